@@ -1,0 +1,338 @@
+# Each stage lists just the params and source files that decide its result; a test holds the lists to the imports.
+stages:
+  check:
+    desc: Refuse a bad params.yaml before anything trains.
+    cmd: python -m stages.check
+    deps:
+      - stages/check.py
+      - stages/params.py
+      - stages/paths.py
+      - stages/wiring.py
+      - guesswhat/device.py
+      - guesswhat/errors.py
+      - guesswhat/formats.py
+      - guesswhat/results.py
+      - guesswhat/schema.py
+      - guesswhat/settings.py
+      - guesswhat/yamlfile.py
+    params:
+      - params.yaml:
+    outs:
+      - data/checked.txt
+
+  download:
+    desc: Generate, download or find the raw files.
+    cmd: python -m stages.download
+    deps:
+      - data/checked.txt
+      - stages/download.py
+      - guesswhat/data/acquire.py
+      - guesswhat/data/download.py
+      - guesswhat/data/layouts.py
+      - guesswhat/data/pictures.py
+      - guesswhat/data/records.py
+      - guesswhat/data/scenes.py
+      - guesswhat/data/source.py
+    params:
+      - data.source
+      - data.path
+      - data.max_games
+      - data.scenes
+      - data.seed
+      - download
+      - features.backbone
+    outs:
+      - data/raw
+
+  prepare:
+    desc: Write the games as Parquet, and build the vocabulary.
+    cmd: python -m stages.prepare
+    deps:
+      - data/raw
+      - stages/prepare.py
+      - guesswhat/data/coco.py
+      - guesswhat/data/layouts.py
+      - guesswhat/data/prepare.py
+      - guesswhat/data/records.py
+      - guesswhat/data/scripted.py
+      - guesswhat/data/source.py
+      - guesswhat/data/table.py
+      - guesswhat/data/vocabulary.py
+    params:
+      - data.max_games
+      - data.games_per_picture
+      - data.seed
+      - data.min_word_count
+    outs:
+      - data/games
+
+  features:
+    desc: Compute each picture's image vector.
+    cmd: python -m stages.features
+    deps:
+      - data/raw
+      - data/games
+      - stages/features.py
+      - guesswhat/data/backbones.py
+      - guesswhat/data/extraction.py
+      - guesswhat/data/features.py
+      - guesswhat/data/pictures.py
+      - guesswhat/data/records.py
+      - guesswhat/data/source.py
+      - guesswhat/data/table.py
+      - guesswhat/data/vocabulary.py
+    params:
+      - features.backbone
+      - features.weights
+      - features.layer
+      - features.fit
+      - features.normalize
+    outs:
+      - data/features.safetensors
+
+  oracle:
+    desc: Pretrain the Oracle.
+    cmd: python -m stages.oracle
+    deps:
+      - data/games
+      - stages/oracle.py
+      - guesswhat/curve.py
+      - guesswhat/data/games.py
+      - guesswhat/data/records.py
+      - guesswhat/data/table.py
+      - guesswhat/data/vocabulary.py
+      - guesswhat/models/base.py
+      - guesswhat/models/oracle.py
+      - guesswhat/models/reading.py
+      - guesswhat/models/storage.py
+      - guesswhat/models/tape.py
+      - guesswhat/training/best.py
+      - guesswhat/training/oracle.py
+      - guesswhat/training/supervised.py
+    params:
+      - oracle
+    outs:
+      - data/models/oracle
+
+  guesser:
+    desc: Pretrain the Guesser.
+    cmd: python -m stages.guesser
+    deps:
+      - data/games
+      - stages/guesser.py
+      - guesswhat/curve.py
+      - guesswhat/data/games.py
+      - guesswhat/data/records.py
+      - guesswhat/data/table.py
+      - guesswhat/data/vocabulary.py
+      - guesswhat/models/base.py
+      - guesswhat/models/guesser.py
+      - guesswhat/models/reading.py
+      - guesswhat/models/storage.py
+      - guesswhat/models/tape.py
+      - guesswhat/training/best.py
+      - guesswhat/training/guesser.py
+      - guesswhat/training/supervised.py
+    params:
+      - guesser
+    outs:
+      - data/models/guesser
+
+  qgen:
+    desc: Pretrain QGen.
+    cmd: python -m stages.qgen
+    deps:
+      - data/games
+      - data/features.safetensors
+      - stages/qgen.py
+      - guesswhat/curve.py
+      - guesswhat/data/features.py
+      - guesswhat/data/games.py
+      - guesswhat/data/records.py
+      - guesswhat/data/table.py
+      - guesswhat/data/vocabulary.py
+      - guesswhat/models/base.py
+      - guesswhat/models/qgen.py
+      - guesswhat/models/reading.py
+      - guesswhat/models/storage.py
+      - guesswhat/models/tape.py
+      - guesswhat/training/best.py
+      - guesswhat/training/qgen.py
+      - guesswhat/training/supervised.py
+    params:
+      - qgen
+    outs:
+      - data/models/qgen
+
+  rl:
+    desc: Train QGen and the Guesser by self-play.
+    matrix:
+      method: ${methods}
+      seed: ${seeds}
+    cmd: python -m stages.rl ${item.method} ${item.seed}
+    deps:
+      - data/games
+      - data/features.safetensors
+      - data/models/oracle
+      - data/models/guesser
+      - data/models/qgen
+      - stages/rl.py
+      - guesswhat/curve.py
+      - guesswhat/data/features.py
+      - guesswhat/data/games.py
+      - guesswhat/data/records.py
+      - guesswhat/data/table.py
+      - guesswhat/data/vocabulary.py
+      - guesswhat/models/base.py
+      - guesswhat/models/guesser.py
+      - guesswhat/models/oracle.py
+      - guesswhat/models/qgen.py
+      - guesswhat/models/reading.py
+      - guesswhat/models/storage.py
+      - guesswhat/models/tape.py
+      - guesswhat/selfplay/asker.py
+      - guesswhat/selfplay/batch.py
+      - guesswhat/selfplay/choosers.py
+      - guesswhat/selfplay/engine.py
+      - guesswhat/selfplay/players.py
+      - guesswhat/tempering.py
+      - guesswhat/training/best.py
+      - guesswhat/training/policy_gradient.py
+      - guesswhat/training/rl.py
+    params:
+      - methods.${item.method}
+      - game
+      - rl
+    outs:
+      - data/runs/${item.method}/${item.seed}
+
+  evaluate:
+    desc: Play the validation and test games with every agent.
+    cmd: python -m stages.evaluate
+    deps:
+      - data/games
+      - data/features.safetensors
+      - data/models/oracle
+      - data/models/guesser
+      - data/models/qgen
+      - data/runs
+      - stages/evaluate.py
+      - guesswhat/curve.py
+      - guesswhat/data/features.py
+      - guesswhat/data/games.py
+      - guesswhat/data/layouts.py
+      - guesswhat/data/records.py
+      - guesswhat/data/table.py
+      - guesswhat/data/vocabulary.py
+      - guesswhat/evaluation.py
+      - guesswhat/models/base.py
+      - guesswhat/models/guesser.py
+      - guesswhat/models/oracle.py
+      - guesswhat/models/qgen.py
+      - guesswhat/models/reading.py
+      - guesswhat/models/storage.py
+      - guesswhat/models/tape.py
+      - guesswhat/results.py
+      - guesswhat/selfplay/asker.py
+      - guesswhat/selfplay/batch.py
+      - guesswhat/selfplay/choosers.py
+      - guesswhat/selfplay/engine.py
+      - guesswhat/selfplay/players.py
+      - guesswhat/tempering.py
+      - guesswhat/training/best.py
+      - guesswhat/training/guesser.py
+      - guesswhat/training/oracle.py
+      - guesswhat/training/qgen.py
+      - guesswhat/training/supervised.py
+    params:
+      - methods
+      - seeds
+      - game
+    outs:
+      - data/evaluation
+
+  report:
+    desc: Write Table 1, the dialogue samples and the learning curves.
+    cmd: python -m stages.report
+    deps:
+      - data/raw
+      - data/games
+      - data/models/oracle
+      - data/models/guesser
+      - data/models/qgen
+      - data/runs
+      - data/evaluation
+      - stages/report.py
+      - guesswhat/analysis/success.py
+      - guesswhat/curve.py
+      - guesswhat/data/pictures.py
+      - guesswhat/data/source.py
+      - guesswhat/report/build.py
+      - guesswhat/report/pages.py
+      - guesswhat/report/plots.py
+      - guesswhat/report/published.py
+      - guesswhat/report/samples.py
+      - guesswhat/report/tables.py
+      - guesswhat/results.py
+      - guesswhat/report/templates
+    params:
+      - method
+      - report
+    metrics:
+      - reports/metrics.json: {cache: false}
+    outs:
+      - reports/index.html: {cache: false}
+      - reports/table1.md: {cache: false}
+      - reports/samples.md: {cache: false}
+      - reports/samples: {cache: false}
+      - reports/runs.csv: {cache: false}
+      - reports/curves: {cache: false}
+      - reports/success.png: {cache: false}
+      - reports/pretraining.png: {cache: false}
+
+  agent:
+    desc: Export the run of `method` that is best on validation.
+    cmd: python -m stages.agent
+    deps:
+      - data/games
+      - data/features.safetensors
+      - data/models/oracle
+      - data/runs/${method}
+      - stages/agent.py
+      - guesswhat/agent.py
+      - guesswhat/curve.py
+      - guesswhat/data/features.py
+      - guesswhat/data/games.py
+      - guesswhat/data/records.py
+      - guesswhat/data/table.py
+      - guesswhat/data/vocabulary.py
+      - guesswhat/models/base.py
+      - guesswhat/models/guesser.py
+      - guesswhat/models/oracle.py
+      - guesswhat/models/qgen.py
+      - guesswhat/models/reading.py
+      - guesswhat/models/storage.py
+      - guesswhat/models/tape.py
+      - guesswhat/selfplay/players.py
+    params:
+      - method
+      - seeds
+      - game
+    outs:
+      - data/agent
+
+plots:
+  - Validation success in RL:
+      template: stages/by-method.vl.json
+      x: epoch
+      y: {reports/curves/rl.csv: valid_success}
+  - Oracle:
+      x: epoch
+      y: {reports/curves/oracle.csv: [train_loss, valid_loss]}
+  - Guesser:
+      x: epoch
+      y: {reports/curves/guesser.csv: [train_loss, valid_loss]}
+  - QGen:
+      x: epoch
+      y: {reports/curves/qgen.csv: [train_loss, valid_loss]}
+  - reports/success.png

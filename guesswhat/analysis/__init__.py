@@ -1,0 +1,1 @@
+"""Measures over played games, as pure functions."""

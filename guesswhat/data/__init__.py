@@ -1,0 +1,1 @@
+"""Games, pictures and where they come from."""

@@ -1,0 +1,112 @@
+"""From raw files to the three splits in Parquet, the vocabulary and a summary."""
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+
+from guesswhat.data.coco import MAX_OBJECTS, MIN_OBJECTS, Scene, Scenes, read_scenes
+from guesswhat.data.layouts import read_games
+from guesswhat.data.records import SPLITS, Game, split_sizes
+from guesswhat.data.scripted import play_scripted
+from guesswhat.data.source import Source
+from guesswhat.data.table import SUMMARY, VOCABULARY, read_chunks, split_path, write_table
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.errors import GuessWhatError
+from guesswhat.formats import write_json
+from guesswhat.settings import DataSettings
+
+
+def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, Any]:
+    """Write the prepared games into `folder` and return their summary."""
+    if source.kind == "guesswhat":
+        splits, left_out = _recorded(source, settings.max_games)
+    else:
+        scenes = read_scenes(source.path("instances"))
+        if len(scenes.scenes) < len(SPLITS):
+            raise GuessWhatError(
+                f"{source.path('instances')}: {len(scenes.scenes)} pictures hold {MIN_OBJECTS} to "
+                f"{MAX_OBJECTS} objects, and each of the three splits needs at least one"
+            )
+        splits, left_out = _scripted(scenes, settings), scenes.left_out
+    for split, games in splits.items():
+        write_table(split_path(folder, split), games)
+    vocabulary = _vocabulary(split_path(folder, "train"), settings.min_word_count)
+    vocabulary.save(folder / VOCABULARY)
+    summary = {
+        "source": source.kind,
+        "words": len(vocabulary.words),
+        "splits": {split: _summary(split_path(folder, split)) for split in SPLITS},
+        "left_out": left_out,
+    }
+    write_json(folder / SUMMARY, "summary", summary)
+    return summary
+
+
+def _recorded(source: Source, max_games: int | None) -> tuple[dict[str, Iterable[Game]], dict[str, int]]:
+    split_of: dict[int, str] = {}
+
+    def read(split: str, limit: int | None) -> Iterator[Game]:
+        path, seen = source.path(split), set()
+        for line, game in islice(read_games(path), limit):
+            if game.id in seen:
+                raise GuessWhatError(f"{path}, line {line}: game {game.id} occurs twice")
+            seen.add(game.id)
+            if (other := split_of.setdefault(game.picture.id, split)) != split:
+                raise GuessWhatError(f"{path}, line {line}: picture {game.picture.id} is in {other} too")
+            yield game
+
+    limits = split_sizes(max_games) if max_games else {}
+    beyond = sum(max(0, source.files[split]["games"] - limit) for split, limit in limits.items())
+    left_out = {"games past data.max_games": beyond} if beyond else {}
+    return {split: read(split, limits.get(split)) for split in SPLITS}, left_out
+
+
+def _scripted(scenes: Scenes, settings: DataSettings) -> dict[str, Iterable[Game]]:
+    def play(numbered: list[tuple[int, Scene]]) -> Iterator[Game]:
+        for number, scene in sorted(numbered):
+            rng = random.Random(f"{settings.seed} {scene.picture.id}")
+            for repeat in range(settings.games_per_picture):
+                yield play_scripted(scene, scenes.groups, number * settings.games_per_picture + repeat, rng)
+
+    numbered = list(enumerate(scenes.scenes))
+    random.Random(settings.seed).shuffle(numbered)
+    shuffled = iter(numbered)
+    return {split: play(list(islice(shuffled, size))) for split, size in split_sizes(len(numbered)).items()}
+
+
+def _count(values: Any) -> dict[Any, int]:
+    counted = pc.value_counts(values)
+    return dict(zip(counted.field("values").to_pylist(), counted.field("counts").to_pylist(), strict=True))
+
+
+def _vocabulary(path: Path, min_count: int) -> Vocabulary:
+    words, categories = Counter[str](), set[str]()
+    for chunk in read_chunks(path, ["words", "objects"]):
+        words.update(_count(pc.list_flatten(pc.list_flatten(chunk["words"]))))
+        categories.update(_count(pc.struct_field(pc.list_flatten(chunk["objects"]), "category")))
+    return Vocabulary.build(words, categories, min_count)
+
+
+def _summary(path: Path) -> dict[str, Any]:
+    statuses, answers, objects, pictures = Counter[str](), Counter[str](), Counter[int](), set[int]()
+    silent = 0
+    for chunk in read_chunks(path, ["status", "answers", "objects", "picture"]):
+        statuses.update(_count(chunk["status"]))
+        answers.update(_count(pc.list_flatten(chunk["answers"])))
+        objects.update(_count(pc.list_value_length(chunk["objects"])))
+        pictures.update(_count(pc.struct_field(chunk["picture"], "id")))
+        silent += _count(pc.list_value_length(chunk["answers"])).get(0, 0)
+    return {
+        "games": statuses.total(),
+        "pictures": len(pictures),
+        "questions": answers.total(),
+        "status": dict(sorted(statuses.items())),
+        "answers": dict(sorted(answers.items())),
+        "games_without_questions": silent,
+        "chance": 100 * sum(games / count for count, games in sorted(objects.items())) / statuses.total(),
+    }

@@ -1,0 +1,1 @@
+"""The three players: Oracle, QGen and Guesser."""

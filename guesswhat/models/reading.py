@@ -1,0 +1,52 @@
+"""Run an LSTM over padded words, doing no work on padding and reading a shared beginning once."""
+
+import torch
+from torch import Tensor, nn
+
+from guesswhat.data.vocabulary import PAD
+from guesswhat.models.tape import Tape
+
+
+@torch.no_grad()
+def extend(tape: Tape, nodes: Tensor, words: Tensor, fixed: bool = False) -> Tensor:
+    """Read `words` [rows, length] on from `nodes` [rows]; return the node reached at each position.
+
+    Padding leaves a row where it was. With `fixed`, the work does not depend on the words.
+    """
+    tape.expect(words)
+    vocabulary, reached = len(tape.table), []
+    for word, spoken in zip(words.T.contiguous(), (words != PAD).T.contiguous(), strict=True):
+        if fixed:
+            nodes = torch.where(spoken, tape.nodes[tape.step(nodes, word, tape.size)], nodes)
+        elif (pairs := word.add(nodes, alpha=vocabulary).masked_select(spoken)).numel():
+            pairs, which = pairs.unique(return_inverse=True)
+            new = tape.step(pairs // vocabulary, pairs % vocabulary, tape.size)
+            nodes = nodes.masked_scatter(spoken, which + new.start)
+        reached.append(nodes)
+    return torch.stack(reached, 1)
+
+
+def read(
+    embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor, state: tuple[Tensor, Tensor] | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return h and c [nodes, hidden], and each position's node [rows, length].
+
+    `h[nodes]` is what `lstm(embedding(words), state)` gives on the words that are not padding.
+    """
+    with torch.no_grad():
+        tape = Tape(embedding, lstm, len(words) if state else 1, int((words != PAD).sum()))
+        if state:
+            tape.h[: tape.roots], tape.c[: tape.roots] = state
+        nodes = extend(tape, tape.nodes[: tape.roots].expand(len(words)), words)
+    h, c = tape.states(state) if tape.words else state or (tape.h, tape.c)
+    return h, c, nodes
+
+
+def read_last(embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor, fixed: bool = False) -> Tensor:
+    """Return the state [rows, hidden] after each row's last word, and zeros for a row with none."""
+    if fixed or words.is_cuda:  # on a GPU one padded call is cheaper than skipping the padding
+        lengths = (words != PAD).sum(1)
+        h, _ = lstm(embedding(words))
+        return h[torch.arange(len(words), device=words.device), lengths - 1] * (lengths > 0)[:, None]
+    h, _, nodes = read(embedding, lstm, words)
+    return h.index_select(0, nodes[:, -1])

@@ -1,0 +1,65 @@
+"""Named sets of settings. Each preset's file holds what differs from the one that it builds on."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from guesswhat.formats import replacing
+from guesswhat.yamlfile import read_yaml
+
+_BASES = {"demo": "paper", "smoke": "demo", "mini": "demo", "paper": None}
+NAMES = tuple(_BASES)
+
+_Key = tuple[str, ...]
+
+
+def preset_values(name: str) -> dict[_Key, Any]:
+    base = _BASES[name]
+    own = read_yaml(Path(__file__).with_name(f"{name}.yaml"))
+    return (preset_values(base) if base else {}) | dict(_leaves(own))
+
+
+def _leaves(mapping: dict[str, Any], above: _Key = ()) -> Iterator[tuple[_Key, Any]]:
+    for name, value in mapping.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, (*above, name))
+        else:
+            yield (*above, name), value
+
+
+def apply_preset(name: str, path: Path) -> list[str]:
+    """Rewrite the file, and return a line for each change. Keys that no preset names keep their values."""
+    yaml = YAML()
+    yaml.width = 1000
+    yaml.representer.add_representer(
+        type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    content = read_yaml(path, yaml)
+    old, new = dict(_leaves(content)), preset_values(name)
+    # A user's own files stay named, as long as they can serve the new settings.
+    if new["data", "source"] == "demo" or old.get(("data", "source")) == "coco":
+        new["data", "path"] = None
+    if new["features", "backbone"] != old.get(("features", "backbone")):
+        new["features", "weights"] = None
+
+    changes = []
+    for key, value in new.items():
+        if key in old and old[key] == value:
+            continue
+        changes.append(f"{'.'.join(key)}: {json.dumps(old.get(key), default=str)} -> {json.dumps(value)}")
+        section = content
+        for part in key[:-1]:
+            if not isinstance(section.get(part), dict):
+                section[part] = {}
+            section = section[part]
+        if isinstance(value, list) and isinstance(section.get(key[-1]), list):
+            section[key[-1]].clear()  # in place, which keeps the list on one line with its comment
+            section[key[-1]].extend(value)
+        else:
+            section[key[-1]] = value
+    with replacing(path) as scratch:
+        yaml.dump(content, scratch)
+    return changes

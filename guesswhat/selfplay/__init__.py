@@ -1,0 +1,1 @@
+"""The engine that plays batches of games, for training and evaluation alike."""

@@ -1,0 +1,119 @@
+"""QGen at play: it carries the encoder's state from turn to turn, and keeps what its gradient needs."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn.functional import pad
+
+from guesswhat.data.vocabulary import MARK, PAD, START
+from guesswhat.models.qgen import QGen
+from guesswhat.models.reading import extend
+from guesswhat.models.tape import Tape
+from guesswhat.selfplay.batch import Chooser
+from guesswhat.settings import GameSettings
+
+
+class Asker:
+    """Plays up to `games` games at a time. It is told the image vectors and the facts, and nothing else."""
+
+    @torch.no_grad()
+    def __init__(self, qgen: QGen, rules: GameSettings, games: int) -> None:
+        self.qgen, self.rules = qgen, rules
+        questions = games * rules.max_questions
+        self.encoder = Tape(qgen.embedding, qgen.encoder, 1, questions * (rules.max_words + 1) + games)
+        self.decoder = Tape(qgen.embedding, qgen.decoder, questions, questions * rules.max_words)
+        self.logits = qgen.output.weight.new_empty(0, qgen.sizes.words)
+
+    def begin(self, features: Tensor, learn: bool) -> None:
+        self.features, self.learn, self.bias = features, learn, self.qgen.output_bias()
+        if learn and not len(self.logits):
+            self.logits = self.logits.new_empty(len(self.decoder.nodes), self.qgen.sizes.words)
+        for tape in (self.encoder, self.decoder):
+            # With few words, working out every word's row beats checking for new ones at each step.
+            tape.reset(whole_table=self.qgen.sizes.words <= self.decoder.roots)
+        start = torch.full((len(features), 1), START, device=features.device)
+        self.heard = extend(self.encoder, torch.zeros_like(start[:, 0]), start)[:, 0]  # each game's node
+        self.memories: list[Tensor] = []  # `heard`, as it was at each question
+        self.places: list[Tensor] = []  # for each decoder node, its place in the games' words, flattened
+
+    def ask(self, games: Tensor, chooser: Chooser) -> Tensor:
+        """Return the next question [all games, words]; it is empty for those not in `games`."""
+        turn, count, length, decoder = (
+            len(self.memories),
+            len(self.features),
+            self.rules.max_words,
+            self.decoder,
+        )
+        self.memories.append(self.heard)
+        heard, nodes = self.heard[games], games + turn * count
+        decoder.h[nodes], decoder.c[nodes] = self.qgen.start(
+            self.encoder.h[heard], self.encoder.c[heard], self.features[games]
+        )
+        question = games.new_full((length, count), PAD)
+        word = torch.full_like(games, START)
+        for position in range(length):
+            decoder.expect(word)
+            new = decoder.step(nodes, word, level=position)
+            kept = self.logits[new] if self.learn else None
+            logits = torch.addmm(self.bias, decoder.h[new], self.qgen.output.weight.T, out=kept)
+            word = chooser.word(logits, games, turn, position)
+            question[position].index_copy_(0, games, word)
+            self.places.append(games + (turn * length + position) * count)
+            going = (word > MARK).nonzero()[:, 0]  # waits for the GPU
+            if not going.numel():
+                break
+            games, word, nodes = games[going], word[going], going + new.start
+        return question.T
+
+    def listen(self, facts: Tensor) -> None:
+        """Read one more question and answer for each game, [all games, words + 1]."""
+        self.heard = extend(self.encoder, self.heard, facts)[:, -1]
+
+    def score(self, words: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the differentiable log-probabilities of the drawn `words`, and the mean entropy."""
+        h, c = self.encoder.states()
+        heard = torch.cat(self.memories)
+        roots = self.qgen.start(
+            h.index_select(0, heard), c.index_select(0, heard), self.features.repeat(len(self.memories), 1)
+        )
+        unused = (0, 0, 0, self.decoder.roots - len(heard))
+        h, _ = self.decoder.states((pad(roots[0], unused), pad(roots[1], unused)))
+
+        stepped, places = slice(self.decoder.roots, self.decoder.size), torch.cat(self.places)
+        by_place = words.permute(1, 2, 0)  # [turns, words, games]
+        said, output = by_place.flatten()[places], self.qgen.output
+        log_probs, entropy = _LogProbs.apply(
+            self.logits[stepped], said, h[stepped], output.weight, output.bias
+        )
+        spread = log_probs.new_zeros(words.numel()).index_copy(0, places, log_probs)
+        return spread.view(by_place.shape).permute(2, 0, 1), entropy.mean()
+
+
+class _LogProbs(torch.autograd.Function):
+    """log softmax(logits)[word], where the logits, h @ weight.T + bias, are at hand from play."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, logits: Tensor, words: Tensor, h: Tensor, weight: Tensor, _bias: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        log_probs, entropy = h.new_empty(len(h)), h.new_empty(len(h))
+        # In pieces that stay in the CPU's cache. The logits give way to the probabilities.
+        piece = len(h) if h.is_cuda else max(1, 2**18 // logits.shape[1])
+        for start in range(0, len(h), piece):
+            rows = slice(start, start + piece)
+            log_p = logits[rows].log_softmax(1)
+            log_probs[rows] = log_p.gather(1, words[rows, None])[:, 0]
+            entropy[rows] = -log_p.mul_(torch.softmax(log_p, 1, out=logits[rows])).sum(1)
+        ctx.save_for_backward(logits, words, h, weight)
+        ctx.mark_non_differentiable(entropy)
+        return log_probs, entropy
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        probs, words, h, weight = ctx.saved_tensors
+        # The paper's characteristic eligibility: d log p(word) / d logits = onehot(word) - p.
+        dlogits = probs.mul_(-grad[:, None]).scatter_add_(1, words[:, None], grad[:, None])
+        return None, None, dlogits @ weight, dlogits.T @ h, dlogits.sum(0)

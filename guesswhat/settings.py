@@ -1,0 +1,137 @@
+"""Every setting, with the values that it allows. The defaults are the paper's."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from guesswhat.schema import Rule
+
+Count = Annotated[int, Rule("a whole number of 1 or more", lambda n: n >= 1)]
+Whole = Annotated[int, Rule("a whole number from 0 to 2^32 - 1", lambda n: 0 <= n < 2**32)]
+Amount = Annotated[float, Rule("a number of 0 or more", lambda x: x >= 0)]
+Positive = Annotated[float, Rule("a number above 0", lambda x: x > 0)]
+Dropout = Annotated[float, Rule("a number from 0 to below 1", lambda x: 0 <= x < 1)]
+Decay = Annotated[float, Rule("a number above 0, up to 1", lambda x: 0 < x <= 1)]
+Several = Annotated[int, Rule("a whole number of 10 or more", lambda n: n >= 10)]
+Text = Annotated[str, Rule("some text", lambda text: bool(text.strip()))]
+Address = Annotated[str, Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))]
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    source: Literal["demo", "guesswhat", "coco"] = "guesswhat"
+    path: Text | None = None
+    max_games: Several | None = None
+    scenes: Several = 3000
+    games_per_picture: Count = 6
+    seed: Whole = 0
+    min_word_count: Count = 3
+
+
+@dataclass(frozen=True)
+class ArchiveSettings:
+    url: Address
+    bytes: Count
+    sha256: Annotated[str, Rule("64 hexadecimal digits", lambda text: len(text) == 64)]
+
+
+@dataclass(frozen=True)
+class DownloadSettings:
+    folder: Text
+    games_url: Address
+    photos_url: Address
+    train2014: ArchiveSettings
+    val2014: ArchiveSettings
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    backbone: Text = "vgg16"
+    weights: Text | None = None
+    layer: Literal["fc8", "fc7"] = "fc8"
+    fit: Literal["crop", "squash"] = "crop"
+    normalize: bool = False
+    batch_size: Count = 32
+
+
+@dataclass(frozen=True)
+class PretrainSettings:
+    """What the three models have in common."""
+
+    word_size: Count = 300
+    hidden_size: Count = 512
+    dropout: Dropout = 0.5
+    lr: Positive = 1e-4
+    lr_decay: Decay = 1.0
+    lr_min: Amount = 0.0
+    batch_size: Count = 64
+    epochs: Count = 30
+    patience: Count = 5
+    seed: Whole = 0
+
+
+@dataclass(frozen=True)
+class OracleSettings(PretrainSettings):
+    object_size: Count = 512
+    mlp_size: Count = 1536
+
+
+@dataclass(frozen=True)
+class GuesserSettings(PretrainSettings):
+    object_size: Count = 256
+    hops: Count = 2
+
+
+@dataclass(frozen=True)
+class QGenSettings(PretrainSettings):
+    lr: Positive = 1e-3
+    decoder: Literal["left-to-right"] = "left-to-right"
+
+
+@dataclass(frozen=True)
+class GameSettings:
+    max_questions: Count = 8
+    max_words: Count = 12
+
+
+@dataclass(frozen=True)
+class RLSettings:
+    epochs: Count = 80
+    batch_size: Count = 64
+    optimizer: Literal["sgd", "adam"] = "sgd"
+    lr: Amount = 1e-3
+    guesser_lr: Amount = 1e-4
+    reduction: Literal["sum", "mean"] = "sum"
+    clamp: Positive | None = 5.0
+    tempering: bool = True
+    guess: Literal["sample", "argmax"] = "sample"
+    reset_baseline: bool = False
+
+
+@dataclass(frozen=True)
+class SingleSettings:
+    schedule: Literal["single"] = "single"
+    tau: Amount = 1.5
+
+
+@dataclass(frozen=True)
+class ParallelSettings:
+    schedule: Literal["parallel"] = "parallel"
+    taus: list[Amount] = field(default_factory=lambda: [1.0, 1.5])
+
+
+@dataclass(frozen=True)
+class DynamicSettings:
+    schedule: Literal["dynamic"] = "dynamic"
+    tau_min: Amount = 0.5
+    tau_max: Amount = 1.5
+    tfidf_min: Amount = 0.0
+    tfidf_max: Amount = 8.0
+
+
+MethodSettings = SingleSettings | ParallelSettings | DynamicSettings
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    samples: Count = 6
+    seed: Whole = 0

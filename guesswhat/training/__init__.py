@@ -1,0 +1,1 @@
+"""Supervised pretraining, policy gradient and checkpoints."""

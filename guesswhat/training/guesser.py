@@ -1,0 +1,33 @@
+"""What the Guesser learns from the recorded games."""
+
+import torch
+from torch import Tensor
+
+from guesswhat.curve import Curve
+from guesswhat.data.games import Games, Objects, append_answers
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.models.base import Sizes
+from guesswhat.models.guesser import Guesser
+from guesswhat.settings import GuesserSettings
+from guesswhat.training.supervised import Task, fit
+
+
+def guesser_task(guesser: Guesser, games: Games, device: torch.device) -> Task:
+    """The target of each successful game."""
+
+    def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
+        objects = Objects(*(column.to(device) for column in games.objects.take(rows)))
+        return guesser(append_answers(*games.dialogues(rows)).to(device), objects), games.targets[rows].to(
+            device
+        )
+
+    return Task(games.successful(), predict)
+
+
+def train_guesser(
+    train: Games, valid: Games, vocabulary: Vocabulary, settings: GuesserSettings, device: torch.device
+) -> tuple[Guesser, Curve]:
+    torch.manual_seed(settings.seed)
+    guesser = Guesser(settings, Sizes.of(vocabulary)).to(device)
+    tasks = guesser_task(guesser, train, device), guesser_task(guesser, valid, device)
+    return guesser, fit(guesser, *tasks, "accuracy")

@@ -1,0 +1,83 @@
+"""One run of reinforcement learning: epochs of self-play, keeping the one that is best on validation."""
+
+import logging
+import time
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from guesswhat.curve import Curve
+from guesswhat.data.features import Features
+from guesswhat.data.games import Games
+from guesswhat.errors import GuessWhatError
+from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.engine import Engine
+from guesswhat.selfplay.players import Players
+from guesswhat.settings import GameSettings, MethodSettings, RLSettings
+from guesswhat.training.best import Best
+from guesswhat.training.policy_gradient import MEASURES, Learner
+
+log = logging.getLogger(__name__)
+
+
+def one_game_a_picture(games: Games, features: Features, device: torch.device) -> Batch:
+    _, first = np.unique(games.picture_ids.numpy(), return_index=True)
+    return Batch.of(games, features, device).take(torch.from_numpy(first).to(device))
+
+
+def new_epoch(pictures: Batch, generator: torch.Generator) -> Batch:
+    """Return each picture once, in a random order and with a random target."""
+    order = torch.randperm(len(pictures.targets), generator=generator).to(pictures.targets.device)
+    epoch = pictures.take(order)
+    targets = torch.multinomial(epoch.objects.present.cpu().float(), 1, generator=generator)[:, 0]
+    return epoch._replace(targets=targets.to(order.device))
+
+
+def train_rl(
+    players: Players,
+    pictures: Batch,
+    valid: Batch,
+    method: MethodSettings,
+    rules: GameSettings,
+    settings: RLSettings,
+    seed: int,
+) -> Curve:
+    """Train QGen and the Guesser in place, and leave them at their best epoch.
+
+    Epoch 0 of the curve is the supervised agent. It is no candidate: if RL does harm, the result shows it.
+    """
+    # The games have a generator of their own, so that at one seed every method trains on the same games.
+    generator = torch.Generator().manual_seed(seed)
+    learner = Learner(players, method, rules, settings, int(torch.randint(2**62, (), generator=generator)))
+    judge, best = Engine(players, rules), Best(players.qgen, players.guesser)
+
+    def validate() -> float:
+        return 100 * int(judge.play(valid).won.sum()) / len(valid.targets)
+
+    curve = Curve([{"epoch": 0, "games": 0, "valid_success": validate()}])
+    count, size = len(pictures.targets), settings.batch_size
+    for epoch in range(1, settings.epochs + 1):
+        if settings.reset_baseline:
+            learner.record.zero_()
+        games, began = new_epoch(pictures, generator), time.perf_counter()
+        starts = tqdm(range(0, count, size), f"epoch {epoch}", leave=False, disable=None)
+        total = torch.stack(
+            [learner.step(games.take(slice(i, i + size))) * min(size, count - i) for i in starts]
+        )
+        measures = dict(zip(MEASURES, (total.sum(0) / count).tolist(), strict=True))
+        if not all(weights.isfinite().all() for weights in learner.parameters):
+            raise GuessWhatError(
+                f"rl: the weights are not finite in epoch {epoch}; lower rl.lr or rl.guesser_lr"
+            )
+        played = count * learner.schedule.plays
+        rate, success = played / (time.perf_counter() - began), validate()
+        curve.epochs.append({"epoch": epoch, "games": epoch * played, "valid_success": success} | measures)
+        log.info(
+            "epoch %d: validation %.2f%%, training %.2f%%, %.1f questions, entropy %.3f, %.0f games/s",
+            *(epoch, success, *measures.values(), rate),
+        )
+        best.offer(success, epoch)
+    best.restore()
+    curve.best_epoch = best.epoch
+    return curve

@@ -1,0 +1,114 @@
+# Every setting. As committed, this is the demo; `guesswhat preset NAME` writes another set of values.
+
+method: reinforce  # the entry of `methods` that is exported, and whose score leads reports/metrics.json
+seeds: [0, 1, 2]  # one RL run for each method and seed
+device: auto  # auto, cpu, cuda or cuda:N. A change retrains nothing
+workers: 2  # processes that decode pictures. A change retrains nothing
+
+methods:  # one row of Table 1 each. A new entry is a new row
+  reinforce:
+    schedule: single  # one temperature throughout
+    tau: 1.0  # 1 draws from the policy itself; 0 is greedy
+  single:
+    schedule: single  # one temperature throughout
+    tau: 1.5  # above 1 explores more
+  parallel:
+    schedule: parallel  # each game is played once at each temperature; the gradients add up
+    taus: [1.0, 1.5]  # the temperatures
+  dynamic:
+    schedule: dynamic  # a temperature for each word, from the tf-idf of the likeliest one
+    tau_min: 0.5  # the temperature at tfidf_min and below
+    tau_max: 1.5  # the temperature at tfidf_max and above
+    tfidf_min: 0.0  # in occurrences a dialogue
+    tfidf_max: 8.0  # in occurrences a dialogue
+
+data:
+  source: demo  # demo (generated scenes), guesswhat (human games) or coco (any COCO-format folder)
+  path: null  # your folder, read in place. coco needs one; guesswhat downloads when this is null
+  max_games: null  # guesswhat: use the first games only, this many in all, and fetch just their photos
+  scenes: 3000  # demo: pictures to generate
+  games_per_picture: 6  # demo and coco: scripted games
+  seed: 0  # demo and coco: for the scenes, the splits and the scripted players
+  min_word_count: 3  # a word is in the vocabulary if the training games hold it this often
+
+download:  # for the source guesswhat, when data.path is null
+  folder: data/downloads  # kept outside DVC's cache, so that a broken download resumes
+  games_url: https://florian-strub.com  # holds guesswhat.{train,valid,test}.jsonl.gz
+  photos_url: https://s3.amazonaws.com/images.cocodataset.org  # holds train2014/ and val2014/
+  train2014:
+    url: https://s3.amazonaws.com/images.cocodataset.org/zips/train2014.zip  # COCO's training photos
+    bytes: 13510573713  # checked
+    sha256: ede4087e640bddba550e090eae701092534b554b42b05ac33f0300b984b31775  # checked
+  val2014:
+    url: https://s3.amazonaws.com/images.cocodataset.org/zips/val2014.zip  # COCO's validation photos
+    bytes: 6645013297  # checked
+    sha256: fe9be816052049c34717e077d9e34aa60814a55679f804cd043e3cbee3b9fde0  # checked
+
+features:
+  backbone: resnet18.a1_in1k  # vgg16 (torchvision), a timm model's name, or none (QGen plays blind)
+  weights: null  # a state dict for the backbone, in place of the download
+  layer: fc8  # vgg16: fc8 or fc7. A timm model gives its pooled features
+  fit: squash  # crop (the centre, as the backbone was trained) or squash (the whole picture)
+  normalize: true  # scale each vector to length 1
+  batch_size: 8  # pictures at a time
+
+oracle:
+  word_size: 32  # of the word embedding
+  hidden_size: 64  # of the LSTM
+  object_size: 32  # of the box's embedding, and of the category's
+  mlp_size: 128  # of the hidden layer
+  dropout: 0.1  # in pretraining only
+  lr: 0.003  # Adam's rate
+  lr_decay: 1.0  # multiplies the rate after each epoch
+  lr_min: 0.0  # the decay stops here
+  batch_size: 512  # questions
+  epochs: 100  # at most
+  patience: 5  # stop after this many epochs with no better validation accuracy
+  seed: 0  # for the first weights, the order and dropout
+
+guesser:
+  word_size: 32  # of the word embedding
+  hidden_size: 64  # of the LSTM, the memory and the keys
+  object_size: 32  # of the box's embedding, and of the category's
+  hops: 2  # of attention over the facts
+  dropout: 0.1  # in pretraining only
+  lr: 0.003  # Adam's rate
+  lr_decay: 1.0  # multiplies the rate after each epoch
+  lr_min: 0.0  # the decay stops here
+  batch_size: 128  # games
+  epochs: 100  # at most
+  patience: 5  # stop after this many epochs with no better validation accuracy
+  seed: 0  # for the first weights, the order and dropout
+
+qgen:
+  decoder: left-to-right  # the paper's, and the only one
+  word_size: 32  # of the word embedding, which encoder and decoder share
+  hidden_size: 64  # of both LSTMs
+  dropout: 0.1  # in pretraining only
+  lr: 0.003  # Adam's rate
+  lr_decay: 1.0  # multiplies the rate after each epoch
+  lr_min: 0.0  # the decay stops here
+  batch_size: 128  # games, with all their questions
+  epochs: 100  # at most
+  patience: 5  # stop after this many epochs with no lower validation loss
+  seed: 0  # for the first weights, the order and dropout
+
+game:  # the rules of self-play, in RL and in evaluation
+  max_questions: 8  # a game
+  max_words: 12  # a question, the closing ? included
+
+rl:
+  epochs: 12  # each shows every training picture once, with a random target
+  batch_size: 64  # games an update
+  optimizer: adam  # sgd or adam
+  lr: 0.001  # QGen's rate; 0 freezes it
+  guesser_lr: 0.0003  # the Guesser's rate; 0 freezes it
+  reduction: sum  # sum or mean of the gradient over a batch's games
+  clamp: 5.0  # each element of the gradient stays within plus and minus this; null for no limit
+  tempering: true  # false draws every word at temperature 1, as the authors' released code does
+  guess: sample  # the guess in training: sample or argmax
+  reset_baseline: false  # start the running mean of success afresh each epoch
+
+report:
+  samples: 6  # test games to show
+  seed: 0  # for drawing them

@@ -1,0 +1,19 @@
+"""The `download` stage."""
+
+import click
+
+from guesswhat.data.acquire import acquire
+from stages import paths
+from stages.params import load_params
+from stages.wiring import Stage
+
+
+@click.command(cls=Stage)
+def main() -> None:
+    """Generate, download or find the raw files, and record where they are."""
+    params = load_params()
+    acquire(params.data, params.download, paths.RAW, params.features.backbone != "none").save(paths.RAW)
+
+
+if __name__ == "__main__":
+    main()

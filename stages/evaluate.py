@@ -1,0 +1,33 @@
+"""The `evaluate` stage."""
+
+from itertools import product
+
+import click
+
+from guesswhat.data.features import Features
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.device import pick_device
+from guesswhat.evaluation import Evaluator
+from guesswhat.results import SUPERVISED, Results
+from guesswhat.selfplay.players import Players
+from stages import paths
+from stages.params import load_params
+from stages.wiring import Stage
+
+
+@click.command(cls=Stage)
+def main() -> None:
+    """Play the validation and test games with the supervised agent and with every run."""
+    params, vocabulary = load_params(), Vocabulary.load(paths.VOCABULARY)
+    device, features = pick_device(params.device), Features.load(paths.FEATURES)
+    evaluator = Evaluator(paths.GAMES, vocabulary, features, params.game, device)
+    pretrained = Players.load(vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER).to(device)
+    runs = [evaluator.score(pretrained, SUPERVISED, params.qgen.seed, paths.EVALUATION)]
+    for method, seed in product(params.methods, params.seeds):
+        players = Players.load(vocabulary, paths.ORACLE, paths.run(method, seed), paths.run(method, seed))
+        runs.append(evaluator.score(players.to(device), method, seed, paths.EVALUATION))
+    Results(runs, evaluator.score_models(pretrained), features.recipe["backbone"]).save(paths.EVALUATION)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""params.yaml, read and checked."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from guesswhat import settings
+from guesswhat.errors import GuessWhatError
+from guesswhat.results import SUPERVISED
+from guesswhat.schema import Rule, one_of, parse
+from guesswhat.yamlfile import read_yaml
+from stages import paths
+
+_Device = Annotated[
+    str, Rule("auto, cpu, cuda or cuda:N", lambda name: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", name)))
+]
+
+
+@dataclass(frozen=True)
+class Params:
+    method: settings.Text
+    seeds: list[settings.Whole]
+    device: _Device
+    workers: settings.Whole
+    methods: dict[str, settings.MethodSettings]
+    data: settings.DataSettings
+    download: settings.DownloadSettings
+    features: settings.FeatureSettings
+    oracle: settings.OracleSettings
+    guesser: settings.GuesserSettings
+    qgen: settings.QGenSettings
+    game: settings.GameSettings
+    rl: settings.RLSettings
+    report: settings.ReportSettings
+
+
+def load_params(path: Path = paths.PARAMS) -> Params:
+    content = read_yaml(path)
+    try:
+        params = parse(Params, content)
+    except GuessWhatError as error:
+        faults = str(error).splitlines()
+    else:
+        faults = list(_conflicts(params))
+    if faults:
+        raise GuessWhatError("\n".join(f"{path}: {fault}" for fault in faults))
+    return params
+
+
+def _conflicts(params: Params) -> Iterator[str]:
+    """Yield the faults that no single value shows."""
+    if params.method not in params.methods:
+        choices = one_of(params.method, map(str, params.methods))
+        yield f"method: {params.method!r} is not allowed; use {choices}"
+    if len(set(params.seeds)) < len(params.seeds):
+        yield f"seeds: {params.seeds} repeats a seed; list each once"
+    for name, method in params.methods.items():
+        # The name becomes a folder, a stage, a shell argument and a CSV cell.
+        if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_-]*", name) or name == SUPERVISED:
+            yield f"methods.{name}: use a-z, 0-9, _ and -, a letter first, and not {SUPERVISED}"
+        if method.schedule == "dynamic" and method.tau_max < method.tau_min:
+            yield f"methods.{name}.tau_max: {method.tau_max} is not allowed; use tau_min or more"
+        if method.schedule == "dynamic" and method.tfidf_max <= method.tfidf_min:
+            yield f"methods.{name}.tfidf_max: {method.tfidf_max} is not allowed; use more than tfidf_min"
+    data = params.data
+    if data.source == "coco" and not data.path:
+        yield "data.path: the source coco needs a folder that holds instances.json and images/"
+    if data.source == "demo" and data.path:
+        yield "data.path: the source demo reads no folder; use null, or set data.source to guesswhat or coco"
+    if data.source != "guesswhat" and data.max_games:
+        yield "data.max_games: applies to the source guesswhat alone; use null"

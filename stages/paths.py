@@ -1,0 +1,21 @@
+"""Where the stages leave their outputs. dvc.yaml declares the same paths."""
+
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+CHECKED = Path("data/checked.txt")
+RAW = Path("data/raw")
+GAMES = Path("data/games")
+VOCABULARY = GAMES / "vocabulary.json"
+SUMMARY = GAMES / "summary.json"
+FEATURES = Path("data/features.safetensors")
+ORACLE = Path("data/models/oracle")
+GUESSER = Path("data/models/guesser")
+QGEN = Path("data/models/qgen")
+EVALUATION = Path("data/evaluation")
+AGENT = Path("data/agent")
+REPORTS = Path("reports")
+
+
+def run(method: str, seed: int) -> Path:
+    return Path("data/runs") / method / str(seed)

@@ -1,0 +1,23 @@
+"""The `prepare` stage."""
+
+import click
+
+from guesswhat.data.prepare import prepare
+from guesswhat.data.source import Source
+from stages import paths
+from stages.params import load_params
+from stages.wiring import Stage
+
+
+@click.command(cls=Stage)
+def main() -> None:
+    """Turn the raw files into Parquet, and build the vocabulary."""
+    summary = prepare(Source.load(paths.RAW), load_params().data, paths.GAMES)
+    for split, counts in summary["splits"].items():
+        click.echo(f"{split}: {counts['games']} games on {counts['pictures']} pictures")
+    for reason, count in summary["left_out"].items():
+        click.echo(f"left out: {count} {reason}")
+
+
+if __name__ == "__main__":
+    main()
