@@ -98,10 +98,10 @@ game:  # the rules of self-play, in RL and in evaluation
   max_words: 12  # a question, the closing ? included
 
 rl:
-  epochs: 12  # each shows every training picture once, with a random target
+  epochs: 8  # each shows every training picture once, with a random target
   batch_size: 64  # games an update
   optimizer: adam  # sgd or adam
-  lr: 0.001  # QGen's rate; 0 freezes it
+  lr: 0.0003  # QGen's rate; 0 freezes it
   guesser_lr: 0.0003  # the Guesser's rate; 0 freezes it
   reduction: sum  # sum or mean of the gradient over a batch's games
   clamp: 5.0  # each element of the gradient stays within plus and minus this; null for no limit

@@ -1,0 +1,1 @@
+"""Speed and memory measurements, and the plain implementations that they are measured against."""

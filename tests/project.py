@@ -1,0 +1,73 @@
+"""A copy of the project in a git repository of its own, driven through real DVC."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from guesswhat.presets import apply_preset
+from tests.imports import ROOT
+
+
+def set_params(path, changes):
+    yaml = YAML()
+    content = yaml.load(path)
+    for key, value in changes.items():
+        *parents, name = key.split(".")
+        section = content
+        for parent in parents:
+            section = section[parent]
+        section[name] = value
+    yaml.dump(content, path)
+
+
+class Project:
+    def __init__(self, folder, changes=None):
+        self.folder = folder
+        for name in ("guesswhat", "stages"):
+            shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+        for name in ("params.yaml", "dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
+            (folder / name).parent.mkdir(exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+        apply_preset("smoke", folder / "params.yaml")
+        self.set(changes or {})
+        self.run("git", "init", "--quiet")
+        self.commit()
+
+    def run(self, *command, fails=False):
+        environment = os.environ | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "DVC_SITE_CACHE_DIR": str(self.folder / ".dvc/tmp/site"),
+            **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
+            **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
+        }
+        done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
+        assert bool(done.returncode) == fails, done.stdout + done.stderr
+        return done.stdout + done.stderr if fails else done.stdout
+
+    def stages_run_by(self, *arguments):
+        return stages_in(self.run("dvc", *arguments))
+
+    def commit(self):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--quiet", "--message", "test")
+
+    def set(self, changes):
+        set_params(self.folder / "params.yaml", changes)
+
+    def json(self, name):
+        return json.loads((self.folder / name).read_text())
+
+    def runs(self):
+        with (self.folder / "reports/runs.csv").open() as file:
+            return list(csv.DictReader(file))
+
+
+def stages_in(output):
+    return set(re.findall(r"Running stage '(.+)':", output))

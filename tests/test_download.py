@@ -1,0 +1,170 @@
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from guesswhat.data import download
+from guesswhat.data.acquire import acquire
+from guesswhat.data.pictures import PictureFolder
+from guesswhat.errors import GuessWhatError
+from guesswhat.settings import ArchiveSettings, DataSettings, DownloadSettings
+from tests.files import fingerprint, jpeg, write_dataset, zipped
+from tests.tiny import make_game
+
+
+def game(number, part):
+    picture = make_game(picture=number).picture._replace(file_name=f"COCO_{part}_{number:012}.jpg")
+    return make_game(number)._replace(picture=picture)
+
+
+SPLITS = [[game(n, ("train2014", "val2014")[n % 2]) for n in range(at, at + 9)] for at in (0, 100, 200)]
+PHOTOS = {
+    f"{g.picture.file_name.split('_')[1]}/{g.picture.file_name}": jpeg(g.id)
+    for games in SPLITS
+    for g in games
+}
+ZIPS = {
+    f"{part}.zip": zipped({name: photo for name, photo in PHOTOS.items() if name.startswith(part)})
+    for part in ("train2014", "val2014")
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, name, wanted = self.server, self.path[1:], self.headers.get("Range")
+        server.requests.append((name, wanted))
+        if name not in server.files or server.status != 200:
+            return self.send_error(404 if name not in server.files else server.status)
+        start = int(wanted.removeprefix("bytes=").rstrip("-")) if wanted and server.ranges else 0
+        body = server.files[name][start:]
+        if not body:
+            return self.send_error(416)
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body[: server.cut_once.pop(name, None)])
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "PAUSE", 0)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        games = write_dataset(tmp_path / "host", SPLITS).iterdir()
+        server.files = {path.name: path.read_bytes() for path in games} | PHOTOS | ZIPS
+        server.requests, server.cut_once, server.ranges, server.status = [], {}, True, 200
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "downloads"
+
+
+@pytest.fixture
+def get(server, folder, tmp_path):
+    url = f"http://127.0.0.1:{server.server_port}"
+    archives = [ArchiveSettings(f"{url}/{n}", len(z), hashlib.sha256(z).hexdigest()) for n, z in ZIPS.items()]
+    settings = DownloadSettings(str(folder), url, url + "/", *archives)
+    return lambda pictures=True, **data: acquire(DataSettings(**data), settings, tmp_path / "raw", pictures)
+
+
+def test_the_games_and_the_zips_are_fetched_once(get, server, folder, capsys):
+    source = get()
+    assert "train2014.zip: 100%" in capsys.readouterr().err
+    assert source.files["valid"] == {
+        "name": "guesswhat.valid.jsonl.gz",
+        "sha256": hashlib.sha256(server.files["guesswhat.valid.jsonl.gz"]).hexdigest(),
+        "games": 9,
+    }
+    assert PictureFolder(folder).open("COCO_val2014_000000000101.jpg").getpixel((0, 0)) == (101, 101, 101)
+    assert get() == source
+    assert len(server.requests) == 5
+
+
+def test_mini_fetches_only_the_photos_of_its_games(get, server):
+    get(max_games=10)
+    photos = sorted(int(Path(name).stem[-3:]) for name, _ in server.requests[3:])
+    assert photos == [0, 1, 2, 3, 4, 5, 100, 101, 200, 201]
+
+
+def test_a_blind_run_fetches_no_photo(get, server):
+    get(pictures=False)
+    assert [name for name, _ in server.requests] == [
+        f"guesswhat.{s}.jsonl.gz" for s in ("train", "valid", "test")
+    ]
+
+
+def test_a_cut_connection_is_resumed(get, server, folder):
+    server.cut_once["train2014.zip"] = 1000
+    get()
+    assert ("train2014.zip", "bytes=1000-") in server.requests
+    assert (folder / "train2014.zip").read_bytes() == ZIPS["train2014.zip"]
+
+
+@pytest.mark.parametrize("have", [500, len(ZIPS["val2014.zip"])])
+@pytest.mark.parametrize("ranges", [True, False])
+def test_an_earlier_runs_part_is_finished(get, server, folder, ranges, have):
+    server.ranges = ranges
+    folder.mkdir()
+    (folder / "val2014.zip.part").write_bytes(ZIPS["val2014.zip"][:have])
+    get()
+    assert server.requests[-1] == ("val2014.zip", f"bytes={have}-")
+    assert (folder / "val2014.zip").read_bytes() == ZIPS["val2014.zip"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("val2014.zip", ZIPS["val2014.zip"][::-1], "its sha256 is"),
+        ("val2014.zip", b"short", "it has 5 bytes"),
+        ("guesswhat.test.jsonl.gz", b"<html>Moved</html>", "line 1"),
+    ],
+    ids=["hash", "size", "page"],
+)
+def test_a_bad_file_is_refused_and_not_kept(get, server, folder, name, content, message):
+    server.files[name] = content
+    with pytest.raises(GuessWhatError, match=f"{name} sent a bad file: .*{message}"):
+        get()
+    assert not list(folder.glob(f"{name}*"))
+    assert (folder / "guesswhat.train.jsonl.gz").exists()
+
+
+def test_a_photo_that_does_not_decode_is_refused(get, server):
+    server.files["train2014/COCO_train2014_000000000002.jpg"] = jpeg(2)[:300]
+    with pytest.raises(GuessWhatError, match=r"0002\.jpg sent a bad file: it does not decode"):
+        get(max_games=10)
+
+
+@pytest.mark.parametrize(("status", "tries"), [(403, 1), (503, download.ATTEMPTS)])
+def test_a_failing_host_is_named_with_the_way_round_it(get, server, status, tries):
+    server.status = status
+    with pytest.raises(GuessWhatError, match=rf"127\.0\.0\.1.*train\.jsonl\.gz: {status}.*by hand"):
+        get()
+    assert len(server.requests) == tries
+
+
+@pytest.mark.parametrize("pictures", [ZIPS, PHOTOS], ids=["zips", "unpacked"])
+def test_a_users_folder_is_read_in_place_and_never_changed(get, server, tmp_path, pictures):
+    own = write_dataset(tmp_path / "own", SPLITS)
+    for name, content in pictures.items():
+        (own / name).parent.mkdir(exist_ok=True)
+        (own / name).write_bytes(content)
+    before = fingerprint(own)
+    store = PictureFolder(Path(get(path=str(own)).folder))
+    assert store.open("COCO_train2014_000000000200.jpg").getpixel((0, 0)) == (200, 200, 200)
+    assert (fingerprint(own), server.requests) == (before, [])
+
+
+def test_what_a_users_folder_lacks_is_named(get, tmp_path):
+    with pytest.raises(GuessWhatError, match=r"data\.path: .* holds no guesswhat\.train\.jsonl\.gz"):
+        get(path=str(tmp_path))
+    with pytest.raises(GuessWhatError, match="27 pictures are missing: COCO_train2014_000000000000"):
+        get(path=str(write_dataset(tmp_path / "own", SPLITS)))

@@ -1,0 +1,124 @@
+from dataclasses import replace
+
+import pytest
+import torch
+import torchvision
+from PIL import Image
+
+from guesswhat.data.extraction import extract_features
+from guesswhat.data.records import Picture
+from guesswhat.errors import GuessWhatError
+from guesswhat.settings import FeatureSettings
+
+CPU = torch.device("cpu")
+PICTURES = [
+    Picture(9, "wide.png", 320, 200),
+    Picture(2, "grey.png", 120, 160),
+    Picture(5, "square.png", 64, 64),
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, generator = tmp_path_factory.mktemp("pictures"), torch.Generator().manual_seed(0)
+    for picture in PICTURES:
+        coarse = Image.fromarray(torch.randint(256, (6, 6, 3), generator=generator).byte().numpy())
+        image = coarse.resize((picture.width, picture.height)).convert(
+            "L" if "grey" in picture.file_name else "RGB"
+        )
+        image.save(folder / picture.file_name)
+    return folder
+
+
+def in_order_of_id(folder, transform):
+    return torch.stack([transform(Image.open(folder / p.file_name).convert("RGB")) for p in sorted(PICTURES)])
+
+
+@pytest.fixture(scope="module")
+def vgg16(tmp_path_factory):
+    """VGG-16 with seeded weights, and the settings that read them from a file."""
+    torch.manual_seed(0)
+    network, path = torchvision.models.vgg16().eval(), tmp_path_factory.mktemp("weights") / "vgg16.pth"
+    torch.save(network.state_dict(), path)
+    yield network, FeatureSettings(weights=str(path), batch_size=2)
+    path.unlink()
+
+
+@pytest.mark.slow
+@torch.no_grad()
+def test_vgg16_fc8_is_a_direct_torchvision_call(folder, vgg16):
+    network, settings = vgg16
+    expected = network(in_order_of_id(folder, torchvision.models.VGG16_Weights.IMAGENET1K_V1.transforms()))
+    features = extract_features(PICTURES, folder, settings, CPU, workers=2)
+    assert features.picture_ids.tolist() == [2, 5, 9]
+    assert (expected[0] - expected[1]).abs().max() > 0.01
+    torch.testing.assert_close(features.vectors, expected, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.slow
+@torch.no_grad()
+def test_the_released_codes_image_vector(folder, vgg16):
+    network, settings = vgg16
+    steps = torchvision.transforms
+    normalize = steps.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    pixels = in_order_of_id(folder, steps.Compose([steps.Resize((224, 224)), steps.ToTensor(), normalize]))
+    fc7 = network.classifier[3](network.classifier[0](network.features(pixels).flatten(1)).relu()).relu()
+    settings = replace(settings, layer="fc7", fit="squash", normalize=True)
+    vectors = extract_features(PICTURES, folder, settings, CPU, workers=0).vectors
+    torch.testing.assert_close(vectors, fc7 / fc7.norm(dim=1, keepdim=True))
+
+
+@pytest.mark.slow
+@pytest.mark.gpu
+def test_the_gpu_agrees_with_the_cpu(folder, vgg16):
+    cpu, gpu = (
+        extract_features(PICTURES, folder, vgg16[1], torch.device(d), 2).vectors for d in ("cpu", "cuda")
+    )
+    assert (gpu - cpu).norm() < 0.01 * cpu.norm()
+
+
+@pytest.fixture(scope="module")
+def resnet(tmp_path_factory):
+    import timm
+
+    network, path = timm.create_model("resnet10t").eval(), tmp_path_factory.mktemp("weights") / "resnet.pth"
+    torch.save(network.state_dict(), path)
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    return network, transform, FeatureSettings("resnet10t", str(path), batch_size=2)
+
+
+@pytest.mark.slow
+@torch.no_grad()
+def test_a_timm_model_gives_its_pooled_features(folder, resnet):
+    network, transform, settings = resnet
+    expected = network.forward_head(
+        network.forward_features(in_order_of_id(folder, transform)), pre_logits=True
+    )
+    torch.testing.assert_close(extract_features(PICTURES, folder, settings, CPU, 0).vectors, expected)
+
+
+@pytest.mark.slow
+def test_a_damaged_picture_is_named_without_a_workers_traceback(tmp_path, resnet):
+    (tmp_path / "bad.jpg").write_bytes(b"no picture")
+    with pytest.raises(GuessWhatError, match=r"picture bad\.jpg cannot be read") as caught:
+        extract_features([Picture(1, "bad.jpg", 9, 9)], tmp_path, resnet[2], CPU, workers=1)
+    assert "Traceback" not in str(caught.value)
+
+
+def test_weights_of_another_network_are_refused(folder, tmp_path):
+    torch.save({"fc.weight": torch.zeros(1)}, tmp_path / "other.pth")
+    with pytest.raises(GuessWhatError, match=r"features\.weights: .*other\.pth is not a state dict of vgg16"):
+        extract_features(PICTURES, folder, FeatureSettings(weights=str(tmp_path / "other.pth")), CPU, 0)
+
+
+def test_a_failed_download_is_an_error_and_no_fallback(folder, monkeypatch):
+    def offline(*args, **kwargs):
+        raise OSError("no route to host")
+
+    monkeypatch.setattr(torchvision.models.VGG16_Weights, "get_state_dict", offline)
+    with pytest.raises(GuessWhatError, match=r"weights of vgg16 .*no route to host.*features\.weights"):
+        extract_features(PICTURES, folder, FeatureSettings(), CPU, 0)
+
+
+def test_a_blind_run_needs_no_picture(tmp_path):
+    assert extract_features(PICTURES, tmp_path, FeatureSettings("none"), CPU, 0).vectors.shape == (3, 0)

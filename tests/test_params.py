@@ -1,0 +1,159 @@
+import re
+import shutil
+
+import pytest
+from click.testing import CliRunner
+
+from guesswhat import settings
+from guesswhat.cli import main as guesswhat
+from guesswhat.presets import NAMES, preset_values
+from stages.check import main as check
+from stages.params import load_params
+from tests.imports import ROOT
+from tests.project import set_params
+
+
+@pytest.fixture
+def params(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(ROOT / "params.yaml", tmp_path)
+    preset("demo")
+    return tmp_path / "params.yaml"
+
+
+def preset(name):
+    result = CliRunner().invoke(guesswhat, ["preset", name])
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def refusal():
+    result = CliRunner().invoke(check)
+    assert (result.exit_code, type(result.exception)) == (1, SystemExit)
+    return result.output
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("method", "dynamc", "one of reinforce, single, parallel, dynamic (did you mean dynamic?)"),
+        ("methods.single.tau", -1, "-1 is not allowed; use a number of 0 or more"),
+        ("methods.single.schedule", "cold", "one of single, parallel, dynamic"),
+        ("methods.single.tau_max", 2, "no such key; use one of schedule, tau"),
+        ("methods.parallel.taus", [1, -2], "[1]: -2 is not allowed"),
+        ("methods.dynamic.tau_max", 0.1, "use tau_min or more"),
+        ("methods.dynamic.tfidf_max", 0, "use more than tfidf_min"),
+        ("methods.supervised", {"schedule": "single", "tau": 1}, "not supervised"),
+        ("methods.a b", {"schedule": "single", "tau": 1}, "use a-z"),
+        ("rl.epoch", 3, "(did you mean epochs?)"),
+        ("rl.epochs", 2.5, "a whole number of 1 or more"),
+        ("rl.epochs", True, "a whole number of 1 or more"),
+        ("rl.lr", "fast", "a number of 0 or more"),
+        ("rl.lr", float("inf"), "a number of 0 or more"),
+        ("rl.clamp", 0, "a number above 0, or null"),
+        ("rl.tempering", "no", "true or false"),
+        ("rl", None, "a mapping"),
+        ("qgen.dropout", 1, "from 0 to below 1"),
+        ("seeds", [], "a list of one or more"),
+        ("seeds", [1, 1], "repeats a seed"),
+        ("device", "gpu", "auto, cpu, cuda"),
+        ("device", "cuda:99", "torch sees"),
+        ("data.source", "coc", "(did you mean coco?)"),
+        ("data.path", "somewhere", "the source demo reads no folder"),
+        ("features.weights", "nowhere.pth", "nowhere.pth is not a file"),
+        ("features.backbone", "resnet_50", "(did you mean resnet50?)"),
+        ("sedes", [1], "(did you mean seeds?)"),
+    ],
+)
+def test_check_names_the_key_and_what_it_allows(params, key, value, message):
+    set_params(params, {key: value})
+    assert re.search(f": {re.escape(key)}.*{re.escape(message)}", refusal())
+    assert not (params.parent / "data").exists()
+
+
+def test_check_lists_every_fault_at_once(params):
+    params.write_text(params.read_text().replace("max_words:", "max_word:"))
+    set_params(params, {"oracle.lr": -1})
+    keys = re.findall(r"params\.yaml: ([\w.]+):", refusal())
+    assert keys == ["oracle.lr", "game.max_word", "game.max_words"]
+
+
+def test_check_names_the_line_of_broken_yaml(params):
+    params.write_text("method: a\nmethod: b\n")
+    assert re.search(r"params\.yaml: not valid YAML.*line 2", refusal(), re.DOTALL)
+
+
+def test_check_refuses_a_folder_that_is_not_there(params):
+    set_params(params, {"data.source": "coco", "data.path": "nowhere"})
+    assert "data.path: nowhere is not a folder" in refusal()
+
+
+def test_an_exponent_is_a_number_as_it_is_to_dvc(params):
+    params.write_text(re.sub(r"guesser_lr: \S+", "guesser_lr: 1e-6", params.read_text()))
+    assert load_params().rl.guesser_lr == 1e-6
+
+
+def test_every_setting_has_a_comment():
+    lines = (ROOT / "params.yaml").read_text().splitlines()
+    assert [line for line in lines if ": " in line and "#" not in line] == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_preset_is_valid_keeps_the_comments_and_can_be_undone(params, name):
+    before, comments = load_params(), re.findall("#.*", params.read_text())
+    preset(name)
+    assert CliRunner().invoke(check).exit_code == 0
+    assert set(preset_values(name)) == set(preset_values("paper"))
+    preset("demo")
+    assert (load_params(), re.findall("#.*", params.read_text())) == (before, comments)
+
+
+def test_params_yaml_as_committed_is_the_demo_preset(params):
+    assert params.read_text() == (ROOT / "params.yaml").read_text()
+
+
+def test_a_preset_keeps_the_users_own_settings_and_says_what_it_changed(params):
+    own = {"device": "cpu", "data.source": "guesswhat", "data.path": "mine", "features.weights": "resnet.pth"}
+    set_params(params, own | {"methods.hot": {"schedule": "single", "tau": 2}})
+    assert 'features.weights: "resnet.pth" -> null' in preset("paper")
+    after = load_params()
+    assert (after.device, after.data.path, after.methods["hot"].tau) == ("cpu", "mine", 2)
+
+
+def test_the_paper_preset_holds_the_papers_values(params):
+    preset("paper")
+    paper = load_params()
+    data, oracle, guesser, qgen, rl = paper.data, paper.oracle, paper.guesser, paper.qgen, paper.rl
+    assert (data.source, data.max_games, data.min_word_count) == ("guesswhat", None, 3)
+    assert (paper.features.backbone, paper.features.layer, paper.features.normalize) == (
+        "vgg16",
+        "fc8",
+        False,
+    )
+    for model, lr in ((oracle, 1e-4), (guesser, 1e-4), (qgen, 1e-3)):
+        assert (model.word_size, model.hidden_size, model.dropout) == (300, 512, 0.5)
+        assert (model.lr, model.lr_decay, model.batch_size, model.epochs, model.patience) == (
+            lr,
+            1,
+            64,
+            30,
+            5,
+        )
+    assert (oracle.object_size, oracle.mlp_size, guesser.object_size, guesser.hops) == (512, 1536, 256, 2)
+    assert (paper.game.max_questions, paper.game.max_words) == (8, 12)
+    assert (rl.epochs, rl.batch_size, rl.optimizer, rl.lr, rl.guesser_lr) == (80, 64, "sgd", 1e-3, 1e-4)
+    assert (rl.reduction, rl.clamp, rl.tempering, rl.guess, rl.reset_baseline) == (
+        "sum",
+        5,
+        True,
+        "sample",
+        False,
+    )
+    assert paper.methods == {
+        "reinforce": settings.SingleSettings("single", 1.0),
+        "single": settings.SingleSettings("single", 1.5),
+        "parallel": settings.ParallelSettings("parallel", [1.0, 1.5]),
+        "dynamic": settings.DynamicSettings("dynamic", 0.5, 1.5, 0, 8),
+    }
+    # The library's defaults are the same.
+    assert (oracle, guesser, qgen, rl) == tuple(type(section)() for section in (oracle, guesser, qgen, rl))

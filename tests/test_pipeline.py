@@ -1,0 +1,177 @@
+"""The whole graph through real DVC, on the smoke preset."""
+
+import json
+
+import pytest
+import torch
+
+import guesswhat
+from guesswhat.data.features import Features
+from guesswhat.data.games import Games
+from guesswhat.data.layouts import read_games
+from guesswhat.data.table import read_table, to_games
+from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.engine import Engine
+from guesswhat.settings import GameSettings
+from tests.files import fingerprint
+from tests.project import Project, stages_in
+
+pytestmark = pytest.mark.slow
+
+METHODS = ["reinforce", "single", "parallel", "dynamic"]
+BEFORE_RL = {"check", "download", "prepare", "features", "oracle", "guesser", "qgen"}
+
+
+@pytest.fixture(scope="module")
+def warm(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("warm"))
+    runs = {f"rl@{method}-0" for method in METHODS}
+    assert project.stages_run_by("repro") == BEFORE_RL | runs | {"evaluate", "report", "agent"}
+    project.commit()
+    return project
+
+
+@pytest.fixture
+def project(warm):
+    """The warm project, put back as it was after the test."""
+    yield warm
+    if warm.run("git", "status", "--porcelain"):
+        warm.run("git", "reset", "--hard")
+        warm.run("dvc", "checkout", "--force")
+
+
+def test_a_second_repro_runs_nothing(project):
+    assert project.stages_run_by("repro") == set()
+    assert project.run("git", "status", "--porcelain") == ""
+
+
+def test_the_report_agrees_with_the_played_games(project):
+    runs = project.runs()
+    assert list(runs[0])[:4] == ["method", "seed", "games", "success"]
+    assert [run["method"] for run in runs] == ["supervised", *METHODS]
+    recorded = to_games(read_table(project.folder / "data/games/test.parquet"))
+    table = (project.folder / "reports/table1.md").read_text()
+    for run in runs:
+        path = project.folder / f"data/evaluation/played/{run['method']}-0.test.jsonl.gz"
+        played = [game for _, game in read_games(path)]
+        assert [(g.id, g.objects, g.target) for g in played] == [
+            (g.id, g.objects, g.target) for g in recorded
+        ]
+        success = 100 * sum(game.status == "success" for game in played) / len(played)
+        assert (int(run["games"]), float(run["success"])) == (len(played), pytest.approx(success, abs=1e-4))
+        assert f"| {success:.2f} |" in table
+    metrics = project.json("reports/metrics.json")
+    assert (metrics["method"], metrics["success"]) == ("reinforce", float(runs[1]["success"]))
+
+
+def test_the_checkpoint_tested_is_the_best_on_validation(project):
+    for run in project.runs()[1:]:
+        epochs = project.json(f"data/runs/{run['method']}/0/curve.json")["epochs"][1:]
+        assert float(run["valid_success"]) == pytest.approx(max(e["valid_success"] for e in epochs), abs=1e-4)
+
+
+def test_the_exported_agent_scores_what_the_report_says(project):
+    data = project.folder / "data"
+    agent = guesswhat.load_agent(str(data / "agent"))
+    games, features = (
+        Games.load(data / "games", "test", agent._vocabulary),
+        Features.load(data / "features.safetensors"),
+    )
+    played = Engine(agent._players, GameSettings(**agent.card["game"])).play(
+        Batch.of(games, features, torch.device("cpu"))
+    )
+    assert agent.card["method"] == "reinforce"
+    assert 100 * played.won.double().mean() == pytest.approx(
+        project.json("reports/metrics.json")["success"], abs=1e-4
+    )
+
+
+def test_dvc_shows_the_metrics_and_the_plots(project):
+    assert "table1.dynamic" in project.run("dvc", "metrics", "show")
+    plots = json.loads(project.run("dvc", "plots", "show", "--json"))
+    assert not plots.get("errors")
+    assert {"Oracle", "Guesser", "QGen", "reports/success.png"} < set(plots["data"])
+    points = plots["data"]["Validation success in RL"][0]["content"]["data"]["values"]
+    assert {point["method"] for point in points} == set(METHODS)
+
+
+def test_a_warm_experiment_on_the_method_retrains_nothing(project):
+    dynamic = project.runs()[-1]
+    assert project.stages_run_by("exp", "run", "-n", "tried", "-S", "method=dynamic") == {
+        "check",
+        "report",
+        "agent",
+    }
+    metrics = project.json("reports/metrics.json")
+    assert (metrics["method"], metrics["success"]) == ("dynamic", float(dynamic["success"]))
+    assert project.json("data/agent/agent.json")["method"] == "dynamic"
+    [row] = [
+        line for line in project.run("dvc", "exp", "show", "--csv").splitlines() if line.startswith("tried")
+    ]
+    assert f",dynamic,{metrics['success']}," in row
+
+
+def test_changing_dynamics_temperature_retrains_dynamic_alone(project):
+    project.set({"methods.dynamic.tau_max": 4.0})
+    assert project.stages_run_by("repro") == {"check", "rl@dynamic-0", "evaluate", "report"}
+
+
+def test_changing_report_code_retrains_nothing(project):
+    with (project.folder / "guesswhat/report/tables.py").open("a") as file:
+        file.write("# changed\n")
+    assert project.stages_run_by("repro") == {"report"}
+    assert project.run("git", "status", "--porcelain", "reports") == ""  # and it wrote the same bytes
+
+
+def test_the_device_and_the_workers_retrain_nothing(project):
+    project.set({"device": "cpu", "workers": 0})
+    assert project.stages_run_by("repro") == {"check"}
+
+
+def test_a_mistyped_method_stops_a_fresh_clone_at_the_check(tmp_path):
+    output = Project(tmp_path).run("dvc", "exp", "run", "-S", "method=dynamc", fails=True)
+    assert stages_in(output) == {"check"}
+    assert "method: 'dynamc' is not allowed; use one of reinforce, single, parallel, dynamic" in output
+    assert "Traceback" not in output
+
+
+def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
+    project = Project(tmp_path)
+    ran = project.stages_run_by("exp", "run", "-S", "method=dynamic", "agent")
+    assert ran == BEFORE_RL | {"rl@dynamic-0", "agent"}
+    project.run("dvc", "exp", "run", "-S", "method=dynamic")
+    assert project.json("reports/metrics.json")["method"] == "dynamic"
+    if not torch.cuda.is_available():
+        assert project.runs() == warm.runs()
+
+
+@pytest.mark.full
+def test_a_new_entry_in_methods_is_a_new_row(tmp_path):
+    methods = {"hot": {"schedule": "single", "tau": 2}}
+    project = Project(tmp_path, {"methods": methods, "method": "hot", "seeds": [4, 7]})
+    project.run("dvc", "repro")
+    runs = project.runs()[1:]
+    assert [(run["method"], run["seed"]) for run in runs] == [("hot", "4"), ("hot", "7")]
+    assert "| hot | 2 |" in (project.folder / "reports/table1.md").read_text()
+    best = max(runs, key=lambda run: float(run["valid_success"]))
+    assert project.json("data/agent/agent.json")["seed"] == int(best["seed"])
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("folder", "source", "backbone", "games"),
+    [
+        ("games-with-photos", "guesswhat", "resnet18.a1_in1k", 2),
+        ("games", "guesswhat", "none", 17),
+        ("coco", "coco", "resnet18.a1_in1k", 832),
+    ],
+)
+def test_real_files_run_to_the_report(tmp_path, real_data, folder, source, backbone, games):
+    before = fingerprint(real_data / folder)
+    changes = {"data.source": source, "data.path": str(real_data / folder), "features.backbone": backbone}
+    project = Project(tmp_path, changes)
+    project.run("dvc", "repro")
+    assert [int(run["games"]) for run in project.runs()] == [games] * 5
+    assert Features.load(tmp_path / "data/features.safetensors").size == (0 if backbone == "none" else 512)
+    assert len(list((tmp_path / "reports/samples").iterdir())) == min(games, 6)
+    assert fingerprint(real_data / folder) == before

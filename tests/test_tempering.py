@@ -1,0 +1,78 @@
+import pytest
+import torch
+
+from guesswhat.tempering import Dynamic, Parallel, draw, policy_loss, temper
+from tests.imports import direct_imports
+
+LOGITS = torch.tensor([0.1, 0.2, 0.7]).log()
+
+
+def test_half_temperature_squares_the_odds():
+    assert temper(torch.tensor([0.2, 0.8]).log(), 0.5).tolist() == pytest.approx([1 / 17, 16 / 17])
+
+
+@pytest.mark.parametrize("tau", [0, torch.tensor(0.0)])
+def test_zero_temperature_is_greedy(tau):
+    assert temper(torch.tensor([1.0, 1.000001, -torch.inf, -1e9]), tau).tolist() == [0, 1, 0, 0]
+
+
+@pytest.mark.parametrize("shape", [(2,), (2, 1)])
+def test_each_row_can_have_its_own_temperature(shape):
+    tempered = temper(torch.tensor([[0.2, 0.8], [0.2, 0.8]]).log(), torch.tensor([0.5, 2.0]).view(shape))
+    assert tempered.flatten().tolist() == pytest.approx([1 / 17, 16 / 17, 1 / 3, 2 / 3])
+
+
+def test_a_negative_temperature_is_refused():
+    with pytest.raises(ValueError, match="tau must be 0 or more"):
+        temper(LOGITS, -1)
+
+
+@pytest.mark.parametrize(
+    ("tau", "expected"),
+    [
+        (1.0, [0.1, 0.2, 0.7]),
+        (0.5, [1 / 54, 4 / 54, 49 / 54]),
+        (1.5, [0.1601, 0.2541, 0.5858]),  # 0.2154, 0.3420 and 0.7884, over their sum 1.3458
+    ],
+)
+def test_drawn_words_follow_p_to_the_power_of_one_over_tau(tau, expected, device):
+    words = draw(LOGITS.to(device).expand(100_000, 3), tau, torch.Generator(device).manual_seed(0))
+    assert (words.bincount() / len(words)).tolist() == pytest.approx(expected, abs=0.006)
+
+
+def test_a_word_of_probability_zero_is_never_drawn():
+    logits = torch.tensor([-1e9, 0, -1e9, 0, -1e9]).expand(20_000, 5)
+    assert set(draw(logits, 5.0).tolist()) == {1, 3}
+
+
+def test_the_loss_is_summed_over_games_and_words():
+    log_probs = torch.tensor([[-1.0, -2.0], [-4.0, 0.0]])
+    assert policy_loss(log_probs, torch.tensor([1.0, 0.0]), 0.25) == 0.75 * 3 - 0.25 * 4
+
+
+def test_parallel_gives_each_play_its_temperature():
+    assert Parallel([1.0, 1.5]).tau(torch.zeros(3, 2), torch.tensor([1, 0, 1])).tolist() == [1.5, 1, 1.5]
+
+
+def test_dynamic_follows_the_counts_of_the_likeliest_word():
+    dynamic, each_word_likeliest = Dynamic(4, (0.5, 1.5), (0, 8)), torch.eye(4)
+    assert dynamic.tau(each_word_likeliest, None).tolist() == [0.5] * 4
+
+    words = torch.tensor([[1] * 6 + [2] * 2, [1] * 2 + [0] * 6])  # 0 is padding
+    dynamic.observe(words, words != 0)
+    # A dialogue holds word 1 four times and word 2 once.
+    assert dynamic.tau(each_word_likeliest, None).tolist() == [0.5, 1.0, 0.625, 0.5]
+
+    words = torch.full((2, 20), 3)
+    dynamic.observe(words, words != 0)
+    # Over four dialogues: 2, 0.5 and 10, which is past tfidf_max.
+    assert dynamic.tau(each_word_likeliest, None).tolist() == [0.5, 0.75, 0.5625, 1.5]
+
+
+def test_dynamic_stays_within_its_bounds():
+    tau = Dynamic(1, (0.5, 1.5), (2, 4)).heuristic(torch.tensor([0, 2, 3, 4, 100]))
+    assert tau.tolist() == [0.5, 0.5, 1.0, 1.5, 1.5]
+
+
+def test_tempering_depends_on_torch_alone():
+    assert {name.split(".")[0] for name in direct_imports("guesswhat/tempering.py")} == {"torch"}

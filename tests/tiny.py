@@ -1,0 +1,92 @@
+"""Small players and games, for tests of the mathematics."""
+
+import torch
+
+from guesswhat.data.games import Games, Objects
+from guesswhat.data.records import Game, Object, Picture
+from guesswhat.data.table import to_table
+from guesswhat.data.vocabulary import MARK, PAD, SPECIAL, STOP, Vocabulary
+from guesswhat.models.base import Sizes
+from guesswhat.models.guesser import Guesser
+from guesswhat.models.oracle import Oracle
+from guesswhat.models.qgen import QGen
+from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.players import Players
+from guesswhat.settings import GameSettings, GuesserSettings, OracleSettings, QGenSettings
+
+VOCABULARY = Vocabulary([*SPECIAL, "is", "it", "a", "cat", "dog", "left"], ["<unk>", "cat", "dog"])
+SIZES = Sizes.of(VOCABULARY, features=5)
+RULES = GameSettings(max_questions=4, max_words=5)
+
+
+def make_players(sizes=SIZES, seed=0):
+    """Untrained players whose questions and dialogues vary in length, and whose answers vary."""
+    torch.manual_seed(seed)
+    common = {"word_size": 6, "hidden_size": 8}
+    players = Players(
+        Oracle(OracleSettings(**common, object_size=4, mlp_size=16), sizes),
+        QGen(QGenSettings(**common), sizes),
+        Guesser(GuesserSettings(**common, object_size=4), sizes),
+    )
+    with torch.no_grad():
+        for player in players:
+            player.eval()
+            for weights in player.parameters():
+                weights *= 2
+        players.qgen.output.weight *= 3
+        players.qgen.decoder.weight_hh_l0 *= 3
+        players.qgen.output.bias.zero_()
+        players.qgen.output.bias[MARK] = torch.tensor(sizes.words / 5).log()
+        players.qgen.output.bias[STOP] = torch.tensor(sizes.words / 30).log()
+    return players
+
+
+def make_batch(games=12, device="cpu"):
+    generator = torch.Generator().manual_seed(1)
+    counts = torch.randint(3, 6, (games, 1), generator=generator)
+    objects = (
+        torch.randn(games, 5, 8, generator=generator),
+        torch.randint(3, (games, 5), generator=generator),
+        torch.arange(5) < counts,
+    )
+    return Batch(
+        torch.randn(games, SIZES.features, generator=generator).to(device),
+        Objects(*(column.to(device) for column in objects)),
+        torch.randint(3, (games,), generator=generator).to(device),
+    )
+
+
+def make_game(game_id=1, picture=1, dialogue=(("Is it a cat?", "Yes"),), target=0, status="success"):
+    objects = [
+        Object(10, "cat", 17, (0, 0, 50, 25)),
+        Object(11, "dog", 18, (100, 50, 100, 50)),
+        Object(12, "dog", 18, (20, 60, 10, 10)),
+    ]
+    questions, answers = [q for q, _ in dialogue], [a for _, a in dialogue]
+    image = Picture(picture, f"COCO_train2014_{picture:012}.jpg", 200, 100)
+    return Game(game_id, status, image, objects, target, questions, answers)
+
+
+def as_tensors(games):
+    return Games.from_table(to_table(games), VOCABULARY)
+
+
+class Replay:
+    """A chooser that repeats given words [games, turns, words] and guesses."""
+
+    def __init__(self, words, guesses):
+        self.words, self.guesses = words, guesses
+
+    def word(self, logits, games, turn, position):
+        return self.words[games, turn, position]
+
+    def guess(self, logits):
+        return self.guesses
+
+
+def spoken(words):
+    return [word for word in words.flatten().tolist() if word != PAD]
+
+
+def gradients(players):
+    return [weights.grad.clone() for player in players[1:] for weights in player.parameters()]
