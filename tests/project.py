@@ -28,8 +28,12 @@ def set_params(path, changes):
 
 
 class Project:
-    def __init__(self, folder, changes=None):
+    def __init__(self, folder):
         self.folder = folder
+
+    @classmethod
+    def create(cls, folder, changes=None):
+        self = cls(folder)
         for name in ("guesswhat", "stages"):
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
         for name in ("params.yaml", "dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
@@ -39,6 +43,12 @@ class Project:
         self.set(changes or {})
         self.run("git", "init", "--quiet")
         self.commit()
+        return self
+
+    def clone(self, folder):
+        """Return a fresh clone: it has dvc.lock and the reports, but no data and no cache."""
+        self.run("git", "clone", "--quiet", ".", str(folder))
+        return Project(folder)
 
     def run(self, *command, fails=False):
         environment = os.environ | {

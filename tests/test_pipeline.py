@@ -24,7 +24,7 @@ BEFORE_RL = {"check", "download", "prepare", "features", "oracle", "guesser", "q
 
 @pytest.fixture(scope="module")
 def warm(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("warm"))
+    project = Project.create(tmp_path_factory.mktemp("warm"))
     runs = {f"rl@{method}-0" for method in METHODS}
     assert project.stages_run_by("repro") == BEFORE_RL | runs | {"evaluate", "report", "agent"}
     project.commit()
@@ -129,14 +129,14 @@ def test_the_device_and_the_workers_retrain_nothing(project):
 
 
 def test_a_mistyped_method_stops_a_fresh_clone_at_the_check(tmp_path):
-    output = Project(tmp_path).run("dvc", "exp", "run", "-S", "method=dynamc", fails=True)
+    output = Project.create(tmp_path).run("dvc", "exp", "run", "-S", "method=dynamc", fails=True)
     assert stages_in(output) == {"check"}
     assert "method: 'dynamc' is not allowed; use one of reinforce, single, parallel, dynamic" in output
     assert "Traceback" not in output
 
 
 def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
-    project = Project(tmp_path)
+    project = warm.clone(tmp_path)
     ran = project.stages_run_by("exp", "run", "-S", "method=dynamic", "agent")
     assert ran == BEFORE_RL | {"rl@dynamic-0", "agent"}
     project.run("dvc", "exp", "run", "-S", "method=dynamic")
@@ -148,7 +148,7 @@ def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
 @pytest.mark.full
 def test_a_new_entry_in_methods_is_a_new_row(tmp_path):
     methods = {"hot": {"schedule": "single", "tau": 2}}
-    project = Project(tmp_path, {"methods": methods, "method": "hot", "seeds": [4, 7]})
+    project = Project.create(tmp_path, {"methods": methods, "method": "hot", "seeds": [4, 7]})
     project.run("dvc", "repro")
     runs = project.runs()[1:]
     assert [(run["method"], run["seed"]) for run in runs] == [("hot", "4"), ("hot", "7")]
@@ -169,7 +169,7 @@ def test_a_new_entry_in_methods_is_a_new_row(tmp_path):
 def test_real_files_run_to_the_report(tmp_path, real_data, folder, source, backbone, games):
     before = fingerprint(real_data / folder)
     changes = {"data.source": source, "data.path": str(real_data / folder), "features.backbone": backbone}
-    project = Project(tmp_path, changes)
+    project = Project.create(tmp_path, changes)
     project.run("dvc", "repro")
     assert [int(run["games"]) for run in project.runs()] == [games] * 5
     assert Features.load(tmp_path / "data/features.safetensors").size == (0 if backbone == "none" else 512)
