@@ -1,8 +1,8 @@
-# Just enough to run every stage. The scores mean nothing.
+# Just enough to run every stage, and for the runs to differ. The scores mean nothing.
 seeds: [0]
-data: {scenes: 120, games_per_picture: 4}
+data: {scenes: 400, games_per_picture: 4}
 features: {backbone: none}
-oracle: {word_size: 16, hidden_size: 24, object_size: 8, mlp_size: 32, lr: 0.01, batch_size: 64, epochs: 4}
-guesser: {word_size: 16, hidden_size: 24, object_size: 8, lr: 0.01, batch_size: 32, epochs: 4}
-qgen: {word_size: 16, hidden_size: 24, lr: 0.02, batch_size: 32, epochs: 8}
-rl: {epochs: 2, batch_size: 32}
+oracle: {word_size: 16, hidden_size: 24, object_size: 8, mlp_size: 32, lr: 0.02, batch_size: 128, epochs: 8}
+guesser: {word_size: 16, hidden_size: 24, object_size: 8, lr: 0.02, batch_size: 64, epochs: 10}
+qgen: {word_size: 16, hidden_size: 24, lr: 0.03, batch_size: 64, epochs: 8}
+rl: {epochs: 3, lr: 0.003, guesser_lr: 0.003}
