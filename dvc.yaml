@@ -87,6 +87,7 @@ stages:
       - features.layer
       - features.fit
       - features.normalize
+      - features.half
     outs:
       - data/features.safetensors
 
@@ -102,6 +103,7 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/kernels.py
       - guesswhat/models/oracle.py
       - guesswhat/models/reading.py
       - guesswhat/models/storage.py
@@ -127,6 +129,7 @@ stages:
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
       - guesswhat/models/guesser.py
+      - guesswhat/models/kernels.py
       - guesswhat/models/reading.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
@@ -152,6 +155,7 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/kernels.py
       - guesswhat/models/qgen.py
       - guesswhat/models/reading.py
       - guesswhat/models/storage.py
@@ -177,6 +181,7 @@ stages:
       - data/models/guesser
       - data/models/qgen
       - stages/rl.py
+      - stages/rl_run.py
       - guesswhat/curve.py
       - guesswhat/data/features.py
       - guesswhat/data/games.py
@@ -185,11 +190,13 @@ stages:
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
       - guesswhat/models/guesser.py
+      - guesswhat/models/kernels.py
       - guesswhat/models/oracle.py
       - guesswhat/models/qgen.py
       - guesswhat/models/reading.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
+      - guesswhat/selfplay/answerer.py
       - guesswhat/selfplay/asker.py
       - guesswhat/selfplay/batch.py
       - guesswhat/selfplay/choosers.py
@@ -197,6 +204,7 @@ stages:
       - guesswhat/selfplay/players.py
       - guesswhat/tempering.py
       - guesswhat/training/best.py
+      - guesswhat/training/capture.py
       - guesswhat/training/policy_gradient.py
       - guesswhat/training/rl.py
     params:
@@ -227,12 +235,14 @@ stages:
       - guesswhat/evaluation.py
       - guesswhat/models/base.py
       - guesswhat/models/guesser.py
+      - guesswhat/models/kernels.py
       - guesswhat/models/oracle.py
       - guesswhat/models/qgen.py
       - guesswhat/models/reading.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
       - guesswhat/results.py
+      - guesswhat/selfplay/answerer.py
       - guesswhat/selfplay/asker.py
       - guesswhat/selfplay/batch.py
       - guesswhat/selfplay/choosers.py
@@ -308,6 +318,7 @@ stages:
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
       - guesswhat/models/guesser.py
+      - guesswhat/models/kernels.py
       - guesswhat/models/oracle.py
       - guesswhat/models/qgen.py
       - guesswhat/models/reading.py

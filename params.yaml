@@ -3,7 +3,7 @@
 method: reinforce  # the entry of `methods` that is exported, and whose score leads reports/metrics.json
 seeds: [0, 1, 2]  # one RL run for each method and seed
 device: auto  # auto, cpu, cuda or cuda:N. A change retrains nothing
-workers: 2  # processes that decode pictures. A change retrains nothing
+workers: 2  # processes that decode pictures for a GPU. A change retrains nothing
 
 methods:  # one row of Table 1 each. A new entry is a new row
   reinforce:
@@ -50,7 +50,8 @@ features:
   layer: fc8  # vgg16: fc8 or fc7. A timm model gives its pooled features
   fit: squash  # crop (the centre, as the backbone was trained) or squash (the whole picture)
   normalize: true  # scale each vector to length 1
-  batch_size: 8  # pictures at a time
+  half: true  # on a GPU, compute in half precision
+  batch_size: 32  # on a GPU, pictures at a time
 
 oracle:
   word_size: 32  # of the word embedding
@@ -108,6 +109,8 @@ rl:
   tempering: true  # false draws every word at temperature 1, as the authors' released code does
   guess: sample  # the guess in training: sample or argmax
   reset_baseline: false  # start the running mean of success afresh each epoch
+  cuda_graph: false  # play in fixed shapes and, on a GPU, replay each step as a CUDA graph. Not yet run on a GPU
+  threads: 1  # CPU threads a run; null for all. Small models gain more from runs side by side
 
 report:
   samples: 6  # test games to show

@@ -14,4 +14,6 @@ def pick_device(name: str) -> torch.device:
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise GuessWhatError(f"device: {name} was asked for, but torch sees {torch.cuda.device_count()} GPUs")
+    if device.index is not None:
+        torch.cuda.set_device(device)  # streams and graphs are made on the current device
     return device

@@ -50,6 +50,7 @@ class FeatureSettings:
     layer: Literal["fc8", "fc7"] = "fc8"
     fit: Literal["crop", "squash"] = "crop"
     normalize: bool = False
+    half: bool = True
     batch_size: Count = 32
 
 
@@ -105,6 +106,8 @@ class RLSettings:
     tempering: bool = True
     guess: Literal["sample", "argmax"] = "sample"
     reset_baseline: bool = False
+    cuda_graph: bool = False
+    threads: Count | None = None
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,7 @@ class Dynamic(Schedule):
         return tau.clamp(tau_min, tau_max)
 
     def tau(self, logits: Tensor, play: Tensor) -> Tensor:
-        return self.taus[logits.max(-1).indices]
+        return self.taus[logits.argmax(-1)]
 
     def observe(self, words: Tensor, drawn: Tensor) -> None:
         self.counts.index_add_(0, words.flatten(), drawn.flatten().long())

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
+GRAPH = Path("dvc.yaml")
 CHECKED = Path("data/checked.txt")
 RAW = Path("data/raw")
 GAMES = Path("data/games")
@@ -12,6 +13,7 @@ FEATURES = Path("data/features.safetensors")
 ORACLE = Path("data/models/oracle")
 GUESSER = Path("data/models/guesser")
 QGEN = Path("data/models/qgen")
+LAUNCHED = Path("data/launched")  # finished runs that wait for their stage; not an output
 EVALUATION = Path("data/evaluation")
 AGENT = Path("data/agent")
 REPORTS = Path("reports")

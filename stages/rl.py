@@ -1,16 +1,11 @@
 """The `rl` stage."""
 
+import shutil
+
 import click
 
-from guesswhat.data.features import Features
-from guesswhat.data.games import Games
-from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.device import pick_device
-from guesswhat.models.storage import save_model
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.players import Players
-from guesswhat.training.rl import one_game_a_picture, train_rl
 from stages import paths
+from stages.adoption import launched_path
 from stages.params import load_params
 from stages.wiring import Stage
 
@@ -19,16 +14,17 @@ from stages.wiring import Stage
 @click.argument("method")
 @click.argument("seed", type=int)
 def main(method: str, seed: int) -> None:
-    """Train QGen and the Guesser by self-play, with one entry of `methods` and one seed."""
-    params, vocabulary = load_params(), Vocabulary.load(paths.VOCABULARY)
-    device, features = pick_device(params.device), Features.load(paths.FEATURES)
-    players = Players.load(vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER).to(device)
-    pictures = one_game_a_picture(Games.load(paths.GAMES, "train", vocabulary), features, device)
-    valid = Batch.of(Games.load(paths.GAMES, "valid", vocabulary), features, device)
-    curve = train_rl(players, pictures, valid, params.methods[method], params.game, params.rl, seed)
-    save_model(players.qgen, vocabulary, paths.run(method, seed))
-    save_model(players.guesser, vocabulary, paths.run(method, seed))
-    curve.save(paths.run(method, seed))
+    """Train QGen and the Guesser by self-play, or adopt that very run if the launcher has finished it."""
+    params, folder = load_params(), paths.run(method, seed)
+    if (launched := launched_path(params, method, seed)).is_dir():
+        shutil.copytree(launched, folder, dirs_exist_ok=True)
+        shutil.rmtree(launched.rename(launched.with_suffix(".adopted")))  # never half there under its name
+        click.echo(f"Adopted {launched}")
+        return
+    from stages.rl_run import train  # adopting needs no torch
+
+    for _ in train(params, method, seed, folder):
+        pass
 
 
 if __name__ == "__main__":

@@ -8,10 +8,14 @@ import click
 from guesswhat.errors import GuessWhatError
 
 
+def show_progress() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("guesswhat").setLevel(logging.INFO)
+
+
 class Stage(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
-        logging.basicConfig(format="%(message)s")
-        logging.getLogger("guesswhat").setLevel(logging.INFO)
+        show_progress()
         try:
             return super().invoke(ctx)
         except (GuessWhatError, OSError) as error:

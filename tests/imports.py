@@ -12,6 +12,7 @@ PLUMBING = {
     "guesswhat/formats.py",
     "guesswhat/settings.py",
     "guesswhat/tensorfile.py",
+    "stages/adoption.py",
     "stages/params.py",
     "stages/paths.py",
     "stages/wiring.py",

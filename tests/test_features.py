@@ -5,7 +5,9 @@ import torch
 import torchvision
 from PIL import Image
 
-from guesswhat.data.extraction import extract_features
+from guesswhat.data.backbones import load_backbone
+from guesswhat.data.extraction import encode_on_device, extract_features
+from guesswhat.data.pictures import PictureFolder
 from guesswhat.data.records import Picture
 from guesswhat.errors import GuessWhatError
 from guesswhat.settings import FeatureSettings
@@ -98,11 +100,26 @@ def test_a_timm_model_gives_its_pooled_features(folder, resnet):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("half", "error"), [(False, 1e-5), (True, 1e-2)])
+def test_the_gpus_loader_gives_the_same_vectors(folder, resnet, half, error, device):
+    settings, names = replace(resnet[2], half=half), [picture.file_name for picture in sorted(PICTURES)]
+    expected = extract_features(PICTURES, folder, settings, CPU, 0).vectors
+    vectors = encode_on_device(
+        names, PictureFolder(folder), load_backbone(settings), settings, device, workers=2
+    )
+    assert (vectors - expected).norm() < error * expected.norm()
+
+
+@pytest.mark.slow
 def test_a_damaged_picture_is_named_without_a_workers_traceback(tmp_path, resnet):
     (tmp_path / "bad.jpg").write_bytes(b"no picture")
-    with pytest.raises(GuessWhatError, match=r"picture bad\.jpg cannot be read") as caught:
-        extract_features([Picture(1, "bad.jpg", 9, 9)], tmp_path, resnet[2], CPU, workers=1)
-    assert "Traceback" not in str(caught.value)
+    settings, message = resnet[2], r"\A[^\n]*picture bad\.jpg cannot be read"
+    with pytest.raises(GuessWhatError, match=message):
+        extract_features([Picture(1, "bad.jpg", 9, 9)], tmp_path, settings, CPU, workers=1)
+    with pytest.raises(GuessWhatError, match=message):
+        encode_on_device(
+            ["bad.jpg"], PictureFolder(tmp_path), load_backbone(settings), settings, CPU, workers=1
+        )
 
 
 def test_weights_of_another_network_are_refused(folder, tmp_path):

@@ -1,6 +1,8 @@
 """The whole graph through real DVC, on the smoke preset."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,6 +15,8 @@ from guesswhat.data.table import read_table, to_games
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.engine import Engine
 from guesswhat.settings import GameSettings
+from stages.adoption import launched_path
+from stages.params import load_params
 from tests.files import fingerprint
 from tests.project import Project, stages_in
 
@@ -143,6 +147,31 @@ def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
     assert project.json("reports/metrics.json")["method"] == "dynamic"
     if not torch.cuda.is_available():
         assert project.runs() == warm.runs()
+
+
+def test_launched_runs_are_adopted_if_nothing_changed_and_equal_the_stages_own(project):
+    project.set({"methods.single.tau": 2.0, "methods.parallel.taus": [1.0, 2.0]})
+    assert "Training 2 runs, up to 2 at once" in project.run("python", "-m", "stages.launch", "--jobs", "2")
+    project.set({"methods.parallel.taus": [1.0, 3.0]})
+    output = project.run("dvc", "repro", "rl")
+    assert stages_in(output) == {"check", "rl@single-0", "rl@parallel-0"}
+    assert re.findall(r"Adopted data/launched/(\w+)", output) == ["single"]
+    assert "Training 0 runs" in project.run("python", "-m", "stages.launch")
+
+    adopted = (project.folder / "data/runs/single/0/qgen.safetensors").read_bytes()
+    assert "Adopted" not in project.run("dvc", "repro", "--force", "--single-item", "rl@single-0")
+    if not torch.cuda.is_available():
+        assert (project.folder / "data/runs/single/0/qgen.safetensors").read_bytes() == adopted
+
+
+@pytest.mark.parametrize("file", ["guesswhat/tempering.py", "data/games/summary.json"])
+def test_a_launched_run_is_not_for_other_code_or_inputs(project, monkeypatch, file):
+    monkeypatch.chdir(project.folder)
+    before, content = launched_path(load_params(), "single", 0), Path(file).read_bytes()
+    Path(file).write_bytes(content + b"\n")
+    changed = launched_path(load_params(), "single", 0)
+    Path(file).write_bytes(content)
+    assert changed != before == launched_path(load_params(), "single", 0)
 
 
 @pytest.mark.full

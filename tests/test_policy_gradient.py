@@ -22,7 +22,7 @@ from guesswhat.settings import (
     SingleSettings,
 )
 from guesswhat.training.policy_gradient import Learner
-from tests.tiny import RULES, Replay, gradients, make_batch, make_players
+from tests.tiny import RULES, Recorder, Replay, gradients, make_batch, make_players
 
 SETTINGS = RLSettings(batch_size=12, lr=0.01, guesser_lr=0.002, clamp=None)
 
@@ -31,14 +31,12 @@ def weights(model):
     return parameters_to_vector(model.parameters()).detach()
 
 
-def one_step(method, settings=SETTINGS, chooser=None):
+def one_step(method, settings=SETTINGS):
     """Return the learner after one update, and the games that it played."""
-    learner, games = Learner(make_players(), method, RULES, settings, seed=0), []
-    learner.chooser = chooser or learner.chooser
-    play = learner.engine.play_to_learn
-    learner.engine.play_to_learn = lambda *args: games.append(play(*args)) or games[-1]
+    learner = Learner(make_players(), method, RULES, settings, seed=0)
+    recorder = Recorder(learner.engine)
     learner.step(make_batch())
-    return learner, games[0][0]
+    return learner, recorder.last[0]
 
 
 def reinforce_gradient(words, guesses, baseline):

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from guesswhat.curve import Curve
 from guesswhat.data.features import Features
 from guesswhat.errors import GuessWhatError
 from guesswhat.models.oracle import Oracle
@@ -87,7 +88,9 @@ def test_an_epoch_shows_each_picture_once_with_a_random_target():
 def run_rl(seed):
     players, valid = make_players(), make_batch(200)
     settings = RLSettings(epochs=6, batch_size=8, lr=0.05, guesser_lr=0.05)
-    return players, valid, train_rl(players, make_batch(20), valid, SingleSettings(), RULES, settings, seed)
+    curve = Curve()
+    list(train_rl(players, make_batch(20), valid, SingleSettings(), RULES, settings, seed, curve))
+    return players, valid, curve
 
 
 def test_rl_keeps_the_epoch_that_is_best_on_validation():

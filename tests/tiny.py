@@ -84,6 +84,17 @@ class Replay:
         return self.guesses
 
 
+class Recorder:
+    """Keeps what an engine last played to learn from."""
+
+    def __init__(self, engine):
+        self.play, engine.play_to_learn = engine.play_to_learn, self
+
+    def __call__(self, batch, chooser):
+        self.last = self.play(batch, chooser)
+        return self.last
+
+
 def spoken(words):
     return [word for word in words.flatten().tolist() if word != PAD]
 

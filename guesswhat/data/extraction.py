@@ -1,7 +1,8 @@
 """Run every picture through the backbone, once."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,8 @@ from guesswhat.settings import FeatureSettings
 if TYPE_CHECKING:
     from guesswhat.data.backbones import Backbone
 
+_CORE_BATCH = 4  # few, so that the activations stay in the cache
+
 
 def extract_features(
     pictures: Sequence[Picture], folder: Path, settings: FeatureSettings, device: torch.device, workers: int
@@ -32,9 +35,16 @@ def extract_features(
 
     names, store = [picture.file_name for picture in pictures], PictureFolder(folder)
     store.require(names)
-    vectors = encode_pictures(names, store, load_backbone(settings), settings.batch_size, device, workers)
+    backbone = load_backbone(settings)
+    if device.type == "cpu":
+        vectors = encode_on_cores(names, store, backbone)
+    else:
+        vectors = encode_on_device(names, store, backbone, settings, device, workers)
     if not vectors.isfinite().all():
-        raise GuessWhatError(f"features.backbone: {settings.backbone} gave values that are not finite")
+        raise GuessWhatError(
+            f"features.backbone: {settings.backbone} gave values that are not finite; "
+            "on a GPU, try `features.half: false`"
+        )
     if settings.normalize:
         vectors = torch.nn.functional.normalize(vectors, dim=1)
     recipe = {
@@ -61,32 +71,53 @@ class _Batches(Dataset[Tensor | str]):
         try:
             return torch.stack([self.resize(self.store.open(name)) for name in self.batches[index]])
         except GuessWhatError as error:
-            return str(error)  # raised in a worker, it would come out wrapped in a traceback
+            return str(error)  # raised in a worker process, it would come out wrapped in a traceback
 
 
-@torch.no_grad()
-def encode_pictures(
-    names: list[str],
-    store: PictureFolder,
-    backbone: "Backbone",
-    batch_size: int,
-    device: torch.device,
-    workers: int,
-) -> Tensor:
-    """Return the vectors [pictures, size], on the CPU. Workers decode while the network runs."""
-    on_gpu = device.type == "cuda"
-    loader = DataLoader(
-        _Batches(names, store, backbone, batch_size),
-        batch_size=None,
-        num_workers=min(workers, os.cpu_count() or 1),
-        pin_memory=on_gpu,
-    )
+def _encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable[[Tensor | str], Tensor]:
     network = backbone.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     mean, std = (255 * torch.tensor(x, device=device).view(3, 1, 1) for x in (backbone.mean, backbone.std))
-    vectors = []
-    for batch in tqdm(loader, desc="features", unit="batch", disable=None):
+
+    def encode(batch: Tensor | str) -> Tensor:
         if isinstance(batch, str):
             raise GuessWhatError(batch)
         pixels = batch.to(device, non_blocking=True).contiguous(memory_format=torch.channels_last)
-        vectors.append(network(pixels.float().sub_(mean).div_(std)))
-    return torch.cat(vectors).cpu()
+        with torch.no_grad(), torch.autocast(device.type, torch.float16, enabled=half):
+            return network(pixels.float().sub_(mean).div_(std)).float()
+
+    return encode
+
+
+def encode_on_cores(names: list[str], store: PictureFolder, backbone: "Backbone") -> Tensor:
+    """Return the vectors [pictures, size]. A worker on each core decodes and encodes batches of its own.
+
+    Workers that only decoded would take cores from under the network's threads and stall them all.
+    """
+    batches, cores = _Batches(names, store, backbone, _CORE_BATCH), torch.get_num_threads()
+    encode = _encoder(backbone, torch.device("cpu"), half=False)
+    try:
+        with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            vectors = pool.map(lambda index: encode(batches[index]), range(len(batches)))
+            return torch.cat(list(tqdm(vectors, "features", len(batches), unit="batch", disable=None)))
+    finally:
+        torch.set_num_threads(cores)
+
+
+def encode_on_device(
+    names: list[str],
+    store: PictureFolder,
+    backbone: "Backbone",
+    settings: FeatureSettings,
+    device: torch.device,
+    workers: int,
+) -> Tensor:
+    """Return the vectors, on the CPU. Worker processes decode into pinned memory while the network runs."""
+    loader = DataLoader(
+        _Batches(names, store, backbone, settings.batch_size),
+        batch_size=None,
+        num_workers=min(workers, os.cpu_count() or 1),
+        pin_memory=device.type == "cuda",
+    )
+    encode = _encoder(backbone, device, settings.half)
+    # The vectors stay on the device until the end, so that nothing here waits for it.
+    return torch.cat([encode(batch) for batch in tqdm(loader, "features", unit="batch", disable=None)]).cpu()

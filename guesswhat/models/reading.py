@@ -45,8 +45,9 @@ def read(
 def read_last(embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor, fixed: bool = False) -> Tensor:
     """Return the state [rows, hidden] after each row's last word, and zeros for a row with none."""
     if fixed or words.is_cuda:  # on a GPU one padded call is cheaper than skipping the padding
-        lengths = (words != PAD).sum(1)
-        h, _ = lstm(embedding(words))
-        return h[torch.arange(len(words), device=words.device), lengths - 1] * (lengths > 0)[:, None]
+        is_last = torch.arange(1, words.shape[1] + 1, device=words.device) == (words != PAD).sum(
+            1, keepdim=True
+        )
+        return (lstm(embedding(words))[0] * is_last[..., None]).sum(1)
     h, _, nodes = read(embedding, lstm, words)
     return h.index_select(0, nodes[:, -1])

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from guesswhat.models.kernels import affine, tanh
+
 _sigmoid_backward, _tanh_backward = torch.ops.aten.sigmoid_backward, torch.ops.aten.tanh_backward
 
 
@@ -48,7 +50,8 @@ class Tape:
         """Get ready to step on these words."""
         if not self.whole_table and len(new := words[~self.in_table[words]]):
             new = new.unique()
-            self.table[new] = torch.addmm(self.bias, self.weights[0][new], self.weights[1].T)
+            inputs = self.weights[0].index_select(0, new)
+            self.table.index_copy_(0, new, affine(self.bias, inputs, self.weights[1]))
             self.in_table[new] = True
 
     def step(self, parents: Tensor, words: Tensor, level: int) -> slice:
@@ -60,13 +63,13 @@ class Tape:
         self.levels[level].append(new)
 
         gates = torch.index_select(self.table, 0, words, out=self.gates[new])
-        gates.addmm_(self.h.index_select(0, parents), self.weights[2].T)
+        affine(gates, self.h.index_select(0, parents), self.weights[2], out=gates)
         i, f, g, o = gates.chunk(4, 1)
-        g.mul_(2)  # tanh(x) = 2 sigmoid(2x) - 1, so that one pass serves all four gates
+        g.add_(g)  # tanh(x) = 2 sigmoid(2x) - 1, so that one pass serves all four gates
         gates.sigmoid_()
-        g.mul_(2).sub_(1)
+        g.add_(g).sub_(1)
         c = torch.addcmul(self.c.index_select(0, parents).mul_(f), i, g, out=self.c[new])
-        torch.tanh(c, out=self.h[new]).mul_(o)
+        tanh(c, out=self.h[new]).mul_(o)
         return new
 
     def states(self, roots: tuple[Tensor, Tensor] | None = None) -> tuple[Tensor, Tensor]:
@@ -85,7 +88,7 @@ class Tape:
 
         # Each gate's slope, for all the nodes at once, so that little is left to do in sequence.
         i, f, g, o = self.gates[stepped].chunk(4, 1)
-        tanh_c = self.c[stepped].tanh()
+        tanh_c = tanh(self.c[stepped])
         h_to_c, forget = torch.empty_like(dh), torch.empty_like(dh)
         _tanh_backward(o, tanh_c, grad_input=h_to_c[stepped])
         forget[stepped] = f
@@ -95,16 +98,20 @@ class Tape:
         _sigmoid_backward(self.c.index_select(0, parents[stepped]), f, grad_input=f)
         _sigmoid_backward(tanh_c, o, grad_input=o)
 
+        zeros = dh.new_zeros(dh.shape[1])
         for level in sorted(self.levels, reverse=True):
             blocks = self.levels[level]
             rows = blocks[0] if len(blocks) == 1 else torch.cat([self.nodes[block] for block in blocks])
-            dh_here, dgates, up = dh[rows], self.gates[rows], parents[rows]
-            dc_here = torch.addcmul(dc[rows], dh_here, h_to_c[rows])
+            dh_here, dc_here, dgates, up, slope, kept = (
+                x[rows] if isinstance(rows, slice) else x.index_select(0, rows)
+                for x in (dh, dc, self.gates, parents, h_to_c, forget)
+            )
+            dc_here = torch.addcmul(dc_here, dh_here, slope)
             dgates.mul_(torch.cat([dc_here, dc_here, dc_here, dh_here], 1))
-            if len(blocks) > 1:
-                self.gates[rows] = dgates
-            dh.index_add_(0, up, dgates @ w_hh)
-            dc.index_add_(0, up, dc_here.mul_(forget[rows]))
+            if not isinstance(rows, slice):
+                self.gates.index_copy_(0, rows, dgates)
+            dh.index_add_(0, up, affine(zeros, dgates, w_hh.T))
+            dc.index_add_(0, up, dc_here.mul_(kept))
 
         dgates = self.gates[stepped]
         dw_hh = dgates.T @ self.h.index_select(0, parents[stepped])

@@ -17,7 +17,6 @@ features:
   layer: fc8
   fit: crop
   normalize: false
-  batch_size: 32
 oracle:
   word_size: 300
   hidden_size: 512
@@ -70,3 +69,4 @@ rl:
   tempering: true
   guess: sample
   reset_baseline: false
+  threads: null

@@ -23,7 +23,7 @@ _SPARE = ("#D55E00", "#56B4E9", "#000000", "#F0E442")
 
 
 def _figure(panels: int, heading: str) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(10, 3.8), dpi=110, layout="constrained")
+    figure = Figure(figsize=(10, 4), dpi=110, layout="constrained")
     figure.suptitle(heading)
     axes = list(figure.subplots(1, panels))
     for panel in axes:
@@ -54,7 +54,7 @@ def plot_rl(curves: pd.DataFrame, runs: pd.DataFrame, data: str, path: Path) -> 
         left.fill_between(band.index, band["min"], band["max"], color=colour, alpha=0.15, linewidth=0)
     left.set(xlabel="RL epoch (mean and range over seeds)", ylabel="validation success, %")
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
-    left.legend(fontsize="small")
+    figure.legend(loc="outside lower center", ncols=min(len(methods), 6), frameon=False)
     right.set_yticks(range(len(methods)), [title(method) for method in methods])
     right.set(xlabel="test success, % (a dot for each seed)", ylim=(len(methods) - 0.5, -0.5))
     _save(figure, path)

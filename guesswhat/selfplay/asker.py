@@ -8,6 +8,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import pad
 
 from guesswhat.data.vocabulary import MARK, PAD, START
+from guesswhat.models.kernels import affine
 from guesswhat.models.qgen import QGen
 from guesswhat.models.reading import extend
 from guesswhat.models.tape import Tape
@@ -19,8 +20,8 @@ class Asker:
     """Plays up to `games` games at a time. It is told the image vectors and the facts, and nothing else."""
 
     @torch.no_grad()
-    def __init__(self, qgen: QGen, rules: GameSettings, games: int) -> None:
-        self.qgen, self.rules = qgen, rules
+    def __init__(self, qgen: QGen, rules: GameSettings, games: int, fixed: bool) -> None:
+        self.qgen, self.rules, self.fixed = qgen, rules, fixed
         questions = games * rules.max_questions
         self.encoder = Tape(qgen.embedding, qgen.encoder, 1, questions * (rules.max_words + 1) + games)
         self.decoder = Tape(qgen.embedding, qgen.decoder, questions, questions * rules.max_words)
@@ -32,9 +33,10 @@ class Asker:
             self.logits = self.logits.new_empty(len(self.decoder.nodes), self.qgen.sizes.words)
         for tape in (self.encoder, self.decoder):
             # With few words, working out every word's row beats checking for new ones at each step.
-            tape.reset(whole_table=self.qgen.sizes.words <= self.decoder.roots)
+            tape.reset(whole_table=self.fixed or self.qgen.sizes.words <= self.decoder.roots)
         start = torch.full((len(features), 1), START, device=features.device)
-        self.heard = extend(self.encoder, torch.zeros_like(start[:, 0]), start)[:, 0]  # each game's node
+        self.heard = torch.zeros_like(start[:, 0])  # each game's node on the encoder's tape
+        self.listen(start)
         self.memories: list[Tensor] = []  # `heard`, as it was at each question
         self.places: list[Tensor] = []  # for each decoder node, its place in the games' words, flattened
 
@@ -57,19 +59,23 @@ class Asker:
             decoder.expect(word)
             new = decoder.step(nodes, word, level=position)
             kept = self.logits[new] if self.learn else None
-            logits = torch.addmm(self.bias, decoder.h[new], self.qgen.output.weight.T, out=kept)
+            logits = affine(self.bias, decoder.h[new], self.qgen.output.weight, out=kept)
             word = chooser.word(logits, games, turn, position)
             question[position].index_copy_(0, games, word)
             self.places.append(games + (turn * length + position) * count)
-            going = (word > MARK).nonzero()[:, 0]  # waits for the GPU
-            if not going.numel():
-                break
-            games, word, nodes = games[going], word[going], going + new.start
+            nodes = decoder.nodes[new]
+            if not self.fixed:
+                going = (word > MARK).nonzero()[:, 0]
+                if not going.numel():
+                    break
+                if going.numel() < word.numel():
+                    games, word, nodes = (x.index_select(0, going) for x in (games, word, nodes))
+        question[1:] *= (question[:-1] > MARK).cumprod(0)  # in fixed shapes, rows run on past their end
         return question.T
 
     def listen(self, facts: Tensor) -> None:
         """Read one more question and answer for each game, [all games, words + 1]."""
-        self.heard = extend(self.encoder, self.heard, facts)[:, -1]
+        self.heard = extend(self.encoder, self.heard, facts, self.fixed)[:, -1]
 
     def score(self, words: Tensor) -> tuple[Tensor, Tensor]:
         """Return the differentiable log-probabilities of the drawn `words`, and the mean entropy."""
@@ -87,8 +93,9 @@ class Asker:
         log_probs, entropy = _LogProbs.apply(
             self.logits[stepped], said, h[stepped], output.weight, output.bias
         )
-        spread = log_probs.new_zeros(words.numel()).index_copy(0, places, log_probs)
-        return spread.view(by_place.shape).permute(2, 0, 1), entropy.mean()
+        drawn = said != PAD
+        spread = log_probs.new_zeros(words.numel()).index_copy(0, places, log_probs * drawn)
+        return spread.view(by_place.shape).permute(2, 0, 1), (entropy * drawn).sum() / drawn.sum()
 
 
 class _LogProbs(torch.autograd.Function):

@@ -10,10 +10,10 @@ from guesswhat.tempering import Schedule, draw
 
 class Greedy:
     def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
-        return logits.max(-1).indices
+        return logits.argmax(-1)
 
     def guess(self, logits: Tensor) -> Tensor:
-        return logits.max(-1).indices
+        return logits.argmax(-1)
 
 
 @dataclass

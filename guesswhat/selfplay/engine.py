@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from guesswhat.data.games import append_answers
-from guesswhat.data.vocabulary import PAD, STOP, YES
+from guesswhat.data.vocabulary import PAD, STOP
+from guesswhat.selfplay.answerer import Answerer
 from guesswhat.selfplay.asker import Asker
 from guesswhat.selfplay.batch import Batch, Chooser, Played, Scores
 from guesswhat.selfplay.choosers import Greedy
@@ -15,14 +16,22 @@ EVALUATION_BATCH = 512
 
 
 class Engine:
-    """Plays up to `games` games at a time, with dropout off, on the device that the players are on."""
+    """Plays up to `games` games at a time, with dropout off, on the device that the players are on.
 
-    def __init__(self, players: Players, rules: GameSettings, games: int = EVALUATION_BATCH) -> None:
+    Finished questions and games are dropped as it goes, which makes a GPU wait for the host at each word.
+    With `fixed` they are masked instead: the same operations run on the same shapes whatever is said, so a
+    step can be captured as a CUDA graph. The Oracle's weights must not change while the engine is in use.
+    """
+
+    def __init__(
+        self, players: Players, rules: GameSettings, games: int = EVALUATION_BATCH, fixed: bool = False
+    ) -> None:
         for player in players:
             player.eval()
         players.guesser.lstm.train()  # changes no value, but cuDNN has no backward pass otherwise
-        self.players, self.rules, self.games = players, rules, games
-        self.asker = Asker(players.qgen, rules, games)
+        self.players, self.rules, self.games, self.fixed = players, rules, games, fixed
+        self.asker = Asker(players.qgen, rules, games, fixed)
+        self.answerer = Answerer(players.oracle, rules.max_words, fixed)
 
     @torch.no_grad()
     def play(self, batch: Batch, chooser: Chooser | None = None) -> Played:
@@ -43,29 +52,27 @@ class Engine:
 
     def _play(self, batch: Batch, chooser: Chooser, learn: bool) -> tuple[Played, Tensor]:
         words, questions, answers = self._talk(batch, chooser, learn)
-        logits = self.players.guesser(append_answers(questions, answers), batch.objects)
+        logits = self.players.guesser(append_answers(questions, answers), batch.objects, self.fixed)
         guesses = chooser.guess(logits)
         return Played(words, questions, answers, guesses, guesses == batch.targets), logits
 
     @torch.no_grad()
     def _talk(self, batch: Batch, chooser: Chooser, learn: bool) -> tuple[Tensor, Tensor, Tensor]:
-        oracle, turns = self.players.oracle, self.rules.max_questions
-        games = torch.arange(len(batch.targets), device=batch.targets.device)  # those still going
-        seen = oracle.see(
-            batch.objects.boxes[games, batch.targets], batch.objects.categories[games, batch.targets]
-        )
-        words = games.new_full((len(games), turns, self.rules.max_words), PAD)
-        questions, answers = words.clone(), games.new_full((len(games), turns), PAD)
+        turns, every = self.rules.max_questions, torch.arange(len(batch.targets), device=batch.targets.device)
+        words = every.new_full((len(every), turns, self.rules.max_words), PAD)
+        questions, answers = words.clone(), every.new_full((len(every), turns), PAD)
+        games, going = every, torch.ones_like(every, dtype=torch.bool)
 
         self.asker.begin(batch.features, learn)
+        self.answerer.begin(batch)
         for turn in range(turns):
-            words[:, turn] = self.asker.ask(games, chooser)
+            words[:, turn] = said = self.asker.ask(games, chooser) * going[:, None]
             # `<stop>` ends the dialogue wherever it comes; words before it are not asked.
-            games = games[(words[games, turn] != STOP).all(1)]  # waits for the GPU
-            if not len(games):
+            going = going & (said != STOP).all(1)
+            if not self.fixed and not len(games := going.nonzero()[:, 0]):
                 break
-            questions[games, turn] = asked = words[games, turn]
-            answers[games, turn] = YES + oracle.answer(oracle.hear(asked), seen[games]).argmax(1)
+            questions[:, turn] = asked = said * going[:, None]
+            answers[games, turn] = self.answerer.answer(asked[games], games) * going[games]
             if turn + 1 < turns:
-                self.asker.listen(append_answers(questions[:, turn], answers[:, turn]))
+                self.asker.listen(append_answers(asked, answers[:, turn]))
         return words, questions, answers

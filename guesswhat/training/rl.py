@@ -2,10 +2,10 @@
 
 import logging
 import time
+from collections.abc import Iterator
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from guesswhat.curve import Curve
 from guesswhat.data.features import Features
@@ -16,6 +16,7 @@ from guesswhat.selfplay.engine import Engine
 from guesswhat.selfplay.players import Players
 from guesswhat.settings import GameSettings, MethodSettings, RLSettings
 from guesswhat.training.best import Best
+from guesswhat.training.capture import stepper
 from guesswhat.training.policy_gradient import MEASURES, Learner
 
 log = logging.getLogger(__name__)
@@ -42,11 +43,15 @@ def train_rl(
     rules: GameSettings,
     settings: RLSettings,
     seed: int,
-) -> Curve:
-    """Train QGen and the Guesser in place, and leave them at their best epoch.
+    curve: Curve,
+    name: str = "rl",
+) -> Iterator[None]:
+    """Train QGen and the Guesser in place, filling in `curve`, and leave them at their best epoch.
 
+    Yields after each step, so that several runs can take turns.
     Epoch 0 of the curve is the supervised agent. It is no candidate: if RL does harm, the result shows it.
     """
+    began = time.perf_counter()
     # The games have a generator of their own, so that at one seed every method trains on the same games.
     generator = torch.Generator().manual_seed(seed)
     learner = Learner(players, method, rules, settings, int(torch.randint(2**62, (), generator=generator)))
@@ -55,29 +60,27 @@ def train_rl(
     def validate() -> float:
         return 100 * int(judge.play(valid).won.sum()) / len(valid.targets)
 
-    curve = Curve([{"epoch": 0, "games": 0, "valid_success": validate()}])
+    curve.epochs.append({"epoch": 0, "games": 0, "valid_success": validate()})
+    step = stepper(learner)
     count, size = len(pictures.targets), settings.batch_size
     for epoch in range(1, settings.epochs + 1):
         if settings.reset_baseline:
             learner.record.zero_()
-        games, began = new_epoch(pictures, generator), time.perf_counter()
-        starts = tqdm(range(0, count, size), f"epoch {epoch}", leave=False, disable=None)
-        total = torch.stack(
-            [learner.step(games.take(slice(i, i + size))) * min(size, count - i) for i in starts]
-        )
-        measures = dict(zip(MEASURES, (total.sum(0) / count).tolist(), strict=True))
+        games, total = new_epoch(pictures, generator), pictures.features.new_zeros(len(MEASURES))
+        for start in range(0, count, size):
+            total += step(games.take(slice(start, start + size))) * min(size, count - start)
+            yield
+        measures = dict(zip(MEASURES, (total / count).tolist(), strict=True))  # waits for the GPU
         if not all(weights.isfinite().all() for weights in learner.parameters):
             raise GuessWhatError(
-                f"rl: the weights are not finite in epoch {epoch}; lower rl.lr or rl.guesser_lr"
+                f"{name}: the weights are not finite in epoch {epoch}; lower rl.lr or rl.guesser_lr"
             )
-        played = count * learner.schedule.plays
-        rate, success = played / (time.perf_counter() - began), validate()
-        curve.epochs.append({"epoch": epoch, "games": epoch * played, "valid_success": success} | measures)
+        played, success = epoch * count * learner.schedule.plays, validate()
+        curve.epochs.append({"epoch": epoch, "games": played, "valid_success": success} | measures)
         log.info(
-            "epoch %d: validation %.2f%%, training %.2f%%, %.1f questions, entropy %.3f, %.0f games/s",
-            *(epoch, success, *measures.values(), rate),
+            "%s, epoch %d of %d, %.0f s: validation %.2f%%, training %.2f%%, %.1f questions, entropy %.3f",
+            *(name, epoch, settings.epochs, time.perf_counter() - began, success, *measures.values()),
         )
         best.offer(success, epoch)
     best.restore()
     curve.best_epoch = best.epoch
-    return curve

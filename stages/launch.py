@@ -1,0 +1,69 @@
+"""The launcher. DVC runs stages one after another; this trains the RL runs side by side."""
+
+import multiprocessing
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import click
+import torch
+
+from guesswhat.device import pick_device
+from guesswhat.errors import GuessWhatError
+from guesswhat.training.interleave import interleave
+from stages.adoption import launched_path
+from stages.params import Params, load_params
+from stages.rl_run import train
+from stages.wiring import Stage, show_progress
+
+_RUNS_A_GPU = 4
+_DVC = (sys.executable, "-m", "dvc")
+
+
+@click.command(cls=Stage)
+@click.option(
+    "--jobs", type=click.IntRange(1), help="Runs at once. Default: cores / rl.threads, or 4 on a GPU."
+)
+def main(jobs: int | None) -> None:
+    """Pretrain through DVC, then train the stale RL runs side by side, for `dvc repro` to adopt."""
+    params = load_params()
+    if failed := subprocess.run([*_DVC, "repro", "oracle", "guesser", "qgen"]).returncode:
+        sys.exit(failed)
+    runs = {run: launched_path(params, *run) for run in _stale_runs()}
+    work = [(params, *run, folder) for run, folder in runs.items() if not folder.is_dir()]
+    device, cores = pick_device(params.device), torch.get_num_threads()
+    jobs = jobs or (_RUNS_A_GPU if device.type == "cuda" else max(1, cores // (params.rl.threads or cores)))
+    click.echo(f"Training {len(work)} runs, up to {jobs} at once")
+    if jobs == 1 or (device.type == "cuda" and params.rl.cuda_graph):
+        interleave((_steps(*run) for run in work), jobs, device)
+    elif work:  # an uncaptured step keeps a core busy, on a GPU too
+        with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), show_progress) as pool:
+            list(pool.map(_finish, *zip(*work, strict=True)))
+
+
+def _stale_runs() -> list[tuple[str, int]]:
+    """Ask DVC which runs it would train: those neither up to date nor in its cache."""
+    plan = subprocess.run([*_DVC, "repro", "--dry", "--single-item", "rl"], capture_output=True, text=True)
+    if plan.returncode:
+        raise GuessWhatError(f"dvc repro --dry failed: {plan.stderr}")
+    return [(method, int(seed)) for method, seed in re.findall(r"stages\.rl (\S+) (\d+)", plan.stdout)]
+
+
+def _steps(params: Params, method: str, seed: int, folder: Path) -> Iterator[None]:
+    unfinished = folder.with_suffix(".unfinished")
+    yield from train(params, method, seed, unfinished)
+    if launched_path(params, method, seed) != folder:
+        raise GuessWhatError(f"rl@{method}-{seed}: its inputs or code changed while it trained; launch again")
+    unfinished.rename(folder)
+
+
+def _finish(params: Params, method: str, seed: int, folder: Path) -> None:
+    for _ in _steps(params, method, seed, folder):
+        pass
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""One RL run, as the `rl` stage and the launcher both train it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+from guesswhat.curve import Curve
+from guesswhat.data.features import Features
+from guesswhat.data.games import Games
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.device import pick_device
+from guesswhat.models.storage import save_model
+from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.players import Players
+from guesswhat.training.rl import one_game_a_picture, train_rl
+from stages import paths
+from stages.params import Params
+
+
+def train(params: Params, method: str, seed: int, folder: Path) -> Iterator[None]:
+    """Train one run into `folder`, yielding after each step."""
+    device, vocabulary = pick_device(params.device), Vocabulary.load(paths.VOCABULARY)
+    torch.set_num_threads(params.rl.threads or torch.get_num_threads())
+    features, curve = Features.load(paths.FEATURES), Curve()
+    players = Players.load(vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER).to(device)
+    pictures = one_game_a_picture(Games.load(paths.GAMES, "train", vocabulary), features, device)
+    valid = Batch.of(Games.load(paths.GAMES, "valid", vocabulary), features, device)
+    settings = params.methods[method], params.game, params.rl
+    yield from train_rl(players, pictures, valid, *settings, seed, curve, f"rl@{method}-{seed}")
+    save_model(players.qgen, vocabulary, folder)
+    save_model(players.guesser, vocabulary, folder)
+    curve.save(folder)
