@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: install reproduce lint test test-quick test-full
+.PHONY: install reproduce lint test test-quick test-full benchmark benchmark-gpu
 
 install: .venv/installed
 
@@ -12,6 +12,7 @@ install: .venv/installed
 	touch $@
 
 reproduce: install
+	.venv/bin/python -m stages.launch
 	.venv/bin/dvc repro
 
 lint: install
@@ -27,3 +28,14 @@ test-quick: install
 
 test-full: lint
 	.venv/bin/pytest
+
+benchmark: install
+	.venv/bin/python -m benchmarks.table $(if $(QUESTIONS),--questions '$(QUESTIONS)')
+
+GPU_TESTS := tests/test_capture.py tests/test_engine.py tests/test_features.py tests/test_policy_gradient.py \
+	tests/test_reading.py tests/test_reference.py tests/test_tempering.py
+
+# Installs nothing: it uses .venv if there is one, and otherwise the machine's own Python.
+# A failed test still leaves the figures to be measured, and then fails the target.
+benchmark-gpu:
+	$(PYTHON) -m pytest -m gpu $(GPU_TESTS); tests=$$?; $(PYTHON) -m benchmarks.gpu && exit $$tests

@@ -1,0 +1,68 @@
+"""The benchmarks run, on shrunken work. No test here looks at a speed."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from benchmarks.selfplay import arithmetic
+from benchmarks.workload import Workload
+from guesswhat.data.vocabulary import MARK, PAD
+from guesswhat.models.kernels import affine
+from tests.imports import ROOT
+
+# As on a machine that has torch and little else.
+BARE = "import sys, runpy; sys.modules.update(dict.fromkeys(['dvc', 'pydantic', 'msgspec', 'ruamel']))"
+
+
+def run(module, *arguments, prelude="import runpy"):
+    code = f"{prelude}; runpy.run_module('{module}', run_name='__main__', alter_sys=True)"
+    return subprocess.check_output([sys.executable, "-c", code, *arguments], cwd=ROOT, text=True)
+
+
+def test_the_scripted_questions_are_as_long_as_peoples():
+    words = Workload().script(torch.zeros(2000).long()).words
+    assert (words != PAD).sum(2).float().mean() == pytest.approx(374_366 / 66_542, abs=0.05)
+    assert (words == MARK).sum(2).unique().tolist() == [1]
+
+
+def test_the_arithmetic_counts_the_engines_products():
+    x, weight, out = torch.ones(2, 512), torch.ones(1025, 512), torch.ones(2, 1025)
+    assert arithmetic(lambda: affine(out, x, weight, out)) == 2 * 2 * 512 * 1025
+
+
+@pytest.mark.slow
+def test_selfplay_prints_one_json_object(tmp_path):
+    (tmp_path / "questions.txt").write_text("is it a cat ?\n" + "very " * 20 + "long ?\n")
+    result = json.loads(
+        run(
+            "benchmarks.selfplay",
+            "--json",
+            "--shrink=32",
+            f"--questions={tmp_path}/questions.txt",
+            prelude=BARE,
+        )
+    )
+    assert result["plain_games_per_s"] == 2 / min(result["step_s"]["padded"], result["step_s"]["packed"])
+    assert result["games_per_s"] == 2 / result["step_s"]["engine"]
+
+
+@pytest.mark.slow
+def test_the_gpu_benchmark_and_tests_need_no_dvc():
+    result = json.loads(run("benchmarks.gpu", "--device=cpu", "--shrink=32", prelude=BARE))
+    four_runs_s = 80 * (731 * result["step_ms"]["four at once"] / 1000 + 4 * result["validation_s"])
+    assert result["projected_minutes_at_once"] == pytest.approx(four_runs_s / 60)
+
+    listed = re.findall(r"tests/test_\w+\.py", (ROOT / "Makefile").read_text())
+    collect = ("--collect-only", "--quiet", "-m", "gpu")
+    bare, everything = run("pytest", *collect, *listed, prelude=BARE), run("pytest", *collect)
+    assert sorted(re.findall(r".*::.*", bare)) == sorted(re.findall(r".*::.*", everything)) != []
+
+
+@pytest.mark.slow
+@pytest.mark.full
+def test_the_whole_table_is_printed():
+    assert len(re.findall(r"^\| .* \| \d", run("benchmarks.table", "--shrink=32"), re.MULTILINE)) == 10
