@@ -67,6 +67,7 @@ def _draw(game: _Game, pictures: PictureFolder | None) -> Image.Image:
         x, y, width, height = (scale * value for value in candidate["bbox"])
         colour, line = (_TARGET, 4) if candidate["id"] == game["object_id"] else (_OTHER, 1)
         pen.rectangle((x, y, x + max(width, 1), y + max(height, 1)), outline=colour, width=line)
-        pen.rectangle((x, y, x + font.getlength(str(number)) + 4, y + 15), fill=colour)
-        pen.text((x + 2, y), str(number), "white", font)
+        top = max(0, y - 15)  # above the box, or the number would hide a small object
+        pen.rectangle((x, top, x + font.getlength(str(number)) + 4, top + 15), fill=colour)
+        pen.text((x + 2, top), str(number), "white", font)
     return image
