@@ -43,6 +43,7 @@ stages:
       - features.backbone
     outs:
       - data/raw
+      - data/timings/download.json
 
   prepare:
     desc: Write the games as Parquet, and build the vocabulary.
@@ -65,6 +66,7 @@ stages:
       - data.min_word_count
     outs:
       - data/games
+      - data/timings/prepare.json
 
   features:
     desc: Compute each picture's image vector.
@@ -90,6 +92,7 @@ stages:
       - features.half
     outs:
       - data/features.safetensors
+      - data/timings/features.json
 
   oracle:
     desc: Pretrain the Oracle.
@@ -115,6 +118,7 @@ stages:
       - oracle
     outs:
       - data/models/oracle
+      - data/timings/oracle.json
 
   guesser:
     desc: Pretrain the Guesser.
@@ -128,8 +132,12 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
       - guesswhat/models/kernels.py
+      - guesswhat/models/kinds.py
+      - guesswhat/models/qgen.py
+      - guesswhat/models/questioner.py
       - guesswhat/models/reading.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
@@ -140,6 +148,7 @@ stages:
       - guesser
     outs:
       - data/models/guesser
+      - data/timings/guesser.json
 
   qgen:
     desc: Pretrain QGen.
@@ -155,8 +164,12 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/earlier.py
+      - guesswhat/models/guesser.py
       - guesswhat/models/kernels.py
+      - guesswhat/models/kinds.py
       - guesswhat/models/qgen.py
+      - guesswhat/models/questioner.py
       - guesswhat/models/reading.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
@@ -167,6 +180,7 @@ stages:
       - qgen
     outs:
       - data/models/qgen
+      - data/timings/qgen.json
 
   rl:
     desc: Train QGen and the Guesser by self-play.
@@ -189,10 +203,13 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
       - guesswhat/models/kernels.py
+      - guesswhat/models/kinds.py
       - guesswhat/models/oracle.py
       - guesswhat/models/qgen.py
+      - guesswhat/models/questioner.py
       - guesswhat/models/reading.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
@@ -202,6 +219,7 @@ stages:
       - guesswhat/selfplay/choosers.py
       - guesswhat/selfplay/engine.py
       - guesswhat/selfplay/players.py
+      - guesswhat/selfplay/stepwise.py
       - guesswhat/tempering.py
       - guesswhat/training/best.py
       - guesswhat/training/capture.py
@@ -213,6 +231,7 @@ stages:
       - rl
     outs:
       - data/runs/${item.method}/${item.seed}
+      - data/timings/rl-${item.method}-${item.seed}.json
 
   evaluate:
     desc: Play the validation and test games with every agent.
@@ -229,15 +248,19 @@ stages:
       - guesswhat/data/features.py
       - guesswhat/data/games.py
       - guesswhat/data/layouts.py
+      - guesswhat/data/new_objects.py
       - guesswhat/data/records.py
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/evaluation.py
       - guesswhat/models/base.py
+      - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
       - guesswhat/models/kernels.py
+      - guesswhat/models/kinds.py
       - guesswhat/models/oracle.py
       - guesswhat/models/qgen.py
+      - guesswhat/models/questioner.py
       - guesswhat/models/reading.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
@@ -248,6 +271,7 @@ stages:
       - guesswhat/selfplay/choosers.py
       - guesswhat/selfplay/engine.py
       - guesswhat/selfplay/players.py
+      - guesswhat/selfplay/stepwise.py
       - guesswhat/tempering.py
       - guesswhat/training/best.py
       - guesswhat/training/guesser.py
@@ -260,9 +284,10 @@ stages:
       - game
     outs:
       - data/evaluation
+      - data/timings/evaluate.json
 
   report:
-    desc: Write Table 1, the dialogue samples and the learning curves.
+    desc: Write Table 1, the verdicts on the paper's claims, the plots and the dialogues.
     cmd: python -m stages.report
     deps:
       - data/raw
@@ -272,28 +297,67 @@ stages:
       - data/models/qgen
       - data/runs
       - data/evaluation
+      - data/timings
       - stages/report.py
+      - guesswhat/analysis/claims.py
+      - guesswhat/analysis/intervals.py
+      - guesswhat/analysis/keywords.py
+      - guesswhat/analysis/language.py
       - guesswhat/analysis/success.py
       - guesswhat/curve.py
       - guesswhat/data/pictures.py
+      - guesswhat/data/records.py
       - guesswhat/data/source.py
+      - guesswhat/data/table.py
+      - guesswhat/data/vocabulary.py
+      - guesswhat/report/about.py
+      - guesswhat/report/boxes.py
       - guesswhat/report/build.py
+      - guesswhat/report/cells.py
+      - guesswhat/report/colours.py
+      - guesswhat/report/language.py
+      - guesswhat/report/markup.py
       - guesswhat/report/pages.py
       - guesswhat/report/plots.py
       - guesswhat/report/published.py
       - guesswhat/report/samples.py
+      - guesswhat/report/stored.py
       - guesswhat/report/tables.py
+      - guesswhat/report/verdicts.py
       - guesswhat/results.py
       - guesswhat/report/templates
+      - guesswhat/presets/__init__.py
+      - guesswhat/presets/paper.yaml
     params:
       - method
+      - seeds
+      - methods
+      - data
+      - features.backbone
+      - features.weights
+      - features.layer
+      - features.fit
+      - features.normalize
+      - features.half
+      - oracle
+      - guesser
+      - qgen
+      - game
+      - rl
       - report
     metrics:
       - reports/metrics.json: {cache: false}
     outs:
       - reports/index.html: {cache: false}
       - reports/table1.md: {cache: false}
+      - reports/table1.tex: {cache: false}
+      - reports/about.md: {cache: false}
+      - reports/claims.md: {cache: false}
+      - reports/language.md: {cache: false}
       - reports/samples.md: {cache: false}
+      - reports/samples.tex: {cache: false}
+      - reports/tables: {cache: false}
+      - reports/plots: {cache: false}
       - reports/samples: {cache: false}
       - reports/runs.csv: {cache: false}
       - reports/curves: {cache: false}
@@ -317,10 +381,13 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
       - guesswhat/models/kernels.py
+      - guesswhat/models/kinds.py
       - guesswhat/models/oracle.py
       - guesswhat/models/qgen.py
+      - guesswhat/models/questioner.py
       - guesswhat/models/reading.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py

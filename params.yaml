@@ -21,6 +21,13 @@ methods:  # one row of Table 1 each. A new entry is a new row
     tau_max: 1.5  # the temperature at tfidf_max and above
     tfidf_min: 0.0  # in occurrences a dialogue
     tfidf_max: 8.0  # in occurrences a dialogue
+  reinforce-twice:  # a control: REINFORCE given as many games as Parallel
+    schedule: parallel  # each game is played twice
+    taus: [1.0, 1.0]  # with no tempering
+  guesser-only:  # a control: what the Guesser gains alone
+    schedule: single  # as REINFORCE
+    tau: 1.0  # as REINFORCE
+    freeze: qgen  # qgen or guesser: the player that does not learn. Any entry can have this key
 
 data:
   source: demo  # demo (generated scenes), guesswhat (human games) or coco (any COCO-format folder)
@@ -68,6 +75,7 @@ oracle:
   seed: 0  # for the first weights, the order and dropout
 
 guesser:
+  model: memory  # memory (the paper's) or lstm (Strub et al. 2017: one LSTM over the dialogue)
   word_size: 32  # of the word embedding
   hidden_size: 64  # of the LSTM, the memory and the keys
   object_size: 32  # of the box's embedding, and of the category's
@@ -82,6 +90,7 @@ guesser:
   seed: 0  # for the first weights, the order and dropout
 
 qgen:
+  model: seq2seq  # seq2seq (the paper's) or lstm (Strub et al. 2017: one LSTM over the dialogue)
   decoder: left-to-right  # the paper's, and the only one
   word_size: 32  # of the word embedding, which encoder and decoder share
   hidden_size: 64  # of both LSTMs
@@ -113,5 +122,5 @@ rl:
   threads: 1  # CPU threads a run; null for all. Small models gain more from runs side by side
 
 report:
-  samples: 6  # test games to show
-  seed: 0  # for drawing them
+  samples: 9  # test games to show: wins, losses and disagreements in turn
+  seed: 0  # for drawing them, and the questions of the language measures

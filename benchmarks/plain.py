@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy, pad
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from guesswhat.data.vocabulary import MARK, PAD, START, STOP, YES
+from guesswhat.models.guesser import Guesser
 from guesswhat.models.qgen import QGen
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.players import Players
@@ -100,7 +101,9 @@ class PlainLearner:
         settings: RLSettings,
         packed: bool,
     ) -> None:
-        self.oracle, self.qgen, self.guesser = players
+        assert isinstance(players.qgen, QGen)
+        assert isinstance(players.guesser, Guesser)
+        self.oracle, self.qgen, self.guesser = players.oracle, players.qgen, players.guesser
         self.method, self.rules, self.settings, self.packed = method, rules, settings, packed
         self.optimizers = [
             torch.optim.SGD(self.qgen.parameters(), settings.lr),
@@ -150,6 +153,8 @@ class PlainLearner:
             for position in range(self.rules.max_words):
                 h, state = qgen.decoder(qgen.embedding(word)[:, None], state)
                 logits = qgen.output(h[:, 0]).masked_fill(unsayable, -torch.inf)
+                if position == 0:
+                    logits[:, MARK] = -torch.inf
                 with torch.no_grad():
                     tau = self.temperatures(logits)
                     word = torch.multinomial((logits / tau[:, None]).softmax(1), 1)[:, 0]

@@ -46,7 +46,7 @@ def write_games(folder: Path, games: int) -> Source:
     scenes = [objects(int(rng.triangular(3, 21, 3.3))) for _ in range(2000)]
     turns, files = [turn() for _ in range(50_000)], {}
     for offset, (split, count) in enumerate(split_sizes(games).items()):
-        files[split] = {"name": f"guesswhat.{split}.jsonl.gz", "games": count}
+        files[split] = {"name": f"guesswhat.{split}.jsonl.gz", "sha256": "", "games": count}
         with gzip.open(folder / f"guesswhat.{split}.jsonl.gz", "wt", compresslevel=1) as file:
             for game in range(count):
                 picture = offset * games + int(game / 2.3)

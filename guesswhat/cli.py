@@ -20,10 +20,11 @@ def preset(name: str) -> None:
     """Write a preset's values into params.yaml, keeping its comments.
 
     \b
-    demo   generated scenes: a laptop, no dataset
-    smoke  tiny and blind: the whole graph in minutes, no network
-    mini   4,000 real games; only their photos are fetched
-    paper  all of GuessWhat?!, with the paper's settings: needs a GPU
+    demo      generated scenes: a laptop, no dataset
+    smoke     tiny and blind: the whole graph in minutes, no network
+    mini      4,000 real games; only their photos are fetched
+    paper     all of GuessWhat?!, with the paper's settings: needs a GPU
+    released  the same, as the authors' released code does it
     """
     try:
         changes = apply_preset(name, Path("params.yaml"))

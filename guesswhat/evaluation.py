@@ -1,26 +1,32 @@
 """Score agents on the held-out games, a chunk at a time, and write down what they played."""
 
 import gzip
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 
 import msgspec
 import pyarrow as pa
 import torch
+from torch import Tensor
 
 from guesswhat.data.features import Features
-from guesswhat.data.games import Games
+from guesswhat.data.games import Games, append_answers
 from guesswhat.data.layouts import layout_a
+from guesswhat.data.new_objects import new_object_games
 from guesswhat.data.records import ANSWERS, Game
 from guesswhat.data.table import read_chunks, split_path, to_games
 from guesswhat.data.vocabulary import PAD, YES, Vocabulary
 from guesswhat.formats import replacing
 from guesswhat.results import Run, played_path
-from guesswhat.selfplay.batch import Batch, Played
-from guesswhat.selfplay.engine import Engine
+from guesswhat.selfplay.batch import Batch, Chooser, Played
+from guesswhat.selfplay.choosers import Tempered
+from guesswhat.selfplay.engine import EVALUATION_BATCH, Engine
 from guesswhat.selfplay.players import Players
 from guesswhat.settings import GameSettings
+from guesswhat.tempering import Single
 from guesswhat.training.guesser import guesser_task
 from guesswhat.training.oracle import oracle_task
 from guesswhat.training.qgen import qgen_task
@@ -39,27 +45,56 @@ class Evaluator:
         for table in read_chunks(split_path(self.games, split)):
             yield table, Games.from_table(table, self.vocabulary)
 
-    def _play(self, engine: Engine, split: str) -> Iterator[tuple[pa.Table, Played]]:
-        for table, games in self._chunks(split):
-            yield table, engine.play(Batch.of(games, self.features, self.device))
+    @cached_property
+    def _new_objects(self) -> list[Games]:
+        return [Games.from_table(table, self.vocabulary) for table in new_object_games(self.games)]
+
+    def describe_new_objects(self) -> dict[str, float]:
+        counts = [count for games in self._new_objects for count in games.objects.present.sum(1).tolist()]
+        return {"games": len(counts), "chance": fmean(100 / count for count in counts)} if counts else {}
+
+    def _split(self, split: str) -> Iterator[Games]:
+        return (games for _, games in self._chunks(split))
+
+    def _success(self, engine: Engine, chunks: Iterable[Games], chooser: Chooser | None = None) -> float:
+        won = [engine.play(Batch.of(games, self.features, self.device), chooser).won for games in chunks]
+        return 100 * int(torch.cat(won).sum()) / sum(map(len, won))
 
     def score(self, players: Players, method: str, seed: int, folder: Path) -> Run:
-        """Play every validation and test game greedily, with its recorded target. Keep the test games."""
+        """Play every validation and test game with its recorded target, and the games about new objects.
+
+        The greedy test games are kept in `folder`.
+        """
         engine = Engine(players, self.rules)
-        valid = [(len(table), int(played.won.sum())) for table, played in self._play(engine, "valid")]
         games = won = questions = 0
+        won_after = torch.zeros(self.rules.max_questions, dtype=torch.long, device=self.device)
         with (
             replacing(played_path(folder, method, seed)) as scratch,
             scratch.open("wb") as raw,
             gzip.GzipFile("", "wb", 3, raw, mtime=0) as file,  # no name and no time: the same bytes each run
         ):
-            for table, played in self._play(engine, "test"):
+            for table, chunk in self._chunks("test"):
+                played = engine.play(batch := Batch.of(chunk, self.features, self.device))
                 file.write(b"".join(self._lines(to_games(table), played)))
                 games += len(table)
                 won += int(played.won.sum())
                 questions += int((played.answers != PAD).sum())
-        valid_games, valid_won = map(sum, zip(*valid, strict=True))
-        return Run(method, seed, games, 100 * won / games, 100 * valid_won / valid_games, questions / games)
+                won_after += _won_after(players, batch, played)
+        # Words are drawn from the policy itself; the guess is still the likeliest.
+        sampler = Tempered(Single(1.0), torch.Generator(self.device).manual_seed(seed), guess_tau=0.0)
+        new = self._new_objects
+        return Run(
+            method,
+            seed,
+            games,
+            success=100 * won / games,
+            valid_success=self._success(engine, self._split("valid")),
+            questions=questions / games,
+            sampled_success=self._success(engine, self._split("test"), sampler),
+            new_objects_success=self._success(engine, new) if new else None,
+            new_objects_sampled_success=self._success(engine, new, sampler) if new else None,
+            after_questions=[100 * count / games for count in won_after.tolist()],
+        )
 
     def _lines(self, games: list[Game], played: Played) -> Iterator[bytes]:
         columns = played.questions.tolist(), played.answers.tolist(), played.guesses.tolist()
@@ -76,12 +111,38 @@ class Evaluator:
     def score_models(self, players: Players) -> dict[str, dict[str, float]]:
         """Return each pretrained model's loss and accuracy on the recorded test dialogues."""
         oracle, qgen, guesser = players
-
-        def test() -> Iterator[Games]:
-            return (games for _, games in self._chunks("test"))
-
+        device, features = self.device, self.features
         return {
-            "oracle": measure(oracle, (oracle_task(oracle, games, self.device) for games in test())),
-            "guesser": measure(guesser, (guesser_task(guesser, games, self.device) for games in test())),
-            "qgen": measure(qgen, (qgen_task(qgen, games, self.features, self.device) for games in test())),
+            "oracle": measure(oracle, (oracle_task(oracle, games, device) for games in self._split("test"))),
+            "guesser": measure(
+                guesser, (guesser_task(guesser, games, device) for games in self._split("test"))
+            ),
+            "qgen": measure(
+                qgen, (qgen_task(qgen, games, features, device) for games in self._split("test"))
+            ),
         }
+
+    @torch.no_grad()
+    def confusion(self, players: Players) -> list[list[int]]:
+        """Count the test questions by their recorded answer, and then by the Oracle's."""
+        kinds = len(ANSWERS)
+        counts = torch.zeros(kinds * kinds, dtype=torch.long)
+        for games in self._split("test"):
+            task = oracle_task(players.oracle.eval(), games, self.device)
+            for start in range(0, len(task.examples), EVALUATION_BATCH):
+                logits, recorded = task.predict(task.examples[start : start + EVALUATION_BATCH])
+                counts += (recorded * kinds + logits.argmax(1)).cpu().bincount(minlength=len(counts))
+        return counts.view(kinds, kinds).tolist()
+
+
+@torch.no_grad()
+def _won_after(players: Players, batch: Batch, played: Played) -> Tensor:
+    """Count the games that are won if the Guesser has to guess after 1, 2, ... questions."""
+    facts = append_answers(played.questions, played.answers)
+    won = facts.new_zeros(facts.shape[1])
+    for rows in torch.arange(len(facts), device=facts.device).split(EVALUATION_BATCH):
+        part = batch.take(rows)
+        for turn in range(len(won)):
+            guesses = players.guesser(facts[rows, : turn + 1], part.objects).argmax(1)
+            won[turn] += (guesses == part.targets).sum()
+    return won

@@ -11,13 +11,14 @@ from guesswhat.errors import GuessWhatError
 
 VERSIONS = {
     "agent": 1,
-    "curve": 1,
+    "curve": 2,
     "features": 1,
     "games": 1,
-    "model": 1,
-    "scores": 1,
+    "model": 2,
+    "scores": 2,
     "source": 1,
-    "summary": 1,
+    "summary": 2,
+    "timing": 1,
     "vocabulary": 1,
 }
 

@@ -1,6 +1,6 @@
 """What evaluation stores and the report reads."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -11,12 +11,18 @@ SUPERVISED = "supervised"
 
 @dataclass(frozen=True)
 class Run:
+    """One agent's scores. Success is in percent, and play is greedy unless the name says sampled."""
+
     method: str
     seed: int
     games: int  # of the test split
-    success: float  # on test, in percent
+    success: float  # on test
     valid_success: float
     questions: float  # a test game
+    sampled_success: float | None = None
+    new_objects_success: float | None = None  # None if the training pictures hold no new object
+    new_objects_sampled_success: float | None = None
+    after_questions: list[float] = field(default_factory=list)  # on test, guessing after 1, 2, ... questions
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,8 @@ class Results:
     runs: list[Run]  # the supervised agent first
     models: dict[str, dict[str, float]]  # the pretrained models' test loss and accuracy
     backbone: str
+    confusion: list[list[int]] = field(default_factory=list)  # on test: [recorded answer][the Oracle's]
+    new_objects: dict[str, float] = field(default_factory=dict)  # `games` and `chance`
 
     def save(self, folder: Path) -> None:
         write_json(folder / "scores.json", "scores", asdict(self))

@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -18,6 +18,11 @@ class Rule:
 
     allows: str
     holds: Callable[[Any], bool]
+
+
+def optional(default: T) -> T:
+    """Mark a dataclass's field as one that a file may leave out."""
+    return field(default=default, metadata={"optional": True})
 
 
 def parse(kind: type[T], value: Any) -> T:
@@ -87,8 +92,9 @@ def _parse_mapping(kind: Any, value: dict[Any, Any], prefix: str, faults: list[s
     faults += [
         f"{prefix}{name}: no such key; use {one_of(name, hints)}" for name in value if name not in hints
     ]
-    faults += [f"{prefix}{name}: this key is missing" for name in hints if name not in value]
-    fields = {
+    required = [each.name for each in fields(kind) if not each.metadata.get("optional")]
+    faults += [f"{prefix}{name}: this key is missing" for name in required if name not in value]
+    values = {
         name: _parse(hints[name], value[name], prefix + name, faults) for name in hints if name in value
     }
-    return None if faults else kind(**fields)
+    return None if faults else kind(**values)

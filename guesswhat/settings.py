@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from guesswhat.schema import Rule
+from guesswhat.schema import Rule, optional
 
 Count = Annotated[int, Rule("a whole number of 1 or more", lambda n: n >= 1)]
 Whole = Annotated[int, Rule("a whole number from 0 to 2^32 - 1", lambda n: 0 <= n < 2**32)]
@@ -13,6 +13,7 @@ Dropout = Annotated[float, Rule("a number from 0 to below 1", lambda x: 0 <= x <
 Decay = Annotated[float, Rule("a number above 0, up to 1", lambda x: 0 < x <= 1)]
 Several = Annotated[int, Rule("a whole number of 10 or more", lambda n: n >= 10)]
 Text = Annotated[str, Rule("some text", lambda text: bool(text.strip()))]
+Frozen = Literal["qgen", "guesser"]
 Address = Annotated[str, Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))]
 
 
@@ -80,12 +81,14 @@ class OracleSettings(PretrainSettings):
 class GuesserSettings(PretrainSettings):
     object_size: Count = 256
     hops: Count = 2
+    model: Literal["memory", "lstm"] = optional("memory")
 
 
 @dataclass(frozen=True)
 class QGenSettings(PretrainSettings):
     lr: Positive = 1e-3
     decoder: Literal["left-to-right"] = "left-to-right"
+    model: Literal["seq2seq", "lstm"] = optional("seq2seq")
 
 
 @dataclass(frozen=True)
@@ -114,12 +117,14 @@ class RLSettings:
 class SingleSettings:
     schedule: Literal["single"] = "single"
     tau: Amount = 1.5
+    freeze: Frozen | None = optional(None)
 
 
 @dataclass(frozen=True)
 class ParallelSettings:
     schedule: Literal["parallel"] = "parallel"
     taus: list[Amount] = field(default_factory=lambda: [1.0, 1.5])
+    freeze: Frozen | None = optional(None)
 
 
 @dataclass(frozen=True)
@@ -129,6 +134,7 @@ class DynamicSettings:
     tau_max: Amount = 1.5
     tfidf_min: Amount = 0.0
     tfidf_max: Amount = 8.0
+    freeze: Frozen | None = optional(None)
 
 
 MethodSettings = SingleSettings | ParallelSettings | DynamicSettings
@@ -136,5 +142,5 @@ MethodSettings = SingleSettings | ParallelSettings | DynamicSettings
 
 @dataclass(frozen=True)
 class ReportSettings:
-    samples: Count = 6
+    samples: Count = 9
     seed: Whole = 0

@@ -10,12 +10,14 @@ from guesswhat.device import pick_device
 from guesswhat.evaluation import Evaluator
 from guesswhat.results import SUPERVISED, Results
 from guesswhat.selfplay.players import Players
+from guesswhat.timing import timed
 from stages import paths
 from stages.params import load_params
 from stages.wiring import Stage
 
 
 @click.command(cls=Stage)
+@timed(paths.timing("evaluate"))
 def main() -> None:
     """Play the validation and test games with the supervised agent and with every run."""
     params, vocabulary = load_params(), Vocabulary.load(paths.VOCABULARY)
@@ -26,7 +28,13 @@ def main() -> None:
     for method, seed in product(params.methods, params.seeds):
         players = Players.load(vocabulary, paths.ORACLE, paths.run(method, seed), paths.run(method, seed))
         runs.append(evaluator.score(players.to(device), method, seed, paths.EVALUATION))
-    Results(runs, evaluator.score_models(pretrained), features.recipe["backbone"]).save(paths.EVALUATION)
+    Results(
+        runs,
+        evaluator.score_models(pretrained),
+        features.recipe["backbone"],
+        evaluator.confusion(pretrained),
+        evaluator.describe_new_objects(),
+    ).save(paths.EVALUATION)
 
 
 if __name__ == "__main__":

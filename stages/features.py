@@ -8,12 +8,14 @@ from guesswhat.data.extraction import extract_features
 from guesswhat.data.source import Source
 from guesswhat.data.table import read_pictures
 from guesswhat.device import pick_device
+from guesswhat.timing import timed
 from stages import paths
 from stages.params import load_params
 from stages.wiring import Stage
 
 
 @click.command(cls=Stage)
+@timed(paths.timing("features"))
 def main() -> None:
     """Compute each picture's image vector."""
     params = load_params()

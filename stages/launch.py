@@ -38,7 +38,7 @@ def main(jobs: int | None) -> None:
     jobs = jobs or (_RUNS_A_GPU if device.type == "cuda" else max(1, cores // (params.rl.threads or cores)))
     click.echo(f"Training {len(work)} runs, up to {jobs} at once")
     if jobs == 1 or (device.type == "cuda" and params.rl.cuda_graph):
-        interleave((_steps(*run) for run in work), jobs, device)
+        interleave((_steps(*run, alone=jobs == 1) for run in work), jobs, device)
     elif work:  # an uncaptured step keeps a core busy, on a GPU too
         with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), show_progress) as pool:
             list(pool.map(_finish, *zip(*work, strict=True)))
@@ -49,12 +49,13 @@ def _stale_runs() -> list[tuple[str, int]]:
     plan = subprocess.run([*_DVC, "repro", "--dry", "--single-item", "rl"], capture_output=True, text=True)
     if plan.returncode:
         raise GuessWhatError(f"dvc repro --dry failed: {plan.stderr}")
-    return [(method, int(seed)) for method, seed in re.findall(r"stages\.rl (\S+) (\d+)", plan.stdout)]
+    runs = [(method, int(seed)) for method, seed in re.findall(r"stages\.rl (\S+) (\d+)", plan.stdout)]
+    return sorted(runs, key=lambda run: run[1])  # seed by seed, so that a machine's drift hits all methods
 
 
-def _steps(params: Params, method: str, seed: int, folder: Path) -> Iterator[None]:
+def _steps(params: Params, method: str, seed: int, folder: Path, alone: bool = True) -> Iterator[None]:
     unfinished = folder.with_suffix(".unfinished")
-    yield from train(params, method, seed, unfinished)
+    yield from train(params, method, seed, unfinished / "run", unfinished / "timing.json", alone)
     if launched_path(params, method, seed) != folder:
         raise GuessWhatError(f"rl@{method}-{seed}: its inputs or code changed while it trained; launch again")
     unfinished.rename(folder)

@@ -6,6 +6,7 @@ from guesswhat.data.games import Games
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.device import pick_device
 from guesswhat.models.storage import save_model
+from guesswhat.timing import timed
 from guesswhat.training.oracle import train_oracle
 from stages import paths
 from stages.params import load_params
@@ -13,6 +14,7 @@ from stages.wiring import Stage
 
 
 @click.command(cls=Stage)
+@timed(paths.timing("oracle"))
 def main() -> None:
     """Train the Oracle on the recorded answers."""
     params, vocabulary = load_params(), Vocabulary.load(paths.VOCABULARY)

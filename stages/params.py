@@ -64,6 +64,8 @@ def _conflicts(params: Params) -> Iterator[str]:
             yield f"methods.{name}.tau_max: {method.tau_max} is not allowed; use tau_min or more"
         if method.schedule == "dynamic" and method.tfidf_max <= method.tfidf_min:
             yield f"methods.{name}.tfidf_max: {method.tfidf_max} is not allowed; use more than tfidf_min"
+    if params.rl.cuda_graph and params.qgen.model != "seq2seq":
+        yield "rl.cuda_graph: only the paper's QGen plays in fixed shapes; use false"
     data = params.data
     if data.source == "coco" and not data.path:
         yield "data.path: the source coco needs a folder that holds instances.json and images/"

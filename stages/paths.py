@@ -21,3 +21,11 @@ REPORTS = Path("reports")
 
 def run(method: str, seed: int) -> Path:
     return Path("data/runs") / method / str(seed)
+
+
+def timing(stage: str) -> Path:
+    return Path("data/timings") / f"{stage}.json"
+
+
+def run_timing(method: str, seed: int) -> Path:
+    return timing(f"rl-{method}-{seed}")

@@ -4,12 +4,14 @@ import click
 
 from guesswhat.data.prepare import prepare
 from guesswhat.data.source import Source
+from guesswhat.timing import timed
 from stages import paths
 from stages.params import load_params
 from stages.wiring import Stage
 
 
 @click.command(cls=Stage)
+@timed(paths.timing("prepare"))
 def main() -> None:
     """Turn the raw files into Parquet, and build the vocabulary."""
     summary = prepare(Source.load(paths.RAW), load_params().data, paths.GAMES)

@@ -7,6 +7,7 @@ from guesswhat.data.games import Games
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.device import pick_device
 from guesswhat.models.storage import save_model
+from guesswhat.timing import timed
 from guesswhat.training.qgen import train_qgen
 from stages import paths
 from stages.params import load_params
@@ -14,6 +15,7 @@ from stages.wiring import Stage
 
 
 @click.command(cls=Stage)
+@timed(paths.timing("qgen"))
 def main() -> None:
     """Train QGen on the questions of the successful games."""
     params, vocabulary = load_params(), Vocabulary.load(paths.VOCABULARY)

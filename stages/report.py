@@ -1,5 +1,6 @@
 """The `report` stage."""
 
+from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
@@ -8,28 +9,34 @@ import click
 from guesswhat.curve import Curve
 from guesswhat.data.pictures import PictureFolder
 from guesswhat.data.source import Source
-from guesswhat.formats import read_json
-from guesswhat.report.build import Report
-from guesswhat.report.samples import choose_samples
-from guesswhat.results import Results
+from guesswhat.presets import differences_from_paper
+from guesswhat.report.build import write_report
+from guesswhat.report.stored import Stored
+from guesswhat.timing import Timing
 from stages import paths
 from stages.params import load_params
 from stages.wiring import Stage
 
+_TIMED = ("download", "prepare", "features", "oracle", "guesser", "qgen", "evaluate")
+
 
 @click.command(cls=Stage)
 def main() -> None:
-    """Write Table 1, the dialogue samples and the learning curves."""
-    params, results = load_params(), Results.load(paths.EVALUATION)
-    pictures = None if results.backbone == "none" else PictureFolder(Path(Source.load(paths.RAW).folder))
-    Report(
-        method=params.method,
-        results=results,
-        summary=read_json(paths.SUMMARY, "summary"),
+    """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
+    params = load_params()
+    runs, blind = list(product(params.methods, params.seeds)), params.features.backbone == "none"
+    stored = Stored(
+        games=paths.GAMES,
+        evaluation=paths.EVALUATION,
+        pictures=None if blind else PictureFolder(Path(Source.load(paths.RAW).folder)),
+        methods=params.methods,
+        differences=differences_from_paper(asdict(params)),
         pretraining={path.name: Curve.load(path) for path in (paths.ORACLE, paths.GUESSER, paths.QGEN)},
-        rl={run: Curve.load(paths.run(*run)) for run in product(params.methods, params.seeds)},
-        samples=choose_samples(results, paths.EVALUATION, pictures, params.report),
-    ).write(paths.REPORTS)
+        rl={run: Curve.load(paths.run(*run)) for run in runs},
+        timings={stage: Timing.load(paths.timing(stage)) for stage in _TIMED},
+        rl_timings={run: Timing.load(paths.run_timing(*run)) for run in runs},
+    )
+    write_report(stored, params.method, params.report, paths.REPORTS)
     click.echo(f"The report is {paths.REPORTS / 'index.html'}")
 
 

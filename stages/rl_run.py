@@ -13,13 +13,16 @@ from guesswhat.device import pick_device
 from guesswhat.models.storage import save_model
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.players import Players
+from guesswhat.timing import timed
 from guesswhat.training.rl import one_game_a_picture, train_rl
 from stages import paths
 from stages.params import Params
 
 
-def train(params: Params, method: str, seed: int, folder: Path) -> Iterator[None]:
-    """Train one run into `folder`, yielding after each step."""
+def train(
+    params: Params, method: str, seed: int, folder: Path, timing: Path, alone: bool = True
+) -> Iterator[None]:
+    """Train one run into `folder`, yielding after each step. It is `alone` unless runs take turns."""
     device, vocabulary = pick_device(params.device), Vocabulary.load(paths.VOCABULARY)
     torch.set_num_threads(params.rl.threads or torch.get_num_threads())
     features, curve = Features.load(paths.FEATURES), Curve()
@@ -27,7 +30,8 @@ def train(params: Params, method: str, seed: int, folder: Path) -> Iterator[None
     pictures = one_game_a_picture(Games.load(paths.GAMES, "train", vocabulary), features, device)
     valid = Batch.of(Games.load(paths.GAMES, "valid", vocabulary), features, device)
     settings = params.methods[method], params.game, params.rl
-    yield from train_rl(players, pictures, valid, *settings, seed, curve, f"rl@{method}-{seed}")
+    with timed(timing, alone):
+        yield from train_rl(players, pictures, valid, *settings, seed, curve, f"rl@{method}-{seed}")
     save_model(players.qgen, vocabulary, folder)
     save_model(players.guesser, vocabulary, folder)
     curve.save(folder)

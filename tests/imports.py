@@ -12,6 +12,7 @@ PLUMBING = {
     "guesswhat/formats.py",
     "guesswhat/settings.py",
     "guesswhat/tensorfile.py",
+    "guesswhat/timing.py",
     "stages/adoption.py",
     "stages/params.py",
     "stages/paths.py",

@@ -25,7 +25,9 @@ def one_game_at_a_time(players, batch, played):
         words = spoken(played.words[game, turn])
         state = qgen.start(h, c, batch.features[game, None])
         h, _ = qgen.decoder(qgen.embedding(torch.tensor([START, *words[:-1]])), state)
-        scores[game, turn, : len(words)] = qgen.logits(h).log_softmax(1)[range(len(words)), words]
+        logits = qgen.logits(h)
+        logits[0, MARK] = -torch.inf
+        scores[game, turn, : len(words)] = logits.log_softmax(1)[range(len(words)), words]
     return scores
 
 

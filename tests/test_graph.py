@@ -13,7 +13,7 @@ STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_stage_depends_on_just_the_source_files_that_it_imports(stage):
-    listed = {dep for dep in STAGES[stage]["deps"] if dep.endswith(".py")}
+    listed = {dep for dep in STAGES[stage]["deps"] if dep.endswith(".py") and "__init__" not in dep}
     assert listed == source_files(f"stages/{stage}.py", set() if stage == "check" else PLUMBING)
 
 

@@ -13,7 +13,7 @@ from torch.nn.functional import pad
 
 from guesswhat.data.records import ANSWERS
 from guesswhat.data.table import read_table, split_path
-from guesswhat.data.vocabulary import PAD, UNKNOWN, YES, Vocabulary
+from guesswhat.data.vocabulary import PAD, START, UNKNOWN, YES, Vocabulary
 
 
 class Objects(NamedTuple):
@@ -40,6 +40,12 @@ def append_answers(questions: Tensor, answers: Tensor) -> Tensor:
     """Return the facts [..., words + 1]: each question with its answer's token after its last word."""
     lengths = (questions != PAD).sum(-1, keepdim=True)
     return pad(questions, (0, 1)).scatter_(-1, lengths, answers.unsqueeze(-1))
+
+
+def as_history(facts: Tensor) -> Tensor:
+    """Return each dialogue [games, turns, words] as one sequence: `<start>`, its facts, and then padding."""
+    words = pad(facts.flatten(1), (1, 0), value=START)
+    return words.gather(1, (words == PAD).byte().argsort(dim=1, stable=True))
 
 
 def trim(words: Tensor) -> Tensor:

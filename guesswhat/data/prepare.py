@@ -25,6 +25,7 @@ def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, A
     """Write the prepared games into `folder` and return their summary."""
     if source.kind == "guesswhat":
         splits, left_out = _recorded(source, settings.max_games)
+        groups = []
     else:
         scenes = read_scenes(source.path("instances"))
         if len(scenes.scenes) < len(SPLITS):
@@ -33,12 +34,15 @@ def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, A
                 f"{MAX_OBJECTS} objects, and each of the three splits needs at least one"
             )
         splits, left_out = _scripted(scenes, settings), scenes.left_out
+        groups = sorted(set(scenes.groups.values()))
     for split, games in splits.items():
         write_table(split_path(folder, split), games)
     vocabulary = _vocabulary(split_path(folder, "train"), settings.min_word_count)
     vocabulary.save(folder / VOCABULARY)
     summary = {
         "source": source.kind,
+        "sha256": {file["name"]: file["sha256"] for file in source.files.values()},
+        "super_categories": groups,
         "words": len(vocabulary.words),
         "splits": {split: _summary(split_path(folder, split)) for split in SPLITS},
         "left_out": left_out,

@@ -22,6 +22,7 @@ class Sizes(NamedTuple):
 
 
 class Model(nn.Module):
+    role: ClassVar[str]  # oracle, qgen or guesser
     Settings: ClassVar[type[PretrainSettings]]
 
     def __init__(self, settings: PretrainSettings, sizes: Sizes) -> None:

@@ -14,7 +14,7 @@ class Oracle(Model):
     Its first layer is kept in two parts that add up, so that self-play can use each of them many times.
     """
 
-    Settings = OracleSettings
+    role, Settings = "oracle", OracleSettings
 
     def __init__(self, settings: OracleSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)

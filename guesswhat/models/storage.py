@@ -1,5 +1,6 @@
 """Save a model with its settings and sizes, so that the file alone builds it again."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,14 +13,10 @@ from guesswhat.tensorfile import read_tensors, write_tensors
 M = TypeVar("M", bound=Model)
 
 
-def _name(kind: type[Model]) -> str:
-    return kind.__name__.lower()
-
-
 def save_model(model: Model, vocabulary: Vocabulary, folder: Path) -> None:
     """Write `oracle.safetensors`, `guesser.safetensors` or `qgen.safetensors` into `folder`."""
     header: dict[str, Any] = {
-        "model": _name(type(model)),
+        "model": model.role,
         "settings": asdict(model.settings),
         "sizes": model.sizes._asdict(),
         "vocabulary": vocabulary.digest,
@@ -27,14 +24,16 @@ def save_model(model: Model, vocabulary: Vocabulary, folder: Path) -> None:
     write_tensors(folder / f"{header['model']}.safetensors", "model", model.state_dict(), header)
 
 
-def load_model(kind: type[M], vocabulary: Vocabulary, folder: Path) -> M:
-    """Return the model on the CPU, with dropout off."""
-    path = folder / f"{_name(kind)}.safetensors"
+def load_model(
+    kind: type[M], vocabulary: Vocabulary, folder: Path, build: Callable[[Any, Sizes], M] | None = None
+) -> M:
+    """Return the model on the CPU, with dropout off. `build` picks among the subclasses of `kind`."""
+    path = folder / f"{kind.role}.safetensors"
     tensors, header = read_tensors(path, "model")
-    if header["model"] != _name(kind):
-        raise GuessWhatError(f"{path}: holds the model {header['model']}, not {_name(kind)}")
+    if header["model"] != kind.role:
+        raise GuessWhatError(f"{path}: holds the model {header['model']}, not {kind.role}")
     if header["vocabulary"] != vocabulary.digest:
         raise GuessWhatError(f"{path}: trained with another vocabulary; train it again on these games")
-    model = kind(kind.Settings(**header["settings"]), Sizes(**header["sizes"]))
+    model = (build or kind)(kind.Settings(**header["settings"]), Sizes(**header["sizes"]))
     model.load_state_dict(tensors)
     return model.eval()

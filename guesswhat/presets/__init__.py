@@ -10,10 +10,16 @@ from ruamel.yaml import YAML
 from guesswhat.formats import replacing
 from guesswhat.yamlfile import read_yaml
 
-_BASES = {"demo": "paper", "smoke": "demo", "mini": "demo", "paper": None}
+_BASES = {"demo": "paper", "smoke": "demo", "mini": "demo", "paper": None, "released": "paper"}
 NAMES = tuple(_BASES)
 
 _Key = tuple[str, ...]
+# These bear on results, but belong to the machine, so presets leave them alone.
+_NO_PRESET: dict[_Key, Any] = {
+    ("features", "weights"): None,
+    ("features", "half"): True,
+    ("rl", "cuda_graph"): False,
+}
 
 
 def preset_values(name: str) -> dict[_Key, Any]:
@@ -28,6 +34,16 @@ def _leaves(mapping: dict[str, Any], above: _Key = ()) -> Iterator[tuple[_Key, A
             yield from _leaves(value, (*above, name))
         else:
             yield (*above, name), value
+
+
+def differences_from_paper(params: dict[str, Any]) -> list[tuple[str, Any, Any]]:
+    """Return the key, the value and the `paper` preset's value of each setting that bears on a result."""
+    paper = preset_values("paper") | _NO_PRESET
+    return [
+        (".".join(key), value, paper.get(key))
+        for key, value in _leaves(params)
+        if (key in paper or key[0] == "methods") and value != paper.get(key)
+    ]
 
 
 def apply_preset(name: str, path: Path) -> list[str]:

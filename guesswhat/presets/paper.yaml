@@ -31,6 +31,7 @@ oracle:
   patience: 5
   seed: 0
 guesser:
+  model: memory
   word_size: 300
   hidden_size: 512
   object_size: 256
@@ -44,6 +45,7 @@ guesser:
   patience: 5
   seed: 0
 qgen:
+  model: seq2seq
   decoder: left-to-right
   word_size: 300
   hidden_size: 512

@@ -1,75 +1,106 @@
 """Write the whole report from stored results."""
 
+import base64
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
 
-from guesswhat.analysis.success import by_method
-from guesswhat.curve import Curve
+from guesswhat.analysis import claims
 from guesswhat.formats import write_text
-from guesswhat.report import plots, tables
+from guesswhat.report import about, language, samples, tables, verdicts
+from guesswhat.report.cells import Table
+from guesswhat.report.markup import csv_table
 from guesswhat.report.pages import render
-from guesswhat.report.samples import Sample
-from guesswhat.results import Results
+from guesswhat.report.plots import Plots, curves
+from guesswhat.report.stored import Stored
+from guesswhat.settings import ReportSettings
+
+PAGES = (
+    "index.html",
+    "about.md",
+    "table1.md",
+    "claims.md",
+    "language.md",
+    "samples.md",
+    "table1.tex",
+    "samples.tex",
+)
 
 
-@dataclass(frozen=True)
-class Report:
-    method: str  # the one that leads the metrics
-    results: Results
-    summary: dict[str, Any]  # of the prepared games
-    pretraining: dict[str, Curve]
-    rl: dict[tuple[str, int], Curve]  # by method and seed
-    samples: list[Sample]
+def write_report(stored: Stored, method: str, settings: ReportSettings, folder: Path) -> None:
+    """`method` is the one that leads the metrics."""
+    _write_for_programs(stored, method, folder)
+    spoken = language.measure_language(stored, settings.seed)
+    measures, controls = verdicts.gather(stored, spoken), claims.find_controls(stored.methods)
+    judged, chosen = claims.judge(measures, controls), samples.choose_samples(stored, settings)
+    shown = {
+        "facts": about.facts(stored),
+        "splits": about.splits(stored),
+        "times": about.times(stored),
+        "differences": about.differences(stored),
+        "table1": tables.table1(stored),
+        "play": tables.settings_of_play(stored),
+        "pretraining": tables.pretraining(stored),
+        "claims": verdicts.claims_table(judged),
+        "variety": spoken.table(language.VARIETY),
+        "narrowing": spoken.table(language.NARROWING),
+        "types": spoken.table(language.KINDS),
+    }
+    exported = {name: shown[name] for name in ("table1", "play", "claims")} | {
+        "language": spoken.table(language.VARIETY | language.NARROWING | language.KINDS),
+        "samples": samples.samples_table(chosen),
+    }
+    for name, table in exported.items():
+        write_text(folder / "tables" / f"{name}.csv", csv_table(_with_data(table, stored.data)))
+    (folder / "samples").mkdir(exist_ok=True)
+    for sample in chosen:
+        sample.picture.save(folder / "samples" / f"{sample.game}.jpg", quality=85, subsampling=0)
 
-    def write(self, folder: Path) -> None:
-        runs = pd.DataFrame(map(asdict, self.results.runs))
-        _write_csv(runs, folder / "runs.csv")
-        write_text(folder / "metrics.json", json.dumps(self._metrics(), indent=2) + "\n")
-        self._write_curves(runs, folder)
-        self._write_pages(folder)
+    def embed(name: str) -> str:
+        kind = "png" if name.endswith(".png") else "jpeg"
+        return f"data:image/{kind};base64,{base64.b64encode((folder / name).read_bytes()).decode()}"
 
-    def _metrics(self) -> dict[str, Any]:
-        methods = by_method(self.results.runs)
-        return {
-            "method": self.method,
-            "success": round(methods[self.method].test, 4),
-            "valid_success": round(methods[self.method].valid, 4),
-            "data": tables.describe(self.summary),
-            "table1": {method: round(success.test, 4) for method, success in methods.items()},
-        }
+    context: dict[str, Any] = {
+        "stored": stored,
+        "data": stored.data,
+        "tables": shown,
+        "claims": judged,
+        "rules": claims,
+        "evidence": verdicts.evidence,
+        "gains": claims.gains(measures, controls),
+        "plots": Plots(stored).write(folder),
+        "questions_drawn": spoken.drawn,
+        "samples": chosen,
+        "sample_seed": settings.seed,
+        "outcomes": samples.OUTCOMES,
+        "games_by_outcome": samples.by_outcome(stored),
+        "embed": embed,
+    }
+    for page in PAGES:
+        write_text(folder / page, render(page, context))
 
-    def _write_curves(self, runs: pd.DataFrame, folder: Path) -> None:
-        rl = pd.DataFrame(
-            {"method": method, "seed": seed, **row}
-            for (method, seed), run in self.rl.items()
-            for row in run.epochs
+
+def _with_data(table: Table, data: str) -> Table:
+    return [[*table[0], "data"], *([*row, data] for row in table[1:])]
+
+
+def _write_for_programs(stored: Stored, method: str, folder: Path) -> None:
+    runs = pd.DataFrame(map(asdict, stored.results.runs)).drop(columns="after_questions")
+    frames = {f"curves/{name}": pd.DataFrame(curve.epochs) for name, curve in stored.pretraining.items()}
+    for name, frame in (frames | {"curves/rl": curves(stored), "runs": runs}).items():
+        write_text(
+            folder / f"{name}.csv", frame.to_csv(index=False, float_format="%.4f", lineterminator="\n")
         )
-        pretraining = {name: pd.DataFrame(curve.epochs) for name, curve in self.pretraining.items()}
-        for name, frame in (pretraining | {"rl": rl}).items():
-            _write_csv(frame, folder / "curves" / f"{name}.csv")
-        plots.plot_rl(rl, runs, tables.describe(self.summary), folder / "success.png")
-        plots.plot_pretraining(pretraining, tables.describe(self.summary), folder / "pretraining.png")
-
-    def _write_pages(self, folder: Path) -> None:
-        (folder / "samples").mkdir(exist_ok=True)
-        for sample in self.samples:
-            sample.picture.save(folder / "samples" / f"{sample.game}.jpg", quality=88)
-        context = {
-            "data": tables.describe(self.summary),
-            "summary": self.summary,
-            "backbone": self.results.backbone,
-            "table1": tables.table1(self.results, self.summary),
-            "pretraining": tables.pretraining(self.results),
-            "splits": tables.data(self.summary),
-            "samples": self.samples,
-        }
-        for page in ("table1.md", "samples.md", "index.html"):
-            write_text(folder / page, render(page, context))
-
-
-def _write_csv(frame: pd.DataFrame, path: Path) -> None:
-    write_text(path, frame.to_csv(index=False, float_format="%.4f", lineterminator="\n"))
+    success = {name: round(fmean(run.success for run in own), 4) for name, own in stored.runs.items()}
+    metrics = {
+        "method": method,
+        "success": success[method],
+        "valid_success": round(fmean(run.valid_success for run in stored.runs[method]), 4),
+        "data": stored.data,
+        "table1": success,
+    }
+    write_text(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")

@@ -5,7 +5,12 @@ SUCCESS = {"supervised": 48.77, "reinforce": 69.66, "single": 69.76, "parallel":
 # From the logs released with the authors' code. The perplexity is on validation.
 ORACLE_ACCURACY, GUESSER_ACCURACY, QGEN_PERPLEXITY = 78.29, 64.62, 5.81
 
+RECORDED = "<recorded>"  # the data's own dialogues; no method can have this name
 _TITLES = {
+    RECORDED: "Recorded",
+    "oracle": "Oracle",
+    "guesser": "Guesser",
+    "qgen": "QGen",
     "supervised": "Supervised",
     "reinforce": "REINFORCE",
     "single": "Single-TPG",

@@ -1,73 +1,90 @@
 """The same test games as each method played them, as in the paper's Table 2."""
 
-import gzip
-import json
 import random
-from itertools import zip_longest
-from pathlib import Path
-from typing import Any, NamedTuple
+from itertools import chain, zip_longest
+from typing import NamedTuple
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
-from guesswhat.data.pictures import PictureFolder
-from guesswhat.report.published import title
-from guesswhat.report.tables import Table
-from guesswhat.results import Results, played_path
+from guesswhat.data.records import Game
+from guesswhat.report.boxes import draw_boxes
+from guesswhat.report.cells import Table
+from guesswhat.report.colours import colours
+from guesswhat.report.published import RECORDED, title
+from guesswhat.report.stored import Stored
 from guesswhat.settings import ReportSettings
 
-_WIDTH, _TARGET, _OTHER = 448, "#D55E00", "#555555"
+OUTCOMES = {"win": "every agent wins", "loss": "every agent loses", "disagreement": "the agents disagree"}
 
-_Game = dict[str, Any]  # in layout A
+
+class Column(NamedTuple):
+    player: str
+    colour: str
+    dialogue: list[tuple[str, str]]
+    result: str
 
 
 class Sample(NamedTuple):
     game: int
+    outcome: str
     target: str
-    table: Table
+    columns: list[Column]
     picture: Image.Image
 
-
-def choose_samples(
-    results: Results, folder: Path, pictures: PictureFolder | None, settings: ReportSettings
-) -> list[Sample]:
-    """Draw test games at random, whatever their outcome, as played by each method's first seed."""
-    count = results.runs[0].games
-    lines = set(random.Random(settings.seed).sample(range(count), min(count, settings.samples)))
-    played: dict[str, list[_Game]] = {}
-    for run in results.runs:
-        if run.method not in played:
-            with gzip.open(played_path(folder, run.method, run.seed)) as file:
-                played[run.method] = [json.loads(line) for i, line in enumerate(file) if i in lines]
-    samples = []
-    for plays in zip(*played.values(), strict=True):
-        dialogues = [[f"{qa['question']} {qa['answer']}" for qa in play["qas"]] for play in plays]
-        table = [
-            [title(method) for method in played],
-            *map(list, zip_longest(*dialogues, fillvalue="")),
-            [f"{play['status'].capitalize()}: {_name(play, play['guess_object_id'])}" for play in plays],
+    @property
+    def table(self) -> Table:
+        turns = ([f"{question} {answer}" for question, answer in column.dialogue] for column in self.columns)
+        return [
+            [column.player for column in self.columns],
+            *map(list, zip_longest(*turns, fillvalue="")),
+            [column.result for column in self.columns],
         ]
-        game = plays[0]
-        samples.append(Sample(game["id"], _name(game, game["object_id"]), table, _draw(game, pictures)))
-    return samples
 
 
-def _name(game: _Game, object_id: int) -> str:
-    return next(f"{o['category']} {n}" for n, o in enumerate(game["objects"], 1) if o["id"] == object_id)
+def by_outcome(stored: Stored) -> dict[str, list[int]]:
+    """Sort the test games by how the first seeds of all the methods fared."""
+    rows: dict[str, list[int]] = {outcome: [] for outcome in OUTCOMES}
+    for row in range(len(stored.test)):
+        won = [seeds[0][row].won for seeds in stored.plays.values()]
+        rows["win" if all(won) else "disagreement" if any(won) else "loss"].append(row)
+    return rows
 
 
-def _draw(game: _Game, pictures: PictureFolder | None) -> Image.Image:
-    scale = _WIDTH / max(game["image"]["width"], game["image"]["height"])
-    size = (max(1, round(scale * game["image"]["width"])), max(1, round(scale * game["image"]["height"])))
-    image = (
-        pictures.open(game["image"]["file_name"]).resize(size) if pictures else Image.new("RGB", size, "#eee")
-    )
-    pen, font = ImageDraw.Draw(image), ImageFont.load_default(13)
-    numbered = sorted(enumerate(game["objects"], 1), key=lambda item: item[1]["id"] == game["object_id"])
-    for number, candidate in numbered:  # the target last, so that it lies on top
-        x, y, width, height = (scale * value for value in candidate["bbox"])
-        colour, line = (_TARGET, 4) if candidate["id"] == game["object_id"] else (_OTHER, 1)
-        pen.rectangle((x, y, x + max(width, 1), y + max(height, 1)), outline=colour, width=line)
-        top = max(0, y - 15)  # above the box, or the number would hide a small object
-        pen.rectangle((x, top, x + font.getlength(str(number)) + 4, top + 15), fill=colour)
-        pen.text((x + 2, top), str(number), "white", font)
-    return image
+def choose_samples(stored: Stored, settings: ReportSettings) -> list[Sample]:
+    """Draw a win, a loss and a disagreement in turn, each at random, until there are enough."""
+    rng = random.Random(settings.seed)
+    shuffled = [
+        [(outcome, row) for row in rng.sample(rows, len(rows))]
+        for outcome, rows in by_outcome(stored).items()
+    ]
+    drawn = [pair for pair in chain(*zip_longest(*shuffled)) if pair][: settings.samples]
+    return [_sample(stored, outcome, row) for outcome, row in drawn]
+
+
+def _sample(stored: Stored, outcome: str, row: int) -> Sample:
+    game, guesses = stored.test[row], []
+    recorded = list(zip(game.questions, game.answers, strict=True))
+    columns = [Column(title(RECORDED), "#000000", recorded, game.status.capitalize())]
+    for method, colour in colours(stored.plays).items():
+        play = stored.plays[method][0][row]
+        guess = [each.id for each in game.objects].index(play.guess_object_id)
+        columns.append(
+            Column(title(method), colour, play.dialogue, f"{play.status.capitalize()}: {_name(game, guess)}")
+        )
+        guesses.append((guess, colour))
+    photo = stored.pictures.open(game.picture.file_name) if stored.pictures else None
+    return Sample(game.id, outcome, _name(game, game.target), columns, draw_boxes(game, photo, guesses))
+
+
+def _name(game: Game, index: int) -> str:
+    return f"{game.objects[index].category} {index + 1}"
+
+
+def samples_table(samples: list[Sample]) -> Table:
+    rows = [["game", "outcome", "target", "player", "result", "turn", "question", "answer"]]
+    for sample in samples:
+        for player, _, dialogue, result in sample.columns:
+            head = [str(sample.game), sample.outcome, sample.target, player, result]
+            turns = [[str(turn), *pair] for turn, pair in enumerate(dialogue, 1)] or [["", "", ""]]
+            rows += [head + turn for turn in turns]
+    return rows

@@ -1,58 +1,76 @@
-"""The report's tables, as rows of plain text with the heading first."""
+"""Table 1, and the pretrained models' scores."""
 
 import math
-from typing import Any
+from statistics import fmean, stdev
 
-from guesswhat.analysis.success import by_method
+from guesswhat.analysis.intervals import mean_interval
+from guesswhat.analysis.success import mean
 from guesswhat.report import published
-from guesswhat.results import Results
+from guesswhat.report.cells import Table, cell
+from guesswhat.report.stored import Stored
 
-Table = list[list[str]]
-
-_SOURCES = {
-    "demo": "generated scenes, scripted games",
-    "coco": "COCO-format pictures, scripted games",
-    "guesswhat": "human games in the GuessWhat?! format",
+_SETTINGS = {
+    "New pictures, greedy": "success",
+    "New pictures, sampled": "sampled_success",
+    "New objects, greedy": "new_objects_success",
+    "New objects, sampled": "new_objects_sampled_success",
 }
 
 
-def describe(summary: dict[str, Any]) -> str:
-    """Say what kind of data the results are from. Every table and plot carries this."""
-    return _SOURCES[summary["source"]]
+def _summary(values: list[float | None]) -> tuple[str, str]:
+    """Return the mean with its spread, and the 95% interval."""
+    measured = [value for value in values if value is not None]
+    if len(measured) < 2:
+        return cell(mean(measured)), ""
+    interval = mean_interval(measured)
+    bounds = f"{max(0, interval.low):.2f} to {min(100, interval.high):.2f}" if interval.bounded else ""
+    return f"{interval.estimate:.2f} ± {stdev(measured):.2f}", bounds
 
 
-def _cell(value: float | None) -> str:
-    return "" if value is None else f"{value:.2f}"
-
-
-def table1(results: Results, summary: dict[str, Any]) -> Table:
-    chance = [_cell(summary["splits"][split]["chance"]) for split in ("test", "valid")]
+def table1(stored: Stored) -> Table:
+    chance = [cell(stored.summary["splits"][split]["chance"]) for split in ("test", "valid")]
     rows = [
-        ["Method", "Seeds", "Test %", "Validation %", "Questions", "Published test %"],
-        ["Chance", "", *chance, "", ""],
-        *([name, "", "", "", "", _cell(success)] for name, success in published.EARLIER_WORK.items()),
+        [
+            "Method",
+            "Seeds",
+            "Test %",
+            "95% interval",
+            "Validation %",
+            "Questions",
+            "Published %",
+            "Difference",
+        ],
+        ["Chance", "", chance[0], "", chance[1], "", "", ""],
+        *([name, *[""] * 5, cell(success), ""] for name, success in published.EARLIER_WORK.items()),
     ]
-    for method, ours in by_method(results.runs).items():
-        test = _cell(ours.test) + ("" if ours.spread is None else f" ± {ours.spread:.2f}")
-        rest = (ours.valid, ours.questions, published.SUCCESS.get(method))
-        rows.append([published.title(method), str(ours.seeds), test, *map(_cell, rest)])
+    for method, runs in stored.runs.items():
+        theirs = published.SUCCESS.get(method)
+        rest = (
+            fmean(run.valid_success for run in runs),
+            fmean(run.questions for run in runs),
+            theirs,
+            theirs and fmean(run.success for run in runs) - theirs,
+        )
+        test = _summary([run.success for run in runs])
+        rows.append([published.title(method), str(len(runs)), *test, *map(cell, rest)])
+    return rows if stored.is_real_set else [row[:-1] for row in rows]
+
+
+def settings_of_play(stored: Stored) -> Table:
+    chance = stored.summary["splits"]["test"]["chance"], stored.results.new_objects.get("chance")
+    rows = [["Method", *_SETTINGS], ["Chance", *(cell(value) for value in chance for _ in range(2))]]
+    for method, runs in stored.runs.items():
+        summaries = (_summary([getattr(run, name) for run in runs]) for name in _SETTINGS.values())
+        rows.append([published.title(method), *(f"{a} ({b})" if b else a for a, b in summaries)])
     return rows
 
 
-def pretraining(results: Results) -> Table:
-    models = results.models
+def pretraining(stored: Stored) -> Table:
+    models = stored.results.models
     perplexity = math.exp(models["qgen"]["loss"]) if models["qgen"] else None
     return [
         ["Model", "Test", "Published"],
-        ["Oracle, accuracy %", _cell(models["oracle"].get("accuracy")), _cell(published.ORACLE_ACCURACY)],
-        ["Guesser, accuracy %", _cell(models["guesser"].get("accuracy")), _cell(published.GUESSER_ACCURACY)],
-        ["QGen, perplexity", _cell(perplexity), f"{published.QGEN_PERPLEXITY} (validation)"],
+        ["Oracle, accuracy %", cell(models["oracle"].get("accuracy")), cell(published.ORACLE_ACCURACY)],
+        ["Guesser, accuracy %", cell(models["guesser"].get("accuracy")), cell(published.GUESSER_ACCURACY)],
+        ["QGen, perplexity", cell(perplexity), f"{published.QGEN_PERPLEXITY} (validation)"],
     ]
-
-
-def data(summary: dict[str, Any]) -> Table:
-    rows = [["Split", "Pictures", "Games", "Recorded questions", "Recorded wins"]]
-    for split, own in summary["splits"].items():
-        counts = (own["pictures"], own["games"], own["questions"], own["status"].get("success", 0))
-        rows.append([split, *(f"{count:,}" for count in counts)])
-    return rows

@@ -22,6 +22,9 @@ class Answerer:
         self.questions = self.mix.new_full((SLOTS, max_words), -1)
         self.heard = like.new_empty(SLOTS, len(like))
 
+    def forget(self) -> None:
+        self.questions.fill_(-1)
+
     def begin(self, batch: Batch) -> None:
         target = torch.arange(len(batch.targets), device=batch.targets.device), batch.targets
         self.seen = self.oracle.see(batch.objects.boxes[target], batch.objects.categories[target])

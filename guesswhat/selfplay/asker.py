@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 from guesswhat.data.vocabulary import MARK, PAD, START
 from guesswhat.models.kernels import affine
 from guesswhat.models.qgen import QGen
+from guesswhat.models.questioner import NEVER, sayable
 from guesswhat.models.reading import extend
 from guesswhat.models.tape import Tape
 from guesswhat.selfplay.batch import Chooser
@@ -28,7 +29,7 @@ class Asker:
         self.logits = qgen.output.weight.new_empty(0, qgen.sizes.words)
 
     def begin(self, features: Tensor, learn: bool) -> None:
-        self.features, self.learn, self.bias = features, learn, self.qgen.output_bias()
+        self.features, self.learn, self.bias = features, learn, sayable(self.qgen.output)
         if learn and not len(self.logits):
             self.logits = self.logits.new_empty(len(self.decoder.nodes), self.qgen.sizes.words)
         for tape in (self.encoder, self.decoder):
@@ -60,6 +61,8 @@ class Asker:
             new = decoder.step(nodes, word, level=position)
             kept = self.logits[new] if self.learn else None
             logits = affine(self.bias, decoder.h[new], self.qgen.output.weight, out=kept)
+            if position == 0:
+                logits[:, MARK].fill_(NEVER)  # no question is empty
             word = chooser.word(logits, games, turn, position)
             question[position].index_copy_(0, games, word)
             self.places.append(games + (turn * length + position) * count)

@@ -5,11 +5,13 @@ from torch import Tensor
 
 from guesswhat.data.games import append_answers
 from guesswhat.data.vocabulary import PAD, STOP
+from guesswhat.models.qgen import QGen
 from guesswhat.selfplay.answerer import Answerer
 from guesswhat.selfplay.asker import Asker
 from guesswhat.selfplay.batch import Batch, Chooser, Played, Scores
 from guesswhat.selfplay.choosers import Greedy
 from guesswhat.selfplay.players import Players
+from guesswhat.selfplay.stepwise import StepwiseAsker
 from guesswhat.settings import GameSettings
 
 EVALUATION_BATCH = 512
@@ -30,7 +32,8 @@ class Engine:
             player.eval()
         players.guesser.lstm.train()  # changes no value, but cuDNN has no backward pass otherwise
         self.players, self.rules, self.games, self.fixed = players, rules, games, fixed
-        self.asker = Asker(players.qgen, rules, games, fixed)
+        qgen = players.qgen
+        self.asker = Asker(qgen, rules, games, fixed) if type(qgen) is QGen else StepwiseAsker(qgen, rules)
         self.answerer = Answerer(players.oracle, rules.max_words, fixed)
 
     @torch.no_grad()

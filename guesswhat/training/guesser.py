@@ -7,12 +7,13 @@ from guesswhat.curve import Curve
 from guesswhat.data.games import Games, Objects, append_answers
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.models.base import Sizes
-from guesswhat.models.guesser import Guesser
+from guesswhat.models.guesser import Picker
+from guesswhat.models.kinds import new_guesser
 from guesswhat.settings import GuesserSettings
 from guesswhat.training.supervised import Task, fit
 
 
-def guesser_task(guesser: Guesser, games: Games, device: torch.device) -> Task:
+def guesser_task(guesser: Picker, games: Games, device: torch.device) -> Task:
     """The target of each successful game."""
 
     def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -26,8 +27,8 @@ def guesser_task(guesser: Guesser, games: Games, device: torch.device) -> Task:
 
 def train_guesser(
     train: Games, valid: Games, vocabulary: Vocabulary, settings: GuesserSettings, device: torch.device
-) -> tuple[Guesser, Curve]:
+) -> tuple[Picker, Curve]:
     torch.manual_seed(settings.seed)
-    guesser = Guesser(settings, Sizes.of(vocabulary)).to(device)
+    guesser = new_guesser(settings, Sizes.of(vocabulary)).to(device)
     tasks = guesser_task(guesser, train, device), guesser_task(guesser, valid, device)
     return guesser, fit(guesser, *tasks, "accuracy")

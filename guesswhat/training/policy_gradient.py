@@ -30,7 +30,7 @@ class Learner:
         self, players: Players, method: MethodSettings, rules: GameSettings, settings: RLSettings, seed: int
     ) -> None:
         device = players.qgen.output.weight.device
-        self.settings = settings
+        self.settings, self.frozen = settings, method.freeze
         self.schedule = make_schedule(method, players.qgen.sizes.words, settings.tempering, device)
         self.generator = torch.Generator(device).manual_seed(seed)
         self.chooser: Chooser = Tempered(self.schedule, self.generator, float(settings.guess == "sample"))
@@ -58,7 +58,11 @@ class Learner:
         self.record[0] += played.won.sum()
         self.record[1] += len(rewards)
         baseline = self.record[0] / self.record[1]
-        loss = policy_loss(scores.words, rewards, baseline) + policy_loss(scores.guesses, rewards)
+        losses = {
+            "qgen": policy_loss(scores.words, rewards, baseline),
+            "guesser": policy_loss(scores.guesses, rewards),
+        }
+        loss = torch.stack([own for player, own in losses.items() if player != self.frozen]).sum()
 
         self.optimizer.zero_grad()
         (loss / games if self.settings.reduction == "mean" else loss).backward()

@@ -8,12 +8,13 @@ from guesswhat.data.features import Features
 from guesswhat.data.games import Games
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.models.base import Sizes
-from guesswhat.models.qgen import QGen
+from guesswhat.models.kinds import new_qgen
+from guesswhat.models.questioner import Questioner
 from guesswhat.settings import QGenSettings
 from guesswhat.training.supervised import Task, fit
 
 
-def qgen_task(qgen: QGen, games: Games, features: Features, device: torch.device) -> Task:
+def qgen_task(qgen: Questioner, games: Games, features: Features, device: torch.device) -> Task:
     """Every word of each successful game, and the end of its dialogue."""
 
     def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -29,8 +30,8 @@ def train_qgen(
     features: Features,
     settings: QGenSettings,
     device: torch.device,
-) -> tuple[QGen, Curve]:
+) -> tuple[Questioner, Curve]:
     torch.manual_seed(settings.seed)
-    qgen = QGen(settings, Sizes.of(vocabulary, features.size)).to(device)
+    qgen = new_qgen(settings, Sizes.of(vocabulary, features.size)).to(device)
     tasks = qgen_task(qgen, train, features, device), qgen_task(qgen, valid, features, device)
     return qgen, fit(qgen, *tasks, "loss")

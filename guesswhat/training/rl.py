@@ -15,6 +15,7 @@ from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.engine import Engine
 from guesswhat.selfplay.players import Players
 from guesswhat.settings import GameSettings, MethodSettings, RLSettings
+from guesswhat.tempering import Dynamic
 from guesswhat.training.best import Best
 from guesswhat.training.capture import stepper
 from guesswhat.training.policy_gradient import MEASURES, Learner
@@ -64,6 +65,9 @@ def train_rl(
     step = stepper(learner)
     count, size = len(pictures.targets), settings.batch_size
     for epoch in range(1, settings.epochs + 1):
+        # What the Oracle remembers was rounded in other batches; an epoch must not depend on those.
+        learner.engine.answerer.forget()
+        judge.answerer.forget()
         if settings.reset_baseline:
             learner.record.zero_()
         games, total = new_epoch(pictures, generator), pictures.features.new_zeros(len(MEASURES))
@@ -77,6 +81,10 @@ def train_rl(
             )
         played, success = epoch * count * learner.schedule.plays, validate()
         curve.epochs.append({"epoch": epoch, "games": played, "valid_success": success} | measures)
+        if isinstance(schedule := learner.schedule, Dynamic):
+            mean = (schedule.taus * schedule.counts).sum() / schedule.counts.sum()
+            curve.epochs[-1] |= {"mean_tau": float(mean), "highest_tau": float(schedule.taus.max())}
+            curve.temperatures = schedule.taus.tolist()
         log.info(
             "%s, epoch %d of %d, %.0f s: validation %.2f%%, training %.2f%%, %.1f questions, entropy %.3f",
             *(name, epoch, settings.epochs, time.perf_counter() - began, success, *measures.values()),

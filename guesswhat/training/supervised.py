@@ -27,7 +27,7 @@ class Task(NamedTuple):
 
 def fit(model: Model, train: Task, valid: Task, by: str) -> Curve:
     """Train until validation `loss` or `accuracy` stops improving, and leave the model at its best epoch."""
-    name, settings = type(model).__name__.lower(), model.settings
+    name, settings = model.role, model.settings
     for split, task in (("training", train), ("validation", valid)):
         if not len(task.examples):
             raise GuessWhatError(

@@ -1,0 +1,52 @@
+"""The language measures of each run and of the recorded dialogues, and their tables."""
+
+from typing import NamedTuple
+
+from guesswhat.analysis.language import TYPES, Dialogue, Reader, measure_dialogues, measure_questions
+from guesswhat.analysis.success import mean
+from guesswhat.report.cells import Table, cell
+from guesswhat.report.published import RECORDED, title
+from guesswhat.report.stored import Stored
+
+VARIETY = {
+    "words": "Words a question",
+    "lexical_diversity": "Distinct words %",
+    "question_diversity": "Distinct questions %",
+    "repeats": "Games with a repeat %",
+}
+NARROWING = {
+    "after_super_category": "After a super-category %",
+    "after_object": "After an object %",
+    "narrows_category": "Games that narrow the category %",
+    "narrows_position": "Games that narrow the position %",
+}
+KINDS = {kind: f"{kind.replace('_', '-').capitalize()} %" for kind in TYPES}
+
+
+class Language(NamedTuple):
+    drawn: int  # the questions from each run
+    measures: dict[str, list[dict[str, float]]]  # by method, for each seed
+
+    def table(self, columns: dict[str, str]) -> Table:
+        rows = [["Method", *columns.values()]]
+        for method, seeds in self.measures.items():
+            rows.append([title(method), *(cell(mean([own.get(name) for own in seeds])) for name in columns)])
+        return rows
+
+
+def measure_language(stored: Stored, seed: int) -> Language:
+    read = Reader(stored.vocabulary.categories[1:], stored.summary["super_categories"])
+    corpora: dict[str, list[list[Dialogue]]] = {
+        RECORDED: [[list(zip(game.questions, game.answers, strict=True)) for game in stored.test]]
+    }
+    for method, seeds in stored.plays.items():
+        corpora[method] = [[play.dialogue for play in plays] for plays in seeds]
+    sizes = [sum(map(len, dialogues)) for seeds in corpora.values() for dialogues in seeds]
+    count = min(filter(None, sizes), default=0)  # an agent that asks nothing has no measures of its questions
+
+    def measure(dialogues: list[Dialogue]) -> dict[str, float]:
+        questions = [question for dialogue in dialogues for question, _ in dialogue]
+        drawn = measure_questions(questions, read, count, seed) if questions else {}
+        return drawn | measure_dialogues(dialogues, read)
+
+    return Language(count, {method: list(map(measure, seeds)) for method, seeds in corpora.items()})

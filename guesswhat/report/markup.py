@@ -1,0 +1,52 @@
+"""Tables as Markdown, LaTeX and CSV. Text from the data stays text in each."""
+
+import csv
+import io
+import re
+
+from guesswhat.report.cells import Table
+
+_LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a row's \\, a bracket or a star would be read as its option
+    "*": "{*}",
+    "±": r"$\pm$",
+}
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.split()))
+
+
+def markdown_table(table: Table) -> str:
+    heading, *rows = ([markdown_text(cell) for cell in row] for row in table)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows))
+
+
+def latex_text(text: str) -> str:
+    return "".join(_LATEX.get(char, char) for char in " ".join(text.split()) if char.isprintable())
+
+
+def latex_table(table: Table, align: str = "r") -> str:
+    """Return a `tabular` in the style of the booktabs package."""
+    heading, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in table)
+    begin = rf"\begin{{tabular}}{{l{align * (len(table[0]) - 1)}}}"
+    return "\n".join([begin, r"\toprule", heading, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"])
+
+
+def csv_text(text: str) -> str:
+    """Put an apostrophe before what a spreadsheet would take for a formula."""
+    is_number = re.fullmatch(r"-[\d.]+", text)
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text
+
+
+def csv_table(table: Table) -> str:
+    content = io.StringIO()
+    rows = ([csv_text(" ".join(cell.split())) for cell in row] for row in table)
+    csv.writer(content, lineterminator="\n").writerows(rows)
+    return content.getvalue()

@@ -1,0 +1,108 @@
+"""All that the report is made from. It plays no game and loads no model."""
+
+import gzip
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from guesswhat.analysis.success import by_method
+from guesswhat.curve import Curve
+from guesswhat.data.pictures import PictureFolder
+from guesswhat.data.records import Game
+from guesswhat.data.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.formats import read_json
+from guesswhat.results import Results, Run, played_path
+from guesswhat.settings import MethodSettings
+from guesswhat.timing import Timing
+
+_SOURCES = {
+    "demo": "generated scenes, scripted games",
+    "coco": "COCO-format pictures, scripted games",
+    "guesswhat": "human games in the GuessWhat?! format",
+}
+_REAL_PICTURES = {"train": 46_794, "valid": 9_844, "test": 9_899}
+
+
+class _Turn(msgspec.Struct):
+    question: str
+    answer: str
+
+
+class Play(msgspec.Struct):
+    """A test game as one agent played it."""
+
+    status: str
+    guess_object_id: int
+    qas: list[_Turn]
+
+    @property
+    def won(self) -> bool:
+        return self.status == "success"
+
+    @property
+    def dialogue(self) -> list[tuple[str, str]]:
+        return [(turn.question, turn.answer) for turn in self.qas]
+
+
+@dataclass(frozen=True)
+class Stored:
+    games: Path  # the folder of prepared games
+    evaluation: Path
+    pictures: PictureFolder | None
+    methods: dict[str, MethodSettings]
+    differences: list[tuple[str, Any, Any]]  # from the `paper` preset: key, ours, the paper's
+    pretraining: dict[str, Curve]
+    rl: dict[tuple[str, int], Curve]  # by method and seed
+    timings: dict[str, Timing]  # by stage
+    rl_timings: dict[tuple[str, int], Timing]
+
+    @cached_property
+    def results(self) -> Results:
+        return Results.load(self.evaluation)
+
+    @cached_property
+    def runs(self) -> dict[str, list[Run]]:
+        return by_method(self.results.runs)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return read_json(self.games / SUMMARY, "summary")
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.load(self.games / VOCABULARY)
+
+    @cached_property
+    def test(self) -> list[Game]:
+        return to_games(read_table(split_path(self.games, "test")))
+
+    @cached_property
+    def plays(self) -> dict[str, list[list[Play]]]:
+        """By method, for each of its seeds, the games in the order of `test`."""
+        decoder = msgspec.json.Decoder(Play)
+
+        def read(run: Run) -> list[Play]:
+            with gzip.open(played_path(self.evaluation, run.method, run.seed)) as file:
+                return [decoder.decode(line) for line in file]
+
+        return {method: [read(run) for run in runs] for method, runs in self.runs.items()}
+
+    @property
+    def is_real_set(self) -> bool:
+        """Whether this is all of GuessWhat?!. Its two editions differ in size by a few percent."""
+        splits = self.summary["splits"]
+        whole = all(
+            abs(splits[name]["pictures"] / count - 1) < 0.05 for name, count in _REAL_PICTURES.items()
+        )
+        return self.summary["source"] == "guesswhat" and whole
+
+    @property
+    def data(self) -> str:
+        """Say what kind of data the results are from. Every table and plot carries this."""
+        return (
+            "the full GuessWhat?! data, human games" if self.is_real_set else _SOURCES[self.summary["source"]]
+        )

@@ -1,0 +1,55 @@
+"""How long a stage took, and on what. Stored apart from results, which do not depend on it."""
+
+import os
+import platform
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Self
+
+from guesswhat.formats import read_json, write_json
+
+
+@dataclass
+class Timing:
+    seconds: float
+    device: str
+    versions: dict[str, str]
+    alone: bool = True  # false if the time includes the steps of other runs
+
+    def save(self, path: Path) -> None:
+        write_json(path, "timing", asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**read_json(path, "timing"))
+
+
+@contextmanager
+def timed(path: Path, alone: bool = True) -> Iterator[None]:
+    began = time.perf_counter()
+    yield
+    Timing(round(time.perf_counter() - began, 3), _device(), _versions(), alone).save(path)
+
+
+def _device() -> str:
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        return str(torch.cuda.get_device_name())
+    name = platform.processor() or platform.machine()
+    with suppress(OSError, IndexError):
+        name = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0]
+    return f"{name} ({os.cpu_count()} cores)"
+
+
+def _versions() -> dict[str, str]:
+    versions = {"Python": platform.python_version()}
+    for package in ("guesswhat", "torch", "torchvision", "timm", "dvc"):
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return versions
