@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,22 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no sample of the real data beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not path:
+        pytest.skip("no chromium on PATH; install it to run the browser tests")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="session")
+def report(tmp_path_factory):
+    """The folder of a report on simulated results, whose text is full of markup."""
+    from tests.simulated import write_simulated_report
+
+    return write_simulated_report(tmp_path_factory.mktemp("report"))

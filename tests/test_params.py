@@ -1,12 +1,13 @@
 import re
 import shutil
+from dataclasses import asdict
 
 import pytest
 from click.testing import CliRunner
 
 from guesswhat import settings
 from guesswhat.cli import main as guesswhat
-from guesswhat.presets import NAMES, preset_values
+from guesswhat.presets import NAMES, differences_from_paper, preset_values
 from stages.check import main as check
 from stages.params import load_params
 from tests.imports import ROOT
@@ -45,6 +46,8 @@ def refusal():
         ("methods.dynamic.tfidf_max", 0, "use more than tfidf_min"),
         ("methods.supervised", {"schedule": "single", "tau": 1}, "not supervised"),
         ("methods.a b", {"schedule": "single", "tau": 1}, "use a-z"),
+        ("methods.single.freeze", "oracle", "one of qgen, guesser, or null"),
+        ("qgen.model", "gru", "one of seq2seq, lstm"),
         ("rl.epoch", 3, "(did you mean epochs?)"),
         ("rl.epochs", 2.5, "a whole number of 1 or more"),
         ("rl.epochs", True, "a whole number of 1 or more"),
@@ -157,3 +160,20 @@ def test_the_paper_preset_holds_the_papers_values(params):
     }
     # The library's defaults are the same.
     assert (oracle, guesser, qgen, rl) == tuple(type(section)() for section in (oracle, guesser, qgen, rl))
+
+
+def test_the_released_preset_sets_each_difference_of_the_authors_code(params):
+    preset("released")
+    ours = {key: value for key, value, _ in differences_from_paper(asdict(load_params()))}
+    assert {key: value for key, value in ours.items() if not key.startswith("methods.")} == {
+        "rl.tempering": False,
+        "features.layer": "fc7",
+        "features.normalize": True,
+        "features.fit": "squash",
+        **{f"{model}.dropout": 0 for model in ("oracle", "guesser", "qgen")},
+        **{f"{model}.patience": 10 for model in ("oracle", "guesser", "qgen")},
+        "qgen.lr_decay": 0.5,
+        "qgen.lr_min": 5e-5,
+        "rl.guess": "argmax",
+        "rl.reset_baseline": True,
+    }

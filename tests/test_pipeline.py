@@ -1,5 +1,6 @@
 """The whole graph through real DVC, on the smoke preset."""
 
+import csv
 import json
 import re
 from pathlib import Path
@@ -22,7 +23,7 @@ from tests.project import Project, stages_in
 
 pytestmark = pytest.mark.slow
 
-METHODS = ["reinforce", "single", "parallel", "dynamic"]
+METHODS = ["reinforce", "single", "parallel", "dynamic", "reinforce-twice", "guesser-only"]
 BEFORE_RL = {"check", "download", "prepare", "features", "oracle", "guesser", "qgen"}
 
 
@@ -68,6 +69,18 @@ def test_the_report_agrees_with_the_played_games(project):
     assert (metrics["method"], metrics["success"]) == ("reinforce", float(runs[1]["success"]))
 
 
+def test_the_frozen_control_keeps_qgen_and_one_seed_settles_nothing(project):
+    def model(folder, name):
+        return (project.folder / "data" / folder / f"{name}.safetensors").read_bytes()
+
+    assert model("runs/guesser-only/0", "qgen") == model("models/qgen", "qgen")
+    assert model("runs/guesser-only/0", "guesser") != model("models/guesser", "guesser")
+    with (project.folder / "reports/tables/claims.csv").open() as file:
+        claims = list(csv.DictReader(file))
+    assert {(claim["Verdict"], claim["Interval"]) for claim in claims} == {("cannot tell", "one seed")}
+    assert "| rl.epochs | 3 | 80 |" in (project.folder / "reports/about.md").read_text()
+
+
 def test_the_checkpoint_tested_is_the_best_on_validation(project):
     for run in project.runs()[1:]:
         epochs = project.json(f"data/runs/{run['method']}/0/curve.json")["epochs"][1:]
@@ -100,7 +113,7 @@ def test_dvc_shows_the_metrics_and_the_plots(project):
 
 
 def test_a_warm_experiment_on_the_method_retrains_nothing(project):
-    dynamic = project.runs()[-1]
+    [dynamic] = [run for run in project.runs() if run["method"] == "dynamic"]
     assert project.stages_run_by("exp", "run", "-n", "tried", "-S", "method=dynamic") == {
         "check",
         "report",
@@ -181,9 +194,19 @@ def test_a_new_entry_in_methods_is_a_new_row(tmp_path):
     project.run("dvc", "repro")
     runs = project.runs()[1:]
     assert [(run["method"], run["seed"]) for run in runs] == [("hot", "4"), ("hot", "7")]
+    assert "hot,7,3," in (project.folder / "reports/curves/rl.csv").read_text()
     assert "| hot | 2 |" in (project.folder / "reports/table1.md").read_text()
     best = max(runs, key=lambda run: float(run["valid_success"]))
     assert project.json("data/agent/agent.json")["seed"] == int(best["seed"])
+
+
+@pytest.mark.full
+def test_the_earlier_models_run_to_the_report(project):
+    ran = project.stages_run_by("exp", "run", "-S", "qgen.model=lstm", "-S", "guesser.model=lstm")
+    assert ran & BEFORE_RL == {"check", "qgen", "guesser"}
+    assert "| qgen.model | lstm | seq2seq |" in (project.folder / "reports/about.md").read_text()
+    players = guesswhat.load_agent(project.folder / "data/agent")._players
+    assert [type(player).__name__ for player in players] == ["Oracle", "LstmQGen", "LstmGuesser"]
 
 
 @pytest.mark.full
@@ -200,7 +223,7 @@ def test_real_files_run_to_the_report(tmp_path, real_data, folder, source, backb
     changes = {"data.source": source, "data.path": str(real_data / folder), "features.backbone": backbone}
     project = Project.create(tmp_path, changes)
     project.run("dvc", "repro")
-    assert [int(run["games"]) for run in project.runs()] == [games] * 5
+    assert [int(run["games"]) for run in project.runs()] == [games] * 7
     assert Features.load(tmp_path / "data/features.safetensors").size == (0 if backbone == "none" else 512)
-    assert len(list((tmp_path / "reports/samples").iterdir())) == min(games, 6)
+    assert len(list((tmp_path / "reports/samples").iterdir())) == min(games, 9)
     assert fingerprint(real_data / folder) == before

@@ -116,6 +116,13 @@ def test_a_rate_of_zero_freezes_qgen_and_not_the_guesser(optimizer):
     assert not torch.equal(weights(after.guesser), weights(make_players().guesser))
 
 
+@pytest.mark.parametrize("frozen", ["qgen", "guesser"])
+def test_an_entry_can_freeze_either_player(frozen):
+    after = one_step(SingleSettings(freeze=frozen), replace(SETTINGS, optimizer="adam"))[0].engine.players
+    pairs = zip(after._fields, after, make_players(), strict=True)
+    assert {name for name, new, old in pairs if torch.equal(weights(new), weights(old))} == {"oracle", frozen}
+
+
 def test_the_guess_in_training_is_drawn_or_the_best():
     for guess, is_best in (("argmax", True), ("sample", False)):
         learner = Learner(make_players(), SingleSettings(), RULES, replace(SETTINGS, guess=guess), 0)

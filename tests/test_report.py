@@ -1,73 +1,150 @@
-import gzip
+import csv
 import json
+import shutil
+import subprocess
 
 import pytest
+from PIL import ImageColor
 
-from guesswhat.curve import Curve
-from guesswhat.data.layouts import layout_a
-from guesswhat.report.build import Report
+from guesswhat.analysis.claims import judge
+from guesswhat.report.boxes import draw_boxes
+from guesswhat.report.language import measure_language
+from guesswhat.report.markup import csv_text, latex_text
 from guesswhat.report.samples import choose_samples
-from guesswhat.results import Results, Run, played_path
+from guesswhat.report.tables import table1
+from guesswhat.report.verdicts import gather
 from guesswhat.settings import ReportSettings
+from tests.simulated import MARKUP, simulate, write_simulated_report
 from tests.tiny import make_game
 
-RUNS = [
-    Run("supervised", 0, 20, 40.0, 41.0, 3.0),
-    Run("dynamic", 1, 20, 50.0, 60.0, 7.0),
-    Run("dynamic", 2, 20, 60.0, 62.0, 8.0),
-]
-SPLIT = {"games": 20, "pictures": 5, "questions": 9, "status": {"success": 7}, "chance": 25.0}
+
+def rows(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
 
 
-@pytest.fixture(scope="module")
-def reports(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reports")
-    for run in RUNS:
-        games = [
-            make_game(n, dialogue=[(f"{run.method} {run.seed} {n} <script>a|b?", "No")]) for n in range(20)
+def test_table_1_gives_mean_spread_and_interval_beside_the_published_figure(report):
+    page = (report / "table1.md").read_text()
+    assert "| Chance |  | 25.00 |" in page
+    assert "| Supervised | 1 | 40.00 |  | 41.00 | 7.00 | 48.77 |\n" in page
+    # 4.303 * 2 / sqrt(3) = 4.97
+    assert "| REINFORCE | 3 | 52.00 ± 2.00 | 47.03 to 56.97 | 53.00 | 7.00 | 69.66 |\n" in page
+    assert "| Supervised | 40.00 | 39.00 | 38.00 | 37.00 |" in page
+    assert "| QGen, perplexity | 2.72 |" in page
+    assert "cannot be compared" in page
+    assert r"REINFORCE & 3 & 52.00 $\pm$ 2.00 & 47.03 to 56.97" in (report / "table1.tex").read_text()
+    assert json.loads((report / "metrics.json").read_text())["success"] == 72
+
+
+@pytest.mark.parametrize(
+    ("source", "pictures", "last"),
+    [
+        ("guesswhat", (46_794, 9_844, 9_899), "-17.66"),
+        ("guesswhat", (1_200, 250, 250), "69.66"),
+        ("coco", (46_794, 9_844, 9_899), "69.66"),
+    ],
+)
+def test_published_figures_are_compared_on_the_real_set_alone(tmp_path, source, pictures, last):
+    [row] = [row for row in table1(simulate(tmp_path, source, pictures)) if row[0] == "REINFORCE"]
+    assert row[-1] == last
+
+
+def test_the_report_says_what_it_is(report):
+    page = (report / "about.md").read_text()
+    for fact in ("12ab", "an abacus", "torch 9.9", "0, 1, 2;", "| rl.epochs | 3 | 80 |", "| oracle | 1.5 |"):
+        assert fact in page
+    assert "Left out: 3 crowd boxes." in page
+    assert "| features.weights | w.pth |" in page
+
+
+def test_every_page_and_table_says_that_the_games_are_scripted(report):
+    files = [*report.glob("*.md"), *report.glob("*.tex"), *report.glob("*.html"), *report.glob("tables/*")]
+    assert len(files) == 13
+    assert [file.name for file in files if "scripted games" not in file.read_text()] == []
+
+
+def test_the_verdicts_come_from_the_stored_results(report):
+    claims = {row["Claim"]: (row["Verdict"], row["Interval"]) for row in rows(report / "tables/claims.csv")}
+    # The differences are 20, 20.5 and 19.5, and t is 12.59: 12.59 * 0.5 / sqrt(3) = 3.63.
+    assert claims["Dynamic-TPG beats REINFORCE"] == ("holds", "16.37 to 23.63")
+    assert claims["Dynamic-TPG costs no more than REINFORCE"][0] == "does not hold"
+    assert claims["Our control: The Guesser alone makes less than half of RL's gain"] == (
+        "cannot tell",
+        "REINFORCE with QGen frozen was not run",
+    )
+
+
+def test_runs_that_took_turns_tell_nothing_of_cost(tmp_path):
+    stored = simulate(tmp_path, alone=False)
+    claims = judge(gather(stored, measure_language(stored, 0)), {})
+    assert [claim.verdict for claim in claims if claim.key == "cost"] == ["cannot tell"]
+
+
+def test_language_is_measured_on_as_many_questions_as_the_smallest_corpus_has(tmp_path):
+    language = measure_language(simulate(tmp_path), 0)
+    assert language.drawn == 20  # the recorded games have one each, and the agents' six
+    assert language.measures["dynamic"][0]["question_diversity"] > 100 * 25 / 120
+
+
+def test_samples_take_each_outcome_in_turn_and_show_the_same_game_for_all(tmp_path):
+    stored = simulate(tmp_path)
+    samples = choose_samples(stored, ReportSettings(samples=17))
+    assert [sample.outcome for sample in samples] == ["win", "loss", "disagreement"] * 5 + [
+        "disagreement"
+    ] * 2
+    for sample in samples:
+        assert sample.outcome == ("win", "loss", "disagreement", "disagreement")[sample.game // 5]
+        firsts = [
+            f"{player} {sample.game}?" for player in ("recorded", "supervised 0", "reinforce 0", "dynamic 0")
         ]
-        path = played_path(folder, run.method, run.seed)
-        path.parent.mkdir(exist_ok=True)
-        lines = [json.dumps(layout_a(game) | {"guess_object_id": 10}) for game in games]
-        path.write_bytes(gzip.compress("\n".join(lines).encode()))
-    results = Results(RUNS, {"oracle": {"accuracy": 90.0}, "guesser": {}, "qgen": {"loss": 1.0}}, "none")
-    curve = Curve([{"epoch": 1, "train_loss": 1.0, "valid_loss": 1.0, "valid_success": 1.0}], 1)
-    Report(
-        "dynamic",
-        results,
-        {"source": "coco", "splits": {"valid": SPLIT, "test": SPLIT}, "left_out": {"crowd boxes": 3}},
-        dict.fromkeys(("oracle", "guesser", "qgen"), curve),
-        {("dynamic", 1): curve, ("dynamic", 2): curve},
-        choose_samples(results, folder, None, ReportSettings(samples=3)),
-    ).write(folder)
-    return {
-        path.name: path.read_text() for path in folder.iterdir() if path.suffix in (".md", ".html", ".json")
-    }
+        assert [column.dialogue[0][0] for column in sample.columns] == firsts
+    games = [[s.game for s in choose_samples(stored, ReportSettings(6, seed))] for seed in (0, 0, 1)]
+    assert games[0] == games[1] != games[2]
 
 
-def test_table_1_gives_the_mean_and_spread_beside_the_published_figure(reports):
-    assert "| Supervised | 1 | 40.00 | 41.00 | 3.00 | 48.77 |" in reports["table1.md"]
-    assert "| Dynamic-TPG | 2 | 55.00 ± 7.07 | 61.00 | 7.50 | 74.31 |" in reports["table1.md"]
-    assert "| QGen, perplexity | 2.72 |" in reports["table1.md"]
-    assert "cannot be compared" in reports["table1.md"]
-    assert "Left out: 3 crowd boxes." in reports["table1.md"]
-    assert json.loads(reports["metrics.json"])["success"] == 55
+def test_each_guess_is_boxed_on_its_object_and_none_hides_another():
+    image = draw_boxes(make_game(), None, [(1, "#0072B2"), (1, "#E69F00"), (0, "#009E73")])
+    left, right = ({c for _, c in image.crop((x, 0, x + 220, 300)).getcolors(9999)} for x in (0, 220))
+    blue, orange, green = map(ImageColor.getrgb, ("#0072B2", "#E69F00", "#009E73"))
+    assert (left & {blue, orange, green}, right & {blue, orange, green}) == ({green}, {blue, orange})
 
 
-def test_every_page_says_that_the_games_are_scripted(reports):
-    assert {name for name, text in reports.items() if "scripted games" in text} == set(reports)
+def test_text_from_the_data_stays_text(report):
+    assert "<script" not in (report / "index.html").read_text()
+    markdown, latex = (report / "samples.md").read_text(), (report / "samples.tex").read_text()
+    for text in (r"\<script\>alert(1)\</script\>", r"a\|b", r"50% \_off\_"):
+        assert f"| {text} Yes |" in markdown
+        assert f"the target is {text} 1" in markdown
+    for text in (r"\textless{}script\textgreater{}", r"a\textbar{}b", r"50\% \_off\_"):
+        assert f"& {text}" in latex
+        assert f"the target is {text}" in latex
+    assert r"\input" not in latex
+    table = rows(report / "tables/samples.csv")
+    assert {"'=1+1", "a|b", MARKUP[0]} < {row["question"] for row in table}
+    assert not [cell for row in table for cell in row.values() if cell.startswith("=")]
 
 
-def test_samples_show_the_same_game_for_each_method(reports):
-    games = reports["samples.md"].split("## Game ")[1:]
-    assert len(games) == 3
-    for game in games:
-        number = game.split(":")[0]
-        assert f"| supervised 0 {number} " in game
-        assert f"| dynamic 1 {number} " in game
+def test_a_formula_is_defused_and_a_negative_number_is_not():
+    assert [csv_text(text) for text in ("-1.5", "-1+A1", "@x", " +1")] == ["-1.5", "'-1+A1", "'@x", "' +1"]
+    assert latex_text("\\{}\n^~") == r"\textbackslash{}\{\} \textasciicircum{}\textasciitilde{}"
 
 
-def test_text_from_the_data_stays_text(reports):
-    assert r"\<script\>a\|b? No" in reports["samples.md"]
-    assert "&lt;script&gt;a|b? No" in reports["index.html"]
-    assert "<script" not in reports["index.html"]
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
+def test_the_latex_compiles(report, tmp_path):
+    body = "".join((report / name).read_text() for name in ("table1.tex", "samples.tex"))
+    document = (
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}\end{{document}}"
+    )
+    (tmp_path / "paper.tex").write_text(document)
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.slow
+def test_the_report_has_the_same_bytes_twice(report, tmp_path):
+    def content(folder):
+        files = (file for file in folder.rglob("*.*") if "stored" not in file.relative_to(folder).parts)
+        return {file.relative_to(folder): file.read_bytes() for file in files}
+
+    assert content(write_simulated_report(tmp_path)) == content(report)

@@ -7,9 +7,8 @@ from guesswhat.data.records import Game, Object, Picture
 from guesswhat.data.table import to_table
 from guesswhat.data.vocabulary import MARK, PAD, SPECIAL, STOP, Vocabulary
 from guesswhat.models.base import Sizes
-from guesswhat.models.guesser import Guesser
+from guesswhat.models.kinds import new_guesser, new_qgen
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen import QGen
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.players import Players
 from guesswhat.settings import GameSettings, GuesserSettings, OracleSettings, QGenSettings
@@ -19,14 +18,14 @@ SIZES = Sizes.of(VOCABULARY, features=5)
 RULES = GameSettings(max_questions=4, max_words=5)
 
 
-def make_players(sizes=SIZES, seed=0):
+def make_players(sizes=SIZES, seed=0, guesser="memory", **qgen):
     """Untrained players whose questions and dialogues vary in length, and whose answers vary."""
     torch.manual_seed(seed)
     common = {"word_size": 6, "hidden_size": 8}
     players = Players(
         Oracle(OracleSettings(**common, object_size=4, mlp_size=16), sizes),
-        QGen(QGenSettings(**common), sizes),
-        Guesser(GuesserSettings(**common, object_size=4), sizes),
+        new_qgen(QGenSettings(**common, **qgen), sizes),
+        new_guesser(GuesserSettings(**common, object_size=4, model=guesser), sizes),
     )
     with torch.no_grad():
         for player in players:
@@ -34,7 +33,7 @@ def make_players(sizes=SIZES, seed=0):
             for weights in player.parameters():
                 weights *= 2
         players.qgen.output.weight *= 3
-        players.qgen.decoder.weight_hh_l0 *= 3
+        (players.qgen.lstm if qgen.get("model") == "lstm" else players.qgen.decoder).weight_hh_l0 *= 3
         players.qgen.output.bias.zero_()
         players.qgen.output.bias[MARK] = torch.tensor(sizes.words / 5).log()
         players.qgen.output.bias[STOP] = torch.tensor(sizes.words / 30).log()

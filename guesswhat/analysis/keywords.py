@@ -44,8 +44,8 @@ OBJECTS = _words("""
     person bicycle car motorcycle airplane bus train truck boat light hydrant sign meter bench bird cat dog
     horse sheep cow elephant bear zebra giraffe backpack umbrella handbag tie suitcase frisbee skis snowboard
     ball kite bat glove skateboard surfboard racket bottle glass cup fork knife spoon bowl banana apple
-    sandwich broccoli carrot pizza donut cake chair couch plant bed table toilet tv laptop mouse remote
-    keyboard phone microwave oven toaster sink refrigerator book clock vase scissors drier toothbrush
+    orange sandwich broccoli carrot pizza donut cake chair couch plant bed table toilet tv laptop mouse
+    remote keyboard phone microwave oven toaster sink refrigerator book clock vase scissors drier toothbrush
     human people man men woman women guy lady girl boy kid child baby player bike cycle motorbike plane van
     bag purse luggage ski board racquet mug plate pot sofa seat desk computer monitor screen television mobile
     fridge stove teddy doughnut hotdog bread flower tree building wall window door fence pole shirt hat cap

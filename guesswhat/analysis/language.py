@@ -23,10 +23,15 @@ class Reader:
     """Tells a question's type by keyword: attribute before object before super-category."""
 
     def __init__(self, categories: Iterable[str] = (), super_categories: Iterable[str] = ()) -> None:
-        self._objects = {*keywords.OBJECTS, *(" ".join(tokenize(name)[:-1]) for name in categories)} - {""}
-        self._groups = {*keywords.SUPER_CATEGORIES, *(" ".join(tokenize(n)[:-1]) for n in super_categories)}
-        self._groups -= {""}
-        self._objects -= self._groups - {"person"}  # in COCO, person is its own super-category
+        objects, groups = (
+            {" ".join(tokenize(name)[:-1]) for name in names} - {""}
+            for names in (categories, super_categories)
+        )
+        # The data's own names outrank the lists. In COCO, person is both, and counts as an object.
+        self._objects, self._groups = (
+            (keywords.OBJECTS - groups) | objects,
+            keywords.SUPER_CATEGORIES | groups,
+        )
         self._read: dict[str, Question] = {}
 
     def __call__(self, text: str) -> Question:
@@ -87,11 +92,9 @@ def measure_dialogues(dialogues: Sequence[Dialogue], read: Reader) -> dict[str, 
 
 
 def _narrows(turns: Sequence[tuple[Question, bool]], field: str, coarse: object, fine: object) -> bool:
-    """Tell whether a Yes to a coarse question is followed, at any later turn, by a fine one not yet asked."""
-    asked, confirmed = set(), False
-    for question, yes in turns:
-        if confirmed and getattr(question, field) == fine and question.words not in asked:
-            return True
-        asked.add(question.words)
-        confirmed = confirmed or (yes and getattr(question, field) == coarse)
-    return False
+    """Tell whether a Yes to a coarse question is followed, at any later turn, by a Yes to a new, fine one.
+
+    A fine question that gets a No need not lie within the coarse one: "animal? Yes", "car? No".
+    """
+    confirmed = [getattr(question, field) for question in dict.fromkeys(q for q, yes in turns if yes)]
+    return coarse in confirmed and fine in confirmed[confirmed.index(coarse) :]
