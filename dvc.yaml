@@ -132,6 +132,7 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/bidirectional.py
       - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
       - guesswhat/models/kernels.py
@@ -139,6 +140,7 @@ stages:
       - guesswhat/models/qgen.py
       - guesswhat/models/questioner.py
       - guesswhat/models/reading.py
+      - guesswhat/models/search.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
       - guesswhat/training/best.py
@@ -164,6 +166,7 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/bidirectional.py
       - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
       - guesswhat/models/kernels.py
@@ -171,6 +174,7 @@ stages:
       - guesswhat/models/qgen.py
       - guesswhat/models/questioner.py
       - guesswhat/models/reading.py
+      - guesswhat/models/search.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
       - guesswhat/training/best.py
@@ -203,6 +207,7 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/bidirectional.py
       - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
       - guesswhat/models/kernels.py
@@ -211,6 +216,7 @@ stages:
       - guesswhat/models/qgen.py
       - guesswhat/models/questioner.py
       - guesswhat/models/reading.py
+      - guesswhat/models/search.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
       - guesswhat/selfplay/answerer.py
@@ -254,6 +260,7 @@ stages:
       - guesswhat/data/vocabulary.py
       - guesswhat/evaluation.py
       - guesswhat/models/base.py
+      - guesswhat/models/bidirectional.py
       - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
       - guesswhat/models/kernels.py
@@ -262,6 +269,7 @@ stages:
       - guesswhat/models/qgen.py
       - guesswhat/models/questioner.py
       - guesswhat/models/reading.py
+      - guesswhat/models/search.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
       - guesswhat/results.py
@@ -282,6 +290,7 @@ stages:
       - methods
       - seeds
       - game
+      - evaluate
     outs:
       - data/evaluation
       - data/timings/evaluate.json
@@ -344,6 +353,7 @@ stages:
       - qgen
       - game
       - rl
+      - evaluate
       - report
     metrics:
       - reports/metrics.json: {cache: false}
@@ -381,6 +391,7 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/bidirectional.py
       - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
       - guesswhat/models/kernels.py
@@ -389,6 +400,7 @@ stages:
       - guesswhat/models/qgen.py
       - guesswhat/models/questioner.py
       - guesswhat/models/reading.py
+      - guesswhat/models/search.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
       - guesswhat/selfplay/players.py
@@ -396,6 +408,7 @@ stages:
       - method
       - seeds
       - game
+      - evaluate
     outs:
       - data/agent
 

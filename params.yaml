@@ -91,7 +91,8 @@ guesser:
 
 qgen:
   model: seq2seq  # seq2seq (the paper's) or lstm (Strub et al. 2017: one LSTM over the dialogue)
-  decoder: left-to-right  # the paper's, and the only one
+  decoder: left-to-right  # left-to-right (the paper's), right-to-left or bidirectional (Su 2019)
+  second_pass: 0  # bidirectional: at most this many more epochs, each direction attending to the other's predictions
   word_size: 32  # of the word embedding, which encoder and decoder share
   hidden_size: 64  # of both LSTMs
   dropout: 0.1  # in pretraining only
@@ -100,7 +101,7 @@ qgen:
   lr_min: 0.0  # the decay stops here
   batch_size: 128  # games, with all their questions
   epochs: 100  # at most
-  patience: 5  # stop after this many epochs with no lower validation loss
+  patience: 5  # stop after this many epochs with no lower validation loss (bidirectional: no better accuracy)
   seed: 0  # for the first weights, the order and dropout
 
 game:  # the rules of self-play, in RL and in evaluation
@@ -120,6 +121,11 @@ rl:
   reset_baseline: false  # start the running mean of success afresh each epoch
   cuda_graph: false  # play in fixed shapes and, on a GPU, replay each step as a CUDA graph. Not yet run on a GPU
   threads: 1  # CPU threads a run; null for all. Small models gain more from runs side by side
+
+evaluate:  # how QGen writes in the reported games and in the exported agent. A change retrains nothing
+  beam: 1  # paths kept for each direction; 1 is greedy
+  min_words: 1  # a question, the closing ? aside
+  length_penalty: 1.0  # finished questions are ranked by log p / length ** length_penalty
 
 report:
   samples: 9  # test games to show: wins, losses and disagreements in turn

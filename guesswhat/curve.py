@@ -11,6 +11,7 @@ from guesswhat.formats import read_json, write_json
 class Curve:
     epochs: list[dict[str, float]] = field(default_factory=list)
     best_epoch: int = 0
+    leaky_epochs: int = 0  # the first epochs, whose training loss is of words that the model could read
     temperatures: list[float] = field(default_factory=list)  # Dynamic's, for each word, after the last epoch
 
     @property

@@ -20,6 +20,7 @@ from guesswhat.data.records import ANSWERS, Game
 from guesswhat.data.table import read_chunks, split_path, to_games
 from guesswhat.data.vocabulary import PAD, YES, Vocabulary
 from guesswhat.formats import replacing
+from guesswhat.models.search import Search
 from guesswhat.results import Run, played_path
 from guesswhat.selfplay.batch import Batch, Chooser, Played
 from guesswhat.selfplay.choosers import Tempered
@@ -40,6 +41,7 @@ class Evaluator:
     features: Features
     rules: GameSettings
     device: torch.device
+    search: Search | None = None
 
     def _chunks(self, split: str) -> Iterator[tuple[pa.Table, Games]]:
         for table in read_chunks(split_path(self.games, split)):
@@ -63,9 +65,9 @@ class Evaluator:
     def score(self, players: Players, method: str, seed: int, folder: Path) -> Run:
         """Play every validation and test game with its recorded target, and the games about new objects.
 
-        The greedy test games are kept in `folder`.
+        The test games that are not sampled are kept in `folder`.
         """
-        engine = Engine(players, self.rules)
+        engine = Engine(players, self.rules, search=self.search)
         games = won = questions = 0
         won_after = torch.zeros(self.rules.max_questions, dtype=torch.long, device=self.device)
         with (
@@ -112,15 +114,18 @@ class Evaluator:
         """Return each pretrained model's loss and accuracy on the recorded test dialogues."""
         oracle, qgen, guesser = players
         device, features = self.device, self.features
-        return {
+        scores = {
             "oracle": measure(oracle, (oracle_task(oracle, games, device) for games in self._split("test"))),
             "guesser": measure(
                 guesser, (guesser_task(guesser, games, device) for games in self._split("test"))
             ),
             "qgen": measure(
-                qgen, (qgen_task(qgen, games, features, device) for games in self._split("test"))
+                qgen, (qgen_task(qgen.unleaked, games, features, device) for games in self._split("test"))
             ),
         }
+        if len(qgen.backward) > 1:  # two directions make no probability model, and so have no perplexity
+            scores["qgen"].pop("loss", None)
+        return scores
 
     @torch.no_grad()
     def confusion(self, players: Players) -> list[list[int]]:

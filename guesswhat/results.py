@@ -11,7 +11,7 @@ SUPERVISED = "supervised"
 
 @dataclass(frozen=True)
 class Run:
-    """One agent's scores. Success is in percent, and play is greedy unless the name says sampled."""
+    """One agent's scores. Success is in percent, and play is by search unless the name says sampled."""
 
     method: str
     seed: int
@@ -32,6 +32,7 @@ class Results:
     backbone: str
     confusion: list[list[int]] = field(default_factory=list)  # on test: [recorded answer][the Oracle's]
     new_objects: dict[str, float] = field(default_factory=dict)  # `games` and `chance`
+    beam: int = 1
 
     def save(self, folder: Path) -> None:
         write_json(folder / "scores.json", "scores", asdict(self))

@@ -87,7 +87,8 @@ class GuesserSettings(PretrainSettings):
 @dataclass(frozen=True)
 class QGenSettings(PretrainSettings):
     lr: Positive = 1e-3
-    decoder: Literal["left-to-right"] = "left-to-right"
+    decoder: Literal["left-to-right", "right-to-left", "bidirectional"] = "left-to-right"
+    second_pass: Whole = optional(0)
     model: Literal["seq2seq", "lstm"] = optional("seq2seq")
 
 
@@ -138,6 +139,13 @@ class DynamicSettings:
 
 
 MethodSettings = SingleSettings | ParallelSettings | DynamicSettings
+
+
+@dataclass(frozen=True)
+class EvaluateSettings:
+    beam: Count = 1
+    min_words: Count = 1
+    length_penalty: Amount = 1.0
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ def main() -> None:
         "source": read_json(paths.SUMMARY, "summary")["source"],
         "features": Features.load(paths.FEATURES).recipe,
         "game": asdict(params.game),
+        "evaluate": asdict(params.evaluate),
     }
     run = paths.run(params.method, seed)
     Agent(card, vocabulary, Players.load(vocabulary, paths.ORACLE, run, run)).save(paths.AGENT)

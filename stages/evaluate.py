@@ -8,6 +8,7 @@ from guesswhat.data.features import Features
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.device import pick_device
 from guesswhat.evaluation import Evaluator
+from guesswhat.models.search import Search
 from guesswhat.results import SUPERVISED, Results
 from guesswhat.selfplay.players import Players
 from guesswhat.timing import timed
@@ -22,7 +23,9 @@ def main() -> None:
     """Play the validation and test games with the supervised agent and with every run."""
     params, vocabulary = load_params(), Vocabulary.load(paths.VOCABULARY)
     device, features = pick_device(params.device), Features.load(paths.FEATURES)
-    evaluator = Evaluator(paths.GAMES, vocabulary, features, params.game, device)
+    evaluator = Evaluator(
+        paths.GAMES, vocabulary, features, params.game, device, Search.of(params.evaluate, params.game)
+    )
     pretrained = Players.load(vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER).to(device)
     runs = [evaluator.score(pretrained, SUPERVISED, params.qgen.seed, paths.EVALUATION)]
     for method, seed in product(params.methods, params.seeds):
@@ -34,6 +37,7 @@ def main() -> None:
         features.recipe["backbone"],
         evaluator.confusion(pretrained),
         evaluator.describe_new_objects(),
+        params.evaluate.beam,
     ).save(paths.EVALUATION)
 
 

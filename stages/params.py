@@ -33,6 +33,7 @@ class Params:
     qgen: settings.QGenSettings
     game: settings.GameSettings
     rl: settings.RLSettings
+    evaluate: settings.EvaluateSettings
     report: settings.ReportSettings
 
 
@@ -64,8 +65,15 @@ def _conflicts(params: Params) -> Iterator[str]:
             yield f"methods.{name}.tau_max: {method.tau_max} is not allowed; use tau_min or more"
         if method.schedule == "dynamic" and method.tfidf_max <= method.tfidf_min:
             yield f"methods.{name}.tfidf_max: {method.tfidf_max} is not allowed; use more than tfidf_min"
-    if params.rl.cuda_graph and params.qgen.model != "seq2seq":
-        yield "rl.cuda_graph: only the paper's QGen plays in fixed shapes; use false"
+    qgen = params.qgen
+    if params.rl.cuda_graph and (qgen.model != "seq2seq" or qgen.decoder == "bidirectional"):
+        yield "rl.cuda_graph: only a seq2seq QGen with one direction plays in fixed shapes; use false"
+    if qgen.model == "lstm" and qgen.decoder != "left-to-right":
+        yield f"qgen.decoder: {qgen.decoder} needs qgen.model to be seq2seq"
+    if qgen.second_pass and qgen.decoder != "bidirectional":
+        yield "qgen.second_pass: applies to the bidirectional decoder alone; use 0"
+    if params.evaluate.min_words > params.game.max_words:
+        yield f"evaluate.min_words: {params.evaluate.min_words} is not allowed; use game.max_words or less"
     data = params.data
     if data.source == "coco" and not data.path:
         yield "data.path: the source coco needs a folder that holds instances.json and images/"

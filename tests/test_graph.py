@@ -39,5 +39,7 @@ def test_light_stages_do_not_import_torch():
 
 @pytest.mark.slow
 def test_training_and_features_need_only_what_a_bare_gpu_machine_has():
-    loaded = imported_by("guesswhat.training.rl, guesswhat.data.extraction, guesswhat.data.backbones")
+    loaded = imported_by(
+        "guesswhat.training.rl, guesswhat.training.qgen, guesswhat.data.extraction, guesswhat.data.backbones"
+    )
     assert not loaded & {"dvc", "pydantic", "msgspec", "ruamel", "stages"}

@@ -13,9 +13,10 @@ from guesswhat.data.features import Features
 from guesswhat.data.games import Games
 from guesswhat.data.layouts import read_games
 from guesswhat.data.table import read_table, to_games
+from guesswhat.models.search import Search
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.engine import Engine
-from guesswhat.settings import GameSettings
+from guesswhat.settings import EvaluateSettings, GameSettings
 from stages.adoption import launched_path
 from stages.params import load_params
 from tests.files import fingerprint
@@ -87,18 +88,23 @@ def test_the_checkpoint_tested_is_the_best_on_validation(project):
         assert float(run["valid_success"]) == pytest.approx(max(e["valid_success"] for e in epochs), abs=1e-4)
 
 
-def test_the_exported_agent_scores_what_the_report_says(project):
+def exported_success(project):
     data = project.folder / "data"
     agent = guesswhat.load_agent(str(data / "agent"))
     games, features = (
         Games.load(data / "games", "test", agent._vocabulary),
         Features.load(data / "features.safetensors"),
     )
-    played = Engine(agent._players, GameSettings(**agent.card["game"])).play(
-        Batch.of(games, features, torch.device("cpu"))
+    rules = GameSettings(**agent.card["game"])
+    engine = Engine(
+        agent._players, rules, search=Search.of(EvaluateSettings(**agent.card["evaluate"]), rules)
     )
-    assert agent.card["method"] == "reinforce"
-    assert 100 * played.won.double().mean() == pytest.approx(
+    return 100 * float(engine.play(Batch.of(games, features, torch.device("cpu"))).won.double().mean())
+
+
+def test_the_exported_agent_scores_what_the_report_says(project):
+    assert guesswhat.load_agent(project.folder / "data/agent").card["method"] == "reinforce"
+    assert exported_success(project) == pytest.approx(
         project.json("reports/metrics.json")["success"], abs=1e-4
     )
 
@@ -198,6 +204,37 @@ def test_a_new_entry_in_methods_is_a_new_row(tmp_path):
     assert "| hot | 2 |" in (project.folder / "reports/table1.md").read_text()
     best = max(runs, key=lambda run: float(run["valid_success"]))
     assert project.json("data/agent/agent.json")["seed"] == int(best["seed"])
+
+
+@pytest.mark.parametrize(
+    ("decoder", "more"),
+    [
+        ("bidirectional", []),
+        pytest.param(
+            "bidirectional", ["-S", "qgen.second_pass=2", "-S", "evaluate.beam=3"], marks=pytest.mark.full
+        ),
+        pytest.param("right-to-left", [], marks=pytest.mark.full),
+    ],
+)
+def test_another_decoder_runs_to_the_report_and_retrains_neither_oracle_nor_guesser(project, decoder, more):
+    ran = project.stages_run_by("exp", "run", "-S", f"qgen.decoder={decoder}", *more)
+    assert ran == {"check", "qgen", *(f"rl@{method}-0" for method in METHODS), "evaluate", "report", "agent"}
+    assert ("| QGen, perplexity |  |" in (project.folder / "reports/table1.md").read_text()) == (
+        decoder == "bidirectional"
+    )
+    assert exported_success(project) == pytest.approx(
+        project.json("reports/metrics.json")["success"], abs=1e-4
+    )
+
+
+@pytest.mark.full
+def test_the_study_plays_the_projects_games(project, tmp_path):
+    project.run("python", "-m", "stages.study", "--epochs", "3", "--out", str(tmp_path))
+    with (tmp_path / "decoders.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert len({(row["decoder"], row["beam"]) for row in rows}) == 8
+    assert any(row["before_rl"] != row["after_rl"] for row in rows)
+    assert "scripted games" in (tmp_path / "decoders.md").read_text()
 
 
 @pytest.mark.full

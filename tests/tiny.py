@@ -37,6 +37,9 @@ def make_players(sizes=SIZES, seed=0, guesser="memory", **qgen):
         players.qgen.output.bias.zero_()
         players.qgen.output.bias[MARK] = torch.tensor(sizes.words / 5).log()
         players.qgen.output.bias[STOP] = torch.tensor(sizes.words / 30).log()
+        if qgen.get("decoder") == "bidirectional":
+            players.qgen.back_output.weight *= 3
+            players.qgen.back_output.bias.copy_(players.qgen.output.bias)
     return players
 
 

@@ -2,14 +2,17 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from guesswhat.data.records import ANSWERS, STATUSES, Game, Object, Picture
 from guesswhat.errors import GuessWhatError
+
+L = TypeVar("L")
+T = TypeVar("T")
 
 # Where the layouts name a field differently, A's name stands first. Keys that are not listed are
 # skipped unparsed, among them `segment`, which is most of each line.
@@ -37,6 +40,10 @@ class _Turn(msgspec.Struct):
     a: str | None = None
 
 
+class _Dialogue(msgspec.Struct):
+    qas: list[_Turn]
+
+
 class _Line(msgspec.Struct):
     status: str
     object_id: int
@@ -49,19 +56,27 @@ class _Line(msgspec.Struct):
     picture_id: int | None = None
 
 
-_DECODER = msgspec.json.Decoder(_Line, strict=False)
 _ANSWERS = {answer.lower(): answer for answer in ANSWERS} | {"na": "N/A"}
 
 
 def read_games(path: Path) -> Iterator[tuple[int, Game]]:
     """Yield each game of a JSON-lines file, gzipped or not, with its line number."""
-    number = 0
+    return _read(path, _Line, _game)
+
+
+def read_dialogues(path: Path) -> Iterator[tuple[list[str], list[str]]]:
+    """Yield each line's questions and answers. It need hold nothing but `qas`."""
+    return (turns for _, turns in _read(path, _Dialogue, _turns))
+
+
+def _read(path: Path, kind: type[L], convert: Callable[[L], T]) -> Iterator[tuple[int, T]]:
+    decoder, number = msgspec.json.Decoder(kind, strict=False), 0
     try:
         with path.open("rb") as raw:
             lines = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
             for number, line in enumerate(lines, 1):
                 if not line.isspace():
-                    yield number, _game(_DECODER.decode(line.removeprefix(b"\xef\xbb\xbf")))
+                    yield number, convert(decoder.decode(line.removeprefix(b"\xef\xbb\xbf")))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise GuessWhatError(
             f"{path}, line {number + 1}: the file is cut short or damaged ({error}); fetch it again"
@@ -86,6 +101,10 @@ def _answer(turn: _Turn) -> str:
         raise ValueError(f"answer {answer!r} is not one of {', '.join(ANSWERS)}") from None
 
 
+def _turns(line: _Dialogue | _Line) -> tuple[list[str], list[str]]:
+    return [_either(t.question, t.q, "`question` or `q`") for t in line.qas], [_answer(t) for t in line.qas]
+
+
 def _game(line: _Line) -> Game:
     if line.status not in STATUSES:
         raise ValueError(f"status {line.status!r} is not one of {', '.join(STATUSES)}")
@@ -104,14 +123,15 @@ def _game(line: _Line) -> Game:
     if line.object_id not in ids:
         raise ValueError(f"target {line.object_id} is not among the game's objects")
     picture_id = _either(image.id, line.picture_id, "`image.id` or `picture_id`")
+    questions, answers = _turns(line)
     return Game(
         id=_either(line.id, line.dialogue_id, "`id` or `dialogue_id`"),
         status=line.status,
         picture=Picture(picture_id, image.file_name, image.width, image.height),
         objects=objects,
         target=ids.index(line.object_id),
-        questions=[_either(turn.question, turn.q, "`question` or `q`") for turn in line.qas],
-        answers=[_answer(turn) for turn in line.qas],
+        questions=questions,
+        answers=answers,
     )
 
 

@@ -24,10 +24,10 @@ class LstmQGen(Questioner):
     def hear(self, memory: State, word: Tensor, features: Tensor) -> State:
         return step(self.lstm, torch.cat([self.embedding(word), features], 1), memory)
 
-    def open(self, memory: State, features: Tensor) -> State:
+    def open(self, memory: State, features: Tensor, way: int = 0) -> State:
         return memory
 
-    def advance(self, state: State, word: Tensor, features: Tensor) -> State:
+    def advance(self, state: State, word: Tensor, features: Tensor, way: int = 0) -> State:
         return self.hear(state, word, features)
 
     def forward(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:

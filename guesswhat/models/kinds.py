@@ -1,6 +1,7 @@
-"""The class that each value of `qgen.model` and `guesser.model` stands for."""
+"""The class that each value of `qgen.model`, `qgen.decoder` and `guesser.model` stands for."""
 
 from guesswhat.models.base import Sizes
+from guesswhat.models.bidirectional import BidirectionalQGen
 from guesswhat.models.earlier import LstmGuesser, LstmQGen
 from guesswhat.models.guesser import Guesser, Picker
 from guesswhat.models.qgen import QGen
@@ -9,6 +10,8 @@ from guesswhat.settings import GuesserSettings, QGenSettings
 
 
 def new_qgen(settings: QGenSettings, sizes: Sizes) -> Questioner:
+    if settings.decoder == "bidirectional":
+        return BidirectionalQGen(settings, sizes)
     return (LstmQGen if settings.model == "lstm" else QGen)(settings, sizes)
 
 

@@ -47,6 +47,7 @@ guesser:
 qgen:
   model: seq2seq
   decoder: left-to-right
+  second_pass: 0
   word_size: 300
   hidden_size: 512
   dropout: 0.5
@@ -72,3 +73,7 @@ rl:
   guess: sample
   reset_baseline: false
   threads: null
+evaluate:
+  beam: 1
+  min_words: 1
+  length_penalty: 1.0

@@ -159,10 +159,14 @@ class Plots:
     def _pretraining(self, name: str, axes: Axes) -> None:
         curve = self.stored.pretraining[name]
         frame = pd.DataFrame(curve.epochs)
-        axes.plot(frame["epoch"], frame["train_loss"], ".--", color="#999999", label="training")
+        label = f"training (leaks to epoch {curve.leaky_epochs})" if curve.leaky_epochs else "training"
+        axes.plot(frame["epoch"], frame["train_loss"], ".--", color="#999999", label=label)
         axes.plot(frame["epoch"], frame["valid_loss"], ".-", color="#000000", label="validation")
         axes.axvline(curve.best_epoch, color="#000000", linestyle=":", linewidth=0.8, label="the epoch kept")
-        axes.set(xlabel="epoch", ylabel="cross-entropy")
+        axes.set(
+            xlabel="epoch",
+            ylabel="loss (leaks in training; no perplexity)" if curve.leaky_epochs else "cross-entropy",
+        )
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.25)
 

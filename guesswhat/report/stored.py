@@ -19,7 +19,7 @@ from guesswhat.results import Results, Run, played_path
 from guesswhat.settings import MethodSettings
 from guesswhat.timing import Timing
 
-_SOURCES = {
+SOURCES = {
     "demo": "generated scenes, scripted games",
     "coco": "COCO-format pictures, scripted games",
     "guesswhat": "human games in the GuessWhat?! format",
@@ -104,5 +104,5 @@ class Stored:
     def data(self) -> str:
         """Say what kind of data the results are from. Every table and plot carries this."""
         return (
-            "the full GuessWhat?! data, human games" if self.is_real_set else _SOURCES[self.summary["source"]]
+            "the full GuessWhat?! data, human games" if self.is_real_set else SOURCES[self.summary["source"]]
         )

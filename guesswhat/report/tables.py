@@ -58,7 +58,11 @@ def table1(stored: Stored) -> Table:
 
 def settings_of_play(stored: Stored) -> Table:
     chance = stored.summary["splits"]["test"]["chance"], stored.results.new_objects.get("chance")
-    rows = [["Method", *_SETTINGS], ["Chance", *(cell(value) for value in chance for _ in range(2))]]
+    how = "greedy" if stored.results.beam == 1 else f"beam {stored.results.beam}"
+    rows = [
+        ["Method", *(heading.replace("greedy", how) for heading in _SETTINGS)],
+        ["Chance", *(cell(value) for value in chance for _ in range(2))],
+    ]
     for method, runs in stored.runs.items():
         summaries = (_summary([getattr(run, name) for run in runs]) for name in _SETTINGS.values())
         rows.append([published.title(method), *(f"{a} ({b})" if b else a for a, b in summaries)])
@@ -67,10 +71,11 @@ def settings_of_play(stored: Stored) -> Table:
 
 def pretraining(stored: Stored) -> Table:
     models = stored.results.models
-    perplexity = math.exp(models["qgen"]["loss"]) if models["qgen"] else None
+    perplexity = math.exp(models["qgen"]["loss"]) if "loss" in models["qgen"] else None
     return [
         ["Model", "Test", "Published"],
         ["Oracle, accuracy %", cell(models["oracle"].get("accuracy")), cell(published.ORACLE_ACCURACY)],
         ["Guesser, accuracy %", cell(models["guesser"].get("accuracy")), cell(published.GUESSER_ACCURACY)],
         ["QGen, perplexity", cell(perplexity), f"{published.QGEN_PERPLEXITY} (validation)"],
+        ["QGen, next-word accuracy %", cell(models["qgen"].get("accuracy")), ""],
     ]

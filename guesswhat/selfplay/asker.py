@@ -41,8 +41,8 @@ class Asker:
         self.memories: list[Tensor] = []  # `heard`, as it was at each question
         self.places: list[Tensor] = []  # for each decoder node, its place in the games' words, flattened
 
-    def ask(self, games: Tensor, chooser: Chooser) -> Tensor:
-        """Return the next question [all games, words]; it is empty for those not in `games`."""
+    def ask(self, games: Tensor, chooser: Chooser) -> tuple[Tensor, Tensor]:
+        """Return the next question [all games, words], as drawn and as read; it is empty outside `games`."""
         turn, count, length, decoder = (
             len(self.memories),
             len(self.features),
@@ -55,7 +55,7 @@ class Asker:
             self.encoder.h[heard], self.encoder.c[heard], self.features[games]
         )
         question = games.new_full((length, count), PAD)
-        word = torch.full_like(games, START)
+        word = torch.full_like(games, self.qgen.start_token())
         for position in range(length):
             decoder.expect(word)
             new = decoder.step(nodes, word, level=position)
@@ -74,7 +74,7 @@ class Asker:
                 if going.numel() < word.numel():
                     games, word, nodes = (x.index_select(0, going) for x in (games, word, nodes))
         question[1:] *= (question[:-1] > MARK).cumprod(0)  # in fixed shapes, rows run on past their end
-        return question.T
+        return question.T, self.qgen.turned(question.T)
 
     def listen(self, facts: Tensor) -> None:
         """Read one more question and answer for each game, [all games, words + 1]."""

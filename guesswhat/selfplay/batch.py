@@ -26,7 +26,7 @@ class Batch(NamedTuple):
 class Played(NamedTuple):
     """Played games, padded with zeros."""
 
-    words: Tensor  # [games, turns, words]: all that QGen drew, `<stop>` included
+    words: Tensor  # [games, turns, words]: as QGen wrote them, `<stop>` included
     questions: Tensor  # [games, turns, words]: those that were asked
     answers: Tensor  # [games, turns], as tokens
     guesses: Tensor  # [games]

@@ -6,12 +6,13 @@ from torch import Tensor
 from guesswhat.data.games import append_answers
 from guesswhat.data.vocabulary import PAD, STOP
 from guesswhat.models.qgen import QGen
+from guesswhat.models.search import Search
 from guesswhat.selfplay.answerer import Answerer
 from guesswhat.selfplay.asker import Asker
 from guesswhat.selfplay.batch import Batch, Chooser, Played, Scores
 from guesswhat.selfplay.choosers import Greedy
 from guesswhat.selfplay.players import Players
-from guesswhat.selfplay.stepwise import StepwiseAsker
+from guesswhat.selfplay.stepwise import SearchingAsker, StepwiseAsker
 from guesswhat.settings import GameSettings
 
 EVALUATION_BATCH = 512
@@ -26,7 +27,12 @@ class Engine:
     """
 
     def __init__(
-        self, players: Players, rules: GameSettings, games: int = EVALUATION_BATCH, fixed: bool = False
+        self,
+        players: Players,
+        rules: GameSettings,
+        games: int = EVALUATION_BATCH,
+        fixed: bool = False,
+        search: Search | None = None,
     ) -> None:
         for player in players:
             player.eval()
@@ -34,15 +40,16 @@ class Engine:
         self.players, self.rules, self.games, self.fixed = players, rules, games, fixed
         qgen = players.qgen
         self.asker = Asker(qgen, rules, games, fixed) if type(qgen) is QGen else StepwiseAsker(qgen, rules)
+        search = search or Search(max_words=rules.max_words)
+        is_greedy = search.beam == search.min_words == len(qgen.backward) == 1
+        self.searcher = None if is_greedy else SearchingAsker(qgen, rules, search)
         self.answerer = Answerer(players.oracle, rules.max_words, fixed)
 
     @torch.no_grad()
     def play(self, batch: Batch, chooser: Chooser | None = None) -> Played:
-        """Play any number of games, greedily unless a chooser is given."""
+        """Play any number of games, by search unless a chooser is given."""
         starts = range(0, len(batch.targets), self.games)
-        parts = [
-            self._play(batch.take(slice(i, i + self.games)), chooser or Greedy(), False)[0] for i in starts
-        ]
+        parts = [self._play(batch.take(slice(i, i + self.games)), chooser, False)[0] for i in starts]
         return Played(*map(torch.cat, zip(*parts, strict=True)))
 
     def play_to_learn(self, batch: Batch, chooser: Chooser) -> tuple[Played, Scores]:
@@ -53,23 +60,28 @@ class Engine:
             log_probs, logits.log_softmax(1).gather(1, played.guesses[:, None])[:, 0], entropy
         )
 
-    def _play(self, batch: Batch, chooser: Chooser, learn: bool) -> tuple[Played, Tensor]:
-        words, questions, answers = self._talk(batch, chooser, learn)
+    def _play(self, batch: Batch, chooser: Chooser | None, learn: bool) -> tuple[Played, Tensor]:
+        asker = self.asker if chooser else self.searcher or self.asker
+        chooser = chooser or Greedy()
+        words, questions, answers = self._talk(batch, asker, chooser, learn)
         logits = self.players.guesser(append_answers(questions, answers), batch.objects, self.fixed)
         guesses = chooser.guess(logits)
         return Played(words, questions, answers, guesses, guesses == batch.targets), logits
 
     @torch.no_grad()
-    def _talk(self, batch: Batch, chooser: Chooser, learn: bool) -> tuple[Tensor, Tensor, Tensor]:
+    def _talk(
+        self, batch: Batch, asker: Asker | StepwiseAsker, chooser: Chooser, learn: bool
+    ) -> tuple[Tensor, Tensor, Tensor]:
         turns, every = self.rules.max_questions, torch.arange(len(batch.targets), device=batch.targets.device)
         words = every.new_full((len(every), turns, self.rules.max_words), PAD)
         questions, answers = words.clone(), every.new_full((len(every), turns), PAD)
         games, going = every, torch.ones_like(every, dtype=torch.bool)
 
-        self.asker.begin(batch.features, learn)
+        asker.begin(batch.features, learn)
         self.answerer.begin(batch)
         for turn in range(turns):
-            words[:, turn] = said = self.asker.ask(games, chooser) * going[:, None]
+            drawn, said = asker.ask(games, chooser)
+            words[:, turn] = drawn * going[:, None]
             # `<stop>` ends the dialogue wherever it comes; words before it are not asked.
             going = going & (said != STOP).all(1)
             if not self.fixed and not len(games := going.nonzero()[:, 0]):
@@ -77,5 +89,5 @@ class Engine:
             questions[:, turn] = asked = said * going[:, None]
             answers[games, turn] = self.answerer.answer(asked[games], games) * going[games]
             if turn + 1 < turns:
-                self.asker.listen(append_answers(asked, answers[:, turn]))
+                asker.listen(append_answers(asked, answers[:, turn]))
         return words, questions, answers

@@ -1,5 +1,7 @@
 """What QGen learns from the recorded games."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -14,13 +16,17 @@ from guesswhat.settings import QGenSettings
 from guesswhat.training.supervised import Task, fit
 
 
-def qgen_task(qgen: Questioner, games: Games, features: Features, device: torch.device) -> Task:
-    """Every word of each successful game, and the end of its dialogue."""
+def qgen_task(
+    predict: Callable[..., tuple[Tensor, Tensor]], games: Games, features: Features, device: torch.device
+) -> Task:
+    """Every word of each successful game, and its `<stop>`. `predict` is a QGen, or its `unleaked`."""
 
-    def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
-        return qgen(*(x.to(device) for x in (*games.dialogues(rows), features.of(games.picture_ids[rows]))))
+    def of(rows: Tensor) -> tuple[Tensor, Tensor]:
+        return predict(
+            *(x.to(device) for x in (*games.dialogues(rows), features.of(games.picture_ids[rows])))
+        )
 
-    return Task(games.successful(), predict)
+    return Task(games.successful(), of)
 
 
 def train_qgen(
@@ -33,5 +39,18 @@ def train_qgen(
 ) -> tuple[Questioner, Curve]:
     torch.manual_seed(settings.seed)
     qgen = new_qgen(settings, Sizes.of(vocabulary, features.size)).to(device)
-    tasks = qgen_task(qgen, train, features, device), qgen_task(qgen, valid, features, device)
-    return qgen, fit(qgen, *tasks, "loss")
+    taught, judged = (
+        qgen_task(qgen, train, features, device),
+        qgen_task(qgen.unleaked, valid, features, device),
+    )
+    if len(qgen.backward) == 1:
+        return qgen, fit(qgen, taught, judged, "loss")
+    # Even with no leak the loss would mislead: it rises as each direction learns to trust the other.
+    curve = fit(qgen, taught, judged, "accuracy")
+    curve.leaky_epochs = len(curve.epochs)
+    if settings.second_pass:
+        taught = qgen_task(qgen.unleaked, train, features, device)
+        second = fit(qgen, taught, judged, "accuracy", settings.second_pass)
+        curve.epochs += [row | {"epoch": row["epoch"] + curve.leaky_epochs} for row in second.epochs]
+        curve.best_epoch = second.best_epoch + curve.leaky_epochs
+    return qgen, curve

@@ -25,9 +25,10 @@ class Task(NamedTuple):
     predict: Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
-def fit(model: Model, train: Task, valid: Task, by: str) -> Curve:
+def fit(model: Model, train: Task, valid: Task, by: str, epochs: int | None = None) -> Curve:
     """Train until validation `loss` or `accuracy` stops improving, and leave the model at its best epoch."""
     name, settings = model.role, model.settings
+    epochs = epochs or settings.epochs
     for split, task in (("training", train), ("validation", valid)):
         if not len(task.examples):
             raise GuessWhatError(
@@ -37,7 +38,7 @@ def fit(model: Model, train: Task, valid: Task, by: str) -> Curve:
     optimizer = torch.optim.Adam(model.parameters(), settings.lr, fused=True)
     generator = torch.Generator().manual_seed(settings.seed)
     curve, best = Curve(), Best(model)
-    for epoch in range(1, settings.epochs + 1):
+    for epoch in range(1, epochs + 1):
         optimizer.param_groups[0]["lr"] = max(settings.lr * settings.lr_decay ** (epoch - 1), settings.lr_min)
         shuffled = train.examples[torch.randperm(len(train.examples), generator=generator)]
         losses = []
@@ -59,7 +60,7 @@ def fit(model: Model, train: Task, valid: Task, by: str) -> Curve:
         if epoch - best.epoch >= settings.patience:
             break
     else:
-        log.warning("%s: stopped by the limit of %d epochs, not by validation", name, settings.epochs)
+        log.warning("%s: stopped by the limit of %d epochs, not by validation", name, epochs)
     best.restore()
     curve.best_epoch = best.epoch
     return curve

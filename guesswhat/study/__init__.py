@@ -1,0 +1,1 @@
+"""The study that compares QGen's decoders."""

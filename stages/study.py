@@ -1,0 +1,81 @@
+"""The study of QGen's decoders. It is no stage: it trains many models, and nothing depends on it."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import click
+import torch
+
+from guesswhat.data.features import Features
+from guesswhat.data.games import Games
+from guesswhat.data.records import SPLITS
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.device import pick_device
+from guesswhat.errors import GuessWhatError
+from guesswhat.formats import read_json
+from guesswhat.models.search import Search
+from guesswhat.report.stored import SOURCES
+from guesswhat.selfplay.players import Players
+from guesswhat.study.corpus import Corpus, text_corpus
+from guesswhat.study.summary import write_summary
+from guesswhat.study.trial import DECODERS, Study, Trial
+from stages import paths
+from stages.params import Params, load_params
+from stages.wiring import Stage, show_progress
+
+
+@click.command(cls=Stage)
+@click.argument("dialogues", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--epochs", type=click.IntRange(3), default=30, show_default=True, help="For each decoder.")
+@click.option("--beam", type=click.IntRange(1), default=4, show_default=True, help="Measured beside 1.")
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), default="reports/decoders", show_default=True
+)
+def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
+    """Compare the decoders at each of `seeds`, with the sizes in params.yaml.
+
+    DIALOGUES is a JSON-lines file, gzipped or not, with `qas` on each line. Without it the study uses the
+    project's games, and also plays them before and after RL by `method`.
+    """
+    params = load_params()
+    if not dialogues and not paths.QGEN.is_dir():
+        raise GuessWhatError("name a file of dialogues, or run `dvc repro oracle guesser qgen` first")
+    _corpus(params, dialogues)  # a bad file is refused before any process starts
+    data = (
+        f"the dialogues of {dialogues.name}"
+        if dialogues
+        else SOURCES[read_json(paths.SUMMARY, "summary")["source"]]
+    )
+    cores = torch.get_num_threads()
+    jobs = max(1, cores // (params.rl.threads or cores))
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), show_progress) as pool:
+        work = zip(*product(DECODERS, params.seeds), strict=True)
+        trials = list(pool.map(partial(_trial, params, dialogues, epochs, beam), *work))
+    click.echo(write_summary(trials, data, epochs, out))
+    click.echo(f"The study is in {out}")
+
+
+def _corpus(params: Params, dialogues: Path | None) -> Corpus:
+    if dialogues:
+        return text_corpus(dialogues, params.data.min_word_count)
+    vocabulary = Vocabulary.load(paths.VOCABULARY)
+    train, valid, test = (Games.load(paths.GAMES, split, vocabulary) for split in SPLITS)
+    return Corpus(train, valid, test, vocabulary, Features.load(paths.FEATURES))
+
+
+def _trial(params: Params, dialogues: Path | None, epochs: int, beam: int, decoder: str, seed: int) -> Trial:
+    torch.set_num_threads(params.rl.threads or torch.get_num_threads())
+    corpus, search = _corpus(params, dialogues), Search.of(params.evaluate, params.game)
+    searches = [search._replace(beam=width) for width in sorted({1, beam})]
+    playing = params.game, params.methods[params.method], params.rl
+    others = None if dialogues else Players.load(corpus.vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER)
+    return Study(corpus, params.qgen, epochs, searches, *playing, pick_device(params.device)).run(
+        decoder, seed, others
+    )
+
+
+if __name__ == "__main__":
+    main()
