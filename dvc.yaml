@@ -4,9 +4,11 @@ stages:
     desc: Refuse a bad params.yaml before anything trains.
     cmd: python -m stages.check
     deps:
+      - stages/watch
       - stages/check.py
       - stages/params.py
       - stages/paths.py
+      - stages/progress.py
       - stages/wiring.py
       - guesswhat/device.py
       - guesswhat/errors.py
@@ -20,15 +22,37 @@ stages:
     outs:
       - data/checked.txt
 
+  inputs:
+    desc: Fingerprint the user's own files.
+    cmd: python -m stages.inputs
+    deps:
+      - data/checked.txt
+      - stages/watch
+      - stages/inputs.py
+      - guesswhat/data/fingerprints.py
+      - guesswhat/data/source.py
+    params:
+      - data.path
+      - features.backbone
+      - features.weights
+    outs:
+      - data/inputs/games.json
+      - data/inputs/pictures.json
+      - data/inputs/weights.json
+
   download:
     desc: Generate, download or find the raw files.
     cmd: python -m stages.download
     deps:
-      - data/checked.txt
+      - data/inputs/games.json
+      - data/inputs/pictures.json
       - stages/download.py
       - guesswhat/data/acquire.py
+      - guesswhat/data/coco.py
+      - guesswhat/data/decoding.py
       - guesswhat/data/download.py
       - guesswhat/data/layouts.py
+      - guesswhat/data/limits.py
       - guesswhat/data/pictures.py
       - guesswhat/data/records.py
       - guesswhat/data/scenes.py
@@ -51,8 +75,10 @@ stages:
     deps:
       - data/raw
       - stages/prepare.py
+      - guesswhat/data/census.py
       - guesswhat/data/coco.py
       - guesswhat/data/layouts.py
+      - guesswhat/data/limits.py
       - guesswhat/data/prepare.py
       - guesswhat/data/records.py
       - guesswhat/data/scripted.py
@@ -74,8 +100,11 @@ stages:
     deps:
       - data/raw
       - data/games
+      - data/inputs/pictures.json
+      - data/inputs/weights.json
       - stages/features.py
       - guesswhat/data/backbones.py
+      - guesswhat/data/decoding.py
       - guesswhat/data/extraction.py
       - guesswhat/data/features.py
       - guesswhat/data/pictures.py
@@ -254,6 +283,7 @@ stages:
       - guesswhat/data/features.py
       - guesswhat/data/games.py
       - guesswhat/data/layouts.py
+      - guesswhat/data/limits.py
       - guesswhat/data/new_objects.py
       - guesswhat/data/records.py
       - guesswhat/data/table.py
@@ -307,6 +337,7 @@ stages:
       - data/runs
       - data/evaluation
       - data/timings
+      - data/inputs/pictures.json
       - stages/report.py
       - guesswhat/analysis/claims.py
       - guesswhat/analysis/intervals.py
@@ -314,6 +345,7 @@ stages:
       - guesswhat/analysis/language.py
       - guesswhat/analysis/success.py
       - guesswhat/curve.py
+      - guesswhat/data/decoding.py
       - guesswhat/data/pictures.py
       - guesswhat/data/records.py
       - guesswhat/data/source.py

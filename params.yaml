@@ -38,16 +38,20 @@ data:
   seed: 0  # demo and coco: for the scenes, the splits and the scripted players
   min_word_count: 3  # a word is in the vocabulary if the training games hold it this often
 
-download:  # for the source guesswhat, when data.path is null
+download:  # for the source guesswhat, when data.path is null. Any address can be a list of mirrors
   folder: data/downloads  # kept outside DVC's cache, so that a broken download resumes
   games_url: https://florian-strub.com  # holds guesswhat.{train,valid,test}.jsonl.gz
   photos_url: https://s3.amazonaws.com/images.cocodataset.org  # holds train2014/ and val2014/
   train2014:
-    url: https://s3.amazonaws.com/images.cocodataset.org/zips/train2014.zip  # COCO's training photos
+    url:  # COCO's training photos
+    - https://s3.amazonaws.com/images.cocodataset.org/zips/train2014.zip
+    - http://images.cocodataset.org/zips/train2014.zip
     bytes: 13510573713  # checked
     sha256: ede4087e640bddba550e090eae701092534b554b42b05ac33f0300b984b31775  # checked
   val2014:
-    url: https://s3.amazonaws.com/images.cocodataset.org/zips/val2014.zip  # COCO's validation photos
+    url:  # COCO's validation photos
+    - https://s3.amazonaws.com/images.cocodataset.org/zips/val2014.zip
+    - http://images.cocodataset.org/zips/val2014.zip
     bytes: 6645013297  # checked
     sha256: fe9be816052049c34717e077d9e34aa60814a55679f804cd043e3cbee3b9fde0  # checked
 

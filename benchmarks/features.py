@@ -14,17 +14,18 @@ from benchmarks.timing import interleaved, ratio
 from guesswhat.data.backbones import load_backbone
 from guesswhat.data.extraction import encode_on_cores
 from guesswhat.data.pictures import PictureFolder
+from guesswhat.data.records import Picture
 from guesswhat.settings import FeatureSettings
 
 
-def write_photos(folder: Path, count: int) -> list[str]:
+def write_photos(folder: Path, count: int) -> list[Picture]:
     """Write JPEGs like COCO's in what they cost to decode: 640 x 480, about 160 kB."""
     rng = np.random.default_rng(0)
     for number in range(count):
         smooth = Image.fromarray(rng.integers(256, size=(30, 40, 3), dtype=np.uint8)).resize((640, 480))
         grainy = np.asarray(smooth) + rng.normal(0, 12, (480, 640, 1))
         Image.fromarray(grainy.clip(0, 255).astype(np.uint8)).save(folder / f"{number}.jpg", quality=92)
-    return [f"{number}.jpg" for number in range(count)]
+    return [Picture(number, f"{number}.jpg", 640, 480) for number in range(count)]
 
 
 def against_backbone(name: str, pictures: int, rounds: int = 5) -> dict[str, float]:
@@ -34,8 +35,8 @@ def against_backbone(name: str, pictures: int, rounds: int = 5) -> dict[str, flo
         fresh = torchvision.models.vgg16() if name == "vgg16" else timm.create_model(name)
         torch.save(fresh.state_dict(), folder / "weights.pth")
         backbone = load_backbone(FeatureSettings(name, str(folder / "weights.pth")))
-        names, store = write_photos(folder, pictures), PictureFolder(folder)
-        pixels = torch.randn(pictures, *backbone.resize(store.open(names[0])).shape)
+        photos, store = write_photos(folder, pictures), PictureFolder(folder)
+        pixels = torch.randn(pictures, *backbone.resize(store.open(photos[0])).shape)
         pixels = pixels.contiguous(memory_format=torch.channels_last)
 
         @torch.no_grad()
@@ -45,7 +46,7 @@ def against_backbone(name: str, pictures: int, rounds: int = 5) -> dict[str, flo
 
         contenders = {
             "ours": lambda: encode_on_cores(
-                names, store, backbone
+                photos, store, backbone
             ),  # first: it makes the network channels-last
             "small batches": lambda: alone(4),
             "large batches": lambda: alone(32),

@@ -1,6 +1,8 @@
 """The `guesswhat` command."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,7 +10,15 @@ from guesswhat.errors import GuessWhatError
 from guesswhat.presets import NAMES, apply_preset
 
 
-@click.group()
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (GuessWhatError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Group)
 @click.version_option(package_name="guesswhat")
 def main() -> None:
     """Tempered Policy Gradient on the GuessWhat?! game. The pipeline itself runs with `dvc repro`."""
@@ -26,8 +36,14 @@ def preset(name: str) -> None:
     paper     all of GuessWhat?!, with the paper's settings: needs a GPU
     released  the same, as the authors' released code does it
     """
-    try:
-        changes = apply_preset(name, Path("params.yaml"))
-    except GuessWhatError as error:
-        raise click.ClickException(str(error)) from error
+    changes = apply_preset(name, Path("params.yaml"))
     click.echo("\n".join([*changes, f"params.yaml holds the {name} preset. Next: dvc repro"]))
+
+
+@main.command()
+@click.argument("file", type=click.Path(path_type=Path))
+def inspect(file: Path) -> None:
+    """Check a file of games or an instances.json, and print a summary as JSON."""
+    from guesswhat.data.inspection import inspect_file
+
+    click.echo(json.dumps(inspect_file(file), indent=2))

@@ -1,8 +1,9 @@
 """Score agents on the held-out games, a chunk at a time, and write down what they played."""
 
 import gzip
+import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
@@ -12,6 +13,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
+from guesswhat.checkpoints import Checkpoints
 from guesswhat.data.features import Features
 from guesswhat.data.games import Games, append_answers
 from guesswhat.data.layouts import layout_a
@@ -32,6 +34,8 @@ from guesswhat.training.guesser import guesser_task
 from guesswhat.training.oracle import oracle_task
 from guesswhat.training.qgen import qgen_task
 from guesswhat.training.supervised import measure
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -62,16 +66,30 @@ class Evaluator:
         won = [engine.play(Batch.of(games, self.features, self.device), chooser).won for games in chunks]
         return 100 * int(torch.cat(won).sum()) / sum(map(len, won))
 
-    def score(self, players: Players, method: str, seed: int, folder: Path) -> Run:
+    def score(
+        self, players: Players, method: str, seed: int, folder: Path, checkpoints: Checkpoints | None = None
+    ) -> Run:
         """Play every validation and test game with its recorded target, and the games about new objects.
 
         The test games that are not sampled are kept in `folder`.
         """
+        checkpoints, path = checkpoints or Checkpoints(), played_path(folder, method, seed)
+        if saved := checkpoints.load(f"{method}-{seed}"):
+            with replacing(path) as scratch:
+                scratch.write_bytes(saved["played"].numpy().tobytes())
+            return Run(**saved["run"])
+        run = self._score(players, method, seed, path)
+        played = torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8)
+        checkpoints.save(f"{method}-{seed}", {"run": asdict(run), "played": played})
+        log.info("Scored %s-%d: %.2f%% on validation", method, seed, run.valid_success)
+        return run
+
+    def _score(self, players: Players, method: str, seed: int, path: Path) -> Run:
         engine = Engine(players, self.rules, search=self.search)
         games = won = questions = 0
         won_after = torch.zeros(self.rules.max_questions, dtype=torch.long, device=self.device)
         with (
-            replacing(played_path(folder, method, seed)) as scratch,
+            replacing(path) as scratch,
             scratch.open("wb") as raw,
             gzip.GzipFile("", "wb", 3, raw, mtime=0) as file,  # no name and no time: the same bytes each run
         ):

@@ -1,7 +1,9 @@
 """Every stored file names its format and version, and appears whole or not at all."""
 
+import errno
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,12 +13,15 @@ from guesswhat.errors import GuessWhatError
 
 VERSIONS = {
     "agent": 1,
+    "checkpoint": 1,
     "curve": 2,
     "features": 1,
+    "fingerprint": 1,
     "games": 1,
+    "hashes": 1,
     "model": 2,
     "scores": 2,
-    "source": 1,
+    "source": 2,
     "summary": 2,
     "timing": 1,
     "vocabulary": 1,
@@ -41,13 +46,30 @@ def unstamp(header: Any, kind: str, path: Path) -> dict[str, Any]:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name the file if the disk fills up while it is being written."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise GuessWhatError(
+            f"{path}: the disk is full ({os.strerror(error.errno)}). Make room and run again; "
+            "what was saved before is unharmed"
+        ) from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block has succeeded."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(path.name + ".tmp")
+    scratch = path.with_name(f"{path.name}.{os.getpid()}.tmp")
     try:
-        yield scratch
-        scratch.replace(path)
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield scratch
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 

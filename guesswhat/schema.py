@@ -49,6 +49,8 @@ def _parse(kind: Any, value: Any, key: str, faults: list[str], or_else: str = ""
     origin, args = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType) and NoneType in args:
         return None if value is None else _parse(args[0], value, key, faults, ", or null")
+    if origin in (Union, UnionType) and get_origin(args[1]) is list:  # one value, or several
+        return _parse(args[isinstance(value, list)], value, key, faults)
     if origin in (Union, UnionType, dict) or is_dataclass(kind):
         if isinstance(value, dict) and value:
             return _parse_mapping(kind, value, f"{key}." if key else "", faults)

@@ -15,6 +15,7 @@ Several = Annotated[int, Rule("a whole number of 10 or more", lambda n: n >= 10)
 Text = Annotated[str, Rule("some text", lambda text: bool(text.strip()))]
 Frozen = Literal["qgen", "guesser"]
 Address = Annotated[str, Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))]
+Mirrors = Address | list[Address]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class DataSettings:
 
 @dataclass(frozen=True)
 class ArchiveSettings:
-    url: Address
+    url: Mirrors
     bytes: Count
     sha256: Annotated[str, Rule("64 hexadecimal digits", lambda text: len(text) == 64)]
 
@@ -38,8 +39,8 @@ class ArchiveSettings:
 @dataclass(frozen=True)
 class DownloadSettings:
     folder: Text
-    games_url: Address
-    photos_url: Address
+    games_url: Mirrors
+    photos_url: Mirrors
     train2014: ArchiveSettings
     val2014: ArchiveSettings
 

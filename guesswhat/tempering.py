@@ -33,7 +33,8 @@ def draw(logits: Tensor, tau: float | Tensor, generator: torch.Generator | None 
     cdf = temper(logits, tau).cumsum_(-1)
     total = cdf[..., -1:]
     uniform = torch.rand(total.shape, generator=generator, device=cdf.device)
-    return torch.searchsorted(cdf, (1 - uniform) * total).squeeze(-1)
+    # Logits that are not finite would give an index past the end; this way they show in the loss.
+    return torch.searchsorted(cdf, (1 - uniform) * total).squeeze(-1).clamp_max_(cdf.shape[-1] - 1)
 
 
 def policy_loss(log_probs: Tensor, rewards: Tensor, baseline: float | Tensor = 0.0) -> Tensor:
@@ -56,6 +57,13 @@ class Schedule:
 
     def observe(self, words: Tensor, drawn: Tensor) -> None:
         """Take note of a batch of training dialogues [dialogues, ...]; `drawn` is false on padding."""
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Return what has been observed, for a checkpoint."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        """Go on from a checkpoint."""
 
 
 class Single(Schedule):
@@ -110,4 +118,12 @@ class Dynamic(Schedule):
     def observe(self, words: Tensor, drawn: Tensor) -> None:
         self.counts.index_add_(0, words.flatten(), drawn.flatten().long())
         self.dialogues += len(words)
+        self.taus.copy_(self.heuristic(self.tfidf()))
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"counts": self.counts.clone(), "dialogues": self.dialogues.clone()}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        self.counts.copy_(state["counts"])
+        self.dialogues.copy_(state["dialogues"])
         self.taus.copy_(self.heuristic(self.tfidf()))

@@ -25,5 +25,5 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
         with safe_open(path, "pt") as file:
             header = unstamp(json.loads((file.metadata() or {}).get("guesswhat", "null")), kind, path)
             return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
-    except (OSError, SafetensorError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         raise GuessWhatError(f"{path}: cannot be read as a {kind} file ({error})") from error

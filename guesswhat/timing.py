@@ -5,7 +5,7 @@ import platform
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from importlib import metadata
@@ -31,10 +31,11 @@ class Timing:
 
 
 @contextmanager
-def timed(path: Path, alone: bool = True) -> Iterator[None]:
+def timed(path: Path, alone: bool = True, earlier: Callable[[], float] = float) -> Iterator[None]:
+    """`earlier` tells, at the end, how many seconds of the work were done before an interruption."""
     began = time.perf_counter()
     yield
-    Timing(round(time.perf_counter() - began, 3), _device(), _versions(), alone).save(path)
+    Timing(round(earlier() + time.perf_counter() - began, 3), _device(), _versions(), alone).save(path)
 
 
 def _device() -> str:

@@ -1,7 +1,5 @@
 """The `check` stage."""
 
-from pathlib import Path
-
 import click
 
 from guesswhat.errors import GuessWhatError
@@ -17,9 +15,9 @@ def main() -> None:
     """Refuse a bad params.yaml before anything trains."""
     params = load_params()
     data, features = params.data, params.features
-    if data.path and not Path(data.path).is_dir():
+    if data.path and not paths.at_home(data.path).is_dir():
         raise GuessWhatError(f"{paths.PARAMS}: data.path: {data.path} is not a folder")
-    if features.weights and features.backbone != "none" and not Path(features.weights).is_file():
+    if features.weights and features.backbone != "none" and not paths.at_home(features.weights).is_file():
         raise GuessWhatError(f"{paths.PARAMS}: features.weights: {features.weights} is not a file")
     if features.backbone not in ("none", "vgg16", "resnet18.a1_in1k"):  # the presets' are spared the import
         _check_timm_name(features.backbone)
@@ -27,6 +25,8 @@ def main() -> None:
         from guesswhat.device import pick_device
 
         pick_device(params.device)
+    if data.path or features.weights:
+        paths.TOKEN.touch()  # makes `inputs` look at them again
     # Every other stage comes after this file. It never changes, so it makes none of them stale.
     write_text(paths.CHECKED, "params.yaml is valid\n")
 

@@ -14,7 +14,9 @@ from stages.wiring import Stage
 def main() -> None:
     """Generate, download or find the raw files, and record where they are."""
     params = load_params()
-    acquire(params.data, params.download, paths.RAW, params.features.backbone != "none").save(paths.RAW)
+    acquire(
+        params.data, params.download, paths.RAW, params.features.backbone != "none", paths.at_home()
+    ).save(paths.RAW)
 
 
 if __name__ == "__main__":

@@ -11,34 +11,33 @@ from guesswhat.evaluation import Evaluator
 from guesswhat.models.search import Search
 from guesswhat.results import SUPERVISED, Results
 from guesswhat.selfplay.players import Players
-from guesswhat.timing import timed
 from stages import paths
 from stages.params import load_params
+from stages.resuming import resuming
 from stages.wiring import Stage
 
 
 @click.command(cls=Stage)
-@timed(paths.timing("evaluate"))
 def main() -> None:
     """Play the validation and test games with the supervised agent and with every run."""
     params, vocabulary = load_params(), Vocabulary.load(paths.VOCABULARY)
     device, features = pick_device(params.device), Features.load(paths.FEATURES)
-    evaluator = Evaluator(
-        paths.GAMES, vocabulary, features, params.game, device, Search.of(params.evaluate, params.game)
-    )
+    search = Search.of(params.evaluate, params.game)
+    evaluator = Evaluator(paths.GAMES, vocabulary, features, params.game, device, search)
     pretrained = Players.load(vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER).to(device)
-    runs = [evaluator.score(pretrained, SUPERVISED, params.qgen.seed, paths.EVALUATION)]
-    for method, seed in product(params.methods, params.seeds):
-        players = Players.load(vocabulary, paths.ORACLE, paths.run(method, seed), paths.run(method, seed))
-        runs.append(evaluator.score(players.to(device), method, seed, paths.EVALUATION))
-    Results(
-        runs,
-        evaluator.score_models(pretrained),
-        features.recipe["backbone"],
-        evaluator.confusion(pretrained),
-        evaluator.describe_new_objects(),
-        params.evaluate.beam,
-    ).save(paths.EVALUATION)
+    with resuming("evaluate", device) as checkpoints:
+        runs = [evaluator.score(pretrained, SUPERVISED, params.qgen.seed, paths.EVALUATION, checkpoints)]
+        for method, seed in product(params.methods, params.seeds):
+            players = Players.load(vocabulary, paths.ORACLE, paths.run(method, seed), paths.run(method, seed))
+            runs.append(evaluator.score(players.to(device), method, seed, paths.EVALUATION, checkpoints))
+        Results(
+            runs,
+            evaluator.score_models(pretrained),
+            features.recipe["backbone"],
+            evaluator.confusion(pretrained),
+            evaluator.describe_new_objects(),
+            search.beam,
+        ).save(paths.EVALUATION)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The `features` stage."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -8,20 +9,22 @@ from guesswhat.data.extraction import extract_features
 from guesswhat.data.source import Source
 from guesswhat.data.table import read_pictures
 from guesswhat.device import pick_device
-from guesswhat.timing import timed
 from stages import paths
 from stages.params import load_params
+from stages.resuming import resuming
 from stages.wiring import Stage
 
 
 @click.command(cls=Stage)
-@timed(paths.timing("features"))
 def main() -> None:
     """Compute each picture's image vector."""
-    params = load_params()
-    pictures, folder = read_pictures(paths.GAMES), Path(Source.load(paths.RAW).folder)
-    features = extract_features(pictures, folder, params.features, pick_device(params.device), params.workers)
-    features.save(paths.FEATURES)
+    params, folder = load_params(), Path(Source.load(paths.RAW, paths.at_home()).folder)
+    settings, device = params.features, pick_device(params.device)
+    if settings.weights:
+        settings = replace(settings, weights=str(paths.at_home(settings.weights)))
+    with resuming("features", device) as checkpoints:
+        pictures = read_pictures(paths.GAMES)
+        extract_features(pictures, folder, settings, device, params.workers, checkpoints).save(paths.FEATURES)
 
 
 if __name__ == "__main__":

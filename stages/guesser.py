@@ -6,22 +6,23 @@ from guesswhat.data.games import Games
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.device import pick_device
 from guesswhat.models.storage import save_model
-from guesswhat.timing import timed
 from guesswhat.training.guesser import train_guesser
 from stages import paths
 from stages.params import load_params
+from stages.resuming import resuming
 from stages.wiring import Stage
 
 
 @click.command(cls=Stage)
-@timed(paths.timing("guesser"))
 def main() -> None:
     """Train the Guesser on the successful games."""
     params, vocabulary = load_params(), Vocabulary.load(paths.VOCABULARY)
-    train, valid = (Games.load(paths.GAMES, split, vocabulary) for split in ("train", "valid"))
-    guesser, curve = train_guesser(train, valid, vocabulary, params.guesser, pick_device(params.device))
-    save_model(guesser, vocabulary, paths.GUESSER)
-    curve.save(paths.GUESSER)
+    device = pick_device(params.device)
+    with resuming("guesser", device) as checkpoints:
+        train, valid = (Games.load(paths.GAMES, split, vocabulary) for split in ("train", "valid"))
+        guesser, curve = train_guesser(train, valid, vocabulary, params.guesser, device, checkpoints)
+        save_model(guesser, vocabulary, paths.GUESSER)
+        curve.save(paths.GUESSER)
 
 
 if __name__ == "__main__":

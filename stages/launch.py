@@ -4,7 +4,6 @@ import multiprocessing
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -14,8 +13,8 @@ import torch
 from guesswhat.device import pick_device
 from guesswhat.errors import GuessWhatError
 from guesswhat.training.interleave import interleave
-from stages.adoption import launched_path
 from stages.params import Params, load_params
+from stages.progress import progress_folder
 from stages.rl_run import train
 from stages.wiring import Stage, show_progress
 
@@ -32,13 +31,13 @@ def main(jobs: int | None) -> None:
     params = load_params()
     if failed := subprocess.run([*_DVC, "repro", "oracle", "guesser", "qgen"]).returncode:
         sys.exit(failed)
-    runs = {run: launched_path(params, *run) for run in _stale_runs()}
-    work = [(params, *run, folder) for run, folder in runs.items() if not folder.is_dir()]
+    runs = {run: progress_folder("rl", *run) for run in _stale_runs()}
+    work = [(params, *run, folder) for run, folder in runs.items() if not (folder / "timing.json").exists()]
     device, cores = pick_device(params.device), torch.get_num_threads()
     jobs = jobs or (_RUNS_A_GPU if device.type == "cuda" else max(1, cores // (params.rl.threads or cores)))
     click.echo(f"Training {len(work)} runs, up to {jobs} at once")
     if jobs == 1 or (device.type == "cuda" and params.rl.cuda_graph):
-        interleave((_steps(*run, alone=jobs == 1) for run in work), jobs, device)
+        interleave((train(*run, alone=jobs == 1) for run in work), jobs, device)
     elif work:  # an uncaptured step keeps a core busy, on a GPU too
         with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), show_progress) as pool:
             list(pool.map(_finish, *zip(*work, strict=True)))
@@ -53,16 +52,8 @@ def _stale_runs() -> list[tuple[str, int]]:
     return sorted(runs, key=lambda run: run[1])  # seed by seed, so that a machine's drift hits all methods
 
 
-def _steps(params: Params, method: str, seed: int, folder: Path, alone: bool = True) -> Iterator[None]:
-    unfinished = folder.with_suffix(".unfinished")
-    yield from train(params, method, seed, unfinished / "run", unfinished / "timing.json", alone)
-    if launched_path(params, method, seed) != folder:
-        raise GuessWhatError(f"rl@{method}-{seed}: its inputs or code changed while it trained; launch again")
-    unfinished.rename(folder)
-
-
 def _finish(params: Params, method: str, seed: int, folder: Path) -> None:
-    for _ in _steps(params, method, seed, folder):
+    for _ in train(params, method, seed, folder):
         pass
 
 

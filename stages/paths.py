@@ -1,9 +1,13 @@
 """Where the stages leave their outputs. dvc.yaml declares the same paths."""
 
+import os
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
 GRAPH = Path("dvc.yaml")
+LOCK = Path("dvc.lock")
+TOKEN = Path("stages/watch/token")
+INPUTS = Path("data/inputs")
 CHECKED = Path("data/checked.txt")
 RAW = Path("data/raw")
 GAMES = Path("data/games")
@@ -13,10 +17,19 @@ FEATURES = Path("data/features.safetensors")
 ORACLE = Path("data/models/oracle")
 GUESSER = Path("data/models/guesser")
 QGEN = Path("data/models/qgen")
-LAUNCHED = Path("data/launched")  # finished runs that wait for their stage; not an output
 EVALUATION = Path("data/evaluation")
 AGENT = Path("data/agent")
 REPORTS = Path("reports")
+# These are not outputs.
+PROGRESS = Path("data/progress")
+HASHES = Path("data/hashes.json")
+FAULTS = Path("data/faults.txt")
+
+
+def at_home(path: str | Path = ".") -> Path:
+    """Find a path in the user's own project. A queued experiment runs in a copy of the tracked files."""
+    home = Path(os.environ.get("DVC_ROOT", ".")).resolve()
+    return home / path if home in Path.cwd().parents else Path(path)
 
 
 def run(method: str, seed: int) -> Path:

@@ -14,9 +14,11 @@ from stages.wiring import Stage
 @timed(paths.timing("prepare"))
 def main() -> None:
     """Turn the raw files into Parquet, and build the vocabulary."""
-    summary = prepare(Source.load(paths.RAW), load_params().data, paths.GAMES)
+    summary = prepare(Source.load(paths.RAW, paths.at_home()), load_params().data, paths.GAMES)
     for split, counts in summary["splits"].items():
         click.echo(f"{split}: {counts['games']} games on {counts['pictures']} pictures")
+        for reason, count in counts["odd"].items():
+            click.echo(f"{split}: kept {count} {reason}")
     for reason, count in summary["left_out"].items():
         click.echo(f"left out: {count} {reason}")
 

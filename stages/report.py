@@ -23,12 +23,13 @@ _TIMED = ("download", "prepare", "features", "oracle", "guesser", "qgen", "evalu
 @click.command(cls=Stage)
 def main() -> None:
     """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
-    params = load_params()
+    params, source = load_params(), Source.load(paths.RAW, paths.at_home())
     runs, blind = list(product(params.methods, params.seeds)), params.features.backbone == "none"
     stored = Stored(
         games=paths.GAMES,
         evaluation=paths.EVALUATION,
-        pictures=None if blind else PictureFolder(Path(Source.load(paths.RAW).folder)),
+        pictures=None if blind else PictureFolder(Path(source.folder)),
+        odd_pictures=source.pictures,
         methods=params.methods,
         differences=differences_from_paper(asdict(params)),
         pretraining={path.name: Curve.load(path) for path in (paths.ORACLE, paths.GUESSER, paths.QGEN)},

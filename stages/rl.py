@@ -4,9 +4,10 @@ import shutil
 
 import click
 
+from guesswhat.formats import replacing
 from stages import paths
-from stages.adoption import launched_path
 from stages.params import load_params
+from stages.progress import finish, progress_folder
 from stages.wiring import Stage
 
 
@@ -15,18 +16,23 @@ from stages.wiring import Stage
 @click.argument("seed", type=int)
 def main(method: str, seed: int) -> None:
     """Train QGen and the Guesser by self-play, or adopt that very run if the launcher has finished it."""
-    params, folder, timing = load_params(), paths.run(method, seed), paths.run_timing(method, seed)
-    if (launched := launched_path(params, method, seed)).is_dir():
-        shutil.copytree(launched / "run", folder, dirs_exist_ok=True)
-        timing.parent.mkdir(exist_ok=True)
-        shutil.copyfile(launched / "timing.json", timing)
-        shutil.rmtree(launched.rename(launched.with_suffix(".adopted")))  # never half there under its name
-        click.echo(f"Adopted {launched}")
-        return
-    from stages.rl_run import train  # adopting needs no torch
+    params, progress = load_params(), progress_folder("rl", method, seed)
+    if (progress / "timing.json").exists():
+        click.echo(f"Adopted {progress}")
+    else:
+        from stages.rl_run import train  # adopting needs no torch
 
-    for _ in train(params, method, seed, folder, timing):
-        pass
+        for _ in train(params, method, seed, progress):
+            pass
+    copies = {
+        file: paths.run(method, seed) / file.name
+        for file in (progress / "run").glob("*")
+        if file.suffix != ".tmp"
+    }
+    for source, target in (copies | {progress / "timing.json": paths.run_timing(method, seed)}).items():
+        with replacing(target) as scratch:
+            shutil.copyfile(source, scratch)
+    finish(progress)
 
 
 if __name__ == "__main__":

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import torch
 
+from guesswhat.checkpoints import Checkpoints
 from guesswhat.curve import Curve
 from guesswhat.data.features import Features
 from guesswhat.data.games import Games
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.device import pick_device
+from guesswhat.errors import GuessWhatError
 from guesswhat.models.storage import save_model
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.players import Players
@@ -17,12 +19,14 @@ from guesswhat.timing import timed
 from guesswhat.training.rl import one_game_a_picture, train_rl
 from stages import paths
 from stages.params import Params
+from stages.progress import progress_folder
 
 
-def train(
-    params: Params, method: str, seed: int, folder: Path, timing: Path, alone: bool = True
-) -> Iterator[None]:
-    """Train one run into `folder`, yielding after each step. It is `alone` unless runs take turns."""
+def train(params: Params, method: str, seed: int, progress: Path, alone: bool = True) -> Iterator[None]:
+    """Train one run, yielding after each step, and leave it in `progress` as `run/` and `timing.json`.
+
+    It is `alone` unless runs take turns in this process.
+    """
     device, vocabulary = pick_device(params.device), Vocabulary.load(paths.VOCABULARY)
     torch.set_num_threads(params.rl.threads or torch.get_num_threads())
     features, curve = Features.load(paths.FEATURES), Curve()
@@ -30,8 +34,15 @@ def train(
     pictures = one_game_a_picture(Games.load(paths.GAMES, "train", vocabulary), features, device)
     valid = Batch.of(Games.load(paths.GAMES, "valid", vocabulary), features, device)
     settings = params.methods[method], params.game, params.rl
-    with timed(timing, alone):
-        yield from train_rl(players, pictures, valid, *settings, seed, curve, f"rl@{method}-{seed}")
-    save_model(players.qgen, vocabulary, folder)
-    save_model(players.guesser, vocabulary, folder)
-    curve.save(folder)
+    checkpoints, folder = Checkpoints(progress, device), progress / "run"
+    with timed(progress / "timing.json", alone, lambda: checkpoints.earlier_seconds):  # written last
+        yield from train_rl(
+            players, pictures, valid, *settings, seed, curve, f"rl@{method}-{seed}", checkpoints
+        )
+        if progress_folder("rl", method, seed) != progress:
+            raise GuessWhatError(
+                f"rl@{method}-{seed}: its inputs or code changed while it trained; run it again"
+            )
+        save_model(players.qgen, vocabulary, folder)
+        save_model(players.guesser, vocabulary, folder)
+        curve.save(folder)

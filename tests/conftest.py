@@ -49,3 +49,24 @@ def report(tmp_path_factory):
     from tests.simulated import write_simulated_report
 
     return write_simulated_report(tmp_path_factory.mktemp("report"))
+
+
+@pytest.fixture(scope="session")
+def warm(tmp_path_factory):
+    from tests.project import BEFORE_RL, METHODS, Project
+
+    project = Project.create(tmp_path_factory.mktemp("warm"))
+    runs = {f"rl@{method}-0" for method in METHODS}
+    assert project.stages_run_by("repro") == BEFORE_RL | runs | {"evaluate", "report", "agent"}
+    project.commit()
+    return project
+
+
+@pytest.fixture
+def project(warm):
+    """The warm project, put back as it was after the test."""
+    yield warm
+    if warm.run("git", "status", "--porcelain"):
+        warm.run("git", "reset", "--hard")
+        warm.run("git", "clean", "--force", "-d")
+        warm.run("dvc", "checkout", "--force")

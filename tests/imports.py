@@ -7,15 +7,17 @@ ROOT = Path(__file__).parent.parent
 
 # These check, route or store values but decide no result, so dvc.yaml leaves them out of the later stages.
 PLUMBING = {
+    "guesswhat/checkpoints.py",
     "guesswhat/device.py",
     "guesswhat/errors.py",
     "guesswhat/formats.py",
     "guesswhat/settings.py",
     "guesswhat/tensorfile.py",
     "guesswhat/timing.py",
-    "stages/adoption.py",
     "stages/params.py",
     "stages/paths.py",
+    "stages/progress.py",
+    "stages/resuming.py",
     "stages/wiring.py",
 }
 

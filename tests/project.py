@@ -5,14 +5,19 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from guesswhat.formats import sha256
 from guesswhat.presets import apply_preset
 from tests.imports import ROOT
+
+METHODS = ["reinforce", "single", "parallel", "dynamic", "reinforce-twice", "guesser-only"]
+BEFORE_RL = {"check", "inputs", "download", "prepare", "features", "oracle", "guesser", "qgen"}
 
 
 def set_params(path, changes):
@@ -30,6 +35,13 @@ def set_params(path, changes):
 class Project:
     def __init__(self, folder):
         self.folder = folder
+        self.environment = os.environ | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "DVC_SITE_CACHE_DIR": str(self.folder / ".dvc/tmp/site"),
+            "PYTHONHASHSEED": "0",
+            **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
+            **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
+        }
 
     @classmethod
     def create(cls, folder, changes=None):
@@ -51,15 +63,31 @@ class Project:
         return Project(folder)
 
     def run(self, *command, fails=False):
-        environment = os.environ | {
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "DVC_SITE_CACHE_DIR": str(self.folder / ".dvc/tmp/site"),
-            **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
-            **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
-        }
-        done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True)
         assert bool(done.returncode) == fails, done.stdout + done.stderr
-        return done.stdout + done.stderr if fails else done.stdout
+        self.log = done.stdout + done.stderr
+        return self.log if fails else done.stdout
+
+    def kill_at(self, text, *command):
+        """Run a command, and SIGKILL it and its children once it has printed `text`."""
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        with subprocess.Popen(
+            command, cwd=self.folder, env=self.environment, start_new_session=True, **pipes
+        ) as job:
+            printed = []
+            for line in job.stdout:
+                printed.append(line)
+                if text in line:
+                    os.killpg(job.pid, signal.SIGKILL)
+                    return "".join(printed)
+        raise AssertionError(f"{text!r} was never printed:\n{''.join(printed)}")
+
+    def results(self):
+        """Return the hash of every output but those that hold timings."""
+        folders = ("data/games", "data/models", "data/runs", "data/evaluation", "data/agent", "reports")
+        files = [file for folder in folders for file in (self.folder / folder).rglob("*") if file.is_file()]
+        timed = ("index.html", "about.md", "claims.md", "claims.csv")
+        return {file.relative_to(self.folder): sha256(file) for file in files if file.name not in timed}
 
     def stages_run_by(self, *arguments):
         return stages_in(self.run("dvc", *arguments))

@@ -17,6 +17,7 @@ from tests.tiny import VOCABULARY, make_game
 MARKUP = ["<script>alert(1)</script>", "a|b", "=1+1", "50% _off_", r"[x] \input{y} & $z$ #1"]
 SUCCESS = {"supervised": [40.0], "reinforce": [50.0, 52.0, 54.0], "dynamic": [70.0, 72.5, 73.5]}
 SPLIT = {"games": 20, "pictures": 5, "questions": 9, "status": {"success": 7}, "chance": 25.0}
+SPLIT |= {"odd": {"wide boxes": 1}, "games_without_questions": 0}
 
 
 def game(number, dialogue, status="success"):
@@ -76,6 +77,7 @@ def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True):
         games=folder,
         evaluation=folder,
         pictures=None,
+        odd_pictures={"huge pictures": 2},
         methods={"reinforce": SingleSettings(tau=1), "dynamic": DynamicSettings()},
         differences=[("rl.epochs", 3, 80), ("features.weights", "/home/me/w.pth", None)],
         pretraining=dict.fromkeys(("oracle", "guesser", "qgen"), curve),

@@ -1,7 +1,10 @@
+import gzip
 import hashlib
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -35,6 +38,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, name, wanted = self.server, self.path[1:], self.headers.get("Range")
         server.requests.append((name, wanted))
+        if server.acts.get(name):
+            return server.acts[name].pop(0)(self)
         if name not in server.files or server.status != 200:
             return self.send_error(404 if name not in server.files else server.status)
         start = int(wanted.removeprefix("bytes=").rstrip("-")) if wanted and server.ranges else 0
@@ -45,6 +50,13 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body[: server.cut_once.pop(name, None)])
+
+    def reply(self, status, body=b"", length=True, **headers):
+        self.send_response(status)
+        for name, value in (headers | ({"Content_Length": len(body)} if length else {})).items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        self.wfile.write(body)
 
     def log_message(self, *args):
         pass
@@ -58,6 +70,7 @@ def server(tmp_path, monkeypatch):
         games = write_dataset(tmp_path / "host", SPLITS).iterdir()
         server.files = {path.name: path.read_bytes() for path in games} | PHOTOS | ZIPS
         server.requests, server.cut_once, server.ranges, server.status = [], {}, True, 200
+        server.acts = {}  # by name: what to do in place of the next replies
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -71,9 +84,19 @@ def folder(tmp_path):
 @pytest.fixture
 def get(server, folder, tmp_path):
     url = f"http://127.0.0.1:{server.server_port}"
-    archives = [ArchiveSettings(f"{url}/{n}", len(z), hashlib.sha256(z).hexdigest()) for n, z in ZIPS.items()]
-    settings = DownloadSettings(str(folder), url, url + "/", *archives)
-    return lambda pictures=True, **data: acquire(DataSettings(**data), settings, tmp_path / "raw", pictures)
+
+    def get(pictures=True, mirrors=("",), **data):
+        hosts = [url + mirror for mirror in mirrors]
+        archives = [
+            ArchiveSettings(
+                [f"{host}/{name}" for host in hosts], len(content), hashlib.sha256(content).hexdigest()
+            )
+            for name, content in ZIPS.items()
+        ]
+        settings = DownloadSettings(str(folder), hosts, url + "/", *archives)
+        return acquire(DataSettings(**data), settings, tmp_path / "raw", pictures)
+
+    return get
 
 
 def test_the_games_and_the_zips_are_fetched_once(get, server, folder, capsys):
@@ -84,7 +107,7 @@ def test_the_games_and_the_zips_are_fetched_once(get, server, folder, capsys):
         "sha256": hashlib.sha256(server.files["guesswhat.valid.jsonl.gz"]).hexdigest(),
         "games": 9,
     }
-    assert PictureFolder(folder).open("COCO_val2014_000000000101.jpg").getpixel((0, 0)) == (101, 101, 101)
+    assert PictureFolder(folder).open(SPLITS[1][1].picture).getpixel((0, 0)) == (101, 101, 101)
     assert get() == source
     assert len(server.requests) == 5
 
@@ -125,9 +148,9 @@ def test_an_earlier_runs_part_is_finished(get, server, folder, ranges, have):
     [
         ("val2014.zip", ZIPS["val2014.zip"][::-1], "its sha256 is"),
         ("val2014.zip", b"short", "it has 5 bytes"),
-        ("guesswhat.test.jsonl.gz", b"<html>Moved</html>", "line 1"),
+        ("guesswhat.test.jsonl.gz", b"Moved", "line 1"),
     ],
-    ids=["hash", "size", "page"],
+    ids=["hash", "size", "text"],
 )
 def test_a_bad_file_is_refused_and_not_kept(get, server, folder, name, content, message):
     server.files[name] = content
@@ -159,12 +182,111 @@ def test_a_users_folder_is_read_in_place_and_never_changed(get, server, tmp_path
         (own / name).write_bytes(content)
     before = fingerprint(own)
     store = PictureFolder(Path(get(path=str(own)).folder))
-    assert store.open("COCO_train2014_000000000200.jpg").getpixel((0, 0)) == (200, 200, 200)
+    assert store.open(SPLITS[2][0].picture).getpixel((0, 0)) == (200, 200, 200)
     assert (fingerprint(own), server.requests) == (before, [])
 
 
 def test_what_a_users_folder_lacks_is_named(get, tmp_path):
     with pytest.raises(GuessWhatError, match=r"data\.path: .* holds no guesswhat\.train\.jsonl\.gz"):
         get(path=str(tmp_path))
-    with pytest.raises(GuessWhatError, match="27 pictures are missing: COCO_train2014_000000000000"):
+    with pytest.raises(GuessWhatError, match=r"27 pictures are missing.*\nCOCO_train2014_000000000000"):
         get(path=str(write_dataset(tmp_path / "own", SPLITS)))
+
+
+ZIP, GAMES = ZIPS["val2014.zip"], "guesswhat.valid.jsonl.gz"
+PAGE = b"\n<!DOCTYPE html><title>Sign in</title>"
+
+
+def stall(handler):
+    handler.reply(200, ZIP[:700], length=False, Content_Length=len(ZIP))
+    threading.Event().wait(0.6)
+
+
+PASSING_FAULTS = {
+    "stall": [stall],
+    "hang-up": [lambda h: None],
+    "cut with no length": [lambda h: h.reply(200, ZIP[:700], length=False)],
+    "cuts with Range ignored": [
+        lambda h, n=n: h.reply(200, ZIP[:n], length=False, Content_Length=len(ZIP)) for n in (900, 300, 1500)
+    ],
+    "a range from too early": [
+        lambda h: h.reply(200, ZIP[:700], length=False),
+        lambda h: h.reply(206, ZIP[500:], Content_Range=f"bytes 500-{len(ZIP) - 1}/{len(ZIP)}"),
+    ],
+    "429 and 503": [lambda h: h.reply(429), lambda h: h.reply(503)],
+    "redirect": [lambda h: h.reply(302, Location="/val2014.zip")],
+    "compressed on the way": [lambda h: h.reply(200, gzip.compress(ZIP), Content_Encoding="gzip")],
+}
+
+
+@pytest.mark.parametrize("fault", PASSING_FAULTS)
+def test_a_passing_fault_is_overcome(get, server, folder, monkeypatch, fault):
+    monkeypatch.setattr(download, "TIMEOUT", 0.4 if fault == "stall" else 30)
+    server.acts["val2014.zip"] = list(PASSING_FAULTS[fault])
+    get()
+    assert (folder / "val2014.zip").read_bytes() == ZIP
+    assert not server.acts["val2014.zip"]
+    offsets = [int(wanted[6:-1]) for name, wanted in server.requests if name == "val2014.zip" and wanted]
+    assert offsets == sorted(offsets)  # nothing fetched is thrown away
+
+
+def test_retry_after_is_obeyed_within_reason(get, server, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=pauses.append))
+    server.acts[GAMES] = [lambda h, wait=wait: h.reply(429, Retry_After=wait) for wait in (7, 99999)]
+    get(pictures=False)
+    assert pauses == [7, download.LONGEST_PAUSE]
+
+
+@pytest.mark.parametrize("again", [False, True])
+def test_a_gz_sent_with_content_encoding_gzip_is_stored_as_it_is_on_the_host(get, server, folder, again):
+    body = gzip.compress(server.files[GAMES]) if again else server.files[GAMES]
+    server.acts[GAMES] = [lambda h: h.reply(200, body, Content_Encoding="gzip")]
+    get(pictures=False)
+    assert (folder / GAMES).read_bytes() == server.files[GAMES]
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda h: h.reply(404),
+        lambda h: h.reply(503),
+        lambda h: h.reply(200, PAGE),
+        lambda h: h.reply(200, ZIP[::-1]),
+        lambda h: h.reply(302, Location=h.path),
+    ],
+    ids=["404", "503", "page", "checksum", "redirect loop"],
+)
+def test_the_next_mirror_is_tried_and_each_failure_is_named(get, server, folder, act):
+    server.acts = {f"{mirror}/val2014.zip": [act] * 99 for mirror in "ab"}
+    server.files |= {f"a/{name}": content for name, content in server.files.items()}
+    with pytest.raises(GuessWhatError, match=r"/a/val2014\.zip.*/b/val2014\.zip.*at .*val2014\.zip by hand"):
+        get(mirrors=("/a", "/b"))
+    get(mirrors=("/a", ""))
+    assert (folder / "val2014.zip").read_bytes() == ZIP
+
+
+def test_a_web_page_does_not_spoil_what_was_fetched(get, server, folder):
+    server.acts["val2014.zip"] = [
+        lambda h: h.reply(200, ZIP[:700], length=False),
+        lambda h: h.reply(200, PAGE),
+    ]
+    with pytest.raises(GuessWhatError, match="sent a web page"):
+        get()
+    assert (folder / "val2014.zip.part").read_bytes() == ZIP[:700]
+
+
+def test_a_part_of_another_file_is_replaced(get, folder):
+    folder.mkdir()
+    (folder / "val2014.zip.part").write_bytes(b"something else")
+    get()
+    assert (folder / "val2014.zip").read_bytes() == ZIP
+
+
+def test_too_little_disk_is_said_before_anything_is_written(get, folder, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2000))
+    with pytest.raises(
+        GuessWhatError, match=r"train2014\.zip needs [\d,]+ more bytes, and the disk has 2,000"
+    ):
+        get()
+    assert not list(folder.glob("*.zip*"))

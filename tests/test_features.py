@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -5,6 +6,8 @@ import torch
 import torchvision
 from PIL import Image
 
+from guesswhat.checkpoints import Checkpoints
+from guesswhat.data import extraction
 from guesswhat.data.backbones import load_backbone
 from guesswhat.data.extraction import encode_on_device, extract_features
 from guesswhat.data.pictures import PictureFolder
@@ -102,10 +105,10 @@ def test_a_timm_model_gives_its_pooled_features(folder, resnet):
 @pytest.mark.slow
 @pytest.mark.parametrize(("half", "error"), [(False, 1e-5), (True, 1e-2)])
 def test_the_gpus_loader_gives_the_same_vectors(folder, resnet, half, error, device):
-    settings, names = replace(resnet[2], half=half), [picture.file_name for picture in sorted(PICTURES)]
+    settings = replace(resnet[2], half=half)
     expected = extract_features(PICTURES, folder, settings, CPU, 0).vectors
     vectors = encode_on_device(
-        names, PictureFolder(folder), load_backbone(settings), settings, device, workers=2
+        sorted(PICTURES), PictureFolder(folder), load_backbone(settings), settings, device, workers=2
     )
     assert (vectors - expected).norm() < error * expected.norm()
 
@@ -118,8 +121,32 @@ def test_a_damaged_picture_is_named_without_a_workers_traceback(tmp_path, resnet
         extract_features([Picture(1, "bad.jpg", 9, 9)], tmp_path, settings, CPU, workers=1)
     with pytest.raises(GuessWhatError, match=message):
         encode_on_device(
-            ["bad.jpg"], PictureFolder(tmp_path), load_backbone(settings), settings, CPU, workers=1
+            [Picture(1, "bad.jpg", 9, 9)],
+            PictureFolder(tmp_path),
+            load_backbone(settings),
+            settings,
+            CPU,
+            workers=1,
         )
+
+
+@pytest.mark.slow
+def test_extraction_goes_on_from_its_last_chunk_and_gives_the_same_vectors(
+    folder, resnet, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(extraction, "CHUNK", 2)
+    unbroken = [extract_features(PICTURES, folder, resnet[2], CPU, workers).vectors for workers in (0, 3)]
+    own, (*first, last) = shutil.copytree(folder, tmp_path / "own"), sorted(PICTURES)
+    file = next(own.rglob(last.file_name))
+    file.rename(own / "away")
+    with pytest.raises(GuessWhatError, match="missing"):
+        extract_features(PICTURES, own, resnet[2], CPU, 0, Checkpoints(tmp_path / "progress"))
+    (own / "away").rename(file)
+    for picture in first:  # they are not read again
+        next(own.rglob(picture.file_name)).unlink()
+    resumed = extract_features(PICTURES, own, resnet[2], CPU, 0, Checkpoints(tmp_path / "progress")).vectors
+    assert torch.equal(*unbroken)
+    assert torch.equal(resumed, unbroken[0])
 
 
 def test_weights_of_another_network_are_refused(folder, tmp_path):

@@ -121,7 +121,8 @@ def test_every_game_is_kept_and_counted(tmp_path):
         "pictures": 1,
         "questions": 2,
         "status": {"failure": 1, "incomplete": 1, "success": 1},
-        "answers": {"Yes": 2},
+        "answers": {"Yes": 2, "No": 0, "N/A": 0},
+        "odd": {},
         "games_without_questions": 1,
         "chance": pytest.approx(100 / 3),
     }

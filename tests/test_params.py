@@ -17,6 +17,7 @@ from tests.project import set_params
 @pytest.fixture
 def params(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "stages/watch").mkdir(parents=True)
     shutil.copy(ROOT / "params.yaml", tmp_path)
     preset("demo")
     return tmp_path / "params.yaml"
@@ -51,6 +52,7 @@ def refusal():
         ("qgen.decoder", "bidirectonal", "(did you mean bidirectional?)"),
         ("qgen.second_pass", 2, "applies to the bidirectional decoder alone"),
         ("evaluate.beam", 0, "a whole number of 1 or more"),
+        ("download.games_url", ["https://a.example", "b"], "[1]: 'b' is not allowed; use an http(s) address"),
         ("rl.epoch", 3, "(did you mean epochs?)"),
         ("rl.epochs", 2.5, "a whole number of 1 or more"),
         ("rl.epochs", True, "a whole number of 1 or more"),
@@ -180,3 +182,25 @@ def test_the_released_preset_sets_each_difference_of_the_authors_code(params):
         "rl.guess": "argmax",
         "rl.reset_baseline": True,
     }
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: f"---\n{text.rstrip()}",
+    ],
+    ids=["byte-order mark", "CRLF", "no final newline"],
+)
+def test_params_as_editors_save_them_read_the_same(params, saved):
+    clean, text = load_params(), params.read_text()
+    params.write_bytes(saved(text).encode())
+    assert load_params() == clean
+    preset("demo")
+    assert params.read_bytes().decode().strip() == text.strip()
+
+
+def test_params_in_another_encoding_are_refused(params):
+    params.write_bytes(params.read_text().encode("utf-16"))
+    assert "params.yaml: not UTF-8" in refusal()

@@ -17,33 +17,11 @@ from guesswhat.models.search import Search
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.engine import Engine
 from guesswhat.settings import EvaluateSettings, GameSettings
-from stages.adoption import launched_path
-from stages.params import load_params
+from stages.progress import progress_folder
 from tests.files import fingerprint
-from tests.project import Project, stages_in
+from tests.project import BEFORE_RL, METHODS, Project, stages_in
 
 pytestmark = pytest.mark.slow
-
-METHODS = ["reinforce", "single", "parallel", "dynamic", "reinforce-twice", "guesser-only"]
-BEFORE_RL = {"check", "download", "prepare", "features", "oracle", "guesser", "qgen"}
-
-
-@pytest.fixture(scope="module")
-def warm(tmp_path_factory):
-    project = Project.create(tmp_path_factory.mktemp("warm"))
-    runs = {f"rl@{method}-0" for method in METHODS}
-    assert project.stages_run_by("repro") == BEFORE_RL | runs | {"evaluate", "report", "agent"}
-    project.commit()
-    return project
-
-
-@pytest.fixture
-def project(warm):
-    """The warm project, put back as it was after the test."""
-    yield warm
-    if warm.run("git", "status", "--porcelain"):
-        warm.run("git", "reset", "--hard")
-        warm.run("dvc", "checkout", "--force")
 
 
 def test_a_second_repro_runs_nothing(project):
@@ -159,13 +137,15 @@ def test_a_mistyped_method_stops_a_fresh_clone_at_the_check(tmp_path):
 
 
 def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
-    project = warm.clone(tmp_path)
+    project = warm.clone(tmp_path / "un clône à part")
+    project.environment["PYTHONHASHSEED"] = "1"
+    project.set({"workers": 0})
     ran = project.stages_run_by("exp", "run", "-S", "method=dynamic", "agent")
     assert ran == BEFORE_RL | {"rl@dynamic-0", "agent"}
     project.run("dvc", "exp", "run", "-S", "method=dynamic")
     assert project.json("reports/metrics.json")["method"] == "dynamic"
     if not torch.cuda.is_available():
-        assert project.runs() == warm.runs()
+        assert project.results() == warm.results()
 
 
 def test_launched_runs_are_adopted_if_nothing_changed_and_equal_the_stages_own(project):
@@ -174,7 +154,7 @@ def test_launched_runs_are_adopted_if_nothing_changed_and_equal_the_stages_own(p
     project.set({"methods.parallel.taus": [1.0, 3.0]})
     output = project.run("dvc", "repro", "rl")
     assert stages_in(output) == {"check", "rl@single-0", "rl@parallel-0"}
-    assert re.findall(r"Adopted data/launched/(\w+)", output) == ["single"]
+    assert re.findall(r"Adopted data/progress/rl-(\w+)", output) == ["single"]
     assert "Training 0 runs" in project.run("python", "-m", "stages.launch")
 
     adopted = (project.folder / "data/runs/single/0/qgen.safetensors").read_bytes()
@@ -184,13 +164,13 @@ def test_launched_runs_are_adopted_if_nothing_changed_and_equal_the_stages_own(p
 
 
 @pytest.mark.parametrize("file", ["guesswhat/tempering.py", "data/games/summary.json"])
-def test_a_launched_run_is_not_for_other_code_or_inputs(project, monkeypatch, file):
+def test_saved_progress_is_not_for_other_code_or_inputs(project, monkeypatch, file):
     monkeypatch.chdir(project.folder)
-    before, content = launched_path(load_params(), "single", 0), Path(file).read_bytes()
+    before, content = progress_folder("rl", "single", 0), Path(file).read_bytes()
     Path(file).write_bytes(content + b"\n")
-    changed = launched_path(load_params(), "single", 0)
+    changed = progress_folder("rl", "single", 0)
     Path(file).write_bytes(content)
-    assert changed != before == launched_path(load_params(), "single", 0)
+    assert changed != before == progress_folder("rl", "single", 0)
 
 
 @pytest.mark.full

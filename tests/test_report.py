@@ -53,7 +53,7 @@ def test_the_report_says_what_it_is(report):
     page = (report / "about.md").read_text()
     for fact in ("12ab", "an abacus", "torch 9.9", "0, 1, 2;", "| rl.epochs | 3 | 80 |", "| oracle | 1.5 |"):
         assert fact in page
-    assert "Left out: 3 crowd boxes." in page
+    assert "Left out: 3 crowd boxes. Kept: 2 huge pictures; 3 wide boxes." in page
     assert "| features.weights | w.pth |" in page
 
 

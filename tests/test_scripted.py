@@ -76,7 +76,7 @@ def test_generated_scenes_repeat_and_are_drawn_where_their_boxes_are(tmp_path):
     scenes = read_scenes(tmp_path / "a/instances.json").scenes
     assert len(scenes) == 10
     for scene in scenes:
-        image = PictureFolder(tmp_path / "a").open(scene.picture.file_name)
+        image = PictureFolder(tmp_path / "a").open(scene.picture)
         _, ground = max(image.getcolors())
         for x, y, width, height in (map(int, o.bbox) for o in scene.objects):
             box = (x, y, x + width + 1, y + height + 1)

@@ -1,18 +1,21 @@
 """Get the raw files of each source: generate them, download them, or find them in the user's folder."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
+from filelock import FileLock
 from tqdm import tqdm
 
+from guesswhat.data.coco import read_scenes
+from guesswhat.data.decoding import BadPicture, measure
 from guesswhat.data.download import fetch
-from guesswhat.data.layouts import read_games
-from guesswhat.data.pictures import PictureFolder, decode
-from guesswhat.data.records import SPLITS, split_sizes
+from guesswhat.data.layouts import read_split
+from guesswhat.data.pictures import PictureFolder
+from guesswhat.data.records import SPLITS, Picture, split_sizes
 from guesswhat.data.scenes import generate_scenes
-from guesswhat.data.source import INSTANCES, Source
+from guesswhat.data.source import NAMES, Source
 from guesswhat.errors import GuessWhatError
 from guesswhat.formats import sha256
 from guesswhat.settings import ArchiveSettings, DataSettings, DownloadSettings
@@ -20,53 +23,61 @@ from guesswhat.settings import ArchiveSettings, DataSettings, DownloadSettings
 _CONNECTIONS = 8
 
 
-def acquire(data: DataSettings, download: DownloadSettings, raw: Path, with_pictures: bool) -> Source:
-    """Return where the files are. Generated ones go into `raw`; a folder of the user's is only read."""
+def acquire(
+    data: DataSettings, download: DownloadSettings, raw: Path, with_pictures: bool, home: Path = Path()
+) -> Source:
+    """Return where the files are. Generated ones go into `raw`; a folder of the user's is only read.
+
+    The folders that the settings name are taken from `home`.
+    """
     if data.source == "demo":
         generate_scenes(raw, data.scenes, data.seed)
-        return _scenes_source("demo", raw)
+        return Source("demo", raw.as_posix(), {"instances": _describe(_find(raw, "instances"))})
+    named = Path(data.path or download.folder)
+    folder = home / named
     if data.source == "coco":
-        return _scenes_source("coco", Path(data.path or "."))
+        path, odd = _find(folder, "instances"), {}
+        if with_pictures:
+            odd = PictureFolder(folder).check(scene.picture for scene in read_scenes(path).scenes)
+        return Source("coco", named.as_posix(), {"instances": _describe(path)}, odd)
 
-    folder = Path(data.path or download.folder)
-    files, pictures = {}, set[str]()
-    for split in SPLITS:
-        if data.path:
-            path = _find_games(folder, split)
-        else:
-            path = folder / f"guesswhat.{split}.jsonl.gz"
-            fetch(f"{download.games_url.rstrip('/')}/{path.name}", path, _picture_names)
-        names = _picture_names(path)
-        files[split] = {"name": path.name, "sha256": sha256(path), "games": len(names)}
-        pictures.update(islice(names, split_sizes(data.max_games)[split] if data.max_games else None))
-    if with_pictures:
-        if not data.path:
-            _fetch_photos(pictures, folder, download, singly=data.max_games is not None)
-        PictureFolder(folder).require(pictures)
-    return Source("guesswhat", folder.as_posix(), files)
-
-
-def _scenes_source(kind: str, folder: Path) -> Source:
-    if not (folder / INSTANCES).is_file():
-        raise GuessWhatError(f"data.path: {folder} holds no {INSTANCES}; it needs that file and images/")
-    return Source(
-        kind, folder.as_posix(), {"instances": {"name": INSTANCES, "sha256": sha256(folder / INSTANCES)}}
-    )
+    files, pictures = {}, set[Picture]()
+    with nullcontext() if data.path else FileLock(folder / ".lock"):  # queued experiments share the folder
+        for split in SPLITS:
+            if not data.path:
+                name = NAMES[split][0]
+                fetch(_addresses(download.games_url, name), folder / name, _pictures)
+            path = _find(folder, split)
+            listed = _pictures(path)
+            files[split] = _describe(path) | {"games": len(listed)}
+            pictures.update(listed[: split_sizes(data.max_games)[split] if data.max_games else None])
+        if with_pictures and not data.path:
+            _fetch_photos(
+                {p.file_name for p in pictures}, folder, download, singly=data.max_games is not None
+            )
+    odd = PictureFolder(folder).check(pictures) if with_pictures else {}
+    return Source("guesswhat", named.as_posix(), files, odd)
 
 
-def _find_games(folder: Path, split: str) -> Path:
-    for suffix in (".jsonl.gz", ".jsonl"):
-        if (path := folder / f"guesswhat.{split}{suffix}").is_file():
-            return path
-    raise GuessWhatError(f"data.path: {folder} holds no guesswhat.{split}.jsonl.gz")
+def _find(folder: Path, key: str) -> Path:
+    for name in NAMES[key]:
+        if (folder / name).is_file():
+            return folder / name
+    raise GuessWhatError(f"data.path: {folder} holds no {' or '.join(NAMES[key])}")
 
 
-def _picture_names(path: Path) -> list[str]:
+def _describe(path: Path) -> dict[str, str | int]:
+    return {"name": path.name, "sha256": sha256(path)}
+
+
+def _addresses(mirrors: str | list[str], below: str = "") -> list[str]:
+    listed = [mirrors] if isinstance(mirrors, str) else mirrors
+    return [f"{mirror.rstrip('/')}/{below}" for mirror in listed] if below else listed
+
+
+def _pictures(path: Path) -> list[Picture]:
     """Return each game's picture. No checksum of the games is published, so reading them is their check."""
-    names = [game.picture.file_name for _, game in read_games(path)]
-    if not names:
-        raise GuessWhatError(f"{path}: holds no game")
-    return names
+    return [game.picture for _, game in read_split(path)]
 
 
 def _fetch_photos(names: set[str], folder: Path, download: DownloadSettings, singly: bool) -> None:
@@ -75,12 +86,17 @@ def _fetch_photos(names: set[str], folder: Path, download: DownloadSettings, sin
     if not singly:
         for part in sorted(set(missing.values())):
             archive = getattr(download, part)
-            fetch(archive.url, folder / f"{part}.zip", partial(_check_archive, archive))
+            fetch(
+                _addresses(archive.url),
+                folder / f"{part}.zip",
+                partial(_check_archive, archive),
+                archive.bytes,
+            )
         return
 
     def fetch_one(name: str) -> None:
-        url = f"{download.photos_url.rstrip('/')}/{missing[name]}/{name}"
-        fetch(url, folder / missing[name] / name, _check_photo, progress=False)
+        below = f"{missing[name]}/{name}"
+        fetch(_addresses(download.photos_url, below), folder / below, _check_photo, progress=False)
 
     with ThreadPoolExecutor(_CONNECTIONS) as pool:
         list(tqdm(pool.map(fetch_one, missing), desc="photos", total=len(missing), mininterval=1))
@@ -102,6 +118,7 @@ def _check_archive(archive: ArchiveSettings, path: Path) -> None:
 
 def _check_photo(path: Path) -> None:
     try:
-        decode(path.read_bytes())
-    except OSError as error:
+        with path.open("rb") as file:
+            measure(file)
+    except BadPicture as error:
         raise GuessWhatError("it does not decode as a picture") from error

@@ -1,11 +1,16 @@
 """Scenes, that is pictures with their objects, from a COCO-format `instances.json`."""
 
+import gzip
+import re
+import zlib
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import msgspec
 
+from guesswhat.data.limits import BOM, INSTANCES_BYTES, Coordinate, Id, Side, check_depth, unzipped
 from guesswhat.data.records import Object, Picture
 from guesswhat.errors import GuessWhatError
 
@@ -13,22 +18,22 @@ MIN_OBJECTS, MAX_OBJECTS = 3, 20
 
 
 class _Image(msgspec.Struct):
-    id: int
+    id: Id
     file_name: str
-    width: int
-    height: int
+    width: Side
+    height: Side
 
 
 class _Annotation(msgspec.Struct):
-    id: int
-    image_id: int
-    category_id: int
-    bbox: tuple[float, float, float, float]
-    iscrowd: bool = False
+    id: Id
+    image_id: Id
+    category_id: Id
+    bbox: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+    iscrowd: bool | None = None
 
 
 class _Category(msgspec.Struct):
-    id: int
+    id: Id
     name: str
     supercategory: str | None = None
 
@@ -50,14 +55,34 @@ class Scenes(NamedTuple):
     left_out: dict[str, int]  # by reason
 
 
+def _decode(path: Path) -> _Instances:
+    try:
+        with unzipped(path) as file:
+            # Measured first, so that a file past the limit is never held in memory.
+            size = file.seek(INSTANCES_BYTES + 1) if isinstance(file, gzip.GzipFile) else path.stat().st_size
+            if size > INSTANCES_BYTES:
+                raise ValueError(f"it is larger than {INSTANCES_BYTES:,} bytes")
+            file.seek(0)
+            content = file.read().removeprefix(BOM)
+        check_depth(content)
+        return msgspec.json.decode(content, type=_Instances, strict=False)
+    except msgspec.DecodeError as error:
+        # A value of the wrong type is named by its key. Broken JSON has a byte, or has run out.
+        byte = re.search(r"\(byte (\d+)\)", str(error))
+        line = content.count(b"\n", 0, int(byte[1]) if byte else None) + 1
+        where = "" if isinstance(error, msgspec.ValidationError) else f", line {line}"
+        raise GuessWhatError(f"{path}{where}: {error}") from error
+    except (OSError, EOFError, zlib.error, ValueError) as error:
+        raise GuessWhatError(f"{path}: {error}") from error
+
+
 def read_scenes(path: Path) -> Scenes:
     """Return the pictures that hold 3 to 20 objects, crowds and empty boxes aside."""
-    try:
-        content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-        instances = msgspec.json.decode(content, type=_Instances, strict=False)
-    except (OSError, msgspec.DecodeError, UnicodeError) as error:
-        raise GuessWhatError(f"{path}: {error}") from error
-    names = {category.id: category.name for category in instances.categories}
+    instances, names = _decode(path), dict[int, str]()
+    for category in instances.categories:
+        category.name = normalize("NFC", category.name)
+        if names.setdefault(category.id, category.name) != category.name:
+            raise GuessWhatError(f"{path}: category id {category.id} has two names")
     pictures: dict[int, Picture] = {}
     for image in instances.images:
         if image.id in pictures:
@@ -82,9 +107,11 @@ def read_scenes(path: Path) -> Scenes:
 
     scenes = []
     for picture in sorted(pictures.values()):
+        if twice := [each for each, count in Counter(o.id for o in objects[picture.id]).items() if count > 1]:
+            raise GuessWhatError(f"{path}: annotation id {twice[0]} occurs twice in image {picture.id}")
         if MIN_OBJECTS <= len(objects[picture.id]) <= MAX_OBJECTS:
             scenes.append(Scene(picture, sorted(objects[picture.id])))
         else:
             left_out[f"pictures with under {MIN_OBJECTS} or over {MAX_OBJECTS} objects"] += 1
-    groups = {c.name: c.supercategory for c in instances.categories if c.supercategory}
+    groups = {c.name: normalize("NFC", c.supercategory) for c in instances.categories if c.supercategory}
     return Scenes(scenes, groups, dict(left_out))

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
+from guesswhat.checkpoints import Checkpoints
 from guesswhat.data.features import Features
 from guesswhat.data.pictures import PictureFolder
 from guesswhat.data.records import Picture
@@ -21,11 +22,17 @@ from guesswhat.settings import FeatureSettings
 if TYPE_CHECKING:
     from guesswhat.data.backbones import Backbone
 
+CHUNK = 512  # pictures between checkpoints, on a CPU
 _CORE_BATCH = 4  # few, so that the activations stay in the cache
 
 
 def extract_features(
-    pictures: Sequence[Picture], folder: Path, settings: FeatureSettings, device: torch.device, workers: int
+    pictures: Sequence[Picture],
+    folder: Path,
+    settings: FeatureSettings,
+    device: torch.device,
+    workers: int,
+    checkpoints: Checkpoints | None = None,
 ) -> Features:
     pictures = sorted(pictures)
     ids = torch.tensor([picture.id for picture in pictures])
@@ -33,13 +40,22 @@ def extract_features(
         return Features(ids, torch.zeros(len(ids), 0), {"backbone": "none"})
     from guesswhat.data.backbones import load_backbone  # torchvision takes seconds to import
 
-    names, store = [picture.file_name for picture in pictures], PictureFolder(folder)
-    store.require(names)
-    backbone = load_backbone(settings)
-    if device.type == "cpu":
-        vectors = encode_on_cores(names, store, backbone)
-    else:
-        vectors = encode_on_device(names, store, backbone, settings, device, workers)
+    store, backbone, checkpoints = (
+        PictureFolder(folder),
+        load_backbone(settings),
+        checkpoints or Checkpoints(),
+    )
+    size, parts = CHUNK if device.type == "cpu" else 8 * CHUNK, []
+    for start in tqdm(range(0, len(pictures), size), "features", unit="chunk", disable=None):
+        if not (part := checkpoints.load(f"from-{start}")):
+            chunk = pictures[start : start + size]
+            if device.type == "cpu":
+                part = {"vectors": encode_on_cores(chunk, store, backbone)}
+            else:
+                part = {"vectors": encode_on_device(chunk, store, backbone, settings, device, workers)}
+            checkpoints.save(f"from-{start}", part)
+        parts.append(part["vectors"])
+    vectors = torch.cat(parts)
     if not vectors.isfinite().all():
         raise GuessWhatError(
             f"features.backbone: {settings.backbone} gave values that are not finite; "
@@ -53,6 +69,7 @@ def extract_features(
         "layer": settings.layer if settings.backbone == "vgg16" else "pooled",
         "fit": settings.fit,
         "normalize": settings.normalize,
+        "half": settings.half and device.type != "cpu",
     }
     return Features(ids, vectors, recipe)
 
@@ -60,8 +77,10 @@ def extract_features(
 class _Batches(Dataset[Tensor | str]):
     """Batches of resized pictures, as bytes: a quarter of the traffic of floats."""
 
-    def __init__(self, names: list[str], store: PictureFolder, backbone: "Backbone", size: int) -> None:
-        self.batches = [names[start : start + size] for start in range(0, len(names), size)]
+    def __init__(
+        self, pictures: Sequence[Picture], store: PictureFolder, backbone: "Backbone", size: int
+    ) -> None:
+        self.batches = [pictures[start : start + size] for start in range(0, len(pictures), size)]
         self.store, self.resize = store, backbone.resize
 
     def __len__(self) -> int:
@@ -69,7 +88,7 @@ class _Batches(Dataset[Tensor | str]):
 
     def __getitem__(self, index: int) -> Tensor | str:
         try:
-            return torch.stack([self.resize(self.store.open(name)) for name in self.batches[index]])
+            return torch.stack([self.resize(self.store.open(picture)) for picture in self.batches[index]])
         except GuessWhatError as error:
             return str(error)  # raised in a worker process, it would come out wrapped in a traceback
 
@@ -88,23 +107,23 @@ def _encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable
     return encode
 
 
-def encode_on_cores(names: list[str], store: PictureFolder, backbone: "Backbone") -> Tensor:
+def encode_on_cores(pictures: Sequence[Picture], store: PictureFolder, backbone: "Backbone") -> Tensor:
     """Return the vectors [pictures, size]. A worker on each core decodes and encodes batches of its own.
 
     Workers that only decoded would take cores from under the network's threads and stall them all.
     """
-    batches, cores = _Batches(names, store, backbone, _CORE_BATCH), torch.get_num_threads()
+    batches, cores = _Batches(pictures, store, backbone, _CORE_BATCH), torch.get_num_threads()
     encode = _encoder(backbone, torch.device("cpu"), half=False)
     try:
         with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:
             vectors = pool.map(lambda index: encode(batches[index]), range(len(batches)))
-            return torch.cat(list(tqdm(vectors, "features", len(batches), unit="batch", disable=None)))
+            return torch.cat(list(vectors))
     finally:
         torch.set_num_threads(cores)
 
 
 def encode_on_device(
-    names: list[str],
+    pictures: Sequence[Picture],
     store: PictureFolder,
     backbone: "Backbone",
     settings: FeatureSettings,
@@ -113,11 +132,11 @@ def encode_on_device(
 ) -> Tensor:
     """Return the vectors, on the CPU. Worker processes decode into pinned memory while the network runs."""
     loader = DataLoader(
-        _Batches(names, store, backbone, settings.batch_size),
+        _Batches(pictures, store, backbone, settings.batch_size),
         batch_size=None,
         num_workers=min(workers, os.cpu_count() or 1),
         pin_memory=device.type == "cuda",
     )
     encode = _encoder(backbone, device, settings.half)
     # The vectors stay on the device until the end, so that nothing here waits for it.
-    return torch.cat([encode(batch) for batch in tqdm(loader, "features", unit="batch", disable=None)]).cpu()
+    return torch.cat([encode(batch) for batch in loader]).cpu()

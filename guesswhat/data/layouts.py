@@ -3,11 +3,14 @@
 import gzip
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 import msgspec
 
+from guesswhat.data.limits import BOM, LINE_BYTES, OBJECTS, Coordinate, Id, Side, check_depth, unzipped
 from guesswhat.data.records import ANSWERS, STATUSES, Game, Object, Picture
 from guesswhat.errors import GuessWhatError
 
@@ -20,17 +23,17 @@ T = TypeVar("T")
 
 class _Picture(msgspec.Struct):
     file_name: str
-    width: int
-    height: int
-    id: int | None = None
+    width: Side
+    height: Side
+    id: Id | None = None
 
 
 class _Object(msgspec.Struct):
     category: str
-    category_id: int
-    bbox: tuple[float, float, float, float]
-    id: int | None = None
-    object_id: int | None = None
+    category_id: Id
+    bbox: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+    id: Id | None = None
+    object_id: Id | None = None
 
 
 class _Turn(msgspec.Struct):
@@ -46,14 +49,14 @@ class _Dialogue(msgspec.Struct):
 
 class _Line(msgspec.Struct):
     status: str
-    object_id: int
+    object_id: Id
     objects: list[_Object] | dict[str, _Object]
     qas: list[_Turn]
-    id: int | None = None
-    dialogue_id: int | None = None
+    id: Id | None = None
+    dialogue_id: Id | None = None
     image: _Picture | None = None
     picture: _Picture | None = None
-    picture_id: int | None = None
+    picture_id: Id | None = None
 
 
 _ANSWERS = {answer.lower(): answer for answer in ANSWERS} | {"na": "N/A"}
@@ -64,6 +67,17 @@ def read_games(path: Path) -> Iterator[tuple[int, Game]]:
     return _read(path, _Line, _game)
 
 
+def read_split(path: Path) -> Iterator[tuple[int, Game]]:
+    """The same, for a file that must hold a game, and none twice."""
+    lines: dict[int, int] = {}
+    for line, game in read_games(path):
+        if (first := lines.setdefault(game.id, line)) != line:
+            raise GuessWhatError(f"{path}, line {line}: game {game.id} occurs twice; see line {first}")
+        yield line, game
+    if not lines:
+        raise GuessWhatError(f"{path}, line 1: holds no game")
+
+
 def read_dialogues(path: Path) -> Iterator[tuple[list[str], list[str]]]:
     """Yield each line's questions and answers. It need hold nothing but `qas`."""
     return (turns for _, turns in _read(path, _Dialogue, _turns))
@@ -72,11 +86,13 @@ def read_dialogues(path: Path) -> Iterator[tuple[list[str], list[str]]]:
 def _read(path: Path, kind: type[L], convert: Callable[[L], T]) -> Iterator[tuple[int, T]]:
     decoder, number = msgspec.json.Decoder(kind, strict=False), 0
     try:
-        with path.open("rb") as raw:
-            lines = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-            for number, line in enumerate(lines, 1):
-                if not line.isspace():
-                    yield number, convert(decoder.decode(line.removeprefix(b"\xef\xbb\xbf")))
+        with unzipped(path) as file:
+            for number, line in enumerate(iter(partial(file.readline, LINE_BYTES + 1), b""), 1):
+                if len(line) > LINE_BYTES:
+                    raise ValueError(f"the line is longer than {LINE_BYTES:,} bytes; each game needs its own")
+                if (line := line.removeprefix(BOM)) and not line.isspace():
+                    check_depth(line)
+                    yield number, convert(decoder.decode(line))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise GuessWhatError(
             f"{path}, line {number + 1}: the file is cut short or damaged ({error}); fetch it again"
@@ -102,31 +118,39 @@ def _answer(turn: _Turn) -> str:
 
 
 def _turns(line: _Dialogue | _Line) -> tuple[list[str], list[str]]:
-    return [_either(t.question, t.q, "`question` or `q`") for t in line.qas], [_answer(t) for t in line.qas]
+    questions = [normalize("NFC", _either(turn.question, turn.q, "`question` or `q`")) for turn in line.qas]
+    return questions, [_answer(turn) for turn in line.qas]
 
 
 def _game(line: _Line) -> Game:
-    if line.status not in STATUSES:
+    if (status := line.status.strip().lower()) not in STATUSES:
         raise ValueError(f"status {line.status!r} is not one of {', '.join(STATUSES)}")
     image = _either(line.image, line.picture, "`image` or `picture`")
     if image.width <= 0 or image.height <= 0:
         raise ValueError(f"the picture's size, {image.width} x {image.height}, is not positive")
+    if len(line.objects) > OBJECTS:
+        raise ValueError(f"the game has {len(line.objects)} objects, and the limit is {OBJECTS}")
     listed = line.objects.values() if isinstance(line.objects, dict) else line.objects
     # Sorted, because the two layouts need not list a game's objects in the same order.
     objects = sorted(
         Object(
-            _either(o.id, o.object_id, "an object's `id` or `object_id`"), o.category, o.category_id, o.bbox
+            _either(o.id, o.object_id, "an object's `id` or `object_id`"),
+            normalize("NFC", o.category),
+            o.category_id,
+            o.bbox,
         )
         for o in listed
     )
     ids = [o.id for o in objects]
+    if len(set(ids)) < len(ids):
+        raise ValueError(f"object {max(ids, key=ids.count)} occurs twice")
     if line.object_id not in ids:
         raise ValueError(f"target {line.object_id} is not among the game's objects")
     picture_id = _either(image.id, line.picture_id, "`image.id` or `picture_id`")
     questions, answers = _turns(line)
     return Game(
         id=_either(line.id, line.dialogue_id, "`id` or `dialogue_id`"),
-        status=line.status,
+        status=status,
         picture=Picture(picture_id, image.file_name, image.width, image.height),
         objects=objects,
         target=ids.index(line.object_id),

@@ -9,8 +9,9 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from guesswhat.data.census import Census
 from guesswhat.data.coco import MAX_OBJECTS, MIN_OBJECTS, Scene, Scenes, read_scenes
-from guesswhat.data.layouts import read_games
+from guesswhat.data.layouts import read_split
 from guesswhat.data.records import SPLITS, Game, split_sizes
 from guesswhat.data.scripted import play_scripted
 from guesswhat.data.source import Source
@@ -35,8 +36,9 @@ def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, A
             )
         splits, left_out = _scripted(scenes, settings), scenes.left_out
         groups = sorted(set(scenes.groups.values()))
+    censuses = {split: Census() for split in SPLITS}
     for split, games in splits.items():
-        write_table(split_path(folder, split), games)
+        write_table(split_path(folder, split), map(censuses[split].admit, games))
     vocabulary = _vocabulary(split_path(folder, "train"), settings.min_word_count)
     vocabulary.save(folder / VOCABULARY)
     summary = {
@@ -44,7 +46,7 @@ def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, A
         "sha256": {file["name"]: file["sha256"] for file in source.files.values()},
         "super_categories": groups,
         "words": len(vocabulary.words),
-        "splits": {split: _summary(split_path(folder, split)) for split in SPLITS},
+        "splits": {split: census.summary() for split, census in censuses.items()},
         "left_out": left_out,
     }
     write_json(folder / SUMMARY, "summary", summary)
@@ -55,11 +57,8 @@ def _recorded(source: Source, max_games: int | None) -> tuple[dict[str, Iterable
     split_of: dict[int, str] = {}
 
     def read(split: str, limit: int | None) -> Iterator[Game]:
-        path, seen = source.path(split), set()
-        for line, game in islice(read_games(path), limit):
-            if game.id in seen:
-                raise GuessWhatError(f"{path}, line {line}: game {game.id} occurs twice")
-            seen.add(game.id)
+        path = source.path(split)
+        for line, game in islice(read_split(path), limit):
             if (other := split_of.setdefault(game.picture.id, split)) != split:
                 raise GuessWhatError(f"{path}, line {line}: picture {game.picture.id} is in {other} too")
             yield game
@@ -94,23 +93,3 @@ def _vocabulary(path: Path, min_count: int) -> Vocabulary:
         words.update(_count(pc.list_flatten(pc.list_flatten(chunk["words"]))))
         categories.update(_count(pc.struct_field(pc.list_flatten(chunk["objects"]), "category")))
     return Vocabulary.build(words, categories, min_count)
-
-
-def _summary(path: Path) -> dict[str, Any]:
-    statuses, answers, objects, pictures = Counter[str](), Counter[str](), Counter[int](), set[int]()
-    silent = 0
-    for chunk in read_chunks(path, ["status", "answers", "objects", "picture"]):
-        statuses.update(_count(chunk["status"]))
-        answers.update(_count(pc.list_flatten(chunk["answers"])))
-        objects.update(_count(pc.list_value_length(chunk["objects"])))
-        pictures.update(_count(pc.struct_field(chunk["picture"], "id")))
-        silent += _count(pc.list_value_length(chunk["answers"])).get(0, 0)
-    return {
-        "games": statuses.total(),
-        "pictures": len(pictures),
-        "questions": answers.total(),
-        "status": dict(sorted(statuses.items())),
-        "answers": dict(sorted(answers.items())),
-        "games_without_questions": silent,
-        "chance": 100 * sum(games / count for count, games in sorted(objects.items())) / statuses.total(),
-    }

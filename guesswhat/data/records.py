@@ -13,6 +13,10 @@ class Picture(NamedTuple):
     width: int
     height: int
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
 
 class Object(NamedTuple):
     id: int

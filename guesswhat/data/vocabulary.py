@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
+from unicodedata import normalize
 
 from guesswhat.formats import read_json, write_json
 
@@ -14,12 +15,14 @@ from guesswhat.formats import read_json, write_json
 SPECIAL = ("<pad>", "<start>", "<yes>", "<no>", "<n/a>", "<stop>", "?", "<unk>")
 PAD, START, YES, NO, NA, STOP, MARK, UNKNOWN = range(len(SPECIAL))
 
+LONGEST_QUESTION = 100  # words; one longer would widen the padding of every other
+
 _WORD = re.compile(r"\w+(?:['-]\w+)*")
 
 
-def tokenize(question: str) -> list[str]:
+def tokenize(question: str, most: int | None = LONGEST_QUESTION) -> list[str]:
     """Return the lower-cased words and one closing `?`, however the question was punctuated."""
-    return [*_WORD.findall(question.lower()), "?"]
+    return [*_WORD.findall(normalize("NFC", question).lower())[:most], "?"]
 
 
 @dataclass(frozen=True)

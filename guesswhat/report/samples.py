@@ -72,7 +72,7 @@ def _sample(stored: Stored, outcome: str, row: int) -> Sample:
             Column(title(method), colour, play.dialogue, f"{play.status.capitalize()}: {_name(game, guess)}")
         )
         guesses.append((guess, colour))
-    photo = stored.pictures.open(game.picture.file_name) if stored.pictures else None
+    photo = stored.pictures.open(game.picture) if stored.pictures else None
     return Sample(game.id, outcome, _name(game, game.target), columns, draw_boxes(game, photo, guesses))
 
 

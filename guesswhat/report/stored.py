@@ -1,6 +1,7 @@
 """All that the report is made from. It plays no game and loads no model."""
 
 import gzip
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +54,7 @@ class Stored:
     games: Path  # the folder of prepared games
     evaluation: Path
     pictures: PictureFolder | None
+    odd_pictures: dict[str, int]
     methods: dict[str, MethodSettings]
     differences: list[tuple[str, Any, Any]]  # from the `paper` preset: key, ours, the paper's
     pretraining: dict[str, Curve]
@@ -90,6 +92,17 @@ class Stored:
                 return [decoder.decode(line) for line in file]
 
         return {method: [read(run) for run in runs] for method, runs in self.runs.items()}
+
+    @property
+    def odd(self) -> dict[str, int]:
+        """Count what was kept though it is odd, by reason."""
+        counts = Counter(self.odd_pictures)
+        for split in self.summary["splits"].values():
+            counts.update(split["odd"])
+            counts["games without a question"] += split["games_without_questions"]
+            counts["incomplete games"] += split["status"].get("incomplete", 0)
+            counts["failed games"] += split["status"].get("failure", 0)
+        return +counts
 
     @property
     def is_real_set(self) -> bool:

@@ -16,6 +16,11 @@ from guesswhat.models.search import Search, best_question
 BINS, _GAMES = 6, 128
 
 
+def clock(device: torch.device) -> float:
+    """On a CPU, the processor's time, which other work on the machine does not stretch."""
+    return time.process_time() if device.type == "cpu" else time.perf_counter()
+
+
 def _batches(games: Games, features: Features, qgen: QGen) -> Iterator[list[Tensor]]:
     for rows in games.successful().split(_GAMES):
         inputs = *games.dialogues(rows), features.of(games.picture_ids[rows])
@@ -45,11 +50,11 @@ def free_decoding(qgen: QGen, games: Games, features: Features, search: Search) 
     written, recorded, seconds = [], [], 0.0
     for inputs in _batches(games, features, qgen):
         (h, c), seen, targets = qgen.examples(*inputs)
-        asked, began = targets[:, 0] != STOP, time.perf_counter()
+        asked, began = targets[:, 0] != STOP, clock(h.device)
         written += _words(
             best_question(qgen, (h[asked], c[asked]), seen[asked], search._replace(may_stop=False))
         )
-        seconds += time.perf_counter() - began
+        seconds += clock(h.device) - began
         recorded += _words(targets[asked])
     return agreement(written, recorded) | {"ms": 1000 * seconds / len(written)}
 

@@ -1,6 +1,5 @@
 """Train and measure one decoder at one seed."""
 
-import time
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from guesswhat.selfplay.engine import Engine
 from guesswhat.selfplay.players import Players
 from guesswhat.settings import GameSettings, MethodSettings, QGenSettings, RLSettings
 from guesswhat.study.corpus import Corpus
-from guesswhat.study.measures import by_position, free_decoding
+from guesswhat.study.measures import by_position, clock, free_decoding
 from guesswhat.training.qgen import train_qgen
 from guesswhat.training.rl import one_game_a_picture, train_rl
 
@@ -48,12 +47,12 @@ class Study:
     def run(self, decoder: str, seed: int, others: Players | None) -> Trial:
         """With the `others`' Oracle and Guesser, it plays the test games too, before RL and after it."""
         train, valid, test, vocabulary, features = self.corpus
-        began, settings = time.perf_counter(), equal_budget(self.qgen, decoder, seed, self.epochs)
+        began, settings = clock(self.device), equal_budget(self.qgen, decoder, seed, self.epochs)
         qgen, _ = train_qgen(train, valid, vocabulary, features, settings, self.device)
         assert isinstance(qgen, QGen)
         name = {"decoder": decoder, "seed": seed}
         cost = {
-            "training_s": time.perf_counter() - began,
+            "training_s": clock(self.device) - began,
             "weights": sum(x.numel() for x in qgen.parameters()),
         }
         beams = [

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from typing import Any
 
 from torch import nn
 
@@ -20,3 +21,11 @@ class Best:
 
     def restore(self) -> None:
         self.models.load_state_dict(self.state)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the models' present weights, and the best."""
+        return {"now": self.models.state_dict(), "best": self.state, "score": self.score, "epoch": self.epoch}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.models.load_state_dict(state["now"])
+        self.state, self.score, self.epoch = state["best"], state["score"], state["epoch"]

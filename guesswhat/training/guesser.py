@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from guesswhat.checkpoints import Checkpoints
 from guesswhat.curve import Curve
 from guesswhat.data.games import Games, Objects, append_answers
 from guesswhat.data.vocabulary import Vocabulary
@@ -26,9 +27,14 @@ def guesser_task(guesser: Picker, games: Games, device: torch.device) -> Task:
 
 
 def train_guesser(
-    train: Games, valid: Games, vocabulary: Vocabulary, settings: GuesserSettings, device: torch.device
+    train: Games,
+    valid: Games,
+    vocabulary: Vocabulary,
+    settings: GuesserSettings,
+    device: torch.device,
+    checkpoints: Checkpoints | None = None,
 ) -> tuple[Picker, Curve]:
     torch.manual_seed(settings.seed)
     guesser = new_guesser(settings, Sizes.of(vocabulary)).to(device)
     tasks = guesser_task(guesser, train, device), guesser_task(guesser, valid, device)
-    return guesser, fit(guesser, *tasks, "accuracy")
+    return guesser, fit(guesser, *tasks, "accuracy", checkpoints)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from guesswhat.checkpoints import Checkpoints
 from guesswhat.curve import Curve
 from guesswhat.data.games import Games, trim
 from guesswhat.data.vocabulary import YES, Vocabulary
@@ -29,10 +30,19 @@ def oracle_task(oracle: Oracle, games: Games, device: torch.device) -> Task:
 
 
 def train_oracle(
-    train: Games, valid: Games, vocabulary: Vocabulary, settings: OracleSettings, device: torch.device
+    train: Games,
+    valid: Games,
+    vocabulary: Vocabulary,
+    settings: OracleSettings,
+    device: torch.device,
+    checkpoints: Checkpoints | None = None,
 ) -> tuple[Oracle, Curve]:
     torch.manual_seed(settings.seed)
     oracle = Oracle(settings, Sizes.of(vocabulary)).to(device)
     return oracle, fit(
-        oracle, oracle_task(oracle, train, device), oracle_task(oracle, valid, device), "accuracy"
+        oracle,
+        oracle_task(oracle, train, device),
+        oracle_task(oracle, valid, device),
+        "accuracy",
+        checkpoints,
     )

@@ -1,5 +1,7 @@
 """One update of QGen and the Guesser: play, loss, step (the paper's section 4.2)."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -11,7 +13,7 @@ from guesswhat.selfplay.players import Players
 from guesswhat.settings import GameSettings, MethodSettings, RLSettings
 from guesswhat.tempering import Dynamic, Parallel, Schedule, Single, policy_loss
 
-MEASURES = ("train_success", "train_questions", "entropy")
+MEASURES = ("train_success", "train_questions", "entropy", "loss")
 
 
 def make_schedule(method: MethodSettings, words: int, tempering: bool, device: torch.device) -> Schedule:
@@ -48,6 +50,17 @@ class Learner:
         # Won and played, for the baseline. Whole numbers: float32 stops counting at 17 million.
         self.record = torch.zeros(2, dtype=torch.long, device=device)
 
+    def state_dict(self) -> dict[str, Any]:
+        """Return all that the next step depends on, but for the players' weights."""
+        parts = {"optimizer": self.optimizer.state_dict(), "schedule": self.schedule.state_dict()}
+        return parts | {"generator": self.generator.get_state(), "record": self.record}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.schedule.load_state_dict(state["schedule"])
+        self.generator.set_state(state["generator"])
+        self.record.copy_(state["record"])
+
     def step(self, batch: Batch) -> Tensor:
         """Learn from one batch of games, and return its MEASURES."""
         games, plays = len(batch.targets), self.schedule.plays
@@ -71,5 +84,10 @@ class Learner:
         self.optimizer.step()
         self.schedule.observe(played.words, played.words != PAD)
         return torch.stack(
-            [100 * rewards.mean(), (played.answers != PAD).sum(1).float().mean(), scores.entropy]
+            [
+                100 * rewards.mean(),
+                (played.answers != PAD).sum(1).float().mean(),
+                scores.entropy,
+                loss.detach() / games,
+            ]
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from guesswhat.checkpoints import Checkpoints
 from guesswhat.curve import Curve
 from guesswhat.data.features import Features
 from guesswhat.data.games import Games
@@ -36,6 +37,7 @@ def train_qgen(
     features: Features,
     settings: QGenSettings,
     device: torch.device,
+    checkpoints: Checkpoints | None = None,
 ) -> tuple[Questioner, Curve]:
     torch.manual_seed(settings.seed)
     qgen = new_qgen(settings, Sizes.of(vocabulary, features.size)).to(device)
@@ -44,13 +46,13 @@ def train_qgen(
         qgen_task(qgen.unleaked, valid, features, device),
     )
     if len(qgen.backward) == 1:
-        return qgen, fit(qgen, taught, judged, "loss")
+        return qgen, fit(qgen, taught, judged, "loss", checkpoints)
     # Even with no leak the loss would mislead: it rises as each direction learns to trust the other.
-    curve = fit(qgen, taught, judged, "accuracy")
+    curve = fit(qgen, taught, judged, "accuracy", checkpoints)
     curve.leaky_epochs = len(curve.epochs)
     if settings.second_pass:
         taught = qgen_task(qgen.unleaked, train, features, device)
-        second = fit(qgen, taught, judged, "accuracy", settings.second_pass)
+        second = fit(qgen, taught, judged, "accuracy", checkpoints, settings.second_pass, "second-pass")
         curve.epochs += [row | {"epoch": row["epoch"] + curve.leaky_epochs} for row in second.epochs]
         curve.best_epoch = second.best_epoch + curve.leaky_epochs
     return qgen, curve

@@ -3,10 +3,13 @@
 import logging
 import time
 from collections.abc import Iterator
+from dataclasses import asdict
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from guesswhat.checkpoints import Checkpoints
 from guesswhat.curve import Curve
 from guesswhat.data.features import Features
 from guesswhat.data.games import Games
@@ -21,6 +24,8 @@ from guesswhat.training.capture import stepper
 from guesswhat.training.policy_gradient import MEASURES, Learner
 
 log = logging.getLogger(__name__)
+
+_GPU_CHECK = 100  # steps
 
 
 def one_game_a_picture(games: Games, features: Features, device: torch.device) -> Batch:
@@ -46,6 +51,7 @@ def train_rl(
     seed: int,
     curve: Curve,
     name: str = "rl",
+    checkpoints: Checkpoints | None = None,
 ) -> Iterator[None]:
     """Train QGen and the Guesser in place, filling in `curve`, and leave them at their best epoch.
 
@@ -61,34 +67,59 @@ def train_rl(
     def validate() -> float:
         return 100 * int(judge.play(valid).won.sum()) / len(valid.targets)
 
-    curve.epochs.append({"epoch": 0, "games": 0, "valid_success": validate()})
+    checkpoints = checkpoints or Checkpoints()
+    if saved := checkpoints.load("training"):
+        curve.epochs, curve.temperatures = saved["curve"]["epochs"], saved["curve"]["temperatures"]
+        best.load_state_dict(saved["weights"])
+        learner.load_state_dict(saved["learner"])
+        generator.set_state(saved["games"])
+        log.info("%s: going on after epoch %d", name, len(curve.epochs) - 1)
+    else:
+        curve.epochs.append({"epoch": 0, "games": 0, "valid_success": validate()})
     step = stepper(learner)
     count, size = len(pictures.targets), settings.batch_size
-    for epoch in range(1, settings.epochs + 1):
+    for epoch in range(len(curve.epochs), settings.epochs + 1):
         # What the Oracle remembers was rounded in other batches; an epoch must not depend on those.
         learner.engine.answerer.forget()
         judge.answerer.forget()
         if settings.reset_baseline:
             learner.record.zero_()
-        games, total = new_epoch(pictures, generator), pictures.features.new_zeros(len(MEASURES))
+        games, steps = new_epoch(pictures, generator), []
         for start in range(0, count, size):
-            total += step(games.take(slice(start, start + size))) * min(size, count - start)
+            steps.append(step(games.take(slice(start, start + size))) * min(size, count - start))
+            # Looking waits for the GPU, so there it is done seldom.
+            if (not steps[-1].is_cuda or len(steps) % _GPU_CHECK == 0) and not steps[-1].isfinite().all():
+                break
             yield
-        measures = dict(zip(MEASURES, (total / count).tolist(), strict=True))  # waits for the GPU
-        if not all(weights.isfinite().all() for weights in learner.parameters):
-            raise GuessWhatError(
-                f"{name}: the weights are not finite in epoch {epoch}; lower rl.lr or rl.guesser_lr"
-            )
+        _check_finite(steps, learner, f"{name}, epoch {epoch}")
+        measures = dict(zip(MEASURES, (torch.stack(steps).sum(0) / count).tolist(), strict=True))
         played, success = epoch * count * learner.schedule.plays, validate()
         curve.epochs.append({"epoch": epoch, "games": played, "valid_success": success} | measures)
         if isinstance(schedule := learner.schedule, Dynamic):
             mean = (schedule.taus * schedule.counts).sum() / schedule.counts.sum()
             curve.epochs[-1] |= {"mean_tau": float(mean), "highest_tau": float(schedule.taus.max())}
             curve.temperatures = schedule.taus.tolist()
+        best.offer(success, epoch)
+        state = {"curve": asdict(curve), "weights": best.state_dict(), "learner": learner.state_dict()}
+        checkpoints.save("training", state | {"games": generator.get_state()})
         log.info(
             "%s, epoch %d of %d, %.0f s: validation %.2f%%, training %.2f%%, %.1f questions, entropy %.3f",
-            *(name, epoch, settings.epochs, time.perf_counter() - began, success, *measures.values()),
+            *(
+                name,
+                epoch,
+                settings.epochs,
+                time.perf_counter() - began,
+                success,
+                *map(measures.get, MEASURES[:3]),
+            ),
         )
-        best.offer(success, epoch)
     best.restore()
     curve.best_epoch = best.epoch
+
+
+def _check_finite(steps: list[Tensor], learner: Learner, where: str) -> None:
+    advice = "lower rl.lr or rl.guesser_lr"
+    if len(bad := (~torch.stack(steps).isfinite()).any(1).nonzero()):
+        raise GuessWhatError(f"{where}, step {int(bad[0]) + 1}: the loss is not finite; {advice}")
+    if not all(weights.isfinite().all() for weights in learner.parameters):
+        raise GuessWhatError(f"{where}, step {len(steps)}: the weights are not finite; {advice}")

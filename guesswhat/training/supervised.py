@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import asdict
 from typing import NamedTuple
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
+from guesswhat.checkpoints import Checkpoints
 from guesswhat.curve import Curve
 from guesswhat.errors import GuessWhatError
 from guesswhat.models.base import Model
@@ -25,9 +27,17 @@ class Task(NamedTuple):
     predict: Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
-def fit(model: Model, train: Task, valid: Task, by: str, epochs: int | None = None) -> Curve:
+def fit(
+    model: Model,
+    train: Task,
+    valid: Task,
+    by: str,
+    checkpoints: Checkpoints | None = None,
+    epochs: int | None = None,
+    phase: str = "training",
+) -> Curve:
     """Train until validation `loss` or `accuracy` stops improving, and leave the model at its best epoch."""
-    name, settings = model.role, model.settings
+    name, settings, checkpoints = model.role, model.settings, checkpoints or Checkpoints()
     epochs = epochs or settings.epochs
     for split, task in (("training", train), ("validation", valid)):
         if not len(task.examples):
@@ -38,32 +48,62 @@ def fit(model: Model, train: Task, valid: Task, by: str, epochs: int | None = No
     optimizer = torch.optim.Adam(model.parameters(), settings.lr, fused=True)
     generator = torch.Generator().manual_seed(settings.seed)
     curve, best = Curve(), Best(model)
-    for epoch in range(1, epochs + 1):
+    device = model.embedding.weight.device
+    dropout = (
+        torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+    )
+    if saved := checkpoints.load(phase):
+        curve = Curve(**saved["curve"])
+        best.load_state_dict(saved["weights"])
+        optimizer.load_state_dict(saved["optimizer"])
+        generator.set_state(saved["order"])
+        dropout.set_state(saved["dropout"])
+        log.info("%s: going on after epoch %d", name, len(curve.epochs))
+    while len(curve.epochs) < epochs and len(curve.epochs) - best.epoch < settings.patience:
+        epoch = len(curve.epochs) + 1
         optimizer.param_groups[0]["lr"] = max(settings.lr * settings.lr_decay ** (epoch - 1), settings.lr_min)
         shuffled = train.examples[torch.randperm(len(train.examples), generator=generator)]
-        losses = []
-        model.train()
-        for batch in tqdm(shuffled.split(settings.batch_size), f"{name} {epoch}", leave=False, disable=None):
-            loss = cross_entropy(*train.predict(batch))
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            losses.append(loss.detach())
-        train_loss, scores = float(torch.stack(losses).mean()), measure(model, [valid])
-        if not math.isfinite(train_loss + scores["loss"]):
-            raise GuessWhatError(f"{name}: the loss is not finite in epoch {epoch}; lower {name}.lr")
+        train_loss, scores = (
+            _learn(model, train._replace(examples=shuffled), optimizer, epoch),
+            measure(model, [valid]),
+        )
+        if not math.isfinite(scores["loss"]):
+            raise GuessWhatError(
+                f"{name}: the validation loss is not finite after epoch {epoch}; lower {name}.lr"
+            )
         curve.epochs.append(
             {"epoch": epoch, "train_loss": train_loss} | {f"valid_{k}": v for k, v in scores.items()}
         )
-        log.info("%s, epoch %d: validation loss %.4f, accuracy %.2f%%", name, epoch, *scores.values())
         best.offer(-scores["loss"] if by == "loss" else scores["accuracy"], epoch)
-        if epoch - best.epoch >= settings.patience:
-            break
-    else:
+        state = {"curve": asdict(curve), "weights": best.state_dict(), "optimizer": optimizer.state_dict()}
+        checkpoints.save(phase, state | {"order": generator.get_state(), "dropout": dropout.get_state()})
+        log.info("%s, epoch %d: validation loss %.4f, accuracy %.2f%%", name, epoch, *scores.values())
+    if len(curve.epochs) - best.epoch < settings.patience:
         log.warning("%s: stopped by the limit of %d epochs, not by validation", name, epochs)
     best.restore()
+    model.eval()
     curve.best_epoch = best.epoch
     return curve
+
+
+def _learn(model: Model, task: Task, optimizer: torch.optim.Optimizer, epoch: int) -> float:
+    """Take one pass over the examples, and return the mean loss."""
+    name, losses = model.role, []
+    model.train()
+    batches = tqdm(
+        task.examples.split(model.settings.batch_size), f"{name} {epoch}", leave=False, disable=None
+    )
+    for step, batch in enumerate(batches, 1):
+        loss = cross_entropy(*task.predict(batch))
+        if not loss.isfinite():  # waits for the GPU
+            raise GuessWhatError(
+                f"{name}: the loss is not finite in epoch {epoch}, step {step}; lower {name}.lr"
+            )
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.detach())
+    return float(torch.stack(losses).mean())
 
 
 @torch.no_grad()

@@ -1,0 +1,35 @@
+"""The `inputs` stage.
+
+DVC has no dependency that may be null, and its `always_changed` cannot follow a param. So, when the user has
+files of their own, `check` leaves a token in a folder that both stages depend on, and this stage takes it
+away. Each then finds the folder changed on every `dvc repro`, and dvc.lock stays the same.
+"""
+
+import click
+
+from guesswhat.data.fingerprints import Fingerprints
+from guesswhat.formats import write_json
+from stages import paths
+from stages.params import load_params
+from stages.wiring import Stage
+
+
+@click.command(cls=Stage)
+def main() -> None:
+    """Fingerprint the user's own files, so that a change to them makes the right stages stale."""
+    params = load_params()
+    folder, sees = params.data.path and paths.at_home(params.data.path), params.features.backbone != "none"
+    weights = params.features.weights and paths.at_home(params.features.weights)
+    with Fingerprints(paths.at_home(paths.HASHES)) as prints:
+        found = {
+            "games": prints.of_games(folder) if folder else None,
+            "pictures": prints.of_pictures(folder) if folder and sees else None,
+            "weights": prints.of_file(weights) if weights and sees else None,
+        }
+    for name, digest in found.items():
+        write_json(paths.INPUTS / f"{name}.json", "fingerprint", {"sha256": digest})
+    paths.TOKEN.unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    main()
