@@ -417,11 +417,15 @@ stages:
       - stages/agent.py
       - guesswhat/agent.py
       - guesswhat/curve.py
+      - guesswhat/data/backbones.py
+      - guesswhat/data/decoding.py
       - guesswhat/data/features.py
       - guesswhat/data/games.py
       - guesswhat/data/records.py
+      - guesswhat/data/source.py
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
+      - guesswhat/export.py
       - guesswhat/models/base.py
       - guesswhat/models/bidirectional.py
       - guesswhat/models/earlier.py
@@ -435,7 +439,15 @@ stages:
       - guesswhat/models/search.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
+      - guesswhat/selfplay/answerer.py
+      - guesswhat/selfplay/asker.py
+      - guesswhat/selfplay/batch.py
+      - guesswhat/selfplay/choosers.py
+      - guesswhat/selfplay/conversation.py
+      - guesswhat/selfplay/engine.py
       - guesswhat/selfplay/players.py
+      - guesswhat/selfplay/stepwise.py
+      - guesswhat/tempering.py
     params:
       - method
       - seeds

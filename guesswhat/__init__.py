@@ -1,6 +1,6 @@
 """Tempered Policy Gradient (Zhao & Tresp 2018) on the GuessWhat?! game.
 
-The public names are `load_agent`, `GuessWhatError` and `guesswhat.tempering.temper`. The rest is internal.
+The public names are `load_agent`, `GuessWhatError` and those of `guesswhat.tempering`. The rest is internal.
 """
 
 from __future__ import annotations

@@ -8,6 +8,7 @@ import click
 
 from guesswhat.errors import GuessWhatError
 from guesswhat.presets import NAMES, apply_preset
+from guesswhat.scaffold import create_project, update_project
 
 
 class _Group(click.Group):
@@ -47,3 +48,55 @@ def inspect(file: Path) -> None:
     from guesswhat.data.inspection import inspect_file
 
     click.echo(json.dumps(inspect_file(file), indent=2))
+
+
+@main.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--preset", "name", type=click.Choice(NAMES), default="demo", show_default=True)
+def init(folder: Path, name: str) -> None:
+    """Make a project, with git and DVC, in a new or empty FOLDER."""
+    create_project(folder, name)
+    click.echo(f"{folder} holds the {name} preset. Next: go there, and run dvc repro")
+
+
+@main.command()
+def update() -> None:
+    """Bring this project's dvc.yaml and stages in step with the installed package.
+
+    Run it after an upgrade, and in a clone of the project on another machine.
+    """
+    update_project(Path())
+    click.echo("The pipeline is the installed package's. `git diff` shows what changed")
+
+
+@main.command()
+@click.option("--terminal", is_flag=True, help="Play here, with no browser.")
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="Whoever can reach it can play and save."
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8642, show_default=True, help="0 takes a free one."
+)
+@click.option(
+    "--save",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="played.jsonl",
+    show_default=True,
+    help="The file that saved games are added to.",
+)
+def play(terminal: bool, host: str, port: int, save: Path) -> None:
+    """Play with this project's agent, on its test pictures."""
+    if save.suffix == ".gz":
+        raise GuessWhatError(f"--save: {save} would not be gzipped; name a .jsonl file")
+    from guesswhat.play.arena import Arena  # torch takes seconds to import
+
+    arena = Arena(Path(), save)
+    if terminal:
+        from guesswhat.play.terminal import play_in_terminal
+
+        return play_in_terminal(arena)
+    from guesswhat.play.server import listen
+
+    server = listen(arena, host, port)
+    click.echo(f"Play at http://{host}:{server.port}/ (Ctrl-C ends it)")
+    server.serve_forever()

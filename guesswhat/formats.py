@@ -12,7 +12,8 @@ from typing import Any
 from guesswhat.errors import GuessWhatError
 
 VERSIONS = {
-    "agent": 1,
+    "agent": 2,
+    "backbone": 1,
     "checkpoint": 1,
     "curve": 2,
     "features": 1,

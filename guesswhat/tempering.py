@@ -6,7 +6,7 @@ Words are drawn at a temperature; the gradient is that of their untempered log-p
 import torch
 from torch import Tensor
 
-__all__ = ["temper"]
+__all__ = ["Dynamic", "Parallel", "Schedule", "Single", "policy_loss", "temper"]
 
 # Dividing by this leaves all the mass on the largest logit, with no branch on a tensor's values.
 _COLDEST = 1e-20
@@ -55,7 +55,19 @@ class Schedule:
         """Return the temperatures for `logits` [rows, words]; `play` [rows] counts from 0 to `plays` - 1."""
         raise NotImplementedError
 
-    def observe(self, words: Tensor, drawn: Tensor) -> None:
+    def sample(
+        self, logits: Tensor, play: Tensor | None = None, generator: torch.Generator | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Draw an action from each row of `logits`, and return it with its untempered log-probability.
+
+        Unless `play` says otherwise, the plays of one game are neighbouring rows.
+        """
+        if play is None:
+            play = torch.arange(len(logits), device=logits.device) % self.plays
+        actions = draw(logits.detach(), self.tau(logits.detach(), play), generator)
+        return actions, logits.log_softmax(-1).gather(-1, actions[..., None])[..., 0]
+
+    def observe(self, words: Tensor, drawn: Tensor | None = None) -> None:
         """Take note of a batch of training dialogues [dialogues, ...]; `drawn` is false on padding."""
 
     def state_dict(self) -> dict[str, Tensor]:
@@ -84,7 +96,7 @@ class Parallel(Schedule):
         self.plays = len(taus)
 
     def tau(self, logits: Tensor, play: Tensor) -> Tensor:
-        return self.taus[play]
+        return self.taus.to(logits.device)[play].view(-1, *[1] * (logits.dim() - 1))[..., 0]
 
 
 class Dynamic(Schedule):
@@ -93,8 +105,8 @@ class Dynamic(Schedule):
     def __init__(
         self,
         words: int,
-        tau_range: tuple[float, float],
-        tfidf_range: tuple[float, float],
+        tau_range: tuple[float, float] = (0.5, 1.5),
+        tfidf_range: tuple[float, float] = (0.0, 8.0),
         device: torch.device | None = None,
     ) -> None:
         self.tau_range, self.tfidf_range = tau_range, tfidf_range
@@ -115,8 +127,9 @@ class Dynamic(Schedule):
     def tau(self, logits: Tensor, play: Tensor) -> Tensor:
         return self.taus[logits.argmax(-1)]
 
-    def observe(self, words: Tensor, drawn: Tensor) -> None:
-        self.counts.index_add_(0, words.flatten(), drawn.flatten().long())
+    def observe(self, words: Tensor, drawn: Tensor | None = None) -> None:
+        each = torch.ones_like(words) if drawn is None else drawn.long()
+        self.counts.index_add_(0, words.flatten(), each.flatten())
         self.dialogues += len(words)
         self.taus.copy_(self.heuristic(self.tfidf()))
 

@@ -1,6 +1,5 @@
 """The `features` stage."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -19,9 +18,7 @@ from stages.wiring import Stage
 def main() -> None:
     """Compute each picture's image vector."""
     params, folder = load_params(), Path(Source.load(paths.RAW, paths.at_home()).folder)
-    settings, device = params.features, pick_device(params.device)
-    if settings.weights:
-        settings = replace(settings, weights=str(paths.at_home(settings.weights)))
+    settings, device = params.features_at_home, pick_device(params.device)
     with resuming("features", device) as checkpoints:
         pictures = read_pictures(paths.GAMES)
         extract_features(pictures, folder, settings, device, params.workers, checkpoints).save(paths.FEATURES)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +35,12 @@ class Params:
     rl: settings.RLSettings
     evaluate: settings.EvaluateSettings
     report: settings.ReportSettings
+
+    @property
+    def features_at_home(self) -> settings.FeatureSettings:
+        """`features`, with a path to the weights that holds in a queued experiment too."""
+        weights = self.features.weights
+        return replace(self.features, weights=weights and str(paths.at_home(weights)))
 
 
 def load_params(path: Path = paths.PARAMS) -> Params:

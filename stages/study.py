@@ -12,12 +12,12 @@ import torch
 from guesswhat.data.features import Features
 from guesswhat.data.games import Games
 from guesswhat.data.records import SPLITS
+from guesswhat.data.source import SOURCES
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.device import pick_device
 from guesswhat.errors import GuessWhatError
 from guesswhat.formats import read_json
 from guesswhat.models.search import Search
-from guesswhat.report.stored import SOURCES
 from guesswhat.selfplay.players import Players
 from guesswhat.study.corpus import Corpus, text_corpus
 from guesswhat.study.summary import write_summary

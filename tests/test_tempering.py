@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from guesswhat.tempering import Dynamic, Parallel, draw, policy_loss, temper
+from guesswhat.tempering import Dynamic, Parallel, Single, draw, policy_loss, temper
 from tests.imports import direct_imports
 
 LOGITS = torch.tensor([0.1, 0.2, 0.7]).log()
@@ -76,3 +76,23 @@ def test_dynamic_stays_within_its_bounds():
 
 def test_tempering_depends_on_torch_alone():
     assert {name.split(".")[0] for name in direct_imports("guesswhat/tempering.py")} == {"torch"}
+
+
+@pytest.mark.parametrize("schedule", [Single(1.5), Parallel([1.0, 1.5]), Dynamic(4)], ids=type)
+def test_any_policy_that_gives_logits_can_be_trained(schedule):
+    logits, wanted = torch.zeros(3, 4, requires_grad=True), torch.tensor([2, 0, 3])  # three choices a game
+    optimizer = torch.optim.SGD([logits], 0.3)
+    for _ in range(40):
+        actions, log_probs = schedule.sample(logits.expand(32, 3, 4))
+        torch.testing.assert_close(log_probs, logits.log_softmax(1)[range(3), actions])
+        rewards = (actions == wanted).float().mean(1)
+        optimizer.zero_grad()
+        policy_loss(log_probs, rewards, rewards.mean()).backward()
+        optimizer.step()
+        schedule.observe(actions)
+    assert logits.softmax(1)[range(3), wanted].min() > 0.8
+
+
+def test_parallel_gives_neighbouring_rows_its_temperatures_in_turn():
+    actions, _ = Parallel([0.0, 100.0]).sample(torch.tensor([1.0, 0.0]).expand(4, 50, 2))
+    assert actions.any(1).tolist() == [False, True, False, True]

@@ -24,7 +24,7 @@ class Reader:
 
     def __init__(self, categories: Iterable[str] = (), super_categories: Iterable[str] = ()) -> None:
         objects, groups = (
-            {" ".join(tokenize(name)[:-1]) for name in names} - {""}
+            {" ".join(tokenize(name.replace("_", " "))[:-1]) for name in names} - {""}
             for names in (categories, super_categories)
         )
         # The data's own names outrank the lists. In COCO, person is both, and counts as an object.

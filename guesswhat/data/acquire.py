@@ -32,14 +32,14 @@ def acquire(
     """
     if data.source == "demo":
         generate_scenes(raw, data.scenes, data.seed)
-        return Source("demo", raw.as_posix(), {"instances": _describe(_find(raw, "instances"))})
+        return Source("demo", raw.as_posix(), {"instances": _describe(_find(raw, "instances"), raw)})
     named = Path(data.path or download.folder)
     folder = home / named
     if data.source == "coco":
         path, odd = _find(folder, "instances"), {}
         if with_pictures:
             odd = PictureFolder(folder).check(scene.picture for scene in read_scenes(path).scenes)
-        return Source("coco", named.as_posix(), {"instances": _describe(path)}, odd)
+        return Source("coco", named.as_posix(), {"instances": _describe(path, folder)}, odd)
 
     files, pictures = {}, set[Picture]()
     with nullcontext() if data.path else FileLock(folder / ".lock"):  # queued experiments share the folder
@@ -49,7 +49,7 @@ def acquire(
                 fetch(_addresses(download.games_url, name), folder / name, _pictures)
             path = _find(folder, split)
             listed = _pictures(path)
-            files[split] = _describe(path) | {"games": len(listed)}
+            files[split] = _describe(path, folder) | {"games": len(listed)}
             pictures.update(listed[: split_sizes(data.max_games)[split] if data.max_games else None])
         if with_pictures and not data.path:
             _fetch_photos(
@@ -66,8 +66,8 @@ def _find(folder: Path, key: str) -> Path:
     raise GuessWhatError(f"data.path: {folder} holds no {' or '.join(NAMES[key])}")
 
 
-def _describe(path: Path) -> dict[str, str | int]:
-    return {"name": path.name, "sha256": sha256(path)}
+def _describe(path: Path, folder: Path) -> dict[str, str | int]:
+    return {"name": path.relative_to(folder).as_posix(), "sha256": sha256(path)}
 
 
 def _addresses(mirrors: str | list[str], below: str = "") -> list[str]:

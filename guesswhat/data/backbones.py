@@ -21,10 +21,10 @@ class Backbone(NamedTuple):
     std: tuple[float, ...]
 
 
-def load_backbone(settings: FeatureSettings) -> Backbone:
-    """Build the named network with its pretrained weights. There is no fallback."""
+def load_backbone(settings: FeatureSettings, kept: dict[str, Tensor] | None = None) -> Backbone:
+    """Build the named network with its pretrained weights, or those `kept` from one. There is no fallback."""
     try:
-        network, config = _vgg16(settings) if settings.backbone == "vgg16" else _timm(settings)
+        network, config = (_vgg16 if settings.backbone == "vgg16" else _timm)(settings, kept)
     except Exception as error:  # three libraries and their HTTP clients, each with errors of its own
         reason = f"{type(error).__name__}: {str(error)[:300]}"
         if settings.weights:
@@ -50,14 +50,17 @@ def _state_dict(path: str) -> dict[str, Tensor]:
     return torch.load(path, map_location="cpu", weights_only=True)
 
 
-def _vgg16(settings: FeatureSettings) -> tuple[nn.Module, dict[str, Any]]:
+def _vgg16(settings: FeatureSettings, kept: dict[str, Tensor] | None) -> tuple[nn.Module, dict[str, Any]]:
     weights = models.VGG16_Weights.IMAGENET1K_V1
-    state = _state_dict(settings.weights) if settings.weights else weights.get_state_dict(check_hash=True)
     with torch.device("meta"):  # spares drawing 138 million numbers only to overwrite them
         network = models.vgg16(init_weights=False)
-    network.load_state_dict(state, assign=True)
+    if not kept:
+        state = _state_dict(settings.weights) if settings.weights else weights.get_state_dict(check_hash=True)
+        network.load_state_dict(state, assign=True)
     if settings.layer == "fc7":
         network.classifier = network.classifier[:5]  # up to the second ReLU
+    if kept:
+        network.load_state_dict(kept, assign=True)
     usual = weights.transforms()
     return network.float(), {
         "input_size": usual.crop_size,
@@ -68,11 +71,13 @@ def _vgg16(settings: FeatureSettings) -> tuple[nn.Module, dict[str, Any]]:
     }
 
 
-def _timm(settings: FeatureSettings) -> tuple[nn.Module, dict[str, Any]]:
+def _timm(settings: FeatureSettings, kept: dict[str, Tensor] | None) -> tuple[nn.Module, dict[str, Any]]:
     import timm  # seconds to import, and VGG-16 does without it
 
-    network = timm.create_model(settings.backbone, pretrained=not settings.weights)
+    network = timm.create_model(settings.backbone, pretrained=not (settings.weights or kept))
     if settings.weights:
         network.load_state_dict(_state_dict(settings.weights))
     network.reset_classifier(0)  # leaves the pooled features
+    if kept:
+        network.load_state_dict(kept)
     return network, timm.data.resolve_model_data_config(network)

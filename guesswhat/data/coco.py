@@ -113,5 +113,6 @@ def read_scenes(path: Path) -> Scenes:
             scenes.append(Scene(picture, sorted(objects[picture.id])))
         else:
             left_out[f"pictures with under {MIN_OBJECTS} or over {MAX_OBJECTS} objects"] += 1
-    groups = {c.name: normalize("NFC", c.supercategory) for c in instances.categories if c.supercategory}
+    given = {c.name: normalize("NFC", c.supercategory or "").strip() for c in instances.categories}
+    groups = {name: group for name, group in given.items() if group.lower() not in ("", "none", "null")}
     return Scenes(scenes, groups, dict(left_out))

@@ -51,13 +51,17 @@ def decode(stream: IO[bytes], recorded: Size | None = None) -> Image.Image:
     with _opened(stream) as image:
         if image.getexif().get(ExifTags.Base.Orientation) in (2, 3, 4) or _is_turned(image, recorded):
             image = ImageOps.exif_transpose(image)
-        if image.mode.startswith("I"):  # 16 bits, which `convert` would clip to white
-            return Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8)).convert("RGB")
-        if image.has_transparency_data:
-            return Image.alpha_composite(
-                Image.new("RGBA", image.size, "white"), image.convert("RGBA")
-            ).convert("RGB")
-        return image.convert("RGB")
+        return as_rgb(image)
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # 16 bits, which `convert` would clip to white
+        return Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8)).convert("RGB")
+    if image.has_transparency_data:
+        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert(
+            "RGB"
+        )
+    return image.convert("RGB")
 
 
 def measure(stream: IO[bytes], recorded: Size | None = None) -> Size:

@@ -11,7 +11,7 @@ from unicodedata import normalize
 import msgspec
 
 from guesswhat.data.limits import BOM, LINE_BYTES, OBJECTS, Coordinate, Id, Side, check_depth, unzipped
-from guesswhat.data.records import ANSWERS, STATUSES, Game, Object, Picture
+from guesswhat.data.records import STATUSES, Game, Object, Picture, read_answer
 from guesswhat.errors import GuessWhatError
 
 L = TypeVar("L")
@@ -59,9 +59,6 @@ class _Line(msgspec.Struct):
     picture_id: Id | None = None
 
 
-_ANSWERS = {answer.lower(): answer for answer in ANSWERS} | {"na": "N/A"}
-
-
 def read_games(path: Path) -> Iterator[tuple[int, Game]]:
     """Yield each game of a JSON-lines file, gzipped or not, with its line number."""
     return _read(path, _Line, _game)
@@ -97,7 +94,7 @@ def _read(path: Path, kind: type[L], convert: Callable[[L], T]) -> Iterator[tupl
         raise GuessWhatError(
             f"{path}, line {number + 1}: the file is cut short or damaged ({error}); fetch it again"
         ) from error
-    except (msgspec.DecodeError, ValueError) as error:
+    except (msgspec.DecodeError, ValueError, GuessWhatError) as error:
         raise GuessWhatError(f"{path}, line {number}: {error}") from error
     except OSError as error:
         raise GuessWhatError(f"{path}: {error.strerror}") from error
@@ -109,17 +106,9 @@ def _either(a: Any, b: Any, names: str) -> Any:
     return b if a is None else a
 
 
-def _answer(turn: _Turn) -> str:
-    answer = _either(turn.answer, turn.a, "`answer` or `a`")
-    try:
-        return _ANSWERS[answer.strip().lower()]
-    except KeyError:
-        raise ValueError(f"answer {answer!r} is not one of {', '.join(ANSWERS)}") from None
-
-
 def _turns(line: _Dialogue | _Line) -> tuple[list[str], list[str]]:
     questions = [normalize("NFC", _either(turn.question, turn.q, "`question` or `q`")) for turn in line.qas]
-    return questions, [_answer(turn) for turn in line.qas]
+    return questions, [read_answer(_either(turn.answer, turn.a, "`answer` or `a`")) for turn in line.qas]
 
 
 def _game(line: _Line) -> Game:

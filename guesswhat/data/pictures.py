@@ -18,7 +18,7 @@ from guesswhat.data.records import Picture
 from guesswhat.errors import GuessWhatError
 
 _SETS = ("train2014", "val2014", "train2017", "val2017")
-_SUBFOLDERS = ("images", *_SETS, *(f"images/{name}" for name in _SETS), ".")
+_SUBFOLDERS = ("images", "images/default", *_SETS, *(f"images/{name}" for name in _SETS), ".")
 _ARCHIVES = ("images.zip", *(f"{name}.zip" for name in _SETS))
 _FAULTS = (OSError, BadPicture, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 _AT_ONCE = 1024

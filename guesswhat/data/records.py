@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+from guesswhat.errors import GuessWhatError
+
 SPLITS = ("train", "valid", "test")
 ANSWERS = ("Yes", "No", "N/A")
 STATUSES = ("success", "failure", "incomplete")
+_SPELLINGS = {answer.lower(): answer for answer in ANSWERS} | {"na": "N/A"}
 
 
 class Picture(NamedTuple):
@@ -39,3 +42,10 @@ def split_sizes(total: int) -> dict[str, int]:
     """Share out `total` as the real dataset's splits do: 70, 15 and 15 percent."""
     held_out = max(1, round(0.15 * total))
     return {"train": total - 2 * held_out, "valid": held_out, "test": held_out}
+
+
+def read_answer(text: str) -> str:
+    try:
+        return _SPELLINGS[text.strip().lower()]
+    except (KeyError, AttributeError):
+        raise GuessWhatError(f"answer {text!r} is not one of {', '.join(ANSWERS)}") from None

@@ -109,7 +109,7 @@ class _Questioner:
                 name = self.rng.choice(fresh)
                 self.asked.add(name)
                 article = "an" if name.lower().startswith(tuple("aeiou")) else "a"
-                text = self.rng.choice(wordings).format(name=name, a=f"{article} {name}")
+                text = self.rng.choice(wordings).format(name=name, a=f"{article} {name}").replace("_", " ")
                 return _Question(text, {i for i, other in enumerate(names) if other == name}, set())
         return None
 

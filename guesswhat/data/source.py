@@ -6,11 +6,21 @@ from typing import Any, Self
 
 from guesswhat.formats import read_json, write_json
 
+SOURCES = {
+    "demo": "generated scenes, scripted games",
+    "coco": "COCO-format pictures, scripted games",
+    "guesswhat": "human games in the GuessWhat?! format",
+}
+_EXPORTS = [
+    "annotations/instances_default.json",
+    "result.json",
+    "_annotations.coco.json",
+]  # of annotation tools
 _SPELLINGS = {"train": ["train"], "valid": ["valid", "val"], "test": ["test"]}
 NAMES = {
     split: [f"guesswhat.{name}{suffix}" for name in names for suffix in (".jsonl.gz", ".jsonl")]
     for split, names in _SPELLINGS.items()
-} | {"instances": ["instances.json", "instances.json.gz"]}
+} | {"instances": ["instances.json", "instances.json.gz", *_EXPORTS]}
 """What each file may be called in a user's folder. The first that is there counts."""
 
 

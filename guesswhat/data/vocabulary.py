@@ -36,6 +36,9 @@ class Vocabulary:
         kept.sort(key=lambda word: (-word_counts[word], word))
         return cls([*SPECIAL, *kept], ["<unk>", *sorted(categories)])
 
+    def encode(self, question: str) -> list[int]:
+        return [self.words.index(word) if word in self.words else UNKNOWN for word in tokenize(question)]
+
     def decode(self, tokens: Iterable[int]) -> str:
         return " ".join(self.words[token] for token in tokens if token != PAD).replace(" ?", "?")
 

@@ -13,6 +13,7 @@ from guesswhat.analysis.success import by_method
 from guesswhat.curve import Curve
 from guesswhat.data.pictures import PictureFolder
 from guesswhat.data.records import Game
+from guesswhat.data.source import SOURCES
 from guesswhat.data.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.formats import read_json
@@ -20,11 +21,6 @@ from guesswhat.results import Results, Run, played_path
 from guesswhat.settings import MethodSettings
 from guesswhat.timing import Timing
 
-SOURCES = {
-    "demo": "generated scenes, scripted games",
-    "coco": "COCO-format pictures, scripted games",
-    "guesswhat": "human games in the GuessWhat?! format",
-}
 _REAL_PICTURES = {"train": 46_794, "valid": 9_844, "test": 9_899}
 
 

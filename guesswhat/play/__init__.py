@@ -1,0 +1,1 @@
+"""Playing with a trained agent, in a browser or a terminal."""

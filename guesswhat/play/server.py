@@ -1,0 +1,148 @@
+"""The page, and the requests that it makes."""
+
+import io
+import logging
+import secrets
+import threading
+from http import HTTPStatus
+from typing import Annotated, Any, Literal
+
+import msgspec
+from flask import Flask, Response, abort, jsonify, request
+from werkzeug.exceptions import HTTPException
+from werkzeug.serving import BaseWSGIServer, make_server
+
+from guesswhat.data.records import Game
+from guesswhat.errors import GuessWhatError
+from guesswhat.play.arena import Arena
+from guesswhat.play.sitting import Ask, BeTheOracle, OutOfTurn, Sitting, Watch
+
+LARGEST_REQUEST, GAMES_KEPT = 4096, 500
+_LOOPBACK = ["127.0.0.1", "localhost"]
+
+
+class _NewGame(msgspec.Struct, forbid_unknown_fields=True):
+    mode: Literal["oracle", "watch", "ask"]
+    scene: int
+    target: int = 0
+    methods: Annotated[list[str], msgspec.Meta(max_length=2)] = []
+    temperature: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0
+
+
+class _Answer(msgspec.Struct, tag="answer", tag_field="move"):
+    answer: str
+
+
+class _Question(msgspec.Struct, tag="ask", tag_field="move"):
+    question: Annotated[str, msgspec.Meta(max_length=300)]
+
+
+class _Choice(msgspec.Struct, tag="choose", tag_field="move"):
+    object: int
+
+
+class _Save(msgspec.Struct, tag="save", tag_field="move"):
+    pass
+
+
+def _body(kind: Any) -> Any:
+    # Another site's page can post a form here, but not JSON.
+    if not request.is_json:
+        abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send application/json")
+    try:
+        return msgspec.json.decode(request.get_data(), type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        abort(HTTPStatus.BAD_REQUEST, str(error))
+
+
+def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
+    app, lock, sittings = Flask(__name__), threading.Lock(), dict[str, Sitting]()
+    app.config.update(
+        MAX_CONTENT_LENGTH=LARGEST_REQUEST, TRUSTED_HOSTS=_LOOPBACK if host in _LOOPBACK else None
+    )
+
+    def scene(number: int) -> Game:
+        if not 0 <= number < len(arena.scenes):
+            abort(HTTPStatus.NOT_FOUND, f"there is no scene {number}; use 0 to {len(arena.scenes) - 1}")
+        return arena.scenes[number]
+
+    @app.get("/")
+    def page() -> Response:
+        return app.send_static_file("index.html")
+
+    @app.get("/api/arena")
+    def describe() -> Response:
+        return jsonify(
+            data=arena.data, methods=list(arena.players), scenes=len(arena.scenes), file=arena.saved.name
+        )
+
+    @app.get("/api/scenes/<int:number>")
+    def objects(number: int) -> Response:
+        game = scene(number)
+        return jsonify(
+            size=game.picture.size, objects=[{"category": o.category, "box": o.bbox} for o in game.objects]
+        )
+
+    @app.get("/api/scenes/<int:number>/picture")
+    def picture(number: int) -> Response:
+        image, content = arena.picture(scene(number)), io.BytesIO()
+        image.thumbnail((1600, 1600))
+        image.save(content, "JPEG", quality=92)
+        return Response(content.getvalue(), mimetype="image/jpeg")
+
+    @app.post("/api/games")
+    def start() -> Response:
+        wish, name = _body(_NewGame), secrets.token_urlsafe(12)
+        with lock:
+            if wish.mode == "watch":
+                methods = wish.methods or [arena.method]
+                sittings[name] = Watch(arena, scene(wish.scene), wish.target, methods, wish.temperature)
+            else:
+                sittings[name] = (Ask if wish.mode == "ask" else BeTheOracle)(arena, scene(wish.scene))
+            if len(sittings) > GAMES_KEPT:
+                del sittings[next(iter(sittings))]
+            return jsonify(id=name, **sittings[name].view())
+
+    @app.post("/api/games/<name>")
+    def play(name: str) -> Response:
+        move = _body(_Answer | _Question | _Choice | _Save)
+        with lock:
+            if name not in sittings:
+                abort(HTTPStatus.NOT_FOUND, "there is no such game; start a new one")
+            sittings[name] = sitting = sittings.pop(name)  # the games left longest are the first to go
+            match move:
+                case _Answer():
+                    sitting.answer(move.answer)
+                case _Question():
+                    sitting.ask(move.question)
+                case _Choice():
+                    sitting.choose(move.object)
+                case _Save():
+                    sitting.save()
+            return jsonify(id=name, **sitting.view())
+
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> tuple[Response, int]:
+        too_large = error.code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+        message = f"a request may have {LARGEST_REQUEST} bytes" if too_large else error.description
+        return jsonify(error=message), error.code or HTTPStatus.BAD_REQUEST
+
+    @app.errorhandler(GuessWhatError)
+    def explain(error: GuessWhatError) -> tuple[Response, int]:
+        return jsonify(error=str(error)), HTTPStatus.CONFLICT if isinstance(
+            error, OutOfTurn
+        ) else HTTPStatus.BAD_REQUEST
+
+    @app.after_request
+    def confine(response: Response) -> Response:
+        response.headers["Content-Security-Policy"] = (
+            "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
+        )
+        return response
+
+    return app
+
+
+def listen(arena: Arena, host: str, port: int) -> BaseWSGIServer:
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)
+    return make_server(host, port, create_app(arena, host), threaded=True)
