@@ -161,6 +161,7 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/belief.py
       - guesswhat/models/bidirectional.py
       - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
@@ -181,6 +182,65 @@ stages:
       - data/models/guesser
       - data/timings/guesser.json
 
+  belief:
+    desc: Pretrain the Guesser that `plus` starts from.
+    cmd: python -m stages.belief
+    deps:
+      - data/games
+      - stages/belief.py
+      - guesswhat/curve.py
+      - guesswhat/data/games.py
+      - guesswhat/data/records.py
+      - guesswhat/data/table.py
+      - guesswhat/data/vocabulary.py
+      - guesswhat/models/base.py
+      - guesswhat/models/belief.py
+      - guesswhat/models/bidirectional.py
+      - guesswhat/models/earlier.py
+      - guesswhat/models/guesser.py
+      - guesswhat/models/kernels.py
+      - guesswhat/models/kinds.py
+      - guesswhat/models/qgen.py
+      - guesswhat/models/questioner.py
+      - guesswhat/models/reading.py
+      - guesswhat/models/search.py
+      - guesswhat/models/storage.py
+      - guesswhat/models/tape.py
+      - guesswhat/training/best.py
+      - guesswhat/training/guesser.py
+      - guesswhat/training/supervised.py
+    params:
+      - guesser
+    outs:
+      - data/models/belief
+      - data/timings/belief.json
+
+  other_oracle:
+    desc: Pretrain an Oracle from another seed, which no agent learns with.
+    cmd: python -m stages.other_oracle
+    deps:
+      - data/games
+      - stages/other_oracle.py
+      - guesswhat/curve.py
+      - guesswhat/data/games.py
+      - guesswhat/data/records.py
+      - guesswhat/data/table.py
+      - guesswhat/data/vocabulary.py
+      - guesswhat/models/base.py
+      - guesswhat/models/kernels.py
+      - guesswhat/models/oracle.py
+      - guesswhat/models/reading.py
+      - guesswhat/models/storage.py
+      - guesswhat/models/tape.py
+      - guesswhat/training/best.py
+      - guesswhat/training/oracle.py
+      - guesswhat/training/supervised.py
+    params:
+      - oracle
+    outs:
+      - data/models/other_oracle
+      - data/timings/other_oracle.json
+
   qgen:
     desc: Pretrain QGen.
     cmd: python -m stages.qgen
@@ -195,6 +255,7 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/belief.py
       - guesswhat/models/bidirectional.py
       - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
@@ -226,6 +287,7 @@ stages:
       - data/features.safetensors
       - data/models/oracle
       - data/models/guesser
+      - data/models/belief
       - data/models/qgen
       - stages/rl.py
       - stages/rl_run.py
@@ -236,6 +298,7 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/models/base.py
+      - guesswhat/models/belief.py
       - guesswhat/models/bidirectional.py
       - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
@@ -258,6 +321,7 @@ stages:
       - guesswhat/tempering.py
       - guesswhat/training/best.py
       - guesswhat/training/capture.py
+      - guesswhat/training/plus.py
       - guesswhat/training/policy_gradient.py
       - guesswhat/training/rl.py
     params:
@@ -277,6 +341,7 @@ stages:
       - data/models/oracle
       - data/models/guesser
       - data/models/qgen
+      - data/models/other_oracle
       - data/runs
       - stages/evaluate.py
       - guesswhat/curve.py
@@ -290,6 +355,7 @@ stages:
       - guesswhat/data/vocabulary.py
       - guesswhat/evaluation.py
       - guesswhat/models/base.py
+      - guesswhat/models/belief.py
       - guesswhat/models/bidirectional.py
       - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py
@@ -352,6 +418,7 @@ stages:
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/report/about.py
+      - guesswhat/report/beyond.py
       - guesswhat/report/boxes.py
       - guesswhat/report/build.py
       - guesswhat/report/cells.py
@@ -427,6 +494,7 @@ stages:
       - guesswhat/data/vocabulary.py
       - guesswhat/export.py
       - guesswhat/models/base.py
+      - guesswhat/models/belief.py
       - guesswhat/models/bidirectional.py
       - guesswhat/models/earlier.py
       - guesswhat/models/guesser.py

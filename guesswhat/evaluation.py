@@ -22,6 +22,7 @@ from guesswhat.data.records import ANSWERS, Game
 from guesswhat.data.table import read_chunks, split_path, to_games
 from guesswhat.data.vocabulary import PAD, YES, Vocabulary
 from guesswhat.formats import replacing
+from guesswhat.models.oracle import Oracle
 from guesswhat.models.search import Search
 from guesswhat.results import Run, played_path
 from guesswhat.selfplay.batch import Batch, Chooser, Played
@@ -46,6 +47,7 @@ class Evaluator:
     rules: GameSettings
     device: torch.device
     search: Search | None = None
+    other_oracle: Oracle | None = None
 
     def _chunks(self, split: str) -> Iterator[tuple[pa.Table, Games]]:
         for table in read_chunks(split_path(self.games, split)):
@@ -102,7 +104,8 @@ class Evaluator:
                 won_after += _won_after(players, batch, played)
         # Words are drawn from the policy itself; the guess is still the likeliest.
         sampler = Tempered(Single(1.0), torch.Generator(self.device).manual_seed(seed), guess_tau=0.0)
-        new = self._new_objects
+        new, other = self._new_objects, self.other_oracle
+        stranger = other and Engine(players._replace(oracle=other), self.rules, search=self.search)
         return Run(
             method,
             seed,
@@ -113,6 +116,7 @@ class Evaluator:
             sampled_success=self._success(engine, self._split("test"), sampler),
             new_objects_success=self._success(engine, new) if new else None,
             new_objects_sampled_success=self._success(engine, new, sampler) if new else None,
+            other_oracle_success=self._success(stranger, self._split("test")) if stranger else None,
             after_questions=[100 * count / games for count in won_after.tolist()],
         )
 

@@ -12,6 +12,7 @@ from typing import Any
 from guesswhat.errors import GuessWhatError
 
 VERSIONS = {
+    "ablation": 1,
     "agent": 2,
     "backbone": 1,
     "checkpoint": 1,

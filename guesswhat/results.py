@@ -22,6 +22,7 @@ class Run:
     sampled_success: float | None = None
     new_objects_success: float | None = None  # None if the training pictures hold no new object
     new_objects_sampled_success: float | None = None
+    other_oracle_success: float | None = None  # on test, with an Oracle that it did not learn with
     after_questions: list[float] = field(default_factory=list)  # on test, guessing after 1, 2, ... questions
 
 

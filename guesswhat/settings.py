@@ -1,6 +1,6 @@
 """Every setting, with the values that it allows. The defaults are the paper's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 from guesswhat.schema import Rule, optional
@@ -82,7 +82,7 @@ class OracleSettings(PretrainSettings):
 class GuesserSettings(PretrainSettings):
     object_size: Count = 256
     hops: Count = 2
-    model: Literal["memory", "lstm"] = optional("memory")
+    model: Literal["memory", "lstm", "belief"] = optional("memory")
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,7 @@ class QGenSettings(PretrainSettings):
     lr: Positive = 1e-3
     decoder: Literal["left-to-right", "right-to-left", "bidirectional"] = "left-to-right"
     second_pass: Whole = optional(0)
+    no_repeats: bool = optional(False)
     model: Literal["seq2seq", "lstm"] = optional("seq2seq")
 
 
@@ -116,10 +117,29 @@ class RLSettings:
 
 
 @dataclass(frozen=True)
+class Beyond:
+    """What an entry of `methods` does that is not from the paper."""
+
+    belief: bool = optional(False)
+    turn_reward: Amount = optional(0.0)
+    no_repeats: bool = optional(False)
+    leave_one_out: bool = optional(False)
+    importance: bool = optional(False)
+    question_cost: Amount = optional(0.0)
+    kl: Amount = optional(0.0)
+    # In the place of `rl`'s.
+    optimizer: Literal["sgd", "adam"] | None = optional(None)
+    lr: Amount | None = optional(None)
+    guesser_lr: Amount | None = optional(None)
+    batch_size: Count | None = optional(None)
+
+
+@dataclass(frozen=True)
 class SingleSettings:
     schedule: Literal["single"] = "single"
     tau: Amount = 1.5
     freeze: Frozen | None = optional(None)
+    beyond: Beyond | None = optional(None)
 
 
 @dataclass(frozen=True)
@@ -127,6 +147,7 @@ class ParallelSettings:
     schedule: Literal["parallel"] = "parallel"
     taus: list[Amount] = field(default_factory=lambda: [1.0, 1.5])
     freeze: Frozen | None = optional(None)
+    beyond: Beyond | None = optional(None)
 
 
 @dataclass(frozen=True)
@@ -137,9 +158,18 @@ class DynamicSettings:
     tfidf_min: Amount = 0.0
     tfidf_max: Amount = 8.0
     freeze: Frozen | None = optional(None)
+    beyond: Beyond | None = optional(None)
 
 
 MethodSettings = SingleSettings | ParallelSettings | DynamicSettings
+
+
+def settings_of(method: MethodSettings, rl: RLSettings) -> RLSettings:
+    """Return `rl` as it is for this method."""
+    if not method.beyond:
+        return rl
+    own = {name: getattr(method.beyond, name) for name in ("optimizer", "lr", "guesser_lr", "batch_size")}
+    return replace(rl, cuda_graph=False, **{name: value for name, value in own.items() if value is not None})
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ from guesswhat.data.features import Features
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.device import pick_device
 from guesswhat.evaluation import Evaluator
+from guesswhat.models.oracle import Oracle
 from guesswhat.models.search import Search
+from guesswhat.models.storage import load_model
 from guesswhat.results import SUPERVISED, Results
 from guesswhat.selfplay.players import Players
 from stages import paths
@@ -23,7 +25,8 @@ def main() -> None:
     params, vocabulary = load_params(), Vocabulary.load(paths.VOCABULARY)
     device, features = pick_device(params.device), Features.load(paths.FEATURES)
     search = Search.of(params.evaluate, params.game)
-    evaluator = Evaluator(paths.GAMES, vocabulary, features, params.game, device, search)
+    other = load_model(Oracle, vocabulary, paths.OTHER_ORACLE).to(device)
+    evaluator = Evaluator(paths.GAMES, vocabulary, features, params.game, device, search, other)
     pretrained = Players.load(vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER).to(device)
     with resuming("evaluate", device) as checkpoints:
         runs = [evaluator.score(pretrained, SUPERVISED, params.qgen.seed, paths.EVALUATION, checkpoints)]

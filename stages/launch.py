@@ -29,7 +29,7 @@ _DVC = (sys.executable, "-m", "dvc")
 def main(jobs: int | None) -> None:
     """Pretrain through DVC, then train the stale RL runs side by side, for `dvc repro` to adopt."""
     params = load_params()
-    if failed := subprocess.run([*_DVC, "repro", "oracle", "guesser", "qgen"]).returncode:
+    if failed := subprocess.run([*_DVC, "repro", "oracle", "guesser", "belief", "qgen"]).returncode:
         sys.exit(failed)
     runs = {run: progress_folder("rl", *run) for run in _stale_runs()}
     work = [(params, *run, folder) for run, folder in runs.items() if not (folder / "timing.json").exists()]

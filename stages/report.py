@@ -17,7 +17,17 @@ from stages import paths
 from stages.params import load_params
 from stages.wiring import Stage
 
-_TIMED = ("download", "prepare", "features", "oracle", "guesser", "qgen", "evaluate")
+_TIMED = (
+    "download",
+    "prepare",
+    "features",
+    "oracle",
+    "other_oracle",
+    "guesser",
+    "belief",
+    "qgen",
+    "evaluate",
+)
 
 
 @click.command(cls=Stage)

@@ -15,11 +15,25 @@ from guesswhat.errors import GuessWhatError
 from guesswhat.models.storage import save_model
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.players import Players
+from guesswhat.settings import MethodSettings
 from guesswhat.timing import timed
 from guesswhat.training.rl import one_game_a_picture, train_rl
 from stages import paths
 from stages.params import Params
 from stages.progress import progress_folder
+
+
+def starting_point(
+    method: MethodSettings, vocabulary: Vocabulary, device: torch.device
+) -> tuple[Players, Batch, Batch]:
+    """Return the pretrained players, the training pictures and the validation games."""
+    guesser = paths.BELIEF if method.beyond and method.beyond.belief else paths.GUESSER
+    features = Features.load(paths.FEATURES)
+    return (
+        Players.load(vocabulary, paths.ORACLE, paths.QGEN, guesser).to(device),
+        one_game_a_picture(Games.load(paths.GAMES, "train", vocabulary), features, device),
+        Batch.of(Games.load(paths.GAMES, "valid", vocabulary), features, device),
+    )
 
 
 def train(params: Params, method: str, seed: int, progress: Path, alone: bool = True) -> Iterator[None]:
@@ -29,10 +43,7 @@ def train(params: Params, method: str, seed: int, progress: Path, alone: bool = 
     """
     device, vocabulary = pick_device(params.device), Vocabulary.load(paths.VOCABULARY)
     torch.set_num_threads(params.rl.threads or torch.get_num_threads())
-    features, curve = Features.load(paths.FEATURES), Curve()
-    players = Players.load(vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER).to(device)
-    pictures = one_game_a_picture(Games.load(paths.GAMES, "train", vocabulary), features, device)
-    valid = Batch.of(Games.load(paths.GAMES, "valid", vocabulary), features, device)
+    (players, pictures, valid), curve = starting_point(params.methods[method], vocabulary, device), Curve()
     settings = params.methods[method], params.game, params.rl
     checkpoints, folder = Checkpoints(progress, device), progress / "run"
     with timed(progress / "timing.json", alone, lambda: checkpoints.earlier_seconds):  # written last

@@ -17,7 +17,18 @@ from guesswhat.presets import apply_preset
 from tests.imports import ROOT
 
 METHODS = ["reinforce", "single", "parallel", "dynamic", "reinforce-twice", "guesser-only"]
-BEFORE_RL = {"check", "inputs", "download", "prepare", "features", "oracle", "guesser", "qgen"}
+BEFORE_RL = {
+    "check",
+    "inputs",
+    "download",
+    "prepare",
+    "features",
+    "oracle",
+    "guesser",
+    "qgen",
+    "belief",
+    "other_oracle",
+}
 
 
 def set_params(path, changes):

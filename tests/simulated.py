@@ -42,6 +42,7 @@ def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True):
             success - 1,
             success - 2,
             success - 3,
+            success - 25 * (method == "dynamic") + seed,
             [10.0, success],
         )
         for method, values in SUCCESS.items()

@@ -34,7 +34,7 @@ def repository(tmp_path_factory):
 
 
 def installed(what, folder):
-    """Install into a new environment, run `guesswhat init`, and return the project and the package's folder."""
+    """Install into a new environment, run `guesswhat init`, and return the project and the package."""
     venv.create(folder / "env", symlinks=True)
     [packages] = folder.glob("env/lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
@@ -66,7 +66,7 @@ def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_s
 
     for file, stale in (
         ("report/tables.py", {"report"}),
-        ("training/oracle.py", {"report", "oracle", "evaluate"}),
+        ("training/oracle.py", {"report", "oracle", "other_oracle", "evaluate"}),
     ):
         with (package / file).open("a") as source:
             source.write("# upgraded\n")

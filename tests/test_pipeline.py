@@ -141,7 +141,7 @@ def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
     project.environment["PYTHONHASHSEED"] = "1"
     project.set({"workers": 0})
     ran = project.stages_run_by("exp", "run", "-S", "method=dynamic", "agent")
-    assert ran == BEFORE_RL | {"rl@dynamic-0", "agent"}
+    assert ran == BEFORE_RL - {"other_oracle"} | {"rl@dynamic-0", "agent"}
     project.run("dvc", "exp", "run", "-S", "method=dynamic")
     assert project.json("reports/metrics.json")["method"] == "dynamic"
     if not torch.cuda.is_available():
@@ -220,7 +220,7 @@ def test_the_study_plays_the_projects_games(project, tmp_path):
 @pytest.mark.full
 def test_the_earlier_models_run_to_the_report(project):
     ran = project.stages_run_by("exp", "run", "-S", "qgen.model=lstm", "-S", "guesser.model=lstm")
-    assert ran & BEFORE_RL == {"check", "qgen", "guesser"}
+    assert ran & BEFORE_RL == {"check", "qgen", "guesser", "belief"}
     assert "| qgen.model | lstm | seq2seq |" in (project.folder / "reports/about.md").read_text()
     players = guesswhat.load_agent(project.folder / "data/agent")._players
     assert [type(player).__name__ for player in players] == ["Oracle", "LstmQGen", "LstmGuesser"]

@@ -59,7 +59,7 @@ def test_the_report_says_what_it_is(report):
 
 def test_every_page_and_table_says_that_the_games_are_scripted(report):
     files = [*report.glob("*.md"), *report.glob("*.tex"), *report.glob("*.html"), *report.glob("tables/*")]
-    assert len(files) == 13
+    assert len(files) == 15
     assert [file.name for file in files if "scripted games" not in file.read_text()] == []
 
 

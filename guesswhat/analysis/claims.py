@@ -71,6 +71,8 @@ def find_controls(methods: Mapping[str, MethodSettings]) -> dict[str, str]:
     """Return the entries that serve as the controls. Their settings tell, whatever their names."""
     parallel, controls = methods.get("parallel"), {}
     for name, method in reversed(list(methods.items())):
+        if method.beyond:
+            continue
         if method.schedule == "single" and method.tau == 1 and method.freeze == "qgen":
             controls[GUESSER_ALONE] = name
         elif method.schedule == "parallel" and parallel and parallel.schedule == "parallel":

@@ -1,6 +1,7 @@
 """The class that each value of `qgen.model`, `qgen.decoder` and `guesser.model` stands for."""
 
 from guesswhat.models.base import Sizes
+from guesswhat.models.belief import BeliefGuesser
 from guesswhat.models.bidirectional import BidirectionalQGen
 from guesswhat.models.earlier import LstmGuesser, LstmQGen
 from guesswhat.models.guesser import Guesser, Picker
@@ -16,4 +17,4 @@ def new_qgen(settings: QGenSettings, sizes: Sizes) -> Questioner:
 
 
 def new_guesser(settings: GuesserSettings, sizes: Sizes) -> Picker:
-    return (LstmGuesser if settings.model == "lstm" else Guesser)(settings, sizes)
+    return {"memory": Guesser, "lstm": LstmGuesser, "belief": BeliefGuesser}[settings.model](settings, sizes)

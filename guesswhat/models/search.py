@@ -45,8 +45,13 @@ class _Paths:
 
 
 @torch.no_grad()
-def search(qgen: Questioner, memory: State, features: Tensor, rules: Search) -> tuple[Tensor, Tensor]:
-    """Return each way's best finished path [games, ways, words], as it wrote it, and its score."""
+def search(
+    qgen: Questioner, memory: State, features: Tensor, rules: Search, banned: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Return each way's best finished path [games, ways, words], as it wrote it, and its score.
+
+    No game gets one of its `banned` questions [games, any, words].
+    """
     ways, games = range(len(qgen.backward)), torch.arange(len(features), device=features.device)
     paths = [_first(qgen.open(memory, features, way), rules, len(ways) > 1) for way in ways]
     words = games.new_full((len(games), len(ways), rules.max_words), PAD)
@@ -55,7 +60,11 @@ def search(qgen: Questioner, memory: State, features: Tensor, rules: Search) -> 
         for own in paths:
             own.trail[:, :, position] = own.h[..., : own.trail.shape[-1]]
             own.steps += own.going
-        paths = [_extend(paths[way], _log_probs(qgen, paths, way, position), position, rules) for way in ways]
+        log_probs = [_log_probs(qgen, paths, way, position) for way in ways]
+        if banned is not None:
+            for way in ways:
+                _ban(log_probs[way], paths[way].words, qgen.turned(banned[games], way), position)
+        paths = [_extend(paths[way], log_probs[way], position, rules) for way in ways]
         for way, own in enumerate(paths):
             ranked = (own.scores / own.steps**rules.length_penalty).masked_fill(own.going, -torch.inf)
             best, place = ranked.max(1)
@@ -73,9 +82,11 @@ def search(qgen: Questioner, memory: State, features: Tensor, rules: Search) -> 
     return words, scores
 
 
-def best_question(qgen: Questioner, memory: State, features: Tensor, rules: Search) -> Tensor:
+def best_question(
+    qgen: Questioner, memory: State, features: Tensor, rules: Search, banned: Tensor | None = None
+) -> Tensor:
     """Return the winner [games, words], in reading order. A tie goes to the first way."""
-    words, scores = search(qgen, memory, features, rules)
+    words, scores = search(qgen, memory, features, rules, banned)
     readable = torch.stack([qgen.turned(own, way) for way, own in enumerate(words.unbind(1))], 1)
     return readable[torch.arange(len(words), device=words.device), scores.argmax(1)]
 
@@ -103,6 +114,14 @@ def _log_probs(qgen: Questioner, paths: list[_Paths], way: int, position: int) -
         joined = qgen.attend(h, other.trail[:, place, : position + 1], known[:, place, None], way)
         total.addcmul_(qgen.logits(joined, way).log_softmax(2), weights[:, place, None, None])
     return total
+
+
+def _ban(log_probs: Tensor, words: Tensor, banned: Tensor, position: int) -> None:
+    """Rule out each word that would make a path one of the banned questions."""
+    last = banned[:, None, :, position].expand(-1, words.shape[1], -1)  # [games, beam, banned]
+    same = (words[:, :, None, :position] == banned[:, None, :, :position]).all(3)
+    completes = same & ((last == MARK) | (position + 1 == words.shape[2]))
+    log_probs.scatter_add_(2, last, torch.where(completes, -torch.inf, 0).to(log_probs.dtype))
 
 
 def _extend(paths: _Paths, log_probs: Tensor, position: int, rules: Search) -> _Paths:

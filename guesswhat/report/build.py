@@ -11,7 +11,7 @@ import pandas as pd
 
 from guesswhat.analysis import claims
 from guesswhat.formats import write_text
-from guesswhat.report import about, language, samples, tables, verdicts
+from guesswhat.report import about, beyond, language, samples, tables, verdicts
 from guesswhat.report.cells import Table
 from guesswhat.report.markup import csv_table
 from guesswhat.report.pages import render
@@ -43,6 +43,8 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "times": about.times(stored),
         "differences": about.differences(stored),
         "table1": tables.table1(stored),
+        "beyond": beyond.beyond_table(stored, spoken),
+        "oracles": beyond.oracles_table(stored),
         "play": tables.settings_of_play(stored),
         "pretraining": tables.pretraining(stored),
         "claims": verdicts.claims_table(judged),
@@ -50,7 +52,7 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "narrowing": spoken.table(language.NARROWING),
         "types": spoken.table(language.KINDS),
     }
-    exported = {name: shown[name] for name in ("table1", "play", "claims")} | {
+    exported = {name: shown[name] for name in ("table1", "beyond", "oracles", "play", "claims")} | {
         "language": spoken.table(language.VARIETY | language.NARROWING | language.KINDS),
         "samples": samples.samples_table(chosen),
     }

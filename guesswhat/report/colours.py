@@ -12,8 +12,9 @@ _COLOURS = {
     "single": "#E69F00",
     "parallel": "#009E73",
     "dynamic": "#CC79A7",
+    "plus": "#332288",
 }
-_SPARE = ("#56B4E9", "#D55E00", "#332288", "#882255", "#999933")
+_SPARE = ("#56B4E9", "#D55E00", "#882255", "#999933")
 
 
 def colours(methods: Iterable[str]) -> dict[str, str]:

@@ -90,6 +90,11 @@ class Stored:
         return {method: [read(run) for run in runs] for method, runs in self.runs.items()}
 
     @property
+    def beyond(self) -> list[str]:
+        """The methods that are not from the paper."""
+        return [name for name, method in self.methods.items() if method.beyond]
+
+    @property
     def odd(self) -> dict[str, int]:
         """Count what was kept though it is odd, by reason."""
         counts = Counter(self.odd_pictures)

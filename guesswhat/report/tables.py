@@ -9,6 +9,7 @@ from guesswhat.report import published
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.stored import Stored
 
+NOT_THE_PAPERS = " (not from the paper)"
 _SETTINGS = {
     "New pictures, greedy": "success",
     "New pictures, sampled": "sampled_success",
@@ -17,7 +18,7 @@ _SETTINGS = {
 }
 
 
-def _summary(values: list[float | None]) -> tuple[str, str]:
+def estimate(values: list[float | None]) -> tuple[str, str]:
     """Return the mean with its spread, and the 95% interval."""
     measured = [value for value in values if value is not None]
     if len(measured) < 2:
@@ -44,6 +45,8 @@ def table1(stored: Stored) -> Table:
         *([name, *[""] * 5, cell(success), ""] for name, success in published.EARLIER_WORK.items()),
     ]
     for method, runs in stored.runs.items():
+        if method in stored.beyond:
+            continue
         theirs = published.SUCCESS.get(method)
         rest = (
             fmean(run.valid_success for run in runs),
@@ -51,7 +54,7 @@ def table1(stored: Stored) -> Table:
             theirs,
             theirs and fmean(run.success for run in runs) - theirs,
         )
-        test = _summary([run.success for run in runs])
+        test = estimate([run.success for run in runs])
         rows.append([published.title(method), str(len(runs)), *test, *map(cell, rest)])
     return rows if stored.is_real_set else [row[:-1] for row in rows]
 
@@ -64,8 +67,13 @@ def settings_of_play(stored: Stored) -> Table:
         ["Chance", *(cell(value) for value in chance for _ in range(2))],
     ]
     for method, runs in stored.runs.items():
-        summaries = (_summary([getattr(run, name) for run in runs]) for name in _SETTINGS.values())
-        rows.append([published.title(method), *(f"{a} ({b})" if b else a for a, b in summaries)])
+        summaries = (estimate([getattr(run, name) for run in runs]) for name in _SETTINGS.values())
+        rows.append(
+            [
+                published.title(method) + NOT_THE_PAPERS * (method in stored.beyond),
+                *(f"{a} ({b})" if b else a for a, b in summaries),
+            ]
+        )
     return rows
 
 

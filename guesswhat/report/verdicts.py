@@ -16,6 +16,8 @@ def gather(stored: Stored, language: Language) -> Measures:
     # Times can be compared only if each is one run's own, on the same machine.
     one_machine = len({timing.device for timing in stored.rl_timings.values()}) == 1
     for method, runs in stored.runs.items():
+        if method in stored.beyond:
+            continue
         measures["success"][method] = [run.success for run in runs]
         timings = [timing for (own, _), timing in stored.rl_timings.items() if own == method]
         if one_machine and timings and all(timing.alone for timing in timings):

@@ -41,7 +41,9 @@ class Engine:
         qgen = players.qgen
         self.asker = Asker(qgen, rules, games, fixed) if type(qgen) is QGen else StepwiseAsker(qgen, rules)
         search = search or Search(max_words=rules.max_words)
-        is_greedy = search.beam == search.min_words == len(qgen.backward) == 1
+        is_greedy = (
+            search.beam == search.min_words == len(qgen.backward) == 1 and not qgen.settings.no_repeats
+        )
         self.searcher = None if is_greedy else SearchingAsker(qgen, rules, search)
         self.answerer = Answerer(players.oracle, rules.max_words, fixed)
 

@@ -10,6 +10,8 @@ from guesswhat.models.search import Search, best_question
 from guesswhat.selfplay.batch import Chooser
 from guesswhat.settings import GameSettings
 
+_SECOND_THOUGHTS = 4  # the beam that looks for a new question. One of 1 would only add a word to the old one
+
 
 class StepwiseAsker:
     """With two ways, both draw words, and they take turns to have their question asked.
@@ -113,8 +115,23 @@ class SearchingAsker(StepwiseAsker):
         super().__init__(qgen, rules)
         self.search = search
 
+    def begin(self, features: Tensor, learn: bool) -> None:
+        super().begin(features, learn)
+        self.asked = torch.full((len(features), 0, self.rules.max_words), PAD, device=features.device)
+
     def ask(self, games: Tensor, chooser: Chooser) -> tuple[Tensor, Tensor]:
         words = games.new_full((len(self.features), self.rules.max_words), PAD)
-        memory = self.memory[0][games], self.memory[1][games]
-        words[games] = best_question(self.qgen, memory, self.features[games], self.search)
+        words[games] = self._best(games, self.search)
+        if self.qgen.settings.no_repeats:
+            again = games[(self.asked[games] == words[games, None]).all(2).any(1)]
+            if len(again):
+                wider = self.search._replace(
+                    beam=max(self.search.beam, _SECOND_THOUGHTS), length_penalty=0, may_stop=False
+                )
+                words[again] = self._best(again, wider, self.asked[again])
+            self.asked = torch.cat([self.asked, words[:, None]], 1)
         return words, words
+
+    def _best(self, games: Tensor, search: Search, banned: Tensor | None = None) -> Tensor:
+        memory = self.memory[0][games], self.memory[1][games]
+        return best_question(self.qgen, memory, self.features[games], search, banned)

@@ -6,8 +6,9 @@ from torch import Tensor
 from guesswhat.checkpoints import Checkpoints
 from guesswhat.curve import Curve
 from guesswhat.data.games import Games, Objects, append_answers
-from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.data.vocabulary import PAD, Vocabulary
 from guesswhat.models.base import Sizes
+from guesswhat.models.belief import BeliefGuesser
 from guesswhat.models.guesser import Picker
 from guesswhat.models.kinds import new_guesser
 from guesswhat.settings import GuesserSettings
@@ -19,9 +20,11 @@ def guesser_task(guesser: Picker, games: Games, device: torch.device) -> Task:
 
     def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
         objects = Objects(*(column.to(device) for column in games.objects.take(rows)))
-        return guesser(append_answers(*games.dialogues(rows)).to(device), objects), games.targets[rows].to(
-            device
-        )
+        facts, targets = append_answers(*games.dialogues(rows)).to(device), games.targets[rows].to(device)
+        if not (isinstance(guesser, BeliefGuesser) and guesser.training):
+            return guesser(facts, objects), targets
+        told = facts[:, :, 0] != PAD  # it is taught at every turn, and judged at the last
+        return guesser.beliefs(facts, objects)[:, 1:][told], targets[:, None].expand_as(told)[told]
 
     return Task(games.successful(), predict)
 

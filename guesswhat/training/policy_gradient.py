@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from guesswhat.data.vocabulary import PAD
-from guesswhat.selfplay.batch import Batch, Chooser
+from guesswhat.selfplay.batch import Batch, Chooser, Played, Scores
 from guesswhat.selfplay.choosers import Tempered
 from guesswhat.selfplay.engine import Engine
 from guesswhat.selfplay.players import Players
@@ -61,6 +61,13 @@ class Learner:
         self.generator.set_state(state["generator"])
         self.record.copy_(state["record"])
 
+    def losses(self, batch: Batch, played: Played, scores: Scores, baseline: Tensor) -> dict[str, Tensor]:
+        rewards = played.won.float()
+        return {
+            "qgen": policy_loss(scores.words, rewards, baseline),
+            "guesser": policy_loss(scores.guesses, rewards),
+        }
+
     def step(self, batch: Batch) -> Tensor:
         """Learn from one batch of games, and return its MEASURES."""
         games, plays = len(batch.targets), self.schedule.plays
@@ -70,11 +77,7 @@ class Learner:
         rewards = played.won.float()
         self.record[0] += played.won.sum()
         self.record[1] += len(rewards)
-        baseline = self.record[0] / self.record[1]
-        losses = {
-            "qgen": policy_loss(scores.words, rewards, baseline),
-            "guesser": policy_loss(scores.guesses, rewards),
-        }
+        losses = self.losses(batch, played, scores, self.record[0] / self.record[1])
         loss = torch.stack([own for player, own in losses.items() if player != self.frozen]).sum()
 
         self.optimizer.zero_grad()

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import torch
@@ -17,10 +17,11 @@ from guesswhat.errors import GuessWhatError
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.engine import Engine
 from guesswhat.selfplay.players import Players
-from guesswhat.settings import GameSettings, MethodSettings, RLSettings
+from guesswhat.settings import GameSettings, MethodSettings, RLSettings, settings_of
 from guesswhat.tempering import Dynamic
 from guesswhat.training.best import Best
 from guesswhat.training.capture import stepper
+from guesswhat.training.plus import PlusLearner
 from guesswhat.training.policy_gradient import MEASURES, Learner
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,12 @@ def train_rl(
     began = time.perf_counter()
     # The games have a generator of their own, so that at one seed every method trains on the same games.
     generator = torch.Generator().manual_seed(seed)
-    learner = Learner(players, method, rules, settings, int(torch.randint(2**62, (), generator=generator)))
+    settings, kind = settings_of(method, settings), PlusLearner if method.beyond else Learner
+    if (
+        method.beyond and method.beyond.no_repeats
+    ):  # it goes into the model's file, and holds wherever it plays
+        players.qgen.settings = replace(players.qgen.settings, no_repeats=True)
+    learner = kind(players, method, rules, settings, int(torch.randint(2**62, (), generator=generator)))
     judge, best = Engine(players, rules), Best(players.qgen, players.guesser)
 
     def validate() -> float:
