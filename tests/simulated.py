@@ -30,7 +30,7 @@ def wins(method, number):
     return number < 5 or (number >= 10 and method == "dynamic")
 
 
-def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True):
+def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0):
     runs = [
         Run(
             method,
@@ -42,7 +42,7 @@ def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True):
             success - 1,
             success - 2,
             success - 3,
-            success - 25 * (method == "dynamic") + seed,
+            success - lost * (method == "dynamic"),
             [10.0, success],
         )
         for method, values in SUCCESS.items()
@@ -71,7 +71,9 @@ def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True):
     )
     measures = ("epoch", "games", "train_loss", "valid_loss", "valid_success", "entropy")
     curve = Curve([dict.fromkeys(measures, 1)], 1)
-    hot = Curve([curve.epochs[0] | {"mean_tau": 1, "highest_tau": 1}], 1, [1.0] * len(VOCABULARY.words))
+    hot = Curve(
+        [curve.epochs[0] | {"mean_tau": 1, "highest_tau": 1}], 1, temperatures=[1.0] * len(VOCABULARY.words)
+    )
     keys = [(run.method, run.seed) for run in runs[1:]]
     seconds = dict(zip(keys, (10, 11, 12, 20, 22.2, 23.8), strict=True))
     return Stored(

@@ -7,13 +7,14 @@ import pytest
 from PIL import ImageColor
 
 from guesswhat.analysis.claims import judge
+from guesswhat.report.beyond import beyond_table, oracles_table
 from guesswhat.report.boxes import draw_boxes
 from guesswhat.report.language import measure_language
 from guesswhat.report.markup import csv_text, latex_text
 from guesswhat.report.samples import choose_samples
 from guesswhat.report.tables import table1
 from guesswhat.report.verdicts import gather
-from guesswhat.settings import ReportSettings
+from guesswhat.settings import Beyond, DynamicSettings, ReportSettings
 from tests.simulated import MARKUP, simulate, write_simulated_report
 from tests.tiny import make_game
 
@@ -72,6 +73,34 @@ def test_the_verdicts_come_from_the_stored_results(report):
         "cannot tell",
         "REINFORCE with QGen frozen was not run",
     )
+
+
+@pytest.mark.parametrize(
+    ("lost", "reading"),
+    [
+        (1, "the gain carries over"),
+        (13, "mostly a private code"),
+        (19.9, "cannot tell"),
+        (25, "the gain vanishes: a private code"),
+    ],
+)
+def test_a_gain_is_read_against_the_other_oracle(tmp_path, lost, reading):
+    stored = simulate(tmp_path, lost=lost)
+    stored.methods["dynamic"] = DynamicSettings(beyond=Beyond(belief=True))
+    assert oracles_table(stored)[-1][3:5] == ["REINFORCE", "20.00"]
+    assert oracles_table(stored)[-1][-1] == reading
+
+
+def test_a_method_beyond_the_paper_stands_below_table_1_and_in_no_claim(tmp_path):
+    stored = simulate(tmp_path)
+    stored.methods["dynamic"] = DynamicSettings(beyond=Beyond(belief=True))
+    language = measure_language(stored, 0)
+    assert [row[0] for row in table1(stored)[-2:]] == ["Supervised", "REINFORCE"]
+    assert [row[0] for row in beyond_table(stored, language)[1:]] == [
+        "REINFORCE",
+        "Dynamic-TPG (not from the paper)",
+    ]
+    assert "dynamic" not in gather(stored, language)["success"]
 
 
 def test_runs_that_took_turns_tell_nothing_of_cost(tmp_path):

@@ -33,7 +33,7 @@ class Arena:
         test = to_games(read_table(split_path(data / "games", "test")))
         self.scenes = list({game.picture.id: game for game in test}.values())
         self._features = Features.load(data / "features.safetensors")
-        self._pictures = PictureFolder(Path(Source.load(data / "raw", project).folder))
+        self._pictures = PictureFolder(project / Source.load(data / "raw").folder)
         self.players = {self.method: agent._players}
         for method, folders in _best_runs(data).items():
             try:
