@@ -21,13 +21,20 @@ methods:  # one row of Table 1 each. A new entry is a new row
     tau_max: 1.5  # the temperature at tfidf_max and above
     tfidf_min: 0.0  # in occurrences a dialogue
     tfidf_max: 8.0  # in occurrences a dialogue
-  reinforce-twice:  # a control: REINFORCE given as many games as Parallel
-    schedule: parallel  # each game is played twice
+  plus:  # not from the paper: shown below Table 1, and no preset changes it
+    schedule: parallel  # as many games as Parallel-TPG
     taus: [1.0, 1.0]  # with no tempering
-  guesser-only:  # a control: what the Guesser gains alone
-    schedule: single  # as REINFORCE
-    tau: 1.0  # as REINFORCE
-    freeze: qgen  # qgen or guesser: the player that does not learn. Any entry can have this key
+    beyond:  # any entry can have any of these
+      belief: true  # a Guesser that updates a belief at each answer, and is taught at every turn
+      turn_reward: 1.0  # a question earns this times the rise in the log of the belief in the target
+      no_repeats: true  # outside training, the best new question takes the place of a repeated one
+      optimizer: adam  # in the place of rl.optimizer
+      lr: 0.001  # in the place of rl.lr
+      guesser_lr: 0.003  # in the place of rl.guesser_lr
+      batch_size: 16  # in the place of rl.batch_size
+  # The report's two controls. `freeze` is qgen or guesser, and any entry can have it.
+  # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
+  # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
 
 data:
   source: demo  # demo (generated scenes), guesswhat (human games) or coco (any COCO-format folder)
@@ -79,7 +86,7 @@ oracle:
   seed: 0  # for the first weights, the order and dropout
 
 guesser:
-  model: memory  # memory (the paper's) or lstm (Strub et al. 2017: one LSTM over the dialogue)
+  model: memory  # memory (the paper's), lstm (Strub et al. 2017: one LSTM over the dialogue) or belief
   word_size: 32  # of the word embedding
   hidden_size: 64  # of the LSTM, the memory and the keys
   object_size: 32  # of the box's embedding, and of the category's
@@ -97,6 +104,7 @@ qgen:
   model: seq2seq  # seq2seq (the paper's) or lstm (Strub et al. 2017: one LSTM over the dialogue)
   decoder: left-to-right  # left-to-right (the paper's), right-to-left or bidirectional (Su 2019)
   second_pass: 0  # bidirectional: at most this many more epochs, each direction attending to the other's predictions
+  no_repeats: false  # as in methods.plus.beyond, but for every agent
   word_size: 32  # of the word embedding, which encoder and decoder share
   hidden_size: 64  # of both LSTMs
   dropout: 0.1  # in pretraining only

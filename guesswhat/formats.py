@@ -64,7 +64,7 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block has succeeded."""
-    scratch = path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    scratch = path.with_name(path.name + ".tmp")
     try:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -24,11 +24,7 @@ def main(method: str, seed: int) -> None:
 
         for _ in train(params, method, seed, progress):
             pass
-    copies = {
-        file: paths.run(method, seed) / file.name
-        for file in (progress / "run").glob("*")
-        if file.suffix != ".tmp"
-    }
+    copies = {file: paths.run(method, seed) / file.name for file in (progress / "run").glob("*")}
     for source, target in (copies | {progress / "timing.json": paths.run_timing(method, seed)}).items():
         with replacing(target) as scratch:
             shutil.copyfile(source, scratch)

@@ -16,7 +16,7 @@ from guesswhat.formats import sha256
 from guesswhat.presets import apply_preset
 from tests.imports import ROOT
 
-METHODS = ["reinforce", "single", "parallel", "dynamic", "reinforce-twice", "guesser-only"]
+METHODS = ["reinforce", "single", "parallel", "dynamic", "plus"]
 BEFORE_RL = {
     "check",
     "inputs",

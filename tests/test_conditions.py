@@ -46,7 +46,7 @@ def test_a_pipeline_that_is_killed_in_every_stage_ends_with_the_same_bytes(warm,
         "qgen, epoch 8:",
         "rl@parallel-0, epoch 2",
         "rl@dynamic-0, epoch 1",
-        "rl@guesser-only-0, epoch 3",
+        "rl@plus-0, epoch 3",
         "Scored single-0",
         "The report is",
     ]

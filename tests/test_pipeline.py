@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,11 +15,14 @@ from guesswhat.data.games import Games
 from guesswhat.data.layouts import read_games
 from guesswhat.data.table import read_table, to_games
 from guesswhat.models.search import Search
+from guesswhat.schema import parse
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.engine import Engine
-from guesswhat.settings import EvaluateSettings, GameSettings
+from guesswhat.settings import EvaluateSettings, GameSettings, MethodSettings
+from guesswhat.yamlfile import read_yaml
 from stages.progress import progress_folder
 from tests.files import fingerprint
+from tests.imports import ROOT
 from tests.project import BEFORE_RL, METHODS, Project, stages_in
 
 pytestmark = pytest.mark.slow
@@ -48,15 +52,14 @@ def test_the_report_agrees_with_the_played_games(project):
     assert (metrics["method"], metrics["success"]) == ("reinforce", float(runs[1]["success"]))
 
 
-def test_the_frozen_control_keeps_qgen_and_one_seed_settles_nothing(project):
-    def model(folder, name):
-        return (project.folder / "data" / folder / f"{name}.safetensors").read_bytes()
-
-    assert model("runs/guesser-only/0", "qgen") == model("models/qgen", "qgen")
-    assert model("runs/guesser-only/0", "guesser") != model("models/guesser", "guesser")
+def test_one_seed_settles_nothing(project):
     with (project.folder / "reports/tables/claims.csv").open() as file:
         claims = list(csv.DictReader(file))
-    assert {(claim["Verdict"], claim["Interval"]) for claim in claims} == {("cannot tell", "one seed")}
+    assert {(claim["Verdict"], claim["Interval"]) for claim in claims} == {
+        ("cannot tell", "one seed"),
+        ("cannot tell", "REINFORCE with as many games was not run"),
+        ("cannot tell", "REINFORCE with QGen frozen was not run"),
+    }
     assert "| rl.epochs | 3 | 80 |" in (project.folder / "reports/about.md").read_text()
 
 
@@ -110,6 +113,41 @@ def test_a_warm_experiment_on_the_method_retrains_nothing(project):
         line for line in project.run("dvc", "exp", "show", "--csv").splitlines() if line.startswith("tried")
     ]
     assert f",dynamic,{metrics['success']}," in row
+
+
+def test_plus_is_exported_and_stands_below_table_1(project):
+    assert project.stages_run_by("exp", "run", "-S", "method=plus") == {"check", "report", "agent"}
+    assert exported_success(project) == pytest.approx(float(project.runs()[-1]["success"]), abs=1e-4)
+    table1, beyond, *_ = (project.folder / "reports/table1.md").read_text().split("\n## ")
+    [row] = [line for line in beyond.splitlines() if line.startswith("| plus (not from the paper) |")]
+    assert ("plus" in table1, row.split(" | ")[5]) == (False, "0.00")  # no game has a repeat
+    assert any(run["success"] != run["other_oracle_success"] for run in project.runs())
+
+
+@pytest.mark.full
+def test_the_controls_run_as_the_docs_say(project):
+    params = project.folder / "params.yaml"
+    params.write_text(re.sub(r"# (\S+: \{schedule)", r"\1", params.read_text()))
+    ran = project.stages_run_by("repro")
+    assert ran == {"check", "rl@reinforce-twice-0", "rl@guesser-only-0", "evaluate", "report"}
+    assert "was not run" not in (project.folder / "reports/claims.md").read_text()
+    files = project.results()
+    for name, is_same in (("qgen", True), ("guesser", False)):
+        paths = (
+            Path(f"data/{folder}/{name}.safetensors") for folder in ("runs/guesser-only/0", f"models/{name}")
+        )
+        assert (len({files[path] for path in paths}) == 1) == is_same
+    for control in ("reinforce-twice", "guesser-only"):  # DVC leaves the outputs of deleted stages
+        shutil.rmtree(project.folder / "data/runs" / control)
+        (project.folder / f"data/timings/rl-{control}-0.json").unlink()
+
+
+@pytest.mark.full
+def test_the_ablation_runs_its_entries(project, tmp_path):
+    (tmp_path / "entries.yaml").write_text("again: {schedule: single, tau: 1}")
+    table = project.run("python", "-m", "stages.ablation", str(tmp_path / "entries.yaml"))
+    assert f"| again | {float(project.runs()[1]['valid_success']):.1f} |" in table
+    assert len(parse(dict[str, MethodSettings], read_yaml(ROOT / "docs/ablation.yaml"))) > 5
 
 
 def test_changing_dynamics_temperature_retrains_dynamic_alone(project):
@@ -240,7 +278,7 @@ def test_real_files_run_to_the_report(tmp_path, real_data, folder, source, backb
     changes = {"data.source": source, "data.path": str(real_data / folder), "features.backbone": backbone}
     project = Project.create(tmp_path, changes)
     project.run("dvc", "repro")
-    assert [int(run["games"]) for run in project.runs()] == [games] * 7
+    assert [int(run["games"]) for run in project.runs()] == [games] * 6
     assert Features.load(tmp_path / "data/features.safetensors").size == (0 if backbone == "none" else 512)
     assert len(list((tmp_path / "reports/samples").iterdir())) == min(games, 9)
     assert fingerprint(real_data / folder) == before

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from filelock import FileLock
 from tqdm import tqdm
 
 from guesswhat.data.source import NAMES
@@ -29,7 +30,8 @@ class Fingerprints:
 
     def __exit__(self, *_: object) -> None:
         if self.unsaved:
-            write_json(self.memory, "hashes", {"files": self.known})
+            with FileLock(self.memory.with_suffix(".lock")):  # queued experiments share the file
+                write_json(self.memory, "hashes", {"files": self.known})
             self.unsaved = 0
 
     def of_file(self, path: Path) -> str:

@@ -48,6 +48,7 @@ qgen:
   model: seq2seq
   decoder: left-to-right
   second_pass: 0
+  no_repeats: false
   word_size: 300
   hidden_size: 512
   dropout: 0.5
