@@ -7,13 +7,13 @@ REINFORCE, playing each game twice: &twice {schedule: parallel, taus: [1, 1]}
 + importance weight, at 1 and 1.5: {schedule: parallel, taus: [1, 1.5], beyond: {importance: true}}
 + question cost: {<<: *twice, beyond: {question_cost: 0.01}}
 + KL: {<<: *twice, beyond: {kl: 0.02}}
-REINFORCE, higher rates, batch 16: {<<: *twice, beyond: &tuned {lr: 0.001, guesser_lr: 0.003, batch_size: 16}}
+plus: {<<: *twice, beyond: &plus {belief: true, no_repeats: true, guesser_lr: 0.003, batch_size: 16}}
+plus + turn reward: {<<: *twice, beyond: {<<: *plus, turn_reward: 1}}
+plus + leave-one-out: {<<: *twice, beyond: {<<: *plus, leave_one_out: true}}
 REINFORCE, batch 16: {<<: *twice, beyond: {batch_size: 16}}
-first three together: {<<: *twice, beyond: &three {belief: true, turn_reward: 1, no_repeats: true}}
-first three, higher rates, batch 16: {<<: *twice, beyond: &plus {<<: [*three, *tuned]}}
-that - turn reward: {<<: *twice, beyond: {<<: *plus, turn_reward: 0}}
-that + leave-one-out: {<<: *twice, beyond: {<<: *plus, leave_one_out: true}}
-all seven:
-  schedule: parallel
-  taus: [1, 1.5]
-  beyond: {<<: *plus, leave_one_out: true, importance: true, question_cost: 0.01, kl: 0.02}
+all seven: {schedule: parallel, taus: [1, 1.5], beyond: {<<: *plus, turn_reward: 1, lr: 0.001, leave_one_out: true, importance: true, question_cost: 0.01, kl: 0.02}}
+REINFORCE, higher rates, batch 16: {<<: *twice, beyond: {lr: 0.001, guesser_lr: 0.003, batch_size: 16}}
+plus, higher rate: {<<: *twice, beyond: {<<: *plus, lr: 0.001}}
+plus + turn reward, untuned: {<<: *twice, beyond: {belief: true, no_repeats: true, turn_reward: 1}}
+plus + turn reward, higher rate: {<<: *twice, beyond: {<<: *plus, lr: 0.001, turn_reward: 1}}
+plus + turn reward + leave-one-out, higher rate: {<<: *twice, beyond: {<<: *plus, lr: 0.001, turn_reward: 1, leave_one_out: true}}
