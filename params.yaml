@@ -26,10 +26,9 @@ methods:  # one row of Table 1 each. A new entry is a new row
     taus: [1.0, 1.0]  # with no tempering
     beyond:  # any entry can have any of these
       belief: true  # a Guesser that updates a belief at each answer, and is taught at every turn
-      turn_reward: 1.0  # a question earns this times the rise in the log of the belief in the target
       no_repeats: true  # outside training, the best new question takes the place of a repeated one
       optimizer: adam  # in the place of rl.optimizer
-      lr: 0.001  # in the place of rl.lr
+      lr: 0.0003  # in the place of rl.lr
       guesser_lr: 0.003  # in the place of rl.guesser_lr
       batch_size: 16  # in the place of rl.batch_size
   # The report's two controls. `freeze` is qgen or guesser, and any entry can have it.

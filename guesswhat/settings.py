@@ -121,12 +121,7 @@ class Beyond:
     """What an entry of `methods` does that is not from the paper."""
 
     belief: bool = optional(False)
-    turn_reward: Amount = optional(0.0)
     no_repeats: bool = optional(False)
-    leave_one_out: bool = optional(False)
-    importance: bool = optional(False)
-    question_cost: Amount = optional(0.0)
-    kl: Amount = optional(0.0)
     # In the place of `rl`'s.
     optimizer: Literal["sgd", "adam"] | None = optional(None)
     lr: Amount | None = optional(None)

@@ -13,7 +13,7 @@ from guesswhat.selfplay.engine import Engine
 from guesswhat.selfplay.players import Players
 from guesswhat.settings import Beyond, ParallelSettings, RLSettings, settings_of
 from guesswhat.training.guesser import guesser_task
-from guesswhat.training.plus import PlusLearner
+from guesswhat.training.plus import BeliefLearner
 from guesswhat.training.policy_gradient import Learner
 from guesswhat.training.rl import train_rl
 from tests.tiny import (
@@ -22,7 +22,6 @@ from tests.tiny import (
     Recorder,
     Replay,
     as_tensors,
-    gradients,
     make_batch,
     make_game,
     make_players,
@@ -63,53 +62,32 @@ def test_the_belief_is_taught_at_every_turn_and_judged_at_the_last():
     assert task.predict(task.examples)[1].tolist() == [2, 2, 1]
 
 
-def step(kind, guesser="memory", **beyond):
-    learner = kind(
-        make_players(guesser=guesser), ParallelSettings(beyond=Beyond(**beyond)), RULES, RL, seed=0
+def test_the_belief_is_taught_from_lost_games_too_and_qgen_learns_as_in_the_paper():
+    batch, method = make_batch(6), ParallelSettings(taus=[1], beyond=Beyond(belief=True))
+    words = Engine(make_players(seed=3), RULES).play(batch).words
+    ours, papers = (
+        kind(make_players(guesser="belief"), method, RULES, RL, 0) for kind in (BeliefLearner, Learner)
     )
-    recorder = Recorder(learner.engine)
-    learner.step(make_batch(6))
-    return learner, recorder.last[0]
+    for learner in (ours, papers):
+        learner.record += 5  # a baseline, so that a lost game teaches QGen
+        learner.chooser, recorder = Replay(words, (batch.targets + 1) % 3), Recorder(learner.engine)
+        assert learner.step(batch)[0] == 0
+    qgen = [[weights.grad for weights in each.engine.players.qgen.parameters()] for each in (ours, papers)]
+    torch.testing.assert_close(*qgen)
 
-
-def test_with_nothing_switched_on_it_is_the_papers_update():
-    torch.testing.assert_close(*(gradients(step(kind)[0].engine.players) for kind in (Learner, PlusLearner)))
-
-
-@pytest.mark.parametrize("guesser", ["memory", "belief"])
-def test_a_question_is_rewarded_for_what_its_answer_did_to_the_belief_in_the_target(guesser):
-    learner, played = step(PlusLearner, guesser, turn_reward=0.5)
-    batch, players = make_batch(6).take(torch.arange(12) // 2), make_players(guesser=guesser)
-    facts, gains = append_answers(played.questions, played.answers), torch.zeros(12, 4)
+    played, guesser, loss = recorder.last[0], make_players(guesser="belief").guesser, 0
+    facts = append_answers(played.questions, played.answers)
     for game, turn in (played.answers != PAD).nonzero().tolist():
-        objects, heard = batch.objects.take([game]), facts[[game], : turn + 1]
-        before = heard * (torch.arange(turn + 1) < turn)[:, None]
-        old, new = (
-            players.guesser(x, objects).log_softmax(1)[0, batch.targets[game]].item() for x in (before, heard)
+        logits, target = (
+            guesser(facts[[game], : turn + 1], batch.objects.take([game]))[0],
+            batch.targets[game],
         )
-        gains[game, turn] = new - old
-    spoke, won = played.words[:, :, 0] != PAD, played.won.float()
-    advantages = (won - won.mean())[:, None] + 0.5 * (gains - gains.sum(0) / spoke.sum(0))
-    _, scores = Engine(players, RULES, 12).play_to_learn(batch, Replay(played.words, played.guesses))
-    expected = torch.autograd.grad(-(advantages * scores.words.sum(2)).sum(), list(players.qgen.parameters()))
-    actual = [weights.grad for weights in learner.engine.players.qgen.parameters()]
-    torch.testing.assert_close(actual, list(expected), atol=1e-4, rtol=1e-4)
-
-
-def test_the_belief_learns_from_lost_games_too():
-    learner, played = step(PlusLearner, "belief", belief=True)
-    batch = make_batch(6)
-    learner.chooser = Replay(played.words, (batch.targets.repeat_interleave(2) + 1) % 3)
-    learner.optimizer.param_groups[1]["lr"] = 0.003
-    rows = torch.arange(12) // 2
-
-    def belief_in_target():
-        logits = learner.guesser(append_answers(played.questions, played.answers), batch.objects.take(rows))
-        return logits.log_softmax(1)[range(12), batch.targets[rows]].sum()
-
-    before = belief_in_target()
-    assert learner.step(batch)[0] == 0
-    assert belief_in_target() > before
+        is_last = turn + 1 == (played.answers[game] != PAD).sum()
+        loss = loss - (logits.log_softmax(0)[target] + is_last * logits[target]) / RULES.max_questions
+    actual = [weights.grad for weights in ours.engine.players.guesser.parameters()]
+    torch.testing.assert_close(
+        actual, list(torch.autograd.grad(loss, list(guesser.parameters()))), atol=1e-4, rtol=1e-4
+    )
 
 
 def repeats(played):

@@ -26,6 +26,7 @@ class BeliefGuesser(Picker):
         return self.beliefs(facts, objects, fixed)[:, -1]
 
     def beliefs(self, facts: Tensor, objects: Objects, fixed: bool = False) -> Tensor:
+        """Return, after no fact, one fact and so on, the log-likelihood of the answers for each object."""
         is_answer = (facts != PAD) & (facts < STOP)
         answers, questions = (facts * is_answer).sum(2), facts * ~is_answer
         heard = read_last(self.embedding, self.lstm, questions.flatten(0, 1), fixed)

@@ -26,11 +26,6 @@ class Picker(Model):
         """Return logits [games, objects]. `facts` [games, turns, words] are questions with their answers."""
         raise NotImplementedError
 
-    def beliefs(self, facts: Tensor, objects: Objects, fixed: bool = False) -> Tensor:
-        """Return the logits [games, turns + 1, objects] after no fact, one fact, and so on."""
-        heard = [torch.zeros_like(facts[:, :1]), *(facts[:, : turn + 1] for turn in range(facts.shape[1]))]
-        return torch.stack([self(own, objects, fixed) for own in heard], 1)
-
     def candidates(self, objects: Objects) -> Tensor:
         return self.mlp(self.objects(objects.boxes, objects.categories)) * objects.present[..., None]
 

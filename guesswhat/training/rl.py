@@ -21,7 +21,7 @@ from guesswhat.settings import GameSettings, MethodSettings, RLSettings, setting
 from guesswhat.tempering import Dynamic
 from guesswhat.training.best import Best
 from guesswhat.training.capture import stepper
-from guesswhat.training.plus import PlusLearner
+from guesswhat.training.plus import BeliefLearner
 from guesswhat.training.policy_gradient import MEASURES, Learner
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,10 @@ def train_rl(
     began = time.perf_counter()
     # The games have a generator of their own, so that at one seed every method trains on the same games.
     generator = torch.Generator().manual_seed(seed)
-    settings, kind = settings_of(method, settings), PlusLearner if method.beyond else Learner
+    settings, kind = (
+        settings_of(method, settings),
+        BeliefLearner if method.beyond and method.beyond.belief else Learner,
+    )
     if (
         method.beyond and method.beyond.no_repeats
     ):  # it goes into the model's file, and holds wherever it plays
