@@ -149,6 +149,7 @@ class Enumeration:
         return self.log_p.exp() * (self.rest == 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_the_expected_gradient_at_tau_one_is_the_true_gradient(decoder):
     players = make_players(Sizes(words=8, categories=3, features=5), decoder=decoder)

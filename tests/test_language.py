@@ -58,6 +58,7 @@ def test_repeats_and_coarse_to_fine_worked_out_by_hand():
     assert "after_object" not in measure_dialogues([[]], Reader())
 
 
+@pytest.mark.slow
 def test_the_measures_on_human_questions(real_data):
     with gzip.open(real_data / "human-text/questions.txt.gz", "rt") as file:
         questions, read = file.read().splitlines(), Reader()

@@ -199,6 +199,7 @@ def test_a_fault_is_named_with_its_place(tmp_path, name, content, message):
     assert message in inspect(tmp_path / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -42,6 +42,7 @@ def rl(method, checkpoints, steps=None, settings=RL, **kind):
     return len(list(islice(run, steps))), curve, [player.state_dict() for player in players]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "kind"),
     [(DynamicSettings(), {}), (ParallelSettings(), {}), (SingleSettings(), {"decoder": "bidirectional"})],
@@ -62,6 +63,7 @@ class Killed(Checkpoints):
         raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "more", [{"patience": 2}, {"decoder": "bidirectional", "epochs": 3, "second_pass": 2}]
 )

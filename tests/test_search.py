@@ -85,6 +85,7 @@ def test_with_its_additions_off_it_is_the_texts_procedure(k):
     assert len(found.unique(dim=0)) > 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rules", [LITERAL, Search(max_words=4), Search(max_words=4, min_words=2, length_penalty=0.5)]
 )
