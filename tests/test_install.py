@@ -136,7 +136,7 @@ def test_update_leaves_the_checkout_alone(monkeypatch):
 
 @pytest.mark.full
 def test_the_example_teaches_a_language_model(tmp_path):
-    command = [sys.executable, ROOT / "examples/language_model.py", "--steps", "10"]
+    command = [sys.executable, ROOT / "examples/language_model.py", "--steps", "20"]
     subprocess.run(command, cwd=tmp_path, check=True)
     curves = pd.read_csv(tmp_path / "language_model.csv", index_col=0)
-    assert (curves.tail(3).mean() > curves.iloc[0] + 0.1).sum() >= 3
+    assert (curves.tail(3).mean() > curves.iloc[0] + 0.1).all()
