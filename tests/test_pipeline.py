@@ -182,6 +182,7 @@ def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
     assert ran == BEFORE_RL - {"other_oracle"} | {"rl@dynamic-0", "agent"}
     project.run("dvc", "exp", "run", "-S", "method=dynamic")
     assert project.json("reports/metrics.json")["method"] == "dynamic"
+    project.run("dvc", "exp", "run", "-S", "method=reinforce")
     if not torch.cuda.is_available():
         assert project.results() == warm.results()
 
