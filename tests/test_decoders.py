@@ -45,24 +45,33 @@ def test_right_to_left_is_given_the_mark_and_learns_the_words_backward():
     torch.testing.assert_close(logits[5:8], qgen.logits(states))
 
 
+def differ(first, second):
+    """For each row of float64 scores, whether it differs by more than rounding.
+
+    Bits cannot be compared: another word moves rows in a matrix product, and some CPUs round by position.
+    """
+    assert first.dtype == torch.double
+    return (first - second).abs().amax(-1) > 1e-13
+
+
 @pytest.mark.parametrize("changed", [0, 1])
 @pytest.mark.parametrize("step", range(4))
 def test_step_n_depends_on_all_before_it_and_nothing_after_in_either_direction(changed, step):
-    qgen, start = make_players(decoder="bidirectional").qgen, (torch.randn(1, 8), torch.randn(1, 8))
+    qgen, start = make_players(decoder="bidirectional").qgen.double(), tuple(torch.randn(2, 1, 8).double())
     words = [QUESTIONS[:, 0].clone(), flip(QUESTIONS[:, 0])]
     before, _ = qgen.score(start, words)
     words[changed][0, step] = 13
-    moved = (qgen.score(start, words)[0] != before).any(1).view(2, 5)
+    moved = differ(qgen.score(start, words)[0], before).view(2, 5)
     assert moved.tolist() == [[n > step for n in range(5)]] * 2
 
 
 def test_teacher_forcing_leaks_past_the_middle_and_the_second_pass_does_not():
-    qgen, features = make_players(decoder="bidirectional").qgen, torch.randn(1, 5)
+    qgen, features = make_players(decoder="bidirectional").qgen.double(), torch.randn(1, 5).double()
 
     def leaks(predict, place):
         other = QUESTIONS.clone()
         other[0, 0, place] = 13
-        return not torch.equal(*(predict(x, ANSWERS, features)[0][place] for x in (QUESTIONS, other)))
+        return bool(differ(*(predict(x, ANSWERS, features)[0][place] for x in (QUESTIONS, other))))
 
     assert [leaks(qgen, place) for place in range(4)] == [False, False, True, True]
     assert not any(leaks(qgen.unleaked, place) for place in range(4))
