@@ -129,6 +129,7 @@ stages:
     deps:
       - data/games
       - stages/oracle.py
+      - stages/pretraining.py
       - guesswhat/curve.py
       - guesswhat/data/games.py
       - guesswhat/data/records.py
@@ -155,6 +156,7 @@ stages:
     deps:
       - data/games
       - stages/guesser.py
+      - stages/pretraining.py
       - guesswhat/curve.py
       - guesswhat/data/games.py
       - guesswhat/data/records.py
@@ -188,6 +190,7 @@ stages:
     deps:
       - data/games
       - stages/belief.py
+      - stages/pretraining.py
       - guesswhat/curve.py
       - guesswhat/data/games.py
       - guesswhat/data/records.py
@@ -221,6 +224,7 @@ stages:
     deps:
       - data/games
       - stages/other_oracle.py
+      - stages/pretraining.py
       - guesswhat/curve.py
       - guesswhat/data/games.py
       - guesswhat/data/records.py
@@ -247,6 +251,7 @@ stages:
     deps:
       - data/games
       - data/features.safetensors
+      - stages/pretraining.py
       - stages/qgen.py
       - guesswhat/curve.py
       - guesswhat/data/features.py
