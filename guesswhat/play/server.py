@@ -129,9 +129,8 @@ def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
 
     @app.errorhandler(GuessWhatError)
     def explain(error: GuessWhatError) -> tuple[Response, int]:
-        return jsonify(error=str(error)), HTTPStatus.CONFLICT if isinstance(
-            error, OutOfTurn
-        ) else HTTPStatus.BAD_REQUEST
+        status = HTTPStatus.CONFLICT if isinstance(error, OutOfTurn) else HTTPStatus.BAD_REQUEST
+        return jsonify(error=str(error)), status
 
     @app.after_request
     def confine(response: Response) -> Response:

@@ -1,4 +1,6 @@
-"""The update for `beyond.belief`, which is not from the paper."""
+"""What an entry's `beyond` changes in RL. None of it is from the paper."""
+
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -7,6 +9,8 @@ from guesswhat.data.games import append_answers
 from guesswhat.data.vocabulary import PAD
 from guesswhat.models.belief import BeliefGuesser
 from guesswhat.selfplay.batch import Batch, Played, Scores
+from guesswhat.selfplay.players import Players
+from guesswhat.settings import Beyond, GameSettings, MethodSettings, RLSettings
 from guesswhat.training.policy_gradient import Learner
 
 
@@ -22,3 +26,13 @@ class BeliefLearner(Learner):
         found, foreseen = beliefs.log_softmax(2)[games, 1:, batch.targets], beliefs[games, -1, batch.targets]
         taught = -((found * asked).sum() + foreseen.sum()) / asked.shape[1]
         return super().losses(batch, played, scores, baseline) | {"guesser": taught}
+
+
+def new_learner(
+    players: Players, method: MethodSettings, rules: GameSettings, settings: RLSettings, seed: int
+) -> Learner:
+    """Rules of play go into the models' settings, and so hold wherever the saved models play."""
+    beyond = method.beyond or Beyond()
+    if beyond.no_repeats:
+        players.qgen.settings = replace(players.qgen.settings, no_repeats=True)
+    return (BeliefLearner if beyond.belief else Learner)(players, method, rules, settings, seed)

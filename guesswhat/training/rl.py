@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import asdict
 
 import numpy as np
 import torch
@@ -21,12 +21,13 @@ from guesswhat.settings import GameSettings, MethodSettings, RLSettings, setting
 from guesswhat.tempering import Dynamic
 from guesswhat.training.best import Best
 from guesswhat.training.capture import stepper
-from guesswhat.training.plus import BeliefLearner
+from guesswhat.training.plus import new_learner
 from guesswhat.training.policy_gradient import MEASURES, Learner
 
 log = logging.getLogger(__name__)
 
 _GPU_CHECK = 100  # steps
+_PROGRESS = "%s, epoch %d of %d, %.0f s: validation %.2f%%, training %.2f%%, %.1f questions, entropy %.3f"
 
 
 def one_game_a_picture(games: Games, features: Features, device: torch.device) -> Batch:
@@ -62,15 +63,10 @@ def train_rl(
     began = time.perf_counter()
     # The games have a generator of their own, so that at one seed every method trains on the same games.
     generator = torch.Generator().manual_seed(seed)
-    settings, kind = (
-        settings_of(method, settings),
-        BeliefLearner if method.beyond and method.beyond.belief else Learner,
+    settings = settings_of(method, settings)
+    learner = new_learner(
+        players, method, rules, settings, int(torch.randint(2**62, (), generator=generator))
     )
-    if (
-        method.beyond and method.beyond.no_repeats
-    ):  # it goes into the model's file, and holds wherever it plays
-        players.qgen.settings = replace(players.qgen.settings, no_repeats=True)
-    learner = kind(players, method, rules, settings, int(torch.randint(2**62, (), generator=generator)))
     judge, best = Engine(players, rules), Best(players.qgen, players.guesser)
 
     def validate() -> float:
@@ -86,23 +82,12 @@ def train_rl(
     else:
         curve.epochs.append({"epoch": 0, "games": 0, "valid_success": validate()})
     step = stepper(learner)
-    count, size = len(pictures.targets), settings.batch_size
     for epoch in range(len(curve.epochs), settings.epochs + 1):
         # What the Oracle remembers was rounded in other batches; an epoch must not depend on those.
         learner.engine.answerer.forget()
         judge.answerer.forget()
-        if settings.reset_baseline:
-            learner.record.zero_()
-        games, steps = new_epoch(pictures, generator), []
-        for start in range(0, count, size):
-            steps.append(step(games.take(slice(start, start + size))) * min(size, count - start))
-            # Looking waits for the GPU, so there it is done seldom.
-            if (not steps[-1].is_cuda or len(steps) % _GPU_CHECK == 0) and not steps[-1].isfinite().all():
-                break
-            yield
-        _check_finite(steps, learner, f"{name}, epoch {epoch}")
-        measures = dict(zip(MEASURES, (torch.stack(steps).sum(0) / count).tolist(), strict=True))
-        played, success = epoch * count * learner.schedule.plays, validate()
+        measures = yield from _learn(learner, step, new_epoch(pictures, generator), f"{name}, epoch {epoch}")
+        played, success = epoch * len(pictures.targets) * learner.schedule.plays, validate()
         curve.epochs.append({"epoch": epoch, "games": played, "valid_success": success} | measures)
         if isinstance(schedule := learner.schedule, Dynamic):
             mean = (schedule.taus * schedule.counts).sum() / schedule.counts.sum()
@@ -111,19 +96,27 @@ def train_rl(
         best.offer(success, epoch)
         state = {"curve": asdict(curve), "weights": best.state_dict(), "learner": learner.state_dict()}
         checkpoints.save("training", state | {"games": generator.get_state()})
-        log.info(
-            "%s, epoch %d of %d, %.0f s: validation %.2f%%, training %.2f%%, %.1f questions, entropy %.3f",
-            *(
-                name,
-                epoch,
-                settings.epochs,
-                time.perf_counter() - began,
-                success,
-                *map(measures.get, MEASURES[:3]),
-            ),
-        )
+        figures = time.perf_counter() - began, success, *map(measures.get, MEASURES[:3])
+        log.info(_PROGRESS, name, epoch, settings.epochs, *figures)
     best.restore()
     curve.best_epoch = best.epoch
+
+
+def _learn(
+    learner: Learner, step: Callable[[Batch], Tensor], games: Batch, where: str
+) -> Generator[None, None, dict[str, float]]:
+    """Take one pass over the games, yielding after each step, and return the mean of the MEASURES."""
+    if learner.settings.reset_baseline:
+        learner.record.zero_()
+    count, size, steps = len(games.targets), learner.settings.batch_size, []
+    for start in range(0, count, size):
+        steps.append(step(games.take(slice(start, start + size))) * min(size, count - start))
+        # Looking waits for the GPU, so there it is done seldom.
+        if (not steps[-1].is_cuda or len(steps) % _GPU_CHECK == 0) and not steps[-1].isfinite().all():
+            break
+        yield
+    _check_finite(steps, learner, where)
+    return dict(zip(MEASURES, (torch.stack(steps).sum(0) / count).tolist(), strict=True))
 
 
 def _check_finite(steps: list[Tensor], learner: Learner, where: str) -> None:
