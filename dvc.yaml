@@ -51,6 +51,7 @@ stages:
       - guesswhat/data/coco.py
       - guesswhat/data/decoding.py
       - guesswhat/data/download.py
+      - guesswhat/data/fingerprints.py
       - guesswhat/data/layouts.py
       - guesswhat/data/limits.py
       - guesswhat/data/pictures.py

@@ -29,6 +29,12 @@ BEFORE_RL = {
     "belief",
     "other_oracle",
 }
+ONE_METHOD = {
+    "methods": {
+        "dynamic": {"schedule": "dynamic", "tau_min": 0.5, "tau_max": 1.5, "tfidf_min": 0, "tfidf_max": 8}
+    },
+    "method": "dynamic",
+}
 
 
 def set_params(path, changes):

@@ -7,16 +7,9 @@ import pytest
 import torch
 
 from guesswhat.data.scenes import generate_scenes
-from tests.project import Project
+from tests.project import ONE_METHOD, Project
 
 pytestmark = pytest.mark.slow
-
-ONE_METHOD = {
-    "methods": {
-        "dynamic": {"schedule": "dynamic", "tau_min": 0.5, "tau_max": 1.5, "tfidf_min": 0, "tfidf_max": 8}
-    },
-    "method": "dynamic",
-}
 
 
 def test_a_killed_run_goes_on_to_the_same_bytes_but_not_with_another_rate(project):

@@ -48,7 +48,7 @@ def test_right_to_left_is_given_the_mark_and_learns_the_words_backward():
 def differ(first, second):
     """For each row of float64 scores, whether it differs by more than rounding.
 
-    Bits cannot be compared: another word moves rows in a matrix product, and some CPUs round by position.
+    Bits cannot be compared: another word moves rows in a matrix product, which may round by position.
     """
     assert first.dtype == torch.double
     return (first - second).abs().amax(-1) > 1e-13

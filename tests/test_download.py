@@ -8,12 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from guesswhat.data import download
+from guesswhat.data import download, fingerprints
 from guesswhat.data.acquire import acquire
 from guesswhat.data.pictures import PictureFolder
 from guesswhat.errors import GuessWhatError
+from guesswhat.formats import sha256
 from guesswhat.settings import ArchiveSettings, DataSettings, DownloadSettings
 from tests.files import fingerprint, jpeg, write_dataset, zipped
+from tests.project import ONE_METHOD, Project, stages_in
 from tests.tiny import make_game
 
 
@@ -158,6 +160,53 @@ def test_a_bad_file_is_refused_and_not_kept(get, server, folder, name, content, 
         get()
     assert not list(folder.glob(f"{name}*"))
     assert (folder / "guesswhat.train.jsonl.gz").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(ZIPS["val2014.zip"][::-1], "its sha256 is"), (ZIPS["val2014.zip"][:99], "it has 99 bytes")],
+    ids=["hash", "size"],
+)
+def test_a_bad_zip_that_was_supplied_by_hand_is_refused_and_kept(get, folder, content, message):
+    folder.mkdir()
+    (folder / "val2014.zip").write_bytes(content)
+    with pytest.raises(GuessWhatError, match=rf"val2014\.zip: {message}.*download\.val2014"):
+        get()
+    assert (folder / "val2014.zip").read_bytes() == content
+
+
+def test_a_good_zip_that_was_supplied_by_hand_is_hashed_once(get, server, folder, monkeypatch):
+    folder.mkdir()
+    for name, content in ZIPS.items():
+        (folder / name).write_bytes(content)
+    hashed = []
+    monkeypatch.setattr(fingerprints, "sha256", lambda path: hashed.append(path.name) or sha256(path))
+    assert get() == get()
+    assert hashed == list(ZIPS)
+    assert not ZIPS.keys() & dict(server.requests)
+
+
+@pytest.mark.full
+def test_queued_experiments_download_nothing_again(server, tmp_path):
+    url, archives = f"http://127.0.0.1:{server.server_port}", {}
+    for name, content in ZIPS.items():
+        digest = hashlib.sha256(content).hexdigest()
+        archives[f"download.{name[:-4]}"] = {"url": f"{url}/{name}", "bytes": len(content), "sha256": digest}
+    changes = {"data.source": "guesswhat", "features.backbone": "resnet18.a1_in1k"}
+    changes |= {"download.games_url": url, "download.photos_url": url}
+    project = Project.create(tmp_path / "project", ONE_METHOD | changes | archives)
+    project.run("dvc", "repro")
+    project.commit()
+    assert len(server.requests) == 5
+    for games in (10, 20):  # this setting makes `download` run in each copy
+        project.run("dvc", "exp", "run", "--queue", "-n", f"first-{games}", "-S", f"data.max_games={games}")
+    project.run("dvc", "exp", "run", "--run-all", "--jobs", "2")
+    for games in (10, 20):
+        ran = stages_in(project.run("dvc", "queue", "logs", f"first-{games}"))
+        assert ran >= {"download", "features", "report"}
+    assert project.run("dvc", "queue", "status").count("Success") == 2
+    project.run("dvc", "queue", "stop")
+    assert len(server.requests) == 5
 
 
 def test_a_photo_that_does_not_decode_is_refused(get, server):

@@ -1,5 +1,6 @@
 """Get the raw files of each source: generate them, download them, or find them in the user's folder."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
@@ -11,6 +12,7 @@ from tqdm import tqdm
 from guesswhat.data.coco import read_scenes
 from guesswhat.data.decoding import BadPicture, measure
 from guesswhat.data.download import fetch
+from guesswhat.data.fingerprints import Fingerprints
 from guesswhat.data.layouts import read_split
 from guesswhat.data.pictures import PictureFolder
 from guesswhat.data.records import SPLITS, Picture, split_sizes
@@ -21,6 +23,7 @@ from guesswhat.formats import sha256
 from guesswhat.settings import ArchiveSettings, DataSettings, DownloadSettings
 
 _CONNECTIONS = 8
+_SETS = ("train2014", "val2014")
 
 
 def acquire(
@@ -81,6 +84,7 @@ def _pictures(path: Path) -> list[Picture]:
 
 
 def _fetch_photos(names: set[str], folder: Path, download: DownloadSettings, singly: bool) -> None:
+    _check_present_archives(folder, download)
     present = PictureFolder(folder)
     missing = {name: _coco_set(name) for name in sorted(names) if name not in present}
     if not singly:
@@ -103,16 +107,29 @@ def _fetch_photos(names: set[str], folder: Path, download: DownloadSettings, sin
 
 
 def _coco_set(name: str) -> str:
-    for part in ("train2014", "val2014"):
+    for part in _SETS:
         if name.startswith(f"COCO_{part}_") and Path(name).name == name:
             return part
     raise GuessWhatError(f"picture {name!r} is not of COCO 2014; supply the pictures through data.path")
 
 
-def _check_archive(archive: ArchiveSettings, path: Path) -> None:
+def _check_present_archives(folder: Path, download: DownloadSettings) -> None:
+    """A zip that was supplied by hand must pass the same check as a downloaded one."""
+    with Fingerprints(folder / "hashes.json") as prints:
+        for path in filter(Path.exists, (folder / f"{part}.zip" for part in _SETS)):
+            try:
+                _check_archive(getattr(download, path.stem), path, prints.of_file)
+            except GuessWhatError as error:
+                raise GuessWhatError(
+                    f"{path}: {error}. Delete it to have it fetched; or, if it is meant to differ, "
+                    f"change download.{path.stem} or name the folder in data.path"
+                ) from error
+
+
+def _check_archive(archive: ArchiveSettings, path: Path, hash_of: Callable[[Path], str] = sha256) -> None:
     if (size := path.stat().st_size) != archive.bytes:
         raise GuessWhatError(f"it has {size} bytes, not {archive.bytes}")
-    if (digest := sha256(path)) != archive.sha256.lower():
+    if (digest := hash_of(path)) != archive.sha256.lower():
         raise GuessWhatError(f"its sha256 is {digest}, not {archive.sha256}")
 
 
