@@ -27,6 +27,7 @@ methods:  # one row of Table 1 each. A new entry is a new row
     beyond:  # any entry can have any of these
       belief: true  # a Guesser that updates a belief at each answer, and is taught at every turn
       no_repeats: true  # outside training, the best new question takes the place of a repeated one
+      stop_at: 0.99  # outside training, the Guesser guesses as soon as it is this sure of one object
       optimizer: adam  # in the place of rl.optimizer
       lr: 0.0003  # in the place of rl.lr
       guesser_lr: 0.003  # in the place of rl.guesser_lr
@@ -86,6 +87,7 @@ oracle:
 
 guesser:
   model: memory  # memory (the paper's), lstm (Strub et al. 2017: one LSTM over the dialogue) or belief
+  stop_at: null  # as in methods.plus.beyond, but for every agent
   word_size: 32  # of the word embedding
   hidden_size: 64  # of the LSTM, the memory and the keys
   object_size: 32  # of the box's embedding, and of the category's

@@ -11,6 +11,7 @@ Amount = Annotated[float, Rule("a number of 0 or more", lambda x: x >= 0)]
 Positive = Annotated[float, Rule("a number above 0", lambda x: x > 0)]
 Dropout = Annotated[float, Rule("a number from 0 to below 1", lambda x: 0 <= x < 1)]
 Decay = Annotated[float, Rule("a number above 0, up to 1", lambda x: 0 < x <= 1)]
+Chance = Annotated[float, Rule("a number above 0 and below 1", lambda x: 0 < x < 1)]
 Several = Annotated[int, Rule("a whole number of 10 or more", lambda n: n >= 10)]
 Text = Annotated[str, Rule("some text", lambda text: bool(text.strip()))]
 Frozen = Literal["qgen", "guesser"]
@@ -83,6 +84,7 @@ class GuesserSettings(PretrainSettings):
     object_size: Count = 256
     hops: Count = 2
     model: Literal["memory", "lstm", "belief"] = optional("memory")
+    stop_at: Chance | None = optional(None)
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,7 @@ class Beyond:
 
     belief: bool = optional(False)
     no_repeats: bool = optional(False)
+    stop_at: Chance | None = optional(None)
     # In the place of `rl`'s.
     optimizer: Literal["sgd", "adam"] | None = optional(None)
     lr: Amount | None = optional(None)

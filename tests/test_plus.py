@@ -8,7 +8,9 @@ import torch
 from guesswhat.curve import Curve
 from guesswhat.data.games import append_answers
 from guesswhat.data.vocabulary import NA, NO, PAD, YES
+from guesswhat.models.search import Search
 from guesswhat.models.storage import save_model
+from guesswhat.selfplay.conversation import Conversation
 from guesswhat.selfplay.engine import Engine
 from guesswhat.selfplay.players import Players
 from guesswhat.settings import Beyond, ParallelSettings, RLSettings, settings_of
@@ -115,6 +117,55 @@ def test_no_question_comes_twice_wherever_the_saved_model_plays(tmp_path, decode
     bound = Engine(Players.load(VOCABULARY, tmp_path, tmp_path, tmp_path), RULES).play(batch)
     assert repeats(bound) == 0 < repeats(free)
     assert torch.equal(bound.questions[:, 0], free.questions[:, 0])
+
+
+def stopping(players, stop_at):
+    players.guesser.settings = replace(players.guesser.settings, stop_at=stop_at)
+    return players
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize("guesser", ["belief", "memory"])
+def test_the_dialogue_ends_at_the_first_answer_that_makes_the_guesser_sure(guesser, fixed, device):
+    players, batch = make_players(seed=3, guesser=guesser).to(device), make_batch(40, device)
+    free = Engine(players, RULES, 40, fixed).play(batch)
+    facts, turns = append_answers(free.questions, free.answers), range(1, RULES.max_questions + 1)
+    beliefs = torch.stack([players.guesser(facts[:, :n], batch.objects).softmax(1) for n in turns], 1)
+    stop_at = beliefs.amax(2).quantile(0.6).item() + 1e-4
+    sure = beliefs.amax(2) >= stop_at
+    asked = (free.answers != PAD) & (sure.cumsum(1) - sure.long() == 0)
+    assert len(asked.sum(1)[asked.sum(1) < (free.answers != PAD).sum(1)].unique()) > 1
+
+    played = Engine(stopping(players, stop_at), RULES, 40, fixed).play(batch)
+    assert torch.equal(played.answers, free.answers * asked)
+    assert torch.equal(played.questions, free.questions * asked[..., None])
+
+
+def test_a_conversation_stops_where_the_engine_does():
+    players, batch = make_players(seed=3, guesser="belief"), make_batch(20)
+    free = Engine(players, RULES).play(batch)
+    played = Engine(stopping(players, 0.4), RULES).play(batch)
+    assert not torch.equal(played.answers, free.answers)
+    for game, target in enumerate(batch.targets.tolist()):
+        one, search = batch.take([game]), Search(max_words=RULES.max_words)
+        talk = Conversation(players, VOCABULARY, RULES, search, (one.features, one.objects))
+        while question := talk.ask():
+            talk.listen(talk.oracle(question, target))
+        assert len(talk.dialogue) == (played.answers[game] != PAD).sum()
+        assert talk.guess() == played.guesses[game]
+
+
+def test_stopping_is_saved_with_the_guesser_and_leaves_training_alone(tmp_path):
+    trained, rl = [], replace(RL, lr=0.01, guesser_lr=0.01)
+    for stop_at in (None, 0.01):  # the Guesser is always that sure
+        trained.append(players := make_players(seed=3, guesser="belief"))
+        method = ParallelSettings(beyond=Beyond(belief=True, stop_at=stop_at))
+        list(train_rl(players, make_batch(6), make_batch(6), method, RULES, rl, 0, Curve()))
+    assert all(map(torch.equal, *(each.qgen.parameters() for each in trained)))
+    for player in players:
+        save_model(player, VOCABULARY, tmp_path)
+    played = Engine(Players.load(VOCABULARY, tmp_path, tmp_path, tmp_path), RULES).play(make_batch())
+    assert (played.answers != PAD).sum(1).max() == 1
 
 
 def test_qgen_learns_of_the_objects_and_the_target_through_the_answers_alone():

@@ -14,6 +14,7 @@ class Picker(Model):
     """What every kind of Guesser has: an LSTM for the words, and an MLP for the objects."""
 
     role, Settings = "guesser", GuesserSettings
+    settings: GuesserSettings
 
     def __init__(self, settings: GuesserSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
@@ -25,6 +26,12 @@ class Picker(Model):
     def forward(self, facts: Tensor, objects: Objects, fixed: bool = False) -> Tensor:
         """Return logits [games, objects]. `facts` [games, turns, words] are questions with their answers."""
         raise NotImplementedError
+
+    def is_sure(self, facts: Tensor, objects: Objects, fixed: bool = False) -> Tensor:
+        """Tell for each game whether the likeliest object has reached `stop_at`, which ends the dialogue."""
+        if self.settings.stop_at is None:
+            return facts.new_zeros(len(facts), dtype=torch.bool)
+        return self(facts, objects, fixed).softmax(1).amax(1) >= self.settings.stop_at
 
     def candidates(self, objects: Objects) -> Tensor:
         return self.mlp(self.objects(objects.boxes, objects.categories)) * objects.present[..., None]

@@ -32,6 +32,7 @@ oracle:
   seed: 0
 guesser:
   model: memory
+  stop_at: null
   word_size: 300
   hidden_size: 512
   object_size: 256

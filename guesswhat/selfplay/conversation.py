@@ -64,6 +64,7 @@ class Conversation:
         self._asker.listen(fact)
         self.dialogue.append((self._vocabulary.decode(self._question[0].tolist()), answer))
         self._question = None
+        self._stopped = bool(self._players.guesser.is_sure(self._facts, self._objects))
 
     @torch.no_grad()
     def belief(self) -> list[float]:

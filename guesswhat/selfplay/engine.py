@@ -78,6 +78,7 @@ class Engine:
         words = every.new_full((len(every), turns, self.rules.max_words), PAD)
         questions, answers = words.clone(), every.new_full((len(every), turns), PAD)
         games, going = every, torch.ones_like(every, dtype=torch.bool)
+        guesser = self.players.guesser
 
         asker.begin(batch.features, learn)
         self.answerer.begin(batch)
@@ -90,6 +91,12 @@ class Engine:
                 break
             questions[:, turn] = asked = said * going[:, None]
             answers[games, turn] = self.answerer.answer(asked[games], games) * going[games]
-            if turn + 1 < turns:
-                asker.listen(append_answers(asked, answers[:, turn]))
+            if turn + 1 == turns:
+                break
+            if guesser.settings.stop_at and not learn:
+                facts = append_answers(questions[games, : turn + 1], answers[games, : turn + 1])
+                going[games] &= ~guesser.is_sure(facts, batch.objects.take(games), self.fixed)
+                if not self.fixed and not len(games := going.nonzero()[:, 0]):
+                    break
+            asker.listen(append_answers(asked, answers[:, turn]))
         return words, questions, answers

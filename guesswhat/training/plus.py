@@ -35,4 +35,6 @@ def new_learner(
     beyond = method.beyond or Beyond()
     if beyond.no_repeats:
         players.qgen.settings = replace(players.qgen.settings, no_repeats=True)
+    if beyond.stop_at:
+        players.guesser.settings = replace(players.guesser.settings, stop_at=beyond.stop_at)
     return (BeliefLearner if beyond.belief else Learner)(players, method, rules, settings, seed)
