@@ -136,7 +136,6 @@ def test_update_leaves_the_checkout_alone(monkeypatch):
 
 @pytest.mark.full
 def test_the_example_teaches_a_language_model(tmp_path):
-    command = [sys.executable, ROOT / "examples/language_model.py", "--steps", "20"]
-    subprocess.run(command, cwd=tmp_path, check=True)
+    subprocess.run([sys.executable, ROOT / "examples/language_model.py"], cwd=tmp_path, check=True)
     curves = pd.read_csv(tmp_path / "language_model.csv", index_col=0)
-    assert (curves.tail(3).mean() > curves.iloc[0] + 0.1).all()
+    assert (curves.tail(3).mean() > curves.iloc[0] + 0.5).all()
