@@ -1,13 +1,15 @@
 import shutil
 from dataclasses import replace
 
+import huggingface_hub
 import pytest
+import safetensors.torch
 import torch
 import torchvision
 from PIL import Image
 
 from guesswhat.checkpoints import Checkpoints
-from guesswhat.data import extraction
+from guesswhat.data import backbones, extraction
 from guesswhat.data.backbones import load_backbone
 from guesswhat.data.extraction import encode_on_device, extract_features
 from guesswhat.data.pictures import PictureFolder
@@ -155,12 +157,66 @@ def test_weights_of_another_network_are_refused(folder, tmp_path):
         extract_features(PICTURES, folder, FeatureSettings(weights=str(tmp_path / "other.pth")), CPU, 0)
 
 
-def test_a_failed_download_is_an_error_and_no_fallback(folder, monkeypatch):
-    def offline(*args, **kwargs):
-        raise OSError("no route to host")
+def offline(*args, **kwargs):
+    raise OSError("no route to host")
 
+
+@pytest.fixture(scope="module")
+def timms_vgg16(tmp_path_factory):
+    """timm's own VGG-16 with seeded weights and biases, and its file as the hub would serve it."""
+    import timm
+
+    torch.manual_seed(0)
+    network, path = timm.create_model("vgg16").eval(), tmp_path_factory.mktemp("hub") / "model.safetensors"
+    for name, weights in network.named_parameters():
+        if name.endswith("bias"):
+            torch.nn.init.normal_(weights, std=0.01)
+    safetensors.torch.save_file(network.state_dict(), path)
+    yield network, path
+    path.unlink()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("layer", "from_hub"), [("fc8", True), ("fc8", False), ("fc7", False)])
+@torch.no_grad()
+def test_the_hubs_file_gives_what_timms_vgg16_does(folder, timms_vgg16, monkeypatch, layer, from_hub):
+    network, path = timms_vgg16
+    served = {("timm/vgg16.tv_in1k", "model.safetensors"): str(path)}
+    monkeypatch.setattr(backbones, "hf_hub_download", lambda *name: served[name])
     monkeypatch.setattr(torchvision.models.VGG16_Weights, "get_state_dict", offline)
-    with pytest.raises(GuessWhatError, match=r"weights of vgg16 .*no route to host.*features\.weights"):
+    pixels = in_order_of_id(folder, torchvision.models.VGG16_Weights.IMAGENET1K_V1.transforms())[:2]
+    expected = network.forward_head(network.forward_features(pixels), pre_logits=layer == "fc7")
+    settings = FeatureSettings(weights=None if from_hub else str(path), layer=layer)
+    vectors = extract_features(sorted(PICTURES)[:2], folder, settings, CPU, 0).vectors
+    assert (vectors - expected).norm() < 1e-3 * (expected[0] - expected[1]).norm()
+
+
+@pytest.mark.slow
+def test_torchvisions_host_serves_when_the_hub_does_not(vgg16, monkeypatch):
+    state = vgg16[0].state_dict()
+    monkeypatch.setattr(backbones, "hf_hub_download", offline)
+    monkeypatch.setattr(torchvision.models.VGG16_Weights, "get_state_dict", lambda *_, **__: state)
+    loaded = load_backbone(FeatureSettings()).network.state_dict()
+    assert torch.equal(loaded["classifier.6.weight"], state["classifier.6.weight"])
+
+
+@pytest.mark.full
+def test_the_real_weights_know_a_zebra_a_pizza_and_broccoli(real_data):
+    path = huggingface_hub.try_to_load_from_cache(backbones.VGG16_ON_THE_HUB, "model.safetensors")
+    if not isinstance(path, str):
+        pytest.skip(f"run `hf download {backbones.VGG16_ON_THE_HUB} model.safetensors` first")
+    pictures = [Picture(number, f"{number:012}.jpg", 320, 320) for number in (34, 194, 62554)]
+    features = extract_features(pictures, real_data / "coco", FeatureSettings(weights=path), CPU, 0)
+    assert features.vectors.argmax(1).tolist() == [340, 963, 937]
+
+
+def test_a_failed_download_is_an_error_and_no_fallback(folder, monkeypatch):
+    monkeypatch.setattr(backbones, "hf_hub_download", offline)
+    monkeypatch.setattr(torchvision.models.VGG16_Weights, "get_state_dict", offline)
+    with pytest.raises(
+        GuessWhatError,
+        match=r"vgg16 .*huggingface\.co: no route to host; torchvision: no route.*features\.weights",
+    ):
         extract_features(PICTURES, folder, FeatureSettings(), CPU, 0)
 
 
