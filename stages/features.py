@@ -10,6 +10,7 @@ from guesswhat.data.table import read_pictures
 from guesswhat.device import pick_device
 from stages import paths
 from stages.params import load_params
+from stages.refetch import restore_pictures
 from stages.resuming import resuming
 from stages.wiring import Stage
 
@@ -21,6 +22,7 @@ def main() -> None:
     settings, device = params.features_at_home, pick_device(params.device)
     with resuming("features", device) as checkpoints:
         pictures = read_pictures(paths.GAMES)
+        restore_pictures(params, folder, pictures)
         extract_features(pictures, folder, settings, device, params.workers, checkpoints).save(paths.FEATURES)
 
 

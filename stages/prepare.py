@@ -7,6 +7,7 @@ from guesswhat.data.source import Source
 from guesswhat.timing import timed
 from stages import paths
 from stages.params import load_params
+from stages.refetch import restore_games
 from stages.wiring import Stage
 
 
@@ -14,7 +15,9 @@ from stages.wiring import Stage
 @timed(paths.timing("prepare"))
 def main() -> None:
     """Turn the raw files into Parquet, and build the vocabulary."""
-    summary = prepare(Source.load(paths.RAW, paths.at_home()), load_params().data, paths.GAMES)
+    params, source = load_params(), Source.load(paths.RAW, paths.at_home())
+    restore_games(params, source)
+    summary = prepare(source, params.data, paths.GAMES)
     for split, counts in summary["splits"].items():
         click.echo(f"{split}: {counts['games']} games on {counts['pictures']} pictures")
         for reason, count in counts["odd"].items():

@@ -2,6 +2,8 @@ import gzip
 import hashlib
 import shutil
 import threading
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -186,15 +188,43 @@ def test_a_good_zip_that_was_supplied_by_hand_is_hashed_once(get, server, folder
     assert not ZIPS.keys() & dict(server.requests)
 
 
-@pytest.mark.full
-def test_queued_experiments_download_nothing_again(server, tmp_path):
+def downloading_project(server, folder):
     url, archives = f"http://127.0.0.1:{server.server_port}", {}
     for name, content in ZIPS.items():
         digest = hashlib.sha256(content).hexdigest()
         archives[f"download.{name[:-4]}"] = {"url": f"{url}/{name}", "bytes": len(content), "sha256": digest}
     changes = {"data.source": "guesswhat", "features.backbone": "resnet18.a1_in1k"}
     changes |= {"download.games_url": url, "download.photos_url": url}
-    project = Project.create(tmp_path / "project", ONE_METHOD | changes | archives)
+    return Project.create(folder, ONE_METHOD | changes | archives)
+
+
+@pytest.mark.full
+def test_each_stage_fetches_again_what_it_needs_of_deleted_downloads(server, tmp_path):
+    project = downloading_project(server, tmp_path / "project")
+    project.set({"report.samples": 2})
+    project.run("dvc", "repro")
+    before = project.results()
+
+    def fetched_by(stage, fails=False):
+        shutil.rmtree(project.folder / "data/downloads")
+        server.requests.clear()
+        project.run("dvc", "repro", "--force", "--single-item", stage, fails=fails)
+        return [name for name, _ in server.requests]
+
+    assert [Path(name).suffix for name in fetched_by("report")] == [".jpg"] * 2
+    assert fetched_by("features") == list(ZIPS)
+    assert [Path(name).suffix for name in fetched_by("prepare")] == [".gz"] * 3
+    assert project.results() == before
+    server.files = {name: content for name, content in server.files.items() if name not in PHOTOS}
+    assert ZIPS.keys() & set(fetched_by("report"))
+    server.files[GAMES] = server.files["guesswhat.test.jsonl.gz"]
+    fetched_by("prepare", fails=True)
+    assert "not the one that the `download` stage recorded" in project.log
+
+
+@pytest.mark.full
+def test_queued_experiments_download_nothing_again(server, tmp_path):
+    project = downloading_project(server, tmp_path / "project")
     project.run("dvc", "repro")
     project.commit()
     assert len(server.requests) == 5
@@ -285,6 +315,35 @@ def test_retry_after_is_obeyed_within_reason(get, server, monkeypatch):
     server.acts[GAMES] = [lambda h, wait=wait: h.reply(429, Retry_After=wait) for wait in (7, 99999)]
     get(pictures=False)
     assert pauses == [7, download.LONGEST_PAUSE]
+
+
+def test_retry_after_can_be_a_date(get, server, monkeypatch):
+    pauses, soon = [], datetime.now(UTC) + timedelta(seconds=100)
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=pauses.append))
+    monkeypatch.setattr(download, "PAUSE", 1)
+    dates = (format_datetime(soon, usegmt=True), "Sun Nov  6 08:49:37 1994", "tomorrow")
+    server.acts[GAMES] = [lambda h, date=date: h.reply(503, Retry_After=date) for date in dates]
+    get(pictures=False)
+    assert pauses == [pytest.approx(90, abs=10), 0, 8]
+
+
+@pytest.mark.parametrize("told", [True, False], ids=["size told", "size unknown"])
+@pytest.mark.parametrize("name", ["val2014.zip", GAMES])
+def test_a_server_that_sends_short_ranges_is_asked_for_the_rest(get, server, folder, monkeypatch, name, told):
+    content, pauses = server.files[name], []
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=pauses.append))
+
+    def short(handler):
+        start = int(handler.headers.get("Range", "bytes=0-")[6:-1])
+        if not (body := content[start : start + len(content) // 9]):
+            return handler.reply(416)
+        extent = f"bytes {start}-{start + len(body) - 1}/{len(content) if told else '*'}"
+        handler.reply(206, body, Content_Range=extent)
+
+    server.acts[name] = [short] * 12
+    get()
+    assert ((folder / name).read_bytes(), pauses) == (content, [])
+    assert server.acts[name]  # nothing was fetched twice
 
 
 @pytest.mark.parametrize("again", [False, True])

@@ -1,17 +1,17 @@
 """Get the raw files of each source: generate them, download them, or find them in the user's folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 from tqdm import tqdm
 
 from guesswhat.data.coco import read_scenes
 from guesswhat.data.decoding import BadPicture, measure
-from guesswhat.data.download import fetch
+from guesswhat.data.download import Check, fetch
 from guesswhat.data.fingerprints import Fingerprints
 from guesswhat.data.layouts import read_split
 from guesswhat.data.pictures import PictureFolder
@@ -45,21 +45,24 @@ def acquire(
         return Source("coco", named.as_posix(), {"instances": _describe(path, folder)}, odd)
 
     files, pictures = {}, set[Picture]()
-    with nullcontext() if data.path else FileLock(folder / ".lock"):  # queued experiments share the folder
+    with nullcontext() if data.path else lock(folder):
         for split in SPLITS:
             if not data.path:
-                name = NAMES[split][0]
-                fetch(_addresses(download.games_url, name), folder / name, _pictures)
+                fetch_games(NAMES[split][0], folder, download)
             path = _find(folder, split)
             listed = _pictures(path)
             files[split] = _describe(path, folder) | {"games": len(listed)}
             pictures.update(listed[: split_sizes(data.max_games)[split] if data.max_games else None])
         if with_pictures and not data.path:
-            _fetch_photos(
-                {p.file_name for p in pictures}, folder, download, singly=data.max_games is not None
-            )
+            _check_present_archives(folder, download)
+            fetch_photos(pictures, folder, download, singly=data.max_games is not None)
     odd = PictureFolder(folder).check(pictures) if with_pictures else {}
     return Source("guesswhat", named.as_posix(), files, odd)
+
+
+def lock(folder: Path) -> BaseFileLock:
+    """Queued experiments share the folder of downloads."""
+    return FileLock(folder / ".lock")
 
 
 def _find(folder: Path, key: str) -> Path:
@@ -83,9 +86,13 @@ def _pictures(path: Path) -> list[Picture]:
     return [game.picture for _, game in read_split(path)]
 
 
-def _fetch_photos(names: set[str], folder: Path, download: DownloadSettings, singly: bool) -> None:
-    _check_present_archives(folder, download)
-    present = PictureFolder(folder)
+def fetch_games(name: str, folder: Path, download: DownloadSettings, check: Check = _pictures) -> None:
+    fetch(_addresses(download.games_url, name), folder / name, check)
+
+
+def fetch_photos(pictures: Iterable[Picture], folder: Path, download: DownloadSettings, singly: bool) -> None:
+    """Fetch the photos that the folder lacks: one by one, or in COCO's zips."""
+    present, names = PictureFolder(folder), {picture.file_name for picture in pictures}
     missing = {name: _coco_set(name) for name in sorted(names) if name not in present}
     if not singly:
         for part in sorted(set(missing.values())):
@@ -103,7 +110,7 @@ def _fetch_photos(names: set[str], folder: Path, download: DownloadSettings, sin
         fetch(_addresses(download.photos_url, below), folder / below, _check_photo, progress=False)
 
     with ThreadPoolExecutor(_CONNECTIONS) as pool:
-        list(tqdm(pool.map(fetch_one, missing), desc="photos", total=len(missing), mininterval=1))
+        list(tqdm(pool.map(fetch_one, missing), desc="photos", total=len(missing), delay=1, mininterval=1))
 
 
 def _coco_set(name: str) -> str:

@@ -10,6 +10,9 @@ import shutil
 import time
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from itertools import chain
 from pathlib import Path
@@ -34,6 +37,10 @@ Check = Callable[[Path], object]
 
 class _Failed(Exception):
     """This address is no use; another may be."""
+
+
+class _Short(requests.ConnectionError):
+    """The reply was whole, but held only some of the bytes that were asked for."""
 
 
 def fetch(
@@ -105,8 +112,19 @@ def _transfer(url: str, part: Path, size: int | None, progress: bool) -> bool:
             )
             if failures == ATTEMPTS or is_final or isinstance(error, requests.TooManyRedirects):
                 raise _Failed(f": {error}") from error
-            asked = response.headers.get("Retry-After", "") if response is not None else ""
-            time.sleep(min(LONGEST_PAUSE, int(asked) if asked.isdecimal() else PAUSE * 2**failures))
+            if failures or not isinstance(error, _Short):
+                time.sleep(min(LONGEST_PAUSE, _retry_after(response, PAUSE * 2**failures)))
+
+
+def _retry_after(response: requests.Response | None, otherwise: float) -> float:
+    """Return the seconds that the server asks us to wait. It gives either a number or a date."""
+    asked = response.headers.get("Retry-After", "") if response is not None else ""
+    if asked.isdecimal():
+        return int(asked)
+    with suppress(ValueError):
+        date = parsedate_to_datetime(asked)
+        return max(0, (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+    return otherwise
 
 
 def _continue(url: str, part: Path, size: int | None, progress: bool) -> bool:
@@ -116,8 +134,7 @@ def _continue(url: str, part: Path, size: int | None, progress: bool) -> bool:
         if have and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
             return False  # nothing is left to fetch; the check decides whether it is right
         response.raise_for_status()
-        start, length = _start(response, have), response.headers.get("Content-Length", "")
-        total = start + int(length) if length.isdecimal() else None
+        start, total = _extent(response, have)
         encoded = "gzip" in response.headers.get("Content-Encoding", "")
         # Undecoded, so that the size on disk is the offset to resume from.
         chunks = response.raw.stream(1 << 16, decode_content=False)
@@ -143,19 +160,26 @@ def _continue(url: str, part: Path, size: int | None, progress: bool) -> bool:
                 bar.update(len(new))
                 while new:
                     new = new[file.write(new) :]
-        if size and not total and not encoded and _size(part) < size:
-            raise requests.ConnectionError(f"the connection closed after {_size(part)} of {size} bytes")
+        whole = total or (None if encoded else size)
+        # A part of a file of unknown size may be its last or not. Asking again tells: past the end comes 416.
+        if _size(part) < whole if whole else response.status_code == HTTPStatus.PARTIAL_CONTENT:
+            raise _Short(f"the reply ended after {_size(part)} of {whole or 'an unknown number of'} bytes")
         return encoded
 
 
-def _start(response: requests.Response, have: int) -> int:
-    """Return the offset in the file at which the response's body starts."""
-    if response.status_code != HTTPStatus.PARTIAL_CONTENT:
-        return 0
-    given = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
-    if given and int(given[1]) > have:
+def _extent(response: requests.Response, have: int) -> tuple[int, int | None]:
+    """Return the offset at which the response's body starts, and the whole file's size if it is told."""
+    is_part, length = (
+        response.status_code == HTTPStatus.PARTIAL_CONTENT,
+        response.headers.get("Content-Length", ""),
+    )
+    given = re.match(r"bytes (\d+)-\d*/?(\d*)", response.headers.get("Content-Range", ""))
+    if not (is_part and given):
+        start = have if is_part else 0
+        return start, start + int(length) if length.isdecimal() else None
+    if int(given[1]) > have:
         raise _Failed(f" sent the bytes from {given[1]} when asked for those from {have}")
-    return int(given[1]) if given else have
+    return int(given[1]), int(given[2]) if given[2] else None
 
 
 def _check_room(part: Path, needed: int) -> None:
