@@ -10,12 +10,14 @@ import torch
 
 from benchmarks.selfplay import engine_step
 from benchmarks.timing import interleaved
-from benchmarks.workload import METHODS, RULES, Scripted, Workload
+from benchmarks.workload import METHODS, RULES, Workload
 from guesswhat.device import pick_device
+from guesswhat.doctor.script import Scripted
 from guesswhat.errors import GuessWhatError
 from guesswhat.selfplay.choosers import Greedy
 from guesswhat.selfplay.engine import Engine
-from guesswhat.training.capture import WARM_UP, stepper
+from guesswhat.training.capture import WARM_UP
+from guesswhat.training.capture_trial import choose_step
 from guesswhat.training.interleave import interleave
 from guesswhat.training.policy_gradient import Learner
 
@@ -25,10 +27,9 @@ ROUNDS = 5
 
 def _captured_step(work: Workload, method: str) -> Callable[[], object]:
     """In fixed shapes the work is the same whatever is said, so no script is needed."""
-    step = stepper(
-        Learner(work.players(), METHODS[method], RULES, replace(work.settings, cuda_graph=True), 0)
-    )
+    learner = Learner(work.players(), METHODS[method], RULES, replace(work.settings, cuda_graph=True), 0)
     batch = work.batch(work.settings.batch_size)
+    step = choose_step(learner, METHODS[method], batch, method)
     for _ in range(WARM_UP + 1):
         step(batch)
     return lambda: step(batch)

@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy, pad
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from guesswhat.data.vocabulary import MARK, PAD, START, STOP, YES
+from guesswhat.doctor.script import Script
 from guesswhat.models.guesser import Guesser
 from guesswhat.models.qgen import QGen
 from guesswhat.selfplay.batch import Batch
@@ -74,13 +75,6 @@ def pretraining_loss(
         targets.append(target[target != PAD])
         history = append(history, append(questions[:, turn], answers[:, turn, None]))
     return cross_entropy(qgen.output(torch.cat(outputs))[:, STOP:], torch.cat(targets) - STOP)
-
-
-class Script(NamedTuple):
-    """Words [games, turns, words] and guesses [games] that take the place of those drawn."""
-
-    words: Tensor
-    guesses: Tensor
 
 
 class Rollout(NamedTuple):

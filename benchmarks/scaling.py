@@ -1,67 +1,20 @@
 """Time and peak memory of `prepare` and `evaluate`, on invented games of the real dataset's size."""
 
-import gzip
 import json
-import random
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from itertools import accumulate
 from pathlib import Path
 
 from guesswhat.data.prepare import prepare
-from guesswhat.data.records import split_sizes
 from guesswhat.data.source import Source
+from guesswhat.doctor.invented import write_games
 from guesswhat.settings import DataSettings
 
 REAL_GAMES = 155_000
-
-
-def write_games(folder: Path, games: int) -> Source:
-    """Write layout A: 2.3 games a picture, 8.6 objects with their outlines, 5.3 questions of 5.6 words."""
-    rng, words = random.Random(0), [f"w{n}" for n in range(6000)]
-    zipf = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
-
-    def numbers(count: int) -> list[float]:
-        return [round(rng.uniform(1, 300), 2) for _ in range(count)]
-
-    def objects(count: int) -> str:
-        kinds = enumerate(rng.choices(range(1, 81), k=count))
-        return json.dumps(
-            [
-                {"id": n, "category": f"kind {kind}", "category_id": kind, "bbox": numbers(4), "area": 1000.5}
-                | {"segment": [numbers(2 * rng.randint(8, 60))]}
-                for n, kind in kinds
-            ]
-        )
-
-    def turn() -> str:
-        question = " ".join(rng.choices(words, cum_weights=zipf, k=rng.choice((3, 4, 4, 5, 7)))) + "?"
-        return json.dumps({"id": 1, "question": question, "answer": rng.choice(("Yes", "No"))})
-
-    # Pools far larger than gzip's window make the files quick to write, but no easier to read.
-    scenes = [objects(int(rng.triangular(3, 21, 3.3))) for _ in range(2000)]
-    turns, files = [turn() for _ in range(50_000)], {}
-    for offset, (split, count) in enumerate(split_sizes(games).items()):
-        files[split] = {"name": f"guesswhat.{split}.jsonl.gz", "sha256": "", "games": count}
-        with gzip.open(folder / f"guesswhat.{split}.jsonl.gz", "wt", compresslevel=1) as file:
-            for game in range(count):
-                picture = offset * games + int(game / 2.3)
-                image = {
-                    "id": picture,
-                    "file_name": f"COCO_train2014_{picture:012}.jpg",
-                    "width": 640,
-                    "height": 480,
-                }
-                qas = ", ".join(rng.choices(turns, k=1 + int(rng.expovariate(1 / 4.8))))
-                file.write(
-                    f'{{"id": {offset * games + game}, "status": "success", "object_id": 0, '
-                    f'"image": {json.dumps(image)}, "objects": {rng.choice(scenes)}, "qas": [{qas}]}}\n'
-                )
-    return Source("guesswhat", str(folder), files)
 
 
 def _prepare(source: Source) -> Callable[[], object]:

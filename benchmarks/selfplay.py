@@ -10,10 +10,11 @@ import click
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.plain import PlainLearner, Script
+from benchmarks.plain import PlainLearner
 from benchmarks.timing import interleaved, ratio
-from benchmarks.workload import METHODS, RULES, Scripted, Workload
+from benchmarks.workload import METHODS, RULES, Workload
 from guesswhat.device import pick_device
+from guesswhat.doctor.script import Script, Scripted
 from guesswhat.selfplay.batch import Batch
 from guesswhat.training.policy_gradient import Learner
 

@@ -6,21 +6,21 @@ replaced by the word of a script.
 
 import gzip
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from benchmarks.plain import Script
 from guesswhat.data.games import Objects
 from guesswhat.data.vocabulary import MARK, PAD, SPECIAL, UNKNOWN, tokenize
+from guesswhat.doctor.script import Script
 from guesswhat.models.base import Sizes
 from guesswhat.models.guesser import Guesser
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen import QGen
-from guesswhat.selfplay.batch import Batch, Chooser
+from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.players import Players
 from guesswhat.settings import (
     DynamicSettings,
@@ -46,22 +46,6 @@ METHODS: dict[str, MethodSettings] = {
 RULES = GameSettings()
 # How many of 66,542 human questions have each length, the `?` included; 12 stands for 12 or more. Mean 5.6.
 LENGTHS = {3: 4062, 4: 14301, 5: 22783, 6: 10123, 7: 5309, 8: 3522, 9: 2528, 10: 1881, 11: 974, 12: 1059}
-
-
-@dataclass
-class Scripted:
-    """A chooser that does the work of `chooser`, and then follows the script."""
-
-    chooser: Chooser
-    script: Script
-
-    def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
-        self.chooser.word(logits, games, turn, position)
-        return self.script.words[:, turn, position].index_select(0, games)
-
-    def guess(self, logits: Tensor) -> Tensor:
-        self.chooser.guess(logits)
-        return self.script.guesses
 
 
 class Workload:

@@ -1,6 +1,8 @@
 """The `guesswhat` command."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +36,27 @@ def preset(name: str) -> None:
     demo      generated scenes: a laptop, no dataset
     smoke     tiny and blind: the whole graph in minutes, no network
     mini      4,000 real games; only their photos are fetched
-    paper     all of GuessWhat?!, with the paper's settings: needs a GPU
-    released  the same, as the authors' released code does it
+    released  all of GuessWhat?!, as the authors' code does it: compare this with Table 1. Needs a GPU
+    paper     the same, as the paper's text has it. Its tempered methods can diverge
     """
     changes = apply_preset(name, Path("params.yaml"))
     click.echo("\n".join([*changes, f"params.yaml holds the {name} preset. Next: dvc repro"]))
+
+
+@main.command()
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def doctor(as_json: bool) -> None:
+    """Check this machine, and tell the time, memory and disk that `dvc repro` will need.
+
+    It times a few real steps of each stage at the settings in params.yaml. That takes about two minutes, and
+    downloads nothing. The exit status is 1 if there is a problem.
+    """
+    if not Path("stages/doctor.py").is_file():
+        raise GuessWhatError(
+            "stages/doctor.py is not here. Run this in the project's folder; in a project that an earlier "
+            "release made, run `guesswhat update` first"
+        )
+    sys.exit(subprocess.run([sys.executable, "-m", "stages.doctor", *["--json"] * as_json]).returncode)
 
 
 @main.command()

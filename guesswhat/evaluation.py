@@ -97,11 +97,11 @@ class Evaluator:
         ):
             for table, chunk in self._chunks("test"):
                 played = engine.play(batch := Batch.of(chunk, self.features, self.device))
-                file.write(b"".join(self._lines(to_games(table), played)))
+                file.write(b"".join(self.lines(to_games(table), played)))
                 games += len(table)
                 won += int(played.won.sum())
                 questions += int((played.answers != PAD).sum())
-                won_after += _won_after(players, batch, played)
+                won_after += count_won_after(players, batch, played)
         # Words are drawn from the policy itself; the guess is still the likeliest.
         sampler = Tempered(Single(1.0), torch.Generator(self.device).manual_seed(seed), guess_tau=0.0)
         new, other = self._new_objects, self.other_oracle
@@ -120,7 +120,8 @@ class Evaluator:
             after_questions=[100 * count / games for count in won_after.tolist()],
         )
 
-    def _lines(self, games: list[Game], played: Played) -> Iterator[bytes]:
+    def lines(self, games: list[Game], played: Played) -> Iterator[bytes]:
+        """Yield each game as it was played, in the dataset's layout."""
         columns = played.questions.tolist(), played.answers.tolist(), played.guesses.tolist()
         for game, questions, answers, guess in zip(games, *columns, strict=True):
             replayed = game._replace(
@@ -163,7 +164,7 @@ class Evaluator:
 
 
 @torch.no_grad()
-def _won_after(players: Players, batch: Batch, played: Played) -> Tensor:
+def count_won_after(players: Players, batch: Batch, played: Played) -> Tensor:
     """Count the games that are won if the Guesser has to guess after 1, 2, ... questions."""
     facts = append_answers(played.questions, played.answers)
     won = facts.new_zeros(facts.shape[1])

@@ -1,0 +1,111 @@
+"""Run the probes, and hold what they project against what the machine has."""
+
+import logging
+import shutil
+from collections.abc import Callable
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+from guesswhat.device import describe, gpu_fault, pick_device
+from guesswhat.doctor import data_probes, training_probes
+from guesswhat.doctor.measuring import Cost, apart, with_peaks
+from guesswhat.doctor.report_probe import probe_report
+from guesswhat.doctor.setup import Setup
+from guesswhat.errors import GuessWhatError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Findings:
+    device: str = "none"  # cpu, cuda or cuda:N
+    device_name: str = ""
+    gpu_memory: int = 0  # free, in bytes
+    memory: int = 0
+    disk: int = 0
+    to_fetch: int = 0
+    invented_games: bool = False
+    costs: dict[str, Cost] = field(default_factory=dict)  # by stage
+    problems: list[str] = field(default_factory=list)  # the run would fail
+
+    @property
+    def disk_in_project(self) -> int:
+        """DVC keeps a copy of each output in its cache, and one stage's checkpoints are there at a time."""
+        costs = self.costs.values()
+        return 2 * sum(cost.disk for cost in costs) + max((cost.checkpoints for cost in costs), default=0)
+
+
+def examine(setup: Setup) -> Findings:
+    found = Findings(memory=psutil.virtual_memory().available, disk=shutil.disk_usage(".").free)
+    found.invented_games = not data_probes.has_games(setup)
+    try:
+        found.device, found.device_name, found.gpu_memory, fault = apart(_device, setup.device)
+    except GuessWhatError as error:
+        found.problems.append(str(error))
+        return found
+    if fault:
+        found.problems.append(f"device: auto takes the CPU, because {fault}\nOr set `device: cpu` to go on")
+    _probe_stages(replace(setup, device=found.device), found)
+    if "prepare" in found.costs:
+        found.to_fetch = data_probes.bytes_to_fetch(setup)
+    found.problems += shortages(found, Path(setup.download.folder))
+    return found
+
+
+def _device(name: str) -> tuple[str, str, int, str | None]:
+    logging.disable(logging.WARNING)  # the fault is returned instead
+    device = pick_device(name)
+    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+    return str(device), describe(device), free, gpu_fault(0) if name == "auto" else None
+
+
+def _probe_stages(setup: Setup, found: Findings) -> None:
+    def probe(stages: list[str], work: Callable[..., Cost], *arguments: Any) -> bool:
+        log.info("Timing %s", stages[0])
+        try:
+            found.costs |= dict.fromkeys(stages, apart(with_peaks, work, setup, *arguments))
+        except BrokenProcessPool:
+            found.problems.append(f"{stages[0]}: its process was killed, most likely for lack of memory")
+        except (GuessWhatError, OSError, RuntimeError) as error:  # torch raises the last when memory runs out
+            found.problems.append(f"{stages[0]}: {error}")
+        return stages[0] in found.costs
+
+    if not (
+        probe(["download"], data_probes.probe_download)
+        and probe(["prepare"], data_probes.probe_prepare)
+        and probe(["features"], data_probes.probe_features)
+    ):
+        return  # the others need these three's files
+    for stages in (["oracle", "other_oracle"], ["guesser"], ["belief"], ["qgen"]):
+        probe(stages, training_probes.probe_pretraining, stages[0])
+    for method in setup.methods:
+        probe([f"rl@{method}-{seed}" for seed in setup.seeds], training_probes.probe_rl, method)
+    probe(["evaluate"], training_probes.probe_evaluate)
+    probe(["report"], probe_report)
+    probe(["agent"], training_probes.probe_agent)
+
+
+def shortages(found: Findings, downloads: Path) -> list[str]:
+    downloads = next(
+        folder for folder in (downloads.absolute(), *downloads.absolute().parents) if folder.exists()
+    )
+    needs = [(f"{stage}: memory", cost.memory, found.memory) for stage, cost in found.costs.items()]
+    if downloads.stat().st_dev == Path().stat().st_dev:
+        needs.append(("disk", found.disk_in_project + found.to_fetch, found.disk))
+    else:
+        needs.append(("disk", found.disk_in_project, found.disk))
+        needs.append(("download.folder: disk", found.to_fetch, shutil.disk_usage(downloads).free))
+    return [
+        f"{what}: the run needs {gigabytes(needed)}, and {gigabytes(free)} is free"
+        for what, needed, free in needs
+        if needed > free
+    ]
+
+
+def gigabytes(count: int) -> str:
+    return f"{count / 1e9:.2f} GB"

@@ -1,0 +1,76 @@
+"""What a stage costs, and how a piece of it is timed."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+T = TypeVar("T")
+
+SECONDS = 1.5  # spent on timing one thing
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A stage's needs for the whole run. Sizes are in bytes."""
+
+    seconds: float
+    epoch_seconds: float | None = None
+    memory: int = 0
+    gpu_memory: int = 0
+    disk: int = 0  # of its outputs, each counted once
+    checkpoints: int = 0  # on disk while it runs
+
+
+def clock(work: Callable[[], T]) -> tuple[T, float]:
+    began, result = time.perf_counter(), work()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return result, time.perf_counter() - began
+
+
+def pace(work: Callable[[], object], warm_up: int = 1) -> float:
+    """Return the mean seconds of a call, over as many as fit in SECONDS."""
+    clock(lambda: [work() for _ in range(warm_up)])
+
+    def repeat() -> int:
+        calls, end = 0, time.perf_counter() + SECONDS
+        while not calls or time.perf_counter() < end:
+            work()
+            calls += 1
+        return calls
+
+    calls, seconds = clock(repeat)
+    return seconds / calls
+
+
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def weights_bytes(*models: nn.Module) -> int:
+    return sum(weights.nbytes for model in models for weights in model.parameters())
+
+
+def apart(work: Callable[..., T], *arguments: Any) -> T:
+    """Call `work` in a new process, as a stage is run. A crash there is no crash here."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["guesswhat.doctor.examination"])  # so torch is imported only once
+    with ProcessPoolExecutor(1, context) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def with_peaks(probe: Callable[..., Cost], *arguments: Any) -> Cost:
+    """Add the most memory that this process has held to what the probe projects beyond it."""
+    cost = probe(*arguments)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    on_gpu = torch.cuda.max_memory_reserved() if torch.cuda.is_initialized() else 0
+    return replace(cost, memory=cost.memory + peak, gpu_memory=on_gpu)
