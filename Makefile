@@ -34,7 +34,7 @@ benchmark: install
 
 GPU_TESTS := tests/test_capture.py tests/test_engine.py tests/test_features.py tests/test_policy_gradient.py \
 	tests/test_reading.py tests/test_reference.py tests/test_tempering.py tests/test_search.py tests/test_decoders.py \
-	tests/test_plus.py
+	tests/test_plus.py tests/test_gpu_path.py
 
 # Installs nothing: it uses .venv if there is one, and otherwise the machine's own Python.
 # A failed test still leaves the figures to be measured, and then fails the target.

@@ -16,6 +16,7 @@ stages:
       - guesswhat/results.py
       - guesswhat/schema.py
       - guesswhat/settings.py
+      - guesswhat/timing.py
       - guesswhat/yamlfile.py
     params:
       - params.yaml:
@@ -300,6 +301,7 @@ stages:
       - guesswhat/curve.py
       - guesswhat/data/features.py
       - guesswhat/data/games.py
+      - guesswhat/data/published.py
       - guesswhat/data/records.py
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
@@ -327,9 +329,11 @@ stages:
       - guesswhat/tempering.py
       - guesswhat/training/best.py
       - guesswhat/training/capture.py
+      - guesswhat/training/capture_trial.py
       - guesswhat/training/plus.py
       - guesswhat/training/policy_gradient.py
       - guesswhat/training/rl.py
+      - guesswhat/training/supervised.py
     params:
       - methods.${item.method}
       - game
@@ -419,6 +423,8 @@ stages:
       - guesswhat/curve.py
       - guesswhat/data/decoding.py
       - guesswhat/data/pictures.py
+      - guesswhat/data/provenance.py
+      - guesswhat/data/published.py
       - guesswhat/data/records.py
       - guesswhat/data/source.py
       - guesswhat/data/table.py
@@ -434,12 +440,14 @@ stages:
       - guesswhat/report/pages.py
       - guesswhat/report/plots.py
       - guesswhat/report/published.py
+      - guesswhat/report/runaway.py
       - guesswhat/report/samples.py
       - guesswhat/report/stored.py
       - guesswhat/report/tables.py
       - guesswhat/report/verdicts.py
       - guesswhat/results.py
       - guesswhat/report/templates
+      - guesswhat/data/published-curves.csv
       - guesswhat/presets/__init__.py
       - guesswhat/presets/paper.yaml
     params:
@@ -494,8 +502,9 @@ stages:
       - guesswhat/data/decoding.py
       - guesswhat/data/features.py
       - guesswhat/data/games.py
+      - guesswhat/data/provenance.py
+      - guesswhat/data/published.py
       - guesswhat/data/records.py
-      - guesswhat/data/source.py
       - guesswhat/data/table.py
       - guesswhat/data/vocabulary.py
       - guesswhat/export.py
@@ -513,6 +522,8 @@ stages:
       - guesswhat/models/search.py
       - guesswhat/models/storage.py
       - guesswhat/models/tape.py
+      - guesswhat/report/cells.py
+      - guesswhat/report/markup.py
       - guesswhat/selfplay/answerer.py
       - guesswhat/selfplay/asker.py
       - guesswhat/selfplay/batch.py
@@ -525,6 +536,7 @@ stages:
     params:
       - method
       - seeds
+      - data
       - game
       - evaluate
     outs:

@@ -21,8 +21,8 @@ methods:  # one row of Table 1 each. A new entry is a new row
     tau_max: 1.5  # the temperature at tfidf_max and above
     tfidf_min: 0.0  # in occurrences a dialogue
     tfidf_max: 8.0  # in occurrences a dialogue
-  plus:  # not from the paper: shown below Table 1, and no preset changes it
-    schedule: parallel  # as many games as Parallel-TPG
+  plus:  # not from the paper: shown below Table 1
+    schedule: parallel  # each game is played once for each of taus
     taus: [1.0, 1.0]  # with no tempering
     beyond:  # any entry can have any of these
       belief: true  # a Guesser that updates a belief at each answer, and is taught at every turn
@@ -37,7 +37,8 @@ methods:  # one row of Table 1 each. A new entry is a new row
   # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
 
 data:
-  source: demo  # demo (generated scenes), guesswhat (human games) or coco (any COCO-format folder)
+  source: demo  # demo (generated scenes), guesswhat (games in the dataset's format) or coco (any COCO-format folder)
+  label: null  # a few words on what your data is, for every table and plot. A change retrains nothing
   path: null  # your folder, read in place. coco needs one; guesswhat downloads when this is null
   max_games: null  # guesswhat: use the first games only, this many in all, and fetch just their photos
   scenes: 3000  # demo: pictures to generate
@@ -132,7 +133,7 @@ rl:
   tempering: true  # false draws every word at temperature 1, as the authors' released code does
   guess: sample  # the guess in training: sample or argmax
   reset_baseline: false  # start the running mean of success afresh each epoch
-  cuda_graph: false  # play in fixed shapes and, on a GPU, replay each step as a CUDA graph. Not yet run on a GPU
+  cuda_graph: auto  # on a GPU, replay each step as a CUDA graph: true, false, or auto (if a trial shows that it works)
   threads: 1  # CPU threads a run; null for all. Small models gain more from runs side by side
 
 evaluate:  # how QGen writes in the reported games and in the exported agent. A change retrains nothing

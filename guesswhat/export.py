@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from guesswhat.agent import BACKBONE, CARD
-from guesswhat.data.source import SOURCES
 from guesswhat.data.table import VOCABULARY
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.formats import write_json, write_text
 from guesswhat.models.storage import save_model
+from guesswhat.report.markup import markdown_text
 from guesswhat.selfplay.players import Players
 from guesswhat.settings import FeatureSettings
 from guesswhat.tensorfile import write_tensors
@@ -59,6 +59,6 @@ def export_agent(
         write_tensors(folder / BACKBONE, "backbone", load_backbone(features).network.state_dict(), {})
     settings = {name: card[name] for name in ("features", "game", "evaluate")} | card["settings"]
     facts = card["training"] | {"categories": len(vocabulary.categories) - 1, "words": len(vocabulary.words)}
-    facts |= {"data": SOURCES[card["source"]], "every_setting": json.dumps(settings, indent=1)}
+    facts |= {"data": markdown_text(card["data"]), "every_setting": json.dumps(settings, indent=1)}
     write_text(folder / "README.md", _MODEL_CARD.format_map(card | facts))
     write_json(folder / CARD, "agent", card)

@@ -60,9 +60,9 @@ def _parse(kind: Any, value: Any, key: str, faults: list[str], or_else: str = ""
             return [_parse(args[0], item, f"{key}[{i}]", faults) for i, item in enumerate(value)]
         allows = "a list of one or more values, such as [1, 2]"
     elif origin is Literal:
-        if value in args:
+        if any(value == arg and type(value) is type(arg) for arg in args):  # to Python, 1 equals true
             return value
-        allows = one_of(value, args)
+        allows = one_of(value, (str(arg).lower() for arg in args))
     elif origin is Annotated:
         base, rule = args
         is_number = type(value) in (int, float) and math.isfinite(value)

@@ -28,6 +28,7 @@ class DataSettings:
     games_per_picture: Count = 6
     seed: Whole = 0
     min_word_count: Count = 3
+    label: Text | None = optional(None)
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,11 @@ class QGenSettings(PretrainSettings):
     no_repeats: bool = optional(False)
     model: Literal["seq2seq", "lstm"] = optional("seq2seq")
 
+    @property
+    def has_fixed_shapes(self) -> bool:
+        """Whether this QGen can play in fixed shapes, as a CUDA graph needs."""
+        return self.model == "seq2seq" and self.decoder != "bidirectional"
+
 
 @dataclass(frozen=True)
 class GameSettings:
@@ -114,7 +120,7 @@ class RLSettings:
     tempering: bool = True
     guess: Literal["sample", "argmax"] = "sample"
     reset_baseline: bool = False
-    cuda_graph: bool = False
+    cuda_graph: Literal["auto", True, False] = "auto"
     threads: Count | None = None
 
 
@@ -167,7 +173,7 @@ def settings_of(method: MethodSettings, rl: RLSettings) -> RLSettings:
     if not method.beyond:
         return rl
     own = {name: getattr(method.beyond, name) for name in ("optimizer", "lr", "guesser_lr", "batch_size")}
-    return replace(rl, cuda_graph=False, **{name: value for name, value in own.items() if value is not None})
+    return replace(rl, **{name: value for name, value in own.items() if value is not None})
 
 
 @dataclass(frozen=True)

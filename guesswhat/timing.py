@@ -42,10 +42,13 @@ def _device() -> str:
     torch = sys.modules.get("torch")
     if torch and torch.cuda.is_initialized():
         return str(torch.cuda.get_device_name())
-    name = platform.processor() or platform.machine()
+    return f"{processor()} ({os.cpu_count()} cores)"
+
+
+def processor() -> str:
     with suppress(OSError, IndexError):
-        name = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0]
-    return f"{name} ({os.cpu_count()} cores)"
+        return str(re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0])
+    return platform.processor() or platform.machine()
 
 
 def _versions() -> dict[str, str]:

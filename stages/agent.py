@@ -7,6 +7,7 @@ import click
 from guesswhat.curve import Curve
 from guesswhat.data.features import Features
 from guesswhat.data.games import Games
+from guesswhat.data.provenance import describe_data
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.device import pick_device
 from guesswhat.export import export_agent
@@ -38,6 +39,7 @@ def main() -> None:
         "valid_success": valid[seed],
         "scores": {"games": len(won), "success": 100 * int(won.sum()) / len(won), "chance": test["chance"]},
         "source": summary["source"],
+        "data": describe_data(summary, params.data.label),
         "training": {"games": train["games"], "pictures": train["pictures"], "sha256": summary["sha256"]},
         "features": features.recipe,
         "game": asdict(params.game),

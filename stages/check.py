@@ -5,8 +5,9 @@ import click
 from guesswhat.errors import GuessWhatError
 from guesswhat.formats import write_text
 from guesswhat.schema import nearest
+from guesswhat.settings import QGenSettings
 from stages import paths
-from stages.params import load_params
+from stages.params import Params, load_params
 from stages.wiring import Stage
 
 
@@ -14,6 +15,15 @@ from stages.wiring import Stage
 def main() -> None:
     """Refuse a bad params.yaml before anything trains."""
     params = load_params()
+    check_files(params)
+    check_device(params)
+    if params.data.path or params.features.weights:
+        paths.TOKEN.touch()  # makes `inputs` look at them again
+    # Every other stage comes after this file. It never changes, so it makes none of them stale.
+    write_text(paths.CHECKED, "params.yaml is valid\n")
+
+
+def check_files(params: Params) -> None:
     data, features = params.data, params.features
     if data.path and not paths.at_home(data.path).is_dir():
         raise GuessWhatError(f"{paths.PARAMS}: data.path: {data.path} is not a folder")
@@ -21,14 +31,20 @@ def main() -> None:
         raise GuessWhatError(f"{paths.PARAMS}: features.weights: {features.weights} is not a file")
     if features.backbone not in ("none", "vgg16", "resnet18.a1_in1k"):  # the presets' are spared the import
         _check_timm_name(features.backbone)
-    if params.device.startswith("cuda"):
-        from guesswhat.device import pick_device
 
-        pick_device(params.device)
-    if data.path or features.weights:
-        paths.TOKEN.touch()  # makes `inputs` look at them again
-    # Every other stage comes after this file. It never changes, so it makes none of them stale.
-    write_text(paths.CHECKED, "params.yaml is valid\n")
+
+def check_device(params: Params) -> None:
+    """`auto` passes over a GPU that torch cannot use. With models as wide as the paper's that costs days."""
+    is_large = params.qgen.hidden_size >= QGenSettings.hidden_size
+    if params.device == "cpu" or (params.device == "auto" and not is_large and not params.downloads):
+        return  # spares the import of torch; the stages that train say what they find
+    from guesswhat.device import gpu_fault, pick_device
+
+    if params.device == "auto" and is_large and (fault := gpu_fault(0)):
+        raise GuessWhatError(
+            f"device: auto would train on the CPU for days, because {fault}\nOr set `device: cpu` to go on"
+        )
+    pick_device(params.device)
 
 
 def _check_timm_name(name: str) -> None:

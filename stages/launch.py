@@ -36,7 +36,7 @@ def main(jobs: int | None) -> None:
     device, cores = pick_device(params.device), torch.get_num_threads()
     jobs = jobs or (_RUNS_A_GPU if device.type == "cuda" else max(1, cores // (params.rl.threads or cores)))
     click.echo(f"Training {len(work)} runs, up to {jobs} at once")
-    if jobs == 1 or (device.type == "cuda" and params.rl.cuda_graph):
+    if jobs == 1 or (device.type == "cuda" and params.rl.cuda_graph and params.qgen.has_fixed_shapes):
         interleave((train(*run, alone=jobs == 1) for run in work), jobs, device)
     elif work:  # an uncaptured step keeps a core busy, on a GPU too
         with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), show_progress) as pool:

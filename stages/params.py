@@ -42,6 +42,11 @@ class Params:
         weights = self.features.weights
         return replace(self.features, weights=weights and str(paths.at_home(weights)))
 
+    @property
+    def downloads(self) -> bool:
+        """Whether the raw files come from the addresses under `download`."""
+        return self.data.source == "guesswhat" and not self.data.path
+
 
 def load_params(path: Path = paths.PARAMS) -> Params:
     content = read_yaml(path)
@@ -72,8 +77,8 @@ def _conflicts(params: Params) -> Iterator[str]:
         if method.schedule == "dynamic" and method.tfidf_max <= method.tfidf_min:
             yield f"methods.{name}.tfidf_max: {method.tfidf_max} is not allowed; use more than tfidf_min"
     qgen = params.qgen
-    if params.rl.cuda_graph and (qgen.model != "seq2seq" or qgen.decoder == "bidirectional"):
-        yield "rl.cuda_graph: only a seq2seq QGen with one direction plays in fixed shapes; use false"
+    if params.rl.cuda_graph is True and not qgen.has_fixed_shapes:
+        yield "rl.cuda_graph: only a seq2seq QGen with one direction plays in fixed shapes; use auto"
     if qgen.model == "lstm" and qgen.decoder != "left-to-right":
         yield f"qgen.decoder: {qgen.decoder} needs qgen.model to be seq2seq"
     if qgen.second_pass and qgen.decoder != "bidirectional":

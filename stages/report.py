@@ -2,12 +2,10 @@
 
 from dataclasses import asdict
 from itertools import product
-from pathlib import Path
 
 import click
 
 from guesswhat.curve import Curve
-from guesswhat.data.pictures import PictureFolder
 from guesswhat.data.source import Source
 from guesswhat.presets import differences_from_paper
 from guesswhat.report.build import write_report
@@ -15,6 +13,7 @@ from guesswhat.report.stored import Stored
 from guesswhat.timing import Timing
 from stages import paths
 from stages.params import load_params
+from stages.refetch import some_pictures
 from stages.wiring import Stage
 
 _TIMED = (
@@ -38,7 +37,7 @@ def main() -> None:
     stored = Stored(
         games=paths.GAMES,
         evaluation=paths.EVALUATION,
-        pictures=None if blind else PictureFolder(Path(source.folder)),
+        pictures=None if blind else some_pictures(params, source),
         odd_pictures=source.pictures,
         methods=params.methods,
         differences=differences_from_paper(asdict(params)),
@@ -46,6 +45,8 @@ def main() -> None:
         rl={run: Curve.load(paths.run(*run)) for run in runs},
         timings={stage: Timing.load(paths.timing(stage)) for stage in _TIMED},
         rl_timings={run: Timing.load(paths.run_timing(*run)) for run in runs},
+        label=params.data.label,
+        tempering=params.rl.tempering,
     )
     write_report(stored, params.method, params.report, paths.REPORTS)
     click.echo(f"The report is {paths.REPORTS / 'index.html'}")

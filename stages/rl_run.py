@@ -9,9 +9,11 @@ from guesswhat.checkpoints import Checkpoints
 from guesswhat.curve import Curve
 from guesswhat.data.features import Features
 from guesswhat.data.games import Games
+from guesswhat.data.published import is_real_set, published_curve
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.device import pick_device
 from guesswhat.errors import GuessWhatError
+from guesswhat.formats import read_json
 from guesswhat.models.storage import save_model
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.players import Players
@@ -46,9 +48,10 @@ def train(params: Params, method: str, seed: int, progress: Path, alone: bool = 
     (players, pictures, valid), curve = starting_point(params.methods[method], vocabulary, device), Curve()
     settings = params.methods[method], params.game, params.rl
     checkpoints, folder = Checkpoints(progress, device), progress / "run"
+    published = published_curve(method) if is_real_set(read_json(paths.SUMMARY, "summary")) else None
     with timed(progress / "timing.json", alone, lambda: checkpoints.earlier_seconds):  # written last
         yield from train_rl(
-            players, pictures, valid, *settings, seed, curve, f"rl@{method}-{seed}", checkpoints
+            players, pictures, valid, *settings, seed, curve, f"rl@{method}-{seed}", checkpoints, published
         )
         if progress_folder("rl", method, seed) != progress:
             raise GuessWhatError(

@@ -11,8 +11,8 @@ import torch
 
 from guesswhat.data.features import Features
 from guesswhat.data.games import Games
+from guesswhat.data.provenance import describe_data
 from guesswhat.data.records import SPLITS
-from guesswhat.data.source import SOURCES
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.device import pick_device
 from guesswhat.errors import GuessWhatError
@@ -47,7 +47,7 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
     data = (
         f"the dialogues of {dialogues.name}"
         if dialogues
-        else SOURCES[read_json(paths.SUMMARY, "summary")["source"]]
+        else describe_data(read_json(paths.SUMMARY, "summary"), params.data.label)
     )
     cores = torch.get_num_threads()
     jobs = max(1, cores // (params.rl.threads or cores))

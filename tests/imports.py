@@ -7,7 +7,9 @@ ROOT = Path(__file__).parent.parent
 
 # These check, route or store values but decide no result, so dvc.yaml leaves them out of the later stages.
 PLUMBING = {
+    "guesswhat/analysis/entropy.py",
     "guesswhat/checkpoints.py",
+    "guesswhat/countdown.py",
     "guesswhat/device.py",
     "guesswhat/errors.py",
     "guesswhat/formats.py",
@@ -17,6 +19,7 @@ PLUMBING = {
     "stages/params.py",
     "stages/paths.py",
     "stages/progress.py",
+    "stages/refetch.py",
     "stages/resuming.py",
     "stages/wiring.py",
 }

@@ -30,7 +30,7 @@ def wins(method, number):
     return number < 5 or (number >= 10 and method == "dynamic")
 
 
-def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0):
+def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, games=20):
     runs = [
         Run(
             method,
@@ -64,10 +64,15 @@ def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0):
     )
     write_table(split_path(folder, "test"), [game(n, [(f"recorded {n}?", "Yes")]) for n in range(20)])
     VOCABULARY.save(folder / "vocabulary.json")
-    splits = {s: SPLIT | {"pictures": n} for s, n in zip(("train", "valid", "test"), pictures, strict=True)}
+    splits = {
+        s: SPLIT | {"pictures": n, "games": games}
+        for s, n in zip(("train", "valid", "test"), pictures, strict=True)
+    }
     summary = {"source": source, "sha256": {"a.json": "12ab"}, "super_categories": [], "words": 14}
     write_json(
-        folder / "summary.json", "summary", summary | {"splits": splits, "left_out": {"crowd boxes": 3}}
+        folder / "summary.json",
+        "summary",
+        summary | {"splits": splits, "left_out": {"crowd boxes": 3} if source == "coco" else {}},
     )
     measures = ("epoch", "games", "train_loss", "valid_loss", "valid_success", "entropy")
     curve = Curve([dict.fromkeys(measures, 1)], 1)

@@ -30,6 +30,7 @@ def export(folder, settings=None, features=None, **kind):
         "valid_success": 12.5,
         "scores": {"games": 9, "success": 25.0, "chance": 10.0},
         "source": "demo",
+        "data": "generated scenes, scripted games",
         "training": {"games": 5, "pictures": 2},
         "features": features.recipe if features else {"backbone": "none"},
         "game": asdict(RULES),

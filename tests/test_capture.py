@@ -1,24 +1,23 @@
 """What a CUDA graph needs of the step, checked on the CPU too; and runs that share a device."""
 
+import sys
 from contextlib import nullcontext
 
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from benchmarks.workload import METHODS
 from guesswhat.curve import Curve
-from guesswhat.settings import RLSettings
-from guesswhat.training.capture import WARM_UP, CapturedStep, stepper
+from guesswhat.settings import Beyond, RLSettings, SingleSettings
+from guesswhat.training import capture_trial
+from guesswhat.training.capture import WARM_UP, CapturedStep
+from guesswhat.training.capture_trial import Trial, choose_step, compare, in_child
 from guesswhat.training.interleave import interleave
 from guesswhat.training.policy_gradient import Learner
 from guesswhat.training.rl import train_rl
+from tests.simulated_gpu import CUDA, simulated_gpu, tensors
 from tests.tiny import RULES, make_batch, make_players
-
-
-def tensors(*trees):
-    return [leaf for leaf in tree_leaves(trees) if isinstance(leaf, torch.Tensor)]
 
 
 class Trace(TorchDispatchMode):
@@ -88,13 +87,83 @@ def test_the_fixed_form_never_waits_for_the_host_and_the_compact_one_does(method
 @pytest.mark.parametrize("method", ["parallel", "dynamic"])
 def test_a_replayed_step_learns_what_the_step_itself_does(method, optimizer, device):
     eager, replayed = (make_learner(method, device, optimizer=optimizer) for _ in range(2))
-    step = stepper(replayed) if device.type == "cuda" else CapturedStep(replayed, TracedGraph())
     games, start = make_batch(100, device), 0
+    on_gpu = device.type == "cuda"
+    step = (
+        choose_step(replayed, METHODS[method], games, "rl")
+        if on_gpu
+        else CapturedStep(replayed, TracedGraph())
+    )
     for size in [8] * (WARM_UP + 3) + [5, 8, 8]:  # with the short end of an epoch
         batch, start = games.take(slice(start, start + size)), start + size
         torch.testing.assert_close(step(batch), eager.step(batch), atol=1e-4, rtol=1e-4)
     assert step.steps == WARM_UP + 5
     torch.testing.assert_close(replayed.parameters, eager.parameters, atol=1e-4, rtol=1e-4)
+
+
+def make_trial(method=METHODS["dynamic"], device="cpu", optimizer="sgd"):
+    players = make_players(guesser="belief" if method.beyond else "memory")
+    settings = RLSettings(batch_size=4, optimizer=optimizer)
+    return Trial(players, make_batch(4 * (WARM_UP + capture_trial.REPLAYS)), method, RULES, settings, device)
+
+
+TRIALS = [{}, {"method": SingleSettings(beyond=Beyond(belief=True)), "optimizer": "adam"}]
+
+
+@pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus"])
+def test_the_trial_passes_a_faithful_graph(kind):
+    assert compare(make_trial(**kind), lambda generator: TracedGraph()) is None
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus"])
+def test_the_trial_passes_on_a_real_gpu(kind):
+    assert in_child(make_trial(device="cuda", **kind)) is None
+
+
+@pytest.mark.parametrize(
+    ("lost", "message"),
+    [("_fused_sgd", "changed QGen"), ("aten.rand.", "a replayed step"), ("index_add_", "changed")],
+)
+def test_the_trial_refuses_a_graph_that_loses_an_operator(lost, message):
+    class Lossy(TracedGraph):
+        def replay(self):
+            self.trace.calls = [call for call in self.trace.calls if lost not in str(call[0])]
+            super().replay()
+
+    assert message in compare(make_trial(), lambda generator: Lossy())
+
+
+@pytest.mark.slow
+def test_an_error_in_the_child_is_told():
+    assert in_child(make_trial(device="cuda:99")).startswith("the trial failed with GuessWhatError: device:")
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("import os; os.kill(os.getpid(), 9)", "because the trial's process ended with status -9"),
+        ("import time; time.sleep(9)", "because the trial did not end within"),
+        ("pass", "each step is replayed"),
+    ],
+)
+def test_auto_captures_only_after_a_trial_that_passed(monkeypatch, caplog, code, message):
+    monkeypatch.setattr(capture_trial, "CHILD", (sys.executable, "-c", code))
+    monkeypatch.setattr(capture_trial, "TIMEOUT", 0.2 if "sleep" in code else 60)
+    monkeypatch.setattr(capture_trial, "CudaGraph", lambda generator: TracedGraph())
+    monkeypatch.setattr(capture_trial.pickle, "dumps", lambda trial: b"")
+    caplog.set_level("INFO")
+    with simulated_gpu():
+        learner = make_learner("reinforce", CUDA, cuda_graph="auto")
+        step = choose_step(learner, METHODS["reinforce"], make_batch(8, CUDA), "rl")
+    assert message in caplog.text
+    assert isinstance(step, CapturedStep) == (code == "pass")
+
+
+def test_auto_changes_nothing_on_a_cpu():
+    learner = make_learner("reinforce", cuda_graph="auto")
+    assert choose_step(learner, METHODS["reinforce"], make_batch(8), "rl") == learner.step
+    assert not learner.engine.fixed
 
 
 def test_runs_that_take_turns_learn_what_they_do_alone(device):

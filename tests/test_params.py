@@ -60,6 +60,8 @@ def refusal():
         ("rl.lr", float("inf"), "a number of 0 or more"),
         ("rl.clamp", 0, "a number above 0, or null"),
         ("rl.tempering", "no", "true or false"),
+        ("rl.cuda_graph", 1, "one of auto, true, false"),
+        ("data.label", 3, "some text, or null"),
         ("rl", None, "a mapping"),
         ("qgen.dropout", 1, "from 0 to below 1"),
         ("seeds", [], "a list of one or more"),
@@ -126,6 +128,38 @@ def test_a_preset_keeps_the_users_own_settings_and_says_what_it_changed(params):
     assert 'features.weights: "resnet.pth" -> null' in preset("paper")
     after = load_params()
     assert (after.device, after.data.path, after.methods["hot"].tau) == ("cpu", "mine", 2)
+
+
+def test_a_label_goes_with_its_data(params):
+    set_params(params, {"data.source": "guesswhat", "data.label": "my games"})
+    preset("paper")
+    assert load_params().data.label == "my games"
+    preset("demo")
+    assert load_params().data.label is None
+
+
+def test_params_of_the_first_release_still_load(params):
+    text = re.sub(r"  label:.*\n", "", params.read_text()).replace("cuda_graph: auto", "cuda_graph: false")
+    params.write_text(text)
+    preset("paper")
+    assert (load_params().data.label, load_params().rl.cuda_graph) == (None, False)
+
+
+@pytest.mark.parametrize("name", ["paper", "released"])
+def test_at_the_papers_size_plus_takes_fewer_steps_and_games_than_parallel(params, name):
+    preset(name)
+    paper = load_params()
+    plus, parallel = paper.methods["plus"], paper.methods["parallel"]
+    own = settings.settings_of(plus, paper.rl)
+    assert own.batch_size > paper.rl.batch_size
+    assert own.batch_size * len(plus.taus) <= paper.rl.batch_size * len(parallel.taus)
+    assert own.cuda_graph == "auto"
+
+
+def test_a_preset_does_not_bring_back_a_deleted_plus(params):
+    set_params(params, {"methods": {"reinforce": {"schedule": "single", "tau": 1}}})
+    preset("paper")
+    assert list(load_params().methods) == ["reinforce", "single", "parallel", "dynamic"]
 
 
 def test_the_paper_preset_holds_the_papers_values(params):

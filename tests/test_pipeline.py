@@ -167,6 +167,12 @@ def test_the_device_and_the_workers_retrain_nothing(project):
     assert project.stages_run_by("repro") == {"check"}
 
 
+def test_a_label_reaches_the_report_and_the_agent_and_retrains_nothing(project):
+    assert project.stages_run_by("exp", "run", "-S", "data.label=Shapes") == {"check", "report", "agent"}
+    for name in ("reports/metrics.json", "data/agent/agent.json"):
+        assert project.json(name)["data"] == "Shapes (generated scenes, scripted games)"
+
+
 def test_a_mistyped_method_stops_a_fresh_clone_at_the_check(tmp_path):
     output = Project.create(tmp_path).run("dvc", "exp", "run", "-S", "method=dynamc", fails=True)
     assert stages_in(output) == {"check"}
@@ -269,9 +275,9 @@ def test_the_earlier_models_run_to_the_report(project):
 @pytest.mark.parametrize(
     ("folder", "source", "backbone", "games"),
     [
-        ("games-with-photos", "guesswhat", "resnet18.a1_in1k", 2),
+        ("games-with-photos", "guesswhat", "resnet50.a1_in1k", 2),
         ("games", "guesswhat", "none", 17),
-        ("coco", "coco", "resnet18.a1_in1k", 832),
+        ("coco", "coco", "resnet50.a1_in1k", 832),
     ],
 )
 def test_real_files_run_to_the_report(tmp_path, real_data, folder, source, backbone, games):
@@ -280,6 +286,6 @@ def test_real_files_run_to_the_report(tmp_path, real_data, folder, source, backb
     project = Project.create(tmp_path, changes)
     project.run("dvc", "repro")
     assert [int(run["games"]) for run in project.runs()] == [games] * 6
-    assert Features.load(tmp_path / "data/features.safetensors").size == (0 if backbone == "none" else 512)
+    assert Features.load(tmp_path / "data/features.safetensors").size == (0 if backbone == "none" else 2048)
     assert len(list((tmp_path / "reports/samples").iterdir())) == min(games, 9)
     assert fingerprint(real_data / folder) == before

@@ -58,7 +58,7 @@ def test_the_belief_is_taught_at_every_turn_and_judged_at_the_last():
     games = as_tensors(
         [make_game(dialogue=[("a cat?", "No"), ("left?", "No")], target=2), make_game(target=1)]
     )
-    task = guesser_task(guesser, games, "cpu")
+    task = guesser_task(guesser, games, torch.device("cpu"))
     assert task.predict(task.examples)[1].tolist() == [2, 1]
     guesser.train()
     assert task.predict(task.examples)[1].tolist() == [2, 2, 1]

@@ -6,9 +6,10 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from benchmarks.plain import PlainLearner, Script, pretraining_loss
-from benchmarks.workload import METHODS, Scripted, Workload
+from benchmarks.plain import PlainLearner, pretraining_loss
+from benchmarks.workload import METHODS, Workload
 from guesswhat.data.vocabulary import PAD
+from guesswhat.doctor.script import Script, Scripted
 from guesswhat.selfplay import answerer
 from guesswhat.selfplay.answerer import Answerer
 from guesswhat.settings import GameSettings, RLSettings

@@ -2,21 +2,27 @@ import csv
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
+from matplotlib.figure import Figure
 from PIL import ImageColor
 
 from guesswhat.analysis.claims import judge
 from guesswhat.report.beyond import beyond_table, oracles_table
 from guesswhat.report.boxes import draw_boxes
+from guesswhat.report.build import write_report
 from guesswhat.report.language import measure_language
 from guesswhat.report.markup import csv_text, latex_text
+from guesswhat.report.plots import Plots
 from guesswhat.report.samples import choose_samples
 from guesswhat.report.tables import table1
 from guesswhat.report.verdicts import gather
 from guesswhat.settings import Beyond, DynamicSettings, ReportSettings
 from tests.simulated import MARKUP, simulate, write_simulated_report
 from tests.tiny import make_game
+
+REAL_PICTURES = (46_794, 9_844, 9_899)
 
 
 def rows(path):
@@ -38,16 +44,44 @@ def test_table_1_gives_mean_spread_and_interval_beside_the_published_figure(repo
 
 
 @pytest.mark.parametrize(
-    ("source", "pictures", "last"),
+    ("source", "pictures", "games", "last"),
     [
-        ("guesswhat", (46_794, 9_844, 9_899), "-17.66"),
-        ("guesswhat", (1_200, 250, 250), "69.66"),
-        ("coco", (46_794, 9_844, 9_899), "69.66"),
+        ("guesswhat", REAL_PICTURES, 23_785, "-17.66"),
+        ("guesswhat", REAL_PICTURES, 23_115, "-17.66"),
+        ("guesswhat", REAL_PICTURES, 22_856, "69.66"),  # other games on the real pictures
+        ("guesswhat", (1_200, 250, 250), 23_785, "69.66"),
+        ("coco", REAL_PICTURES, 23_785, "69.66"),
     ],
 )
-def test_published_figures_are_compared_on_the_real_set_alone(tmp_path, source, pictures, last):
-    [row] = [row for row in table1(simulate(tmp_path, source, pictures)) if row[0] == "REINFORCE"]
+def test_published_figures_are_compared_on_the_real_set_alone(tmp_path, source, pictures, games, last):
+    stored, is_real = simulate(tmp_path, source, pictures, games=games), last == "-17.66"
+    [row] = [row for row in table1(stored) if row[0] == "REINFORCE"]
     assert row[-1] == last
+    assert ("human" in stored.data) == is_real
+    Plots(stored)._validation("epoch", "", axes := Figure().subplots())
+    drawn = {
+        line.get_label(): list(line.get_ydata()) for line in axes.lines if "published" in line.get_label()
+    }
+    assert drawn == ({"REINFORCE, published": [56.49], "Dynamic-TPG, published": [52.04]} if is_real else {})
+
+
+@pytest.mark.slow
+def test_a_label_describes_the_data_everywhere_and_stays_text(tmp_path):
+    stored = replace(simulate(tmp_path / "stored", "guesswhat"), label="<i>our</i> $lab_games$ ^")
+    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    pages = {
+        file.name: file.read_text() for kind in ("md", "tex", "html") for file in tmp_path.glob(f"*.{kind}")
+    }
+    assert len(pages) == 8
+    assert [name for name, text in pages.items() if "<i>" in text or "_games" not in text] == []
+    assert "people's" not in pages["language.md"]
+
+
+def test_a_label_does_not_hide_that_games_are_scripted(tmp_path):
+    assert (
+        replace(simulate(tmp_path), label="My shelf").data
+        == "My shelf (COCO-format pictures, scripted games)"
+    )
 
 
 def test_the_report_says_what_it_is(report):

@@ -1,5 +1,6 @@
 """Run every picture through the backbone, once."""
 
+import logging
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,18 +10,21 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
-from tqdm import tqdm
 
 from guesswhat.checkpoints import Checkpoints
+from guesswhat.countdown import Countdown
 from guesswhat.data.features import Features
 from guesswhat.data.pictures import PictureFolder
 from guesswhat.data.records import Picture
+from guesswhat.device import describe
 from guesswhat.errors import GuessWhatError
 from guesswhat.formats import sha256
 from guesswhat.settings import FeatureSettings
 
 if TYPE_CHECKING:
     from guesswhat.data.backbones import Backbone
+
+log = logging.getLogger(__name__)
 
 CHUNK = 512  # pictures between checkpoints, on a CPU
 _CORE_BATCH = 4  # few, so that the activations stay in the cache
@@ -46,14 +50,16 @@ def extract_features(
         checkpoints or Checkpoints(),
     )
     size, parts = CHUNK if device.type == "cpu" else 8 * CHUNK, []
-    for start in tqdm(range(0, len(pictures), size), "features", unit="chunk", disable=None):
+    log.info("features: encoding on %s", describe(device))
+    for start in range(0, len(pictures), size):
         if not (part := checkpoints.load(f"from-{start}")):
-            chunk = pictures[start : start + size]
-            if device.type == "cpu":
-                part = {"vectors": encode_on_cores(chunk, store, backbone)}
-            else:
-                part = {"vectors": encode_on_device(chunk, store, backbone, settings, device, workers)}
+            chunk, countdown = pictures[start : start + size], Countdown(len(pictures), start)
+            part, done = (
+                {"vectors": encode(chunk, store, backbone, settings, device, workers)},
+                start + len(chunk),
+            )
             checkpoints.save(f"from-{start}", part)
+            log.info("features: %d of %d pictures; %s left", done, len(pictures), countdown.left(done))
         parts.append(part["vectors"])
     vectors = torch.cat(parts)
     if not vectors.isfinite().all():
@@ -72,6 +78,19 @@ def extract_features(
         "half": settings.half and device.type != "cpu",
     }
     return Features(ids, vectors, recipe)
+
+
+def encode(
+    pictures: Sequence[Picture],
+    store: PictureFolder,
+    backbone: "Backbone",
+    settings: FeatureSettings,
+    device: torch.device,
+    workers: int,
+) -> Tensor:
+    if device.type == "cpu":
+        return encode_on_cores(pictures, store, backbone)
+    return encode_on_device(pictures, store, backbone, settings, device, workers)
 
 
 class _Batches(Dataset[Tensor | str]):
@@ -97,14 +116,14 @@ def _encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable
     network = backbone.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     mean, std = (255 * torch.tensor(x, device=device).view(3, 1, 1) for x in (backbone.mean, backbone.std))
 
-    def encode(batch: Tensor | str) -> Tensor:
+    def run(batch: Tensor | str) -> Tensor:
         if isinstance(batch, str):
             raise GuessWhatError(batch)
         pixels = batch.to(device, non_blocking=True).contiguous(memory_format=torch.channels_last)
         with torch.no_grad(), torch.autocast(device.type, torch.float16, enabled=half):
             return network(pixels.float().sub_(mean).div_(std)).float()
 
-    return encode
+    return run
 
 
 def encode_on_cores(pictures: Sequence[Picture], store: PictureFolder, backbone: "Backbone") -> Tensor:
@@ -113,10 +132,10 @@ def encode_on_cores(pictures: Sequence[Picture], store: PictureFolder, backbone:
     Workers that only decoded would take cores from under the network's threads and stall them all.
     """
     batches, cores = _Batches(pictures, store, backbone, _CORE_BATCH), torch.get_num_threads()
-    encode = _encoder(backbone, torch.device("cpu"), half=False)
+    run = _encoder(backbone, torch.device("cpu"), half=False)
     try:
         with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            vectors = pool.map(lambda index: encode(batches[index]), range(len(batches)))
+            vectors = pool.map(lambda index: run(batches[index]), range(len(batches)))
             return torch.cat(list(vectors))
     finally:
         torch.set_num_threads(cores)
@@ -137,6 +156,6 @@ def encode_on_device(
         num_workers=min(workers, os.cpu_count() or 1),
         pin_memory=device.type == "cuda",
     )
-    encode = _encoder(backbone, device, settings.half)
+    run = _encoder(backbone, device, settings.half)
     # The vectors stay on the device until the end, so that nothing here waits for it.
-    return torch.cat([encode(batch) for batch in loader]).cpu()
+    return torch.cat([run(batch) for batch in loader]).cpu()

@@ -6,11 +6,6 @@ from typing import Any, Self
 
 from guesswhat.formats import read_json, write_json
 
-SOURCES = {
-    "demo": "generated scenes, scripted games",
-    "coco": "COCO-format pictures, scripted games",
-    "guesswhat": "human games in the GuessWhat?! format",
-}
 _EXPORTS = [
     "annotations/instances_default.json",
     "result.json",

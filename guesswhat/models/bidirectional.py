@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from guesswhat.data.vocabulary import PAD
+from guesswhat.device import send
 from guesswhat.models.base import Sizes
 from guesswhat.models.qgen import QGen
 from guesswhat.models.questioner import State, sayable
@@ -40,7 +41,7 @@ class BidirectionalQGen(QGen):
         Past the middle of a question, the other way has already read the word that is to be predicted.
         """
         memory, features, targets = self.examples(questions, answers, features)
-        return self.score(self.start(*memory, features), [self.turned(targets, way) for way in (0, 1)])
+        return self.score(self.start(*memory, features), self._both_ways(targets))
 
     def unleaked(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """The second pass: each way reads the true words, and attends to the other's own prediction."""
@@ -48,8 +49,10 @@ class BidirectionalQGen(QGen):
         was_training = self.training
         predicted, _ = search(self.eval(), memory, features, Search(max_words=_LONGEST))
         self.train(was_training)
-        words = [self.turned(targets, way) for way in (0, 1)]
-        return self.score(self.start(*memory, features), words, list(predicted.unbind(1)))
+        return self.score(self.start(*memory, features), self._both_ways(targets), list(predicted.unbind(1)))
+
+    def _both_ways(self, targets: Tensor) -> list[Tensor]:
+        return [send(self.turned(targets, way), self.output.weight.device) for way in (0, 1)]
 
     def score(
         self, start: State, words: list[Tensor], partners: list[Tensor] | None = None

@@ -6,6 +6,7 @@ from torch.nn.functional import pad
 
 from guesswhat.data.games import Objects, append_answers, as_history, trim
 from guesswhat.data.vocabulary import PAD, STOP
+from guesswhat.device import send
 from guesswhat.models.base import Sizes
 from guesswhat.models.guesser import Picker
 from guesswhat.models.questioner import Questioner, State, step
@@ -33,10 +34,10 @@ class LstmQGen(Questioner):
     def forward(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         history = trim(as_history(append_answers(questions, answers)))
         seen = self.dropout(features)[:, None].expand(-1, history.shape[1], -1)
-        h, _ = self.lstm(torch.cat([self.embedding(history), seen], 2))
+        h, _ = self.lstm(torch.cat([self.embedding(send(history, seen.device)), seen], 2))
         targets = pad(history[:, 1:], (0, 1)).scatter_(1, (history != PAD).sum(1, keepdim=True) - 1, STOP)
-        said = targets >= STOP  # the answers are the Oracle's to say
-        return self.logits(h[said]), targets[said]
+        said = (targets >= STOP).nonzero()  # the answers are the Oracle's to say
+        return self.logits(h[send(said, h.device).unbind(1)]), send(targets[said.unbind(1)], h.device)
 
 
 class LstmGuesser(Picker):
@@ -44,5 +45,7 @@ class LstmGuesser(Picker):
 
     def forward(self, facts: Tensor, objects: Objects, fixed: bool = False) -> Tensor:
         history = as_history(facts)
-        heard = read_last(self.embedding, self.lstm, history if fixed else trim(history), fixed)
+        heard = read_last(
+            self.embedding, self.lstm, history if fixed or history.is_cuda else trim(history), fixed
+        )
         return self.match(self.candidates(objects), self.dropout(heard), objects)

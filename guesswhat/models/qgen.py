@@ -6,6 +6,7 @@ from torch.nn.functional import pad
 
 from guesswhat.data.games import append_answers, as_history
 from guesswhat.data.vocabulary import MARK, PAD, START, STOP
+from guesswhat.device import send
 from guesswhat.models.base import Sizes
 from guesswhat.models.questioner import Questioner, State, step
 from guesswhat.models.reading import read
@@ -56,8 +57,8 @@ class QGen(Questioner):
         targets = pad(questions, (0, 0, 0, 1))
         targets[torch.arange(len(targets), device=ends.device), (answers != PAD).sum(1), 0] = STOP
         game, turn = targets[:, :, 0].nonzero(as_tuple=True)
-        before = nodes[game, ends[game, turn]]
-        return (h.index_select(0, before), c.index_select(0, before)), features[game], targets[game, turn]
+        before, seen = send(nodes[game, ends[game, turn]], h.device), features[send(game, h.device)]
+        return (h.index_select(0, before), c.index_select(0, before)), seen, targets[game, turn]
 
     def teach(self, start: State, words: Tensor, way: int = 0) -> tuple[Tensor, Tensor]:
         """Return the states that predict `words` [rows, length], and which of them is each position's."""
@@ -69,5 +70,5 @@ class QGen(Questioner):
         memory, features, targets = self.examples(questions, answers, features)
         targets = self.turned(targets)
         h, nodes = self.teach(self.start(*memory, features), targets)
-        said = targets != PAD
-        return self.logits(h.index_select(0, nodes[said])), targets[said]
+        nodes, words = (send(x[targets != PAD], h.device) for x in (nodes, targets))
+        return self.logits(h.index_select(0, nodes)), words

@@ -52,7 +52,7 @@ class Questioner(Model):
         """Teacher forcing: return the logits [words, vocabulary] and the words that they should predict.
 
         `questions` is [games, turns, words] and `answers` [games, turns]. Each question is predicted from
-        the facts before it, and `<stop>` from all of them.
+        the facts before it, and `<stop>` from all of them. The two may be on the CPU, wherever the model is.
         """
         raise NotImplementedError
 

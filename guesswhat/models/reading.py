@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from guesswhat.data.vocabulary import PAD
+from guesswhat.device import send
 from guesswhat.models.tape import Tape
 
 
@@ -12,6 +13,7 @@ def extend(tape: Tape, nodes: Tensor, words: Tensor, fixed: bool = False) -> Ten
     """Read `words` [rows, length] on from `nodes` [rows]; return the node reached at each position.
 
     Padding leaves a row where it was. With `fixed`, the work does not depend on the words.
+    Otherwise `words` and `nodes` may be on the CPU, which then plans the steps with no wait for a GPU.
     """
     tape.expect(words)
     vocabulary, reached = len(tape.table), []
@@ -20,7 +22,8 @@ def extend(tape: Tape, nodes: Tensor, words: Tensor, fixed: bool = False) -> Ten
             nodes = torch.where(spoken, tape.nodes[tape.step(nodes, word, tape.size)], nodes)
         elif (pairs := word.add(nodes, alpha=vocabulary).masked_select(spoken)).numel():
             pairs, which = pairs.unique(return_inverse=True)
-            new = tape.step(pairs // vocabulary, pairs % vocabulary, tape.size)
+            sent = send(pairs, tape.nodes.device)
+            new = tape.step(sent // vocabulary, sent % vocabulary, tape.size)
             nodes = nodes.masked_scatter(spoken, which + new.start)
         reached.append(nodes)
     return torch.stack(reached, 1)
@@ -32,12 +35,15 @@ def read(
     """Return h and c [nodes, hidden], and each position's node [rows, length].
 
     `h[nodes]` is what `lstm(embedding(words), state)` gives on the words that are not padding.
+    The nodes are on the device that the words are on.
     """
     with torch.no_grad():
         tape = Tape(embedding, lstm, len(words) if state else 1, int((words != PAD).sum()))
+        if tape.h.is_cuda:  # looking for the words that are new would wait for it
+            tape.reset(whole_table=True)
         if state:
             tape.h[: tape.roots], tape.c[: tape.roots] = state
-        nodes = extend(tape, tape.nodes[: tape.roots].expand(len(words)), words)
+        nodes = extend(tape, torch.arange(tape.roots, device=words.device).expand(len(words)), words)
     h, c = tape.states(state) if tape.words else state or (tape.h, tape.c)
     return h, c, nodes
 

@@ -12,8 +12,9 @@ from guesswhat.curve import Curve
 from guesswhat.data.features import Features
 from guesswhat.data.layouts import layout_a, read_games
 from guesswhat.data.pictures import PictureFolder
+from guesswhat.data.provenance import SOURCES
 from guesswhat.data.records import Game
-from guesswhat.data.source import SOURCES, Source
+from guesswhat.data.source import Source
 from guesswhat.data.table import read_table, split_path, to_games
 from guesswhat.errors import GuessWhatError
 from guesswhat.formats import replacing
@@ -28,7 +29,7 @@ class Arena:
     def __init__(self, project: Path, saved: Path) -> None:
         data, self.saved = project / "data", saved
         self._agent = agent = Agent.load(data / "agent")
-        self.method, self.data = agent.card["method"], SOURCES[agent.card["source"]]
+        self.method, self.data = agent.card["method"], agent.card.get("data", SOURCES[agent.card["source"]])
         self.max_questions, self.vocabulary = agent._rules.max_questions, agent._vocabulary
         test = to_games(read_table(split_path(data / "games", "test")))
         self.scenes = list({game.picture.id: game for game in test}.values())

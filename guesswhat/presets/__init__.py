@@ -18,7 +18,7 @@ _Key = tuple[str, ...]
 _NO_PRESET: dict[_Key, Any] = {
     ("features", "weights"): None,
     ("features", "half"): True,
-    ("rl", "cuda_graph"): False,
+    ("rl", "cuda_graph"): "auto",
 }
 
 
@@ -55,9 +55,13 @@ def apply_preset(name: str, path: Path) -> list[str]:
     )
     content = read_yaml(path, yaml)
     old, new = dict(_leaves(content)), preset_values(name)
+    # `plus` is no part of the paper: it is fitted to the preset's size where it is there, and never added.
+    new = {key: value for key, value in new.items() if key[:2] != ("methods", "plus") or key in old}
     # A user's own files stay named, as long as they can serve the new settings.
     if new["data", "source"] == "demo" or old.get(("data", "source")) == "coco":
         new["data", "path"] = None
+    if new["data", "source"] != old.get(("data", "source")) and ("data", "label") in old:
+        new["data", "label"] = None
     if new["features", "backbone"] != old.get(("features", "backbone")):
         new["features", "weights"] = None
 

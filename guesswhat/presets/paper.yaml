@@ -5,6 +5,8 @@ methods:
   single: {schedule: single, tau: 1.5}
   parallel: {schedule: parallel, taus: [1.0, 1.5]}
   dynamic: {schedule: dynamic, tau_min: 0.5, tau_max: 1.5, tfidf_min: 0.0, tfidf_max: 8.0}
+  # Not from the paper. A step plays as many games as one of Parallel-TPG's, and an epoch has half as many steps.
+  plus: {taus: [1.0], beyond: {lr: 0.0001, guesser_lr: 0.0003, batch_size: 128}}
 data:
   source: guesswhat
   max_games: null

@@ -8,6 +8,7 @@ from guesswhat.analysis.success import mean
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.language import Language
 from guesswhat.report.published import title
+from guesswhat.report.runaway import with_warnings
 from guesswhat.report.stored import Stored
 from guesswhat.report.tables import NOT_THE_PAPERS, estimate
 from guesswhat.results import SUPERVISED, Run
@@ -43,7 +44,8 @@ def beyond_table(stored: Stored, language: Language) -> Table:
             "Training games",
         ]
     ]
-    for method in filter(None, [best, *stored.beyond]):
+    methods = list(filter(None, [best, *stored.beyond]))
+    for method in methods:
         runs = stored.runs[method]
         games = f"{stored.rl[method, runs[0].seed].epochs[-1]['games']:,}"
         if best and method != best:
@@ -52,7 +54,7 @@ def beyond_table(stored: Stored, language: Language) -> Table:
         figures = _valid(runs), fmean(run.questions for run in runs), repeats
         name = title(method) + NOT_THE_PAPERS * (method != best)
         rows.append([name, *estimate([run.success for run in runs]), *map(cell, figures), games])
-    return rows
+    return with_warnings(rows, methods, stored)
 
 
 def oracles_table(stored: Stored) -> Table:

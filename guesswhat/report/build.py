@@ -11,7 +11,7 @@ import pandas as pd
 
 from guesswhat.analysis import claims
 from guesswhat.formats import write_text
-from guesswhat.report import about, beyond, language, samples, tables, verdicts
+from guesswhat.report import about, beyond, language, runaway, samples, tables, verdicts
 from guesswhat.report.cells import Table
 from guesswhat.report.markup import csv_table
 from guesswhat.report.pages import render
@@ -71,6 +71,7 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "data": stored.data,
         "tables": shown,
         "claims": judged,
+        "runaway_note": runaway.note(stored),
         "rules": claims,
         "evidence": verdicts.evidence,
         "gains": claims.gains(measures, controls),

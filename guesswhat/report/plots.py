@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from guesswhat.data.published import published_curve
 from guesswhat.data.records import ANSWERS
 from guesswhat.report.colours import colours
 from guesswhat.report.published import title
@@ -65,7 +66,9 @@ class Plots:
 
     def _save(self, panels: list[tuple[str, _Draw]], path: Path) -> None:
         figure = Figure(figsize=(5.2 * len(panels), 4.3), dpi=110, layout="constrained")
-        figure.suptitle(f"Data: {self.stored.data}", fontsize="small", color="#555555")
+        figure.suptitle(
+            f"Data: {self.stored.data}", fontsize="small", color="#555555", parse_math=False, wrap=True
+        )
         for axes, (heading, draw) in zip(
             figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
         ):
@@ -102,8 +105,17 @@ class Plots:
     def _validation(self, x: str, label: str, axes: Axes) -> None:
         before = self.stored.runs[SUPERVISED][0].valid_success
         axes.axhline(before, color=self.colours[SUPERVISED], linestyle="--", label=title(SUPERVISED))
+        if x == "epoch" and self.stored.is_real_set:
+            self._published(axes)
         self._bands(axes, self.curves, x, "valid_success")
         axes.set(xlabel=f"{label} (mean and range over seeds)", ylabel="success, %")
+
+    def _published(self, axes: Axes) -> None:
+        """Draw the authors' curves behind ours, as far as ours go."""
+        last, thin = self.curves["epoch"].max(), partial(axes.plot, linestyle=":", linewidth=1.2, zorder=1)
+        for method, colour in self.colours.items():
+            if curve := {epoch: value for epoch, value in published_curve(method).items() if epoch <= last}:
+                thin(list(curve), list(curve.values()), color=colour, label=f"{title(method)}, published")
 
     def _seeds(self, axes: Axes) -> None:
         runs = self.stored.runs

@@ -12,16 +12,15 @@ import msgspec
 from guesswhat.analysis.success import by_method
 from guesswhat.curve import Curve
 from guesswhat.data.pictures import PictureFolder
+from guesswhat.data.provenance import describe_data
+from guesswhat.data.published import is_real_set
 from guesswhat.data.records import Game
-from guesswhat.data.source import SOURCES
 from guesswhat.data.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.formats import read_json
 from guesswhat.results import Results, Run, played_path
 from guesswhat.settings import MethodSettings
 from guesswhat.timing import Timing
-
-_REAL_PICTURES = {"train": 46_794, "valid": 9_844, "test": 9_899}
 
 
 class _Turn(msgspec.Struct):
@@ -57,6 +56,8 @@ class Stored:
     rl: dict[tuple[str, int], Curve]  # by method and seed
     timings: dict[str, Timing]  # by stage
     rl_timings: dict[tuple[str, int], Timing]
+    label: str | None = None  # data.label
+    tempering: bool = True  # rl.tempering
 
     @cached_property
     def results(self) -> Results:
@@ -107,16 +108,8 @@ class Stored:
 
     @property
     def is_real_set(self) -> bool:
-        """Whether this is all of GuessWhat?!. Its two editions differ in size by a few percent."""
-        splits = self.summary["splits"]
-        whole = all(
-            abs(splits[name]["pictures"] / count - 1) < 0.05 for name, count in _REAL_PICTURES.items()
-        )
-        return self.summary["source"] == "guesswhat" and whole
+        return is_real_set(self.summary)
 
     @property
     def data(self) -> str:
-        """Say what kind of data the results are from. Every table and plot carries this."""
-        return (
-            "the full GuessWhat?! data, human games" if self.is_real_set else SOURCES[self.summary["source"]]
-        )
+        return describe_data(self.summary, self.label)

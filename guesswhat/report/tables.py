@@ -7,6 +7,7 @@ from guesswhat.analysis.intervals import mean_interval
 from guesswhat.analysis.success import mean
 from guesswhat.report import published
 from guesswhat.report.cells import Table, cell
+from guesswhat.report.runaway import with_warnings
 from guesswhat.report.stored import Stored
 
 NOT_THE_PAPERS = " (not from the paper)"
@@ -44,9 +45,9 @@ def table1(stored: Stored) -> Table:
         ["Chance", "", chance[0], "", chance[1], "", "", ""],
         *([name, *[""] * 5, cell(success), ""] for name, success in published.EARLIER_WORK.items()),
     ]
-    for method, runs in stored.runs.items():
-        if method in stored.beyond:
-            continue
+    methods = [method for method in stored.runs if method not in stored.beyond]
+    for method in methods:
+        runs = stored.runs[method]
         theirs = published.SUCCESS.get(method)
         rest = (
             fmean(run.valid_success for run in runs),
@@ -56,7 +57,7 @@ def table1(stored: Stored) -> Table:
         )
         test = estimate([run.success for run in runs])
         rows.append([published.title(method), str(len(runs)), *test, *map(cell, rest)])
-    return rows if stored.is_real_set else [row[:-1] for row in rows]
+    return with_warnings(rows if stored.is_real_set else [row[:-1] for row in rows], methods, stored)
 
 
 def settings_of_play(stored: Stored) -> Table:

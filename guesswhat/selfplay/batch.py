@@ -1,6 +1,6 @@
 """What goes into the engine, and what comes out."""
 
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -15,9 +15,12 @@ class Batch(NamedTuple):
     targets: Tensor  # [games], for the Oracle and the reward
 
     @classmethod
-    def of(cls, games: Games, features: Features, device: torch.device) -> Self:
-        objects = Objects(*(column.to(device) for column in games.objects))
-        return cls(features.of(games.picture_ids).to(device), objects, games.targets.to(device))
+    def of(cls, games: Games, features: Features, device: torch.device) -> "Batch":
+        return Batch(features.of(games.picture_ids), games.objects, games.targets).to(device)
+
+    def to(self, device: torch.device) -> "Batch":
+        objects = Objects(*(column.to(device) for column in self.objects))
+        return Batch(self.features.to(device), objects, self.targets.to(device))
 
     def take(self, rows: Tensor | slice) -> "Batch":
         return Batch(self.features[rows], self.objects.take(rows), self.targets[rows])

@@ -21,8 +21,8 @@ EVALUATION_BATCH = 512
 class Engine:
     """Plays up to `games` games at a time, with dropout off, on the device that the players are on.
 
-    Finished questions and games are dropped as it goes, which makes a GPU wait for the host at each word.
-    With `fixed` they are masked instead: the same operations run on the same shapes whatever is said, so a
+    On a CPU, finished questions and games leave the batch. On a GPU, or with `fixed`, they are masked: the
+    same operations run on the same shapes whatever is said, so the host never waits for a result, and a
     step can be captured as a CUDA graph. The Oracle's weights must not change while the engine is in use.
     """
 
@@ -37,8 +37,9 @@ class Engine:
         for player in players:
             player.eval()
         players.guesser.lstm.train()  # changes no value, but cuDNN has no backward pass otherwise
-        self.players, self.rules, self.games, self.fixed = players, rules, games, fixed
         qgen = players.qgen
+        fixed = (fixed or qgen.output.weight.is_cuda) and qgen.settings.has_fixed_shapes
+        self.players, self.rules, self.games, self.fixed = players, rules, games, fixed
         self.asker = Asker(qgen, rules, games, fixed) if type(qgen) is QGen else StepwiseAsker(qgen, rules)
         search = search or Search(max_words=rules.max_words)
         is_greedy = (

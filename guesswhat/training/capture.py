@@ -29,7 +29,8 @@ class CudaGraph:
     def capture(self, step: Callable[[], Tensor]) -> tuple[Callable[[], None], Tensor]:
         """Record `step` without running it. Return what runs it, and where its result will be."""
         graph = torch.cuda.CUDAGraph()
-        graph.register_generator_state(self.generator)
+        if torch.__version__ < "2.14":  # later versions find the generator themselves, and deprecate this
+            graph.register_generator_state(self.generator)
         with torch.cuda.graph(graph, stream=self.stream):
             result = step()
         return graph.replay, result
@@ -59,10 +60,3 @@ class CapturedStep:
 
 def _tensors(batch: Batch) -> tuple[Tensor, ...]:
     return batch.features, *batch.objects, batch.targets
-
-
-def stepper(learner: Learner) -> Callable[[Batch], Tensor]:
-    """Return the learner's step, captured if its settings ask for that and it is on a GPU."""
-    if learner.settings.cuda_graph and learner.generator.device.type == "cuda":
-        return CapturedStep(learner, CudaGraph(learner.generator))
-    return learner.step

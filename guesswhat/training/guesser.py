@@ -7,6 +7,7 @@ from guesswhat.checkpoints import Checkpoints
 from guesswhat.curve import Curve
 from guesswhat.data.games import Games, Objects, append_answers
 from guesswhat.data.vocabulary import PAD, Vocabulary
+from guesswhat.device import send
 from guesswhat.models.base import Sizes
 from guesswhat.models.belief import BeliefGuesser
 from guesswhat.models.guesser import Picker
@@ -19,12 +20,13 @@ def guesser_task(guesser: Picker, games: Games, device: torch.device) -> Task:
     """The target of each successful game."""
 
     def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
-        objects = Objects(*(column.to(device) for column in games.objects.take(rows)))
-        facts, targets = append_answers(*games.dialogues(rows)).to(device), games.targets[rows].to(device)
+        objects = Objects(*(send(column, device) for column in games.objects.take(rows)))
+        facts, targets = append_answers(*games.dialogues(rows)), send(games.targets[rows], device)
         if not (isinstance(guesser, BeliefGuesser) and guesser.training):
-            return guesser(facts, objects), targets
-        told = facts[:, :, 0] != PAD  # it is taught at every turn, and judged at the last
-        return guesser.beliefs(facts, objects)[:, 1:][told], targets[:, None].expand_as(told)[told]
+            return guesser(send(facts, device), objects), targets
+        # It is taught at every turn, and judged at the last.
+        game, turn = send((facts[:, :, 0] != PAD).nonzero(), device).unbind(1)
+        return guesser.beliefs(send(facts, device), objects)[game, turn + 1], targets[game]
 
     return Task(games.successful(), predict)
 

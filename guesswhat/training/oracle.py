@@ -7,6 +7,7 @@ from guesswhat.checkpoints import Checkpoints
 from guesswhat.curve import Curve
 from guesswhat.data.games import Games, trim
 from guesswhat.data.vocabulary import YES, Vocabulary
+from guesswhat.device import send
 from guesswhat.models.base import Sizes
 from guesswhat.models.oracle import Oracle
 from guesswhat.settings import OracleSettings
@@ -24,7 +25,7 @@ def oracle_task(oracle: Oracle, games: Games, device: torch.device) -> Task:
             games.objects.boxes[target],
             games.objects.categories[target],
         )
-        return oracle(*(x.to(device) for x in inputs)), (games.answers[turns] - YES).to(device)
+        return oracle(*(send(x, device) for x in inputs)), send(games.answers[turns] - YES, device)
 
     return Task(torch.arange(len(game_of)), predict)
 

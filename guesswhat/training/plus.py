@@ -20,7 +20,9 @@ class BeliefLearner(Learner):
     def losses(self, batch: Batch, played: Played, scores: Scores, baseline: Tensor) -> dict[str, Tensor]:
         guesser, asked = self.engine.players.guesser, played.answers != PAD
         assert isinstance(guesser, BeliefGuesser)
-        beliefs = guesser.beliefs(append_answers(played.questions, played.answers), batch.objects)
+        beliefs = guesser.beliefs(
+            append_answers(played.questions, played.answers), batch.objects, self.engine.fixed
+        )
         games = torch.arange(len(beliefs), device=beliefs.device)
         # Every turn's belief should find the target, and every answer should be likely for it.
         found, foreseen = beliefs.log_softmax(2)[games, 1:, batch.targets], beliefs[games, -1, batch.targets]

@@ -36,14 +36,17 @@ class Learner:
         self.schedule = make_schedule(method, players.qgen.sizes.words, settings.tempering, device)
         self.generator = torch.Generator(device).manual_seed(seed)
         self.chooser: Chooser = Tempered(self.schedule, self.generator, float(settings.guess == "sample"))
-        self.engine = Engine(players, rules, settings.batch_size * self.schedule.plays, settings.cuda_graph)
+        games = settings.batch_size * self.schedule.plays
+        self.engine = Engine(players, rules, games, fixed=settings.cuda_graph is True)
         self.parameters = [*players.qgen.parameters(), *players.guesser.parameters()]
         groups = [
             {"params": players.qgen.parameters(), "lr": settings.lr},
             {"params": players.guesser.parameters(), "lr": settings.guesser_lr},
         ]
         self.optimizer: torch.optim.Optimizer = (
-            torch.optim.Adam(groups, fused=True, capturable=settings.cuda_graph and device.type == "cuda")
+            torch.optim.Adam(
+                groups, fused=True, capturable=bool(settings.cuda_graph) and device.type == "cuda"
+            )
             if settings.optimizer == "adam"
             else torch.optim.SGD(groups, fused=True)
         )

@@ -10,6 +10,7 @@ from guesswhat.curve import Curve
 from guesswhat.data.features import Features
 from guesswhat.data.games import Games
 from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.device import send
 from guesswhat.models.base import Sizes
 from guesswhat.models.kinds import new_qgen
 from guesswhat.models.questioner import Questioner
@@ -23,9 +24,7 @@ def qgen_task(
     """Every word of each successful game, and its `<stop>`. `predict` is a QGen, or its `unleaked`."""
 
     def of(rows: Tensor) -> tuple[Tensor, Tensor]:
-        return predict(
-            *(x.to(device) for x in (*games.dialogues(rows), features.of(games.picture_ids[rows])))
-        )
+        return predict(*games.dialogues(rows), send(features.of(games.picture_ids[rows]), device))
 
     return Task(games.successful(), of)
 

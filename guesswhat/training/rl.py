@@ -1,18 +1,22 @@
 """One run of reinforcement learning: epochs of self-play, keeping the one that is best on validation."""
 
 import logging
+import math
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import asdict
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from guesswhat.analysis.entropy import find_runaway, likely_cause
 from guesswhat.checkpoints import Checkpoints
+from guesswhat.countdown import Countdown
 from guesswhat.curve import Curve
 from guesswhat.data.features import Features
 from guesswhat.data.games import Games
+from guesswhat.device import describe
 from guesswhat.errors import GuessWhatError
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.engine import Engine
@@ -20,14 +24,18 @@ from guesswhat.selfplay.players import Players
 from guesswhat.settings import GameSettings, MethodSettings, RLSettings, settings_of
 from guesswhat.tempering import Dynamic
 from guesswhat.training.best import Best
-from guesswhat.training.capture import stepper
+from guesswhat.training.capture_trial import choose_step
 from guesswhat.training.plus import new_learner
 from guesswhat.training.policy_gradient import MEASURES, Learner
+from guesswhat.training.supervised import GPU_CHECK
 
 log = logging.getLogger(__name__)
 
-_GPU_CHECK = 100  # steps
-_PROGRESS = "%s, epoch %d of %d, %.0f s: validation %.2f%%, training %.2f%%, %.1f questions, entropy %.3f"
+_FIRST_GAMES = 256  # their entropy is the start that later epochs are held against
+_PROGRESS = (
+    "%s, epoch %d of %d, %.0f s: validation %s, training %.2f%%, %.1f questions, entropy %.3f; %s left"
+)
+_RUNAWAY = "%s: QGen's entropy is running away: from %.2f nats a word at the start to %.2f in epoch %d. %s"
 
 
 def one_game_a_picture(games: Games, features: Features, device: torch.device) -> Batch:
@@ -54,11 +62,13 @@ def train_rl(
     curve: Curve,
     name: str = "rl",
     checkpoints: Checkpoints | None = None,
+    published: Mapping[int, float] | None = None,
 ) -> Iterator[None]:
     """Train QGen and the Guesser in place, filling in `curve`, and leave them at their best epoch.
 
     Yields after each step, so that several runs can take turns.
     Epoch 0 of the curve is the supervised agent. It is no candidate: if RL does harm, the result shows it.
+    The log shows the `published` validation success of each epoch beside ours.
     """
     began = time.perf_counter()
     # The games have a generator of their own, so that at one seed every method trains on the same games.
@@ -72,6 +82,7 @@ def train_rl(
     def validate() -> float:
         return 100 * int(judge.play(valid).won.sum()) / len(valid.targets)
 
+    log.info("%s: training on %s", name, describe(pictures.targets.device))
     checkpoints = checkpoints or Checkpoints()
     if saved := checkpoints.load("training"):
         curve.epochs, curve.temperatures = saved["curve"]["epochs"], saved["curve"]["temperatures"]
@@ -81,12 +92,16 @@ def train_rl(
         log.info("%s: going on after epoch %d", name, len(curve.epochs) - 1)
     else:
         curve.epochs.append({"epoch": 0, "games": 0, "valid_success": validate()})
-    step = stepper(learner)
+    step = choose_step(learner, method, pictures, name)
+    countdown = Countdown(settings.epochs, len(curve.epochs) - 1)
     for epoch in range(len(curve.epochs), settings.epochs + 1):
         # What the Oracle remembers was rounded in other batches; an epoch must not depend on those.
         learner.engine.answerer.forget()
         judge.answerer.forget()
-        measures = yield from _learn(learner, step, new_epoch(pictures, generator), f"{name}, epoch {epoch}")
+        games = new_epoch(pictures, generator)
+        first, measures = yield from _learn(learner, step, games, f"{name}, epoch {epoch}")
+        if epoch == 1:
+            curve.epochs[0]["entropy"] = first["entropy"]
         played, success = epoch * len(pictures.targets) * learner.schedule.plays, validate()
         curve.epochs.append({"epoch": epoch, "games": played, "valid_success": success} | measures)
         if isinstance(schedule := learner.schedule, Dynamic):
@@ -96,32 +111,43 @@ def train_rl(
         best.offer(success, epoch)
         state = {"curve": asdict(curve), "weights": best.state_dict(), "learner": learner.state_dict()}
         checkpoints.save("training", state | {"games": generator.get_state()})
-        figures = time.perf_counter() - began, success, *map(measures.get, MEASURES[:3])
-        log.info(_PROGRESS, name, epoch, settings.epochs, *figures)
+        theirs = f" (published: {published[epoch]:.2f}%)" if published and epoch in published else ""
+        figures = time.perf_counter() - began, f"{success:.2f}%{theirs}", *map(measures.get, MEASURES[:3])
+        log.info(_PROGRESS, name, epoch, settings.epochs, *figures, countdown.left(epoch))
+        if (runaway := find_runaway(curve.epochs)) and runaway.epoch == epoch:
+            cause = likely_cause(method, settings.tempering)
+            log.warning(_RUNAWAY, name, runaway.start, runaway.peak, epoch, cause)
     best.restore()
     curve.best_epoch = best.epoch
 
 
 def _learn(
     learner: Learner, step: Callable[[Batch], Tensor], games: Batch, where: str
-) -> Generator[None, None, dict[str, float]]:
-    """Take one pass over the games, yielding after each step, and return the mean of the MEASURES."""
+) -> Generator[None, None, tuple[dict[str, float], dict[str, float]]]:
+    """Take one pass over the games, yielding after each step.
+
+    Return the means of the MEASURES over the first games, and over all.
+    """
     if learner.settings.reset_baseline:
         learner.record.zero_()
     count, size, steps = len(games.targets), learner.settings.batch_size, []
     for start in range(0, count, size):
         steps.append(step(games.take(slice(start, start + size))) * min(size, count - start))
-        # Looking waits for the GPU, so there it is done seldom.
-        if (not steps[-1].is_cuda or len(steps) % _GPU_CHECK == 0) and not steps[-1].isfinite().all():
+        if (not steps[-1].is_cuda or len(steps) % GPU_CHECK == 0) and not steps[-1].isfinite().all():
             break
         yield
     _check_finite(steps, learner, where)
-    return dict(zip(MEASURES, (torch.stack(steps).sum(0) / count).tolist(), strict=True))
+
+    def mean(taken: list[Tensor]) -> dict[str, float]:
+        means = torch.stack(taken).sum(0) / min(count, size * len(taken))
+        return dict(zip(MEASURES, means.tolist(), strict=True))
+
+    return mean(steps[: math.ceil(_FIRST_GAMES / size)]), mean(steps)
 
 
 def _check_finite(steps: list[Tensor], learner: Learner, where: str) -> None:
     advice = "lower rl.lr or rl.guesser_lr"
     if len(bad := (~torch.stack(steps).isfinite()).any(1).nonzero()):
         raise GuessWhatError(f"{where}, step {int(bad[0]) + 1}: the loss is not finite; {advice}")
-    if not all(weights.isfinite().all() for weights in learner.parameters):
+    if not torch.stack([weights.isfinite().all() for weights in learner.parameters]).all():
         raise GuessWhatError(f"{where}, step {len(steps)}: the weights are not finite; {advice}")

@@ -12,12 +12,17 @@ from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
 from guesswhat.checkpoints import Checkpoints
+from guesswhat.countdown import Countdown
 from guesswhat.curve import Curve
+from guesswhat.device import describe
 from guesswhat.errors import GuessWhatError
 from guesswhat.models.base import Model
 from guesswhat.training.best import Best
 
 log = logging.getLogger(__name__)
+
+GPU_CHECK = 100  # steps between looks at the loss. Each look waits for the GPU
+_PROGRESS = "%s, epoch %d: validation loss %.4f, accuracy %.2f%%; at most %s left"
 
 
 class Task(NamedTuple):
@@ -45,7 +50,7 @@ def fit(
                 f"{name}: the {split} split has nothing to learn from. The Oracle needs questions; "
                 "QGen and the Guesser need successful games with questions"
             )
-    optimizer = torch.optim.Adam(model.parameters(), settings.lr, fused=True)
+    optimizer = new_optimizer(model)
     generator = torch.Generator().manual_seed(settings.seed)
     curve, best = Curve(), Best(model)
     device = model.embedding.weight.device
@@ -59,12 +64,14 @@ def fit(
         generator.set_state(saved["order"])
         dropout.set_state(saved["dropout"])
         log.info("%s: going on after epoch %d", name, len(curve.epochs))
+    log.info("%s: training on %s", name, describe(device))
+    countdown = Countdown(epochs, len(curve.epochs))
     while len(curve.epochs) < epochs and len(curve.epochs) - best.epoch < settings.patience:
         epoch = len(curve.epochs) + 1
         optimizer.param_groups[0]["lr"] = max(settings.lr * settings.lr_decay ** (epoch - 1), settings.lr_min)
         shuffled = train.examples[torch.randperm(len(train.examples), generator=generator)]
         train_loss, scores = (
-            _learn(model, train._replace(examples=shuffled), optimizer, epoch),
+            learn(model, train._replace(examples=shuffled), optimizer, epoch),
             measure(model, [valid]),
         )
         if not math.isfinite(scores["loss"]):
@@ -77,7 +84,7 @@ def fit(
         best.offer(-scores["loss"] if by == "loss" else scores["accuracy"], epoch)
         state = {"curve": asdict(curve), "weights": best.state_dict(), "optimizer": optimizer.state_dict()}
         checkpoints.save(phase, state | {"order": generator.get_state(), "dropout": dropout.get_state()})
-        log.info("%s, epoch %d: validation loss %.4f, accuracy %.2f%%", name, epoch, *scores.values())
+        log.info(_PROGRESS, name, epoch, *scores.values(), countdown.left(epoch))
     if len(curve.epochs) - best.epoch < settings.patience:
         log.warning("%s: stopped by the limit of %d epochs, not by validation", name, epochs)
     best.restore()
@@ -86,7 +93,11 @@ def fit(
     return curve
 
 
-def _learn(model: Model, task: Task, optimizer: torch.optim.Optimizer, epoch: int) -> float:
+def new_optimizer(model: Model) -> torch.optim.Optimizer:
+    return torch.optim.Adam(model.parameters(), model.settings.lr, fused=True)
+
+
+def learn(model: Model, task: Task, optimizer: torch.optim.Optimizer, epoch: int) -> float:
     """Take one pass over the examples, and return the mean loss."""
     name, losses = model.role, []
     model.train()
@@ -95,26 +106,30 @@ def _learn(model: Model, task: Task, optimizer: torch.optim.Optimizer, epoch: in
     )
     for step, batch in enumerate(batches, 1):
         loss = cross_entropy(*task.predict(batch))
-        if not loss.isfinite():  # waits for the GPU
-            raise GuessWhatError(
-                f"{name}: the loss is not finite in epoch {epoch}, step {step}; lower {name}.lr"
-            )
+        losses.append(loss.detach())
+        if (not loss.is_cuda or step % GPU_CHECK == 0) and not loss.isfinite():
+            break
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        losses.append(loss.detach())
-    return float(torch.stack(losses).mean())
+    seen = torch.stack(losses).cpu()
+    if len(bad := (~seen.isfinite()).nonzero()):
+        raise GuessWhatError(
+            f"{name}: the loss is not finite in epoch {epoch}, step {int(bad[0]) + 1}; lower {name}.lr"
+        )
+    return float(seen.mean())
 
 
 @torch.no_grad()
 def measure(model: Model, tasks: Iterable[Task]) -> dict[str, float]:
     """Return the mean loss and the accuracy in percent, or nothing if there is no example."""
     model.eval()
-    loss, right, count, size = 0.0, 0, 0, 4 * model.settings.batch_size
+    loss, right = model.embedding.weight.new_zeros(2, dtype=torch.double)  # read once, at the end
+    count, size = 0, 4 * model.settings.batch_size
     for task in tasks:
         for start in range(0, len(task.examples), size):
             logits, classes = task.predict(task.examples[start : start + size])
-            loss += float(cross_entropy(logits, classes, reduction="sum"))
-            right += int((logits.argmax(1) == classes).sum())
+            loss += cross_entropy(logits, classes, reduction="sum")
+            right += (logits.argmax(1) == classes).sum()
             count += len(classes)
-    return {"loss": loss / count, "accuracy": 100 * right / count} if count else {}
+    return {"loss": float(loss) / count, "accuracy": 100 * int(right) / count} if count else {}

@@ -1,0 +1,35 @@
+"""What is published of the real GuessWhat?! set: its size, and the authors' learning curves on it.
+
+published-curves.csv holds the figures of `trainlog.txt` in Rui Zhao and Volker Tresp's repository,
+ruizhaogit/GuessWhat-TemperedPolicyGradient (MIT licence): one run a method, success in percent.
+"""
+
+import csv
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+GAMES, WORDS = 155_280, 4_900
+PICTURES = {"train": 46_794, "valid": 9_844, "test": 9_899}
+TEST_GAMES = (23_785, 23_115)  # in the paper's edition, and in the one served since 2022
+
+
+def is_real_set(summary: Mapping[str, Any]) -> bool:
+    """Tell whether these prepared games are all of GuessWhat?!.
+
+    Anyone can write games on its pictures, so the test split must also have just its number of games.
+    """
+    splits = summary["splits"]
+    return (
+        summary["source"] == "guesswhat"
+        and splits["test"]["games"] in TEST_GAMES
+        and not summary["left_out"]
+        and all(abs(splits[name]["pictures"] / count - 1) < 0.05 for name, count in PICTURES.items())
+    )
+
+
+def published_curve(method: str) -> dict[int, float]:
+    """Return the authors' validation success by epoch. It is empty for a method that they did not run."""
+    with Path(__file__).with_name("published-curves.csv").open(newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["method"] == method]
+    return {int(row["epoch"]): float(row["valid_success"]) for row in rows}

@@ -1,0 +1,44 @@
+"""Mark the methods whose entropy ran away in training, and say why it does."""
+
+from collections import defaultdict
+
+from guesswhat.analysis.entropy import Runaway, find_runaway, likely_cause
+from guesswhat.report.cells import Table
+from guesswhat.report.published import title
+from guesswhat.report.stored import Stored
+
+
+def _runaways(stored: Stored) -> dict[str, list[Runaway]]:
+    found = defaultdict(list)
+    for (method, _), curve in stored.rl.items():
+        if runaway := find_runaway(curve.epochs):
+            found[method].append(runaway)
+    return dict(found)
+
+
+def with_warnings(table: Table, methods: list[str], stored: Stored) -> Table:
+    """Add a column of warnings, if any is due. The table's last rows are those of `methods`."""
+    found = _runaways(stored)
+    if not found.keys() & set(methods):
+        return table
+
+    def warning(method: str) -> str:
+        if method not in found:
+            return ""
+        return f"entropy ran away in {len(found[method])} of {len(stored.runs[method])} runs"
+
+    column = ["Warning", *[""] * (len(table) - 1 - len(methods)), *map(warning, methods)]
+    return [[*row, cell] for row, cell in zip(table, column, strict=True)]
+
+
+def note(stored: Stored) -> str:
+    """Return the paragraph that explains the warnings. It is empty if there are none."""
+    by_cause = defaultdict(list)
+    for method, runaways in _runaways(stored).items():
+        worst = max(runaways, key=lambda runaway: runaway.peak)
+        by_cause[likely_cause(stored.methods[method], stored.tempering)].append(
+            f"{title(method)} (from {worst.start:.1f} to {worst.peak:.1f} nats a word)"
+        )
+    return " ".join(
+        f"QGen's entropy ran away in {' and '.join(methods)}. {cause}" for cause, methods in by_cause.items()
+    )

@@ -1,0 +1,149 @@
+"""A GPU that is really the CPU: it tags the memory that would be on it, and is as strict as CUDA.
+
+The project's code is told that tagged tensors are on `cuda:0`, and so takes its GPU path. Torch's own code
+is told the truth, and does the arithmetic. Mixing devices raises, and each wait of the host is noted.
+"""
+
+import sys
+import weakref
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
+_WAITING = ("local_scalar", "nonzero", "unique", "masked_select", "aten.equal", "repeat_interleave.Tensor")
+# The places in torch that put new tensors where the weights are.
+_FOLLOWERS = ("LSTM.forward", "Optimizer._process_value_according_to_param_policy")
+_INDEXING = ("aten.index.", "aten.index_put", "aten._index_put")
+
+
+def tensors(*trees):
+    return [leaf for leaf in tree_leaves(trees) if isinstance(leaf, torch.Tensor)]
+
+
+def _is_cuda(device):
+    return isinstance(device, str | torch.device) and str(device).startswith("cuda")
+
+
+class SimulatedGpu:
+    def __init__(self):
+        self.waits, self._tagged, self._pinned = [], weakref.WeakSet(), weakref.WeakSet()
+        self.working = False  # whether the present call into torch is about tensors on the GPU
+
+    def holds(self, tensor):
+        with torch._C.DisableTorchFunction():
+            return tensor.untyped_storage() in self._tagged
+
+    def tag(self, result):
+        self._tagged.update(tensor.untyped_storage() for tensor in tensors(result))
+        return result
+
+    def move(self, tensor, to_gpu, non_blocking=False):
+        if to_gpu == self.holds(tensor):
+            return tensor
+        if not (non_blocking and tensor.untyped_storage() in self._pinned):
+            self.waits.append("copy")
+        moved = tensor.clone()
+        (self._tagged.add if to_gpu else self._tagged.discard)(moved.untyped_storage())
+        return moved
+
+    def pin(self, tensor):
+        self._pinned.add((pinned := tensor.clone()).untyped_storage())
+        return pinned
+
+    def run(self, operator, args, kwargs):
+        name, given = str(operator), tensors(args, kwargs)
+        if self.working and not given:  # scratch memory, such as the zeros of a backward pass
+            return self.tag(operator(*args, **kwargs))
+        if not any(map(self.holds, given)):
+            return operator(*args, **kwargs)
+        is_indexing = name.startswith(_INDEXING)
+        # CUDA takes a number from the CPU anywhere. It takes an index or a copy's source too, but waits.
+        strays = [tensor for tensor in given if not self.holds(tensor) and (tensor.dim() or is_indexing)]
+        indices = tensors(args[1]) if is_indexing else []
+        is_copy = name.startswith("aten.copy_")
+        if any(t.dim() and not (is_copy or any(t is index for index in indices)) for t in strays):
+            raise RuntimeError(f"{name}: expected all tensors to be on the same device")
+        if strays or any(part in name for part in _WAITING) or any(t.dtype == torch.bool for t in indices):
+            self.waits.append(name)
+        result = operator(*args, **kwargs)
+        return result if is_copy else self.tag(result)
+
+
+class _Operators(TorchDispatchMode):
+    def __init__(self, gpu):
+        super().__init__()
+        self.gpu = gpu
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        return self.gpu.run(operator, args, kwargs or {})
+
+
+class _Functions(TorchFunctionMode):
+    def __init__(self, gpu):
+        super().__init__()
+        self.gpu = gpu
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        gpu, kwargs, name = self.gpu, kwargs or {}, getattr(function, "__name__", "")
+        if name == "to" and (
+            device := next((x for x in args[1:2] if isinstance(x, str | torch.device)), None)
+        ):
+            return gpu.move(args[0], _is_cuda(device), kwargs.get("non_blocking"))
+        if name == "cpu":
+            return gpu.move(args[0], False)
+        if name == "pin_memory":
+            return gpu.pin(args[0])
+        if name == "numpy" and gpu.holds(args[0]):
+            raise TypeError("can't convert a cuda tensor to numpy")
+        if name == "tolist" and gpu.holds(args[0]):
+            gpu.waits.append(name)
+        makes = _is_cuda(kwargs.get("device"))
+        generator, on_gpu = kwargs.get("generator"), any(map(gpu.holds, tensors(args)))
+        if generator and _is_cuda(generator.device) != (makes or on_gpu):
+            raise RuntimeError(f"{name}: the generator is on another device")
+        if makes and name == "tensor":
+            gpu.waits.append("copy")
+        if makes:
+            return gpu.tag(function(*args, **kwargs | {"device": CPU}))
+        outer, gpu.working = gpu.working, on_gpu
+        try:
+            return function(*args, **kwargs)
+        finally:
+            gpu.working = outer
+
+
+class _Generator(torch.Generator):
+    def __new__(cls, device=CPU):
+        self = super().__new__(cls)
+        self.told = torch.device(device)
+        return self
+
+    device = property(lambda self: self.told)
+
+
+@contextmanager
+def simulated_gpu():
+    gpu = SimulatedGpu()
+
+    def seems_there(tensor):
+        asker = sys._getframe(2)
+        is_ours = asker.f_globals["__name__"].startswith(("guesswhat", "benchmarks", "tests"))
+        return (is_ours or asker.f_code.co_qualname in _FOLLOWERS) and gpu.holds(tensor)
+
+    replaced = [
+        (torch.Tensor, "device", property(lambda tensor: CUDA if seems_there(tensor) else CPU)),
+        (torch.Tensor, "is_cuda", property(lambda tensor: seems_there(tensor))),
+        (torch, "Generator", _Generator),
+        (torch.cuda, "default_generators", (torch.default_generator,)),
+        (torch.cuda, "get_device_name", lambda device=None: "a simulated GPU"),
+    ]
+    with ExitStack() as stack:
+        for owner, name, value in replaced:
+            stack.enter_context(patch.object(owner, name, value))
+        with _Functions(gpu), _Operators(gpu):
+            yield gpu
