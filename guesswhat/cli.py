@@ -35,7 +35,7 @@ def preset(name: str) -> None:
     \b
     demo      generated scenes: a laptop, no dataset
     smoke     tiny and blind: the whole graph in minutes, no network
-    mini      4,000 real games; only their photos are fetched
+    mini      30,000 real games and small models; only their photos are fetched
     released  all of GuessWhat?!, as the authors' code does it: compare this with Table 1. Needs a GPU
     paper     the same, as the paper's text has it. Its tempered methods can diverge
     """

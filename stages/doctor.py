@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import tempfile
-from dataclasses import fields
 from pathlib import Path
 
 import click
@@ -29,9 +28,8 @@ def main(for_programs: bool) -> None:
     except GuessWhatError as error:
         found = Findings(problems=str(error).splitlines())
     else:
-        settings = {each.name: getattr(params, each.name) for each in fields(Setup) if each.name != "scratch"}
         with tempfile.TemporaryDirectory() as scratch:
-            found = examine(Setup(**settings, scratch=Path(scratch)))
+            found = examine(Setup.of(params, Path(scratch)))
     click.echo(json.dumps(as_json(found), indent=2) if for_programs else as_text(found))
     sys.exit(bool(found.problems))
 

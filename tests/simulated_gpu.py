@@ -106,8 +106,8 @@ class _Functions(TorchFunctionMode):
         generator, on_gpu = kwargs.get("generator"), any(map(gpu.holds, tensors(args)))
         if generator and _is_cuda(generator.device) != (makes or on_gpu):
             raise RuntimeError(f"{name}: the generator is on another device")
-        if makes and name == "tensor":
-            gpu.waits.append("copy")
+        if (makes and name == "tensor") or (on_gpu and name == "new_tensor"):
+            return gpu.move(function(*args, **kwargs | {"device": CPU}), True)
         if makes:
             return gpu.tag(function(*args, **kwargs | {"device": CPU}))
         outer, gpu.working = gpu.working, on_gpu

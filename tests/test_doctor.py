@@ -1,6 +1,7 @@
 """`guesswhat doctor`. How near its estimates come is measured by `benchmarks.rehearsal`."""
 
 import json
+import shutil
 import socket
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +10,17 @@ import pytest
 from click.testing import CliRunner
 
 from guesswhat.cli import main as guesswhat
-from guesswhat.doctor import measuring
+from guesswhat.doctor import data_probes, measuring, training_probes
 from guesswhat.doctor.examination import Findings, shortages
 from guesswhat.doctor.measuring import Cost
 from guesswhat.doctor.output import as_json, as_text
+from guesswhat.doctor.setup import Setup
+from guesswhat.presets import apply_preset
+from stages.params import load_params
 from tests.files import fingerprint
-from tests.project import BEFORE_RL, METHODS, ONE_METHOD, Project
+from tests.imports import ROOT
+from tests.project import BEFORE_RL, METHODS, ONE_METHOD, Project, set_params
+from tests.simulated_gpu import CUDA, simulated_gpu
 
 DOCTOR = ("python", "-c", "from guesswhat.cli import main; main()", "doctor")
 GB = 10**9
@@ -83,6 +89,24 @@ def test_a_problem_is_told_as_json_too(project, key, value):
     found, _ = json.JSONDecoder().raw_decode(project.run(*DOCTOR, "--json", fails=True))
     assert (found["ok"], found["estimated_seconds"]) == (False, {})
     assert f"{key}: {value}" in found["problems"][0]
+
+
+@pytest.mark.slow
+def test_the_probes_keep_to_the_device(tmp_path, monkeypatch):
+    params = Path(shutil.copy(ROOT / "params.yaml", tmp_path))
+    apply_preset("smoke", params)
+    set_params(
+        params, {"data.scenes": 20, "game.max_questions": 2, "rl.cuda_graph": False, "rl.threads": None}
+    )
+    setup = Setup.of(load_params(params), tmp_path)
+    for probe in (data_probes.probe_download, data_probes.probe_prepare, data_probes.probe_features):
+        probe(setup)
+    monkeypatch.setattr(measuring, "SECONDS", 0)
+    monkeypatch.setattr(training_probes, "pick_device", lambda name: CUDA)
+    with simulated_gpu():
+        costs = [training_probes.probe_pretraining(setup, stage) for stage in ("oracle", "belief", "qgen")]
+        costs += [training_probes.probe_rl(setup, "plus"), training_probes.probe_evaluate(setup)]
+    assert all(cost.seconds > 0 and cost.disk > 0 for cost in costs)
 
 
 @pytest.mark.full

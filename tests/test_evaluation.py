@@ -8,6 +8,7 @@ from guesswhat.data.features import Features
 from guesswhat.data.new_objects import new_object_games
 from guesswhat.data.table import split_path, to_games, write_table
 from guesswhat.evaluation import Evaluator
+from tests.simulated_gpu import CPU, CUDA, simulated_gpu
 from tests.tiny import RULES, VOCABULARY, make_game, make_players
 
 
@@ -49,6 +50,19 @@ def test_sampled_play_follows_the_seed_and_greedy_play_does_not(evaluator, tmp_p
     assert len({(run.success, run.new_objects_success) for run in runs}) == 1
     assert len({(run.sampled_success, run.new_objects_sampled_success) for run in runs}) > 1
     assert evaluator.describe_new_objects() == {"games": 60, "chance": pytest.approx(100 / 3)}
+
+
+@pytest.mark.slow
+def test_a_simulated_gpu_gives_the_cpus_scores(evaluator, tmp_path):
+    def scores(device):
+        there, players = replace(evaluator, device=device), make_players().to(device)
+        run = there.score(players, "agent", 0, tmp_path)
+        models = {name: own["accuracy"] for name, own in there.score_models(players).items()}
+        return run.success, run.new_objects_success, run.after_questions, models, there.confusion(players)
+
+    expected = scores(CPU)
+    with simulated_gpu():
+        assert scores(CUDA) == expected
 
 
 def test_the_confusion_matrix_has_the_recorded_answers_as_rows(evaluator):

@@ -1,8 +1,9 @@
 """What the probes work with: the project's settings, and its games prepared in a scratch folder."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Self
 
 from guesswhat import settings
 from guesswhat.data.features import Features
@@ -30,6 +31,12 @@ class Setup:
     rl: settings.RLSettings
     evaluate: settings.EvaluateSettings
     scratch: Path
+
+    @classmethod
+    def of(cls, params: object, scratch: Path) -> Self:
+        """Take the sections of params.yaml, which have the same names."""
+        names = (each.name for each in fields(cls) if each.name != "scratch")
+        return cls(**{name: getattr(params, name) for name in names}, scratch=scratch)
 
     @property
     def raw(self) -> Path:
