@@ -13,7 +13,7 @@ import torch
 
 from guesswhat.device import describe, gpu_fault, pick_device
 from guesswhat.doctor import data_probes, training_probes
-from guesswhat.doctor.measuring import Cost, apart, with_peaks
+from guesswhat.doctor.measuring import Cost, apart, probe_apart
 from guesswhat.doctor.report_probe import probe_report
 from guesswhat.doctor.setup import Setup
 from guesswhat.errors import GuessWhatError
@@ -68,7 +68,7 @@ def _probe_stages(setup: Setup, found: Findings) -> None:
     def probe(stages: list[str], work: Callable[..., Cost], *arguments: Any) -> bool:
         log.info("Timing %s", stages[0])
         try:
-            found.costs |= dict.fromkeys(stages, apart(with_peaks, work, setup, *arguments))
+            found.costs |= dict.fromkeys(stages, probe_apart(work, setup, *arguments))
         except BrokenProcessPool:
             found.problems.append(f"{stages[0]}: its process was killed, most likely for lack of memory")
         except (GuessWhatError, OSError, RuntimeError) as error:  # torch raises the last when memory runs out

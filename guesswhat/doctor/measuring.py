@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
 import torch
 from torch import nn
 
@@ -68,9 +69,15 @@ def apart(work: Callable[..., T], *arguments: Any) -> T:
         return pool.submit(work, *arguments).result()
 
 
-def with_peaks(probe: Callable[..., Cost], *arguments: Any) -> Cost:
-    """Add the most memory that this process has held to what the probe projects beyond it."""
-    cost = probe(*arguments)
+def probe_apart(probe: Callable[..., Cost], *arguments: Any) -> Cost:
+    """Return the probe's cost, with the most memory that a stage's process would hold for that work."""
+    cost = apart(_with_peaks, probe, *arguments)
+    # A forked process starts with few of its libraries' pages mapped, so the imports are counted here.
+    return replace(cost, memory=cost.memory + psutil.Process().memory_info().rss)
+
+
+def _with_peaks(probe: Callable[..., Cost], *arguments: Any) -> Cost:
+    start, cost = psutil.Process().memory_info().rss, probe(*arguments)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     on_gpu = torch.cuda.max_memory_reserved() if torch.cuda.is_initialized() else 0
-    return replace(cost, memory=cost.memory + peak, gpu_memory=on_gpu)
+    return replace(cost, memory=cost.memory + peak - start, gpu_memory=on_gpu)
