@@ -37,6 +37,8 @@ def test_the_report_agrees_with_the_played_games(project):
     runs = project.runs()
     assert list(runs[0])[:4] == ["method", "seed", "games", "success"]
     assert [run["method"] for run in runs] == ["supervised", *METHODS]
+    columns = "method,seed,epoch,games,valid_success,train_success,train_questions,entropy,loss,"
+    assert (project.folder / "reports/curves/rl.csv").read_text().startswith(columns)
     recorded = to_games(read_table(project.folder / "data/games/test.parquet"))
     table = (project.folder / "reports/table1.md").read_text()
     for run in runs:

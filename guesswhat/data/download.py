@@ -162,17 +162,16 @@ def _continue(url: str, part: Path, size: int | None, progress: bool) -> bool:
                     new = new[file.write(new) :]
         whole = total or (None if encoded else size)
         # A part of a file of unknown size may be its last or not. Asking again tells: past the end comes 416.
-        if _size(part) < whole if whole else response.status_code == HTTPStatus.PARTIAL_CONTENT:
+        may_go_on = not whole and response.status_code == HTTPStatus.PARTIAL_CONTENT
+        if may_go_on or (whole and _size(part) < whole):
             raise _Short(f"the reply ended after {_size(part)} of {whole or 'an unknown number of'} bytes")
         return encoded
 
 
 def _extent(response: requests.Response, have: int) -> tuple[int, int | None]:
     """Return the offset at which the response's body starts, and the whole file's size if it is told."""
-    is_part, length = (
-        response.status_code == HTTPStatus.PARTIAL_CONTENT,
-        response.headers.get("Content-Length", ""),
-    )
+    is_part = response.status_code == HTTPStatus.PARTIAL_CONTENT
+    length = response.headers.get("Content-Length", "")
     given = re.match(r"bytes (\d+)-\d*/?(\d*)", response.headers.get("Content-Range", ""))
     if not (is_part and given):
         start = have if is_part else 0

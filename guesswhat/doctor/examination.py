@@ -35,9 +35,10 @@ class Findings:
 
     @property
     def disk_in_project(self) -> int:
-        """DVC keeps a copy of each output in its cache, and one stage's checkpoints are there at a time."""
-        costs = self.costs.values()
-        return 2 * sum(cost.disk for cost in costs) + max((cost.checkpoints for cost in costs), default=0)
+        """DVC keeps a copy of each output in its cache. The launcher keeps all its runs' checkpoints."""
+        launched = sum(cost.checkpoints for stage, cost in self.costs.items() if stage.startswith("rl@"))
+        checkpoints = max([launched, *(cost.checkpoints for cost in self.costs.values())])
+        return 2 * sum(cost.disk for cost in self.costs.values()) + checkpoints
 
 
 def examine(setup: Setup) -> Findings:

@@ -52,24 +52,22 @@ def new_players(setup: Setup, beyond: Beyond | None = None) -> Players:
 
 
 def probe_pretraining(setup: Setup, stage: str) -> Cost:
-    device, (oracle, qgen, guesser) = pick_device(setup.device), new_players(setup, Beyond(stage == "belief"))
-    train, valid = setup.games("train"), setup.games("valid")
-    if stage != "qgen":
-        model, task = (oracle, oracle_task) if stage == "oracle" else (guesser, guesser_task)
-        epoch = _epoch_seconds(model, task(model, train, device), task(model, valid, device))  # type: ignore[arg-type]
-        return _pretraining_cost(model, epoch, 0)
-    task_of = partial(qgen_task, features=setup.vectors(), device=device)
-    judged, second = task_of(qgen.unleaked, valid), setup.qgen.second_pass
-    epoch = _epoch_seconds(qgen, task_of(qgen, train), judged)
-    return _pretraining_cost(
-        qgen, epoch, second and second * _epoch_seconds(qgen, task_of(qgen.unleaked, train), judged)
-    )
-
-
-def _pretraining_cost(model: Model, epoch: float, more_seconds: float) -> Cost:
+    oracle, qgen, guesser = new_players(setup, Beyond(belief=stage == "belief"))
+    device, train, valid = pick_device(setup.device), setup.games("train"), setup.games("valid")
+    second_pass = 0.0
+    model: Model
+    if stage == "qgen":
+        task_of = partial(qgen_task, features=setup.vectors(), device=device)
+        model, taught, judged = qgen, task_of(qgen, train), task_of(qgen.unleaked, valid)
+        if setup.qgen.second_pass:
+            second_pass = setup.qgen.second_pass * _epoch_seconds(qgen, task_of(qgen.unleaked, train), judged)
+    elif stage == "oracle":
+        model, taught, judged = oracle, oracle_task(oracle, train, device), oracle_task(oracle, valid, device)
+    else:
+        model, (taught, judged) = guesser, (guesser_task(guesser, games, device) for games in (train, valid))
+    epoch, size = _epoch_seconds(model, taught, judged), weights_bytes(model)
     # Two checkpoints are kept, each with the present weights, the best, and Adam's two moments.
-    size = weights_bytes(model)
-    return Cost(model.settings.epochs * epoch + more_seconds, epoch, disk=size, checkpoints=2 * 4 * size)
+    return Cost(model.settings.epochs * epoch + second_pass, epoch, disk=size, checkpoints=2 * 4 * size)
 
 
 def _epoch_seconds(model: Model, train: Task, valid: Task) -> float:
@@ -80,9 +78,8 @@ def _epoch_seconds(model: Model, train: Task, valid: Task) -> float:
         some = cycle(parts[:-1] or parts)  # the last is short
         return pace(lambda: work(task._replace(examples=next(some)))) * len(task.examples) / len(parts[0])
 
-    return whole(lambda task: learn(model, task, optimizer, 1), train) + whole(
-        lambda task: measure(model, [task]), valid
-    )
+    training = whole(lambda task: learn(model, task, optimizer, 1), train)
+    return training + whole(lambda task: measure(model, [task]), valid)
 
 
 def _script(games: Games, rules: GameSettings, targets: Tensor) -> Script:
@@ -94,9 +91,8 @@ def _script(games: Games, rules: GameSettings, targets: Tensor) -> Script:
 def _play(setup: Setup, players: Players, valid: Games, search: Search) -> tuple[float, Batch, Played]:
     """Return the seconds of a game in evaluation, and the games that were timed."""
     device = players.qgen.output.weight.device
-    batch = Batch.of(valid, setup.vectors(), device).take(
-        slice(EVALUATION_BATCH // (1 if device.type == "cuda" else 2))
-    )
+    count = EVALUATION_BATCH if device.type == "cuda" else EVALUATION_BATCH // 2  # half tells a CPU's pace
+    batch = Batch.of(valid, setup.vectors(), device).take(slice(count))
     # A search follows no script. It is made to end each question at the recorded questions' mean length.
     words = min(setup.game.max_words, round(float((valid.questions != PAD).sum()) / len(valid.questions)))
     engine, played = Engine(players, setup.game, search=search), list[Played]()
@@ -120,11 +116,8 @@ def probe_rl(setup: Setup, name: str) -> Cost:
     players, settings = new_players(setup, method.beyond), settings_of(method, setup.rl)
     pictures, valid = one_game_a_picture(train, setup.vectors(), device), setup.games("valid")
     learner = new_learner(players, method, setup.game, settings, seed=0)
-    step, chooser, count = (
-        choose_step(learner, method, pictures, name),
-        learner.chooser,
-        len(pictures.targets),
-    )
+    step = choose_step(learner, method, pictures, name)
+    chooser, count = learner.chooser, len(pictures.targets)
 
     def take_step() -> None:
         batch = pictures.take(torch.randint(count, (min(count, settings.batch_size),), device=device))
@@ -133,9 +126,8 @@ def probe_rl(setup: Setup, name: str) -> Cost:
             learner.chooser = Scripted(chooser, _script(train, setup.game, targets))
         step(batch)
 
-    training = pace(take_step, WARM_UP + 1 if device.type == "cuda" else 1) * math.ceil(
-        count / settings.batch_size
-    )
+    warm_up = WARM_UP + 1 if device.type == "cuda" else 1  # up to the capture
+    training = pace(take_step, warm_up) * math.ceil(count / settings.batch_size)
     validation = len(valid) * _play(setup, players, valid, Search(max_words=setup.game.max_words))[0]
     size, epoch = weights_bytes(players.qgen, players.guesser), training + validation
     copies = 2 * (4 if settings.optimizer == "adam" else 2) + 1  # two checkpoints, and the finished run

@@ -25,11 +25,13 @@ _Draw = Callable[[Axes], None]
 
 
 def curves(stored: Stored) -> pd.DataFrame:
-    return pd.DataFrame(
+    rows = [
         {"method": method, "seed": seed, **row}
         for (method, seed), run in stored.rl.items()
         for row in run.epochs
-    )
+    ]
+    # Epoch 0 has only some of the measures, so the later epochs decide the order of the columns.
+    return pd.DataFrame(rows, columns=list(dict.fromkeys(key for row in rows if row["epoch"] for key in row)))
 
 
 class Plots:
