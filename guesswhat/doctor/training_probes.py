@@ -39,6 +39,7 @@ from guesswhat.training.rl import one_game_a_picture
 from guesswhat.training.supervised import Task, learn, measure, new_optimizer
 
 _STEPS = 4  # of pretraining, in one timed call
+_POOL, _SHARPENING = 20_000, 1.3  # a question is drawn by its count in the pool, to this power
 _PLAYED_BYTES = 400  # of a played game, gzipped
 
 
@@ -82,10 +83,18 @@ def _epoch_seconds(model: Model, train: Task, valid: Task) -> float:
     return training + whole(lambda task: measure(model, [task]), valid)
 
 
-def _script(games: Games, rules: GameSettings, targets: Tensor) -> Script:
-    """Recorded questions, as many as the rules allow: RL's agents come to use them all."""
-    drawn = games.questions[torch.randint(len(games.questions), (len(targets), rules.max_questions))]
-    return Script(pad(drawn, (0, rules.max_words - drawn.shape[2])).long().to(targets.device), targets)
+class _Questions:
+    """Draws recorded questions as RL's agents ask them: all that the rules allow, and mostly common ones."""
+
+    def __init__(self, games: Games, rules: GameSettings) -> None:
+        some = games.questions[:_POOL].long()
+        self.pool, counts = pad(some, (0, rules.max_words - some.shape[1])).unique(dim=0, return_counts=True)
+        self.weights, self.turns = counts**_SHARPENING, rules.max_questions
+        self.mean_length = float((self.pool != PAD).sum(1).float() @ self.weights / self.weights.sum())
+
+    def script(self, targets: Tensor) -> Script:
+        drawn = self.pool[torch.multinomial(self.weights, len(targets) * self.turns, replacement=True)]
+        return Script(drawn.unflatten(0, (len(targets), self.turns)).to(targets.device), targets)
 
 
 def _play(setup: Setup, players: Players, valid: Games, search: Search) -> tuple[float, Batch, Played]:
@@ -93,18 +102,16 @@ def _play(setup: Setup, players: Players, valid: Games, search: Search) -> tuple
     device = players.qgen.output.weight.device
     count = EVALUATION_BATCH if device.type == "cuda" else EVALUATION_BATCH // 2  # half tells a CPU's pace
     batch = Batch.of(valid, setup.vectors(), device).take(slice(count))
-    # A search follows no script. It is made to end each question at the recorded questions' mean length.
-    words = min(setup.game.max_words, round(float((valid.questions != PAD).sum()) / len(valid.questions)))
-    engine, played = Engine(players, setup.game, search=search), list[Played]()
-    if engine.searcher:
-        engine = Engine(
-            players, setup.game, search=search._replace(min_words=max(1, words - 1), may_stop=False)
-        )
+    questions, played = _Questions(valid, setup.game), list[Played]()
+    engine = Engine(players, setup.game, search=search)
+    if engine.searcher:  # it follows no script, so it is made to end each question at the mean length
+        search = search._replace(min_words=max(1, round(questions.mean_length) - 1), may_stop=False)
+        engine = Engine(players, setup.game, search=search)
         with torch.no_grad():
             players.qgen.output.bias[MARK] = 30
 
     def play() -> None:
-        chooser = None if engine.searcher else Scripted(Greedy(), _script(valid, setup.game, batch.targets))
+        chooser = None if engine.searcher else Scripted(Greedy(), questions.script(batch.targets))
         played[:] = [engine.play(batch, chooser)]
 
     return pace(play, warm_up=int(device.type == "cuda")) / len(batch.targets), batch, played[0]
@@ -117,13 +124,13 @@ def probe_rl(setup: Setup, name: str) -> Cost:
     pictures, valid = one_game_a_picture(train, setup.vectors(), device), setup.games("valid")
     learner = new_learner(players, method, setup.game, settings, seed=0)
     step = choose_step(learner, method, pictures, name)
-    chooser, count = learner.chooser, len(pictures.targets)
+    chooser, count, questions = learner.chooser, len(pictures.targets), _Questions(train, setup.game)
 
     def take_step() -> None:
         batch = pictures.take(torch.randint(count, (min(count, settings.batch_size),), device=device))
         if not learner.engine.fixed:  # in fixed shapes the work is the same whatever is said
             targets = batch.targets.repeat_interleave(learner.schedule.plays)
-            learner.chooser = Scripted(chooser, _script(train, setup.game, targets))
+            learner.chooser = Scripted(chooser, questions.script(targets))
         step(batch)
 
     warm_up = WARM_UP + 1 if device.type == "cuda" else 1  # up to the capture
