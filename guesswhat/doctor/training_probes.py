@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
+from statistics import fmean
 
 import torch
 from torch import Tensor
@@ -28,7 +29,7 @@ from guesswhat.selfplay.batch import Batch, Played
 from guesswhat.selfplay.choosers import Greedy
 from guesswhat.selfplay.engine import EVALUATION_BATCH, Engine
 from guesswhat.selfplay.players import Players
-from guesswhat.settings import Beyond, GameSettings, settings_of
+from guesswhat.settings import Beyond, GameSettings, MethodSettings, settings_of
 from guesswhat.training.capture import WARM_UP
 from guesswhat.training.capture_trial import choose_step
 from guesswhat.training.guesser import guesser_task
@@ -86,15 +87,22 @@ def _epoch_seconds(model: Model, train: Task, valid: Task) -> float:
 class _Questions:
     """Draws recorded questions as RL's agents ask them: all that the rules allow, and mostly common ones."""
 
-    def __init__(self, games: Games, rules: GameSettings) -> None:
+    def __init__(self, games: Games, rules: GameSettings, tau: float = 1.0) -> None:
         some = games.questions[:_POOL].long()
         self.pool, counts = pad(some, (0, rules.max_words - some.shape[1])).unique(dim=0, return_counts=True)
-        self.weights, self.turns = counts**_SHARPENING, rules.max_questions
+        self.weights, self.turns = counts ** (_SHARPENING / max(1.0, tau)), rules.max_questions
         self.mean_length = float((self.pool != PAD).sum(1).float() @ self.weights / self.weights.sum())
 
     def script(self, targets: Tensor) -> Script:
         drawn = self.pool[torch.multinomial(self.weights, len(targets) * self.turns, replacement=True)]
         return Script(drawn.unflatten(0, (len(targets), self.turns)).to(targets.device), targets)
+
+
+def _temperature(method: MethodSettings) -> float:
+    """A hotter method asks rarer and longer questions. Dynamic's commonest words come near `tau_max`."""
+    if method.schedule == "parallel":
+        return fmean(method.taus)
+    return method.tau if method.schedule == "single" else method.tau_max
 
 
 def _play(setup: Setup, players: Players, valid: Games, search: Search) -> tuple[float, Batch, Played]:
@@ -124,7 +132,8 @@ def probe_rl(setup: Setup, name: str) -> Cost:
     pictures, valid = one_game_a_picture(train, setup.vectors(), device), setup.games("valid")
     learner = new_learner(players, method, setup.game, settings, seed=0)
     step = choose_step(learner, method, pictures, name)
-    chooser, count, questions = learner.chooser, len(pictures.targets), _Questions(train, setup.game)
+    chooser, count = learner.chooser, len(pictures.targets)
+    questions = _Questions(train, setup.game, _temperature(method) if settings.tempering else 1.0)
 
     def take_step() -> None:
         batch = pictures.take(torch.randint(count, (min(count, settings.batch_size),), device=device))
