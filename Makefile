@@ -32,9 +32,8 @@ test-full: lint
 benchmark: install
 	.venv/bin/python -m benchmarks.table $(if $(QUESTIONS),--questions '$(QUESTIONS)')
 
-GPU_TESTS := tests/test_capture.py tests/test_engine.py tests/test_features.py tests/test_policy_gradient.py \
-	tests/test_reading.py tests/test_reference.py tests/test_tempering.py tests/test_search.py tests/test_decoders.py \
-	tests/test_plus.py tests/test_gpu_path.py
+GPU_TESTS := tests/selfplay tests/models tests/training/test_plus.py tests/training/test_policy_gradient.py \
+	tests/data/test_features.py tests/test_tempering.py
 
 # Installs nothing: it uses .venv if there is one, and otherwise the machine's own Python.
 # A failed test still leaves the figures to be measured, and then fails the target.

@@ -1,4 +1,4 @@
-# Every setting. As committed, this is the demo; `guesswhat preset NAME` writes another set of values.
+# Every setting. `guesswhat preset NAME` writes the values; as committed, they are those of the preset `demo`.
 
 method: reinforce  # the entry of `methods` that is exported, and whose score leads reports/metrics.json
 seeds: [0, 1, 2]  # one RL run for each method and seed
@@ -19,19 +19,22 @@ methods:  # one row of Table 1 each. A new entry is a new row
     schedule: dynamic  # a temperature for each word, from the tf-idf of the likeliest one
     tau_min: 0.5  # the temperature at tfidf_min and below
     tau_max: 1.5  # the temperature at tfidf_max and above
-    tfidf_min: 0.0  # in occurrences a dialogue
-    tfidf_max: 8.0  # in occurrences a dialogue
+    tfidf_min: 0.0  # in occurrences per dialogue
+    tfidf_max: 8.0  # in occurrences per dialogue
   plus:  # not from the paper: shown below Table 1
     schedule: parallel  # each game is played once for each of taus
     taus: [1.0, 1.0]  # with no tempering
-    beyond:  # any entry can have any of these
-      belief: true  # a Guesser that updates a belief at each answer, and is taught at every turn
-      no_repeats: true  # outside training, the best new question takes the place of a repeated one
-      stop_at: 0.99  # outside training, the Guesser guesses as soon as it is this sure of one object
-      optimizer: adam  # in the place of rl.optimizer
-      lr: 0.0003  # in the place of rl.lr
-      guesser_lr: 0.003  # in the place of rl.guesser_lr
-      batch_size: 16  # in the place of rl.batch_size
+    # Any entry can have `guesser`, `decoding` and `rl`. One that does is reported as beyond the paper.
+    guesser: belief  # a Guesser that updates a belief at each answer, and is supervised at every turn
+    decoding:  # added to game.decoding
+      no_repeats: true  # see game.decoding
+      stop_at: 0.99  # see game.decoding
+    rl:  # in the place of the same keys under `rl`
+      optimizer: adam  # sgd or adam
+      lr: 0.0003  # QGen's rate
+      guesser_lr: 0.003  # the Guesser's rate
+      batch_size: 16  # games per update
+    beyond: {belief: null, no_repeats: null, stop_at: null, optimizer: null, lr: null, guesser_lr: null, batch_size: null}  # their older names
   # The report's two controls. `freeze` is qgen or guesser, and any entry can have it.
   # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
   # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
@@ -81,14 +84,14 @@ oracle:
   lr: 0.003  # Adam's rate
   lr_decay: 1.0  # multiplies the rate after each epoch
   lr_min: 0.0  # the decay stops here
-  batch_size: 512  # questions
+  batch_size: 512  # questions per update
   epochs: 100  # at most
   patience: 5  # stop after this many epochs with no better validation accuracy
   seed: 0  # for the first weights, the order and dropout
 
 guesser:
   model: memory  # memory (the paper's), lstm (Strub et al. 2017: one LSTM over the dialogue) or belief
-  stop_at: null  # as in methods.plus.beyond, but for every agent
+  stop_at: null  # the older name of game.decoding.stop_at
   word_size: 32  # of the word embedding
   hidden_size: 64  # of the LSTM, the memory and the keys
   object_size: 32  # of the box's embedding, and of the category's
@@ -97,7 +100,7 @@ guesser:
   lr: 0.003  # Adam's rate
   lr_decay: 1.0  # multiplies the rate after each epoch
   lr_min: 0.0  # the decay stops here
-  batch_size: 128  # games
+  batch_size: 128  # games per update
   epochs: 100  # at most
   patience: 5  # stop after this many epochs with no better validation accuracy
   seed: 0  # for the first weights, the order and dropout
@@ -106,7 +109,7 @@ qgen:
   model: seq2seq  # seq2seq (the paper's) or lstm (Strub et al. 2017: one LSTM over the dialogue)
   decoder: left-to-right  # left-to-right (the paper's), right-to-left or bidirectional (Su 2019)
   second_pass: 0  # bidirectional: at most this many more epochs, each direction attending to the other's predictions
-  no_repeats: false  # as in methods.plus.beyond, but for every agent
+  no_repeats: null  # the older name of game.decoding.no_repeats
   word_size: 32  # of the word embedding, which encoder and decoder share
   hidden_size: 64  # of both LSTMs
   dropout: 0.1  # in pretraining only
@@ -119,12 +122,15 @@ qgen:
   seed: 0  # for the first weights, the order and dropout
 
 game:  # the rules of self-play, in RL and in evaluation
-  max_questions: 8  # a game
-  max_words: 12  # a question, the closing ? included
+  max_questions: 8  # in one game
+  max_words: 12  # in one question, the closing ? included
+  decoding:  # rules for every agent outside training. Not from the paper. A change repeats no pretraining
+    no_repeats: false  # QGen asks its best new question where it would have repeated one
+    stop_at: null  # the dialogue ends once the Guesser gives one object this probability
 
 rl:
   epochs: 8  # each shows every training picture once, with a random target
-  batch_size: 64  # games an update
+  batch_size: 64  # games per update
   optimizer: adam  # sgd or adam
   lr: 0.0003  # QGen's rate; 0 freezes it
   guesser_lr: 0.0003  # the Guesser's rate; 0 freezes it
@@ -134,11 +140,12 @@ rl:
   guess: sample  # the guess in training: sample or argmax
   reset_baseline: false  # start the running mean of success afresh each epoch
   cuda_graph: auto  # on a GPU, replay each step as a CUDA graph: true, false, or auto (if a trial shows that it works)
-  threads: 1  # CPU threads a run; null for all. Small models gain more from runs side by side
+  backend: auto  # auto (the fast engine, where it can serve) or plain (always the rollout under autograd)
+  threads: 1  # CPU threads for each run; null for all. Small models gain more from runs side by side
 
 evaluate:  # how QGen writes in the reported games and in the exported agent. A change retrains nothing
   beam: 1  # paths kept for each direction; 1 is greedy
-  min_words: 1  # a question, the closing ? aside
+  min_words: 1  # in one question, not counting the closing ?
   length_penalty: 1.0  # finished questions are ranked by log p / length ** length_penalty
 
 report:

@@ -15,20 +15,20 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from guesswhat.data.backbones import load_backbone
-from guesswhat.data.extraction import encode_on_cores
-from guesswhat.data.features import Features
-from guesswhat.data.games import Games
-from guesswhat.data.pictures import PictureFolder
-from guesswhat.data.records import Picture
-from guesswhat.data.source import Source
-from guesswhat.data.table import read_pictures
-from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.device import pick_device
-from guesswhat.settings import FeatureSettings, QGenSettings
-from guesswhat.training.qgen import train_qgen
-from stages import paths
-from stages.wiring import Stage
+from guesswhat.config import paths
+from guesswhat.config.settings import FeatureSettings, QGenSettings
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.records import Picture
+from guesswhat.data.games.table import read_pictures
+from guesswhat.data.games.tensors import Games
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.images.backbones import load_backbone
+from guesswhat.data.images.extraction import encode_on_cores
+from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.sources.source import Source
+from guesswhat.runtime.device import pick_device
+from guesswhat.training.pretraining.qgen import train_qgen
+from stages.common.wiring import Stage
 
 FC8_LENGTH = 85.0
 

@@ -11,11 +11,11 @@ import torchvision
 from PIL import Image
 
 from benchmarks.timing import interleaved, ratio
-from guesswhat.data.backbones import load_backbone
-from guesswhat.data.extraction import encode_on_cores
-from guesswhat.data.pictures import PictureFolder
-from guesswhat.data.records import Picture
-from guesswhat.settings import FeatureSettings
+from guesswhat.config.settings import FeatureSettings
+from guesswhat.data.games.records import Picture
+from guesswhat.data.images.backbones import load_backbone
+from guesswhat.data.images.extraction import encode_on_cores
+from guesswhat.data.images.pictures import PictureFolder
 
 
 def write_photos(folder: Path, count: int) -> list[Picture]:

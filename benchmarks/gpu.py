@@ -10,16 +10,17 @@ import torch
 
 from benchmarks.selfplay import engine_step
 from benchmarks.timing import interleaved
-from benchmarks.workload import METHODS, RULES, Workload
-from guesswhat.device import pick_device
+from benchmarks.workload import RULES, Workload
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.settings import PAPER_METHODS
 from guesswhat.doctor.script import Scripted
-from guesswhat.errors import GuessWhatError
-from guesswhat.selfplay.choosers import Greedy
-from guesswhat.selfplay.engine import Engine
-from guesswhat.training.capture import WARM_UP
-from guesswhat.training.capture_trial import choose_step
-from guesswhat.training.interleave import interleave
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.runtime.device import pick_device
+from guesswhat.selfplay.fast.capture import WARM_UP
+from guesswhat.selfplay.fast.capture_trial import choose_step
+from guesswhat.selfplay.fast.choice import new_engine
+from guesswhat.selfplay.fast.interleave import interleave
+from guesswhat.selfplay.search import Greedy
+from guesswhat.training.rl.policy_gradient import Learner
 
 EPOCHS, STEPS_AN_EPOCH, VALID_GAMES = 80, 731, 24_000
 ROUNDS = 5
@@ -27,19 +28,21 @@ ROUNDS = 5
 
 def _captured_step(work: Workload, method: str) -> Callable[[], object]:
     """In fixed shapes the work is the same whatever is said, so no script is needed."""
-    learner = Learner(work.players(), METHODS[method], RULES, replace(work.settings, cuda_graph=True), 0)
+    learner = Learner(
+        work.players(), PAPER_METHODS[method], RULES, replace(work.settings, cuda_graph=True), 0
+    )
     batch = work.batch(work.settings.batch_size)
-    step = choose_step(learner, METHODS[method], batch, method)
+    step = choose_step(learner, batch, method)
     for _ in range(WARM_UP + 1):
         step(batch)
     return lambda: step(batch)
 
 
 def _validation_s(work: Workload) -> float:
-    engine = Engine(work.players(), RULES)
+    engine = new_engine(work.players(), RULES)
     batch = work.batch(engine.games)
-    choosers = iter([Scripted(Greedy(), work.script(batch.targets)) for _ in range(ROUNDS + 1)])
-    times = interleaved({"play": lambda: engine.play(batch, next(choosers))}, ROUNDS)
+    samplers = iter([Scripted(Greedy(), work.script(batch.targets)) for _ in range(ROUNDS + 1)])
+    times = interleaved({"play": lambda: engine.play(batch, next(samplers))}, ROUNDS)
     return median(times["play"]) * VALID_GAMES / engine.games
 
 
@@ -52,7 +55,7 @@ def measure(work: Workload, steps: int) -> dict[str, object]:
     def at_once(*group: Callable[[], object]) -> Callable[[], None]:
         return lambda: interleave(map(repeated, group), len(group), work.device)
 
-    captured = {method: _captured_step(work, method) for method in METHODS}
+    captured = {method: _captured_step(work, method) for method in PAPER_METHODS}
     contenders = {method: at_once(step) for method, step in captured.items()}
     contenders["four at once"] = at_once(*captured.values())
     contenders["reinforce, not captured"] = at_once(engine_step(work, "reinforce", steps * (ROUNDS + 1)))
@@ -60,14 +63,14 @@ def measure(work: Workload, steps: int) -> dict[str, object]:
     validation_s = _validation_s(work)
 
     def minutes(four_steps_s: float) -> float:
-        return EPOCHS * (STEPS_AN_EPOCH * four_steps_s + len(METHODS) * validation_s) / 60
+        return EPOCHS * (STEPS_AN_EPOCH * four_steps_s + len(PAPER_METHODS) * validation_s) / 60
 
     return {
         "device": torch.cuda.get_device_name(work.device) if work.device.type == "cuda" else "cpu",
         "torch": torch.__version__,
         "step_ms": {name: 1000 * took for name, took in step_s.items()},
         "validation_s": validation_s,
-        "projected_minutes_in_a_row": minutes(sum(step_s[method] for method in METHODS)),
+        "projected_minutes_in_a_row": minutes(sum(step_s[method] for method in PAPER_METHODS)),
         "projected_minutes_at_once": minutes(step_s["four at once"]),
     }
 

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from benchmarks.plain import pretraining_loss
+from benchmarks.reference import pretraining_loss
 from benchmarks.timing import interleaved, ratio
 from benchmarks.workload import Workload
-from guesswhat.data.vocabulary import NO, YES
-from guesswhat.models.qgen import QGen
+from guesswhat.data.games.vocabulary import NO, YES
+from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+from guesswhat.selfplay.fast.lstm.reader import taped
 
 
 def against_plain(work: Workload, rounds: int = 7) -> dict[str, float]:
@@ -20,8 +21,9 @@ def against_plain(work: Workload, rounds: int = 7) -> dict[str, float]:
     questions = work.script(batch.targets).words
     answers = torch.randint(YES, NO + 1, questions.shape[:2], generator=work.generator)
 
-    def ours(qgen: QGen, *dialogues: Tensor) -> Tensor:
-        return cross_entropy(*qgen(*dialogues))
+    def ours(qgen: Seq2SeqQGen, *dialogues: Tensor) -> Tensor:
+        with taped(qgen):
+            return cross_entropy(*qgen(*dialogues))
 
     def stepper(loss: Callable[..., Tensor]) -> Callable[[], None]:
         qgen = work.players().qgen

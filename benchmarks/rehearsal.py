@@ -9,11 +9,11 @@ from pathlib import Path
 
 import click
 
-from guesswhat.curve import Curve
+from guesswhat.config import paths
 from guesswhat.doctor.measuring import size_of
 from guesswhat.report.markup import markdown_table
-from guesswhat.timing import Timing
-from stages import paths
+from guesswhat.storage.curve import Curve
+from guesswhat.storage.timing import Timing
 
 _HEADING = ["Stage", "Seconds", "Estimate", "An epoch", "Estimate", "Memory, MB", "Estimate", "Disk, MB"]
 

@@ -1,7 +1,8 @@
-"""The whole RL step, against the plain one: play, Oracle, Guesser, both backward passes, both updates."""
+"""The whole RL step, against reference.py: play, Oracle, Guesser, both backward passes, both updates."""
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -10,13 +11,14 @@ import click
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.plain import PlainLearner
+from benchmarks.reference import ReferenceLearner
 from benchmarks.timing import interleaved, ratio
-from benchmarks.workload import METHODS, RULES, Workload
-from guesswhat.device import pick_device
+from benchmarks.workload import RULES, Workload
+from guesswhat.config.settings import PAPER_METHODS, RLSettings
 from guesswhat.doctor.script import Script, Scripted
+from guesswhat.runtime.device import pick_device
 from guesswhat.selfplay.batch import Batch
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.rl.policy_gradient import Learner
 
 _Step = Callable[[], object]
 
@@ -28,20 +30,20 @@ def _games(work: Workload, steps: int, plays: int = 1) -> list[tuple[Batch, Scri
     return [(batch, work.script(batch.targets.repeat_interleave(plays))) for batch in batches]
 
 
-def engine_step(work: Workload, method: str, steps: int) -> _Step:
-    learner = Learner(work.players(), METHODS[method], RULES, work.settings, seed=0)
-    chooser, games = learner.chooser, iter(_games(work, steps, learner.schedule.plays))
+def engine_step(work: Workload, method: str, steps: int, settings: RLSettings | None = None) -> _Step:
+    learner = Learner(work.players(), PAPER_METHODS[method], RULES, settings or work.settings, seed=0)
+    sampler, games = learner.sampler, iter(_games(work, steps, learner.schedule.plays))
 
     def step() -> None:
         batch, script = next(games)
-        learner.chooser = Scripted(chooser, script)
+        learner.sampler = Scripted(sampler, script)
         learner.step(batch)
 
     return step
 
 
 def plain_step(work: Workload, packed: bool, steps: int) -> _Step:
-    learner = PlainLearner(work.players(), METHODS["reinforce"], RULES, work.settings, packed)
+    learner = ReferenceLearner(work.players(), PAPER_METHODS["reinforce"], RULES, work.settings, packed)
     games = iter(_games(work, steps))
     return lambda: learner.step(*next(games))
 
@@ -77,6 +79,14 @@ def against_plain(work: Workload, rounds: int = 7) -> dict[str, Any]:
         "floor_s": flops / rate,
         "threads": torch.get_num_threads(),
     }
+
+
+def against_plain_engine(work: Workload, rounds: int = 5) -> float:
+    """Return how many times as long a step takes with `rl.backend: plain`."""
+    backends = {"fast": work.settings, "plain": replace(work.settings, backend="plain")}
+    steps = {name: engine_step(work, "reinforce", rounds + 1, own) for name, own in backends.items()}
+    times = interleaved(steps, rounds)
+    return ratio(times["plain"], times["fast"])
 
 
 def against_reinforce(work: Workload, rounds: int = 21) -> dict[str, float]:

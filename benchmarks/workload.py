@@ -13,36 +13,26 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from guesswhat.data.games import Objects
-from guesswhat.data.vocabulary import MARK, PAD, SPECIAL, UNKNOWN, tokenize
-from guesswhat.doctor.script import Script
-from guesswhat.models.base import Sizes
-from guesswhat.models.guesser import Guesser
-from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen import QGen
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.players import Players
-from guesswhat.settings import (
-    DynamicSettings,
+from guesswhat.config.settings import (
     GameSettings,
     GuesserSettings,
-    MethodSettings,
     OracleSettings,
-    ParallelSettings,
     PretrainSettings,
     QGenSettings,
     RLSettings,
-    SingleSettings,
 )
+from guesswhat.data.games.tensors import Objects
+from guesswhat.data.games.vocabulary import MARK, PAD, SPECIAL, UNKNOWN, tokenize
+from guesswhat.doctor.script import Script
+from guesswhat.models.common.base import Sizes
+from guesswhat.models.guesser.memory import MemoryGuesser
+from guesswhat.models.oracle import Oracle
+from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.players import Players
 
 S = TypeVar("S", bound=PretrainSettings)
 
-METHODS: dict[str, MethodSettings] = {
-    "reinforce": SingleSettings(tau=1.0),
-    "single": SingleSettings(),
-    "parallel": ParallelSettings(),
-    "dynamic": DynamicSettings(),
-}
 RULES = GameSettings()
 # How many of 66,542 human questions have each length, the `?` included; 12 stands for 12 or more. Mean 5.6.
 LENGTHS = {3: 4062, 4: 14301, 5: 22783, 6: 10123, 7: 5309, 8: 3522, 9: 2528, 10: 1881, 11: 974, 12: 1059}
@@ -62,8 +52,8 @@ class Workload:
         torch.manual_seed(0)
         return Players(
             Oracle(self._shrunk(OracleSettings()), self.sizes),
-            QGen(self._shrunk(QGenSettings()), self.sizes),
-            Guesser(self._shrunk(GuesserSettings()), self.sizes),
+            Seq2SeqQGen(self._shrunk(QGenSettings()), self.sizes),
+            MemoryGuesser(self._shrunk(GuesserSettings()), self.sizes),
         ).to(self.device)
 
     def _shrunk(self, settings: S) -> S:

@@ -9,16 +9,16 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from guesswhat.errors import GuessWhatError
+from guesswhat.config.errors import GuessWhatError
 
 if TYPE_CHECKING:
-    from guesswhat.agent import Agent
+    from guesswhat.agent.exported import Agent
 
 __all__ = ["GuessWhatError", "load_agent"]
 
 
 def load_agent(path: str | PathLike[str]) -> Agent:
     """Load the folder that the `agent` stage exports."""
-    from guesswhat.agent import Agent  # torch takes seconds to import
+    from guesswhat.agent.exported import Agent  # torch takes seconds to import
 
     return Agent.load(Path(path))

@@ -11,25 +11,23 @@ from statistics import fmean
 import click
 import torch
 
-from guesswhat.curve import Curve
-from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.device import pick_device
-from guesswhat.errors import GuessWhatError
-from guesswhat.formats import read_json, write_json
+from guesswhat.config import paths
+from guesswhat.config.params import Params, load_methods, load_params
+from guesswhat.config.settings import PAPER_METHODS, MethodSettings
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.models.common.storage import load_model
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.storage import load_model
 from guesswhat.report.markup import markdown_table
-from guesswhat.schema import parse
-from guesswhat.settings import MethodSettings
-from guesswhat.study.ablation import Outcome, ablation_table, try_method
-from guesswhat.yamlfile import read_yaml
-from stages import paths
-from stages.params import Params, load_params
-from stages.progress import progress_folder
-from stages.rl_run import starting_point
-from stages.wiring import Stage
+from guesswhat.runtime.device import pick_device
+from guesswhat.storage.curve import Curve
+from guesswhat.storage.formats import read_json, write_json
+from guesswhat.studies.ablation import Outcome, ablation_table, try_method
+from stages.common.progress import progress_folder
+from stages.common.rl_run import starting_point
+from stages.common.wiring import Stage
 
-_PAPERS = ("reinforce", "single", "parallel", "dynamic")
+# What decides an outcome, beside all that decides an RL run.
+_OWN = (paths.OTHER_ORACLE, Path("stages/ablation.py"), Path("guesswhat/studies/ablation.py"))
 
 
 @click.command(cls=Stage)
@@ -39,14 +37,10 @@ def main(entries: Path) -> None:
 
     Run `dvc repro` first: the mark to reach is the best of the paper's four methods there.
     """
-    params, content = load_params(), read_yaml(entries)
-    try:
-        methods = parse(dict[str, MethodSettings], content)
-    except GuessWhatError as error:
-        raise GuessWhatError(f"{entries}: {error}") from error
-    curves = [[Curve.load(paths.run(name, seed)) for seed in params.seeds] for name in _PAPERS]
+    params, methods = load_params(), load_methods(entries)
+    curves = [[Curve.load(paths.run(name, seed)) for seed in params.seeds] for name in PAPER_METHODS]
     target = max(fmean(curve.best["valid_success"] for curve in own) for own in curves)
-    cores, kept = torch.get_num_threads(), progress_folder("rl", _PAPERS[0], 0).with_suffix(".ablation")
+    cores, kept = torch.get_num_threads(), outcomes_folder()
     jobs = max(1, cores // (params.rl.threads or cores))
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
         work = zip(*product(methods.values(), params.seeds), strict=True)
@@ -57,8 +51,12 @@ def main(entries: Path) -> None:
     click.echo(markdown_table(ablation_table(outcomes, target)))
 
 
+def outcomes_folder() -> Path:
+    """Outcomes are kept under a hash of their settings, inputs and code, so that none is trained twice."""
+    return progress_folder("rl", "reinforce", 0, also=_OWN).with_suffix(".ablation")
+
+
 def _try(params: Params, kept: Path, method: MethodSettings, seed: int) -> Outcome:
-    """Outcomes are kept under the name of RL's settings, inputs and code, so that none is found twice."""
     path = kept / f"{hashlib.sha256(repr(method).encode()).hexdigest()[:16]}-{seed}.json"
     if not path.exists():
         torch.set_num_threads(params.rl.threads or torch.get_num_threads())

@@ -4,21 +4,24 @@ from dataclasses import asdict
 
 import click
 
-from guesswhat.curve import Curve
-from guesswhat.data.features import Features
-from guesswhat.data.games import Games
-from guesswhat.data.provenance import describe_data
-from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.device import pick_device
-from guesswhat.export import export_agent
-from guesswhat.formats import read_json
-from guesswhat.models.search import Search
+from guesswhat.agent.export import export_agent
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.config.settings import rules_of
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.tensors import Games
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.provenance.description import describe_data
+from guesswhat.models.common.storage import stored_settings
+from guesswhat.models.qgen.search import Search
+from guesswhat.runtime.device import pick_device
 from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.engine import Engine
+from guesswhat.selfplay.fast.choice import new_engine
 from guesswhat.selfplay.players import Players
-from stages import paths
-from stages.params import load_params
-from stages.wiring import Stage
+from guesswhat.storage.curve import Curve
+from guesswhat.storage.formats import read_json
+from stages.common.home import with_weights_at_home
+from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)
@@ -29,7 +32,8 @@ def main() -> None:
     seed, device = max(valid, key=valid.__getitem__), pick_device(params.device)
     run, method = paths.run(params.method, seed), params.methods[params.method]
     players, features = Players.load(vocabulary, paths.ORACLE, run, run), Features.load(paths.FEATURES)
-    engine = Engine(players.to(device), params.game, search=Search.of(params.evaluate, params.game))
+    rules = rules_of(method, params.game)
+    engine = new_engine(players.to(device), rules, search=Search.of(params.evaluate, rules))
     won = engine.play(Batch.of(Games.load(paths.GAMES, "test", vocabulary), features, device)).won
     summary = read_json(paths.SUMMARY, "summary")
     train, test = summary["splits"]["train"], summary["splits"]["test"]
@@ -45,9 +49,11 @@ def main() -> None:
         "game": asdict(params.game),
         "evaluate": asdict(params.evaluate),
         "settings": {"method": asdict(method), "rl": asdict(params.rl)}
-        | {player.role: asdict(player.settings) for player in players},
+        | {player.role: stored_settings(player, rules.decoding) for player in players},
     }
-    export_agent(card, vocabulary, players, params.features_at_home, paths.AGENT)
+    export_agent(
+        card, vocabulary, players, with_weights_at_home(params.features), paths.AGENT, rules.decoding
+    )
 
 
 if __name__ == "__main__":

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import click
 
-from guesswhat.training.guesser import train_guesser
-from stages import paths
-from stages.params import load_params
-from stages.pretraining import pretrain
-from stages.wiring import Stage
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.training.pretraining.guesser import train_guesser
+from stages.common.pretraining import pretrain
+from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)
 def main() -> None:
-    """Train the Guesser that keeps a belief, with the sizes and schedule of `guesser`."""
+    """Train the Guesser that keeps a belief, with the sizes and rates of `guesser`."""
     params = load_params()
     pretrain(train_guesser, params, paths.BELIEF, settings=replace(params.guesser, model="belief"))
 

@@ -1,14 +1,17 @@
 """The `check` stage."""
 
+from dataclasses import asdict
+
 import click
 
-from guesswhat.errors import GuessWhatError
-from guesswhat.formats import write_text
-from guesswhat.schema import nearest
-from guesswhat.settings import QGenSettings
-from stages import paths
-from stages.params import Params, load_params
-from stages.wiring import Stage
+from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import Params, load_params
+from guesswhat.config.schema import nearest
+from guesswhat.config.settings import QGenSettings
+from guesswhat.storage.formats import write_json, write_text
+from stages.common.home import at_home
+from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)
@@ -19,15 +22,19 @@ def main() -> None:
     check_device(params)
     if params.data.path or params.features.weights:
         paths.TOKEN.touch()  # makes `inputs` look at them again
+    # dvc.yaml can name a whole section, or keys that are always there. These two sections also hold older
+    # keys that must not repeat the pretraining, and optional ones that must. So DVC watches these files.
+    for name, section in (("qgen", params.qgen), ("guesser", params.guesser)):
+        write_json(paths.SETTINGS / f"{name}.json", "settings", asdict(section))
     # Every other stage comes after this file. It never changes, so it makes none of them stale.
     write_text(paths.CHECKED, "params.yaml is valid\n")
 
 
 def check_files(params: Params) -> None:
     data, features = params.data, params.features
-    if data.path and not paths.at_home(data.path).is_dir():
+    if data.path and not at_home(data.path).is_dir():
         raise GuessWhatError(f"{paths.PARAMS}: data.path: {data.path} is not a folder")
-    if features.weights and features.backbone != "none" and not paths.at_home(features.weights).is_file():
+    if features.weights and features.backbone != "none" and not at_home(features.weights).is_file():
         raise GuessWhatError(f"{paths.PARAMS}: features.weights: {features.weights} is not a file")
     if features.backbone not in ("none", "vgg16", "resnet18.a1_in1k"):  # the presets' are spared the import
         _check_timm_name(features.backbone)
@@ -38,7 +45,7 @@ def check_device(params: Params) -> None:
     is_large = params.qgen.hidden_size >= QGenSettings.hidden_size
     if params.device == "cpu" or (params.device == "auto" and not is_large and not params.downloads):
         return  # spares the import of torch; the stages that train say what they find
-    from guesswhat.device import gpu_fault, pick_device
+    from guesswhat.runtime.device import gpu_fault, pick_device
 
     if params.device == "auto" and is_large and (fault := gpu_fault(0)):
         raise GuessWhatError(

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import load_params
 from guesswhat.doctor.examination import Findings, examine
 from guesswhat.doctor.output import as_json, as_text
 from guesswhat.doctor.setup import Setup
-from guesswhat.errors import GuessWhatError
 from stages.check import check_files
-from stages.params import load_params
-from stages.wiring import show_progress
+from stages.common.wiring import show_progress
 
 
 @click.command()

@@ -2,11 +2,12 @@
 
 import click
 
-from guesswhat.data.acquire import acquire
-from guesswhat.timing import timed
-from stages import paths
-from stages.params import load_params
-from stages.wiring import Stage
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.data.sources.acquire import acquire
+from guesswhat.storage.timing import timed
+from stages.common.home import at_home
+from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)
@@ -14,9 +15,9 @@ from stages.wiring import Stage
 def main() -> None:
     """Generate, download or find the raw files, and record where they are."""
     params = load_params()
-    acquire(
-        params.data, params.download, paths.RAW, params.features.backbone != "none", paths.at_home()
-    ).save(paths.RAW)
+    acquire(params.data, params.download, paths.RAW, params.features.backbone != "none", at_home()).save(
+        paths.RAW
+    )
 
 
 if __name__ == "__main__":

@@ -4,19 +4,20 @@ from itertools import product
 
 import click
 
-from guesswhat.data.features import Features
-from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.device import pick_device
-from guesswhat.evaluation import Evaluator
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.config.settings import SUPERVISED
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.evaluation.scoring import Evaluator
+from guesswhat.models.common.storage import load_model
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.search import Search
-from guesswhat.models.storage import load_model
-from guesswhat.results import SUPERVISED, Results
+from guesswhat.models.qgen.search import Search
+from guesswhat.runtime.device import pick_device
 from guesswhat.selfplay.players import Players
-from stages import paths
-from stages.params import load_params
-from stages.resuming import resuming
-from stages.wiring import Stage
+from guesswhat.storage.results import Results
+from stages.common.resuming import resuming
+from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)
@@ -32,7 +33,10 @@ def main() -> None:
         runs = [evaluator.score(pretrained, SUPERVISED, params.qgen.seed, paths.EVALUATION, checkpoints)]
         for method, seed in product(params.methods, params.seeds):
             players = Players.load(vocabulary, paths.ORACLE, paths.run(method, seed), paths.run(method, seed))
-            runs.append(evaluator.score(players.to(device), method, seed, paths.EVALUATION, checkpoints))
+            decoding = params.methods[method].decoding
+            runs.append(
+                evaluator.score(players.to(device), method, seed, paths.EVALUATION, checkpoints, decoding)
+            )
         Results(
             runs,
             evaluator.score_models(pretrained),

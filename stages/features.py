@@ -4,22 +4,23 @@ from pathlib import Path
 
 import click
 
-from guesswhat.data.extraction import extract_features
-from guesswhat.data.source import Source
-from guesswhat.data.table import read_pictures
-from guesswhat.device import pick_device
-from stages import paths
-from stages.params import load_params
-from stages.refetch import restore_pictures
-from stages.resuming import resuming
-from stages.wiring import Stage
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.data.games.table import read_pictures
+from guesswhat.data.images.extraction import extract_features
+from guesswhat.data.sources.source import Source
+from guesswhat.runtime.device import pick_device
+from stages.common.home import at_home, with_weights_at_home
+from stages.common.refetch import restore_pictures
+from stages.common.resuming import resuming
+from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)
 def main() -> None:
     """Compute each picture's image vector."""
-    params, folder = load_params(), Path(Source.load(paths.RAW, paths.at_home()).folder)
-    settings, device = params.features_at_home, pick_device(params.device)
+    params, folder = load_params(), Path(Source.load(paths.RAW, at_home()).folder)
+    settings, device = with_weights_at_home(params.features), pick_device(params.device)
     with resuming("features", device) as checkpoints:
         pictures = read_pictures(paths.GAMES)
         restore_pictures(params, folder, pictures)

@@ -2,11 +2,11 @@
 
 import click
 
-from guesswhat.training.guesser import train_guesser
-from stages import paths
-from stages.params import load_params
-from stages.pretraining import pretrain
-from stages.wiring import Stage
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.training.pretraining.guesser import train_guesser
+from stages.common.pretraining import pretrain
+from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)

@@ -7,20 +7,21 @@ away. Each then finds the folder changed on every `dvc repro`, and dvc.lock stay
 
 import click
 
-from guesswhat.data.fingerprints import Fingerprints
-from guesswhat.formats import write_json
-from stages import paths
-from stages.params import load_params
-from stages.wiring import Stage
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.data.sources.fingerprints import Fingerprints
+from guesswhat.storage.formats import write_json
+from stages.common.home import at_home
+from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)
 def main() -> None:
     """Fingerprint the user's own files, so that a change to them makes the right stages stale."""
     params = load_params()
-    folder, sees = params.data.path and paths.at_home(params.data.path), params.features.backbone != "none"
-    weights = params.features.weights and paths.at_home(params.features.weights)
-    with Fingerprints(paths.at_home(paths.HASHES)) as prints:
+    folder, sees = params.data.path and at_home(params.data.path), params.features.backbone != "none"
+    weights = params.features.weights and at_home(params.features.weights)
+    with Fingerprints(at_home(paths.HASHES)) as prints:
         found = {
             "games": prints.of_games(folder) if folder else None,
             "pictures": prints.of_pictures(folder) if folder and sees else None,

@@ -10,13 +10,13 @@ from pathlib import Path
 import click
 import torch
 
-from guesswhat.device import pick_device
-from guesswhat.errors import GuessWhatError
-from guesswhat.training.interleave import interleave
-from stages.params import Params, load_params
-from stages.progress import progress_folder
-from stages.rl_run import train
-from stages.wiring import Stage, show_progress
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import Params, load_params
+from guesswhat.runtime.device import pick_device
+from guesswhat.selfplay.fast.interleave import interleave
+from stages.common.progress import progress_folder
+from stages.common.rl_run import train
+from stages.common.wiring import Stage, show_progress
 
 _RUNS_A_GPU = 4
 _DVC = (sys.executable, "-m", "dvc")
@@ -36,7 +36,8 @@ def main(jobs: int | None) -> None:
     device, cores = pick_device(params.device), torch.get_num_threads()
     jobs = jobs or (_RUNS_A_GPU if device.type == "cuda" else max(1, cores // (params.rl.threads or cores)))
     click.echo(f"Training {len(work)} runs, up to {jobs} at once")
-    if jobs == 1 or (device.type == "cuda" and params.rl.cuda_graph and params.qgen.has_fixed_shapes):
+    is_captured = params.rl.cuda_graph and params.rl.backend == "auto" and params.qgen.can_be_captured
+    if jobs == 1 or (device.type == "cuda" and is_captured):
         interleave((train(*run, alone=jobs == 1) for run in work), jobs, device)
     elif work:  # an uncaptured step keeps a core busy, on a GPU too
         with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), show_progress) as pool:

@@ -2,20 +2,21 @@
 
 import click
 
-from guesswhat.data.prepare import prepare
-from guesswhat.data.source import Source
-from guesswhat.timing import timed
-from stages import paths
-from stages.params import load_params
-from stages.refetch import restore_games
-from stages.wiring import Stage
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.data.sources.prepare import prepare
+from guesswhat.data.sources.source import Source
+from guesswhat.storage.timing import timed
+from stages.common.home import at_home
+from stages.common.refetch import restore_games
+from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)
 @timed(paths.timing("prepare"))
 def main() -> None:
     """Turn the raw files into Parquet, and build the vocabulary."""
-    params, source = load_params(), Source.load(paths.RAW, paths.at_home())
+    params, source = load_params(), Source.load(paths.RAW, at_home())
     restore_games(params, source)
     summary = prepare(source, params.data, paths.GAMES)
     for split, counts in summary["splits"].items():

@@ -2,12 +2,12 @@
 
 import click
 
-from guesswhat.data.features import Features
-from guesswhat.training.qgen import train_qgen
-from stages import paths
-from stages.params import load_params
-from stages.pretraining import pretrain
-from stages.wiring import Stage
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.data.games.features import Features
+from guesswhat.training.pretraining.qgen import train_qgen
+from stages.common.pretraining import pretrain
+from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)

@@ -5,16 +5,17 @@ from itertools import product
 
 import click
 
-from guesswhat.curve import Curve
-from guesswhat.data.source import Source
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.data.sources.source import Source
 from guesswhat.presets import differences_from_paper
 from guesswhat.report.build import write_report
 from guesswhat.report.stored import Stored
-from guesswhat.timing import Timing
-from stages import paths
-from stages.params import load_params
-from stages.refetch import some_pictures
-from stages.wiring import Stage
+from guesswhat.storage.curve import Curve
+from guesswhat.storage.timing import Timing
+from stages.common.home import at_home
+from stages.common.refetch import some_pictures
+from stages.common.wiring import Stage
 
 _TIMED = (
     "download",
@@ -32,7 +33,7 @@ _TIMED = (
 @click.command(cls=Stage)
 def main() -> None:
     """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
-    params, source = load_params(), Source.load(paths.RAW, paths.at_home())
+    params, source = load_params(), Source.load(paths.RAW, at_home())
     runs, blind = list(product(params.methods, params.seeds)), params.features.backbone == "none"
     stored = Stored(
         games=paths.GAMES,

@@ -4,11 +4,11 @@ import shutil
 
 import click
 
-from guesswhat.formats import replacing
-from stages import paths
-from stages.params import load_params
-from stages.progress import finish, progress_folder
-from stages.wiring import Stage
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.storage.formats import replacing
+from stages.common.progress import finish, progress_folder
+from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)
@@ -20,7 +20,7 @@ def main(method: str, seed: int) -> None:
     if (progress / "timing.json").exists():
         click.echo(f"Adopted {progress}")
     else:
-        from stages.rl_run import train  # adopting needs no torch
+        from stages.common.rl_run import train  # adopting needs no torch
 
         for _ in train(params, method, seed, progress):
             pass

@@ -9,22 +9,22 @@ from pathlib import Path
 import click
 import torch
 
-from guesswhat.data.features import Features
-from guesswhat.data.games import Games
-from guesswhat.data.provenance import describe_data
-from guesswhat.data.records import SPLITS
-from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.device import pick_device
-from guesswhat.errors import GuessWhatError
-from guesswhat.formats import read_json
-from guesswhat.models.search import Search
+from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import Params, load_params
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.records import SPLITS
+from guesswhat.data.games.tensors import Games
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.provenance.description import describe_data
+from guesswhat.models.qgen.search import Search
+from guesswhat.runtime.device import pick_device
 from guesswhat.selfplay.players import Players
-from guesswhat.study.corpus import Corpus, text_corpus
-from guesswhat.study.summary import write_summary
-from guesswhat.study.trial import DECODERS, Study, Trial
-from stages import paths
-from stages.params import Params, load_params
-from stages.wiring import Stage, show_progress
+from guesswhat.storage.formats import read_json
+from guesswhat.studies.decoders.corpus import Corpus, text_corpus
+from guesswhat.studies.decoders.summary import write_summary
+from guesswhat.studies.decoders.trial import DECODERS, Study, Trial
+from stages.common.wiring import Stage, show_progress
 
 
 @click.command(cls=Stage)

@@ -23,6 +23,14 @@ def device(request):
         yield torch.device(request.param)
 
 
+@pytest.fixture(params=["plain", "fast"])
+def engine_class(request):
+    from guesswhat.selfplay.engine import Engine
+    from guesswhat.selfplay.fast.engine import FastEngine
+
+    return {"plain": Engine, "fast": FastEngine}[request.param]
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Real games and photos, which are not ours to ship. Tests that need them skip where they are missing."""
@@ -46,14 +54,14 @@ def browser():
 @pytest.fixture(scope="session")
 def report(tmp_path_factory):
     """The folder of a report on simulated results, whose text is full of markup."""
-    from tests.simulated import write_simulated_report
+    from tests.support.simulated import write_simulated_report
 
     return write_simulated_report(tmp_path_factory.mktemp("report"))
 
 
 @pytest.fixture(scope="session")
 def warm(tmp_path_factory):
-    from tests.project import BEFORE_RL, METHODS, Project
+    from tests.support.project import BEFORE_RL, METHODS, Project
 
     project = Project.create(tmp_path_factory.mktemp("warm"))
     runs = {f"rl@{method}-0" for method in METHODS}

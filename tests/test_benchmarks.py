@@ -10,9 +10,9 @@ import torch
 
 from benchmarks.selfplay import arithmetic
 from benchmarks.workload import Workload
-from guesswhat.data.vocabulary import MARK, PAD
-from guesswhat.models.kernels import affine
-from tests.imports import ROOT
+from guesswhat.data.games.vocabulary import MARK, PAD
+from guesswhat.selfplay.fast.lstm.kernels import affine
+from tests.support.imports import ROOT
 
 # As on a machine that has torch and little else.
 BARE = "import sys, runpy; sys.modules.update(dict.fromkeys(['dvc', 'pydantic', 'msgspec', 'ruamel']))"
@@ -56,7 +56,7 @@ def test_the_gpu_benchmark_and_tests_need_no_dvc():
     four_runs_s = 80 * (731 * result["step_ms"]["four at once"] / 1000 + 4 * result["validation_s"])
     assert result["projected_minutes_at_once"] == pytest.approx(four_runs_s / 60)
 
-    listed = re.findall(r"tests/test_\w+\.py", (ROOT / "Makefile").read_text())
+    listed = re.findall(r"tests/[\w/]+(?:\.py)?", (ROOT / "Makefile").read_text())
     collect = ("--collect-only", "--quiet", "-m", "gpu")
     bare, everything = run("pytest", *collect, *listed, prelude=BARE), run("pytest", *collect)
     assert sorted(re.findall(r".*::.*", bare)) == sorted(re.findall(r".*::.*", everything)) != []
@@ -65,4 +65,4 @@ def test_the_gpu_benchmark_and_tests_need_no_dvc():
 @pytest.mark.slow
 @pytest.mark.full
 def test_the_whole_table_is_printed():
-    assert len(re.findall(r"^\| .* \| \d", run("benchmarks.table", "--shrink=32"), re.MULTILINE)) == 10
+    assert len(re.findall(r"^\| .* \| \d", run("benchmarks.table", "--shrink=32"), re.MULTILINE)) == 11

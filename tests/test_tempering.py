@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from guesswhat.tempering import Dynamic, Parallel, Single, draw, policy_loss, temper
-from tests.imports import direct_imports
+from tests.support.imports import direct_imports
 
 LOGITS = torch.tensor([0.1, 0.2, 0.7]).log()
 

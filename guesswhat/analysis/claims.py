@@ -14,8 +14,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from guesswhat.analysis.intervals import Interval, mean_interval, ratio_interval, spread_ratio_interval
-from guesswhat.results import SUPERVISED
-from guesswhat.settings import MethodSettings
+from guesswhat.config.settings import SUPERVISED, MethodSettings
 
 ERROR, SHARES = 0.05, 16
 TAIL = ERROR / SHARES
@@ -71,7 +70,7 @@ def find_controls(methods: Mapping[str, MethodSettings]) -> dict[str, str]:
     """Return the entries that serve as the controls. Their settings tell, whatever their names."""
     parallel, controls = methods.get("parallel"), {}
     for name, method in reversed(list(methods.items())):
-        if method.beyond:
+        if method.is_beyond_paper:
             continue
         if method.schedule == "single" and method.tau == 1 and method.freeze == "qgen":
             controls[GUESSER_ALONE] = name

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from guesswhat.analysis import keywords
-from guesswhat.data.vocabulary import tokenize
+from guesswhat.data.games.vocabulary import tokenize
 
 TYPES = (*keywords.ATTRIBUTES, "object", "super_category", "other")
 

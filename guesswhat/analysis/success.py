@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from guesswhat.results import Run
+from guesswhat.storage.results import Run
 
 
 def by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:

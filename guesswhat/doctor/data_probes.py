@@ -5,19 +5,19 @@ from pathlib import Path
 
 import torch
 
-from guesswhat.data.acquire import acquire
-from guesswhat.data.extraction import encode
-from guesswhat.data.features import Features
-from guesswhat.data.pictures import PictureFolder
-from guesswhat.data.prepare import prepare
-from guesswhat.data.published import GAMES
-from guesswhat.data.records import SPLITS
-from guesswhat.data.source import NAMES, Source
-from guesswhat.data.table import read_pictures
-from guesswhat.device import pick_device
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.records import SPLITS
+from guesswhat.data.games.table import read_pictures
+from guesswhat.data.images.extraction import encode
+from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.provenance.published import GAMES
+from guesswhat.data.sources.acquire import acquire
+from guesswhat.data.sources.prepare import prepare
+from guesswhat.data.sources.source import NAMES, Source
 from guesswhat.doctor.invented import write_games, write_photo
 from guesswhat.doctor.measuring import Cost, clock, pace, size_of, weights_bytes
 from guesswhat.doctor.setup import Setup
+from guesswhat.runtime.device import pick_device
 
 _PHOTO_BYTES = 164_000  # COCO 2014's two zips hold 123,287 photos in 20.2 GB
 
@@ -72,7 +72,7 @@ def probe_features(setup: Setup) -> Cost:
     pictures, settings = read_pictures(setup.prepared), setup.features
     seconds, size, weights, device = 0.0, 0, 0, pick_device(setup.device)
     if settings.backbone != "none":
-        from guesswhat.data.backbones import untrained_backbone  # torchvision takes seconds to import
+        from guesswhat.data.images.backbones import untrained_backbone  # torchvision takes seconds to import
 
         count = 16 * settings.batch_size if device.type == "cuda" else 8 * torch.get_num_threads()
         store, sample = PictureFolder(Path(Source.load(setup.raw).folder)), pictures[:count]

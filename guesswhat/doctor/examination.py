@@ -11,12 +11,12 @@ from typing import Any
 import psutil
 import torch
 
-from guesswhat.device import describe, gpu_fault, pick_device
+from guesswhat.config.errors import GuessWhatError
 from guesswhat.doctor import data_probes, training_probes
 from guesswhat.doctor.measuring import Cost, apart, probe_apart
 from guesswhat.doctor.report_probe import probe_report
 from guesswhat.doctor.setup import Setup
-from guesswhat.errors import GuessWhatError
+from guesswhat.runtime.device import describe, gpu_fault, pick_device
 
 log = logging.getLogger(__name__)
 

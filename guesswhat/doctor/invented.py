@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from guesswhat.data.published import WORDS
-from guesswhat.data.records import Picture, split_sizes
-from guesswhat.data.source import Source
+from guesswhat.data.games.records import Picture, split_sizes
+from guesswhat.data.provenance.published import WORDS
+from guesswhat.data.sources.source import Source
 
 # People's questions mostly begin alike, and the models read a shared beginning once.
 _OPENINGS = ("is it", "is it", "is it a", "is it the", "is the", "")

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from guesswhat.countdown import duration
 from guesswhat.doctor.examination import Findings, gigabytes
+from guesswhat.runtime.countdown import duration
 
 
 def as_json(found: Findings) -> dict[str, Any]:

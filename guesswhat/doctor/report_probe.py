@@ -8,7 +8,7 @@ import psutil
 from matplotlib.figure import Figure
 
 from guesswhat.analysis.language import Reader, measure_dialogues, measure_questions
-from guesswhat.data.table import read_table, split_path, to_games
+from guesswhat.data.games.table import read_table, split_path, to_games
 from guesswhat.doctor.measuring import Cost, clock, pace
 from guesswhat.doctor.setup import Setup
 from guesswhat.report.stored import Play

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from guesswhat.selfplay.batch import Chooser
+from guesswhat.selfplay.rollout import Sampler
 
 
 class Script(NamedTuple):
@@ -20,15 +20,15 @@ class Script(NamedTuple):
 
 @dataclass
 class Scripted:
-    """A chooser that does the work of `chooser`, and then follows the script."""
+    """A sampler that does the work of `sampler`, and then follows the script."""
 
-    chooser: Chooser
+    sampler: Sampler
     script: Script
 
     def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
-        self.chooser.word(logits, games, turn, position)
-        return self.script.words[:, turn, position].index_select(0, games)
+        self.sampler.word(logits, games, turn, position)
+        return self.script.words[:, turn, position % self.script.words.shape[2]].index_select(0, games)
 
     def guess(self, logits: Tensor) -> Tensor:
-        self.chooser.guess(logits)
+        self.sampler.guess(logits)
         return self.script.guesses

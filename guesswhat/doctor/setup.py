@@ -1,54 +1,38 @@
 """What the probes work with: the project's settings, and its games prepared in a scratch folder."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from guesswhat import settings
-from guesswhat.data.features import Features
-from guesswhat.data.games import Games
-from guesswhat.data.table import SUMMARY, VOCABULARY
-from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.formats import read_json
-from guesswhat.models.base import Sizes
+from guesswhat.config import paths
+from guesswhat.config.params import Params
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.table import SUMMARY, VOCABULARY
+from guesswhat.data.games.tensors import Games
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.models.common.base import Sizes
+from guesswhat.storage.formats import read_json
 
 
 @dataclass(frozen=True)
-class Setup:
-    method: str
-    seeds: list[int]
-    device: str
-    workers: int
-    methods: Mapping[str, settings.MethodSettings]
-    data: settings.DataSettings
-    download: settings.DownloadSettings
-    features: settings.FeatureSettings
-    oracle: settings.OracleSettings
-    guesser: settings.GuesserSettings
-    qgen: settings.QGenSettings
-    game: settings.GameSettings
-    rl: settings.RLSettings
-    evaluate: settings.EvaluateSettings
+class Setup(Params):
     scratch: Path
 
     @classmethod
-    def of(cls, params: object, scratch: Path) -> Self:
-        """Take the sections of params.yaml, which have the same names."""
-        names = (each.name for each in fields(cls) if each.name != "scratch")
-        return cls(**{name: getattr(params, name) for name in names}, scratch=scratch)
+    def of(cls, params: Params, scratch: Path) -> Self:
+        return cls(**vars(params), scratch=scratch)
 
     @property
     def raw(self) -> Path:
-        return self.scratch / "raw"
+        return self.scratch / paths.RAW.name
 
     @property
     def prepared(self) -> Path:
-        return self.scratch / "games"
+        return self.scratch / paths.GAMES.name
 
     @property
     def vectors_path(self) -> Path:
-        return self.scratch / "features.safetensors"
+        return self.scratch / paths.FEATURES.name
 
     def count(self, split: str, what: str = "games") -> int:
         return int(read_json(self.prepared / SUMMARY, "summary")["splits"][split][what])

@@ -7,67 +7,76 @@ from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from statistics import fmean
+from typing import Literal
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from guesswhat.data.games import Games
-from guesswhat.data.new_objects import MOST
-from guesswhat.data.table import read_chunks, split_path, to_games
-from guesswhat.data.vocabulary import MARK, PAD
-from guesswhat.device import pick_device
+from guesswhat.config.settings import GameSettings, MethodSettings, rules_of, settings_of
+from guesswhat.data.games.table import read_chunks, split_path, to_games
+from guesswhat.data.games.tensors import Games
+from guesswhat.data.games.vocabulary import MARK, PAD
 from guesswhat.doctor.measuring import Cost, clock, pace, weights_bytes
 from guesswhat.doctor.script import Script, Scripted
 from guesswhat.doctor.setup import Setup
-from guesswhat.evaluation import Evaluator, count_won_after
-from guesswhat.models.base import Model
-from guesswhat.models.kinds import new_guesser, new_qgen
+from guesswhat.evaluation.new_objects import MOST
+from guesswhat.evaluation.scoring import Evaluator, count_won_after
+from guesswhat.models.common.base import Model
+from guesswhat.models.guesser.kinds import new_guesser
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.search import Search
-from guesswhat.selfplay.batch import Batch, Played
-from guesswhat.selfplay.choosers import Greedy
-from guesswhat.selfplay.engine import EVALUATION_BATCH, Engine
+from guesswhat.models.qgen.kinds import new_qgen
+from guesswhat.models.qgen.search import Search
+from guesswhat.runtime.device import pick_device
+from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.engine import EVALUATION_BATCH
+from guesswhat.selfplay.fast.capture import WARM_UP, CapturedStep
+from guesswhat.selfplay.fast.capture_trial import choose_step
+from guesswhat.selfplay.fast.choice import new_engine
 from guesswhat.selfplay.players import Players
-from guesswhat.settings import Beyond, GameSettings, MethodSettings, settings_of
-from guesswhat.training.capture import WARM_UP
-from guesswhat.training.capture_trial import choose_step
-from guesswhat.training.guesser import guesser_task
-from guesswhat.training.oracle import oracle_task
-from guesswhat.training.plus import new_learner
-from guesswhat.training.qgen import qgen_task
-from guesswhat.training.rl import one_game_a_picture
-from guesswhat.training.supervised import Task, learn, measure, new_optimizer
+from guesswhat.selfplay.rollout import Rollout
+from guesswhat.selfplay.search import Greedy
+from guesswhat.training.pretraining.guesser import guesser_task
+from guesswhat.training.pretraining.oracle import oracle_task
+from guesswhat.training.pretraining.qgen import qgen_task
+from guesswhat.training.pretraining.supervised import Task, learn, measure, new_optimizer
+from guesswhat.training.rl.run import learner_class, one_game_a_picture
 
 _STEPS = 4  # of pretraining, in one timed call
 _POOL, _SHARPENING = 20_000, 1.3  # a question is drawn by its count in the pool, to this power
 _PLAYED_BYTES = 400  # of a played game, gzipped
 
 
-def new_players(setup: Setup, beyond: Beyond | None = None) -> Players:
-    sizes, beyond = setup.sizes(), beyond or Beyond()
-    qgen = replace(setup.qgen, no_repeats=setup.qgen.no_repeats or beyond.no_repeats)
-    guesser = replace(setup.guesser, stop_at=beyond.stop_at or setup.guesser.stop_at)
-    guesser = replace(guesser, model="belief") if beyond.belief else guesser
-    players = Players(Oracle(setup.oracle, sizes), new_qgen(qgen, sizes), new_guesser(guesser, sizes))
+def new_players(setup: Setup, guesser_kind: Literal["belief"] | None = None) -> Players:
+    sizes, guesser = setup.sizes(), replace(setup.guesser, model=guesser_kind or setup.guesser.model)
+    players = Players(Oracle(setup.oracle, sizes), new_qgen(setup.qgen, sizes), new_guesser(guesser, sizes))
     return players.to(pick_device(setup.device))
 
 
 def probe_pretraining(setup: Setup, stage: str) -> Cost:
-    oracle, qgen, guesser = new_players(setup, Beyond(belief=stage == "belief"))
+    oracle, qgen, guesser = new_players(setup, "belief" if stage == "belief" else None)
     device, train, valid = pick_device(setup.device), setup.games("train"), setup.games("valid")
     second_pass = 0.0
     model: Model
     if stage == "qgen":
         task_of = partial(qgen_task, features=setup.vectors(), device=device)
-        model, taught, judged = qgen, task_of(qgen, train), task_of(qgen.unleaked, valid)
+        model, training, validation = qgen, task_of(qgen, train), task_of(qgen.without_leak, valid)
         if setup.qgen.second_pass:
-            second_pass = setup.qgen.second_pass * _epoch_seconds(qgen, task_of(qgen.unleaked, train), judged)
+            second_pass = setup.qgen.second_pass * _epoch_seconds(
+                qgen, task_of(qgen.without_leak, train), validation
+            )
     elif stage == "oracle":
-        model, taught, judged = oracle, oracle_task(oracle, train, device), oracle_task(oracle, valid, device)
+        model, training, validation = (
+            oracle,
+            oracle_task(oracle, train, device),
+            oracle_task(oracle, valid, device),
+        )
     else:
-        model, (taught, judged) = guesser, (guesser_task(guesser, games, device) for games in (train, valid))
-    epoch, size = _epoch_seconds(model, taught, judged), weights_bytes(model)
+        model, (training, validation) = (
+            guesser,
+            (guesser_task(guesser, games, device) for games in (train, valid)),
+        )
+    epoch, size = _epoch_seconds(model, training, validation), weights_bytes(model)
     # Two checkpoints are kept, each with the present weights, the best, and Adam's two moments.
     return Cost(model.settings.epochs * epoch + second_pass, epoch, disk=size, checkpoints=2 * 4 * size)
 
@@ -105,22 +114,24 @@ def _temperature(method: MethodSettings) -> float:
     return method.tau if method.schedule == "single" else method.tau_max
 
 
-def _play(setup: Setup, players: Players, valid: Games, search: Search) -> tuple[float, Batch, Played]:
+def _play(
+    setup: Setup, players: Players, rules: GameSettings, valid: Games, search: Search
+) -> tuple[float, Batch, Rollout]:
     """Return the seconds of a game in evaluation, and the games that were timed."""
     device = players.qgen.output.weight.device
     count = EVALUATION_BATCH if device.type == "cuda" else EVALUATION_BATCH // 2  # half tells a CPU's pace
     batch = Batch.of(valid, setup.vectors(), device).take(slice(count))
-    questions, played = _Questions(valid, setup.game), list[Played]()
-    engine = Engine(players, setup.game, search=search)
-    if engine.searcher:  # it follows no script, so it is made to end each question at the mean length
+    questions, played = _Questions(valid, setup.game), list[Rollout]()
+    engine = new_engine(players, rules, search=search)
+    if engine.search:  # it follows no script, so it is made to end each question at the mean length
         search = search._replace(min_words=max(1, round(questions.mean_length) - 1), may_stop=False)
-        engine = Engine(players, setup.game, search=search)
+        engine = new_engine(players, rules, search=search)
         with torch.no_grad():
             players.qgen.output.bias[MARK] = 30
 
     def play() -> None:
-        chooser = None if engine.searcher else Scripted(Greedy(), questions.script(batch.targets))
-        played[:] = [engine.play(batch, chooser)]
+        sampler = None if engine.search else Scripted(Greedy(), questions.script(batch.targets))
+        played[:] = [engine.play(batch, sampler)]
 
     return pace(play, warm_up=int(device.type == "cuda")) / len(batch.targets), batch, played[0]
 
@@ -128,23 +139,24 @@ def _play(setup: Setup, players: Players, valid: Games, search: Search) -> tuple
 def probe_rl(setup: Setup, name: str) -> Cost:
     torch.set_num_threads(setup.rl.threads or torch.get_num_threads())
     method, train, device = setup.methods[name], setup.games("train"), pick_device(setup.device)
-    players, settings = new_players(setup, method.beyond), settings_of(method, setup.rl)
+    players, settings = new_players(setup, method.guesser), settings_of(method, setup.rl)
     pictures, valid = one_game_a_picture(train, setup.vectors(), device), setup.games("valid")
-    learner = new_learner(players, method, setup.game, settings, seed=0)
-    step = choose_step(learner, method, pictures, name)
-    chooser, count = learner.chooser, len(pictures.targets)
+    learner = learner_class(method)(players, method, setup.game, settings, seed=0)
+    step = choose_step(learner, pictures, name)
+    sampler, count = learner.sampler, len(pictures.targets)
     questions = _Questions(train, setup.game, _temperature(method) if settings.tempering else 1.0)
 
     def take_step() -> None:
         batch = pictures.take(torch.randint(count, (min(count, settings.batch_size),), device=device))
-        if not learner.engine.fixed:  # in fixed shapes the work is the same whatever is said
+        if not isinstance(step, CapturedStep):  # a captured step does the same work whatever is said
             targets = batch.targets.repeat_interleave(learner.schedule.plays)
-            learner.chooser = Scripted(chooser, questions.script(targets))
+            learner.sampler = Scripted(sampler, questions.script(targets))
         step(batch)
 
     warm_up = WARM_UP + 1 if device.type == "cuda" else 1  # up to the capture
     training = pace(take_step, warm_up) * math.ceil(count / settings.batch_size)
-    validation = len(valid) * _play(setup, players, valid, Search(max_words=setup.game.max_words))[0]
+    rules = rules_of(method, setup.game)
+    validation = len(valid) * _play(setup, players, rules, valid, Search(max_words=rules.max_words))[0]
     size, epoch = weights_bytes(players.qgen, players.guesser), training + validation
     copies = 2 * (4 if settings.optimizer == "adam" else 2) + 1  # two checkpoints, and the finished run
     return Cost(settings.epochs * epoch + validation, epoch, disk=size, checkpoints=copies * size)
@@ -156,11 +168,14 @@ def probe_evaluate(setup: Setup) -> Cost:
     recorded = to_games(next(read_chunks(split_path(setup.prepared, "valid"))))
     # Test is played greedily, sampled and with the other Oracle; the new objects greedily and sampled.
     games = len(valid) + 3 * test + 2 * min(MOST, setup.count("train", "pictures"))
-    agents = Counter([None, *(method.beyond for method in setup.methods.values() for _ in setup.seeds)])
+    runs = [
+        (each.guesser, rules_of(each, setup.game)) for each in setup.methods.values() for _ in setup.seeds
+    ]
+    agents = Counter([(None, setup.game), *runs])
     seconds = 0.0
-    for beyond, count in agents.items():
-        players = new_players(setup, beyond)
-        each, batch, played = _play(setup, players, valid, Search.of(setup.evaluate, setup.game))
+    for (guesser_kind, rules), count in agents.items():
+        players = new_players(setup, guesser_kind)
+        each, batch, played = _play(setup, players, rules, valid, Search.of(setup.evaluate, setup.game))
         _, recount = clock(partial(count_won_after, players, batch, played))
         _, writing = clock(partial(list, evaluator.lines(recorded[: len(batch.targets)], played)))
         seconds += count * (games * each + test * (recount + writing) / len(batch.targets))
@@ -169,8 +184,9 @@ def probe_evaluate(setup: Setup) -> Cost:
 
 
 def probe_agent(setup: Setup) -> Cost:
-    players = new_players(setup, setup.methods[setup.method].beyond)
-    each, _, _ = _play(setup, players, setup.games("valid"), Search.of(setup.evaluate, setup.game))
+    method = setup.methods[setup.method]
+    players, rules = new_players(setup, method.guesser), rules_of(method, setup.game)
+    each, _, _ = _play(setup, players, rules, setup.games("valid"), Search.of(setup.evaluate, rules))
     return Cost(
         each * setup.count("test"), disk=weights_bytes(*players) + setup.vectors().recipe["backbone_bytes"]
     )

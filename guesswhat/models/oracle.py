@@ -2,16 +2,16 @@
 
 from torch import Tensor, nn
 
-from guesswhat.data.records import ANSWERS
-from guesswhat.models.base import Model, ObjectEncoder, Sizes
-from guesswhat.models.reading import read_last
-from guesswhat.settings import OracleSettings
+from guesswhat.config.settings import OracleSettings
+from guesswhat.data.games.records import ANSWERS
+from guesswhat.models.common.base import Model, ObjectEncoder, Sizes
 
 
 class Oracle(Model):
     """An MLP over [question; box; category].
 
-    Its first layer is kept in two parts that add up, so that self-play can use each of them many times.
+    Its first layer is split into a part for the question and a part for the target, which add up.
+    So self-play can compute each part once and cache it.
     """
 
     role, Settings = "oracle", OracleSettings
@@ -24,15 +24,15 @@ class Oracle(Model):
         self.from_target = nn.Linear(2 * settings.object_size, settings.mlp_size)
         self.output = nn.Linear(settings.mlp_size, len(ANSWERS))
 
-    def hear(self, questions: Tensor, fixed: bool = False) -> Tensor:
-        return self.from_question(read_last(self.embedding, self.lstm, questions, fixed))
+    def encode_question(self, questions: Tensor) -> Tensor:
+        return self.from_question(self.reader.last(self.embedding, self.lstm, questions))
 
-    def see(self, boxes: Tensor, categories: Tensor) -> Tensor:
+    def encode_target(self, boxes: Tensor, categories: Tensor) -> Tensor:
         return self.from_target(self.objects(boxes, categories))
 
-    def answer(self, heard: Tensor, seen: Tensor) -> Tensor:
-        return self.output(self.dropout((heard + seen).relu()))
+    def answer(self, question: Tensor, target: Tensor) -> Tensor:
+        return self.output(self.dropout((question + target).relu()))
 
     def forward(self, questions: Tensor, boxes: Tensor, categories: Tensor) -> Tensor:
         """Return logits [rows, 3], from questions [rows, words], boxes [rows, 8] and categories [rows]."""
-        return self.answer(self.hear(questions), self.see(boxes, categories))
+        return self.answer(self.encode_question(questions), self.encode_target(boxes, categories))

@@ -12,10 +12,10 @@ from flask import Flask, Response, abort, jsonify, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from guesswhat.data.records import Game
-from guesswhat.errors import GuessWhatError
-from guesswhat.play.arena import Arena
-from guesswhat.play.sitting import Ask, BeTheOracle, OutOfTurn, Sitting, Watch
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.data.games.records import Game
+from guesswhat.play.modes import Ask, BeTheOracle, InteractiveGame, OutOfTurn, Watch
+from guesswhat.play.project import TrainedProject
 
 LARGEST_REQUEST, GAMES_KEPT = 4096, 500
 _LOOPBACK = ["127.0.0.1", "localhost"]
@@ -55,16 +55,16 @@ def _body(kind: Any) -> Any:
         abort(HTTPStatus.BAD_REQUEST, str(error))
 
 
-def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
-    app, lock, sittings = Flask(__name__), threading.Lock(), dict[str, Sitting]()
+def create_app(project: TrainedProject, host: str = "127.0.0.1") -> Flask:
+    app, lock, games = Flask(__name__), threading.Lock(), dict[str, InteractiveGame]()
     app.config.update(
         MAX_CONTENT_LENGTH=LARGEST_REQUEST, TRUSTED_HOSTS=_LOOPBACK if host in _LOOPBACK else None
     )
 
     def scene(number: int) -> Game:
-        if not 0 <= number < len(arena.scenes):
-            abort(HTTPStatus.NOT_FOUND, f"there is no scene {number}; use 0 to {len(arena.scenes) - 1}")
-        return arena.scenes[number]
+        if not 0 <= number < len(project.scenes):
+            abort(HTTPStatus.NOT_FOUND, f"there is no scene {number}; use 0 to {len(project.scenes) - 1}")
+        return project.scenes[number]
 
     @app.get("/")
     def page() -> Response:
@@ -73,7 +73,10 @@ def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
     @app.get("/api/arena")
     def describe() -> Response:
         return jsonify(
-            data=arena.data, methods=list(arena.players), scenes=len(arena.scenes), file=arena.saved.name
+            data=project.data,
+            methods=list(project.players),
+            scenes=len(project.scenes),
+            file=project.saved.name,
         )
 
     @app.get("/api/scenes/<int:number>")
@@ -85,7 +88,7 @@ def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
 
     @app.get("/api/scenes/<int:number>/picture")
     def picture(number: int) -> Response:
-        image, content = arena.picture(scene(number)), io.BytesIO()
+        image, content = project.picture(scene(number)), io.BytesIO()
         image.thumbnail((1600, 1600))
         image.save(content, "JPEG", quality=92)
         return Response(content.getvalue(), mimetype="image/jpeg")
@@ -95,31 +98,31 @@ def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
         wish, name = _body(_NewGame), secrets.token_urlsafe(12)
         with lock:
             if wish.mode == "watch":
-                methods = wish.methods or [arena.method]
-                sittings[name] = Watch(arena, scene(wish.scene), wish.target, methods, wish.temperature)
+                methods = wish.methods or [project.method]
+                games[name] = Watch(project, scene(wish.scene), wish.target, methods, wish.temperature)
             else:
-                sittings[name] = (Ask if wish.mode == "ask" else BeTheOracle)(arena, scene(wish.scene))
-            if len(sittings) > GAMES_KEPT:
-                del sittings[next(iter(sittings))]
-            return jsonify(id=name, **sittings[name].view())
+                games[name] = (Ask if wish.mode == "ask" else BeTheOracle)(project, scene(wish.scene))
+            if len(games) > GAMES_KEPT:
+                del games[next(iter(games))]
+            return jsonify(id=name, **games[name].view())
 
     @app.post("/api/games/<name>")
     def play(name: str) -> Response:
         move = _body(_Answer | _Question | _Choice | _Save)
         with lock:
-            if name not in sittings:
+            if name not in games:
                 abort(HTTPStatus.NOT_FOUND, "there is no such game; start a new one")
-            sittings[name] = sitting = sittings.pop(name)  # the games left longest are the first to go
+            games[name] = game = games.pop(name)  # the games left longest are the first to go
             match move:
                 case _Answer():
-                    sitting.answer(move.answer)
+                    game.answer(move.answer)
                 case _Question():
-                    sitting.ask(move.question)
+                    game.ask(move.question)
                 case _Choice():
-                    sitting.choose(move.object)
+                    game.choose(move.object)
                 case _Save():
-                    sitting.save()
-            return jsonify(id=name, **sitting.view())
+                    game.save()
+            return jsonify(id=name, **game.view())
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> tuple[Response, int]:
@@ -142,6 +145,6 @@ def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
     return app
 
 
-def listen(arena: Arena, host: str, port: int) -> BaseWSGIServer:
+def listen(project: TrainedProject, host: str, port: int) -> BaseWSGIServer:
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
-    return make_server(host, port, create_app(arena, host), threaded=True)
+    return make_server(host, port, create_app(project, host), threaded=True)

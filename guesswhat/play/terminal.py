@@ -4,29 +4,29 @@ import random
 
 import click
 
-from guesswhat.data.records import Game
-from guesswhat.errors import GuessWhatError
-from guesswhat.play.arena import Arena
-from guesswhat.play.sitting import Ask, BeTheOracle, Sitting, Watch
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.data.games.records import Game
+from guesswhat.play.modes import Ask, BeTheOracle, InteractiveGame, Watch
+from guesswhat.play.project import TrainedProject
 
 _KEYS = {"y": "Yes", "n": "No", "a": "N/A"}
 
 
-def play_in_terminal(arena: Arena) -> None:
-    click.echo(f"The agent is {arena.method}, trained on {arena.data}.")
+def play_in_terminal(project: TrainedProject) -> None:
+    click.echo(f"The agent is {project.method}, trained on {project.data}.")
     while (
         mode := click.prompt("Mode", "oracle", type=click.Choice(["oracle", "watch", "ask", "quit"]))
     ) != "quit":
-        scene = random.choice(arena.scenes)
+        scene = random.choice(project.scenes)
         _list_objects(scene)
-        sitting = {"oracle": _be_the_oracle, "watch": _watch, "ask": _ask}[mode](arena, scene)
-        target = sitting.view()["target"]
-        for board in sitting.boards:
+        game = {"oracle": _be_the_oracle, "watch": _watch, "ask": _ask}[mode](project, scene)
+        target = game.view()["target"]
+        for board in game.boards:
             assert board.guess is not None
             verdict = "right" if board.guess == target else f"wrong, it was {_name(scene, target)}"
             click.echo(f"{board.player} guessed {_name(scene, board.guess)}: {verdict}.")
-        if click.confirm(f"Save to {arena.saved}?"):
-            sitting.save()
+        if click.confirm(f"Save to {project.saved}?"):
+            game.save()
 
 
 def _name(scene: Game, index: int) -> str:
@@ -46,48 +46,46 @@ def _pick(scene: Game, prompt: str) -> int:
     return int(click.prompt(prompt, type=click.IntRange(1, len(scene.objects)))) - 1
 
 
-def _be_the_oracle(arena: Arena, scene: Game) -> Sitting:
+def _be_the_oracle(project: TrainedProject, scene: Game) -> InteractiveGame:
     click.echo("Pick one in secret. Answer y for Yes, n for No, or a for N/A.")
-    sitting = BeTheOracle(arena, scene)
-    [board] = sitting.boards
+    game = BeTheOracle(project, scene)
+    [board] = game.boards
     while board.question:
-        sitting.answer(
-            _KEYS[click.prompt(board.question, type=click.Choice(list(_KEYS), case_sensitive=False))]
-        )
+        game.answer(_KEYS[click.prompt(board.question, type=click.Choice(list(_KEYS), case_sensitive=False))])
         likeliest = sorted(enumerate(board.belief or []), key=lambda item: -item[1])[:3]
         click.echo(
             "  belief: " + ", ".join(f"{_name(scene, index)} {share:.0%}" for index, share in likeliest)
         )
     assert board.guess is not None
-    sitting.choose(_pick(scene, f"It guesses {_name(scene, board.guess)}. Which number was it?"))
-    return sitting
+    game.choose(_pick(scene, f"It guesses {_name(scene, board.guess)}. Which number was it?"))
+    return game
 
 
-def _watch(arena: Arena, scene: Game) -> Sitting:
-    target, known = _pick(scene, "The target's number"), list(arena.players)
+def _watch(project: TrainedProject, scene: Game) -> InteractiveGame:
+    target, known = _pick(scene, "The target's number"), list(project.players)
     methods = [click.prompt("Method", usual, type=click.Choice(known)) for usual in (known[0], known[-1])]
-    sitting = Watch(
-        arena, scene, target, methods, click.prompt("Temperature", 0.0, type=click.FloatRange(0, 10))
+    game = Watch(
+        project, scene, target, methods, click.prompt("Temperature", 0.0, type=click.FloatRange(0, 10))
     )
-    for board in sitting.boards:
+    for board in game.boards:
         click.echo(
             "\n  ".join([board.player, *(f"{question} {answer}" for question, answer in board.dialogue)])
         )
-    return sitting
+    return game
 
 
-def _ask(arena: Arena, scene: Game) -> Sitting:
-    sitting = Ask(arena, scene)
-    [board] = sitting.boards
-    while "ask" in sitting.moves and (
+def _ask(project: TrainedProject, scene: Game) -> InteractiveGame:
+    game = Ask(project, scene)
+    [board] = game.boards
+    while "ask" in game.moves and (
         question := click.prompt("Question (none to guess)", "", show_default=False)
     ):
         try:
-            sitting.ask(question)
+            game.ask(question)
         except GuessWhatError as error:
             click.echo(f"  {error}")
         else:
             unknown = f" (it does not know {', '.join(board.unknown_words)})" if board.unknown_words else ""
             click.echo(f"  {board.dialogue[-1][1]}{unknown}")
-    sitting.choose(_pick(scene, "Your guess's number"))
-    return sitting
+    game.choose(_pick(scene, "Your guess's number"))
+    return game

@@ -2,30 +2,47 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
-from guesswhat.formats import replacing
-from guesswhat.yamlfile import read_yaml
+from guesswhat.config import settings
+from guesswhat.config.renamed import older_name
+from guesswhat.config.yamlfile import read_yaml
+from guesswhat.storage.formats import replacing
 
 _BASES = {"demo": "paper", "smoke": "demo", "mini": "demo", "paper": None, "released": "paper"}
 NAMES = tuple(_BASES)
 
 _Key = tuple[str, ...]
-# These bear on results, but belong to the machine, so presets leave them alone.
-_NO_PRESET: dict[_Key, Any] = {
-    ("features", "weights"): None,
-    ("features", "half"): True,
-    ("rl", "cuda_graph"): "auto",
+_SECTIONS = {
+    "data": settings.DataSettings,
+    "features": settings.FeatureSettings,
+    "oracle": settings.OracleSettings,
+    "guesser": settings.GuesserSettings,
+    "qgen": settings.QGenSettings,
+    "game": settings.GameSettings,
+    "rl": settings.RLSettings,
+    "evaluate": settings.EvaluateSettings,
 }
+# No preset sets these keys, which belong to the user or the machine. The first group can change a result.
+_MACHINE = {("features", "weights"), ("features", "half"), ("rl", "cuda_graph"), ("rl", "backend")}
+_NO_RESULT = {("data", "path"), ("data", "label"), ("features", "batch_size")}
+
+
+def _defaults() -> dict[_Key, Any]:
+    methods = {name: asdict(method) for name, method in settings.PAPER_METHODS.items()}
+    values = {key: value for key, value in _leaves({"methods": methods}) if value is not None}
+    values |= _leaves({name: asdict(kind()) for name, kind in _SECTIONS.items()})
+    return {key: value for key, value in values.items() if key not in _NO_RESULT}
 
 
 def preset_values(name: str) -> dict[_Key, Any]:
-    base = _BASES[name]
-    own = read_yaml(Path(__file__).with_name(f"{name}.yaml"))
-    return (preset_values(base) if base else {}) | dict(_leaves(own))
+    base, own = _BASES[name], read_yaml(Path(__file__).with_name(f"{name}.yaml"))
+    values = (preset_values(base) if base else _defaults()) | dict(_leaves(own))
+    return {key: value for key, value in values.items() if key not in _MACHINE}
 
 
 def _leaves(mapping: dict[str, Any], above: _Key = ()) -> Iterator[tuple[_Key, Any]]:
@@ -38,7 +55,7 @@ def _leaves(mapping: dict[str, Any], above: _Key = ()) -> Iterator[tuple[_Key, A
 
 def differences_from_paper(params: dict[str, Any]) -> list[tuple[str, Any, Any]]:
     """Return the key, the value and the `paper` preset's value of each setting that bears on a result."""
-    paper = preset_values("paper") | _NO_PRESET
+    paper = _defaults() | preset_values("paper")
     return [
         (".".join(key), value, paper.get(key))
         for key, value in _leaves(params)
@@ -55,6 +72,11 @@ def apply_preset(name: str, path: Path) -> list[str]:
     )
     content = read_yaml(path, yaml)
     old, new = dict(_leaves(content)), preset_values(name)
+    for key, value in list(new.items()):
+        if (older := older_name(key)) and old.get(older) is not None:  # the file uses the key's older name
+            new[older] = value
+            if key not in old:
+                del new[key]
     # `plus` is no part of the paper: it is fitted to the preset's size where it is there, and never added.
     new = {key: value for key, value in new.items() if key[:2] != ("methods", "plus") or key in old}
     # A user's own files stay named, as long as they can serve the new settings.

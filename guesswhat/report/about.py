@@ -4,9 +4,9 @@ import json
 from pathlib import PurePath
 from typing import Any
 
+from guesswhat.config.settings import SUPERVISED
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.stored import Stored
-from guesswhat.results import SUPERVISED
 
 
 def facts(stored: Stored) -> Table:

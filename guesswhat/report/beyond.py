@@ -5,13 +5,14 @@ from statistics import fmean
 from guesswhat.analysis.claims import TPG
 from guesswhat.analysis.intervals import mean_interval
 from guesswhat.analysis.success import mean
+from guesswhat.config.settings import SUPERVISED
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.language import Language
 from guesswhat.report.published import title
 from guesswhat.report.runaway import with_warnings
 from guesswhat.report.stored import Stored
 from guesswhat.report.tables import NOT_THE_PAPERS, estimate
-from guesswhat.results import SUPERVISED, Run
+from guesswhat.storage.results import Run
 
 
 def _valid(runs: list[Run]) -> float:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from PIL import Image, ImageDraw, ImageFont
 
-from guesswhat.data.records import Game
+from guesswhat.data.games.records import Game
 
 _SIDE, _MARGIN, _LINE = 448, 22, 2
 

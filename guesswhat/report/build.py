@@ -10,14 +10,14 @@ from typing import Any
 import pandas as pd
 
 from guesswhat.analysis import claims
-from guesswhat.formats import write_text
+from guesswhat.config.settings import ReportSettings
 from guesswhat.report import about, beyond, language, runaway, samples, tables, verdicts
 from guesswhat.report.cells import Table
 from guesswhat.report.markup import csv_table
 from guesswhat.report.pages import render
 from guesswhat.report.plots import Plots, curves
 from guesswhat.report.stored import Stored
-from guesswhat.settings import ReportSettings
+from guesswhat.storage.formats import write_text
 
 PAGES = (
     "index.html",

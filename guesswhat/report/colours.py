@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import cycle
 
-from guesswhat.results import SUPERVISED
+from guesswhat.config.settings import SUPERVISED
 
 # Okabe and Ito's palette, and then three of Paul Tol's; both are safe for the colour-blind.
 _COLOURS = {

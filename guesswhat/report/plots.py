@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from guesswhat.data.published import published_curve
-from guesswhat.data.records import ANSWERS
+from guesswhat.config.settings import SUPERVISED
+from guesswhat.data.games.records import ANSWERS
+from guesswhat.data.provenance.published import published_curve
 from guesswhat.report.colours import colours
 from guesswhat.report.published import title
 from guesswhat.report.stored import Stored
-from guesswhat.results import SUPERVISED
 
 _MARKERS, _HOT_WORDS = "xosD^vP*<>", 12
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from guesswhat.data.records import Game
+from guesswhat.config.settings import ReportSettings
+from guesswhat.data.games.records import Game
 from guesswhat.report.boxes import draw_boxes
 from guesswhat.report.cells import Table
 from guesswhat.report.colours import colours
 from guesswhat.report.published import RECORDED, title
 from guesswhat.report.stored import Stored
-from guesswhat.settings import ReportSettings
 
 OUTCOMES = {"win": "every agent wins", "loss": "every agent loses", "disagreement": "the agents disagree"}
 

@@ -10,17 +10,17 @@ from typing import Any
 import msgspec
 
 from guesswhat.analysis.success import by_method
-from guesswhat.curve import Curve
-from guesswhat.data.pictures import PictureFolder
-from guesswhat.data.provenance import describe_data
-from guesswhat.data.published import is_real_set
-from guesswhat.data.records import Game
-from guesswhat.data.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
-from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.formats import read_json
-from guesswhat.results import Results, Run, played_path
-from guesswhat.settings import MethodSettings
-from guesswhat.timing import Timing
+from guesswhat.config.settings import MethodSettings
+from guesswhat.data.games.records import Game
+from guesswhat.data.games.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.provenance.description import describe_data
+from guesswhat.data.provenance.published import is_real_set
+from guesswhat.storage.curve import Curve
+from guesswhat.storage.formats import read_json
+from guesswhat.storage.results import Results, Run, played_path
+from guesswhat.storage.timing import Timing
 
 
 class _Turn(msgspec.Struct):
@@ -93,7 +93,7 @@ class Stored:
     @property
     def beyond(self) -> list[str]:
         """The methods that are not from the paper."""
-        return [name for name, method in self.methods.items() if method.beyond]
+        return [name for name, method in self.methods.items() if method.is_beyond_paper]
 
     @property
     def odd(self) -> dict[str, int]:

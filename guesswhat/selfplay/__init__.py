@@ -1,1 +1,1 @@
-"""The engine that plays batches of games, for training and evaluation alike."""
+"""Play batches of games, for training and evaluation alike. Start at rollout.py."""

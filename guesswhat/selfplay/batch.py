@@ -1,12 +1,12 @@
-"""What goes into the engine, and what comes out."""
+"""The games to be played, as tensors."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from guesswhat.data.features import Features
-from guesswhat.data.games import Games, Objects
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.tensors import Games, Objects
 
 
 class Batch(NamedTuple):
@@ -24,31 +24,3 @@ class Batch(NamedTuple):
 
     def take(self, rows: Tensor | slice) -> "Batch":
         return Batch(self.features[rows], self.objects.take(rows), self.targets[rows])
-
-
-class Played(NamedTuple):
-    """Played games, padded with zeros."""
-
-    words: Tensor  # [games, turns, words]: as QGen wrote them, `<stop>` included
-    questions: Tensor  # [games, turns, words]: those that were asked
-    answers: Tensor  # [games, turns], as tokens
-    guesses: Tensor  # [games]
-    won: Tensor  # [games]
-
-
-class Scores(NamedTuple):
-    """The untempered log-probabilities of what was played. They take one backward pass."""
-
-    words: Tensor  # [games, turns, words]
-    guesses: Tensor  # [games]
-    entropy: Tensor  # of QGen's distribution, in nats: the mean over the drawn words
-
-
-class Chooser(Protocol):
-    """How words and guesses are picked from logits."""
-
-    def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
-        """Pick a word from each row of `logits`; `games` tells which game of the batch each row is."""
-
-    def guess(self, logits: Tensor) -> Tensor:
-        """Pick an object for each game."""

@@ -5,26 +5,27 @@ from typing import NamedTuple, Self
 
 import torch
 
-from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.models.guesser import Picker
-from guesswhat.models.kinds import new_guesser, new_qgen
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.models.common.storage import load_model
+from guesswhat.models.guesser.base import Guesser
+from guesswhat.models.guesser.kinds import new_guesser
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.questioner import Questioner
-from guesswhat.models.storage import load_model
+from guesswhat.models.qgen.base import QGen
+from guesswhat.models.qgen.kinds import new_qgen
 
 
 class Players(NamedTuple):
     oracle: Oracle
-    qgen: Questioner
-    guesser: Picker
+    qgen: QGen
+    guesser: Guesser
 
     @classmethod
     def load(cls, vocabulary: Vocabulary, oracle: Path, qgen: Path, guesser: Path) -> Self:
         """Load each model from its folder."""
         return cls(
             load_model(Oracle, vocabulary, oracle),
-            load_model(Questioner, vocabulary, qgen, new_qgen),
-            load_model(Picker, vocabulary, guesser, new_guesser),
+            load_model(QGen, vocabulary, qgen, new_qgen),
+            load_model(Guesser, vocabulary, guesser, new_guesser),
         )
 
     def to(self, device: torch.device) -> Self:

@@ -1,0 +1,1 @@
+"""The exported agent: write it, load it, and play one game with it."""

@@ -1,0 +1,69 @@
+"""Write the folder that `load_agent` reads."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from guesswhat.agent.exported import BACKBONE, CARD
+from guesswhat.config.settings import DecodingSettings, FeatureSettings
+from guesswhat.data.games.table import VOCABULARY
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.models.common.storage import save_model
+from guesswhat.report.markup import markdown_text
+from guesswhat.selfplay.players import Players
+from guesswhat.storage.formats import write_json, write_text
+from guesswhat.storage.tensorfile import write_tensors
+
+_MODEL_CARD = """\
+# A GuessWhat?! agent: {method}, seed {seed}
+
+It asks yes-or-no questions about a picture, and guesses which of the given objects is the target.
+Load this folder with `guesswhat.load_agent`. `agent.json` holds the same facts for programs.
+
+## Data
+
+{data}: {games:,} training games on {pictures:,} pictures, with {categories} categories and {words:,} words.
+
+## Scores
+
+| Games won against its own Oracle | % |
+|---|---|
+| validation, by which this seed and epoch were chosen | {valid_success:.2f} |
+| test ({scores[games]:,} games) | {scores[success]:.2f} |
+| chance, on test | {scores[chance]:.2f} |
+
+## Limits
+
+- It learned to play with its own Oracle, which errs. With a person's answers it may win less often.
+- It knows only the words and categories in `vocabulary.json`, and pictures like those that it trained on.
+- It finds no objects: you give the boxes and their categories. QGen never sees them.
+- The weights of the backbone, if there is one, are under their makers' licence.
+
+## Settings
+
+```json
+{every_setting}
+```
+"""
+
+
+def export_agent(
+    card: dict[str, Any],
+    vocabulary: Vocabulary,
+    players: Players,
+    features: FeatureSettings,
+    folder: Path,
+    decoding: DecodingSettings | None = None,
+) -> None:
+    vocabulary.save(folder / VOCABULARY)
+    for player in players:
+        save_model(player, vocabulary, folder, decoding)
+    if features.backbone != "none":
+        from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
+
+        write_tensors(folder / BACKBONE, "backbone", load_backbone(features).network.state_dict(), {})
+    settings = {name: card[name] for name in ("features", "game", "evaluate")} | card["settings"]
+    facts = card["training"] | {"categories": len(vocabulary.categories) - 1, "words": len(vocabulary.words)}
+    facts |= {"data": markdown_text(card["data"]), "every_setting": json.dumps(settings, indent=1)}
+    write_text(folder / "README.md", _MODEL_CARD.format_map(card | facts))
+    write_json(folder / CARD, "agent", card)

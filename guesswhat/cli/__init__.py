@@ -1,0 +1,5 @@
+"""The `guesswhat` command."""
+
+from guesswhat.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,121 @@
+"""The `guesswhat` command."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from guesswhat.cli.scaffold import create_project, update_project
+from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.presets import NAMES, apply_preset
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (GuessWhatError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Group)
+@click.version_option(package_name="guesswhat")
+def main() -> None:
+    """Tempered Policy Gradient on the GuessWhat?! game. The pipeline itself runs with `dvc repro`."""
+
+
+@main.command()
+@click.argument("name", type=click.Choice(NAMES))
+def preset(name: str) -> None:
+    """Write a preset's values into params.yaml, keeping its comments.
+
+    \b
+    demo      generated scenes: a laptop, no dataset
+    smoke     tiny and blind: the whole graph in minutes, no network
+    mini      30,000 real games and small models; only their photos are fetched
+    released  all of GuessWhat?!, as the authors' code does it: compare this with Table 1. Needs a GPU
+    paper     the same, as the paper's text has it. Its tempered methods can diverge
+    """
+    changes = apply_preset(name, paths.PARAMS)
+    click.echo("\n".join([*changes, f"params.yaml holds the {name} preset. Next: dvc repro"]))
+
+
+@main.command()
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def doctor(as_json: bool) -> None:
+    """Check this machine, and tell the time, memory and disk that `dvc repro` will need.
+
+    It times a few real steps of each stage at the settings in params.yaml. That takes about two minutes, and
+    downloads nothing. The exit status is 1 if there is a problem.
+    """
+    if not Path("stages/doctor.py").is_file():
+        raise GuessWhatError(
+            "stages/doctor.py is not here. Run this in the project's folder; in a project that an earlier "
+            "release made, run `guesswhat update` first"
+        )
+    sys.exit(subprocess.run([sys.executable, "-m", "stages.doctor", *["--json"] * as_json]).returncode)
+
+
+@main.command()
+@click.argument("file", type=click.Path(path_type=Path))
+def inspect(file: Path) -> None:
+    """Check a file of games or an instances.json, and print a summary as JSON."""
+    from guesswhat.data.sources.inspection import inspect_file
+
+    click.echo(json.dumps(inspect_file(file), indent=2))
+
+
+@main.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--preset", "name", type=click.Choice(NAMES), default="demo", show_default=True)
+def init(folder: Path, name: str) -> None:
+    """Make a project, with git and DVC, in a new or empty FOLDER."""
+    create_project(folder, name)
+    click.echo(f"{folder} holds the {name} preset. Next: go there, and run dvc repro")
+
+
+@main.command()
+def update() -> None:
+    """Bring this project's dvc.yaml and stages in step with the installed package.
+
+    Run it after an upgrade, and in a clone of the project on another machine.
+    """
+    update_project(Path())
+    click.echo("The pipeline is the installed package's. `git diff` shows what changed")
+
+
+@main.command()
+@click.option("--terminal", is_flag=True, help="Play here, with no browser.")
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="Whoever can reach it can play and save."
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8642, show_default=True, help="0 takes a free one."
+)
+@click.option(
+    "--save",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="played.jsonl",
+    show_default=True,
+    help="The file that saved games are added to.",
+)
+def play(terminal: bool, host: str, port: int, save: Path) -> None:
+    """Play with this project's agent, on its test pictures."""
+    if save.suffix == ".gz":
+        raise GuessWhatError(f"--save: {save} would not be gzipped; name a .jsonl file")
+    from guesswhat.play.project import TrainedProject  # torch takes seconds to import
+
+    arena = TrainedProject(Path(), save)
+    if terminal:
+        from guesswhat.play.terminal import play_in_terminal
+
+        return play_in_terminal(arena)
+    from guesswhat.play.server import listen
+
+    server = listen(arena, host, port)
+    click.echo(f"Play at http://{host}:{server.port}/ (Ctrl-C ends it)")
+    server.serve_forever()

@@ -1,0 +1,1 @@
+"""The settings of params.yaml, their checks, and the paths of a project."""

@@ -1,0 +1,111 @@
+"""params.yaml, read and checked."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from guesswhat.config import paths, settings
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.renamed import OldKeys, take_old_keys
+from guesswhat.config.schema import Rule, one_of, parse
+from guesswhat.config.settings import SUPERVISED
+from guesswhat.config.yamlfile import read_yaml
+
+_Device = Annotated[
+    str, Rule("auto, cpu, cuda or cuda:N", lambda name: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", name)))
+]
+
+
+@dataclass(frozen=True)
+class Params:
+    method: settings.Text
+    seeds: list[settings.Whole]
+    device: _Device
+    workers: settings.Whole
+    methods: dict[str, settings.MethodSettings]
+    data: settings.DataSettings
+    download: settings.DownloadSettings
+    features: settings.FeatureSettings
+    oracle: settings.OracleSettings
+    guesser: settings.GuesserSettings
+    qgen: settings.QGenSettings
+    game: settings.GameSettings
+    rl: settings.RLSettings
+    evaluate: settings.EvaluateSettings
+    report: settings.ReportSettings
+
+    @property
+    def downloads(self) -> bool:
+        """Whether the raw files come from the addresses under `download`."""
+        return self.data.source == "guesswhat" and not self.data.path
+
+
+def load_params(path: Path = paths.PARAMS) -> Params:
+    content = read_yaml(path)
+    old_content = take_old_keys(content)
+    params, old = _parse_all(path, (Params, content), (OldKeys, old_content))
+    params = replace(params, game=old.applied_to_game(params.game), methods=old.applied_to(params.methods))
+    _refuse(path, list(_conflicts(params)))
+    return params
+
+
+def load_methods(path: Path) -> dict[str, settings.MethodSettings]:
+    """Read a file that holds entries like those of `methods`."""
+    content = read_yaml(path)
+    old_content = take_old_keys({"methods": content})
+    methods, old = _parse_all(path, (dict[str, settings.MethodSettings], content), (OldKeys, old_content))
+    return dict(old.applied_to(methods))
+
+
+def _parse_all(path: Path, *parts: tuple[Any, dict[str, Any]]) -> list[Any]:
+    """Parse each content as its kind, and report the faults of all at once."""
+    parsed, faults = [], []
+    for kind, content in parts:
+        try:
+            parsed.append(parse(kind, content))
+        except GuessWhatError as error:
+            faults += str(error).splitlines()
+    _refuse(path, faults)
+    return parsed
+
+
+def _refuse(path: Path, faults: list[str]) -> None:
+    if faults:
+        raise GuessWhatError("\n".join(f"{path}: {fault}" for fault in faults))
+
+
+def _conflicts(params: Params) -> Iterator[str]:
+    """Yield the faults that no single value shows."""
+    if params.method not in params.methods:
+        choices = one_of(params.method, map(str, params.methods))
+        yield f"method: {params.method!r} is not allowed; use {choices}"
+    if len(set(params.seeds)) < len(params.seeds):
+        yield f"seeds: {params.seeds} repeats a seed; list each once"
+    for name, method in params.methods.items():
+        # The name becomes a folder, a stage, a shell argument and a CSV cell.
+        if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_-]*", name) or name == SUPERVISED:
+            yield f"methods.{name}: use a-z, 0-9, _ and -, a letter first, and not {SUPERVISED}"
+        if method.schedule == "dynamic" and method.tau_max < method.tau_min:
+            yield f"methods.{name}.tau_max: {method.tau_max} is not allowed; use tau_min or more"
+        if method.schedule == "dynamic" and method.tfidf_max <= method.tfidf_min:
+            yield f"methods.{name}.tfidf_max: {method.tfidf_max} is not allowed; use more than tfidf_min"
+    qgen = params.qgen
+    if params.rl.cuda_graph is True and not qgen.can_be_captured:
+        yield "rl.cuda_graph: only a seq2seq QGen with one direction can be captured; use auto"
+    if params.rl.cuda_graph is True and params.rl.backend == "plain":
+        yield "rl.cuda_graph: the plain back end cannot be captured; use auto, or set rl.backend to auto"
+    if qgen.model == "lstm" and qgen.decoder != "left-to-right":
+        yield f"qgen.decoder: {qgen.decoder} needs qgen.model to be seq2seq"
+    if qgen.second_pass and qgen.decoder != "bidirectional":
+        yield "qgen.second_pass: applies to the bidirectional decoder alone; use 0"
+    if params.evaluate.min_words > params.game.max_words:
+        yield f"evaluate.min_words: {params.evaluate.min_words} is not allowed; use game.max_words or less"
+    data = params.data
+    if data.source == "coco" and not data.path:
+        yield "data.path: the source coco needs a folder that holds instances.json and images/"
+    if data.source == "demo" and data.path:
+        yield "data.path: the source demo reads no folder; use null, or set data.source to guesswhat or coco"
+    if data.source != "guesswhat" and data.max_games:
+        yield "data.max_games: applies to the source guesswhat alone; use null"

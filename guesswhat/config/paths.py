@@ -1,0 +1,41 @@
+"""Where a project keeps its files. DVC cannot read Python, so dvc.yaml names the outputs too."""
+
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+GRAPH = Path("dvc.yaml")
+LOCK = Path("dvc.lock")
+TOKEN = Path("stages/watch/token")
+INPUTS = Path("data/inputs")
+CHECKED = Path("data/checked.txt")
+SETTINGS = Path("data/settings")
+RAW = Path("data/raw")
+GAMES = Path("data/games")
+VOCABULARY = GAMES / "vocabulary.json"
+SUMMARY = GAMES / "summary.json"
+FEATURES = Path("data/features.safetensors")
+ORACLE = Path("data/models/oracle")
+GUESSER = Path("data/models/guesser")
+BELIEF = Path("data/models/belief")
+OTHER_ORACLE = Path("data/models/other_oracle")
+QGEN = Path("data/models/qgen")
+RUNS = Path("data/runs")
+EVALUATION = Path("data/evaluation")
+AGENT = Path("data/agent")
+REPORTS = Path("reports")
+# These are not outputs.
+PROGRESS = Path("data/progress")
+HASHES = Path("data/hashes.json")
+FAULTS = Path("data/faults.txt")
+
+
+def run(method: str, seed: int) -> Path:
+    return RUNS / method / str(seed)
+
+
+def timing(stage: str) -> Path:
+    return Path("data/timings") / f"{stage}.json"
+
+
+def run_timing(method: str, seed: int) -> Path:
+    return timing(f"rl-{method}-{seed}")

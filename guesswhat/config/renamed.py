@@ -1,0 +1,94 @@
+"""The older names of some keys of params.yaml. They keep working; null means that one is not set."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from guesswhat.config.schema import optional
+from guesswhat.config.settings import (
+    Chance,
+    DecodingSettings,
+    GameSettings,
+    MethodSettings,
+    OptimizerSettings,
+)
+
+
+@dataclass(frozen=True)
+class _Beyond(OptimizerSettings):
+    """An entry's `beyond`, which is now its `guesser`, `decoding` and `rl`. A value that is set here wins."""
+
+    belief: bool | None = optional(None)
+    no_repeats: bool | None = optional(None)
+    stop_at: Chance | None = optional(None)
+
+    def applied_to(self, method: MethodSettings) -> MethodSettings:
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        changes: dict[str, Any] = {"guesser": "belief" if self.belief else None} if "belief" in given else {}
+        for section, kind in (("decoding", DecodingSettings), ("rl", OptimizerSettings)):
+            if own := {each.name: given[each.name] for each in fields(kind) if each.name in given}:
+                changes[section] = replace(getattr(method, section) or kind(), **own)
+        return replace(method, **changes)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    beyond: _Beyond | None
+
+
+@dataclass(frozen=True)
+class _QGen:
+    no_repeats: bool | None
+
+
+@dataclass(frozen=True)
+class _Guesser:
+    stop_at: Chance | None
+
+
+@dataclass(frozen=True)
+class OldKeys:
+    """`qgen.no_repeats` and `guesser.stop_at` are now in `game.decoding`."""
+
+    qgen: _QGen
+    guesser: _Guesser
+    methods: dict[str, _Entry] | None
+
+    def applied_to_game(self, game: GameSettings) -> GameSettings:
+        old = DecodingSettings(bool(self.qgen.no_repeats), self.guesser.stop_at)
+        return replace(game, decoding=game.decoding.plus(old))
+
+    def applied_to(self, methods: dict[str, MethodSettings]) -> dict[str, MethodSettings]:
+        return methods | {
+            name: entry.beyond.applied_to(methods[name])
+            for name, entry in (self.methods or {}).items()
+            if entry.beyond
+        }
+
+
+def take_old_keys(content: dict[str, Any]) -> dict[str, Any]:
+    """Remove the older keys from the content of params.yaml, and return them as `OldKeys` is laid out."""
+
+    def take(sections: dict[str, Any], name: str, key: str) -> dict[str, Any]:
+        if not isinstance(section := sections.get(name), dict):
+            return {key: None}
+        sections[name] = {other: value for other, value in section.items() if other != key}  # may be an alias
+        return {key: section.get(key)}
+
+    methods = content["methods"] if isinstance(content.get("methods"), dict) else {}
+    return {
+        "qgen": take(content, "qgen", "no_repeats"),
+        "guesser": take(content, "guesser", "stop_at"),
+        "methods": {name: take(methods, name, "beyond") for name in list(methods)} or None,
+    }
+
+
+def older_name(key: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Return the older name of a key of params.yaml, if it has one."""
+    match key:
+        case ("game", "decoding", "no_repeats"):
+            return "qgen", "no_repeats"
+        case ("game", "decoding", "stop_at"):
+            return "guesser", "stop_at"
+        case ("methods", entry, "decoding" | "rl", name):
+            return "methods", entry, "beyond", name
+    return None

@@ -1,0 +1,219 @@
+"""Every setting, with the values that it allows.
+
+The defaults are the paper's, or its authors' code's where it is silent. The `paper` preset is made from them.
+"""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Annotated, Literal
+
+from guesswhat.config.schema import Rule, optional
+
+Count = Annotated[int, Rule("a whole number of 1 or more", lambda n: n >= 1)]
+Whole = Annotated[int, Rule("a whole number from 0 to 2^32 - 1", lambda n: 0 <= n < 2**32)]
+Amount = Annotated[float, Rule("a number of 0 or more", lambda x: x >= 0)]
+Positive = Annotated[float, Rule("a number above 0", lambda x: x > 0)]
+Dropout = Annotated[float, Rule("a number from 0 to below 1", lambda x: 0 <= x < 1)]
+Decay = Annotated[float, Rule("a number above 0, up to 1", lambda x: 0 < x <= 1)]
+Chance = Annotated[float, Rule("a number above 0 and below 1", lambda x: 0 < x < 1)]
+Several = Annotated[int, Rule("a whole number of 10 or more", lambda n: n >= 10)]
+Text = Annotated[str, Rule("some text", lambda text: bool(text.strip()))]
+Address = Annotated[str, Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))]
+Mirrors = Address | list[Address]
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    source: Literal["demo", "guesswhat", "coco"] = "guesswhat"
+    path: Text | None = None
+    max_games: Several | None = None
+    scenes: Several = 3000
+    games_per_picture: Count = 6
+    seed: Whole = 0
+    min_word_count: Count = 3
+    label: Text | None = optional(None)
+
+
+@dataclass(frozen=True)
+class ArchiveSettings:
+    url: Mirrors
+    bytes: Count
+    sha256: Annotated[str, Rule("64 hexadecimal digits", lambda text: len(text) == 64)]
+
+
+@dataclass(frozen=True)
+class DownloadSettings:
+    folder: Text
+    games_url: Mirrors
+    photos_url: Mirrors
+    train2014: ArchiveSettings
+    val2014: ArchiveSettings
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    backbone: Text = "vgg16"
+    weights: Text | None = None
+    layer: Literal["fc8", "fc7"] = "fc8"
+    fit: Literal["crop", "squash"] = "crop"
+    normalize: bool = False
+    half: bool = True
+    batch_size: Count = 32
+
+
+@dataclass(frozen=True)
+class PretrainSettings:
+    """What the three models have in common."""
+
+    word_size: Count = 300
+    hidden_size: Count = 512
+    dropout: Dropout = 0.5
+    lr: Positive = 1e-4
+    lr_decay: Decay = 1.0
+    lr_min: Amount = 0.0
+    batch_size: Count = 64
+    epochs: Count = 30
+    patience: Count = 5
+    seed: Whole = 0
+
+
+@dataclass(frozen=True)
+class OracleSettings(PretrainSettings):
+    object_size: Count = 512
+    mlp_size: Count = 1536
+
+
+@dataclass(frozen=True)
+class GuesserSettings(PretrainSettings):
+    object_size: Count = 256
+    hops: Count = 2
+    model: Literal["memory", "lstm", "belief"] = optional("memory")
+
+
+@dataclass(frozen=True)
+class QGenSettings(PretrainSettings):
+    lr: Positive = 1e-3
+    decoder: Literal["left-to-right", "right-to-left", "bidirectional"] = "left-to-right"
+    second_pass: Whole = optional(0)
+    model: Literal["seq2seq", "lstm"] = optional("seq2seq")
+
+    @property
+    def can_be_captured(self) -> bool:
+        """Whether an RL step of this kind of QGen can be replayed as a CUDA graph."""
+        return self.model == "seq2seq" and self.decoder != "bidirectional"
+
+
+@dataclass(frozen=True)
+class DecodingSettings:
+    """Rules that an agent follows outside training. They are not from the paper, and change no weight."""
+
+    no_repeats: bool = optional(False)
+    stop_at: Chance | None = optional(None)
+
+    def plus(self, more: "DecodingSettings | None") -> "DecodingSettings":
+        """Return these rules with `more` added. Where both have a `stop_at`, that of `more` holds."""
+        more = more or DecodingSettings()
+        return DecodingSettings(self.no_repeats or more.no_repeats, more.stop_at or self.stop_at)
+
+
+@dataclass(frozen=True)
+class GameSettings:
+    max_questions: Count = 8
+    max_words: Count = 12
+    decoding: DecodingSettings = optional(DecodingSettings())
+
+
+@dataclass(frozen=True)
+class RLSettings:
+    epochs: Count = 80
+    batch_size: Count = 64
+    optimizer: Literal["sgd", "adam"] = "sgd"
+    lr: Amount = 1e-3
+    guesser_lr: Amount = 1e-4
+    reduction: Literal["sum", "mean"] = "sum"
+    clamp: Positive | None = 5.0
+    tempering: bool = True
+    guess: Literal["sample", "argmax"] = "sample"
+    reset_baseline: bool = False
+    cuda_graph: Literal["auto", True, False] = "auto"
+    threads: Count | None = None
+    backend: Literal["auto", "plain"] = optional("auto")
+
+
+@dataclass(frozen=True)
+class OptimizerSettings:
+    """The keys of `rl` that an entry of `methods` can set for itself."""
+
+    optimizer: Literal["sgd", "adam"] | None = optional(None)
+    lr: Amount | None = optional(None)
+    guesser_lr: Amount | None = optional(None)
+    batch_size: Count | None = optional(None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Entry:
+    """What any entry of `methods` can have beside its schedule of temperatures."""
+
+    freeze: Literal["qgen", "guesser"] | None = optional(None)
+    guesser: Literal["belief"] | None = optional(None)
+    decoding: DecodingSettings | None = optional(None)
+    rl: OptimizerSettings | None = optional(None)
+
+    @property
+    def is_beyond_paper(self) -> bool:
+        return bool(self.guesser or self.decoding or self.rl)
+
+
+@dataclass(frozen=True)
+class SingleSettings(_Entry):
+    schedule: Literal["single"] = "single"
+    tau: Amount = 1.5
+
+
+@dataclass(frozen=True)
+class ParallelSettings(_Entry):
+    schedule: Literal["parallel"] = "parallel"
+    taus: list[Amount] = field(default_factory=lambda: [1.0, 1.5])
+
+
+@dataclass(frozen=True)
+class DynamicSettings(_Entry):
+    schedule: Literal["dynamic"] = "dynamic"
+    tau_min: Amount = 0.5
+    tau_max: Amount = 1.5
+    tfidf_min: Amount = 0.0
+    tfidf_max: Amount = 8.0
+
+
+MethodSettings = SingleSettings | ParallelSettings | DynamicSettings
+
+SUPERVISED = "supervised"  # the name of the pretrained agent, wherever it stands among the methods
+PAPER_METHODS: dict[str, MethodSettings] = {
+    "reinforce": SingleSettings(tau=1.0),
+    "single": SingleSettings(),
+    "parallel": ParallelSettings(),
+    "dynamic": DynamicSettings(),
+}
+
+
+def settings_of(method: MethodSettings, rl: RLSettings) -> RLSettings:
+    """Return `rl` with the keys that this method sets for itself."""
+    own = asdict(method.rl or OptimizerSettings())
+    return replace(rl, **{name: value for name, value in own.items() if value is not None})
+
+
+def rules_of(method: MethodSettings, game: GameSettings) -> GameSettings:
+    """Return `game` with this method's rules of decoding added."""
+    return replace(game, decoding=game.decoding.plus(method.decoding))
+
+
+@dataclass(frozen=True)
+class EvaluateSettings:
+    beam: Count = 1
+    min_words: Count = 1
+    length_penalty: Amount = 1.0
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    samples: Count = 9
+    seed: Whole = 0

@@ -1,0 +1,1 @@
+"""Prepared games, their vocabulary and their image vectors: what the models read."""

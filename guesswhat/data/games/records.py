@@ -1,0 +1,51 @@
+"""One game as plain values, whichever file or script it came from."""
+
+from typing import NamedTuple
+
+from guesswhat.config.errors import GuessWhatError
+
+SPLITS = ("train", "valid", "test")
+ANSWERS = ("Yes", "No", "N/A")
+STATUSES = ("success", "failure", "incomplete")
+_SPELLINGS = {answer.lower(): answer for answer in ANSWERS} | {"na": "N/A"}
+
+
+class Picture(NamedTuple):
+    id: int
+    file_name: str
+    width: int
+    height: int
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+
+class Object(NamedTuple):
+    id: int
+    category: str
+    category_id: int
+    bbox: tuple[float, float, float, float]  # x, y, width, height in pixels, from the top left
+
+
+class Game(NamedTuple):
+    id: int
+    status: str
+    picture: Picture
+    objects: list[Object]
+    target: int  # an index into `objects`
+    questions: list[str]
+    answers: list[str]
+
+
+def split_sizes(total: int) -> dict[str, int]:
+    """Share out `total` as the real dataset's splits do: 70, 15 and 15 percent."""
+    held_out = max(1, round(0.15 * total))
+    return {"train": total - 2 * held_out, "valid": held_out, "test": held_out}
+
+
+def read_answer(text: str) -> str:
+    try:
+        return _SPELLINGS[text.strip().lower()]
+    except (KeyError, AttributeError):
+        raise GuessWhatError(f"answer {text!r} is not one of {', '.join(ANSWERS)}") from None

@@ -1,0 +1,127 @@
+"""Prepared games as tensors."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from guesswhat.data.games.records import ANSWERS
+from guesswhat.data.games.table import read_table, split_path
+from guesswhat.data.games.vocabulary import PAD, START, UNKNOWN, YES, Vocabulary
+
+
+class Objects(NamedTuple):
+    """The candidates of each game, padded to the same number. Nothing here tells the target."""
+
+    boxes: Tensor  # [games, objects, 8]
+    categories: Tensor  # [games, objects]
+    present: Tensor  # [games, objects], false on padding
+
+    def take(self, rows: Tensor | slice) -> "Objects":
+        return Objects(*(column[rows] for column in self))
+
+
+def box_vector(bbox: Tensor, size: Tensor) -> Tensor:
+    """Return [xmin, ymin, xmax, ymax, xcentre, ycentre, w, h], on a picture that spans -1 to 1.
+
+    `bbox` is (x, y, w, h) in pixels and `size` the picture's (width, height). As in pixels, y grows downward.
+    """
+    low, extent = 2 * bbox[..., :2] / size - 1, 2 * bbox[..., 2:] / size
+    return torch.cat([low, low + extent, low + extent / 2, extent], -1)
+
+
+def append_answers(questions: Tensor, answers: Tensor) -> Tensor:
+    """Return the facts [..., words + 1]: each question with its answer's token after its last word."""
+    lengths = (questions != PAD).sum(-1, keepdim=True)
+    return pad(questions, (0, 1)).scatter_(-1, lengths, answers.unsqueeze(-1))
+
+
+def as_history(facts: Tensor) -> Tensor:
+    """Return each dialogue [games, turns, words] as one sequence: `<start>`, its facts, and then padding."""
+    words = pad(facts.flatten(1), (1, 0), value=START)
+    return words.gather(1, (words == PAD).byte().argsort(dim=1, stable=True))
+
+
+def trim(words: Tensor) -> Tensor:
+    """Drop the last columns where they are all padding. Waits for the GPU."""
+    return words[..., : max(1, int((words != PAD).reshape(-1, words.shape[-1]).any(0).sum()))]
+
+
+@dataclass(frozen=True)
+class Games:
+    picture_ids: Tensor  # [games]
+    objects: Objects
+    targets: Tensor  # [games], an index into the objects
+    won: Tensor  # [games], whether the recorded players succeeded
+    turns: Tensor  # [games], the number of recorded questions
+    first_turn: Tensor  # [games], where each game starts in `questions` and `answers`
+    questions: Tensor  # [turns of all games, words]
+    answers: Tensor  # [turns of all games], as tokens
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def successful(self) -> Tensor:
+        """Return the games that were won by asking: those that QGen and the Guesser learn from."""
+        return (self.won & (self.turns > 0)).nonzero()[:, 0]
+
+    def dialogues(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the recorded questions [rows, turns, words] and answers [rows, turns], padded."""
+        turns = self.turns[rows]
+        asked = _mask(turns)
+        index = (self.first_turn[rows, None] + torch.arange(asked.shape[1]))[asked]
+        return _spread(trim(self.questions[index]).long(), asked), _spread(self.answers[index], asked)
+
+    @classmethod
+    def load(cls, folder: Path, split: str, vocabulary: Vocabulary) -> Self:
+        return cls.from_table(read_table(split_path(folder, split)), vocabulary)
+
+    @classmethod
+    def from_table(cls, table: pa.Table, vocabulary: Vocabulary) -> Self:
+        column = {name: table[name].combine_chunks() for name in table.column_names}
+        picture, objects, words = column["picture"], column["objects"].flatten(), column["words"].flatten()
+        counts, turns = _lengths(column["objects"]), _lengths(column["words"])
+        present = _mask(counts)
+        size = torch.stack([_tensor(picture.field("width")), _tensor(picture.field("height"))], 1)
+        bbox = _tensor(objects.field("bbox").flatten()).view(-1, 4)
+        boxes = box_vector(bbox, size.repeat_interleave(counts, 0)).float()
+        categories = _numbers(objects.field("category"), vocabulary.categories, 0).long()
+        return cls(
+            picture_ids=_tensor(picture.field("id")),
+            objects=Objects(_spread(boxes, present), _spread(categories, present), present),
+            targets=_tensor(column["target"]).long(),
+            won=_tensor(pc.equal(column["status"], "success")),
+            turns=turns,
+            first_turn=turns.cumsum(0) - turns,
+            questions=_spread(_numbers(words.flatten(), vocabulary.words, UNKNOWN), _mask(_lengths(words))),
+            answers=YES + _numbers(column["answers"].flatten(), list(ANSWERS), 0).long(),
+        )
+
+
+def _tensor(array: pa.Array) -> Tensor:
+    return torch.from_numpy(np.array(array))
+
+
+def _lengths(lists: pa.Array) -> Tensor:
+    return _tensor(lists.value_lengths()).long()
+
+
+def _numbers(names: pa.Array, known: list[str], unknown: int) -> Tensor:
+    return _tensor(pc.index_in(names, pa.array(known)).fill_null(unknown))
+
+
+def _mask(lengths: Tensor) -> Tensor:
+    return torch.arange(int(lengths.numpy().max(initial=1))) < lengths[:, None]
+
+
+def _spread(values: Tensor, mask: Tensor) -> Tensor:
+    """Lay `values` out in the true places of `mask`, with zeros in the others."""
+    padded = values.new_zeros(*mask.shape, *values.shape[1:])
+    padded[mask] = values
+    return padded

@@ -1,0 +1,1 @@
+"""Find and decode pictures, and turn them into image vectors."""

@@ -1,0 +1,1 @@
+"""What a set of games is, and what is published about the real one."""

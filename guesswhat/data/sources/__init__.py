@@ -1,0 +1,1 @@
+"""Download and read raw files, and prepare games from them."""

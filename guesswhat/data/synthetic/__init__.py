@@ -1,0 +1,1 @@
+"""Generated scenes, and the scripted players who play games on any scene."""

@@ -1,0 +1,140 @@
+"""Scripted players, who write the training games where no people have played.
+
+The questioner sees the objects, as a person sees the picture, but not the target. It works from coarse to
+fine: super-category, category, then position and size. The answerer is sometimes wrong or says N/A.
+"""
+
+import random
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from guesswhat.data.games.records import Game
+from guesswhat.data.sources.coco import Scene
+
+MAX_QUESTIONS = 10
+WRONG, UNSURE = 0.02, 0.01  # shares of all answers
+BORDER, UNSURE_AT_BORDER = 0.015, 0.5  # this near a dividing line, this share of answers is N/A
+SKIP_GROUP = 0.4  # the share of games that go straight to categories
+IDLE = 0.1  # the share of questions about position or size that are asked without looking
+
+
+class _Range(NamedTuple):
+    """A question of position or size: is this measure, as a share of the picture, between two bounds?"""
+
+    measure: str
+    low: float
+    high: float
+    weight: float
+    wordings: tuple[str, ...]
+
+
+_RANGES = (
+    _Range("x", -9, 0.5, 3, ("is it on the left?", "is it in the left half?", "on the left side?")),
+    _Range("x", 0.5, 9, 2, ("is it on the right?", "is it in the right half?", "on the right side?")),
+    _Range("y", -9, 0.5, 2, ("is it at the top?", "is it in the top half?", "in the upper part?")),
+    _Range("y", 0.5, 9, 2, ("is it at the bottom?", "is it in the bottom half?", "in the lower part?")),
+    _Range("x", 0.35, 0.65, 1, ("is it in the middle?", "is it near the centre?", "in the middle?")),
+    _Range("x", -9, 0.25, 1, ("is it far left?", "is it near the left edge?")),
+    _Range("x", 0.75, 9, 1, ("is it far right?", "is it near the right edge?")),
+    _Range("y", -9, 0.25, 0.7, ("is it high up?", "is it near the top edge?")),
+    _Range("y", 0.75, 9, 0.7, ("is it low down?", "is it near the bottom edge?")),
+    _Range("size", 0.22, 9, 1, ("is it big?", "is it a large one?")),
+    _Range("size", -9, 0.13, 1, ("is it small?", "is it a little one?")),
+)
+_CATEGORY: tuple[str, ...] = ("is it {a}?", "is it {a}?", "is it the {name}?", "{a}?", "is the object {a}?")
+_GROUP = ("is it {a}?", "is it a kind of {name}?", "some sort of {name}?")
+# COCO's super-categories that are no countable nouns.
+_GROUP_NOUNS = {
+    name: f"{name} item" for name in ("food", "furniture", "indoor", "kitchen", "outdoor", "sports")
+}
+
+
+class _Question(NamedTuple):
+    text: str
+    true_of: set[int]  # the objects for which the answer is Yes
+    unclear: set[int]
+
+
+def play_scripted(scene: Scene, groups: Mapping[str, str], game_id: int, rng: random.Random) -> Game:
+    """Play one game about a random object of the scene."""
+    target = rng.randrange(len(scene.objects))
+    questioner = _Questioner(scene, groups, rng)
+    questions, answers = list[str](), list[str]()
+    while len(questions) < MAX_QUESTIONS and (question := questioner.ask()):
+        if rng.random() < (UNSURE_AT_BORDER if target in question.unclear else UNSURE):
+            answer = "N/A"
+        else:
+            answer = "Yes" if (target in question.true_of) != (rng.random() < WRONG) else "No"
+        questioner.hear(question, answer)
+        questions.append(question.text.capitalize())
+        answers.append(answer)
+    status = "success" if rng.choice(sorted(questioner.candidates)) == target else "failure"
+    return Game(game_id, status, scene.picture, scene.objects, target, questions, answers)
+
+
+class _Questioner:
+    def __init__(self, scene: Scene, groups: Mapping[str, str], rng: random.Random) -> None:
+        self.rng = rng
+        self.candidates = set(range(len(scene.objects)))
+        self.asked: set[object] = set()
+        categories = [o.category for o in scene.objects]
+        self.namings = [(categories, _CATEGORY)]
+        if all(name in groups for name in categories) and rng.random() > SKIP_GROUP:
+            self.namings.insert(0, ([_GROUP_NOUNS.get(groups[c], groups[c]) for c in categories], _GROUP))
+        width, height = scene.picture.width, scene.picture.height
+        boxes = [o.bbox for o in scene.objects]
+        self.measures = {
+            "x": [(x + w / 2) / width for x, _, w, _ in boxes],
+            "y": [(y + h / 2) / height for _, y, _, h in boxes],
+            "size": [(w * h / (width * height)) ** 0.5 for _, _, w, h in boxes],
+        }
+
+    def ask(self) -> _Question | None:
+        """Return the next question, or None when it is time to guess."""
+        return (self._ask_name() or self._ask_range()) if len(self.candidates) > 1 else None
+
+    def hear(self, question: _Question, answer: str) -> None:
+        if answer != "N/A":
+            left = (
+                self.candidates & question.true_of if answer == "Yes" else self.candidates - question.true_of
+            )
+            self.candidates = left or self.candidates  # an answer that rules out everything was a slip
+
+    def _ask_name(self) -> _Question | None:
+        for names, wordings in self.namings:
+            # One entry a candidate, so that the commoner kinds are asked about first.
+            open_names = [names[i] for i in sorted(self.candidates)]
+            fresh = [name for name in open_names if name not in self.asked]
+            if fresh and len(set(open_names)) > 1:
+                name = self.rng.choice(fresh)
+                self.asked.add(name)
+                article = "an" if name.lower().startswith(tuple("aeiou")) else "a"
+                text = self.rng.choice(wordings).format(name=name, a=f"{article} {name}").replace("_", " ")
+                return _Question(text, {i for i, other in enumerate(names) if other == name}, set())
+        return None
+
+    def _ask_range(self) -> _Question | None:
+        fresh = [option for option in _RANGES if option not in self.asked]
+        # How evenly each question would divide the candidates.
+        evenness = [
+            min(len(self.candidates & inside), len(self.candidates - inside))
+            for inside in map(self._inside, fresh)
+        ]
+        if not any(evenness):
+            return None
+        idle = self.rng.random() < IDLE
+        weights = [
+            option.weight * (1 if idle else even**2) for option, even in zip(fresh, evenness, strict=True)
+        ]
+        option = self.rng.choices(fresh, weights)[0]
+        self.asked.add(option)
+        values = enumerate(self.measures[option.measure])
+        unclear = {
+            i for i, value in values if min(abs(value - option.low), abs(value - option.high)) < BORDER
+        }
+        return _Question(self.rng.choice(option.wordings), self._inside(option), unclear)
+
+    def _inside(self, option: _Range) -> set[int]:
+        return {
+            i for i, value in enumerate(self.measures[option.measure]) if option.low <= value < option.high
+        }

@@ -1,0 +1,1 @@
+"""Score agents by playing the held-out games."""

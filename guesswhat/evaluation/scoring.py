@@ -1,0 +1,189 @@
+"""Score agents on the held-out games, a chunk at a time, and write down what they played."""
+
+import gzip
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+
+import msgspec
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from guesswhat.config.settings import DecodingSettings, GameSettings
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.records import ANSWERS, Game
+from guesswhat.data.games.table import read_chunks, split_path, to_games
+from guesswhat.data.games.tensors import Games, append_answers
+from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
+from guesswhat.data.sources.layouts import layout_a
+from guesswhat.evaluation.new_objects import new_object_games
+from guesswhat.models.oracle import Oracle
+from guesswhat.models.qgen.search import Search
+from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.engine import EVALUATION_BATCH, Engine
+from guesswhat.selfplay.fast.choice import new_engine
+from guesswhat.selfplay.fast.lstm.reader import taped
+from guesswhat.selfplay.players import Players
+from guesswhat.selfplay.rollout import Rollout, Sampler, Tempered
+from guesswhat.storage.checkpoints import Checkpoints
+from guesswhat.storage.formats import replacing
+from guesswhat.storage.results import Run, played_path
+from guesswhat.tempering import Single
+from guesswhat.training.pretraining.guesser import guesser_task
+from guesswhat.training.pretraining.oracle import oracle_task
+from guesswhat.training.pretraining.qgen import qgen_task
+from guesswhat.training.pretraining.supervised import measure
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    games: Path  # the folder of prepared games
+    vocabulary: Vocabulary
+    features: Features
+    rules: GameSettings
+    device: torch.device
+    search: Search | None = None
+    other_oracle: Oracle | None = None
+
+    def _chunks(self, split: str) -> Iterator[tuple[pa.Table, Games]]:
+        for table in read_chunks(split_path(self.games, split)):
+            yield table, Games.from_table(table, self.vocabulary)
+
+    @cached_property
+    def _new_objects(self) -> list[Games]:
+        return [Games.from_table(table, self.vocabulary) for table in new_object_games(self.games)]
+
+    def describe_new_objects(self) -> dict[str, float]:
+        counts = [count for games in self._new_objects for count in games.objects.present.sum(1).tolist()]
+        return {"games": len(counts), "chance": fmean(100 / count for count in counts)} if counts else {}
+
+    def _split(self, split: str) -> Iterator[Games]:
+        return (games for _, games in self._chunks(split))
+
+    def _success(self, engine: Engine, chunks: Iterable[Games], sampler: Sampler | None = None) -> float:
+        won = [engine.play(Batch.of(games, self.features, self.device), sampler).won for games in chunks]
+        return 100 * int(torch.cat(won).sum()) / sum(map(len, won))
+
+    def score(
+        self,
+        players: Players,
+        method: str,
+        seed: int,
+        folder: Path,
+        checkpoints: Checkpoints | None = None,
+        decoding: DecodingSettings | None = None,
+    ) -> Run:
+        """Play every validation and test game with its recorded target, and the games about new objects.
+
+        The test games that are not sampled are kept in `folder`. `decoding` holds the agent's own rules.
+        """
+        checkpoints, path = checkpoints or Checkpoints(), played_path(folder, method, seed)
+        if saved := checkpoints.load(f"{method}-{seed}"):
+            with replacing(path) as scratch:
+                scratch.write_bytes(saved["played"].numpy().tobytes())
+            return Run(**saved["run"])
+        rules = replace(self.rules, decoding=self.rules.decoding.plus(decoding))
+        run = self._score(players, rules, method, seed, path)
+        played = torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8)
+        checkpoints.save(f"{method}-{seed}", {"run": asdict(run), "played": played})
+        log.info("Scored %s-%d: %.2f%% on validation", method, seed, run.valid_success)
+        return run
+
+    def _score(self, players: Players, rules: GameSettings, method: str, seed: int, path: Path) -> Run:
+        engine = new_engine(players, rules, search=self.search)
+        games = won = questions = 0
+        won_after = torch.zeros(self.rules.max_questions, dtype=torch.long, device=self.device)
+        with (
+            replacing(path) as scratch,
+            scratch.open("wb") as raw,
+            gzip.GzipFile("", "wb", 3, raw, mtime=0) as file,  # no name and no time: the same bytes each run
+        ):
+            for table, chunk in self._chunks("test"):
+                played = engine.play(batch := Batch.of(chunk, self.features, self.device))
+                file.write(b"".join(self.lines(to_games(table), played)))
+                games += len(table)
+                won += int(played.won.sum())
+                questions += int((played.answers != PAD).sum())
+                won_after += count_won_after(players, batch, played)
+        # Words are drawn from the policy itself; the guess is still the likeliest.
+        sampler = Tempered(Single(1.0), torch.Generator(self.device).manual_seed(seed), guess_tau=0.0)
+        new, other = self._new_objects, self.other_oracle
+        with_other_oracle = other and new_engine(players._replace(oracle=other), rules, search=self.search)
+        return Run(
+            method,
+            seed,
+            games,
+            success=100 * won / games,
+            valid_success=self._success(engine, self._split("valid")),
+            questions=questions / games,
+            sampled_success=self._success(engine, self._split("test"), sampler),
+            new_objects_success=self._success(engine, new) if new else None,
+            new_objects_sampled_success=self._success(engine, new, sampler) if new else None,
+            other_oracle_success=self._success(with_other_oracle, self._split("test"))
+            if with_other_oracle
+            else None,
+            after_questions=[100 * count / games for count in won_after.tolist()],
+        )
+
+    def lines(self, games: list[Game], played: Rollout) -> Iterator[bytes]:
+        """Yield each game as it was played, in the dataset's layout."""
+        columns = played.questions.tolist(), played.answers.tolist(), played.guesses.tolist()
+        for game, questions, answers, guess in zip(games, *columns, strict=True):
+            replayed = game._replace(
+                status="success" if guess == game.target else "failure",
+                questions=[self.vocabulary.decode(words) for words in questions if words[0] != PAD],
+                answers=[ANSWERS[answer - YES] for answer in answers if answer != PAD],
+            )
+            yield (
+                msgspec.json.encode(layout_a(replayed) | {"guess_object_id": game.objects[guess].id}) + b"\n"
+            )
+
+    def score_models(self, players: Players) -> dict[str, dict[str, float]]:
+        """Return each pretrained model's loss and accuracy on the recorded test dialogues."""
+        oracle, qgen, guesser = players
+        device, features = self.device, self.features
+        scores = {
+            "oracle": measure(oracle, (oracle_task(oracle, games, device) for games in self._split("test"))),
+            "guesser": measure(
+                guesser, (guesser_task(guesser, games, device) for games in self._split("test"))
+            ),
+            "qgen": measure(
+                qgen, (qgen_task(qgen.without_leak, games, features, device) for games in self._split("test"))
+            ),
+        }
+        if qgen.directions > 1:  # two directions make no probability model, and so have no perplexity
+            scores["qgen"].pop("loss", None)
+        return scores
+
+    @torch.no_grad()
+    def confusion(self, players: Players) -> list[list[int]]:
+        """Count the test questions by their recorded answer, and then by the Oracle's."""
+        kinds = len(ANSWERS)
+        counts = torch.zeros(kinds * kinds, dtype=torch.long)
+        for games in self._split("test"):
+            task = oracle_task(players.oracle.eval(), games, self.device)
+            for start in range(0, len(task.examples), EVALUATION_BATCH):
+                with taped(players.oracle):
+                    logits, recorded = task.predict(task.examples[start : start + EVALUATION_BATCH])
+                counts += (recorded * kinds + logits.argmax(1)).cpu().bincount(minlength=len(counts))
+        return counts.view(kinds, kinds).tolist()
+
+
+@torch.no_grad()
+def count_won_after(players: Players, batch: Batch, played: Rollout) -> Tensor:
+    """Count the games that are won if the Guesser has to guess after 1, 2, ... questions."""
+    facts = append_answers(played.questions, played.answers)
+    won = facts.new_zeros(facts.shape[1])
+    for rows in torch.arange(len(facts), device=facts.device).split(EVALUATION_BATCH):
+        part = batch.take(rows)
+        for turn in range(len(won)):
+            with taped(players.guesser):
+                guesses = players.guesser(facts[rows, : turn + 1], part.objects).argmax(1)
+            won[turn] += (guesses == part.targets).sum()
+    return won

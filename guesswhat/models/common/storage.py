@@ -1,0 +1,64 @@
+"""Save a model with its settings and sizes, so that the file alone builds it again.
+
+The file also records the rules of decoding that the model was validated with, so that a run plays the same
+wherever it is loaded: `no_repeats` in QGen's file, and `stop_at` in the Guesser's.
+"""
+
+from collections.abc import Callable
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.settings import DecodingSettings
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.models.common.base import Model, Sizes
+from guesswhat.storage.tensorfile import read_tensors, write_tensors
+
+M = TypeVar("M", bound=Model)
+_RULES = {each.name for each in fields(DecodingSettings)}
+
+
+def stored_settings(model: Model, decoding: DecodingSettings | None = None) -> dict[str, Any]:
+    """Return the settings as the format lays them out. Their order is part of a file's hash."""
+    settings, decoding = asdict(model.settings), decoding or DecodingSettings()
+    if model.role == "qgen":
+        kind = settings.pop("model")
+        return settings | {"no_repeats": decoding.no_repeats, "model": kind}
+    return settings | {"stop_at": decoding.stop_at} if model.role == "guesser" else settings
+
+
+def save_model(
+    model: Model, vocabulary: Vocabulary, folder: Path, decoding: DecodingSettings | None = None
+) -> None:
+    """Write `oracle.safetensors`, `guesser.safetensors` or `qgen.safetensors` into `folder`."""
+    header: dict[str, Any] = {
+        "model": model.role,
+        "settings": stored_settings(model, decoding),
+        "sizes": model.sizes._asdict(),
+        "vocabulary": vocabulary.digest,
+    }
+    write_tensors(folder / f"{model.role}.safetensors", "model", model.state_dict(), header)
+
+
+def load_model(
+    kind: type[M], vocabulary: Vocabulary, folder: Path, build: Callable[[Any, Sizes], M] | None = None
+) -> M:
+    """Return the model on the CPU, with dropout off. `build` picks among the subclasses of `kind`."""
+    path = folder / f"{kind.role}.safetensors"
+    tensors, header = read_tensors(path, "model")
+    if header["model"] != kind.role:
+        raise GuessWhatError(f"{path}: holds the model {header['model']}, not {kind.role}")
+    if header["vocabulary"] != vocabulary.digest:
+        raise GuessWhatError(f"{path}: trained with another vocabulary; train it again on these games")
+    settings = {name: value for name, value in header["settings"].items() if name not in _RULES}
+    model = (build or kind)(kind.Settings(**settings), Sizes(**header["sizes"]))
+    model.load_state_dict(tensors)
+    return model.eval()
+
+
+def load_decoding(qgen: Path, guesser: Path) -> DecodingSettings:
+    """Return the rules of decoding that were saved with the models in these two folders."""
+    files = qgen / "qgen.safetensors", guesser / "guesser.safetensors"
+    first, second = (read_tensors(file, "model")[1]["settings"] for file in files)
+    return DecodingSettings(first.get("no_repeats", False), second.get("stop_at"))

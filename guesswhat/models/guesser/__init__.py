@@ -1,0 +1,1 @@
+"""The Guesser, in each of its kinds."""

@@ -1,0 +1,1 @@
+"""QGen, the question generator, in each of its kinds."""

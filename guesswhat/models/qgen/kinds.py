@@ -1,0 +1,14 @@
+"""The class that each value of `qgen.model` and `qgen.decoder` stands for."""
+
+from guesswhat.config.settings import QGenSettings
+from guesswhat.models.common.base import Sizes
+from guesswhat.models.qgen.base import QGen
+from guesswhat.models.qgen.bidirectional import BidirectionalQGen
+from guesswhat.models.qgen.lstm import LstmQGen
+from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+
+
+def new_qgen(settings: QGenSettings, sizes: Sizes) -> QGen:
+    if settings.decoder == "bidirectional":
+        return BidirectionalQGen(settings, sizes)
+    return (LstmQGen if settings.model == "lstm" else Seq2SeqQGen)(settings, sizes)

@@ -1,0 +1,1 @@
+"""Versioned files: tensors, checkpoints, learning curves, scores and timings."""

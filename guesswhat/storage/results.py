@@ -1,0 +1,46 @@
+"""What evaluation stores and the report reads."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+from guesswhat.storage.formats import read_json, write_json
+
+
+@dataclass(frozen=True)
+class Run:
+    """One agent's scores. Success is in percent, and play is by search unless the name says sampled."""
+
+    method: str
+    seed: int
+    games: int  # of the test split
+    success: float  # on test
+    valid_success: float
+    questions: float  # a test game
+    sampled_success: float | None = None
+    new_objects_success: float | None = None  # None if the training pictures hold no new object
+    new_objects_sampled_success: float | None = None
+    other_oracle_success: float | None = None  # on test, with an Oracle that it did not learn with
+    after_questions: list[float] = field(default_factory=list)  # on test, guessing after 1, 2, ... questions
+
+
+@dataclass(frozen=True)
+class Results:
+    runs: list[Run]  # the supervised agent first
+    models: dict[str, dict[str, float]]  # the pretrained models' test loss and accuracy
+    backbone: str
+    confusion: list[list[int]] = field(default_factory=list)  # on test: [recorded answer][the Oracle's]
+    new_objects: dict[str, float] = field(default_factory=dict)  # `games` and `chance`
+    beam: int = 1
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "scores.json", "scores", asdict(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        content = read_json(folder / "scores.json", "scores")
+        return cls([Run(**run) for run in content.pop("runs")], **content)
+
+
+def played_path(folder: Path, method: str, seed: int) -> Path:
+    return folder / "played" / f"{method}-{seed}.test.jsonl.gz"

@@ -1,0 +1,1 @@
+"""Experiments outside the pipeline: the ablation, and the comparison of decoders."""

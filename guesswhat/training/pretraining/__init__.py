@@ -1,0 +1,1 @@
+"""Supervised learning from the recorded games."""

@@ -1,0 +1,49 @@
+"""What the Oracle learns from the recorded games."""
+
+import torch
+from torch import Tensor
+
+from guesswhat.config.settings import OracleSettings
+from guesswhat.data.games.tensors import Games, trim
+from guesswhat.data.games.vocabulary import YES, Vocabulary
+from guesswhat.models.common.base import Sizes
+from guesswhat.models.oracle import Oracle
+from guesswhat.runtime.device import send
+from guesswhat.storage.checkpoints import Checkpoints
+from guesswhat.storage.curve import Curve
+from guesswhat.training.pretraining.supervised import Task, fit
+
+
+def oracle_task(oracle: Oracle, games: Games, device: torch.device) -> Task:
+    """Every answer of every game."""
+    game_of = torch.repeat_interleave(games.turns)
+
+    def predict(turns: Tensor) -> tuple[Tensor, Tensor]:
+        target = game_of[turns], games.targets[game_of[turns]]
+        inputs = (
+            trim(games.questions[turns]).long(),
+            games.objects.boxes[target],
+            games.objects.categories[target],
+        )
+        return oracle(*(send(x, device) for x in inputs)), send(games.answers[turns] - YES, device)
+
+    return Task(torch.arange(len(game_of)), predict)
+
+
+def train_oracle(
+    train: Games,
+    valid: Games,
+    vocabulary: Vocabulary,
+    settings: OracleSettings,
+    device: torch.device,
+    checkpoints: Checkpoints | None = None,
+) -> tuple[Oracle, Curve]:
+    torch.manual_seed(settings.seed)
+    oracle = Oracle(settings, Sizes.of(vocabulary)).to(device)
+    return oracle, fit(
+        oracle,
+        oracle_task(oracle, train, device),
+        oracle_task(oracle, valid, device),
+        "accuracy",
+        checkpoints,
+    )

@@ -1,0 +1,137 @@
+"""The one supervised loop, with early stopping, that trains all three models."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+from tqdm import tqdm
+
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.models.common.base import Model
+from guesswhat.runtime.countdown import Countdown
+from guesswhat.runtime.device import GPU_CHECK, describe
+from guesswhat.selfplay.fast.lstm.reader import taped
+from guesswhat.storage.checkpoints import Checkpoints
+from guesswhat.storage.curve import Curve
+from guesswhat.training.best import Best
+
+log = logging.getLogger(__name__)
+
+_PROGRESS = "%s, epoch %d: validation loss %.4f, accuracy %.2f%%; at most %s left"
+
+
+class Task(NamedTuple):
+    """Examples, and how the model predicts a batch of them: as logits, beside the right classes."""
+
+    examples: Tensor
+    predict: Callable[[Tensor], tuple[Tensor, Tensor]]
+
+
+def fit(
+    model: Model,
+    train: Task,
+    valid: Task,
+    by: str,
+    checkpoints: Checkpoints | None = None,
+    epochs: int | None = None,
+    phase: str = "training",
+) -> Curve:
+    """Train until validation `loss` or `accuracy` stops improving, and leave the model at its best epoch."""
+    name, settings, checkpoints = model.role, model.settings, checkpoints or Checkpoints()
+    epochs = epochs or settings.epochs
+    for split, task in (("training", train), ("validation", valid)):
+        if not len(task.examples):
+            raise GuessWhatError(
+                f"{name}: the {split} split has nothing to learn from. The Oracle needs questions; "
+                "QGen and the Guesser need successful games with questions"
+            )
+    optimizer = new_optimizer(model)
+    generator = torch.Generator().manual_seed(settings.seed)
+    curve, best = Curve(), Best(model)
+    device = model.embedding.weight.device
+    dropout = (
+        torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+    )
+    if saved := checkpoints.load(phase):
+        curve = Curve(**saved["curve"])
+        best.load_state_dict(saved["weights"])
+        optimizer.load_state_dict(saved["optimizer"])
+        generator.set_state(saved["order"])
+        dropout.set_state(saved["dropout"])
+        log.info("%s: going on after epoch %d", name, len(curve.epochs))
+    log.info("%s: training on %s", name, describe(device))
+    countdown = Countdown(epochs, len(curve.epochs))
+    while len(curve.epochs) < epochs and len(curve.epochs) - best.epoch < settings.patience:
+        epoch = len(curve.epochs) + 1
+        optimizer.param_groups[0]["lr"] = max(settings.lr * settings.lr_decay ** (epoch - 1), settings.lr_min)
+        shuffled = train.examples[torch.randperm(len(train.examples), generator=generator)]
+        train_loss, scores = (
+            learn(model, train._replace(examples=shuffled), optimizer, epoch),
+            measure(model, [valid]),
+        )
+        if not math.isfinite(scores["loss"]):
+            raise GuessWhatError(
+                f"{name}: the validation loss is not finite after epoch {epoch}; lower {name}.lr"
+            )
+        curve.epochs.append(
+            {"epoch": epoch, "train_loss": train_loss} | {f"valid_{k}": v for k, v in scores.items()}
+        )
+        best.offer(-scores["loss"] if by == "loss" else scores["accuracy"], epoch)
+        state = {"curve": asdict(curve), "weights": best.state_dict(), "optimizer": optimizer.state_dict()}
+        checkpoints.save(phase, state | {"order": generator.get_state(), "dropout": dropout.get_state()})
+        log.info(_PROGRESS, name, epoch, *scores.values(), countdown.left(epoch))
+    if len(curve.epochs) - best.epoch < settings.patience:
+        log.warning("%s: stopped by the limit of %d epochs, not by validation", name, epochs)
+    best.restore()
+    model.eval()
+    curve.best_epoch = best.epoch
+    return curve
+
+
+def new_optimizer(model: Model) -> torch.optim.Optimizer:
+    return torch.optim.Adam(model.parameters(), model.settings.lr, fused=True)
+
+
+def learn(model: Model, task: Task, optimizer: torch.optim.Optimizer, epoch: int) -> float:
+    """Take one pass over the examples, and return the mean loss."""
+    name, losses = model.role, []
+    model.train()
+    batches = tqdm(
+        task.examples.split(model.settings.batch_size), f"{name} {epoch}", leave=False, disable=None
+    )
+    for step, batch in enumerate(batches, 1):
+        with taped(model):
+            loss = cross_entropy(*task.predict(batch))
+        losses.append(loss.detach())
+        if (not loss.is_cuda or step % GPU_CHECK == 0) and not loss.isfinite():
+            break
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    seen = torch.stack(losses).cpu()
+    if len(bad := (~seen.isfinite()).nonzero()):
+        raise GuessWhatError(
+            f"{name}: the loss is not finite in epoch {epoch}, step {int(bad[0]) + 1}; lower {name}.lr"
+        )
+    return float(seen.mean())
+
+
+@torch.no_grad()
+def measure(model: Model, tasks: Iterable[Task]) -> dict[str, float]:
+    """Return the mean loss and the accuracy in percent, or nothing if there is no example."""
+    model.eval()
+    loss, right = model.embedding.weight.new_zeros(2, dtype=torch.double)  # read once, at the end
+    count, size = 0, 4 * model.settings.batch_size
+    for task in tasks:
+        for start in range(0, len(task.examples), size):
+            with taped(model):
+                logits, classes = task.predict(task.examples[start : start + size])
+            loss += cross_entropy(logits, classes, reduction="sum")
+            right += (logits.argmax(1) == classes).sum()
+            count += len(classes)
+    return {"loss": float(loss) / count, "accuracy": 100 * int(right) / count} if count else {}

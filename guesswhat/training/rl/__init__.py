@@ -1,0 +1,1 @@
+"""Reinforcement learning by self-play. Start at policy_gradient.py."""

@@ -1,0 +1,108 @@
+"""One update of QGen and the Guesser (the paper's section 4.2): rollout, advantage, loss, step."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from guesswhat.config.settings import GameSettings, MethodSettings, RLSettings
+from guesswhat.data.games.vocabulary import PAD
+from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.fast.choice import new_engine
+from guesswhat.selfplay.players import Players
+from guesswhat.selfplay.rollout import LogProbs, Rollout, Sampler, Tempered
+from guesswhat.tempering import Dynamic, Parallel, Schedule, Single, policy_loss
+
+MEASURES = ("train_success", "train_questions", "entropy", "loss")
+
+
+def make_schedule(method: MethodSettings, words: int, tempering: bool, device: torch.device) -> Schedule:
+    """Return the method's temperatures. Without `tempering` all are 1, as they are in the released code."""
+    if method.schedule == "parallel":
+        return Parallel([tau if tempering else 1.0 for tau in method.taus], device)
+    if not tempering:
+        return Single(1.0)
+    if method.schedule == "single":
+        return Single(method.tau)
+    return Dynamic(words, (method.tau_min, method.tau_max), (method.tfidf_min, method.tfidf_max), device)
+
+
+class Learner:
+    """REINFORCE and the three tempered methods. They differ only in their schedule of temperatures."""
+
+    def __init__(
+        self, players: Players, method: MethodSettings, rules: GameSettings, settings: RLSettings, seed: int
+    ) -> None:
+        device = players.qgen.output.weight.device
+        self.method, self.settings = method, settings
+        self.schedule = make_schedule(method, players.qgen.sizes.words, settings.tempering, device)
+        self.generator = torch.Generator(device).manual_seed(seed)
+        guess_tau = 1.0 if settings.guess == "sample" else 0.0
+        self.sampler: Sampler = Tempered(self.schedule, self.generator, guess_tau)
+        # Runs `rollout` of selfplay/rollout.py, or the fast back end's equal of it.
+        self.engine = new_engine(players, rules, settings.batch_size * self.schedule.plays, rl=settings)
+        self.parameters = [*players.qgen.parameters(), *players.guesser.parameters()]
+        self.optimizer = _new_optimizer(players, settings)
+        # Games won and games played, for the baseline. Whole numbers: float32 stops counting at 17 million.
+        self.record = torch.zeros(2, dtype=torch.long, device=device)
+
+    def step(self, batch: Batch) -> Tensor:
+        """Learn from one batch of games, and return its MEASURES."""
+        # 1. Rollout. Parallel-TPG plays each game once at each of its temperatures.
+        games, plays = len(batch.targets), self.schedule.plays
+        batch = batch.take(torch.arange(games * plays, device=batch.targets.device) // plays)
+        rollout, log_probs = self.engine.rollout(batch, self.sampler)
+
+        # 2. Advantage: the reward, 1 for a win, less the baseline, which is the mean reward so far.
+        rewards = rollout.won.float()
+        self.record[0] += rollout.won.sum()
+        self.record[1] += len(rewards)
+        baseline = self.record[0] / self.record[1]
+        advantages = rewards - baseline
+
+        # 3. Loss: minus the sum of advantage * log-probability.
+        losses = {
+            "qgen": policy_loss(log_probs.words, advantages),
+            "guesser": self.guesser_loss(batch, rollout, log_probs),
+        }
+        loss = torch.stack([own for player, own in losses.items() if player != self.method.freeze]).sum()
+
+        # 4. Update.
+        self.optimizer.zero_grad()
+        (loss / games if self.settings.reduction == "mean" else loss).backward()
+        if self.settings.clamp is not None:
+            nn.utils.clip_grad_value_(self.parameters, self.settings.clamp)
+        self.optimizer.step()
+
+        # 5. Dynamic-TPG counts the words that were said, for the next step's temperatures.
+        said = rollout.words[:, :, : self.engine.rules.max_words]
+        self.schedule.observe(said, said != PAD)
+
+        questions = (rollout.answers != PAD).sum(1).float().mean()
+        return torch.stack([100 * rewards.mean(), questions, log_probs.entropy, loss / games]).detach()
+
+    def guesser_loss(self, batch: Batch, rollout: Rollout, log_probs: LogProbs) -> Tensor:
+        """The Guesser has no baseline, so it learns from the games that it won."""
+        return policy_loss(log_probs.guesses, rollout.won.float())
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return all that the next step depends on, but for the players' weights."""
+        parts = {"optimizer": self.optimizer.state_dict(), "schedule": self.schedule.state_dict()}
+        return parts | {"generator": self.generator.get_state(), "record": self.record}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.schedule.load_state_dict(state["schedule"])
+        self.generator.set_state(state["generator"])
+        self.record.copy_(state["record"])
+
+
+def _new_optimizer(players: Players, settings: RLSettings) -> torch.optim.Optimizer:
+    groups = [
+        {"params": players.qgen.parameters(), "lr": settings.lr},
+        {"params": players.guesser.parameters(), "lr": settings.guesser_lr},
+    ]
+    if settings.optimizer == "sgd":
+        return torch.optim.SGD(groups, fused=True)
+    capturable = bool(settings.cuda_graph) and players.qgen.output.weight.is_cuda
+    return torch.optim.Adam(groups, fused=True, capturable=capturable)

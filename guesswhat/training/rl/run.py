@@ -1,0 +1,154 @@
+"""One run of reinforcement learning: epochs of self-play, keeping the one that is best on validation."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.settings import GameSettings, MethodSettings, RLSettings, rules_of, settings_of
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.tensors import Games
+from guesswhat.runtime.countdown import Countdown
+from guesswhat.runtime.device import GPU_CHECK, describe
+from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.fast.capture_trial import choose_step
+from guesswhat.selfplay.fast.choice import new_engine
+from guesswhat.selfplay.players import Players
+from guesswhat.storage.checkpoints import Checkpoints
+from guesswhat.storage.curve import Curve
+from guesswhat.tempering import Dynamic
+from guesswhat.training.best import Best
+from guesswhat.training.rl.belief import BeliefLearner
+from guesswhat.training.rl.entropy import find_runaway, likely_cause
+from guesswhat.training.rl.policy_gradient import MEASURES, Learner
+
+log = logging.getLogger(__name__)
+
+_FIRST_GAMES = 256  # their entropy is the start that later epochs are held against
+_PROGRESS = (
+    "%s, epoch %d of %d, %.0f s: validation %s, training %.2f%%, %.1f questions, entropy %.3f; %s left"
+)
+_RUNAWAY = "%s: QGen's entropy is running away: from %.2f nats a word at the start to %.2f in epoch %d. %s"
+
+
+def one_game_a_picture(games: Games, features: Features, device: torch.device) -> Batch:
+    _, first = np.unique(games.picture_ids.numpy(), return_index=True)
+    return Batch.of(games, features, device).take(torch.from_numpy(first).to(device))
+
+
+def new_epoch(pictures: Batch, generator: torch.Generator) -> Batch:
+    """Return each picture once, in a random order and with a random target."""
+    order = torch.randperm(len(pictures.targets), generator=generator).to(pictures.targets.device)
+    epoch = pictures.take(order)
+    targets = torch.multinomial(epoch.objects.present.cpu().float(), 1, generator=generator)[:, 0]
+    return epoch._replace(targets=targets.to(order.device))
+
+
+def learner_class(method: MethodSettings) -> type[Learner]:
+    return BeliefLearner if method.guesser == "belief" else Learner
+
+
+def train_rl(
+    players: Players,
+    pictures: Batch,
+    valid: Batch,
+    method: MethodSettings,
+    rules: GameSettings,
+    settings: RLSettings,
+    seed: int,
+    curve: Curve,
+    name: str = "rl",
+    checkpoints: Checkpoints | None = None,
+    published: Mapping[int, float] | None = None,
+) -> Iterator[None]:
+    """Train QGen and the Guesser in place, filling in `curve`, and leave them at their best epoch.
+
+    Yields after each step, so that several runs can take turns.
+    Epoch 0 of the curve is the supervised agent. It is no candidate: if RL does harm, the result shows it.
+    The log shows the `published` validation success of each epoch beside ours.
+    """
+    began = time.perf_counter()
+    # The games have a generator of their own, so that at one seed every method trains on the same games.
+    generator = torch.Generator().manual_seed(seed)
+    settings, rules = settings_of(method, settings), rules_of(method, rules)
+    sampling_seed = int(torch.randint(2**62, (), generator=generator))
+    learner = learner_class(method)(players, method, rules, settings, sampling_seed)
+    validator, best = new_engine(players, rules), Best(players.qgen, players.guesser)
+
+    def validate() -> float:
+        return 100 * int(validator.play(valid).won.sum()) / len(valid.targets)
+
+    log.info("%s: training on %s", name, describe(pictures.targets.device))
+    checkpoints = checkpoints or Checkpoints()
+    if saved := checkpoints.load("training"):
+        curve.epochs, curve.temperatures = saved["curve"]["epochs"], saved["curve"]["temperatures"]
+        best.load_state_dict(saved["weights"])
+        learner.load_state_dict(saved["learner"])
+        generator.set_state(saved["games"])
+        log.info("%s: going on after epoch %d", name, len(curve.epochs) - 1)
+    else:
+        curve.epochs.append({"epoch": 0, "games": 0, "valid_success": validate()})
+    step = choose_step(learner, pictures, name)
+    countdown = Countdown(settings.epochs, len(curve.epochs) - 1)
+    for epoch in range(len(curve.epochs), settings.epochs + 1):
+        learner.engine.clear_caches()  # or a run that was resumed here would round otherwise
+        validator.clear_caches()
+        games = new_epoch(pictures, generator)
+        first, measures = yield from _learn(learner, step, games, f"{name}, epoch {epoch}")
+        if epoch == 1:
+            curve.epochs[0]["entropy"] = first["entropy"]
+        played, success = epoch * len(pictures.targets) * learner.schedule.plays, validate()
+        curve.epochs.append({"epoch": epoch, "games": played, "valid_success": success} | measures)
+        if isinstance(schedule := learner.schedule, Dynamic):
+            mean = (schedule.taus * schedule.counts).sum() / schedule.counts.sum()
+            curve.epochs[-1] |= {"mean_tau": float(mean), "highest_tau": float(schedule.taus.max())}
+            curve.temperatures = schedule.taus.tolist()
+        best.offer(success, epoch)
+        state = {"curve": asdict(curve), "weights": best.state_dict(), "learner": learner.state_dict()}
+        checkpoints.save("training", state | {"games": generator.get_state()})
+        theirs = f" (published: {published[epoch]:.2f}%)" if published and epoch in published else ""
+        figures = time.perf_counter() - began, f"{success:.2f}%{theirs}", *map(measures.get, MEASURES[:3])
+        log.info(_PROGRESS, name, epoch, settings.epochs, *figures, countdown.left(epoch))
+        if (runaway := find_runaway(curve.epochs)) and runaway.epoch == epoch:
+            cause = likely_cause(method, settings.tempering)
+            log.warning(_RUNAWAY, name, runaway.start, runaway.peak, epoch, cause)
+    best.restore()
+    curve.best_epoch = best.epoch
+
+
+def _learn(
+    learner: Learner, step: Callable[[Batch], Tensor], games: Batch, where: str
+) -> Generator[None, None, tuple[dict[str, float], dict[str, float]]]:
+    """Take one pass over the games, yielding after each step.
+
+    Return the means of the MEASURES over the first games, and over all.
+    """
+    if learner.settings.reset_baseline:
+        learner.record.zero_()
+    count, size, steps = len(games.targets), learner.settings.batch_size, []
+    for start in range(0, count, size):
+        steps.append(step(games.take(slice(start, start + size))) * min(size, count - start))
+        if (not steps[-1].is_cuda or len(steps) % GPU_CHECK == 0) and not steps[-1].isfinite().all():
+            break
+        yield
+    _check_finite(steps, learner, where)
+
+    def mean(taken: list[Tensor]) -> dict[str, float]:
+        means = torch.stack(taken).sum(0) / min(count, size * len(taken))
+        return dict(zip(MEASURES, means.tolist(), strict=True))
+
+    return mean(steps[: math.ceil(_FIRST_GAMES / size)]), mean(steps)
+
+
+def _check_finite(steps: list[Tensor], learner: Learner, where: str) -> None:
+    advice = "lower rl.lr or rl.guesser_lr"
+    if len(bad := (~torch.stack(steps).isfinite()).any(1).nonzero()):
+        raise GuessWhatError(f"{where}, step {int(bad[0]) + 1}: the loss is not finite; {advice}")
+    if not torch.stack([weights.isfinite().all() for weights in learner.parameters]).all():
+        raise GuessWhatError(f"{where}, step {len(steps)}: the weights are not finite; {advice}")

@@ -1,0 +1,60 @@
+"""Fetch again the downloads that a stage needs and that are gone.
+
+They lie outside DVC's cache, so DVC takes `download` for done after they were deleted, or after `dvc pull`
+on another machine. What is fetched here must be what `download` recorded, so it decides no result.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from PIL import Image
+
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import Params
+from guesswhat.data.games.records import Picture
+from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.sources.acquire import fetch_games, fetch_photos, lock
+from guesswhat.data.sources.source import Source
+from guesswhat.storage.formats import sha256
+
+
+def restore_games(params: Params, source: Source) -> None:
+    if params.downloads:
+        with lock(folder := Path(source.folder)):
+            for file in source.files.values():
+                fetch_games(file["name"], folder, params.download, partial(_check_unchanged, file["sha256"]))
+
+
+def _check_unchanged(recorded: str, path: Path) -> None:
+    if sha256(path) != recorded:
+        raise GuessWhatError(
+            "it is not the one that the `download` stage recorded. To start again from the games that are "
+            "served now, run `dvc repro --force --single-item download`"
+        )
+
+
+def restore_pictures(params: Params, folder: Path, pictures: Sequence[Picture]) -> None:
+    if params.downloads and params.features.backbone != "none":
+        with lock(folder):
+            fetch_photos(pictures, folder, params.download, singly=params.data.max_games is not None)
+
+
+def some_pictures(params: Params, source: Source) -> PictureFolder:
+    """Return the pictures for a stage that shows a few. Those that are gone are fetched one by one."""
+    folder = Path(source.folder)
+
+    class Fetching(PictureFolder):
+        def open(self, picture: Picture) -> Image.Image:
+            if picture.file_name in self:
+                return super().open(picture)
+            with lock(folder):
+                try:
+                    fetch_photos([picture], folder, params.download, singly=True)
+                except GuessWhatError:  # a mirror may hold the zips alone
+                    if params.data.max_games:
+                        raise
+                    fetch_photos([picture], folder, params.download, singly=False)
+            return PictureFolder(folder).open(picture)
+
+    return Fetching(folder) if params.downloads else PictureFolder(folder)

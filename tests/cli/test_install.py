@@ -1,0 +1,141 @@
+"""The package, installed and used outside the checkout. Its dependencies are those of the tests."""
+
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from guesswhat.cli import main
+from guesswhat.data.games.table import read_table
+from guesswhat.data.synthetic.scenes import generate_scenes
+from tests.support.imports import ROOT
+from tests.support.project import METHODS, Project
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The working tree as a commit, with the litter that a checkout gathers."""
+    copy = Project(tmp_path_factory.mktemp("repository"))
+    listed = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True)
+    for name in (name for name in listed.splitlines() if (ROOT / name).is_file()):
+        (copy.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, copy.folder / name)
+    copy.run("git", "init", "--quiet")
+    copy.commit()
+    copy.run("python", "-m", "compileall", "-q", "stages")
+    return copy
+
+
+def installed(what, folder):
+    """Install into a new environment, run `guesswhat init`, and return the project and the package."""
+    venv.create(folder / "env", symlinks=True)
+    [packages] = folder.glob("env/lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    user = Project(folder)
+    user.environment["PATH"] = f"{folder / 'env/bin'}:{user.environment['PATH']}"
+    user.run("python", "-m", "pip", "install", "--no-deps", "--ignore-installed", what)
+    user.run("guesswhat", "init", "my study", "--preset", "smoke")
+    user.folder = folder / "my study"
+    assert (user.folder / "guesswhat").resolve() == (packages / "guesswhat").resolve()
+    return user, packages / "guesswhat"
+
+
+@pytest.mark.slow
+def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_stale(repository, tmp_path):
+    repository.run("python", "-m", "pip", "wheel", "--no-deps", "--wheel-dir", str(tmp_path), ".")
+    [wheel] = tmp_path.glob("*.whl")
+    assert not [
+        name for name in zipfile.ZipFile(wheel).namelist() if "__pycache__" in name or "tests/" in name
+    ]
+    project, package = installed(str(wheel), tmp_path)
+    project.run("dvc", "repro")
+    assert "Tempered Policy Gradient" in (project.folder / "reports/index.html").read_text()
+    project.commit()
+    assert project.stages_run_by("exp", "run", "-S", "method=dynamic") == {"check", "report", "agent"}
+    project.commit()
+    assert [name for name in project.run("git", "ls-files").splitlines() if name.startswith("guesswhat")] == [
+        "guesswhat"
+    ]
+
+    for file, stale in (
+        ("report/tables.py", {"report"}),
+        ("training/rl/policy_gradient.py", {"report", *(f"rl@{method}-0" for method in METHODS)}),
+    ):
+        with (package / file).open("a") as source:
+            source.write("# upgraded\n")
+        assert set(json.loads(project.run("dvc", "status", "--json"))) == stale
+    with (package / "project/stages/rl.py").open("a") as source:
+        source.write("# upgraded\n")
+    project.run("guesswhat", "update")
+    assert project.run("git", "status", "--porcelain") == " M stages/rl.py\n"
+    assert "commit these first" in project.run("guesswhat", "update", fails=True)
+
+
+def export_as_an_annotation_tool_would(folder):
+    generate_scenes(folder, 80, seed=0)
+    content = json.loads((folder / "instances.json").read_text())
+    (folder / "instances.json").unlink()
+    for category in content["categories"]:
+        category |= {
+            "name": f"Toy_{category['name']} model",
+            "supercategory": ("", "none")[category["id"] % 2],
+        }
+    (folder / "annotations").mkdir()
+    (folder / "annotations/instances_default.json").write_text(json.dumps(content))
+
+
+@pytest.mark.full
+def test_the_git_url_runs_the_smoke_preset_and_then_a_users_own_pictures(repository, tmp_path):
+    project, _ = installed(f"git+{repository.folder.as_uri()}", tmp_path)
+    project.run("dvc", "repro")
+    assert project.json("reports/metrics.json")["data"] == "generated scenes, scripted games"
+    project.commit()
+    assert project.stages_run_by("exp", "run", "--temp", "-S", "report.seed=1") == {"check", "report"}
+
+    export_as_an_annotation_tool_would(tmp_path / "export")
+    assert (
+        json.loads(project.run("guesswhat", "inspect", "../export/annotations/instances_default.json"))[
+            "pictures"
+        ]
+        == 80
+    )
+    project.run("dvc", "exp", "run", "-S", "data.source=coco", "-S", "data.path=../export")
+    games = read_table(project.folder / "data/games/train.parquet")["questions"].to_pylist()
+    questions = {question for game in games for question in game}
+    assert "Is it a toy cat model?" in questions
+    assert not [
+        question for question in questions if "none" in question or "kind of" in question or " ?" in question
+    ]
+    played = subprocess.check_output(
+        ["guesswhat", "play", "--terminal"],
+        input=b"ask\n\n1\nn\nquit\n",
+        cwd=project.folder,
+        env=project.environment,
+    )
+    assert b"you guessed Toy_" in played
+
+
+def test_init_refuses_a_folder_that_is_not_empty(tmp_path):
+    (tmp_path / ".notes").write_text("mine")
+    result = CliRunner().invoke(main, ["init", str(tmp_path)])
+    assert (result.exit_code, "is not an empty folder" in result.output) == (1, True)
+    assert [path.name for path in tmp_path.iterdir()] == [".notes"]
+
+
+def test_update_leaves_the_checkout_alone(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert "is not a project that `guesswhat init` made" in CliRunner().invoke(main, ["update"]).output
+
+
+@pytest.mark.full
+def test_the_example_teaches_a_language_model(tmp_path):
+    subprocess.run([sys.executable, ROOT / "examples/language_model.py"], cwd=tmp_path, check=True)
+    curves = pd.read_csv(tmp_path / "language_model.csv", index_col=0)
+    assert (curves.tail(3).mean() > curves.iloc[0] + 0.5).all()

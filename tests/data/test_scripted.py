@@ -1,0 +1,132 @@
+import json
+import random
+from collections import Counter
+
+import pytest
+
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.settings import DataSettings
+from guesswhat.data.games.records import SPLITS, Object, Picture
+from guesswhat.data.games.table import read_table, split_path, to_games
+from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.sources.acquire import acquire
+from guesswhat.data.sources.coco import Scene, read_scenes
+from guesswhat.data.sources.prepare import prepare
+from guesswhat.data.synthetic.scenes import generate_scenes
+from guesswhat.data.synthetic.scripted import play_scripted
+
+SCENE = Scene(
+    Picture(1, "a.png", 100, 100),
+    [
+        Object(1, "cat", 1, (5, 5, 10, 10)),
+        Object(2, "cat", 1, (65, 65, 30, 30)),
+        Object(3, "owl", 2, (5, 85, 10, 10)),
+        Object(4, "fire engine", 3, (65, 5, 30, 30)),
+    ],
+)
+GROUPS = {"cat": "animal", "owl": "animal", "fire engine": "vehicle"}
+
+
+@pytest.fixture(scope="module")
+def games():
+    rng = random.Random(0)
+    return [play_scripted(SCENE, GROUPS, number, rng) for number in range(3000)]
+
+
+@pytest.mark.parametrize(
+    ("word", "true_of"),
+    [("cat", {0, 1}), ("animal", {0, 1, 2}), ("left", {0, 2}), ("top", {0, 3}), ("big", {1, 3})],
+)
+def test_answers_are_mostly_true_sometimes_wrong_and_sometimes_not_applicable(games, word, true_of):
+    verdicts = Counter(
+        "N/A" if answer == "N/A" else (answer == "Yes") == (game.target in true_of)
+        for game in games
+        for question, answer in zip(game.questions, game.answers, strict=True)
+        if word in question
+    )
+    assert 0.9 < verdicts[True] / verdicts.total() < 1
+    assert verdicts.total() < 300 or min(verdicts[False], verdicts["N/A"]) > 0
+
+
+def test_the_questioner_narrows_the_candidates_from_coarse_to_fine(games):
+    assert 0.9 < sum(game.status == "success" for game in games) / len(games) < 1
+    for game in games:
+        if "vehicle" in game.questions[0] and game.answers[0] == "Yes":
+            assert len(game.questions) == 1
+        if "cat" in game.questions[0] and game.answers[0] == "Yes":
+            assert len(game.questions) > 1
+            assert not any(name in " ".join(game.questions[1:]) for name in ("owl", "engine", "animal"))
+
+
+def test_the_wording_varies(games):
+    questions = {question for game in games for question in game.questions}
+    assert {"Is it an owl?", "Is it the owl?", "A fire engine?", "Is it a kind of animal?"} < questions
+
+
+def test_the_first_question_does_not_depend_on_the_target(games):
+    about_cats = [game.target for game in games if "cat" in game.questions[0]]
+    assert sum(target < 2 for target in about_cats) / len(about_cats) == pytest.approx(0.5, abs=0.06)
+
+
+def test_generated_scenes_repeat_and_are_drawn_where_their_boxes_are(tmp_path):
+    for name, seed in (("a", 0), ("b", 0), ("c", 1)):
+        generate_scenes(tmp_path / name, 10, seed)
+    a, b, c = ((tmp_path / name / "images.zip").read_bytes() for name in "abc")
+    assert a == b != c
+    scenes = read_scenes(tmp_path / "a/instances.json").scenes
+    assert len(scenes) == 10
+    for scene in scenes:
+        image = PictureFolder(tmp_path / "a").open(scene.picture)
+        _, ground = max(image.getcolors())
+        for x, y, width, height in (map(int, o.bbox) for o in scene.objects):
+            box = (x, y, x + width + 1, y + height + 1)
+            assert len(image.crop(box).getcolors()) > 1
+            image.paste(ground, box)
+        assert len(image.getcolors()) == 1
+
+
+def test_splits_are_by_picture(tmp_path):
+    settings = DataSettings("demo", scenes=40, games_per_picture=3)
+    prepare(acquire(settings, None, tmp_path / "raw", True), settings, tmp_path)
+    splits = [to_games(read_table(split_path(tmp_path, split))) for split in SPLITS]
+    pictures = [{game.picture.id for game in games} for games in splits]
+    assert [len(own) for own in pictures] == [28, 6, 6]
+    assert len(set.union(*pictures)) == 40
+    assert len({game.id for games in splits for game in games}) == 120
+
+
+def instances(tmp_path, annotations):
+    box = {"image_id": 1, "category_id": 0, "bbox": [1, 1, 5, 5]}
+    content = {
+        "images": [{"id": n, "file_name": f"{n}.jpg", "width": 9, "height": 9} for n in (1, 2)],
+        "categories": [{"id": 0, "name": "cat"}],
+        "annotations": [box | {"id": n} | own for n, own in enumerate(annotations)],
+    }
+    (tmp_path / "instances.json").write_text(json.dumps(content))
+    return tmp_path / "instances.json"
+
+
+def test_what_a_coco_folder_cannot_use_is_counted(tmp_path):
+    path = instances(
+        tmp_path, [{}, {}, {"iscrowd": 0}, {"iscrowd": 1}, {"bbox": [1, 1, 0, 5]}, {"image_id": 2}]
+    )
+    scenes = read_scenes(path)
+    assert [[o.id for o in scene.objects] for scene in scenes.scenes] == [[0, 1, 2]]
+    assert scenes.left_out == {
+        "crowd boxes": 1,
+        "boxes with no area": 1,
+        "pictures with under 3 or over 20 objects": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("annotation", "message"),
+    [
+        ({"category_id": 7}, "annotation 0: category 7"),
+        ({"image_id": 7}, "annotation 0: image 7"),
+        ({"bbox": [1]}, r"annotations\[0\]\.bbox"),
+    ],
+)
+def test_a_bad_annotation_is_named(tmp_path, annotation, message):
+    with pytest.raises(GuessWhatError, match=rf"instances\.json: .*{message}"):
+        read_scenes(instances(tmp_path, [annotation]))

@@ -1,0 +1,213 @@
+import csv
+import json
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pytest
+from matplotlib.figure import Figure
+from PIL import ImageColor
+
+from guesswhat.analysis.claims import judge
+from guesswhat.config.settings import DynamicSettings, ReportSettings
+from guesswhat.report.beyond import beyond_table, oracles_table
+from guesswhat.report.boxes import draw_boxes
+from guesswhat.report.build import write_report
+from guesswhat.report.language import measure_language
+from guesswhat.report.markup import csv_text, latex_text
+from guesswhat.report.plots import Plots
+from guesswhat.report.samples import choose_samples
+from guesswhat.report.tables import table1
+from guesswhat.report.verdicts import gather
+from tests.support.simulated import MARKUP, simulate, write_simulated_report
+from tests.support.tiny import make_game
+
+REAL_PICTURES = (46_794, 9_844, 9_899)
+
+
+def rows(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_table_1_gives_mean_spread_and_interval_beside_the_published_figure(report):
+    page = (report / "table1.md").read_text()
+    assert "| Chance |  | 25.00 |" in page
+    assert "| Supervised | 1 | 40.00 |  | 41.00 | 7.00 | 48.77 |\n" in page
+    # 4.303 * 2 / sqrt(3) = 4.97
+    assert "| REINFORCE | 3 | 52.00 ± 2.00 | 47.03 to 56.97 | 53.00 | 7.00 | 69.66 |\n" in page
+    assert "| Supervised | 40.00 | 39.00 | 38.00 | 37.00 |" in page
+    assert "| QGen, perplexity | 2.72 |" in page
+    assert "cannot be compared" in page
+    assert r"REINFORCE & 3 & 52.00 $\pm$ 2.00 & 47.03 to 56.97" in (report / "table1.tex").read_text()
+    assert json.loads((report / "metrics.json").read_text())["success"] == 72
+
+
+@pytest.mark.parametrize(
+    ("source", "pictures", "games", "last"),
+    [
+        ("guesswhat", REAL_PICTURES, 23_785, "-17.66"),
+        ("guesswhat", REAL_PICTURES, 23_115, "-17.66"),
+        ("guesswhat", REAL_PICTURES, 22_856, "69.66"),  # other games on the real pictures
+        ("guesswhat", (1_200, 250, 250), 23_785, "69.66"),
+        ("coco", REAL_PICTURES, 23_785, "69.66"),
+    ],
+)
+def test_published_figures_are_compared_on_the_real_set_alone(tmp_path, source, pictures, games, last):
+    stored, is_real = simulate(tmp_path, source, pictures, games=games), last == "-17.66"
+    [row] = [row for row in table1(stored) if row[0] == "REINFORCE"]
+    assert row[-1] == last
+    assert ("human" in stored.data) == is_real
+    Plots(stored)._validation("epoch", "", axes := Figure().subplots())
+    drawn = {
+        line.get_label(): list(line.get_ydata()) for line in axes.lines if "published" in line.get_label()
+    }
+    assert drawn == ({"REINFORCE, published": [56.49], "Dynamic-TPG, published": [52.04]} if is_real else {})
+
+
+@pytest.mark.slow
+def test_a_label_describes_the_data_everywhere_and_stays_text(tmp_path):
+    stored = replace(simulate(tmp_path / "stored", "guesswhat"), label="<i>our</i> $lab_games$ ^")
+    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    pages = {
+        file.name: file.read_text() for kind in ("md", "tex", "html") for file in tmp_path.glob(f"*.{kind}")
+    }
+    assert len(pages) == 8
+    assert [name for name, text in pages.items() if "<i>" in text or "_games" not in text] == []
+    assert "people's" not in pages["language.md"]
+
+
+def test_a_label_does_not_hide_that_games_are_scripted(tmp_path):
+    assert (
+        replace(simulate(tmp_path), label="My shelf").data
+        == "My shelf (COCO-format pictures, scripted games)"
+    )
+
+
+def test_the_report_says_what_it_is(report):
+    page = (report / "about.md").read_text()
+    for fact in ("12ab", "an abacus", "torch 9.9", "0, 1, 2;", "| rl.epochs | 3 | 80 |", "| oracle | 1.5 |"):
+        assert fact in page
+    assert "Left out: 3 crowd boxes. Kept: 2 huge pictures; 3 wide boxes." in page
+    assert "| features.weights | w.pth |" in page
+
+
+def test_every_page_and_table_says_that_the_games_are_scripted(report):
+    files = [*report.glob("*.md"), *report.glob("*.tex"), *report.glob("*.html"), *report.glob("tables/*")]
+    assert len(files) == 15
+    assert [file.name for file in files if "scripted games" not in file.read_text()] == []
+
+
+def test_the_verdicts_come_from_the_stored_results(report):
+    claims = {row["Claim"]: (row["Verdict"], row["Interval"]) for row in rows(report / "tables/claims.csv")}
+    # The differences are 20, 20.5 and 19.5, and t is 12.59: 12.59 * 0.5 / sqrt(3) = 3.63.
+    assert claims["Dynamic-TPG beats REINFORCE"] == ("holds", "16.37 to 23.63")
+    assert claims["Dynamic-TPG costs no more than REINFORCE"][0] == "does not hold"
+    assert claims["Our control: The Guesser alone makes less than half of RL's gain"] == (
+        "cannot tell",
+        "REINFORCE with QGen frozen was not run",
+    )
+
+
+@pytest.mark.parametrize(
+    ("lost", "reading"),
+    [
+        (1, "the gain carries over"),
+        (13, "mostly a private code"),
+        (19.9, "cannot tell"),
+        (25, "the gain vanishes: a private code"),
+    ],
+)
+def test_a_gain_is_read_against_the_other_oracle(tmp_path, lost, reading):
+    stored = simulate(tmp_path, lost=lost)
+    stored.methods["dynamic"] = DynamicSettings(guesser="belief")
+    assert oracles_table(stored)[-1][3:5] == ["REINFORCE", "20.00"]
+    assert oracles_table(stored)[-1][-1] == reading
+
+
+def test_a_method_beyond_the_paper_stands_below_table_1_and_in_no_claim(tmp_path):
+    stored = simulate(tmp_path)
+    stored.methods["dynamic"] = DynamicSettings(guesser="belief")
+    language = measure_language(stored, 0)
+    assert [row[0] for row in table1(stored)[-2:]] == ["Supervised", "REINFORCE"]
+    assert [row[0] for row in beyond_table(stored, language)[1:]] == [
+        "REINFORCE",
+        "Dynamic-TPG (not from the paper)",
+    ]
+    assert "dynamic" not in gather(stored, language)["success"]
+
+
+def test_runs_that_took_turns_tell_nothing_of_cost(tmp_path):
+    stored = simulate(tmp_path, alone=False)
+    claims = judge(gather(stored, measure_language(stored, 0)), {})
+    assert [claim.verdict for claim in claims if claim.key == "cost"] == ["cannot tell"]
+
+
+def test_language_is_measured_on_as_many_questions_as_the_smallest_corpus_has(tmp_path):
+    language = measure_language(simulate(tmp_path), 0)
+    assert language.drawn == 20  # the recorded games have one each, and the agents' six
+    assert language.measures["dynamic"][0]["question_diversity"] > 100 * 25 / 120
+
+
+def test_samples_take_each_outcome_in_turn_and_show_the_same_game_for_all(tmp_path):
+    stored = simulate(tmp_path)
+    samples = choose_samples(stored, ReportSettings(samples=17))
+    assert [sample.outcome for sample in samples] == ["win", "loss", "disagreement"] * 5 + [
+        "disagreement"
+    ] * 2
+    for sample in samples:
+        assert sample.outcome == ("win", "loss", "disagreement", "disagreement")[sample.game // 5]
+        firsts = [
+            f"{player} {sample.game}?" for player in ("recorded", "supervised 0", "reinforce 0", "dynamic 0")
+        ]
+        assert [column.dialogue[0][0] for column in sample.columns] == firsts
+    games = [[s.game for s in choose_samples(stored, ReportSettings(6, seed))] for seed in (0, 0, 1)]
+    assert games[0] == games[1] != games[2]
+
+
+def test_each_guess_is_boxed_on_its_object_and_none_hides_another():
+    image = draw_boxes(make_game(), None, [(1, "#0072B2"), (1, "#E69F00"), (0, "#009E73")])
+    left, right = ({c for _, c in image.crop((x, 0, x + 220, 300)).getcolors(9999)} for x in (0, 220))
+    blue, orange, green = map(ImageColor.getrgb, ("#0072B2", "#E69F00", "#009E73"))
+    assert (left & {blue, orange, green}, right & {blue, orange, green}) == ({green}, {blue, orange})
+
+
+def test_text_from_the_data_stays_text(report):
+    assert "<script" not in (report / "index.html").read_text()
+    markdown, latex = (report / "samples.md").read_text(), (report / "samples.tex").read_text()
+    for text in (r"\<script\>alert(1)\</script\>", r"a\|b", r"50% \_off\_"):
+        assert f"| {text} Yes |" in markdown
+        assert f"the target is {text} 1" in markdown
+    for text in (r"\textless{}script\textgreater{}", r"a\textbar{}b", r"50\% \_off\_"):
+        assert f"& {text}" in latex
+        assert f"the target is {text}" in latex
+    assert r"\input" not in latex
+    table = rows(report / "tables/samples.csv")
+    assert {"'=1+1", "a|b", MARKUP[0]} < {row["question"] for row in table}
+    assert not [cell for row in table for cell in row.values() if cell.startswith("=")]
+
+
+def test_a_formula_is_defused_and_a_negative_number_is_not():
+    assert [csv_text(text) for text in ("-1.5", "-1+A1", "@x", " +1")] == ["-1.5", "'-1+A1", "'@x", "' +1"]
+    assert latex_text("\\{}\n^~") == r"\textbackslash{}\{\} \textasciicircum{}\textasciitilde{}"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
+def test_the_latex_compiles(report, tmp_path):
+    body = "".join((report / name).read_text() for name in ("table1.tex", "samples.tex"))
+    document = (
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}\end{{document}}"
+    )
+    (tmp_path / "paper.tex").write_text(document)
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.slow
+def test_the_report_has_the_same_bytes_twice(report, tmp_path):
+    def content(folder):
+        files = (file for file in folder.rglob("*.*") if "stored" not in file.relative_to(folder).parts)
+        return {file.relative_to(folder): file.read_bytes() for file in files}
+
+    assert content(write_simulated_report(tmp_path)) == content(report)

@@ -1,0 +1,143 @@
+"""Interruptions, changing data, queues and remotes, through real DVC."""
+
+import json
+import shutil
+
+import pytest
+import torch
+
+from guesswhat.data.synthetic.scenes import generate_scenes
+from tests.support.project import ONE_METHOD, Project
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_killed_run_goes_on_to_the_same_bytes_but_not_with_another_rate(project):
+    before, again = project.results(), ("dvc", "repro", "--force", "--single-item", "rl@dynamic-0")
+    params = (project.folder / "params.yaml").read_text()
+    project.kill_at("epoch 1 of 3", *again)
+    project.set({"rl.lr": 1e-6})
+    assert "going on" not in project.kill_at("epoch 1 of 3", *again)
+    (project.folder / "params.yaml").write_text(params)
+    project.run(*again)
+    assert "rl@dynamic-0: going on after epoch" in project.log
+    if not torch.cuda.is_available():
+        assert project.results() == before
+    project.run("python", "-m", "stages.check")  # any stage sweeps up
+    assert len(list((project.folder / "data/progress").glob("rl-dynamic-*"))) == 1  # the other rate's
+
+
+@pytest.mark.full
+def test_a_pipeline_that_is_killed_in_every_stage_ends_with_the_same_bytes(warm, tmp_path):
+    project = warm.clone(tmp_path / "clone")
+    moments = [
+        "stages.download",
+        "train: 1120 games",
+        "oracle, epoch 2:",
+        "guesser, epoch 3:",
+        "qgen, epoch 2:",
+        "qgen, epoch 8:",
+        "rl@parallel-0, epoch 2",
+        "rl@dynamic-0, epoch 1",
+        "rl@plus-0, epoch 3",
+        "Scored single-0",
+        "The report is",
+    ]
+    log = "".join(project.kill_at(moment, "dvc", "repro") for moment in moments)
+    project.run("dvc", "repro")
+    for name in ("oracle", "guesser", "qgen", "rl@parallel-0", "rl@dynamic-0"):
+        assert f"{name}: going on after epoch" in log
+    assert log.count("Scored reinforce-0") == 1
+    if not torch.cuda.is_available():
+        assert project.results() == warm.results()
+    assert list((project.folder / "data/progress").iterdir()) == []
+
+
+def test_params_as_an_editor_saves_them_and_running_python_make_nothing_stale(project):
+    path = project.folder / "params.yaml"
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    project.run("python", "-m", "compileall", "-q", "guesswhat", "stages")
+    assert project.stages_run_by("repro") == set()
+    assert json.loads(project.run("dvc", "status", "--json")) == {}
+
+
+def test_a_saved_model_scores_the_same_in_a_new_process(project):
+    before = project.results()
+    project.run("dvc", "repro", "--force", "--single-item", "evaluate")
+    assert "Scored dynamic-0" in project.log
+    assert project.results() == before
+
+
+def test_a_change_under_the_same_data_path_is_noticed(tmp_path):
+    generate_scenes(tmp_path / "mine", 30, seed=0)
+    (tmp_path / "project").mkdir()
+    changes = {"data.source": "coco", "data.path": "../mine", "features.backbone": "resnet18.a1_in1k"}
+    project = Project.create(tmp_path / "project", changes)
+    project.run("dvc", "repro", "prepare")
+    project.commit()
+    assert project.stages_run_by("repro", "prepare") == {"check", "inputs"}
+    assert project.run("git", "status", "--porcelain") == ""
+    cached = {file.read_bytes() for file in (project.folder / ".dvc/cache").rglob("*") if file.is_file()}
+    assert (tmp_path / "mine/images.zip").read_bytes() not in cached
+
+    generate_scenes(tmp_path / "mine", 60, seed=1)
+    assert project.stages_run_by("repro", "prepare") == {"check", "inputs", "download", "prepare"}
+    assert project.json("data/games/summary.json")["splits"]["train"]["pictures"] == 42
+
+    (tmp_path / "mine/images.zip").unlink()
+    assert "60 pictures are missing" in project.run("dvc", "repro", "prepare", fails=True)
+    assert (project.folder / "data/faults.txt").read_text().count(": missing") == 60
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    """A finished project on a folder of the user's, which git ignores and the params name relatively."""
+    changes = {"data.source": "coco", "data.path": "data/mine", "features.backbone": "resnet18.a1_in1k"}
+    project = Project.create(tmp_path_factory.mktemp("own"), ONE_METHOD | changes)
+    generate_scenes(project.folder / "data/mine", 60, seed=0)
+    project.run("dvc", "repro")
+    project.commit()
+    return project
+
+
+def experiments(project):
+    [baseline] = [
+        row for row in json.loads(project.run("dvc", "exp", "show", "--json")) if row["experiments"]
+    ]
+    return {row["name"]: row["revs"][0]["data"] for row in baseline["experiments"]}
+
+
+@pytest.mark.full
+def test_an_experiment_in_a_copy_finds_the_users_data_and_retrains_no_more_than_it_must(own):
+    ran = own.stages_run_by("exp", "run", "--temp", "-n", "slow", "-S", "rl.lr=1e-6")
+    assert ran == {"check", "inputs", "rl@dynamic-0", "evaluate", "report", "agent"}
+    assert experiments(own)["slow"]["params"]["params.yaml"]["data"]["rl"]["lr"] == 1e-6
+    assert own.run("git", "status", "--porcelain") == ""
+
+
+@pytest.mark.full
+def test_two_queued_jobs_use_the_queued_code_and_their_own_progress(own):
+    source = own.folder / "guesswhat/report/build.py"
+    source.write_text(source.read_text().replace('"method": method,', '"method": "queued",'))
+    for name, epochs in (("short", 1), ("long", 4)):
+        own.run("dvc", "exp", "run", "--queue", "-n", name, "-S", f"rl.epochs={epochs}")
+    own.run("git", "checkout", ".")
+    own.run("dvc", "exp", "run", "--run-all", "--jobs", "2")
+    for name, epochs in (("short", 1), ("long", 4)):
+        assert experiments(own)[name]["metrics"]["reports/metrics.json"]["data"]["method"] == "queued"
+        log = own.run("dvc", "queue", "logs", name)
+        assert f"epoch 1 of {epochs}" in log
+        assert "Running stage 'download'" not in log
+    own.run("dvc", "queue", "stop")
+
+
+@pytest.mark.full
+def test_a_fresh_clone_pulls_the_results_and_retrains_nothing(own, tmp_path):
+    own.run("dvc", "remote", "add", "--local", "store", str(tmp_path / "store"))
+    own.run("dvc", "push", "--remote", "store")
+    clone = own.clone(tmp_path / "clone")
+    clone.run("dvc", "remote", "add", "--local", "--default", "store", str(tmp_path / "store"))
+    clone.run("dvc", "pull")
+    assert clone.results() == own.results()
+    shutil.copytree(own.folder / "data/mine", clone.folder / "data/mine", copy_function=shutil.copy)
+    assert clone.stages_run_by("repro") == {"check", "inputs"}

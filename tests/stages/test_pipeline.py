@@ -1,0 +1,332 @@
+"""The whole graph through real DVC, on the smoke preset."""
+
+import csv
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import guesswhat
+from guesswhat.config.params import load_methods
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.table import read_table, to_games
+from guesswhat.data.games.tensors import Games
+from guesswhat.data.sources.layouts import read_games
+from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.fast.choice import new_engine
+from stages.ablation import outcomes_folder
+from stages.common.progress import progress_folder
+from tests.support.files import fingerprint
+from tests.support.imports import ROOT
+from tests.support.project import BEFORE_RL, METHODS, Project, stages_in
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_second_repro_runs_nothing(project):
+    assert project.stages_run_by("repro") == set()
+    assert project.run("git", "status", "--porcelain") == ""
+
+
+def test_the_report_agrees_with_the_played_games(project):
+    runs = project.runs()
+    assert list(runs[0])[:4] == ["method", "seed", "games", "success"]
+    assert [run["method"] for run in runs] == ["supervised", *METHODS]
+    columns = "method,seed,epoch,games,valid_success,train_success,train_questions,entropy,loss,"
+    assert (project.folder / "reports/curves/rl.csv").read_text().startswith(columns)
+    recorded = to_games(read_table(project.folder / "data/games/test.parquet"))
+    table = (project.folder / "reports/table1.md").read_text()
+    for run in runs:
+        path = project.folder / f"data/evaluation/played/{run['method']}-0.test.jsonl.gz"
+        played = [game for _, game in read_games(path)]
+        assert [(g.id, g.objects, g.target) for g in played] == [
+            (g.id, g.objects, g.target) for g in recorded
+        ]
+        success = 100 * sum(game.status == "success" for game in played) / len(played)
+        assert (int(run["games"]), float(run["success"])) == (len(played), pytest.approx(success, abs=1e-4))
+        assert f"| {success:.2f} |" in table
+    metrics = project.json("reports/metrics.json")
+    assert (metrics["method"], metrics["success"]) == ("reinforce", float(runs[1]["success"]))
+
+
+def test_one_seed_settles_nothing(project):
+    with (project.folder / "reports/tables/claims.csv").open() as file:
+        claims = list(csv.DictReader(file))
+    assert {(claim["Verdict"], claim["Interval"]) for claim in claims} == {
+        ("cannot tell", "one seed"),
+        ("cannot tell", "REINFORCE with as many games was not run"),
+        ("cannot tell", "REINFORCE with QGen frozen was not run"),
+    }
+    assert "| rl.epochs | 3 | 80 |" in (project.folder / "reports/about.md").read_text()
+
+
+def test_the_checkpoint_tested_is_the_best_on_validation(project):
+    for run in project.runs()[1:]:
+        epochs = project.json(f"data/runs/{run['method']}/0/curve.json")["epochs"][1:]
+        assert float(run["valid_success"]) == pytest.approx(max(e["valid_success"] for e in epochs), abs=1e-4)
+
+
+def exported_success(project):
+    data = project.folder / "data"
+    agent = guesswhat.load_agent(str(data / "agent"))
+    games, features = (
+        Games.load(data / "games", "test", agent._vocabulary),
+        Features.load(data / "features.safetensors"),
+    )
+    engine = new_engine(agent._players, agent._rules, search=agent._search)
+    return 100 * float(engine.play(Batch.of(games, features, torch.device("cpu"))).won.double().mean())
+
+
+def test_the_exported_agent_scores_what_the_report_says(project):
+    assert guesswhat.load_agent(project.folder / "data/agent").card["method"] == "reinforce"
+    assert exported_success(project) == pytest.approx(
+        project.json("reports/metrics.json")["success"], abs=1e-4
+    )
+
+
+def test_dvc_shows_the_metrics_and_the_plots(project):
+    assert "table1.dynamic" in project.run("dvc", "metrics", "show")
+    plots = json.loads(project.run("dvc", "plots", "show", "--json"))
+    assert not plots.get("errors")
+    assert {"Oracle", "Guesser", "QGen", "reports/success.png"} < set(plots["data"])
+    points = plots["data"]["Validation success in RL"][0]["content"]["data"]["values"]
+    assert {point["method"] for point in points} == set(METHODS)
+
+
+def test_a_warm_experiment_on_the_method_retrains_nothing(project):
+    [dynamic] = [run for run in project.runs() if run["method"] == "dynamic"]
+    assert project.stages_run_by("exp", "run", "-n", "tried", "-S", "method=dynamic") == {
+        "check",
+        "report",
+        "agent",
+    }
+    metrics = project.json("reports/metrics.json")
+    assert (metrics["method"], metrics["success"]) == ("dynamic", float(dynamic["success"]))
+    assert project.json("data/agent/agent.json")["method"] == "dynamic"
+    [row] = [
+        line for line in project.run("dvc", "exp", "show", "--csv").splitlines() if line.startswith("tried")
+    ]
+    assert f",dynamic,{metrics['success']}," in row
+
+
+def test_plus_is_exported_and_stands_below_table_1(project):
+    assert project.stages_run_by("exp", "run", "-S", "method=plus") == {"check", "report", "agent"}
+    assert exported_success(project) == pytest.approx(float(project.runs()[-1]["success"]), abs=1e-4)
+    table1, beyond, *_ = (project.folder / "reports/table1.md").read_text().split("\n## ")
+    [row] = [line for line in beyond.splitlines() if line.startswith("| plus (not from the paper) |")]
+    assert ("plus" in table1, row.split(" | ")[5]) == (False, "0.00")  # no game has a repeat
+    assert any(run["success"] != run["other_oracle_success"] for run in project.runs())
+
+
+@pytest.mark.full
+def test_the_controls_run_as_the_docs_say(project):
+    params = project.folder / "params.yaml"
+    params.write_text(re.sub(r"# (\S+: \{schedule)", r"\1", params.read_text()))
+    ran = project.stages_run_by("repro")
+    assert ran == {"check", "rl@reinforce-twice-0", "rl@guesser-only-0", "evaluate", "report"}
+    assert "was not run" not in (project.folder / "reports/claims.md").read_text()
+    files = project.results()
+    for name, is_same in (("qgen", True), ("guesser", False)):
+        paths = (
+            Path(f"data/{folder}/{name}.safetensors") for folder in ("runs/guesser-only/0", f"models/{name}")
+        )
+        assert (len({files[path] for path in paths}) == 1) == is_same
+    for control in ("reinforce-twice", "guesser-only"):  # DVC leaves the outputs of deleted stages
+        shutil.rmtree(project.folder / "data/runs" / control)
+        (project.folder / f"data/timings/rl-{control}-0.json").unlink()
+
+
+@pytest.mark.full
+def test_the_ablation_runs_its_entries(project, tmp_path):
+    (tmp_path / "entries.yaml").write_text("again: {schedule: single, tau: 1}")
+    table = project.run("python", "-m", "stages.ablation", str(tmp_path / "entries.yaml"))
+    assert f"| again | {float(project.runs()[1]['valid_success']):.1f} |" in table
+    assert len(load_methods(ROOT / "docs/ablation.yaml")) > 5
+
+
+def test_changing_dynamics_temperature_retrains_dynamic_alone(project):
+    project.set({"methods.dynamic.tau_max": 4.0})
+    assert project.stages_run_by("repro") == {"check", "rl@dynamic-0", "evaluate", "report"}
+
+
+def test_changing_report_code_retrains_nothing(project):
+    with (project.folder / "guesswhat/report/tables.py").open("a") as file:
+        file.write("# changed\n")
+    assert project.stages_run_by("repro") == {"report"}
+    assert project.run("git", "status", "--porcelain", "reports") == ""  # and it wrote the same bytes
+
+
+def test_the_device_and_the_workers_retrain_nothing(project):
+    project.set({"device": "cpu", "workers": 0})
+    assert project.stages_run_by("repro") == {"check"}
+
+
+def test_a_label_reaches_the_report_and_the_agent_and_retrains_nothing(project):
+    assert project.stages_run_by("exp", "run", "-S", "data.label=Shapes") == {"check", "report", "agent"}
+    for name in ("reports/metrics.json", "data/agent/agent.json"):
+        assert project.json(name)["data"] == "Shapes (generated scenes, scripted games)"
+
+
+def test_a_mistyped_method_stops_a_fresh_clone_at_the_check(tmp_path):
+    output = Project.create(tmp_path).run("dvc", "exp", "run", "-S", "method=dynamc", fails=True)
+    assert stages_in(output) == {"check"}
+    assert "method: 'dynamc' is not allowed; use one of reinforce, single, parallel, dynamic" in output
+    assert "Traceback" not in output
+
+
+def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
+    project = warm.clone(tmp_path / "un clône à part")
+    project.environment["PYTHONHASHSEED"] = "1"
+    project.set({"workers": 0})
+    ran = project.stages_run_by("exp", "run", "-S", "method=dynamic", "agent")
+    assert ran == BEFORE_RL - {"other_oracle"} | {"rl@dynamic-0", "agent"}
+    project.run("dvc", "exp", "run", "-S", "method=dynamic")
+    assert project.json("reports/metrics.json")["method"] == "dynamic"
+    project.run("dvc", "exp", "run", "-S", "method=reinforce")
+    if not torch.cuda.is_available():
+        assert project.results() == warm.results()
+
+
+def test_launched_runs_are_adopted_if_nothing_changed_and_equal_the_stages_own(project):
+    project.set({"methods.single.tau": 2.0, "methods.parallel.taus": [1.0, 2.0]})
+    assert "Training 2 runs, up to 2 at once" in project.run("python", "-m", "stages.launch", "--jobs", "2")
+    project.set({"methods.parallel.taus": [1.0, 3.0]})
+    output = project.run("dvc", "repro", "rl")
+    assert stages_in(output) == {"check", "rl@single-0", "rl@parallel-0"}
+    assert re.findall(r"Adopted data/progress/rl-(\w+)", output) == ["single"]
+    assert "Training 0 runs" in project.run("python", "-m", "stages.launch")
+
+    adopted = (project.folder / "data/runs/single/0/qgen.safetensors").read_bytes()
+    assert "Adopted" not in project.run("dvc", "repro", "--force", "--single-item", "rl@single-0")
+    if not torch.cuda.is_available():
+        assert (project.folder / "data/runs/single/0/qgen.safetensors").read_bytes() == adopted
+
+
+@pytest.mark.parametrize(
+    "file", ["guesswhat/tempering.py", "guesswhat/config/settings.py", "data/games/summary.json"]
+)
+def test_saved_progress_is_not_for_other_code_or_inputs(project, monkeypatch, file):
+    monkeypatch.chdir(project.folder)
+    before, content = progress_folder("rl", "single", 0), Path(file).read_bytes()
+    Path(file).write_bytes(content + b"\n")
+    changed = progress_folder("rl", "single", 0)
+    Path(file).write_bytes(content)
+    assert changed != before == progress_folder("rl", "single", 0)
+
+
+@pytest.mark.parametrize(
+    "file", ["guesswhat/studies/ablation.py", "stages/ablation.py", "guesswhat/selfplay/rollout.py"]
+)
+def test_the_ablations_outcomes_are_not_for_other_code(project, monkeypatch, file):
+    monkeypatch.chdir(project.folder)
+    before = outcomes_folder()
+    Path(file).write_bytes(Path(file).read_bytes() + b"\n")
+    assert outcomes_folder() != before
+
+
+def test_what_python_and_editors_leave_in_a_folder_of_code_makes_nothing_stale(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    before = progress_folder("rl", "single", 0)
+    for name in (
+        "__pycache__/other.pyc",
+        ".rollout.py.swp",
+        "rollout.py~",
+        ".DS_Store",
+        ".ipynb_checkpoints/a.py",
+    ):
+        (file := Path("guesswhat/selfplay", name)).parent.mkdir(exist_ok=True)
+        file.write_text("litter")
+    assert (project.run("dvc", "status", "--json").strip(), progress_folder("rl", "single", 0)) == (
+        "{}",
+        before,
+    )
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["qgen.no_repeats=true", "guesser.stop_at=0.5"],
+        pytest.param(["game.decoding.no_repeats=true", "game.decoding.stop_at=0.5"], marks=pytest.mark.full),
+    ],
+)
+def test_rules_of_decoding_repeat_no_pretraining_and_reach_the_agent(project, changes):
+    ran = project.stages_run_by("exp", "run", *(f"-S{change}" for change in changes), "agent")
+    assert ran == {"check", "rl@reinforce-0", "agent"}
+    rules = guesswhat.load_agent(project.folder / "data/agent")._rules
+    assert (rules.decoding.no_repeats, rules.decoding.stop_at) == (True, 0.5)
+
+
+@pytest.mark.full
+def test_a_new_entry_in_methods_is_a_new_row(tmp_path):
+    methods = {"hot": {"schedule": "single", "tau": 2}}
+    project = Project.create(tmp_path, {"methods": methods, "method": "hot", "seeds": [4, 7]})
+    project.run("dvc", "repro")
+    runs = project.runs()[1:]
+    assert [(run["method"], run["seed"]) for run in runs] == [("hot", "4"), ("hot", "7")]
+    assert "hot,7,3," in (project.folder / "reports/curves/rl.csv").read_text()
+    assert "| hot | 2 |" in (project.folder / "reports/table1.md").read_text()
+    best = max(runs, key=lambda run: float(run["valid_success"]))
+    assert project.json("data/agent/agent.json")["seed"] == int(best["seed"])
+
+
+@pytest.mark.parametrize(
+    ("decoder", "more"),
+    [
+        ("bidirectional", []),
+        pytest.param(
+            "bidirectional", ["-S", "qgen.second_pass=2", "-S", "evaluate.beam=3"], marks=pytest.mark.full
+        ),
+        pytest.param("right-to-left", [], marks=pytest.mark.full),
+    ],
+)
+def test_another_decoder_runs_to_the_report_and_retrains_neither_oracle_nor_guesser(project, decoder, more):
+    ran = project.stages_run_by("exp", "run", "-S", f"qgen.decoder={decoder}", *more)
+    assert ran == {"check", "qgen", *(f"rl@{method}-0" for method in METHODS), "evaluate", "report", "agent"}
+    assert ("| QGen, perplexity |  |" in (project.folder / "reports/table1.md").read_text()) == (
+        decoder == "bidirectional"
+    )
+    assert exported_success(project) == pytest.approx(
+        project.json("reports/metrics.json")["success"], abs=1e-4
+    )
+
+
+@pytest.mark.full
+def test_the_study_plays_the_projects_games(project, tmp_path):
+    project.run("python", "-m", "stages.study", "--epochs", "3", "--out", str(tmp_path))
+    with (tmp_path / "decoders.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert len({(row["decoder"], row["beam"]) for row in rows}) == 8
+    assert any(row["before_rl"] != row["after_rl"] for row in rows)
+    assert "scripted games" in (tmp_path / "decoders.md").read_text()
+
+
+@pytest.mark.full
+def test_the_earlier_models_run_to_the_report(project):
+    ran = project.stages_run_by("exp", "run", "-S", "qgen.model=lstm", "-S", "guesser.model=lstm")
+    assert ran & BEFORE_RL == {"check", "qgen", "guesser", "belief"}
+    assert "| qgen.model | lstm | seq2seq |" in (project.folder / "reports/about.md").read_text()
+    players = guesswhat.load_agent(project.folder / "data/agent")._players
+    assert [type(player).__name__ for player in players] == ["Oracle", "LstmQGen", "LstmGuesser"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("folder", "source", "backbone", "games"),
+    [
+        ("games-with-photos", "guesswhat", "resnet50.a1_in1k", 2),
+        ("games", "guesswhat", "none", 17),
+        ("coco", "coco", "resnet50.a1_in1k", 832),
+    ],
+)
+def test_real_files_run_to_the_report(tmp_path, real_data, folder, source, backbone, games):
+    before = fingerprint(real_data / folder)
+    changes = {"data.source": source, "data.path": str(real_data / folder), "features.backbone": backbone}
+    project = Project.create(tmp_path, changes)
+    project.run("dvc", "repro")
+    assert [int(run["games"]) for run in project.runs()] == [games] * 6
+    assert Features.load(tmp_path / "data/features.safetensors").size == (0 if backbone == "none" else 2048)
+    assert len(list((tmp_path / "reports/samples").iterdir())) == min(games, 9)
+    assert fingerprint(real_data / folder) == before

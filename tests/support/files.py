@@ -1,0 +1,46 @@
+"""Raw files, as a user would have them."""
+
+import gzip
+import hashlib
+import io
+import json
+import zipfile
+
+from PIL import Image
+
+from guesswhat.data.games.records import SPLITS
+from guesswhat.data.sources.layouts import layout_a
+
+
+def write_lines(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(gzip.compress("".join(json.dumps(record) + "\n" for record in records).encode()))
+    return path
+
+
+def write_dataset(folder, splits):
+    for split, games in zip(SPLITS, splits, strict=True):
+        write_lines(folder / f"guesswhat.{split}.jsonl.gz", map(layout_a, games))
+    return folder
+
+
+def jpeg(shade):
+    content = io.BytesIO()
+    Image.new("RGB", (200, 100), (shade, shade, shade)).save(content, "JPEG")
+    return content.getvalue()
+
+
+def zipped(members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
+def fingerprint(folder):
+    """Return what would show any change to a folder."""
+    return {
+        path: (path.stat().st_mtime_ns, path.is_file() and hashlib.sha256(path.read_bytes()).digest())
+        for path in [folder, *folder.rglob("*")]
+    }

@@ -1,0 +1,128 @@
+"""A copy of the project in a git repository of its own, driven through real DVC."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from guesswhat.presets import apply_preset
+from guesswhat.storage.formats import sha256
+from tests.support.imports import ROOT
+
+METHODS = ["reinforce", "single", "parallel", "dynamic", "plus"]
+BEFORE_RL = {
+    "check",
+    "inputs",
+    "download",
+    "prepare",
+    "features",
+    "oracle",
+    "guesser",
+    "qgen",
+    "belief",
+    "other_oracle",
+}
+ONE_METHOD = {
+    "methods": {
+        "dynamic": {"schedule": "dynamic", "tau_min": 0.5, "tau_max": 1.5, "tfidf_min": 0, "tfidf_max": 8}
+    },
+    "method": "dynamic",
+}
+
+
+def set_params(path, changes):
+    yaml = YAML()
+    content = yaml.load(path)
+    for key, value in changes.items():
+        *parents, name = key.split(".")
+        section = content
+        for parent in parents:
+            section = section[parent]
+        section[name] = value
+    yaml.dump(content, path)
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = os.environ | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "DVC_SITE_CACHE_DIR": str(self.folder / ".dvc/tmp/site"),
+            "PYTHONHASHSEED": "0",
+            **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
+            **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
+        }
+
+    @classmethod
+    def create(cls, folder, changes=None):
+        self = cls(folder)
+        for name in ("guesswhat", "stages"):
+            shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+        for name in ("params.yaml", "dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
+            (folder / name).parent.mkdir(exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+        apply_preset("smoke", folder / "params.yaml")
+        self.set(changes or {})
+        self.run("git", "init", "--quiet")
+        self.commit()
+        return self
+
+    def clone(self, folder):
+        """Return a fresh clone: it has dvc.lock and the reports, but no data and no cache."""
+        self.run("git", "clone", "--quiet", ".", str(folder))
+        return Project(folder)
+
+    def run(self, *command, fails=False):
+        done = subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True)
+        assert bool(done.returncode) == fails, done.stdout + done.stderr
+        self.log = done.stdout + done.stderr
+        return self.log if fails else done.stdout
+
+    def kill_at(self, text, *command):
+        """Run a command, and SIGKILL it and its children once it has printed `text`."""
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        with subprocess.Popen(
+            command, cwd=self.folder, env=self.environment, start_new_session=True, **pipes
+        ) as job:
+            printed = []
+            for line in job.stdout:
+                printed.append(line)
+                if text in line:
+                    os.killpg(job.pid, signal.SIGKILL)
+                    return "".join(printed)
+        raise AssertionError(f"{text!r} was never printed:\n{''.join(printed)}")
+
+    def results(self):
+        """Return the hash of every output but those that hold timings."""
+        folders = ("data/games", "data/models", "data/runs", "data/evaluation", "data/agent", "reports")
+        files = [file for folder in folders for file in (self.folder / folder).rglob("*") if file.is_file()]
+        timed = ("index.html", "about.md", "claims.md", "claims.csv")
+        return {file.relative_to(self.folder): sha256(file) for file in files if file.name not in timed}
+
+    def stages_run_by(self, *arguments):
+        return stages_in(self.run("dvc", *arguments))
+
+    def commit(self):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--quiet", "--message", "test")
+
+    def set(self, changes):
+        set_params(self.folder / "params.yaml", changes)
+
+    def json(self, name):
+        return json.loads((self.folder / name).read_text())
+
+    def runs(self):
+        with (self.folder / "reports/runs.csv").open() as file:
+            return list(csv.DictReader(file))
+
+
+def stages_in(output):
+    return set(re.findall(r"Running stage '(.+)':", output))

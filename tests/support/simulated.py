@@ -1,0 +1,100 @@
+"""Stored results that no model made, for tests of the report."""
+
+import gzip
+import json
+
+from guesswhat.config.settings import DynamicSettings, ReportSettings, SingleSettings
+from guesswhat.data.games.table import split_path, write_table
+from guesswhat.data.sources.layouts import layout_a
+from guesswhat.report.build import write_report
+from guesswhat.report.stored import Stored
+from guesswhat.storage.curve import Curve
+from guesswhat.storage.formats import write_json
+from guesswhat.storage.results import Results, Run, played_path
+from guesswhat.storage.timing import Timing
+from tests.support.tiny import VOCABULARY, make_game
+
+MARKUP = ["<script>alert(1)</script>", "a|b", "=1+1", "50% _off_", r"[x] \input{y} & $z$ #1"]
+SUCCESS = {"supervised": [40.0], "reinforce": [50.0, 52.0, 54.0], "dynamic": [70.0, 72.5, 73.5]}
+SPLIT = {"games": 20, "pictures": 5, "questions": 9, "status": {"success": 7}, "chance": 25.0}
+SPLIT |= {"odd": {"wide boxes": 1}, "games_without_questions": 0}
+
+
+def game(number, dialogue, status="success"):
+    plain = make_game(number, dialogue=dialogue, status=status)
+    return plain._replace(objects=[o._replace(category=MARKUP[number % 5]) for o in plain.objects])
+
+
+def wins(method, number):
+    """All win games 0 to 4, and lose games 5 to 9. Dynamic alone wins the rest."""
+    return number < 5 or (number >= 10 and method == "dynamic")
+
+
+def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, games=20):
+    runs = [
+        Run(
+            method,
+            seed,
+            20,
+            success,
+            success + 1,
+            7.0,
+            success - 1,
+            success - 2,
+            success - 3,
+            success - lost * (method == "dynamic"),
+            [10.0, success],
+        )
+        for method, values in SUCCESS.items()
+        for seed, success in enumerate(values)
+    ]
+    for run in runs:
+        lines = []
+        for n in range(20):
+            won = wins(run.method, n)
+            dialogue = [(f"{run.method} {run.seed} {n}?", "No"), *((text, "Yes") for text in MARKUP)]
+            played = layout_a(game(n, dialogue, "success" if won else "failure"))
+            lines.append(json.dumps(played | {"guess_object_id": 10 if won else 11}))
+        path = played_path(folder, run.method, run.seed)
+        path.parent.mkdir(exist_ok=True, parents=True)
+        path.write_bytes(gzip.compress("\n".join(lines).encode()))
+    models = {"oracle": {"accuracy": 90.0}, "guesser": {}, "qgen": {"loss": 1.0}}
+    Results(runs, models, "none", [[5, 1, 0], [2, 7, 0], [0, 0, 0]], {"games": 4, "chance": 20.0}).save(
+        folder
+    )
+    write_table(split_path(folder, "test"), [game(n, [(f"recorded {n}?", "Yes")]) for n in range(20)])
+    VOCABULARY.save(folder / "vocabulary.json")
+    splits = {
+        s: SPLIT | {"pictures": n, "games": games}
+        for s, n in zip(("train", "valid", "test"), pictures, strict=True)
+    }
+    summary = {"source": source, "sha256": {"a.json": "12ab"}, "super_categories": [], "words": 14}
+    write_json(
+        folder / "summary.json",
+        "summary",
+        summary | {"splits": splits, "left_out": {"crowd boxes": 3} if source == "coco" else {}},
+    )
+    measures = ("epoch", "games", "train_loss", "valid_loss", "valid_success", "entropy")
+    curve = Curve([dict.fromkeys(measures, 1)], 1)
+    hot = Curve(
+        [curve.epochs[0] | {"mean_tau": 1, "highest_tau": 1}], 1, temperatures=[1.0] * len(VOCABULARY.words)
+    )
+    keys = [(run.method, run.seed) for run in runs[1:]]
+    seconds = dict(zip(keys, (10, 11, 12, 20, 22.2, 23.8), strict=True))
+    return Stored(
+        games=folder,
+        evaluation=folder,
+        pictures=None,
+        odd_pictures={"huge pictures": 2},
+        methods={"reinforce": SingleSettings(tau=1), "dynamic": DynamicSettings()},
+        differences=[("rl.epochs", 3, 80), ("features.weights", "/home/me/w.pth", None)],
+        pretraining=dict.fromkeys(("oracle", "guesser", "qgen"), curve),
+        rl={key: hot if key[0] == "dynamic" else curve for key in keys},
+        timings={"oracle": Timing(1.5, "an abacus", {"torch": "9.9"})},
+        rl_timings={key: Timing(seconds[key], "an abacus", {"torch": "9.9"}, alone) for key in keys},
+    )
+
+
+def write_simulated_report(folder):
+    write_report(simulate(folder / "stored"), "dynamic", ReportSettings(samples=14), folder)
+    return folder

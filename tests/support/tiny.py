@@ -1,0 +1,105 @@
+"""Small players and games, for tests of the mathematics."""
+
+from dataclasses import replace
+
+import torch
+
+from guesswhat.config.settings import (
+    DecodingSettings,
+    GameSettings,
+    GuesserSettings,
+    OracleSettings,
+    QGenSettings,
+)
+from guesswhat.data.games.records import Game, Object, Picture
+from guesswhat.data.games.table import to_table
+from guesswhat.data.games.tensors import Games, Objects
+from guesswhat.data.games.vocabulary import MARK, PAD, SPECIAL, STOP, Vocabulary
+from guesswhat.models.common.base import Sizes
+from guesswhat.models.guesser.kinds import new_guesser
+from guesswhat.models.oracle import Oracle
+from guesswhat.models.qgen.kinds import new_qgen
+from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.players import Players
+
+VOCABULARY = Vocabulary([*SPECIAL, "is", "it", "a", "cat", "dog", "left"], ["<unk>", "cat", "dog"])
+SIZES = Sizes.of(VOCABULARY, features=5)
+RULES = GameSettings(max_questions=4, max_words=5)
+
+
+def with_decoding(**rules):
+    return replace(RULES, decoding=DecodingSettings(**rules))
+
+
+def make_players(sizes=SIZES, seed=0, guesser="memory", **qgen):
+    """Untrained players whose questions and dialogues vary in length, and whose answers vary."""
+    torch.manual_seed(seed)
+    common = {"word_size": 6, "hidden_size": 8}
+    players = Players(
+        Oracle(OracleSettings(**common, object_size=4, mlp_size=16), sizes),
+        new_qgen(QGenSettings(**common, **qgen), sizes),
+        new_guesser(GuesserSettings(**common, object_size=4, model=guesser), sizes),
+    )
+    with torch.no_grad():
+        for player in players:
+            player.eval()
+            for weights in player.parameters():
+                weights *= 2
+        players.qgen.output.weight *= 3
+        (players.qgen.lstm if qgen.get("model") == "lstm" else players.qgen.decoder).weight_hh_l0 *= 3
+        players.qgen.output.bias.zero_()
+        players.qgen.output.bias[MARK] = torch.tensor(sizes.words / 5).log()
+        players.qgen.output.bias[STOP] = torch.tensor(sizes.words / 30).log()
+        if qgen.get("decoder") == "bidirectional":
+            players.qgen.back_output.weight *= 3
+            players.qgen.back_output.bias.copy_(players.qgen.output.bias)
+    return players
+
+
+def make_batch(games=12, device="cpu"):
+    generator = torch.Generator().manual_seed(1)
+    counts = torch.randint(3, 6, (games, 1), generator=generator)
+    objects = (
+        torch.randn(games, 5, 8, generator=generator),
+        torch.randint(3, (games, 5), generator=generator),
+        torch.arange(5) < counts,
+    )
+    return Batch(
+        torch.randn(games, SIZES.features, generator=generator).to(device),
+        Objects(*(column.to(device) for column in objects)),
+        torch.randint(3, (games,), generator=generator).to(device),
+    )
+
+
+def make_game(game_id=1, picture=1, dialogue=(("Is it a cat?", "Yes"),), target=0, status="success"):
+    objects = [
+        Object(10, "cat", 17, (0, 0, 50, 25)),
+        Object(11, "dog", 18, (100, 50, 100, 50)),
+        Object(12, "dog", 18, (20, 60, 10, 10)),
+    ]
+    questions, answers = [q for q, _ in dialogue], [a for _, a in dialogue]
+    image = Picture(picture, f"COCO_train2014_{picture:012}.jpg", 200, 100)
+    return Game(game_id, status, image, objects, target, questions, answers)
+
+
+def as_tensors(games):
+    return Games.from_table(to_table(games), VOCABULARY)
+
+
+class Recorder:
+    """Keeps what an engine last played to learn from."""
+
+    def __init__(self, engine):
+        self.play, engine.rollout = engine.rollout, self
+
+    def __call__(self, batch, sampler):
+        self.last = self.play(batch, sampler)
+        return self.last
+
+
+def spoken(words):
+    return [word for word in words.flatten().tolist() if word != PAD]
+
+
+def gradients(players):
+    return [weights.grad.clone() for player in players[1:] for weights in player.parameters()]
