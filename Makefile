@@ -1,12 +1,23 @@
 PYTHON ?= python3
-VENV := $(CURDIR)/.venv
-export PATH := $(VENV)/bin:$(PATH)
+USER_PATH := $(PATH)
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+VERSION := -c 'import sys; print(*sys.version_info[:2], sep=".")'
 
-.PHONY: install reproduce lint test test-quick test-full benchmark benchmark-gpu
+.PHONY: check-python install reproduce lint test test-quick test-full benchmark benchmark-gpu
 
 install: .venv/installed
 
-.venv/installed: requirements.txt pyproject.toml
+# A .venv works only with the version of Python that made it.
+check-python:
+	@wanted=$$(PATH="$(USER_PATH)" $(PYTHON) $(VERSION)) || exit 1; \
+	case $$wanted in 2.*|3.?|3.10) \
+		echo "$(PYTHON) is Python $$wanted, and 3.11 or later is needed. Name one: make PYTHON=python3.12"; exit 1;; \
+	esac; \
+	test ! -e .venv || { test -d .venv/lib/python$$wanted && test "$$(.venv/bin/python $(VERSION))" = $$wanted; } || { \
+		echo ".venv was not made by this Python ($(PYTHON), $$wanted), or no longer runs."; \
+		echo "Delete it, or name the Python that made it: make PYTHON=..."; exit 1; }
+
+.venv/installed: requirements.txt pyproject.toml | check-python
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --constraint requirements.txt --editable '.[dev]'
 	touch $@

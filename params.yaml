@@ -34,7 +34,7 @@ methods:  # one row of Table 1 each. A new entry is a new row
       lr: 0.0003  # QGen's rate
       guesser_lr: 0.003  # the Guesser's rate
       batch_size: 16  # games per update
-    beyond: {belief: null, no_repeats: null, stop_at: null, optimizer: null, lr: null, guesser_lr: null, batch_size: null}  # their older names
+    beyond: {belief: unset, no_repeats: unset, stop_at: unset, optimizer: unset, lr: unset, guesser_lr: unset, batch_size: unset}  # their older names
   # The report's two controls. `freeze` is qgen or guesser, and any entry can have it.
   # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
   # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}

@@ -109,13 +109,13 @@ def play(terminal: bool, host: str, port: int, save: Path) -> None:
         raise GuessWhatError(f"--save: {save} would not be gzipped; name a .jsonl file")
     from guesswhat.play.project import TrainedProject  # torch takes seconds to import
 
-    arena = TrainedProject(Path(), save)
+    project = TrainedProject(Path(), save)
     if terminal:
         from guesswhat.play.terminal import play_in_terminal
 
-        return play_in_terminal(arena)
+        return play_in_terminal(project)
     from guesswhat.play.server import listen
 
-    server = listen(arena, host, port)
+    server = listen(project, host, port)
     click.echo(f"Play at http://{host}:{server.port}/ (Ctrl-C ends it)")
     server.serve_forever()

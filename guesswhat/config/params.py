@@ -46,7 +46,9 @@ def load_params(path: Path = paths.PARAMS) -> Params:
     content = read_yaml(path)
     old_content = take_old_keys(content)
     params, old = _parse_all(path, (Params, content), (OldKeys, old_content))
-    params = replace(params, game=old.applied_to_game(params.game), methods=old.applied_to(params.methods))
+    params = replace(
+        params, game=old.applied_to_game(params.game), methods=old.applied_to(params.methods, old_content)
+    )
     _refuse(path, list(_conflicts(params)))
     return params
 
@@ -56,7 +58,7 @@ def load_methods(path: Path) -> dict[str, settings.MethodSettings]:
     content = read_yaml(path)
     old_content = take_old_keys({"methods": content})
     methods, old = _parse_all(path, (dict[str, settings.MethodSettings], content), (OldKeys, old_content))
-    return dict(old.applied_to(methods))
+    return dict(old.applied_to(methods, old_content))
 
 
 def _parse_all(path: Path, *parts: tuple[Any, dict[str, Any]]) -> list[Any]:

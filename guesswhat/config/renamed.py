@@ -1,6 +1,7 @@
-"""The older names of some keys of params.yaml. They keep working; null means that one is not set."""
+"""The older names of some keys of params.yaml. They keep working."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from guesswhat.config.schema import optional
@@ -12,17 +13,20 @@ from guesswhat.config.settings import (
     OptimizerSettings,
 )
 
+# `dvc exp run -S` sets only keys that params.yaml has, so the file lists those of `beyond` with this value.
+UNSET = "unset"
+
 
 @dataclass(frozen=True)
 class _Beyond(OptimizerSettings):
     """An entry's `beyond`, which is now its `guesser`, `decoding` and `rl`. A value that is set here wins."""
 
-    belief: bool | None = optional(None)
-    no_repeats: bool | None = optional(None)
+    belief: bool = optional(False)
+    no_repeats: bool = optional(False)
     stop_at: Chance | None = optional(None)
 
-    def applied_to(self, method: MethodSettings) -> MethodSettings:
-        given = {name: value for name, value in asdict(self).items() if value is not None}
+    def applied_to(self, method: MethodSettings, keys: Iterable[str]) -> MethodSettings:
+        given = {name: getattr(self, name) for name in keys}
         changes: dict[str, Any] = {"guesser": "belief" if self.belief else None} if "belief" in given else {}
         for section, kind in (("decoding", DecodingSettings), ("rl", OptimizerSettings)):
             if own := {each.name: given[each.name] for each in fields(kind) if each.name in given}:
@@ -57,9 +61,12 @@ class OldKeys:
         old = DecodingSettings(bool(self.qgen.no_repeats), self.guesser.stop_at)
         return replace(game, decoding=game.decoding.plus(old))
 
-    def applied_to(self, methods: dict[str, MethodSettings]) -> dict[str, MethodSettings]:
+    def applied_to(
+        self, methods: dict[str, MethodSettings], content: dict[str, Any]
+    ) -> dict[str, MethodSettings]:
+        """`content` is what these keys were parsed from. It tells a null from a key that is left out."""
         return methods | {
-            name: entry.beyond.applied_to(methods[name])
+            name: entry.beyond.applied_to(methods[name], content["methods"][name]["beyond"])
             for name, entry in (self.methods or {}).items()
             if entry.beyond
         }
@@ -72,7 +79,9 @@ def take_old_keys(content: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(section := sections.get(name), dict):
             return {key: None}
         sections[name] = {other: value for other, value in section.items() if other != key}  # may be an alias
-        return {key: section.get(key)}
+        if isinstance(value := section.get(key), dict):
+            value = {inner: given for inner, given in value.items() if given != UNSET} or None
+        return {key: value}
 
     methods = content["methods"] if isinstance(content.get("methods"), dict) else {}
     return {

@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from guesswhat.config import settings
-from guesswhat.config.renamed import older_name
+from guesswhat.config.renamed import UNSET, older_name
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.storage.formats import replacing
 
@@ -73,7 +73,7 @@ def apply_preset(name: str, path: Path) -> list[str]:
     content = read_yaml(path, yaml)
     old, new = dict(_leaves(content)), preset_values(name)
     for key, value in list(new.items()):
-        if (older := older_name(key)) and old.get(older) is not None:  # the file uses the key's older name
+        if (older := older_name(key)) and old.get(older) not in (None, UNSET):  # the file uses it
             new[older] = value
             if key not in old:
                 del new[key]

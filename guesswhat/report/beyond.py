@@ -1,4 +1,4 @@
-"""The methods that are not from the paper, against the best that is; and whether a gain is a private code."""
+"""Two tables: the methods that are not from the paper, and whether each gain survives a second Oracle."""
 
 from statistics import fmean
 
@@ -50,7 +50,9 @@ def beyond_table(stored: Stored, language: Language) -> Table:
         runs = stored.runs[method]
         games = f"{stored.rl[method, runs[0].seed].epochs[-1]['games']:,}"
         if best and method != best:
-            games += f" (matches {title(best)}: {_games_to_reach(stored, method, _valid(stored.runs[best]))})"
+            games += (
+                f" (to match {title(best)}: {_games_to_reach(stored, method, _valid(stored.runs[best]))})"
+            )
         repeats = mean([own.get("repeats") for own in language.measures[method]])
         figures = _valid(runs), fmean(run.questions for run in runs), repeats
         name = title(method) + NOT_THE_PAPERS * (method != best)
@@ -77,12 +79,12 @@ def oracles_table(stored: Stored) -> Table:
         if not own.bounded or own.low <= 0:
             reading = "no clear gain to test"
         elif other.estimate <= 0:
-            reading = "the gain vanishes: a private code"
+            reading = "the gain vanishes"
         elif other.low <= 0:
             reading = "cannot tell"
         else:
             reading = (
-                "the gain carries over" if other.estimate > own.estimate / 2 else "mostly a private code"
+                "the gain carries over" if other.estimate > own.estimate / 2 else "most of the gain vanishes"
             )
         bounds = f" ({cell(other.low)} to {cell(other.high)})" if other.bounded else ""
         rows.append([*row, title(base), cell(own.estimate), cell(other.estimate) + bounds, reading])

@@ -1,1 +1,1 @@
-"""Supervised pretraining, policy gradient and checkpoints."""
+"""Supervised pretraining, and reinforcement learning."""

@@ -117,8 +117,15 @@ def test_an_older_key_that_is_set_wins_and_leaves_the_others(params):
     assert after.rl == replace(before.rl, lr=0.5)
 
 
+def test_null_in_an_older_key_switches_it_off(params):
+    before = load_params().methods["plus"]
+    set_params(params, {"methods.plus.beyond.stop_at": None, "methods.plus.beyond.lr": None})
+    after = load_params().methods["plus"]
+    assert (after.decoding, after.rl) == (settings.DecodingSettings(True, None), replace(before.rl, lr=None))
+
+
 def test_an_exponent_is_a_number_as_it_is_to_dvc(params):
-    params.write_text(re.sub(r"guesser_lr: \S+", "guesser_lr: 1e-6", params.read_text()))
+    params.write_text(re.sub(r"guesser_lr: [\d.]+", "guesser_lr: 1e-6", params.read_text()))
     assert load_params().rl.guesser_lr == 1e-6
 
 

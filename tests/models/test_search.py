@@ -36,10 +36,10 @@ def setting(**kind):
 
 def states(qgen, memory, features, direction, words):
     """The states that predicted each of `words`, and, unless they end, the next one."""
-    trail = [qgen.open(memory, features, direction)]
+    trail = [qgen.first_state(memory, features, direction)]
     for word in words:
         if word > MARK:
-            trail.append(qgen.advance(trail[-1], torch.tensor([word]), features, direction))
+            trail.append(qgen.next_state(trail[-1], torch.tensor([word]), features, direction))
     return torch.stack([h for h, _ in trail], 1)
 
 
@@ -100,7 +100,7 @@ def test_with_its_additions_off_it_is_the_texts_procedure(k):
     "rules", [LITERAL, Search(max_words=4), Search(max_words=4, min_words=2, length_penalty=0.5)]
 )
 @pytest.mark.parametrize("kind", KINDS[:3], ids=str)
-def test_a_wide_one_way_search_is_exhaustive(kind, rules):
+def test_a_wide_search_in_one_direction_is_exhaustive(kind, rules):
     qgen, memory, features = setting(**kind)
     every = [
         [*body, end] for n in range(4) for body in product(SAYABLE[2:], repeat=n) for end in (STOP, MARK)
@@ -128,7 +128,7 @@ def test_a_beam_of_one_is_greedy(kind):
     batch = batch._replace(features=batch.features.double())
     engine = new_engine(players, RULES, search=Search(2, RULES.max_words))
     wider, greedy = engine.play(batch), engine.play(batch, Greedy())
-    engine.searcher.search = Search(1, RULES.max_words)
+    engine.search = Search(1, RULES.max_words)
     assert torch.equal(engine.play(batch).questions, greedy.questions)
     assert not torch.equal(wider.questions, greedy.questions)
 

@@ -113,9 +113,9 @@ def test_the_verdicts_come_from_the_stored_results(report):
     ("lost", "reading"),
     [
         (1, "the gain carries over"),
-        (13, "mostly a private code"),
+        (13, "most of the gain vanishes"),
         (19.9, "cannot tell"),
-        (25, "the gain vanishes: a private code"),
+        (25, "the gain vanishes"),
     ],
 )
 def test_a_gain_is_read_against_the_other_oracle(tmp_path, lost, reading):

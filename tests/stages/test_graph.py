@@ -89,7 +89,7 @@ def test_pretraining_lists_the_required_keys_and_watches_a_file_for_the_others(s
     assert f"{paths.SETTINGS}/{section}.json" in STAGES[stage]["deps"]
 
 
-def test_imports_run_one_direction():
+def test_imports_run_one_way():
     layer = {name: number for number, names in enumerate(LAYERS) for name in names}
     upward = []
     for file in (ROOT / "guesswhat").glob("*/**/*.py"):

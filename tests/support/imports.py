@@ -17,7 +17,7 @@ def direct_imports(file):
 
 
 def source_files(file):
-    """Return the file and all that it imports, with each `__init__.py` that is imported by name and has code."""
+    """Return the file and all that it imports. An `__init__.py` counts if it is named and holds code."""
     found, waiting = set(), [file]
     while waiting:
         file = waiting.pop()

@@ -18,7 +18,7 @@ from guesswhat.report.build import write_report
 from guesswhat.report.tables import table1
 from guesswhat.storage.curve import Curve
 from guesswhat.training.rl import run as rl
-from guesswhat.training.rl.entropy import BIAS, RATE, likely_cause
+from guesswhat.training.rl.entropy import BIAS, RATE, find_runaway, likely_cause
 from tests.support.imports import ROOT
 from tests.support.simulated import simulate
 from tests.support.tiny import RULES, make_batch, make_players
@@ -41,7 +41,7 @@ def rows(*entropies):
     ],
 )
 def test_a_runaway_is_a_large_rise_over_the_start(entropies, expected):
-    assert find_runadirection(rows(*entropies)) == expected
+    assert find_runaway(rows(*entropies)) == expected
 
 
 def test_no_run_of_the_demo_is_warned_of():
@@ -50,7 +50,7 @@ def test_no_run_of_the_demo_is_warned_of():
         for row in csv.DictReader(file):
             runs.setdefault((row["method"], row["seed"]), []).append(float(row["entropy"] or 0))
     assert len(runs) == 15
-    assert [run for run, entropies in runs.items() if find_runadirection(rows(*entropies))] == []
+    assert [run for run, entropies in runs.items() if find_runaway(rows(*entropies))] == []
 
 
 @pytest.mark.parametrize(

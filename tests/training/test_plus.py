@@ -127,6 +127,8 @@ def test_no_question_comes_twice_wherever_the_saved_model_plays(tmp_path, decode
 @pytest.mark.parametrize("guesser", ["belief", "memory"])
 def test_the_dialogue_ends_at_the_first_answer_that_makes_the_guesser_sure(guesser, rl, device):
     players, batch = make_players(seed=3, guesser=guesser).to(device), make_batch(40, device)
+    players.qgen.double()  # two words all but tie in one game, and float32 rounds by the size of the batch
+    batch = batch._replace(features=batch.features.double())
     free = new_engine(players, RULES, 40, rl=rl).play(batch)
     facts, turns = append_answers(free.questions, free.answers), range(1, RULES.max_questions + 1)
     beliefs = torch.stack([players.guesser(facts[:, :n], batch.objects).softmax(1) for n in turns], 1)

@@ -58,21 +58,21 @@ class _Question(NamedTuple):
 def play_scripted(scene: Scene, groups: Mapping[str, str], game_id: int, rng: random.Random) -> Game:
     """Play one game about a random object of the scene."""
     target = rng.randrange(len(scene.objects))
-    questioner = _Questioner(scene, groups, rng)
+    questioner = _ScriptedQuestioner(scene, groups, rng)
     questions, answers = list[str](), list[str]()
     while len(questions) < MAX_QUESTIONS and (question := questioner.ask()):
         if rng.random() < (UNSURE_AT_BORDER if target in question.unclear else UNSURE):
             answer = "N/A"
         else:
             answer = "Yes" if (target in question.true_of) != (rng.random() < WRONG) else "No"
-        questioner.hear(question, answer)
+        questioner.update(question, answer)
         questions.append(question.text.capitalize())
         answers.append(answer)
     status = "success" if rng.choice(sorted(questioner.candidates)) == target else "failure"
     return Game(game_id, status, scene.picture, scene.objects, target, questions, answers)
 
 
-class _Questioner:
+class _ScriptedQuestioner:
     def __init__(self, scene: Scene, groups: Mapping[str, str], rng: random.Random) -> None:
         self.rng = rng
         self.candidates = set(range(len(scene.objects)))
@@ -93,7 +93,7 @@ class _Questioner:
         """Return the next question, or None when it is time to guess."""
         return (self._ask_name() or self._ask_range()) if len(self.candidates) > 1 else None
 
-    def hear(self, question: _Question, answer: str) -> None:
+    def update(self, question: _Question, answer: str) -> None:
         if answer != "N/A":
             left = (
                 self.candidates & question.true_of if answer == "Yes" else self.candidates - question.true_of

@@ -1,7 +1,7 @@
 // Each tab keeps its own game. Text from the data or the keyboard goes in through textContent alone.
 const $ = (selector, within = document) => within.querySelector(selector);
 const $$ = (selector) => [...document.querySelectorAll(selector)];
-let arena, number, scene, game, target;
+let project, number, scene, game, target;
 let mode = "oracle";
 let queue = Promise.resolve();
 
@@ -104,11 +104,11 @@ function draw() {
   $("#watching").hidden = mode !== "watch";
   $("#save").hidden = !game || game.moves.length > 0;
   $("#save").disabled = game?.saved;
-  $("#save").textContent = `${game?.saved ? "Saved" : "Save"} to ${arena.file}`;
+  $("#save").textContent = `${game?.saved ? "Saved" : "Save"} to ${project.file}`;
   $("main").replaceChildren(...(game?.boards ?? [{ player: "", dialogue: [] }]).map(drawBoard));
 }
 
-const anyScene = () => Math.floor(Math.random() * arena.scenes);
+const anyScene = () => Math.floor(Math.random() * project.scenes);
 for (const button of $$("[data-mode]")) button.onclick = () => act(() => { mode = button.dataset.mode; return start(); });
 for (const button of $$("[data-answer]")) button.onclick = () => act(() => move({ move: "answer", answer: button.dataset.answer }));
 $("#next").onclick = () => act(() => show(anyScene()));
@@ -127,12 +127,12 @@ document.onkeydown = (event) => {
 };
 
 act(async () => {
-  arena = await call("arena");
-  $("footer").textContent = `The agents were trained on ${arena.data}. A box's shade is the Guesser's belief.`;
+  project = await call("arena");
+  $("footer").textContent = `The agents were trained on ${project.data}. A box's shade is the Guesser's belief.`;
   $$("select").forEach((select, place) => {
-    for (const method of arena.methods) element("option", method, select);
-    select.selectedIndex = Math.min(place, arena.methods.length - 1);
+    for (const method of project.methods) element("option", method, select);
+    select.selectedIndex = Math.min(place, project.methods.length - 1);
   });
   const linked = Number.parseInt(location.hash.slice(1));
-  await show(linked >= 0 && linked < arena.scenes ? linked : anyScene());
+  await show(linked >= 0 && linked < project.scenes ? linked : anyScene());
 });

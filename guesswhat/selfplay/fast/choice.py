@@ -62,11 +62,11 @@ def _difference(players: Players) -> str | None:
 
 
 def _scripted_games(players: Players) -> tuple[Batch, Replay]:
-    sizes, like = players.qgen.sizes, players.qgen.output.weight
+    sizes = players.qgen.sizes
     a, b = sizes.words - 1, MARK + 1
     words = torch.tensor([[[a, b, MARK], [b, MARK, PAD]], [[b, a, a], [STOP, PAD, PAD]]])
-    features = torch.arange(2 * sizes.features).sin().view(2, sizes.features).to(like)
-    boxes = torch.linspace(-1, 1, 32).view(2, 2, 8).to(like)
+    features = torch.arange(2 * sizes.features).sin().view(2, sizes.features).to(players.qgen.output.weight)
+    boxes = torch.linspace(-1, 1, 32).view(2, 2, 8).to(players.oracle.embedding.weight)
     objects = Objects(boxes, torch.zeros(2, 2, dtype=torch.long), torch.ones(2, 2, dtype=torch.bool))
     targets = torch.arange(2)
     return Batch(features, objects, targets), Replay(words, targets)

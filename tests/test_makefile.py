@@ -1,0 +1,51 @@
+"""`make` uses an existing .venv only if it belongs to the Python that it is given."""
+
+import shutil
+import subprocess
+import sys
+import venv
+
+import pytest
+
+from tests.support.imports import ROOT
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    for name in ("Makefile", "requirements.txt", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    venv.create(tmp_path / ".venv", symlinks=True)
+    (tmp_path / ".venv/installed").touch()
+    return tmp_path
+
+
+def install(folder, python=sys.executable):
+    done = subprocess.run(["make", "install", f"PYTHON={python}"], cwd=folder, capture_output=True, text=True)
+    return done.returncode, done.stdout
+
+
+def test_its_own_venv_is_used(checkout):
+    assert install(checkout)[0] == 0
+
+
+def test_a_venv_of_another_version_is_refused_and_kept(checkout):
+    [packages] = checkout.glob(".venv/lib/python*")
+    packages.rename(packages.with_name("python3.9"))
+    status, output = install(checkout)
+    assert status and ".venv was not made by this Python" in output
+    assert (checkout / ".venv/installed").exists()
+
+
+def test_a_venv_whose_python_is_gone_is_refused(checkout):
+    (checkout / ".venv/bin/python").unlink()
+    status, output = install(checkout)
+    assert status and "no longer runs" in output
+
+
+def test_an_old_python_is_refused_before_anything_is_made(checkout):
+    shutil.rmtree(checkout / ".venv")
+    (old := checkout / "old").write_text("#!/bin/sh\necho 3.10\n")
+    old.chmod(0o755)
+    status, output = install(checkout, old)
+    assert status and "is Python 3.10, and 3.11 or later is needed" in output
+    assert not (checkout / ".venv").exists()
