@@ -32,14 +32,16 @@ def test_a_venv_of_another_version_is_refused_and_kept(checkout):
     [packages] = checkout.glob(".venv/lib/python*")
     packages.rename(packages.with_name("python3.9"))
     status, output = install(checkout)
-    assert status and ".venv was not made by this Python" in output
+    assert status
+    assert ".venv was not made by this Python" in output
     assert (checkout / ".venv/installed").exists()
 
 
 def test_a_venv_whose_python_is_gone_is_refused(checkout):
     (checkout / ".venv/bin/python").unlink()
     status, output = install(checkout)
-    assert status and "no longer runs" in output
+    assert status
+    assert "no longer runs" in output
 
 
 def test_an_old_python_is_refused_before_anything_is_made(checkout):
@@ -47,5 +49,6 @@ def test_an_old_python_is_refused_before_anything_is_made(checkout):
     (old := checkout / "old").write_text("#!/bin/sh\necho 3.10\n")
     old.chmod(0o755)
     status, output = install(checkout, old)
-    assert status and "is Python 3.10, and 3.11 or later is needed" in output
+    assert status
+    assert "is Python 3.10, and 3.11 or later is needed" in output
     assert not (checkout / ".venv").exists()
