@@ -39,7 +39,7 @@ FORMS = {
     "alpha": saved(see_through(), "PNG"),
     "16-bit": saved(Image.fromarray(GREY.astype(np.uint16) * 257), "PNG"),
     "a PNG named .jpg": saved(Image.fromarray(GREY).convert("P"), "PNG"),
-    "turned by EXIF": saved(Image.fromarray(np.rot90(GREY)), turn=6),
+    "rotated by EXIF": saved(Image.fromarray(np.rot90(GREY)), turn=6),
     "upside down by EXIF": saved(Image.fromarray(np.rot90(GREY, 2)), turn=3),
     "EXIF that the record ignores": saved(Image.fromarray(GREY), turn=6),
 }

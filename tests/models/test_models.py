@@ -60,7 +60,7 @@ def test_qgen_depends_on_its_own_picture_alone():
     assert ((before - after).abs().amax(1) > 1e-4).tolist() == [False] * 6 + [True] * 3
 
 
-def test_the_guesser_hears_the_last_answer():
+def test_the_guesser_reads_the_last_answer():
     guesser, objects = make_players().guesser, make_batch(2).objects
     flipped = append_answers(QUESTIONS, torch.tensor([[NO, NO], [NO, 0]]))
     change = (guesser(FACTS, objects).softmax(1) - guesser(flipped, objects).softmax(1)).abs()

@@ -87,7 +87,7 @@ def test_finished_games_are_dropped(engine_class):
     assert sum(rows) == len(spoken(played.words)) < played.words.numel()
 
 
-def test_the_oracle_answers_about_the_target_and_the_guesser_hears_it_all(engine_class):
+def test_the_oracle_answers_about_the_target_and_the_guesser_reads_it_all(engine_class):
     players, batch = make_players(), make_batch(40)
     played, scores = engine_class(players, RULES, 40).rollout(batch, sampler())
     game, turn = (played.answers != PAD).nonzero(as_tuple=True)

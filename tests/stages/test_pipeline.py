@@ -272,14 +272,13 @@ def test_a_new_entry_in_methods_is_a_new_row(tmp_path):
     assert project.json("data/agent/agent.json")["seed"] == int(best["seed"])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("decoder", "more"),
     [
         ("bidirectional", []),
-        pytest.param(
-            "bidirectional", ["-S", "qgen.second_pass=2", "-S", "evaluate.beam=3"], marks=pytest.mark.full
-        ),
-        pytest.param("right-to-left", [], marks=pytest.mark.full),
+        ("bidirectional", ["-S", "qgen.second_pass=2", "-S", "evaluate.beam=3"]),
+        ("right-to-left", []),
     ],
 )
 def test_another_decoder_runs_to_the_report_and_retrains_neither_oracle_nor_guesser(project, decoder, more):
@@ -304,7 +303,7 @@ def test_the_study_plays_the_projects_games(project, tmp_path):
 
 
 @pytest.mark.full
-def test_the_earlier_models_run_to_the_report(project):
+def test_the_lstm_models_run_to_the_report(project):
     ran = project.stages_run_by("exp", "run", "-S", "qgen.model=lstm", "-S", "guesser.model=lstm")
     assert ran & BEFORE_RL == {"check", "qgen", "guesser", "belief"}
     assert "| qgen.model | lstm | seq2seq |" in (project.folder / "reports/about.md").read_text()

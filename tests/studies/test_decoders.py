@@ -43,7 +43,7 @@ def test_a_bad_file_is_named_with_its_line(folder):
 
 
 @pytest.mark.slow
-def test_the_study_shows_the_leak_on_words_that_cannot_be_foreseen(folder):
+def test_the_study_shows_the_leak_on_words_that_cannot_be_predicted(folder):
     with (folder / "talk.jsonl").open("w") as file:
         for n in range(600):
             print(json.dumps({"qas": [{"q": f"is it the w{n % 5}?", "a": "no"}]}), file=file)

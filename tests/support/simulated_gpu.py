@@ -131,9 +131,9 @@ def simulated_gpu():
     gpu = SimulatedGpu()
 
     def seems_there(tensor):
-        asker = sys._getframe(2)
-        is_ours = asker.f_globals["__name__"].startswith(("guesswhat", "benchmarks", "tests"))
-        return (is_ours or asker.f_code.co_qualname in _FOLLOWERS) and gpu.holds(tensor)
+        caller = sys._getframe(2)
+        is_ours = caller.f_globals["__name__"].startswith(("guesswhat", "benchmarks", "tests"))
+        return (is_ours or caller.f_code.co_qualname in _FOLLOWERS) and gpu.holds(tensor)
 
     replaced = [
         (torch.Tensor, "device", property(lambda tensor: CUDA if seems_there(tensor) else CPU)),
