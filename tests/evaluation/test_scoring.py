@@ -35,6 +35,7 @@ def evaluator(tmp_path):
     return Evaluator(tmp_path, VOCABULARY, features, RULES, torch.device("cpu"))
 
 
+@pytest.mark.slow
 def test_success_after_n_questions_is_that_of_a_game_of_n(evaluator, tmp_path):
     def score(limit, seed):
         shorter = replace(evaluator, rules=replace(RULES, max_questions=limit))

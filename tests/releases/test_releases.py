@@ -60,6 +60,7 @@ def outcome(game):
 @pytest.mark.parametrize(
     ("commit", "method"), [*EXPORTED.items(), *((each, "supervised") for each in EXPORTED)]
 )
+@pytest.mark.slow
 def test_stored_models_play_the_games_that_they_played_then(unpack, tmp_path, commit, method):
     unpack(commit)
     folders = (paths.QGEN, paths.GUESSER) if method == "supervised" else [paths.run(method, 0)] * 2
@@ -77,6 +78,7 @@ def test_stored_models_play_the_games_that_they_played_then(unpack, tmp_path, co
 
 
 @pytest.mark.parametrize("commit", EXPORTED)
+@pytest.mark.slow
 def test_an_exported_agent_asks_what_it_asked_then(unpack, commit):
     unpack(commit)
     agent, games, same = (

@@ -105,6 +105,7 @@ def imported_by(modules):
     return set(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split())
 
 
+@pytest.mark.slow
 def test_light_stages_do_not_import_torch():
     assert "torch" not in imported_by(
         "guesswhat.cli, stages.check, stages.download, stages.prepare, stages.report"

@@ -93,6 +93,7 @@ def run_rl(seed):
     return players, valid, curve
 
 
+@pytest.mark.slow
 def test_rl_keeps_the_epoch_that_is_best_on_validation():
     last_was_worse = []
     for seed in range(3):
@@ -104,5 +105,6 @@ def test_rl_keeps_the_epoch_that_is_best_on_validation():
     assert any(last_was_worse)  # or keeping the last epoch would pass too
 
 
+@pytest.mark.slow
 def test_the_seed_decides_a_run():
     assert run_rl(seed=1)[2] == run_rl(seed=1)[2] != run_rl(seed=2)[2]

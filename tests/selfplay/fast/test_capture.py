@@ -84,6 +84,7 @@ def test_the_fixed_form_never_waits_for_the_host_and_the_compact_one_does(method
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])
 @pytest.mark.parametrize("method", ["parallel", "dynamic"])
+@pytest.mark.slow
 def test_a_replayed_step_learns_what_the_step_itself_does(method, optimizer, device):
     eager, replayed = (make_learner(method, device, optimizer=optimizer) for _ in range(2))
     games, start = make_batch(100, device), 0
@@ -169,6 +170,7 @@ def test_auto_changes_nothing_on_a_cpu():
     assert not learner.engine.fixed
 
 
+@pytest.mark.slow
 def test_runs_that_take_turns_learn_what_they_do_alone(device):
     def curves(at_once):
         settings = RLSettings(epochs=2, batch_size=8, cuda_graph=True)

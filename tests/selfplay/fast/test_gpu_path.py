@@ -123,6 +123,7 @@ def pretraining(index, kind, device):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_pretraining_waits_once_an_epoch_and_learns_what_the_cpu_does(gpu, name):
     results = []
     for device in (CPU, CUDA):

@@ -39,6 +39,7 @@ class Thermometer:
     "form", [{}, {"cuda_graph": True}, {"backend": "plain"}], ids=["compact", "fixed", "plain"]
 )
 @pytest.mark.parametrize("method", PAPER_METHODS)
+@pytest.mark.slow
 def test_given_the_same_words_the_engine_agrees_with_the_reference(method, form, packed, words, device):
     ours, theirs = (make_players(SIZES._replace(words=words)).to(device) for _ in range(2))
     for player in theirs:
