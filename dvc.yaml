@@ -1,15 +1,16 @@
 # A stage's `deps` are its input data, then its script with the code that all stages share, then the folders of the
 # library that it uses. A test checks that they cover every module that the stage imports.
+# `check` writes the hashes of each stage's plug-ins into a file of data/plugins.
 stages:
   check:
     desc: Refuse a bad params.yaml before anything trains.
     cmd: python -m stages.check
-    deps: [stages/watch,
+    deps: [plugins, stages/watch,
            stages/check.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/runtime]
     params:
       - params.yaml:
-    outs: [data/checked.txt, data/settings/guesser.json, data/settings/qgen.json]
+    outs: [data/checked.txt, data/settings/guesser.json, data/settings/qgen.json, data/plugins]
 
   inputs:
     desc: Fingerprint the user's own files.
@@ -71,7 +72,7 @@ stages:
   guesser:
     desc: Pretrain the Guesser.
     cmd: python -m stages.guesser
-    deps: [data/games, data/settings/guesser.json,
+    deps: [data/games, data/settings/guesser.json, data/plugins/guesser.json,
            stages/guesser.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/runtime, guesswhat/data/games, guesswhat/models/common, guesswhat/models/guesser,
            guesswhat/selfplay/fast/lstm, guesswhat/training/best.py, guesswhat/training/pretraining]
@@ -94,7 +95,7 @@ stages:
   qgen:
     desc: Pretrain QGen.
     cmd: python -m stages.qgen
-    deps: [data/games, data/features.safetensors, data/settings/qgen.json,
+    deps: [data/games, data/features.safetensors, data/settings/qgen.json, data/plugins/qgen.json,
            stages/qgen.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/runtime, guesswhat/data/games, guesswhat/models/common, guesswhat/models/qgen,
            guesswhat/selfplay/fast/lstm, guesswhat/training/best.py, guesswhat/training/pretraining]
@@ -110,7 +111,7 @@ stages:
       seed: ${seeds}
     cmd: python -m stages.rl ${item.method} ${item.seed}
     deps: [data/games, data/features.safetensors, data/models/oracle, data/models/guesser, data/models/belief,
-           data/models/qgen,
+           data/models/qgen, "data/plugins/rl-${item.method}.json",
            stages/rl.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/runtime, guesswhat/data/games, guesswhat/data/provenance, guesswhat/models, guesswhat/selfplay,
            guesswhat/tempering.py, guesswhat/training/best.py, guesswhat/training/rl]
@@ -121,7 +122,7 @@ stages:
     desc: Play the validation and test games with every agent.
     cmd: python -m stages.evaluate
     deps: [data/games, data/features.safetensors, data/models/oracle, data/models/guesser, data/models/qgen,
-           data/models/other_oracle, data/runs,
+           data/models/other_oracle, data/runs, data/plugins/guesser.json, data/plugins/qgen.json,
            stages/evaluate.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/runtime, guesswhat/data/games, guesswhat/data/sources, guesswhat/models, guesswhat/selfplay,
            guesswhat/tempering.py, guesswhat/training/best.py, guesswhat/training/pretraining, guesswhat/evaluation]
@@ -161,6 +162,7 @@ stages:
     desc: Export the run of `method` that is best on validation.
     cmd: python -m stages.agent
     deps: [data/games, data/features.safetensors, data/models/oracle, "data/runs/${method}",
+           "data/plugins/rl-${method}.json",
            stages/agent.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/runtime, guesswhat/data/games, guesswhat/data/images, guesswhat/data/provenance,
            guesswhat/models, guesswhat/selfplay, guesswhat/tempering.py, guesswhat/agent, guesswhat/report/cells.py,

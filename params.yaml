@@ -21,10 +21,10 @@ methods:  # one row of Table 1 each. A new entry is a new row
     tau_max: 1.5  # the temperature at tfidf_max and above
     tfidf_min: 0.0  # in occurrences per dialogue
     tfidf_max: 8.0  # in occurrences per dialogue
-  plus:  # not from the paper: shown below Table 1
+  plus:  # not from the paper, and marked so in Table 1
     schedule: parallel  # each game is played once for each of taus
     taus: [1.0, 1.0]  # with no tempering
-    # Any entry can have `guesser`, `decoding` and `rl`. One that does is reported as beyond the paper.
+    # Any entry can have `guesser`, `decoding` and `rl`.
     guesser: belief  # a Guesser that updates a belief at each answer, and is supervised at every turn
     decoding:  # added to game.decoding
       no_repeats: true  # see game.decoding
@@ -38,6 +38,11 @@ methods:  # one row of Table 1 each. A new entry is a new row
   # The report's two controls. `freeze` is qgen or guesser, and any entry can have it.
   # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
   # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
+  # Rivals of tempering, and a plug-in. docs/extending.md has every key that an entry can have.
+  # entropy: {schedule: single, tau: 1.0, entropy_bonus: 0.01}
+  # rloo: {schedule: single, tau: 1.0, plays: 4, baseline: leave-one-out}
+  # corrected: {schedule: single, tau: 1.5, importance_weight: true}
+  # anneal: {schedule: plugins.anneal:Annealed, start: 1.5, end: 1.0}
 
 data:
   source: demo  # demo (generated scenes), guesswhat (games in the dataset's format) or coco (any COCO-format folder)
@@ -90,7 +95,7 @@ oracle:
   seed: 0  # for the first weights, the order and dropout
 
 guesser:
-  model: memory  # memory (the paper's), lstm (Strub et al. 2017: one LSTM over the dialogue) or belief
+  model: memory  # memory (the paper's), lstm (Strub et al. 2017: one LSTM over the dialogue), belief or a plug-in
   stop_at: null  # the older name of game.decoding.stop_at
   word_size: 32  # of the word embedding
   hidden_size: 64  # of the LSTM, the memory and the keys
@@ -106,7 +111,7 @@ guesser:
   seed: 0  # for the first weights, the order and dropout
 
 qgen:
-  model: seq2seq  # seq2seq (the paper's) or lstm (Strub et al. 2017: one LSTM over the dialogue)
+  model: seq2seq  # seq2seq (the paper's), lstm (Strub et al. 2017: one LSTM over the dialogue) or a plug-in
   decoder: left-to-right  # left-to-right (the paper's), right-to-left or bidirectional (Su 2019)
   second_pass: 0  # bidirectional: at most this many more epochs, each direction attending to the other's predictions
   no_repeats: null  # the older name of game.decoding.no_repeats

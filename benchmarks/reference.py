@@ -13,7 +13,14 @@ from torch.func import functional_call
 from torch.nn.functional import cross_entropy, pad
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from guesswhat.config.settings import GameSettings, MethodSettings, RLSettings
+from guesswhat.config.settings import (
+    DynamicSettings,
+    GameSettings,
+    MethodSettings,
+    ParallelSettings,
+    RLSettings,
+    SingleSettings,
+)
 from guesswhat.data.games.vocabulary import MARK, PAD, START, STOP, YES
 from guesswhat.doctor.script import Script
 from guesswhat.models.guesser.memory import MemoryGuesser
@@ -108,7 +115,7 @@ class ReferenceLearner:
         self.won, self.played = 0.0, 0
 
     def step(self, batch: Batch, script: Script | None = None) -> Rollout:
-        if self.method.schedule == "parallel":
+        if isinstance(self.method, ParallelSettings):
             games = torch.arange(len(batch.targets), device=batch.targets.device)
             batch = batch.take(games.repeat_interleave(len(self.method.taus)))
         rollout = self.play(batch, script)
@@ -127,10 +134,11 @@ class ReferenceLearner:
 
     def temperatures(self, logits: Tensor) -> Tensor:
         method = self.method
-        if method.schedule == "single":
+        if isinstance(method, SingleSettings):
             return logits.new_full((len(logits),), method.tau)
-        if method.schedule == "parallel":
+        if isinstance(method, ParallelSettings):
             return logits.new_tensor(method.taus).repeat(len(logits) // len(method.taus))
+        assert isinstance(method, DynamicSettings)
         tfidf = self.counts[logits.argmax(1)] / max(self.played, 1)
         share = (tfidf - method.tfidf_min) / (method.tfidf_max - method.tfidf_min)
         return method.tau_min + (method.tau_max - method.tau_min) * share.clamp(0, 1)

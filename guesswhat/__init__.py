@@ -1,10 +1,12 @@
 """Tempered Policy Gradient (Zhao & Tresp 2018) on the GuessWhat?! game.
 
-The public names are `load_agent`, `GuessWhatError` and those of `guesswhat.tempering`. The rest is internal.
+The public names are those below, and those of `guesswhat.tempering`, `guesswhat.extending` and
+`guesswhat.notebook`. The rest is internal. Each function imports what it needs, as torch takes seconds.
 """
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,12 +15,45 @@ from guesswhat.config.errors import GuessWhatError
 
 if TYPE_CHECKING:
     from guesswhat.agent.exported import Agent
+    from guesswhat.notebook import ProjectResults, Score
+    from guesswhat.notebook.views import Ask, Guess
 
-__all__ = ["GuessWhatError", "load_agent"]
+__all__ = ["GuessWhatError", "load_agent", "load_results", "score"]
 
 
-def load_agent(path: str | PathLike[str]) -> Agent:
-    """Load the folder that the `agent` stage exports."""
-    from guesswhat.agent.exported import Agent  # torch takes seconds to import
+def load_agent(path: str | PathLike[str], plugins: Collection[str] = ()) -> Agent:
+    """Load `data/agent`, a run such as `data/runs/dynamic/1`, or the supervised agent, `data/models`.
 
-    return Agent.load(Path(path))
+    A model that is a plug-in loads only if `plugins` names it, as in `["plugins.mine:MyQGen"]`.
+    """
+    from guesswhat.agent.exported import Agent
+    from guesswhat.agent.runs import is_run, load_run
+
+    names = [plugins] if isinstance(plugins, str) else plugins
+    return (load_run if is_run(Path(path)) else Agent.load)(Path(path), names)
+
+
+def load_results(project: str | PathLike[str] = ".") -> ProjectResults:
+    """Return the project's `.runs`, `.curves` and `.games(method, seed)`, as DataFrames."""
+    from guesswhat.notebook import ProjectResults
+
+    return ProjectResults(Path(project))
+
+
+def score(
+    project: str | PathLike[str] = ".",
+    ask: Ask | Agent | None = None,
+    guess: Guess | Agent | None = None,
+    split: str = "test",
+    *,
+    batch_size: int = 64,
+    games: int | None = None,
+) -> Score:
+    """Play the split's games, or its first `games`, against the project's Oracle.
+
+    `ask` and `guess` are each an agent, or a function that is given up to `batch_size` games at a time.
+    If one is left out, the other takes its place if it is an agent, and otherwise the supervised agent does.
+    """
+    from guesswhat.notebook import scoring
+
+    return scoring.score(Path(project).absolute(), ask, guess, split, batch_size, games)

@@ -1,12 +1,23 @@
 """Tempered Policy Gradient (Zhao & Tresp 2018, section 3), for any policy that gives logits.
 
-Words are drawn at a temperature; the gradient is that of their untempered log-probability.
+Words are drawn at a temperature; the gradient is that of their untempered log-probability. That gradient is
+biased, and above a temperature of 1 it can diverge: the policy's entropy climbs until it draws noise.
+`importance_weight` and `tempered_log_probs` are two corrections, which are not from the paper.
 """
 
 import torch
 from torch import Tensor
 
-__all__ = ["Dynamic", "Parallel", "Schedule", "Single", "policy_loss", "temper"]
+__all__ = [
+    "Dynamic",
+    "Parallel",
+    "Schedule",
+    "Single",
+    "importance_weight",
+    "policy_loss",
+    "temper",
+    "tempered_log_probs",
+]
 
 # Dividing by this leaves all the mass on the largest logit, with no branch on a tensor's values.
 _COLDEST = 1e-20
@@ -15,16 +26,34 @@ _COLDEST = 1e-20
 def temper(logits: Tensor, tau: float | Tensor) -> Tensor:
     """Return p ** (1 / tau), renormalised over the last axis: the distribution that words are drawn from.
 
-    `tau` is a number, or a tensor with one temperature for each distribution, shaped like `logits` without
-    its last axis or with that axis as 1. A temperature of 0 is greedy.
+    `tau` is a number, or a tensor with a temperature for each row of `logits` or for each distribution.
+    A temperature of 0 is greedy.
     """
+    return _divided(logits, tau).softmax(-1)
+
+
+def _divided(logits: Tensor, tau: float | Tensor) -> Tensor:
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
     if isinstance(tau, Tensor):
-        tau = tau.to(logits.dtype).clamp_min(_COLDEST)
-        return (logits / (tau if tau.dim() == logits.dim() else tau.unsqueeze(-1))).softmax(-1)
+        tau = _lined_up("tau", tau, "logits", logits.shape, logits.dim() - 1)
+        return logits / tau.to(logits.dtype).clamp_min(_COLDEST)
     if not tau >= 0:
         raise ValueError(f"tau must be 0 or more, not {tau}")
-    return (logits / max(tau, _COLDEST)).softmax(-1)
+    return logits / max(tau, _COLDEST)
+
+
+def _lined_up(name: str, values: Tensor, other: str, shape: torch.Size, axes: int) -> Tensor:
+    """Line `values` up with the first `axes` of `shape`. Broadcasting would line them up with the last."""
+    own = [*values.shape, *[1] * len(shape)]
+    if any(size not in (1, *shape[:axes][axis : axis + 1]) for axis, size in enumerate(own)):
+        raise _misfit(name, values, other, shape, f"use {list(shape[:axes])}, or its first axes")
+    return values.reshape(own[: len(shape)])
+
+
+def _misfit(name: str, values: Tensor, other: str, shape: torch.Size, advice: str) -> ValueError:
+    return ValueError(
+        f"{name} of shape {list(values.shape)} cannot go with {other} of shape {list(shape)}; {advice}"
+    )
 
 
 def draw(logits: Tensor, tau: float | Tensor, generator: torch.Generator | None = None) -> Tensor:
@@ -41,8 +70,37 @@ def policy_loss(log_probs: Tensor, rewards: Tensor, baseline: float | Tensor = 0
     """Return the loss whose descent is the paper's update, the sum of (r - b) * grad ln f(y).
 
     `log_probs` [games, ...] holds the untempered log-probability of each action, and 0 for padding.
+    `rewards` has a value for each game, or for each action. So has `baseline`, unless it is one number.
     """
-    return -((rewards - baseline) * log_probs.reshape(len(rewards), -1).sum(1)).sum()
+
+    def lined_up(name: str, values: Tensor) -> Tensor:
+        if values.shape[:1] != log_probs.shape[:1]:
+            raise _misfit(name, values, "log_probs", log_probs.shape, "the first axis of both is the games")
+        return _lined_up(name, values, "log_probs", log_probs.shape, log_probs.dim())
+
+    if isinstance(baseline, Tensor):
+        baseline = baseline.reshape(()) if baseline.numel() == 1 else lined_up("baseline", baseline)
+    return -((lined_up("rewards", rewards) - baseline) * log_probs).sum()
+
+
+def tempered_log_probs(logits: Tensor, actions: Tensor, tau: float | Tensor) -> Tensor:
+    """Return log q(action), q being the tempered distribution. Its gradient has no bias."""
+    return _of_actions(_divided(logits, tau), actions)
+
+
+@torch.no_grad()
+def importance_weight(logits: Tensor, actions: Tensor, tau: float | Tensor) -> Tensor:
+    """Return p(action) / q(action), with no gradient. Multiply each action's log p by it."""
+    return (tempered_log_probs(logits, actions, 1.0) - tempered_log_probs(logits, actions, tau)).exp()
+
+
+def _of_actions(logits: Tensor, actions: Tensor) -> Tensor:
+    if actions.shape != logits.shape[:-1]:
+        raise _misfit("actions", actions, "logits", logits.shape, f"use {list(logits.shape[:-1])}")
+    return logits.log_softmax(-1).gather(-1, actions[..., None])[..., 0]
+
+
+_weight = importance_weight  # `sample` has a flag of that name
 
 
 class Schedule:
@@ -51,21 +109,37 @@ class Schedule:
     plays = 1
     """How often each game is played for one update."""
 
+    progress = 0.0
+    """How far training has got: 0 at its first step, and 1 at its last. The trainer sets it."""
+
     def tau(self, logits: Tensor, play: Tensor) -> float | Tensor:
         """Return the temperatures for `logits` [rows, words]; `play` [rows] counts from 0 to `plays` - 1."""
         raise NotImplementedError
 
     def sample(
-        self, logits: Tensor, play: Tensor | None = None, generator: torch.Generator | None = None
+        self,
+        logits: Tensor,
+        play: Tensor | None = None,
+        generator: torch.Generator | None = None,
+        *,
+        importance_weight: bool = False,
+        tempered_gradient: bool = False,
     ) -> tuple[Tensor, Tensor]:
         """Draw an action from each row of `logits`, and return it with its untempered log-probability.
 
-        Unless `play` says otherwise, the plays of one game are neighbouring rows.
+        Unless `play` says otherwise, the plays of one game are neighbouring rows. Either flag corrects the
+        paper's gradient: the second value is then (p / q) log p, or log q.
         """
+        if importance_weight and tempered_gradient:
+            raise ValueError("importance_weight and tempered_gradient correct the same bias; use one of them")
         if play is None:
             play = torch.arange(len(logits), device=logits.device) % self.plays
-        actions = draw(logits.detach(), self.tau(logits.detach(), play), generator)
-        return actions, logits.log_softmax(-1).gather(-1, actions[..., None])[..., 0]
+        tau = self.tau(logits.detach(), _lined_up("play", play, "logits", logits.shape, 1).flatten())
+        actions = draw(logits.detach(), tau, generator)
+        if tempered_gradient:
+            return actions, tempered_log_probs(logits, actions, tau)
+        log_probs = _of_actions(logits, actions)
+        return actions, log_probs * _weight(logits, actions, tau) if importance_weight else log_probs
 
     def observe(self, words: Tensor, drawn: Tensor | None = None) -> None:
         """Take note of a batch of training dialogues [dialogues, ...]; `drawn` is false on padding."""
@@ -96,11 +170,14 @@ class Parallel(Schedule):
         self.plays = len(taus)
 
     def tau(self, logits: Tensor, play: Tensor) -> Tensor:
-        return self.taus.to(logits.device)[play].view(-1, *[1] * (logits.dim() - 1))[..., 0]
+        return self.taus.to(logits.device)[play]
 
 
 class Dynamic(Schedule):
-    """Dynamic-TPG: the more often the likeliest next word has been said, the higher the temperature."""
+    """Dynamic-TPG: the more often the likeliest next word has been said, the higher the temperature.
+
+    Language models pad their logits. An action from `words` on is never counted, so it stays at a count of 0.
+    """
 
     def __init__(
         self,
@@ -125,11 +202,17 @@ class Dynamic(Schedule):
         return tau.clamp(tau_min, tau_max)
 
     def tau(self, logits: Tensor, play: Tensor) -> Tensor:
-        return self.taus[logits.argmax(-1)]
+        taus, padding = self.taus, logits.shape[-1] - len(self.taus)
+        if padding > 0:
+            taus = torch.cat([taus, self.heuristic(taus.new_zeros(padding))])
+        return taus[logits.argmax(-1)]
 
     def observe(self, words: Tensor, drawn: Tensor | None = None) -> None:
-        each = torch.ones_like(words) if drawn is None else drawn.long()
-        self.counts.index_add_(0, words.flatten(), each.flatten())
+        if drawn is not None and drawn.shape != words.shape:
+            raise _misfit("drawn", drawn, "words", words.shape, "use the same shape")
+        counted = (words >= 0) & (words < len(self.counts))
+        counted = counted if drawn is None else counted & drawn.bool()
+        self.counts.index_add_(0, (words * counted).flatten(), counted.flatten().long())
         self.dialogues += len(words)
         self.taus.copy_(self.heuristic(self.tfidf()))
 

@@ -13,6 +13,7 @@ import torch
 
 from guesswhat.config import paths
 from guesswhat.config.params import Params, load_methods, load_params
+from guesswhat.config.plugins import source_files
 from guesswhat.config.settings import PAPER_METHODS, MethodSettings
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.models.common.storage import load_model
@@ -20,7 +21,7 @@ from guesswhat.models.oracle import Oracle
 from guesswhat.report.markup import markdown_table
 from guesswhat.runtime.device import pick_device
 from guesswhat.storage.curve import Curve
-from guesswhat.storage.formats import read_json, write_json
+from guesswhat.storage.formats import read_json, sha256, write_json
 from guesswhat.studies.ablation import Outcome, ablation_table, try_method
 from stages.common.progress import progress_folder
 from stages.common.rl_run import starting_point
@@ -57,11 +58,12 @@ def outcomes_folder() -> Path:
 
 
 def _try(params: Params, kept: Path, method: MethodSettings, seed: int) -> Outcome:
-    path = kept / f"{hashlib.sha256(repr(method).encode()).hexdigest()[:16]}-{seed}.json"
+    decisive = repr([method, *map(sha256, source_files(method.plugins.values()))])
+    path = kept / f"{hashlib.sha256(decisive.encode()).hexdigest()[:16]}-{seed}.json"
     if not path.exists():
         torch.set_num_threads(params.rl.threads or torch.get_num_threads())
         device, vocabulary = pick_device(params.device), Vocabulary.load(paths.VOCABULARY)
-        players, *games = starting_point(method, vocabulary, device)
+        players, *games = starting_point(params, method, vocabulary, device)
         other = load_model(Oracle, vocabulary, paths.OTHER_ORACLE).to(device)
         write_json(
             path,

@@ -31,7 +31,8 @@ def main() -> None:
     valid = {seed: Curve.load(paths.run(params.method, seed)).best["valid_success"] for seed in params.seeds}
     seed, device = max(valid, key=valid.__getitem__), pick_device(params.device)
     run, method = paths.run(params.method, seed), params.methods[params.method]
-    players, features = Players.load(vocabulary, paths.ORACLE, run, run), Features.load(paths.FEATURES)
+    players = Players.load(vocabulary, paths.ORACLE, run, run, params.model_plugins)
+    features = Features.load(paths.FEATURES)
     rules = rules_of(method, params.game)
     engine = new_engine(players.to(device), rules, search=Search.of(params.evaluate, rules))
     won = engine.play(Batch.of(Games.load(paths.GAMES, "test", vocabulary), features, device)).won

@@ -1,7 +1,5 @@
 """The `belief` stage."""
 
-from dataclasses import replace
-
 import click
 
 from guesswhat.config import paths
@@ -15,7 +13,7 @@ from stages.common.wiring import Stage
 def main() -> None:
     """Train the Guesser that keeps a belief, with the sizes and rates of `guesser`."""
     params = load_params()
-    pretrain(train_guesser, params, paths.BELIEF, settings=replace(params.guesser, model="belief"))
+    pretrain(train_guesser, params, paths.BELIEF, settings=params.guesser.of_kind("belief"))
 
 
 if __name__ == "__main__":

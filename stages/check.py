@@ -7,9 +7,11 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
+from guesswhat.config.plugin_checks import plugin_faults
+from guesswhat.config.plugins import source_files
 from guesswhat.config.schema import nearest
 from guesswhat.config.settings import QGenSettings
-from guesswhat.storage.formats import write_json, write_text
+from guesswhat.storage.formats import sha256, write_json, write_text
 from stages.common.home import at_home
 from stages.common.wiring import Stage
 
@@ -20,6 +22,7 @@ def main() -> None:
     params = load_params()
     check_files(params)
     check_device(params)
+    record_plugins(params)
     if params.data.path or params.features.weights:
         paths.TOKEN.touch()  # makes `inputs` look at them again
     # dvc.yaml can name a whole section, or keys that are always there. These two sections also hold older
@@ -30,7 +33,18 @@ def main() -> None:
     write_text(paths.CHECKED, "params.yaml is valid\n")
 
 
+def record_plugins(params: Params) -> None:
+    """Hash each stage's plug-ins into a file that it depends on, so an edit reaches just their users."""
+    used = {name: list(getattr(params, name).plugins.values()) for name in ("qgen", "guesser")}
+    used |= {f"rl-{name}": params.plugins_of(method) for name, method in params.methods.items()}
+    for stage, names in used.items():
+        files = {file.as_posix(): sha256(file) for file in source_files(names)}
+        write_json(paths.PLUGINS / f"{stage}.json", "plugins", {"files": files})
+
+
 def check_files(params: Params) -> None:
+    if faults := list(plugin_faults(params)):
+        raise GuessWhatError("\n".join(f"{paths.PARAMS}: {fault}" for fault in faults))
     data, features = params.data, params.features
     if data.path and not at_home(data.path).is_dir():
         raise GuessWhatError(f"{paths.PARAMS}: data.path: {data.path} is not a folder")

@@ -28,11 +28,14 @@ def main() -> None:
     search = Search.of(params.evaluate, params.game)
     other = load_model(Oracle, vocabulary, paths.OTHER_ORACLE).to(device)
     evaluator = Evaluator(paths.GAMES, vocabulary, features, params.game, device, search, other)
-    pretrained = Players.load(vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER).to(device)
+    pretrained = Players.load(vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER, params.model_plugins).to(
+        device
+    )
     with resuming("evaluate", device) as checkpoints:
         runs = [evaluator.score(pretrained, SUPERVISED, params.qgen.seed, paths.EVALUATION, checkpoints)]
         for method, seed in product(params.methods, params.seeds):
-            players = Players.load(vocabulary, paths.ORACLE, paths.run(method, seed), paths.run(method, seed))
+            run = paths.run(method, seed)
+            players = Players.load(vocabulary, paths.ORACLE, run, run, params.model_plugins)
             decoding = params.methods[method].decoding
             runs.append(
                 evaluator.score(players.to(device), method, seed, paths.EVALUATION, checkpoints, decoding)

@@ -37,6 +37,7 @@ def main(jobs: int | None) -> None:
     jobs = jobs or (_RUNS_A_GPU if device.type == "cuda" else max(1, cores // (params.rl.threads or cores)))
     click.echo(f"Training {len(work)} runs, up to {jobs} at once")
     is_captured = params.rl.cuda_graph and params.rl.backend == "auto" and params.qgen.can_be_captured
+    is_captured = is_captured and all(params.methods[method].can_be_captured for _, method, _, _ in work)
     if jobs == 1 or (device.type == "cuda" and is_captured):
         interleave((train(*run, alone=jobs == 1) for run in work), jobs, device)
     elif work:  # an uncaptured step keeps a core busy, on a GPU too

@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,16 @@ def engine_class(request):
     from guesswhat.selfplay.fast.engine import FastEngine
 
     return {"plain": Engine, "fast": FastEngine}[request.param]
+
+
+@pytest.fixture
+def plugins(tmp_path, monkeypatch):
+    """Make a new folder the working one. Return a function that writes a module into its `plugins`."""
+    shutil.copytree(Path(__file__).parents[1] / "plugins", tmp_path / "plugins")
+    monkeypatch.chdir(tmp_path)
+    yield lambda name, source: (tmp_path / "plugins" / f"{name}.py").write_text(source)
+    for name in [name for name in sys.modules if name.split(".")[0] == "plugins"]:
+        del sys.modules[name]
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,18 @@
+import re
+
 import pytest
 import torch
 
-from guesswhat.tempering import Dynamic, Parallel, Single, draw, policy_loss, temper
+from guesswhat.tempering import (
+    Dynamic,
+    Parallel,
+    Single,
+    draw,
+    importance_weight,
+    policy_loss,
+    temper,
+    tempered_log_probs,
+)
 from tests.support.imports import direct_imports
 
 LOGITS = torch.tensor([0.1, 0.2, 0.7]).log()
@@ -96,3 +107,77 @@ def test_any_policy_that_gives_logits_can_be_trained(schedule):
 def test_parallel_gives_neighbouring_rows_its_temperatures_in_turn():
     actions, _ = Parallel([0.0, 100.0]).sample(torch.tensor([1.0, 0.0]).expand(4, 50, 2))
     assert actions.any(1).tolist() == [False, True, False, True]
+
+
+def test_the_importance_weight_is_p_over_q():
+    logits = torch.tensor([[0.2, 0.8]] * 2).log().requires_grad_()  # at tau 2, q is 1/3 and 2/3
+    weights = importance_weight(logits, torch.tensor([0, 1]), 2.0)
+    assert (weights.tolist(), weights.requires_grad) == (pytest.approx([0.6, 1.2]), False)
+
+
+def test_the_tempered_gradient_is_onehot_minus_q_over_tau():
+    logits = torch.tensor([0.2, 0.8]).log().requires_grad_()
+    log_q = tempered_log_probs(logits, torch.tensor(0), 2.0)
+    log_q.backward()
+    assert (log_q.exp().item(), *logits.grad.tolist()) == pytest.approx([1 / 3, 1 / 3, -1 / 3])
+
+
+@pytest.mark.parametrize(
+    ("flags", "drift"),
+    [({}, 1 / 3 - 0.2), ({"importance_weight": True}, 0), ({"tempered_gradient": True}, 0)],
+)
+def test_only_the_papers_gradient_moves_a_policy_whose_actions_are_all_rewarded_alike(flags, drift):
+    logits = torch.tensor([0.2, 0.8]).log().requires_grad_()
+    Single(2.0).sample(logits.expand(50_000, 2), **flags)[1].mean().backward()
+    assert logits.grad.tolist() == pytest.approx([drift, -drift], abs=0.006)
+
+
+@pytest.mark.parametrize("log_probs", [[-3.0, -4.0], [[-3.0], [-4.0]], [[-1.0, -2.0], [-4.0, 0.0]]], ids=str)
+@pytest.mark.parametrize("rewards", [[1.0, 0.0], [[1.0], [0.0]]], ids=str)
+@pytest.mark.parametrize("baseline", [0.25, [0.25], [0.25, 0.25], [[0.25], [0.25]]], ids=str)
+def test_a_column_of_rewards_or_baselines_gives_the_same_loss(log_probs, rewards, baseline):
+    assert policy_loss(*map(torch.tensor, (log_probs, rewards, baseline))) == 0.75 * 3 - 0.25 * 4
+
+
+def test_each_action_can_have_its_own_reward():
+    assert (
+        policy_loss(torch.tensor([[-1.0, -2.0], [-4.0, -8.0]]), torch.tensor([[1.0, 0.0], [0.0, 1.0]])) == 9
+    )
+
+
+def test_a_temperature_for_each_row_is_not_taken_for_one_at_each_position():
+    tempered = temper(torch.tensor([0.2, 0.8]).log().expand(2, 2, 2), torch.tensor([0.5, 2.0]))
+    assert tempered[..., 0].flatten().tolist() == pytest.approx([1 / 17, 1 / 17, 1 / 3, 1 / 3])
+
+
+@pytest.mark.parametrize(
+    ("call", "first", "second"),
+    [
+        (policy_loss, [3, 4], [4]),
+        (policy_loss, [4], [1, 4]),
+        (policy_loss, [4, 4], [1, 4]),
+        (policy_loss, [8], [4]),
+        (policy_loss, [4], [4, 4]),
+        (policy_loss, [4, 3], [4, 2]),
+        (policy_loss, [4], []),
+        (lambda log_probs, baseline: policy_loss(log_probs, torch.ones(4), baseline), [4, 3], [3]),
+        (temper, [4, 5], [5]),
+        (temper, [4, 5], [4, 5]),
+        (temper, [5], [4, 1]),
+        (lambda logits, play: Parallel([1.0, 2.0]).sample(logits, play.long()), [4, 5], [3]),
+        (lambda words, drawn: Dynamic(5).observe(words.long(), drawn.bool()), [4, 3], [3, 4]),
+        (lambda logits, actions: importance_weight(logits, actions.long(), 2.0), [4, 5], [3]),
+        (lambda logits, actions: tempered_log_probs(logits, actions.long(), 2.0), [4, 5], [4, 1]),
+    ],
+)
+def test_a_wrong_shape_is_refused_with_both_shapes(call, first, second):
+    with pytest.raises(ValueError, match=f"shape {re.escape(str(second))} .* shape {re.escape(str(first))}"):
+        call(torch.ones(first), torch.ones(second))
+
+
+def test_dynamic_takes_padded_logits_and_labels():
+    dynamic, words = Dynamic(3), torch.tensor([[2, 2, 2, 2, 4, -100]])
+    dynamic.observe(words, words != -100)
+    assert dynamic.counts.tolist() == [0, 0, 4]
+    assert dynamic.tau(torch.eye(5), None).tolist() == [0.5, 0.5, 1.0, 0.5, 0.5]
+    assert dynamic.sample(100 * torch.eye(5))[0].tolist() == [0, 1, 2, 3, 4]

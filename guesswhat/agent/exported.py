@@ -1,10 +1,8 @@
 """The exported agent: one folder that holds all three players and what they need."""
 
-import logging
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,10 +12,10 @@ from PIL import Image
 from torch import Tensor
 
 from guesswhat.agent.conversation import Conversation
+from guesswhat.agent.text import Candidate, Scene, Size, answer_questions, as_objects, read_dialogues
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DecodingSettings, EvaluateSettings, FeatureSettings, GameSettings
 from guesswhat.data.games.table import VOCABULARY
-from guesswhat.data.games.tensors import Objects, box_vector
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.images.decoding import BadPicture, as_rgb, decode
 from guesswhat.models.common.storage import load_decoding
@@ -29,30 +27,37 @@ from guesswhat.storage.tensorfile import read_tensors
 if TYPE_CHECKING:
     from guesswhat.data.images.backbones import Backbone
 
-log = logging.getLogger(__name__)
-
 CARD, BACKBONE = "agent.json", "backbone.safetensors"
 
-Candidate = tuple[str, Sequence[float]]  # a category, and a box: x, y, width and height in pixels
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Agent:
     """`card` says what the agent is: its method, data, settings and scores."""
 
     card: dict[str, Any]
     _vocabulary: Vocabulary
     _players: Players
-    _folder: Path
+    _load_backbone: Callable[[FeatureSettings], "Backbone"]
     _decoding: DecodingSettings
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, plugins: Collection[str] = ()) -> Self:
         if not (folder / CARD).exists():
             raise GuessWhatError(f"{folder}: holds no trained agent; `dvc repro agent` makes one")
         card, vocabulary = read_json(folder / CARD, "agent"), Vocabulary.load(folder / VOCABULARY)
-        players = Players.load(vocabulary, folder, folder, folder)
-        return cls(card, vocabulary, players, folder.absolute(), load_decoding(folder, folder))
+        players = Players.load(vocabulary, folder, folder, folder, plugins)
+        # The first format held no weights, and named the published ones.
+        weights = (
+            folder.absolute() / BACKBONE
+            if "scores" in card or card["features"].get("weights_sha256")
+            else None
+        )
+        return cls(
+            card, vocabulary, players, partial(_stored_backbone, weights), load_decoding(folder, folder)
+        )
+
+    def __repr__(self) -> str:
+        return f"<Agent: {self.card['method']}, seed {self.card['seed']}>"
 
     def start(
         self,
@@ -68,6 +73,23 @@ class Agent:
             self._players, self._vocabulary, self._rules, self._search, scene, temperature, seed
         )
 
+    def answer(
+        self, questions: Sequence[str], targets: Sequence[Candidate], size: Size | Sequence[Size]
+    ) -> list[str]:
+        """Return the Oracle's answer to each question, about its target. Each can have its own `size`."""
+        return answer_questions(self._players.oracle, self._vocabulary, questions, targets, size)
+
+    def belief(
+        self, dialogue: Sequence[tuple[str, str]], objects: Sequence[Candidate], size: Size
+    ) -> list[float]:
+        """Return the Guesser's probability for each object, after these questions and answers."""
+        return read_dialogues(self._players.guesser, self._vocabulary, [(dialogue, objects, size)])[
+            0
+        ].tolist()
+
+    def _guesses(self, scenes: Sequence[Scene]) -> list[int]:
+        return read_dialogues(self._players.guesser, self._vocabulary, scenes).argmax(1).tolist()
+
     @property
     def _rules(self) -> GameSettings:
         return GameSettings(**self.card["game"] | {"decoding": self._decoding})
@@ -78,13 +100,10 @@ class Agent:
 
     @cached_property
     def _backbone(self) -> "Backbone":
-        from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
-
         recipe = self.card["features"]
-        settings = FeatureSettings(recipe["backbone"], layer=recipe["layer"], fit=recipe["fit"])
-        if "scores" in self.card or recipe["weights_sha256"]:
-            return load_backbone(settings, read_tensors(self._folder / BACKBONE, "backbone")[0])
-        return load_backbone(settings)  # the first format held no weights, and named the published ones
+        return self._load_backbone(
+            FeatureSettings(recipe["backbone"], layer=recipe["layer"], fit=recipe["fit"])
+        )
 
     @torch.no_grad()
     def _image_vector(self, image: Image.Image) -> Tensor:
@@ -96,32 +115,15 @@ class Agent:
         return torch.nn.functional.normalize(vector) if self.card["features"]["normalize"] else vector
 
 
+def _stored_backbone(weights: Path | None, settings: FeatureSettings) -> "Backbone":
+    from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
+
+    return load_backbone(settings, read_tensors(weights, "backbone")[0] if weights else None)
+
+
 def _open(path: Path) -> Image.Image:
     try:
         with path.open("rb") as file:
             return decode(file)
     except (OSError, BadPicture) as error:
         raise GuessWhatError(f"{path}: cannot be read as a picture ({error})") from error
-
-
-def as_objects(objects: Sequence[Candidate], size: tuple[int, int], vocabulary: Vocabulary) -> Objects:
-    boxes, numbers = [], []
-    for index, candidate in enumerate(objects):
-        try:
-            category, (x, y, width, height) = candidate
-            boxes.append([float(value) for value in (x, y, width, height)])
-            if not isinstance(category, str) or not all(map(math.isfinite, boxes[-1])):
-                raise ValueError
-        except (TypeError, ValueError):
-            raise GuessWhatError(
-                f"objects[{index}]: {candidate!r} is not allowed; use (category, (x, y, width, height))"
-            ) from None
-        if category not in vocabulary.categories:
-            log.warning(
-                "objects[%d]: training never saw the category %r, so only its box tells", index, category
-            )
-        numbers.append(vocabulary.categories.index(category) if category in vocabulary.categories else 0)
-    if not boxes:
-        raise GuessWhatError("objects: the list is empty")
-    vectors = box_vector(torch.tensor([boxes], dtype=torch.double), torch.tensor(size)).float()
-    return Objects(vectors, torch.tensor([numbers]), torch.ones(1, len(boxes), dtype=torch.bool))

@@ -14,7 +14,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from guesswhat.analysis.intervals import Interval, mean_interval, ratio_interval, spread_ratio_interval
-from guesswhat.config.settings import SUPERVISED, MethodSettings
+from guesswhat.config.settings import SUPERVISED, MethodSettings, ParallelSettings, SingleSettings
 
 ERROR, SHARES = 0.05, 16
 TAIL = ERROR / SHARES
@@ -67,16 +67,24 @@ class Claim(NamedTuple):
 
 
 def find_controls(methods: Mapping[str, MethodSettings]) -> dict[str, str]:
-    """Return the entries that serve as the controls. Their settings tell, whatever their names."""
-    parallel, controls = methods.get("parallel"), {}
+    """Return the entries that serve as the controls. Their settings tell, whatever their names.
+
+    A control must be tuned as the method that it is compared with.
+    """
+    parallel, reinforce, controls = methods.get("parallel"), methods.get("reinforce"), {}
     for name, method in reversed(list(methods.items())):
         if method.is_beyond_paper:
             continue
-        if method.schedule == "single" and method.tau == 1 and method.freeze == "qgen":
-            controls[GUESSER_ALONE] = name
-        elif method.schedule == "parallel" and parallel and parallel.schedule == "parallel":
+        if isinstance(method, SingleSettings) and method.tau == 1 and method.freeze == "qgen":
+            if method.rl == (reinforce and reinforce.rl):
+                controls[GUESSER_ALONE] = name
+        elif isinstance(method, ParallelSettings) and isinstance(parallel, ParallelSettings):
             untempered = method.taus == [1] * len(parallel.taus)
-            if untempered and name != "parallel" and method.freeze == parallel.freeze:
+            if (
+                untempered
+                and name != "parallel"
+                and (method.freeze, method.rl) == (parallel.freeze, parallel.rl)
+            ):
                 controls[EQUAL_BUDGET] = name
     return controls
 

@@ -70,6 +70,38 @@ def inspect(file: Path) -> None:
 
 
 @main.command()
+@click.argument("source", type=click.Path(path_type=Path))
+@click.argument("target", type=click.Path(path_type=Path))
+def convert(source: Path, target: Path) -> None:
+    """Write the games of SOURCE to the new file TARGET in layout B, for the dataset authors' loader."""
+    from guesswhat.data.sources.conversion import convert_to_layout_b
+
+    click.echo(f"{target} holds {convert_to_layout_b(source, target):,} games in layout B")
+
+
+@main.command()
+@click.argument("key")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="sweep.png",
+    show_default=True,
+    help="A .png, .pdf or .svg file. The figures go beside it, as .csv.",
+)
+def sweep(key: str, out: Path) -> None:
+    """Plot success against the setting KEY, over the finished experiments of this commit."""
+    if out.suffix not in (".png", ".pdf", ".svg"):
+        raise GuessWhatError(f"--out: {out} is not allowed; name a .png, .pdf or .svg file")
+    from guesswhat.cli.experiments import finished_experiments
+    from guesswhat.studies import sweep as sweeps
+
+    table = sweeps.write_sweep(sweeps.sweep(finished_experiments(), key), key, out)
+    for value, valid, test, name, _, others, _ in table:
+        click.echo(f"{value:>{len(key)}}  {valid:>13}  {test:>7}  {name:<12}  {others}".rstrip())
+    click.echo(f"The plot is {out}")
+
+
+@main.command()
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option("--preset", "name", type=click.Choice(NAMES), default="demo", show_default=True)
 def init(folder: Path, name: str) -> None:

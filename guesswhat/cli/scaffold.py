@@ -16,7 +16,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the repository's own pipeline files; an editable install finds them in the checkout.
 _FILES = _PACKAGE / "project" if (_PACKAGE / "project").is_dir() else _PACKAGE.parent
 _PIPELINE = ("dvc.yaml", "stages")
-_ONCE = ("params.yaml", ".gitignore", ".dvcignore", ".dvc/config", "data/README.md")
+_ONCE = ("params.yaml", ".gitignore", ".dvcignore", ".dvc/config", "data/README.md", "plugins/anneal.py")
 # Commit 31a1c8c kept these in stages/. They have moved, and `update` removes the copies left behind.
 _MOVED = ("params", "paths", "pretraining", "progress", "refetch", "resuming", "rl_run", "wiring")
 
@@ -66,6 +66,9 @@ def _install_pipeline(folder: Path) -> None:
     shutil.copyfile(_FILES / "dvc.yaml", folder / "dvc.yaml")
     passing = shutil.ignore_patterns("__pycache__", "token")
     shutil.copytree(_FILES / "stages", folder / "stages", ignore=passing, dirs_exist_ok=True)
+    if not (package := folder / "plugins/__init__.py").exists():  # `check` depends on this folder
+        package.parent.mkdir(exist_ok=True)
+        shutil.copyfile(_FILES / "plugins/__init__.py", package)
     (folder / "guesswhat").unlink(missing_ok=True)
     (folder / "guesswhat").symlink_to(_PACKAGE, target_is_directory=True)
 

@@ -37,6 +37,15 @@ class Params:
     report: settings.ReportSettings
 
     @property
+    def model_plugins(self) -> list[str]:
+        return [*self.qgen.plugins.values(), *self.guesser.plugins.values()]
+
+    def plugins_of(self, method: settings.MethodSettings) -> list[str]:
+        """Return the plug-ins that this method's runs use."""
+        sections = method, self.qgen, self.guesser.of_kind(method.guesser)
+        return [name for section in sections for name in section.plugins.values()]
+
+    @property
     def downloads(self) -> bool:
         """Whether the raw files come from the addresses under `download`."""
         return self.data.source == "guesswhat" and not self.data.path
@@ -89,16 +98,20 @@ def _conflicts(params: Params) -> Iterator[str]:
         # The name becomes a folder, a stage, a shell argument and a CSV cell.
         if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_-]*", name) or name == SUPERVISED:
             yield f"methods.{name}: use a-z, 0-9, _ and -, a letter first, and not {SUPERVISED}"
-        if method.schedule == "dynamic" and method.tau_max < method.tau_min:
+        if isinstance(method, settings.DynamicSettings) and method.tau_max < method.tau_min:
             yield f"methods.{name}.tau_max: {method.tau_max} is not allowed; use tau_min or more"
-        if method.schedule == "dynamic" and method.tfidf_max <= method.tfidf_min:
+        if isinstance(method, settings.DynamicSettings) and method.tfidf_max <= method.tfidf_min:
             yield f"methods.{name}.tfidf_max: {method.tfidf_max} is not allowed; use more than tfidf_min"
+        if method.importance_weight and method.tempered_gradient:
+            yield f"methods.{name}.tempered_gradient: importance_weight corrects the same bias; use one"
+        if taus := settings.temperatures(method):
+            yield from (f"methods.{name}.{fault}" for fault in settings.plays_fault(method, len(taus)))
     qgen = params.qgen
     if params.rl.cuda_graph is True and not qgen.can_be_captured:
         yield "rl.cuda_graph: only a seq2seq QGen with one direction can be captured; use auto"
     if params.rl.cuda_graph is True and params.rl.backend == "plain":
         yield "rl.cuda_graph: the plain back end cannot be captured; use auto, or set rl.backend to auto"
-    if qgen.model == "lstm" and qgen.decoder != "left-to-right":
+    if qgen.model != "seq2seq" and qgen.decoder != "left-to-right":
         yield f"qgen.decoder: {qgen.decoder} needs qgen.model to be seq2seq"
     if qgen.second_pass and qgen.decoder != "bidirectional":
         yield "qgen.second_pass: applies to the bidirectional decoder alone; use 0"

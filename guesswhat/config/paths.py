@@ -9,6 +9,7 @@ TOKEN = Path("stages/watch/token")
 INPUTS = Path("data/inputs")
 CHECKED = Path("data/checked.txt")
 SETTINGS = Path("data/settings")
+PLUGINS = Path("data/plugins")
 RAW = Path("data/raw")
 GAMES = Path("data/games")
 VOCABULARY = GAMES / "vocabulary.json"
@@ -25,6 +26,7 @@ AGENT = Path("data/agent")
 REPORTS = Path("reports")
 # These are not outputs.
 PROGRESS = Path("data/progress")
+LIVE = Path("data/live")
 HASHES = Path("data/hashes.json")
 FAULTS = Path("data/faults.txt")
 

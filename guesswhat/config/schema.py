@@ -1,6 +1,7 @@
 """Turn plain values into typed dataclasses, naming every key that is wrong and what it allows."""
 
 import difflib
+import json
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, is_dataclass
@@ -8,8 +9,10 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.plugins import FORM, is_plugin
 
 T = TypeVar("T")
+_OR_PLUGIN = f", or a plug-in, named as {FORM}"
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class Rule:
 
     allows: str
     holds: Callable[[Any], bool]
+
+
+Plugin = Annotated[str, Rule(f"a plug-in, named as {FORM}", is_plugin)]
+ARGUMENTS = "arguments"  # no key itself: beside a plug-in, this field takes the keys that are no field
 
 
 def optional(default: T) -> T:
@@ -49,6 +56,8 @@ def _parse(kind: Any, value: Any, key: str, faults: list[str], or_else: str = ""
     origin, args = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType) and NoneType in args:
         return None if value is None else _parse(args[0], value, key, faults, ", or null")
+    if origin in (Union, UnionType) and args[1] == Plugin:
+        return value if is_plugin(value) else _parse(args[0], value, key, faults, _OR_PLUGIN)
     if origin in (Union, UnionType) and get_origin(args[1]) is list:  # one value, or several
         return _parse(args[isinstance(value, list)], value, key, faults)
     if origin in (Union, UnionType, dict) or is_dataclass(kind):
@@ -83,23 +92,40 @@ def _parse_mapping(kind: Any, value: dict[Any, Any], prefix: str, faults: list[s
     if origin is dict:
         return {name: _parse(args[1], item, f"{prefix}{name}", faults) for name, item in value.items()}
     if origin in (Union, UnionType):  # dataclasses that are told apart by their first positional field
-        tag = args[0].__match_args__[0]
-        options = {getattr(option, tag): option for option in args}
+        *own, for_plugins = args
+        tag = own[0].__match_args__[0]
+        options = {getattr(option, tag): option for option in own}
         given = value.get(tag)
-        if not isinstance(given, str) or given not in options:
-            faults.append(f"{prefix}{tag}: {given!r} is not allowed; use {one_of(given, options)}")
+        if not is_plugin(given) and (not isinstance(given, str) or given not in options):
+            faults.append(
+                f"{prefix}{tag}: {given!r} is not allowed; use {one_of(given, options)}{_OR_PLUGIN}"
+            )
             return None
-        kind = options[given]
+        kind = options.get(given, for_plugins)
     types = get_type_hints(kind, include_extras=True)
     hints = {
         each.name: types[each.name] for each in sorted(fields(kind), key=lambda each: each.kw_only is True)
     }
+    takes_plugins = hints.pop(ARGUMENTS, None) is not None
+    others = {name: item for name, item in value.items() if name not in hints}
+    if not (takes_plugins and any(is_plugin(value.get(name)) for name in hints)):
+        faults += [f"{prefix}{name}: no such key; use {one_of(name, hints)}" for name in others]
+        others = {}
     faults += [
-        f"{prefix}{name}: no such key; use {one_of(name, hints)}" for name in value if name not in hints
+        f"{prefix}{name}: {item!r} is not allowed; use a number, text, true, false, null, a list or a mapping"
+        for name, item in others.items()
+        if not _can_be_stored({name: item})
     ]
     required = [each.name for each in fields(kind) if not each.metadata.get("optional")]
     faults += [f"{prefix}{name}: this key is missing" for name in required if name not in value]
     values = {
         name: _parse(hints[name], value[name], prefix + name, faults) for name in hints if name in value
     }
-    return None if faults else kind(**values)
+    return None if faults else kind(**values, **{ARGUMENTS: others} if others else {})
+
+
+def _can_be_stored(value: Any) -> bool:
+    try:
+        return bool(json.loads(json.dumps(value)) == value)
+    except TypeError:
+        return False

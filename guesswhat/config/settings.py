@@ -3,10 +3,12 @@
 The defaults are the paper's, or its authors' code's where it is silent. The `paper` preset is made from them.
 """
 
-from dataclasses import asdict, dataclass, field, replace
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Annotated, Any, Literal
 
-from guesswhat.config.schema import Rule, optional
+from guesswhat.config.plugins import is_plugin
+from guesswhat.config.schema import Plugin, Rule, optional
 
 Count = Annotated[int, Rule("a whole number of 1 or more", lambda n: n >= 1)]
 Whole = Annotated[int, Rule("a whole number from 0 to 2^32 - 1", lambda n: 0 <= n < 2**32)]
@@ -19,6 +21,18 @@ Several = Annotated[int, Rule("a whole number of 10 or more", lambda n: n >= 10)
 Text = Annotated[str, Rule("some text", lambda text: bool(text.strip()))]
 Address = Annotated[str, Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))]
 Mirrors = Address | list[Address]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pluggable:
+    """A section that can name plug-ins. Their `arguments` stand in params.yaml beside its own keys."""
+
+    arguments: dict[str, Any] = field(default_factory=dict, hash=False, metadata={"optional": True})
+
+    @property
+    def plugins(self) -> dict[str, str]:
+        """The plug-ins that it names, by key."""
+        return {key: value for key, value in vars(self).items() if is_plugin(value)}
 
 
 @dataclass(frozen=True)
@@ -83,18 +97,22 @@ class OracleSettings(PretrainSettings):
 
 
 @dataclass(frozen=True)
-class GuesserSettings(PretrainSettings):
+class GuesserSettings(PretrainSettings, Pluggable):
     object_size: Count = 256
     hops: Count = 2
-    model: Literal["memory", "lstm", "belief"] = optional("memory")
+    model: Literal["memory", "lstm", "belief"] | Plugin = optional("memory")
+
+    def of_kind(self, model: Literal["belief"] | None) -> "GuesserSettings":
+        """Return the settings of the Guesser that an entry with this `guesser` starts from."""
+        return replace(self, model=model, arguments={}) if model else self
 
 
 @dataclass(frozen=True)
-class QGenSettings(PretrainSettings):
+class QGenSettings(PretrainSettings, Pluggable):
     lr: Positive = 1e-3
     decoder: Literal["left-to-right", "right-to-left", "bidirectional"] = "left-to-right"
     second_pass: Whole = optional(0)
-    model: Literal["seq2seq", "lstm"] = optional("seq2seq")
+    model: Literal["seq2seq", "lstm"] | Plugin = optional("seq2seq")
 
     @property
     def can_be_captured(self) -> bool:
@@ -147,20 +165,35 @@ class OptimizerSettings:
     lr: Amount | None = optional(None)
     guesser_lr: Amount | None = optional(None)
     batch_size: Count | None = optional(None)
+    epochs: Count | None = optional(None)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Entry:
+class _Entry(Pluggable):
     """What any entry of `methods` can have beside its schedule of temperatures."""
 
     freeze: Literal["qgen", "guesser"] | None = optional(None)
     guesser: Literal["belief"] | None = optional(None)
     decoding: DecodingSettings | None = optional(None)
     rl: OptimizerSettings | None = optional(None)
+    plays: Count = optional(1)
+    baseline: Literal["running", "leave-one-out", "group"] = optional("running")
+    entropy_bonus: Amount = optional(0.0)
+    kl: Amount = optional(0.0)
+    importance_weight: bool = optional(False)
+    tempered_gradient: bool = optional(False)
+    loss: Plugin | None = optional(None)
 
     @property
     def is_beyond_paper(self) -> bool:
-        return bool(self.guesser or self.decoding or self.rl)
+        """Whether it uses an idea that the paper lacks. Tuning, or freezing a player, is none."""
+        ideas = (each for each in fields(_Entry) if each.name not in ("freeze", "rl", "arguments"))
+        return bool(self.plugins) or any(getattr(self, each.name) != each.default for each in ideas)
+
+    @property
+    def can_be_captured(self) -> bool:
+        """Whether its step can be replayed as a CUDA graph, which runs no Python and has fixed shapes."""
+        return not (self.plugins or self.kl)
 
 
 @dataclass(frozen=True)
@@ -184,7 +217,12 @@ class DynamicSettings(_Entry):
     tfidf_max: Amount = 8.0
 
 
-MethodSettings = SingleSettings | ParallelSettings | DynamicSettings
+@dataclass(frozen=True)
+class PluginSettings(_Entry):
+    schedule: Plugin
+
+
+MethodSettings = SingleSettings | ParallelSettings | DynamicSettings | PluginSettings
 
 SUPERVISED = "supervised"  # the name of the pretrained agent, wherever it stands among the methods
 PAPER_METHODS: dict[str, MethodSettings] = {
@@ -193,6 +231,20 @@ PAPER_METHODS: dict[str, MethodSettings] = {
     "parallel": ParallelSettings(),
     "dynamic": DynamicSettings(),
 }
+
+
+def temperatures(method: MethodSettings) -> list[float]:
+    """Return the highest temperature of each of a game's plays. Those of a plug-in are not known."""
+    if isinstance(method, ParallelSettings):
+        return method.taus
+    if isinstance(method, PluginSettings):
+        return []
+    return [method.tau if isinstance(method, SingleSettings) else method.tau_max]
+
+
+def plays_fault(method: Pluggable, schedule_plays: int) -> Iterator[str]:
+    if isinstance(method, _Entry) and method.baseline != "running" and method.plays * schedule_plays < 2:
+        yield f"baseline: {method.baseline} compares the plays of one game; set plays to 2 or more"
 
 
 def settings_of(method: MethodSettings, rl: RLSettings) -> RLSettings:

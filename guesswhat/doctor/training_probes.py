@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from statistics import fmean
@@ -13,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from guesswhat.config.settings import GameSettings, MethodSettings, rules_of, settings_of
+from guesswhat.config.settings import GameSettings, MethodSettings, rules_of, settings_of, temperatures
 from guesswhat.data.games.table import read_chunks, split_path, to_games
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import MARK, PAD
@@ -48,7 +47,7 @@ _PLAYED_BYTES = 400  # of a played game, gzipped
 
 
 def new_players(setup: Setup, guesser_kind: Literal["belief"] | None = None) -> Players:
-    sizes, guesser = setup.sizes(), replace(setup.guesser, model=guesser_kind or setup.guesser.model)
+    sizes, guesser = setup.sizes(), setup.guesser.of_kind(guesser_kind)
     players = Players(Oracle(setup.oracle, sizes), new_qgen(setup.qgen, sizes), new_guesser(guesser, sizes))
     return players.to(pick_device(setup.device))
 
@@ -109,9 +108,7 @@ class _Questions:
 
 def _temperature(method: MethodSettings) -> float:
     """A hotter method asks rarer and longer questions. Dynamic's commonest words come near `tau_max`."""
-    if method.schedule == "parallel":
-        return fmean(method.taus)
-    return method.tau if method.schedule == "single" else method.tau_max
+    return fmean(temperatures(method) or [1.0])
 
 
 def _play(
@@ -149,7 +146,7 @@ def probe_rl(setup: Setup, name: str) -> Cost:
     def take_step() -> None:
         batch = pictures.take(torch.randint(count, (min(count, settings.batch_size),), device=device))
         if not isinstance(step, CapturedStep):  # a captured step does the same work whatever is said
-            targets = batch.targets.repeat_interleave(learner.schedule.plays)
+            targets = batch.targets.repeat_interleave(learner.plays)
             learner.sampler = Scripted(sampler, questions.script(targets))
         step(batch)
 

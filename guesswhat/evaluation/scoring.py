@@ -19,7 +19,7 @@ from guesswhat.data.games.records import ANSWERS, Game
 from guesswhat.data.games.table import read_chunks, split_path, to_games
 from guesswhat.data.games.tensors import Games, append_answers
 from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
-from guesswhat.data.sources.layouts import layout_a
+from guesswhat.data.sources.layouts import played_game
 from guesswhat.evaluation.new_objects import new_object_games
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen.search import Search
@@ -133,16 +133,8 @@ class Evaluator:
 
     def lines(self, games: list[Game], played: Rollout) -> Iterator[bytes]:
         """Yield each game as it was played, in the dataset's layout."""
-        columns = played.questions.tolist(), played.answers.tolist(), played.guesses.tolist()
-        for game, questions, answers, guess in zip(games, *columns, strict=True):
-            replayed = game._replace(
-                status="success" if guess == game.target else "failure",
-                questions=[self.vocabulary.decode(words) for words in questions if words[0] != PAD],
-                answers=[ANSWERS[answer - YES] for answer in answers if answer != PAD],
-            )
-            yield (
-                msgspec.json.encode(layout_a(replayed) | {"guess_object_id": game.objects[guess].id}) + b"\n"
-            )
+        for game in map(played_game, games, as_text(played, self.vocabulary), played.guesses.tolist()):
+            yield msgspec.json.encode(game) + b"\n"
 
     def score_models(self, players: Players) -> dict[str, dict[str, float]]:
         """Return each pretrained model's loss and accuracy on the recorded test dialogues."""
@@ -173,6 +165,18 @@ class Evaluator:
                     logits, recorded = task.predict(task.examples[start : start + EVALUATION_BATCH])
                 counts += (recorded * kinds + logits.argmax(1)).cpu().bincount(minlength=len(counts))
         return counts.view(kinds, kinds).tolist()
+
+
+def as_text(played: Rollout, vocabulary: Vocabulary) -> list[list[tuple[str, str]]]:
+    """Return each game's questions, with their answers."""
+    return [
+        [
+            (vocabulary.decode(words), ANSWERS[answer - YES])
+            for words, answer in zip(*game, strict=True)
+            if answer != PAD
+        ]
+        for game in zip(played.questions.tolist(), played.answers.tolist(), strict=True)
+    ]
 
 
 @torch.no_grad()

@@ -9,9 +9,11 @@ import torch
 from PIL import Image
 
 from guesswhat.agent.conversation import Conversation
-from guesswhat.agent.exported import Agent, as_objects
+from guesswhat.agent.exported import Agent
+from guesswhat.agent.text import as_objects, candidates
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import load_params
 from guesswhat.config.settings import SUPERVISED, DecodingSettings
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import Game
@@ -32,7 +34,8 @@ log = logging.getLogger(__name__)
 class TrainedProject:
     def __init__(self, folder: Path, saved: Path) -> None:
         self.saved = saved
-        self._agent = agent = Agent.load(folder / paths.AGENT)
+        plugins = _named_plugins(folder)
+        self._agent = agent = Agent.load(folder / paths.AGENT, plugins)
         self.method, self.data = agent.card["method"], agent.card.get("data", SOURCES[agent.card["source"]])
         self.max_questions, self.vocabulary = agent._rules.max_questions, agent._vocabulary
         test = to_games(read_table(split_path(folder / paths.GAMES, "test")))
@@ -44,7 +47,9 @@ class TrainedProject:
         for_all = DecodingSettings(**agent.card["game"].get("decoding", {}))
         for method, models in _best_runs(folder).items():
             try:
-                self.players.setdefault(method, Players.load(self.vocabulary, folder / paths.AGENT, *models))
+                self.players.setdefault(
+                    method, Players.load(self.vocabulary, folder / paths.AGENT, *models, plugins)
+                )
                 self._decoding.setdefault(method, for_all.plus(load_decoding(*models)))
             except GuessWhatError as error:
                 log.warning("%s is left out: %s", method, error)
@@ -58,9 +63,7 @@ class TrainedProject:
     def start(self, scene: Game, method: str, temperature: float = 0.0) -> Conversation:
         if method not in self.players:
             raise GuessWhatError(f"method: {method!r} is not allowed; use one of {', '.join(self.players)}")
-        objects = as_objects(
-            [(o.category, o.bbox) for o in scene.objects], scene.picture.size, self.vocabulary
-        )
+        objects = as_objects(candidates(scene), scene.picture.size, self.vocabulary)
         features, agent = self._features.of(torch.tensor([scene.picture.id])), self._agent
         rules = replace(agent._rules, decoding=self._decoding[method])
         return Conversation(
@@ -78,6 +81,13 @@ class TrainedProject:
             scratch.write_bytes(
                 b"".join(line + b"\n" for line in (*before.splitlines(), *map(str.encode, lines)))
             )
+
+
+def _named_plugins(folder: Path) -> list[str]:
+    try:
+        return load_params(folder / paths.PARAMS).model_plugins
+    except GuessWhatError:  # trained models can be played while params.yaml is being edited
+        return []
 
 
 def _best_runs(folder: Path) -> dict[str, tuple[Path, Path]]:

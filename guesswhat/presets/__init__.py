@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 
 from guesswhat.config import settings
 from guesswhat.config.renamed import UNSET, older_name
+from guesswhat.config.schema import ARGUMENTS
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.storage.formats import replacing
 
@@ -33,8 +34,11 @@ _NO_RESULT = {("data", "path"), ("data", "label"), ("features", "batch_size")}
 
 
 def _defaults() -> dict[_Key, Any]:
-    methods = {name: asdict(method) for name, method in settings.PAPER_METHODS.items()}
-    values = {key: value for key, value in _leaves({"methods": methods}) if value is not None}
+    values: dict[_Key, Any] = {
+        ("methods", name, key): getattr(method, key)
+        for name, method in settings.PAPER_METHODS.items()
+        for key in method.__match_args__  # those of its schedule
+    }
     values |= _leaves({name: asdict(kind()) for name, kind in _SECTIONS.items()})
     return {key: value for key, value in values.items() if key not in _NO_RESULT}
 
@@ -56,11 +60,13 @@ def _leaves(mapping: dict[str, Any], above: _Key = ()) -> Iterator[tuple[_Key, A
 def differences_from_paper(params: dict[str, Any]) -> list[tuple[str, Any, Any]]:
     """Return the key, the value and the `paper` preset's value of each setting that bears on a result."""
     paper = _defaults() | preset_values("paper")
-    return [
-        (".".join(key), value, paper.get(key))
-        for key, value in _leaves(params)
-        if (key in paper or key[0] == "methods") and value != paper.get(key)
-    ]
+    usual = asdict(settings.PluginSettings(""))  # the keys that any entry has
+    differences = []
+    for key, value in _leaves(params):
+        theirs = paper.get(key, usual.get(key[2]) if key[0] == "methods" and len(key) == 3 else None)
+        if (key in paper or key[0] == "methods" or ARGUMENTS in key) and value != theirs:
+            differences.append((".".join(part for part in key if part != ARGUMENTS), value, paper.get(key)))
+    return differences
 
 
 def apply_preset(name: str, path: Path) -> list[str]:

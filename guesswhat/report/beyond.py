@@ -2,16 +2,16 @@
 
 from statistics import fmean
 
-from guesswhat.analysis.claims import TPG
 from guesswhat.analysis.intervals import mean_interval
 from guesswhat.analysis.success import mean
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.report.cells import Table, cell
+from guesswhat.report.changes import marked
 from guesswhat.report.language import Language
 from guesswhat.report.published import title
 from guesswhat.report.runaway import with_warnings
 from guesswhat.report.stored import Stored
-from guesswhat.report.tables import NOT_THE_PAPERS, estimate
+from guesswhat.report.tables import estimate
 from guesswhat.storage.results import Run
 
 
@@ -21,8 +21,7 @@ def _valid(runs: list[Run]) -> float:
 
 def best_of_the_papers(stored: Stored) -> str | None:
     """It is chosen on validation."""
-    present = [name for name in ("reinforce", *TPG) if name in stored.runs and name not in stored.beyond]
-    return max(present, key=lambda name: _valid(stored.runs[name]), default=None)
+    return max(stored.papers, key=lambda name: _valid(stored.runs[name]), default=None)
 
 
 def _games_to_reach(stored: Stored, method: str, success: float) -> str:
@@ -55,7 +54,7 @@ def beyond_table(stored: Stored, language: Language) -> Table:
             )
         repeats = mean([own.get("repeats") for own in language.measures[method]])
         figures = _valid(runs), fmean(run.questions for run in runs), repeats
-        name = title(method) + NOT_THE_PAPERS * (method != best)
+        name = marked(stored, method)
         rows.append([name, *estimate([run.success for run in runs]), *map(cell, figures), games])
     return with_warnings(rows, methods, stored)
 

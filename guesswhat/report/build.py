@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from guesswhat.analysis import claims
-from guesswhat.config.settings import ReportSettings
-from guesswhat.report import about, beyond, language, runaway, samples, tables, verdicts
+from guesswhat.config.settings import PAPER_METHODS, ReportSettings
+from guesswhat.report import about, beyond, changes, language, runaway, samples, tables, verdicts
 from guesswhat.report.cells import Table
 from guesswhat.report.markup import csv_table
 from guesswhat.report.pages import render
@@ -56,8 +56,10 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "language": spoken.table(language.VARIETY | language.NARROWING | language.KINDS),
         "samples": samples.samples_table(chosen),
     }
+    exported = {name: _with_data(table, stored.data) for name, table in exported.items()}
+    exported["table1"] = changes.with_column(exported["table1"], stored)
     for name, table in exported.items():
-        write_text(folder / "tables" / f"{name}.csv", csv_table(_with_data(table, stored.data)))
+        write_text(folder / "tables" / f"{name}.csv", csv_table(table))
     (folder / "samples").mkdir(exist_ok=True)
     for sample in chosen:
         sample.picture.save(folder / "samples" / f"{sample.game}.jpg", quality=85, subsampling=0)
@@ -71,6 +73,8 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "data": stored.data,
         "tables": shown,
         "claims": judged,
+        "changes_note": changes.note(stored, list(stored.methods)),
+        "tuning_note": changes.note(stored, [name for name in PAPER_METHODS if name not in stored.beyond]),
         "runaway_note": runaway.note(stored),
         "rules": claims,
         "evidence": verdicts.evidence,
@@ -99,11 +103,13 @@ def _write_for_programs(stored: Stored, method: str, folder: Path) -> None:
             folder / f"{name}.csv", frame.to_csv(index=False, float_format="%.4f", lineterminator="\n")
         )
     success = {name: round(fmean(run.success for run in own), 4) for name, own in stored.runs.items()}
+    valid = {name: round(fmean(run.valid_success for run in own), 4) for name, own in stored.runs.items()}
     metrics = {
         "method": method,
         "success": success[method],
-        "valid_success": round(fmean(run.valid_success for run in stored.runs[method]), 4),
+        "valid_success": valid[method],
         "data": stored.data,
         "table1": success,
+        "validation": valid,
     }
     write_text(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")

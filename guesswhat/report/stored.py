@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from guesswhat.analysis.success import by_method
-from guesswhat.config.settings import MethodSettings
+from guesswhat.config.settings import PAPER_METHODS, MethodSettings
 from guesswhat.data.games.records import Game
 from guesswhat.data.games.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
 from guesswhat.data.games.vocabulary import Vocabulary
@@ -92,8 +92,17 @@ class Stored:
 
     @property
     def beyond(self) -> list[str]:
-        """The methods that are not from the paper."""
+        """The methods that use an idea which the paper lacks."""
         return [name for name, method in self.methods.items() if method.is_beyond_paper]
+
+    @property
+    def papers(self) -> list[str]:
+        """Those of the paper's four methods that are here. They may be tuned otherwise."""
+        return [
+            name
+            for name, method in self.methods.items()
+            if type(method) is type(PAPER_METHODS.get(name)) and not (method.is_beyond_paper or method.freeze)
+        ]
 
     @property
     def odd(self) -> dict[str, int]:

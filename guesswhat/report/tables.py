@@ -5,12 +5,13 @@ from statistics import fmean, stdev
 
 from guesswhat.analysis.intervals import mean_interval
 from guesswhat.analysis.success import mean
+from guesswhat.config.settings import SUPERVISED
 from guesswhat.report import published
 from guesswhat.report.cells import Table, cell
+from guesswhat.report.changes import marked
 from guesswhat.report.runaway import with_warnings
 from guesswhat.report.stored import Stored
 
-NOT_THE_PAPERS = " (not from the paper)"
 _SETTINGS = {
     "New pictures, greedy": "success",
     "New pictures, sampled": "sampled_success",
@@ -45,10 +46,10 @@ def table1(stored: Stored) -> Table:
         ["Chance", "", chance[0], "", chance[1], "", "", ""],
         *([name, *[""] * 5, cell(success), ""] for name, success in published.EARLIER_WORK.items()),
     ]
-    methods = [method for method in stored.runs if method not in stored.beyond]
+    methods = list(stored.runs)
     for method in methods:
         runs = stored.runs[method]
-        theirs = published.SUCCESS.get(method)
+        theirs = published.SUCCESS[method] if method in (SUPERVISED, *stored.papers) else None
         rest = (
             fmean(run.valid_success for run in runs),
             fmean(run.questions for run in runs),
@@ -56,7 +57,7 @@ def table1(stored: Stored) -> Table:
             theirs and fmean(run.success for run in runs) - theirs,
         )
         test = estimate([run.success for run in runs])
-        rows.append([published.title(method), str(len(runs)), *test, *map(cell, rest)])
+        rows.append([marked(stored, method), str(len(runs)), *test, *map(cell, rest)])
     return with_warnings(rows if stored.is_real_set else [row[:-1] for row in rows], methods, stored)
 
 
@@ -71,7 +72,7 @@ def settings_of_play(stored: Stored) -> Table:
         summaries = (estimate([getattr(run, name) for run in runs]) for name in _SETTINGS.values())
         rows.append(
             [
-                published.title(method) + NOT_THE_PAPERS * (method in stored.beyond),
+                marked(stored, method),
                 *(f"{a} ({b})" if b else a for a, b in summaries),
             ]
         )

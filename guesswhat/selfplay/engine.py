@@ -45,9 +45,9 @@ class Engine:
         is_greedy = search.beam == search.min_words == players.qgen.directions == 1
         self.search = None if is_greedy and not rules.decoding.no_repeats else search
 
-    def rollout(self, batch: Batch, sampler: Sampler) -> tuple[Rollout, LogProbs]:
+    def rollout(self, batch: Batch, sampler: Sampler, keep_logits: bool = False) -> tuple[Rollout, LogProbs]:
         """Play one batch to learn from. The rules of decoding do not apply."""
-        return rollout(self.players, batch, self.rules, sampler)
+        return rollout(self.players, batch, self.rules, sampler, keep_logits=keep_logits)
 
     @torch.no_grad()
     def play(self, batch: Batch, sampler: Sampler | None = None) -> Rollout:

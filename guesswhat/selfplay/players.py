@@ -1,5 +1,6 @@
 """The three models that play a game together."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -20,12 +21,14 @@ class Players(NamedTuple):
     guesser: Guesser
 
     @classmethod
-    def load(cls, vocabulary: Vocabulary, oracle: Path, qgen: Path, guesser: Path) -> Self:
-        """Load each model from its folder."""
+    def load(
+        cls, vocabulary: Vocabulary, oracle: Path, qgen: Path, guesser: Path, plugins: Collection[str] = ()
+    ) -> Self:
+        """Load each model from its folder. `plugins` are those that the user has named."""
         return cls(
             load_model(Oracle, vocabulary, oracle),
-            load_model(QGen, vocabulary, qgen, new_qgen),
-            load_model(Guesser, vocabulary, guesser, new_guesser),
+            load_model(QGen, vocabulary, qgen, new_qgen, plugins),
+            load_model(Guesser, vocabulary, guesser, new_guesser, plugins),
         )
 
     def to(self, device: torch.device) -> Self:

@@ -28,7 +28,7 @@ class Replay:
         return self.guesses
 
 
-def rescore(players: Players, batch: Batch, stored: Rollout) -> LogProbs:
+def rescore(players: Players, batch: Batch, stored: Rollout, keep_logits: bool = False) -> LogProbs:
     """Return the log-probabilities that these players give to a stored rollout. The Oracle is not asked."""
     _, turns, words = stored.questions.shape
 
@@ -36,7 +36,7 @@ def rescore(players: Players, batch: Batch, stored: Rollout) -> LogProbs:
         return stored.answers[games, turn]
 
     sampler = Replay(stored.words, stored.guesses)
-    return rollout(players, batch, GameSettings(turns, words), sampler, answer)[1]
+    return rollout(players, batch, GameSettings(turns, words), sampler, answer, keep_logits=keep_logits)[1]
 
 
 def recorded_rollout(qgen: QGen, batch: Batch, questions: Tensor, answers: Tensor) -> Rollout:

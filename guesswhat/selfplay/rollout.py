@@ -37,12 +37,20 @@ class Rollout(NamedTuple):
     won: Tensor  # [games]
 
 
+class Logits(NamedTuple):
+    """QGen's untempered logits, with a row for each word that it drew. Some rows may be for padding."""
+
+    values: Tensor  # [rows, vocabulary]
+    places: Tensor  # [rows]: where each word is in Rollout.words, flattened
+
+
 class LogProbs(NamedTuple):
-    """The untempered log-probabilities of a rollout's actions. All three are differentiable."""
+    """The untempered log-probabilities of a rollout's actions. All are differentiable."""
 
     words: Tensor  # shaped like Rollout.words; 0 on padding
     guesses: Tensor  # [games]
-    entropy: Tensor  # of QGen's untempered distribution, in nats: the mean over the drawn words
+    entropies: Tensor  # like `words`: of QGen's untempered distribution, in nats
+    logits: Logits | None = None  # kept on request
 
 
 class Sampler(Protocol):
@@ -62,9 +70,15 @@ class Tempered:
     schedule: Schedule
     generator: torch.Generator
     guess_tau: float = 1.0
+    taus: Tensor | None = None  # if given, shaped like Rollout.words, it is filled with the temperatures
 
     def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
-        return draw(logits, self.schedule.tau(logits, games % self.schedule.plays), self.generator)
+        tau = self.schedule.tau(logits, games % self.schedule.plays)
+        word = draw(logits, tau, self.generator)
+        if self.taus is not None:
+            tau = tau.flatten().float() if isinstance(tau, Tensor) else tau
+            self.taus[games, turn, position] = self.taus.new_ones(len(games)) * tau
+        return word
 
     def guess(self, logits: Tensor) -> Tensor:
         return draw(logits, self.guess_tau, self.generator)
@@ -77,16 +91,17 @@ def rollout(
     sampler: Sampler,
     answer: Answer | None = None,
     stop_at: float | None = None,
+    keep_logits: bool = False,
 ) -> tuple[Rollout, LogProbs]:
     """Play each game of the batch once. The Oracle answers, unless `answer` is given."""
-    decoder = Decoder(players.qgen, batch.features, rules, sampler)
+    decoder = Decoder(players.qgen, batch.features, rules, sampler, keep_logits)
     answer = answer or partial(ask_oracle, players.oracle, batch)
     questions, answers = play_dialogues(players, batch, rules, decoder.ask, answer, stop_at)
     guesses, guess_log_probs = guess(players, batch, questions, answers, sampler)
-    entropy = decoder.entropies.sum() / (decoder.words != PAD).sum()
+    logits = Logits(*map(torch.cat, zip(*decoder.logits, strict=True))) if decoder.logits else None
     return (
         Rollout(decoder.words, questions, answers, guesses, won=guesses == batch.targets),
-        LogProbs(decoder.log_probs, guess_log_probs, entropy),
+        LogProbs(decoder.log_probs, guess_log_probs, decoder.entropies, logits),
     )
 
 
@@ -122,11 +137,14 @@ class Decoder:
     only helps are actions too, so they are recorded, `max_words` places further on.
     """
 
-    def __init__(self, qgen: QGen, features: Tensor, rules: GameSettings, sampler: Sampler) -> None:
+    def __init__(
+        self, qgen: QGen, features: Tensor, rules: GameSettings, sampler: Sampler, keep_logits: bool = False
+    ) -> None:
         self.qgen, self.features, self.max_words, self.sampler = qgen, features, rules.max_words, sampler
         shape = len(features), rules.max_questions, qgen.directions * rules.max_words
         self.words = torch.full(shape, PAD, device=features.device)
         self.log_probs, self.entropies = features.new_zeros(shape), features.new_zeros(shape)
+        self.logits: list[Logits] | None = [] if keep_logits else None
 
     def ask(self, memory: State, games: Tensor, turn: int) -> Tensor:
         """Return the next question of each of `games`, in reading order."""
@@ -154,6 +172,9 @@ class Decoder:
         self.words[games, turn, position] = word
         self.log_probs[games, turn, position] = log_p.gather(1, word[:, None])[:, 0] * drawn
         self.entropies[games, turn, position] = -(log_p.exp() * log_p).sum(1) * drawn
+        if self.logits is not None:
+            _, turns, length = self.words.shape
+            self.logits.append(Logits(logits, (games * turns + turn) * length + position))
         return word
 
 

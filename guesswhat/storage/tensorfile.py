@@ -1,7 +1,8 @@
 """Tensors in safetensors files, under a versioned JSON header."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,19 @@ def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], header: 
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    with _opened(path, kind) as (file, header):
+        return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
+
+
+def read_header(path: Path, kind: str) -> dict[str, Any]:
+    with _opened(path, kind) as (_, header):
+        return header
+
+
+@contextmanager
+def _opened(path: Path, kind: str) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         with safe_open(path, "pt") as file:
-            header = unstamp(json.loads((file.metadata() or {}).get("guesswhat", "null")), kind, path)
-            return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
+            yield file, unstamp(json.loads((file.metadata() or {}).get("guesswhat", "null")), kind, path)
     except (OSError, ValueError, SafetensorError) as error:
         raise GuessWhatError(f"{path}: cannot be read as a {kind} file ({error})") from error

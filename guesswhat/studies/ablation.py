@@ -33,7 +33,7 @@ def try_method(
     """`games` are the training pictures and the validation games."""
     (pictures, valid), curve, early = games, Curve(), []
     rules = rules_of(method, rules)
-    size, plays = settings_of(method, rl).batch_size, len(getattr(method, "taus", [1]))
+    size = settings_of(method, rl).batch_size
     look = max(1, int(_EARLY * len(pictures.targets) / size))
 
     def success(who: Players) -> float:
@@ -41,7 +41,9 @@ def try_method(
 
     for step, _ in enumerate(train_rl(players, pictures, valid, method, rules, rl, seed, curve), 1):
         if step == look:
-            early.append((step * size * plays, success(players)))
+            early.append((step * size, success(players)))
+    plays = int(curve.epochs[1]["games"]) // len(pictures.targets)
+    early = [(games * plays, value) for games, value in early]
     questions = new_engine(players, rules).play(valid).questions
     asked = questions[:, :, 0] != PAD
     again = (questions[:, :, None] == questions[:, None]).all(3).tril(-1).any(2) & asked

@@ -10,7 +10,7 @@ from typing import Any
 
 from guesswhat.config import paths
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.storage.formats import sha256, write_text
+from guesswhat.storage.formats import read_json, sha256, write_text
 
 _FINISHED = "finished"
 
@@ -22,7 +22,11 @@ def progress_folder(stage: str, method: str = "", seed: int | None = None, also:
     settings: list[Any] = [
         reduce(lambda section, name: section[name], key.split("."), params) for key in keys
     ]
-    files = sorted(file for dep in (*map(Path, listed["deps"]), *also) for file in _files_of(dep))
+    deps = [Path(dep.replace("${item.method}", method)) for dep in listed["deps"]]
+    # The plug-ins themselves, since they may have been edited after `check` hashed them.
+    records = [read_json(dep, "plugins") for dep in deps if dep.parent == paths.PLUGINS and dep.exists()]
+    deps += [Path(file) for record in records for file in record["files"]]
+    files = sorted(file for dep in (*deps, *also) for file in _files_of(dep))
     decisive = json.dumps([settings, [(file.as_posix(), sha256(file)) for file in files]], sort_keys=True)
     name = f"{stage}-{method}-{seed}" if method else stage
     return paths.PROGRESS / f"{name}-{hashlib.sha256(decisive.encode()).hexdigest()[:16]}"

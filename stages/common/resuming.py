@@ -8,13 +8,14 @@ import torch
 from guesswhat.config import paths
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.timing import timed
+from stages.common.live import LiveCheckpoints
 from stages.common.progress import finish, progress_folder
 
 
 @contextmanager
 def resuming(stage: str, device: torch.device) -> Iterator[Checkpoints]:
     folder = progress_folder(stage)
-    checkpoints = Checkpoints(folder, device)
+    checkpoints = LiveCheckpoints(folder, device, stage)
     with timed(paths.timing(stage), resumed=lambda: checkpoints.resumed_seconds):
         yield checkpoints
     finish(folder)

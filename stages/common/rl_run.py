@@ -17,22 +17,22 @@ from guesswhat.models.common.storage import save_model
 from guesswhat.runtime.device import pick_device
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.players import Players
-from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.timing import timed
 from guesswhat.training.rl.run import one_game_a_picture, train_rl
+from stages.common.live import LiveCheckpoints
 from stages.common.progress import progress_folder
 
 
 def starting_point(
-    method: MethodSettings, vocabulary: Vocabulary, device: torch.device
+    params: Params, method: MethodSettings, vocabulary: Vocabulary, device: torch.device
 ) -> tuple[Players, Batch, Batch]:
     """Return the pretrained players, the training pictures and the validation games."""
     guesser = paths.BELIEF if method.guesser == "belief" else paths.GUESSER
     features = Features.load(paths.FEATURES)
     return (
-        Players.load(vocabulary, paths.ORACLE, paths.QGEN, guesser).to(device),
+        Players.load(vocabulary, paths.ORACLE, paths.QGEN, guesser, params.model_plugins).to(device),
         one_game_a_picture(Games.load(paths.GAMES, "train", vocabulary), features, device),
         Batch.of(Games.load(paths.GAMES, "valid", vocabulary), features, device),
     )
@@ -45,9 +45,12 @@ def train(params: Params, method: str, seed: int, progress: Path, alone: bool = 
     """
     device, vocabulary = pick_device(params.device), Vocabulary.load(paths.VOCABULARY)
     torch.set_num_threads(params.rl.threads or torch.get_num_threads())
-    (players, pictures, valid), curve = starting_point(params.methods[method], vocabulary, device), Curve()
+    (players, pictures, valid), curve = (
+        starting_point(params, params.methods[method], vocabulary, device),
+        Curve(),
+    )
     settings = params.methods[method], params.game, params.rl
-    checkpoints, folder = Checkpoints(progress, device), progress / "run"
+    checkpoints, folder = LiveCheckpoints(progress, device, f"{method}-{seed}"), progress / "run"
     published = published_curve(method) if is_real_set(read_json(paths.SUMMARY, "summary")) else None
     with timed(progress / "timing.json", alone, lambda: checkpoints.resumed_seconds):  # written last
         yield from train_rl(

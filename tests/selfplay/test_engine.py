@@ -60,7 +60,7 @@ def test_the_gradient_of_one_word_worked_out_by_hand(engine_class):
     # The tempered distribution is all on word 9, so its gradient would be 0.
     assert played.words.item() == 9
     assert players.qgen.output.bias.grad[8:10].tolist() == pytest.approx([-0.2, 0.2])
-    assert scores.entropy.item() == pytest.approx(0.5004, abs=1e-4)  # 0.2 ln 5 + 0.8 ln 1.25
+    assert scores.entropies.item() == pytest.approx(0.5004, abs=1e-4)  # 0.2 ln 5 + 0.8 ln 1.25
 
 
 def test_the_rules_of_the_game(engine_class):
@@ -154,6 +154,6 @@ def test_the_entropys_gradient_worked_out_by_hand(engine_class):
         players.qgen.output.weight.zero_()
         players.qgen.output.bias.fill_(-100)
         players.qgen.output.bias[8:10] = torch.tensor([0.2, 0.8]).log()
-    engine_class(players, rules, 1).rollout(make_batch(1), sampler())[1].entropy.backward()
+    engine_class(players, rules, 1).rollout(make_batch(1), sampler())[1].entropies.sum().backward()
     # -p (ln p + H) = 0.2 * 0.8 * ln 4
     assert players.qgen.output.bias.grad[8:10].tolist() == pytest.approx([0.22181, -0.22181], abs=1e-5)

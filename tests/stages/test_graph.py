@@ -24,7 +24,7 @@ LAYERS = [
     {"training", "analysis"},
     {"evaluation", "report"},
     {"agent", "studies", "doctor"},
-    {"play"},
+    {"play", "notebook"},
     {"cli"},
 ]
 

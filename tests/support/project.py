@@ -63,7 +63,7 @@ class Project:
     @classmethod
     def create(cls, folder, changes=None):
         self = cls(folder)
-        for name in ("guesswhat", "stages"):
+        for name in ("guesswhat", "stages", "plugins"):
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
         for name in ("params.yaml", "dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
             (folder / name).parent.mkdir(exist_ok=True)

@@ -92,8 +92,8 @@ class Recorder:
     def __init__(self, engine):
         self.play, engine.rollout = engine.rollout, self
 
-    def __call__(self, batch, sampler):
-        self.last = self.play(batch, sampler)
+    def __call__(self, *arguments):
+        self.last = self.play(*arguments)
         return self.last
 
 

@@ -1,6 +1,7 @@
 """The dataset's files: read either of its two layouts, write layout A."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -84,6 +85,15 @@ def read_split(path: Path) -> Iterator[tuple[int, Game]]:
         raise GuessWhatError(f"{path}, line 1: holds no game")
 
 
+def read_whole_games(path: Path) -> Iterator[tuple[Game, dict[str, Any]]]:
+    """Yield each game with all that its line holds."""
+
+    def both(line: dict[str, Any]) -> tuple[Game, dict[str, Any]]:
+        return _game(msgspec.convert(line, _Line, strict=False)), line
+
+    return (pair for _, pair in _read(path, dict[str, Any], both))
+
+
 def read_dialogues(path: Path) -> Iterator[tuple[list[str], list[str]]]:
     """Yield each line's questions and answers. It need hold nothing but `qas`."""
     return (turns for _, turns in _read(path, _Dialogue, _turns))
@@ -157,12 +167,28 @@ def _game(line: _Line) -> Game:
     )
 
 
+def _coco_url(file_name: str) -> str:
+    """The authors' loader needs the key, and never opens the address. It is empty for other pictures."""
+    found = re.fullmatch(r"COCO_([a-z]+\d{4})_\d{12}\.jpg", file_name)
+    return f"http://images.cocodataset.org/{found[1]}/{file_name}" if found else ""
+
+
+def played_game(game: Game, dialogue: list[tuple[str, str]], guess: int) -> dict[str, Any]:
+    """Return the game in layout A, with another dialogue and the index of the object that was guessed."""
+    replayed = game._replace(
+        status="success" if guess == game.target else "failure",
+        questions=[question for question, _ in dialogue],
+        answers=[answer for _, answer in dialogue],
+    )
+    return layout_a(replayed) | {"guess_object_id": game.objects[guess].id}
+
+
 def layout_a(game: Game) -> dict[str, Any]:
     """Return a game as the paper's dataset writes it, less the outlines of the objects."""
     return {
         "id": game.id,
         "status": game.status,
-        "image": game.picture._asdict(),
+        "image": game.picture._asdict() | {"coco_url": _coco_url(game.picture.file_name)},
         "object_id": game.objects[game.target].id,
         "objects": [o._asdict() | {"area": o.bbox[2] * o.bbox[3], "segment": []} for o in game.objects],
         "qas": [

@@ -4,16 +4,17 @@ The file also records the rules of decoding that the model was validated with, s
 wherever it is loaded: `no_repeats` in QGen's file, and `stop_at` in the Guesser's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.plugins import is_plugin
 from guesswhat.config.settings import DecodingSettings
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.models.common.base import Model, Sizes
-from guesswhat.storage.tensorfile import read_tensors, write_tensors
+from guesswhat.storage.tensorfile import read_header, read_tensors, write_tensors
 
 M = TypeVar("M", bound=Model)
 _RULES = {each.name for each in fields(DecodingSettings)}
@@ -22,6 +23,8 @@ _RULES = {each.name for each in fields(DecodingSettings)}
 def stored_settings(model: Model, decoding: DecodingSettings | None = None) -> dict[str, Any]:
     """Return the settings as the format lays them out. Their order is part of a file's hash."""
     settings, decoding = asdict(model.settings), decoding or DecodingSettings()
+    if not settings.get("arguments"):
+        settings.pop("arguments", None)
     if model.role == "qgen":
         kind = settings.pop("model")
         return settings | {"no_repeats": decoding.no_repeats, "model": kind}
@@ -42,9 +45,16 @@ def save_model(
 
 
 def load_model(
-    kind: type[M], vocabulary: Vocabulary, folder: Path, build: Callable[[Any, Sizes], M] | None = None
+    kind: type[M],
+    vocabulary: Vocabulary,
+    folder: Path,
+    build: Callable[[Any, Sizes], M] | None = None,
+    plugins: Collection[str] = (),
 ) -> M:
-    """Return the model on the CPU, with dropout off. `build` picks among the subclasses of `kind`."""
+    """Return the model on the CPU, with dropout off. `build` picks among the subclasses of `kind`.
+
+    A file can come from anyone, so a plug-in that it names is imported only if `plugins` names it too.
+    """
     path = folder / f"{kind.role}.safetensors"
     tensors, header = read_tensors(path, "model")
     if header["model"] != kind.role:
@@ -52,13 +62,21 @@ def load_model(
     if header["vocabulary"] != vocabulary.digest:
         raise GuessWhatError(f"{path}: trained with another vocabulary; train it again on these games")
     settings = {name: value for name, value in header["settings"].items() if name not in _RULES}
+    if ":" in (name := str(settings.get("model"))) and not (is_plugin(name) and name in plugins):
+        raise GuessWhatError(
+            f"{path}: this model needs the plug-in {name}, which you have not named. If you trust that "
+            f"code, name it as {kind.role}.model in params.yaml, or give load_agent plugins=[{name!r}]"
+        )
     model = (build or kind)(kind.Settings(**settings), Sizes(**header["sizes"]))
-    model.load_state_dict(tensors)
+    try:
+        model.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise GuessWhatError(f"{path}: its weights do not fit the model's present code. {error}") from error
     return model.eval()
 
 
 def load_decoding(qgen: Path, guesser: Path) -> DecodingSettings:
     """Return the rules of decoding that were saved with the models in these two folders."""
     files = qgen / "qgen.safetensors", guesser / "guesser.safetensors"
-    first, second = (read_tensors(file, "model")[1]["settings"] for file in files)
+    first, second = (read_header(file, "model")["settings"] for file in files)
     return DecodingSettings(first.get("no_repeats", False), second.get("stop_at"))

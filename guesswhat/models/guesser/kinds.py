@@ -1,5 +1,6 @@
 """The class that each value of `guesser.model` stands for."""
 
+from guesswhat.config.plugins import build, is_plugin
 from guesswhat.config.settings import GuesserSettings
 from guesswhat.models.common.base import Sizes
 from guesswhat.models.guesser.base import Guesser
@@ -9,5 +10,7 @@ from guesswhat.models.guesser.memory import MemoryGuesser
 
 
 def new_guesser(settings: GuesserSettings, sizes: Sizes) -> Guesser:
+    if is_plugin(settings.model):
+        return build(settings.model, settings.arguments, settings, sizes)
     kinds = {"memory": MemoryGuesser, "lstm": LstmGuesser, "belief": BeliefGuesser}
     return kinds[settings.model](settings, sizes)

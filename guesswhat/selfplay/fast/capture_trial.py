@@ -56,6 +56,8 @@ def _fault(learner: Learner, games: Batch) -> str | None:
     engine, size, cpu = learner.engine, learner.settings.batch_size, torch.device("cpu")
     if not isinstance(engine, FastEngine):
         return "only the fast engine can be captured"
+    if not learner.method.can_be_captured:
+        return "a step with a plug-in or with `kl` cannot be captured"
     if learner.settings.cuda_graph is True:
         return None
     if len(games.targets) < size:

@@ -36,7 +36,8 @@ def new_engine(
 ) -> Engine:
     """Return the fastest engine that can serve these players. In training, `rl` has a say."""
     is_papers_qgen = isinstance(players.qgen, Seq2SeqQGen) and players.qgen.directions == 1
-    if is_papers_qgen and not (rl and rl.backend == "plain"):
+    # A plug-in may change its QGen in a way that a few scripted words do not bring out.
+    if is_papers_qgen and not players.qgen.settings.plugins and not (rl and rl.backend == "plain"):
         if not (difference := _difference(players)):
             return FastEngine(players, rules, games, search, fixed=bool(rl and rl.cuda_graph is True))
         log.warning("Playing with the plain engine, which is slower, because the fast one %s", difference)

@@ -14,7 +14,7 @@ from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
 from guesswhat.selfplay.fast.lstm.kernels import affine
 from guesswhat.selfplay.fast.lstm.reader import extend
 from guesswhat.selfplay.fast.lstm.tape import Tape
-from guesswhat.selfplay.rollout import Sampler
+from guesswhat.selfplay.rollout import Logits, Sampler
 
 
 class TapedDecoder:
@@ -61,7 +61,7 @@ class TapedDecoder:
                 logits[:, MARK].fill_(NEVER)  # no question is empty
             word = sampler.word(logits, games, turn, position)
             question[position].index_copy_(0, games, word)
-            self.places.append(games + (turn * length + position) * count)
+            self.places.append((games * self.rules.max_questions + turn) * length + position)
             nodes = decoder.nodes[new]
             if not self.fixed:
                 going = (word > MARK).nonzero()[:, 0]
@@ -76,8 +76,8 @@ class TapedDecoder:
         """Read one more question and answer for each game, [all games, words + 1]."""
         self.memory = extend(self.encoder, self.memory, facts, self.fixed)[:, -1]
 
-    def score(self, words: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the log-probabilities of the drawn `words`, and the mean entropy. Both have a gradient."""
+    def score(self, words: Tensor, keep_logits: bool) -> tuple[Tensor, Tensor, Logits | None]:
+        """Return the drawn `words`' log-probabilities, entropies and logits. All have a gradient."""
         h, c = self.encoder.states()
         memory = torch.cat(self.memories)
         roots = self.qgen.start(
@@ -87,14 +87,17 @@ class TapedDecoder:
         h, _ = self.decoder.states((pad(roots[0], unused), pad(roots[1], unused)))
 
         stepped, places = slice(self.decoder.roots, self.decoder.size), torch.cat(self.places)
-        by_place = words.permute(1, 2, 0)  # [turns, words, games]
-        drawn_words, output = by_place.flatten()[places], self.qgen.output
-        log_probs, entropy = _LogProbs.apply(
-            self.logits[stepped], drawn_words, h[stepped], output.weight, output.bias
+        drawn, output = words.flatten()[places], self.qgen.output
+        log_probs, entropies, logits = _LogProbs.apply(
+            self.logits[stepped], drawn, h[stepped], output.weight, output.bias, keep_logits
         )
-        drawn = drawn_words != PAD
-        spread = log_probs.new_zeros(words.numel()).index_copy(0, places, log_probs * drawn)
-        return spread.view(by_place.shape).permute(2, 0, 1), (entropy * drawn).sum() / drawn.sum()
+
+        def spread(rows: Tensor) -> Tensor:
+            return (
+                rows.new_zeros(words.numel()).index_copy(0, places, rows * (drawn != PAD)).view(words.shape)
+            )
+
+        return spread(log_probs), spread(entropies), Logits(logits, places) if keep_logits else None
 
 
 class _LogProbs(torch.autograd.Function):
@@ -102,8 +105,9 @@ class _LogProbs(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, logits: Tensor, words: Tensor, h: Tensor, weight: Tensor, _bias: Tensor
-    ) -> tuple[Tensor, Tensor]:
+        ctx: Any, logits: Tensor, words: Tensor, h: Tensor, weight: Tensor, _bias: Tensor, keep: bool
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        kept = logits.clone() if keep else None
         log_probs, entropy = h.new_empty(len(h)), h.new_empty(len(h))
         # In pieces that stay in the CPU's cache. The logits give way to the probabilities.
         piece = len(h) if h.is_cuda else max(1, 2**18 // logits.shape[1])
@@ -114,11 +118,13 @@ class _LogProbs(torch.autograd.Function):
             entropy[rows] = -log_p.mul_(torch.softmax(log_p, 1, out=logits[rows])).sum(1)
         ctx.save_for_backward(logits, words, h, weight, entropy)
         ctx.set_materialize_grads(False)  # so that a loss with no entropy in it pays for none
-        return log_probs, entropy
+        return log_probs, entropy, kept
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor | None, entropy_grad: Tensor | None) -> tuple[Tensor | None, ...]:
+    def backward(
+        ctx: Any, grad: Tensor | None, entropy_grad: Tensor | None, logits_grad: Tensor | None
+    ) -> tuple[Tensor | None, ...]:
         probs, words, h, weight, entropy = ctx.saved_tensors
         grad = torch.zeros_like(entropy) if grad is None else grad
         of_entropy = None
@@ -126,6 +132,7 @@ class _LogProbs(torch.autograd.Function):
             of_entropy = -entropy_grad[:, None] * (probs.xlogy(probs) + probs * entropy[:, None])
         # The paper's characteristic eligibility: d log p(word) / d logits = onehot(word) - p.
         dlogits = probs.mul_(-grad[:, None]).scatter_add_(1, words[:, None], grad[:, None])
-        if of_entropy is not None:
-            dlogits += of_entropy
-        return None, None, dlogits @ weight, dlogits.T @ h, dlogits.sum(0)
+        for more in (of_entropy, logits_grad):
+            if more is not None:
+                dlogits += more
+        return None, None, dlogits @ weight, dlogits.T @ h, dlogits.sum(0), None

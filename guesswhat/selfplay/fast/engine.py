@@ -41,10 +41,10 @@ class FastEngine(Engine):
         self.decoder = TapedDecoder(players.qgen, rules, games, self.fixed)
         self.oracle = CachedOracle(players.oracle, rules.max_words, self.fixed)
 
-    def rollout(self, batch: Batch, sampler: Sampler) -> tuple[Rollout, LogProbs]:
+    def rollout(self, batch: Batch, sampler: Sampler, keep_logits: bool = False) -> tuple[Rollout, LogProbs]:
         played, guess_log_probs = self._play(batch, sampler, learn=True)
-        log_probs, entropy = self.decoder.score(played.words)
-        return played, LogProbs(log_probs, guess_log_probs, entropy)
+        log_probs, entropies, logits = self.decoder.score(played.words, keep_logits)
+        return played, LogProbs(log_probs, guess_log_probs, entropies, logits)
 
     def running(self) -> AbstractContextManager[None]:
         # What a tape does depends on the words, so fixed shapes keep the models' own padded LSTM.

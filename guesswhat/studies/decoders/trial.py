@@ -30,7 +30,7 @@ def equal_budget(settings: QGenSettings, decoder: str, seed: int, epochs: int) -
     second = epochs // 3 if decoder == DECODERS[-1] else 0
     budget: dict[str, Any] = {"epochs": epochs - second, "second_pass": second, "patience": epochs}
     budget["decoder"] = decoder.split(",")[0]
-    return replace(settings, model="seq2seq", seed=seed, **budget)
+    return replace(settings, model="seq2seq", arguments={}, seed=seed, **budget)
 
 
 @dataclass(frozen=True)

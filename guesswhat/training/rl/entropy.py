@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from guesswhat.config.settings import MethodSettings
+from guesswhat.config.settings import MethodSettings, temperatures
 
 # Entropy has run away once it exceeds its start by this factor, and by this many nats.
 FACTOR, NATS = 1.3, 0.4
@@ -12,9 +12,15 @@ BIAS = (
     "Words are drawn at a temperature above 1, but the paper's gradient is that of their untempered "
     "probability. That gradient is biased: it flattens QGen's distribution in the games that it wins. "
     "This is the method as the paper writes it. The authors' code never tempers, and neither does "
-    "the released preset."
+    "the released preset. Setting importance_weight or tempered_gradient in the entry corrects it."
 )
 RATE = "No word is drawn at a temperature above 1, so the likely cause is too high a learning rate."
+BONUS = "The entropy bonus rewards just that, so it may be too large."
+CORRECTED = "The gradient is corrected for the temperature, so the likely cause is too high a learning rate."
+PLUGIN = (
+    "Its plug-in may be the cause. If words are drawn at a temperature above 1, the paper's gradient is "
+    "biased; setting importance_weight or tempered_gradient in the entry corrects it."
+)
 
 
 class Runaway(NamedTuple):
@@ -32,8 +38,10 @@ def find_runaway(epochs: Sequence[Mapping[str, float]]) -> Runaway | None:
 
 
 def likely_cause(method: MethodSettings, tempering: bool) -> str:
-    if method.schedule == "parallel":
-        hottest = max(method.taus)
-    else:
-        hottest = method.tau if method.schedule == "single" else method.tau_max
-    return BIAS if tempering and hottest > 1 else RATE
+    if method.entropy_bonus:
+        return BONUS
+    if method.importance_weight or method.tempered_gradient:
+        return CORRECTED
+    if method.plugins:
+        return PLUGIN
+    return BIAS if tempering and max(temperatures(method)) > 1 else RATE

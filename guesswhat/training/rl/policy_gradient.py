@@ -5,26 +5,41 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from guesswhat.config.settings import GameSettings, MethodSettings, RLSettings
+from guesswhat.config.plugins import build
+from guesswhat.config.settings import (
+    DynamicSettings,
+    GameSettings,
+    MethodSettings,
+    ParallelSettings,
+    RLSettings,
+    SingleSettings,
+)
 from guesswhat.data.games.vocabulary import PAD
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.fast.choice import new_engine
 from guesswhat.selfplay.players import Players
 from guesswhat.selfplay.rollout import LogProbs, Rollout, Sampler, Tempered
 from guesswhat.tempering import Dynamic, Parallel, Schedule, Single, policy_loss
+from guesswhat.training.rl.losses import group_relative, leave_one_out
+from guesswhat.training.rl.objective import Objective
 
 MEASURES = ("train_success", "train_questions", "entropy", "loss")
 
 
 def make_schedule(method: MethodSettings, words: int, tempering: bool, device: torch.device) -> Schedule:
     """Return the method's temperatures. Without `tempering` all are 1, as they are in the released code."""
-    if method.schedule == "parallel":
-        return Parallel([tau if tempering else 1.0 for tau in method.taus], device)
-    if not tempering:
-        return Single(1.0)
-    if method.schedule == "single":
-        return Single(method.tau)
-    return Dynamic(words, (method.tau_min, method.tau_max), (method.tfidf_min, method.tfidf_max), device)
+    schedule: Schedule
+    if isinstance(method, SingleSettings):
+        schedule = Single(method.tau)
+    elif isinstance(method, ParallelSettings):
+        schedule = Parallel(method.taus, device)
+    elif isinstance(method, DynamicSettings):
+        schedule = Dynamic(
+            words, (method.tau_min, method.tau_max), (method.tfidf_min, method.tfidf_max), device
+        )
+    else:
+        schedule = build(method.schedule, method.arguments | {"words": words, "device": device})
+    return schedule if tempering else Parallel([1.0] * schedule.plays, device)
 
 
 class Learner:
@@ -38,9 +53,18 @@ class Learner:
         self.schedule = make_schedule(method, players.qgen.sizes.words, settings.tempering, device)
         self.generator = torch.Generator(device).manual_seed(seed)
         guess_tau = 1.0 if settings.guess == "sample" else 0.0
-        self.sampler: Sampler = Tempered(self.schedule, self.generator, guess_tau)
+        self.plays = self.schedule.plays * method.plays  # of each game, for one update
+        # For the paper's methods this is `policy_loss` of tempering.py.
+        self.qgen_loss = Objective(method, players, self.schedule)
+        shape = (
+            settings.batch_size * self.plays,
+            rules.max_questions,
+            players.qgen.directions * rules.max_words,
+        )
+        self.taus = torch.ones(shape, device=device) if self.qgen_loss.needs_logits else None
+        self.sampler: Sampler = Tempered(self.schedule, self.generator, guess_tau, self.taus)
         # Runs `rollout` of selfplay/rollout.py, or the fast back end's equal of it.
-        self.engine = new_engine(players, rules, settings.batch_size * self.schedule.plays, rl=settings)
+        self.engine = new_engine(players, rules, settings.batch_size * self.plays, rl=settings)
         self.parameters = [*players.qgen.parameters(), *players.guesser.parameters()]
         self.optimizer = _new_optimizer(players, settings)
         # Games won and games played, for the baseline. Whole numbers: float32 stops counting at 17 million.
@@ -49,20 +73,23 @@ class Learner:
     def step(self, batch: Batch) -> Tensor:
         """Learn from one batch of games, and return its MEASURES."""
         # 1. Rollout. Parallel-TPG plays each game once at each of its temperatures.
-        games, plays = len(batch.targets), self.schedule.plays
+        games, plays = len(batch.targets), self.plays
         batch = batch.take(torch.arange(games * plays, device=batch.targets.device) // plays)
-        rollout, log_probs = self.engine.rollout(batch, self.sampler)
+        rollout, log_probs = self.engine.rollout(batch, self.sampler, self.qgen_loss.needs_logits)
 
         # 2. Advantage: the reward, 1 for a win, less the baseline, which is the mean reward so far.
         rewards = rollout.won.float()
         self.record[0] += rollout.won.sum()
         self.record[1] += len(rewards)
-        baseline = self.record[0] / self.record[1]
-        advantages = rewards - baseline
+        if self.method.baseline == "running":
+            advantages = rewards - self.record[0] / self.record[1]
+        else:  # not from the paper: the plays of one game are each other's baseline
+            compare = group_relative if self.method.baseline == "group" else leave_one_out
+            advantages = compare(rewards.view(games, plays)).flatten()
 
         # 3. Loss: minus the sum of advantage * log-probability.
         losses = {
-            "qgen": policy_loss(log_probs.words, advantages),
+            "qgen": self.qgen_loss(batch, rollout, log_probs, advantages, self.taus),
             "guesser": self.guesser_loss(batch, rollout, log_probs),
         }
         loss = torch.stack([own for player, own in losses.items() if player != self.method.freeze]).sum()
@@ -79,7 +106,8 @@ class Learner:
         self.schedule.observe(said, said != PAD)
 
         questions = (rollout.answers != PAD).sum(1).float().mean()
-        return torch.stack([100 * rewards.mean(), questions, log_probs.entropy, loss / games]).detach()
+        entropy = log_probs.entropies.sum() / (rollout.words != PAD).sum()
+        return torch.stack([100 * rewards.mean(), questions, entropy, loss / games]).detach()
 
     def guesser_loss(self, batch: Batch, rollout: Rollout, log_probs: LogProbs) -> Tensor:
         """The Guesser has no baseline, so it learns from the games that it won."""

@@ -11,7 +11,14 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.settings import GameSettings, MethodSettings, RLSettings, rules_of, settings_of
+from guesswhat.config.settings import (
+    GameSettings,
+    MethodSettings,
+    OptimizerSettings,
+    RLSettings,
+    rules_of,
+    settings_of,
+)
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.tensors import Games
 from guesswhat.runtime.countdown import Countdown
@@ -100,10 +107,10 @@ def train_rl(
         learner.engine.clear_caches()  # or a run that was resumed here would round otherwise
         validator.clear_caches()
         games = new_epoch(pictures, generator)
-        first, measures = yield from _learn(learner, step, games, f"{name}, epoch {epoch}")
+        first, measures = yield from _learn(learner, step, games, name, epoch)
         if epoch == 1:
             curve.epochs[0]["entropy"] = first["entropy"]
-        played, success = epoch * len(pictures.targets) * learner.schedule.plays, validate()
+        played, success = epoch * len(pictures.targets) * learner.plays, validate()
         curve.epochs.append({"epoch": epoch, "games": played, "valid_success": success} | measures)
         if isinstance(schedule := learner.schedule, Dynamic):
             mean = (schedule.taus * schedule.counts).sum() / schedule.counts.sum()
@@ -123,7 +130,7 @@ def train_rl(
 
 
 def _learn(
-    learner: Learner, step: Callable[[Batch], Tensor], games: Batch, where: str
+    learner: Learner, step: Callable[[Batch], Tensor], games: Batch, name: str, epoch: int
 ) -> Generator[None, None, tuple[dict[str, float], dict[str, float]]]:
     """Take one pass over the games, yielding after each step.
 
@@ -132,12 +139,14 @@ def _learn(
     if learner.settings.reset_baseline:
         learner.record.zero_()
     count, size, steps = len(games.targets), learner.settings.batch_size, []
-    for start in range(0, count, size):
+    an_epoch = math.ceil(count / size)
+    for done, start in enumerate(range(0, count, size), (epoch - 1) * an_epoch):
+        learner.schedule.progress = done / max(1, learner.settings.epochs * an_epoch - 1)
         steps.append(step(games.take(slice(start, start + size))) * min(size, count - start))
         if (not steps[-1].is_cuda or len(steps) % GPU_CHECK == 0) and not steps[-1].isfinite().all():
             break
         yield
-    _check_finite(steps, learner, where)
+    _check_finite(steps, learner, f"{name}, epoch {epoch}")
 
     def mean(taken: list[Tensor]) -> dict[str, float]:
         means = torch.stack(taken).sum(0) / min(count, size * len(taken))
@@ -147,7 +156,10 @@ def _learn(
 
 
 def _check_finite(steps: list[Tensor], learner: Learner, where: str) -> None:
-    advice = "lower rl.lr or rl.guesser_lr"
+    own, keys = asdict(learner.method.rl or OptimizerSettings()), ("lr", "guesser_lr")
+    advice = "lower " + " or ".join(
+        f"rl.{key}" if own[key] is None else f"the entry's rl.{key}" for key in keys
+    )
     if len(bad := (~torch.stack(steps).isfinite()).any(1).nonzero()):
         raise GuessWhatError(f"{where}, step {int(bad[0]) + 1}: the loss is not finite; {advice}")
     if not torch.stack([weights.isfinite().all() for weights in learner.parameters]).all():

@@ -50,7 +50,7 @@ def test_values_and_gradients_equal_the_plain_engines_with_an_entropy_bonus_too(
         batch, Replay(played.words, played.guesses)
     )
     for each in (expected, actual):
-        (each.words.sum() + each.guesses.sum() + 50 * each.entropy).backward()
+        (each.words.sum() + each.guesses.sum() + each.entropies.sum() / 2).backward()
     torch.testing.assert_close((again, actual), (played, expected), atol=1e-5, rtol=1e-4)
     torch.testing.assert_close(gradients(fast), gradients(plain), atol=1e-4, rtol=1e-4)
 

@@ -1,0 +1,72 @@
+"""Load any run of a project as an agent. What the run's folder lacks is taken from the project."""
+
+from collections.abc import Collection
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from guesswhat.agent.exported import Agent
+from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import load_params
+from guesswhat.config.plugins import import_plugin
+from guesswhat.config.settings import SUPERVISED, FeatureSettings
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.models.common.storage import load_decoding
+from guesswhat.selfplay.players import Players
+from guesswhat.storage.curve import Curve
+from guesswhat.storage.formats import sha256
+from guesswhat.storage.tensorfile import read_header
+
+if TYPE_CHECKING:
+    from guesswhat.data.images.backbones import Backbone
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / "curve.json").exists() or (folder / paths.QGEN.name).is_dir()
+
+
+def load_run(folder: Path, plugins: Collection[str]) -> Agent:
+    """`folder` is `data/runs/METHOD/SEED`, or `data/models` for the supervised agent."""
+    project, whole = _project_of(folder)
+    params, vocabulary = load_params(project / paths.PARAMS), Vocabulary.load(project / paths.VOCABULARY)
+    if whole == project / paths.QGEN.parent:
+        models, card = (
+            (project / paths.QGEN, project / paths.GUESSER),
+            {"method": SUPERVISED, "seed": params.qgen.seed},
+        )
+    else:
+        models, card = (whole, whole), {"method": whole.parent.name, "seed": int(whole.name)}
+        card["valid_success"] = Curve.load(whole).best["valid_success"]
+    for name in plugins:  # from the project, which need not be the working folder
+        import_plugin(name, project)
+    players = Players.load(vocabulary, project / paths.ORACLE, *models, plugins)
+    recipe = read_header(project / paths.FEATURES, "features")
+    card |= {"features": recipe, "game": asdict(params.game), "evaluate": asdict(params.evaluate)}
+    weights = params.features.weights and str(project / params.features.weights)
+    backbone = partial(_backbone, weights, recipe.get("weights_sha256"))
+    return Agent(card, vocabulary, players, backbone, params.game.decoding.plus(load_decoding(*models)))
+
+
+def _project_of(folder: Path) -> tuple[Path, Path]:
+    """Return the project, and the folder's whole path. The project's `data` may be a link to another disk."""
+    for whole in (folder.absolute(), folder.resolve()):
+        if whole.match(paths.QGEN.parent.as_posix()):
+            return whole.parents[1], whole
+        if whole.match(f"{paths.RUNS.as_posix()}/*/*") and whole.name.isdigit():
+            return whole.parents[3], whole
+    raise GuessWhatError(
+        f"{folder}: a run needs its project's Oracle and vocabulary, so it must lie in "
+        f"{paths.RUNS}/METHOD/SEED. {paths.AGENT} is the folder that can be copied elsewhere"
+    )
+
+
+def _backbone(weights: str | None, digest: str | None, settings: FeatureSettings) -> "Backbone":
+    from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
+
+    if digest and not (weights and Path(weights).is_file() and sha256(Path(weights)) == digest):
+        raise GuessWhatError(
+            f"features.weights: {weights} is not the file that this run's features came from"
+        )
+    return load_backbone(replace(settings, weights=weights if digest else None))

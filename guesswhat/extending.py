@@ -1,0 +1,11 @@
+"""What a plug-in builds on. A schedule needs only `guesswhat.tempering`."""
+
+from guesswhat.config.settings import GuesserSettings, QGenSettings
+from guesswhat.data.games.tensors import Objects
+from guesswhat.models.common.base import Sizes
+from guesswhat.models.guesser.base import Guesser
+from guesswhat.models.qgen.base import QGen
+from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+from guesswhat.training.rl.losses import Words
+
+__all__ = ["Guesser", "GuesserSettings", "Objects", "QGen", "QGenSettings", "Seq2SeqQGen", "Sizes", "Words"]

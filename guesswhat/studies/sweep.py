@@ -1,0 +1,100 @@
+"""Success against one setting, over experiments that vary it."""
+
+import json
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.schema import nearest
+from guesswhat.report.cells import Table, cell
+from guesswhat.report.markup import csv_table
+from guesswhat.storage.formats import replacing, write_text
+
+
+class Experiment(NamedTuple):
+    name: str
+    params: dict[str, Any]
+    metrics: dict[str, Any]
+
+
+class Point(NamedTuple):
+    others: str  # the other settings in which the experiments differ
+    value: Any
+    valid_success: float
+    success: float
+    experiment: str
+    method: str
+    data: str
+
+
+def _flat(params: dict[str, Any]) -> dict[str, Any]:
+    return {str(key): value for key, value in pd.json_normalize(params).to_dict("records")[0].items()}
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def sweep(experiments: Sequence[Experiment], key: str) -> list[Point]:
+    """A key of an entry of `methods` shows that entry's success, and any other that of `method`."""
+    if not experiments:
+        raise GuessWhatError("this commit has no finished experiment; `dvc exp run -S KEY=VALUE` makes one")
+    every = [(each, _flat(each.params)) for each in experiments]
+    if not (swept := [(each, flat) for each, flat in every if key in flat]):
+        raise GuessWhatError(f"{key}: no experiment has this key{nearest(key, every[0][1])}")
+    entry = key.split(".")[1] if key.startswith("methods.") else None
+    varied = sorted(
+        other
+        for other in {name for _, flat in swept for name in flat} - {key, "method" if entry else key}
+        if len({_text(flat.get(other)) for _, flat in swept}) > 1
+    )
+    points = []
+    for (name, params, metrics), flat in swept:
+        method = entry or params["method"]
+        if method not in metrics.get("validation", {}):
+            raise GuessWhatError(f"{name}: its report has no score for {method}; run this experiment again")
+        scores = metrics["validation"][method], metrics["table1"][method]
+        others = ", ".join(f"{other}={_text(flat.get(other))}" for other in varied)
+        points.append(Point(others, flat[key], *scores, name, method, metrics["data"]))
+    if not all(type(point.value) in (int, float) for point in points):
+        points = [point._replace(value=_text(point.value)) for point in points]
+    return sorted(points)
+
+
+def write_sweep(points: list[Point], key: str, path: Path) -> Table:
+    """Write the plot, and the same figures beside it as CSV."""
+    figure = Figure(figsize=(6, 4.3), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    groups = dict.fromkeys(point.others for point in points)
+    for number, (others, marker) in enumerate(zip(groups, cycle("osD^v"))):
+        own = [point for point in points if point.others == others]
+        values, valid, test = zip(*((p.value, p.valid_success, p.success) for p in own), strict=True)
+        axes.plot(values, valid, f"{marker}-", color=f"C{number}", label=f"validation {others}")
+        axes.plot(values, test, f"{marker}--", color=f"C{number}", fillstyle="none", label=f"test {others}")
+    if not isinstance(points[0].value, str) and 0 < 30 * min(p.value for p in points) < max(
+        p.value for p in points
+    ):
+        axes.set_xscale("log")
+    methods, data = (
+        "; ".join(dict.fromkeys(getattr(point, name) for point in points)) for name in ("method", "data")
+    )
+    axes.set(xlabel=key, ylabel=f"success of {methods}, % (mean over seeds)")
+    axes.set_title(f"Data: {data}", fontsize="small", color="#555555", parse_math=False, wrap=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    figure.legend(
+        loc="outside lower center", ncols=2 if len(groups) == 1 else 1, frameon=False, fontsize="small"
+    )
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format=path.suffix[1:])
+    table = [[key, "valid_success", "success", "experiment", "method", "other settings", "data"]] + [
+        [_text(p.value), cell(p.valid_success), cell(p.success), p.experiment, p.method, p.others, p.data]
+        for p in points
+    ]
+    write_text(path.with_suffix(".csv"), csv_table(table))
+    return table

@@ -1,0 +1,231 @@
+import shutil
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import pytest
+import torch
+from click.testing import CliRunner
+
+from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import load_params
+from guesswhat.config.plugins import import_plugin, source_files
+from guesswhat.config.settings import (
+    GuesserSettings,
+    OptimizerSettings,
+    PluginSettings,
+    QGenSettings,
+    RLSettings,
+    SingleSettings,
+)
+from guesswhat.models.common.storage import save_model
+from guesswhat.models.guesser.kinds import new_guesser
+from guesswhat.models.qgen.kinds import new_qgen
+from guesswhat.presets import differences_from_paper
+from guesswhat.selfplay.players import Players
+from guesswhat.storage.curve import Curve
+from guesswhat.training.rl.policy_gradient import Learner
+from guesswhat.training.rl.run import train_rl
+from stages.check import main as check
+from tests.support.imports import ROOT
+from tests.support.plugins import DOCUMENTED
+from tests.support.project import set_params
+from tests.support.tiny import RULES, SIZES, VOCABULARY, gradients, make_batch, make_players
+
+ANNEAL, LOSS = "plugins.anneal:Annealed", "plugins.discount:discounted"
+QGEN, GUESSER = "plugins.deep:DeepBridge", "plugins.bag:BagOfFacts"
+ODD = """
+from guesswhat.tempering import Schedule
+
+class Needs(Schedule):
+    def __init__(self, words, device, rate): ...
+
+class Clashes(Schedule):
+    def __init__(self, kl=1): ...
+
+class Plain: ...
+
+def lonely(): ...
+
+def paper(words):
+    assert words.actions.all() and words.logits.shape == (len(words.actions), 14)
+    return -(words.advantages * words.logits.log_softmax(1)[range(len(words.actions)), words.actions]).sum()
+
+def unsummed(words):
+    return words.log_probs
+"""
+
+
+@pytest.fixture
+def checked(plugins):
+    """Write every plug-in, and return a function that runs `check` on params.yaml with some changes."""
+    for name, source in (
+        DOCUMENTED | {"odd": ODD, "broken": "\nimport nothing\n", "typo": "def f(:"}
+    ).items():
+        plugins(name, source)
+    shutil.copy(ROOT / "params.yaml", ".")
+
+    def run(changes):
+        set_params(paths.PARAMS, changes)
+        return CliRunner().invoke(check)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        (
+            {"schedule": "plugins.aneal:Annealed"},
+            "schedule: there is no file plugins/aneal.py (did you mean plugins/anneal?)",
+        ),
+        (
+            {"schedule": "plugins.anneal:Anneal"},
+            "schedule: plugins.anneal:Anneal: plugins.anneal has no Anneal; it defines Annealed",
+        ),
+        ({"schedule": "plugins.anneal.Annealed"}, "or a plug-in, named as plugins.MODULE:NAME"),
+        ({"schedule": "os:system"}, "schedule: 'os:system' is not allowed"),
+        ({"schedule": "plugins.broken:X"}, "No module named 'nothing' (broken.py, line 2)"),
+        ({"schedule": "plugins.typo:X"}, "schedule: plugins/typo.py, line 1: invalid syntax"),
+        ({"schedule": "plugins.odd:Plain"}, "must be a subclass of guesswhat.tempering.Schedule"),
+        (
+            {"schedule": ANNEAL, "strat": 2},
+            f"strat: no such key, and no argument of {ANNEAL} (did you mean start?)",
+        ),
+        (
+            {"schedule": ANNEAL, "start": "hot"},
+            f"start: 'hot' is not allowed; {ANNEAL} takes a value of type float",
+        ),
+        ({"schedule": ANNEAL, "start": -1}, "start and end must be 0 or more (anneal.py, line"),
+        ({"schedule": ANNEAL, "baseline": "group"}, "baseline: group compares the plays of one game"),
+        ({"schedule": "plugins.odd:Needs"}, "rate: this key is missing"),
+        ({"schedule": "plugins.odd:Clashes"}, "kl: methods.mine has this key itself"),
+        (
+            {"schedule": ANNEAL, "loss": "plugins.odd:lonely"},
+            "loss: plugins.odd:lonely must take the words first",
+        ),
+        ({"schedule": ANNEAL, "loss": ANNEAL}, "a loss must be a function"),
+        ({"schedule": "single", "tau": 1, "start": 2}, "start: no such key"),
+        ({"schedule": "single", "tau": 1, "baseline": "leave-one-out"}, "set plays to 2 or more"),
+        ({"schedule": ANNEAL, "importance_weight": True, "tempered_gradient": True}, "the same bias"),
+    ],
+)
+def test_check_names_a_wrong_import_or_argument(checked, entry, message):
+    result = checked({"methods.mine": entry})
+    assert (result.exit_code, "params.yaml: methods.mine." in result.output) == (1, True)
+    assert message in result.output
+
+
+def test_check_names_a_wrong_model(checked):
+    output = checked({"qgen.model": GUESSER, "guesser.model": GUESSER, "guesser.hopps": 2}).output
+    assert f"qgen.model: {GUESSER} must be a subclass of guesswhat.extending.QGen" in output
+    assert f"guesser.hopps: no such key, and no argument of {GUESSER} (did you mean hops?)" in output
+
+
+@pytest.mark.slow
+def test_an_edit_changes_the_record_of_just_the_stages_that_use_the_plug_in(checked, plugins):
+    mine = {"schedule": ANNEAL, "start": 2, "loss": LOSS, "gamma": 0.5}
+    changes = {"methods.mine": mine, "qgen.model": QGEN, "qgen.layers": 3, "guesser.model": GUESSER}
+    runs = {f"rl-{name}" for name in ("reinforce", "single", "parallel", "dynamic", "mine")}
+
+    def records():
+        assert checked(changes).exit_code == 0
+        return {file.stem: file.read_text() for file in paths.PLUGINS.iterdir()}
+
+    before = records()
+    for name, stages in {
+        "anneal": {"rl-mine"},
+        "discount": {"rl-mine"},
+        "bag": {"guesser", *runs},  # `plus` has a Guesser of its own
+        "deep": {"qgen", "rl-plus", *runs},
+        "odd": set(),
+    }.items():
+        with Path(f"plugins/{name}.py").open("a") as file:
+            file.write("# edited\n")
+        before, last = records(), before
+        assert {stage for stage in before if before[stage] != last[stage]} == stages
+    differences = {key: value for key, value, _ in differences_from_paper(asdict(load_params()))}
+    assert {key.split(".")[-1]: value for key, value in differences.items() if ".mine." in key} == mine
+    assert differences["qgen.layers"] == 3
+
+
+def test_a_plug_in_depends_on_what_it_imports_from_its_folder(plugins):
+    Path("plugins/parts").mkdir()
+    plugins("a", "import torch\nfrom .b import f\ndef g():\n    from plugins.parts import c\n")
+    for name, source in {
+        "b": "import plugins.a",
+        "parts/__init__": "",
+        "parts/c": "from .. import d",
+        "d": "",
+        "e": "",
+    }.items():
+        plugins(name, source)
+    names = ["__init__", "a", "b", "d", "parts/__init__", "parts/c"]
+    assert source_files(["plugins.a:g"]) == [Path(f"plugins/{name}.py") for name in names]
+
+
+def test_another_projects_plug_in_of_the_same_name_is_not_taken_for_this_one(plugins):
+    shutil.copytree("plugins", "other/plugins")
+    Path("other/plugins/anneal.py").write_text("class Annealed: ...")
+    import_plugin(ANNEAL)
+    with pytest.raises(GuessWhatError, match="already imported"):
+        import_plugin(ANNEAL, Path("other"))
+
+
+def test_the_example_anneals_from_the_first_step_to_the_last(plugins, monkeypatch):
+    schedule, taus = import_plugin(ANNEAL), []
+    monkeypatch.setattr(schedule, "observe", lambda self, *_: taus.append(self.tau(None, None)))
+    method = PluginSettings(ANNEAL, arguments={"start": 2.0, "end": 0.5}, rl=OptimizerSettings(epochs=2))
+    list(
+        train_rl(
+            make_players(), make_batch(3), make_batch(2), method, RULES, RLSettings(batch_size=2), 0, Curve()
+        )
+    )
+    assert taus == pytest.approx([2.0, 1.5, 1.0, 0.5])
+
+
+@pytest.mark.parametrize("form", [{}, {"backend": "plain"}, {"cuda_graph": True}], ids=str)
+@pytest.mark.slow
+def test_a_loss_takes_the_place_of_the_papers(checked, form):
+    def step(**keys):
+        players = make_players()
+        Learner(players, SingleSettings(**keys), RULES, RLSettings(batch_size=12, **form), 0).step(
+            make_batch()
+        )
+        return gradients(players)
+
+    papers = step()
+    torch.testing.assert_close(step(loss="plugins.odd:paper"), papers, atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(step(loss=LOSS, arguments={"gamma": 1.0}), papers)
+    assert not torch.allclose(step(loss=LOSS, arguments={"gamma": 0.5})[0], papers[0])
+    with pytest.raises(GuessWhatError, match=r"odd:unsummed must return a tensor of shape \[\]"):
+        step(loss="plugins.odd:unsummed")
+
+
+def test_a_stored_model_imports_only_what_the_user_names(checked):
+    sizes = {"word_size": 6, "hidden_size": 8}
+    players = make_players()._replace(
+        qgen=new_qgen(QGenSettings(**sizes, model=QGEN, arguments={"layers": 3}), SIZES),
+        guesser=new_guesser(GuesserSettings(**sizes, model=GUESSER), SIZES),
+    )
+    Learner(players, SingleSettings(), RULES, RLSettings(batch_size=12), 0).step(make_batch())
+    for player in players:
+        save_model(player, VOCABULARY, Path())
+    del sys.modules["plugins.deep"], sys.modules["plugins.bag"]
+
+    def load(*names):
+        return Players.load(VOCABULARY, Path(), Path(), Path(), names)
+
+    with pytest.raises(GuessWhatError, match=f"qgen.safetensors: this model needs the plug-in {QGEN}"):
+        load(GUESSER)
+    assert not {"plugins.deep", "plugins.bag"} & set(sys.modules)
+    for loaded, player in zip(load(QGEN, GUESSER), players, strict=True):
+        assert loaded.settings == player.settings
+        torch.testing.assert_close(loaded.state_dict(), player.state_dict())
+
+    players.guesser.settings = replace(players.guesser.settings, model="this:s")
+    save_model(players.guesser, VOCABULARY, Path())
+    with pytest.raises(GuessWhatError, match="this:s"):
+        load(QGEN, "this:s")
+    assert "this" not in sys.modules
