@@ -38,11 +38,7 @@ methods:  # one row of Table 1 each. A new entry is a new row
   # The report's two controls. `freeze` is qgen or guesser, and any entry can have it.
   # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
   # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
-  # Rivals of tempering, and a plug-in. docs/extending.md has every key that an entry can have.
-  # entropy: {schedule: single, tau: 1.0, entropy_bonus: 0.01}
-  # rloo: {schedule: single, tau: 1.0, plays: 4, baseline: leave-one-out}
-  # corrected: {schedule: single, tau: 1.5, importance_weight: true}
-  # anneal: {schedule: plugins.anneal:Annealed, start: 1.5, end: 1.0}
+  # docs/extending.md has the other keys that an entry can have, such as `entropy_bonus`, and plug-ins.
 
 data:
   source: demo  # demo (generated scenes), guesswhat (games in the dataset's format) or coco (any COCO-format folder)

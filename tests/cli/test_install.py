@@ -1,6 +1,7 @@
 """The package, installed and used outside the checkout. Its dependencies are those of the tests."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -76,6 +77,34 @@ def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_s
     project.run("guesswhat", "update")
     assert project.run("git", "status", "--porcelain") == " M stages/rl.py\n"
     assert "commit these first" in project.run("guesswhat", "update", fails=True)
+
+
+@pytest.mark.full
+def test_a_plug_in_and_a_rival_run_as_the_docs_say_and_an_edit_retrains_only_the_plug_ins_runs(
+    repository, tmp_path
+):
+    repository.run("python", "-m", "pip", "wheel", "--no-deps", "--wheel-dir", str(tmp_path), ".")
+    project, _ = installed(str(next(tmp_path.glob("*.whl"))), tmp_path)
+    params, plugin = project.folder / "params.yaml", project.folder / "plugins/anneal.py"
+    [entries] = re.findall(r"```yaml\nmethods:\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)
+    params.write_text(params.read_text().replace("  reinforce:\n", entries + "  reinforce:\n"))
+    project.run("dvc", "repro")
+    table1 = (project.folder / "reports/table1.md").read_text().split("\n## ")[0]
+    assert "| anneal (not from the paper) |" in table1
+    assert "| entropy (not from the paper) |" in table1
+
+    def weights():
+        return {
+            file.parts[-3]: file.read_bytes()
+            for file in project.folder.glob("data/runs/*/0/qgen.safetensors")
+        }
+
+    before = weights()
+    assert len(set(before.values())) == len(METHODS) + 2
+    plugin.write_text(plugin.read_text().replace("self.progress", "self.progress**2"))
+    assert project.stages_run_by("repro") == {"check", "rl@anneal-0", "evaluate", "report"}
+    assert {method for method, now in weights().items() if now != before[method]} == {"anneal"}
+    assert project.stages_run_by("repro") == set()
 
 
 def export_as_an_annotation_tool_would(folder):

@@ -9,10 +9,17 @@ from matplotlib.figure import Figure
 from PIL import ImageColor
 
 from guesswhat.analysis.claims import judge
-from guesswhat.config.settings import DynamicSettings, ReportSettings
+from guesswhat.config.settings import (
+    DynamicSettings,
+    OptimizerSettings,
+    PluginSettings,
+    ReportSettings,
+    SingleSettings,
+)
 from guesswhat.report.beyond import beyond_table, oracles_table
 from guesswhat.report.boxes import draw_boxes
 from guesswhat.report.build import write_report
+from guesswhat.report.changes import changes, marked
 from guesswhat.report.language import measure_language
 from guesswhat.report.markup import csv_text, latex_text
 from guesswhat.report.plots import Plots
@@ -125,16 +132,62 @@ def test_a_gain_is_read_against_the_other_oracle(tmp_path, lost, reading):
     assert oracles_table(stored)[-1][-1] == reading
 
 
-def test_a_method_beyond_the_paper_stands_below_table_1_and_in_no_claim(tmp_path):
+def test_a_method_beyond_the_paper_is_marked_in_table_1_and_in_no_claim(tmp_path):
     stored = simulate(tmp_path)
     stored.methods["dynamic"] = DynamicSettings(guesser="belief")
     language = measure_language(stored, 0)
-    assert [row[0] for row in table1(stored)[-2:]] == ["Supervised", "REINFORCE"]
+    assert [(row[0], row[-1]) for row in table1(stored)[-2:]] == [
+        ("REINFORCE", "69.66"),
+        ("Dynamic-TPG (not from the paper)", ""),
+    ]
     assert [row[0] for row in beyond_table(stored, language)[1:]] == [
         "REINFORCE",
         "Dynamic-TPG (not from the paper)",
     ]
     assert "dynamic" not in gather(stored, language)["success"]
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "mark", "listed"),
+    [
+        ("single", SingleSettings(), "", ""),
+        ("single", SingleSettings(tau=2.0), " (own settings)", "tau 2.0"),
+        (
+            "single",
+            SingleSettings(rl=OptimizerSettings(lr=0.0, epochs=2)),
+            " (own settings)",
+            "rl.lr 0.0, rl.epochs 2",
+        ),
+        ("single", SingleSettings(importance_weight=True), " (not from the paper)", "importance_weight true"),
+        (
+            "single",
+            PluginSettings("plugins.a:B", arguments={"end": 1}),
+            " (not from the paper)",
+            "schedule plugins.a:B, end 1",
+        ),
+        ("hot", SingleSettings(tau=2.0), " (not from the paper)", "schedule single, tau 2.0"),
+    ],
+)
+def test_a_row_says_how_it_differs_from_the_paper(tmp_path, name, method, mark, listed):
+    stored = replace(simulate(tmp_path), methods={name: method})
+    assert marked(stored, name) == {"single": "Single-TPG"}.get(name, name) + mark
+    assert changes(stored, name) == listed
+
+
+@pytest.mark.slow
+def test_a_tuned_method_keeps_its_row_and_its_verdicts(tmp_path):
+    stored = simulate(tmp_path / "stored")
+    stored.methods["dynamic"] = DynamicSettings(rl=OptimizerSettings(lr=0.5))
+    write_report(stored, "dynamic", ReportSettings(samples=1), tmp_path)
+    row = rows(tmp_path / "tables/table1.csv")[-1]
+    assert (row["Method"], row["Published %"], row["differs from the paper"]) == (
+        "Dynamic-TPG (own settings)",
+        "74.31",
+        "rl.lr 0.5",
+    )
+    assert "| Dynamic-TPG beats REINFORCE | holds |" in (tmp_path / "claims.md").read_text()
+    for page in ("table1.md", "table1.tex", "claims.md", "index.html"):
+        assert "Dynamic-TPG has rl.lr 0.5." in (tmp_path / page).read_text()
 
 
 def test_runs_that_took_turns_tell_nothing_of_cost(tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import guesswhat
 from guesswhat.config.params import load_methods
@@ -96,6 +97,18 @@ def test_dvc_shows_the_metrics_and_the_plots(project):
     assert {point["method"] for point in points} == set(METHODS)
 
 
+@pytest.mark.parametrize(
+    ("run", "folder", "measure"),
+    [("dynamic-0", "runs/dynamic/0", "valid_success"), ("qgen", "models/qgen", "valid_loss")],
+)
+def test_tensorboard_reads_the_curves(warm, run, folder, measure):
+    events = EventAccumulator(str(warm.folder / "data/live" / run)).Reload().Tensors(f"training/{measure}")
+    shown = {event.step: event.tensor_proto.float_val[0] for event in events}
+    assert shown == pytest.approx(
+        {row["epoch"]: row[measure] for row in warm.json(f"data/{folder}/curve.json")["epochs"]}
+    )
+
+
 def test_a_warm_experiment_on_the_method_retrains_nothing(project):
     [dynamic] = [run for run in project.runs() if run["method"] == "dynamic"]
     assert project.stages_run_by("exp", "run", "-n", "tried", "-S", "method=dynamic") == {
@@ -112,12 +125,15 @@ def test_a_warm_experiment_on_the_method_retrains_nothing(project):
     assert f",dynamic,{metrics['success']}," in row
 
 
-def test_plus_is_exported_and_stands_below_table_1(project):
+def test_plus_is_exported_and_is_marked_in_table_1(project):
     assert project.stages_run_by("exp", "run", "-S", "method=plus") == {"check", "report", "agent"}
     assert exported_success(project) == pytest.approx(float(project.runs()[-1]["success"]), abs=1e-4)
     table1, beyond, *_ = (project.folder / "reports/table1.md").read_text().split("\n## ")
     [row] = [line for line in beyond.splitlines() if line.startswith("| plus (not from the paper) |")]
-    assert ("plus" in table1, row.split(" | ")[5]) == (False, "0.00")  # no game has a repeat
+    assert ("| plus (not from the paper) |" in table1, row.split(" | ")[5]) == (
+        True,
+        "0.00",
+    )  # no game has a repeat
     assert any(run["success"] != run["other_oracle_success"] for run in project.runs())
 
 

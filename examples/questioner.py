@@ -1,0 +1,61 @@
+"""Score a small instruction-tuned language model as the questioner, against a project's Oracle.
+
+It needs the `examples` extra, and downloads the model (270 MB). The model reads text alone, so it plays blind.
+"""
+
+from typing import Any
+
+import click
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import guesswhat
+from guesswhat.notebook import QuestionerView
+
+RULES = (
+    "I am thinking of one object in a picture. Find out what it is and where it is. "
+    "Ask one short yes-or-no question at a time, and never the same one twice."
+)
+OPENING = "Is it"  # a model this small keeps to the rules only if its reply is begun for it
+
+
+class Questioner:
+    def __init__(self, name: str) -> None:
+        self.tokenizer: Any = AutoTokenizer.from_pretrained(name, padding_side="left")
+        self.model: Any = AutoModelForCausalLM.from_pretrained(name).float()
+
+    def prompt(self, game: QuestionerView) -> str:
+        chat = [{"role": "user", "content": RULES}]
+        for question, answer in game.dialogue:
+            chat += [{"role": "assistant", "content": question}, {"role": "user", "content": answer}]
+        return (
+            str(self.tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True))
+            + OPENING
+        )
+
+    def __call__(self, games: list[QuestionerView]) -> list[str]:
+        inputs = self.tokenizer([self.prompt(game) for game in games], padding=True, return_tensors="pt")
+        written = self.model.generate(**inputs, max_new_tokens=8, do_sample=True)
+        texts = self.tokenizer.batch_decode(written[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
+        return [OPENING + text.split("?")[0].split("\n")[0] + "?" for text in texts]
+
+
+@click.command()
+@click.argument("project", default=".")
+@click.option(
+    "--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", show_default=True, help="A chat model."
+)
+@click.option("--games", default=120, show_default=True, help="How many of the validation games to play.")
+def main(project: str, model: str, games: int) -> None:
+    """Play the first validation games of PROJECT. The supervised Guesser guesses for both questioners."""
+    torch.manual_seed(0)
+    for name, ask in (("supervised QGen", None), (model, Questioner(model))):
+        score = guesswhat.score(project, ask=ask, split="valid", batch_size=16, games=games)
+        click.echo(f"{name}: {score.success:.1f}% ({score.interval[0]:.1f} to {score.interval[1]:.1f})")
+        for question, answer in score.games["dialogue"][0]:
+            click.echo(f"    {question} {answer}")
+    click.echo(f"chance: {(100 / score.games['objects']).mean():.1f}%")
+
+
+if __name__ == "__main__":
+    main()

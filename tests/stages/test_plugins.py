@@ -1,0 +1,41 @@
+"""A QGen, a Guesser and a loss from `plugins/`, through real DVC."""
+
+import pytest
+
+from stages.common.progress import progress_folder
+from tests.support.plugins import DOCUMENTED
+
+SCORE = """
+import guesswhat
+try:
+    guesswhat.load_agent("data/agent")
+except guesswhat.GuessWhatError as error:
+    print(error)
+agent = guesswhat.load_agent("data/runs/mine/0", plugins=["plugins.deep:DeepBridge", "plugins.bag:BagOfFacts"])
+print(guesswhat.score(".", agent).success)
+"""
+
+
+@pytest.mark.full
+def test_models_and_a_loss_run_to_the_report_and_load_only_when_named(project, monkeypatch):
+    for name, source in DOCUMENTED.items():
+        (project.folder / f"plugins/{name}.py").write_text(source)
+    mine = {"schedule": "single", "tau": 1.5, "loss": "plugins.discount:discounted", "gamma": 0.8, "kl": 0.1}
+    models = {
+        "qgen.model": "plugins.deep:DeepBridge",
+        "qgen.layers": 3,
+        "guesser.model": "plugins.bag:BagOfFacts",
+    }
+    project.set(models | {"methods": {"mine": mine | {"rl": {"epochs": 1}}}, "method": "mine"})
+    project.run("dvc", "repro")
+    refusal, success = project.run("python", "-c", SCORE).splitlines()
+    assert "needs the plug-in plugins.deep:DeepBridge" in refusal
+    assert float(success) == pytest.approx(float(project.runs()[-1]["success"]), abs=1e-4)
+    assert "Watch" in project.run("sh", "-c", "echo quit | guesswhat play --terminal").title()
+
+    monkeypatch.chdir(project.folder)
+    before = progress_folder("rl", "mine", 0)
+    with (project.folder / "plugins/bag.py").open("a") as file:
+        file.write("# edited\n")
+    assert progress_folder("rl", "mine", 0) != before  # though `check` has not run since
+    assert project.stages_run_by("repro") == {"check", "guesser", "rl@mine-0", "evaluate", "report", "agent"}
