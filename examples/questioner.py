@@ -1,6 +1,6 @@
 """Score a small instruction-tuned language model as the questioner, against a project's Oracle.
 
-It needs the `examples` extra, and downloads the model (270 MB). The model reads text alone, so it plays blind.
+It needs the `examples` extra, and downloads the model (270 MB). The model reads only text, so it is blind.
 """
 
 from typing import Any
@@ -13,8 +13,8 @@ import guesswhat
 from guesswhat.notebook import QuestionerView
 
 RULES = (
-    "I am thinking of one object in a picture. Find out what it is and where it is. "
-    "Ask one short yes-or-no question at a time, and never the same one twice."
+    "I am thinking of one object in a picture. Find it with short yes-or-no questions, such as: "
+    "Is it an animal? Is it on the left? Is it a car? Is it at the top? Is it big? Never ask one twice."
 )
 OPENING = "Is it"  # a model this small keeps to the rules only if its reply is begun for it
 
@@ -35,7 +35,7 @@ class Questioner:
 
     def __call__(self, games: list[QuestionerView]) -> list[str]:
         inputs = self.tokenizer([self.prompt(game) for game in games], padding=True, return_tensors="pt")
-        written = self.model.generate(**inputs, max_new_tokens=8, do_sample=True)
+        written = self.model.generate(**inputs, max_new_tokens=5, do_sample=True, temperature=0.7)
         texts = self.tokenizer.batch_decode(written[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
         return [OPENING + text.split("?")[0].split("\n")[0] + "?" for text in texts]
 
@@ -45,7 +45,7 @@ class Questioner:
 @click.option(
     "--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", show_default=True, help="A chat model."
 )
-@click.option("--games", default=120, show_default=True, help="How many of the validation games to play.")
+@click.option("--games", default=48, show_default=True, help="How many of the validation games to play.")
 def main(project: str, model: str, games: int) -> None:
     """Play the first validation games of PROJECT. The supervised Guesser guesses for both questioners."""
     torch.manual_seed(0)

@@ -13,7 +13,7 @@ from guesswhat.config.settings import (
     OptimizerSettings,
 )
 
-# `dvc exp run -S` sets only keys that params.yaml has, so the file lists those of `beyond` with this value.
+# `dvc exp run -S KEY=...` needs the key in params.yaml, so the file lists those of `beyond` with this value.
 UNSET = "unset"
 
 

@@ -37,8 +37,8 @@ def recorded(folder, split="test"):
 
 def test_results_load_without_torch(project):
     code = (
-        "import sys, json, guesswhat; r = guesswhat.load_results(); games = r.games('dynamic', 0);"
-        "print(json.dumps(['torch' in sys.modules, list(r.runs.method), len(r.curves), 100 * games.won.mean()]))"
+        "import sys, json, guesswhat; r = guesswhat.load_results(); won = r.games('dynamic', 0).won;"
+        "print(json.dumps(['torch' in sys.modules, list(r.runs.method), len(r.curves), 100 * won.mean()]))"
     )
     has_torch, methods, epochs, success = json.loads(project.run(sys.executable, "-c", code))
     assert (has_torch, methods, epochs) == (False, ["supervised", *METHODS], 4 * len(METHODS))

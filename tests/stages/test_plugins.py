@@ -11,7 +11,8 @@ try:
     guesswhat.load_agent("data/agent")
 except guesswhat.GuessWhatError as error:
     print(error)
-agent = guesswhat.load_agent("data/runs/mine/0", plugins=["plugins.deep:DeepBridge", "plugins.bag:BagOfFacts"])
+named = ["plugins.deep:DeepBridge", "plugins.bag:BagOfFacts"]
+agent = guesswhat.load_agent("data/runs/mine/0", plugins=named)
 print(guesswhat.score(".", agent).success)
 """
 
