@@ -78,6 +78,9 @@ def warm(tmp_path_factory):
     runs = {f"rl@{method}-0" for method in METHODS}
     assert project.stages_run_by("repro") == BEFORE_RL | runs | {"evaluate", "report", "agent"}
     project.commit()
+    # Later tests train other models there, and DVC does not put these files back.
+    project.first_curves = tmp_path_factory.mktemp("live")
+    shutil.copytree(project.folder / "data/live", project.first_curves, dirs_exist_ok=True)
     return project
 
 

@@ -107,10 +107,9 @@ def test_the_folder_alone_sees_a_picture_as_the_pipeline_did(tmp_path, backbone)
 
 
 @pytest.mark.slow
-def test_the_python_in_the_docs_runs(project, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_python_in_the_docs_runs(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
     monkeypatch.setattr("builtins.input", lambda prompt: "no")
-    shutil.copytree(project.folder / "data/agent", "data/agent")
     PICTURE.save("photo.jpg")
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     blocks = [

@@ -102,7 +102,7 @@ def test_dvc_shows_the_metrics_and_the_plots(project):
     [("dynamic-0", "runs/dynamic/0", "valid_success"), ("qgen", "models/qgen", "valid_loss")],
 )
 def test_tensorboard_reads_the_curves(warm, run, folder, measure):
-    events = EventAccumulator(str(warm.folder / "data/live" / run)).Reload().Tensors(f"training/{measure}")
+    events = EventAccumulator(str(warm.first_curves / run)).Reload().Tensors(f"training/{measure}")
     shown = {event.step: event.tensor_proto.float_val[0] for event in events}
     assert shown == pytest.approx(
         {row["epoch"]: row[measure] for row in warm.json(f"data/{folder}/curve.json")["epochs"]}
@@ -193,6 +193,7 @@ def test_a_mistyped_method_stops_a_fresh_clone_at_the_check(tmp_path):
     assert "Traceback" not in output
 
 
+@pytest.mark.full
 def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
     project = warm.clone(tmp_path / "un clône à part")
     project.environment["PYTHONHASHSEED"] = "1"
