@@ -23,8 +23,7 @@ check-python:
 	touch $@
 
 reproduce: install
-	.venv/bin/python -m stages.launch
-	.venv/bin/dvc repro
+	.venv/bin/guesswhat run
 
 lint: install
 	.venv/bin/ruff check .
@@ -37,7 +36,10 @@ test: lint
 test-quick: install
 	.venv/bin/pytest -m 'not slow and not full'
 
+# The tests start a Slurm of their own, on loopback ports.
 test-full: lint
+	test -x /usr/sbin/slurmctld || ! command -v apt-get || { sudo=$$(test $$(id -u) = 0 || echo sudo); $$sudo apt-get update -q && \
+		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends slurmctld slurmd slurm-client munge; }
 	.venv/bin/pytest
 
 benchmark: install

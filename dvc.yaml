@@ -119,15 +119,16 @@ stages:
     outs: ["data/runs/${item.method}/${item.seed}", "data/timings/rl-${item.method}-${item.seed}.json"]
 
   evaluate:
-    desc: Play the validation and test games with every agent.
+    desc: Play the validation and test games with each agent that is new, and gather all the scores.
     cmd: python -m stages.evaluate
     deps: [data/games, data/features.safetensors, data/models/oracle, data/models/guesser, data/models/qgen,
            data/models/other_oracle, data/runs, data/plugins/guesser.json, data/plugins/qgen.json,
-           stages/evaluate.py, stages/common, guesswhat/config, guesswhat/storage,
+           stages/evaluate.py, stages/score.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/runtime, guesswhat/data/games, guesswhat/data/sources, guesswhat/models, guesswhat/selfplay,
            guesswhat/tempering.py, guesswhat/training/best.py, guesswhat/training/pretraining, guesswhat/evaluation]
-    params: [methods, seeds, game, evaluate, qgen, guesser]
-    outs: [data/evaluation, data/timings/evaluate.json]
+    params: [methods, seeds, game, evaluate, qgen, guesser, rl.threads]
+    # It stays in place, so that an agent that has been scored under these settings is not scored again.
+    outs: [data/evaluation: {persist: true}, data/timings/evaluate.json]
 
   report:
     desc: Write Table 1, the verdicts on the paper's claims, the plots and the dialogues.

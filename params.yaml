@@ -5,6 +5,17 @@ seeds: [0, 1, 2]  # one RL run for each method and seed
 device: auto  # auto, cpu, cuda or cuda:N. A change retrains nothing
 workers: 2  # processes that decode pictures for a GPU. A change retrains nothing
 
+launch:  # where `guesswhat run` works; see docs/cluster.md. A change retrains nothing
+  executor: local  # local (all the cores, or all the visible GPUs) or slurm
+  jobs: null  # at most this many at once; null for as many as fit
+  partition: null  # slurm: null for the cluster's default
+  account: null  # slurm: null for your default
+  time: 240  # slurm: minutes for a job. At this limit it is requeued, and goes on from its checkpoint
+  memory: 16G  # slurm: for a job
+  cpus: null  # slurm: for a job; null for as many as it has threads, or 4
+  gpus: null  # slurm: 0 or 1 for a job; null for 1 if `device` is cuda or the models are as wide as the paper's
+  options: null  # slurm: other options of sbatch, such as {qos: long, constraint: a100}
+
 methods:  # one row of Table 1 each. A new entry is a new row
   reinforce:
     schedule: single  # one temperature throughout
@@ -142,12 +153,13 @@ rl:
   reset_baseline: false  # start the running mean of success afresh each epoch
   cuda_graph: auto  # on a GPU, replay each step as a CUDA graph: true, false, or auto (if a trial shows that it works)
   backend: auto  # auto (the fast engine, where it can serve) or plain (always the rollout under autograd)
-  threads: 1  # CPU threads for each run; null for all. Small models gain more from runs side by side
+  threads: 1  # CPU threads for training and scoring each run; null for all. Small models gain more from runs side by side
 
 evaluate:  # how QGen writes in the reported games and in the exported agent. A change retrains nothing
   beam: 1  # paths kept for each direction; 1 is greedy
   min_words: 1  # in one question, not counting the closing ?
   length_penalty: 1.0  # finished questions are ranked by log p / length ** length_penalty
+  max_questions: null  # in the place of game.max_questions, which training keeps
 
 report:
   samples: 9  # test games to show: wins, losses and disagreements in turn

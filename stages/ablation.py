@@ -23,8 +23,8 @@ from guesswhat.runtime.device import pick_device
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json, sha256, write_json
 from guesswhat.studies.ablation import Outcome, ablation_table, try_method
-from stages.common.progress import progress_folder
 from stages.common.rl_run import starting_point
+from stages.common.tasks import Task, fingerprint
 from stages.common.wiring import Stage
 
 # What decides an outcome, beside all that decides an RL run.
@@ -54,7 +54,7 @@ def main(entries: Path) -> None:
 
 def outcomes_folder() -> Path:
     """Outcomes are kept under a hash of their settings, inputs and code, so that none is trained twice."""
-    return progress_folder("rl", "reinforce", 0, also=_OWN).with_suffix(".ablation")
+    return paths.PROGRESS / f"{fingerprint(Task('rl', 'reinforce'), also=_OWN)}.ablation"
 
 
 def _try(params: Params, kept: Path, method: MethodSettings, seed: int) -> Outcome:

@@ -10,7 +10,6 @@ from guesswhat.config.params import Params, load_params
 from guesswhat.config.plugin_checks import plugin_faults
 from guesswhat.config.plugins import source_files
 from guesswhat.config.schema import nearest
-from guesswhat.config.settings import QGenSettings
 from guesswhat.storage.formats import sha256, write_json, write_text
 from stages.common.home import at_home
 from stages.common.wiring import Stage
@@ -56,7 +55,9 @@ def check_files(params: Params) -> None:
 
 def check_device(params: Params) -> None:
     """`auto` passes over a GPU that torch cannot use. With models as wide as the paper's that costs days."""
-    is_large = params.qgen.hidden_size >= QGenSettings.hidden_size
+    is_large = params.is_large
+    if params.launch.executor == "slurm":
+        return  # a login node has no GPU; each job checks its own
     if params.device == "cpu" or (params.device == "auto" and not is_large and not params.downloads):
         return  # spares the import of torch; the stages that train say what they find
     from guesswhat.runtime.device import gpu_fault, pick_device

@@ -1,53 +1,44 @@
-"""The `evaluate` stage."""
-
-from itertools import product
+"""The `evaluate` stage. DVC leaves its output in place, so that it scores only the agents that are new."""
 
 import click
 
 from guesswhat.config import paths
-from guesswhat.config.params import load_params
-from guesswhat.config.settings import SUPERVISED
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.evaluation.scoring import Evaluator
-from guesswhat.models.common.storage import load_model
-from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen.search import Search
-from guesswhat.runtime.device import pick_device
-from guesswhat.selfplay.players import Players
-from guesswhat.storage.results import Results
-from stages.common.resuming import resuming
+from guesswhat.config.params import Params, load_params
+from guesswhat.storage.formats import read_json
+from guesswhat.storage.results import Results, Run
+from guesswhat.storage.timing import Timing, timed
+from stages.common.progress import Progress, discard
+from stages.common.scores import kept_score, score_files, scorings
 from stages.common.wiring import Stage
 
 
 @click.command(cls=Stage)
 def main() -> None:
-    """Play the validation and test games with the supervised agent and with every run."""
-    params, vocabulary = load_params(), Vocabulary.load(paths.VOCABULARY)
-    device, features = pick_device(params.device), Features.load(paths.FEATURES)
-    search = Search.of(params.evaluate, params.game)
-    other = load_model(Oracle, vocabulary, paths.OTHER_ORACLE).to(device)
-    evaluator = Evaluator(paths.GAMES, vocabulary, features, params.game, device, search, other)
-    pretrained = Players.load(vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER, params.model_plugins).to(
-        device
-    )
-    with resuming("evaluate", device) as checkpoints:
-        runs = [evaluator.score(pretrained, SUPERVISED, params.qgen.seed, paths.EVALUATION, checkpoints)]
-        for method, seed in product(params.methods, params.seeds):
-            run = paths.run(method, seed)
-            players = Players.load(vocabulary, paths.ORACLE, run, run, params.model_plugins)
-            decoding = params.methods[method].decoding
-            runs.append(
-                evaluator.score(players.to(device), method, seed, paths.EVALUATION, checkpoints, decoding)
-            )
-        Results(
-            runs,
-            evaluator.score_models(pretrained),
-            features.recipe["backbone"],
-            evaluator.confusion(pretrained),
-            evaluator.describe_new_objects(),
-            search.beam,
-        ).save(paths.EVALUATION)
+    """Gather the scores of the supervised agent and of every run. Score those that have none yet."""
+    params = load_params()
+    tasks = scorings(params)
+    new = [Progress(task) for task in tasks if not kept_score(task)]
+    adopted = sum(Timing.load(progress.timing).seconds for progress in new if progress.is_finished)
+    with timed(paths.timing("evaluate"), resumed=lambda: adopted):
+        _score(params, [progress for progress in new if not progress.is_finished])
+        for progress in new:
+            progress.deliver(paths.EVALUATION)
+            discard(progress.folder)
+        wanted = {file for task in tasks for file in score_files(task)}
+        for file in set(paths.EVALUATION.glob("*/*")) - wanted:
+            file.unlink()
+        scores = [read_json(score_files(task)[0], "score") for task in tasks]
+        runs = [Run(**own["run"]) for own in scores]
+        Results(runs, **scores[0]["shared"], beam=params.evaluate.beam).save(paths.EVALUATION)
+
+
+def _score(params: Params, unscored: list[Progress]) -> None:
+    if unscored:
+        from stages.score import Scorer  # gathering needs no torch
+
+        scorer = Scorer(params)
+        for progress in unscored:
+            scorer.score(progress)
 
 
 if __name__ == "__main__":

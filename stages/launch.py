@@ -1,62 +1,114 @@
-"""The launcher. DVC runs stages one after another; this trains the RL runs side by side."""
+"""What `guesswhat run` runs. DVC takes one stage after another; this does the stale ones side by side."""
 
-import multiprocessing
-import re
-import subprocess
+import signal
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
-import torch
+from filelock import FileLock, Timeout
 
+from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import Params, load_params
-from guesswhat.runtime.device import pick_device
-from guesswhat.selfplay.fast.interleave import interleave
-from stages.common.progress import progress_folder
-from stages.common.rl_run import train
-from stages.common.wiring import Stage, show_progress
+from guesswhat.config.params import load_params
+from stages.common.progress import FINISHED
+from stages.common.wiring import Stage
+from stages.launcher import slurm, view
+from stages.launcher.board import Board
+from stages.launcher.executor import Executor
+from stages.launcher.fetch import fetch
+from stages.launcher.job import failure_in
+from stages.launcher.local import LocalExecutor
+from stages.launcher.plan import make_plan
 
-_RUNS_A_GPU = 4
-_DVC = (sys.executable, "-m", "dvc")
+_LOCK = paths.LAUNCH / "lock"
+_ALWAYS = {"check", "inputs"}  # with files of the user's own, these run every time
 
 
 @click.command(cls=Stage)
+@click.option("--jobs", type=click.IntRange(1), help="Jobs at once, in the place of launch.jobs.")
 @click.option(
-    "--jobs", type=click.IntRange(1), help="Runs at once. Default: cores / rl.threads, or 4 on a GPU."
+    "--status", "action", flag_value="status", help="Show what is done, running, failed and waiting."
 )
-def main(jobs: int | None) -> None:
-    """Pretrain through DVC, then train the stale RL runs side by side, for `dvc repro` to adopt."""
+@click.option("--fetch", "action", flag_value="fetch", help="Only download the data and the weights.")
+@click.option("--cancel", "action", flag_value="cancel", help="Cancel this project's jobs in Slurm.")
+def main(jobs: int | None, action: str | None) -> None:
+    """Bring the project up to date, with the stale stages side by side: here, or on a Slurm cluster."""
+    if action == "status":
+        return click.echo(_status())
+    with _only_launcher():
+        if action == "cancel":
+            live = _live_jobs(Board.load())
+            slurm.cancel(live)
+            click.echo(f"Cancelled {len(live)} jobs. Their checkpoints are kept")
+        else:
+            _launch(jobs, only_fetch=action == "fetch")
+
+
+def _launch(jobs: int | None, only_fetch: bool) -> None:
     params = load_params()
-    if failed := subprocess.run([*_DVC, "repro", "oracle", "guesser", "belief", "qgen"]).returncode:
-        sys.exit(failed)
-    runs = {run: progress_folder("rl", *run) for run in _stale_runs()}
-    work = [(params, *run, folder) for run, folder in runs.items() if not (folder / "timing.json").exists()]
-    device, cores = pick_device(params.device), torch.get_num_threads()
-    jobs = jobs or (_RUNS_A_GPU if device.type == "cuda" else max(1, cores // (params.rl.threads or cores)))
-    click.echo(f"Training {len(work)} runs, up to {jobs} at once")
-    is_captured = params.rl.cuda_graph and params.rl.backend == "auto" and params.qgen.can_be_captured
-    is_captured = is_captured and all(params.methods[method].can_be_captured for _, method, _, _ in work)
-    if jobs == 1 or (device.type == "cuda" and is_captured):
-        interleave((train(*run, alone=jobs == 1) for run in work), jobs, device)
-    elif work:  # an uncaptured step keeps a core busy, on a GPU too
-        with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), show_progress) as pool:
-            list(pool.map(_finish, *zip(*work, strict=True)))
+    from stages.launcher.loop import Launch  # DVC takes a second to import, and workers import this file
+    from stages.launcher.pipeline import Pipeline
+
+    pipeline = Pipeline()
+    if only_fetch:
+        with pipeline.locked():
+            for name in filter(pipeline.is_stale, ("check", "inputs", "download", "prepare")):
+                pipeline.reproduce(name)
+            pipeline.write_lock()
+        fetch(params)
+        return click.echo("The data and the weights are here")
+    plan, jobs = make_plan(params, pipeline.upstream), jobs or params.launch.jobs
+    board = Board.load().renewed(plan)
+    is_local = params.launch.executor == "local"
+    executor: Executor = LocalExecutor(params, jobs) if is_local else slurm.SlurmExecutor(params, jobs, board)
+    launch = Launch(params, pipeline, plan, board, executor)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        launch.run()
+    except KeyboardInterrupt:
+        click.echo("\nStopped. `guesswhat run` goes on from the last checkpoints", err=True)
+        sys.exit(130)
+    if any(entry.state == "failed" for entry in board.values()):
+        raise GuessWhatError(f"some work failed, and what needs it was not started.\n{view.overview(board)}")
+    click.echo("All is up to date" if launch.worked_on - _ALWAYS else "All is up to date: nothing to do")
 
 
-def _stale_runs() -> list[tuple[str, int]]:
-    """Ask DVC which runs it would train: those neither up to date nor in its cache."""
-    plan = subprocess.run([*_DVC, "repro", "--dry", "--single-item", "rl"], capture_output=True, text=True)
-    if plan.returncode:
-        raise GuessWhatError(f"dvc repro --dry failed: {plan.stderr}")
-    runs = [(method, int(seed)) for method, seed in re.findall(r"stages\.rl (\S+) (\d+)", plan.stdout)]
-    return sorted(runs, key=lambda run: run[1])  # seed by seed, so that a machine's drift hits all methods
+@contextmanager
+def _only_launcher() -> Iterator[None]:
+    load_params()  # says so if this is no project
+    paths.LAUNCH.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(_LOCK).acquire(timeout=1)
+    except Timeout:
+        raise GuessWhatError(
+            "another `guesswhat run` is at work here; `guesswhat run --status` shows it"
+        ) from None
+    with held:
+        yield
 
 
-def _finish(params: Params, method: str, seed: int, folder: Path) -> None:
-    for _ in train(params, method, seed, folder):
-        pass
+def _live_jobs(board: Board) -> dict[str, str]:
+    known = {entry.job for entry in board.values() if entry.job and entry.state != "done"}
+    return {job: state for job, state in slurm.queue().items() if job in known} if known else {}
+
+
+def _status() -> str:
+    if not (board := Board.load()):
+        return "`guesswhat run` has not been started here"
+    board.follow(live := _live_jobs(board))
+    try:
+        with FileLock(_LOCK, blocking=False):
+            pass
+    except Timeout:
+        return view.overview(board)
+    for entry in board.values():  # no launcher has kept the board up to date
+        if entry.state in ("running", "waiting") and entry.job not in live:
+            folder = Path(entry.folder or paths.LAUNCH)
+            entry.failure = failure_in(folder) or ""
+            entry.state = "done" if (folder / FINISHED).exists() else "failed" if entry.failure else "waiting"
+    return f"{view.overview(board)}\nNo `guesswhat run` is at work. This is what the last one planned"
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -72,11 +73,16 @@ def report(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def warm(tmp_path_factory):
-    from tests.support.project import BEFORE_RL, METHODS, Project
+    from tests.support.project import BEFORE_RL, METHODS, Project, stages_in
 
     project = Project.create(tmp_path_factory.mktemp("warm"))
     runs = {f"rl@{method}-0" for method in METHODS}
-    assert project.stages_run_by("repro") == BEFORE_RL | runs | {"evaluate", "report", "agent"}
+    here = stages_in(project.run("guesswhat", "run"))
+    assert here | set(re.findall(r"Finished (\S+)", project.log)) == BEFORE_RL | runs | {
+        "evaluate",
+        "report",
+        "agent",
+    }
     project.commit()
     # Later tests train other models there, and DVC does not put these files back.
     project.first_curves = tmp_path_factory.mktemp("live")

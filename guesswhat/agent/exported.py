@@ -92,11 +92,15 @@ class Agent:
 
     @property
     def _rules(self) -> GameSettings:
-        return GameSettings(**self.card["game"] | {"decoding": self._decoding})
+        return self._evaluate.applied_to(GameSettings(**self.card["game"] | {"decoding": self._decoding}))
+
+    @property
+    def _evaluate(self) -> EvaluateSettings:
+        return EvaluateSettings(**self.card.get("evaluate", {}))
 
     @property
     def _search(self) -> Search:
-        return Search.of(EvaluateSettings(**self.card.get("evaluate", {})), self._rules)
+        return Search.of(self._evaluate, self._rules)
 
     @cached_property
     def _backbone(self) -> "Backbone":

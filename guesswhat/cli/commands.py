@@ -1,6 +1,7 @@
 """The `guesswhat` command."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -25,7 +26,7 @@ class _Group(click.Group):
 @click.group(cls=_Group)
 @click.version_option(package_name="guesswhat")
 def main() -> None:
-    """Tempered Policy Gradient on the GuessWhat?! game. The pipeline itself runs with `dvc repro`."""
+    """Tempered Policy Gradient on the GuessWhat?! game. `guesswhat run` or `dvc repro` runs the pipeline."""
 
 
 @main.command()
@@ -41,7 +42,7 @@ def preset(name: str) -> None:
     paper     the same, as the paper's text has it. Its tempered methods can diverge
     """
     changes = apply_preset(name, paths.PARAMS)
-    click.echo("\n".join([*changes, f"params.yaml holds the {name} preset. Next: dvc repro"]))
+    click.echo("\n".join([*changes, f"params.yaml holds the {name} preset. Next: guesswhat run"]))
 
 
 @main.command()
@@ -52,12 +53,24 @@ def doctor(as_json: bool) -> None:
     It times a few real steps of each stage at the settings in params.yaml. That takes about two minutes, and
     downloads nothing. The exit status is 1 if there is a problem.
     """
-    if not Path("stages/doctor.py").is_file():
+    _need("stages/doctor.py")
+    sys.exit(subprocess.run([sys.executable, "-m", "stages.doctor", *["--json"] * as_json]).returncode)
+
+
+@main.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
+@click.argument("arguments", nargs=-1)
+def run(arguments: tuple[str, ...]) -> None:
+    """Do the stale work side by side: here, or on Slurm."""
+    _need("stages/launcher")
+    os.execv(sys.executable, [sys.executable, "-m", "stages.launch", *arguments])  # so that signals reach it
+
+
+def _need(script: str) -> None:
+    if not Path(script).exists():
         raise GuessWhatError(
-            "stages/doctor.py is not here. Run this in the project's folder; in a project that an earlier "
+            f"{script} is not here. Run this in the project's folder; in a project that an earlier "
             "release made, run `guesswhat update` first"
         )
-    sys.exit(subprocess.run([sys.executable, "-m", "stages.doctor", *["--json"] * as_json]).returncode)
 
 
 @main.command()
@@ -107,7 +120,7 @@ def sweep(key: str, out: Path) -> None:
 def init(folder: Path, name: str) -> None:
     """Make a project, with git and DVC, in a new or empty FOLDER."""
     create_project(folder, name)
-    click.echo(f"{folder} holds the {name} preset. Next: go there, and run dvc repro")
+    click.echo(f"{folder} holds the {name} preset. Next: go there, and run `guesswhat run`")
 
 
 @main.command()

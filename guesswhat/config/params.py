@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from guesswhat.config import paths, settings
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.renamed import OldKeys, take_old_keys
-from guesswhat.config.schema import Rule, one_of, parse
+from guesswhat.config.schema import Rule, one_of, optional, parse
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.config.yamlfile import read_yaml
 
@@ -35,6 +35,23 @@ class Params:
     rl: settings.RLSettings
     evaluate: settings.EvaluateSettings
     report: settings.ReportSettings
+    launch: settings.LaunchSettings = optional(settings.LaunchSettings())
+
+    def entry(self, name: str) -> settings.MethodSettings:
+        if name not in self.methods:
+            raise GuessWhatError(f"{name!r} is no entry of `methods`; use {one_of(name, self.methods)}")
+        return self.methods[name]
+
+    @property
+    def is_large(self) -> bool:
+        """Whether the models are as wide as the paper's, which take days on a CPU."""
+        return self.qgen.hidden_size >= settings.QGenSettings.hidden_size
+
+    @property
+    def gpus_a_job(self) -> int:
+        """How many GPUs to ask Slurm for."""
+        wants_one = self.device.startswith("cuda") or (self.device == "auto" and self.is_large)
+        return int(wants_one) if self.launch.gpus is None else self.launch.gpus
 
     @property
     def model_plugins(self) -> list[str]:

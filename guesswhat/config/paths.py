@@ -27,6 +27,7 @@ REPORTS = Path("reports")
 # These are not outputs.
 PROGRESS = Path("data/progress")
 LIVE = Path("data/live")
+LAUNCH = Path("data/launch")
 HASHES = Path("data/hashes.json")
 FAULTS = Path("data/faults.txt")
 

@@ -3,6 +3,7 @@
 The defaults are the paper's, or its authors' code's where it is silent. The `paper` preset is made from them.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Annotated, Any, Literal
@@ -88,6 +89,11 @@ class PretrainSettings:
     epochs: Count = 30
     patience: Count = 5
     seed: Whole = 0
+
+    @property
+    def threads(self) -> int | None:
+        """CPU threads; None for all. A small model's threads mostly wait, worst of all on a busy machine."""
+        return 1 if self.hidden_size <= 128 else None
 
 
 @dataclass(frozen=True)
@@ -263,9 +269,34 @@ class EvaluateSettings:
     beam: Count = 1
     min_words: Count = 1
     length_penalty: Amount = 1.0
+    max_questions: Count | None = optional(None)
+
+    def applied_to(self, game: GameSettings) -> GameSettings:
+        return replace(game, max_questions=self.max_questions or game.max_questions)
 
 
 @dataclass(frozen=True)
 class ReportSettings:
     samples: Count = 9
     seed: Whole = 0
+
+
+Minutes = Annotated[int, Rule("minutes, as a whole number of 1 or more", lambda n: n >= 1)]
+Memory = Annotated[
+    str, Rule("an amount such as 16G or 500M", lambda text: bool(re.fullmatch(r"\d+[MGT]B?", text)))
+]
+
+
+@dataclass(frozen=True)
+class LaunchSettings:
+    """Where `guesswhat run` works. All the keys after `jobs` are for Slurm."""
+
+    executor: Literal["local", "slurm"] = optional("local")
+    jobs: Count | None = optional(None)
+    partition: Text | None = optional(None)
+    account: Text | None = optional(None)
+    time: Minutes = optional(240)
+    memory: Memory | None = optional("16G")
+    cpus: Count | None = optional(None)
+    gpus: Literal[0, 1] | None = optional(None)
+    options: dict[str, Text] | None = optional(None)

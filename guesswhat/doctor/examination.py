@@ -1,6 +1,7 @@
 """Run the probes, and hold what they project against what the machine has."""
 
 import logging
+import os
 import shutil
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
@@ -35,10 +36,11 @@ class Findings:
 
     @property
     def disk_in_project(self) -> int:
-        """DVC keeps a copy of each output in its cache. The launcher keeps all its runs' checkpoints."""
-        launched = sum(cost.checkpoints for stage, cost in self.costs.items() if stage.startswith("rl@"))
-        checkpoints = max([launched, *(cost.checkpoints for cost in self.costs.values())])
-        return 2 * sum(cost.disk for cost in self.costs.values()) + checkpoints
+        """DVC keeps a copy of each output in its cache. Only the jobs that are running have checkpoints."""
+        largest = sorted((cost.checkpoints for cost in self.costs.values()), reverse=True)
+        return 2 * sum(cost.disk for cost in self.costs.values()) + sum(
+            largest[: max(4, os.cpu_count() or 1)]
+        )
 
 
 def examine(setup: Setup) -> Findings:

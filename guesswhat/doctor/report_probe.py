@@ -42,4 +42,4 @@ def probe_report(setup: Setup) -> Cost:
 
     (held, each), agents = clock(one_agent), 1 + len(setup.methods) * len(setup.seeds)
     seconds = reading + (agents + 1) * each + _PANELS * pace(one_panel)
-    return Cost(seconds, memory=max(0, held) * (agents - 1), disk=_BYTES)
+    return Cost(seconds, memory=max(0, held), disk=_BYTES)

@@ -3,7 +3,7 @@
 import gzip
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
@@ -29,7 +29,6 @@ from guesswhat.selfplay.fast.choice import new_engine
 from guesswhat.selfplay.fast.lstm.reader import taped
 from guesswhat.selfplay.players import Players
 from guesswhat.selfplay.rollout import Rollout, Sampler, Tempered
-from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.formats import replacing
 from guesswhat.storage.results import Run, played_path
 from guesswhat.tempering import Single
@@ -76,22 +75,14 @@ class Evaluator:
         method: str,
         seed: int,
         folder: Path,
-        checkpoints: Checkpoints | None = None,
         decoding: DecodingSettings | None = None,
     ) -> Run:
         """Play every validation and test game with its recorded target, and the games about new objects.
 
         The test games that are not sampled are kept in `folder`. `decoding` holds the agent's own rules.
         """
-        checkpoints, path = checkpoints or Checkpoints(), played_path(folder, method, seed)
-        if saved := checkpoints.load(f"{method}-{seed}"):
-            with replacing(path) as scratch:
-                scratch.write_bytes(saved["played"].numpy().tobytes())
-            return Run(**saved["run"])
         rules = replace(self.rules, decoding=self.rules.decoding.plus(decoding))
-        run = self._score(players, rules, method, seed, path)
-        played = torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8)
-        checkpoints.save(f"{method}-{seed}", {"run": asdict(run), "played": played})
+        run = self._score(players, rules, method, seed, played_path(folder, method, seed))
         log.info("Scored %s-%d: %.2f%% on validation", method, seed, run.valid_success)
         return run
 

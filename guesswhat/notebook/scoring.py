@@ -33,7 +33,7 @@ from guesswhat.models.common.storage import load_model
 from guesswhat.models.oracle import Oracle
 from guesswhat.notebook.results import games_frame
 from guesswhat.notebook.views import Ask, Guess, GuesserView, QuestionerView, Score
-from guesswhat.runtime.device import pick_device
+from guesswhat.runtime.device import pick_device, threads
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.engine import Engine
 from guesswhat.selfplay.fast.choice import new_engine
@@ -96,6 +96,7 @@ class _Match:
     def __init__(self, project: Path, ask: Ask | Agent, guess: Guess | Agent, batch_size: int) -> None:
         self.project, self.ask, self.guess, self.batch_size = project, ask, guess, batch_size
         self.params, self.pictures = load_params(project / paths.PARAMS), _Pictures(project)
+        self.max_questions = self.params.evaluate.applied_to(self.params.game).max_questions
         self.vocabulary = Vocabulary.load(project / paths.VOCABULARY)
         self.oracle = load_model(Oracle, self.vocabulary, project / paths.ORACLE)
 
@@ -127,18 +128,20 @@ class _Match:
         players = copy.deepcopy(agent._players._replace(oracle=self.oracle)).to(
             pick_device(self.params.device)
         )
-        rules = replace(agent._rules, max_questions=self.params.game.max_questions)
+        rules = replace(agent._rules, max_questions=self.max_questions)
         return new_engine(players, rules, search=agent._search)
 
     def _played_by_agent(self, table: pa.Table) -> tuple[list[Dialogue], list[int]]:
         device = self._engine.players.qgen.output.weight.device
-        played = self._engine.play(Batch.of(Games.from_table(table, self.vocabulary), self._features, device))
+        batch = Batch.of(Games.from_table(table, self.vocabulary), self._features, device)
+        with threads(self.params.rl.threads):
+            played = self._engine.play(batch)
         return as_text(played, self.vocabulary), played.guesses.tolist()
 
     @torch.no_grad()
     def _dialogues(self, ask: Ask, games: list[Game]) -> list[Dialogue]:
         dialogues, going = [Dialogue() for _ in games], list(range(len(games)))
-        for _ in range(self.params.game.max_questions):
+        for _ in range(self.max_questions):
             views = [
                 QuestionerView(dialogues[n].copy(), partial(self.pictures.open, games[n].picture))
                 for n in going

@@ -1,5 +1,6 @@
 """The language measures of each run and of the recorded dialogues, and their tables."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from guesswhat.analysis.language import TYPES, Dialogue, Reader, measure_dialogues, measure_questions
@@ -36,17 +37,16 @@ class Language(NamedTuple):
 
 def measure_language(stored: Stored, seed: int) -> Language:
     read = Reader(stored.vocabulary.categories[1:], stored.summary["super_categories"])
-    corpora: dict[str, list[list[Dialogue]]] = {
-        RECORDED: [[list(zip(game.questions, game.answers, strict=True)) for game in stored.test]]
-    }
-    for method, seeds in stored.plays.items():
-        corpora[method] = [[play.dialogue for play in plays] for plays in seeds]
-    sizes = [sum(map(len, dialogues)) for seeds in corpora.values() for dialogues in seeds]
+    recorded = [list(zip(game.questions, game.answers, strict=True)) for game in stored.test]
+    sizes = [sum(map(len, recorded)), *(round(run.questions * run.games) for run in stored.results.runs)]
     count = min(filter(None, sizes), default=0)  # an agent that asks nothing has no measures of its questions
 
-    def measure(dialogues: list[Dialogue]) -> dict[str, float]:
+    def measure(dialogues: Sequence[Dialogue]) -> dict[str, float]:
         questions = [question for dialogue in dialogues for question, _ in dialogue]
         drawn = measure_questions(questions, read, count, seed) if questions else {}
         return drawn | measure_dialogues(dialogues, read)
 
-    return Language(count, {method: list(map(measure, seeds)) for method, seeds in corpora.items()})
+    measures = {RECORDED: [measure(recorded)]}
+    for method, runs in stored.runs.items():
+        measures[method] = [measure([play.dialogue for play in stored.plays(run)]) for run in runs]
+    return Language(count, measures)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -161,9 +160,8 @@ class Plots:
         counts = np.array([len(game.objects) for game in self.stored.test])
         sizes = np.unique(counts)
         rows = [
-            (method, size, 100 * fmean(plays[game].won for game in np.flatnonzero(counts == size)))
-            for method, seeds in self.stored.plays.items()
-            for plays in seeds
+            (run.method, size, 100 * self.stored.won(run)[counts == size].mean())
+            for run in self.stored.results.runs
             for size in sizes
         ]
         self._bands(axes, pd.DataFrame(rows, columns=["method", "objects", "success"]), "objects", "success")

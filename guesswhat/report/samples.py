@@ -12,7 +12,7 @@ from guesswhat.report.boxes import draw_boxes
 from guesswhat.report.cells import Table
 from guesswhat.report.colours import colours
 from guesswhat.report.published import RECORDED, title
-from guesswhat.report.stored import Stored
+from guesswhat.report.stored import Play, Stored
 
 OUTCOMES = {"win": "every agent wins", "loss": "every agent loses", "disagreement": "the agents disagree"}
 
@@ -44,8 +44,7 @@ class Sample(NamedTuple):
 def by_outcome(stored: Stored) -> dict[str, list[int]]:
     """Sort the test games by how the first seeds of all the methods fared."""
     rows: dict[str, list[int]] = {outcome: [] for outcome in OUTCOMES}
-    for row in range(len(stored.test)):
-        won = [seeds[0][row].won for seeds in stored.plays.values()]
+    for row, won in enumerate(zip(*(stored.won(runs[0]) for runs in stored.runs.values()), strict=True)):
         rows["win" if all(won) else "disagreement" if any(won) else "loss"].append(row)
     return rows
 
@@ -58,15 +57,20 @@ def choose_samples(stored: Stored, settings: ReportSettings) -> list[Sample]:
         for outcome, rows in by_outcome(stored).items()
     ]
     drawn = [pair for pair in chain(*zip_longest(*shuffled)) if pair][: settings.samples]
-    return [_sample(stored, outcome, row) for outcome, row in drawn]
+    shown: dict[int, dict[str, Play]] = {row: {} for _, row in drawn}
+    for method, runs in stored.runs.items():
+        plays = stored.plays(runs[0])
+        for row, own in shown.items():
+            own[method] = plays[row]
+    return [_sample(stored, outcome, row, shown[row]) for outcome, row in drawn]
 
 
-def _sample(stored: Stored, outcome: str, row: int) -> Sample:
+def _sample(stored: Stored, outcome: str, row: int, plays: dict[str, Play]) -> Sample:
     game, guesses = stored.test[row], []
     recorded = list(zip(game.questions, game.answers, strict=True))
     columns = [Column(title(RECORDED), "#000000", recorded, game.status.capitalize())]
-    for method, colour in colours(stored.plays).items():
-        play = stored.plays[method][0][row]
+    for method, colour in colours(plays).items():
+        play = plays[method]
         guess = [each.id for each in game.objects].index(play.guess_object_id)
         columns.append(
             Column(title(method), colour, play.dialogue, f"{play.status.capitalize()}: {_name(game, guess)}")

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from guesswhat.analysis.success import by_method
 from guesswhat.config.settings import PAPER_METHODS, MethodSettings
@@ -23,12 +25,12 @@ from guesswhat.storage.results import Results, Run, played_path
 from guesswhat.storage.timing import Timing
 
 
-class _Turn(msgspec.Struct):
+class _Turn(msgspec.Struct, gc=False):
     question: str
     answer: str
 
 
-class Play(msgspec.Struct):
+class Play(msgspec.Struct, gc=False):
     """A test game as one agent played it."""
 
     status: str
@@ -79,16 +81,22 @@ class Stored:
     def test(self) -> list[Game]:
         return to_games(read_table(split_path(self.games, "test")))
 
+    def plays(self, run: Run) -> list[Play]:
+        """Read the run's games, in the order of `test`. Hundreds of runs' games would not fit in memory."""
+        lines = gzip.decompress(played_path(self.evaluation, run.method, run.seed).read_bytes())
+        plays = msgspec.json.Decoder(Play).decode_lines(lines)
+        self._won[run.method, run.seed] = np.array([play.won for play in plays])
+        return plays
+
+    def won(self, run: Run) -> NDArray[np.bool_]:
+        """Tell for each game of `test` whether the run won it."""
+        if (run.method, run.seed) not in self._won:
+            self.plays(run)
+        return self._won[run.method, run.seed]
+
     @cached_property
-    def plays(self) -> dict[str, list[list[Play]]]:
-        """By method, for each of its seeds, the games in the order of `test`."""
-        decoder = msgspec.json.Decoder(Play)
-
-        def read(run: Run) -> list[Play]:
-            with gzip.open(played_path(self.evaluation, run.method, run.seed)) as file:
-                return [decoder.decode(line) for line in file]
-
-        return {method: [read(run) for run in runs] for method, runs in self.runs.items()}
+    def _won(self) -> dict[tuple[str, int], NDArray[np.bool_]]:
+        return {}
 
     @property
     def beyond(self) -> list[str]:

@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import metadata
 
@@ -37,6 +39,17 @@ def pick_device(name: str) -> torch.device:
             raise GuessWhatError(f"device: {name} was asked for, but torch sees {count} GPUs")
         torch.cuda.set_device(index)  # streams and graphs are made on the current device
     return device
+
+
+@contextmanager
+def threads(count: int | None) -> Iterator[None]:
+    """Compute on this many CPU threads within the block. None leaves them as they are."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @cache

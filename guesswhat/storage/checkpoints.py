@@ -30,6 +30,10 @@ class Checkpoints:
         self.began = time.perf_counter()
         self.resumed_seconds = 0.0  # spent on the loaded states, before this process
 
+    @property
+    def seconds(self) -> float:
+        return self.resumed_seconds + time.perf_counter() - self.began
+
     def _paths(self, name: str) -> list[Path]:
         return [self.folder / f"{name}{age}.safetensors" for age in ("", ".before")] if self.folder else []
 
@@ -37,8 +41,7 @@ class Checkpoints:
         if not self.folder:
             return
         tensors: dict[str, Tensor] = {}
-        seconds = self.resumed_seconds + time.perf_counter() - self.began
-        header = {"state": _pack(state, tensors), "seconds": seconds}
+        header = {"state": _pack(state, tensors), "seconds": self.seconds}
         newest, before = self._paths(name)
         with suppress(FileNotFoundError):
             newest.replace(before)

@@ -35,7 +35,7 @@ def timed(path: Path, alone: bool = True, resumed: Callable[[], float] = float) 
     """`resumed` tells, at the end, how many seconds of the work were done before an interruption."""
     began = time.perf_counter()
     yield
-    Timing(round(resumed() + time.perf_counter() - began, 3), _device(), _versions(), alone).save(path)
+    Timing(round(resumed() + time.perf_counter() - began, 6), _device(), _versions(), alone).save(path)
 
 
 def _device() -> str:

@@ -1,59 +1,91 @@
-"""Where a stage keeps its progress. DVC deletes a stage's outputs before it runs, so this lies elsewhere."""
+"""Where a task keeps its work until DVC has recorded it. DVC deletes a stage's outputs before it runs."""
 
 import hashlib
-import json
+import logging
+import re
 import shutil
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Self
+
+from filelock import FileLock, Timeout
 
 from guesswhat.config import paths
-from guesswhat.config.yamlfile import read_yaml
-from guesswhat.storage.formats import read_json, sha256, write_text
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.storage.formats import replacing, write_text
+from stages.common.tasks import Task, fingerprint
 
-_FINISHED = "finished"
+log = logging.getLogger("guesswhat")
 
-
-def progress_folder(stage: str, method: str = "", seed: int | None = None, also: Sequence[Path] = ()) -> Path:
-    """Name the folder after the settings, inputs and code that dvc.yaml lists for the stage, and `also`."""
-    listed, params = read_yaml(paths.GRAPH)["stages"][stage], read_yaml(paths.PARAMS)
-    keys = [key.replace("${item.method}", method) for key in listed["params"]]
-    settings: list[Any] = [
-        reduce(lambda section, name: section[name], key.split("."), params) for key in keys
-    ]
-    deps = [Path(dep.replace("${item.method}", method)) for dep in listed["deps"]]
-    # The plug-ins themselves, since they may have been edited after `check` hashed them.
-    records = [read_json(dep, "plugins") for dep in deps if dep.parent == paths.PLUGINS and dep.exists()]
-    deps += [Path(file) for record in records for file in record["files"]]
-    files = sorted(file for dep in (*deps, *also) for file in _files_of(dep))
-    decisive = json.dumps([settings, [(file.as_posix(), sha256(file)) for file in files]], sort_keys=True)
-    name = f"{stage}-{method}-{seed}" if method else stage
-    return paths.PROGRESS / f"{name}-{hashlib.sha256(decisive.encode()).hexdigest()[:16]}"
+FINISHED, PACE = "finished", "pace.json"
 
 
-def _files_of(dep: Path) -> Iterator[Path]:
-    """Leave out, as .dvcignore does, what Python, editors and file managers drop into a folder."""
-    for file in (dep, *dep.rglob("*")):
-        parts = file.relative_to(dep).parts
-        is_litter = any(part.startswith(".") or part.endswith("~") or part == "__pycache__" for part in parts)
-        if file.is_file() and not is_litter:
-            yield file
+class Progress:
+    """A folder that is named after the task's fingerprint, so it never serves other settings or code."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.fingerprint = task, fingerprint(task)
+        self.folder = paths.PROGRESS / f"{task.name.replace('@', '-')}-{self.fingerprint}"
+        self.checkpoints = self.folder / "checkpoints"
+        self.outputs = self.folder / "outputs"  # each lies under the path that it will have in the project
+        self.timing = self.outputs / paths.timing(task.name.replace("@", "-"))
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.folder / FINISHED).exists()
+
+    @contextmanager
+    def held(self) -> Iterator[Self]:
+        """Keep other processes out of the folder. The lock ends with this one, however it ends."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.info("%s: another process is at work on it; waiting for that one", self.task.name)
+            lock.acquire()
+        try:
+            if self.is_finished:
+                log.info("Adopted %s", self.folder)
+            yield self
+        finally:
+            lock.release()
+
+    def check_unchanged(self) -> None:
+        if fingerprint(self.task) != self.fingerprint:
+            raise GuessWhatError(
+                f"{self.task.name}: its settings, inputs or code changed meanwhile; run it again"
+            )
+
+    def finish(self) -> None:
+        """Call this once the outputs and the timing are written."""
+        self.check_unchanged()
+        timing = hashlib.md5(self.timing.read_bytes(), usedforsecurity=False).hexdigest()
+        write_text(self.folder / FINISHED, f"{self.timing.relative_to(self.outputs).as_posix()} {timing}")
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
+
+    def deliver(self, within: Path = Path()) -> None:
+        """Copy the finished outputs into the project."""
+        for file in filter(Path.is_file, (self.outputs / within).rglob("*")):
+            with replacing(file.relative_to(self.outputs)) as scratch:
+                shutil.copyfile(file, scratch)
 
 
-def _lock() -> str:
-    return sha256(paths.LOCK) if paths.LOCK.exists() else ""
-
-
-def finish(folder: Path) -> None:
-    """Mark the progress as used. It stays until DVC has recorded the outputs, which a kill would lose."""
-    write_text(folder / _FINISHED, _lock())
+def discard(folder: Path) -> None:
+    with suppress(OSError):  # another process is doing the same
+        folder.rename(folder.with_suffix(".old"))  # never half there under its name
+    shutil.rmtree(folder.with_suffix(".old"), ignore_errors=True)
 
 
 def sweep() -> None:
-    """Delete the progress of the stages that DVC has since recorded."""
-    for mark in paths.PROGRESS.glob(f"*/{_FINISHED}"):
-        if mark.read_text() != _lock():
-            mark.parent.rename(mark.parent.with_suffix(".old"))  # never half there under its name
+    """Delete the work that DVC has recorded. dvc.lock then holds the hash of that very work's timing."""
     for folder in paths.PROGRESS.glob("*.old"):
-        shutil.rmtree(folder)
+        shutil.rmtree(folder, ignore_errors=True)
+    if (marks := list(paths.PROGRESS.glob(f"*/{FINISHED}"))) and paths.LOCK.exists():
+        lock = paths.LOCK.read_text(encoding="utf-8")
+        recorded = set(map(" ".join, re.findall(r"path:\s+(\S+)\s+hash: md5\s+md5: '?(\w+)", lock)))
+        for mark in marks:
+            with suppress(FileNotFoundError):
+                if mark.read_text() in recorded:
+                    discard(mark.parent)

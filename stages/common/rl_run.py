@@ -1,12 +1,10 @@
 """One RL run, as the `rl` stage and the launcher both train it."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import torch
 
 from guesswhat.config import paths
-from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.config.settings import MethodSettings, rules_of
 from guesswhat.data.games.features import Features
@@ -19,10 +17,9 @@ from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.players import Players
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json
-from guesswhat.storage.timing import timed
 from guesswhat.training.rl.run import one_game_a_picture, train_rl
-from stages.common.live import LiveCheckpoints
-from stages.common.progress import progress_folder
+from stages.common.live import resuming
+from stages.common.progress import Progress
 
 
 def starting_point(
@@ -38,29 +35,22 @@ def starting_point(
     )
 
 
-def train(params: Params, method: str, seed: int, progress: Path, alone: bool = True) -> Iterator[None]:
-    """Train one run, yielding after each step, and leave it in `progress` as `run/` and `timing.json`.
-
-    It is `alone` unless runs take turns in this process.
-    """
-    device, vocabulary = pick_device(params.device), Vocabulary.load(paths.VOCABULARY)
-    torch.set_num_threads(params.rl.threads or torch.get_num_threads())
-    (players, pictures, valid), curve = (
-        starting_point(params, params.methods[method], vocabulary, device),
-        Curve(),
+def train(params: Params, progress: Progress, alone: bool = True) -> Iterator[None]:
+    """Train one run, yielding after each step. It is `alone` unless runs take turns in this process."""
+    (_, name, seed), curve = progress.task, Curve()
+    device, vocabulary, method = (
+        pick_device(params.device),
+        Vocabulary.load(paths.VOCABULARY),
+        params.methods[name],
     )
-    settings = params.methods[method], params.game, params.rl
-    checkpoints, folder = LiveCheckpoints(progress, device, f"{method}-{seed}"), progress / "run"
-    published = published_curve(method) if is_real_set(read_json(paths.SUMMARY, "summary")) else None
-    with timed(progress / "timing.json", alone, lambda: checkpoints.resumed_seconds):  # written last
+    torch.set_num_threads(params.rl.threads or torch.get_num_threads())
+    players, pictures, valid = starting_point(params, method, vocabulary, device)
+    settings, folder = (method, params.game, params.rl), progress.outputs / paths.run(name, seed)
+    published = published_curve(name) if is_real_set(read_json(paths.SUMMARY, "summary")) else None
+    with resuming(progress, device, alone) as checkpoints:
         yield from train_rl(
-            players, pictures, valid, *settings, seed, curve, f"rl@{method}-{seed}", checkpoints, published
+            players, pictures, valid, *settings, seed, curve, progress.task.name, checkpoints, published
         )
-        if progress_folder("rl", method, seed) != progress:
-            raise GuessWhatError(
-                f"rl@{method}-{seed}: its inputs or code changed while it trained; run it again"
-            )
-        decoding = rules_of(params.methods[method], params.game).decoding
-        save_model(players.qgen, vocabulary, folder, decoding)
-        save_model(players.guesser, vocabulary, folder, decoding)
+        for player in (players.qgen, players.guesser):
+            save_model(player, vocabulary, folder, rules_of(method, params.game).decoding)
         curve.save(folder)

@@ -1,6 +1,7 @@
 """Interruptions, changing data, queues and remotes, through real DVC."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -63,6 +64,7 @@ def test_params_as_an_editor_saves_them_and_running_python_make_nothing_stale(pr
 
 def test_a_saved_model_scores_the_same_in_a_new_process(project):
     before = project.results()
+    shutil.rmtree(project.folder / "data/evaluation/agents")
     project.run("dvc", "repro", "--force", "--single-item", "evaluate")
     assert "Scored dynamic-0" in project.log
     assert project.results() == before
@@ -141,3 +143,6 @@ def test_a_fresh_clone_pulls_the_results_and_retrains_nothing(own, tmp_path):
     assert clone.results() == own.results()
     shutil.copytree(own.folder / "data/mine", clone.folder / "data/mine", copy_function=shutil.copy)
     assert clone.stages_run_by("repro") == {"check", "inputs"}
+    clone.set({"seeds": [0, 1]})
+    clone.run("guesswhat", "run")
+    assert re.findall(r"Scored (\S+):", clone.log) == ["dynamic-1"]

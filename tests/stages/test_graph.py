@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from guesswhat.config import paths
-from guesswhat.config.settings import GuesserSettings, QGenSettings
+from guesswhat.config.settings import GuesserSettings, LaunchSettings, QGenSettings
 from guesswhat.config.yamlfile import read_yaml
 from tests.support.imports import ROOT, direct_imports, source_files
 
@@ -72,7 +72,12 @@ def test_every_param_that_decides_a_result_is_listed_by_a_stage():
     for name, value in read_yaml(ROOT / "params.yaml").items():
         if name not in listed:
             unlisted |= {f"{name}.{key}" for key in value} - listed if isinstance(value, dict) else {name}
-    assert unlisted == {"device", "workers", "features.batch_size"}
+    assert unlisted == {
+        "device",
+        "workers",
+        "features.batch_size",
+        *(f"launch.{each.name}" for each in fields(LaunchSettings)),
+    }
 
 
 @pytest.mark.parametrize(
@@ -108,7 +113,7 @@ def imported_by(modules):
 @pytest.mark.slow
 def test_light_stages_do_not_import_torch():
     assert "torch" not in imported_by(
-        "guesswhat.cli, stages.check, stages.download, stages.prepare, stages.report"
+        "guesswhat.cli, stages.check, stages.download, stages.prepare, stages.evaluate, stages.report, stages.launch"
     )
 
 

@@ -19,7 +19,8 @@ from guesswhat.data.sources.layouts import read_games
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.fast.choice import new_engine
 from stages.ablation import outcomes_folder
-from stages.common.progress import progress_folder
+from stages.common.tasks import Task
+from stages.common.tasks import fingerprint as fingerprint_of
 from tests.support.files import fingerprint
 from tests.support.imports import ROOT
 from tests.support.project import BEFORE_RL, METHODS, Project, stages_in
@@ -166,6 +167,7 @@ def test_the_ablation_runs_its_entries(project, tmp_path):
 def test_changing_dynamics_temperature_retrains_dynamic_alone(project):
     project.set({"methods.dynamic.tau_max": 4.0})
     assert project.stages_run_by("repro") == {"check", "rl@dynamic-0", "evaluate", "report"}
+    assert re.findall(r"Scored (\S+):", project.log) == ["dynamic-0"]
 
 
 def test_changing_report_code_retrains_nothing(project):
@@ -207,19 +209,12 @@ def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
         assert project.results() == warm.results()
 
 
-def test_launched_runs_are_adopted_if_nothing_changed_and_equal_the_stages_own(project):
-    project.set({"methods.single.tau": 2.0, "methods.parallel.taus": [1.0, 2.0]})
-    assert "Training 2 runs, up to 2 at once" in project.run("python", "-m", "stages.launch", "--jobs", "2")
+def test_a_finished_run_is_adopted_only_if_nothing_has_changed(project):
+    project.set({"methods.parallel.taus": [1.0, 2.5]})
+    project.run("python", "-m", "stages.rl", "parallel", "0")
     project.set({"methods.parallel.taus": [1.0, 3.0]})
-    output = project.run("dvc", "repro", "rl")
-    assert stages_in(output) == {"check", "rl@single-0", "rl@parallel-0"}
-    assert re.findall(r"Adopted data/progress/rl-(\w+)", output) == ["single"]
-    assert "Training 0 runs" in project.run("python", "-m", "stages.launch")
-
-    adopted = (project.folder / "data/runs/single/0/qgen.safetensors").read_bytes()
-    assert "Adopted" not in project.run("dvc", "repro", "--force", "--single-item", "rl@single-0")
-    if not torch.cuda.is_available():
-        assert (project.folder / "data/runs/single/0/qgen.safetensors").read_bytes() == adopted
+    assert project.stages_run_by("repro", "rl") == {"check", "rl@parallel-0"}
+    assert "Adopted" not in project.log
 
 
 @pytest.mark.parametrize(
@@ -227,11 +222,11 @@ def test_launched_runs_are_adopted_if_nothing_changed_and_equal_the_stages_own(p
 )
 def test_saved_progress_is_not_for_other_code_or_inputs(project, monkeypatch, file):
     monkeypatch.chdir(project.folder)
-    before, content = progress_folder("rl", "single", 0), Path(file).read_bytes()
+    before, content = fingerprint_of(Task("rl", "single", 0)), Path(file).read_bytes()
     Path(file).write_bytes(content + b"\n")
-    changed = progress_folder("rl", "single", 0)
+    changed = fingerprint_of(Task("rl", "single", 0))
     Path(file).write_bytes(content)
-    assert changed != before == progress_folder("rl", "single", 0)
+    assert changed != before == fingerprint_of(Task("rl", "single", 0))
 
 
 @pytest.mark.parametrize(
@@ -246,7 +241,7 @@ def test_the_ablations_outcomes_are_not_for_other_code(project, monkeypatch, fil
 
 def test_what_python_and_editors_leave_in_a_folder_of_code_makes_nothing_stale(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    before = progress_folder("rl", "single", 0)
+    before = fingerprint_of(Task("rl", "single", 0))
     for name in (
         "__pycache__/other.pyc",
         ".rollout.py.swp",
@@ -256,7 +251,7 @@ def test_what_python_and_editors_leave_in_a_folder_of_code_makes_nothing_stale(p
     ):
         (file := Path("guesswhat/selfplay", name)).parent.mkdir(exist_ok=True)
         file.write_text("litter")
-    assert (project.run("dvc", "status", "--json").strip(), progress_folder("rl", "single", 0)) == (
+    assert (project.run("dvc", "status", "--json").strip(), fingerprint_of(Task("rl", "single", 0))) == (
         "{}",
         before,
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stages.common.progress import progress_folder
+from stages.common.tasks import Task, fingerprint
 from tests.support.plugins import DOCUMENTED
 
 SCORE = """
@@ -35,8 +35,8 @@ def test_models_and_a_loss_run_to_the_report_and_load_only_when_named(project, m
     assert "Watch" in project.run("sh", "-c", "echo quit | guesswhat play --terminal").title()
 
     monkeypatch.chdir(project.folder)
-    before = progress_folder("rl", "mine", 0)
+    before = fingerprint(Task("rl", "mine", 0))
     with (project.folder / "plugins/bag.py").open("a") as file:
         file.write("# edited\n")
-    assert progress_folder("rl", "mine", 0) != before  # though `check` has not run since
+    assert fingerprint(Task("rl", "mine", 0)) != before  # though `check` has not run since
     assert project.stages_run_by("repro") == {"check", "guesser", "rl@mine-0", "evaluate", "report", "agent"}

@@ -8,7 +8,10 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from ruamel.yaml import YAML
 
@@ -84,6 +87,20 @@ class Project:
         assert bool(done.returncode) == fails, done.stdout + done.stderr
         self.log = done.stdout + done.stderr
         return self.log if fails else done.stdout
+
+    @contextmanager
+    def start(self, *command):
+        """Run a command in the background. `printed()` returns all that it has printed so far."""
+        with NamedTemporaryFile() as log:
+            options = {"stdout": log, "stderr": log, "start_new_session": True}
+            with subprocess.Popen(command, cwd=self.folder, env=self.environment, **options) as job:
+                job.printed = Path(log.name).read_text
+                try:
+                    yield job
+                finally:
+                    with suppress(ProcessLookupError):
+                        os.killpg(job.pid, signal.SIGKILL)
+                    job.printed = partial(str, job.printed())
 
     def kill_at(self, text, *command):
         """Run a command, and SIGKILL it and its children once it has printed `text`."""

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import multiprocessing
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import NamedTuple
@@ -101,8 +102,9 @@ def learn(model: Model, task: Task, optimizer: torch.optim.Optimizer, epoch: int
     """Take one pass over the examples, and return the mean loss."""
     name, losses = model.role, []
     model.train()
+    is_hidden = True if multiprocessing.parent_process() else None  # the launcher's jobs share one terminal
     batches = tqdm(
-        task.examples.split(model.settings.batch_size), f"{name} {epoch}", leave=False, disable=None
+        task.examples.split(model.settings.batch_size), f"{name} {epoch}", leave=False, disable=is_hidden
     )
     for step, batch in enumerate(batches, 1):
         with taped(model):

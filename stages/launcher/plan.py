@@ -1,0 +1,49 @@
+"""The tasks of a project, in the order to start them in, and what each one waits for and needs."""
+
+from itertools import product
+
+from guesswhat.config.params import Params
+from stages.common.scores import scorings
+from stages.common.tasks import SCORE, Task
+
+# QGen comes early, since it takes longest. Any other stage is run by the launcher itself.
+_FIRST = ("features", "qgen", "guesser", "belief", "oracle", "other_oracle")
+_JOBS = (*_FIRST, "rl", SCORE)
+
+
+def is_job(task: Task) -> bool:
+    return task.stage in _JOBS
+
+
+def make_plan(params: Params, upstream: dict[str, set[str]]) -> dict[Task, set[Task]]:
+    """`upstream` is DVC's graph. The runs go seed by seed, so that a machine's drift hits all methods."""
+    runs = [Task("rl", method, seed) for seed, method in product(params.seeds, params.methods)]
+    jobs = [*map(Task, _FIRST), *runs]
+    tasks = {task.name: task for task in jobs if task.name in upstream}
+    tasks |= {name: Task(name) for name in upstream if name not in tasks}
+    plan = {task: {tasks[name] for name in upstream[task.name]} for task in tasks.values()}
+    for run in runs:
+        plan[run].add(Task("other_oracle"))  # so that it can be scored in the job that trained it
+    pretraining = {task for task in plan[Task("evaluate")] if task.stage != "rl"}
+    for scoring in scorings(params):
+        plan[scoring] = pretraining | ({scoring._replace(stage="rl")} & plan.keys())
+        plan[Task("evaluate")].add(scoring)
+    plan[Task("agent")].add(Task("evaluate"))  # it then finds its score, and needs no GPU
+    return plan
+
+
+def threads_of(task: Task, params: Params) -> int | None:
+    """Return how many CPU threads the task uses. None stands for all."""
+    if task.stage == "features":
+        return 1 if params.features.backbone == "none" else None
+    if task.stage in ("rl", SCORE):
+        return params.rl.threads
+    return {"qgen": params.qgen, "guesser": params.guesser, "belief": params.guesser}.get(
+        task.stage, params.oracle
+    ).threads
+
+
+def is_captured(task: Task, params: Params) -> bool:
+    """Tell whether the task is a run whose steps a GPU replays as a CUDA graph."""
+    is_allowed = params.rl.cuda_graph and params.rl.backend == "auto" and params.qgen.can_be_captured
+    return bool(task.stage == "rl" and is_allowed and params.methods[task.method].can_be_captured)

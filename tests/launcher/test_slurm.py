@@ -1,0 +1,88 @@
+"""`guesswhat run` on a real Slurm with two nodes."""
+
+import os
+import re
+import signal
+
+import pytest
+import torch
+
+from tests.support.pausing import pause, pausing
+from tests.support.project import ONE_METHOD, Project
+from tests.support.slurm import cluster, until
+
+pytestmark = pytest.mark.full
+
+SLURM = {"launch.executor": "slurm", "launch.partition": "short", "launch.time": 1, "launch.memory": "2G"}
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with cluster() as variables:
+        yield variables
+
+
+def test_a_killed_job_a_requeued_one_and_a_closed_launcher_end_in_the_bytes_of_a_local_run(slurm, tmp_path):
+    projects = []
+    for name in ("local", "cluster"):
+        (tmp_path / name).mkdir()
+        projects.append(project := Project.create(tmp_path / name, {"seeds": [0, 1, 2, 3]}))
+        project.set({f"methods.{name}": entry for name, entry in pausing(project, "killed", "late").items()})
+    local, project = projects
+    local.run("guesswhat", "run")
+    project.environment |= slurm
+    project.set(SLURM)
+    killed, late = pause(project, "killed"), pause(project, "late")
+
+    with project.start("guesswhat", "run") as first:
+        victim = killed()
+        late()
+        os.killpg(first.pid, signal.SIGINT)
+        assert first.wait() == 130
+    assert "Submitted 28 as job" in first.printed()
+    assert re.search(
+        r"rl@late-0 \(job \d+_\d+\), after epoch 2 of 3", project.run("guesswhat", "run", "--status")
+    )
+
+    with project.start("guesswhat", "run") as second:
+        until(lambda: "Found rl@killed-0" in second.printed())
+        os.kill(victim, signal.SIGKILL)
+        assert second.wait() == 0, second.printed()
+    assert re.findall(r"(\S+): job \S+ was killed", second.printed()) == ["rl@killed-0"]
+    assert re.findall(r"Submitted (\d+)", second.printed()) == ["1"]
+
+    logs = [file.read_text() for file in project.folder.glob("data/launch/slurm/*_log.out")]
+    [requeued] = [log for log in logs if "Requeued job" in log]
+    assert "timed-out" in requeued
+    assert "rl@late-0: going on after epoch 2" in requeued
+    everything = "".join(logs)
+    assert "rl@killed-0: going on after epoch 2" in everything
+    assert len(re.findall(r", epoch 1 of 3", everything)) == len(re.findall("Scored", everything)) - 1 == 28
+    assert project.run("dvc", "status", "--json").strip() == "{}"
+    if not torch.cuda.is_available():
+        assert project.results() == local.results()
+
+
+def test_a_refusal_is_told_and_jobs_can_be_cancelled(slurm, project, monkeypatch):
+    monkeypatch.setattr(project, "environment", project.environment | slurm)
+    project.set(SLURM | {"launch.partition": "none", "methods.single.tau": 7.0})
+    assert "invalid partition" in project.run("guesswhat", "run", fails=True).lower()
+    assert "Traceback" not in project.log
+
+    project.set({"launch.partition": None, "launch.options": {"begin": "now+1hour"}})
+    project.kill_at("Submitted 1", "guesswhat", "run")
+    project.set({"methods.single.tau": 8.0})
+    assert "with other settings or code" in project.kill_at("Submitted 1", "guesswhat", "run")
+    assert "Cancelled 1 jobs" in project.run("guesswhat", "run", "--cancel")
+    assert project.run("squeue", "--noheader") == ""
+
+
+def test_the_nodes_need_no_network_for_the_backbone(slurm, tmp_path):
+    (tmp_path / "project").mkdir()
+    changes = {"features.backbone": "resnet18.a1_in1k", "data.scenes": 40, "launch.cpus": 1}
+    project = Project.create(tmp_path / "project", ONE_METHOD | SLURM | changes)
+    project.environment |= slurm | {"HF_HUB_CACHE": str(tmp_path / "hub")}
+    assert "are here" in project.run("guesswhat", "run", "--fetch")
+    project.environment["HF_HUB_OFFLINE"] = "1"
+    project.run("guesswhat", "run")
+    assert project.json("data/agent/agent.json")["features"]["backbone"] == "resnet18.a1_in1k"
