@@ -18,6 +18,7 @@ from guesswhat.config.settings import PAPER_METHODS, RLSettings
 from guesswhat.doctor.script import Script, Scripted
 from guesswhat.runtime.device import pick_device
 from guesswhat.selfplay.batch import Batch
+from guesswhat.selfplay.fast.lstm.kernels import Affine, has_faster_onednn
 from guesswhat.training.rl.policy_gradient import Learner
 
 _Step = Callable[[], object]
@@ -50,7 +51,12 @@ def plain_step(work: Workload, packed: bool, steps: int) -> _Step:
 
 def arithmetic(step: _Step) -> int:
     """Count the floating-point operations in a step's matrix products."""
-    with FlopCounterMode(display=False) as counter:
+    onednn = (
+        {torch.ops.mkldnn._linear_pointwise: lambda x, _, *rest, out_shape: 2 * x[0] * x[1] * out_shape[1]}
+        if has_faster_onednn()
+        else {}
+    )
+    with FlopCounterMode(display=False, custom_mapping=onednn) as counter:
         step()
     return counter.get_total_flops()
 
@@ -58,16 +64,21 @@ def arithmetic(step: _Step) -> int:
 def against_plain(work: Workload, rounds: int = 7) -> dict[str, Any]:
     steps, side = rounds + 2, 2048 // work.shrink
     square = torch.randn(side, side)
+    packed = Affine(square)
     contenders = {
         "padded": plain_step(work, False, steps),
         "engine": engine_step(work, "reinforce", steps),
         "packed": plain_step(work, True, steps),
         "product": lambda: [square @ square for _ in range(3)],
+        "engine's product": lambda: [packed(square[0], square) for _ in range(3)],
     }
     times = interleaved(contenders, rounds)
     took = {name: median(own) for name, own in times.items()}
     plain = min(("padded", "packed"), key=took.__getitem__)
-    flops, rate = arithmetic(contenders["engine"]), 3 * 2 * side**3 / min(times["product"])
+    flops, rate = (
+        arithmetic(contenders["engine"]),
+        3 * 2 * side**3 / min(*times["product"], *times["engine's product"]),
+    )
     return {
         "plain_games_per_s": work.settings.batch_size / took[plain],
         "games_per_s": work.settings.batch_size / took["engine"],

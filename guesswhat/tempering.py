@@ -21,6 +21,7 @@ __all__ = [
 
 # Dividing by this leaves all the mass on the largest logit, with no branch on a tensor's values.
 _COLDEST = 1e-20
+_BLOCK = 64
 
 
 def temper(logits: Tensor, tau: float | Tensor) -> Tensor:
@@ -39,7 +40,7 @@ def _divided(logits: Tensor, tau: float | Tensor) -> Tensor:
         return logits / tau.to(logits.dtype).clamp_min(_COLDEST)
     if not tau >= 0:
         raise ValueError(f"tau must be 0 or more, not {tau}")
-    return logits / max(tau, _COLDEST)
+    return logits if tau == 1 else logits / max(tau, _COLDEST)
 
 
 def _lined_up(name: str, values: Tensor, other: str, shape: torch.Size, axes: int) -> Tensor:
@@ -58,8 +59,19 @@ def _misfit(name: str, values: Tensor, other: str, shape: torch.Size, advice: st
 
 def draw(logits: Tensor, tau: float | Tensor, generator: torch.Generator | None = None) -> Tensor:
     """Draw one index from each tempered distribution."""
-    # Inverse CDF: one random number a row, where torch.multinomial spends one for each word.
-    cdf = temper(logits, tau).cumsum_(-1)
+    probs, count = temper(logits, tau), logits.shape[-1]
+    if probs.is_cuda or count < _BLOCK**2 // 4:
+        return _pick(probs, generator)
+    # A CPU is slow at a long running sum. So pick a block of words, and then a word within it.
+    blocks = torch.nn.functional.pad(probs, (0, -count % _BLOCK)).unflatten(-1, (-1, _BLOCK))
+    block = _pick(blocks.sum(-1), generator)
+    within = _pick(blocks.take_along_dim(block[..., None, None], -2)[..., 0, :], generator)
+    return (block * _BLOCK + within).clamp_max_(count - 1)
+
+
+def _pick(weights: Tensor, generator: torch.Generator | None) -> Tensor:
+    """Inverse CDF: one random number a row, where torch.multinomial spends one for each word."""
+    cdf = weights.cumsum_(-1)
     total = cdf[..., -1:]
     uniform = torch.rand(total.shape, generator=generator, device=cdf.device)
     # Logits that are not finite would give an index past the end; this way they show in the loss.

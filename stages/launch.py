@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,21 +20,22 @@ from stages.launcher.executor import Executor
 from stages.launcher.fetch import fetch
 from stages.launcher.job import failure_in
 from stages.launcher.local import LocalExecutor
-from stages.launcher.plan import make_plan
+from stages.launcher.plan import make_plan, needed_for
 
 _LOCK = paths.LAUNCH / "lock"
 _ALWAYS = {"check", "inputs"}  # with files of the user's own, these run every time
 
 
 @click.command(cls=Stage)
+@click.argument("stages", nargs=-1)
 @click.option("--jobs", type=click.IntRange(1), help="Jobs at once, in the place of launch.jobs.")
 @click.option(
     "--status", "action", flag_value="status", help="Show what is done, running, failed and waiting."
 )
 @click.option("--fetch", "action", flag_value="fetch", help="Only download the data and the weights.")
 @click.option("--cancel", "action", flag_value="cancel", help="Cancel this project's jobs in Slurm.")
-def main(jobs: int | None, action: str | None) -> None:
-    """Bring the project up to date, with the stale stages side by side: here, or on a Slurm cluster."""
+def main(stages: tuple[str, ...], jobs: int | None, action: str | None) -> None:
+    """Bring STAGES, or the whole project, up to date. The stale work runs side by side: here, or on Slurm."""
     if action == "status":
         return click.echo(_status())
     with _only_launcher():
@@ -42,25 +43,24 @@ def main(jobs: int | None, action: str | None) -> None:
             live = _live_jobs(Board.load())
             slurm.cancel(live)
             click.echo(f"Cancelled {len(live)} jobs. Their checkpoints are kept")
+        elif action == "fetch":
+            _launch(jobs, ["prepare"])
+            fetch(load_params())
+            click.echo("The data and the weights are here")
         else:
-            _launch(jobs, only_fetch=action == "fetch")
+            is_idle = not _launch(jobs, stages) - _ALWAYS
+            click.echo(f"{', '.join(stages) or 'All'}: up to date" + ", nothing to do" * is_idle)
 
 
-def _launch(jobs: int | None, only_fetch: bool) -> None:
+def _launch(jobs: int | None, targets: Sequence[str]) -> set[str]:
+    """Return the stages that were stale."""
     params = load_params()
     from stages.launcher.loop import Launch  # DVC takes a second to import, and workers import this file
     from stages.launcher.pipeline import Pipeline
 
     pipeline = Pipeline()
-    if only_fetch:
-        with pipeline.locked():
-            for name in filter(pipeline.is_stale, ("check", "inputs", "download", "prepare")):
-                pipeline.reproduce(name)
-            pipeline.write_lock()
-        fetch(params)
-        return click.echo("The data and the weights are here")
-    plan, jobs = make_plan(params, pipeline.upstream), jobs or params.launch.jobs
-    board = Board.load().renewed(plan)
+    whole, jobs = make_plan(params, pipeline.upstream), jobs or params.launch.jobs
+    plan, board = needed_for(targets, whole), Board.load().renewed(whole)
     is_local = params.launch.executor == "local"
     executor: Executor = LocalExecutor(params, jobs) if is_local else slurm.SlurmExecutor(params, jobs, board)
     launch = Launch(params, pipeline, plan, board, executor)
@@ -72,7 +72,7 @@ def _launch(jobs: int | None, only_fetch: bool) -> None:
         sys.exit(130)
     if any(entry.state == "failed" for entry in board.values()):
         raise GuessWhatError(f"some work failed, and what needs it was not started.\n{view.overview(board)}")
-    click.echo("All is up to date" if launch.worked_on - _ALWAYS else "All is up to date: nothing to do")
+    return launch.worked_on
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import torch
 from benchmarks.selfplay import arithmetic
 from benchmarks.workload import Workload
 from guesswhat.data.games.vocabulary import MARK, PAD
-from guesswhat.selfplay.fast.lstm.kernels import affine
+from guesswhat.selfplay.fast.lstm.kernels import Affine
 from tests.support.imports import ROOT
 
 # As on a machine that has torch and little else.
@@ -31,7 +31,7 @@ def test_the_scripted_questions_are_as_long_as_peoples():
 
 def test_the_arithmetic_counts_the_engines_products():
     x, weight, out = torch.ones(2, 512), torch.ones(1025, 512), torch.ones(2, 1025)
-    assert arithmetic(lambda: affine(out, x, weight, out)) == 2 * 2 * 512 * 1025
+    assert arithmetic(lambda: Affine(weight)(out, x, out)) == 2 * 2 * 512 * 1025
 
 
 @pytest.mark.slow
@@ -65,4 +65,4 @@ def test_the_gpu_benchmark_and_tests_need_no_dvc():
 @pytest.mark.slow
 @pytest.mark.full
 def test_the_whole_table_is_printed():
-    assert len(re.findall(r"^\| .* \| \d", run("benchmarks.table", "--shrink=32"), re.MULTILINE)) == 11
+    assert len(re.findall(r"^\| .* \| \d", run("benchmarks.table", "--shrink=32"), re.MULTILINE)) == 12

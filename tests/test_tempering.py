@@ -181,3 +181,12 @@ def test_dynamic_takes_padded_logits_and_labels():
     assert dynamic.counts.tolist() == [0, 0, 4]
     assert dynamic.tau(torch.eye(5), None).tolist() == [0.5, 0.5, 1.0, 0.5, 0.5]
     assert dynamic.sample(100 * torch.eye(5))[0].tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("shape", [(20_000,), (100, 200)])
+def test_a_large_vocabulary_is_drawn_from_its_tempered_distribution(shape):
+    logits, words = torch.full((1030,), -1e9), [3, 63, 64, 700, 1029]
+    logits[words] = torch.tensor([1.0, 4.0, 9.0, 16.0, 100.0]).log()
+    counts = draw(logits.expand(*shape, -1), 2.0).flatten().bincount(minlength=len(logits))
+    assert counts.nonzero().flatten().tolist() == words
+    assert (counts[words] / 20_000).tolist() == pytest.approx([0.05, 0.1, 0.15, 0.2, 0.5], abs=0.012)

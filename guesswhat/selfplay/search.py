@@ -16,7 +16,8 @@ class Greedy:
     """The sampler that takes the likeliest action."""
 
     def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
-        return logits.argmax(-1)
+        # On a CPU, numpy's is ten times as fast as torch's.
+        return logits.argmax(-1) if logits.is_cuda else torch.from_numpy(logits.numpy().argmax(-1))
 
     def guess(self, logits: Tensor) -> Tensor:
         return logits.argmax(-1)

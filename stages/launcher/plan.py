@@ -1,8 +1,11 @@
 """The tasks of a project, in the order to start them in, and what each one waits for and needs."""
 
+from collections.abc import Sequence
 from itertools import product
 
+from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
+from guesswhat.config.schema import nearest
 from stages.common.scores import scorings
 from stages.common.tasks import SCORE, Task
 
@@ -30,6 +33,18 @@ def make_plan(params: Params, upstream: dict[str, set[str]]) -> dict[Task, set[T
         plan[Task("evaluate")].add(scoring)
     plan[Task("agent")].add(Task("evaluate"))  # it then finds its score, and needs no GPU
     return plan
+
+
+def needed_for(targets: Sequence[str], plan: dict[Task, set[Task]]) -> dict[Task, set[Task]]:
+    """Return the part of the plan that leads to these stages. With no target, that is all of it."""
+    names = {name for task in plan for name in (task.stage, task.name)}
+    for target in targets:
+        if target not in names:
+            raise GuessWhatError(f"{target!r} is no stage of this project{nearest(target, names)}")
+    needed = {task for task in plan if not targets or {task.stage, task.name} & set(targets)}
+    while more := {other for task in needed for other in plan[task]} - needed:
+        needed |= more
+    return {task: upstream for task, upstream in plan.items() if task in needed}
 
 
 def threads_of(task: Task, params: Params) -> int | None:

@@ -14,7 +14,7 @@ from submitit.core.utils import FailedJobError
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
-from stages.common.progress import Progress
+from stages.common.progress import FINISHED, Progress
 from stages.common.tasks import Task
 from stages.launcher.board import Board, Entry
 from stages.launcher.job import work_on
@@ -46,7 +46,8 @@ class SlurmJob:
         return submitit.helpers.DelayedSubmission(SlurmJob(self.progress, self.minutes, self.needs_gpu))
 
     def _saved(self) -> set[int]:
-        return {file.stat().st_mtime_ns for file in self.progress.checkpoints.glob("*/*.safetensors")}
+        files = *self.progress.checkpoints.glob("*/*.safetensors"), *self.progress.folder.glob(FINISHED)
+        return {file.stat().st_mtime_ns for file in files}
 
 
 class SlurmExecutor:

@@ -124,7 +124,8 @@ def test_runs_that_take_turns_in_one_process_end_as_they_do_alone_though_one_fai
         (project.folder / f"data/runs/{name}/0/qgen.safetensors").unlink()
     code = (
         "from stages.launcher.job import *; "
-        f"runs = list(map(Progress, {runs})); work_on(runs); print([bool(failure_in(r.folder)) for r in runs])"
+        f"runs = list(map(Progress, {runs})); work_on(runs); "
+        "print([bool(failure_in(run.folder)) for run in runs])"
     )
     assert project.run("python", "-c", code).strip() == "[False, True, False]"
     assert project.json("data/timings/rl-single-0.json")["alone"] is False
@@ -142,7 +143,17 @@ def test_fewer_questions_are_scored_without_retraining(project):
     for run in project.runs():
         assert float(run["questions"]) <= 3
         assert float(run["success"]) == pytest.approx(after[run["method"]][2], abs=1e-4)
-    code = "import guesswhat as g; a = g.load_agent('data/agent'); print(a._rules.max_questions, g.score('.', a).success)"
+    code = (
+        "import guesswhat; agent = guesswhat.load_agent('data/agent'); "
+        "print(agent._rules.max_questions, guesswhat.score('.', agent).success)"
+    )
     assert list(map(float, project.run("python", "-c", code).split())) == pytest.approx(
         [3, after["reinforce"][2]]
     )
+
+
+def test_only_the_named_stages_and_what_they_need_are_run(project):
+    project.set({"rl.guess": "argmax"})
+    assert "did you mean rl@single-0" in project.run("guesswhat", "run", "rl@singel-0", fails=True)
+    assert project.run("guesswhat", "run", "qgen", "rl@single-0").endswith("up to date\n")
+    assert re.findall(r"Finished (\S+)", project.log) == ["rl@single-0"]

@@ -72,12 +72,8 @@ def test_every_param_that_decides_a_result_is_listed_by_a_stage():
     for name, value in read_yaml(ROOT / "params.yaml").items():
         if name not in listed:
             unlisted |= {f"{name}.{key}" for key in value} - listed if isinstance(value, dict) else {name}
-    assert unlisted == {
-        "device",
-        "workers",
-        "features.batch_size",
-        *(f"launch.{each.name}" for each in fields(LaunchSettings)),
-    }
+    launch = {f"launch.{each.name}" for each in fields(LaunchSettings)}
+    assert unlisted == {"device", "workers", "features.batch_size", *launch}
 
 
 @pytest.mark.parametrize(
@@ -113,7 +109,8 @@ def imported_by(modules):
 @pytest.mark.slow
 def test_light_stages_do_not_import_torch():
     assert "torch" not in imported_by(
-        "guesswhat.cli, stages.check, stages.download, stages.prepare, stages.evaluate, stages.report, stages.launch"
+        "guesswhat.cli, stages.check, stages.download, stages.prepare, stages.evaluate, "
+        "stages.report, stages.launch"
     )
 
 

@@ -1,5 +1,6 @@
 """The paper's QGen, stepped on tapes: it plays without autograd, and keeps what its gradient needs."""
 
+import math
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from guesswhat.config.settings import GameSettings
 from guesswhat.data.games.vocabulary import MARK, PAD, START
 from guesswhat.models.qgen.base import NEVER, masked_bias
 from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
-from guesswhat.selfplay.fast.lstm.kernels import affine
+from guesswhat.selfplay.fast.lstm.kernels import Affine, matmul, weight_gradient
 from guesswhat.selfplay.fast.lstm.reader import extend
 from guesswhat.selfplay.fast.lstm.tape import Tape
 from guesswhat.selfplay.rollout import Logits, Sampler
@@ -30,6 +31,7 @@ class TapedDecoder:
 
     def begin(self, features: Tensor, learn: bool) -> None:
         self.features, self.learn, self.bias = features, learn, masked_bias(self.qgen.output)
+        self.output = Affine(self.qgen.output.weight)
         if learn and not len(self.logits):
             self.logits = self.logits.new_empty(len(self.decoder.nodes), self.qgen.sizes.words)
         for tape in (self.encoder, self.decoder):
@@ -38,6 +40,8 @@ class TapedDecoder:
         start = torch.full((len(features), 1), START, device=features.device)
         self.memory = torch.zeros_like(start[:, 0])  # each game's node on the encoder's tape
         self.encode(start)
+        shape = len(features), self.rules.max_questions, self.rules.max_words
+        self.all_places = torch.arange(math.prod(shape), device=features.device).view(shape).permute(1, 2, 0)
         self.memories: list[Tensor] = []  # `memory`, as it was at each question
         self.places: list[Tensor] = []  # for each decoder node, its place in the games' words, flattened
 
@@ -46,22 +50,24 @@ class TapedDecoder:
         turn, count = len(self.memories), len(self.features)
         length, decoder = self.rules.max_words, self.decoder
         self.memories.append(self.memory)
+        places = self.all_places[turn]
         memory, nodes = self.memory[games], games + turn * count
         decoder.h[nodes], decoder.c[nodes] = self.qgen.start(
             self.encoder.h[memory], self.encoder.c[memory], self.features[games]
         )
         question = games.new_full((length, count), PAD)
         word = torch.full_like(games, self.qgen.start_token())
+        writers = []
         for position in range(length):
             decoder.expect(word)
             new = decoder.step(nodes, word, level=position)
             kept = self.logits[new] if self.learn else None
-            logits = affine(self.bias, decoder.h[new], self.qgen.output.weight, out=kept)
+            logits = self.output(self.bias, decoder.h[new], out=kept)
             if position == 0:
                 logits[:, MARK].fill_(NEVER)  # no question is empty
             word = sampler.word(logits, games, turn, position)
             question[position].index_copy_(0, games, word)
-            self.places.append((games * self.rules.max_questions + turn) * length + position)
+            writers.append(games)
             nodes = decoder.nodes[new]
             if not self.fixed:
                 going = (word > MARK).nonzero()[:, 0]
@@ -69,6 +75,9 @@ class TapedDecoder:
                     break
                 if going.numel() < word.numel():
                     games, word, nodes = (x.index_select(0, going) for x in (games, word, nodes))
+        self.places.append(
+            torch.cat([places[position].index_select(0, own) for position, own in enumerate(writers)])
+        )
         question[1:] *= (question[:-1] > MARK).cumprod(0)  # in fixed shapes, rows run on past their end
         return question.T, self.qgen.reorder(question.T)
 
@@ -110,12 +119,15 @@ class _LogProbs(torch.autograd.Function):
         kept = logits.clone() if keep else None
         log_probs, entropy = h.new_empty(len(h)), h.new_empty(len(h))
         # In pieces that stay in the CPU's cache. The logits give way to the probabilities.
-        piece = len(h) if h.is_cuda else max(1, 2**18 // logits.shape[1])
+        piece = len(h) if h.is_cuda else max(1, 2**16 // logits.shape[1])
         for start in range(0, len(h), piece):
             rows = slice(start, start + piece)
-            log_p = logits[rows].log_softmax(1)
-            log_probs[rows] = log_p.gather(1, words[rows, None])[:, 0]
-            entropy[rows] = -log_p.mul_(torch.softmax(log_p, 1, out=logits[rows])).sum(1)
+            own = logits[rows]
+            shifted = own - own.amax(1, keepdim=True)
+            probs = torch.softmax(shifted, 1, out=own)
+            log_top = probs.amax(1).log_()  # log p = shifted + log_top, which spares a second softmax
+            log_probs[rows] = shifted.gather(1, words[rows, None])[:, 0] + log_top
+            entropy[rows] = -shifted.mul_(probs).sum(1) - log_top
         ctx.save_for_backward(logits, words, h, weight, entropy)
         ctx.set_materialize_grads(False)  # so that a loss with no entropy in it pays for none
         return log_probs, entropy, kept
@@ -135,4 +147,4 @@ class _LogProbs(torch.autograd.Function):
         for more in (of_entropy, logits_grad):
             if more is not None:
                 dlogits += more
-        return None, None, dlogits @ weight, dlogits.T @ h, dlogits.sum(0), None
+        return None, None, matmul(dlogits, weight), weight_gradient(dlogits, h), dlogits.sum(0), None

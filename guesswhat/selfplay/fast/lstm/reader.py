@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from guesswhat.data.games.vocabulary import PAD
@@ -11,6 +13,8 @@ from guesswhat.models.common.base import Model
 from guesswhat.models.common.reader import Reader, State
 from guesswhat.runtime.device import send
 from guesswhat.selfplay.fast.lstm.tape import Tape
+
+_Array = NDArray[np.int64]
 
 
 @torch.no_grad()
@@ -21,17 +25,36 @@ def extend(tape: Tape, nodes: Tensor, words: Tensor, fixed: bool = False) -> Ten
     Otherwise `words` and `nodes` may be on the CPU, which then plans the steps with no wait for a GPU.
     """
     tape.expect(words)
-    vocabulary, reached = len(tape.table), []
-    for word, is_word in zip(words.T.contiguous(), (words != PAD).T.contiguous(), strict=True):
-        if fixed:
-            nodes = torch.where(is_word, tape.nodes[tape.step(nodes, word, tape.size)], nodes)
-        elif (pairs := word.add(nodes, alpha=vocabulary).masked_select(is_word)).numel():
-            pairs, which = pairs.unique(return_inverse=True)
-            sent = send(pairs, tape.nodes.device)
-            new = tape.step(sent // vocabulary, sent % vocabulary, tape.size)
-            nodes = nodes.masked_scatter(is_word, which + new.start)
-        reached.append(nodes)
-    return torch.stack(reached, 1)
+    if fixed:
+        reached = []
+        for word, is_word in zip(words.T.contiguous(), (words != PAD).T.contiguous(), strict=True):
+            reached.append(
+                nodes := torch.where(is_word, tape.nodes[tape.step(nodes, word, tape.size)], nodes)
+            )
+        return torch.stack(reached, 1)
+    steps, counts, index = _plan(nodes.cpu().numpy(), words.cpu().numpy(), tape.size)
+    parents, new_words = send(torch.from_numpy(steps), tape.nodes.device)
+    for step in zip(parents.split(counts), new_words.split(counts), strict=True) if counts else ():
+        tape.step(*step, tape.size)
+    return torch.from_numpy(index).to(words.device)
+
+
+def _plan(nodes: _Array, words: _Array, first: int) -> tuple[_Array, list[int], _Array]:
+    """Give each distinct beginning a node, numbered from `first` on, position by position.
+
+    Return the new nodes' parents and words [2, nodes], how many each step adds, and what `extend` does.
+    """
+    rows = np.vstack([nodes, words.T])  # [1 + length, rows]
+    order = np.lexsort(rows[::-1])  # rows that begin alike become neighbours
+    rows = rows[:, order]
+    has_parted = np.logical_or.accumulate(np.diff(rows, prepend=-1) != 0)[1:]
+    is_word = rows[1:] != PAD
+    is_new = has_parted & is_word
+    # A word that is not new shares the node that was numbered last. Padding keeps the one before it.
+    numbers = (first - 1 + is_new.cumsum().reshape(is_new.shape)) * is_word
+    reached = np.maximum.accumulate(np.vstack([rows[0], numbers]))
+    counts = [count for count in is_new.sum(1).tolist() if count]
+    return np.stack([reached[:-1][is_new], rows[1:][is_new]]), counts, reached[1:].T[order.argsort()]
 
 
 class TapeReader(Reader):

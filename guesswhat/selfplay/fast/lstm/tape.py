@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from guesswhat.selfplay.fast.lstm.kernels import affine, tanh
+from guesswhat.selfplay.fast.lstm.kernels import Affine, matmul, sigmoid_to_tanh, tanh, weight_gradient
 
 _sigmoid_backward, _tanh_backward = torch.ops.aten.sigmoid_backward, torch.ops.aten.tanh_backward
 
@@ -40,7 +40,8 @@ class Tape:
         self.parents: list[Tensor] = []
         self.words: list[Tensor] = []
         self.levels: dict[int, list[slice]] = defaultdict(list)
-        embedding, w_ih, _, b_ih, b_hh = self.weights
+        embedding, w_ih, w_hh, b_ih, b_hh = self.weights
+        self.recur = Affine(w_hh)
         self.bias = (b_ih + b_hh).detach()
         self.in_table.zero_()
         if whole_table:
@@ -51,7 +52,7 @@ class Tape:
         if not self.whole_table and len(new := words[~self.in_table[words]]):
             new = new.unique()
             inputs = self.weights[0].index_select(0, new)
-            self.table.index_copy_(0, new, affine(self.bias, inputs, self.weights[1]))
+            self.table.index_copy_(0, new, matmul(inputs, self.weights[1].T).add_(self.bias))
             self.in_table[new] = True
 
     def step(self, parents: Tensor, words: Tensor, level: int) -> slice:
@@ -63,11 +64,11 @@ class Tape:
         self.levels[level].append(new)
 
         gates = torch.index_select(self.table, 0, words, out=self.gates[new])
-        affine(gates, self.h.index_select(0, parents), self.weights[2], out=gates)
+        self.recur(gates, self.h.index_select(0, parents), out=gates)
         i, f, g, o = gates.chunk(4, 1)
         g.add_(g)  # tanh(x) = 2 sigmoid(2x) - 1, so that one pass serves all four gates
         gates.sigmoid_()
-        g.add_(g).sub_(1)
+        sigmoid_to_tanh(g)
         c = torch.addcmul(self.c.index_select(0, parents).mul_(f), i, g, out=self.c[new])
         tanh(c, out=self.h[new]).mul_(o)
         return new
@@ -98,7 +99,7 @@ class Tape:
         _sigmoid_backward(self.c.index_select(0, parents[stepped]), f, grad_input=f)
         _sigmoid_backward(tanh_c, o, grad_input=o)
 
-        zeros = dh.new_zeros(dh.shape[1])
+        zeros, recur_back = dh.new_zeros(dh.shape[1]), Affine(w_hh.T)
         for level in sorted(self.levels, reverse=True):
             blocks = self.levels[level]
             rows = blocks[0] if len(blocks) == 1 else torch.cat([self.nodes[block] for block in blocks])
@@ -110,20 +111,20 @@ class Tape:
             dgates.mul_(torch.cat([dc_here, dc_here, dc_here, dh_here], 1))
             if not isinstance(rows, slice):
                 self.gates.index_copy_(0, rows, dgates)
-            dh.index_add_(0, up, affine(zeros, dgates, w_hh.T))
+            dh.index_add_(0, up, recur_back(zeros, dgates))
             dc.index_add_(0, up, dc_here.mul_(kept))
 
         dgates = self.gates[stepped]
-        dw_hh = dgates.T @ self.h.index_select(0, parents[stepped])
+        dw_hh = weight_gradient(dgates, self.h.index_select(0, parents[stepped]))
         used: Tensor | slice = slice(None)
         if not self.whole_table:
             used, words = words.unique(return_inverse=True)
         inputs = embedding[used]
         dtable = dgates.new_zeros(len(inputs), dgates.shape[1]).index_add_(0, words, dgates)
         dembedding = torch.zeros_like(embedding)
-        dembedding[used] = dtable @ w_ih
+        dembedding[used] = matmul(dtable, w_ih)
         dbias = dtable.sum(0)
-        return [dembedding, dtable.T @ inputs, dw_hh, dbias, dbias.clone()]
+        return [dembedding, weight_gradient(dtable, inputs), dw_hh, dbias, dbias.clone()]
 
 
 class _States(torch.autograd.Function):
