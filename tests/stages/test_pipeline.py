@@ -284,7 +284,7 @@ def test_a_new_entry_in_methods_is_a_new_row(tmp_path):
     runs = project.runs()[1:]
     assert [(run["method"], run["seed"]) for run in runs] == [("hot", "4"), ("hot", "7")]
     assert "hot,7,3," in (project.folder / "reports/curves/rl.csv").read_text()
-    assert "| hot | 2 |" in (project.folder / "reports/table1.md").read_text()
+    assert "| hot (not from the paper) | 2 |" in (project.folder / "reports/table1.md").read_text()
     best = max(runs, key=lambda run: float(run["valid_success"]))
     assert project.json("data/agent/agent.json")["seed"] == int(best["seed"])
 
