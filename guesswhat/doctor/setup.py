@@ -14,7 +14,7 @@ from guesswhat.models.common.base import Sizes
 from guesswhat.storage.formats import read_json
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Setup(Params):
     scratch: Path
 

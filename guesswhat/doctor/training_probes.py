@@ -160,6 +160,7 @@ def probe_rl(setup: Setup, name: str) -> Cost:
 
 
 def probe_evaluate(setup: Setup) -> Cost:
+    torch.set_num_threads(setup.rl.threads or torch.get_num_threads())
     device, valid, test = pick_device(setup.device), setup.games("valid"), setup.count("test")
     evaluator = Evaluator(setup.prepared, setup.vocabulary(), setup.vectors(), setup.game, device)
     recorded = to_games(next(read_chunks(split_path(setup.prepared, "valid"))))

@@ -83,7 +83,7 @@ class LocalExecutor:
 
     def wait(self) -> dict[Task, str]:
         wait([worker.process.sentinel for worker in self.workers if worker.process], timeout=5)
-        ended = {}
+        ended: dict[Task, str] = {}
         for worker in self.workers.copy():
             if worker.process and (code := worker.process.exitcode) is not None:
                 self.workers.remove(worker)

@@ -91,10 +91,8 @@ def test_runs_that_were_finished_by_hand_keep_no_checkpoint_and_are_all_adopted(
     project.set({"methods.single.tau": 2.0, "methods.parallel.taus": [1.0, 2.0]})
     for method in ("single", "parallel"):
         project.run("python", "-m", "stages.rl", method, "0")
-    kept = [
-        folder for folder in (project.folder / "data/progress").iterdir() if (folder / "finished").exists()
-    ]
-    assert [list(folder.rglob("training*")) for folder in kept] == [[], []]
+        kept = project.folder.glob(f"data/progress/rl-{method}-0-*/finished")
+        assert [list(mark.parent.rglob("training*")) for mark in kept] == [[]]
     project.run("dvc", "repro", "rl")
     assert re.findall(r"Adopted data/progress/rl-(\w+)", project.log) == ["single", "parallel"]
     assert "epoch" not in project.log
