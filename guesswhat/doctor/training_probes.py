@@ -81,6 +81,7 @@ def probe_pretraining(setup: Setup, stage: str) -> Cost:
 
 
 def _epoch_seconds(model: Model, train: Task, valid: Task) -> float:
+    torch.set_num_threads(model.settings.threads or torch.get_num_threads())
     optimizer, count = new_optimizer(model), _STEPS * model.settings.batch_size
 
     def whole(work: Callable[[Task], object], task: Task) -> float:

@@ -1,6 +1,7 @@
 """Run jobs on a Slurm cluster, through submitit. They go on when the launcher is closed."""
 
 import logging
+import os
 import shutil
 import subprocess
 import time
@@ -23,6 +24,7 @@ from stages.launcher.plan import threads_of
 log = logging.getLogger("guesswhat")
 
 LOGS = paths.LAUNCH / "slurm"
+_CLUSTER = "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"  # `clean_env` drops these too
 _REQUEUES, _ARRAY, _CPUS = 100, 1000, 4  # Slurm's default MaxArraySize allows 1,001 jobs in an array
 
 
@@ -108,9 +110,11 @@ class SlurmExecutor:
             srun_args=[f"--cpus-per-task={cpus}"],
             additional_parameters={"requeue": True} | (launch.options or {}),
         )
+        cluster = {name: os.environ[name] for name in _CLUSTER if name in os.environ}
         needs_gpu = bool(gpus) and self.params.device != "cpu"
         try:
             with submitit.helpers.clean_env():  # the launcher may itself be in a job
+                os.environ.update(cluster)
                 jobs = executor.submit_array([SlurmJob(each, launch.time, needs_gpu) for each in tasks])
         except FailedJobError as error:
             raise GuessWhatError(
