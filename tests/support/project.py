@@ -92,7 +92,9 @@ class Project:
     def start(self, *command):
         """Run a command in the background. `printed()` returns all that it has printed so far."""
         with NamedTemporaryFile() as log:
-            options = {"stdout": log, "stderr": log, "start_new_session": True}
+            # A shell ignores Ctrl-C in what it starts with `&`, and children inherit that.
+            heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+            options = {"stdout": log, "stderr": log, "start_new_session": True, "preexec_fn": heed}
             with subprocess.Popen(command, cwd=self.folder, env=self.environment, **options) as job:
                 job.printed = Path(log.name).read_text
                 try:
