@@ -13,7 +13,7 @@ from tests.support.slurm import cluster, until
 
 pytestmark = pytest.mark.full
 
-SLURM = {"launch.executor": "slurm", "launch.partition": "short", "launch.time": 1, "launch.memory": "2G"}
+SLURM = {"launch.executor": "slurm", "launch.partition": "short", "launch.time": 2, "launch.memory": "2G"}
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def test_a_killed_job_a_requeued_one_and_a_closed_launcher_end_in_the_bytes_of_a
         late()
         os.killpg(first.pid, signal.SIGINT)
         assert first.wait() == 130
-    assert "Submitted 28 as job" in first.printed()
+    assert "Submitted 29 as job" in first.printed()  # the runs, and the supervised agent's scoring
     assert re.search(
         r"rl@late-0 \(job \d+_\d+\), after epoch 2 of 3", project.run("guesswhat", "run", "--status")
     )
