@@ -93,7 +93,11 @@ def warm(tmp_path_factory):
 @pytest.fixture
 def project(warm):
     """The warm project, put back as it was after the test."""
+    made = ("data/runs/*/*", "data/timings/*", "data/progress/*")  # DVC leaves what it no longer tracks
+    before = {path for pattern in made for path in warm.folder.glob(pattern)}
     yield warm
+    for path in {path for pattern in made for path in warm.folder.glob(pattern)} - before:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
     if warm.run("git", "status", "--porcelain"):
         warm.run("git", "reset", "--hard")
         warm.run("git", "clean", "--force", "-d")

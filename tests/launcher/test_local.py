@@ -33,6 +33,7 @@ def test_there_is_nothing_to_do_wherever_it_is_told_to_work(project):
     assert project.log.startswith("18 done, 0 running, 0 failed, 0 waiting")
 
 
+@pytest.mark.full
 def test_a_new_seed_costs_its_own_runs_and_going_back_costs_none(project):
     before = project.results()
     project.set({"seeds": [0, 1]})
@@ -98,6 +99,7 @@ def test_runs_that_were_finished_by_hand_keep_no_checkpoint_and_are_all_adopted(
     assert "epoch" not in project.log
 
 
+@pytest.mark.full
 def test_a_second_process_waits_for_the_first_and_a_change_meanwhile_is_refused(project):
     use(project, pausing(project, "twice"))
     project.run("python", "-m", "stages.check")
@@ -114,6 +116,7 @@ def test_a_second_process_waits_for_the_first_and_a_change_meanwhile_is_refused(
     assert not (project.folder / "data/runs/twice").exists()
 
 
+@pytest.mark.full
 def test_runs_that_take_turns_in_one_process_end_as_they_do_alone_though_one_fails(project):
     """That is how they share a GPU."""
     project.set({"methods.parallel.rl": {"optimizer": "sgd", "lr": 1e38}})
@@ -131,6 +134,7 @@ def test_runs_that_take_turns_in_one_process_end_as_they_do_alone_though_one_fai
         assert project.results() == before
 
 
+@pytest.mark.full
 def test_fewer_questions_are_scored_without_retraining(project):
     after = {
         run["method"]: run["after_questions"] for run in project.json("data/evaluation/scores.json")["runs"]
@@ -150,6 +154,7 @@ def test_fewer_questions_are_scored_without_retraining(project):
     )
 
 
+@pytest.mark.full
 def test_only_the_named_stages_and_what_they_need_are_run(project):
     project.set({"rl.guess": "argmax"})
     assert "did you mean rl@single-0" in project.run("guesswhat", "run", "rl@singel-0", fails=True)
