@@ -21,7 +21,7 @@ __all__ = [
 
 # Dividing by this leaves all the mass on the largest logit, with no branch on a tensor's values.
 _COLDEST = 1e-20
-_BLOCK = 64
+_COLUMNS = 64
 
 
 def temper(logits: Tensor, tau: float | Tensor) -> Tensor:
@@ -60,13 +60,16 @@ def _misfit(name: str, values: Tensor, other: str, shape: torch.Size, advice: st
 def draw(logits: Tensor, tau: float | Tensor, generator: torch.Generator | None = None) -> Tensor:
     """Draw one index from each tempered distribution."""
     probs, count = temper(logits, tau), logits.shape[-1]
-    if probs.is_cuda or count < _BLOCK**2 // 4:
+    if probs.is_cuda or count < _COLUMNS**2 // 4:
         return _pick(probs, generator)
-    # A CPU is slow at a long running sum. So pick a block of words, and then a word within it.
-    blocks = torch.nn.functional.pad(probs, (0, -count % _BLOCK)).unflatten(-1, (-1, _BLOCK))
-    block = _pick(blocks.sum(-1), generator)
-    within = _pick(blocks.take_along_dim(block[..., None, None], -2)[..., 0, :], generator)
-    return (block * _BLOCK + within).clamp_max_(count - 1)
+    # A CPU is slow at a long running sum. So lay the words out in rows, and pick a column and then a row.
+    even = count - count % _COLUMNS
+    columns = probs[..., :even].unflatten(-1, (-1, _COLUMNS)).sum(-2)
+    columns[..., : count - even] += probs[..., even:]
+    words = _pick(columns, generator)[..., None] + torch.arange(0, count, _COLUMNS)
+    is_word = words < count
+    row = _pick(probs.gather(-1, words.clamp_max_(count - 1)).mul_(is_word), generator)
+    return words.gather(-1, row[..., None])[..., 0]
 
 
 def _pick(weights: Tensor, generator: torch.Generator | None) -> Tensor:

@@ -19,7 +19,7 @@ def sampler(tau=1.0, device="cpu"):
 
 def one_game_at_a_time(players, batch, played):
     """Score the words with torch's own LSTM and autograd, reading the whole history for each question."""
-    qgen, scores = players.qgen, torch.zeros(played.words.shape)
+    qgen, scores = players.qgen, batch.features.new_zeros(played.words.shape)
     for game, turn in (played.words[:, :, 0] != PAD).nonzero().tolist():
         history = [START]
         for earlier in range(turn):
@@ -38,6 +38,10 @@ def one_game_at_a_time(players, batch, played):
 @pytest.mark.parametrize("tau", [0.5, 1.5])
 def test_the_gradient_is_that_of_the_untempered_log_probability(engine_class, tau, words):
     players, batch, weight = make_players(SIZES._replace(words=words)), make_batch(), torch.randn(12, 1, 1)
+    for model in players:  # the tolerance is then a hundred times tighter, and still far above the rounding
+        model.double()
+    objects = batch.objects._replace(boxes=batch.objects.boxes.double())
+    batch = batch._replace(features=batch.features.double(), objects=objects)
     played, scores = engine_class(players, RULES, 12).rollout(batch, sampler(tau))
     assert len(set((played.answers != PAD).sum(1).tolist())) > 1  # some games ended before others
     expected, parameters = one_game_at_a_time(players, batch, played), list(players.qgen.parameters())

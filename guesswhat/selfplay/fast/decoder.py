@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
-from torch.nn.functional import pad
+from torch.nn.functional import linear, pad
 
 from guesswhat.config.settings import GameSettings
 from guesswhat.data.games.vocabulary import MARK, PAD, START
@@ -27,16 +27,20 @@ class TapedDecoder:
         questions = games * rules.max_questions
         self.encoder = Tape(qgen.embedding, qgen.encoder, 1, questions * (rules.max_words + 1) + games)
         self.decoder = Tape(qgen.embedding, qgen.decoder, questions, questions * rules.max_words)
-        self.logits = qgen.output.weight.new_empty(0, qgen.sizes.words)
+        self.probs = qgen.output.weight.new_empty(0, qgen.sizes.words)  # a row for each node of the decoder
+        self.log_probs, self.entropies = self.probs.new_empty(2, len(self.decoder.nodes))
 
-    def begin(self, features: Tensor, learn: bool) -> None:
+    @torch.no_grad()
+    def begin(self, features: Tensor, learn: bool, keep_logits: bool = False) -> None:
         self.features, self.learn, self.bias = features, learn, masked_bias(self.qgen.output)
-        self.output = Affine(self.qgen.output.weight)
-        if learn and not len(self.logits):
-            self.logits = self.logits.new_empty(len(self.decoder.nodes), self.qgen.sizes.words)
+        self.output, self.seen = Affine(self.qgen.output.weight), self._see()
+        # A CPU digests each word's logits while they are in its cache. Otherwise they wait in `probs`.
+        self.keep_logits, self.waits = keep_logits, learn and (self.fixed or keep_logits)
+        if learn and not len(self.probs):
+            self.probs = self.probs.new_empty(len(self.decoder.nodes), self.qgen.sizes.words)
         for tape in (self.encoder, self.decoder):
-            # With few words, working out every word's row beats checking for new ones at each step.
-            tape.reset(whole_table=self.fixed or self.qgen.sizes.words <= self.decoder.roots)
+            # With a small vocabulary, working out every word's row beats checking for new ones at each step.
+            tape.reset(whole_table=self.fixed or self.qgen.sizes.words <= 3 * self.decoder.roots)
         start = torch.full((len(features), 1), START, device=features.device)
         self.memory = torch.zeros_like(start[:, 0])  # each game's node on the encoder's tape
         self.encode(start)
@@ -45,6 +49,14 @@ class TapedDecoder:
         self.memories: list[Tensor] = []  # `memory`, as it was at each question
         self.places: list[Tensor] = []  # for each decoder node, its place in the games' words, flattened
 
+    def _see(self) -> Tensor:
+        """Return the image's share of the bridge in `Seq2SeqQGen.start`, which is the same at every turn."""
+        bridge = self.qgen.bridge
+        return linear(self.features, bridge.weight[:, bridge.out_features :], bridge.bias)
+
+    def _start(self, h: Tensor, seen: Tensor) -> Tensor:
+        return torch.addmm(seen, h, self.qgen.bridge.weight[:, : h.shape[1]].T).tanh()
+
     def ask(self, games: Tensor, sampler: Sampler) -> tuple[Tensor, Tensor]:
         """Return the next question [all games, words], as drawn and as read; it is empty outside `games`."""
         turn, count = len(self.memories), len(self.features)
@@ -52,20 +64,20 @@ class TapedDecoder:
         self.memories.append(self.memory)
         places = self.all_places[turn]
         memory, nodes = self.memory[games], games + turn * count
-        decoder.h[nodes], decoder.c[nodes] = self.qgen.start(
-            self.encoder.h[memory], self.encoder.c[memory], self.features[games]
-        )
+        decoder.h[nodes] = self._start(self.encoder.h[memory], self.seen[games])
+        decoder.c[nodes] = self.encoder.c[memory]
         question = games.new_full((length, count), PAD)
         word = torch.full_like(games, self.qgen.start_token())
         writers = []
         for position in range(length):
             decoder.expect(word)
             new = decoder.step(nodes, word, level=position)
-            kept = self.logits[new] if self.learn else None
-            logits = self.output(self.bias, decoder.h[new], out=kept)
+            logits = self.output(self.bias, decoder.h[new], out=self.probs[new] if self.waits else None)
             if position == 0:
                 logits[:, MARK].fill_(NEVER)  # no question is empty
             word = sampler.word(logits, games, turn, position)
+            if self.learn and not self.waits:
+                self._digest(new, logits, word)
             question[position].index_copy_(0, games, word)
             writers.append(games)
             nodes = decoder.nodes[new]
@@ -81,56 +93,58 @@ class TapedDecoder:
         question[1:] *= (question[:-1] > MARK).cumprod(0)  # in fixed shapes, rows run on past their end
         return question.T, self.qgen.reorder(question.T)
 
+    def _digest(self, nodes: slice, logits: Tensor, words: Tensor) -> None:
+        """Note the probabilities, the `words`' log-probabilities and the entropies. It spoils `logits`."""
+        probs = torch.softmax(logits, 1, out=self.probs[nodes])
+        log_total = logits.amax(1).sub_(probs.amax(1).log_())  # log p = logits - log_total
+        torch.sub(logits.gather(1, words[:, None])[:, 0], log_total, out=self.log_probs[nodes])
+        torch.sub(log_total, logits.mul_(probs).sum(1), out=self.entropies[nodes])
+
     def encode(self, facts: Tensor) -> None:
         """Read one more question and answer for each game, [all games, words + 1]."""
         self.memory = extend(self.encoder, self.memory, facts, self.fixed)[:, -1]
 
-    def score(self, words: Tensor, keep_logits: bool) -> tuple[Tensor, Tensor, Logits | None]:
+    def score(self, words: Tensor) -> tuple[Tensor, Tensor, Logits | None]:
         """Return the drawn `words`' log-probabilities, entropies and logits. All have a gradient."""
         h, c = self.encoder.states()
         memory = torch.cat(self.memories)
-        roots = self.qgen.start(
-            h.index_select(0, memory), c.index_select(0, memory), self.features.repeat(len(self.memories), 1)
-        )
+        seen = self._see().repeat(len(self.memories), 1)
+        roots = self._start(h.index_select(0, memory), seen), c.index_select(0, memory)
         unused = (0, 0, 0, self.decoder.roots - len(memory))
         h, _ = self.decoder.states((pad(roots[0], unused), pad(roots[1], unused)))
 
         stepped, places = slice(self.decoder.roots, self.decoder.size), torch.cat(self.places)
         drawn, output = words.flatten()[places], self.qgen.output
-        log_probs, entropies, logits = _LogProbs.apply(
-            self.logits[stepped], drawn, h[stepped], output.weight, output.bias, keep_logits
-        )
+        logits = self.probs[stepped].clone() if self.keep_logits else None
+        if self.waits:
+            self._digest(stepped, self.probs[stepped].clone(), drawn)
+        played = self.probs[stepped], self.log_probs[stepped], self.entropies[stepped], logits
+        log_probs, entropies, logits = _LogProbs.apply(played, drawn, h[stepped], output.weight, output.bias)
 
         def spread(rows: Tensor) -> Tensor:
             return (
                 rows.new_zeros(words.numel()).index_copy(0, places, rows * (drawn != PAD)).view(words.shape)
             )
 
-        return spread(log_probs), spread(entropies), Logits(logits, places) if keep_logits else None
+        return spread(log_probs), spread(entropies), Logits(logits, places) if self.keep_logits else None
 
 
 class _LogProbs(torch.autograd.Function):
-    """log softmax(logits)[word] and the entropy. The logits, h @ weight.T + bias, are at hand from play."""
+    """Ties what play has worked out from the logits, h @ weight.T + bias, to those three."""
 
     @staticmethod
     def forward(
-        ctx: Any, logits: Tensor, words: Tensor, h: Tensor, weight: Tensor, _bias: Tensor, keep: bool
+        ctx: Any,
+        played: tuple[Tensor, Tensor, Tensor, Tensor | None],
+        words: Tensor,
+        h: Tensor,
+        weight: Tensor,
+        _bias: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor | None]:
-        kept = logits.clone() if keep else None
-        log_probs, entropy = h.new_empty(len(h)), h.new_empty(len(h))
-        # In pieces that stay in the CPU's cache. The logits give way to the probabilities.
-        piece = len(h) if h.is_cuda else max(1, 2**16 // logits.shape[1])
-        for start in range(0, len(h), piece):
-            rows = slice(start, start + piece)
-            own = logits[rows]
-            shifted = own - own.amax(1, keepdim=True)
-            probs = torch.softmax(shifted, 1, out=own)
-            log_top = probs.amax(1).log_()  # log p = shifted + log_top, which spares a second softmax
-            log_probs[rows] = shifted.gather(1, words[rows, None])[:, 0] + log_top
-            entropy[rows] = -shifted.mul_(probs).sum(1) - log_top
-        ctx.save_for_backward(logits, words, h, weight, entropy)
+        probs, log_probs, entropy, logits = played
+        ctx.save_for_backward(probs, words, h, weight, entropy)
         ctx.set_materialize_grads(False)  # so that a loss with no entropy in it pays for none
-        return log_probs, entropy, kept
+        return log_probs.clone(), entropy.clone(), logits
 
     @staticmethod
     @once_differentiable
@@ -147,4 +161,5 @@ class _LogProbs(torch.autograd.Function):
         for more in (of_entropy, logits_grad):
             if more is not None:
                 dlogits += more
-        return None, None, matmul(dlogits, weight), weight_gradient(dlogits, h), dlogits.sum(0), None
+        dbias = torch.mv(dlogits.T, torch.ones_like(grad))  # twice as fast as a sum
+        return None, None, matmul(dlogits, weight), weight_gradient(dlogits, h), dbias

@@ -18,6 +18,8 @@ from guesswhat.selfplay.fast.oracle import CachedOracle
 from guesswhat.selfplay.players import Players
 from guesswhat.selfplay.rollout import Answer, LogProbs, Rollout, Sampler, guess
 
+_NARROW = 64  # such an Oracle reads a turn's questions faster in one padded call than on a tape
+
 
 class FastEngine(Engine):
     """It reuses its memory, so call `backward` once, before it plays again. The Oracle must not change.
@@ -42,13 +44,15 @@ class FastEngine(Engine):
         self.oracle = CachedOracle(players.oracle, rules.max_words, self.fixed)
 
     def rollout(self, batch: Batch, sampler: Sampler, keep_logits: bool = False) -> tuple[Rollout, LogProbs]:
-        played, guess_log_probs = self._play(batch, sampler, learn=True)
-        log_probs, entropies, logits = self.decoder.score(played.words, keep_logits)
+        played, guess_log_probs = self._play(batch, sampler, learn=True, keep_logits=keep_logits)
+        log_probs, entropies, logits = self.decoder.score(played.words)
         return played, LogProbs(log_probs, guess_log_probs, entropies, logits)
 
     def running(self) -> AbstractContextManager[None]:
         # What a tape does depends on the words, so fixed shapes keep the models' own padded LSTM.
-        return nullcontext() if self.fixed else taped(*self.players)
+        oracle, *others = self.players
+        is_narrow = oracle.settings.hidden_size <= _NARROW
+        return nullcontext() if self.fixed else taped(*(others if is_narrow else self.players))
 
     def clear_caches(self) -> None:
         self.oracle.clear()  # a cached question was rounded as part of another batch
@@ -60,8 +64,11 @@ class FastEngine(Engine):
     def _play_by_sampler(self, batch: Batch, sampler: Sampler) -> Rollout:
         return self._play(batch, sampler, learn=False)[0]
 
-    def _play(self, batch: Batch, sampler: Sampler, learn: bool) -> tuple[Rollout, Tensor]:
+    def _play(
+        self, batch: Batch, sampler: Sampler, learn: bool, keep_logits: bool = False
+    ) -> tuple[Rollout, Tensor]:
         with self.running():
+            self.decoder.begin(batch.features, learn, keep_logits)
             words, questions, answers = self._play_dialogues(batch, sampler, learn)
             guesses, log_probs = guess(self.players, batch, questions, answers, sampler)
         return Rollout(words, questions, answers, guesses, guesses == batch.targets), log_probs
@@ -73,7 +80,6 @@ class FastEngine(Engine):
         questions, answers = words.clone(), games.new_full((len(games), turns), PAD)
         going, stop_at = torch.ones_like(games, dtype=torch.bool), self.rules.decoding.stop_at
 
-        self.decoder.begin(batch.features, learn)
         answer = self._answer(batch)
         for turn in range(turns):
             drawn, question = self.decoder.ask(games, sampler)

@@ -28,8 +28,8 @@ def _suits_onednn(like: Tensor, weights: int) -> bool:
     )
 
 
-def _onednn(x: Tensor, weight: Tensor) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], "")
+def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
 def matmul(x: Tensor, weight: Tensor) -> Tensor:
@@ -59,6 +59,8 @@ class Affine:
     def __call__(self, base: Tensor, x: Tensor, out: Tensor | None = None) -> Tensor:
         """Return base + x @ weight.T. `out` may be `base`."""
         if self.is_packed and len(x):
+            if out is None and base.dim() == 1:
+                return _onednn(x, self._packed, base)
             product = _onednn(x, self._packed)
             return torch.add(base, product, out=product if out is None else out)
         if self.parts > 1 and 1 < len(x) <= _FEW_ROWS:
