@@ -18,7 +18,7 @@ stages:
     deps: [data/checked.txt, stages/watch,
            stages/inputs.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/data/sources]
-    params: [data.path, features.backbone, features.weights]
+    params: [data.source, data.path, features.backbone, features.weights]
     outs: [data/inputs/games.json, data/inputs/pictures.json, data/inputs/weights.json]
 
   download:
@@ -33,7 +33,7 @@ stages:
   prepare:
     desc: Write the games as Parquet, and build the vocabulary.
     cmd: python -m stages.prepare
-    deps: [data/raw,
+    deps: [data/raw, data/inputs/pictures.json,
            stages/prepare.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/data/games, guesswhat/data/images, guesswhat/data/sources, guesswhat/data/synthetic]
     params: [data.max_games, data.games_per_picture, data.seed, data.min_word_count]

@@ -54,7 +54,7 @@ methods:  # one row of Table 1 each. A new entry is a new row
 data:
   source: demo  # demo (generated scenes), guesswhat (games in the dataset's format) or coco (any COCO-format folder)
   label: null  # a few words on what your data is, for every table and plot. A change retrains nothing
-  path: null  # your folder, read in place. coco needs one; guesswhat downloads when this is null
+  path: null  # your folder, read in place. coco needs one, or its annotation file; guesswhat downloads when this is null
   max_games: null  # guesswhat: use the first games only, this many in all, and fetch just their photos
   scenes: 3000  # demo: pictures to generate
   games_per_picture: 6  # demo and coco: scripted games

@@ -22,7 +22,8 @@ from guesswhat.config.settings import (
     RLSettings,
 )
 from guesswhat.data.games.tensors import Objects
-from guesswhat.data.games.vocabulary import MARK, PAD, SPECIAL, UNKNOWN, tokenize
+from guesswhat.data.games.vocabulary import MARK, PAD, SPECIAL, UNKNOWN
+from guesswhat.data.games.wording import tokenize
 from guesswhat.doctor.script import Script
 from guesswhat.models.common.base import Sizes
 from guesswhat.models.guesser.memory import MemoryGuesser

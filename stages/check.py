@@ -45,8 +45,11 @@ def check_files(params: Params) -> None:
     if faults := list(plugin_faults(params)):
         raise GuessWhatError("\n".join(f"{paths.PARAMS}: {fault}" for fault in faults))
     data, features = params.data, params.features
-    if data.path and not at_home(data.path).is_dir():
-        raise GuessWhatError(f"{paths.PARAMS}: data.path: {data.path} is not a folder")
+    if data.path and not (
+        at_home(data.path).is_dir() or (data.source == "coco" and at_home(data.path).is_file())
+    ):
+        kind = "a folder or a file" if data.source == "coco" else "a folder"
+        raise GuessWhatError(f"{paths.PARAMS}: data.path: {data.path} is not {kind}")
     if features.weights and features.backbone != "none" and not at_home(features.weights).is_file():
         raise GuessWhatError(f"{paths.PARAMS}: features.weights: {features.weights} is not a file")
     if features.backbone not in ("none", "vgg16", "resnet18.a1_in1k"):  # the presets' are spared the import

@@ -9,6 +9,7 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
+from guesswhat.data.sources.coco.export import Export
 from guesswhat.data.sources.fingerprints import Fingerprints
 from guesswhat.storage.formats import write_json
 from stages.common.home import at_home
@@ -21,10 +22,18 @@ def main() -> None:
     params = load_params()
     folder, sees = params.data.path and at_home(params.data.path), params.features.backbone != "none"
     weights = params.features.weights and at_home(params.features.weights)
+    games = pictures = None
     with Fingerprints(at_home(paths.HASHES)) as prints:
+        if folder and params.data.source == "coco":  # its pictures decide the splits, even in blind play
+            games, pictures = (
+                prints.of_export(export := Export.find(folder)),
+                prints.of_pictures(export.folder),
+            )
+        elif folder:
+            games, pictures = prints.of_games(folder), prints.of_pictures(folder) if sees else None
         found = {
-            "games": prints.of_games(folder) if folder else None,
-            "pictures": prints.of_pictures(folder) if folder and sees else None,
+            "games": games,
+            "pictures": pictures,
             "weights": prints.of_file(weights) if weights and sees else None,
         }
     for name, digest in found.items():

@@ -23,6 +23,10 @@ def main() -> None:
         click.echo(f"{split}: {counts['games']} games on {counts['pictures']} pictures")
         for reason, count in counts["odd"].items():
             click.echo(f"{split}: kept {count} {reason}")
+    for reason, count in summary.get("odd", {}).items():
+        click.echo(f"kept: {count} {reason}")
+    if across := summary.get("copies", {}).get("across_splits"):
+        click.echo(f"kept: {across} pictures with a copy in another of the export's splits")
     for reason, count in summary["left_out"].items():
         click.echo(f"left out: {count} {reason}")
 

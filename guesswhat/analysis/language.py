@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from guesswhat.analysis import keywords
-from guesswhat.data.games.vocabulary import tokenize
+from guesswhat.data.games.wording import tokenize, wordings
 
 TYPES = (*keywords.ATTRIBUTES, "object", "super_category", "other")
 
@@ -24,7 +24,7 @@ class Reader:
 
     def __init__(self, categories: Iterable[str] = (), super_categories: Iterable[str] = ()) -> None:
         objects, groups = (
-            {" ".join(tokenize(name.replace("_", " "))[:-1]) for name in names} - {""}
+            {" ".join(tokenize(text)[:-1]) for text in wordings(names).values()}
             for names in (categories, super_categories)
         )
         # The data's own names outrank the lists. In COCO, person is both, and counts as an object.

@@ -74,12 +74,12 @@ def _need(script: str) -> None:
 
 
 @main.command()
-@click.argument("file", type=click.Path(path_type=Path))
-def inspect(file: Path) -> None:
-    """Check a file of games or an instances.json, and print a summary as JSON."""
-    from guesswhat.data.sources.inspection import inspect_file
+@click.argument("path", type=click.Path(path_type=Path))
+def inspect(path: Path) -> None:
+    """Check games or a COCO export, and print a summary as JSON. PATH is the folder, or one file."""
+    from guesswhat.data.sources.inspection import inspect_path
 
-    click.echo(json.dumps(inspect_file(file), indent=2))
+    click.echo(json.dumps(inspect_path(path), indent=2, ensure_ascii=False))
 
 
 @main.command()

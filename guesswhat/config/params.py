@@ -136,7 +136,7 @@ def _conflicts(params: Params) -> Iterator[str]:
         yield f"evaluate.min_words: {params.evaluate.min_words} is not allowed; use game.max_words or less"
     data = params.data
     if data.source == "coco" and not data.path:
-        yield "data.path: the source coco needs a folder that holds instances.json and images/"
+        yield "data.path: the source coco needs a folder that holds an export, or its annotation file"
     if data.source == "demo" and data.path:
         yield "data.path: the source demo reads no folder; use null, or set data.source to guesswhat or coco"
     if data.source != "guesswhat" and data.max_games:

@@ -115,13 +115,18 @@ class Stored:
     @property
     def odd(self) -> dict[str, int]:
         """Count what was kept though it is odd, by reason."""
-        counts = Counter(self.odd_pictures)
+        counts = Counter(self.odd_pictures) + Counter(self.summary.get("odd", {}))
+        counts["pictures with a copy in another of the export's splits"] = self.copies["across_splits"]
         for split in self.summary["splits"].values():
             counts.update(split["odd"])
             counts["games without a question"] += split["games_without_questions"]
             counts["incomplete games"] += split["status"].get("incomplete", 0)
             counts["failed games"] += split["status"].get("failure", 0)
         return +counts
+
+    @property
+    def copies(self) -> Counter[str]:
+        return Counter(self.summary.get("copies", {}))
 
     @property
     def is_real_set(self) -> bool:

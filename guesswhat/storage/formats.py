@@ -28,7 +28,7 @@ VERSIONS = {
     "score": 1,
     "scores": 2,
     "settings": 1,
-    "source": 2,
+    "source": 3,
     "summary": 2,
     "timing": 1,
     "vocabulary": 1,

@@ -15,12 +15,13 @@ from guesswhat.cli import main
 from guesswhat.config.settings import DataSettings
 from guesswhat.data.games.records import ANSWERS, STATUSES, Game, Object, Picture
 from guesswhat.data.games.table import read_table, to_table
-from guesswhat.data.sources import coco, limits
+from guesswhat.data.sources import limits
 from guesswhat.data.sources.acquire import acquire
-from guesswhat.data.sources.coco import read_scenes
+from guesswhat.data.sources.coco import instances as coco
 from guesswhat.data.sources.layouts import layout_a, read_games
 from guesswhat.data.sources.prepare import prepare
 from tests.data.test_games import prepared
+from tests.support.exports import scenes_of
 from tests.support.files import write_lines
 from tests.support.tiny import make_game
 
@@ -109,7 +110,7 @@ def instances(ids=(1, 2, 3)):
 def test_any_spelling_of_instances_gives_the_same_scenes(tmp_path):
     def scenes(content, rng):
         lines = json.dumps(content, indent=rng.choice([None, 1]), ensure_ascii=False).split("\n")
-        found = read_scenes(save(tmp_path / "instances.json", lines, rng)).scenes
+        found = scenes_of(save(tmp_path / "instances.json", lines, rng)).scenes
         return [(picture, [o._replace(category_id=0) for o in objects]) for picture, objects in found]
 
     clean = scenes(instances(), random.Random(0))
@@ -187,8 +188,16 @@ GAME = json.dumps(layout_a(make_game()))
         ("a.jsonl", GAME.replace('"id": 11', '"id": 12'), "line 1: object 12 occurs twice"),
         ("a.json", '{"images": [],\n"annotations": [,]}', "a.json, line 2: "),
         ("a.json", '{"images": [],\n\n"annotations": [', "a.json, line 3: "),
-        ("a.json", json.dumps(instances()).replace('"width": 200', '"width": "x"'), "$.images[0].width"),
-        ("a.json", json.dumps(instances((1, 1, 2))), "category id 1 has two names"),
+        (
+            "a.json",
+            json.dumps(instances()).replace('"width": 200', '"width": "x"'),
+            "4 pictures with no size",
+        ),
+        (
+            "a.json",
+            json.dumps(instances((1, 1, 2))),
+            "2 categories that share an id, first at a.json: categories[1]",
+        ),
         ("missing.jsonl", None, "missing.jsonl: No such file"),
     ],
     ids=range(9),

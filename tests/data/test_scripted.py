@@ -1,19 +1,17 @@
-import json
 import random
 from collections import Counter
 
 import pytest
 
-from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DataSettings
-from guesswhat.data.games.records import SPLITS, Object, Picture
+from guesswhat.data.games.records import SPLITS, Object, Picture, Scene
 from guesswhat.data.games.table import read_table, split_path, to_games
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.acquire import acquire
-from guesswhat.data.sources.coco import Scene, read_scenes
 from guesswhat.data.sources.prepare import prepare
 from guesswhat.data.synthetic.scenes import generate_scenes
-from guesswhat.data.synthetic.scripted import play_scripted
+from guesswhat.data.synthetic.scripted import Names, play_scripted
+from tests.support.exports import scenes_of
 
 SCENE = Scene(
     Picture(1, "a.png", 100, 100),
@@ -30,7 +28,7 @@ GROUPS = {"cat": "animal", "owl": "animal", "fire engine": "vehicle"}
 @pytest.fixture(scope="module")
 def games():
     rng = random.Random(0)
-    return [play_scripted(SCENE, GROUPS, number, rng) for number in range(3000)]
+    return [play_scripted(SCENE, Names.of(GROUPS, GROUPS), number, rng) for number in range(3000)]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +71,7 @@ def test_generated_scenes_repeat_and_are_drawn_where_their_boxes_are(tmp_path):
         generate_scenes(tmp_path / name, 10, seed)
     a, b, c = ((tmp_path / name / "images.zip").read_bytes() for name in "abc")
     assert a == b != c
-    scenes = read_scenes(tmp_path / "a/instances.json").scenes
+    scenes = scenes_of(tmp_path / "a/instances.json").scenes
     assert len(scenes) == 10
     for scene in scenes:
         image = PictureFolder(tmp_path / "a").open(scene.picture)
@@ -93,40 +91,3 @@ def test_splits_are_by_picture(tmp_path):
     assert [len(own) for own in pictures] == [28, 6, 6]
     assert len(set.union(*pictures)) == 40
     assert len({game.id for games in splits for game in games}) == 120
-
-
-def instances(tmp_path, annotations):
-    box = {"image_id": 1, "category_id": 0, "bbox": [1, 1, 5, 5]}
-    content = {
-        "images": [{"id": n, "file_name": f"{n}.jpg", "width": 9, "height": 9} for n in (1, 2)],
-        "categories": [{"id": 0, "name": "cat"}],
-        "annotations": [box | {"id": n} | own for n, own in enumerate(annotations)],
-    }
-    (tmp_path / "instances.json").write_text(json.dumps(content))
-    return tmp_path / "instances.json"
-
-
-def test_what_a_coco_folder_cannot_use_is_counted(tmp_path):
-    path = instances(
-        tmp_path, [{}, {}, {"iscrowd": 0}, {"iscrowd": 1}, {"bbox": [1, 1, 0, 5]}, {"image_id": 2}]
-    )
-    scenes = read_scenes(path)
-    assert [[o.id for o in scene.objects] for scene in scenes.scenes] == [[0, 1, 2]]
-    assert scenes.left_out == {
-        "crowd boxes": 1,
-        "boxes with no area": 1,
-        "pictures with under 3 or over 20 objects": 1,
-    }
-
-
-@pytest.mark.parametrize(
-    ("annotation", "message"),
-    [
-        ({"category_id": 7}, "annotation 0: category 7"),
-        ({"image_id": 7}, "annotation 0: image 7"),
-        ({"bbox": [1]}, r"annotations\[0\]\.bbox"),
-    ],
-)
-def test_a_bad_annotation_is_named(tmp_path, annotation, message):
-    with pytest.raises(GuessWhatError, match=rf"instances\.json: .*{message}"):
-        read_scenes(instances(tmp_path, [annotation]))

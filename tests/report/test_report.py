@@ -91,6 +91,18 @@ def test_a_label_does_not_hide_that_games_are_scripted(tmp_path):
     )
 
 
+@pytest.mark.slow
+def test_test_pictures_that_training_saw_are_counted_and_not_called_unseen(report, tmp_path):
+    stored = simulate(tmp_path / "stored")
+    stored.summary["copies"] = {"pictures": 4, "across_splits": 7, "test_seen_in_training": 3}
+    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    for name in ("table1.md", "index.html"):
+        clean, copied = ((folder / name).read_text() for folder in (report, tmp_path))
+        assert ("never saw" in clean, "never saw" in copied) == (True, False)
+        assert "3 of the 5 test pictures have a copy among the training pictures" in copied
+    assert "7 pictures with a copy in another" in (tmp_path / "about.md").read_text()
+
+
 def test_the_report_says_what_it_is(report):
     page = (report / "about.md").read_text()
     for fact in ("12ab", "an abacus", "torch 9.9", "0, 1, 2;", "| rl.epochs | 3 | 80 |", "| oracle | 1.5 |"):

@@ -8,6 +8,8 @@ import pytest
 import torch
 
 from guesswhat.data.synthetic.scenes import generate_scenes
+from tests.support.exports import annotations, write
+from tests.support.imports import ROOT
 from tests.support.project import ONE_METHOD, Project
 
 pytestmark = pytest.mark.slow
@@ -89,6 +91,20 @@ def test_a_change_under_the_same_data_path_is_noticed(tmp_path):
     (tmp_path / "mine/images.zip").unlink()
     assert "60 pictures are missing" in project.run("dvc", "repro", "prepare", fails=True)
     assert (project.folder / "data/faults.txt").read_text().count(": missing") == 60
+
+
+def test_the_documented_form_takes_any_path_and_a_blind_project_notices_a_new_copy(tmp_path):
+    name = "My Export (1)/données"
+    pictures = {f"images/{n}.png": n for n in range(9)}
+    folder = write(tmp_path / name, {"result.json": annotations(list(pictures))} | pictures)
+    (tmp_path / "project").mkdir()
+    project = Project.create(tmp_path / "project")
+    [command] = re.findall(r"dvc exp run -S data.source=coco .*", (ROOT / "docs/data.md").read_text())
+    project.run("sh", "-c", command.replace("My Export (1)", f"{name}/result.json") + " prepare")
+    assert project.json("data/games/summary.json")["copies"]["pictures"] == 0
+    write(folder, {"images/1.png": 0})
+    project.run("dvc", "repro", "prepare")
+    assert project.json("data/games/summary.json")["copies"]["pictures"] == 1
 
 
 @pytest.fixture(scope="module")

@@ -28,6 +28,11 @@ class Object(NamedTuple):
     bbox: tuple[float, float, float, float]  # x, y, width, height in pixels, from the top left
 
 
+class Scene(NamedTuple):
+    picture: Picture
+    objects: list[Object]
+
+
 class Game(NamedTuple):
     id: int
     status: str

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import SPLITS, Game, Object, Picture
-from guesswhat.data.games.vocabulary import tokenize
+from guesswhat.data.games.wording import tokenize
 from guesswhat.storage.formats import replacing, stamp, unstamp
 
 CHUNK = 2048

@@ -2,27 +2,17 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
-from unicodedata import normalize
 
+from guesswhat.data.games.wording import spelled, tokenize
 from guesswhat.storage.formats import read_json, write_json
 
 # The order matters. QGen can say the tokens from STOP on, and goes on speaking after those past MARK.
 SPECIAL = ("<pad>", "<start>", "<yes>", "<no>", "<n/a>", "<stop>", "?", "<unk>")
 PAD, START, YES, NO, NA, STOP, MARK, UNKNOWN = range(len(SPECIAL))
-
-LONGEST_QUESTION = 100  # words; one longer would widen the padding of every other
-
-_WORD = re.compile(r"\w+(?:['-]\w+)*")
-
-
-def tokenize(question: str, most: int | None = LONGEST_QUESTION) -> list[str]:
-    """Return the lower-cased words and one closing `?`, however the question was punctuated."""
-    return [*_WORD.findall(normalize("NFC", question).lower())[:most], "?"]
 
 
 @dataclass(frozen=True)
@@ -36,8 +26,17 @@ class Vocabulary:
         kept.sort(key=lambda word: (-word_counts[word], word))
         return cls([*SPECIAL, *kept], ["<unk>", *sorted(categories)])
 
+    def words_of(self, question: str) -> list[str]:
+        """Tokenise. A category such as `+` or `C++` is spelled out, if the training questions did that."""
+
+        def said(part: str) -> str:
+            is_name = part in self.categories and set(tokenize(spelled(part))) <= set(self.words)
+            return spelled(part) if is_name else part
+
+        return tokenize(" ".join(map(said, question.strip().removesuffix("?").split())))
+
     def encode(self, question: str) -> list[int]:
-        return [self.words.index(word) if word in self.words else UNKNOWN for word in tokenize(question)]
+        return [self.words.index(word) if word in self.words else UNKNOWN for word in self.words_of(question)]
 
     def decode(self, tokens: Iterable[int]) -> str:
         return " ".join(self.words[token] for token in tokens if token != PAD).replace(" ?", "?")

@@ -1,35 +1,49 @@
 """Find pictures in a folder, unpacked or in zips, and read them in place. Nothing is ever unpacked."""
 
+import hashlib
 import os
 import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import IO
+from unicodedata import normalize
 
 from PIL import Image
 from tqdm import tqdm
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Picture
-from guesswhat.data.images.decoding import BadPicture, decode, measure
+from guesswhat.data.images.decoding import BadPicture, Size, decode, measure
 
 _SETS = ("train2014", "val2014", "train2017", "val2017")
-_SUBFOLDERS = ("images", "images/default", *_SETS, *(f"images/{name}" for name in _SETS), ".")
-_ARCHIVES = ("images.zip", *(f"{name}.zip" for name in _SETS))
+_SUBFOLDERS = (
+    "images",
+    "images/default",
+    *_SETS,
+    *(f"images/{name}" for name in _SETS),
+    ".",
+    "data",
+    "JPEGImages",
+)
 _FAULTS = (OSError, BadPicture, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 _AT_ONCE = 1024
 
+_Place = Path | tuple[Path, str]  # a file, or a zip and its member
+
 
 def _spellings(name: str) -> Iterator[str]:
-    """Yield the names that a picture's file may have. None leads out of the folder."""
+    """Yield the names that a picture's file may have, the fullest first. None leads out of the folder."""
     path = PurePosixPath(name.replace("\\", "/"))
-    if not path.is_absolute() and ".." not in path.parts:
-        yield str(path)
-    yield path.name
+    parts = list(takewhile(lambda part: part not in ("..", path.anchor), reversed(path.parts)))[::-1]
+    for start in range(len(parts)):
+        tail = "/".join(parts[start:])
+        yield from dict.fromkeys([tail, normalize("NFC", tail), normalize("NFD", tail)])
     if number := re.fullmatch(r"(?:COCO_[a-z]+\d{4}_)?(\d{1,18})(\.\w+)?", path.name):
         bare, suffix = int(number[1]), number[2] or ".jpg"
         yield f"{bare}{suffix}"
@@ -37,33 +51,71 @@ def _spellings(name: str) -> Iterator[str]:
 
 
 class PictureFolder:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._subfolders = [folder / name for name in _SUBFOLDERS if (folder / name).is_dir()]
-        self._members: dict[str, tuple[Path, str]] = {}
-        for archive in (folder / name for name in _ARCHIVES if (folder / name).is_file()):
-            for member in _open_archive(archive).namelist():
-                self._members.setdefault(member.rpartition("/")[2], (archive, member))
-                self._members[member] = self._members[member.partition("/")[2] or member] = archive, member
+    def __init__(self, folder: Path, within: Path | None = None, subset: str = "") -> None:
+        """Look only `within` a part of the folder, and only at the `subset`'s pictures if it has its own."""
+        self.folder, within = folder, within or folder
+        own = [name for name in (f"images/{subset}", subset) if subset and (within / name).is_dir()]
+        is_apart = own or (subset and (within / f"{subset}.zip").is_file())
+        subfolders, zips = ([*own, "images"], [subset]) if is_apart else (_SUBFOLDERS, ["images", *_SETS])
+        self._subfolders = [within / name for name in subfolders if (within / name).is_dir()]
+        self._members: dict[str, tuple[Path, str] | None] = {}  # None where several members end alike
+        for archive in (within / f"{name}.zip" for name in zips if (within / f"{name}.zip").is_file()):
+            self._members = _members_of(archive, subset) | self._members
 
-    def _find(self, name: str) -> Path | tuple[Path, str] | None:
+    def _find(self, name: str) -> _Place | None:
+        if exact := self._exactly(name):
+            return exact
         for spelling in _spellings(name):
             # A loose file comes first, so that one can stand in for a damaged member of a zip.
             for path in (folder / spelling for folder in self._subfolders):
                 if os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
                     return path
-            if spelling in self._members:
-                return self._members[spelling]
+            if member := self._members.get(spelling):
+                return member
         return None
+
+    def _exactly(self, name: str) -> _Place | None:
+        """Follow a name as `locate` writes it: `valid/a.jpg`, or `valid.zip/a.jpg`."""
+        if "/" not in name or name != next(_spellings(name), None):
+            return None
+        archive, is_packed, member = name.partition(".zip/")
+        if is_packed and os.path.isfile(path := self.folder / f"{archive}.zip"):  # noqa: PTH113
+            return (path, member) if member in _open_archive(path).NameToInfo else None
+        return self.folder / name if os.path.isfile(self.folder / name) else None  # noqa: PTH113
 
     def __contains__(self, name: str) -> bool:
         return self._find(name) is not None
+
+    def locate(self, name: str) -> str | None:
+        """Return the whole way from the folder to the picture's file."""
+        if (found := self._find(name)) is None:
+            return None
+        return (found if isinstance(found, Path) else Path(*found)).relative_to(self.folder).as_posix()
 
     def _stream(self, name: str) -> IO[bytes]:
         found = self._find(name)
         if found is None:
             raise BadPicture("missing")
         return found.open("rb") if isinstance(found, Path) else _open_archive(found[0]).open(found[1])
+
+    def bytes_of(self, name: str) -> int:
+        found = self._find(name)
+        assert found
+        return (
+            found.stat().st_size
+            if isinstance(found, Path)
+            else _open_archive(found[0]).getinfo(found[1]).file_size
+        )
+
+    def sha256(self, name: str) -> str | None:
+        with suppress(*_FAULTS), self._stream(name) as stream:  # `check` words the faults
+            return hashlib.sha256(stream.read()).hexdigest()
+        return None
+
+    def size_of(self, name: str) -> Size | None:
+        with suppress(*_FAULTS), self._stream(name) as stream:
+            return measure(stream)
+        return None
 
     def check(self, pictures: Iterable[Picture]) -> dict[str, int]:
         """Read every picture, and refuse with a list of all the missing and damaged. Count the odd ones."""
@@ -85,9 +137,9 @@ class PictureFolder:
                 bar.update(len(found) - start)
         if faults := [fault for fault in found if isinstance(fault, str)]:
             raise GuessWhatError(
-                f"{self.folder}: {len(faults)} pictures are missing or damaged. Put good ones in images/, "
-                "train2014/ or val2014/ (or zips of those names), or set `features.backbone: none`.\n"
-                + "\n".join(faults)
+                f"{self.folder}: {len(faults)} pictures are missing or damaged. Put good ones beside the "
+                "others, or in images/, train2014/ or val2014/ (or zips of those names), "
+                "or set `features.backbone: none`.\n" + "\n".join(faults)
             )
         return {"pictures whose size differs from the record": found.count(True)} if any(found) else {}
 
@@ -99,6 +151,17 @@ class PictureFolder:
             raise GuessWhatError(
                 f"{self.folder}: picture {picture.file_name} cannot be read ({error})"
             ) from error
+
+
+def _members_of(archive: Path, subset: str) -> dict[str, tuple[Path, str] | None]:
+    """Index the members by each ending of their path, where that ending tells one from all others."""
+    names, found = _open_archive(archive).namelist(), dict[str, tuple[Path, str] | None]()
+    for member in [name for name in names if subset in name.split("/")[:-1]] or names:
+        parts = member.split("/")
+        for tail in ("/".join(parts[start:]) for start in range(len(parts))):
+            found[tail] = None if tail in found else (archive, member)
+    below_top = {name.partition("/")[2]: (archive, name) for name in names if name.startswith("images/")}
+    return found | below_top | {name: (archive, name) for name in names}
 
 
 def _open_archive(path: Path) -> zipfile.ZipFile:

@@ -14,11 +14,12 @@ from guesswhat.config.settings import ArchiveSettings, DataSettings, DownloadSet
 from guesswhat.data.games.records import SPLITS, Picture, split_sizes
 from guesswhat.data.images.decoding import BadPicture, measure
 from guesswhat.data.images.pictures import PictureFolder
-from guesswhat.data.sources.coco import read_scenes
+from guesswhat.data.sources.coco.export import WHOLE, Export
+from guesswhat.data.sources.coco.scenes import read_scenes
 from guesswhat.data.sources.download import Check, fetch
 from guesswhat.data.sources.fingerprints import Fingerprints
 from guesswhat.data.sources.layouts import read_split
-from guesswhat.data.sources.source import NAMES, Source
+from guesswhat.data.sources.source import NAMES, Source, games_file
 from guesswhat.data.synthetic.scenes import generate_scenes
 from guesswhat.storage.formats import sha256
 
@@ -35,21 +36,18 @@ def acquire(
     """
     if data.source == "demo":
         generate_scenes(raw, data.scenes, data.seed)
-        return Source("demo", raw.as_posix(), {"instances": _describe(_find(raw, "instances"), raw)})
+        return Source("demo", raw.as_posix(), {WHOLE: _describe(raw / "instances.json", raw)})
     named = Path(data.path or download.folder)
     folder = home / named
     if data.source == "coco":
-        path, odd = _find(folder, "instances"), {}
-        if with_pictures:
-            odd = PictureFolder(folder).check(scene.picture for scene in read_scenes(path).scenes)
-        return Source("coco", named.as_posix(), {"instances": _describe(path, folder)}, odd)
+        return _own_export(Export.find(folder), with_pictures, Path() if named.is_absolute() else home)
 
     files, pictures = {}, set[Picture]()
     with nullcontext() if data.path else lock(folder):
         for split in SPLITS:
             if not data.path:
                 fetch_games(NAMES[split][0], folder, download)
-            path = _find(folder, split)
+            path = games_file(folder, split)
             listed = _pictures(path)
             files[split] = _describe(path, folder) | {"games": len(listed)}
             pictures.update(listed[: split_sizes(data.max_games)[split] if data.max_games else None])
@@ -65,11 +63,12 @@ def lock(folder: Path) -> BaseFileLock:
     return FileLock(folder / ".lock")
 
 
-def _find(folder: Path, key: str) -> Path:
-    for name in NAMES[key]:
-        if (folder / name).is_file():
-            return folder / name
-    raise GuessWhatError(f"data.path: {folder} holds no {' or '.join(NAMES[key])}")
+def _own_export(export: Export, with_pictures: bool, home: Path) -> Source:
+    folder, odd = export.folder, {}
+    if with_pictures:
+        odd = PictureFolder(folder).check(scene.picture for scene in read_scenes(export).scenes)
+    files = {key: _describe(path, folder) for key, path in export.files.items()}
+    return Source("coco", (folder if home == Path() else folder.relative_to(home)).as_posix(), files, odd)
 
 
 def _describe(path: Path, folder: Path) -> dict[str, str | int]:

@@ -10,7 +10,9 @@ from typing import Any, Self
 from filelock import FileLock
 from tqdm import tqdm
 
+from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.data.sources.coco.export import Export
 from guesswhat.data.sources.source import NAMES
 from guesswhat.storage.formats import read_json, sha256, write_json
 
@@ -44,10 +46,10 @@ class Fingerprints:
                 self.__exit__()
         return str(self.known[key][0])
 
-    def _of_all(self, folder: Path, paths: Iterable[Path]) -> str:
+    def _of_all(self, folder: Path, files: Iterable[Path]) -> str:
         digest = hashlib.sha256()
         for path in tqdm(
-            sorted(filter(Path.is_file, paths)), f"hashing {folder.name}", delay=2, disable=None
+            sorted(filter(Path.is_file, files)), f"hashing {folder.name}", delay=2, disable=None
         ):
             digest.update(os.fsencode(f"{path.relative_to(folder).as_posix()} {self.of_file(path)}\n"))
         return digest.hexdigest()
@@ -55,13 +57,22 @@ class Fingerprints:
     def of_games(self, folder: Path) -> str:
         return self._of_all(folder, (folder / name for names in NAMES.values() for name in names))
 
+    def of_export(self, export: Export) -> str:
+        return self._of_all(export.folder, export.files.values())
+
     def of_pictures(self, folder: Path) -> str:
-        paths, seen = [], set()
+        files, seen = [], set()
         for parent, folders, names in os.walk(folder, followlinks=True):  # people link their COCO folders
             if (real := os.path.realpath(parent)) in seen:
                 folders.clear()
                 continue
             seen.add(real)
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
-            paths += [Path(parent, name) for name in names if name.lower().endswith(_PICTURES)]
-        return self._of_all(folder, paths)
+            folders[:] = sorted(name for name in folders if not _is_no_input(Path(parent, name)))
+            files += [Path(parent, name) for name in names if name.lower().endswith(_PICTURES)]
+        return self._of_all(folder, files)
+
+
+def _is_no_input(folder: Path) -> bool:
+    """An export's folder may hold a project, whose every report would look like new pictures."""
+    is_report = folder.name == paths.REPORTS.name and (folder.parent / paths.GRAPH).exists()
+    return folder.name.startswith(".") or is_report or (folder / paths.GRAPH).exists()

@@ -1,34 +1,69 @@
-"""Check a games file or an `instances.json`, and sum it up."""
+"""Check games or a COCO export, as a file or a folder, and sum them up."""
 
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from guesswhat.data.games.records import SPLITS
+from guesswhat.data.games.wording import wordings
+from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.census import Census, odd_boxes
-from guesswhat.data.sources.coco import read_scenes
+from guesswhat.data.sources.coco.export import WHOLE, Export
+from guesswhat.data.sources.coco.scenes import read_scenes
+from guesswhat.data.sources.coco.splitting import count_copies, photos
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.data.sources.limits import LINE_BYTES, unzipped
+from guesswhat.data.sources.source import NAMES, games_file
+
+_LISTED = 50
 
 
-def inspect_file(path: Path) -> dict[str, Any]:
-    if _holds_scenes(path):
-        scenes, groups, left_out = read_scenes(path)
-        objects = [each for scene in scenes for each in scene.objects]
-        return {
-            "kind": "instances",
-            "pictures": len(scenes),
-            "objects": len(objects),
-            "categories": len({each.category for each in objects}),
-            "super_categories": len(set(groups.values())),
-            "left_out": left_out,
-            "odd": Counter(reason for scene in scenes for reason in odd_boxes(*scene)),
-        }
+def inspect_path(path: Path) -> dict[str, Any]:
+    if not path.is_dir():
+        return _of_export(path) if _holds_scenes(path) else {"kind": "games"} | _of_games(path, set())
+    if not any((path / name).is_file() for names in NAMES.values() for name in names):
+        return _of_export(path)
+    names, folder = set[str](), PictureFolder(path)
+    splits = {split: _of_games(games_file(path, split), names) for split in SPLITS}
+    return {"kind": "splits", "splits": splits} | _missing(
+        name for name in sorted(names) if name not in folder
+    )
+
+
+def _of_games(path: Path, pictures: set[str]) -> dict[str, Any]:
     census = Census()
     for _, game in read_split(path):
-        census.admit(game)
-    return {"kind": "games"} | census.summary()
+        pictures.add(census.admit(game).picture.file_name)
+    return census.summary()
+
+
+def _of_export(path: Path) -> dict[str, Any]:
+    found, splits = read_scenes(export := Export.find(path)), defaultdict(list)
+    names = [each.category for scene in found.scenes for each in scene.objects]
+    for index, split in enumerate(found.splits):
+        splits[split].append(index)
+    return {
+        "kind": "instances",
+        "files": [file.relative_to(export.folder).as_posix() for file in export.files.values()],
+        "pictures": len(found.scenes),
+        "objects": len(names),
+        "categories": len(set(names)),
+        "super_categories": len(set(found.groups.values())),
+        "splits": {split: len(own) for split, own in splits.items() if split != WHOLE},
+        "copies": count_copies(photos(found), splits),
+        "reworded": {name: text for name, text in wordings(names).items() if text != name.replace("_", " ")},
+        "left_out": found.left_out.counts,
+        "odd": Counter(reason for scene in found.scenes for reason in odd_boxes(*scene)) + found.odd.counts,
+        "first_of_each": found.left_out.first | found.odd.first,
+    } | _missing(s.picture.file_name for s, file in zip(found.scenes, found.files, strict=True) if not file)
+
+
+def _missing(names: Iterable[str]) -> dict[str, Any]:
+    names = list(names)
+    return {"missing_pictures": len(names), "first_missing": names[:_LISTED]}
 
 
 def _holds_scenes(path: Path) -> bool:

@@ -15,6 +15,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import STATUSES, Game, Object, Picture, read_answer
 from guesswhat.data.sources.limits import (
     BOM,
+    FORMATS,
     LINE_BYTES,
     OBJECTS,
     Coordinate,
@@ -114,7 +115,9 @@ def _read(path: Path, kind: type[L], convert: Callable[[L], T]) -> Iterator[tupl
             f"{path}, line {number + 1}: the file is cut short or damaged ({error}); fetch it again"
         ) from error
     except (msgspec.DecodeError, ValueError, GuessWhatError) as error:
-        raise GuessWhatError(f"{path}, line {number}: {error}") from error
+        is_json = type(error) not in (msgspec.DecodeError, UnicodeDecodeError)
+        cause = error if is_json else f"this line is not UTF-8 JSON, or not the whole of it. {FORMATS}"
+        raise GuessWhatError(f"{path}, line {number}: {cause}") from error
     except OSError as error:
         raise GuessWhatError(f"{path}: {error.strerror}") from error
 

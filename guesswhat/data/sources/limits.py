@@ -12,12 +12,13 @@ import msgspec
 import numpy as np
 
 LINE_BYTES, INSTANCES_BYTES = 8 << 20, 1 << 30
-DEPTH, OBJECTS = 200, 200
+DEPTH, OBJECTS, COORDINATE = 200, 200, 10**6
+FORMATS = "Only COCO annotations as JSON and games as JSON lines are read, in UTF-8, plain or gzipped"
 BOM = b"\xef\xbb\xbf"
 
 Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
-Side = Annotated[int, msgspec.Meta(le=10**6)]
-Coordinate = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
+Side = Annotated[int, msgspec.Meta(le=COORDINATE)]
+Coordinate = Annotated[float, msgspec.Meta(ge=-COORDINATE, le=COORDINATE)]
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")

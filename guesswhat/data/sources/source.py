@@ -4,19 +4,22 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from guesswhat.config.errors import GuessWhatError
 from guesswhat.storage.formats import read_json, write_json
 
-_EXPORTS = [
-    "annotations/instances_default.json",
-    "result.json",
-    "_annotations.coco.json",
-]  # of annotation tools
 _SPELLINGS = {"train": ["train"], "valid": ["valid", "val"], "test": ["test"]}
 NAMES = {
     split: [f"guesswhat.{name}{suffix}" for name in names for suffix in (".jsonl.gz", ".jsonl")]
     for split, names in _SPELLINGS.items()
-} | {"instances": ["instances.json", "instances.json.gz", *_EXPORTS]}
-"""What each file may be called in a user's folder. The first that is there counts."""
+}
+"""What each file of games may be called in a user's folder. The first that is there counts."""
+
+
+def games_file(folder: Path, split: str) -> Path:
+    for name in NAMES[split]:
+        if (folder / name).is_file():
+            return folder / name
+    raise GuessWhatError(f"data.path: {folder} holds no {' or '.join(NAMES[split])}")
 
 
 @dataclass(frozen=True)

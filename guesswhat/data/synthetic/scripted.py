@@ -5,11 +5,11 @@ fine: super-category, category, then position and size. The answerer is sometime
 """
 
 import random
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, Self
 
-from guesswhat.data.games.records import Game
-from guesswhat.data.sources.coco import Scene
+from guesswhat.data.games.records import Game, Scene
+from guesswhat.data.games.wording import wordings
 
 MAX_QUESTIONS = 10
 WRONG, UNSURE = 0.02, 0.01  # shares of all answers
@@ -49,16 +49,29 @@ _GROUP_NOUNS = {
 }
 
 
+class Names(NamedTuple):
+    """How the questions say each category, and its super-category if it has one."""
+
+    categories: dict[str, str]
+    groups: dict[str, str]
+
+    @classmethod
+    def of(cls, categories: Iterable[str], groups: Mapping[str, str]) -> Self:
+        nouns = {name: _GROUP_NOUNS.get(group, group) for name, group in groups.items()}
+        said = wordings(nouns.values())
+        return cls(wordings(categories), {name: said[noun] for name, noun in nouns.items()})
+
+
 class _Question(NamedTuple):
     text: str
     true_of: set[int]  # the objects for which the answer is Yes
     unclear: set[int]
 
 
-def play_scripted(scene: Scene, groups: Mapping[str, str], game_id: int, rng: random.Random) -> Game:
+def play_scripted(scene: Scene, names: Names, game_id: int, rng: random.Random) -> Game:
     """Play one game about a random object of the scene."""
     target = rng.randrange(len(scene.objects))
-    questioner = _ScriptedQuestioner(scene, groups, rng)
+    questioner = _ScriptedQuestioner(scene, names, rng)
     questions, answers = list[str](), list[str]()
     while len(questions) < MAX_QUESTIONS and (question := questioner.ask()):
         if rng.random() < (UNSURE_AT_BORDER if target in question.unclear else UNSURE):
@@ -73,14 +86,14 @@ def play_scripted(scene: Scene, groups: Mapping[str, str], game_id: int, rng: ra
 
 
 class _ScriptedQuestioner:
-    def __init__(self, scene: Scene, groups: Mapping[str, str], rng: random.Random) -> None:
+    def __init__(self, scene: Scene, names: Names, rng: random.Random) -> None:
         self.rng = rng
         self.candidates = set(range(len(scene.objects)))
         self.asked: set[object] = set()
         categories = [o.category for o in scene.objects]
-        self.namings = [(categories, _CATEGORY)]
-        if all(name in groups for name in categories) and rng.random() > SKIP_GROUP:
-            self.namings.insert(0, ([_GROUP_NOUNS.get(groups[c], groups[c]) for c in categories], _GROUP))
+        self.namings = [([names.categories[name] for name in categories], _CATEGORY)]
+        if all(name in names.groups for name in categories) and rng.random() > SKIP_GROUP:
+            self.namings.insert(0, ([names.groups[name] for name in categories], _GROUP))
         width, height = scene.picture.width, scene.picture.height
         boxes = [o.bbox for o in scene.objects]
         self.measures = {
@@ -101,7 +114,7 @@ class _ScriptedQuestioner:
             self.candidates = left or self.candidates  # an answer that rules out everything was a slip
 
     def _ask_name(self) -> _Question | None:
-        for names, wordings in self.namings:
+        for names, forms in self.namings:
             # One entry a candidate, so that the commoner kinds are asked about first.
             open_names = [names[i] for i in sorted(self.candidates)]
             fresh = [name for name in open_names if name not in self.asked]
@@ -109,7 +122,7 @@ class _ScriptedQuestioner:
                 name = self.rng.choice(fresh)
                 self.asked.add(name)
                 article = "an" if name.lower().startswith(tuple("aeiou")) else "a"
-                text = self.rng.choice(wordings).format(name=name, a=f"{article} {name}").replace("_", " ")
+                text = self.rng.choice(forms).format(name=name, a=f"{article} {name}")
                 return _Question(text, {i for i, other in enumerate(names) if other == name}, set())
         return None
 

@@ -12,7 +12,8 @@ from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import Game, Object, Picture, split_sizes
 from guesswhat.data.games.table import to_table
 from guesswhat.data.games.tensors import Games
-from guesswhat.data.games.vocabulary import Vocabulary, tokenize
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.games.wording import tokenize
 from guesswhat.data.sources.layouts import read_dialogues
 
 _FEWEST = 10

@@ -1,0 +1,1 @@
+"""COCO-format exports, as annotation tools write them."""
