@@ -1,14 +1,17 @@
 """One game in each of the three modes, whatever shows it."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from guesswhat.agent.conversation import Conversation
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Game
-from guesswhat.data.games.vocabulary import tokenize
+from guesswhat.data.sources.layouts import layout_a
 from guesswhat.play.project import TrainedProject
+from guesswhat.play.saved import add_games
+from guesswhat.report.published import title
 
 YOU = "you"
 
@@ -22,11 +25,18 @@ class Board:
     """What one questioner has asked, believes and guessed."""
 
     player: str
+    seed: int | None = None  # of the run
+    temperature: float | None = None
+    sampling_seed: int | None = None
     dialogue: list[tuple[str, str]] = field(default_factory=list)
     question: str | None = None
     belief: list[float] | None = None
     guess: int | None = None
     unknown_words: list[str] = field(default_factory=list)  # of the last question that was typed
+
+    @property
+    def title(self) -> str:
+        return "You" if self.seed is None else title(self.player)
 
     def follow(self, conversation: Conversation) -> None:
         self.dialogue, self.question = conversation.dialogue, conversation.ask()
@@ -43,7 +53,15 @@ class InteractiveGame:
         self.project, self.scene, self.saved = project, scene, False
         self.boards: list[Board] = []
         self.moves: list[str] = []
+        self.turn = 0  # counts the changes, so that a move can say which state it was meant for
         self._target: int | None = None
+
+    @property
+    def can_undo(self) -> bool:
+        return False
+
+    def undo(self) -> None:
+        raise OutOfTurn("undo is out of turn: there is no answer to take back")
 
     def answer(self, answer: str) -> None:
         self._expect("answer")
@@ -69,7 +87,9 @@ class InteractiveGame:
         target = None if self.moves else self._target
         return {
             "moves": self.moves,
-            "boards": list(map(asdict, self.boards)),
+            "boards": [asdict(board) | {"title": board.title} for board in self.boards],
+            "turn": self.turn,
+            "can_undo": self.can_undo,
             "target": target,
             "saved": self.saved,
         }
@@ -77,7 +97,7 @@ class InteractiveGame:
     def save(self) -> None:
         if self.moves or self._target is None:
             raise OutOfTurn("save is out of turn: the game is not over")
-        games: list[tuple[Game, dict[str, object]]] = []
+        games = []
         for board in self.boards:
             assert board.guess is not None
             game = self.scene._replace(
@@ -87,9 +107,10 @@ class InteractiveGame:
                 answers=[answer for _, answer in board.dialogue],
             )
             who = {"questioner": board.player, "answerer": self.answerer}
-            games.append((game, {"guess_object_id": game.objects[board.guess].id, **who}))
+            how = {key: getattr(board, key) for key in ("seed", "temperature", "sampling_seed")}
+            games.append(layout_a(game) | {"guess_object_id": game.objects[board.guess].id} | who | how)
         if not self.saved:
-            self.project.save(games)
+            add_games(self.project.saved, games)
         self.saved = True
 
 
@@ -100,8 +121,26 @@ class BeTheOracle(InteractiveGame):
 
     def __init__(self, project: TrainedProject, scene: Game) -> None:
         super().__init__(project, scene)
-        self._conversation, self.boards = project.start(scene, project.method), [Board(project.method)]
+        self.boards = [Board(project.method, project.seed, temperature=0.0)]
+        self._replay([])
+
+    @property
+    def can_undo(self) -> bool:
+        return not self.saved and bool(self.boards[0].dialogue or not self.moves)
+
+    def undo(self) -> None:
+        """Take back the last answer, or the choice of the target."""
+        if not self.can_undo:
+            super().undo()
+        answers = [answer for _, answer in self.boards[0].dialogue]
+        self._replay(answers[:-1] if self.moves else answers)
+
+    def _replay(self, answers: list[str]) -> None:
+        self._conversation = self.project.start(self.scene, self.project.method, self.project.seed)
+        self._target = None
         self._go_on()
+        for answer in answers:
+            self.answer(answer)
 
     def _go_on(self) -> None:
         self.boards[0].follow(self._conversation)
@@ -118,15 +157,25 @@ class BeTheOracle(InteractiveGame):
 
 
 class Watch(InteractiveGame):
-    """Each method plays the whole game with the learned Oracle."""
+    """Each run plays the whole game with the learned Oracle."""
 
     def __init__(
-        self, project: TrainedProject, scene: Game, target: int, methods: list[str], temperature: float
+        self,
+        project: TrainedProject,
+        scene: Game,
+        target: int,
+        runs: Sequence[tuple[str, int | None]],
+        temperature: float,
     ) -> None:
         super().__init__(project, scene)
-        self._target, self.boards = self._object(target), [Board(method) for method in methods]
-        for board in self.boards:
-            conversation = project.start(scene, board.player, temperature)
+        self._target = self._object(target)
+        for method, wish in runs:
+            seed, sampling_seed = (
+                project.seed_of(method, wish),
+                random.getrandbits(31) if temperature else None,
+            )
+            self.boards.append(board := Board(method, seed, float(temperature), sampling_seed))
+            conversation = project.start(scene, method, seed, temperature, sampling_seed)
             while question := conversation.ask():
                 conversation.listen(conversation.oracle(question, target))
             board.follow(conversation)
@@ -137,13 +186,13 @@ class Ask(InteractiveGame):
 
     def __init__(self, project: TrainedProject, scene: Game) -> None:
         super().__init__(project, scene)
-        self._conversation, self.boards = project.start(scene, project.method), [Board(YOU)]
+        self._conversation, self.boards = project.start(scene, project.method, project.seed), [Board(YOU)]
         self._target = self._secret = random.randrange(len(scene.objects))
         self.moves = ["ask", "choose"]
 
     def ask(self, question: str) -> None:
         self._expect("ask")
-        board, words = self.boards[0], tokenize(question)
+        board, words = self.boards[0], self.project.vocabulary.words_of(question)
         if len(words) == 1:
             raise GuessWhatError("the question has no words")
         board.dialogue.append((question, self._conversation.oracle(question, self._secret)))

@@ -1,8 +1,9 @@
-"""What a project has to play with: its test pictures, and each method's best run."""
+"""What a project has to play with: its test pictures, and its runs."""
 
-import json
 import logging
+from collections import defaultdict
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -20,39 +21,47 @@ from guesswhat.data.games.records import Game
 from guesswhat.data.games.table import read_table, split_path, to_games
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.provenance.description import SOURCES
-from guesswhat.data.sources.layouts import layout_a, read_games
 from guesswhat.data.sources.source import Source
 from guesswhat.models.common.storage import load_decoding
 from guesswhat.selfplay.players import Players
-from guesswhat.storage.curve import Curve
-from guesswhat.storage.formats import replacing
 from guesswhat.storage.results import Results
 
 log = logging.getLogger(__name__)
 
+_RUNS_KEPT = 8  # in memory
+
 
 class TrainedProject:
+    """`method` and `seed` are the exported agent's. `seeds` has each method's, the report's first."""
+
     def __init__(self, folder: Path, saved: Path) -> None:
-        self.saved = saved
-        plugins = _named_plugins(folder)
-        self._agent = agent = Agent.load(folder / paths.AGENT, plugins)
-        self.method, self.data = agent.card["method"], agent.card.get("data", SOURCES[agent.card["source"]])
+        self.saved, self._folder, self._plugins = saved, folder, _named_plugins(folder)
+        self._agent = agent = Agent.load(folder / paths.AGENT, self._plugins)
+        self.method, self.seed = agent.card["method"], agent.card["seed"]
+        self.data = agent.card.get("data", SOURCES[agent.card["source"]])
         self.max_questions, self.vocabulary = agent._rules.max_questions, agent._vocabulary
         test = to_games(read_table(split_path(folder / paths.GAMES, "test")))
         self.scenes = list({game.picture.id: game for game in test}.values())
         self._features = Features.load(folder / paths.FEATURES)
         self._pictures = PictureFolder(folder / Source.load(folder / paths.RAW).folder)
-        self.players = {self.method: agent._players}
-        self._decoding = {self.method: agent._decoding}
-        for_all = DecodingSettings(**agent.card["game"].get("decoding", {}))
-        for method, models in _best_runs(folder).items():
+        self._run = lru_cache(_RUNS_KEPT)(self._load)
+        self.seeds: dict[str, list[int]] = {self.method: [self.seed]}
+        for method, seeds in _runs(folder).items():
             try:
-                self.players.setdefault(
-                    method, Players.load(self.vocabulary, folder / paths.AGENT, *models, plugins)
-                )
-                self._decoding.setdefault(method, for_all.plus(load_decoding(*models)))
+                self._run(method, seeds[0])
             except GuessWhatError as error:
                 log.warning("%s is left out: %s", method, error)
+            else:
+                self.seeds[method] = list(dict.fromkeys([*seeds, *self.seeds.get(method, [])]))
+
+    def _load(self, method: str, seed: int) -> tuple[Players, DecodingSettings]:
+        if (method, seed) == (self.method, self.seed):
+            return self._agent._players, self._agent._decoding
+        own = (paths.QGEN, paths.GUESSER) if method == SUPERVISED else (paths.run(method, seed),) * 2
+        qgen, guesser = (self._folder / path for path in own)
+        players = Players.load(self.vocabulary, self._folder / paths.AGENT, qgen, guesser, self._plugins)
+        for_all = DecodingSettings(**self._agent.card["game"].get("decoding", {}))
+        return players, for_all.plus(load_decoding(qgen, guesser))
 
     def picture(self, scene: Game) -> Image.Image:
         """A project that plays blind may have no pictures; then the ground is blank."""
@@ -60,27 +69,27 @@ class TrainedProject:
             return self._pictures.open(scene.picture)
         return Image.new("RGB", (8, 8), "#eeeeee")
 
-    def start(self, scene: Game, method: str, temperature: float = 0.0) -> Conversation:
-        if method not in self.players:
-            raise GuessWhatError(f"method: {method!r} is not allowed; use one of {', '.join(self.players)}")
-        objects = as_objects(candidates(scene), scene.picture.size, self.vocabulary)
-        features, agent = self._features.of(torch.tensor([scene.picture.id])), self._agent
-        rules = replace(agent._rules, decoding=self._decoding[method])
-        return Conversation(
-            self.players[method], self.vocabulary, rules, agent._search, (features, objects), temperature
-        )
+    def seed_of(self, method: str, seed: int | None = None) -> int:
+        """Check that the run is there. Without a seed, it is the one whose dialogues the report shows."""
+        if method not in self.seeds:
+            raise GuessWhatError(f"method: {method!r} is not allowed; use one of {', '.join(self.seeds)}")
+        if seed is not None and seed not in self.seeds[method]:
+            known = ", ".join(map(str, self.seeds[method]))
+            raise GuessWhatError(f"seed: {method} has no run with the seed {seed}; use one of {known}")
+        return self.seeds[method][0] if seed is None else seed
 
-    def save(self, games: list[tuple[Game, dict[str, object]]]) -> None:
-        """Add games, each with more keys, to the file of saved games. They are numbered on from its last."""
-        before = self.saved.read_bytes() if self.saved.exists() else b""
-        last = max((game.id for _, game in read_games(self.saved)), default=0) if before else 0
-        lines = [
-            json.dumps(layout_a(game._replace(id=n)) | more) for n, (game, more) in enumerate(games, last + 1)
-        ]
-        with replacing(self.saved) as scratch:
-            scratch.write_bytes(
-                b"".join(line + b"\n" for line in (*before.splitlines(), *map(str.encode, lines)))
-            )
+    def start(
+        self, scene: Game, method: str, seed: int, temperature: float = 0.0, sampling_seed: int | None = None
+    ) -> Conversation:
+        (players, decoding), agent = self._run(method, seed), self._agent
+        objects = as_objects(candidates(scene), scene.picture.size, self.vocabulary)
+        features, rules = (
+            self._features.of(torch.tensor([scene.picture.id])),
+            replace(agent._rules, decoding=decoding),
+        )
+        return Conversation(
+            players, self.vocabulary, rules, agent._search, (features, objects), temperature, sampling_seed
+        )
 
 
 def _named_plugins(folder: Path) -> list[str]:
@@ -90,13 +99,17 @@ def _named_plugins(folder: Path) -> list[str]:
         return []
 
 
-def _best_runs(folder: Path) -> dict[str, tuple[Path, Path]]:
-    """Return the folders of each method's QGen and Guesser. DVC leaves the runs of deleted methods behind."""
-    runs = sorted(path.parent for path in (folder / paths.RUNS).glob("*/*/curve.json"))
+def _runs(folder: Path) -> dict[str, list[int]]:
+    """Return each method's seeds. DVC leaves deleted methods' runs behind, so the scores say which count."""
+    curves = (folder / paths.RUNS).glob("*/*/curve.json")
+    runs = [
+        (SUPERVISED, 0),
+        *sorted((c.parts[-3], int(c.parts[-2])) for c in curves if c.parts[-2].isdigit()),
+    ]
     if (folder / paths.EVALUATION / "scores.json").exists():
-        scored = {(run.method, str(run.seed)) for run in Results.load(folder / paths.EVALUATION).runs}
-        runs = [run for run in runs if (run.parent.name, run.name) in scored]
-    runs.sort(key=lambda run: Curve.load(run).best["valid_success"])
-    return {SUPERVISED: (folder / paths.QGEN, folder / paths.GUESSER)} | {
-        run.parent.name: (run, run) for run in runs
-    }
+        scored = [(run.method, run.seed) for run in Results.load(folder / paths.EVALUATION).runs]
+        runs = [run for run in scored if run in runs or run[0] == SUPERVISED]
+    seeds = defaultdict(list)
+    for method, seed in runs:
+        seeds[method].append(seed)
+    return seeds

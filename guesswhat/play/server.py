@@ -5,6 +5,7 @@ import logging
 import secrets
 import threading
 from http import HTTPStatus
+from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -16,6 +17,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Game
 from guesswhat.play.modes import Ask, BeTheOracle, InteractiveGame, OutOfTurn, Watch
 from guesswhat.play.project import TrainedProject
+from guesswhat.report.published import title
 
 LARGEST_REQUEST, GAMES_KEPT = 4096, 500
 _LOOPBACK = ["127.0.0.1", "localhost"]
@@ -26,22 +28,31 @@ class _NewGame(msgspec.Struct, forbid_unknown_fields=True):
     scene: int
     target: int = 0
     methods: Annotated[list[str], msgspec.Meta(max_length=2)] = []
+    seeds: Annotated[list[int], msgspec.Meta(max_length=2)] = []
     temperature: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0
 
 
-class _Answer(msgspec.Struct, tag="answer", tag_field="move"):
+class _Move(msgspec.Struct, tag_field="move", kw_only=True):
+    turn: int | None = None
+
+
+class _Answer(_Move, tag="answer"):
     answer: str
 
 
-class _Question(msgspec.Struct, tag="ask", tag_field="move"):
+class _Question(_Move, tag="ask"):
     question: Annotated[str, msgspec.Meta(max_length=300)]
 
 
-class _Choice(msgspec.Struct, tag="choose", tag_field="move"):
+class _Choice(_Move, tag="choose"):
     object: int
 
 
-class _Save(msgspec.Struct, tag="save", tag_field="move"):
+class _Save(_Move, tag="save"):
+    pass
+
+
+class _Undo(_Move, tag="undo"):
     pass
 
 
@@ -66,6 +77,12 @@ def create_app(project: TrainedProject, host: str = "127.0.0.1") -> Flask:
             abort(HTTPStatus.NOT_FOUND, f"there is no scene {number}; use 0 to {len(project.scenes) - 1}")
         return project.scenes[number]
 
+    def game_named(name: str) -> InteractiveGame:
+        if name not in games:
+            abort(HTTPStatus.NOT_FOUND, "there is no such game; start a new one")
+        games[name] = games.pop(name)  # the games left longest are the first to go
+        return games[name]
+
     @app.get("/")
     def page() -> Response:
         return app.send_static_file("index.html")
@@ -74,7 +91,10 @@ def create_app(project: TrainedProject, host: str = "127.0.0.1") -> Flask:
     def describe() -> Response:
         return jsonify(
             data=project.data,
-            methods=list(project.players),
+            methods=list(project.seeds),
+            titles={method: title(method) for method in project.seeds},
+            seeds=project.seeds,
+            max_questions=project.max_questions,
             scenes=len(project.scenes),
             file=project.saved.name,
         )
@@ -99,20 +119,26 @@ def create_app(project: TrainedProject, host: str = "127.0.0.1") -> Flask:
         with lock:
             if wish.mode == "watch":
                 methods = wish.methods or [project.method]
-                games[name] = Watch(project, scene(wish.scene), wish.target, methods, wish.temperature)
+                runs = list(zip_longest(methods, wish.seeds[: len(methods)]))
+                games[name] = Watch(project, scene(wish.scene), wish.target, runs, wish.temperature)
             else:
                 games[name] = (Ask if wish.mode == "ask" else BeTheOracle)(project, scene(wish.scene))
             if len(games) > GAMES_KEPT:
                 del games[next(iter(games))]
             return jsonify(id=name, **games[name].view())
 
+    @app.get("/api/games/<name>")
+    def show(name: str) -> Response:
+        with lock:
+            return jsonify(id=name, **game_named(name).view())
+
     @app.post("/api/games/<name>")
     def play(name: str) -> Response:
-        move = _body(_Answer | _Question | _Choice | _Save)
+        move = _body(_Answer | _Question | _Choice | _Save | _Undo)
         with lock:
-            if name not in games:
-                abort(HTTPStatus.NOT_FOUND, "there is no such game; start a new one")
-            games[name] = game = games.pop(name)  # the games left longest are the first to go
+            game = game_named(name)
+            if move.turn not in (None, game.turn):
+                raise OutOfTurn("that move was not made, because the game had already gone on")
             match move:
                 case _Answer():
                     game.answer(move.answer)
@@ -122,6 +148,9 @@ def create_app(project: TrainedProject, host: str = "127.0.0.1") -> Flask:
                     game.choose(move.object)
                 case _Save():
                     game.save()
+                case _Undo():
+                    game.undo()
+            game.turn += 1
             return jsonify(id=name, **game.view())
 
     @app.errorhandler(HTTPException)

@@ -6,14 +6,15 @@ import click
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Game
-from guesswhat.play.modes import Ask, BeTheOracle, InteractiveGame, Watch
+from guesswhat.play.modes import Ask, BeTheOracle, Board, InteractiveGame, Watch
 from guesswhat.play.project import TrainedProject
+from guesswhat.report.published import title
 
 _KEYS = {"y": "Yes", "n": "No", "a": "N/A"}
 
 
 def play_in_terminal(project: TrainedProject) -> None:
-    click.echo(f"The agent is {project.method}, trained on {project.data}.")
+    click.echo(f"The agent is {title(project.method)}, seed {project.seed}, trained on {project.data}.")
     while (
         mode := click.prompt("Mode", "oracle", type=click.Choice(["oracle", "watch", "ask", "quit"]))
     ) != "quit":
@@ -24,9 +25,13 @@ def play_in_terminal(project: TrainedProject) -> None:
         for board in game.boards:
             assert board.guess is not None
             verdict = "right" if board.guess == target else f"wrong, it was {_name(scene, target)}"
-            click.echo(f"{board.player} guessed {_name(scene, board.guess)}: {verdict}.")
+            click.echo(f"{_player(board)} guessed {_name(scene, board.guess)}: {verdict}.")
         if click.confirm(f"Save to {project.saved}?"):
             game.save()
+
+
+def _player(board: Board) -> str:
+    return board.player if board.seed is None else f"{board.title} (seed {board.seed})"
 
 
 def _name(scene: Game, index: int) -> str:
@@ -61,15 +66,20 @@ def _be_the_oracle(project: TrainedProject, scene: Game) -> InteractiveGame:
     return game
 
 
+def _pick_run(project: TrainedProject, usual: str) -> tuple[str, int]:
+    seeds = project.seeds[method := click.prompt("Method", usual, type=click.Choice(list(project.seeds)))]
+    if len(seeds) == 1:
+        return method, seeds[0]
+    return method, int(click.prompt("Seed", str(seeds[0]), type=click.Choice(list(map(str, seeds)))))
+
+
 def _watch(project: TrainedProject, scene: Game) -> InteractiveGame:
-    target, known = _pick(scene, "The target's number"), list(project.players)
-    methods = [click.prompt("Method", usual, type=click.Choice(known)) for usual in (known[0], known[-1])]
-    game = Watch(
-        project, scene, target, methods, click.prompt("Temperature", 0.0, type=click.FloatRange(0, 10))
-    )
+    target, known = _pick(scene, "The target's number"), list(project.seeds)
+    runs = [_pick_run(project, usual) for usual in (known[0], known[-1])]
+    game = Watch(project, scene, target, runs, click.prompt("Temperature", 0.0, type=click.FloatRange(0, 10)))
     for board in game.boards:
         click.echo(
-            "\n  ".join([board.player, *(f"{question} {answer}" for question, answer in board.dialogue)])
+            "\n  ".join([_player(board), *(f"{question} {answer}" for question, answer in board.dialogue)])
         )
     return game
 

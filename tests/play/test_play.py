@@ -1,33 +1,23 @@
-"""Playing with the warm project's agent: through the API, in a browser and in a terminal."""
+"""Playing with the warm project's agent: through the API and in a terminal."""
 
 import json
 import re
+import shutil
 import subprocess
-import threading
+import sys
 from http.client import HTTPConnection
 
 import pytest
 from click.testing import CliRunner
 
 from guesswhat.cli import main
-from guesswhat.data.sources.layouts import read_games, read_split
+from guesswhat.data.sources.layouts import layout_a, read_games, read_split
 from guesswhat.play import server
-from guesswhat.play.modes import Watch
+from guesswhat.play.modes import BeTheOracle, Watch
 from guesswhat.play.project import TrainedProject
+from tests.support.tiny import make_game
 
 pytestmark = pytest.mark.slow
-
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture
-def trained(project, tmp_path):
-    trained = TrainedProject(project.folder, tmp_path / "played.jsonl")
-    first = trained.scenes[0]
-    trained.scenes[0] = first._replace(
-        objects=[first.objects[0]._replace(category=MARKUP), *first.objects[1:]]
-    )
-    return trained
 
 
 @pytest.fixture
@@ -37,14 +27,22 @@ def client(trained):
 
 def test_watching_at_temperature_zero_shows_the_reported_game(project, trained):
     scenes = {scene.id: scene for scene in trained.scenes[1:9]}
-    assert {"supervised", "reinforce", "dynamic"} < set(trained.players)
-    for method in trained.players:
+    assert {"supervised", "reinforce", "dynamic"} < set(trained.seeds)
+    for method in trained.seeds:
         path = project.folder / f"data/evaluation/played/{method}-0.test.jsonl.gz"
         for game in (game for _, game in read_games(path) if game.id in scenes):
-            [board] = Watch(trained, scenes[game.id], game.target, [method], 0).boards
+            [board] = Watch(trained, scenes[game.id], game.target, [(method, None)], 0).boards
             assert board.dialogue == list(zip(game.questions, game.answers, strict=True))
             assert (board.guess == game.target) == (game.status == "success")
-    assert len({str(Watch(trained, trained.scenes[1], 0, ["dynamic"], 3).boards) for _ in range(5)}) > 1
+    assert (
+        len(
+            {
+                str(Watch(trained, trained.scenes[1], 0, [("dynamic", 0)], 3).boards[0].dialogue)
+                for _ in range(5)
+            }
+        )
+        > 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,6 +67,8 @@ def test_watching_at_temperature_zero_shows_the_reported_game(project, trained):
         ("/ID", {"json": {"move": "ask", "question": "a" * 5000}}, 413, "4096 bytes"),
         ("/ID", {"json": {"move": "ask", "question": "??"}}, 400, "no words"),
         ("/ID", {"json": {"move": "answer", "answer": "Yes"}}, 409, "waits for ask or choose"),
+        ("/ID", {"json": {"move": "undo"}}, 409, "no answer to take back"),
+        ("/ID", {"json": {"move": "choose", "object": 0, "turn": 1}}, 409, "already gone on"),
         ("/ID", {"json": {"move": "save"}}, 409, "not over"),
     ],
 )
@@ -80,95 +80,53 @@ def test_a_bad_request_gets_a_clear_refusal_and_the_game_goes_on(client, path, r
     assert (len(after["boards"][0]["dialogue"]), after["target"]) == (1, None)
 
 
-@pytest.fixture
-def tab(browser, trained):
-    """Opens tabs on one server. None may log an error, open a dialog or ask for anything elsewhere."""
-    running, context, faults = server.listen(trained, "127.0.0.1", 0), browser.new_context(), []
-    threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
-    home = f"http://127.0.0.1:{running.port}/"
-    for event in ("console", "weberror", "dialog"):
-        context.on(event, lambda what: faults.append(what))
-    context.on(
-        "request", lambda request: request.url.startswith((home, "data:")) or faults.append(request.url)
+def test_a_run_is_chosen_by_its_seed(client):
+    def watch(**wish):
+        return client.post("/api/games", json={"mode": "watch", "scene": 1} | wish).json
+
+    assert client.get("/api/arena").json["seeds"]["reinforce"] == [0, 7]
+    copy, original = watch(methods=["reinforce", "dynamic"], seeds=[7])["boards"]
+    assert (copy["seed"], copy["belief"]) == (7, original["belief"])
+    assert watch()["boards"][0]["belief"] != copy["belief"]
+    assert "no run with the seed 3; use one of 0, 7" in watch(seeds=[3])["error"]
+
+
+def test_the_first_seed_is_watched_though_another_is_exported(folder, tmp_path):
+    shutil.copytree(folder / "data", tmp_path / "data")
+    card = json.loads((path := tmp_path / "data/agent/agent.json").read_text())
+    path.write_text(json.dumps(card | {"seed": 7}))
+    trained = TrainedProject(tmp_path, tmp_path / "played.jsonl")
+    assert (BeTheOracle(trained, trained.scenes[0]).boards[0].seed, trained.seed_of("reinforce")) == (7, 0)
+
+
+def test_a_saved_game_can_be_played_again_from_its_seeds(trained):
+    Watch(trained, trained.scenes[1], 0, [("dynamic", 0)], 1.5).save()
+    line = json.loads(trained.saved.read_text())
+    again = trained.start(
+        trained.scenes[1], *(line[key] for key in ("questioner", "seed", "temperature", "sampling_seed"))
     )
-
-    def open_tab(mode):
-        page = context.new_page()
-        page.goto(home + "#0")
-        press(page, mode)
-        return page
-
-    yield open_tab
-    context.close()
-    running.shutdown()
-    assert faults == []
+    for turn in line["qas"]:
+        assert again.ask() == turn["question"]
+        again.listen(turn["answer"])
+    assert again.ask() is None
 
 
-def settle(page):
-    page.wait_for_selector("body[aria-busy=false]")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).first.click()
-    settle(page)
-
-
-def saved(trained):
-    return [game for _, game in read_split(trained.saved)]
-
-
-def test_being_the_oracle_in_two_tabs(tab, trained):
-    by_button, by_key = tab("Be the Oracle"), tab("Be the Oracle")
-    before = by_button.locator(".box span").all_inner_texts()
-    while playing := [page for page in (by_button, by_key) if page.locator("#answers").is_visible()]:
-        for page in playing:
-            press(page, "Yes") if page is by_button else page.keyboard.press("n")
-            settle(page)
-    beliefs = [page.locator(".box span").all_inner_texts() for page in (by_button, by_key)]
-    assert before != beliefs[0] != beliefs[1]
-    for page in (by_button, by_key):
-        assert page.locator(".box.guess").count() == 1
-        press(page, MARKUP)
-        assert page.inner_text("#prompt") == f"The target was {MARKUP} 1."
-        press(page, "Save to")
-    assert [(game.id, game.target, set(game.answers)) for game in saved(trained)] == [
-        (1, 0, {"Yes"}),
-        (2, 0, {"No"}),
+def test_servers_that_share_a_file_lose_no_game_and_save_none_twice(tmp_path):
+    code = (
+        "import sys, json, pathlib; from guesswhat.play.saved import add_games; input(); "
+        "[add_games(pathlib.Path(sys.argv[1]), [game]) for game in json.loads(sys.argv[2])]"
+    )
+    games = [layout_a(make_game(picture=number)) for number in range(60)]
+    commands = [
+        [sys.executable, "-c", code, tmp_path / "a.jsonl", json.dumps(own)]
+        for own in (games[:40], games[:19:-1])
     ]
-
-
-def test_watching_two_methods(tab, trained):
-    page = tab("Watch")
-    page.get_by_label("Second method").select_option("dynamic")
-    settle(page)
-    page.locator(".box").nth(1).click()
-    settle(page)
-    assert page.locator(".board h2").all_inner_texts() == ["reinforce", "dynamic"]
-    cold = page.locator("li").all_inner_texts()
-    page.get_by_label("Temperature").fill("3")
-    settle(page)
-    assert page.locator("li").all_inner_texts() != cold
-    assert page.locator(".box.guess").count() == page.locator(".box.target").count() == 2
-    page.wait_for_load_state("networkidle")
-    assert page.eval_on_selector("img", "image => image.naturalWidth") == 256
-    press(page, "Save to")
-    assert [game.target for game in saved(trained)] == [1, 1]
-
-
-def test_asking_keeps_typed_markup_as_text(tab, trained):
-    page, questions = tab("Ask"), [MARKUP, *["is it on the left?"] * 7]
-    for question in questions:
-        page.get_by_label("Your question").fill(question)
-        page.keyboard.press("Enter")
-        settle(page)
-    assert not page.locator("#asking").is_visible()
-    assert page.locator("li").first.inner_text().startswith(MARKUP)
-    assert (page.locator("img").count(), page.locator(".box.target").count()) == (1, 0)
-    press(page, MARKUP)
-    press(page, "Save to")
-    [game] = saved(trained)
-    assert (game.questions, game.status == "success") == (questions, game.target == 0)
-    assert page.inner_text(".result").endswith("right." if game.target == 0 else "wrong.")
+    servers = [subprocess.Popen(command, stdin=subprocess.PIPE) for command in commands]
+    for each in servers:
+        each.stdin.write(b"\n")
+        each.stdin.close()
+    assert [each.wait() for each in servers] == [0, 0]
+    assert sorted(game.picture.id for _, game in read_split(tmp_path / "a.jsonl")) == list(range(60))
 
 
 def test_the_terminal_plays_each_mode(project, tmp_path, monkeypatch):

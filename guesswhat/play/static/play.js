@@ -1,138 +1,128 @@
-// Each tab keeps its own game. Text from the data or the keyboard goes in through textContent alone.
-const $ = (selector, within = document) => within.querySelector(selector);
-const $$ = (selector) => [...document.querySelectorAll(selector)];
-let project, number, scene, game, target;
-let mode = "oracle";
-let queue = Promise.resolve();
+// What is shown changes all at once, and only to what the server has sent. Its `place` is kept in the tab's history:
+// the mode, the picture's number, the settings of Watch, and the game's id. So a reload, and Back, find the game again.
+import { $, $$ } from "./board.js";
+import { draw } from "./page.js";
+import { call, loadScene } from "./server.js";
 
-async function call(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`/api/${path}`, body && post);
-  const reply = await response.json();
-  if (!response.ok) throw new Error(reply.error);
-  return reply;
-}
+let project, shown;
+let pending = null; // the work that is waited for; `place` is where it leads, and a move has none
 
-// One request at a time, in the order of the clicks.
-function act(work) {
+// Later work takes the place of earlier work, whose reply is then dropped.
+async function act(place, work, isNewEntry = false) {
+  const mine = (pending = { place });
   document.body.ariaBusy = "true";
-  const mine = (queue = queue.then(work).then(
-    () => { $("#error").textContent = ""; draw(); },
-    (error) => { $("#error").textContent = error.message; },
-  ).then(() => { if (queue === mine) document.body.ariaBusy = "false"; }));
+  const { message = "", ...next } = await work().catch((error) => ({ message: error.message }));
+  if (pending !== mine) return;
+  if (next.place) {
+    const isAsked = next.game?.turn > shown?.game?.turn && next.game.boards[0].dialogue.at(-1)?.[0] === $("#asking input").value;
+    if (isAsked || next.place.id !== shown?.place.id) $("#asking").reset();
+    shown = next;
+  }
+  if (shown) {
+    history[next.place && isNewEntry ? "pushState" : "replaceState"](shown.place, "", `#${shown.place.number}`);
+    draw(project, shown, choose);
+  }
+  $("#error").textContent = message;
+  $("#retry").hidden = Boolean(shown);
+  pending = null;
+  document.body.ariaBusy = "false";
 }
 
-async function start() {
-  const methods = $$("select").map((select) => select.value);
-  const wish = mode === "watch" ? { target, methods, temperature: $("[type=range]").valueAsNumber } : {};
-  game = mode === "watch" && target === undefined ? null : await call("games", { mode, scene: number, ...wish });
+async function open(place) {
+  const { mode, number, target, methods, seeds, temperature } = place;
+  const scene = number === shown?.scene.number ? shown.scene : await loadScene(number);
+  let [game, message] = [null, ""];
+  if (place.id) {
+    game = await call(`games/${place.id}`).catch((error) => { if (error.status !== 404) throw error; });
+    if (!game) message = "The server no longer has that game, so this is a new one.";
+  }
+  if (!game && mode !== "watch") game = await call("games", { mode, scene: number });
+  else if (!game && target !== null) game = await call("games", { mode, scene: number, target, methods, seeds, temperature });
+  return { place: { ...place, id: game?.id }, scene, game, message };
 }
 
-async function show(wanted) {
-  scene = await call(`scenes/${wanted}`);
-  [number, target] = [wanted, undefined];
-  history.replaceState(null, "", `#${number}`);
-  await start();
+function go(changes, isNewEntry = false) {
+  if (!shown || (pending && !pending.place)) return;
+  const place = { ...(pending ?? shown).place, id: undefined, ...changes };
+  act(place, () => open(place), isNewEntry);
 }
 
-async function move(body) {
-  if (body.move === "save" || game?.moves.includes(body.move)) game = await call(`games/${game.id}`, body);
+// `turn` makes the server refuse a move on a game that has gone on meanwhile. A move whose reply was lost may have
+// been made, so after any failure the game is fetched again.
+function move(body) {
+  if (pending) return;
+  const { game, place } = shown;
+  act(null, async () => {
+    try {
+      return { ...shown, game: await call(`games/${game.id}`, { ...body, turn: game.turn }) };
+    } catch (error) {
+      const now = await open(place).catch(() => { throw error; });
+      const wasMade = !error.status && now.game.turn > game.turn;
+      return { ...now, message: now.message || (wasMade ? "" : error.message) };
+    }
+  });
 }
 
 function choose(index) {
-  act(() => {
-    if (mode !== "watch") return move({ move: "choose", object: index });
-    target = index;
-    return start();
+  if (shown.place.mode !== "watch") move({ move: "choose", object: index });
+  else if (!pending || pending.place?.number === shown.place.number) go({ target: index });
+}
+
+function otherScene() {
+  const [count, now] = [project.scenes, shown?.place.number ?? 0];
+  return (now + 1 + Math.floor(Math.random() * (count - 1))) % count;
+}
+
+// Show what the address and the history's entry name.
+function follow() {
+  const [kept, address] = [history.state, location.hash.slice(1)];
+  act(null, async () => {
+    project ??= await call("arena");
+    const isKnown = /^\d+$/.test(address) && Number(address) < project.scenes;
+    const complaint = address && !isKnown ? `There is no picture ${address}. Use #0 to #${project.scenes - 1}.` : "";
+    if (complaint && shown) throw new Error(complaint);
+    const number = isKnown ? Number(address) : otherScene();
+    if (kept?.number === number && kept.methods.every((name, side) => project.seeds[name]?.includes(kept.seeds[side]))) return open(kept);
+    const methods = [0, 1].map((side) => project.methods[Math.min(side, project.methods.length - 1)]);
+    const usual = { mode: "oracle", methods, seeds: methods.map((name) => project.seeds[name][0]), temperature: 0 };
+    const next = await open({ ...(shown?.place ?? usual), number, target: null, id: undefined });
+    return { ...next, message: complaint };
   });
 }
 
-function element(tag, text, parent) {
-  const made = parent.appendChild(document.createElement(tag));
-  made.textContent = text;
-  return made;
+for (const button of $$("[data-mode]")) {
+  const { mode } = button.dataset;
+  button.onclick = () => {
+    if (mode !== shown?.place.mode) go({ mode, target: null }, true);
+    else if (pending?.place && pending.place.mode !== mode) go(shown.place);
+  };
 }
-
-const name = (index) => `${scene.objects[index].category} ${index + 1}`;
-
-function prompt() {
-  if (mode === "watch") return "Pick a target, and watch two methods look for it. At temperature 0 they play as in the report.";
-  const [board] = game.boards;
-  if (!game.moves.length) return `The target was ${name(game.target)}.`;
-  if (mode === "oracle" && !board.question) return `It guesses ${name(board.guess)}. Which object was yours?`;
-  if (mode === "oracle") return `${board.dialogue.length ? "" : "Pick an object in secret. "}The agent asks: ${board.question}`;
-  const unknown = board.unknown_words.length ? `The Oracle does not know: ${board.unknown_words.join(", ")}. ` : "";
-  return unknown + (game.moves.includes("ask") ? "Ask about the secret object, and pick it when you know." : "Now pick an object.");
-}
-
-function drawBoard(board) {
-  const node = $("template").content.firstElementChild.cloneNode(true);
-  const [width, height] = scene.size;
-  const choosing = mode === "watch" || game.moves.includes("choose");
-  node.classList.toggle("choosing", choosing);
-  $("img", node).src = `/api/scenes/${number}/picture`;
-  $("img", node).style.setProperty("--shape", width / height);
-  scene.objects.forEach(({ box: [x, y, w, h] }, index) => {
-    const share = board.belief ? `${Math.round(100 * board.belief[index])}%` : "";
-    const box = element("div", "", $(".scene", node));
-    box.className = "box";
-    box.classList.toggle("guess", index === board.guess);
-    box.classList.toggle("target", index === game?.target);
-    Object.assign(box.style, {
-      left: `${100 * x / width}%`, top: `${100 * y / height}%`, width: `${100 * w / width}%`, height: `${100 * h / height}%`,
-      zIndex: Math.round(1000 * (2 - w * h / width / height)), // small boxes on top, where they can be clicked
-    });
-    box.style.setProperty("--belief", board.belief?.[index] ?? 0);
-    element("span", share ? `${index + 1}: ${share}` : index + 1, box);
-    const button = element("button", name(index), $(".objects", node));
-    button.disabled = !choosing;
-    if (choosing) box.onclick = button.onclick = () => choose(index);
-  });
-  $("h2", node).textContent = board.player;
-  for (const [question, answer] of board.dialogue) element("b", answer, element("li", `${question} `, $("ol", node)));
-  if (game && !game.moves.length) {
-    $(".result", node).textContent = `Guessed ${name(board.guess)}: ${board.guess === game.target ? "right" : "wrong"}.`;
-  }
-  return node;
-}
-
-function draw() {
-  for (const button of $$("[data-mode]")) button.ariaPressed = button.dataset.mode === mode;
-  $("#prompt").textContent = prompt();
-  $("#answers").hidden = !game?.moves.includes("answer");
-  $("#asking").hidden = !game?.moves.includes("ask");
-  $("#watching").hidden = mode !== "watch";
-  $("#save").hidden = !game || game.moves.length > 0;
-  $("#save").disabled = game?.saved;
-  $("#save").textContent = `${game?.saved ? "Saved" : "Save"} to ${project.file}`;
-  $("main").replaceChildren(...(game?.boards ?? [{ player: "", dialogue: [] }]).map(drawBoard));
-}
-
-const anyScene = () => Math.floor(Math.random() * project.scenes);
-for (const button of $$("[data-mode]")) button.onclick = () => act(() => { mode = button.dataset.mode; return start(); });
-for (const button of $$("[data-answer]")) button.onclick = () => act(() => move({ move: "answer", answer: button.dataset.answer }));
-$("#next").onclick = () => act(() => show(anyScene()));
-$("#save").onclick = () => act(() => move({ move: "save" }));
-$("#watching").onchange = () => act(start);
-$("[type=range]").oninput = (event) => { $("output").textContent = event.target.value; };
+for (const button of $$("[data-answer]")) button.onclick = () => move({ move: "answer", answer: button.dataset.answer });
+$("#next").onclick = () => shown && go({ number: otherScene(), target: null }, true);
+$("#undo").onclick = () => move({ move: "undo" });
+$("#save").onclick = () => shown.game.saved || move({ move: "save" });
+$("#retry").onclick = follow;
+$("#temperature").oninput = (event) => { $("output").textContent = event.target.value; };
+$("#watching").onchange = () => {
+  const runs = $$(".run").map((run) => $$("select", run).map((select) => select.value));
+  const seeds = runs.map(([name, seed], side) => (name === shown.place.methods[side] ? Number(seed) : project.seeds[name][0]));
+  go({ methods: runs.map(([name]) => name), seeds, temperature: $("#temperature").valueAsNumber });
+};
 $("#asking").onsubmit = (event) => {
   event.preventDefault();
-  const question = $("#asking input").value;
-  event.target.reset();
-  act(() => move({ move: "ask", question }));
+  move({ move: "ask", question: $("#asking input").value });
 };
 document.onkeydown = (event) => {
-  if ($("#answers").hidden || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  $$("[data-key]").find((button) => button.dataset.key === event.key.toLowerCase())?.click();
+  if (event.repeat && event.key === "Enter") event.preventDefault(); // a held key would click again and again
+  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  $$("[data-key]").find((button) => button.dataset.key === event.key?.toLowerCase() && !button.closest("[hidden]"))?.click();
 };
-
-act(async () => {
-  project = await call("arena");
-  $("footer").textContent = `The agents were trained on ${project.data}. A box's shade is the Guesser's belief.`;
-  $$("select").forEach((select, place) => {
-    for (const method of project.methods) element("option", method, select);
-    select.selectedIndex = Math.min(place, project.methods.length - 1);
-  });
-  const linked = Number.parseInt(location.hash.slice(1));
-  await show(linked >= 0 && linked < project.scenes ? linked : anyScene());
-});
+// The second click of a double click would land on a question that has not been read yet.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button, .box")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
+addEventListener("popstate", follow); // a change of the address fires it too
+addEventListener("pageshow", (event) => event.persisted && follow());
+follow();

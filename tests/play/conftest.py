@@ -1,0 +1,29 @@
+import shutil
+
+import pytest
+
+from guesswhat.play.project import TrainedProject
+from guesswhat.storage.formats import read_json, write_json
+from tests.support.playing import MARKUP
+
+
+@pytest.fixture(scope="session")
+def folder(warm, tmp_path_factory):
+    """The warm project, in which the run of `dynamic` is also REINFORCE's seed 7."""
+    folder = tmp_path_factory.mktemp("play")
+    shutil.copytree(warm.folder / "data", folder / "data")
+    shutil.copytree(folder / "data/runs/dynamic/0", folder / "data/runs/reinforce/7")
+    scores = read_json(path := folder / "data/evaluation/scores.json", "scores")
+    scores["runs"].append(scores["runs"][-1] | {"method": "reinforce", "seed": 7})
+    write_json(path, "scores", scores)
+    return folder
+
+
+@pytest.fixture
+def trained(folder, tmp_path):
+    trained = TrainedProject(folder, tmp_path / "played.jsonl")
+    first = trained.scenes[0]
+    trained.scenes[0] = first._replace(
+        objects=[first.objects[0]._replace(category=MARKUP), *first.objects[1:]]
+    )
+    return trained

@@ -1,0 +1,305 @@
+"""The page in Chromium. What it shows must always be the game that the server holds."""
+
+import json
+import threading
+
+import pytest
+
+from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.sources.layouts import read_split
+from guesswhat.play import server
+from tests.support.exports import scenes_of
+from tests.support.playing import MARKUP, PHONE, Tab
+
+pytestmark = pytest.mark.slow
+
+MOVE, NEW_GAME = "/api/games/.", "/api/games$"
+
+
+@pytest.fixture
+def running(trained):
+    running = server.listen(trained, "127.0.0.1", 0)
+    threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+    yield running
+    running.shutdown()
+
+
+@pytest.fixture
+def open_tab(browser, running):
+    """No tab may throw, open a dialog or ask for anything elsewhere. Only a failed request may be logged."""
+    context, faults, home = browser.new_context(), [], f"http://127.0.0.1:{running.port}/"
+    context.set_default_timeout(10_000)
+    for event in ("weberror", "dialog"):
+        context.on(event, lambda what: faults.append(what))
+    context.on("console", lambda line: line.text.startswith("Failed to load") or faults.append(line.text))
+    context.on(
+        "request", lambda request: request.url.startswith((home, "data:")) or faults.append(request.url)
+    )
+
+    def open_tab(mode="Be the Oracle", window=None):
+        tab = Tab(context.new_page(), home)
+        if window:
+            tab.set_viewport_size(window)
+        tab.goto(home + "#0")
+        tab.settle()
+        tab.press(mode)
+        return tab
+
+    yield open_tab
+    context.close()
+    assert faults == []
+
+
+def saved(trained):
+    return [game for _, game in read_split(trained.saved)]
+
+
+def answers(tab):
+    shown = tab.texts("li b")
+    assert shown == [answer for _, answer in tab.held()["boards"][0]["dialogue"]]
+    return shown
+
+
+def test_being_the_oracle_in_two_tabs(open_tab, trained):
+    by_button, by_key = open_tab(), open_tab()
+    before = by_button.texts(".objects small")
+    while playing := [tab for tab in (by_button, by_key) if tab.locator("#answers").is_visible()]:
+        for tab in playing:
+            tab.press("Yes") if tab is by_button else tab.keyboard.press("n")
+            tab.settle()
+    assert before != by_button.texts(".objects small") != by_key.texts(".objects small")
+    for tab in (by_button, by_key):
+        assert tab.locator("main .box.guess").count() == 1
+        tab.press(MARKUP)
+        assert tab.inner_text("#prompt").startswith(f"The target was {MARKUP} 1. REINFORCE, seed 0, guessed")
+        tab.press("Save to")
+        assert not tab.locator("#undo").is_visible()
+    assert [(g.id, g.target, set(g.answers)) for g in saved(trained)] == [(1, 0, {"Yes"}), (2, 0, {"No"})]
+
+
+def test_watching_two_runs(open_tab, trained):
+    tab = open_tab("Watch")
+    tab.set("Second method", "dynamic")
+    tab.locator("main .box").nth(1).click()
+    tab.settle()
+    assert tab.texts(".board h2") == ["REINFORCE, seed 0", "Dynamic-TPG, seed 0"]
+    tab.set("First seed", "7")
+    assert tab.texts(".board h2")[0] == "REINFORCE, seed 7"
+    first, second = cold = tab.texts(".talk ol")
+    assert first == second
+    for _ in range(2):
+        tab.locator(".objects button").nth(1).click()
+        tab.settle()
+        tab.press("Save to")
+    tab.set("Temperature", "3")
+    assert tab.texts(".talk ol") != cold
+    assert tab.locator("main .box.guess").count() == tab.locator("main .box.target").count() == 2
+    assert tab.eval_on_selector("img", "image => image.naturalWidth") == 256
+    tab.press("Save to")
+    lines = list(map(json.loads, trained.saved.read_text().splitlines()))
+    assert [(line["seed"], line["temperature"]) for line in lines] == [(7, 0), (0, 0), (7, 3), (0, 3)]
+    tab.set("First method", "single")
+    assert (tab.get_by_label("First seed").input_value(), tab.inner_text("#error")) == ("0", "")
+
+
+def test_asking_tells_its_limit_and_keeps_typed_markup_as_text(open_tab, trained):
+    tab, questions = open_tab("Ask"), [MARKUP, *["is it on the left?"] * 7]
+    assert "Like the agent, you have 8 questions" in tab.inner_text("#prompt")
+    for question in questions:
+        tab.ask(question)
+    assert not tab.locator("#asking").is_visible()
+    assert "the last of your 8 questions" in tab.inner_text("#prompt")
+    assert tab.texts("li")[0].startswith(MARKUP)
+    assert (tab.locator("img").count(), tab.locator("main .box.target").count()) == (1, 0)
+    tab.press(MARKUP, "Save to")
+    [game] = saved(trained)
+    assert (game.questions, game.status == "success") == (questions, game.target == 0)
+    assert tab.inner_text(".result").endswith("right." if game.target == 0 else "wrong.")
+
+
+@pytest.mark.parametrize("window", [None, PHONE], ids=["desk", "phone"])
+def test_no_question_is_answered_unseen_and_an_answer_can_be_taken_back(open_tab, window):
+    tab = open_tab(window=window)
+    tab.button("Yes").click()
+    tab.settle()  # the server is quicker than the second click
+    box = tab.button("Yes").bounding_box()
+    tab.mouse.move(box["x"] + 9, box["y"] + 9)
+    tab.mouse.down(click_count=2)
+    tab.mouse.up(click_count=2)
+    tab.settle()
+    assert answers(tab) == ["Yes"]
+
+    before, release = tab.shown(), tab.hold(MOVE)
+    tab.button("No").click()
+    tab.button("Yes").click()
+    tab.keyboard.press("a")
+    assert tab.locator("#pending").is_visible()
+    release()
+    assert (answers(tab), tab.locator("#pending").is_visible()) == (["Yes", "No"], False)
+    tab.press("Undo")
+    assert (answers(tab), tab.shown()) == (["Yes"], before)
+
+
+@pytest.mark.parametrize(
+    ("button", "path", "how"),
+    [
+        ("Ask", NEW_GAME, "refused"),
+        ("New picture", NEW_GAME, "500"),
+        ("New picture", r"/scenes/\d+$", "refused"),
+        ("New picture", "/picture$", "500"),
+    ],
+)
+def test_a_failed_change_leaves_the_game_as_it_was(open_tab, button, path, how):
+    tab = open_tab()
+    tab.press("Yes")
+    before = tab.shown()
+    tab.fail(path, how)
+    tab.press(button)
+    assert tab.shown() == before
+    assert tab.inner_text("#error").startswith(("The server", "Picture"))
+    tab.press("No")
+    assert (answers(tab), tab.inner_text("#error")) == (["Yes", "No"], "")
+
+
+def test_a_late_reply_does_not_replace_a_later_game(open_tab):
+    tab = open_tab()
+    release = tab.hold(NEW_GAME)
+    with tab.expect_request("**/api/games"):
+        tab.button("Ask").click()
+    tab.press("Watch")
+    before = tab.shown()
+    release()
+    assert (tab.shown(), tab.texts("[aria-pressed=true]")) == (before, ["Watch"])
+
+
+def test_a_move_whose_reply_is_lost_is_made_once(open_tab):
+    tab = open_tab()
+    tab.fail(MOVE, "lost")
+    tab.press("Yes")
+    assert (answers(tab), tab.inner_text("#error")) == (["Yes"], "")
+    tab.fail(MOVE, "lost", times=2)  # then the page cannot learn that the move was made
+    tab.press("No", "No")
+    assert answers(tab) == ["Yes", "No"]
+    assert "had already gone on" in tab.inner_text("#error")
+
+
+def test_a_typed_question_outlives_a_failure_but_not_its_game(open_tab):
+    tab = open_tab("Ask")
+    typed = tab.get_by_label("Your question")
+    tab.fail(MOVE)
+    tab.ask("is it big?")
+    assert (typed.input_value(), answers(tab)) == ("is it big?", [])
+    tab.press("Send")
+    assert (typed.input_value(), len(answers(tab))) == ("", 1)
+    typed.fill("is it")
+    tab.press("New picture")
+    assert (typed.input_value(), answers(tab)) == ("", [])
+
+
+def test_a_reload_the_same_mode_and_back_keep_the_game(open_tab):
+    tab = open_tab()
+    tab.press("Yes", "No")
+    before = tab.shown()
+    tab.press("Be the Oracle")
+    assert tab.shown() == before
+    tab.reload()
+    tab.settle()
+    assert tab.shown() == before
+    tab.press("New picture")
+    assert tab.shown()[:2] != before[:2]
+    tab.go_back()
+    tab.settle()
+    assert (tab.shown(), answers(tab)) == (before, ["Yes", "No"])
+
+
+def test_after_back_or_a_failure_the_slider_its_label_and_the_game_agree(open_tab):
+    tab = open_tab("Watch")
+    tab.press(MARKUP)
+    tab.set("Temperature", "3")
+    before = tab.shown()
+    tab.goto(tab.home + "static/play.css")
+    tab.go_back()
+    tab.settle()
+    for _ in range(2):
+        assert (tab.get_by_label("Temperature").input_value(), tab.inner_text("output")) == ("3", "3")
+        assert (tab.shown(), tab.held()["boards"][0]["temperature"]) == (before, 3)
+        tab.fail(NEW_GAME)
+        tab.set("Temperature", "1")
+
+
+def test_the_address_names_the_picture(open_tab):
+    tab = open_tab("Ask")
+    for address in ("#5", "#99999", "#five"):
+        tab.goto(tab.home + address)
+        tab.settle()
+        assert tab.shown()[:2] == (tab.home + "#5", [tab.home + "api/scenes/5/picture"])
+        assert ("There is no picture" in tab.inner_text("#error")) == (address != "#5")
+    assert tab.texts("[aria-pressed=true]") == ["Ask"]
+
+
+def test_a_restarted_server_gives_a_new_game_and_says_so(open_tab, running, trained):
+    tab = open_tab()
+    tab.press("Yes")
+    running.app = server.create_app(trained)
+    tab.press("No")
+    assert (answers(tab), "no longer has that game" in tab.inner_text("#error")) == ([], True)
+    tab.fail("/arena")
+    tab.reload()
+    tab.press("Try again", "Yes")
+    assert answers(tab) == ["Yes"]
+
+
+@pytest.mark.parametrize("mode", ["Watch", "Ask"])
+def test_choosing_by_keyboard_keeps_the_focus(open_tab, mode):
+    tab = open_tab(mode)
+    tab.locator(".objects button").nth(2).focus()
+    tab.keyboard.press("Enter")
+    tab.settle()
+    assert tab.held()["moves"] == []
+    assert tab.locator(".objects button").nth(2).evaluate("button => button === document.activeElement")
+
+
+def test_on_a_phone_long_words_wrap_and_the_result_is_in_view(open_tab, trained):
+    scene = trained.scenes[0]
+    trained.scenes[0] = scene._replace(objects=[o._replace(category="w" * 60) for o in scene.objects])
+    tab = open_tab("Ask", PHONE)
+    tab.ask("m" * 300)
+    assert not tab.overflows()
+    tab.press("Watch", "w" * 60)
+    tab.locator(".objects button").last.click()
+    tab.settle()
+    assert tab.evaluate("scrollY") > PHONE["height"] / 2
+    assert (tab.sees("#prompt"), tab.inner_text("#prompt").count("guessed"), tab.overflows()) == (
+        True,
+        2,
+        False,
+    )
+    assert all(word in tab.inner_text("#legend") for word in ("guess", "target", "likelier"))
+
+
+HIDDEN_SHARES = """() => {
+  const [boxes, labels] = ["main .box", ".label"].map((selector) =>
+    [...document.querySelectorAll(selector)].map((each) => each.getBoundingClientRect()));
+  const shared = (a, b, low, high) => Math.max(0, Math.min(a[high], b[high]) - Math.max(a[low], b[low]));
+  const covered = (box) =>
+    labels.reduce((sum, l) => sum + shared(box, l, "left", "right") * shared(box, l, "top", "bottom"), 0);
+  return boxes.map((box) => covered(box) / box.width / box.height);
+}"""
+
+
+def test_the_numbers_leave_the_objects_of_crowded_photos_in_sight(open_tab, trained, real_data):
+    crowded = [scene for scene in scenes_of(real_data / "coco").scenes if len(scene.objects) >= 15][:8]
+    trained._pictures, shares = PictureFolder(real_data / "coco"), []
+    for number, (picture, objects) in enumerate(crowded):
+        own = trained.scenes[number]
+        trained.scenes[number] = own._replace(picture=picture._replace(id=own.picture.id), objects=objects)
+    tab = open_tab(window=PHONE)
+    for number in range(len(crowded)):
+        tab.goto(f"{tab.home}#{number}")
+        tab.settle()
+        shares += tab.evaluate(HIDDEN_SHARES)
+    assert len(shares) == sum(len(scene.objects) for scene in crowded)
+    assert sum(shares) / len(shares) < 0.1
+    assert max(shares) < 0.5
+    tab.get_by_label("Show numbers").uncheck()
+    assert not tab.locator(".label").first.is_visible()
