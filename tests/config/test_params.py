@@ -85,6 +85,7 @@ def refusal():
         ("sedes", [1], "(did you mean seeds?)"),
     ],
 )
+@pytest.mark.slow
 def test_check_names_the_key_and_what_it_allows(params, key, value, message):
     set_params(params, {key: value})
     assert re.search(f": {re.escape(key)}.*{re.escape(message)}", refusal())
@@ -137,6 +138,7 @@ def test_every_setting_has_a_comment():
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_a_preset_is_valid_keeps_the_comments_and_can_be_undone(params, name):
     before, comments = load_params(), re.findall("#.*", params.read_text())
     preset(name)

@@ -111,6 +111,7 @@ def checked(plugins):
         ({"schedule": ANNEAL, "importance_weight": True, "tempered_gradient": True}, "the same bias"),
     ],
 )
+@pytest.mark.slow
 def test_check_names_a_wrong_import_or_argument(checked, entry, message):
     result = checked({"methods.mine": entry})
     assert (result.exit_code, "params.yaml: methods.mine." in result.output) == (1, True)

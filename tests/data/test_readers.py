@@ -120,6 +120,7 @@ def test_any_spelling_of_instances_gives_the_same_scenes(tmp_path):
         assert scenes(disguise(instances(rng.choice([(0, 1, 2), (1203, 5, 91)])), rng), rng) == clean, seed
 
 
+@pytest.mark.slow
 def test_any_damage_gives_a_summary_or_a_message_that_names_the_file(tmp_path):
     odd = [
         b"null",

@@ -214,6 +214,7 @@ def test_both_directions_draw_at_the_methods_temperature():
     assert not torch.equal(log_probs(0, tau=1), log_probs(1, tau=1))
 
 
+@pytest.mark.slow
 def test_the_checkpoint_is_picked_with_no_leak_and_the_second_pass_follows():
     texts = ["is it a cat?", "is it a dog?", "left dog it?", "a left cat is it?"]
     games = as_tensors([make_game(dialogue=[(text, "No")]) for text in texts])

@@ -116,6 +116,7 @@ def test_the_report_is_written_from_stored_results(unpack):
 
 
 @pytest.mark.parametrize("preset", NAMES)
+@pytest.mark.slow
 def test_the_older_keys_of_params_mean_what_the_new_ones_do(unpack, preset):
     unpack("31a1c8c")
     new = Path(shutil.copy(ROOT / "params.yaml", "new.yaml"))

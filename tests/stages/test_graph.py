@@ -40,6 +40,7 @@ def stages_that_depend_on(file):
 
 
 @pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.slow
 def test_a_stage_depends_on_every_module_that_it_imports_and_on_no_unused_folder(stage):
     imported = source_files(f"stages/{stage}.py")
     assert [file for file in imported if stage not in stages_that_depend_on(file)] == []

@@ -114,6 +114,7 @@ def trained_and_reloaded(players, method, settings, folder):
 
 
 @pytest.mark.parametrize("decoder", ["left-to-right", "right-to-left", "bidirectional"])
+@pytest.mark.slow
 def test_no_question_comes_twice_wherever_the_saved_model_plays(tmp_path, decoder):
     players, batch = make_players(seed=3, decoder=decoder), make_batch(40)
     free = new_engine(players, RULES).play(batch)

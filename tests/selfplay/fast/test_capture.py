@@ -71,6 +71,7 @@ def make_learner(method, device="cpu", cuda_graph=True, optimizer="sgd"):
 
 
 @pytest.mark.parametrize("method", PAPER_METHODS)
+@pytest.mark.slow
 def test_the_fixed_form_never_waits_for_the_host_and_the_compact_one_does(method):
     waits = {}
     for fixed in (True, False):
@@ -115,6 +116,7 @@ TRIALS = [{}, {"method": SingleSettings(guesser="belief"), "optimizer": "adam"}]
 
 
 @pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus"])
+@pytest.mark.slow
 def test_the_trial_passes_a_faithful_graph(kind):
     assert compare(make_trial(**kind), lambda generator: TracedGraph()) is None
 
@@ -129,6 +131,7 @@ def test_the_trial_passes_on_a_real_gpu(kind):
     ("lost", "message"),
     [("_fused_sgd", "changed QGen"), ("aten.rand.", "a replayed step"), ("index_add_", "changed")],
 )
+@pytest.mark.slow
 def test_the_trial_refuses_a_graph_that_loses_an_operator(lost, message):
     class Lossy(TracedGraph):
         def replay(self):
@@ -151,6 +154,7 @@ def test_an_error_in_the_child_is_told():
         ("pass", "each step is replayed"),
     ],
 )
+@pytest.mark.slow
 def test_auto_captures_only_after_a_trial_that_passed(monkeypatch, caplog, code, message):
     monkeypatch.setattr(capture_trial, "CHILD", (sys.executable, "-c", code))
     monkeypatch.setattr(capture_trial, "TIMEOUT", 0.2 if "sleep" in code else 60)

@@ -91,6 +91,7 @@ def players_for(method):
 @pytest.mark.parametrize(
     ("method", "cuda_graph"), [*((method, "auto") for method in EVERY), ("reinforce", False)]
 )
+@pytest.mark.slow
 def test_an_rl_step_never_waits(gpu, method, cuda_graph):
     settings = RLSettings(
         batch_size=4, optimizer="adam" if method == "plus" else "sgd", cuda_graph=cuda_graph
@@ -105,6 +106,7 @@ def test_an_rl_step_never_waits(gpu, method, cuda_graph):
 
 
 @pytest.mark.parametrize("correction", ["importance_weight", "tempered_gradient"])
+@pytest.mark.slow
 def test_a_step_with_the_rivals_that_can_be_captured_never_waits(gpu, correction):
     method = ParallelSettings(baseline="group", plays=2, entropy_bonus=0.1, **{correction: True})
     learner, batch = Learner(players_for(""), method, RULES, RLSettings(batch_size=2), 0), make_batch(2, CUDA)
@@ -113,6 +115,7 @@ def test_a_step_with_the_rivals_that_can_be_captured_never_waits(gpu, correction
     assert (gpu.waits, method.can_be_captured) == ([], True)
 
 
+@pytest.mark.slow
 def test_validation_never_waits_and_plays_the_cpus_games(gpu):
     expected = new_engine(make_players(seed=3), RULES).play(make_batch(7))
     engine, batch = new_engine(make_players(seed=3).to(CUDA), RULES, games=4), make_batch(7, CUDA)
