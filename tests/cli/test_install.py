@@ -49,6 +49,7 @@ def installed(what, folder):
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_stale(repository, tmp_path):
     repository.run("python", "-m", "pip", "wheel", "--no-deps", "--wheel-dir", str(tmp_path), ".")
     [wheel] = tmp_path.glob("*.whl")
