@@ -97,6 +97,8 @@ class InteractiveGame:
     def save(self) -> None:
         if self.moves or self._target is None:
             raise OutOfTurn("save is out of turn: the game is not over")
+        if self.saved:
+            return
         games = []
         for board in self.boards:
             assert board.guess is not None
@@ -109,8 +111,7 @@ class InteractiveGame:
             who = {"questioner": board.player, "answerer": self.answerer}
             how = {key: getattr(board, key) for key in ("seed", "temperature", "sampling_seed")}
             games.append(layout_a(game) | {"guess_object_id": game.objects[board.guess].id} | who | how)
-        if not self.saved:
-            add_games(self.project.saved, games)
+        add_games(self.project.saved, games)
         self.saved = True
 
 
@@ -170,10 +171,8 @@ class Watch(InteractiveGame):
         super().__init__(project, scene)
         self._target = self._object(target)
         for method, wish in runs:
-            seed, sampling_seed = (
-                project.seed_of(method, wish),
-                random.getrandbits(31) if temperature else None,
-            )
+            seed = project.seed_of(method, wish)
+            sampling_seed = random.getrandbits(31) if temperature else None
             self.boards.append(board := Board(method, seed, float(temperature), sampling_seed))
             conversation = project.start(scene, method, seed, temperature, sampling_seed)
             while question := conversation.ask():

@@ -83,10 +83,8 @@ class TrainedProject:
     ) -> Conversation:
         (players, decoding), agent = self._run(method, seed), self._agent
         objects = as_objects(candidates(scene), scene.picture.size, self.vocabulary)
-        features, rules = (
-            self._features.of(torch.tensor([scene.picture.id])),
-            replace(agent._rules, decoding=decoding),
-        )
+        features = self._features.of(torch.tensor([scene.picture.id]))
+        rules = replace(agent._rules, decoding=decoding)
         return Conversation(
             players, self.vocabulary, rules, agent._search, (features, objects), temperature, sampling_seed
         )
