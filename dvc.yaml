@@ -10,7 +10,8 @@ stages:
            guesswhat/runtime]
     params:
       - params.yaml:
-    outs: [data/checked.txt, data/settings/guesser.json, data/settings/qgen.json, data/plugins]
+    outs: [data/checked.txt, data/settings/oracle.json, data/settings/guesser.json, data/settings/qgen.json,
+           data/settings/replicate.json, data/plugins]
 
   inputs:
     desc: Fingerprint the user's own files.
@@ -52,7 +53,7 @@ stages:
   oracle:
     desc: Pretrain the Oracle.
     cmd: python -m stages.oracle
-    deps: [data/games,
+    deps: [data/games, data/settings/oracle.json,
            stages/oracle.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/runtime, guesswhat/data/games, guesswhat/models/common, guesswhat/models/oracle.py,
            guesswhat/selfplay/fast/lstm, guesswhat/training/best.py, guesswhat/training/pretraining]
@@ -104,6 +105,22 @@ stages:
              qgen.batch_size, qgen.epochs, qgen.patience, qgen.seed]
     outs: [data/models/qgen, data/timings/qgen.json]
 
+  replicate:
+    desc: Pretrain a further seed's own Oracle, Guessers and QGen, if `rl.pretraining` is `own`.
+    matrix:
+      seed: ${seeds}
+    cmd: python -m stages.replicate ${item.seed}
+    deps: [data/games, data/features.safetensors, data/settings/replicate.json, data/settings/oracle.json,
+           data/settings/guesser.json, data/settings/qgen.json, data/plugins/guesser.json, data/plugins/qgen.json,
+           stages/replicate.py, stages/common, guesswhat/config, guesswhat/storage,
+           guesswhat/runtime, guesswhat/data/games, guesswhat/models, guesswhat/selfplay/fast/lstm,
+           guesswhat/training/best.py, guesswhat/training/pretraining]
+    params: [oracle, guesser.object_size, guesser.hops, guesser.word_size, guesser.hidden_size, guesser.dropout,
+             guesser.lr, guesser.lr_decay, guesser.lr_min, guesser.batch_size, guesser.epochs, guesser.patience,
+             guesser.seed, qgen.decoder, qgen.word_size, qgen.hidden_size, qgen.dropout, qgen.lr, qgen.lr_decay,
+             qgen.lr_min, qgen.batch_size, qgen.epochs, qgen.patience, qgen.seed]
+    outs: ["data/replicates/${item.seed}", "data/timings/replicate-${item.seed}.json"]
+
   rl:
     desc: Train QGen and the Guesser by self-play.
     matrix:
@@ -111,7 +128,7 @@ stages:
       seed: ${seeds}
     cmd: python -m stages.rl ${item.method} ${item.seed}
     deps: [data/games, data/features.safetensors, data/models/oracle, data/models/guesser, data/models/belief,
-           data/models/qgen, "data/plugins/rl-${item.method}.json",
+           data/models/qgen, "data/replicates/${item.seed}", "data/plugins/rl-${item.method}.json",
            stages/rl.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/runtime, guesswhat/data/games, guesswhat/data/provenance, guesswhat/models, guesswhat/selfplay,
            guesswhat/tempering.py, guesswhat/training/best.py, guesswhat/training/rl]
@@ -122,7 +139,8 @@ stages:
     desc: Play the validation and test games with each agent that is new, and gather all the scores.
     cmd: python -m stages.evaluate
     deps: [data/games, data/features.safetensors, data/models/oracle, data/models/guesser, data/models/qgen,
-           data/models/other_oracle, data/runs, data/plugins/guesser.json, data/plugins/qgen.json,
+           data/models/other_oracle, data/replicates, data/runs, data/settings/replicate.json,
+           data/plugins/guesser.json, data/plugins/qgen.json,
            stages/evaluate.py, stages/score.py, stages/common, guesswhat/config, guesswhat/storage,
            guesswhat/runtime, guesswhat/data/games, guesswhat/data/sources, guesswhat/models, guesswhat/selfplay,
            guesswhat/tempering.py, guesswhat/training/best.py, guesswhat/training/pretraining, guesswhat/evaluation]
@@ -136,7 +154,8 @@ stages:
     deps: [data/raw, data/games, data/models/oracle, data/models/guesser, data/models/qgen, data/runs,
            data/evaluation, data/timings, data/inputs/pictures.json,
            stages/report.py, stages/common, guesswhat/config, guesswhat/storage,
-           guesswhat/data, guesswhat/training/rl/entropy.py, guesswhat/presets/__init__.py,
+           guesswhat/runtime/countdown.py, guesswhat/data, guesswhat/training/rl/entropy.py,
+           guesswhat/presets/__init__.py,
            guesswhat/presets/paper.yaml, guesswhat/analysis, guesswhat/report]
     params: [method, seeds, methods, data, features.backbone, features.weights, features.layer, features.fit,
              features.normalize, features.half, oracle, guesser, qgen, game, rl, evaluate, report]
@@ -144,10 +163,14 @@ stages:
       - reports/metrics.json: {cache: false}
     outs:
       - reports/index.html: {cache: false}
+      - reports/summary.md: {cache: false}
       - reports/table1.md: {cache: false}
       - reports/table1.tex: {cache: false}
       - reports/about.md: {cache: false}
       - reports/claims.md: {cache: false}
+      - reports/claims.tex: {cache: false}
+      - reports/breakdown.md: {cache: false}
+      - reports/figures.tex: {cache: false}
       - reports/language.md: {cache: false}
       - reports/samples.md: {cache: false}
       - reports/samples.tex: {cache: false}

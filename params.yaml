@@ -46,7 +46,11 @@ methods:  # one row of Table 1 each. A new entry is a new row
       guesser_lr: 0.003  # the Guesser's rate
       batch_size: 16  # games per update
     beyond: {belief: unset, no_repeats: unset, stop_at: unset, optimizer: unset, lr: unset, guesser_lr: unset, batch_size: unset}  # their older names
-  # The report's two controls. `freeze` is qgen or guesser, and any entry can have it.
+  reinforce-matched:  # REINFORCE with the games and the tuning of `plus`, to be shown beside it
+    schedule: parallel  # each game is played once for each of taus
+    taus: [1.0, 1.0]  # as in `plus`
+    rl: {optimizer: adam, lr: 0.0003, guesser_lr: 0.003, batch_size: 16}  # as in `plus`
+  # The report's two controls, which `guesswhat preset NAME --seeds N` adds. `freeze` is qgen or guesser, and any entry can have it.
   # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
   # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
   # docs/extending.md has the other keys that an entry can have, such as `entropy_bonus`, and plug-ins.
@@ -141,6 +145,7 @@ game:  # the rules of self-play, in RL and in evaluation
     stop_at: null  # the dialogue ends once the Guesser gives one object this probability
 
 rl:
+  pretraining: shared  # shared (all seeds start from one) or own (each seed has its own, so the seeds are independent)
   epochs: 8  # each shows every training picture once, with a random target
   batch_size: 64  # games per update
   optimizer: adam  # sgd or adam
@@ -164,3 +169,5 @@ evaluate:  # how QGen writes in the reported games and in the exported agent. A 
 report:
   samples: 9  # test games to show: wins, losses and disagreements in turn
   seed: 0  # for drawing them, and the questions of the language measures
+  recorded: true  # show each sample's recorded dialogue. Use false if you may not pass the data on
+  comparisons: null  # further questions to judge, such as [{method: plus, against: parallel, gain: 2}]; see docs/report.md

@@ -24,6 +24,7 @@ __all__ = ["GuessWhatError", "load_agent", "load_results", "score"]
 def load_agent(path: str | PathLike[str], plugins: Collection[str] = ()) -> Agent:
     """Load `data/agent`, a run such as `data/runs/dynamic/1`, or the supervised agent, `data/models`.
 
+    Where each seed has its own pretraining, `data/replicates/1` is the supervised agent of seed 1.
     A model that is a plug-in loads only if `plugins` names it, as in `["plugins.mine:MyQGen"]`.
     """
     from guesswhat.agent.exported import Agent

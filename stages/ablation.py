@@ -41,7 +41,7 @@ def main(entries: Path) -> None:
     params, methods = load_params(), load_methods(entries)
     curves = [[Curve.load(paths.run(name, seed)) for seed in params.seeds] for name in PAPER_METHODS]
     target = max(fmean(curve.best["valid_success"] for curve in own) for own in curves)
-    cores, kept = torch.get_num_threads(), outcomes_folder()
+    cores, kept = torch.get_num_threads(), {seed: outcomes_folder(seed) for seed in params.seeds}
     jobs = max(1, cores // (params.rl.threads or cores))
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
         work = zip(*product(methods.values(), params.seeds), strict=True)
@@ -52,18 +52,18 @@ def main(entries: Path) -> None:
     click.echo(markdown_table(ablation_table(outcomes, target)))
 
 
-def outcomes_folder() -> Path:
+def outcomes_folder(seed: int) -> Path:
     """Outcomes are kept under a hash of their settings, inputs and code, so that none is trained twice."""
-    return paths.PROGRESS / f"{fingerprint(Task('rl', 'reinforce'), also=_OWN)}.ablation"
+    return paths.PROGRESS / f"{fingerprint(Task('rl', 'reinforce', seed), also=_OWN)}.ablation"
 
 
-def _try(params: Params, kept: Path, method: MethodSettings, seed: int) -> Outcome:
+def _try(params: Params, kept: dict[int, Path], method: MethodSettings, seed: int) -> Outcome:
     decisive = repr([method, *map(sha256, source_files(method.plugins.values()))])
-    path = kept / f"{hashlib.sha256(decisive.encode()).hexdigest()[:16]}-{seed}.json"
+    path = kept[seed] / f"{hashlib.sha256(decisive.encode()).hexdigest()[:16]}-{seed}.json"
     if not path.exists():
         torch.set_num_threads(params.rl.threads or torch.get_num_threads())
         device, vocabulary = pick_device(params.device), Vocabulary.load(paths.VOCABULARY)
-        players, *games = starting_point(params, method, vocabulary, device)
+        players, *games = starting_point(params, method, seed, vocabulary, device)
         other = load_model(Oracle, vocabulary, paths.OTHER_ORACLE).to(device)
         write_json(
             path,

@@ -35,7 +35,7 @@ def main() -> None:
     valid = {seed: Curve.load(paths.run(params.method, seed)).best["valid_success"] for seed in params.seeds}
     seed = max(valid, key=valid.__getitem__)
     run, method = paths.run(params.method, seed), params.methods[params.method]
-    players = Players.load(vocabulary, paths.ORACLE, run, run, params.model_plugins)
+    players = Players.of_run(vocabulary, run, params.model_plugins)
     features = Features.load(paths.FEATURES)
     rules = params.evaluate.applied_to(rules_of(method, params.game))
     if kept := kept_score(Task(SCORE, params.method, seed)):

@@ -24,10 +24,12 @@ def main() -> None:
     record_plugins(params)
     if params.data.path or params.features.weights:
         paths.TOKEN.touch()  # makes `inputs` look at them again
-    # dvc.yaml can name a whole section, or keys that are always there. These two sections also hold older
-    # keys that must not repeat the pretraining, and optional ones that must. So DVC watches these files.
-    for name, section in (("qgen", params.qgen), ("guesser", params.guesser)):
-        write_json(paths.SETTINGS / f"{name}.json", "settings", asdict(section))
+    # dvc.yaml can name a whole section, or keys that are always there. But some older keys must not repeat
+    # the pretraining, and some optional ones must, as `rl.pretraining` does. So DVC watches these files.
+    for name, section in (("oracle", params.oracle), ("qgen", params.qgen), ("guesser", params.guesser)):
+        write_json(paths.SETTINGS / f"{name}.json", "settings", asdict(params.seeded(section)))
+    first = params.seeds[0] if params.rl.pretraining == "own" else None
+    write_json(paths.SETTINGS / "replicate.json", "settings", {"first_seed": first})
     # Every other stage comes after this file. It never changes, so it makes none of them stale.
     write_text(paths.CHECKED, "params.yaml is valid\n")
 

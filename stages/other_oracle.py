@@ -7,7 +7,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
 from guesswhat.training.pretraining.oracle import train_oracle
-from stages.common.pretraining import pretrain
+from stages.common.pretraining import Recipe, pretrain
 from stages.common.wiring import Stage
 
 
@@ -16,7 +16,7 @@ def main() -> None:
     """Train a second Oracle, from another seed. Only evaluation uses it."""
     params = load_params()
     settings = replace(params.oracle, seed=params.oracle.seed + 1)
-    pretrain(train_oracle, params, paths.OTHER_ORACLE, settings=settings)
+    pretrain(params, paths.OTHER_ORACLE, Recipe(train_oracle, settings))
 
 
 if __name__ == "__main__":

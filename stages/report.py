@@ -35,6 +35,7 @@ def main() -> None:
     """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
     params, source = load_params(), Source.load(paths.RAW, at_home())
     runs, blind = list(product(params.methods, params.seeds)), params.features.backbone == "none"
+    replicates = [f"replicate@{seed}" for seed in params.further_replicates]
     stored = Stored(
         games=paths.GAMES,
         evaluation=paths.EVALUATION,
@@ -44,10 +45,14 @@ def main() -> None:
         differences=differences_from_paper(asdict(params)),
         pretraining={path.name: Curve.load(path) for path in (paths.ORACLE, paths.GUESSER, paths.QGEN)},
         rl={run: Curve.load(paths.run(*run)) for run in runs},
-        timings={stage: Timing.load(paths.timing(stage)) for stage in _TIMED},
+        timings={
+            stage: Timing.load(paths.timing(stage.replace("@", "-"))) for stage in (*_TIMED, *replicates)
+        },
         rl_timings={run: Timing.load(paths.run_timing(*run)) for run in runs},
         label=params.data.label,
         tempering=params.rl.tempering,
+        independent=params.rl.pretraining == "own",
+        max_words=params.game.max_words,
     )
     write_report(stored, params.method, params.report, paths.REPORTS)
     click.echo(f"The report is {paths.REPORTS / 'index.html'}")

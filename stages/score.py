@@ -50,8 +50,10 @@ class Scorer:
 
     def _measure(self, task: Task, folder: Path) -> dict[str, Any]:
         evaluator, params, (_, method, seed) = self.evaluator, self.params, task
-        models = (paths.QGEN, paths.GUESSER) if method == SUPERVISED else (paths.run(method, seed),) * 2
-        players = Players.load(evaluator.vocabulary, paths.ORACLE, models[0], models[1], params.model_plugins)
+        if method == SUPERVISED:
+            players = Players.pretrained(evaluator.vocabulary, params.pretrained(seed), params.model_plugins)
+        else:
+            players = Players.of_run(evaluator.vocabulary, paths.run(method, seed), params.model_plugins)
         decoding = None if method == SUPERVISED else params.methods[method].decoding
         run = asdict(evaluator.score(players.to(evaluator.device), method, seed, folder, decoding))
         if method != SUPERVISED:
@@ -69,7 +71,10 @@ class Scorer:
 @click.argument("method")
 @click.argument("seed", type=int)
 def main(method: str, seed: int) -> None:
-    """Play the validation and test games with one run, or with `supervised` at the seed `qgen.seed`."""
+    """Play the validation and test games with one run, or with a pretrained agent, `supervised`.
+
+    With a shared pretraining, the seed of `supervised` is `qgen.seed`.
+    """
     params = load_params()
     if method != SUPERVISED:
         params.entry(method)

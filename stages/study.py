@@ -71,11 +71,7 @@ def _trial(params: Params, dialogues: Path | None, epochs: int, beam: int, decod
     corpus, search = _corpus(params, dialogues), Search.of(params.evaluate, params.game)
     searches = [search._replace(beam=width) for width in sorted({1, beam})]
     playing = params.game, params.methods[params.method], params.rl
-    others = (
-        None
-        if dialogues
-        else Players.load(corpus.vocabulary, paths.ORACLE, paths.QGEN, paths.GUESSER, params.model_plugins)
-    )
+    others = None if dialogues else Players.pretrained(corpus.vocabulary, paths.MODELS, params.model_plugins)
     return Study(corpus, params.qgen, epochs, searches, *playing, pick_device(params.device)).run(
         decoder, seed, others
     )

@@ -24,36 +24,53 @@ if TYPE_CHECKING:
 
 
 def is_run(folder: Path) -> bool:
-    return (folder / "curve.json").exists() or (folder / paths.QGEN.name).is_dir()
+    return any((folder / name).exists() for name in ("curve.json", paths.QGEN.name, "replicate.json"))
+
+
+def pretrained_models(project: Path, seed: int) -> Path:
+    """Return the folder of a seed's pretrained models, as they are stored, whatever params.yaml says now."""
+    own = project / paths.replicate(seed)
+    return own if (own / paths.QGEN.name).is_dir() else project / paths.MODELS
 
 
 def load_run(folder: Path, plugins: Collection[str]) -> Agent:
-    """`folder` is `data/runs/METHOD/SEED`, or `data/models` for the supervised agent."""
+    """`folder` is `data/runs/METHOD/SEED`, or a supervised agent: `data/models` or `data/replicates/SEED`."""
     project, whole = _project_of(folder)
     params, vocabulary = load_params(project / paths.PARAMS), Vocabulary.load(project / paths.VOCABULARY)
-    if whole == project / paths.QGEN.parent:
-        models, card = (
-            (project / paths.QGEN, project / paths.GUESSER),
-            {"method": SUPERVISED, "seed": params.qgen.seed},
-        )
-    else:
-        models, card = (whole, whole), {"method": whole.parent.name, "seed": int(whole.name)}
-        card["valid_success"] = Curve.load(whole).best["valid_success"]
     for name in plugins:  # from the project, which need not be the working folder
         import_plugin(name, project)
-    players = Players.load(vocabulary, project / paths.ORACLE, *models, plugins)
+    seed = int(whole.name) if whole.name.isdigit() else params.supervised_seeds[0]
+    if whole.is_relative_to(project / paths.RUNS):
+        players, decoding = (
+            Players.of_run(vocabulary, whole, plugins, project / paths.ORACLE),
+            load_decoding(whole, whole),
+        )
+        card = {
+            "method": whole.parent.name,
+            "seed": seed,
+            "valid_success": Curve.load(whole).best["valid_success"],
+        }
+    else:
+        models = pretrained_models(project, seed) if whole.name.isdigit() else whole
+        players, decoding = (
+            Players.pretrained(vocabulary, models, plugins),
+            load_decoding(models / "qgen", models / "guesser"),
+        )
+        card = {"method": SUPERVISED, "seed": seed}
     recipe = read_header(project / paths.FEATURES, "features")
     card |= {"features": recipe, "game": asdict(params.game), "evaluate": asdict(params.evaluate)}
     weights = params.features.weights and str(project / params.features.weights)
     backbone = partial(_backbone, weights, recipe.get("weights_sha256"))
-    return Agent(card, vocabulary, players, backbone, params.game.decoding.plus(load_decoding(*models)))
+    return Agent(card, vocabulary, players, backbone, params.game.decoding.plus(decoding))
 
 
 def _project_of(folder: Path) -> tuple[Path, Path]:
     """Return the project, and the folder's whole path. The project's `data` may be a link to another disk."""
     for whole in (folder.absolute(), folder.resolve()):
-        if whole.match(paths.QGEN.parent.as_posix()):
+        if whole.match(paths.MODELS.as_posix()):
             return whole.parents[1], whole
+        if whole.match(f"{paths.REPLICATES.as_posix()}/*") and whole.name.isdigit():
+            return whole.parents[2], whole
         if whole.match(f"{paths.RUNS.as_posix()}/*/*") and whole.name.isdigit():
             return whole.parents[3], whole
     raise GuessWhatError(

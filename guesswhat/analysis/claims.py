@@ -1,206 +1,181 @@
-"""The paper's claims and our two controls, judged from each seed's measures.
+"""The questions that the report answers: the paper's claims, our controls, and each further method.
 
-At one seed all methods train on the same games, so a comparison is the mean of the seeds' differences. Each
-gets an equal share of `ERROR` (Bonferroni). For any true value just one of "holds" and "does not hold" is
-wrong, so each end of an interval may spend the whole share. A claim of "comparable" can be wrongly refuted
-from both sides, and takes two shares.
+Only the primary ones share out the chance of error (Bonferroni). The others have plain 95% intervals.
 """
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
-from guesswhat.analysis.intervals import Interval, mean_interval, ratio_interval, spread_ratio_interval
-from guesswhat.config.settings import SUPERVISED, MethodSettings, ParallelSettings, SingleSettings
+from guesswhat.analysis.comparisons import Comparison, Evidence, Measures, Verdict
+from guesswhat.analysis.controls import EQUAL_BUDGET, GUESSER_ALONE, Methods, find_controls, find_reruns
+from guesswhat.analysis.intervals import TAIL
+from guesswhat.analysis.published import SUCCESS, title
+from guesswhat.config.settings import SUPERVISED, ComparisonSettings
 
-ERROR, SHARES = 0.05, 16
-TAIL = ERROR / SHARES
 COMPARABLE = 2.0  # points of success: half the gain that the paper reports for Parallel-TPG
 NO_MORE = 1.1  # times the training time
-
 TPG = ("single", "parallel", "dynamic")
-EQUAL_BUDGET, GUESSER_ALONE = "REINFORCE with as many games", "REINFORCE with QGen frozen"
-
-Measures = Mapping[str, Mapping[str, Sequence[float]]]
-"""By measure and then by method, a value for each seed. The supervised agent has one."""
 
 
-class Verdict(StrEnum):
-    HOLDS = "holds"
-    DOES_NOT_HOLD = "does not hold"
-    CANNOT_TELL = "cannot tell"
+def published_gain(method: str, against: str = "reinforce") -> float:
+    return round(SUCCESS[method] - SUCCESS[against], 2)
 
 
-class Comparison(NamedTuple):
-    """Holds if the truth is between `above` and `below`."""
+GAIN = published_gain("parallel")  # the least gain that the paper claims. Single-TPG's 0.10 is called none
 
-    what: str
-    interval: Interval
-    above: float = -math.inf
-    below: float = math.inf
-    missing: str = ""  # why there is no interval
 
-    @property
-    def verdict(self) -> Verdict:
-        if not self.interval.bounded:
-            return Verdict.CANNOT_TELL
-        if self.above < self.interval.low and self.interval.high < self.below:
-            return Verdict.HOLDS
-        if self.interval.high <= self.above or self.below <= self.interval.low:
-            return Verdict.DOES_NOT_HOLD
-        return Verdict.CANNOT_TELL
+class Kind(StrEnum):
+    PRIMARY = "primary"
+    PAPER = "paper"
+    LANGUAGE = "language"
+    CONTROL = "control"
+    FURTHER = "further"
+    RERUN = "rerun"
 
 
 class Claim(NamedTuple):
     key: str
+    kind: Kind
     statement: str
-    comparisons: list[Comparison]
-    ours: bool = False  # a control, not the paper's claim
+    comparisons: list[Comparison]  # in greedy play, if they are of success
+    sampled: Sequence[Comparison] = ()  # the same in sampled play
+    pair: tuple[str, str] | None = None  # if it says that the first beats the second
+    has_own_gain: bool = False  # the user has declared the gain to rule out
 
     @property
     def verdict(self) -> Verdict:
-        verdicts = {comparison.verdict for comparison in self.comparisons}
-        return next(v for v in (Verdict.DOES_NOT_HOLD, Verdict.CANNOT_TELL, Verdict.HOLDS) if v in verdicts)
+        return worst(self.comparisons)
 
 
-def find_controls(methods: Mapping[str, MethodSettings]) -> dict[str, str]:
-    """Return the entries that serve as the controls. Their settings tell, whatever their names.
-
-    A control must be tuned as the method that it is compared with.
-    """
-    parallel, reinforce, controls = methods.get("parallel"), methods.get("reinforce"), {}
-    for name, method in reversed(list(methods.items())):
-        if method.is_beyond_paper:
-            continue
-        if isinstance(method, SingleSettings) and method.tau == 1 and method.freeze == "qgen":
-            if method.rl == (reinforce and reinforce.rl):
-                controls[GUESSER_ALONE] = name
-        elif isinstance(method, ParallelSettings) and isinstance(parallel, ParallelSettings):
-            untempered = method.taus == [1] * len(parallel.taus)
-            if (
-                untempered
-                and name != "parallel"
-                and (method.freeze, method.rl) == (parallel.freeze, parallel.rl)
-            ):
-                controls[EQUAL_BUDGET] = name
-    return controls
+def worst(comparisons: Sequence[Comparison]) -> Verdict:
+    return min((each.verdict for each in comparisons), key=list(Verdict).index)
 
 
 @dataclass(frozen=True)
-class _Evidence:
-    measures: Measures
-    controls: Mapping[str, str]
+class Design:
+    """What is to be judged. It follows from params.yaml, so it is fixed before any run."""
 
-    def _lacks(self, measure: str, methods: Sequence[str]) -> str:
-        for method in methods:
-            name = self.controls.get(method, method)
-            if name not in self.measures["success"]:
-                return f"{method} was not run"
-            if name not in self.measures[measure]:
-                return f"this could not be measured for {method}"
-        return ""
+    methods: Methods
+    papers: Collection[str]  # those of the paper's four that are here, with no idea added
+    declared: Sequence[ComparisonSettings] = ()
 
-    def _compared(self, what: str, interval: Interval, above: float, below: float) -> Comparison:
-        seeds = max(map(len, self.measures["success"].values()))
-        missing = "" if interval.bounded else "one seed" if seeds == 1 else "the seeds do not differ"
-        return Comparison(what, interval, above, below, missing)
+    @property
+    def pairs(self) -> list[ComparisonSettings]:
+        """Every entry against REINFORCE, and what the user declares. The paper's TPGs are primary."""
+        primary = self.papers if "reinforce" in self.papers else ()
+        others = (name for name in self.methods if name != "reinforce" and "reinforce" in self.methods)
+        usual = [ComparisonSettings(name, primary=name in primary) for name in others]
+        return list({(each.method, each.against): each for each in (*usual, *self.declared)}.values())
 
-    def contrast(
-        self, what: str, measure: str, weights: Mapping[str, float], above: float = 0, below: float = math.inf
-    ) -> Comparison:
-        """Compare the weighted sum of the methods' values, seed by seed."""
-        if missing := self._lacks(measure, list(weights)):
-            return Comparison(what, Interval(math.nan), above, below, missing)
-        values = {name: self.measures[measure][self.controls.get(name, name)] for name in weights}
-        sums = [
-            sum(weights[name] * own[0 if name == SUPERVISED else seed] for name, own in values.items())
-            for seed in range(max(map(len, values.values())))
-        ]
-        return self._compared(what, mean_interval(sums, TAIL), above, below)
-
-    def ratio(self, what: str, measure: str, methods: tuple[str, str], below: float) -> Comparison:
-        """Compare two methods' times, or their spreads of success."""
-        if missing := self._lacks(measure, methods):
-            return Comparison(what, Interval(math.nan), below=below, missing=missing)
-        first, second = (self.measures[measure][method] for method in methods)
-        interval = (ratio_interval if measure == "seconds" else spread_ratio_interval)(first, second, TAIL)
-        return self._compared(what, interval, -math.inf, below)
+    @property
+    def primary_tail(self) -> float:
+        return TAIL / max(1, sum(each.primary for each in self.pairs))
 
 
-def judge(measures: Measures, controls: Mapping[str, str]) -> list[Claim]:
-    evidence = _Evidence(measures, controls)
+def judge(evidence: Evidence, design: Design) -> list[Claim]:
+    pairs = [_beats(evidence, design, pair) for pair in design.pairs]
+    # The paper's claims know its own methods alone, and each control by its role.
+    names = {name: name for name in (SUPERVISED, *design.papers)} | find_controls(design.methods)
+    measures = {
+        measure: {role: own[name] for role, name in names.items() if name in own}
+        for measure, own in evidence.measures.items()
+    }
+    papers = replace(evidence, measures=measures)
+    tails = {claim.pair: claim.comparisons[0].tail for claim in pairs}
+    absent = [
+        _beats(papers, design, ComparisonSettings(name))._replace(kind=Kind.PAPER, pair=None)
+        for name in ("parallel", "dynamic")
+        if name not in design.methods or "reinforce" not in design.methods
+    ]
+    claims = [*pairs, *absent, *_of_the_paper(papers, tails), *_of_language(papers), *_of_controls(papers)]
+    return sorted(claims, key=lambda claim: list(Kind).index(claim.kind))
 
-    def beats(first: str, second: str, above: float = 0, below: float = math.inf) -> Comparison:
-        what = f"Success of {first} minus {second}, points"
-        return evidence.contrast(what, "success", {first: 1, second: -1}, above, below)
 
-    def tpg_exceeds(measure: str, what: str) -> Comparison:
+def _in_both_plays(key: str, kind: Kind, statement: str, *compare: Callable[[str], Comparison]) -> Claim:
+    greedy, sampled = ([each(measure) for each in compare] for measure in ("success", "sampled_success"))
+    return Claim(key, kind, statement, greedy, sampled)
+
+
+def _beats(evidence: Evidence, design: Design, pair: ComparisonSettings) -> Claim:
+    method, against = pair.method, pair.against
+    is_usual = against == "reinforce"
+    gain = pair.gain or (published_gain(method) if is_usual and method == "dynamic" else GAIN)
+    tail = design.primary_tail if pair.primary else TAIL
+    is_rerun = is_usual and method in find_reruns(design.methods)
+    claim = _in_both_plays(
+        method if is_usual else f"{method}--{against}",
+        Kind.PRIMARY if pair.primary else Kind.RERUN if is_rerun else Kind.FURTHER,
+        f"{title(method)} beats {title(against)}",
+        lambda measure: replace(evidence.difference(measure, method, against), gain=gain, tail=tail),
+    )
+    return claim._replace(key=f"beats-{claim.key}", pair=(method, against), has_own_gain=bool(pair.gain))
+
+
+def _of_the_paper(evidence: Evidence, tails: dict[tuple[str, str] | None, float]) -> Iterator[Claim]:
+    def difference(method: str, against: str, measure: str, **claimed: float) -> Comparison:
+        """A difference that is also a claim of its own has the same interval in both."""
+        tail = tails.get((method, against), TAIL)
+        return replace(evidence.difference(measure, method, against), tail=tail, **claimed)  # type: ignore[arg-type]
+
+    ran = [name for name in ("reinforce", *TPG) if name in evidence.measures["success"]] or ["reinforce"]
+    what = "Mean success of the paper's methods minus Supervised, points"
+    weights = dict.fromkeys(ran, 1 / len(ran)) | {SUPERVISED: -1}
+    rl = partial(evidence.contrast, what, weights=weights)
+    yield _in_both_plays("rl", Kind.PAPER, "RL beats supervised learning", rl)
+    comparable = partial(difference, "single", "reinforce", above=-COMPARABLE, below=COMPARABLE)
+    yield _in_both_plays("single", Kind.PAPER, "Single-TPG is comparable to REINFORCE", comparable)
+    rivals = ("reinforce", "single", "parallel")
+    best = (partial(difference, "dynamic", rival, gain=published_gain("dynamic", rival)) for rival in rivals)
+    yield _in_both_plays("best", Kind.PAPER, "Dynamic-TPG is best", *best)
+    steadier = partial(evidence.steadier, method="parallel", against="single")
+    yield _in_both_plays(
+        "steadier", Kind.PAPER, "Parallel-TPG is steadier across seeds than Single-TPG", steadier
+    )
+    cost = evidence.time_ratio("dynamic", "reinforce", NO_MORE)
+    yield Claim("cost", Kind.PAPER, "Dynamic-TPG costs no more than REINFORCE", [cost])
+
+
+def _of_language(evidence: Evidence) -> Iterator[Claim]:
+    def claim(key: str, statement: str, **measures: str) -> Claim:
         weights = dict.fromkeys(TPG, 1 / len(TPG)) | {"reinforce": -1}
-        return evidence.contrast(f"{what}: the mean of the three TPGs minus reinforce", measure, weights)
+        comparisons = [
+            evidence.contrast(f"{what}: the mean of the three TPGs minus REINFORCE", measure, weights)
+            for measure, what in measures.items()
+        ]
+        return Claim(key, Kind.LANGUAGE, statement, comparisons)
 
-    rl = evidence.contrast(
-        "Mean success of the paper's four methods minus supervised, points",
-        "success",
-        dict.fromkeys(("reinforce", *TPG), 1 / 4) | {SUPERVISED: -1},
+    yield claim("longer", "TPG asks longer questions", words="Words a question")
+    yield claim(
+        "varied",
+        "TPG asks more varied questions",
+        question_diversity="Distinct questions, %",
+        lexical_diversity="Distinct words, %",
     )
-    steadier = evidence.ratio(
-        "Spread of success over seeds, parallel over single", "success", ("parallel", "single"), 1
-    )
-    cost = evidence.ratio(
-        "Training time, dynamic over reinforce", "seconds", ("dynamic", "reinforce"), NO_MORE
-    )
-    varied = [
-        tpg_exceeds("question_diversity", "Distinct questions, %"),
-        tpg_exceeds("lexical_diversity", "Distinct words, %"),
-    ]
-    share = evidence.contrast(
-        "Half of reinforce's gain minus the gain with QGen frozen, points",
-        "success",
-        {"reinforce": 0.5, GUESSER_ALONE: -1, SUPERVISED: 0.5},
-    )
-    return [
-        Claim("rl", "RL beats supervised learning", [rl]),
-        Claim(
-            "single",
-            "Single-TPG is comparable to REINFORCE",
-            [beats("single", "reinforce", -COMPARABLE, COMPARABLE)],
-        ),
-        Claim("parallel", "Parallel-TPG beats REINFORCE", [beats("parallel", "reinforce")]),
-        Claim("dynamic", "Dynamic-TPG beats REINFORCE", [beats("dynamic", "reinforce")]),
-        Claim(
-            "best", "Dynamic-TPG is best", [beats("dynamic", m) for m in ("reinforce", "single", "parallel")]
-        ),
-        Claim("steadier", "Parallel-TPG is steadier across seeds than Single-TPG", [steadier]),
-        Claim("cost", "Dynamic-TPG costs no more than REINFORCE", [cost]),
-        Claim("longer", "TPG asks longer questions", [tpg_exceeds("words", "Words a question")]),
-        Claim("varied", "TPG asks more varied questions", varied),
-        Claim(
-            "category",
-            "TPG goes from coarse to fine in category, more than REINFORCE",
-            [tpg_exceeds("narrows_category", "Games that narrow the category, %")],
-        ),
-        Claim(
-            "position",
-            "TPG goes from coarse to fine in position, more than REINFORCE",
-            [tpg_exceeds("narrows_position", "Games that narrow the position, %")],
-        ),
-        Claim(
-            "budget",
-            "Parallel-TPG beats REINFORCE given as many games",
-            [beats("parallel", EQUAL_BUDGET)],
-            True,
-        ),
-        Claim("guesser", "The Guesser alone makes less than half of RL's gain", [share], True),
-    ]
+    for what in ("category", "position"):
+        statement = f"TPG goes from coarse to fine in {what}, more than REINFORCE"
+        yield claim(what, statement, **{f"narrows_{what}": f"Games that narrow the {what}, %"})
 
 
-def gains(measures: Measures, controls: Mapping[str, str]) -> tuple[float, float] | None:
+def _of_controls(evidence: Evidence) -> Iterator[Claim]:
+    def budget(measure: str) -> Comparison:
+        return replace(evidence.difference(measure, "parallel", EQUAL_BUDGET), gain=GAIN)
+
+    yield _in_both_plays("budget", Kind.CONTROL, "Parallel-TPG beats REINFORCE given as many games", budget)
+    what = "Half of REINFORCE's gain minus the gain with QGen frozen, points"
+    share = partial(evidence.contrast, what, weights={"reinforce": 0.5, GUESSER_ALONE: -1, SUPERVISED: 0.5})
+    yield _in_both_plays(
+        "guesser", Kind.CONTROL, "The Guesser alone makes less than half of RL's gain", share
+    )
+
+
+def gains(measures: Measures, methods: Methods) -> tuple[float, float] | None:
     """Return the points that the Guesser alone gains over the supervised agent, and those of REINFORCE."""
-    success = measures["success"]
-    if GUESSER_ALONE not in controls or "reinforce" not in success:
+    success, frozen = measures["success"], find_controls(methods).get(GUESSER_ALONE)
+    if not frozen or "reinforce" not in success:
         return None
-    before = success[SUPERVISED][0]
-    return fmean(success[controls[GUESSER_ALONE]]) - before, fmean(success["reinforce"]) - before
+    before = fmean(success[SUPERVISED])
+    return fmean(success[frozen]) - before, fmean(success["reinforce"]) - before

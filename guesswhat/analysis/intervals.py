@@ -1,4 +1,4 @@
-"""Confidence intervals. Those over seeds take a run's score to be normally distributed."""
+"""Confidence intervals. docs/report.md tells how well those over seeds cover when runs can collapse."""
 
 import math
 from collections import Counter
@@ -6,7 +6,11 @@ from collections.abc import Hashable, Sequence
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from scipy.special import fdtri, stdtrit
+import numpy as np
+from scipy.special import betaincinv, stdtrit
+
+TAIL = 0.025  # of a 95% interval
+POWER, MOST_SEEDS = 0.8, 1000
 
 
 class Interval(NamedTuple):
@@ -26,13 +30,18 @@ def _varies(values: Sequence[float]) -> bool:
     return max(values) - min(values) > 1e-9
 
 
-def mean_interval(values: Sequence[float], tail: float = 0.025) -> Interval:
-    """Return Student's interval for the mean. The truth lies beyond each end with probability `tail`."""
+def mean_interval(
+    values: Sequence[float], tail: float = TAIL, limits: tuple[float, float] = (-math.inf, math.inf)
+) -> Interval:
+    """Return Student's interval for the mean, cut to the `limits` of what the mean can be.
+
+    The truth lies beyond each end with probability `tail`.
+    """
     mean = fmean(values)
     if not _varies(values):
         return Interval(mean)
     reach = float(stdtrit(len(values) - 1, 1 - tail)) * stdev(values) / math.sqrt(len(values))
-    return Interval(mean, mean - reach, mean + reach)
+    return Interval(mean, max(limits[0], mean - reach), min(limits[1], mean + reach))
 
 
 def success_interval(won: Sequence[bool], pictures: Sequence[Hashable]) -> tuple[float, float]:
@@ -48,21 +57,23 @@ def success_interval(won: Sequence[bool], pictures: Sequence[Hashable]) -> tuple
     squares = sum((wins[picture] - share * count) ** 2 for picture, count in games.items())
     variance = squares * len(games) / (len(games) - 1) / len(won) ** 2
     count = min(len(won), share * (1 - share) / variance) if variance > 1e-12 else len(games)
-    pull = float(stdtrit(len(games) - 1, 0.975)) ** 2 / count
+    pull = float(stdtrit(len(games) - 1, 1 - TAIL)) ** 2 / count
     centre, reach = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return max(0.0, 100 * (centre - reach) / (1 + pull)), min(100.0, 100 * (centre + reach) / (1 + pull))
 
 
-def ratio_interval(above: Sequence[float], below: Sequence[float], tail: float = 0.025) -> Interval:
-    """Return the interval for the geometric mean of the seeds' ratios."""
-    logs = mean_interval([math.log(a / b) for a, b in zip(above, below, strict=True)], tail)
-    return Interval(*(math.exp(value) if value < 700 else math.inf for value in logs))
+def share_interval(hits: float, trials: int) -> Interval:
+    """Return Clopper and Pearson's 95% interval for a share, in percent."""
+    low = float(betaincinv(hits, trials - hits + 1, TAIL)) if hits > 0 else 0.0
+    high = float(betaincinv(hits + 1, trials - hits, 1 - TAIL)) if hits < trials else 1.0
+    return Interval(100 * hits / trials, 100 * low, 100 * high)
 
 
-def spread_ratio_interval(above: Sequence[float], below: Sequence[float], tail: float = 0.025) -> Interval:
-    """Return the F interval for the ratio of two standard deviations."""
-    if not (_varies(above) and _varies(below)):
-        return Interval(math.nan)
-    ratio = stdev(above) / stdev(below)
-    low, high = (ratio / math.sqrt(fdtri(len(above) - 1, len(below) - 1, p)) for p in (1 - tail, tail))
-    return Interval(ratio, low, high)
+def seeds_to_detect(values: Sequence[float], distance: float, tail: float) -> float:
+    """Return the seeds whose interval has the chance POWER of excluding a point so far from the true mean.
+
+    `values` tell the spread. Beyond MOST_SEEDS the answer is infinite.
+    """
+    seeds = np.arange(2, MOST_SEEDS + 1)
+    reach = (stdtrit(seeds - 1, 1 - tail) + stdtrit(seeds - 1, POWER)) * stdev(values) / np.sqrt(seeds)
+    return int(enough[0]) if len(enough := seeds[reach <= distance]) else math.inf

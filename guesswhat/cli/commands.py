@@ -31,7 +31,13 @@ def main() -> None:
 
 @main.command()
 @click.argument("name", type=click.Choice(NAMES))
-def preset(name: str) -> None:
+@click.option(
+    "--seeds",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="N independent replicates, each with its own pretraining, and the two controls.",
+)
+def preset(name: str, seeds: int | None) -> None:
     """Write a preset's values into params.yaml, keeping its comments.
 
     \b
@@ -41,7 +47,7 @@ def preset(name: str) -> None:
     released  all of GuessWhat?!, as the authors' code does it: compare this with Table 1. Needs a GPU
     paper     the same, as the paper's text has it. Its tempered methods can diverge
     """
-    changes = apply_preset(name, paths.PARAMS)
+    changes = apply_preset(name, paths.PARAMS, seeds)
     click.echo("\n".join([*changes, f"params.yaml holds the {name} preset. Next: guesswhat run"]))
 
 

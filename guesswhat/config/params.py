@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from guesswhat.config import paths, settings
 from guesswhat.config.errors import GuessWhatError
@@ -13,6 +13,7 @@ from guesswhat.config.schema import Rule, one_of, optional, parse
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.config.yamlfile import read_yaml
 
+S = TypeVar("S", bound=settings.PretrainSettings)
 _Device = Annotated[
     str, Rule("auto, cpu, cuda or cuda:N", lambda name: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", name)))
 ]
@@ -41,6 +42,26 @@ class Params:
         if name not in self.methods:
             raise GuessWhatError(f"{name!r} is no entry of `methods`; use {one_of(name, self.methods)}")
         return self.methods[name]
+
+    @property
+    def further_replicates(self) -> list[int]:
+        """The seeds whose pretrained models are not those of `data/models`."""
+        return self.seeds[1:] if self.rl.pretraining == "own" else []
+
+    @property
+    def supervised_seeds(self) -> list[int]:
+        """One seed for each pretraining."""
+        return self.seeds if self.rl.pretraining == "own" else [self.qgen.seed]
+
+    def pretrained(self, seed: int) -> Path:
+        """Return the folder of the models that this seed's runs start from."""
+        return paths.replicate(seed) if seed in self.further_replicates else paths.MODELS
+
+    def seeded(self, section: S, seed: int | None = None) -> S:
+        """Return a model's settings for this seed's pretraining, or for the first seed's."""
+        if self.rl.pretraining == "shared":
+            return section
+        return replace(section, seed=settings.shifted(section.seed, self.seeds[0] if seed is None else seed))
 
     @property
     def is_large(self) -> bool:
@@ -123,6 +144,7 @@ def _conflicts(params: Params) -> Iterator[str]:
             yield f"methods.{name}.tempered_gradient: importance_weight corrects the same bias; use one"
         if taus := settings.temperatures(method):
             yield from (f"methods.{name}.{fault}" for fault in settings.plays_fault(method, len(taus)))
+    yield from _comparison_faults(params)
     qgen = params.qgen
     if params.rl.cuda_graph is True and not qgen.can_be_captured:
         yield "rl.cuda_graph: only a seq2seq QGen with one direction can be captured; use auto"
@@ -141,3 +163,17 @@ def _conflicts(params: Params) -> Iterator[str]:
         yield "data.path: the source demo reads no folder; use null, or set data.source to guesswhat or coco"
     if data.source != "guesswhat" and data.max_games:
         yield "data.max_games: applies to the source guesswhat alone; use null"
+
+
+def _comparison_faults(params: Params) -> Iterator[str]:
+    known, seen = [SUPERVISED, *map(str, params.methods)], set()
+    for number, each in enumerate(params.report.comparisons or []):
+        where, pair = f"report.comparisons[{number}]", (each.method, each.against)
+        for key, name in zip(("method", "against"), pair, strict=True):
+            if name not in known:
+                yield f"{where}.{key}: {name!r} is not allowed; use {one_of(name, known)}"
+        if each.method == each.against:
+            yield f"{where}: compares {each.method} with itself; set `against` to another method"
+        if pair in seen:
+            yield f"{where}: {each.method} against {each.against} is there already; list each pair once"
+        seen.add(pair)

@@ -15,11 +15,13 @@ GAMES = Path("data/games")
 VOCABULARY = GAMES / "vocabulary.json"
 SUMMARY = GAMES / "summary.json"
 FEATURES = Path("data/features.safetensors")
-ORACLE = Path("data/models/oracle")
-GUESSER = Path("data/models/guesser")
-BELIEF = Path("data/models/belief")
-OTHER_ORACLE = Path("data/models/other_oracle")
-QGEN = Path("data/models/qgen")
+MODELS = Path("data/models")
+ORACLE = MODELS / "oracle"
+GUESSER = MODELS / "guesser"
+BELIEF = MODELS / "belief"
+OTHER_ORACLE = MODELS / "other_oracle"
+QGEN = MODELS / "qgen"
+REPLICATES = Path("data/replicates")
 RUNS = Path("data/runs")
 EVALUATION = Path("data/evaluation")
 AGENT = Path("data/agent")
@@ -34,6 +36,11 @@ FAULTS = Path("data/faults.txt")
 
 def run(method: str, seed: int) -> Path:
     return RUNS / method / str(seed)
+
+
+def replicate(seed: int) -> Path:
+    """Where a seed's own pretrained models lie. It is laid out as `MODELS`, which has the first seed's."""
+    return REPLICATES / str(seed)
 
 
 def timing(stage: str) -> Path:

@@ -161,6 +161,7 @@ class RLSettings:
     cuda_graph: Literal["auto", True, False] = "auto"
     threads: Count | None = None
     backend: Literal["auto", "plain"] = optional("auto")
+    pretraining: Literal["shared", "own"] = optional("shared")
 
 
 @dataclass(frozen=True)
@@ -189,11 +190,12 @@ class _Entry(Pluggable):
     importance_weight: bool = optional(False)
     tempered_gradient: bool = optional(False)
     loss: Plugin | None = optional(None)
+    reseed: Whole = optional(0)
 
     @property
     def is_beyond_paper(self) -> bool:
-        """Whether it uses an idea that the paper lacks. Tuning, or freezing a player, is none."""
-        ideas = (each for each in fields(_Entry) if each.name not in ("freeze", "rl", "arguments"))
+        """Whether it uses an idea that the paper lacks. Tuning, reseeding or freezing a player is none."""
+        ideas = (each for each in fields(_Entry) if each.name not in ("freeze", "rl", "reseed", "arguments"))
         return bool(self.plugins) or any(getattr(self, each.name) != each.default for each in ideas)
 
     @property
@@ -239,6 +241,11 @@ PAPER_METHODS: dict[str, MethodSettings] = {
 }
 
 
+def shifted(seed: int, times: int) -> int:
+    """Return another seed for each value of `times`, far from those that people choose."""
+    return (seed + 1_000_003 * times) % 2**32
+
+
 def temperatures(method: MethodSettings) -> list[float]:
     """Return the highest temperature of each of a game's plays. Those of a plug-in are not known."""
     if isinstance(method, ParallelSettings):
@@ -276,9 +283,23 @@ class EvaluateSettings:
 
 
 @dataclass(frozen=True)
+class ComparisonSettings:
+    """The question whether `method` beats `against`."""
+
+    method: Text
+    against: Text = optional("reinforce")
+    gain: Annotated[float, Rule("a number above 0, up to 100", lambda x: 0 < x <= 100)] | None = optional(
+        None
+    )
+    primary: bool = optional(False)
+
+
+@dataclass(frozen=True)
 class ReportSettings:
     samples: Count = 9
     seed: Whole = 0
+    recorded: bool = optional(True)
+    comparisons: list[ComparisonSettings] | None = optional(None)
 
 
 Minutes = Annotated[int, Rule("minutes, as a whole number of 1 or more", lambda n: n >= 1)]

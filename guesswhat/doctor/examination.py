@@ -21,6 +21,8 @@ from guesswhat.runtime.device import describe, gpu_fault, pick_device
 
 log = logging.getLogger(__name__)
 
+_A_REPLICATE = "oracle", "guesser", "belief", "qgen"
+
 
 @dataclass
 class Findings:
@@ -86,11 +88,22 @@ def _probe_stages(setup: Setup, found: Findings) -> None:
         return  # the others need these three's files
     for stages in (["oracle", "other_oracle"], ["guesser"], ["belief"], ["qgen"]):
         probe(stages, training_probes.probe_pretraining, stages[0])
+    if setup.further_replicates and found.costs.keys() >= set(_A_REPLICATE):
+        each = _in_turn([found.costs[stage] for stage in _A_REPLICATE])
+        found.costs |= {f"replicate@{seed}": each for seed in setup.further_replicates}
     for method in setup.methods:
         probe([f"rl@{method}-{seed}" for seed in setup.seeds], training_probes.probe_rl, method)
     probe(["evaluate"], training_probes.probe_evaluate)
     probe(["report"], probe_report)
     probe(["agent"], training_probes.probe_agent)
+
+
+def _in_turn(costs: list[Cost]) -> Cost:
+    """Return the cost of one task that does all these, one after another."""
+    added = {name: sum(getattr(cost, name) for cost in costs) for name in ("seconds", "disk", "checkpoints")}
+    return Cost(
+        **added, memory=max(cost.memory for cost in costs), gpu_memory=max(cost.gpu_memory for cost in costs)
+    )
 
 
 def shortages(found: Findings, downloads: Path) -> list[str]:

@@ -40,6 +40,9 @@ def probe_report(setup: Setup) -> Cost:
         figure.legend()
         figure.savefig(io.BytesIO())
 
-    (held, each), agents = clock(one_agent), 1 + len(setup.methods) * len(setup.seeds)
+    (held, each), agents = (
+        clock(one_agent),
+        len(setup.supervised_seeds) + len(setup.methods) * len(setup.seeds),
+    )
     seconds = reading + (agents + 1) * each + _PANELS * pace(one_panel)
     return Cost(seconds, memory=max(0, held), disk=_BYTES)

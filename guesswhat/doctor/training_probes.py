@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from statistics import fmean
@@ -156,8 +157,9 @@ def probe_rl(setup: Setup, name: str) -> Cost:
     rules = rules_of(method, setup.game)
     validation = len(valid) * _play(setup, players, rules, valid, Search(max_words=rules.max_words))[0]
     size, epoch = weights_bytes(players.qgen, players.guesser), training + validation
+    kept = weights_bytes(*players) if setup.rl.pretraining == "own" else size
     copies = 2 * (4 if settings.optimizer == "adam" else 2) + 1  # two checkpoints, and the finished run
-    return Cost(settings.epochs * epoch + validation, epoch, disk=size, checkpoints=copies * size)
+    return Cost(settings.epochs * epoch + validation, epoch, disk=kept, checkpoints=copies * size)
 
 
 def probe_evaluate(setup: Setup) -> Cost:
@@ -170,7 +172,7 @@ def probe_evaluate(setup: Setup) -> Cost:
     runs = [
         (each.guesser, rules_of(each, setup.game)) for each in setup.methods.values() for _ in setup.seeds
     ]
-    agents = Counter([(None, setup.game), *runs])
+    agents = Counter([(None, setup.game)] * len(setup.supervised_seeds) + runs)
     seconds = 0.0
     for (guesser_kind, rules), count in agents.items():
         players = new_players(setup, guesser_kind)
@@ -178,6 +180,9 @@ def probe_evaluate(setup: Setup) -> Cost:
         _, recount = clock(partial(count_won_after, players, batch, played))
         _, writing = clock(partial(list, evaluator.lines(recorded[: len(batch.targets)], played)))
         seconds += count * (games * each + test * (recount + writing) / len(batch.targets))
+        if not rules.decoding.no_repeats:  # test is played once more, with that rule
+            rules = replace(rules, decoding=replace(rules.decoding, no_repeats=True))
+            seconds += count * test * _play(setup, players, rules, valid, Search.of(setup.evaluate, rules))[0]
     disk = agents.total() * test * _PLAYED_BYTES
     return Cost(seconds, disk=disk, checkpoints=disk)
 

@@ -106,6 +106,7 @@ class Evaluator:
         sampler = Tempered(Single(1.0), torch.Generator(self.device).manual_seed(seed), guess_tau=0.0)
         new, other = self._new_objects, self.other_oracle
         with_other_oracle = other and new_engine(players._replace(oracle=other), rules, search=self.search)
+        no_repeats = replace(rules, decoding=replace(rules.decoding, no_repeats=True))
         return Run(
             method,
             seed,
@@ -119,6 +120,9 @@ class Evaluator:
             other_oracle_success=self._success(with_other_oracle, self._split("test"))
             if with_other_oracle
             else None,
+            no_repeats_success=100 * won / games
+            if rules == no_repeats
+            else self._success(new_engine(players, no_repeats, search=self.search), self._split("test")),
             after_questions=[100 * count / games for count in won_after.tolist()],
         )
 

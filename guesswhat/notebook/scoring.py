@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 
 from guesswhat.agent.exported import Agent
-from guesswhat.agent.runs import load_run
+from guesswhat.agent.runs import load_run, pretrained_models
 from guesswhat.agent.text import Dialogue, answer_questions, candidates
 from guesswhat.analysis.intervals import success_interval
 from guesswhat.config import paths
@@ -59,7 +59,7 @@ def score(
             )
     if ask is None or guess is None:
         given = [each for each in (ask, guess) if isinstance(each, Agent)]
-        other = given[0] if given else load_run(project / paths.QGEN.parent, _named_plugins(project))
+        other = given[0] if given else load_run(project / paths.MODELS, _named_plugins(project))
         ask, guess = other if ask is None else ask, other if guess is None else guess
     match = _Match(project, ask, guess, batch_size)
     frame = games_frame(game for table in _first(project, split, games) for game in match.play(table))
@@ -98,7 +98,10 @@ class _Match:
         self.params, self.pictures = load_params(project / paths.PARAMS), _Pictures(project)
         self.max_questions = self.params.evaluate.applied_to(self.params.game).max_questions
         self.vocabulary = Vocabulary.load(project / paths.VOCABULARY)
-        self.oracle = load_model(Oracle, self.vocabulary, project / paths.ORACLE)
+        # Where each seed has its own Oracle, an agent plays with that of its seed.
+        seeds = [player.card["seed"] for player in (ask, guess) if isinstance(player, Agent)]
+        models = pretrained_models(project, seeds[0]) if seeds else project / paths.MODELS
+        self.oracle = load_model(Oracle, self.vocabulary, models / paths.ORACLE.name)
 
     def play(self, table: pa.Table) -> Iterator[dict[str, Any]]:
         games = to_games(table)

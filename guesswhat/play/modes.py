@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from guesswhat.agent.conversation import Conversation
+from guesswhat.analysis.published import title
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Game
 from guesswhat.data.sources.layouts import layout_a
 from guesswhat.play.project import TrainedProject
 from guesswhat.play.saved import add_games
-from guesswhat.report.published import title
 
 YOU = "you"
 

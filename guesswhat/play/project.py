@@ -11,6 +11,7 @@ from PIL import Image
 
 from guesswhat.agent.conversation import Conversation
 from guesswhat.agent.exported import Agent
+from guesswhat.agent.runs import pretrained_models
 from guesswhat.agent.text import as_objects, candidates
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
@@ -57,9 +58,13 @@ class TrainedProject:
     def _load(self, method: str, seed: int) -> tuple[Players, DecodingSettings]:
         if (method, seed) == (self.method, self.seed):
             return self._agent._players, self._agent._decoding
-        own = (paths.QGEN, paths.GUESSER) if method == SUPERVISED else (paths.run(method, seed),) * 2
-        qgen, guesser = (self._folder / path for path in own)
-        players = Players.load(self.vocabulary, self._folder / paths.AGENT, qgen, guesser, self._plugins)
+        if method == SUPERVISED:
+            models = pretrained_models(self._folder, seed)
+            players = Players.pretrained(self.vocabulary, models, self._plugins)
+            qgen, guesser = models / "qgen", models / "guesser"
+        else:
+            qgen = guesser = run = self._folder / paths.run(method, seed)
+            players = Players.of_run(self.vocabulary, run, self._plugins, self._folder / paths.AGENT)
         for_all = DecodingSettings(**self._agent.card["game"].get("decoding", {}))
         return players, for_all.plus(load_decoding(qgen, guesser))
 

@@ -13,11 +13,11 @@ from flask import Flask, Response, abort, jsonify, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
+from guesswhat.analysis.published import title
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Game
 from guesswhat.play.modes import Ask, BeTheOracle, InteractiveGame, OutOfTurn, Watch
 from guesswhat.play.project import TrainedProject
-from guesswhat.report.published import title
 
 LARGEST_REQUEST, GAMES_KEPT = 4096, 500
 _LOOPBACK = ["127.0.0.1", "localhost"]

@@ -4,11 +4,11 @@ import random
 
 import click
 
+from guesswhat.analysis.published import title
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Game
 from guesswhat.play.modes import Ask, BeTheOracle, Board, InteractiveGame, Watch
 from guesswhat.play.project import TrainedProject
-from guesswhat.report.published import title
 
 _KEYS = {"y": "Yes", "n": "No", "a": "N/A"}
 

@@ -1,7 +1,7 @@
 """Named sets of settings. Each preset's file holds what differs from the one that it builds on."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,11 @@ _SECTIONS = {
 # No preset sets these keys, which belong to the user or the machine. The first group can change a result.
 _MACHINE = {("features", "weights"), ("features", "half"), ("rl", "cuda_graph"), ("rl", "backend")}
 _NO_RESULT = {("data", "path"), ("data", "label"), ("features", "batch_size")}
+_PLUS, _MATCHED = ("methods", "plus"), ("methods", "reinforce-matched")
+_CONTROLS = {
+    "reinforce-twice": {"schedule": "parallel", "taus": [1.0, 1.0]},
+    "guesser-only": {"schedule": "single", "tau": 1.0, "freeze": "qgen"},
+}
 
 
 def _defaults() -> dict[_Key, Any]:
@@ -46,6 +51,7 @@ def _defaults() -> dict[_Key, Any]:
 def preset_values(name: str) -> dict[_Key, Any]:
     base, own = _BASES[name], read_yaml(Path(__file__).with_name(f"{name}.yaml"))
     values = (preset_values(base) if base else _defaults()) | dict(_leaves(own))
+    values |= {(*_MATCHED, *key[2:]): value for key, value in values.items() if key[:2] == _PLUS}
     return {key: value for key, value in values.items() if key not in _MACHINE}
 
 
@@ -69,7 +75,13 @@ def differences_from_paper(params: dict[str, Any]) -> list[tuple[str, Any, Any]]
     return differences
 
 
-def apply_preset(name: str, path: Path) -> list[str]:
+def _replicated(count: int, entries: Collection[str]) -> dict[_Key, Any]:
+    """Return the values for independent replicates, with each of the controls that `entries` lacks."""
+    controls = {name: entry for name, entry in _CONTROLS.items() if name not in entries}
+    return dict(_leaves({"seeds": list(range(count)), "rl": {"pretraining": "own"}, "methods": controls}))
+
+
+def apply_preset(name: str, path: Path, replicates: int | None = None) -> list[str]:
     """Rewrite the file, and return a line for each change. Keys that no preset names keep their values."""
     yaml = YAML()
     yaml.width = 1000
@@ -78,13 +90,15 @@ def apply_preset(name: str, path: Path) -> list[str]:
     )
     content = read_yaml(path, yaml)
     old, new = dict(_leaves(content)), preset_values(name)
+    if replicates:
+        new |= _replicated(replicates, {key[1] for key in old if key[0] == "methods" and key[1:]})
     for key, value in list(new.items()):
         if (older := older_name(key)) and old.get(older) not in (None, UNSET):  # the file uses it
             new[older] = value
             if key not in old:
                 del new[key]
-    # `plus` is no part of the paper: it is fitted to the preset's size where it is there, and never added.
-    new = {key: value for key, value in new.items() if key[:2] != ("methods", "plus") or key in old}
+    # These are no part of the paper: each is fitted to the preset's size where it is there, and never added.
+    new = {key: value for key, value in new.items() if key[:2] not in (_PLUS, _MATCHED) or key in old}
     # A user's own files stay named, as long as they can serve the new settings.
     if new["data", "source"] == "demo" or old.get(("data", "source")) == "coco":
         new["data", "path"] = None

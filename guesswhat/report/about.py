@@ -1,25 +1,29 @@
 """What the report is of: the data, the machine, the time, and how the settings differ from the paper's."""
 
 import json
+from collections import defaultdict
 from pathlib import PurePath
 from typing import Any
 
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.stored import Stored
+from guesswhat.runtime.countdown import duration
 
 
 def facts(stored: Stored) -> Table:
     timings = [*stored.timings.values(), *stored.rl_timings.values()]
     versions = dict.fromkeys(f"{name} {version}" for t in timings for name, version in t.versions.items())
     seeds = dict.fromkeys(str(run.seed) for run in stored.results.runs if run.method != SUPERVISED)
+    pretraining = "each has its own pretraining" if stored.independent else "all start from one pretraining"
     return [
         ["What", "This run"],
         ["Data", stored.data],
         *([f"SHA-256 of {name}", digest] for name, digest in stored.summary["sha256"].items()),
         ["Vocabulary", f"{stored.summary['words']:,} words"],
         ["Backbone", stored.results.backbone],
-        ["Seeds of RL", f"{', '.join(seeds)}; all start from one pretraining"],
+        ["Seeds", f"{', '.join(seeds)}; {pretraining}"],
+        ["Total compute", f"{duration(sum(timing.seconds for timing in timings))}, added over all jobs"],
         ["Device", "; ".join(dict.fromkeys(timing.device for timing in timings))],
         ["Versions", ", ".join(versions)],
     ]
@@ -34,9 +38,15 @@ def splits(stored: Stored) -> Table:
 
 
 def times(stored: Stored) -> Table:
-    seconds = {stage: timing.seconds for stage, timing in stored.timings.items()}
-    seconds |= {f"rl@{method}-{seed}": timing.seconds for (method, seed), timing in stored.rl_timings.items()}
-    return [["Stage", "Seconds"], *([stage, cell(value, 1)] for stage, value in seconds.items())]
+    jobs = defaultdict(list)
+    for stage, timing in stored.timings.items():
+        jobs[stage.partition("@")[0]].append(timing.seconds)
+    for (method, _), timing in stored.rl_timings.items():
+        jobs[f"rl@{method}"].append(timing.seconds)
+    rows = (
+        [f"{stage}, {len(own)} seeds" if own[1:] else stage, cell(sum(own), 1)] for stage, own in jobs.items()
+    )
+    return [["Stage", "Seconds"], *rows]
 
 
 def differences(stored: Stored) -> Table:

@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from guesswhat.analysis.published import title
 from guesswhat.config.settings import PAPER_METHODS, MethodSettings, PluginSettings
 from guesswhat.report.cells import Table
-from guesswhat.report.published import title
 from guesswhat.report.stored import Stored
 
 NOT_THE_PAPERS, OWN_SETTINGS = " (not from the paper)", " (own settings)"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from guesswhat.analysis.language import TYPES, Dialogue, Reader, measure_dialogues, measure_questions
+from guesswhat.analysis.published import RECORDED, title
 from guesswhat.analysis.success import mean
 from guesswhat.report.cells import Table, cell
-from guesswhat.report.published import RECORDED, title
 from guesswhat.report.stored import Stored
 
 VARIETY = {

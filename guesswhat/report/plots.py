@@ -1,6 +1,5 @@
 """The report's figures. Each is one panel, so that it can be read on a phone."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -8,19 +7,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from guesswhat.analysis.published import title
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.data.games.records import ANSWERS
 from guesswhat.data.provenance.published import published_curve
 from guesswhat.report.colours import colours
-from guesswhat.report.published import title
+from guesswhat.report.figures import Panel, save
 from guesswhat.report.stored import Stored
 
-_MARKERS, _HOT_WORDS = "xosD^vP*<>", 12
-
-_Draw = Callable[[Axes], None]
+_MARKERS, _HOT_WORDS, _MANY_SEEDS = "xosD^vP*<>", 12, 8
 
 
 def curves(stored: Stored) -> pd.DataFrame:
@@ -35,81 +32,95 @@ def curves(stored: Stored) -> pd.DataFrame:
 
 class Plots:
     def __init__(self, stored: Stored) -> None:
-        self.stored, self.curves, self.colours = stored, curves(stored), colours(stored.runs)
+        self.stored, self.curves = stored, curves(stored)
+        self.colours = dict.fromkeys(stored.reruns, colours(["reinforce"])["reinforce"]) | colours(
+            stored.distinct
+        )
         self.markers = dict(zip(stored.runs, cycle(_MARKERS)))  # so that colour is never the only cue
+        self.is_many = max(map(len, stored.runs.values())) >= _MANY_SEEDS
 
-    def write(self, folder: Path) -> dict[str, str]:
-        """Write the figures, and return the heading of each one in `plots/` by its name."""
-        by_epoch = partial(self._validation, "epoch", "RL epoch")
-        pretraining = {name: partial(self._pretraining, name) for name in self.stored.pretraining}
-        panels: dict[str, tuple[str, _Draw]] = {
-            "epochs": ("Validation success by epoch", by_epoch),
-            "games": (
+    def write(self, folder: Path, first: dict[str, Panel]) -> dict[str, Panel]:
+        """Write the `first` figures and all the others, and return each one of `plots/` by its name."""
+        panels = first | self._panels()
+        for name, panel in panels.items():
+            save([panel], self.stored.data, folder / "plots" / f"{name}.png", with_pdf=True)
+        save([panels["epochs"], panels["seeds"]], self.stored.data, folder / "success.png")
+        save([panels[name] for name in self.stored.pretraining], self.stored.data, folder / "pretraining.png")
+        return panels
+
+    def _panels(self) -> dict[str, Panel]:
+        held = "the middle half of" if self.is_many else "all"
+        band = f"Lines are means over seeds, and bands hold {held} the seeds."
+        panels = {
+            "epochs": Panel(
+                "Validation success by epoch",
+                f"Greedy success on the validation games after each epoch of RL. {band}",
+                partial(self._validation, "epoch", "RL epoch"),
+            ),
+            "games": Panel(
                 "Validation success by games played",
+                f"Greedy success on the validation games against the training games played. {band}",
                 partial(self._validation, "games", "training games"),
             ),
-            "seeds": ("Test success of each run", self._seeds),
-            "entropy": ("Policy entropy in training", self._entropy),
+            "seeds": Panel(
+                "Test success of each run", "Greedy test success, with a mark for each seed.", self._seeds
+            ),
+            "entropy": Panel(
+                "Policy entropy in training",
+                f"The entropy of QGen's untempered distribution, along the training games. {band}",
+                self._entropy,
+            ),
         }
         if "mean_tau" in self.curves:
-            panels["temperatures"] = "Dynamic temperatures", self._temperatures
-            panels["hot-words"] = "The words with the highest temperatures", self._hot_words
-        panels["questions"] = "Test success by number of questions", self._questions
-        panels["objects"] = "Test success by number of objects", self._objects
-        panels |= {name: (f"Pretraining: {title(name)}", draw) for name, draw in pretraining.items()}
-        panels["confusion"] = "The Oracle on the test questions", self._confusion
-        (folder / "plots").mkdir(parents=True, exist_ok=True)
-        for name, panel in panels.items():
-            self._save([panel], folder / "plots" / f"{name}.png")
-        self._save([panels["epochs"], panels["seeds"]], folder / "success.png")
-        self._save([panels[name] for name in pretraining], folder / "pretraining.png")
-        return {name: heading for name, (heading, _) in panels.items()}
-
-    def _save(self, panels: list[tuple[str, _Draw]], path: Path) -> None:
-        figure = Figure(figsize=(5.2 * len(panels), 4.3), dpi=110, layout="constrained")
-        figure.suptitle(
-            f"Data: {self.stored.data}", fontsize="small", color="#555555", parse_math=False, wrap=True
-        )
-        for axes, (heading, draw) in zip(
-            figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
-        ):
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.set_title(heading, fontsize="medium", fontweight="bold")
-            draw(axes)
-        if (legend := figure.axes[0].get_legend_handles_labels())[0]:
-            figure.legend(
-                *legend, loc="outside lower center", ncols=3 * len(panels), frameon=False, fontsize="small"
+            caption = f"The temperatures that the dynamic schedule chose. {band}"
+            panels["temperatures"] = Panel("Dynamic temperatures", caption, self._temperatures)
+            caption = (
+                "The words that the dynamic schedule gave the highest temperatures, after the last epoch."
             )
-        figure.savefig(path, metadata={"Software": None})
+            panels["hot-words"] = Panel("The words with the highest temperatures", caption, self._hot_words)
+        caption = f"Greedy test success if the Guesser must guess after so many questions. {band}"
+        panels["questions"] = Panel("Test success by number of questions", caption, self._questions)
+        caption = f"Greedy test success by the number of objects to choose from. {band}"
+        panels["objects"] = Panel("Test success by number of objects", caption, self._objects)
+        whose = ", for the first seed" if self.stored.independent else ""
+        for name in self.stored.pretraining:
+            caption = f"{title(name)}: the loss on the recorded games in pretraining{whose}."
+            panels[name] = Panel(f"Pretraining: {title(name)}", caption, partial(self._pretraining, name))
+        caption = f"The Oracle's answers to the recorded test questions, against the recorded answers{whose}."
+        return panels | {"confusion": Panel("The Oracle on the test questions", caption, self._confusion)}
 
     def _bands(
         self, axes: Axes, frame: pd.DataFrame, x: str, y: str, style: str = "-", label: str = ""
     ) -> None:
-        """Draw each method's mean over seeds, in a band from its lowest seed to its highest."""
-        for method, own in frame.dropna(subset=y).groupby("method", sort=False):
-            band, name = own.groupby(x)[y].agg(["mean", "min", "max"]), str(method)
+        """Draw each method's mean over seeds, in a band of all the seeds, or of the middle half of many."""
+        for method, own in (
+            frame[~frame["method"].isin(self.stored.reruns)].dropna(subset=y).groupby("method", sort=False)
+        ):
+            seeds, name = own.groupby(x)[y], str(method)
+            low, high = map(seeds.quantile, (0.25, 0.75) if self.is_many else (0, 1))
             axes.plot(
-                band["mean"],
+                seeds.mean(),
                 linestyle=style,
                 color=self.colours[name],
                 label=title(name) + label,
                 marker=self.markers[name],
                 markersize=4,
-                markevery=max(1, len(band) // 10),
+                markevery=max(1, len(low) // 10),
             )
-            axes.fill_between(
-                band.index, band["min"], band["max"], color=self.colours[name], alpha=0.13, lw=0
-            )
+            axes.fill_between(low.index, low, high, color=self.colours[name], alpha=0.13, lw=0)
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         axes.grid(alpha=0.25)
 
     def _validation(self, x: str, label: str, axes: Axes) -> None:
-        before = self.stored.runs[SUPERVISED][0].valid_success
+        before = float(np.mean([run.valid_success for run in self.stored.runs[SUPERVISED]]))
         axes.axhline(before, color=self.colours[SUPERVISED], linestyle="--", label=title(SUPERVISED))
         if x == "epoch" and self.stored.is_real_set:
             self._published(axes)
         self._bands(axes, self.curves, x, "valid_success")
-        axes.set(xlabel=f"{label} (mean and range over seeds)", ylabel="success, %")
+        axes.set(
+            xlabel=f"{label} (mean and {'middle half' if self.is_many else 'range'} of the seeds)",
+            ylabel="success, %",
+        )
 
     def _published(self, axes: Axes) -> None:
         """Draw the authors' curves behind ours, as far as ours go."""

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
+from guesswhat.analysis.published import title
 from guesswhat.report.cells import Table
-from guesswhat.report.published import title
 from guesswhat.report.stored import Stored
 from guesswhat.training.rl.entropy import Runaway, find_runaway, likely_cause
 

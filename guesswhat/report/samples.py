@@ -1,17 +1,18 @@
 """The same test games as each method played them, as in the paper's Table 2."""
 
 import random
-from itertools import chain, zip_longest
+from itertools import chain, cycle, zip_longest
+from string import ascii_uppercase
 from typing import NamedTuple
 
 from PIL import Image
 
+from guesswhat.analysis.published import RECORDED, title
 from guesswhat.config.settings import ReportSettings
 from guesswhat.data.games.records import Game
-from guesswhat.report.boxes import draw_boxes
+from guesswhat.report.boxes import Guess, draw_boxes
 from guesswhat.report.cells import Table
 from guesswhat.report.colours import colours
-from guesswhat.report.published import RECORDED, title
 from guesswhat.report.stored import Play, Stored
 
 OUTCOMES = {"win": "every agent wins", "loss": "every agent loses", "disagreement": "the agents disagree"}
@@ -22,6 +23,11 @@ class Column(NamedTuple):
     colour: str
     dialogue: list[tuple[str, str]]
     result: str
+    letter: str = ""  # that marks its guess in the picture
+
+    @property
+    def heading(self) -> str:
+        return f"{self.letter}: {self.player}" if self.letter else self.player
 
 
 class Sample(NamedTuple):
@@ -35,7 +41,7 @@ class Sample(NamedTuple):
     def table(self) -> Table:
         turns = ([f"{question} {answer}" for question, answer in column.dialogue] for column in self.columns)
         return [
-            [column.player for column in self.columns],
+            [column.heading for column in self.columns],
             *map(list, zip_longest(*turns, fillvalue="")),
             [column.result for column in self.columns],
         ]
@@ -44,7 +50,7 @@ class Sample(NamedTuple):
 def by_outcome(stored: Stored) -> dict[str, list[int]]:
     """Sort the test games by how the first seeds of all the methods fared."""
     rows: dict[str, list[int]] = {outcome: [] for outcome in OUTCOMES}
-    for row, won in enumerate(zip(*(stored.won(runs[0]) for runs in stored.runs.values()), strict=True)):
+    for row, won in enumerate(zip(*(stored.won(runs[0]) for runs in stored.distinct.values()), strict=True)):
         rows["win" if all(won) else "disagreement" if any(won) else "loss"].append(row)
     return rows
 
@@ -58,24 +64,23 @@ def choose_samples(stored: Stored, settings: ReportSettings) -> list[Sample]:
     ]
     drawn = [pair for pair in chain(*zip_longest(*shuffled)) if pair][: settings.samples]
     shown: dict[int, dict[str, Play]] = {row: {} for _, row in drawn}
-    for method, runs in stored.runs.items():
+    for method, runs in stored.distinct.items():
         plays = stored.plays(runs[0])
         for row, own in shown.items():
             own[method] = plays[row]
-    return [_sample(stored, outcome, row, shown[row]) for outcome, row in drawn]
+    return [_sample(stored, outcome, row, shown[row], settings.recorded) for outcome, row in drawn]
 
 
-def _sample(stored: Stored, outcome: str, row: int, plays: dict[str, Play]) -> Sample:
+def _sample(stored: Stored, outcome: str, row: int, plays: dict[str, Play], with_recorded: bool) -> Sample:
     game, guesses = stored.test[row], []
     recorded = list(zip(game.questions, game.answers, strict=True))
-    columns = [Column(title(RECORDED), "#000000", recorded, game.status.capitalize())]
-    for method, colour in colours(plays).items():
+    columns = [Column(title(RECORDED), "#000000", recorded, game.status.capitalize())] * with_recorded
+    for letter, (method, colour) in zip(cycle(ascii_uppercase), colours(plays).items()):
         play = plays[method]
         guess = [each.id for each in game.objects].index(play.guess_object_id)
-        columns.append(
-            Column(title(method), colour, play.dialogue, f"{play.status.capitalize()}: {_name(game, guess)}")
-        )
-        guesses.append((guess, colour))
+        result = f"{play.status.capitalize()}: {_name(game, guess)}"
+        columns.append(Column(title(method), colour, play.dialogue, result, letter))
+        guesses.append(Guess(guess, letter, colour))
     photo = stored.pictures.open(game.picture) if stored.pictures else None
     return Sample(game.id, outcome, _name(game, game.target), columns, draw_boxes(game, photo, guesses))
 
@@ -87,7 +92,7 @@ def _name(game: Game, index: int) -> str:
 def samples_table(samples: list[Sample]) -> Table:
     rows = [["game", "outcome", "target", "player", "result", "turn", "question", "answer"]]
     for sample in samples:
-        for player, _, dialogue, result in sample.columns:
+        for player, _, dialogue, result, _ in sample.columns:
             head = [str(sample.game), sample.outcome, sample.target, player, result]
             turns = [[str(turn), *pair] for turn, pair in enumerate(dialogue, 1)] or [["", "", ""]]
             rows += [head + turn for turn in turns]

@@ -11,8 +11,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from guesswhat.analysis.success import by_method
-from guesswhat.config.settings import PAPER_METHODS, MethodSettings
+from guesswhat.analysis.controls import find_reruns
+from guesswhat.analysis.success import by_method, mean
+from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings
 from guesswhat.data.games.records import Game
 from guesswhat.data.games.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
 from guesswhat.data.games.vocabulary import Vocabulary
@@ -60,6 +61,8 @@ class Stored:
     rl_timings: dict[tuple[str, int], Timing]
     label: str | None = None  # data.label
     tempering: bool = True  # rl.tempering
+    independent: bool = False  # each seed has its own pretraining
+    max_words: int = 12  # game.max_words
 
     @cached_property
     def results(self) -> Results:
@@ -68,6 +71,26 @@ class Stored:
     @cached_property
     def runs(self) -> dict[str, list[Run]]:
         return by_method(self.results.runs)
+
+    @cached_property
+    def reruns(self) -> list[str]:
+        return find_reruns(self.methods)
+
+    @property
+    def distinct(self) -> dict[str, list[Run]]:
+        """The runs without REINFORCE's reruns, which would only crowd a plot."""
+        return {name: runs for name, runs in self.runs.items() if name not in self.reruns}
+
+    def entropy(self, run: Run) -> float | None:
+        """Return QGen's entropy in the run's last epoch; for a supervised agent, before REINFORCE's first."""
+        if run.method != SUPERVISED:
+            return self.rl[run.method, run.seed].epochs[-1].get("entropy")
+        starts = [
+            curve.epochs[0].get("entropy")
+            for (method, seed), curve in self.rl.items()
+            if method == "reinforce" and (seed == run.seed or not self.independent)
+        ]
+        return mean(starts)
 
     @cached_property
     def summary(self) -> dict[str, Any]:

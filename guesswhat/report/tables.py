@@ -1,16 +1,19 @@
 """Table 1, and the pretrained models' scores."""
 
 import math
-from statistics import fmean, stdev
+from collections.abc import Sequence
+from statistics import fmean
 
+from guesswhat.analysis import published
+from guesswhat.analysis.claims import Claim
 from guesswhat.analysis.intervals import mean_interval
 from guesswhat.analysis.success import mean
 from guesswhat.config.settings import SUPERVISED
-from guesswhat.report import published
-from guesswhat.report.cells import Table, cell
+from guesswhat.report.cells import Figures, Table, bounds, cell, spread, with_bounds
 from guesswhat.report.changes import marked
 from guesswhat.report.runaway import with_warnings
 from guesswhat.report.stored import Stored
+from guesswhat.report.verdicts import against_reinforce, worded
 
 _SETTINGS = {
     "New pictures, greedy": "success",
@@ -18,47 +21,54 @@ _SETTINGS = {
     "New objects, greedy": "new_objects_success",
     "New objects, sampled": "new_objects_sampled_success",
 }
+# Of one method's mean. Pages leave it out, because an overlap of two is no test of their difference.
+INTERVAL = "95% interval"
+LEAD, VERDICT, SAMPLED, ENTROPY = "Minus REINFORCE", "Beats REINFORCE", "Sampled %", "Entropy"
 
 
-def estimate(values: list[float | None]) -> tuple[str, str]:
-    """Return the mean with its spread, and the 95% interval."""
+def interval(values: Sequence[float | None]) -> Figures:
     measured = [value for value in values if value is not None]
-    if len(measured) < 2:
-        return cell(mean(measured)), ""
-    interval = mean_interval(measured)
-    bounds = f"{max(0, interval.low):.2f} to {min(100, interval.high):.2f}" if interval.bounded else ""
-    return f"{interval.estimate:.2f} ± {stdev(measured):.2f}", bounds
+    return bounds(*mean_interval(measured, limits=(0, 100))[1:]) if measured else Figures("")
 
 
-def table1(stored: Stored) -> Table:
-    chance = [cell(stored.summary["splits"][split]["chance"]) for split in ("test", "valid")]
-    rows = [
-        [
-            "Method",
-            "Seeds",
-            "Test %",
-            "95% interval",
-            "Validation %",
-            "Questions",
-            "Published %",
-            "Difference",
-        ],
-        ["Chance", "", chance[0], "", chance[1], "", "", ""],
-        *([name, *[""] * 5, cell(success), ""] for name, success in published.EARLIER_WORK.items()),
-    ]
-    methods = list(stored.runs)
-    for method in methods:
-        runs = stored.runs[method]
+def table1(stored: Stored, claims: Sequence[Claim]) -> Table:
+    """Its differences and verdicts are those of the claims, so the two cannot disagree."""
+    heading = ["Method", "Seeds", "Test %", INTERVAL, LEAD, VERDICT, SAMPLED, "Validation %", "Questions"]
+    heading += [ENTROPY, "Published %", *["Difference"] * stored.is_real_set]
+    test, valid = (stored.summary["splits"][split]["chance"] for split in ("test", "valid"))
+    rows = [{"Method": "Chance", "Test %": spread([test]), "Validation %": cell(valid)}]
+    rows += [{"Method": name, "Published %": cell(own)} for name, own in published.EARLIER_WORK.items()]
+    compared = against_reinforce(claims)
+    for method, runs in stored.runs.items():
+        success = [run.success for run in runs]
         theirs = published.SUCCESS[method] if method in (SUPERVISED, *stored.papers) else None
-        rest = (
-            fmean(run.valid_success for run in runs),
-            fmean(run.questions for run in runs),
-            theirs,
-            theirs and fmean(run.success for run in runs) - theirs,
-        )
-        test = estimate([run.success for run in runs])
-        rows.append([marked(stored, method), str(len(runs)), *test, *map(cell, rest)])
-    return with_warnings(rows if stored.is_real_set else [row[:-1] for row in rows], methods, stored)
+        row = {
+            "Method": marked(stored, method),
+            "Seeds": str(len(runs)),
+            "Test %": spread(success),
+            INTERVAL: interval(success),
+            SAMPLED: spread([run.sampled_success for run in runs]),
+            "Validation %": cell(fmean(run.valid_success for run in runs)),
+            "Questions": cell(fmean(run.questions for run in runs)),
+            ENTROPY: cell(mean([stored.entropy(run) for run in runs])),
+            "Published %": cell(theirs),
+            "Difference": cell(theirs and fmean(success) - theirs),
+        }
+        if claim := compared.get(method):
+            row |= {
+                LEAD: with_bounds(*claim.comparisons[0].interval),
+                VERDICT: worded(claim, stored.independent),
+            }
+        rows.append(row)
+    table = [heading, *([row.get(name, "") for name in heading] for row in rows)]
+    return with_warnings(table, list(stored.runs), stored)
+
+
+def _with_interval(values: Sequence[float | None]) -> Figures:
+    a, b = spread(values), interval(values)
+    joined = Figures(f"{a} ({b})" if b else a)
+    joined.numbers = a.numbers | b.numbers
+    return joined
 
 
 def settings_of_play(stored: Stored) -> Table:
@@ -66,16 +76,11 @@ def settings_of_play(stored: Stored) -> Table:
     how = "greedy" if stored.results.beam == 1 else f"beam {stored.results.beam}"
     rows = [
         ["Method", *(heading.replace("greedy", how) for heading in _SETTINGS)],
-        ["Chance", *(cell(value) for value in chance for _ in range(2))],
+        ["Chance", *(spread([value]) for value in chance for _ in range(2))],
     ]
     for method, runs in stored.runs.items():
-        summaries = (estimate([getattr(run, name) for run in runs]) for name in _SETTINGS.values())
-        rows.append(
-            [
-                marked(stored, method),
-                *(f"{a} ({b})" if b else a for a, b in summaries),
-            ]
-        )
+        summaries = (_with_interval([getattr(run, name) for run in runs]) for name in _SETTINGS.values())
+        rows.append([marked(stored, method), *summaries])
     return rows
 
 

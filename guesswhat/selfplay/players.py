@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import torch
 
+from guesswhat.config import paths
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.models.common.storage import load_model
 from guesswhat.models.guesser.base import Guesser
@@ -30,6 +31,23 @@ class Players(NamedTuple):
             load_model(QGen, vocabulary, qgen, new_qgen, plugins),
             load_model(Guesser, vocabulary, guesser, new_guesser, plugins),
         )
+
+    @classmethod
+    def pretrained(cls, vocabulary: Vocabulary, folder: Path, plugins: Collection[str] = ()) -> Self:
+        """`folder` is laid out as `data/models`."""
+        return cls.load(vocabulary, folder / "oracle", folder / "qgen", folder / "guesser", plugins)
+
+    @classmethod
+    def of_run(
+        cls,
+        vocabulary: Vocabulary,
+        run: Path,
+        plugins: Collection[str] = (),
+        shared_oracle: Path = paths.ORACLE,
+    ) -> Self:
+        """Load a run with the Oracle that it learned with. It keeps a copy, unless all seeds share one."""
+        oracle = run if (run / "oracle.safetensors").exists() else shared_oracle
+        return cls.load(vocabulary, oracle, run, run, plugins)
 
     def to(self, device: torch.device) -> Self:
         for player in self:

@@ -21,13 +21,14 @@ class Run:
     new_objects_success: float | None = None  # None if the training pictures hold no new object
     new_objects_sampled_success: float | None = None
     other_oracle_success: float | None = None  # on test, with an Oracle that it did not learn with
+    no_repeats_success: float | None = None  # on test, with the rule against repeats
     after_questions: list[float] = field(default_factory=list)  # on test, guessing after 1, 2, ... questions
 
 
 @dataclass(frozen=True)
 class Results:
-    runs: list[Run]  # the supervised agent first
-    models: dict[str, dict[str, float]]  # the pretrained models' test loss and accuracy
+    runs: list[Run]  # the supervised agents first
+    models: dict[str, dict[str, float]]  # the test loss and accuracy of the first seed's pretrained models
     backbone: str
     confusion: list[list[int]] = field(default_factory=list)  # on test: [recorded answer][the Oracle's]
     new_objects: dict[str, float] = field(default_factory=dict)  # `games` and `chance`

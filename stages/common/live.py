@@ -25,12 +25,16 @@ class LiveCheckpoints(Checkpoints):
 
     def __init__(self, progress: Progress, device: torch.device) -> None:
         super().__init__(progress.checkpoints, device)
-        name = progress.task.name.removeprefix("rl@")
+        name = progress.task.name.removeprefix("rl@").replace("@", "-")
         self.live = at_home(paths.LIVE) / os.environ.get("DVC_EXP_NAME", "") / name
         self.pace, self.shown = progress.folder / PACE, Counter[str]()
+        self.prefix = ""  # keeps apart the models of a task that trains several
+
+    def load(self, name: str) -> dict[str, Any] | None:
+        return super().load(self.prefix + name)
 
     def save(self, name: str, state: Mapping[str, Any]) -> None:
-        super().save(name, state)
+        super().save(name := self.prefix + name, state)
         if "curve" not in state:
             return
         if not self.shown:  # what an earlier attempt showed may be of other settings
@@ -46,7 +50,7 @@ class LiveCheckpoints(Checkpoints):
 
 
 @contextmanager
-def resuming(progress: Progress, device: torch.device, alone: bool = True) -> Iterator[Checkpoints]:
+def resuming(progress: Progress, device: torch.device, alone: bool = True) -> Iterator[LiveCheckpoints]:
     """Do a task's work with checkpoints, record its time, and mark it as finished."""
     checkpoints = LiveCheckpoints(progress, device)
     with timed(progress.timing, alone, lambda: checkpoints.resumed_seconds):

@@ -23,13 +23,14 @@ from stages.common.progress import Progress
 
 
 def starting_point(
-    params: Params, method: MethodSettings, vocabulary: Vocabulary, device: torch.device
+    params: Params, method: MethodSettings, seed: int, vocabulary: Vocabulary, device: torch.device
 ) -> tuple[Players, Batch, Batch]:
     """Return the pretrained players, the training pictures and the validation games."""
-    guesser = paths.BELIEF if method.guesser == "belief" else paths.GUESSER
+    models = (params.pretrained(seed) / name for name in ("oracle", "qgen", method.guesser or "guesser"))
+    oracle, qgen, guesser = models
     features = Features.load(paths.FEATURES)
     return (
-        Players.load(vocabulary, paths.ORACLE, paths.QGEN, guesser, params.model_plugins).to(device),
+        Players.load(vocabulary, oracle, qgen, guesser, params.model_plugins).to(device),
         one_game_a_picture(Games.load(paths.GAMES, "train", vocabulary), features, device),
         Batch.of(Games.load(paths.GAMES, "valid", vocabulary), features, device),
     )
@@ -44,13 +45,13 @@ def train(params: Params, progress: Progress, alone: bool = True) -> Iterator[No
         params.methods[name],
     )
     torch.set_num_threads(params.rl.threads or torch.get_num_threads())
-    players, pictures, valid = starting_point(params, method, vocabulary, device)
+    players, pictures, valid = starting_point(params, method, seed, vocabulary, device)
     settings, folder = (method, params.game, params.rl), progress.outputs / paths.run(name, seed)
     published = published_curve(name) if is_real_set(read_json(paths.SUMMARY, "summary")) else None
     with resuming(progress, device, alone) as checkpoints:
         yield from train_rl(
             players, pictures, valid, *settings, seed, curve, progress.task.name, checkpoints, published
         )
-        for player in (players.qgen, players.guesser):
+        for player in players if params.rl.pretraining == "own" else (players.qgen, players.guesser):
             save_model(player, vocabulary, folder, rules_of(method, params.game).decoding)
         curve.save(folder)

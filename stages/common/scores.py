@@ -15,8 +15,8 @@ from stages.common.tasks import SCORE, Task, fingerprint
 
 
 def scorings(params: Params) -> list[Task]:
-    """Return a task for each agent, the supervised one first."""
-    agents = (SUPERVISED, params.qgen.seed), *product(params.methods, params.seeds)
+    """Return a task for each agent, the supervised ones first."""
+    agents = *product([SUPERVISED], params.supervised_seeds), *product(params.methods, params.seeds)
     return [Task(SCORE, *agent) for agent in agents]
 
 

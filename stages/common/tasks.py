@@ -13,6 +13,7 @@ from guesswhat.config.yamlfile import read_yaml
 from guesswhat.storage.formats import read_json, sha256
 
 SCORE = "score"  # one agent's share of the `evaluate` stage
+REPLICATE = "replicate"
 
 
 class Task(NamedTuple):
@@ -24,7 +25,14 @@ class Task(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.stage}@{self.method}-{self.seed}" if self.method else self.stage
+        return f"{self.stage}@{'-'.join(self.arguments)}" if self.arguments else self.stage
+
+    @property
+    def arguments(self) -> list[str]:
+        """Those of its script."""
+        if self.stage == REPLICATE:
+            return [str(self.seed)]
+        return [self.method, str(self.seed)] if self.method else []
 
 
 def fingerprint(task: Task, also: Sequence[Path] = ()) -> str:
@@ -44,14 +52,20 @@ def fingerprint(task: Task, also: Sequence[Path] = ()) -> str:
 def _listed(task: Task) -> tuple[list[str], list[Path]]:
     listed = _yaml(paths.GRAPH)["stages"]["evaluate" if task.stage == SCORE else task.stage]
     keys, deps = (
-        [each.replace("${item.method}", task.method) for each in listed[kind]] for kind in ("params", "deps")
+        [
+            each.replace("${item.method}", task.method).replace("${item.seed}", str(task.seed))
+            for each in listed[kind]
+        ]
+        for kind in ("params", "deps")
     )
-    if task.stage == SCORE:  # of all the runs, only its own counts
+    if task.stage == SCORE:  # of all the agents, only its own counts
         keys, deps = (
             [key for key in keys if key not in ("methods", "seeds")],
-            [dep for dep in deps if Path(dep) != paths.RUNS],
+            [dep for dep in deps if Path(dep) not in (paths.RUNS, paths.REPLICATES)],
         )
-        if task.method != SUPERVISED:
+        if task.method == SUPERVISED:
+            deps.append(paths.replicate(task.seed))
+        else:
             keys, deps = [*keys, f"methods.{task.method}"], [*deps, paths.run(task.method, task.seed)]
     return keys, list(map(Path, deps))
 

@@ -44,8 +44,7 @@ def work_on(tasks: Sequence[Progress], needs_gpu: bool = False) -> None:
 
 
 def _run_script(task: Task) -> None:
-    arguments = [task.method, str(task.seed)] if task.method else []
-    importlib.import_module(f"stages.{task.stage}").main(arguments, standalone_mode=False)
+    importlib.import_module(f"stages.{task.stage}").main(task.arguments, standalone_mode=False)
 
 
 def _train_together(runs: Sequence[Progress]) -> None:

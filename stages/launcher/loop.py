@@ -89,7 +89,7 @@ class Launch:
     def _look_at(self, task: Task) -> None:
         if not self._is_stale(task):
             self.board[task].state = "done"
-        elif not is_job(task):
+        elif not is_job(task, self.params):
             self._run_here(task)
         elif self.executor.resumes(progress := Progress(task)):
             self.started[task] = progress

@@ -1,35 +1,36 @@
 """The tasks of a project, in the order to start them in, and what each one waits for and needs."""
 
 from collections.abc import Sequence
-from itertools import product
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.config.schema import nearest
 from stages.common.scores import scorings
-from stages.common.tasks import SCORE, Task
+from stages.common.tasks import REPLICATE, SCORE, Task
 
 # QGen comes early, since it takes longest. Any other stage is run by the launcher itself.
 _FIRST = ("features", "qgen", "guesser", "belief", "oracle", "other_oracle")
 _JOBS = (*_FIRST, "rl", SCORE)
 
 
-def is_job(task: Task) -> bool:
-    return task.stage in _JOBS
+def is_job(task: Task, params: Params) -> bool:
+    return task.seed in params.further_replicates if task.stage == REPLICATE else task.stage in _JOBS
 
 
 def make_plan(params: Params, upstream: dict[str, set[str]]) -> dict[Task, set[Task]]:
     """`upstream` is DVC's graph. The runs go seed by seed, so that a machine's drift hits all methods."""
-    runs = [Task("rl", method, seed) for seed, method in product(params.seeds, params.methods)]
-    jobs = [*map(Task, _FIRST), *runs]
+    jobs = [*map(Task, _FIRST)]
+    for seed in params.seeds:
+        jobs += [Task(REPLICATE, seed=seed), *(Task("rl", method, seed) for method in params.methods)]
     tasks = {task.name: task for task in jobs if task.name in upstream}
     tasks |= {name: Task(name) for name in upstream if name not in tasks}
     plan = {task: {tasks[name] for name in upstream[task.name]} for task in tasks.values()}
-    for run in runs:
+    for run in (task for task in jobs if task.stage == "rl"):
         plan[run].add(Task("other_oracle"))  # so that it can be scored in the job that trained it
-    pretraining = {task for task in plan[Task("evaluate")] if task.stage != "rl"}
+    pretraining = {task for task in plan[Task("evaluate")] if task.stage not in ("rl", REPLICATE)}
     for scoring in scorings(params):
-        plan[scoring] = pretraining | ({scoring._replace(stage="rl")} & plan.keys())
+        own = {scoring._replace(stage="rl"), Task(REPLICATE, seed=scoring.seed)}
+        plan[scoring] = pretraining | (own & plan.keys())
         plan[Task("evaluate")].add(scoring)
     plan[Task("agent")].add(Task("evaluate"))  # it then finds its score, and needs no GPU
     return plan
@@ -53,6 +54,8 @@ def threads_of(task: Task, params: Params) -> int | None:
         return 1 if params.features.backbone == "none" else None
     if task.stage in ("rl", SCORE):
         return params.rl.threads
+    if task.stage == REPLICATE:
+        return params.qgen.threads and params.guesser.threads and params.oracle.threads
     return {"qgen": params.qgen, "guesser": params.guesser, "belief": params.guesser}.get(
         task.stage, params.oracle
     ).threads

@@ -50,7 +50,7 @@ def _grouped(tasks: list[Task]) -> list[str]:
     for task in tasks:
         groups[task.stage, task.method].append(task)
     return [
-        own[0].name if len(own) == 1 else f"{stage}@{method} x{len(own)}"
+        own[0].name if len(own) == 1 else f"{stage}{method and '@'}{method} x{len(own)}"
         for (stage, method), own in groups.items()
     ]
 

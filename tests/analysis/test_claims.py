@@ -1,80 +1,91 @@
 """The verdicts, on simulated runs whose truth is known."""
 
-from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from guesswhat.analysis.claims import EQUAL_BUDGET, GUESSER_ALONE, SHARES, TAIL, find_controls, gains, judge
-from guesswhat.analysis.intervals import mean_interval, ratio_interval, spread_ratio_interval
-from guesswhat.config.settings import ParallelSettings, SingleSettings
+from guesswhat.analysis.claims import Design, gains, judge, worst
+from guesswhat.analysis.comparisons import Evidence
+from guesswhat.config.settings import PAPER_METHODS, ComparisonSettings, ParallelSettings, SingleSettings
 
-METHODS = ("reinforce", "single", "parallel", "dynamic", "twice", "frozen")
-CONTROLS = {EQUAL_BUDGET: "twice", GUESSER_ALONE: "frozen"}
+ENTRIES = PAPER_METHODS | {
+    "twice": ParallelSettings(taus=[1, 1]),
+    "frozen": SingleSettings(tau=1, freeze="qgen"),
+}
+METHODS = tuple(ENTRIES)
+DESIGN, NO_CONTROLS = Design(ENTRIES, list(PAPER_METHODS)), Design(PAPER_METHODS, list(PAPER_METHODS))
 LANGUAGE = ("words", "question_diversity", "lexical_diversity", "narrows_category", "narrows_position")
+QUIET = {(measure, method): 0.02 for measure in ("success", "seconds") for method in METHODS}
 
 
-def simulate(rng, seeds, shift=None, spread=None, shared=0.0):
+def simulate(seeds, shift=None, spread=None):
     """Every measure is 50 with a spread of 1, but for the `shift` and `spread` of (measure, method)."""
-    measures = {}
-    for measure in ("success", "seconds", *LANGUAGE):
-        luck = shared * rng.normal(size=seeds)
-        measures[measure] = {
-            method: (
-                50
-                + (shift or {}).get((measure, method), 0)
-                + luck
-                + (spread or {}).get((measure, method), 1) * rng.normal(size=seeds)
+    rng, shift, spread = np.random.default_rng(0), shift or {}, spread or {}
+    measures = {
+        measure: {
+            method: rng.normal(
+                50 + shift.get((measure, method), 0), spread.get((measure, method), 1), seeds
             ).tolist()
             for method in METHODS
         }
+        for measure in ("success", "seconds", *LANGUAGE, "sampled_success")
+    }
     measures["success"]["supervised"] = [50.0]
     return measures
 
 
-def verdicts(measures, controls=CONTROLS):
-    return {claim.key: claim.verdict for claim in judge(measures, controls)}
+def claims(measures, design=DESIGN):
+    return {claim.key: claim for claim in judge(Evidence(measures, {}), design)}
 
 
-def test_intervals_worked_out_from_tables():
-    assert mean_interval([1, 2, 3]) == pytest.approx((2, 2 - 2.4841, 2 + 2.4841), abs=1e-4)
-    assert ratio_interval([1, 4], [1, 1]).estimate == pytest.approx(2)
-    assert spread_ratio_interval([0, 2, 4], [0, 1, 2]) == pytest.approx((2, 2 / 39**0.5, 2 * 39**0.5))
+def verdicts(measures, design=DESIGN):
+    return {key: claim.verdict for key, claim in claims(measures, design).items()}
 
 
-@pytest.mark.parametrize("seeds", [3, 8])
-def test_95_percent_intervals_cover(seeds):
-    draws = np.random.default_rng(0).normal(50, 3, (2000, 2, seeds)).tolist()
-    for interval, truth in ((lambda a, b: mean_interval(a), 50), (spread_ratio_interval, 1)):
-        covered = [low < truth < high for _, low, high in (interval(a, b) for a, b in draws)]
-        assert np.mean(covered) == pytest.approx(0.95, abs=0.015)
+def tails(design):
+    return {key: claim.comparisons[0].tail for key, claim in claims(simulate(3), design).items()}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("seeds", "shared", "spread"), [(3, 0, 1), (3, 2, 5), (10, 0, 1)])
-def test_with_no_true_difference_holds_is_as_rare_as_stated(seeds, shared, spread):
-    rng, pages, wrong = np.random.default_rng(0), 2000, Counter()
-    # "Comparable" and "no more" are true when nothing differs, so those two are put on their margins.
-    shift = {("success", "single"): -2, ("success", "dynamic"): 0, ("seconds", "dynamic"): 4.99}
-    for _ in range(pages):
-        measures = simulate(rng, seeds, shift, {("success", "reinforce"): spread}, shared)
-        held = [key for key, verdict in verdicts(measures).items() if verdict == "holds"]
-        wrong.update([*held, *["any"][: len(held)]])
-    assert 0.01 < wrong.pop("any") / pages <= 0.05
-    assert max(wrong.values()) / pages < 2.5 * TAIL
+def test_the_three_tpgs_are_primary_and_alone_share_the_error():
+    found = tails(DESIGN)
+    primary = [key for key, claim in claims(simulate(3)).items() if claim.kind == "primary"]
+    assert primary == ["beats-single", "beats-parallel", "beats-dynamic"]
+    assert sum(2 * found[key] for key in primary) == pytest.approx(0.05)
+    assert {found[key] for key in ("rl", "longer", "budget", "beats-twice", "beats-frozen")} == {0.025}
 
 
-def test_the_comparisons_spend_just_the_stated_error():
-    comparisons = {
-        c.what: c for claim in judge(simulate(np.random.default_rng(0), 3), {}) for c in claim.comparisons
-    }
-    assert sum(np.isfinite([c.above, c.below]).sum() for c in comparisons.values()) == SHARES
+def test_a_difference_has_one_interval_wherever_it_is_judged():
+    found = claims(simulate(5))
+    assert found["single"].comparisons[0].interval == found["beats-single"].comparisons[0].interval
+    assert found["best"].comparisons[0].interval == found["beats-dynamic"].comparisons[0].interval
+
+
+def test_a_user_adds_a_comparison_and_can_change_which_are_primary():
+    declared = [ComparisonSettings("twice", "single", gain=1, primary=True)]
+    assert tails(replace(DESIGN, declared=declared))["beats-twice--single"] == 0.025 / 4
+    design = replace(
+        DESIGN, declared=[*declared, ComparisonSettings("single"), ComparisonSettings("dynamic")]
+    )
+    assert [tails(design)[f"beats-{name}"] for name in ("parallel", "single")] == [0.025 / 2, 0.025]
+    found = verdicts(simulate(10, {("success", "twice"): 2}, QUIET), design)
+    assert (found["beats-twice--single"], found["beats-twice"]) == (
+        "holds",
+        "holds, but published gain ruled out",
+    )
+
+
+def test_sampled_play_is_judged_on_its_own_scores():
+    shift = {("success", "parallel"): 9, ("sampled_success", "parallel"): -9}
+    claim = claims(simulate(10, shift))["beats-parallel"]
+    assert (claim.verdict, worst(claim.sampled)) == ("holds", "does not hold")
 
 
 PLANTED = {
     "rl": [("success", method) for method in METHODS[:4]],
-    "parallel": [("success", "parallel")],
-    "dynamic": [("success", "dynamic")],
+    "beats-single": [("success", "single")],
+    "beats-parallel": [("success", "parallel")],
+    "beats-dynamic": [("success", "dynamic")],
     "best": [("success", "dynamic")],
     "longer": [("words", method) for method in METHODS[1:4]],
     "varied": [(measure, method) for measure in LANGUAGE[1:3] for method in METHODS[1:4]],
@@ -84,12 +95,11 @@ PLANTED = {
 }
 
 
-@pytest.mark.parametrize(("seeds", "effect"), [(3, 30), (10, 4)])
+@pytest.mark.parametrize(("seeds", "effect"), [(3, 30), (10, 5)])
 @pytest.mark.parametrize("claim", PLANTED)
 def test_a_planted_effect_holds_and_its_reverse_does_not(claim, seeds, effect):
-    rng = np.random.default_rng(0)
     for sign, verdict in ((1, "holds"), (-1, "does not hold")):
-        assert verdicts(simulate(rng, seeds, dict.fromkeys(PLANTED[claim], sign * effect)))[claim] == verdict
+        assert verdicts(simulate(seeds, dict.fromkeys(PLANTED[claim], sign * effect)))[claim] == verdict
 
 
 @pytest.mark.parametrize("seeds", [3, 10])
@@ -102,39 +112,39 @@ def test_a_planted_effect_holds_and_its_reverse_does_not(claim, seeds, effect):
         ("single", {}, {("success", "single"): 20}, "cannot tell"),
         ("cost", {("seconds", "dynamic"): 2}, {}, "holds"),
         ("cost", {("seconds", "dynamic"): 8}, {}, "does not hold"),
-        ("steadier", {}, {("success", "single"): 5}, "holds"),
-        ("steadier", {}, {("success", "parallel"): 5}, "does not hold"),
+        ("beats-parallel", {}, {}, "published gain ruled out"),
+        ("beats-parallel", {("success", "parallel"): 4.4}, {}, "holds"),
+        ("beats-dynamic", {("success", "dynamic"): 4.4}, {}, "holds, but published gain ruled out"),
         ("best", {("success", "dynamic"): 5, ("success", "parallel"): 9}, {}, "does not hold"),
-        ("best", {("success", "dynamic"): 5, ("success", "parallel"): 5}, {}, "cannot tell"),
-        ("budget", {("success", "parallel"): 5, ("success", "twice"): 5}, {}, "cannot tell"),
+        ("best", {("success", "dynamic"): 5, ("success", "parallel"): 5}, {}, "published gain ruled out"),
+        ("budget", {("success", "parallel"): 5, ("success", "twice"): 5}, {}, "published gain ruled out"),
         ("guesser", {("success", "reinforce"): 20, ("success", "frozen"): 8}, {}, "holds"),
         ("guesser", {("success", "reinforce"): 20, ("success", "frozen"): 12}, {}, "does not hold"),
     ],
 )
-def test_margins_spreads_and_controls(claim, shift, spread, verdict, seeds):
-    quiet = {(measure, method): 0.02 for measure in ("success", "seconds") for method in METHODS}
-    assert verdicts(simulate(np.random.default_rng(0), seeds, shift, quiet | spread))[claim] == verdict
+def test_margins_gains_and_controls(claim, shift, spread, verdict, seeds):
+    assert verdicts(simulate(seeds, shift, QUIET | spread))[claim] == verdict
+
+
+@pytest.mark.parametrize(("unsteady", "verdict"), [("single", "holds"), ("parallel", "does not hold")])
+def test_the_steadier_method_is_found(unsteady, verdict):
+    assert verdicts(simulate(10, spread=QUIET | {("success", unsteady): 5}))["steadier"] == verdict
 
 
 def test_one_seed_equal_seeds_or_a_missing_run_cannot_tell():
-    rng, shift = np.random.default_rng(0), {("success", method): 30 for method in METHODS[:4]}
-    once = simulate(rng, 1, shift)
+    shift = {("success", method): 30 for method in METHODS[:4]}
+    once = simulate(1, shift)
     assert set(verdicts(once).values()) == {"cannot tell"}
     thrice = {measure: {m: values * 3 for m, values in own.items()} for measure, own in once.items()}
     assert set(verdicts(thrice).values()) == {"cannot tell"}
-    measures = simulate(rng, 10, shift)
-    assert [verdicts(measures, c)["budget"] for c in (CONTROLS, {})] == ["holds", "cannot tell"]
-    assert [verdicts(measures, c)["guesser"] for c in (CONTROLS, {})] == ["holds", "cannot tell"]
-    assert gains(measures, CONTROLS) == pytest.approx((0, 30), abs=1)
+    measures = simulate(10, shift)
+    for claim in ("budget", "guesser"):
+        assert [verdicts(measures, each)[claim] for each in (DESIGN, NO_CONTROLS)] == ["holds", "cannot tell"]
+    assert gains(measures, ENTRIES) == pytest.approx((0, 30), abs=1)
 
 
-def test_controls_are_known_by_their_settings():
-    methods = {
-        "parallel": ParallelSettings(),
-        "thrice": ParallelSettings(taus=[1, 1, 1]),
-        "hot": SingleSettings(tau=2, freeze="qgen"),
-        "deaf": SingleSettings(tau=1, freeze="guesser"),
-    }
-    assert find_controls(methods) == {}
-    methods |= {"twice": ParallelSettings(taus=[1, 1]), "frozen": SingleSettings(tau=1, freeze="qgen")}
-    assert find_controls(methods) == CONTROLS
+def test_with_one_method_the_papers_claims_say_what_is_missing():
+    measures = {name: {"dynamic": own["dynamic"]} for name, own in simulate(3).items()}
+    found = claims(measures, Design({"dynamic": ENTRIES["dynamic"]}, ["dynamic"]))
+    assert found["beats-dynamic"].comparisons[0].missing == "REINFORCE was not run"
+    assert "primary" not in {claim.kind for claim in found.values()}

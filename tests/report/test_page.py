@@ -26,7 +26,7 @@ def page(browser, report, tmp_path):
 
 def test_every_picture_loads(page):
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
-    assert len(widths) == 12 + 14
+    assert len(widths) == 13 + 14
     assert min(widths) > 400
 
 
@@ -50,3 +50,33 @@ def test_the_page_fits_a_phone_and_its_tables_fit_paper(page):
     page.set_viewport_size({"width": 720, "height": 1000})  # A4 within its margins
     page.emulate_media(media="print")
     assert page.evaluate("document.documentElement.scrollWidth") == 720
+
+
+def test_no_table_scrolls_sideways_on_a_phone_and_each_figure_keeps_its_heading(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert set(
+        page.eval_on_selector_all(".scroll", "all => all.map(e => e.scrollWidth - e.clientWidth)")
+    ) == {0}
+    cell = page.locator("#table1 td", has_text="52.00 ± 2.00")
+    assert cell.evaluate("e => getComputedStyle(e, '::before').content") == '"Test %"'
+
+
+def test_the_first_screen_holds_the_result_and_its_figure(page):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    for part in (
+        page.get_by_text("Dynamic-TPG minus REINFORCE is +20.0 points").first,
+        page.locator("#result img"),
+    ):
+        box = part.bounding_box()
+        assert box["y"] + box["height"] < 720
+    assert page.locator("section").last.get_by_text("SHA-256").count() == 1
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_a_click_enlarges_a_plot_and_another_shrinks_it(page, width):
+    page.set_viewport_size({"width": width, "height": 720})
+    plot, widths = page.locator("#plots img").first, []
+    for _ in range(3):
+        widths.append(plot.bounding_box()["width"])
+        plot.click(position={"x": 100, "y": 100})
+    assert widths[0] == widths[2] < widths[1] / 2

@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import ImageColor
 
-from guesswhat.analysis.claims import judge
+from guesswhat.analysis.claims import Design, judge
 from guesswhat.config.settings import (
     DynamicSettings,
     OptimizerSettings,
@@ -16,10 +16,11 @@ from guesswhat.config.settings import (
     ReportSettings,
     SingleSettings,
 )
-from guesswhat.report.beyond import beyond_table, oracles_table
-from guesswhat.report.boxes import draw_boxes
+from guesswhat.report.beyond import beyond_table
+from guesswhat.report.boxes import Guess, draw_boxes
 from guesswhat.report.build import write_report
 from guesswhat.report.changes import changes, marked
+from guesswhat.report.checks import oracles_table
 from guesswhat.report.language import measure_language
 from guesswhat.report.markup import csv_text, latex_text
 from guesswhat.report.plots import Plots
@@ -37,16 +38,25 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
+def evidence(stored):
+    return gather(stored, measure_language(stored, 0))
+
+
+def judged(stored):
+    return judge(evidence(stored), Design(stored.methods, stored.papers))
+
+
 def test_table_1_gives_mean_spread_and_interval_beside_the_published_figure(report):
     page = (report / "table1.md").read_text()
     assert "| Chance |  | 25.00 |" in page
-    assert "| Supervised | 1 | 40.00 |  | 41.00 | 7.00 | 48.77 |\n" in page
+    assert "| Supervised | 1 | 40.00 |  |  | 39.00 | 41.00 | 7.00 | 1.00 | 48.77 |\n" in page
+    assert "| REINFORCE | 3 | 52.00 ± 2.00 |  |  | 51.00 ± 2.00 | 53.00 | 7.00 | 1.00 | 69.66 |\n" in page
     # 4.303 * 2 / sqrt(3) = 4.97
-    assert "| REINFORCE | 3 | 52.00 ± 2.00 | 47.03 to 56.97 | 53.00 | 7.00 | 69.66 |\n" in page
+    assert rows(report / "tables/table1.csv")[-2]["95% interval"] == "47.03 to 56.97"
     assert "| Supervised | 40.00 | 39.00 | 38.00 | 37.00 |" in page
     assert "| QGen, perplexity | 2.72 |" in page
     assert "cannot be compared" in page
-    assert r"REINFORCE & 3 & 52.00 $\pm$ 2.00 & 47.03 to 56.97" in (report / "table1.tex").read_text()
+    assert r"REINFORCE & 3 & 52.00 $\pm$ 2.00 &  &  & 51.00" in (report / "table1.tex").read_text()
     assert json.loads((report / "metrics.json").read_text())["success"] == 72
 
 
@@ -62,7 +72,7 @@ def test_table_1_gives_mean_spread_and_interval_beside_the_published_figure(repo
 )
 def test_published_figures_are_compared_on_the_real_set_alone(tmp_path, source, pictures, games, last):
     stored, is_real = simulate(tmp_path, source, pictures, games=games), last == "-17.66"
-    [row] = [row for row in table1(stored) if row[0] == "REINFORCE"]
+    [row] = [row for row in table1(stored, []) if row[0] == "REINFORCE"]
     assert row[-1] == last
     assert ("human" in stored.data) == is_real
     Plots(stored)._validation("epoch", "", axes := Figure().subplots())
@@ -79,7 +89,7 @@ def test_a_label_describes_the_data_everywhere_and_stays_text(tmp_path):
     pages = {
         file.name: file.read_text() for kind in ("md", "tex", "html") for file in tmp_path.glob(f"*.{kind}")
     }
-    assert len(pages) == 8
+    assert len(pages) == 12
     assert [name for name, text in pages.items() if "<i>" in text or "_games" not in text] == []
     assert "people's" not in pages["language.md"]
 
@@ -113,14 +123,14 @@ def test_the_report_says_what_it_is(report):
 
 def test_every_page_and_table_says_that_the_games_are_scripted(report):
     files = [*report.glob("*.md"), *report.glob("*.tex"), *report.glob("*.html"), *report.glob("tables/*")]
-    assert len(files) == 15
+    assert len(files) == 22
     assert [file.name for file in files if "scripted games" not in file.read_text()] == []
 
 
 def test_the_verdicts_come_from_the_stored_results(report):
     claims = {row["Claim"]: (row["Verdict"], row["Interval"]) for row in rows(report / "tables/claims.csv")}
-    # The differences are 20, 20.5 and 19.5, and t is 12.59: 12.59 * 0.5 / sqrt(3) = 3.63.
-    assert claims["Dynamic-TPG beats REINFORCE"] == ("holds", "16.37 to 23.63")
+    # The differences are 20, 20.5 and 19.5, and t is 4.303: 4.303 * 0.5 / sqrt(3) = 1.24.
+    assert claims["Dynamic-TPG beats REINFORCE"] == ("holds", "18.76 to 21.24")
     assert claims["Dynamic-TPG costs no more than REINFORCE"][0] == "does not hold"
     assert claims["Our control: The Guesser alone makes less than half of RL's gain"] == (
         "cannot tell",
@@ -140,23 +150,24 @@ def test_the_verdicts_come_from_the_stored_results(report):
 def test_a_gain_is_read_against_the_other_oracle(tmp_path, lost, reading):
     stored = simulate(tmp_path, lost=lost)
     stored.methods["dynamic"] = DynamicSettings(guesser="belief")
-    assert oracles_table(stored)[-1][3:5] == ["REINFORCE", "20.00"]
-    assert oracles_table(stored)[-1][-1] == reading
+    row = oracles_table(stored, evidence(stored))[-1]
+    assert (*row[3:5], row[-1]) == ("REINFORCE", "20.00", reading)
 
 
-def test_a_method_beyond_the_paper_is_marked_in_table_1_and_in_no_claim(tmp_path):
+def test_a_method_beyond_the_paper_is_marked_in_table_1_and_in_no_claim_of_the_paper(tmp_path):
     stored = simulate(tmp_path)
     stored.methods["dynamic"] = DynamicSettings(guesser="belief")
-    language = measure_language(stored, 0)
-    assert [(row[0], row[-1]) for row in table1(stored)[-2:]] == [
+    assert [(row[0], row[-1]) for row in table1(stored, [])[-2:]] == [
         ("REINFORCE", "69.66"),
         ("Dynamic-TPG (not from the paper)", ""),
     ]
-    assert [row[0] for row in beyond_table(stored, language)[1:]] == [
+    assert [row[0] for row in beyond_table(stored, evidence(stored))[1:]] == [
         "REINFORCE",
         "Dynamic-TPG (not from the paper)",
     ]
-    assert "dynamic" not in gather(stored, language)["success"]
+    claims = {claim.key: claim for claim in judged(stored)}
+    assert (claims["beats-dynamic"].kind, claims["beats-dynamic"].verdict) == ("further", "holds")
+    assert [claims[key].verdict for key in ("best", "cost")] == ["cannot tell"] * 2
 
 
 @pytest.mark.parametrize(
@@ -197,15 +208,16 @@ def test_a_tuned_method_keeps_its_row_and_its_verdicts(tmp_path):
         "74.31",
         "rl.lr 0.5",
     )
-    assert "| Dynamic-TPG beats REINFORCE | holds |" in (tmp_path / "claims.md").read_text()
+    assert (
+        "| Dynamic-TPG beats REINFORCE | holds for this pretraining |" in (tmp_path / "claims.md").read_text()
+    )
     for page in ("table1.md", "table1.tex", "claims.md", "index.html"):
         assert "Dynamic-TPG has rl.lr 0.5." in (tmp_path / page).read_text()
 
 
 def test_runs_that_took_turns_tell_nothing_of_cost(tmp_path):
     stored = simulate(tmp_path, alone=False)
-    claims = judge(gather(stored, measure_language(stored, 0)), {})
-    assert [claim.verdict for claim in claims if claim.key == "cost"] == ["cannot tell"]
+    assert [claim.verdict for claim in judged(stored) if claim.key == "cost"] == ["cannot tell"]
 
 
 def test_language_is_measured_on_as_many_questions_as_the_smallest_corpus_has(tmp_path):
@@ -231,7 +243,9 @@ def test_samples_take_each_outcome_in_turn_and_show_the_same_game_for_all(tmp_pa
 
 
 def test_each_guess_is_boxed_on_its_object_and_none_hides_another():
-    image = draw_boxes(make_game(), None, [(1, "#0072B2"), (1, "#E69F00"), (0, "#009E73")])
+    image = draw_boxes(
+        make_game(), None, [Guess(1, "A", "#0072B2"), Guess(1, "B", "#E69F00"), Guess(0, "C", "#009E73")]
+    )
     left, right = ({c for _, c in image.crop((x, 0, x + 220, 300)).getcolors(9999)} for x in (0, 220))
     blue, orange, green = map(ImageColor.getrgb, ("#0072B2", "#E69F00", "#009E73"))
     assert (left & {blue, orange, green}, right & {blue, orange, green}) == ({green}, {blue, orange})
@@ -260,7 +274,8 @@ def test_a_formula_is_defused_and_a_negative_number_is_not():
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
 def test_the_latex_compiles(report, tmp_path):
-    body = "".join((report / name).read_text() for name in ("table1.tex", "samples.tex"))
+    body = "".join(file.read_text() for file in report.glob("*.tex"))
+    shutil.copytree(report / "plots", tmp_path / "plots")
     document = (
         rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}\end{{document}}"
     )

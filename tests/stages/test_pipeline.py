@@ -234,9 +234,9 @@ def test_saved_progress_is_not_for_other_code_or_inputs(project, monkeypatch, fi
 )
 def test_the_ablations_outcomes_are_not_for_other_code(project, monkeypatch, file):
     monkeypatch.chdir(project.folder)
-    before = outcomes_folder()
+    before = outcomes_folder(0)
     Path(file).write_bytes(Path(file).read_bytes() + b"\n")
-    assert outcomes_folder() != before
+    assert outcomes_folder(0) != before
 
 
 def test_what_python_and_editors_leave_in_a_folder_of_code_makes_nothing_stale(project, monkeypatch):

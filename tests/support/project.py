@@ -31,6 +31,7 @@ BEFORE_RL = {
     "qgen",
     "belief",
     "other_oracle",
+    "replicate@0",
 }
 ONE_METHOD = {
     "methods": {
@@ -50,6 +51,10 @@ def set_params(path, changes):
             section = section[parent]
         section[name] = value
     yaml.dump(content, path)
+
+
+def drop_entry(path, name):
+    path.write_text(re.sub(rf"^  {name}:.*\n(    .*\n)+", "", path.read_text(), flags=re.MULTILINE))
 
 
 class Project:
@@ -72,6 +77,7 @@ class Project:
             (folder / name).parent.mkdir(exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
         apply_preset("smoke", folder / "params.yaml")
+        drop_entry(folder / "params.yaml", "reinforce-matched")  # one more run would test nothing new
         self.set(changes or {})
         self.run("git", "init", "--quiet")
         self.commit()
@@ -122,7 +128,7 @@ class Project:
         """Return the hash of every output but those that hold timings."""
         folders = ("data/games", "data/models", "data/runs", "data/evaluation", "data/agent", "reports")
         files = [file for folder in folders for file in (self.folder / folder).rglob("*") if file.is_file()]
-        timed = ("index.html", "about.md", "claims.md", "claims.csv")
+        timed = ("index.html", "about.md", "claims.md", "claims.tex", "claims.csv")
         return {file.relative_to(self.folder): sha256(file) for file in files if file.name not in timed}
 
     def stages_run_by(self, *arguments):

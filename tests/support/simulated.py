@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from itertools import cycle
 
 from guesswhat.config.settings import DynamicSettings, ReportSettings, SingleSettings
 from guesswhat.data.games.table import split_path, write_table
@@ -30,7 +31,7 @@ def wins(method, number):
     return number < 5 or (number >= 10 and method == "dynamic")
 
 
-def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, games=20):
+def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, games=20, scores=SUCCESS):
     runs = [
         Run(
             method,
@@ -43,9 +44,10 @@ def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, game
             success - 2,
             success - 3,
             success - lost * (method == "dynamic"),
+            success / 2 + 40,
             [10.0, success],
         )
-        for method, values in SUCCESS.items()
+        for method, values in scores.items()
         for seed, success in enumerate(values)
     ]
     for run in runs:
@@ -79,8 +81,8 @@ def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, game
     hot = Curve(
         [curve.epochs[0] | {"mean_tau": 1, "highest_tau": 1}], 1, temperatures=[1.0] * len(VOCABULARY.words)
     )
-    keys = [(run.method, run.seed) for run in runs[1:]]
-    seconds = dict(zip(keys, (10, 11, 12, 20, 22.2, 23.8), strict=True))
+    keys = [(run.method, run.seed) for run in runs if run.method != "supervised"]
+    seconds = dict(zip(keys, cycle((10, 11, 12, 20, 22.2, 23.8))))
     return Stored(
         games=folder,
         evaluation=folder,

@@ -18,6 +18,7 @@ from guesswhat.config.settings import (
     RLSettings,
     rules_of,
     settings_of,
+    shifted,
 )
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.tensors import Games
@@ -82,7 +83,7 @@ def train_rl(
     """
     began = time.perf_counter()
     # The games have a generator of their own, so that at one seed every method trains on the same games.
-    generator = torch.Generator().manual_seed(seed)
+    generator = torch.Generator().manual_seed(shifted(seed, method.reseed))
     settings, rules = settings_of(method, settings), rules_of(method, rules)
     sampling_seed = int(torch.randint(2**62, (), generator=generator))
     learner = learner_class(method)(players, method, rules, settings, sampling_seed)

@@ -1,0 +1,102 @@
+"""What the report opens with: the result in a few sentences, and a line on what each method is."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from guesswhat.analysis.claims import Claim, Kind, worst
+from guesswhat.analysis.comparisons import Verdict
+from guesswhat.analysis.controls import EQUAL_BUDGET, GUESSER_ALONE, find_controls, matched_reinforce
+from guesswhat.analysis.published import title
+from guesswhat.config.settings import SUPERVISED, DynamicSettings, MethodSettings, temperatures
+from guesswhat.report.changes import changes
+from guesswhat.report.stored import Stored
+from guesswhat.report.verdicts import to_settle
+
+_ADDITIONS = {
+    "guesser": "a Guesser that keeps a belief and is taught the target",
+    "entropy_bonus": "a bonus for entropy",
+    "kl": "a penalty for leaving the pretrained QGen",
+    "importance_weight": "importance weights, which correct the gradient for the temperature",
+    "tempered_gradient": "the gradient of the tempered policy",
+}
+
+
+def sentences(stored: Stored, claims: Sequence[Claim]) -> list[str]:
+    first = "reinforce" if "reinforce" in stored.methods else next(iter(stored.methods))
+    before, after = (fmean(run.success for run in stored.runs[name]) for name in (SUPERVISED, first))
+    seeds = len(stored.runs[first])
+    design = "independent replicates" if stored.independent else "seeds that share one pretraining"
+    design = f"{seeds} {design}" if seeds > 1 else "one seed"
+    wins = f"wins {before:.1f}% of the test games, and {after:.1f}% after {title(first)}"
+    found = [f"With {design}, the supervised agent {wins}."]
+    primary = [claim for claim in claims if claim.kind == Kind.PRIMARY]
+    found += [_finding(claim, stored.independent) for claim in primary]
+    if other := [
+        claim for claim in primary if claim.sampled[0].values and worst(claim.sampled) != claim.verdict
+    ]:
+        found.append("Those are for greedy play, as in the paper. Sampled play gives another verdict.")
+        found += [_finding(claim, stored.independent, sampled=True) for claim in other]
+    return found
+
+
+def _finding(claim: Claim, independent: bool, sampled: bool = False) -> str:
+    assert claim.pair
+    (method, against), [comparison] = map(title, claim.pair), claim.sampled if sampled else claim.comparisons
+    interval, size = comparison.interval, "declared" if claim.has_own_gain else "published"
+    gain, count = f"a gain of the {size} size, {comparison.gain:.2f} points,", to_settle(claim, sampled)
+    reading = {
+        Verdict.HOLDS: "it is better",
+        Verdict.SMALLER: f"it is better, but {gain} is ruled out",
+        Verdict.RULED_OUT: f"{gain} is ruled out",
+        Verdict.DOES_NOT_HOLD: f"it is worse, so {gain} is ruled out",
+        Verdict.CANNOT_TELL: "we cannot tell whether it is better"
+        + (f"; that would take {count} replicates" if count else ""),
+    }[comparison.verdict]
+    if not independent and comparison.verdict != Verdict.CANNOT_TELL:
+        reading = f"for this pretraining, {reading}"
+    between = f" ({interval.low:+z.1f} to {interval.high:+z.1f})" if interval.bounded else ""
+    lead = f"{method} minus {against} is {interval.estimate:+z.1f} points{between}"
+    return f"{'In sampled play, ' * sampled}{lead}: {reading}."
+
+
+def method_lines(stored: Stored) -> dict[str, str]:
+    """Say what each agent is, by its title."""
+    roles = {
+        EQUAL_BUDGET: "a control: REINFORCE with as many games as Parallel-TPG",
+        GUESSER_ALONE: "a control: QGen is frozen, and only the Guesser learns",
+    }
+    lines = {SUPERVISED: "learned from the recorded games alone; every other agent starts from it"}
+    lines |= {name: _line(stored, name, method) for name, method in stored.methods.items()}
+    for name in stored.beyond:
+        if (matched := matched_reinforce(stored.methods, name)) and matched != "reinforce":
+            lines[matched] = f"a control: REINFORCE with the games and the tuning of {title(name)}"
+    lines |= {name: roles[role] for role, name in find_controls(stored.methods).items()}
+    lines |= dict.fromkeys(
+        stored.reruns, "REINFORCE again from the same pretraining, with other random numbers"
+    )
+    return {title(name): line for name, line in lines.items()}
+
+
+def _line(stored: Stored, name: str, method: MethodSettings) -> str:
+    taus = [f"{tau:g}" if stored.tempering else "1" for tau in temperatures(method)]
+    if not taus:
+        return f"a plug-in, with {changes(stored, name)}"
+    if isinstance(method, DynamicSettings) and stored.tempering:
+        how = f"a temperature for each word, from {method.tau_min:g} for rare to {taus[0]} for common words"
+    elif taus[1:]:
+        how = f"each game played {len(taus)} times, at the temperatures {', '.join(taus[:-1])} and {taus[-1]}"
+    else:
+        how = (
+            "words drawn from the policy itself"
+            if taus == ["1"]
+            else f"words drawn at the temperature {taus[0]}"
+        )
+    added = [text for key, text in _ADDITIONS.items() if getattr(method, key)]
+    if method.decoding:
+        added += ["a rule against repeats"] * method.decoding.no_repeats + ["early stopping"] * bool(
+            method.decoding.stop_at
+        )
+    added += [f"a frozen {title(method.freeze)}"] if method.freeze else []
+    added += [f"the loss {method.loss}"] if method.loss else []
+    added += [f"the {method.baseline} baseline"] if method.baseline != "running" else []
+    return "; ".join([f"policy gradient, with {how}", *added])

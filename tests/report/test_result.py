@@ -1,0 +1,159 @@
+"""The report's answer: its first sentences, the scope of its verdicts, and its files for a paper."""
+
+import csv
+import re
+from dataclasses import replace
+
+import pytest
+
+from guesswhat.config.settings import ComparisonSettings, OptimizerSettings, ReportSettings, SingleSettings
+from guesswhat.report import breakdown
+from guesswhat.report.build import write_report
+from guesswhat.report.cells import spread, with_bounds, with_numbers
+from guesswhat.storage.curve import Curve
+from tests.support.simulated import simulate
+
+REPLICATES = {
+    "supervised": [30.0, 40.0, 50.0],
+    "reinforce": [50.0, 60.0, 70.0],
+    "dynamic": [50.1, 59.8, 70.1],
+    "again": [51.0, 66.0, 70.5],
+    "thrice": [52.0, 61.0, 69.0],
+    "plus": [80.0, 90.5, 99.5],
+    "tuned": [55.0, 65.0, 75.0],
+}
+
+
+def rows(path, key):
+    with path.open(newline="") as file:
+        return {row[key]: row for row in csv.DictReader(file)}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder, tuning = tmp_path_factory.mktemp("study"), OptimizerSettings(lr=0.5)
+    stored = replace(simulate(folder / "stored", scores=REPLICATES), independent=True)
+    stored.methods.update(
+        again=SingleSettings(tau=1, reseed=1),
+        thrice=SingleSettings(tau=1, reseed=2),
+        plus=SingleSettings(tau=1, guesser="belief", rl=tuning),
+        tuned=SingleSettings(tau=1, rl=tuning),
+    )
+    stored.results.runs[7] = replace(stored.results.runs[7], sampled_success=75.0)  # Dynamic's second
+    stored.rl.update(
+        {("plus", seed): Curve([{"epoch": 1, "games": 500, "valid_success": 99}]) for seed in range(3)}
+    )
+    settings = ReportSettings(1, recorded=False, comparisons=[ComparisonSettings("plus", "dynamic", gain=40)])
+    write_report(stored, "dynamic", settings, folder)
+    return folder
+
+
+def test_a_shared_pretraining_gives_no_verdict_on_the_method(report):
+    assert "for this pretraining, it is better" in (report / "summary.md").read_text()
+    for page, cell in (("claims.md", r"\| ({})"), ("table1.md", r"\| ({})"), ("claims.tex", "& ({})")):
+        verdicts = re.findall(cell.format("(?:holds|does not hold)[a-z ]*"), (report / page).read_text())
+        assert verdicts
+        assert [each for each in verdicts if "for this pretraining" not in each] == []
+    assert {row["Verdict is about"] for row in rows(report / "tables/claims.csv", "Claim").values()} == {
+        "this pretraining"
+    }
+
+
+@pytest.mark.slow
+def test_the_summary_gives_the_verdict_and_says_where_sampled_play_differs(study):
+    summary = (study / "summary.md").read_text()
+    assert (
+        "With 3 independent replicates, the supervised agent wins 40.0% of the test games, and 60.0%"
+        in summary
+    )
+    # The differences are 0.1, -0.2 and 0.1: 4.303 * 0.173 / sqrt(3) = 0.43.
+    assert "+0.0 points (-0.4 to +0.4): a gain of the published size, 4.65 points, is ruled out." in summary
+    assert re.search(r"In sampled play, Dynamic-TPG .* we cannot tell .* take about \d+ replicates", summary)
+    assert "this pretraining" not in summary + (study / "claims.md").read_text()
+    assert "**tuned**: a control: REINFORCE with the games and the tuning of plus." in summary
+
+
+@pytest.mark.slow
+def test_table_1_and_the_claims_give_the_same_intervals_and_verdicts(study):
+    table, claims = rows(study / "tables/table1.csv", "Method"), rows(study / "tables/claims.csv", "Claim")
+    for name, row in list(table.items())[5:]:
+        claim = claims[f"{name.removesuffix(' (not from the paper)')} beats REINFORCE"]
+        for end in ("low", "high"):
+            assert row[f"Minus REINFORCE: {end}"] == claim[f"Interval: {end}"]
+        assert row["Beats REINFORCE"] == claim["Verdict"]
+    assert table["Dynamic-TPG"]["Beats REINFORCE"] == "published gain ruled out"
+    assert claims["plus beats Dynamic-TPG"]["Verdict"] == "holds, but declared gain ruled out"
+
+
+@pytest.mark.slow
+def test_plus_stands_beside_reinforce_with_its_tuning_and_is_said_to_be_taught(study):
+    plus = rows(study / "tables/beyond.csv", "Method")["plus (not from the paper)"]
+    assert (plus["REINFORCE at equal games and tuning"], float(plus["Minus that: estimate"])) == ("tuned", 25)
+    assert plus["Guesser is taught the target"] == "yes"
+    assert plus["Training games"] == "500 (to match REINFORCE: at most 500)"
+
+
+@pytest.mark.slow
+def test_luck_and_the_rule_against_repeats_have_their_tables(study):
+    luck = rows(study / "tables/luck.csv", "Play")["greedy"]
+    assert (luck["Pretrainings"], luck["Three runs span 4.65 or more, %: estimate"]) == ("3", "33.3333")
+    plus = rows(study / "tables/repeats.csv", "Method")["plus"]
+    assert float(plus["Minus REINFORCE, with the rule: estimate"]) == 15
+
+
+@pytest.mark.slow
+def test_recorded_questions_can_be_left_out(study, report):
+    def files_with_one(folder):
+        files = [*folder.glob("*.*"), *folder.glob("tables/*")]
+        return {file.name for file in files if re.search(rb"recorded \d+\?", file.read_bytes())}
+
+    assert files_with_one(report) == {"index.html", "samples.md", "samples.tex", "samples.csv"}
+    assert files_with_one(study) == set()
+
+
+def test_every_plot_has_a_pdf_with_a_caption(report):
+    latex, plots = (report / "figures.tex").read_text(), list(report.glob("plots/*.png"))
+    assert latex.count(r"\caption") == len(plots) == 13
+    for plot in plots:
+        assert plot.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+        assert f"plots/{plot.stem}.pdf" in latex
+
+
+def test_the_released_columns_of_the_csv_files_keep_their_places(report):
+    for name, start in {
+        "table1": "Method,Seeds,Test %,95% interval,Validation %,Questions,Published %,data,",
+        "claims": "Claim,Verdict,Evidence,Estimate,Interval,Needs,data,",
+        "beyond": "Method,Test %,95% interval,Validation %,Questions,Games with a repeat %,Training games,"
+        "data,",
+    }.items():
+        assert (report / f"tables/{name}.csv").read_text().startswith(start)
+
+
+def test_each_number_of_a_cell_gets_a_column():
+    table = [["a", "b"], ["x", with_bounds(-1, -3, 1)], [spread([1, 3]), ""]]
+    assert with_numbers(table) == [
+        ["a", "b", "a: mean", "a: sd", "b: estimate", "b: low", "b: high"],
+        ["x", "-1.00 (-3.00 to 1.00)", "", "", "-1.0000", "-3.0000", "1.0000"],
+        ["2.00 ± 1.41", "", "2.0000", "1.4142", "", "", ""],
+    ]
+
+
+def test_success_is_broken_down_by_the_target(tmp_path):
+    """REINFORCE wins games 0 to 4, and Dynamic also 10 to 19."""
+    stored = simulate(tmp_path)
+    for number, game in enumerate(stored.test):
+        width, height = game.picture.size
+        side, x = (0.1, 0) if number < 5 else (0.2, 0.4) if number < 15 else (0.3, 0.7)
+        box = x * width, 0, side * width, side * height
+        game.objects[game.target] = game.objects[game.target]._replace(bbox=box, category="ab"[number < 5])
+    for run in stored.results.runs:
+        run.after_questions[:] = range(10, 90, 10)
+    found = {
+        name: [[row[0], row[1], *row[-2:]] for row in table[1:]]
+        for name, table in breakdown.tables(stored).items()
+    }
+    assert found["Category"] == [["a", "15", "0.00", "66.67"], ["b", "5", "100.00", "100.00"]]
+    thirds = [["5", "100.00", "100.00"], ["10", "0.00", "50.00"], ["5", "0.00", "100.00"]]
+    assert [row[1:] for row in found["Size"]] == [row[1:] for row in found["Position"][:3]] == thirds
+    assert [row[0] for row in found["Position"]] == ["left", "centre", "right", "top"]
+    assert found["Questions"] == [["5", "20", "50.00", "50.00"], ["8", "20", "80.00", "80.00"]]

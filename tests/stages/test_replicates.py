@@ -1,0 +1,106 @@
+"""Independent replicates, through real DVC: each seed has its own Oracle, Guesser and QGen."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import guesswhat
+from guesswhat.play.project import TrainedProject
+from guesswhat.storage.formats import sha256
+from tests.support.project import Project
+
+pytestmark = pytest.mark.full
+
+METHODS = {
+    "reinforce": {"schedule": "single", "tau": 1.0},
+    "again": {"schedule": "single", "tau": 1.0, "reseed": 1},
+    "frozen": {"schedule": "single", "tau": 1.0, "freeze": "qgen"},
+}
+SETTINGS = {"seeds": [2, 1], "rl.pretraining": "own", "methods": METHODS, "rl.epochs": 1}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("replicates"), SETTINGS)
+    project.run("guesswhat", "run")
+    project.commit()
+    return project
+
+
+def digest(project, folder, model):
+    return sha256(project.folder / "data" / folder / f"{model}.safetensors")
+
+
+def test_the_seeds_share_no_model_and_the_methods_of_one_seed_share_all(study):
+    for model in ("oracle", "guesser", "qgen"):
+        assert digest(study, f"models/{model}", model) != digest(study, f"replicates/1/{model}", model)
+    for seed, models in ((2, "models"), (1, "replicates/1")):
+        oracle = digest(study, f"{models}/oracle", "oracle")
+        assert {digest(study, f"runs/{method}/{seed}", "oracle") for method in METHODS} == {oracle}
+        assert oracle != digest(study, "models/other_oracle", "oracle")
+        assert digest(study, f"runs/frozen/{seed}", "qgen") == digest(study, f"{models}/qgen", "qgen")
+        assert digest(study, f"runs/again/{seed}", "qgen") != digest(study, f"runs/reinforce/{seed}", "qgen")
+    assert study.stages_run_by("repro") == set()
+
+
+def test_each_seed_has_a_supervised_row_which_is_where_its_runs_start(study):
+    rows = [run for run in study.runs() if run["method"] == "supervised"]
+    assert [run["seed"] for run in rows] == ["2", "1"]
+    for run in rows:
+        start = study.json(f"data/runs/reinforce/{run['seed']}/curve.json")["epochs"][0]
+        assert float(run["valid_success"]) == pytest.approx(start["valid_success"], abs=1e-4)
+    assert rows[0]["valid_success"] != rows[1]["valid_success"]
+    assert "With 2 independent replicates" in (study.folder / "reports/summary.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("folder", "method", "seed"),
+    [
+        ("runs/reinforce/1", "reinforce", 1),
+        ("replicates/1", "supervised", 1),
+        ("replicates/2", "supervised", 2),
+        ("models", "supervised", 2),
+    ],
+)
+def test_a_loaded_agent_plays_with_the_oracle_of_its_seed(study, folder, method, seed):
+    agent = guesswhat.load_agent(study.folder / "data" / folder)
+    assert (agent.card["method"], agent.card["seed"]) == (method, seed)
+    reported = guesswhat.load_results(study.folder).games(method, seed)
+    assert guesswhat.score(study.folder, agent).games["dialogue"].tolist() == reported["dialogue"].tolist()
+    shown = TrainedProject(study.folder, Path("unused"))._run(method, seed)[0]
+    stored = guesswhat.load_agent(study.folder / f"data/runs/again/{seed}")._players.oracle
+    for players in (agent._players, shown):
+        assert players.oracle.embedding.weight.equal(stored.embedding.weight)
+
+
+def test_a_replicate_is_the_same_in_any_place_of_the_list_and_after_a_kill(study, tmp_path):
+    project = Project.create(
+        tmp_path, SETTINGS | {"seeds": [1, 2], "methods": {"reinforce": METHODS["reinforce"]}}
+    )
+    project.kill_at("qgen, epoch 2", "dvc", "repro", "replicate@2")
+    project.run("dvc", "repro")
+    assert re.search(r"oracle: going on after .*qgen: going on after epoch [1-7]", project.log, re.DOTALL)
+    ours, theirs = project.results(), study.results()
+    runs = [path for path in ours if path.is_relative_to("data/runs") or "played" in path.parts]
+    assert len(runs) == 12
+    assert [path for path in runs if ours[path] != theirs[path]] == []
+
+
+def test_one_more_seed_costs_one_more_replicate(study):
+    study.set({"seeds": [2, 1, 0]})
+    new = {"replicate@0", *(f"rl@{method}-0" for method in METHODS)}
+    assert study.stages_run_by("repro") == new | {"check", "evaluate", "report", "agent"}
+    assert set(re.findall(r"Scored (\S+):", study.log)) == {
+        f"{method}-0" for method in ("supervised", *METHODS)
+    }
+
+
+def test_going_back_to_one_pretraining_leaves_no_replicate_in_use(study):
+    study.set({"seeds": [2, 1], "rl.pretraining": "shared"})
+    study.run("guesswhat", "run")
+    assert [run["seed"] for run in study.runs() if run["method"] == "supervised"] == ["0"]
+    assert not [
+        *study.folder.glob("data/runs/*/[12]/oracle.*"),
+        *study.folder.glob("data/replicates/[12]/*/"),
+    ]
