@@ -3,7 +3,7 @@ USER_PATH := $(PATH)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 VERSION := -c 'import sys; print(*sys.version_info[:2], sep=".")'
 
-.PHONY: check-python install reproduce lint test test-quick test-full benchmark benchmark-gpu
+.PHONY: check-python install reproduce study lint test test-quick test-full benchmark benchmark-gpu
 
 install: .venv/installed
 
@@ -24,6 +24,12 @@ check-python:
 
 reproduce: install
 	.venv/bin/guesswhat run
+
+# The demo study of docs/studies.md, in a project of its own. Run it again to go on after an interruption.
+STUDY ?= data/studies/demo
+study: install
+	test -d '$(STUDY)' || { .venv/bin/guesswhat init '$(STUDY)' && cp studies/demo/params.yaml '$(STUDY)'; }
+	cd '$(STUDY)' && '$(CURDIR)/.venv/bin/guesswhat' run
 
 lint: install
 	.venv/bin/ruff check .

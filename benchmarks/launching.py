@@ -11,6 +11,7 @@ from itertools import product
 from pathlib import Path
 
 import click
+from ruamel.yaml import YAML
 
 from benchmarks.checkouts import RELEASE, checkout, copy_of, environment, run
 from guesswhat.config import paths
@@ -90,6 +91,7 @@ def copied_runs(demo: Path, count: int) -> _Rows:
     params = load_params(demo / paths.PARAMS)
     seeds = list(range(count // len(params.methods)))
     project = copy_of(demo, "copies", {"seeds": seeds})
+    run(project, f"{_LAUNCH} replicate")
     for method, seed in product(params.methods, set(seeds) - set(params.seeds)):
         shutil.copytree(project / paths.run(method, 0), project / paths.run(method, seed))
         shutil.copy(project / paths.run_timing(method, 0), project / paths.run_timing(method, seed))
@@ -120,6 +122,9 @@ def main(folder: Path, only: tuple[str, ...]) -> None:
     if folder.exists():
         raise click.ClickException(f"{folder}: is there already; name a new folder")
     demo = checkout(folder / "demo")
+    content = (yaml := YAML()).load(demo / paths.PARAMS)
+    del content["methods"]["reinforce-matched"]  # so that it trains the same runs as the release
+    yaml.dump(content, demo / paths.PARAMS)
     seconds = run(demo, _LAUNCH)
     parts = {
         "release": against_release(demo, seconds),

@@ -93,7 +93,8 @@ def warm(tmp_path_factory):
 @pytest.fixture
 def project(warm):
     """The warm project, put back as it was after the test."""
-    made = ("data/runs/*/*", "data/timings/*", "data/progress/*")  # DVC leaves what it no longer tracks
+    # DVC leaves what it no longer tracks.
+    made = ("data/runs/*/*", "data/replicates/*", "data/timings/*", "data/progress/*")
     before = {path for pattern in made for path in warm.folder.glob(pattern)}
     yield warm
     for path in {path for pattern in made for path in warm.folder.glob(pattern)} - before:

@@ -5,8 +5,10 @@ from dataclasses import asdict, replace
 import pytest
 from click.testing import CliRunner
 
+from guesswhat.analysis.controls import find_controls, matched_reinforce
 from guesswhat.cli import main as guesswhat
 from guesswhat.config import settings
+from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
 from guesswhat.presets import NAMES, differences_from_paper, preset_values
 from stages.check import main as check
@@ -23,8 +25,8 @@ def params(tmp_path, monkeypatch):
     return tmp_path / "params.yaml"
 
 
-def preset(name):
-    result = CliRunner().invoke(guesswhat, ["preset", name])
+def preset(*arguments):
+    result = CliRunner().invoke(guesswhat, ["preset", *arguments])
     assert result.exit_code == 0, result.output
     return result.output
 
@@ -184,6 +186,34 @@ def test_at_the_papers_size_plus_takes_fewer_steps_and_games_than_parallel(param
     assert own.batch_size > paper.rl.batch_size
     assert own.batch_size * len(plus.taus) <= paper.rl.batch_size * len(parallel.taus)
     assert own.cuda_graph == "auto"
+
+
+@pytest.mark.parametrize("name", ["smoke", "paper"])
+def test_seeds_sets_independent_replicates_with_the_controls(params, name):
+    preset(name, "--seeds", "4")
+    found = load_params()
+    assert (found.seeds, found.further_replicates) == ([0, 1, 2, 3], [1, 2, 3])
+    assert set(find_controls(found.methods).values()) == {"reinforce-twice", "guesser-only"}
+    assert matched_reinforce(found.methods, "plus") == "reinforce-matched"
+    oracles = [found.seeded(found.oracle, seed).seed for seed in found.seeds]
+    assert len({*oracles, found.oracle.seed + 1}) == 5  # the last is the second Oracle's
+    assert preset(name, "--seeds", "4").count("->") == 0
+    assert 'rl.pretraining: "own" -> "shared"' in preset(name)
+
+
+@pytest.mark.parametrize(
+    ("comparisons", "message"),
+    [
+        ([{"method": "singel"}], r"comparisons\[0\].method: 'singel' is not allowed.*did you mean single"),
+        ([{"method": "reinforce"}], r"comparisons\[0\]: compares reinforce with itself"),
+        ([{"method": "plus"}, {"method": "plus", "gain": 1}], r"comparisons\[1\]: plus against reinforce is"),
+        ([{"method": "plus", "gain": -1}], r"comparisons\[0\].gain: -1 is not allowed"),
+    ],
+)
+def test_a_bad_comparison_is_named(params, comparisons, message):
+    set_params(params, {"report.comparisons": comparisons})
+    with pytest.raises(GuessWhatError, match=message):
+        load_params()
 
 
 def test_a_preset_does_not_bring_back_a_deleted_plus(params):

@@ -74,7 +74,9 @@ def test_it_estimates_every_stage_and_changes_nothing(project):
     before = fingerprint(project.folder / "data")
     found = json.loads(project.run(*DOCTOR, "--json"))
     stages = (
-        BEFORE_RL - {"check", "inputs"} | {f"rl@{m}-0" for m in METHODS} | {"evaluate", "report", "agent"}
+        BEFORE_RL - {"check", "inputs", "replicate@0"}
+        | {f"rl@{m}-0" for m in METHODS}
+        | {"evaluate", "report", "agent"}
     )
     assert (found["ok"], found["invented_games"], found["download_bytes"]) == (True, False, 0)
     assert set(found["estimated_seconds"]) == set(found["estimated_memory_bytes"]) == stages

@@ -32,7 +32,7 @@ from guesswhat.selfplay.players import Players
 from guesswhat.storage.results import Results, played_path
 from stages.report import main as report
 from tests.support.imports import ROOT
-from tests.support.project import METHODS, Project
+from tests.support.project import METHODS, Project, drop_entry
 
 EXPORTED = {"31a1c8c": "plus", "487cf33": "dynamic"}
 SAME = 0.97  # the share of games that must come out the same: another processor can break a tie otherwise
@@ -120,6 +120,7 @@ def test_the_report_is_written_from_stored_results(unpack):
 def test_the_older_keys_of_params_mean_what_the_new_ones_do(unpack, preset):
     unpack("31a1c8c")
     new = Path(shutil.copy(ROOT / "params.yaml", "new.yaml"))
+    drop_entry(new, "reinforce-matched")
     for path in (paths.PARAMS, new):
         apply_preset(preset, path)
     old, new = load_params(), load_params(new)

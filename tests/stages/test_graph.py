@@ -58,7 +58,7 @@ def test_a_stage_depends_on_every_module_that_it_imports_and_on_no_unused_folder
         ("analysis/claims.py", {"report"}),
         ("training/rl/policy_gradient.py", {"rl"}),
         ("selfplay/rollout.py", {"rl", "evaluate", "agent"}),
-        ("models/qgen/seq2seq.py", {"qgen", "rl", "evaluate", "agent"}),
+        ("models/qgen/seq2seq.py", {"qgen", "replicate", "rl", "evaluate", "agent"}),
         ("presets/mini.yaml", set()),
         ("play/server.py", set()),
     ],
@@ -91,6 +91,14 @@ def test_pretraining_lists_the_required_keys_and_watches_a_file_for_the_others(s
     assert f"{paths.SETTINGS}/{section}.json" in STAGES[stage]["deps"]
 
 
+def test_a_replicate_depends_on_all_that_the_first_seeds_models_do():
+    first = [STAGES[stage] for stage in ("oracle", "guesser", "belief", "qgen")]
+    assert {key for stage in first for key in stage["params"]} == set(STAGES["replicate"]["params"])
+    assert {dep for stage in first for dep in stage["deps"] if dep.startswith("data/")} < set(
+        STAGES["replicate"]["deps"]
+    )
+
+
 def test_imports_run_one_way():
     layer = {name: number for number, names in enumerate(LAYERS) for name in names}
     upward = []
@@ -111,7 +119,7 @@ def imported_by(modules):
 def test_light_stages_do_not_import_torch():
     assert "torch" not in imported_by(
         "guesswhat.cli, stages.check, stages.download, stages.prepare, stages.evaluate, "
-        "stages.report, stages.launch"
+        "stages.report, stages.launch, stages.replicate"
     )
 
 

@@ -131,7 +131,7 @@ def test_plus_is_exported_and_is_marked_in_table_1(project):
     assert exported_success(project) == pytest.approx(float(project.runs()[-1]["success"]), abs=1e-4)
     table1, beyond, *_ = (project.folder / "reports/table1.md").read_text().split("\n## ")
     [row] = [line for line in beyond.splitlines() if line.startswith("| plus (not from the paper) |")]
-    assert ("| plus (not from the paper) |" in table1, row.split(" | ")[5]) == (
+    assert ("| plus (not from the paper) |" in table1, row.split(" | ")[4]) == (
         True,
         "0.00",
     )  # no game has a repeat
@@ -295,7 +295,15 @@ def test_a_new_entry_in_methods_is_a_new_row(tmp_path):
 )
 def test_another_decoder_runs_to_the_report_and_retrains_neither_oracle_nor_guesser(project, decoder, more):
     ran = project.stages_run_by("exp", "run", "-S", f"qgen.decoder={decoder}", *more)
-    assert ran == {"check", "qgen", *(f"rl@{method}-0" for method in METHODS), "evaluate", "report", "agent"}
+    assert ran == {
+        "check",
+        "qgen",
+        "replicate@0",
+        *(f"rl@{method}-0" for method in METHODS),
+        "evaluate",
+        "report",
+        "agent",
+    }
     assert ("| QGen, perplexity |  |" in (project.folder / "reports/table1.md").read_text()) == (
         decoder == "bidirectional"
     )
@@ -317,7 +325,7 @@ def test_the_study_plays_the_projects_games(project, tmp_path):
 @pytest.mark.full
 def test_the_lstm_models_run_to_the_report(project):
     ran = project.stages_run_by("exp", "run", "-S", "qgen.model=lstm", "-S", "guesser.model=lstm")
-    assert ran & BEFORE_RL == {"check", "qgen", "guesser", "belief"}
+    assert ran & BEFORE_RL == {"check", "qgen", "guesser", "belief", "replicate@0"}
     assert "| qgen.model | lstm | seq2seq |" in (project.folder / "reports/about.md").read_text()
     players = guesswhat.load_agent(project.folder / "data/agent")._players
     assert [type(player).__name__ for player in players] == ["Oracle", "LstmQGen", "LstmGuesser"]

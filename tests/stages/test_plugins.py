@@ -39,4 +39,12 @@ def test_models_and_a_loss_run_to_the_report_and_load_only_when_named(project, m
     with (project.folder / "plugins/bag.py").open("a") as file:
         file.write("# edited\n")
     assert fingerprint(Task("rl", "mine", 0)) != before  # though `check` has not run since
-    assert project.stages_run_by("repro") == {"check", "guesser", "rl@mine-0", "evaluate", "report", "agent"}
+    assert project.stages_run_by("repro") == {
+        "check",
+        "guesser",
+        "replicate@0",
+        "rl@mine-0",
+        "evaluate",
+        "report",
+        "agent",
+    }

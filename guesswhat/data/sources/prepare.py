@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
@@ -24,16 +24,20 @@ from guesswhat.data.sources.source import Source
 from guesswhat.data.synthetic.scripted import Names, play_scripted
 from guesswhat.storage.formats import write_json
 
-_Splits = dict[str, Iterable[Game]]
+
+class _Read(NamedTuple):
+    splits: dict[str, Iterable[Game]]
+    about: dict[str, Any]  # for the summary
+    wordings: dict[str, str]  # of the categories, in scripted questions
 
 
 def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, Any]:
     """Write the prepared games into `folder` and return their summary."""
-    splits, about = (_recorded if source.kind == "guesswhat" else _scripted)(source, settings)
+    splits, about, wordings = (_recorded if source.kind == "guesswhat" else _scripted)(source, settings)
     censuses = {split: Census() for split in SPLITS}
     for split, games in splits.items():
         write_table(split_path(folder, split), map(censuses[split].admit, games))
-    vocabulary = _vocabulary(split_path(folder, "train"), settings.min_word_count, about.pop("wordings", {}))
+    vocabulary = _vocabulary(split_path(folder, "train"), settings.min_word_count, wordings)
     vocabulary.save(folder / VOCABULARY)
     summary = {
         "source": source.kind,
@@ -45,7 +49,7 @@ def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, A
     return summary
 
 
-def _recorded(source: Source, settings: DataSettings) -> tuple[_Splits, dict[str, Any]]:
+def _recorded(source: Source, settings: DataSettings) -> _Read:
     split_of: dict[int, str] = {}
 
     def read(split: str, limit: int | None) -> Iterator[Game]:
@@ -58,10 +62,10 @@ def _recorded(source: Source, settings: DataSettings) -> tuple[_Splits, dict[str
     limits = split_sizes(settings.max_games) if settings.max_games else {}
     beyond = sum(max(0, source.files[split]["games"] - limit) for split, limit in limits.items())
     about = {"super_categories": [], "left_out": {"games past data.max_games": beyond} if beyond else {}}
-    return {split: read(split, limits.get(split)) for split in SPLITS}, about
+    return _Read({split: read(split, limits.get(split)) for split in SPLITS}, about, {})
 
 
-def _scripted(source: Source, settings: DataSettings) -> tuple[_Splits, dict[str, Any]]:
+def _scripted(source: Source, settings: DataSettings) -> _Read:
     found = read_scenes(Export(Path(source.folder), {key: source.path(key) for key in source.files}))
     splits = split_scenes(found, photo_of := photos(found), settings.seed)
     names = Names.of({each.category for scene in found.scenes for each in scene.objects}, found.groups)
@@ -73,14 +77,14 @@ def _scripted(source: Source, settings: DataSettings) -> tuple[_Splits, dict[str
             for repeat in range(settings.games_per_picture):
                 yield play_scripted(scene, names, number * settings.games_per_picture + repeat, rng)
 
-    return {split: play(numbers) for split, numbers in splits.items()}, {
+    about = {
         "super_categories": sorted(set(found.groups.values())),
         "left_out": found.left_out.counts,
         "odd": found.odd.counts,
         "own_splits": [split for split in SPLITS if split in found.splits],
         "copies": count_copies(photo_of, splits),
-        "wordings": names.categories,
     }
+    return _Read({split: play(numbers) for split, numbers in splits.items()}, about, names.categories)
 
 
 def _count(values: Any) -> dict[Any, int]:
