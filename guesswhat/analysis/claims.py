@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from guesswhat.analysis.comparisons import Comparison, Evidence, Measures, Verdict
 from guesswhat.analysis.controls import EQUAL_BUDGET, GUESSER_ALONE, Methods, find_controls, find_reruns
@@ -116,10 +116,10 @@ def _beats(evidence: Evidence, design: Design, pair: ComparisonSettings) -> Clai
 
 
 def _of_the_paper(evidence: Evidence, tails: dict[tuple[str, str] | None, float]) -> Iterator[Claim]:
-    def difference(method: str, against: str, measure: str, **claimed: float) -> Comparison:
+    def difference(method: str, against: str, measure: str, **claimed: Any) -> Comparison:
         """A difference that is also a claim of its own has the same interval in both."""
         tail = tails.get((method, against), TAIL)
-        return replace(evidence.difference(measure, method, against), tail=tail, **claimed)  # type: ignore[arg-type]
+        return replace(evidence.difference(measure, method, against), tail=tail, **claimed)
 
     ran = [name for name in ("reinforce", *TPG) if name in evidence.measures["success"]] or ["reinforce"]
     what = "Mean success of the paper's methods minus Supervised, points"

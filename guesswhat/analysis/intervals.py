@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, chdtri, stdtrit
 
 TAIL = 0.025  # of a 95% interval
 POWER, MOST_SEEDS = 0.8, 1000
@@ -72,8 +72,10 @@ def share_interval(hits: float, trials: int) -> Interval:
 def seeds_to_detect(values: Sequence[float], distance: float, tail: float) -> float:
     """Return the seeds whose interval has the chance POWER of excluding a point so far from the true mean.
 
-    `values` tell the spread. Beyond MOST_SEEDS the answer is infinite.
+    A few `values` often spread less than the next ones will, so this plans with the upper confidence limit of
+    their deviation, at the level POWER. Beyond MOST_SEEDS the answer is infinite.
     """
-    seeds = np.arange(2, MOST_SEEDS + 1)
-    reach = (stdtrit(seeds - 1, 1 - tail) + stdtrit(seeds - 1, POWER)) * stdev(values) / np.sqrt(seeds)
+    seeds, freedom = np.arange(2, MOST_SEEDS + 1), len(values) - 1
+    deviation = stdev(values) * math.sqrt(freedom / chdtri(freedom, POWER))
+    reach = (stdtrit(seeds - 1, 1 - tail) + stdtrit(seeds - 1, POWER)) * deviation / np.sqrt(seeds)
     return int(enough[0]) if len(enough := seeds[reach <= distance]) else math.inf

@@ -1,5 +1,6 @@
 """Could a gain have another cause? Tables for a second Oracle, the rule against repeats, and luck."""
 
+from math import comb
 from statistics import fmean
 
 from guesswhat.analysis.comparisons import Evidence
@@ -55,12 +56,21 @@ def repeats_table(stored: Stored, evidence: Evidence) -> Table:
 
 def luck_table(stored: Stored, evidence: Evidence) -> Table:
     """It has no rows unless some pretraining has three runs of REINFORCE."""
-    rows = [["Play", "Pretrainings", "Runs of each", "Deviation", f"Three runs span {SPAN} or more, %"]]
+    rows = [
+        [
+            "Play",
+            "Pretrainings",
+            "Runs of each",
+            "Sets of three",
+            "Deviation",
+            f"Three runs span {SPAN} or more, %",
+        ]
+    ]
     for play, measure in (("greedy", "success"), ("sampled", "sampled_success")):
         scores = evidence.measures.get(measure, {})
         entries = [scores[name] for name in ("reinforce", *stored.reruns) if name in scores]
         pooled = [[score for own in entries for score in own]]
         if found := luck(list(zip(*entries, strict=True)) if stored.independent else pooled):
-            counts = map(str, (found.pretrainings, found.runs))
+            counts = map(str, (found.pretrainings, found.runs, found.pretrainings * comb(found.runs, 3)))
             rows.append([play, *counts, cell(found.deviation), with_bounds(*found.share)])
     return rows

@@ -1,5 +1,6 @@
 """What the report opens with: the result in a few sentences, and a line on what each method is."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -12,6 +13,13 @@ from guesswhat.report.changes import changes
 from guesswhat.report.stored import Stored
 from guesswhat.report.verdicts import to_settle
 
+_READINGS = {
+    Verdict.HOLDS: "there is a gain over {against} for {names}",
+    Verdict.SMALLER: "there is a gain over {against}, though smaller than the {size} one, for {names}",
+    Verdict.RULED_OUT: "a gain over {against} of the {size} size is ruled out for {names}",
+    Verdict.DOES_NOT_HOLD: "there is a loss against {against} for {names}",
+    Verdict.CANNOT_TELL: "we cannot tell whether there is a gain over {against} for {names}",
+}
 _ADDITIONS = {
     "guesser": "a Guesser that keeps a belief and is taught the target",
     "entropy_bonus": "a bonus for entropy",
@@ -30,33 +38,38 @@ def sentences(stored: Stored, claims: Sequence[Claim]) -> list[str]:
     wins = f"wins {before:.1f}% of the test games, and {after:.1f}% after {title(first)}"
     found = [f"With {design}, the supervised agent {wins}."]
     primary = [claim for claim in claims if claim.kind == Kind.PRIMARY]
-    found += [_finding(claim, stored.independent) for claim in primary]
-    if other := [
-        claim for claim in primary if claim.sampled[0].values and worst(claim.sampled) != claim.verdict
-    ]:
-        found.append("Those are for greedy play, as in the paper. Sampled play gives another verdict.")
-        found += [_finding(claim, stored.independent, sampled=True) for claim in other]
-    return found
+    found += _findings(primary, stored.independent, "In greedy play, which the paper reports", sampled=False)
+    both = [claim for claim in primary if claim.sampled[0].values]
+    differs = any(worst(claim.sampled) != claim.verdict for claim in both)
+    return found + _findings(
+        both, stored.independent, f"In sampled play{', by contrast' * differs}", sampled=True
+    )
 
 
-def _finding(claim: Claim, independent: bool, sampled: bool = False) -> str:
-    assert claim.pair
-    (method, against), [comparison] = map(title, claim.pair), claim.sampled if sampled else claim.comparisons
-    interval, size = comparison.interval, "declared" if claim.has_own_gain else "published"
-    gain, count = f"a gain of the {size} size, {comparison.gain:.2f} points,", to_settle(claim, sampled)
-    reading = {
-        Verdict.HOLDS: "it is better",
-        Verdict.SMALLER: f"it is better, but {gain} is ruled out",
-        Verdict.RULED_OUT: f"{gain} is ruled out",
-        Verdict.DOES_NOT_HOLD: f"it is worse, so {gain} is ruled out",
-        Verdict.CANNOT_TELL: "we cannot tell whether it is better"
-        + (f"; that would take {count} replicates" if count else ""),
-    }[comparison.verdict]
-    if not independent and comparison.verdict != Verdict.CANNOT_TELL:
-        reading = f"for this pretraining, {reading}"
-    between = f" ({interval.low:+z.1f} to {interval.high:+z.1f})" if interval.bounded else ""
-    lead = f"{method} minus {against} is {interval.estimate:+z.1f} points{between}"
-    return f"{'In sampled play, ' * sampled}{lead}: {reading}."
+def _findings(claims: Sequence[Claim], independent: bool, play: str, sampled: bool) -> list[str]:
+    """Return one paragraph, with a sentence for each group of methods that has the same verdict."""
+    groups = defaultdict(list)
+    for claim in claims:
+        assert claim.pair
+        [comparison] = claim.sampled if sampled else claim.comparisons
+        estimate, low, high = interval = comparison.interval
+        between = f", from {low:+z.1f} to {high:+z.1f}" if interval.bounded else ""
+        count = "" if sampled else to_settle(claim)
+        figures = f"{estimate:+z.1f} points{between}{count and f'; {count} replicates would settle it'}"
+        size = "declared" if claim.has_own_gain else "published"
+        groups[comparison.verdict, title(claim.pair[1]), size].append(f"{title(claim.pair[0])} ({figures})")
+    said = []
+    for (verdict, against, size), methods in groups.items():
+        names = " and ".join(filter(None, [", ".join(methods[:-1]), methods[-1]]))
+        reading = _READINGS[verdict].format(names=names, against=against, size=size)
+        said.append(
+            reading if independent or verdict == Verdict.CANNOT_TELL else f"for this pretraining, {reading}"
+        )
+    return (
+        [" ".join([f"{play}, {said[0]}.", *(f"{each[0].upper()}{each[1:]}." for each in said[1:])])]
+        if said
+        else []
+    )
 
 
 def method_lines(stored: Stored) -> dict[str, str]:
@@ -83,6 +96,8 @@ def _line(stored: Stored, name: str, method: MethodSettings) -> str:
         return f"a plug-in, with {changes(stored, name)}"
     if isinstance(method, DynamicSettings) and stored.tempering:
         how = f"a temperature for each word, from {method.tau_min:g} for rare to {taus[0]} for common words"
+    elif taus[1:] and set(taus) == {"1"}:
+        how = f"each game played {len(taus)} times, and no tempering"
     elif taus[1:]:
         how = f"each game played {len(taus)} times, at the temperatures {', '.join(taus[:-1])} and {taus[-1]}"
     else:
@@ -93,9 +108,9 @@ def _line(stored: Stored, name: str, method: MethodSettings) -> str:
         )
     added = [text for key, text in _ADDITIONS.items() if getattr(method, key)]
     if method.decoding:
-        added += ["a rule against repeats"] * method.decoding.no_repeats + ["early stopping"] * bool(
-            method.decoding.stop_at
-        )
+        added += ["a rule against repeats"] * method.decoding.no_repeats + [
+            "an end to the dialogue once the Guesser is sure"
+        ] * bool(method.decoding.stop_at)
     added += [f"a frozen {title(method.freeze)}"] if method.freeze else []
     added += [f"the loss {method.loss}"] if method.loss else []
     added += [f"the {method.baseline} baseline"] if method.baseline != "running" else []

@@ -94,7 +94,8 @@ def test_it_takes_many_replicates_to_find_the_published_gain_or_to_rule_it_out(s
 @pytest.mark.slow
 @pytest.mark.parametrize("gain", [4.2, None])
 def test_the_replicates_that_are_called_for_settle_four_studies_in_five(gain):
-    pilot = Comparison("", [-3.5, 1.5, 6.5], gain=gain, tail=PRIMARY)  # a mean of 1.5 and a deviation of 5
+    # The deviation is 2.36. With three values its upper 80% limit is 2.117 times that, which is 5.
+    pilot = Comparison("", [-0.86, 1.5, 3.86], gain=gain, tail=PRIMARY)
     studies = np.random.default_rng(0).normal(1.5, 5, (STUDIES, pilot.seeds_to_settle)).tolist()
     settled = np.mean([replace(pilot, values=values).verdict != "cannot tell" for values in studies])
     assert 0.77 < settled < (0.97 if gain else 0.83)  # with a gain, there are two ways to a verdict

@@ -64,7 +64,7 @@ def test_no_table_scrolls_sideways_on_a_phone_and_each_figure_keeps_its_heading(
 def test_the_first_screen_holds_the_result_and_its_figure(page):
     page.set_viewport_size({"width": 1280, "height": 720})
     for part in (
-        page.get_by_text("Dynamic-TPG minus REINFORCE is +20.0 points").first,
+        page.get_by_text("for Dynamic-TPG (+20.0 points").first,
         page.locator("#result img"),
     ):
         box = part.bounding_box()

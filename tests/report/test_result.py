@@ -49,7 +49,7 @@ def study(tmp_path_factory):
 
 
 def test_a_shared_pretraining_gives_no_verdict_on_the_method(report):
-    assert "for this pretraining, it is better" in (report / "summary.md").read_text()
+    assert "for this pretraining, there is a gain over REINFORCE" in (report / "summary.md").read_text()
     for page, cell in (("claims.md", r"\| ({})"), ("table1.md", r"\| ({})"), ("claims.tex", "& ({})")):
         verdicts = re.findall(cell.format("(?:holds|does not hold)[a-z ]*"), (report / page).read_text())
         assert verdicts
@@ -67,8 +67,9 @@ def test_the_summary_gives_the_verdict_and_says_where_sampled_play_differs(study
         in summary
     )
     # The differences are 0.1, -0.2 and 0.1: 4.303 * 0.173 / sqrt(3) = 0.43.
-    assert "+0.0 points (-0.4 to +0.4): a gain of the published size, 4.65 points, is ruled out." in summary
-    assert re.search(r"In sampled play, Dynamic-TPG .* we cannot tell .* take about \d+ replicates", summary)
+    assert "published size is ruled out for Dynamic-TPG (+0.0 points, from -0.4 to +0.4)." in summary
+    assert "In sampled play, by contrast, we cannot tell" in summary
+    assert re.search(r"cannot tell: 5.40 .*; about \d+ replicates", (study / "claims.md").read_text())
     assert "this pretraining" not in summary + (study / "claims.md").read_text()
     assert "**tuned**: a control: REINFORCE with the games and the tuning of plus." in summary
 
