@@ -126,6 +126,7 @@ def test_a_warm_experiment_on_the_method_retrains_nothing(project):
     assert f",dynamic,{metrics['success']}," in row
 
 
+@pytest.mark.full
 def test_plus_is_exported_and_is_marked_in_table_1(project):
     assert project.stages_run_by("exp", "run", "-S", "method=plus") == {"check", "report", "agent"}
     assert exported_success(project) == pytest.approx(float(project.runs()[-1]["success"]), abs=1e-4)
@@ -182,6 +183,7 @@ def test_the_device_and_the_workers_retrain_nothing(project):
     assert project.stages_run_by("repro") == {"check"}
 
 
+@pytest.mark.full
 def test_a_label_reaches_the_report_and_the_agent_and_retrains_nothing(project):
     assert project.stages_run_by("exp", "run", "-S", "data.label=Shapes") == {"check", "report", "agent"}
     for name in ("reports/metrics.json", "data/agent/agent.json"):

@@ -99,7 +99,7 @@ def test_the_report_marks_the_row_and_gives_the_cause(tmp_path, report):
     stored.rl["dynamic", 1] = replace(
         first, epochs=[*first.epochs, first.epochs[0] | {"epoch": 2, "entropy": 5}]
     )
-    assert [row[-1] for row in table1(stored)][-3:] == ["", "", "entropy ran away in 1 of 3 runs"]
+    assert [row[-1] for row in table1(stored, [])][-3:] == ["", "", "entropy ran away in 1 of 3 runs"]
     assert RATE in runaway.note(replace(stored, tempering=False))
     write_report(stored, "dynamic", ReportSettings(1), tmp_path)
     for page in ("table1.md", "index.html", "table1.tex"):
