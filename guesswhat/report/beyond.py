@@ -27,11 +27,11 @@ def best_of_the_papers(stored: Stored) -> str | None:
 
 def _training_games(stored: Stored, method: str, best: str | None) -> str:
     """Also tell after how many games the mean over seeds is first as high on validation as that of `best`."""
-    epochs = list(zip(*(curve.epochs for (own, _), curve in stored.rl.items() if own == method), strict=True))
-    games = epochs[-1][0]["games"]
+    curves = [curve.epochs for (own, _), curve in stored.rl.items() if own == method]
+    games = curves[0][-1]["games"]
     if not best or method == best:
         return Figures(f"{games:,}", all=games)
-    mark = _valid(stored.runs[best])
+    mark, epochs = _valid(stored.runs[best]), zip(*curves, strict=True)
     first = next(
         (rows[0]["games"] for rows in epochs if fmean(row["valid_success"] for row in rows) >= mark), None
     )
