@@ -32,10 +32,10 @@ def latex_text(text: str) -> str:
     return "".join(_LATEX.get(char, char) for char in " ".join(text.split()) if char.isprintable())
 
 
-def latex_table(table: Table, align: str = "r", first: str = "l") -> str:
-    """Return a `tabular` in the style of the booktabs package. `align` is for the later columns."""
+def latex_table(table: Table, columns: str = "") -> str:
+    """Return a `tabular` in the style of the booktabs package. The default `columns` suit figures."""
     heading, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in table)
-    begin = rf"\begin{{tabular}}{{{first}{align * (len(table[0]) - 1)}}}"
+    begin = rf"\begin{{tabular}}{{{columns or 'l' + 'r' * (len(table[0]) - 1)}}}"
     return "\n".join([begin, r"\toprule", heading, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"])
 
 
