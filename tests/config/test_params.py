@@ -296,3 +296,19 @@ def test_params_as_editors_save_them_read_the_same(params, saved):
 def test_params_in_another_encoding_are_refused(params):
     params.write_bytes(params.read_text().encode("utf-16"))
     assert "params.yaml: not UTF-8" in refusal()
+
+
+def test_the_demo_study_is_the_demo_preset_with_replicates():
+    study, demo = load_params(ROOT / "studies/demo/params.yaml"), load_params(ROOT / "params.yaml")
+    assert len(study.seeds) == 32
+    assert study.rl == replace(demo.rl, pretraining="own")
+    assert all(study.methods[name] == demo.methods[name] for name in settings.PAPER_METHODS)
+    assert replace(study, seeds=demo.seeds, methods=demo.methods, rl=demo.rl) == demo
+
+
+def test_the_rehearsal_study_has_the_papers_optimiser_and_passes_on_no_recorded_question():
+    study, paper = load_params(ROOT / "studies/rehearsal/params.yaml"), preset_values("paper")
+    for key in ("optimizer", "lr", "guesser_lr", "batch_size"):
+        assert getattr(study.rl, key) == paper["rl", key]
+    assert study.rl.pretraining == "own"
+    assert not study.report.recorded
