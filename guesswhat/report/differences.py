@@ -19,6 +19,8 @@ def differences_panel(claims: Mapping[str, Claim], independent: bool) -> Panel:
     if primary:
         own = level(primary[0].comparisons[0])
         levels = f"The primary comparisons, in bold, have {own}% intervals, and the others 95%"
+    if not all(claim.has_own_gain for claim in primary):
+        levels += ". Where the paper reports no gain, the one to rule out is that of Parallel-TPG"
     seeds = "independent replicates" if independent else "seeds that share one pretraining"
     caption = f"Each method's test success minus REINFORCE's, as a mean over {seeds}. {levels}."
     return Panel("Difference from REINFORCE", caption, lambda axes: _draw(claims, axes))
@@ -36,8 +38,7 @@ def _draw(claims: Mapping[str, Claim], axes: Axes) -> None:
                 axes.plot([low, high], [row + offset] * 2, color=colour, linewidth=1.6)
         if claim.kind == Kind.PRIMARY:
             gain = claim.comparisons[0].gain or 0
-            name = "declared gain" if claim.has_own_gain else "published gain"
-            [marks[name]] = axes.plot(gain, row, "D" if claim.has_own_gain else "X", color="#D55E00")
+            [marks["gain to rule out"]] = axes.plot(gain, row, "X", color="#D55E00")
     for name, mark in marks.items():
         mark.set_label(name)
     axes.axvline(0, color="#000000", linewidth=0.8)
