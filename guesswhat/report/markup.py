@@ -32,9 +32,13 @@ def latex_text(text: str) -> str:
     return "".join(_LATEX.get(char, char) for char in " ".join(text.split()) if char.isprintable())
 
 
-def latex_table(table: Table, columns: str = "") -> str:
-    """Return a `tabular` in the style of the booktabs package. The default `columns` suit figures."""
-    heading, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in table)
+def latex_table(table: Table, columns: str = "", ragged: bool = False) -> str:
+    """Return a `tabular` in the style of the booktabs package.
+
+    The default `columns` suit figures. `ragged` leaves prose in narrow columns unjustified.
+    """
+    align, end = (r"\raggedright ", r" \tabularnewline") if ragged else ("", r" \\")
+    heading, *rows = (" & ".join(align + latex_text(cell) for cell in row) + end for row in table)
     begin = rf"\begin{{tabular}}{{{columns or 'l' + 'r' * (len(table[0]) - 1)}}}"
     return "\n".join([begin, r"\toprule", heading, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"])
 
