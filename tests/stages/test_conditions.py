@@ -72,6 +72,19 @@ def test_a_saved_model_scores_the_same_in_a_new_process(project):
     assert project.results() == before
 
 
+@pytest.mark.full
+def test_the_documented_upgrade_trains_nothing_again(warm, tmp_path):
+    project = Project(shutil.copytree(warm.folder, tmp_path / "old", symlinks=True))
+    (command,) = re.findall(r"^dvc repro .* dvc commit .*", (ROOT / "docs/pipeline.md").read_text(), re.M)
+    # As after an upgrade: the code of every stage differs, and the outputs that are new are missing.
+    with (project.folder / "guesswhat/config/errors.py").open("a") as source:
+        source.write("CHANGED = True\n")
+    shutil.rmtree(project.folder / "data/replicates")
+    (project.folder / "reports/summary.md").unlink()
+    project.run("sh", "-c", command)
+    assert project.stages_run_by("repro") == {"evaluate", "report", "agent"}
+
+
 def test_a_change_under_the_same_data_path_is_noticed(tmp_path):
     generate_scenes(tmp_path / "mine", 30, seed=0)
     (tmp_path / "project").mkdir()
