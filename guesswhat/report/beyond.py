@@ -35,7 +35,7 @@ def _training_games(stored: Stored, method: str, best: str | None) -> str:
     first = next(
         (rows[0]["games"] for rows in epochs if fmean(row["valid_success"] for row in rows) >= mark), None
     )
-    reached = "never" if first is None else f"at most {first:,}"
+    reached = "never" if first is None else f"at most {first:,}" if first else "before any RL"
     return Figures(f"{games:,} (to match {title(best)}: {reached})", all=games, to_match=first)
 
 

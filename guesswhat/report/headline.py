@@ -9,6 +9,7 @@ from guesswhat.analysis.comparisons import Verdict
 from guesswhat.analysis.controls import EQUAL_BUDGET, GUESSER_ALONE, find_controls, matched_reinforce
 from guesswhat.analysis.published import title
 from guesswhat.config.settings import SUPERVISED, DynamicSettings, MethodSettings, temperatures
+from guesswhat.report import runaway
 from guesswhat.report.changes import changes
 from guesswhat.report.stored import Stored
 from guesswhat.report.verdicts import to_settle
@@ -41,9 +42,8 @@ def sentences(stored: Stored, claims: Sequence[Claim]) -> list[str]:
     found += _findings(primary, stored.independent, "In greedy play, which the paper reports", sampled=False)
     both = [claim for claim in primary if claim.sampled[0].values]
     differs = any(worst(claim.sampled) != claim.verdict for claim in both)
-    return found + _findings(
-        both, stored.independent, f"In sampled play{', by contrast' * differs}", sampled=True
-    )
+    found += _findings(both, stored.independent, f"In sampled play{', by contrast' * differs}", sampled=True)
+    return found + runaway.sentences(stored)
 
 
 def _findings(claims: Sequence[Claim], independent: bool, play: str, sampled: bool) -> list[str]:

@@ -31,6 +31,15 @@ def with_warnings(table: Table, methods: list[str], stored: Stored) -> Table:
     return [[*row, cell] for row, cell in zip(table, column, strict=True)]
 
 
+def sentences(stored: Stored) -> list[str]:
+    """Return the warning that the report opens with, if one is due."""
+    counts = " and ".join(
+        f"{title(method)} ({len(runaways)} of {len(stored.runs[method])} runs)"
+        for method, runaways in _runaways(stored).items()
+    )
+    return [f"QGen's entropy ran away in {counts}. Table 1 gives the likely cause."] if counts else []
+
+
 def note(stored: Stored) -> str:
     """Return the paragraph that explains the warnings. It is empty if there are none."""
     by_cause = defaultdict(list)

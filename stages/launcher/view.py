@@ -73,7 +73,7 @@ def _pace(entry: Entry) -> tuple[int, float]:
 
 
 def seconds_left(board: Board) -> float | None:
-    """Project each method's time for an epoch over the runs that are left, as many at once as now."""
+    """Project each method's time for an epoch over the runs that are left, as many at once as tasks now."""
     runs = {task: entry for task, entry in board.items() if task.stage == "rl" and entry.state != "failed"}
     an_epoch, epochs_left = defaultdict(list), {}
     for task, entry in runs.items():
@@ -88,4 +88,4 @@ def seconds_left(board: Board) -> float | None:
     if not epochs_left or not (known := [seconds for own in an_epoch.values() for seconds in own]):
         return None
     left = [epochs * fmean(an_epoch[task.method] or known) for task, epochs in epochs_left.items()]
-    return max(*left, sum(left) / max(1, sum(entry.state == "running" for entry in runs.values())))
+    return max(*left, sum(left) / max(1, sum(entry.state == "running" for entry in board.values())))

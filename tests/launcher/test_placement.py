@@ -59,6 +59,10 @@ def test_the_time_left_follows_each_methods_pace(tmp_path):
     board[Task("rl", "slow", 2)] = Entry(epochs=10)
     assert view.seconds_left(board) == (1000 + 600 + 60 + 1000) / 2
     assert view.overview(board).splitlines()[-1] == "waiting  rl@slow x2"
+    # A core that pretrains now will soon be free for RL.
+    del board[Task("rl", "fast", 0)]
+    board[Task("replicate", seed=1)] = Entry("running")
+    assert view.seconds_left(board) == (1000 + 600 + 1000) / 2
 
 
 def test_slurm_is_asked_for_a_gpu_when_the_models_need_one():

@@ -95,6 +95,16 @@ def test_plus_stands_beside_reinforce_with_its_tuning_and_is_said_to_be_taught(s
 
 
 @pytest.mark.slow
+def test_an_agent_that_starts_ahead_is_said_to_need_no_rl(tmp_path):
+    stored = simulate(tmp_path / "stored", scores={name: REPLICATES[name] for name in list(REPLICATES)[:3]})
+    stored.methods["dynamic"] = SingleSettings(tau=1, guesser="belief")
+    start = Curve([{"epoch": 0, "games": 0, "valid_success": 99}])
+    stored.rl.update({("dynamic", seed): start for seed in range(3)})
+    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    assert "(to match REINFORCE: before any RL)" in (tmp_path / "table1.md").read_text()
+
+
+@pytest.mark.slow
 def test_luck_and_the_rule_against_repeats_have_their_tables(study):
     luck = rows(study / "tables/luck.csv", "Play")["greedy"]
     assert (luck["Pretrainings"], luck["Three runs span 4.65 or more, %: estimate"]) == ("3", "33.3333")

@@ -102,6 +102,8 @@ def test_the_report_marks_the_row_and_gives_the_cause(tmp_path, report):
     assert [row[-1] for row in table1(stored, [])][-3:] == ["", "", "entropy ran away in 1 of 3 runs"]
     assert RATE in runaway.note(replace(stored, tempering=False))
     write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    assert "ran away in Dynamic-TPG (1 of 3 runs)" in (tmp_path / "summary.md").read_text()
+    assert "ran away" not in (report / "summary.md").read_text()
     for page in ("table1.md", "index.html", "table1.tex"):
         text = (tmp_path / page).read_text()
         assert "ran away in Dynamic-TPG (from 1.0 to 5.0 nats a word)" in text
