@@ -50,7 +50,8 @@ def study(tmp_path_factory):
 
 def test_a_shared_pretraining_gives_no_verdict_on_the_method(report):
     assert "for this pretraining, there is a gain over REINFORCE" in (report / "summary.md").read_text()
-    for page, cell in (("claims.md", r"\| ({})"), ("table1.md", r"\| ({})"), ("claims.tex", "& ({})")):
+    cells = {"claims.md": r"\| ({})", "table1.md": r"\| ({})", "claims.tex": r"& \\raggedright ({})"}
+    for page, cell in cells.items():
         verdicts = re.findall(cell.format("(?:holds|does not hold)[a-z ]*"), (report / page).read_text())
         assert verdicts
         assert [each for each in verdicts if "for this pretraining" not in each] == []
