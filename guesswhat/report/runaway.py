@@ -16,28 +16,27 @@ def _runaways(stored: Stored) -> dict[str, list[Runaway]]:
     return dict(found)
 
 
+def _counts(stored: Stored) -> dict[str, str]:
+    return {
+        method: f"{len(runaways)} of {len(stored.runs[method])} runs"
+        for method, runaways in _runaways(stored).items()
+    }
+
+
 def with_warnings(table: Table, methods: list[str], stored: Stored) -> Table:
     """Add a column of warnings, if any is due. The table's last rows are those of `methods`."""
-    found = _runaways(stored)
-    if not found.keys() & set(methods):
+    counts = _counts(stored)
+    if not counts.keys() & set(methods):
         return table
-
-    def warning(method: str) -> str:
-        if method not in found:
-            return ""
-        return f"entropy ran away in {len(found[method])} of {len(stored.runs[method])} runs"
-
-    column = ["Warning", *[""] * (len(table) - 1 - len(methods)), *map(warning, methods)]
+    warnings = [f"entropy ran away in {counts[method]}" if method in counts else "" for method in methods]
+    column = ["Warning", *[""] * (len(table) - 1 - len(methods)), *warnings]
     return [[*row, cell] for row, cell in zip(table, column, strict=True)]
 
 
 def sentences(stored: Stored) -> list[str]:
     """Return the warning that the report opens with, if one is due."""
-    counts = " and ".join(
-        f"{title(method)} ({len(runaways)} of {len(stored.runs[method])} runs)"
-        for method, runaways in _runaways(stored).items()
-    )
-    return [f"QGen's entropy ran away in {counts}. Table 1 gives the likely cause."] if counts else []
+    methods = " and ".join(f"{title(method)} ({count})" for method, count in _counts(stored).items())
+    return [f"QGen's entropy ran away in {methods}. Table 1 gives the likely cause."] if methods else []
 
 
 def note(stored: Stored) -> str:
