@@ -1,5 +1,6 @@
 """The methods that are not from the paper, each beside REINFORCE with the same games and tuning."""
 
+from itertools import accumulate
 from statistics import fmean
 
 from guesswhat.analysis.comparisons import Evidence
@@ -26,15 +27,17 @@ def best_of_the_papers(stored: Stored) -> str | None:
 
 
 def _training_games(stored: Stored, method: str, best: str | None) -> str:
-    """Also tell after how many games the mean over seeds is first as high on validation as that of `best`."""
+    """Also tell after how many games the method first does as well on validation as `best`.
+
+    The runs of `best` count with their best epochs, so these count with their best epochs so far.
+    """
     curves = [curve.epochs for (own, _), curve in stored.rl.items() if own == method]
     games = curves[0][-1]["games"]
     if not best or method == best:
         return Figures(f"{games:,}", all=games)
-    mark, epochs = _valid(stored.runs[best]), zip(*curves, strict=True)
-    first = next(
-        (rows[0]["games"] for rows in epochs if fmean(row["valid_success"] for row in rows) >= mark), None
-    )
+    so_far = [accumulate((row["valid_success"] for row in curve), max) for curve in curves]
+    mark, epochs = _valid(stored.runs[best]), zip(curves[0], *so_far, strict=True)
+    first = next((row["games"] for row, *successes in epochs if fmean(successes) >= mark), None)
     reached = "never" if first is None else f"at most {first:,}" if first else "before any RL"
     return Figures(f"{games:,} (to match {title(best)}: {reached})", all=games, to_match=first)
 

@@ -106,6 +106,17 @@ def test_an_agent_that_starts_ahead_is_said_to_need_no_rl(tmp_path):
 
 
 @pytest.mark.slow
+def test_runs_that_peak_in_different_epochs_match_the_best_method_with_their_peaks(tmp_path):
+    stored = simulate(tmp_path / "stored", scores={name: REPLICATES[name] for name in list(REPLICATES)[:3]})
+    stored.methods["dynamic"] = SingleSettings(tau=1, guesser="belief")
+    for seed, successes in enumerate([(0, 75, 0, 0), (0, 0, 75, 0), (0, 75, 0, 0)]):
+        epochs = [{"epoch": n, "games": 100 * n, "valid_success": own} for n, own in enumerate(successes)]
+        stored.rl["dynamic", seed] = Curve(epochs)
+    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    assert "300 (to match REINFORCE: at most 200)" in (tmp_path / "table1.md").read_text()
+
+
+@pytest.mark.slow
 def test_luck_and_the_rule_against_repeats_have_their_tables(study):
     luck = rows(study / "tables/luck.csv", "Play")["greedy"]
     assert (luck["Pretrainings"], luck["Three runs span 4.65 or more, %: estimate"]) == ("3", "33.3333")
