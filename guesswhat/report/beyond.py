@@ -1,13 +1,12 @@
 """The methods that are not from the paper, each beside REINFORCE with the same games and tuning."""
 
-from itertools import accumulate
 from statistics import fmean
 
 from guesswhat.analysis.comparisons import Evidence
 from guesswhat.analysis.controls import matched_reinforce
 from guesswhat.analysis.published import title
-from guesswhat.analysis.success import mean
-from guesswhat.report.cells import Figures, Table, cell, spread, with_bounds
+from guesswhat.analysis.success import games_to_match, mean
+from guesswhat.report.cells import Figures, Table, at_most, cell, spread, with_bounds
 from guesswhat.report.changes import marked
 from guesswhat.report.runaway import with_warnings
 from guesswhat.report.stored import Stored
@@ -27,19 +26,17 @@ def best_of_the_papers(stored: Stored) -> str | None:
 
 
 def _training_games(stored: Stored, method: str, best: str | None) -> str:
-    """Also tell after how many games the method first does as well on validation as `best`.
-
-    The runs of `best` count with their best epochs, so these count with their best epochs so far.
-    """
-    curves = [curve.epochs for (own, _), curve in stored.rl.items() if own == method]
-    games = curves[0][-1]["games"]
+    """Also tell after how many games the method first does as well on validation as `best`."""
+    curves = [
+        [(int(row["games"]), row["valid_success"]) for row in curve.epochs]
+        for (own, _), curve in stored.rl.items()
+        if own == method
+    ]
+    games = curves[0][-1][0]
     if not best or method == best:
         return Figures(f"{games:,}", all=games)
-    so_far = [accumulate((row["valid_success"] for row in curve), max) for curve in curves]
-    mark, epochs = _valid(stored.runs[best]), zip(curves[0], *so_far, strict=True)
-    first = next((row["games"] for row, *successes in epochs if fmean(successes) >= mark), None)
-    reached = "never" if first is None else f"at most {first:,}" if first else "before any RL"
-    return Figures(f"{games:,} (to match {title(best)}: {reached})", all=games, to_match=first)
+    first = games_to_match(curves, _valid(stored.runs[best]))
+    return Figures(f"{games:,} (to match {title(best)}: {at_most(first)})", all=games, to_match=first)
 
 
 def beyond_table(stored: Stored, evidence: Evidence) -> Table:

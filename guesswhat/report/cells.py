@@ -65,3 +65,8 @@ def with_numbers(table: Table) -> Table:
         heading + added,
         *(row + [own.get(name, "") for name in added] for row, own in zip(rows, numbers, strict=True)),
     ]
+
+
+def at_most(games: int | None) -> str:
+    """Word the result of `games_to_match`. Nothing is measured between two validations."""
+    return "never" if games is None else f"at most {games:,}" if games else "before any RL"

@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
+from guesswhat.analysis.success import games_to_match
 from guesswhat.config.settings import GameSettings, MethodSettings, RLSettings, rules_of, settings_of
 from guesswhat.data.games.vocabulary import PAD
 from guesswhat.models.oracle import Oracle
-from guesswhat.report.cells import Table, cell
+from guesswhat.report.cells import Table, at_most, cell
 from guesswhat.selfplay.batch import Batch
 from guesswhat.selfplay.fast.choice import new_engine
 from guesswhat.selfplay.players import Players
@@ -70,11 +71,9 @@ def ablation_table(outcomes: Mapping[str, Sequence[Outcome]], target: float) -> 
     for name, seeds in outcomes.items():
         mean = {key: fmean(own[key] for own in seeds) for key in seeds[0] if key != "curve"}
         spread = f" ± {stdev(own['success'] for own in seeds):.1f}" if len(seeds) > 1 else ""
-        points = zip(*(own["curve"] for own in seeds), strict=True)
-        reached = (f"{point[0][0]:,}" for point in points if fmean(value for _, value in point) >= target)
         figures = (
             cell(mean["other_oracle"], 1),
-            next(reached, "never"),
+            at_most(games_to_match([own["curve"] for own in seeds], target)),
             cell(mean["repeats"], 0),
             cell(mean["questions"], 1),
         )
