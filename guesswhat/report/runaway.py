@@ -44,8 +44,9 @@ def note(stored: Stored) -> str:
     by_cause = defaultdict(list)
     for method, runaways in _runaways(stored).items():
         worst = max(runaways, key=lambda runaway: runaway.peak)
+        which = "at worst " if len(runaways) > 1 else ""
         by_cause[likely_cause(stored.methods[method], stored.tempering)].append(
-            f"{title(method)} (from {worst.start:.1f} to {worst.peak:.1f} nats a word)"
+            f"{title(method)} ({which}from {worst.start:.1f} to {worst.peak:.1f} nats a word)"
         )
     return " ".join(
         f"QGen's entropy ran away in {' and '.join(methods)}. {cause}" for cause, methods in by_cause.items()

@@ -109,3 +109,7 @@ def test_the_report_marks_the_row_and_gives_the_cause(tmp_path, report):
         assert "ran away in Dynamic-TPG (from 1.0 to 5.0 nats a word)" in text
         assert "That gradient is biased" in text
         assert "ran away" not in (report / page).read_text()
+    stored.rl["dynamic", 2] = replace(
+        first, epochs=[*first.epochs, first.epochs[0] | {"epoch": 2, "entropy": 6}]
+    )
+    assert "Dynamic-TPG (at worst from 1.0 to 6.0 nats a word)" in runaway.note(stored)
