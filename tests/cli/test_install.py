@@ -19,6 +19,8 @@ from guesswhat.data.synthetic.scenes import generate_scenes
 from tests.support.imports import ROOT
 from tests.support.project import METHODS, Project
 
+SHIPPED = [*METHODS, "reinforce-matched"]  # the entries of a preset
+
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
@@ -68,7 +70,7 @@ def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_s
 
     for file, stale in (
         ("report/tables.py", {"report"}),
-        ("training/rl/policy_gradient.py", {"report", *(f"rl@{method}-0" for method in METHODS)}),
+        ("training/rl/policy_gradient.py", {"report", *(f"rl@{method}-0" for method in SHIPPED)}),
     ):
         with (package / file).open("a") as source:
             source.write("# upgraded\n")
@@ -101,7 +103,7 @@ def test_a_plug_in_and_a_rival_run_as_the_docs_say_and_an_edit_retrains_only_the
         }
 
     before = weights()
-    assert len(set(before.values())) == len(METHODS) + 2
+    assert len(set(before.values())) == len(SHIPPED) + 2
     plugin.write_text(plugin.read_text().replace("self.progress", "self.progress**2"))
     assert project.stages_run_by("repro") == {"check", "rl@anneal-0", "evaluate", "report"}
     assert {method for method, now in weights().items() if now != before[method]} == {"anneal"}
