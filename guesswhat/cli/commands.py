@@ -156,8 +156,6 @@ def update() -> None:
 )
 def play(terminal: bool, host: str, port: int, save: Path) -> None:
     """Play with this project's agent, on its test pictures."""
-    if save.suffix == ".gz":
-        raise GuessWhatError(f"--save: {save} would not be gzipped; name a .jsonl file")
     from guesswhat.play.project import TrainedProject  # torch takes seconds to import
 
     project = TrainedProject(Path(), save)

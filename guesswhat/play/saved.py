@@ -1,5 +1,6 @@
 """The file of saved games, which several servers may share."""
 
+import gzip
 import json
 from pathlib import Path
 from typing import Any
@@ -8,21 +9,26 @@ from filelock import FileLock
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.sources.layouts import read_whole_games
+from guesswhat.data.sources.limits import unzipped
 from guesswhat.storage.formats import replacing
 
 
 def add_games(path: Path, games: list[dict[str, Any]]) -> None:
-    """Add the games that the file does not hold yet. They are numbered on from its last."""
+    """Add the games that the file lacks, numbered on from its last. It stays gzipped if it is."""
     path = path.resolve()
     try:
         with FileLock(path.with_name(f"{path.name}.lock")):
-            lines = path.read_bytes().splitlines() if path.exists() else []
-            present = list(read_whole_games(path)) if lines else []
+            lines, present, is_gzipped = [], [], path.suffix == ".gz"
+            if path.exists() and path.stat().st_size:
+                present = list(read_whole_games(path))
+                with unzipped(path) as file:
+                    lines, is_gzipped = file.read().splitlines(), isinstance(file, gzip.GzipFile)
             known, last = {_identity(line) for _, line in present}, max((g.id for g, _ in present), default=0)
             new = {_identity(game): game for game in games if _identity(game) not in known}
             lines += [json.dumps(game | {"id": n}).encode() for n, game in enumerate(new.values(), last + 1)]
+            content = b"".join(line + b"\n" for line in lines)
             with replacing(path) as scratch:
-                scratch.write_bytes(b"".join(line + b"\n" for line in lines))
+                scratch.write_bytes(gzip.compress(content) if is_gzipped else content)
     except OSError as error:
         raise GuessWhatError(f"{path}: the game was not saved ({error.strerror})") from error
 

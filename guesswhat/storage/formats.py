@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,7 +70,7 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once the block has succeeded."""
+    """Yield a scratch path that takes the place and the mode of `path` once the block has succeeded."""
     scratch = path.with_name(path.name + ".tmp")
     try:
         with writing(path):
@@ -77,6 +78,8 @@ def replacing(path: Path) -> Iterator[Path]:
             yield scratch
             with scratch.open("r+b") as file:
                 os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
+            if path.exists():
+                shutil.copymode(path, scratch)
             scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

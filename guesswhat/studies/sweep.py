@@ -15,6 +15,8 @@ from guesswhat.report.cells import Table, cell
 from guesswhat.report.markup import csv_table
 from guesswhat.storage.formats import replacing, write_text
 
+_COLUMNS = "valid_success", "success", "experiment", "method", "other settings", "data"
+
 
 class Experiment(NamedTuple):
     name: str
@@ -68,6 +70,9 @@ def sweep(experiments: Sequence[Experiment], key: str) -> list[Point]:
 
 def write_sweep(points: list[Point], key: str, path: Path) -> Table:
     """Write the plot, and the same figures beside it as CSV."""
+    figures = path.with_suffix(".csv")
+    if figures.exists() and ",".join(_COLUMNS).encode() not in figures.read_bytes().partition(b"\n")[0]:
+        raise GuessWhatError(f"{figures}: is there already, and is no sweep's; give --out another name")
     figure = Figure(figsize=(6, 4.3), dpi=130, layout="constrained")
     axes = figure.subplots()
     groups = dict.fromkeys(point.others for point in points)
@@ -92,9 +97,9 @@ def write_sweep(points: list[Point], key: str, path: Path) -> Table:
     )
     with replacing(path) as scratch:
         figure.savefig(scratch, format=path.suffix[1:])
-    table = [[key, "valid_success", "success", "experiment", "method", "other settings", "data"]] + [
+    table = [[key, *_COLUMNS]] + [
         [_text(p.value), cell(p.valid_success), cell(p.success), p.experiment, p.method, p.others, p.data]
         for p in points
     ]
-    write_text(path.with_suffix(".csv"), csv_table(table))
+    write_text(figures, csv_table(table))
     return table

@@ -1,5 +1,6 @@
 """Playing with the warm project's agent: through the API and in a terminal."""
 
+import gzip
 import json
 import re
 import shutil
@@ -176,3 +177,16 @@ def test_with_no_agent_it_says_which_command_makes_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = CliRunner().invoke(main, ["play"])
     assert (result.exit_code, "`dvc repro agent` makes one" in result.output) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["games.jsonl", "games.jsonl.gz"])
+def test_saving_into_a_gzipped_file_keeps_its_games_its_form_and_its_mode(tmp_path, name):
+    first, second = (layout_a(make_game(picture=number)) for number in (1, 2))
+    (path := tmp_path / name).write_bytes(gzip.compress(json.dumps(first).encode()))
+    path.chmod(0o640)
+    add_games(path, [second])
+    assert [json.loads(line)["image"]["id"] for line in gzip.decompress(path.read_bytes()).splitlines()] == [
+        1,
+        2,
+    ]
+    assert path.stat().st_mode & 0o777 == 0o640

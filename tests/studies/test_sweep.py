@@ -62,3 +62,13 @@ def test_a_sweep_ends_in_a_narrow_table_and_a_plot(project):
         )
     assert (project.folder / "sweep.png").is_file()
     assert (project.folder / "data/live/tau-3/single-0").is_dir()
+
+
+def test_a_sweep_replaces_its_own_figures_and_no_other_file(tmp_path):
+    points = sweep([experiment("a", 1, 30.0)], KEY)
+    for _ in range(2):
+        write_sweep(points, KEY, tmp_path / "sweep.png")
+    (tmp_path / "notes.csv").write_text("mine")
+    with pytest.raises(GuessWhatError, match=r"notes\.csv: is there already"):
+        write_sweep(points, KEY, tmp_path / "notes.png")
+    assert [(file.name, file.read_text()) for file in tmp_path.glob("notes*")] == [("notes.csv", "mine")]
