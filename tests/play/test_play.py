@@ -17,6 +17,7 @@ from guesswhat.play import server
 from guesswhat.play.modes import BeTheOracle, Watch
 from guesswhat.play.project import TrainedProject
 from tests.support.tiny import make_game
+from guesswhat.play.saved import add_games
 
 pytestmark = pytest.mark.slow
 
