@@ -51,7 +51,7 @@ test-full: lint
 benchmark: install
 	.venv/bin/python -m benchmarks.table $(if $(QUESTIONS),--questions '$(QUESTIONS)')
 
-GPU_TESTS := tests/selfplay tests/models tests/training/test_plus.py tests/training/test_policy_gradient.py \
+GPU_TESTS := tests/game tests/models tests/training/test_plus.py tests/training/test_policy_gradient.py \
 	tests/training/test_rivals.py tests/data/test_features.py tests/test_tempering.py
 
 # Installs nothing: it uses .venv if there is one, and otherwise the machine's own Python.

@@ -1,7 +1,7 @@
 # Every setting. `guesswhat preset NAME` writes the values; as committed, they are those of the preset `demo`.
 
 method: reinforce  # the entry of `methods` that is exported, and whose score leads reports/metrics.json
-seeds: [0, 1, 2]  # one RL run for each method and seed
+seeds: [0]  # each has its own pretraining, and a run of each method
 device: auto  # auto, cpu, cuda or cuda:N. A change retrains nothing
 workers: 2  # processes that decode pictures for a GPU. A change retrains nothing
 
@@ -45,7 +45,6 @@ methods:  # one row of Table 1 each. A new entry is a new row
       lr: 0.0003  # QGen's rate
       guesser_lr: 0.003  # the Guesser's rate
       batch_size: 16  # games per update
-    beyond: {belief: unset, no_repeats: unset, stop_at: unset, optimizer: unset, lr: unset, guesser_lr: unset, batch_size: unset}  # their older names
   reinforce-matched:  # REINFORCE with the games and the tuning of `plus`, to be shown beside it
     schedule: parallel  # each game is played once for each of taus
     taus: [1.0, 1.0]  # as in `plus`
@@ -103,11 +102,10 @@ oracle:
   batch_size: 512  # questions per update
   epochs: 100  # at most
   patience: 5  # stop after this many epochs with no better validation accuracy
-  seed: 0  # for the first weights, the order and dropout
+  seed: 0  # for the first weights, the order and dropout; each of `seeds` shifts it
 
 guesser:
   model: memory  # memory (the paper's), lstm (Strub et al. 2017: one LSTM over the dialogue), belief or a plug-in
-  stop_at: null  # the older name of game.decoding.stop_at
   word_size: 32  # of the word embedding
   hidden_size: 64  # of the LSTM, the memory and the keys
   object_size: 32  # of the box's embedding, and of the category's
@@ -119,13 +117,12 @@ guesser:
   batch_size: 128  # games per update
   epochs: 100  # at most
   patience: 5  # stop after this many epochs with no better validation accuracy
-  seed: 0  # for the first weights, the order and dropout
+  seed: 0  # for the first weights, the order and dropout; each of `seeds` shifts it
 
 qgen:
   model: seq2seq  # seq2seq (the paper's), lstm (Strub et al. 2017: one LSTM over the dialogue) or a plug-in
   decoder: left-to-right  # left-to-right (the paper's), right-to-left or bidirectional (Su 2019)
   second_pass: 0  # bidirectional: at most this many more epochs, each direction attending to the other's predictions
-  no_repeats: null  # the older name of game.decoding.no_repeats
   word_size: 32  # of the word embedding, which encoder and decoder share
   hidden_size: 64  # of both LSTMs
   dropout: 0.1  # in pretraining only
@@ -135,7 +132,7 @@ qgen:
   batch_size: 128  # games, with all their questions
   epochs: 100  # at most
   patience: 5  # stop after this many epochs with no lower validation loss (bidirectional: no better accuracy)
-  seed: 0  # for the first weights, the order and dropout
+  seed: 0  # for the first weights, the order and dropout; each of `seeds` shifts it
 
 game:  # the rules of self-play, in RL and in evaluation
   max_questions: 8  # in one game
@@ -145,7 +142,6 @@ game:  # the rules of self-play, in RL and in evaluation
     stop_at: null  # the dialogue ends once the Guesser gives one object this probability
 
 rl:
-  pretraining: shared  # shared (all seeds start from one) or own (each seed has its own, so the seeds are independent)
   epochs: 8  # each shows every training picture once, with a random target
   batch_size: 64  # games per update
   optimizer: adam  # sgd or adam
@@ -169,5 +165,6 @@ evaluate:  # how QGen writes in the reported games and in the exported agent. A 
 report:
   samples: 9  # test games to show: wins, losses and disagreements in turn
   seed: 0  # for drawing them, and the questions of the language measures
-  recorded: true  # show each sample's recorded dialogue. Use false if you may not pass the data on
+  recorded: true  # show each sample's recorded dialogue
+  publish: false  # put your data's pictures and recorded dialogues into the pages that git tracks, not in reports/private
   comparisons: null  # further questions to judge, such as [{method: plus, against: parallel, gain: 2}]; see docs/report.md

@@ -12,6 +12,7 @@ from statistics import fmean, stdev
 import click
 import timm
 import torch
+from stages.common.wiring import Stage
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -28,7 +29,6 @@ from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.source import Source
 from guesswhat.runtime.device import pick_device
 from guesswhat.training.pretraining.qgen import train_qgen
-from stages.common.wiring import Stage
 
 FC8_LENGTH = 85.0
 

@@ -23,10 +23,10 @@ from guesswhat.config.settings import (
 )
 from guesswhat.data.games.vocabulary import MARK, PAD, START, STOP, YES
 from guesswhat.doctor.script import Script
-from guesswhat.models.guesser.memory import MemoryGuesser
+from guesswhat.game.batch import Batch
+from guesswhat.game.players import Players
+from guesswhat.models.guesser import MemoryGuesser
 from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.players import Players
 
 
 def last_h(embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor, packed: bool) -> Tensor:

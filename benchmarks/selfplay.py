@@ -16,9 +16,9 @@ from benchmarks.timing import interleaved, ratio
 from benchmarks.workload import RULES, Workload
 from guesswhat.config.settings import PAPER_METHODS, RLSettings
 from guesswhat.doctor.script import Script, Scripted
+from guesswhat.game.batch import Batch
+from guesswhat.models.common.kernels import Affine, has_faster_onednn
 from guesswhat.runtime.device import pick_device
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.fast.lstm.kernels import Affine, has_faster_onednn
 from guesswhat.training.rl.policy_gradient import Learner
 
 _Step = Callable[[], object]

@@ -25,12 +25,12 @@ from guesswhat.data.games.tensors import Objects
 from guesswhat.data.games.vocabulary import MARK, PAD, SPECIAL, UNKNOWN
 from guesswhat.data.games.wording import tokenize
 from guesswhat.doctor.script import Script
+from guesswhat.game.batch import Batch
+from guesswhat.game.players import Players
 from guesswhat.models.common.base import Sizes
-from guesswhat.models.guesser.memory import MemoryGuesser
+from guesswhat.models.guesser import MemoryGuesser
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.players import Players
 
 S = TypeVar("S", bound=PretrainSettings)
 

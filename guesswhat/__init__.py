@@ -22,9 +22,9 @@ __all__ = ["GuessWhatError", "load_agent", "load_results", "score"]
 
 
 def load_agent(path: str | PathLike[str], plugins: Collection[str] = ()) -> Agent:
-    """Load `data/agent`, a run such as `data/runs/dynamic/1`, or the supervised agent, `data/models`.
+    """Load `data/agent`, a run such as `data/runs/dynamic/1`, or a supervised agent such as `data/models/1`.
 
-    Where each seed has its own pretraining, `data/replicates/1` is the supervised agent of seed 1.
+    `data/models` is the supervised agent of the first seed.
     A model that is a plug-in loads only if `plugins` names it, as in `["plugins.mine:MyQGen"]`.
     """
     from guesswhat.agent.exported import Agent

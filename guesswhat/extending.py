@@ -3,7 +3,7 @@
 from guesswhat.config.settings import GuesserSettings, QGenSettings
 from guesswhat.data.games.tensors import Objects
 from guesswhat.models.common.base import Sizes
-from guesswhat.models.guesser.base import Guesser
+from guesswhat.models.guesser import Guesser
 from guesswhat.models.qgen.base import QGen
 from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
 from guesswhat.training.rl.losses import Words

@@ -1,19 +1,29 @@
-"""The `guesser` stage."""
+"""The `guesser` and `belief` stages."""
 
 import click
 
-from guesswhat.config import paths
-from guesswhat.config.params import load_params
-from guesswhat.training.pretraining.guesser import train_guesser
-from stages.common.pretraining import Recipe, pretrain
-from stages.common.wiring import Stage
+from guesswhat.jobs.progress import Job
+from guesswhat.jobs.stage import Stage, long
+from guesswhat.jobs.tasks import (
+    Task,
+)
+
+
+def work(job: Job) -> None:
+    from guesswhat.jobs.pretraining import pretrain
+    from guesswhat.training.pretraining.guesser import train_guesser
+
+    pretrain(job, train_guesser)
 
 
 @click.command(cls=Stage)
-def main() -> None:
-    """Train the Guesser on the successful games."""
-    params = load_params()
-    pretrain(params, paths.GUESSER, Recipe(train_guesser, params.seeded(params.guesser)))
+@click.argument("seed", type=int)
+@click.option(
+    "--belief", is_flag=True, help="Train the Guesser that keeps a belief, whatever guesser.model is."
+)
+def main(seed: int, belief: bool) -> None:
+    """Train a seed's Guesser on the successful games."""
+    long(Task("belief" if belief else "guesser", seed=seed), work)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,27 @@
-"""The `oracle` stage."""
+"""The `oracle` and `other_oracle` stages."""
 
 import click
 
-from guesswhat.config import paths
-from guesswhat.config.params import load_params
-from guesswhat.training.pretraining.oracle import train_oracle
-from stages.common.pretraining import Recipe, pretrain
-from stages.common.wiring import Stage
+from guesswhat.jobs.progress import Job
+from guesswhat.jobs.stage import Stage, long
+from guesswhat.jobs.tasks import (
+    OTHER_ORACLE,
+    Task,
+)
+
+
+def work(job: Job) -> None:
+    from guesswhat.jobs.pretraining import pretrain
+    from guesswhat.training.pretraining.oracle import train_oracle
+
+    pretrain(job, train_oracle)
 
 
 @click.command(cls=Stage)
-def main() -> None:
-    """Train the Oracle on the recorded answers."""
-    params = load_params()
-    pretrain(params, paths.ORACLE, Recipe(train_oracle, params.seeded(params.oracle)))
+@click.argument("seed", type=int, required=False)
+def main(seed: int | None) -> None:
+    """Train a seed's Oracle on the recorded answers. With no SEED, train the one that only scoring uses."""
+    long(OTHER_ORACLE if seed is None else Task("oracle", seed=seed), work)
 
 
 if __name__ == "__main__":

@@ -3,22 +3,19 @@
 import click
 
 from guesswhat.config import paths
-from guesswhat.config.params import load_params
 from guesswhat.data.sources.prepare import prepare
+from guesswhat.data.sources.refetch import restore_games
 from guesswhat.data.sources.source import Source
-from guesswhat.storage.timing import timed
-from stages.common.home import at_home
-from stages.common.refetch import restore_games
-from stages.common.wiring import Stage
+from guesswhat.jobs.stage import Stage, short
+from guesswhat.jobs.tasks import PREPARE
 
 
 @click.command(cls=Stage)
-@timed(paths.timing("prepare"))
 def main() -> None:
     """Turn the raw files into Parquet, and build the vocabulary."""
-    params, source = load_params(), Source.load(paths.RAW, at_home())
-    restore_games(params, source)
-    summary = prepare(source, params.data, paths.GAMES)
+    with short(PREPARE) as params:
+        restore_games(params, source := Source.load(paths.ACQUIRED, paths.at_home()))
+        summary = prepare(source, params.data, paths.GAMES)
     for split, counts in summary["splits"].items():
         click.echo(f"{split}: {counts['games']} games on {counts['pictures']} pictures")
         for reason, count in counts["odd"].items():

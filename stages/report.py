@@ -1,61 +1,54 @@
 """The `report` stage."""
 
 from dataclasses import asdict
-from itertools import product
 
 import click
 
 from guesswhat.config import paths
-from guesswhat.config.params import load_params
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.data.sources.refetch import some_pictures
 from guesswhat.data.sources.source import Source
+from guesswhat.jobs.stage import Stage, short
+from guesswhat.jobs.tasks import (
+    REPORT,
+    Task,
+    all_tasks,
+    scoring,
+    scorings,
+)
 from guesswhat.presets import differences_from_paper
 from guesswhat.report.build import write_report
 from guesswhat.report.stored import Stored
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.timing import Timing
-from stages.common.home import at_home
-from stages.common.refetch import some_pictures
-from stages.common.wiring import Stage
-
-_TIMED = (
-    "download",
-    "prepare",
-    "features",
-    "oracle",
-    "other_oracle",
-    "guesser",
-    "belief",
-    "qgen",
-    "evaluate",
-)
 
 
 @click.command(cls=Stage)
 def main() -> None:
     """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
-    params, source = load_params(), Source.load(paths.RAW, at_home())
-    runs, blind = list(product(params.methods, params.seeds)), params.features.backbone == "none"
-    replicates = [f"replicate@{seed}" for seed in params.further_replicates]
-    stored = Stored(
-        games=paths.GAMES,
-        evaluation=paths.EVALUATION,
-        pictures=None if blind else some_pictures(params, source),
-        odd_pictures=source.pictures,
-        methods=params.methods,
-        differences=differences_from_paper(asdict(params)),
-        pretraining={path.name: Curve.load(path) for path in (paths.ORACLE, paths.GUESSER, paths.QGEN)},
-        rl={run: Curve.load(paths.run(*run)) for run in runs},
-        timings={
-            stage: Timing.load(paths.timing(stage.replace("@", "-"))) for stage in (*_TIMED, *replicates)
-        },
-        rl_timings={run: Timing.load(paths.run_timing(*run)) for run in runs},
-        label=params.data.label,
-        tempering=params.rl.tempering,
-        independent=params.rl.pretraining == "own",
-        max_words=params.game.max_words,
-    )
-    write_report(stored, params.method, params.report, paths.REPORTS)
-    click.echo(f"The report is {paths.REPORTS / 'index.html'}")
+    with short(REPORT) as params:
+        source, first = Source.load(paths.ACQUIRED, paths.at_home()), paths.models(params.seeds[0])
+        runs = {(name, seed): Task("rl", name, seed) for name in params.methods for seed in params.seeds}
+        timed = [task for task in all_tasks(params) if task.stage != "rl" and task.timing.exists()]
+        stored = Stored(
+            games=paths.GAMES,
+            evaluation=paths.EVALUATION,
+            pictures=None if params.features.backbone == "none" else some_pictures(params, source),
+            odd_pictures=source.pictures,
+            methods=params.methods,
+            differences=differences_from_paper(asdict(params)),
+            pretraining={name: Curve.load(first / name) for name in ("oracle", "guesser", "qgen")},
+            rl={run: Curve.load(paths.run(*run)) for run in runs},
+            timings={task.name: Timing.load(task.timing) for task in timed},
+            rl_timings={run: Timing.load(task.timing) for run, task in runs.items()},
+            label=params.data.label,
+            tempering=params.rl.tempering,
+            max_words=params.game.max_words,
+        )
+        if [scoring(run.method, run.seed) for run in stored.results.runs] != scorings(params):
+            raise GuessWhatError(f"{paths.EVALUATION}: has other methods or seeds; run `dvc repro evaluate`")
+        page = write_report(stored, params.method, params.report, paths.REPORTS)
+    click.echo(f"The report is {page}")
 
 
 if __name__ == "__main__":

@@ -12,19 +12,22 @@ import torch
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
+from guesswhat.config.settings import SUPERVISED
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import SPLITS
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.provenance.description import describe_data
+from guesswhat.game.players import Players
+from guesswhat.jobs.origins import Snapshot
+from guesswhat.jobs.stage import Stage, show_progress
+from guesswhat.jobs.tasks import scoring
 from guesswhat.models.qgen.search import Search
-from guesswhat.runtime.device import pick_device
-from guesswhat.selfplay.players import Players
+from guesswhat.runtime.device import pick_device, set_threads
 from guesswhat.storage.formats import read_json
 from guesswhat.studies.decoders.corpus import Corpus, text_corpus
+from guesswhat.studies.decoders.study import DECODERS, Measured, Study
 from guesswhat.studies.decoders.summary import write_summary
-from guesswhat.studies.decoders.trial import DECODERS, Study, Trial
-from stages.common.wiring import Stage, show_progress
 
 
 @click.command(cls=Stage)
@@ -41,8 +44,10 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
     project's games, and also plays them before and after RL by `method`.
     """
     params = load_params()
-    if not dialogues and not paths.QGEN.is_dir():
+    if not dialogues and not all((paths.models(seed) / "qgen").is_dir() for seed in params.seeds):
         raise GuessWhatError("name a file of dialogues, or run `dvc repro oracle guesser qgen` first")
+    for seed in () if dialogues else params.seeds:
+        Snapshot().check_upstream(scoring(SUPERVISED, seed))
     _corpus(params, dialogues)  # a bad file is refused before any process starts
     data = (
         f"the dialogues of {dialogues.name}"
@@ -53,8 +58,8 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
     jobs = max(1, cores // (params.rl.threads or cores))
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), show_progress) as pool:
         work = zip(*product(DECODERS, params.seeds), strict=True)
-        trials = list(pool.map(partial(_trial, params, dialogues, epochs, beam), *work))
-    click.echo(write_summary(trials, data, epochs, out))
+        results = list(pool.map(partial(_measure, params, dialogues, epochs, beam), *work))
+    click.echo(write_summary(results, data, epochs, out))
     click.echo(f"The study is in {out}")
 
 
@@ -66,12 +71,16 @@ def _corpus(params: Params, dialogues: Path | None) -> Corpus:
     return Corpus(train, valid, test, vocabulary, Features.load(paths.FEATURES))
 
 
-def _trial(params: Params, dialogues: Path | None, epochs: int, beam: int, decoder: str, seed: int) -> Trial:
-    torch.set_num_threads(params.rl.threads or torch.get_num_threads())
+def _measure(
+    params: Params, dialogues: Path | None, epochs: int, beam: int, decoder: str, seed: int
+) -> Measured:
+    set_threads(params.rl.threads)
     corpus, search = _corpus(params, dialogues), Search.of(params.evaluate, params.game)
     searches = [search._replace(beam=width) for width in sorted({1, beam})]
     playing = params.game, params.methods[params.method], params.rl
-    others = None if dialogues else Players.pretrained(corpus.vocabulary, paths.MODELS, params.model_plugins)
+    others = (
+        None if dialogues else Players.pretrained(corpus.vocabulary, paths.models(seed), params.model_plugins)
+    )
     return Study(corpus, params.qgen, epochs, searches, *playing, pick_device(params.device)).run(
         decoder, seed, others
     )

@@ -11,7 +11,7 @@ import torch
 from benchmarks.selfplay import arithmetic
 from benchmarks.workload import Workload
 from guesswhat.data.games.vocabulary import MARK, PAD
-from guesswhat.selfplay.fast.lstm.kernels import Affine
+from guesswhat.models.common.kernels import Affine
 from tests.support.imports import ROOT
 
 # As on a machine that has torch and little else.

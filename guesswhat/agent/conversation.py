@@ -7,11 +7,12 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import GameSettings
 from guesswhat.data.games.records import ANSWERS, read_answer
 from guesswhat.data.games.tensors import Objects, append_answers
-from guesswhat.data.games.vocabulary import PAD, STOP, YES, Vocabulary
+from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
+from guesswhat.game.players import Players
+from guesswhat.game.roles import LearnedOracle
+from guesswhat.game.rollout import Decoder, Dialogues, Tempered, answer, stopping
+from guesswhat.game.search import BeamDecoder
 from guesswhat.models.qgen.search import Search
-from guesswhat.selfplay.players import Players
-from guesswhat.selfplay.rollout import Decoder, Tempered
-from guesswhat.selfplay.search import BeamDecoder
 from guesswhat.tempering import Single
 
 
@@ -32,26 +33,24 @@ class Conversation:
         if not 0 <= temperature < torch.inf:
             raise GuessWhatError(f"temperature: {temperature} is not allowed; use a number of 0 or more")
         self.dialogue: list[tuple[str, str]] = []
-        self._players, self._vocabulary, (self._features, self._objects) = players, vocabulary, scene
+        self._players, self._vocabulary, (features, self._objects) = players, vocabulary, scene
         generator = torch.Generator()
         generator.manual_seed(generator.seed() if seed is None else seed)
-        self._decoder = (
-            Decoder(players.qgen, self._features, rules, Tempered(Single(temperature), generator))
+        decoder = (
+            Decoder(players.qgen, features, rules, Tempered(Single(temperature), generator))
             if temperature
-            else BeamDecoder(players.qgen, self._features, rules, search)
+            else BeamDecoder(players.qgen, features, rules, search)
         )
-        self._memory, self._stop_at = players.qgen.first_memory(self._features), rules.decoding.stop_at
-        self._facts = torch.full((1, rules.max_questions, rules.max_words + 1), PAD)
+        self._game = Dialogues(
+            decoder, rules, stopping(players.guesser, self._objects, rules.decoding.stop_at)
+        )
         self._question: Tensor | None = None
-        self._stopped = False
 
     @torch.no_grad()
     def ask(self) -> str | None:
         """Return the question that waits for an answer, or None when the agent is ready to guess."""
-        if self._question is None and not self._stopped and len(self.dialogue) < self._facts.shape[1]:
-            question = self._decoder.ask(self._memory, torch.tensor([0]), len(self.dialogue))
-            self._stopped = bool((question == STOP).any())
-            self._question = None if self._stopped else question
+        if self._question is None:
+            self._question = self._game.ask()
         return None if self._question is None else self._vocabulary.decode(self._question[0].tolist())
 
     @torch.no_grad()
@@ -60,32 +59,33 @@ class Conversation:
         if self._question is None:
             raise GuessWhatError("no question waits for an answer; call ask() first")
         answer = read_answer(answer)
-        fact = append_answers(self._question, torch.tensor([YES + ANSWERS.index(answer)]))
-        self._facts[:, len(self.dialogue)] = fact
-        self._memory = self._players.qgen.encode(self._memory, fact, self._features)
+        self._game.listen(torch.tensor([YES + ANSWERS.index(answer)]))
         self.dialogue.append((self._vocabulary.decode(self._question[0].tolist()), answer))
         self._question = None
-        if self._stop_at:
-            self._stopped = bool(
-                self._players.guesser.confidence(self._facts, self._objects) >= self._stop_at
-            )
 
     @torch.no_grad()
     def belief(self) -> list[float]:
         """Return the Guesser's probability for each object, after the answers so far."""
-        return self._players.guesser(self._facts, self._objects).softmax(1)[0].tolist()
+        questions, answers = self._game.questions, self._game.answers
+        facts = append_answers(questions * (answers != PAD)[..., None], answers)
+        return self._players.guesser(facts, self._objects).softmax(1)[0].tolist()
 
     def guess(self) -> int:
         """Return the index of the likeliest object."""
         belief = self.belief()
         return belief.index(max(belief))
 
-    @torch.no_grad()
     def oracle(self, question: str, target: int) -> str:
         """Return the learned Oracle's answer to any question about the object with this index."""
-        boxes, categories, _ = self._objects
-        if not 0 <= target < boxes.shape[1]:
-            raise GuessWhatError(f"target: {target} is not allowed; use 0 to {boxes.shape[1] - 1}")
-        is_own = self._question is not None and question == self.ask()  # it may lack its `?`, or hold `<unk>`
-        words = self._question if is_own else torch.tensor([self._vocabulary.encode(question)])
-        return ANSWERS[int(self._players.oracle(words, boxes[:, target], categories[:, target]).argmax())]
+        words = torch.tensor([self._vocabulary.encode(question)])
+        if self._question is not None and question == self.ask():  # it may lack its `?`, or hold `<unk>`
+            words = self._question
+        token = answer(self._oracle_of(target), words, torch.tensor([0]), self._game.turn)
+        return ANSWERS[int(token) - YES]
+
+    def _oracle_of(self, target: int) -> LearnedOracle:
+        if not 0 <= target < (count := self._objects.present.shape[1]):
+            raise GuessWhatError(f"target: {target} is not allowed; use 0 to {count - 1}")
+        oracle = LearnedOracle(self._players.oracle)
+        oracle.begin(self._objects, torch.tensor([target]))
+        return oracle

@@ -8,9 +8,9 @@ from guesswhat.agent.exported import BACKBONE, CARD
 from guesswhat.config.settings import DecodingSettings, FeatureSettings
 from guesswhat.data.games.table import VOCABULARY
 from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.game.players import Players
 from guesswhat.models.common.storage import save_model
 from guesswhat.report.markup import markdown_text
-from guesswhat.selfplay.players import Players
 from guesswhat.storage.formats import write_json, write_text
 from guesswhat.storage.tensorfile import write_tensors
 

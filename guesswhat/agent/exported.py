@@ -18,9 +18,9 @@ from guesswhat.config.settings import DecodingSettings, EvaluateSettings, Featur
 from guesswhat.data.games.table import VOCABULARY
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.images.decoding import BadPicture, as_rgb, decode
+from guesswhat.game.players import Players
 from guesswhat.models.common.storage import load_decoding
 from guesswhat.models.qgen.search import Search
-from guesswhat.selfplay.players import Players
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.tensorfile import read_tensors
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 from guesswhat.agent.exported import Agent
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import load_params
+from guesswhat.config.params import load_stored_params
 from guesswhat.config.plugins import import_plugin
 from guesswhat.config.settings import SUPERVISED, FeatureSettings
 from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.game.players import Players
 from guesswhat.models.common.storage import load_decoding
-from guesswhat.selfplay.players import Players
+from guesswhat.storage import layout
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import sha256
 from guesswhat.storage.tensorfile import read_header
@@ -24,25 +25,28 @@ if TYPE_CHECKING:
 
 
 def is_run(folder: Path) -> bool:
-    return any((folder / name).exists() for name in ("curve.json", paths.QGEN.name, "replicate.json"))
+    return any(folder.glob("*/*/curve.json")) or any(
+        (folder / name).exists() for name in ("curve.json", "qgen", "replicate.json")
+    )
 
 
-def pretrained_models(project: Path, seed: int) -> Path:
-    """Return the folder of a seed's pretrained models, as they are stored, whatever params.yaml says now."""
-    own = project / paths.replicate(seed)
-    return own if (own / paths.QGEN.name).is_dir() else project / paths.MODELS
+def first_seed(project: Path) -> int:
+    """Return the first of `seeds` that has been pretrained, or else any seed that has."""
+    stored = sorted(int(each.name) for each in (project / paths.MODELS).glob("*") if each.name.isdigit())
+    seeds = load_stored_params(project).seeds
+    return next((seed for seed in (*seeds, *stored) if seed in stored), seeds[0])
 
 
 def load_run(folder: Path, plugins: Collection[str]) -> Agent:
-    """`folder` is `data/runs/METHOD/SEED`, or a supervised agent: `data/models` or `data/replicates/SEED`."""
+    """`folder` is `data/runs/METHOD/SEED`, or a supervised agent: `data/models/SEED` or `data/models`."""
     project, whole = _project_of(folder)
-    params, vocabulary = load_params(project / paths.PARAMS), Vocabulary.load(project / paths.VOCABULARY)
+    params, vocabulary = load_stored_params(project), Vocabulary.load(project / paths.VOCABULARY)
     for name in plugins:  # from the project, which need not be the working folder
         import_plugin(name, project)
-    seed = int(whole.name) if whole.name.isdigit() else params.supervised_seeds[0]
+    seed = int(whole.name) if whole.name.isdigit() else first_seed(project)
     if whole.is_relative_to(project / paths.RUNS):
         players, decoding = (
-            Players.of_run(vocabulary, whole, plugins, project / paths.ORACLE),
+            Players.load(vocabulary, layout.oracle_of(project, whole), whole, whole, plugins),
             load_decoding(whole, whole),
         )
         card = {
@@ -51,7 +55,7 @@ def load_run(folder: Path, plugins: Collection[str]) -> Agent:
             "valid_success": Curve.load(whole).best["valid_success"],
         }
     else:
-        models = pretrained_models(project, seed) if whole.name.isdigit() else whole
+        models = layout.pretrained(project, seed)
         players, decoding = (
             Players.pretrained(vocabulary, models, plugins),
             load_decoding(models / "qgen", models / "guesser"),
@@ -69,7 +73,10 @@ def _project_of(folder: Path) -> tuple[Path, Path]:
     for whole in (folder.absolute(), folder.resolve()):
         if whole.match(paths.MODELS.as_posix()):
             return whole.parents[1], whole
-        if whole.match(f"{paths.REPLICATES.as_posix()}/*") and whole.name.isdigit():
+        if (
+            any(whole.match(f"{each}/*") for each in (paths.MODELS, layout.OLD_REPLICATES))
+            and whole.name.isdigit()
+        ):
             return whole.parents[2], whole
         if whole.match(f"{paths.RUNS.as_posix()}/*/*") and whole.name.isdigit():
             return whole.parents[3], whole

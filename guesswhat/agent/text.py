@@ -12,14 +12,15 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import ANSWERS, Game, read_answer
 from guesswhat.data.games.tensors import Objects, box_vector
 from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
-from guesswhat.models.guesser.base import Guesser
+from guesswhat.game.roles import LearnedOracle
+from guesswhat.game.rollout import answer
+from guesswhat.models.guesser import Guesser
 from guesswhat.models.oracle import Oracle
 
 log = logging.getLogger(__name__)
 
 Candidate = tuple[str, Sequence[float]]  # a category, and a box: x, y, width and height in pixels
 Size = tuple[int, int]  # a picture's width and height
-Dialogue = list[tuple[str, str]]
 Scene = tuple[Sequence[tuple[str, str]], Sequence[Candidate], Size]  # a dialogue, with what it is about
 
 _AT_ONCE = 512
@@ -85,12 +86,13 @@ def answer_questions(
         )
     if not len(questions):
         return []
-    boxes, categories, _ = as_objects(targets, size, vocabulary, "targets")
-    words = [torch.tensor(_encode(each, vocabulary, f"questions[{n}]")) for n, each in enumerate(questions)]
-    parts = (
-        each.split(_AT_ONCE) for each in (pad_sequence(words, batch_first=True), boxes[0], categories[0])
+    objects, answering = as_objects(targets, size, vocabulary, "targets"), LearnedOracle(oracle)
+    answering.begin(
+        Objects(*(column.transpose(0, 1) for column in objects)), torch.zeros(len(targets)).long()
     )
-    return [ANSWERS[n] for part in zip(*parts, strict=True) for n in oracle(*part).argmax(1).tolist()]
+    words = [torch.tensor(_encode(each, vocabulary, f"questions[{n}]")) for n, each in enumerate(questions)]
+    padded, parts = pad_sequence(words, batch_first=True), torch.arange(len(words)).split(_AT_ONCE)
+    return [ANSWERS[n - YES] for games in parts for n in answer(answering, padded[games], games).tolist()]
 
 
 @torch.no_grad()

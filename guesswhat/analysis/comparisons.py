@@ -14,7 +14,7 @@ from guesswhat.analysis.intervals import TAIL, Interval, mean_interval, seeds_to
 from guesswhat.analysis.published import title
 
 Measures = Mapping[str, Mapping[str, Sequence[float]]]
-"""By measure and then by method, a value for each seed. A shared supervised agent has just one."""
+"""By measure and then by method, a value for each seed."""
 
 
 class Verdict(StrEnum):
@@ -93,12 +93,12 @@ class Evidence:
         """Ask whether the weighted sum of the methods' values is above 0."""
         if lacking := self._lacking(measure, list(weights)):
             return Comparison(what, lacking=lacking)
-        columns = [(weight, self.measures[measure][name]) for name, weight in weights.items()]
-        seeds, top = max(len(own) for _, own in columns), self.highest.get(measure, 100)
-        fixed = sum(weight * own[0] for weight, own in columns if len(own) < seeds)
-        free = [(weight, own) for weight, own in columns if len(own) == seeds]
-        values = [fixed + sum(weight * own[seed] for weight, own in free) for seed in range(seeds)]
-        low, high = (fixed + top * sum(end(weight, 0) for weight, _ in free) for end in (min, max))
+        seeds = zip(*(self.measures[measure][name] for name in weights), strict=True)
+        values = [
+            sum(weight * value for weight, value in zip(weights.values(), own, strict=True)) for own in seeds
+        ]
+        top = self.highest.get(measure, 100)
+        low, high = (top * sum(end(weight, 0) for weight in weights.values()) for end in (min, max))
         return Comparison(what, values, (low, high))
 
     def difference(self, measure: str, method: str, against: str) -> Comparison:

@@ -19,7 +19,7 @@ class Question(NamedTuple):
     precision: int  # of a location: 1 for a broad region, 2 for a place within one; else 0
 
 
-class Reader:
+class QuestionParser:
     """Tells a question's type by keyword: attribute before object before super-category."""
 
     def __init__(self, categories: Iterable[str] = (), super_categories: Iterable[str] = ()) -> None:
@@ -62,7 +62,9 @@ def _percent(hits: Iterable[bool]) -> float | None:
     return 100 * sum(hits) / len(hits) if hits else None
 
 
-def measure_questions(questions: Sequence[str], read: Reader, count: int, seed: int) -> dict[str, float]:
+def measure_questions(
+    questions: Sequence[str], read: QuestionParser, count: int, seed: int
+) -> dict[str, float]:
     """Measure `count` of the questions, drawn at random. Diversity falls as a corpus grows."""
     drawn = [read(text) for text in random.Random(seed).sample(questions, count)]
     words = [word for question in drawn for word in question.words]
@@ -73,7 +75,7 @@ def measure_questions(questions: Sequence[str], read: Reader, count: int, seed: 
     } | {kind: 100 * sum(question.type == kind for question in drawn) / count for kind in TYPES}
 
 
-def measure_dialogues(dialogues: Sequence[Dialogue], read: Reader) -> dict[str, float]:
+def measure_dialogues(dialogues: Sequence[Dialogue], read: QuestionParser) -> dict[str, float]:
     """Return shares in percent. One of no cases is left out."""
     games = [[(read(question), answer.lower() == "yes") for question, answer in turns] for turns in dialogues]
     after_yes = [(a.type, b.type) for turns in games for (a, yes), (b, _) in pairwise(turns) if yes]

@@ -2,16 +2,17 @@
 
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from guesswhat.cli.scaffold import create_project, update_project
+from guesswhat.cli.scaffold import create_project
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.jobs.checks import refuse_output
+from guesswhat.jobs.stage import show_progress
 from guesswhat.presets import NAMES, apply_preset
 
 
@@ -35,7 +36,7 @@ def main() -> None:
     "--seeds",
     type=click.IntRange(1, 1000),
     metavar="N",
-    help="N independent replicates, each with its own pretraining, and the two controls.",
+    help="N seeds, each an independent replicate, and the two controls.",
 )
 def preset(name: str, seeds: int | None) -> None:
     """Write a preset's values into params.yaml, keeping its comments.
@@ -59,24 +60,25 @@ def doctor(as_json: bool) -> None:
     It times a few real steps of each stage at the settings in params.yaml. That takes about two minutes, and
     downloads nothing. The exit status is 1 if there is a problem.
     """
-    _need("stages/doctor.py")
-    sys.exit(subprocess.run([sys.executable, "-m", "stages.doctor", *["--json"] * as_json]).returncode)
+    os.environ["HF_HUB_OFFLINE"] = "1"  # a backbone named by its place on the hub would fetch its design
+    from guesswhat.doctor import examination, output  # torch takes seconds to import
+
+    show_progress()
+    found = examination.examine_project()
+    click.echo(json.dumps(output.as_json(found), indent=2) if as_json else output.as_text(found))
+    sys.exit(bool(found.problems))
 
 
 @main.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
 @click.argument("arguments", nargs=-1)
 def run(arguments: tuple[str, ...]) -> None:
     """Do the stale work side by side: here, or on Slurm."""
-    _need("stages/launcher")
-    os.execv(sys.executable, [sys.executable, "-m", "stages.launch", *arguments])  # so that signals reach it
-
-
-def _need(script: str) -> None:
-    if not Path(script).exists():
+    script = Path("stages/launch.py")
+    if not script.exists() or "guesswhat.jobs" not in script.read_text(encoding="utf-8"):
         raise GuessWhatError(
-            f"{script} is not here. Run this in the project's folder; in a project that an earlier "
-            "release made, run `guesswhat update` first"
+            "run this in the project's folder; if an earlier release made it, run `guesswhat update` first"
         )
+    os.execv(sys.executable, [sys.executable, "-m", "stages.launch", *arguments])  # so that signals reach it
 
 
 @main.command()
@@ -93,6 +95,7 @@ def inspect(path: Path) -> None:
 @click.argument("target", type=click.Path(path_type=Path))
 def convert(source: Path, target: Path) -> None:
     """Write the games of SOURCE to the new file TARGET in layout B, for the dataset authors' loader."""
+    refuse_output("TARGET", target)
     from guesswhat.data.sources.conversion import convert_to_layout_b
 
     click.echo(f"{target} holds {convert_to_layout_b(source, target):,} games in layout B")
@@ -111,6 +114,7 @@ def sweep(key: str, out: Path) -> None:
     """Plot success against the setting KEY, over the finished experiments of this commit."""
     if out.suffix not in (".png", ".pdf", ".svg"):
         raise GuessWhatError(f"--out: {out} is not allowed; name a .png, .pdf or .svg file")
+    refuse_output("--out", out)
     from guesswhat.cli.experiments import finished_experiments
     from guesswhat.studies import sweep as sweeps
 
@@ -131,12 +135,13 @@ def init(folder: Path, name: str) -> None:
 
 @main.command()
 def update() -> None:
-    """Bring this project's dvc.yaml and stages in step with the installed package.
+    """Bring this project in step with the installed package, and keep the training that still holds.
 
-    Run it after an upgrade, and in a clone of the project on another machine.
+    Run it after an upgrade.
     """
-    update_project(Path())
-    click.echo("The pipeline is the installed package's. `git diff` shows what changed")
+    from guesswhat.cli.update import update_project
+
+    update_project()
 
 
 @main.command()
@@ -156,6 +161,7 @@ def update() -> None:
 )
 def play(terminal: bool, host: str, port: int, save: Path) -> None:
     """Play with this project's agent, on its test pictures."""
+    refuse_output("--save", save)
     from guesswhat.play.project import TrainedProject  # torch takes seconds to import
 
     project = TrainedProject(Path(), save)

@@ -1,19 +1,19 @@
 """params.yaml, read and checked."""
 
+import copy
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from guesswhat.config import paths, settings
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.renamed import OldKeys, take_old_keys
+from guesswhat.config.migration import migrate
 from guesswhat.config.schema import Rule, one_of, optional, parse
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.config.yamlfile import read_yaml
 
-S = TypeVar("S", bound=settings.PretrainSettings)
 _Device = Annotated[
     str, Rule("auto, cpu, cuda or cuda:N", lambda name: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", name)))
 ]
@@ -43,25 +43,17 @@ class Params:
             raise GuessWhatError(f"{name!r} is no entry of `methods`; use {one_of(name, self.methods)}")
         return self.methods[name]
 
-    @property
-    def further_replicates(self) -> list[int]:
-        """The seeds whose pretrained models are not those of `data/models`."""
-        return self.seeds[1:] if self.rl.pretraining == "own" else []
+    def pretraining(self, model: str, seed: int | None) -> settings.PretrainSettings:
+        """Return the settings of one seed's `oracle`, `guesser`, `belief` or `qgen`, or of `other_oracle`."""
+        if seed is None:
+            return replace(self.oracle, seed=self.oracle.seed + 1)
+        section = self.guesser.of_kind("belief") if model == "belief" else getattr(self, model)
+        return replace(section, seed=settings.shifted(section.seed, seed))
 
     @property
-    def supervised_seeds(self) -> list[int]:
-        """One seed for each pretraining."""
-        return self.seeds if self.rl.pretraining == "own" else [self.qgen.seed]
-
-    def pretrained(self, seed: int) -> Path:
-        """Return the folder of the models that this seed's runs start from."""
-        return paths.replicate(seed) if seed in self.further_replicates else paths.MODELS
-
-    def seeded(self, section: S, seed: int | None = None) -> S:
-        """Return a model's settings for this seed's pretraining, or for the first seed's."""
-        if self.rl.pretraining == "shared":
-            return section
-        return replace(section, seed=settings.shifted(section.seed, self.seeds[0] if seed is None else seed))
+    def features_at_home(self) -> settings.FeatureSettings:
+        weights = self.features.weights
+        return replace(self.features, weights=weights and str(paths.at_home(weights)))
 
     @property
     def is_large(self) -> bool:
@@ -90,39 +82,31 @@ class Params:
 
 
 def load_params(path: Path = paths.PARAMS) -> Params:
-    content = read_yaml(path)
-    old_content = take_old_keys(content)
-    params, old = _parse_all(path, (Params, content), (OldKeys, old_content))
-    params = replace(
-        params, game=old.applied_to_game(params.game), methods=old.applied_to(params.methods, old_content)
-    )
-    _refuse(path, list(_conflicts(params)))
+    return parse_params(read_yaml(path), path)
+
+
+def load_stored_params(project: Path) -> Params:
+    """Read the settings that go with stored results, which open before `guesswhat update` has run."""
+    migrate(content := read_yaml(project / paths.PARAMS))
+    return parse_params(content, project / paths.PARAMS)
+
+
+def parse_params(content: dict[str, Any], path: Path = paths.PARAMS) -> Params:
+    refuse_old_keys(content, path)
+    try:
+        params = parse(Params, content)
+    except GuessWhatError as error:
+        faults = str(error).splitlines()
+    else:
+        faults = list(_conflicts(params))
+    if faults:
+        raise GuessWhatError("\n".join(f"{path}: {fault}" for fault in faults))
     return params
 
 
-def load_methods(path: Path) -> dict[str, settings.MethodSettings]:
-    """Read a file that holds entries like those of `methods`."""
-    content = read_yaml(path)
-    old_content = take_old_keys({"methods": content})
-    methods, old = _parse_all(path, (dict[str, settings.MethodSettings], content), (OldKeys, old_content))
-    return dict(old.applied_to(methods, old_content))
-
-
-def _parse_all(path: Path, *parts: tuple[Any, dict[str, Any]]) -> list[Any]:
-    """Parse each content as its kind, and report the faults of all at once."""
-    parsed, faults = [], []
-    for kind, content in parts:
-        try:
-            parsed.append(parse(kind, content))
-        except GuessWhatError as error:
-            faults += str(error).splitlines()
-    _refuse(path, faults)
-    return parsed
-
-
-def _refuse(path: Path, faults: list[str]) -> None:
-    if faults:
-        raise GuessWhatError("\n".join(f"{path}: {fault}" for fault in faults))
+def refuse_old_keys(content: dict[str, Any], path: Path) -> None:
+    if migrate(copy.deepcopy(content)):
+        raise GuessWhatError(f"{path}: has keys of an earlier release; `guesswhat update` migrates them")
 
 
 def _conflicts(params: Params) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Where a project keeps its files. DVC cannot read Python, so dvc.yaml names the outputs too."""
 
+import os
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
@@ -8,23 +9,19 @@ LOCK = Path("dvc.lock")
 TOKEN = Path("stages/watch/token")
 INPUTS = Path("data/inputs")
 CHECKED = Path("data/checked.txt")
-SETTINGS = Path("data/settings")
 PLUGINS = Path("data/plugins")
-RAW = Path("data/raw")
+ACQUIRED = Path("data/acquired")
 GAMES = Path("data/games")
 VOCABULARY = GAMES / "vocabulary.json"
 SUMMARY = GAMES / "summary.json"
 FEATURES = Path("data/features.safetensors")
 MODELS = Path("data/models")
-ORACLE = MODELS / "oracle"
-GUESSER = MODELS / "guesser"
-BELIEF = MODELS / "belief"
 OTHER_ORACLE = MODELS / "other_oracle"
-QGEN = MODELS / "qgen"
-REPLICATES = Path("data/replicates")
 RUNS = Path("data/runs")
 EVALUATION = Path("data/evaluation")
 AGENT = Path("data/agent")
+TIMINGS = Path("data/timings")
+ORIGINS = Path("data/origins")
 REPORTS = Path("reports")
 # These are not outputs.
 PROGRESS = Path("data/progress")
@@ -33,19 +30,36 @@ LAUNCH = Path("data/launch")
 HASHES = Path("data/hashes.json")
 FAULTS = Path("data/faults.txt")
 
+OURS = (
+    *(INPUTS, CHECKED, PLUGINS, ACQUIRED, GAMES, FEATURES, MODELS, RUNS, EVALUATION, AGENT, TIMINGS, ORIGINS),
+    *(PROGRESS, *(REPORTS / name for name in ("tables", "plots", "samples", "curves", "private"))),
+)
+"""Whatever lies in these is deleted when a stage runs again."""
+
+
+def models(seed: int) -> Path:
+    return MODELS / str(seed)
+
 
 def run(method: str, seed: int) -> Path:
     return RUNS / method / str(seed)
 
 
-def replicate(seed: int) -> Path:
-    """Where a seed's own pretrained models lie. It is laid out as `MODELS`, which has the first seed's."""
-    return REPLICATES / str(seed)
+def score(method: str, seed: int) -> Path:
+    return EVALUATION / "agents" / method / str(seed)
 
 
-def timing(stage: str) -> Path:
-    return Path("data/timings") / f"{stage}.json"
+def at_home(path: str | Path = ".") -> Path:
+    """Return the path as it is in the user's own project. A queued experiment runs in a copy."""
+    home = Path(os.environ.get("DVC_ROOT", ".")).resolve()
+    return home / path if home in Path.cwd().parents else Path(path)
 
 
-def run_timing(method: str, seed: int) -> Path:
-    return timing(f"rl-{method}-{seed}")
+def output_around(path: Path, project: Path = Path()) -> Path | None:
+    """Return the output that is or holds this path, if there is one, whatever links lead there."""
+    ways = Path(os.path.abspath(path)), path.resolve()  # noqa: PTH100
+    for output in OURS:
+        own = Path(os.path.abspath(project / output)), (project / output).resolve()  # noqa: PTH100
+        if any(way.is_relative_to(each) for way in ways for each in own):
+            return output
+    return None

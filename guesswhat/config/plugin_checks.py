@@ -38,13 +38,19 @@ def _faults(where: str, section: Pluggable) -> Iterator[str]:
         try:
             plugin = _imported(name, kind)
             used |= accepted(plugin, section.arguments).keys()
-            parameters = _own_parameters(name, plugin, kind)
+            parameters = _own_parameters(plugin, kind)
             wrong = list(_argument_faults(where, name, parameters, section))
             known += [each.name for each in parameters]
             faults += wrong
             if kind == "schedule" and not wrong:
                 schedule = build(name, section.arguments | {"words": 10, "device": "cpu"})
                 faults += [f"{where}.{fault}" for fault in plays_fault(section, schedule.plays)]
+            elif not wrong:  # a model cannot be built before there is data, nor a loss be called
+                given = accepted(plugin, section.arguments | {"progress": 0.0})
+                inspect.signature(plugin).bind(*range(_FIRST[kind]), **given)
+        except TypeError as error:
+            yield f"{where}.{key}: {name} cannot be called: {error}"
+            return
         except GuessWhatError as error:
             yield f"{where}.{key}: {error}"
             return
@@ -63,9 +69,7 @@ def _imported(name: str, kind: str) -> Any:
             "that `git add` was given"
         )
     plugin = import_plugin(name)
-    if kind == "loss" and inspect.isclass(plugin):
-        raise GuessWhatError(f"{name} is a class, and a loss must be a function")
-    # By name, since importing the base classes would make `check` depend on the models' code.
+    # By name, since importing the base classes takes seconds.
     bases = {
         each.__name__ for each in getattr(plugin, "__mro__", ()) if each.__module__.startswith("guesswhat.")
     }
@@ -74,13 +78,9 @@ def _imported(name: str, kind: str) -> Any:
     return plugin
 
 
-def _own_parameters(name: str, plugin: Any, kind: str) -> list[inspect.Parameter]:
+def _own_parameters(plugin: Any, kind: str) -> list[inspect.Parameter]:
     every = list(inspect.signature(plugin).parameters.values())
     named = [each for each in every if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    if len(every) < _FIRST[kind] and named == every:
-        raise GuessWhatError(
-            f"{name} must take {'the words' if kind == 'loss' else 'settings and sizes'} first"
-        )
     given = {"schedule": ("words", "device"), "loss": ("progress",)}.get(kind, ())
     return [each for each in named if each not in every[: _FIRST[kind]] and each.name not in given]
 
@@ -93,8 +93,9 @@ def _argument_faults(
         key, wanted = f"{where}.{each.name}", getattr(each.annotation, "__name__", str(each.annotation))
         if each.name in {own.name for own in fields(section)}:
             yield f"{key}: {where} has this key itself, so it cannot reach {name}; rename that argument"
-        elif each.name not in arguments:
-            if each.default is each.empty:
-                yield f"{key}: this key is missing, and {name} needs it"
-        elif wanted in _TYPES and type(value := arguments[each.name]) not in _TYPES[wanted]:
+        elif (
+            each.name in arguments
+            and wanted in _TYPES
+            and type(value := arguments[each.name]) not in _TYPES[wanted]
+        ):
             yield f"{key}: {value!r} is not allowed; {name} takes a value of type {wanted}"

@@ -161,7 +161,6 @@ class RLSettings:
     cuda_graph: Literal["auto", True, False] = "auto"
     threads: Count | None = None
     backend: Literal["auto", "plain"] = optional("auto")
-    pretraining: Literal["shared", "own"] = optional("shared")
 
 
 @dataclass(frozen=True)
@@ -299,6 +298,7 @@ class ReportSettings:
     samples: Count = 9
     seed: Whole = 0
     recorded: bool = optional(True)
+    publish: bool = optional(False)
     comparisons: list[ComparisonSettings] | None = optional(None)
 
 

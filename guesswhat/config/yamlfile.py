@@ -8,6 +8,16 @@ from ruamel.yaml import YAML, YAMLError
 from guesswhat.config.errors import GuessWhatError
 
 
+def keeping_comments() -> YAML:
+    """Return what reads and writes a file of the user's."""
+    yaml = YAML()
+    yaml.width = 1000
+    yaml.representer.add_representer(
+        type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    return yaml
+
+
 def read_yaml(path: Path, yaml: YAML | None = None) -> dict[str, Any]:
     try:
         content = (yaml or YAML(typ="safe", pure=True)).load(path.read_text(encoding="utf-8-sig"))

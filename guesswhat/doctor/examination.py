@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import tempfile
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field, replace
@@ -13,15 +14,14 @@ import psutil
 import torch
 
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import load_params
 from guesswhat.doctor import data_probes, training_probes
 from guesswhat.doctor.measuring import Cost, apart, probe_apart
-from guesswhat.doctor.report_probe import probe_report
 from guesswhat.doctor.setup import Setup
+from guesswhat.jobs.checks import check_files
 from guesswhat.runtime.device import describe, gpu_fault, pick_device
 
 log = logging.getLogger(__name__)
-
-_A_REPLICATE = "oracle", "guesser", "belief", "qgen"
 
 
 @dataclass
@@ -43,6 +43,16 @@ class Findings:
         return 2 * sum(cost.disk for cost in self.costs.values()) + sum(
             largest[: max(4, os.cpu_count() or 1)]
         )
+
+
+def examine_project() -> Findings:
+    """Examine the project in the working folder. Nothing is written into it."""
+    try:
+        check_files(params := load_params())
+    except GuessWhatError as error:
+        return Findings(problems=str(error).splitlines())
+    with tempfile.TemporaryDirectory() as scratch:
+        return examine(Setup.of(params, Path(scratch)))
 
 
 def examine(setup: Setup) -> Findings:
@@ -86,24 +96,12 @@ def _probe_stages(setup: Setup, found: Findings) -> None:
         and probe(["features"], data_probes.probe_features)
     ):
         return  # the others need these three's files
-    for stages in (["oracle", "other_oracle"], ["guesser"], ["belief"], ["qgen"]):
-        probe(stages, training_probes.probe_pretraining, stages[0])
-    if setup.further_replicates and found.costs.keys() >= set(_A_REPLICATE):
-        each = _in_turn([found.costs[stage] for stage in _A_REPLICATE])
-        found.costs |= {f"replicate@{seed}": each for seed in setup.further_replicates}
+    for model in ("oracle", "guesser", "belief", "qgen"):
+        stages = [f"{model}@{seed}" for seed in setup.seeds] + ["other_oracle"] * (model == "oracle")
+        probe(stages, training_probes.probe_pretraining, model)
     for method in setup.methods:
         probe([f"rl@{method}-{seed}" for seed in setup.seeds], training_probes.probe_rl, method)
     probe(["evaluate"], training_probes.probe_evaluate)
-    probe(["report"], probe_report)
-    probe(["agent"], training_probes.probe_agent)
-
-
-def _in_turn(costs: list[Cost]) -> Cost:
-    """Return the cost of one task that does all these, one after another."""
-    added = {name: sum(getattr(cost, name) for cost in costs) for name in ("seconds", "disk", "checkpoints")}
-    return Cost(
-        **added, memory=max(cost.memory for cost in costs), gpu_memory=max(cost.gpu_memory for cost in costs)
-    )
 
 
 def shortages(found: Findings, downloads: Path) -> list[str]:

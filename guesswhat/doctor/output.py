@@ -64,6 +64,7 @@ def _estimates(found: Findings) -> list[str]:
     )
     notes = [
         "Times are for all the epochs, so early stopping can shorten pretraining.",
+        "`evaluate` stands for the scoring of all agents. The report and the export take seconds.",
         "The whole run's disk includes DVC's cache, checkpoints and downloads.",
     ]
     if found.to_fetch:

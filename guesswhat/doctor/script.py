@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from guesswhat.selfplay.rollout import Sampler
+from guesswhat.game.rollout import Sampler
 
 
 class Script(NamedTuple):

@@ -24,7 +24,7 @@ class Setup(Params):
 
     @property
     def raw(self) -> Path:
-        return self.scratch / paths.RAW.name
+        return self.scratch / paths.ACQUIRED.name
 
     @property
     def prepared(self) -> Path:

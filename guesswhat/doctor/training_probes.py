@@ -22,25 +22,24 @@ from guesswhat.doctor.script import Script, Scripted
 from guesswhat.doctor.setup import Setup
 from guesswhat.evaluation.new_objects import MOST
 from guesswhat.evaluation.scoring import Evaluator, count_won_after
+from guesswhat.game.batch import Batch
+from guesswhat.game.fast.capture import WARM_UP, CapturedStep
+from guesswhat.game.fast.capture_trial import choose_step
+from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.players import Players
+from guesswhat.game.rollout import EVALUATION_BATCH, Rollout
+from guesswhat.game.search import Greedy
 from guesswhat.models.common.base import Model
-from guesswhat.models.guesser.kinds import new_guesser
+from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen.kinds import new_qgen
+from guesswhat.models.qgen import new_qgen
 from guesswhat.models.qgen.search import Search
-from guesswhat.runtime.device import pick_device
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.engine import EVALUATION_BATCH
-from guesswhat.selfplay.fast.capture import WARM_UP, CapturedStep
-from guesswhat.selfplay.fast.capture_trial import choose_step
-from guesswhat.selfplay.fast.choice import new_engine
-from guesswhat.selfplay.players import Players
-from guesswhat.selfplay.rollout import Rollout
-from guesswhat.selfplay.search import Greedy
-from guesswhat.training.pretraining.guesser import guesser_task
-from guesswhat.training.pretraining.oracle import oracle_task
-from guesswhat.training.pretraining.qgen import qgen_task
-from guesswhat.training.pretraining.supervised import Task, learn, measure, new_optimizer
-from guesswhat.training.rl.run import learner_class, one_game_a_picture
+from guesswhat.runtime.device import pick_device, set_threads
+from guesswhat.training.pretraining.guesser import guesser_examples
+from guesswhat.training.pretraining.oracle import oracle_examples
+from guesswhat.training.pretraining.qgen import qgen_examples
+from guesswhat.training.pretraining.supervised import Examples, learn, measure, new_optimizer
+from guesswhat.training.rl.run import Learner, one_game_a_picture
 
 _STEPS = 4  # of pretraining, in one timed call
 _POOL, _SHARPENING = 20_000, 1.3  # a question is drawn by its count in the pool, to this power
@@ -59,39 +58,39 @@ def probe_pretraining(setup: Setup, stage: str) -> Cost:
     second_pass = 0.0
     model: Model
     if stage == "qgen":
-        task_of = partial(qgen_task, features=setup.vectors(), device=device)
-        model, training, validation = qgen, task_of(qgen, train), task_of(qgen.without_leak, valid)
+        examples_of = partial(qgen_examples, features=setup.vectors(), device=device)
+        model, training, validation = qgen, examples_of(qgen, train), examples_of(qgen.without_leak, valid)
         if setup.qgen.second_pass:
             second_pass = setup.qgen.second_pass * _epoch_seconds(
-                qgen, task_of(qgen.without_leak, train), validation
+                qgen, examples_of(qgen.without_leak, train), validation
             )
     elif stage == "oracle":
         model, training, validation = (
             oracle,
-            oracle_task(oracle, train, device),
-            oracle_task(oracle, valid, device),
+            oracle_examples(oracle, train, device),
+            oracle_examples(oracle, valid, device),
         )
     else:
         model, (training, validation) = (
             guesser,
-            (guesser_task(guesser, games, device) for games in (train, valid)),
+            (guesser_examples(guesser, games, device) for games in (train, valid)),
         )
     epoch, size = _epoch_seconds(model, training, validation), weights_bytes(model)
     # Two checkpoints are kept, each with the present weights, the best, and Adam's two moments.
     return Cost(model.settings.epochs * epoch + second_pass, epoch, disk=size, checkpoints=2 * 4 * size)
 
 
-def _epoch_seconds(model: Model, train: Task, valid: Task) -> float:
-    torch.set_num_threads(model.settings.threads or torch.get_num_threads())
+def _epoch_seconds(model: Model, train: Examples, valid: Examples) -> float:
+    set_threads(model.settings.threads)
     optimizer, count = new_optimizer(model), _STEPS * model.settings.batch_size
 
-    def whole(work: Callable[[Task], object], task: Task) -> float:
-        parts = task.examples[torch.randperm(len(task.examples))].split(count)
+    def whole(work: Callable[[Examples], object], examples: Examples) -> float:
+        parts = examples.rows[torch.randperm(len(examples.rows))].split(count)
         some = cycle(parts[:-1] or parts)  # the last is short
-        return pace(lambda: work(task._replace(examples=next(some)))) * len(task.examples) / len(parts[0])
+        return pace(lambda: work(examples._replace(rows=next(some)))) * len(examples.rows) / len(parts[0])
 
-    training = whole(lambda task: learn(model, task, optimizer, 1), train)
-    return training + whole(lambda task: measure(model, [task]), valid)
+    training = whole(lambda examples: learn(model, examples, optimizer, 1), train)
+    return training + whole(lambda examples: measure(model, [examples]), valid)
 
 
 class _Questions:
@@ -136,11 +135,11 @@ def _play(
 
 
 def probe_rl(setup: Setup, name: str) -> Cost:
-    torch.set_num_threads(setup.rl.threads or torch.get_num_threads())
+    set_threads(setup.rl.threads)
     method, train, device = setup.methods[name], setup.games("train"), pick_device(setup.device)
     players, settings = new_players(setup, method.guesser), settings_of(method, setup.rl)
     pictures, valid = one_game_a_picture(train, setup.vectors(), device), setup.games("valid")
-    learner = learner_class(method)(players, method, setup.game, settings, seed=0)
+    learner = Learner(players, method, setup.game, settings, seed=0)
     step = choose_step(learner, pictures, name)
     sampler, count = learner.sampler, len(pictures.targets)
     questions = _Questions(train, setup.game, _temperature(method) if settings.tempering else 1.0)
@@ -157,13 +156,15 @@ def probe_rl(setup: Setup, name: str) -> Cost:
     rules = rules_of(method, setup.game)
     validation = len(valid) * _play(setup, players, rules, valid, Search(max_words=rules.max_words))[0]
     size, epoch = weights_bytes(players.qgen, players.guesser), training + validation
-    kept = weights_bytes(*players) if setup.rl.pretraining == "own" else size
     copies = 2 * (4 if settings.optimizer == "adam" else 2) + 1  # two checkpoints, and the finished run
-    return Cost(settings.epochs * epoch + validation, epoch, disk=kept, checkpoints=copies * size)
+    return Cost(
+        settings.epochs * epoch + validation, epoch, disk=weights_bytes(*players), checkpoints=copies * size
+    )
 
 
 def probe_evaluate(setup: Setup) -> Cost:
-    torch.set_num_threads(setup.rl.threads or torch.get_num_threads())
+    """Return the cost of scoring all the agents, with the disk of the one that is exported."""
+    set_threads(setup.rl.threads)
     device, valid, test = pick_device(setup.device), setup.games("valid"), setup.count("test")
     evaluator = Evaluator(setup.prepared, setup.vocabulary(), setup.vectors(), setup.game, device)
     recorded = to_games(next(read_chunks(split_path(setup.prepared, "valid"))))
@@ -172,7 +173,7 @@ def probe_evaluate(setup: Setup) -> Cost:
     runs = [
         (each.guesser, rules_of(each, setup.game)) for each in setup.methods.values() for _ in setup.seeds
     ]
-    agents = Counter([(None, setup.game)] * len(setup.supervised_seeds) + runs)
+    agents = Counter([(None, setup.game)] * len(setup.seeds) + runs)
     seconds = 0.0
     for (guesser_kind, rules), count in agents.items():
         players = new_players(setup, guesser_kind)
@@ -184,13 +185,5 @@ def probe_evaluate(setup: Setup) -> Cost:
             rules = replace(rules, decoding=replace(rules.decoding, no_repeats=True))
             seconds += count * test * _play(setup, players, rules, valid, Search.of(setup.evaluate, rules))[0]
     disk = agents.total() * test * _PLAYED_BYTES
-    return Cost(seconds, disk=disk, checkpoints=disk)
-
-
-def probe_agent(setup: Setup) -> Cost:
-    method = setup.methods[setup.method]
-    players, rules = new_players(setup, method.guesser), rules_of(method, setup.game)
-    each, _, _ = _play(setup, players, rules, setup.games("valid"), Search.of(setup.evaluate, rules))
-    return Cost(
-        each * setup.count("test"), disk=weights_bytes(*players) + setup.vectors().recipe["backbone_bytes"]
-    )
+    exported = weights_bytes(*players) + setup.vectors().recipe["backbone_bytes"]
+    return Cost(seconds, disk=disk + exported, checkpoints=disk)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import msgspec
 import pyarrow as pa
@@ -21,20 +22,20 @@ from guesswhat.data.games.tensors import Games, append_answers
 from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
 from guesswhat.data.sources.layouts import played_game
 from guesswhat.evaluation.new_objects import new_object_games
+from guesswhat.game.batch import Batch
+from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.players import Players
+from guesswhat.game.rollout import EVALUATION_BATCH, Engine, Rollout, Sampler, Tempered
+from guesswhat.models.common.seeding import seed_globals
+from guesswhat.models.common.taped import taped
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen.search import Search
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.engine import EVALUATION_BATCH, Engine
-from guesswhat.selfplay.fast.choice import new_engine
-from guesswhat.selfplay.fast.lstm.reader import taped
-from guesswhat.selfplay.players import Players
-from guesswhat.selfplay.rollout import Rollout, Sampler, Tempered
 from guesswhat.storage.formats import replacing
 from guesswhat.storage.results import Run, played_path
 from guesswhat.tempering import Single
-from guesswhat.training.pretraining.guesser import guesser_task
-from guesswhat.training.pretraining.oracle import oracle_task
-from guesswhat.training.pretraining.qgen import qgen_task
+from guesswhat.training.pretraining.guesser import guesser_examples
+from guesswhat.training.pretraining.oracle import oracle_examples
+from guesswhat.training.pretraining.qgen import qgen_examples
 from guesswhat.training.pretraining.supervised import measure
 
 log = logging.getLogger(__name__)
@@ -82,6 +83,7 @@ class Evaluator:
         The test games that are not sampled are kept in `folder`. `decoding` holds the agent's own rules.
         """
         rules = replace(self.rules, decoding=self.rules.decoding.plus(decoding))
+        seed_globals(seed)
         run = self._score(players, rules, method, seed, played_path(folder, method, seed))
         log.info("Scored %s-%d: %.2f%% on validation", method, seed, run.valid_success)
         return run
@@ -131,17 +133,29 @@ class Evaluator:
         for game in map(played_game, games, as_text(played, self.vocabulary), played.guesses.tolist()):
             yield msgspec.json.encode(game) + b"\n"
 
+    def describe_pretraining(self, players: Players) -> dict[str, Any]:
+        """Return the fields of `Results` that are about the supervised agent and the data."""
+        return {
+            "models": self.score_models(players),
+            "backbone": self.features.recipe["backbone"],
+            "confusion": self.confusion(players),
+            "new_objects": self.describe_new_objects(),
+        }
+
     def score_models(self, players: Players) -> dict[str, dict[str, float]]:
         """Return each pretrained model's loss and accuracy on the recorded test dialogues."""
         oracle, qgen, guesser = players
         device, features = self.device, self.features
         scores = {
-            "oracle": measure(oracle, (oracle_task(oracle, games, device) for games in self._split("test"))),
+            "oracle": measure(
+                oracle, (oracle_examples(oracle, games, device) for games in self._split("test"))
+            ),
             "guesser": measure(
-                guesser, (guesser_task(guesser, games, device) for games in self._split("test"))
+                guesser, (guesser_examples(guesser, games, device) for games in self._split("test"))
             ),
             "qgen": measure(
-                qgen, (qgen_task(qgen.without_leak, games, features, device) for games in self._split("test"))
+                qgen,
+                (qgen_examples(qgen.without_leak, games, features, device) for games in self._split("test")),
             ),
         }
         if qgen.directions > 1:  # two directions make no probability model, and so have no perplexity
@@ -154,10 +168,10 @@ class Evaluator:
         kinds = len(ANSWERS)
         counts = torch.zeros(kinds * kinds, dtype=torch.long)
         for games in self._split("test"):
-            task = oracle_task(players.oracle.eval(), games, self.device)
-            for start in range(0, len(task.examples), EVALUATION_BATCH):
+            examples = oracle_examples(players.oracle.eval(), games, self.device)
+            for start in range(0, len(examples.rows), EVALUATION_BATCH):
                 with taped(players.oracle):
-                    logits, recorded = task.predict(task.examples[start : start + EVALUATION_BATCH])
+                    logits, recorded = examples.predict(examples.rows[start : start + EVALUATION_BATCH])
                 counts += (recorded * kinds + logits.argmax(1)).cpu().bincount(minlength=len(counts))
         return counts.view(kinds, kinds).tolist()
 

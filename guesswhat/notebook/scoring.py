@@ -13,12 +13,12 @@ import torch
 from PIL import Image
 
 from guesswhat.agent.exported import Agent
-from guesswhat.agent.runs import load_run, pretrained_models
-from guesswhat.agent.text import Dialogue, answer_questions, candidates
+from guesswhat.agent.runs import first_seed, load_run
+from guesswhat.agent.text import candidates
 from guesswhat.analysis.intervals import success_interval
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import load_params
+from guesswhat.config.params import load_stored_params
 from guesswhat.config.schema import one_of
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import SPLITS, Game, Picture
@@ -29,14 +29,16 @@ from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.layouts import played_game
 from guesswhat.data.sources.source import Source
 from guesswhat.evaluation.scoring import as_text
+from guesswhat.game.batch import Batch
+from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.roles import Dialogue, LearnedOracle, TextQuestioner
+from guesswhat.game.rollout import Dialogues, Engine
 from guesswhat.models.common.storage import load_model
 from guesswhat.models.oracle import Oracle
 from guesswhat.notebook.results import games_frame
 from guesswhat.notebook.views import Ask, Guess, GuesserView, QuestionerView, Score
 from guesswhat.runtime.device import pick_device, threads
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.engine import Engine
-from guesswhat.selfplay.fast.choice import new_engine
+from guesswhat.storage import layout
 
 
 def score(
@@ -68,7 +70,7 @@ def score(
 
 
 def _named_plugins(project: Path) -> list[str]:
-    return load_params(project / paths.PARAMS).model_plugins
+    return load_stored_params(project).model_plugins
 
 
 def _first(project: Path, split: str, games: int | None) -> Iterator[pa.Table]:
@@ -86,7 +88,7 @@ class _Pictures:
 
     @cached_property
     def _folder(self) -> PictureFolder:
-        return PictureFolder(self.project / Source.load(self.project / paths.RAW).folder)
+        return PictureFolder(Path(Source.load(layout.acquired(self.project), self.project).folder))
 
     def open(self, picture: Picture) -> Image.Image:
         return self._folder.open(picture)
@@ -95,13 +97,13 @@ class _Pictures:
 class _Match:
     def __init__(self, project: Path, ask: Ask | Agent, guess: Guess | Agent, batch_size: int) -> None:
         self.project, self.ask, self.guess, self.batch_size = project, ask, guess, batch_size
-        self.params, self.pictures = load_params(project / paths.PARAMS), _Pictures(project)
+        self.params, self.pictures = load_stored_params(project), _Pictures(project)
         self.max_questions = self.params.evaluate.applied_to(self.params.game).max_questions
         self.vocabulary = Vocabulary.load(project / paths.VOCABULARY)
-        # Where each seed has its own Oracle, an agent plays with that of its seed.
+        # An agent plays with the Oracle of its seed.
         seeds = [player.card["seed"] for player in (ask, guess) if isinstance(player, Agent)]
-        models = pretrained_models(project, seeds[0]) if seeds else project / paths.MODELS
-        self.oracle = load_model(Oracle, self.vocabulary, models / paths.ORACLE.name)
+        oracles = [layout.pretrained(project, seed) / "oracle" for seed in (*seeds[:1], first_seed(project))]
+        self.oracle = load_model(Oracle, self.vocabulary, next(filter(Path.is_dir, oracles), oracles[-1]))
 
     def play(self, table: pa.Table) -> Iterator[dict[str, Any]]:
         games = to_games(table)
@@ -109,7 +111,9 @@ class _Match:
         if isinstance(self.ask, Agent):
             dialogues, guesses = self._played_by_agent(table)
         else:
-            dialogues = [each for part in parts for each in self._dialogues(self.ask, games[part])]
+            dialogues = [
+                each for part in parts for each in self._dialogues(self.ask, table[part], games[part])
+            ]
         if not (isinstance(self.ask, Agent) and self.guess is self.ask):
             guesses = [each for part in parts for each in self._guesses(games[part], dialogues[part])]
         return map(played_game, games, dialogues, guesses)
@@ -120,7 +124,7 @@ class _Match:
 
     @cached_property
     def _engine(self) -> Engine:
-        """It is set up as the `evaluate` stage's is, so that a run plays the very same games."""
+        """It is set up as the `score` stage's is, so that a run plays the very same games."""
         agent = self.ask
         assert isinstance(agent, Agent)
         if agent._vocabulary != self.vocabulary or agent.card["features"] != self._features.recipe:
@@ -141,31 +145,24 @@ class _Match:
             played = self._engine.play(batch)
         return as_text(played, self.vocabulary), played.guesses.tolist()
 
-    @torch.no_grad()
-    def _dialogues(self, ask: Ask, games: list[Game]) -> list[Dialogue]:
-        dialogues, going = [Dialogue() for _ in games], list(range(len(games)))
-        for _ in range(self.max_questions):
-            views = [
-                QuestionerView(dialogues[n].copy(), partial(self.pictures.open, games[n].picture))
-                for n in going
-            ]
-            questions = _call("ask", ask, views)
-            for n, question in zip(going, questions, strict=True):
+    def _dialogues(self, ask: Ask, table: pa.Table, games: list[Game]) -> list[Dialogue]:
+        def write(rows: list[int], dialogues: list[Dialogue]) -> list[str | None]:
+            pictures = (partial(self.pictures.open, games[row].picture) for row in rows)
+            questions = _call("ask", ask, list(map(QuestionerView, dialogues, pictures)))
+            for row, question in zip(rows, questions, strict=True):
                 if not isinstance(question, str | None):
                     raise GuessWhatError(
-                        f"ask: returned {question!r} for game {games[n].id}; return text or None"
+                        f"ask: returned {question!r} for game {games[row].id}; return text or None"
                     )
-            asked = {
-                n: question for n, question in zip(going, questions, strict=True) if question is not None
-            }
-            if not (going := list(asked)):
-                break
-            targets = [candidates(games[n])[games[n].target] for n in going]
-            sizes = [games[n].picture.size for n in going]
-            answers = answer_questions(self.oracle, self.vocabulary, list(asked.values()), targets, sizes)
-            for n, answer in zip(going, answers, strict=True):
-                dialogues[n].append((asked[n], answer))
-        return dialogues
+            return questions
+
+        tensors, oracle = Games.from_table(table, self.vocabulary), LearnedOracle(self.oracle)
+        oracle.begin(tensors.objects, tensors.targets)
+        questioner = TextQuestioner(write, self.vocabulary, len(games), self.max_questions)
+        played = Dialogues(questioner, questioner.rules)
+        with torch.no_grad():
+            played.finish(oracle)
+        return questioner.dialogues(played.answers)
 
     def _guesses(self, games: list[Game], dialogues: list[Dialogue]) -> list[int]:
         views = [

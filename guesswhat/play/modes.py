@@ -10,6 +10,8 @@ from guesswhat.analysis.published import title
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Game
 from guesswhat.data.sources.layouts import layout_a
+from guesswhat.game.roles import TextQuestioner
+from guesswhat.game.rollout import Dialogues
 from guesswhat.play.project import TrainedProject
 from guesswhat.play.saved import add_games
 
@@ -185,8 +187,10 @@ class Ask(InteractiveGame):
 
     def __init__(self, project: TrainedProject, scene: Game) -> None:
         super().__init__(project, scene)
-        self._conversation, self.boards = project.start(scene, project.method, project.seed), [Board(YOU)]
-        self._target = self._secret = random.randrange(len(scene.objects))
+        self._target, self.boards, self._typed = random.randrange(len(scene.objects)), [Board(YOU)], ""
+        self._oracle = project.start(scene, project.method, project.seed)._oracle_of(self._target)
+        self._person = TextQuestioner(lambda *_: [self._typed], project.vocabulary, 1, project.max_questions)
+        self._game = Dialogues(self._person, self._person.rules)
         self.moves = ["ask", "choose"]
 
     def ask(self, question: str) -> None:
@@ -194,9 +198,11 @@ class Ask(InteractiveGame):
         board, words = self.boards[0], self.project.vocabulary.words_of(question)
         if len(words) == 1:
             raise GuessWhatError("the question has no words")
-        board.dialogue.append((question, self._conversation.oracle(question, self._secret)))
+        self._typed = question
+        self._game.take_turn(self._oracle)
+        [board.dialogue] = self._person.dialogues(self._game.answers)
         board.unknown_words = [word for word in words if word not in self.project.vocabulary.words]
-        if len(board.dialogue) == self.project.max_questions:
+        if self._game.are_over:
             self.moves = ["choose"]
 
     def choose(self, index: int) -> None:

@@ -11,11 +11,10 @@ from PIL import Image
 
 from guesswhat.agent.conversation import Conversation
 from guesswhat.agent.exported import Agent
-from guesswhat.agent.runs import pretrained_models
 from guesswhat.agent.text import as_objects, candidates
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import load_params
+from guesswhat.config.params import load_stored_params
 from guesswhat.config.settings import SUPERVISED, DecodingSettings
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import Game
@@ -23,8 +22,9 @@ from guesswhat.data.games.table import read_table, split_path, to_games
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.provenance.description import SOURCES
 from guesswhat.data.sources.source import Source
+from guesswhat.game.players import Players
 from guesswhat.models.common.storage import load_decoding
-from guesswhat.selfplay.players import Players
+from guesswhat.storage import layout
 from guesswhat.storage.results import Results
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class TrainedProject:
         test = to_games(read_table(split_path(folder / paths.GAMES, "test")))
         self.scenes = list({game.picture.id: game for game in test}.values())
         self._features = Features.load(folder / paths.FEATURES)
-        self._pictures = PictureFolder(folder / Source.load(folder / paths.RAW).folder)
+        self._pictures = PictureFolder(Path(Source.load(layout.acquired(folder), folder).folder))
         self._run = lru_cache(_RUNS_KEPT)(self._load)
         self.seeds: dict[str, list[int]] = {self.method: [self.seed]}
         for method, seeds in _runs(folder).items():
@@ -59,12 +59,14 @@ class TrainedProject:
         if (method, seed) == (self.method, self.seed):
             return self._agent._players, self._agent._decoding
         if method == SUPERVISED:
-            models = pretrained_models(self._folder, seed)
+            models = layout.pretrained(self._folder, seed)
             players = Players.pretrained(self.vocabulary, models, self._plugins)
             qgen, guesser = models / "qgen", models / "guesser"
         else:
             qgen = guesser = run = self._folder / paths.run(method, seed)
-            players = Players.of_run(self.vocabulary, run, self._plugins, self._folder / paths.AGENT)
+            players = Players.load(
+                self.vocabulary, layout.oracle_of(self._folder, run), run, run, self._plugins
+            )
         for_all = DecodingSettings(**self._agent.card["game"].get("decoding", {}))
         return players, for_all.plus(load_decoding(qgen, guesser))
 
@@ -97,7 +99,7 @@ class TrainedProject:
 
 def _named_plugins(folder: Path) -> list[str]:
     try:
-        return load_params(folder / paths.PARAMS).model_plugins
+        return load_stored_params(folder).model_plugins
     except GuessWhatError:  # trained models can be played while params.yaml is being edited
         return []
 
@@ -105,8 +107,9 @@ def _named_plugins(folder: Path) -> list[str]:
 def _runs(folder: Path) -> dict[str, list[int]]:
     """Return each method's seeds. DVC leaves deleted methods' runs behind, so the scores say which count."""
     curves = (folder / paths.RUNS).glob("*/*/curve.json")
+    pretrained = sorted(int(each.name) for each in (folder / paths.MODELS).glob("*") if each.name.isdigit())
     runs = [
-        (SUPERVISED, 0),
+        *((SUPERVISED, seed) for seed in pretrained or [0]),
         *sorted((c.parts[-3], int(c.parts[-2])) for c in curves if c.parts[-2].isdigit()),
     ]
     if (folder / paths.EVALUATION / "scores.json").exists():

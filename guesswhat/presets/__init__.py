@@ -6,12 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from guesswhat.config import settings
-from guesswhat.config.renamed import UNSET, older_name
+from guesswhat.config.params import refuse_old_keys
 from guesswhat.config.schema import ARGUMENTS
-from guesswhat.config.yamlfile import read_yaml
+from guesswhat.config.yamlfile import keeping_comments, read_yaml
 from guesswhat.storage.formats import replacing
 
 _BASES = {"demo": "paper", "smoke": "demo", "mini": "demo", "paper": None, "released": "paper"}
@@ -78,25 +76,16 @@ def differences_from_paper(params: dict[str, Any]) -> list[tuple[str, Any, Any]]
 def _replicated(count: int, entries: Collection[str]) -> dict[_Key, Any]:
     """Return the values for independent replicates, with each of the controls that `entries` lacks."""
     controls = {name: entry for name, entry in _CONTROLS.items() if name not in entries}
-    return dict(_leaves({"seeds": list(range(count)), "rl": {"pretraining": "own"}, "methods": controls}))
+    return dict(_leaves({"seeds": list(range(count)), "methods": controls}))
 
 
 def apply_preset(name: str, path: Path, replicates: int | None = None) -> list[str]:
     """Rewrite the file, and return a line for each change. Keys that no preset names keep their values."""
-    yaml = YAML()
-    yaml.width = 1000
-    yaml.representer.add_representer(
-        type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    content = read_yaml(path, yaml)
+    content = read_yaml(path, yaml := keeping_comments())
+    refuse_old_keys(content, path)
     old, new = dict(_leaves(content)), preset_values(name)
     if replicates:
         new |= _replicated(replicates, {key[1] for key in old if key[0] == "methods" and key[1:]})
-    for key, value in list(new.items()):
-        if (older := older_name(key)) and old.get(older) not in (None, UNSET):  # the file uses it
-            new[older] = value
-            if key not in old:
-                del new[key]
     # These are no part of the paper: each is fitted to the preset's size where it is there, and never added.
     new = {key: value for key, value in new.items() if key[:2] not in (_PLUS, _MATCHED) or key in old}
     # A user's own files stay named, as long as they can serve the new settings.

@@ -1,5 +1,4 @@
 # Just enough to run every stage, and for the runs to differ. The scores mean nothing.
-seeds: [0]
 data: {scenes: 400, games_per_picture: 4}
 features: {backbone: none}
 oracle: {word_size: 16, hidden_size: 24, object_size: 8, mlp_size: 32, lr: 0.02, batch_size: 128, epochs: 8}

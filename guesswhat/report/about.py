@@ -15,14 +15,13 @@ def facts(stored: Stored) -> Table:
     timings = [*stored.timings.values(), *stored.rl_timings.values()]
     versions = dict.fromkeys(f"{name} {version}" for t in timings for name, version in t.versions.items())
     seeds = dict.fromkeys(str(run.seed) for run in stored.results.runs if run.method != SUPERVISED)
-    pretraining = "each has its own pretraining" if stored.independent else "all start from one pretraining"
     return [
         ["What", "This run"],
         ["Data", stored.data],
         *([f"SHA-256 of {name}", digest] for name, digest in stored.summary["sha256"].items()),
         ["Vocabulary", f"{stored.summary['words']:,} words"],
         ["Backbone", stored.results.backbone],
-        ["Seeds", f"{', '.join(seeds)}; {pretraining}"],
+        ["Seeds", ", ".join(seeds)],
         ["Total compute", f"{duration(sum(timing.seconds for timing in timings))}, added over all jobs"],
         ["Device", "; ".join(dict.fromkeys(timing.device for timing in timings))],
         ["Versions", ", ".join(versions)],

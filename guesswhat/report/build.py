@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
@@ -40,35 +41,15 @@ PAGES = (
     *(f"{name}.md" for name in ("summary", "table1", "claims", "breakdown", "language", "samples", "about")),
     *(f"{name}.tex" for name in ("table1", "claims", "figures", "samples")),
 )
-# Programs read the CSV files, so a column keeps its place. These come first, then `data`, then the rest.
-_BEFORE_DATA = {
-    "table1": (
-        "Method",
-        "Seeds",
-        "Test %",
-        tables.INTERVAL,
-        "Validation %",
-        "Questions",
-        "Published %",
-        "Difference",
-        "Warning",
-    ),
-    "beyond": (
-        "Method",
-        "Test %",
-        tables.INTERVAL,
-        "Validation %",
-        "Questions",
-        "Games with a repeat %",
-        "Training games",
-        "Warning",
-    ),
-    "claims": ("Claim", "Verdict", "Evidence", "Estimate", "Interval", "Needs"),
-}
+_WITH_SAMPLES = "index.html", "samples.md", "samples.tex"
+_ABOUT_PRIVATE = """\
+Unless the scenes are generated or `report.publish` is true, the pictures and the recorded dialogues are
+kept in reports/private/, which git ignores. Its index.html is then the whole report.
+"""
 
 
-def write_report(stored: Stored, method: str, settings: ReportSettings, folder: Path) -> None:
-    """`method` is the one that leads the metrics."""
+def write_report(stored: Stored, method: str, settings: ReportSettings, folder: Path) -> Path:
+    """Return the page that has all of it. `method` is the one that leads the metrics."""
     _write_for_programs(stored, method, folder)
     spoken = language.measure_language(stored, settings.seed)
     evidence = verdicts.gather(stored, spoken)
@@ -83,20 +64,12 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "play": tables.settings_of_play(stored),
     }
     exported = results | {
-        "claims": verdicts.claims_for_programs(judged, stored.independent),
+        "claims": verdicts.claims_for_programs(judged),
         "breakdown": breakdown.as_one(groups),
         "language": spoken.table(language.VARIETY | language.NARROWING | language.KINDS),
-        "samples": samples.samples_table(chosen),
     }
     for name, table in exported.items():
         write_text(folder / "tables" / f"{name}.csv", csv_table(_for_csv(name, table, stored)))
-    (folder / "samples").mkdir(exist_ok=True)
-    for sample in chosen:
-        sample.picture.save(folder / "samples" / f"{sample.game}.jpg", quality=85, subsampling=0)
-
-    def embed(name: str) -> str:
-        kind = "png" if name.endswith(".png") else "jpeg"
-        return f"data:image/{kind};base64,{base64.b64encode((folder / name).read_bytes()).decode()}"
 
     shown = {name: without(table, [tables.INTERVAL]) for name, table in results.items()} | {
         "facts": about.facts(stored),
@@ -125,29 +98,49 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "gains": claims.gains(evidence.measures, stored.methods),
         "plots": Plots(stored).write(folder, _opening_figure(stored, judged)),
         "questions_drawn": spoken.drawn,
-        "samples": chosen,
         "sample_seed": settings.seed,
         "outcomes": samples.OUTCOMES,
         "games_by_outcome": samples.by_outcome(stored),
-        "embed": embed,
     }
-    for page in PAGES:
-        write_text(folder / page, render(page, context))
+    private = folder / "private"
+    is_private = stored.summary["source"] != "demo" and not settings.publish
+    whole = private if is_private else folder
+    write_text(private / "README.md", _ABOUT_PRIVATE)
+    (whole / "samples").mkdir(exist_ok=True)
+    for sample in chosen:
+        sample.picture.save(whole / "samples" / f"{sample.game}.jpg", quality=85, subsampling=0)
+
+    def embed(name: str) -> str:
+        kind, within = ("png", folder) if name.endswith(".png") else ("jpeg", whole)
+        return f"data:image/{kind};base64,{base64.b64encode((within / name).read_bytes()).decode()}"
+
+    def write(pages: Iterable[str], own: list[samples.Sample], into: Path) -> None:
+        write_text(
+            into / "tables/samples.csv", csv_table(_for_csv("samples", samples.samples_table(own), stored))
+        )
+        for page in pages:
+            write_text(
+                into / page,
+                render(page, context | {"samples": own, "embed": embed, "is_withheld": into != whole}),
+            )
+
+    write(_WITH_SAMPLES if is_private else PAGES, chosen, whole)
+    if is_private:
+        write(PAGES, [sample.without_recorded() for sample in chosen], folder)
+        write_text(folder / "samples/README.md", _ABOUT_PRIVATE)
+    return whole / "index.html"
 
 
 def _opening_figure(stored: Stored, judged: list[claims.Claim]) -> dict[str, Panel]:
     """A frozen QGen is left out: it lies so far below that the others could not be read."""
     compared = verdicts.against_reinforce(judged)
     compared.pop(find_controls(stored.methods).get(GUESSER_ALONE, ""), None)
-    return {"differences": differences_panel(compared, stored.independent)} if compared else {}
+    return {"differences": differences_panel(compared)} if compared else {}
 
 
 def _for_csv(name: str, table: Table, stored: Stored) -> Table:
-    first = _BEFORE_DATA.get(name, table[0])
-    old, new = without(table, set(table[0]) - set(first)), without(table, first)
-    old = [[*old[0], "data"], *([*row, stored.data] for row in old[1:])]
-    old = changes.with_column(old, stored) if name == "table1" else old
-    return with_numbers([a + b for a, b in zip(old, new, strict=True)])
+    table = [[*table[0], "data"], *([*row, stored.data] for row in table[1:])]
+    return with_numbers(changes.with_column(table, stored) if name == "table1" else table)
 
 
 def _write_for_programs(stored: Stored, method: str, folder: Path) -> None:

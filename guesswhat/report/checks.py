@@ -69,8 +69,7 @@ def luck_table(stored: Stored, evidence: Evidence) -> Table:
     for play, measure in (("greedy", "success"), ("sampled", "sampled_success")):
         scores = evidence.measures.get(measure, {})
         entries = [scores[name] for name in ("reinforce", *stored.reruns) if name in scores]
-        pooled = [[score for own in entries for score in own]]
-        if found := luck(list(zip(*entries, strict=True)) if stored.independent else pooled):
+        if found := luck(list(zip(*entries, strict=True))):
             counts = map(str, (found.pretrainings, found.runs, found.pretrainings * comb(found.runs, 3)))
             rows.append([play, *counts, cell(found.deviation), with_bounds(*found.share)])
     return rows

@@ -12,7 +12,7 @@ from guesswhat.report.verdicts import level
 _PLAYS = ("greedy play", -0.14, "o", "#000000"), ("sampled play", 0.14, "s", "#8a8a8a")
 
 
-def differences_panel(claims: Mapping[str, Claim], independent: bool) -> Panel:
+def differences_panel(claims: Mapping[str, Claim]) -> Panel:
     """`claims` are by method."""
     primary = [claim for claim in claims.values() if claim.kind == Kind.PRIMARY]
     levels = "The intervals are 95% intervals"
@@ -21,8 +21,7 @@ def differences_panel(claims: Mapping[str, Claim], independent: bool) -> Panel:
         levels = f"The primary comparisons, in bold, have {own}% intervals, and the others 95%"
     if not all(claim.has_own_gain for claim in primary):
         levels += ". Where the paper reports no gain, the one to rule out is that of Parallel-TPG"
-    seeds = "independent replicates" if independent else "seeds that share one pretraining"
-    caption = f"Each method's test success minus REINFORCE's, as a mean over {seeds}. {levels}."
+    caption = f"Each method's test success minus REINFORCE's, as a mean over the seeds. {levels}."
     return Panel("Difference from REINFORCE", caption, lambda axes: _draw(claims, axes))
 
 

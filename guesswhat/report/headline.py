@@ -34,19 +34,18 @@ def sentences(stored: Stored, claims: Sequence[Claim]) -> list[str]:
     first = "reinforce" if "reinforce" in stored.methods else next(iter(stored.methods))
     before, after = (fmean(run.success for run in stored.runs[name]) for name in (SUPERVISED, first))
     seeds = len(stored.runs[first])
-    design = "independent replicates" if stored.independent else "seeds that share one pretraining"
-    design = f"{seeds} {design}" if seeds > 1 else "one seed"
+    design = f"{seeds} independent replicates" if seeds > 1 else "one seed"
     wins = f"wins {before:.1f}% of the test games, and {after:.1f}% after {title(first)}"
     found = [f"With {design}, the supervised agent {wins}."]
     primary = [claim for claim in claims if claim.kind == Kind.PRIMARY]
-    found += _findings(primary, stored.independent, "In greedy play, which the paper reports", sampled=False)
+    found += _findings(primary, "In greedy play, which the paper reports", sampled=False)
     both = [claim for claim in primary if claim.sampled[0].values]
     differs = any(worst(claim.sampled) != claim.verdict for claim in both)
-    found += _findings(both, stored.independent, f"In sampled play{', by contrast' * differs}", sampled=True)
+    found += _findings(both, f"In sampled play{', by contrast' * differs}", sampled=True)
     return found + runaway.sentences(stored)
 
 
-def _findings(claims: Sequence[Claim], independent: bool, play: str, sampled: bool) -> list[str]:
+def _findings(claims: Sequence[Claim], play: str, sampled: bool) -> list[str]:
     """Return one paragraph, with a sentence for each group of methods that has the same verdict."""
     groups = defaultdict(list)
     for claim in claims:
@@ -61,10 +60,7 @@ def _findings(claims: Sequence[Claim], independent: bool, play: str, sampled: bo
     said = []
     for (verdict, against, size), methods in groups.items():
         names = " and ".join(filter(None, [", ".join(methods[:-1]), methods[-1]]))
-        reading = _READINGS[verdict].format(names=names, against=against, size=size)
-        said.append(
-            reading if independent or verdict == Verdict.CANNOT_TELL else f"for this pretraining, {reading}"
-        )
+        said.append(_READINGS[verdict].format(names=names, against=against, size=size))
     return (
         [" ".join([f"{play}, {said[0]}.", *(f"{each[0].upper()}{each[1:]}." for each in said[1:])])]
         if said

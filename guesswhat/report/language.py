@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from guesswhat.analysis.language import TYPES, Dialogue, Reader, measure_dialogues, measure_questions
+from guesswhat.analysis.language import TYPES, Dialogue, QuestionParser, measure_dialogues, measure_questions
 from guesswhat.analysis.published import RECORDED, title
 from guesswhat.analysis.success import mean
 from guesswhat.report.cells import Table, cell
@@ -36,7 +36,7 @@ class Language(NamedTuple):
 
 
 def measure_language(stored: Stored, seed: int) -> Language:
-    read = Reader(stored.vocabulary.categories[1:], stored.summary["super_categories"])
+    read = QuestionParser(stored.vocabulary.categories[1:], stored.summary["super_categories"])
     recorded = [list(zip(game.questions, game.answers, strict=True)) for game in stored.test]
     sizes = [sum(map(len, recorded)), *(round(run.questions * run.games) for run in stored.results.runs)]
     count = min(filter(None, sizes), default=0)  # an agent that asks nothing has no measures of its questions

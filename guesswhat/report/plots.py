@@ -82,7 +82,7 @@ class Plots:
         panels["questions"] = Panel("Test success by number of questions", caption, self._questions)
         caption = f"Greedy test success by the number of objects to choose from. {band}"
         panels["objects"] = Panel("Test success by number of objects", caption, self._objects)
-        whose = ", for the first seed" if self.stored.independent else ""
+        whose = ", for the first seed" * (len(self.stored.runs[SUPERVISED]) > 1)
         for name in self.stored.pretraining:
             caption = f"{title(name)}: the loss on the recorded games in pretraining{whose}."
             panels[name] = Panel(f"Pretraining: {title(name)}", caption, partial(self._pretraining, name))

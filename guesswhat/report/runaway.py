@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
+from guesswhat.analysis.entropy import Runaway, find_runaway, likely_cause
 from guesswhat.analysis.published import title
 from guesswhat.report.cells import Table
 from guesswhat.report.stored import Stored
-from guesswhat.training.rl.entropy import Runaway, find_runaway, likely_cause
 
 
 def _runaways(stored: Stored) -> dict[str, list[Runaway]]:

@@ -37,6 +37,9 @@ class Sample(NamedTuple):
     columns: list[Column]
     picture: Image.Image
 
+    def without_recorded(self) -> "Sample":
+        return self._replace(columns=[column for column in self.columns if column.letter])
+
     @property
     def table(self) -> Table:
         turns = ([f"{question} {answer}" for question, answer in column.dialogue] for column in self.columns)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from guesswhat.analysis.controls import find_reruns
-from guesswhat.analysis.success import by_method, mean
+from guesswhat.analysis.success import by_method
 from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings
 from guesswhat.data.games.records import Game
 from guesswhat.data.games.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
@@ -61,7 +61,6 @@ class Stored:
     rl_timings: dict[tuple[str, int], Timing]
     label: str | None = None  # data.label
     tempering: bool = True  # rl.tempering
-    independent: bool = False  # each seed has its own pretraining
     max_words: int = 12  # game.max_words
 
     @cached_property
@@ -85,12 +84,8 @@ class Stored:
         """Return QGen's entropy in the run's last epoch; for a supervised agent, before REINFORCE's first."""
         if run.method != SUPERVISED:
             return self.rl[run.method, run.seed].epochs[-1].get("entropy")
-        starts = [
-            curve.epochs[0].get("entropy")
-            for (method, seed), curve in self.rl.items()
-            if method == "reinforce" and (seed == run.seed or not self.independent)
-        ]
-        return mean(starts)
+        start = self.rl.get(("reinforce", run.seed))
+        return start.epochs[0].get("entropy") if start else None
 
     @cached_property
     def summary(self) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def table1(stored: Stored, claims: Sequence[Claim]) -> Table:
         if claim := compared.get(method):
             row |= {
                 LEAD: with_bounds(*claim.comparisons[0].interval),
-                VERDICT: worded(claim, stored.independent),
+                VERDICT: worded(claim),
             }
         rows.append(row)
     table = [heading, *([row.get(name, "") for name in heading] for row in rows)]

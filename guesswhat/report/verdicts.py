@@ -37,11 +37,9 @@ def against_reinforce(claims: Sequence[Claim]) -> dict[str, Claim]:
     return {claim.pair[0]: claim for claim in claims if claim.pair and claim.pair[1] == "reinforce"}
 
 
-def worded(claim: Claim, independent: bool = True, sampled: bool = False) -> str:
-    """Seeds that share a pretraining tell nothing of the method, so their verdict says what it is about."""
+def worded(claim: Claim, sampled: bool = False) -> str:
     verdict = worst(claim.sampled if sampled else claim.comparisons)
-    text = verdict.replace("published", "declared") if claim.has_own_gain else verdict.value
-    return text if independent or verdict == Verdict.CANNOT_TELL else f"{text} for this pretraining"
+    return verdict.replace("published", "declared") if claim.has_own_gain else verdict.value
 
 
 def estimate(comparison: Comparison) -> str:
@@ -72,16 +70,16 @@ def level(comparison: Comparison) -> str:
     return f"{round(100 - 200 * comparison.tail, 1):g}"
 
 
-def claims_table(claims: Sequence[Claim], independent: bool) -> Table:
+def claims_table(claims: Sequence[Claim]) -> Table:
     """A row for each claim, for pages. Columns that would be empty are left out."""
     heading = ["Claim", "Verdict", "Evidence", "Replicates to settle it", "In sampled play"]
     rows = [
         [
             claim.statement,
-            worded(claim, independent),
+            worded(claim),
             " ".join(map(evidence, claim.comparisons)),
             to_settle(claim),
-            in_sampled_play(claim, independent),
+            in_sampled_play(claim),
         ]
         for claim in claims
     ]
@@ -94,18 +92,18 @@ def evidence(comparison: Comparison) -> str:
     return f"{comparison.what}: {estimate(comparison)}. Needs to be {needs(comparison)}{gain}."
 
 
-def in_sampled_play(claim: Claim, independent: bool) -> str:
+def in_sampled_play(claim: Claim) -> str:
     if not any(each.values for each in claim.sampled):
         return ""
     count = to_settle(claim, sampled=True)
     settle = f"; {count} replicates to settle it" if count else ""
-    return f"{worded(claim, independent, sampled=True)}: {', '.join(map(estimate, claim.sampled))}{settle}"
+    return f"{worded(claim, sampled=True)}: {', '.join(map(estimate, claim.sampled))}{settle}"
 
 
-def claims_for_programs(claims: Sequence[Claim], independent: bool) -> Table:
+def claims_for_programs(claims: Sequence[Claim]) -> Table:
     """A row for each comparison."""
     rows = [["Claim", "Verdict", "Evidence", "Estimate", "Interval", "Needs"]]
-    rows[0] += ["Verdict is about", "Kind", "Level %", "Gain to rule out", "Seeds", "Deviation", "To settle"]
+    rows[0] += ["Kind", "Level %", "Gain to rule out", "Seeds", "Deviation", "To settle"]
     rows[0] += [
         "Sampled verdict",
         "Sampled estimate",
@@ -117,7 +115,7 @@ def claims_for_programs(claims: Sequence[Claim], independent: bool) -> Table:
         statement = f"Our control: {claim.statement}" if claim.kind == Kind.CONTROL else claim.statement
         for number, each in enumerate(claim.comparisons):
             row = [statement, worded(claim), each.what, *_numbers(each), needs(each)]
-            row += ["the method" if independent else "this pretraining", claim.kind.value, level(each)]
+            row += [claim.kind.value, level(each)]
             row += [cell(each.gain), str(len(each.values)), _deviation(each), to_settle(claim)]
             if claim.sampled:
                 own = claim.sampled[number]

@@ -41,11 +41,16 @@ def pick_device(name: str) -> torch.device:
     return device
 
 
+def set_threads(count: int | None) -> None:
+    """None leaves the CPU's threads as they are."""
+    torch.set_num_threads(count or torch.get_num_threads())
+
+
 @contextmanager
 def threads(count: int | None) -> Iterator[None]:
-    """Compute on this many CPU threads within the block. None leaves them as they are."""
+    """Compute on this many CPU threads within the block."""
     before = torch.get_num_threads()
-    torch.set_num_threads(count or before)
+    set_threads(count)
     try:
         yield
     finally:

@@ -13,10 +13,8 @@ from typing import Any
 from guesswhat.config.errors import GuessWhatError
 
 VERSIONS = {
-    "ablation": 1,
     "agent": 3,
     "backbone": 1,
-    "board": 1,
     "checkpoint": 1,
     "curve": 2,
     "features": 1,
@@ -24,17 +22,26 @@ VERSIONS = {
     "games": 1,
     "hashes": 1,
     "model": 3,
+    "note": 1,
+    "origin": 1,
     "pace": 1,
     "plugins": 1,
-    "replicate": 1,
-    "score": 2,
+    "score": 3,
     "scores": 3,
-    "settings": 1,
     "source": 3,
     "summary": 2,
+    "tasks": 1,
     "timing": 1,
     "vocabulary": 1,
 }
+
+
+class DiskFull(GuessWhatError):
+    WORDS = "the disk is full"
+
+    def __str__(self) -> str:
+        path, cause = self.args
+        return f"{path}: {self.WORDS} ({cause}). Make room and run again; what was saved before is unharmed"
 
 
 def stamp(kind: str) -> dict[str, Any]:
@@ -62,10 +69,7 @@ def writing(path: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise GuessWhatError(
-            f"{path}: the disk is full ({os.strerror(error.errno)}). Make room and run again; "
-            "what was saved before is unharmed"
-        ) from error
+        raise DiskFull(path, os.strerror(error.errno)) from error
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from guesswhat.analysis.keywords import ATTRIBUTES
-from guesswhat.analysis.language import Reader, measure_dialogues, measure_questions
+from guesswhat.analysis.language import QuestionParser, measure_dialogues, measure_questions
 
 # Model-labelled: every 666th human question as attribute, object, super-category or none of them.
 LABELS = (
@@ -30,11 +30,11 @@ LABELS = (
     ],
 )
 def test_attribute_comes_before_object_before_super_category(question, kind):
-    assert Reader(["sea urchin", "toy"], ["mollusc"])(question).type == kind
+    assert QuestionParser(["sea urchin", "toy"], ["mollusc"])(question).type == kind
 
 
 def test_length_and_diversity_worked_out_by_hand():
-    measures = measure_questions(["a cat?", "A cat ?", "is it a dog?", "red?"], Reader(), 4, seed=0)
+    measures = measure_questions(["a cat?", "A cat ?", "is it a dog?", "red?"], QuestionParser(), 4, seed=0)
     assert measures["words"] == 9 / 4
     assert measures["lexical_diversity"] == pytest.approx(100 * 6 / 9)
     assert (measures["question_diversity"], measures["object"], measures["colour"]) == (75, 75, 25)
@@ -48,20 +48,20 @@ def test_repeats_and_coarse_to_fine_worked_out_by_hand():
         [("dog?", "No"), ("animal?", "Yes"), ("dog?", "No")],
         [],
     ]
-    assert measure_dialogues(dialogues, Reader()) == {
+    assert measure_dialogues(dialogues, QuestionParser()) == {
         "repeats": 40,
         "after_super_category": 75,
         "after_object": 50,
         "narrows_category": 20,
         "narrows_position": 20,
     }
-    assert "after_object" not in measure_dialogues([[]], Reader())
+    assert "after_object" not in measure_dialogues([[]], QuestionParser())
 
 
 @pytest.mark.slow
 def test_the_measures_on_human_questions(real_data):
     with gzip.open(real_data / "human-text/questions.txt.gz", "rt") as file:
-        questions, read = file.read().splitlines(), Reader()
+        questions, read = file.read().splitlines(), QuestionParser()
     few, every = (measure_questions(questions, read, count, 0) for count in (2000, len(questions)))
     assert every["words"] == pytest.approx(4.6, abs=0.15)  # they have 5.6 tokens, the `?` among them
     assert few["lexical_diversity"] > 2 * every["lexical_diversity"]
@@ -77,7 +77,7 @@ def test_people_go_from_coarse_to_fine_and_seldom_repeat(real_data):
     with gzip.open(real_data / "human-text/dialogues.jsonl.gz") as file:
         dialogues = [[(qa["question"], qa["answer"]) for qa in json.loads(line)["qas"]] for line in file]
     forward, backward = (
-        measure_dialogues([turns[::step] for turns in dialogues], Reader()) for step in (1, -1)
+        measure_dialogues([turns[::step] for turns in dialogues], QuestionParser()) for step in (1, -1)
     )
     assert forward["repeats"] < 3
     assert min(forward["after_super_category"], forward["after_object"]) > 70

@@ -19,11 +19,11 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
+from guesswhat.game.players import Players
 from guesswhat.models.common.storage import save_model
-from guesswhat.models.guesser.kinds import new_guesser
-from guesswhat.models.qgen.kinds import new_qgen
+from guesswhat.models.guesser import new_guesser
+from guesswhat.models.qgen import new_qgen
 from guesswhat.presets import differences_from_paper
-from guesswhat.selfplay.players import Players
 from guesswhat.storage.curve import Curve
 from guesswhat.training.rl.policy_gradient import Learner
 from guesswhat.training.rl.run import train_rl

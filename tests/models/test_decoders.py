@@ -16,12 +16,12 @@ from guesswhat.config.settings import (
 )
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.vocabulary import MARK, NO, PAD, STOP, YES
+from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.replay import Replay
 from guesswhat.models.common.base import Sizes
 from guesswhat.models.qgen.base import flip
-from guesswhat.selfplay.fast.choice import new_engine
-from guesswhat.selfplay.replay import Replay
 from guesswhat.tempering import policy_loss
-from guesswhat.training.pretraining.qgen import qgen_task, train_qgen
+from guesswhat.training.pretraining.qgen import qgen_examples, train_qgen
 from guesswhat.training.pretraining.supervised import measure
 from guesswhat.training.rl.policy_gradient import Learner
 from tests.support.tiny import RULES, VOCABULARY, as_tensors, make_batch, make_game, make_players
@@ -225,7 +225,7 @@ def test_the_checkpoint_is_picked_with_no_leak_and_the_second_pass_follows():
             games, games, VOCABULARY, features, replace(settings, second_pass=second_pass), cpu
         )
         honest, leaky = (
-            measure(qgen, [qgen_task(direction, games, features, cpu)])
+            measure(qgen, [qgen_examples(direction, games, features, cpu)])
             for direction in (qgen.without_leak, qgen)
         )
         assert curve.best["valid_loss"] == honest["loss"] != leaky["loss"]

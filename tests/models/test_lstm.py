@@ -5,11 +5,10 @@ import torch
 
 from guesswhat.data.games.tensors import append_answers
 from guesswhat.data.games.vocabulary import MARK, PAD, START, STOP
+from guesswhat.game.players import Players
+from guesswhat.game.rollout import Engine, Tempered
 from guesswhat.models.common.storage import save_model
-from guesswhat.selfplay.engine import Engine
-from guesswhat.selfplay.fast.lstm.reader import taped
-from guesswhat.selfplay.players import Players
-from guesswhat.selfplay.rollout import Tempered
+from guesswhat.models.common.taped import taped
 from guesswhat.tempering import Single
 from tests.support.tiny import RULES, VOCABULARY, make_batch, make_players, spoken
 

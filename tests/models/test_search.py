@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from guesswhat.data.games.vocabulary import MARK, PAD, STOP
+from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.search import Greedy
 from guesswhat.models.common.base import Sizes
 from guesswhat.models.qgen.search import Search, best_question, search
-from guesswhat.selfplay.fast.choice import new_engine
-from guesswhat.selfplay.search import Greedy
 from tests.support.tiny import RULES, make_batch, make_players, spoken
 
 TINY = Sizes(words=10, categories=3, features=5)  # it can say <stop>, ?, and three words

@@ -16,8 +16,8 @@ from guesswhat.data.sources.layouts import layout_a, read_games, read_split
 from guesswhat.play import server
 from guesswhat.play.modes import BeTheOracle, Watch
 from guesswhat.play.project import TrainedProject
-from tests.support.tiny import make_game
 from guesswhat.play.saved import add_games
+from tests.support.tiny import make_game
 
 pytestmark = pytest.mark.slow
 

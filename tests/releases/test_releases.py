@@ -24,11 +24,11 @@ from guesswhat.config.settings import GameSettings, settings_of
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.evaluation.scoring import Evaluator
+from guesswhat.game.players import Players
 from guesswhat.models.common.storage import load_decoding
 from guesswhat.play.project import TrainedProject
 from guesswhat.play.server import create_app
 from guesswhat.presets import NAMES, apply_preset
-from guesswhat.selfplay.players import Players
 from guesswhat.storage.results import Results, played_path
 from stages.report import main as report
 from tests.support.imports import ROOT

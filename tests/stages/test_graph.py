@@ -57,7 +57,7 @@ def test_a_stage_depends_on_every_module_that_it_imports_and_on_no_unused_folder
         ("report/tables.py", {"report"}),
         ("analysis/claims.py", {"report"}),
         ("training/rl/policy_gradient.py", {"rl"}),
-        ("selfplay/rollout.py", {"rl", "evaluate", "agent"}),
+        ("game/rollout.py", {"rl", "evaluate", "agent"}),
         ("models/qgen/seq2seq.py", {"qgen", "replicate", "rl", "evaluate", "agent"}),
         ("presets/mini.yaml", set()),
         ("play/server.py", set()),
@@ -125,7 +125,7 @@ def test_light_stages_do_not_import_torch():
 
 @pytest.mark.slow
 def test_the_plain_rollout_imports_nothing_of_the_fast_back_end():
-    assert not [name for name in imported_by("guesswhat.selfplay.engine") if "selfplay.fast" in name]
+    assert not [name for name in imported_by("guesswhat.game.rollout") if "selfplay.fast" in name]
 
 
 @pytest.mark.slow

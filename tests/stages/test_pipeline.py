@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 import torch
+from stages.ablation import outcomes_folder
+from stages.common.tasks import Task
+from stages.common.tasks import fingerprint as fingerprint_of
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import guesswhat
@@ -16,11 +19,8 @@ from guesswhat.data.games.features import Features
 from guesswhat.data.games.table import read_table, to_games
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.sources.layouts import read_games
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.fast.choice import new_engine
-from stages.ablation import outcomes_folder
-from stages.common.tasks import Task
-from stages.common.tasks import fingerprint as fingerprint_of
+from guesswhat.game.batch import Batch
+from guesswhat.game.fast.choice import new_engine
 from tests.support.files import fingerprint
 from tests.support.imports import ROOT
 from tests.support.project import BEFORE_RL, METHODS, Project, stages_in
@@ -232,7 +232,7 @@ def test_saved_progress_is_not_for_other_code_or_inputs(project, monkeypatch, fi
 
 
 @pytest.mark.parametrize(
-    "file", ["guesswhat/studies/ablation.py", "stages/ablation.py", "guesswhat/selfplay/rollout.py"]
+    "file", ["guesswhat/studies/ablation.py", "stages/ablation.py", "guesswhat/game/rollout.py"]
 )
 def test_the_ablations_outcomes_are_not_for_other_code(project, monkeypatch, file):
     monkeypatch.chdir(project.folder)

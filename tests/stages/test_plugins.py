@@ -1,8 +1,8 @@
 """A QGen, a Guesser and a loss from `plugins/`, through real DVC."""
 
 import pytest
-
 from stages.common.tasks import Task, fingerprint
+
 from tests.support.plugins import DOCUMENTED
 
 SCORE = """

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from guesswhat.config.settings import QGenSettings
 from guesswhat.data.games.vocabulary import UNKNOWN
 from guesswhat.studies.decoders.measures import agreement
-from guesswhat.studies.decoders.trial import DECODERS, equal_budget
+from guesswhat.studies.decoders.study import DECODERS, equal_budget
 from stages.study import main
 from tests.support.imports import ROOT
 from tests.support.project import set_params

@@ -15,12 +15,12 @@ from guesswhat.data.games.records import Game, Object, Picture
 from guesswhat.data.games.table import to_table
 from guesswhat.data.games.tensors import Games, Objects
 from guesswhat.data.games.vocabulary import MARK, PAD, SPECIAL, STOP, Vocabulary
+from guesswhat.game.batch import Batch
+from guesswhat.game.players import Players
 from guesswhat.models.common.base import Sizes
-from guesswhat.models.guesser.kinds import new_guesser
+from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen.kinds import new_qgen
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.players import Players
+from guesswhat.models.qgen import new_qgen
 
 VOCABULARY = Vocabulary([*SPECIAL, "is", "it", "a", "cat", "dog", "left"], ["<unk>", "cat", "dog"])
 SIZES = Sizes.of(VOCABULARY, features=5)

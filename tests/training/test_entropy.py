@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from guesswhat.analysis.entropy import BIAS, RATE, find_runaway, likely_cause
 from guesswhat.config.settings import (
     DynamicSettings,
     ParallelSettings,
@@ -18,7 +19,6 @@ from guesswhat.report.build import write_report
 from guesswhat.report.tables import table1
 from guesswhat.storage.curve import Curve
 from guesswhat.training.rl import run as rl
-from guesswhat.training.rl.entropy import BIAS, RATE, find_runaway, likely_cause
 from tests.support.imports import ROOT
 from tests.support.simulated import simulate
 from tests.support.tiny import RULES, make_batch, make_players

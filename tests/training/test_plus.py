@@ -15,14 +15,13 @@ from guesswhat.config.settings import (
 )
 from guesswhat.data.games.tensors import append_answers
 from guesswhat.data.games.vocabulary import NA, NO, PAD, YES
+from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.players import Players
+from guesswhat.game.replay import Replay
 from guesswhat.models.common.storage import load_decoding, save_model
 from guesswhat.models.qgen.search import Search
-from guesswhat.selfplay.fast.choice import new_engine
-from guesswhat.selfplay.players import Players
-from guesswhat.selfplay.replay import Replay
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.guesser import guesser_task
-from guesswhat.training.rl.belief import BeliefLearner
+from guesswhat.training.pretraining.guesser import guesser_examples
 from guesswhat.training.rl.policy_gradient import Learner
 from guesswhat.training.rl.run import train_rl
 from tests.support.tiny import (
@@ -65,7 +64,7 @@ def test_the_belief_is_taught_at_every_turn_and_judged_at_the_last():
     games = as_tensors(
         [make_game(dialogue=[("a cat?", "No"), ("left?", "No")], target=2), make_game(target=1)]
     )
-    task = guesser_task(guesser, games, torch.device("cpu"))
+    task = guesser_examples(guesser, games, torch.device("cpu"))
     assert task.predict(task.examples)[1].tolist() == [2, 1]
     guesser.train()
     assert task.predict(task.examples)[1].tolist() == [2, 2, 1]
@@ -74,9 +73,7 @@ def test_the_belief_is_taught_at_every_turn_and_judged_at_the_last():
 def test_the_belief_is_taught_from_lost_games_too_and_qgen_learns_as_in_the_paper():
     batch, method = make_batch(6), ParallelSettings(taus=[1], guesser="belief")
     words = new_engine(make_players(seed=3), RULES).play(batch).words
-    ours, papers = (
-        kind(make_players(guesser="belief"), method, RULES, RL, 0) for kind in (BeliefLearner, Learner)
-    )
+    ours, papers = (kind(make_players(guesser="belief"), method, RULES, RL, 0) for kind in (Learner, Learner))
     for learner in (ours, papers):
         learner.record += 5  # a baseline, so that a lost game teaches QGen
         learner.sampler, recorder = Replay(words, (batch.targets + 1) % 3), Recorder(learner.engine)

@@ -15,13 +15,13 @@ from guesswhat.config.settings import (
     SingleSettings,
 )
 from guesswhat.data.games.vocabulary import PAD
+from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.players import Players
+from guesswhat.game.replay import Replay
 from guesswhat.models.common.base import Sizes
-from guesswhat.models.guesser.memory import MemoryGuesser
+from guesswhat.models.guesser import MemoryGuesser
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
-from guesswhat.selfplay.fast.choice import new_engine
-from guesswhat.selfplay.players import Players
-from guesswhat.selfplay.replay import Replay
 from guesswhat.training.rl.policy_gradient import Learner
 from tests.support.tiny import RULES, Recorder, gradients, make_batch, make_players
 

@@ -22,7 +22,7 @@ from guesswhat.data.games.features import Features
 from guesswhat.models.oracle import Oracle
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.oracle import oracle_task
+from guesswhat.training.pretraining.oracle import oracle_examples
 from guesswhat.training.pretraining.qgen import train_qgen
 from guesswhat.training.pretraining.supervised import fit
 from guesswhat.training.rl.run import train_rl
@@ -126,7 +126,7 @@ def test_a_full_disk_is_named_and_spoils_nothing(tmp_path):
 
 def test_a_loss_that_is_not_finite_stops_pretraining_and_names_the_step():
     oracle, calls = Oracle(OracleSettings(4, 4, batch_size=1, object_size=4, mlp_size=4), SIZES), []
-    task = oracle_task(oracle, GAMES, CPU)
+    task = oracle_examples(oracle, GAMES, CPU)
 
     def predict(rows):
         calls.append(rows)

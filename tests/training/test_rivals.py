@@ -13,7 +13,7 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
-from guesswhat.selfplay.replay import Replay
+from guesswhat.game.replay import Replay
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
 from guesswhat.training.rl.losses import entropy_bonus, group_relative, kl_penalty, leave_one_out

@@ -6,13 +6,13 @@ import torch
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import OracleSettings, RLSettings, SingleSettings
 from guesswhat.data.games.features import Features
+from guesswhat.game.batch import Batch
+from guesswhat.game.fast.choice import new_engine
 from guesswhat.models.oracle import Oracle
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.fast.choice import new_engine
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.guesser import guesser_task
-from guesswhat.training.pretraining.oracle import oracle_task, train_oracle
-from guesswhat.training.pretraining.qgen import qgen_task
+from guesswhat.training.pretraining.guesser import guesser_examples
+from guesswhat.training.pretraining.oracle import oracle_examples, train_oracle
+from guesswhat.training.pretraining.qgen import qgen_examples
 from guesswhat.training.pretraining.supervised import fit, measure
 from guesswhat.training.rl.run import new_epoch, one_game_a_picture, train_rl
 from tests.support.tiny import RULES, SIZES, VOCABULARY, as_tensors, make_batch, make_game, make_players
@@ -29,7 +29,7 @@ def answering(answer):
 def test_each_game_gets_its_own_pictures_features():
     games = as_tensors([make_game(picture=picture) for picture in (9, 3, 9, 7)])
     assert Batch.of(games, FEATURES, CPU).features[:, 0].tolist() == [9, 3, 9, 7]
-    given = qgen_task(lambda questions, answers, features: features, games, FEATURES, CPU)
+    given = qgen_examples(lambda questions, answers, features: features, games, FEATURES, CPU)
     assert given.predict(torch.tensor([3, 0, 1]))[:, 0].tolist() == [7, 9, 3]
 
 
@@ -42,22 +42,25 @@ def test_a_picture_without_features_is_named(picture):
 def test_the_oracle_learns_from_all_games_and_the_others_from_successful_ones():
     statuses = ("failure", "success", "incomplete")
     games = as_tensors([*(make_game(status=status) for status in statuses), make_game(dialogue=[])])
-    assert oracle_task(None, games, CPU).examples.tolist() == [0, 1, 2]
-    assert guesser_task(None, games, CPU).examples.tolist() == [1]
-    assert qgen_task(None, games, FEATURES, CPU).examples.tolist() == [1]
+    assert oracle_examples(None, games, CPU).examples.tolist() == [0, 1, 2]
+    assert guesser_examples(None, games, CPU).examples.tolist() == [1]
+    assert qgen_examples(None, games, FEATURES, CPU).examples.tolist() == [1]
 
 
 def test_the_oracle_is_shown_the_target_of_each_questions_game():
     twice = [("a cat?", "No"), ("a dog?", "N/A")]
     games = as_tensors([make_game(dialogue=twice, target=1), make_game(dialogue=[]), make_game(target=0)])
-    task = oracle_task(lambda questions, boxes, categories: categories, games, CPU)
+    task = oracle_examples(lambda questions, boxes, categories: categories, games, CPU)
     assert [part.tolist() for part in task.predict(task.examples)] == [[2, 2, 1], [1, 2, 0]]
 
 
 def test_pretraining_stops_early_and_keeps_its_best_epoch():
     oracle = Oracle(SMALL, SIZES)
     # Validation contradicts training, so every epoch is worse than the one before.
-    train, valid = oracle_task(oracle, answering("Yes"), CPU), oracle_task(oracle, answering("No"), CPU)
+    train, valid = (
+        oracle_examples(oracle, answering("Yes"), CPU),
+        oracle_examples(oracle, answering("No"), CPU),
+    )
     curve = fit(oracle, train, valid, "loss")
     assert (curve.best_epoch, len(curve.epochs)) == (1, 4)
     assert measure(oracle, [valid])["loss"] == curve.epochs[0]["valid_loss"] < curve.epochs[-1]["valid_loss"]

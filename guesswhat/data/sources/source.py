@@ -37,6 +37,6 @@ class Source:
 
     @classmethod
     def load(cls, folder: Path, home: Path = Path()) -> Self:
-        """A relative folder is taken from `home`, unless it holds generated files."""
+        """Generated files lie beside the record. Any other relative folder is taken from `home`."""
         source = cls(**read_json(folder / "source.json", "source"))
-        return source if source.kind == "demo" else replace(source, folder=str(home / source.folder))
+        return replace(source, folder=str(folder if source.kind == "demo" else home / source.folder))

@@ -14,6 +14,7 @@ from guesswhat.config.plugins import is_plugin
 from guesswhat.config.settings import DecodingSettings
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.models.common.base import Model, Sizes
+from guesswhat.models.common.seeding import seeded
 from guesswhat.storage.tensorfile import read_header, read_tensors, write_tensors
 
 M = TypeVar("M", bound=Model)
@@ -61,18 +62,25 @@ def load_model(
         raise GuessWhatError(f"{path}: holds the model {header['model']}, not {kind.role}")
     if header["vocabulary"] != vocabulary.digest:
         raise GuessWhatError(f"{path}: trained with another vocabulary; train it again on these games")
-    settings = {name: value for name, value in header["settings"].items() if name not in _RULES}
+    settings = read_settings(path)
     if ":" in (name := str(settings.get("model"))) and not (is_plugin(name) and name in plugins):
         raise GuessWhatError(
             f"{path}: this model needs the plug-in {name}, which you have not named. If you trust that "
             f"code, name it as {kind.role}.model in params.yaml, or give load_agent plugins=[{name!r}]"
         )
-    model = (build or kind)(kind.Settings(**settings), Sizes(**header["sizes"]))
+    with seeded(settings["seed"]):  # a plug-in may draw values that are not among its weights
+        model = (build or kind)(kind.Settings(**settings), Sizes(**header["sizes"]))
     try:
         model.load_state_dict(tensors)
     except RuntimeError as error:
         raise GuessWhatError(f"{path}: its weights do not fit the model's present code. {error}") from error
     return model.eval()
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    return {
+        name: value for name, value in read_header(path, "model")["settings"].items() if name not in _RULES
+    }
 
 
 def load_decoding(qgen: Path, guesser: Path) -> DecodingSettings:

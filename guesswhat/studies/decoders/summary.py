@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from guesswhat.report.markup import csv_text, markdown_table, markdown_text
 from guesswhat.storage.formats import write_text
-from guesswhat.studies.decoders.trial import DECODERS, Trial
+from guesswhat.studies.decoders.study import DECODERS, Measured
 
 _COLUMNS = {
     "first_1": ("First word %", 1),
@@ -23,10 +23,10 @@ _COLUMNS = {
 _COLOURS = dict(zip(DECODERS, ("#0072B2", "#56B4E9", "#D55E00", "#009E73"), strict=True))
 
 
-def write_summary(trials: list[Trial], data: str, epochs: int, folder: Path) -> str:
+def write_summary(results: list[Measured], data: str, epochs: int, folder: Path) -> str:
     """Write the figures of each seed, their table and the plot. Return the table's page."""
     beams, positions = (
-        pd.DataFrame(row for rows in own for row in rows) for own in zip(*trials, strict=True)
+        pd.DataFrame(row for rows in own for row in rows) for own in zip(*results, strict=True)
     )
     for name, frame in (("decoders", beams), ("positions", positions)):
         text = frame.assign(data=csv_text(data)).to_csv(index=False, float_format="%.4f", lineterminator="\n")

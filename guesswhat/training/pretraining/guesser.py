@@ -7,16 +7,15 @@ from guesswhat.config.settings import GuesserSettings
 from guesswhat.data.games.tensors import Games, Objects, append_answers
 from guesswhat.data.games.vocabulary import PAD, Vocabulary
 from guesswhat.models.common.base import Sizes
-from guesswhat.models.guesser.base import Guesser
-from guesswhat.models.guesser.belief import BeliefGuesser
-from guesswhat.models.guesser.kinds import new_guesser
+from guesswhat.models.common.seeding import seed_globals
+from guesswhat.models.guesser import BeliefGuesser, Guesser, new_guesser
 from guesswhat.runtime.device import send
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.supervised import Task, fit
+from guesswhat.training.pretraining.supervised import Examples, fit
 
 
-def guesser_task(guesser: Guesser, games: Games, device: torch.device) -> Task:
+def guesser_examples(guesser: Guesser, games: Games, device: torch.device) -> Examples:
     """The target of each successful game."""
 
     def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -28,7 +27,7 @@ def guesser_task(guesser: Guesser, games: Games, device: torch.device) -> Task:
         game, turn = send((facts[:, :, 0] != PAD).nonzero(), device).unbind(1)
         return guesser.beliefs(send(facts, device), objects)[game, turn + 1], targets[game]
 
-    return Task(games.successful(), predict)
+    return Examples(games.successful(), predict)
 
 
 def train_guesser(
@@ -39,7 +38,7 @@ def train_guesser(
     device: torch.device,
     checkpoints: Checkpoints | None = None,
 ) -> tuple[Guesser, Curve]:
-    torch.manual_seed(settings.seed)
+    seed_globals(settings.seed)
     guesser = new_guesser(settings, Sizes.of(vocabulary)).to(device)
-    tasks = guesser_task(guesser, train, device), guesser_task(guesser, valid, device)
-    return guesser, fit(guesser, *tasks, "accuracy", checkpoints)
+    parts = guesser_examples(guesser, train, device), guesser_examples(guesser, valid, device)
+    return guesser, fit(guesser, *parts, "accuracy", checkpoints)

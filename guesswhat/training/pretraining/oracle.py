@@ -7,14 +7,15 @@ from guesswhat.config.settings import OracleSettings
 from guesswhat.data.games.tensors import Games, trim
 from guesswhat.data.games.vocabulary import YES, Vocabulary
 from guesswhat.models.common.base import Sizes
+from guesswhat.models.common.seeding import seed_globals
 from guesswhat.models.oracle import Oracle
 from guesswhat.runtime.device import send
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.supervised import Task, fit
+from guesswhat.training.pretraining.supervised import Examples, fit
 
 
-def oracle_task(oracle: Oracle, games: Games, device: torch.device) -> Task:
+def oracle_examples(oracle: Oracle, games: Games, device: torch.device) -> Examples:
     """Every answer of every game."""
     game_of = torch.repeat_interleave(games.turns)
 
@@ -27,7 +28,7 @@ def oracle_task(oracle: Oracle, games: Games, device: torch.device) -> Task:
         )
         return oracle(*(send(x, device) for x in inputs)), send(games.answers[turns] - YES, device)
 
-    return Task(torch.arange(len(game_of)), predict)
+    return Examples(torch.arange(len(game_of)), predict)
 
 
 def train_oracle(
@@ -38,12 +39,12 @@ def train_oracle(
     device: torch.device,
     checkpoints: Checkpoints | None = None,
 ) -> tuple[Oracle, Curve]:
-    torch.manual_seed(settings.seed)
+    seed_globals(settings.seed)
     oracle = Oracle(settings, Sizes.of(vocabulary)).to(device)
     return oracle, fit(
         oracle,
-        oracle_task(oracle, train, device),
-        oracle_task(oracle, valid, device),
+        oracle_examples(oracle, train, device),
+        oracle_examples(oracle, valid, device),
         "accuracy",
         checkpoints,
     )

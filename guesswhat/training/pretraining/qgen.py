@@ -10,23 +10,24 @@ from guesswhat.data.games.features import Features
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.models.common.base import Sizes
+from guesswhat.models.common.seeding import seed_globals
+from guesswhat.models.qgen import new_qgen
 from guesswhat.models.qgen.base import QGen
-from guesswhat.models.qgen.kinds import new_qgen
 from guesswhat.runtime.device import send
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.supervised import Task, fit
+from guesswhat.training.pretraining.supervised import Examples, fit
 
 
-def qgen_task(
+def qgen_examples(
     predict: Callable[..., tuple[Tensor, Tensor]], games: Games, features: Features, device: torch.device
-) -> Task:
+) -> Examples:
     """Every word of each successful game, and its `<stop>`. `predict` is a QGen, or its `without_leak`."""
 
     def of(rows: Tensor) -> tuple[Tensor, Tensor]:
         return predict(*games.dialogues(rows), send(features.of(games.picture_ids[rows]), device))
 
-    return Task(games.successful(), of)
+    return Examples(games.successful(), of)
 
 
 def train_qgen(
@@ -38,11 +39,11 @@ def train_qgen(
     device: torch.device,
     checkpoints: Checkpoints | None = None,
 ) -> tuple[QGen, Curve]:
-    torch.manual_seed(settings.seed)
+    seed_globals(settings.seed)
     qgen = new_qgen(settings, Sizes.of(vocabulary, features.size)).to(device)
     training, validation = (
-        qgen_task(qgen, train, features, device),
-        qgen_task(qgen.without_leak, valid, features, device),
+        qgen_examples(qgen, train, features, device),
+        qgen_examples(qgen.without_leak, valid, features, device),
     )
     if qgen.directions == 1:
         return qgen, fit(qgen, training, validation, "loss", checkpoints)
@@ -50,7 +51,7 @@ def train_qgen(
     curve = fit(qgen, training, validation, "accuracy", checkpoints)
     curve.leaky_epochs = len(curve.epochs)
     if settings.second_pass:
-        training = qgen_task(qgen.without_leak, train, features, device)
+        training = qgen_examples(qgen.without_leak, train, features, device)
         second = fit(qgen, training, validation, "accuracy", checkpoints, settings.second_pass, "second-pass")
         curve.epochs += [row | {"epoch": row["epoch"] + curve.leaky_epochs} for row in second.epochs]
         curve.best_epoch = second.best_epoch + curve.leaky_epochs

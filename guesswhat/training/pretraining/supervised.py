@@ -13,10 +13,12 @@ from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.settings import shifted
 from guesswhat.models.common.base import Model
+from guesswhat.models.common.seeding import seed_globals
+from guesswhat.models.common.taped import taped
 from guesswhat.runtime.countdown import Countdown
 from guesswhat.runtime.device import GPU_CHECK, describe
-from guesswhat.selfplay.fast.lstm.reader import taped
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
 from guesswhat.training.best import Best
@@ -26,17 +28,17 @@ log = logging.getLogger(__name__)
 _PROGRESS = "%s, epoch %d: validation loss %.4f, accuracy %.2f%%; at most %s left"
 
 
-class Task(NamedTuple):
-    """Examples, and how the model predicts a batch of them: as logits, beside the right classes."""
+class Examples(NamedTuple):
+    """Rows of the data, and how the model predicts a batch of them: as logits, beside the right classes."""
 
-    examples: Tensor
+    rows: Tensor
     predict: Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 def fit(
     model: Model,
-    train: Task,
-    valid: Task,
+    train: Examples,
+    valid: Examples,
     by: str,
     checkpoints: Checkpoints | None = None,
     epochs: int | None = None,
@@ -45,8 +47,8 @@ def fit(
     """Train until validation `loss` or `accuracy` stops improving, and leave the model at its best epoch."""
     name, settings, checkpoints = model.role, model.settings, checkpoints or Checkpoints()
     epochs = epochs or settings.epochs
-    for split, task in (("training", train), ("validation", valid)):
-        if not len(task.examples):
+    for split, examples in (("training", train), ("validation", valid)):
+        if not len(examples.rows):
             raise GuessWhatError(
                 f"{name}: the {split} split has nothing to learn from. The Oracle needs questions; "
                 "QGen and the Guesser need successful games with questions"
@@ -69,10 +71,11 @@ def fit(
     countdown = Countdown(epochs, len(curve.epochs))
     while len(curve.epochs) < epochs and len(curve.epochs) - best.epoch < settings.patience:
         epoch = len(curve.epochs) + 1
+        seed_globals(shifted(settings.seed, epoch), with_torch=False)  # the checkpoint has torch's
         optimizer.param_groups[0]["lr"] = max(settings.lr * settings.lr_decay ** (epoch - 1), settings.lr_min)
-        shuffled = train.examples[torch.randperm(len(train.examples), generator=generator)]
+        shuffled = train.rows[torch.randperm(len(train.rows), generator=generator)]
         train_loss, scores = (
-            learn(model, train._replace(examples=shuffled), optimizer, epoch),
+            learn(model, train._replace(rows=shuffled), optimizer, epoch),
             measure(model, [valid]),
         )
         if not math.isfinite(scores["loss"]):
@@ -98,17 +101,17 @@ def new_optimizer(model: Model) -> torch.optim.Optimizer:
     return torch.optim.Adam(model.parameters(), model.settings.lr, fused=True)
 
 
-def learn(model: Model, task: Task, optimizer: torch.optim.Optimizer, epoch: int) -> float:
+def learn(model: Model, examples: Examples, optimizer: torch.optim.Optimizer, epoch: int) -> float:
     """Take one pass over the examples, and return the mean loss."""
     name, losses = model.role, []
     model.train()
     is_hidden = True if multiprocessing.parent_process() else None  # the launcher's jobs share one terminal
     batches = tqdm(
-        task.examples.split(model.settings.batch_size), f"{name} {epoch}", leave=False, disable=is_hidden
+        examples.rows.split(model.settings.batch_size), f"{name} {epoch}", leave=False, disable=is_hidden
     )
     for step, batch in enumerate(batches, 1):
         with taped(model):
-            loss = cross_entropy(*task.predict(batch))
+            loss = cross_entropy(*examples.predict(batch))
         losses.append(loss.detach())
         if (not loss.is_cuda or step % GPU_CHECK == 0) and not loss.isfinite():
             break
@@ -124,15 +127,15 @@ def learn(model: Model, task: Task, optimizer: torch.optim.Optimizer, epoch: int
 
 
 @torch.no_grad()
-def measure(model: Model, tasks: Iterable[Task]) -> dict[str, float]:
+def measure(model: Model, parts: Iterable[Examples]) -> dict[str, float]:
     """Return the mean loss and the accuracy in percent, or nothing if there is no example."""
     model.eval()
     loss, right = model.embedding.weight.new_zeros(2, dtype=torch.double)  # read once, at the end
     count, size = 0, 4 * model.settings.batch_size
-    for task in tasks:
-        for start in range(0, len(task.examples), size):
+    for examples in parts:
+        for start in range(0, len(examples.rows), size):
             with taped(model):
-                logits, classes = task.predict(task.examples[start : start + size])
+                logits, classes = examples.predict(examples.rows[start : start + size])
             loss += cross_entropy(logits, classes, reduction="sum")
             right += (logits.argmax(1) == classes).sum()
             count += len(classes)

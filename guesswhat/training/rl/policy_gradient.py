@@ -15,13 +15,13 @@ from guesswhat.config.settings import (
     SingleSettings,
 )
 from guesswhat.data.games.vocabulary import PAD
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.fast.choice import new_engine
-from guesswhat.selfplay.players import Players
-from guesswhat.selfplay.rollout import LogProbs, Rollout, Sampler, Tempered
+from guesswhat.game.batch import Batch
+from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.players import Players
+from guesswhat.game.rollout import LogProbs, Rollout, Sampler, Tempered
+from guesswhat.models.guesser import BeliefGuesser
 from guesswhat.tempering import Dynamic, Parallel, Schedule, Single, policy_loss
-from guesswhat.training.rl.losses import group_relative, leave_one_out
-from guesswhat.training.rl.objective import Objective
+from guesswhat.training.rl.losses import Objective, belief_loss, group_relative, leave_one_out
 
 MEASURES = ("train_success", "train_questions", "entropy", "loss")
 
@@ -63,7 +63,7 @@ class Learner:
         )
         self.taus = torch.ones(shape, device=device) if self.qgen_loss.needs_logits else None
         self.sampler: Sampler = Tempered(self.schedule, self.generator, guess_tau, self.taus)
-        # Runs `rollout` of selfplay/rollout.py, or the fast back end's equal of it.
+        # An Engine of game/rollout.py, with a faster decoder and Oracle where they can serve.
         self.engine = new_engine(players, rules, settings.batch_size * self.plays, rl=settings)
         self.parameters = [*players.qgen.parameters(), *players.guesser.parameters()]
         self.optimizer = _new_optimizer(players, settings)
@@ -111,6 +111,10 @@ class Learner:
 
     def guesser_loss(self, batch: Batch, rollout: Rollout, log_probs: LogProbs) -> Tensor:
         """The Guesser has no baseline, so it learns from the games that it won."""
+        guesser = self.engine.players.guesser
+        if self.method.guesser and isinstance(guesser, BeliefGuesser):  # not from the paper
+            with self.engine.running():
+                return belief_loss(guesser, batch, rollout)
         return policy_loss(log_probs.guesses, rollout.won.float())
 
     def state_dict(self) -> dict[str, Any]:

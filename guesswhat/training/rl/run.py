@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from guesswhat.analysis.entropy import find_runaway, likely_cause
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import (
     GameSettings,
@@ -22,18 +23,17 @@ from guesswhat.config.settings import (
 )
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.tensors import Games
+from guesswhat.game.batch import Batch
+from guesswhat.game.fast.capture_trial import choose_step
+from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.players import Players
+from guesswhat.models.common.seeding import seed_globals
 from guesswhat.runtime.countdown import Countdown
 from guesswhat.runtime.device import GPU_CHECK, describe
-from guesswhat.selfplay.batch import Batch
-from guesswhat.selfplay.fast.capture_trial import choose_step
-from guesswhat.selfplay.fast.choice import new_engine
-from guesswhat.selfplay.players import Players
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
 from guesswhat.tempering import Dynamic
 from guesswhat.training.best import Best
-from guesswhat.training.rl.belief import BeliefLearner
-from guesswhat.training.rl.entropy import find_runaway, likely_cause
 from guesswhat.training.rl.policy_gradient import MEASURES, Learner
 
 log = logging.getLogger(__name__)
@@ -56,10 +56,6 @@ def new_epoch(pictures: Batch, generator: torch.Generator) -> Batch:
     epoch = pictures.take(order)
     targets = torch.multinomial(epoch.objects.present.cpu().float(), 1, generator=generator)[:, 0]
     return epoch._replace(targets=targets.to(order.device))
-
-
-def learner_class(method: MethodSettings) -> type[Learner]:
-    return BeliefLearner if method.guesser == "belief" else Learner
 
 
 def train_rl(
@@ -86,7 +82,8 @@ def train_rl(
     generator = torch.Generator().manual_seed(shifted(seed, method.reseed))
     settings, rules = settings_of(method, settings), rules_of(method, rules)
     sampling_seed = int(torch.randint(2**62, (), generator=generator))
-    learner = learner_class(method)(players, method, rules, settings, sampling_seed)
+    seed_globals(sampling_seed)
+    learner = Learner(players, method, rules, settings, sampling_seed)
     validator, best = new_engine(players, rules), Best(players.qgen, players.guesser)
 
     def validate() -> float:
@@ -107,6 +104,7 @@ def train_rl(
     for epoch in range(len(curve.epochs), settings.epochs + 1):
         learner.engine.clear_caches()  # or a run that was resumed here would round otherwise
         validator.clear_caches()
+        seed_globals(sampling_seed + epoch)
         games = new_epoch(pictures, generator)
         first, measures = yield from _learn(learner, step, games, name, epoch)
         if epoch == 1:

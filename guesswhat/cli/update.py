@@ -1,0 +1,95 @@
+"""`guesswhat update`: take the installed pipeline, migrate what is stored, and keep what still holds."""
+
+import difflib
+import io
+from pathlib import Path
+
+import click
+from ruamel.yaml import YAML
+
+from guesswhat.cli import relocation
+from guesswhat.cli.scaffold import install_pipeline, run_in
+from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.migration import migrate
+from guesswhat.config.params import load_params, load_stored_params, parse_params
+from guesswhat.config.yamlfile import keeping_comments, read_yaml
+from guesswhat.jobs import commands, dvc, status
+from guesswhat.jobs.origins import Snapshot
+from guesswhat.jobs.shipped import EDITED, is_shipped
+from guesswhat.jobs.tasks import Task, all_tasks, needs
+from guesswhat.storage.formats import write_text
+from guesswhat.storage.timing import Timing
+from guesswhat.versions import VERSIONS
+
+
+def update_project() -> None:
+    if not paths.GRAPH.is_file():
+        raise GuessWhatError(f"{Path.cwd()}: is not a project; run this in the project's folder")
+    load_stored_params(Path())  # a fault in params.yaml is told before anything is changed
+    is_checkout = Path("guesswhat").is_dir() and not Path("guesswhat").is_symlink()
+    code = "dvc.yaml", "stages", *["guesswhat"] * is_checkout
+    listed = run_in(Path(), "git", "diff", "--name-only", "--relative", "HEAD", "--", *code).splitlines()
+    if edited := [file for file in listed if is_checkout or (Path(file).exists() and not is_shipped(file))]:
+        raise GuessWhatError("commit these first, or undo your changes to them:\n" + "\n".join(edited))
+    with commands.only_launcher():
+        if not is_checkout:
+            install_pipeline(Path())
+            relocation.remove_old_scripts()
+            click.echo("The pipeline is the installed package's. `git diff` shows what changed")
+        _migrate_params()
+        if any(path.exists() for path in (paths.GAMES, paths.MODELS, paths.ACQUIRED, relocation.OLD_SOURCE)):
+            commands.look_at_files()
+            relocation.relocate(snapshot := Snapshot())
+            _keep(snapshot)
+
+
+def _migrate_params() -> None:
+    content, text = read_yaml(paths.PARAMS, yaml := keeping_comments()), io.StringIO()
+    was_shared = content["rl"].get("pretraining", "shared") == "shared"
+    if not migrate(content):
+        return
+    yaml.dump(content, text)
+    if parse_params(YAML(typ="safe", pure=True).load(text.getvalue())) != load_stored_params(Path()):
+        raise GuessWhatError(
+            f"{paths.PARAMS}: cannot be migrated as it is laid out; CHANGELOG.md says how to by hand"
+        )
+    before = paths.PARAMS.read_text(encoding="utf-8-sig").splitlines()
+    write_text(paths.PARAMS, text.getvalue())
+    click.echo("params.yaml is migrated:")
+    for line in list(difflib.unified_diff(before, text.getvalue().splitlines(), n=0, lineterm=""))[2:]:
+        if not line.startswith("@@"):
+            click.echo(f"  {line}")
+    if was_shared and load_params().seeds != [0]:
+        click.echo(
+            "The seeds shared the pretraining of seed 0. Every other seed will now have its own"
+        )
+
+
+def _keep(snapshot: Snapshot) -> None:
+    """Have DVC record, as the present code's, the training that is of the present settings and versions."""
+    kept, lost = list[Task](), dict[str, list[Task]]()
+    for task in all_tasks(snapshot.params):
+        if task.script in VERSIONS and task.outputs[0].exists():
+            if reason := _fault(task, snapshot, kept):
+                lost.setdefault(reason, []).append(task)
+            else:
+                kept.append(task)
+    if kept:
+        dvc.stale(["inputs"])  # mends a damaged dvc.lock
+        dvc.call("repro", "inputs")
+        dvc.call("commit", "--force", *(task.name for task in kept))
+        click.echo(f"Kept {status.grouped(kept)}")
+    for reason, tasks in lost.items():
+        click.echo(f"Not kept, because {reason}: {status.grouped(tasks)}")
+    click.echo("`guesswhat run --dry-run` shows what is left to do")
+
+
+def _fault(task: Task, snapshot: Snapshot, kept: list[Task]) -> str | None:
+    if not (task.origin.exists() and task.timing.exists()):
+        return "nothing shows that the present settings and code give it"
+    if found := snapshot.differences(task):
+        return f"of a change in {', '.join(found)}"
+    if Timing.load(task.timing).versions.get("guesswhat", "").endswith(EDITED):
+        return "edited code made it"
+    return None if set(needs(task, snapshot.params).upstream) <= set(kept) else "what it was made from is not"

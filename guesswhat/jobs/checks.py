@@ -1,0 +1,68 @@
+"""What params.yaml must satisfy beyond its values: its plug-ins, its paths, and the device."""
+
+from pathlib import Path
+
+from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import Params
+from guesswhat.config.paths import at_home
+from guesswhat.config.plugin_checks import plugin_faults
+from guesswhat.config.schema import nearest
+
+
+def refuse_output(key: str, path: Path, project: Path = Path()) -> None:
+    if output := paths.output_around(path, project):
+        raise GuessWhatError(
+            f"{key}: {path} lies in {output}, which is deleted whenever its stage runs. "
+            "Keep your own files elsewhere, such as in data/raw"
+        )
+
+
+def check_files(params: Params) -> None:
+    if faults := list(plugin_faults(params)):
+        raise GuessWhatError("\n".join(f"{paths.PARAMS}: {fault}" for fault in faults))
+    data, features = params.data, params.features
+    own = {
+        "data.path": data.path,
+        "download.folder": params.download.folder,
+        "features.weights": features.weights,
+    }
+    for key, path in own.items():
+        if path:
+            refuse_output(f"{paths.PARAMS}: {key}", at_home(path), at_home())
+    if data.path and not (
+        at_home(data.path).is_dir() or (data.source == "coco" and at_home(data.path).is_file())
+    ):
+        kind = "a folder or a file" if data.source == "coco" else "a folder"
+        raise GuessWhatError(f"{paths.PARAMS}: data.path: {data.path} is not {kind}")
+    if features.weights and features.backbone != "none" and not at_home(features.weights).is_file():
+        raise GuessWhatError(f"{paths.PARAMS}: features.weights: {features.weights} is not a file")
+    if features.backbone not in ("none", "vgg16", "resnet18.a1_in1k"):  # the presets' are spared the import
+        _check_timm_name(features.backbone)
+
+
+def check_device(params: Params) -> None:
+    """`auto` passes over a GPU that torch cannot use. With models as wide as the paper's that costs days."""
+    is_large = params.is_large
+    if params.launch.executor == "slurm":
+        return  # a login node has no GPU; each job checks its own
+    if params.device == "cpu" or (params.device == "auto" and not is_large and not params.downloads):
+        return  # spares the import of torch; the stages that train say what they find
+    from guesswhat.runtime.device import gpu_fault, pick_device
+
+    if params.device == "auto" and is_large and (fault := gpu_fault(0)):
+        raise GuessWhatError(
+            f"device: auto would train on the CPU for days, because {fault}\nOr set `device: cpu` to go on"
+        )
+    pick_device(params.device)
+
+
+def _check_timm_name(name: str) -> None:
+    import timm
+
+    known = ["none", "vgg16", *timm.list_models(), *timm.list_pretrained()]
+    if name not in known and ":" not in name:  # a prefix such as hf-hub: names a model outside timm's list
+        raise GuessWhatError(
+            f"{paths.PARAMS}: features.backbone: {name!r} is not allowed; "
+            f"use vgg16, none or the name of a timm model{nearest(name, known)}"
+        )

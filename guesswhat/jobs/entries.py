@@ -1,0 +1,82 @@
+"""The state of each stage, kept in a file: for `--status`, and for the next launcher to find Slurm's jobs."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from guesswhat.config import paths
+from guesswhat.config.settings import settings_of
+from guesswhat.jobs.progress import FINISHED, Job
+from guesswhat.jobs.tasks import Task
+from guesswhat.storage.formats import read_json, write_json
+
+NOTES = "GUESSWHAT_NOTES"  # the variable by which a launcher names the folder for its stages' notes
+_FILE = paths.LAUNCH / "tasks.json"
+
+State = Literal["done", "running", "failed", "waiting"]
+
+
+@dataclass
+class Entry:
+    state: State = "waiting"
+    failure: str = ""
+    # The rest is for jobs.
+    task: Task = Task("")  # noqa: RUF009
+    folder: str = ""  # of its progress
+    threads: int | None = None  # None stands for all
+    captured: bool = False  # whether a GPU replays its steps as a CUDA graph
+    epochs: int = 0  # of an RL run
+    job: str = ""  # Slurm's
+
+    def __post_init__(self) -> None:
+        self.task = Task(*self.task)
+
+    @classmethod
+    def asking_for(cls, job: Job) -> Self:
+        params, task = job.params, job.task
+        entry = cls(task=task, folder=str(job.folder), threads=params.rl.threads)
+        if task.stage == "features":
+            entry.threads = 1 if params.features.backbone == "none" else None
+        elif task.stage == "rl":
+            method, rl = params.methods[task.method], params.rl
+            entry.epochs = settings_of(method, rl).epochs
+            is_allowed = bool(rl.cuda_graph) and rl.backend == "auto"
+            entry.captured = is_allowed and params.qgen.can_be_captured and method.can_be_captured
+        elif task.script != "score":
+            entry.threads = params.pretraining(task.stage, task.seed).threads
+        return entry
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.folder) and Path(self.folder, FINISHED).exists()
+
+    def leave_note(self) -> None:
+        """Tell the launcher, if there is one, that this is the state of the stage that DVC is running."""
+        if NOTES in os.environ:
+            write_json(Path(os.environ[NOTES], f"{os.environ['DVC_STAGE']}.json"), "note", asdict(self))
+
+
+def take_notes(folder: Path) -> Iterator[tuple[str, Entry]]:
+    for note in sorted(folder.glob("*.json"), key=os.path.getmtime):
+        yield note.stem, Entry(**read_json(note.replace(note.with_suffix(".read")), "note"))
+
+
+Entries = dict[str, Entry]
+"""By DVC's name of the stage."""
+
+
+def load_entries() -> Entries:
+    return {name: Entry(**own) for name, own in read_json(_FILE, "tasks").items()} if _FILE.exists() else {}
+
+
+def save_entries(entries: Entries) -> None:
+    write_json(_FILE, "tasks", {name: asdict(entry) for name, entry in entries.items()})
+
+
+def follow(entries: Entries, queue: dict[str, str]) -> None:
+    """Take over the states of the jobs that Slurm has."""
+    for entry in entries.values():
+        if entry.job in queue and entry.state in ("running", "waiting"):
+            entry.state = "waiting" if queue[entry.job] == "PENDING" else "running"

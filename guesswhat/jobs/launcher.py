@@ -1,0 +1,171 @@
+"""The loop of `guesswhat run`: let DVC go as far as it can, do the jobs that it asks for, and repeat."""
+
+import logging
+import shutil
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Protocol
+
+from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import Params
+from guesswhat.jobs import dvc, status
+from guesswhat.jobs.entries import Entries, Entry, save_entries, take_notes
+from guesswhat.jobs.progress import sweep
+from guesswhat.jobs.tasks import FEATURES, Task, needs
+from guesswhat.jobs.worker import failure_of, forget_failure
+from guesswhat.storage.formats import DiskFull
+
+log = logging.getLogger(__name__)
+
+_NOTES = paths.LAUNCH / "notes"
+_PATIENCE = 5  # while jobs wait for room, the pause between rounds is this many times as long as a round
+
+
+class Executor(Protocol):
+    """A place to run jobs."""
+
+    retries: int  # how often a job that was killed is started again
+
+    def resumes(self, entry: Entry) -> bool:
+        """Take over the job that an earlier launcher started for this very work, if it is still there."""
+
+    def has_room(self, entry: Entry) -> bool: ...
+
+    def add(self, entry: Entry) -> None: ...
+
+    def start(self) -> None:
+        """Start the jobs that were added."""
+
+    def ended(self) -> dict[str, str]:
+        """Return the stages whose jobs are over, each with how its job ended."""
+
+    def close(self) -> None:
+        """The launcher is about to end."""
+
+
+class Launcher:
+    """`entries` has every stage of the project, and `wanted` are those that `targets` lead to."""
+
+    def __init__(
+        self, params: Params, targets: Sequence[str], wanted: list[Task], entries: Entries, executor: Executor
+    ) -> None:
+        self.params, self.targets, self.wanted, self.entries, self.executor = (
+            params,
+            targets,
+            wanted,
+            entries,
+            executor,
+        )
+        self.round: subprocess.Popen[bytes] | None = None
+        self.is_due, self.next_round, self.round_began = True, 0.0, 0.0
+        self.unfinished: Entries = {}  # the last note of each stage that this round could not record
+        self.queued: set[str] = set()
+        self.started: set[str] = set()
+        self.attempts = Counter[str]()  # by folder
+
+    def run(self) -> None:
+        try:
+            while self.round or self.is_due or self.queued or self.started:
+                before = repr(self.entries)
+                for name, how in self.executor.ended().items():
+                    self._settle(self.entries[name], how)
+                if self.round:
+                    self._follow_round(self.round)
+                elif self.is_due and (not self.queued or time.monotonic() > self.next_round):
+                    shutil.rmtree(_NOTES, ignore_errors=True)
+                    self.is_due, self.unfinished, self.round_began = False, {}, time.monotonic()
+                    self.round = dvc.start_round(self.targets, _NOTES)
+                self._start_jobs()
+                if repr(self.entries) != before:
+                    save_entries(self.entries)
+                time.sleep(0.1)
+        finally:
+            if self.round:
+                dvc.stop(self.round)
+            self.executor.close()
+            sweep()
+
+    def _follow_round(self, process: subprocess.Popen[bytes]) -> None:
+        code = process.poll()
+        for name, note in take_notes(_NOTES):
+            entry = self.entries.setdefault(name, Entry(task=Task(name)))
+            self.unfinished[name] = note
+            if note.state == "done":
+                del self.unfinished[name]
+                entry.state, entry.failure = "done", ""
+                log.info("Finished %s", name)
+            elif note.state == "failed":
+                self._fail(entry, note.failure)
+            elif note.state == "running":
+                entry.state = "running"
+        if code is not None:
+            self.round, now = None, time.monotonic()
+            self.next_round = now + _PATIENCE * (now - self.round_began)
+            self._end_round(code)
+
+    def _end_round(self, code: int) -> None:
+        if code and not self.unfinished:  # DVC itself failed, or a stage of the user's. Let it say why.
+            try:
+                dvc.call("repro", *self.targets, notes=_NOTES)
+            except GuessWhatError as error:
+                failed = [note.failure for _, note in take_notes(_NOTES) if note.failure]
+                raise GuessWhatError(failed[0]) if failed else error from None
+        for task in self.wanted:  # DVC is silent about what it skips or takes from its cache
+            upstream = (self.entries[other.name] for other in needs(task, self.params).upstream)
+            is_open = task.name in self.unfinished or task.name in self.started
+            if not code or (not is_open and all(each.state == "done" for each in upstream)):
+                self.entries[task.name].state, self.entries[task.name].failure = "done", ""
+        for name, note in self.unfinished.items():
+            if note.state == "running":
+                self._fail(self.entries[name], "its command failed or was stopped")
+            elif note.state == "waiting":
+                self._ask_for(note)
+        if self.queued or self.started:
+            log.info(status.summary(self.entries))
+
+    def _ask_for(self, note: Entry) -> None:
+        name, known = note.task.name, self.entries[note.task.name]
+        if name in self.started or (known.state == "failed" and known.folder == note.folder):
+            return
+        self.entries[name] = note
+        if self.executor.resumes(note):
+            self.started.add(name)
+        elif note.is_finished:  # since DVC asked
+            self.is_due = True
+        else:
+            self.queued.add(name)
+
+    def _start_jobs(self) -> None:
+        for name, entry in self.entries.items():
+            if name in self.queued and self.executor.has_room(entry):
+                self.queued.remove(name)
+                self.started.add(name)
+                self.attempts[entry.folder] += 1
+                entry.state = "running"
+                forget_failure(entry)
+                self.executor.add(entry)
+        self.executor.start()
+
+    def _settle(self, entry: Entry, how: str) -> None:
+        """Deal with a job that is over. Only the next round can tell whether its stage is done."""
+        self.started.remove(entry.task.name)
+        self.is_due, entry.state = True, "waiting"
+        if entry.task == FEATURES:  # QGen waits for it, and takes longest
+            self.next_round = 0
+        if entry.is_finished:
+            return
+        if (reason := failure_of(entry)) or self.attempts[entry.folder] > self.executor.retries:
+            self._fail(entry, reason or how)
+        else:
+            log.warning("%s: %s. Starting it again", entry.task.name, how)
+
+    def _fail(self, entry: Entry, reason: str) -> None:
+        if DiskFull.WORDS in reason:  # all the other work would only say the same
+            raise GuessWhatError(reason)
+        is_news, entry.state, entry.failure = entry.failure != reason, "failed", reason
+        save_entries(self.entries)
+        if is_news:
+            log.error("FAILED %s", status.failure(entry))

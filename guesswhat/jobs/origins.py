@@ -1,0 +1,86 @@
+"""Hold results against what they were made from. DVC decides what is stale; this refuses what it missed."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import parse_params
+from guesswhat.config.yamlfile import read_yaml
+from guesswhat.jobs.tasks import Task, needs, upstream_of
+from guesswhat.jobs.watched import input_hashes, plugin_hashes
+from guesswhat.storage.digests import digest
+from guesswhat.storage.formats import read_json
+from guesswhat.storage.origin import Origin, value_of
+from guesswhat.versions import VERSIONS
+
+
+class Snapshot:
+    """params.yaml and the plug-ins, read once. A stage works from one, so it never mixes two states."""
+
+    def __init__(self, content: dict[str, Any] | None = None) -> None:
+        self.content = content or read_yaml(paths.PARAMS)
+        self.params = parse_params(self.content)
+        self.plugins = plugin_hashes(self.params)
+
+    def origin(self, task: Task) -> Origin:
+        """Return what the task would be made from now."""
+        own = needs(task, self.params)
+        inputs = [path for other in own.upstream for path in other.outputs]
+        inputs += [paths.INPUTS / f"{name}.json" for name in own.watched]
+        return Origin(
+            task.name,
+            VERSIONS.get(task.script, 1),
+            {key: value_of(self.content, key) for key in own.settings},
+            {file: sha for name in own.plugins for file, sha in self.plugins.get(name, {}).items()},
+            {path.as_posix(): digest(path) for path in inputs},
+        )
+
+    def differences(self, task: Task) -> list[str]:
+        """Name all in which the task's stored result is not of the present settings and inputs."""
+        return Origin.load(task.origin).differences(with_outputs(self.origin(task), task))
+
+    def check_upstream(self, task: Task) -> None:
+        """What an earlier release stored has no record, and passes."""
+        if task.method:
+            self.params.entry(task.method)
+        for other in upstream_of([task], self.params)[:-1]:
+            if other.origin.exists() and (found := self.differences(other)):
+                raise GuessWhatError(
+                    f"{other.outputs[0]}: was not made from the present settings and inputs; it differs in "
+                    f"{', '.join(found)}. Make it again: dvc repro --force --single-item {other.name}"
+                )
+
+    def check_unchanged(self, task: Task, origin: Origin) -> None:
+        """DVC records what it finds when a stage has ended, so that must be what the stage began with."""
+        now, own = Snapshot(), needs(task, self.params)
+        found = origin.differences(now.origin(task))
+        if own.watched and paths.INPUTS.exists():
+            hashes = input_hashes(now.params)
+            found += [
+                f"your {name}"
+                for name in own.watched
+                if hashes[name] != _read(paths.INPUTS, name, "fingerprint", "sha256")
+            ]
+        if "DVC_STAGE" in os.environ:
+            found += [
+                "its plug-ins"
+                for name in own.plugins
+                if now.plugins.get(name) != _read(paths.PLUGINS, name, "plugins", "files")
+            ]
+        if found:
+            raise changed_meanwhile(task, ", ".join(dict.fromkeys(found)))
+
+
+def _read(folder: Path, name: str, kind: str, key: str) -> Any:
+    return read_json(folder / f"{name}.json", kind)[key]
+
+
+def changed_meanwhile(task: Task, what: str) -> GuessWhatError:
+    return GuessWhatError(f"{task.name}: {what} changed meanwhile; run it again")
+
+
+def with_outputs(origin: Origin, task: Task, root: Path = Path()) -> Origin:
+    return replace(origin, outputs={path.as_posix(): digest(root / path) for path in task.outputs})

@@ -1,0 +1,188 @@
+"""The stages of dvc.yaml, and what each is made from. A test holds this against what DVC records."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from guesswhat.config import paths
+from guesswhat.config.params import Params
+from guesswhat.config.settings import SUPERVISED
+from guesswhat.storage.digests import ORIGIN
+from guesswhat.storage.origin import OF_REPORT
+from guesswhat.storage.results import played_path
+
+MODELS = "qgen", "guesser", "belief", "oracle"  # QGen is started first, since it takes longest
+_SCRIPTS = {"belief": "guesser", "other_oracle": "oracle", SUPERVISED: "score"}
+_SINGLE = {
+    "download": paths.ACQUIRED,
+    "prepare": paths.GAMES,
+    "features": paths.FEATURES,
+    "evaluate": paths.EVALUATION / "scores.json",
+    "agent": paths.AGENT,
+}
+_FEATURES = [f"features.{key}" for key in ("backbone", "weights", "layer", "fit", "normalize", "half")]
+
+
+class Task(NamedTuple):
+    """One stage, for one method and seed if it has them."""
+
+    stage: str
+    method: str = ""
+    seed: int | None = None
+
+    @property
+    def name(self) -> str:
+        """DVC's name for it."""
+        own = "-".join(str(part) for part in self[1:] if part not in ("", None))
+        return f"{self.stage}@{own}" if own else self.stage
+
+    @property
+    def slug(self) -> str:
+        return self.name.replace("@", "-")
+
+    @property
+    def script(self) -> str:
+        return _SCRIPTS.get(self.stage, self.stage)
+
+    @property
+    def is_job(self) -> bool:
+        """Whether it is long work, which `guesswhat run` does side by side."""
+        return self.seed is not None or self.stage in ("features", "other_oracle")
+
+    @property
+    def outputs(self) -> list[Path]:
+        """Those that other stages read."""
+        if self.seed is None:
+            return (
+                [paths.OTHER_ORACLE]
+                if self.stage == "other_oracle"
+                else [_SINGLE[self.stage]]
+                if self.stage in _SINGLE
+                else []
+            )
+        if self.stage in MODELS:
+            return [paths.models(self.seed) / self.stage]
+        if self.stage == "rl":
+            return [paths.run(self.method, self.seed)]
+        agent = self.method or SUPERVISED, self.seed
+        return [paths.score(*agent), played_path(paths.EVALUATION, *agent)]
+
+    @property
+    def origin(self) -> Path:
+        """The data's origins lie apart, so that the same games from other settings retrain nothing."""
+        if self.stage in _SINGLE:
+            return paths.ORIGINS / f"{self.stage}.json"
+        return self.outputs[0] / ORIGIN if self.outputs else OF_REPORT
+
+    @property
+    def timing(self) -> Path:
+        return paths.TIMINGS / f"{self.slug}.json"
+
+
+DOWNLOAD, PREPARE, FEATURES, OTHER_ORACLE = map(Task, ("download", "prepare", "features", "other_oracle"))
+EVALUATE, REPORT, AGENT = map(Task, ("evaluate", "report", "agent"))
+
+
+def scoring(method: str, seed: int) -> Task:
+    return Task(SUPERVISED, seed=seed) if method == SUPERVISED else Task("score", method, seed)
+
+
+def scorings(params: Params) -> list[Task]:
+    """In the order of the report's rows."""
+    return [scoring(method, seed) for method in (SUPERVISED, *params.methods) for seed in params.seeds]
+
+
+def all_tasks(params: Params) -> Iterator[Task]:
+    """In the order to start them in: seed by seed, so that a machine's drift hits all methods alike."""
+    yield from (DOWNLOAD, PREPARE, FEATURES)
+    for seed in params.seeds:
+        yield from (Task(model, seed=seed) for model in MODELS)
+    yield OTHER_ORACLE
+    for seed in params.seeds:
+        yield from (Task("rl", method, seed) for method in params.methods)
+    yield from (*scorings(params), EVALUATE, REPORT, AGENT)
+
+
+class Needs(NamedTuple):
+    settings: list[str]  # keys of params.yaml
+    upstream: list[Task]
+    plugins: list[str] = []  # noqa: RUF012  # files of data/plugins
+    watched: list[str] = []  # noqa: RUF012  # files of data/inputs
+
+
+def needs(task: Task, params: Params) -> Needs:
+    stage, method, seed = task
+    games, playing = [PREPARE, FEATURES], ["game", "evaluate", "rl.threads"]
+
+    def models(*names: str) -> list[Task]:
+        return [Task(name, seed=seed) for name in names]
+
+    match stage:
+        case "download":
+            keys = [f"data.{key}" for key in ("source", "path", "max_games", "scenes", "seed")]
+            return Needs([*keys, "download", "features.backbone"], [], watched=["games", "pictures"])
+        case "prepare":
+            keys = [f"data.{key}" for key in ("max_games", "games_per_picture", "seed", "min_word_count")]
+            return Needs(keys, [DOWNLOAD], watched=["pictures"])
+        case "features":
+            return Needs(_FEATURES, [DOWNLOAD, PREPARE], watched=["pictures", "weights"])
+        case "oracle" | "other_oracle":
+            return Needs(["oracle"], [PREPARE])
+        case "guesser" | "belief":
+            return Needs(["guesser"], [PREPARE], ["guesser"] * (stage == "guesser"))
+        case "qgen":
+            return Needs(["qgen"], games, ["qgen"])
+        case "rl":
+            return Needs([f"methods.{method}", "game", "rl"], games + models(*MODELS), [f"rl-{method}"])
+        case "score":
+            return Needs(
+                [f"methods.{method}", *playing],
+                [*games, OTHER_ORACLE, Task("rl", method, seed)],
+                [f"rl-{method}"],
+            )
+        case "supervised":
+            return Needs(
+                playing, [*games, OTHER_ORACLE, *models("oracle", "guesser", "qgen")], ["guesser", "qgen"]
+            )
+        case "evaluate":
+            return Needs(["methods", "seeds", "evaluate"], scorings(params))
+        case "agent":
+            own = [Task(each, params.method, seed) for each in ("rl", "score") for seed in params.seeds]
+            return Needs(
+                ["method", "seeds", "data", "game", "evaluate"], games + own, [f"rl-{params.method}"]
+            )
+    keys = [
+        "method",
+        "seeds",
+        "methods",
+        "data",
+        *_FEATURES,
+        "oracle",
+        "guesser",
+        "qgen",
+        "game",
+        "rl",
+        "evaluate",
+    ]
+    runs = [each for each in all_tasks(params) if each.stage == "rl"]
+    return Needs(
+        [*keys, "report"],
+        [DOWNLOAD, PREPARE, *runs, EVALUATE],
+        [f"rl-{name}" for name in params.methods],
+        ["pictures"],
+    )
+
+
+def upstream_of(tasks: list[Task], params: Params) -> list[Task]:
+    """Return these tasks and all that lead to them, each after those that it needs."""
+    found: dict[Task, None] = {}
+
+    def visit(task: Task) -> None:
+        if task not in found:
+            for other in needs(task, params).upstream:
+                visit(other)
+            found[task] = None
+
+    for task in tasks:
+        visit(task)
+    return list(found)

@@ -1,0 +1,60 @@
+"""What a worker process or a Slurm job does. It answers through the job's folder, and never calls DVC."""
+
+import importlib
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import load_params
+from guesswhat.jobs.entries import Entry
+from guesswhat.jobs.origins import changed_meanwhile
+from guesswhat.jobs.progress import Job
+from guesswhat.jobs.stage import show_progress
+from guesswhat.storage.formats import write_text, writing
+
+_FAILURE = "failure.txt"
+
+
+def failure_of(entry: Entry) -> str | None:
+    """Return why the job failed. A process that was killed leaves no reason."""
+    file = Path(entry.folder, _FAILURE)
+    return file.read_text(encoding="utf-8") if entry.folder and file.exists() else None
+
+
+def forget_failure(entry: Entry) -> None:
+    Path(entry.folder, _FAILURE).unlink(missing_ok=True)
+
+
+def work_on(entries: Sequence[Entry], needs_gpu: bool = False) -> None:
+    """Do these jobs. Several take turns on one GPU."""
+    from guesswhat.runtime.device import pick_device
+
+    def steps(entry: Entry) -> Iterator[None]:
+        try:
+            with writing(Path(entry.folder)):
+                if needs_gpu:
+                    pick_device("cuda")
+                job = Job(entry.task)
+                if job.folder != Path(entry.folder):
+                    raise changed_meanwhile(job.task, "its settings, inputs or code")
+                job.alone = len(entries) == 1
+                yield from job.steps(importlib.import_module(f"stages.{job.task.script}").work)
+            return
+        except GuessWhatError as error:
+            reason = str(error)
+        except Exception as error:  # a plug-in can fail in any way, and the other jobs must go on
+            traceback.print_exc()
+            reason = f"{type(error).__name__}: {error}"
+        with suppress(GuessWhatError):  # on a full disk; the launcher finds that out itself
+            write_text(Path(entry.folder, _FAILURE), reason)
+
+    show_progress()
+    if len(entries) == 1:
+        for _ in steps(entries[0]):
+            pass
+    else:
+        from guesswhat.runtime.interleave import interleave
+
+        interleave(map(steps, entries), len(entries), pick_device(load_params().device))

@@ -1,0 +1,111 @@
+"""The Guesser, in each of its kinds. It reads the dialogue and picks an object."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from guesswhat.config.plugins import build, is_plugin
+from guesswhat.config.settings import GuesserSettings
+from guesswhat.data.games.records import ANSWERS
+from guesswhat.data.games.tensors import Objects, as_history
+from guesswhat.data.games.vocabulary import PAD, STOP, YES
+from guesswhat.models.common.base import Model, ObjectEncoder, Sizes
+
+
+class Guesser(Model):
+    """What every kind has: an LSTM for the words, and an MLP for the objects."""
+
+    role, Settings = "guesser", GuesserSettings
+    settings: GuesserSettings
+
+    def __init__(self, settings: GuesserSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        size = settings.hidden_size
+        self.lstm = self.new_lstm()
+        self.objects = ObjectEncoder(sizes.categories, settings.object_size)
+        self.mlp = nn.Sequential(nn.Linear(2 * settings.object_size, size), nn.ReLU(), nn.Linear(size, size))
+
+    def forward(self, facts: Tensor, objects: Objects) -> Tensor:
+        """Return logits [games, objects]. `facts` [games, turns, words] are questions with their answers."""
+        raise NotImplementedError
+
+    def confidence(self, facts: Tensor, objects: Objects) -> Tensor:
+        """Return the probability of each game's likeliest object."""
+        return self(facts, objects).softmax(1).amax(1)
+
+    def encode_words(self, words: Tensor) -> Tensor:
+        """Return the LSTM's last state for each row of `words`."""
+        return self.reader.last(self.embedding, self.lstm, words)
+
+    def encode_objects(self, objects: Objects) -> Tensor:
+        return self.mlp(self.objects(objects.boxes, objects.categories)) * objects.present[..., None]
+
+    def match(self, candidates: Tensor, dialogue: Tensor, objects: Objects) -> Tensor:
+        """Return logits: the dot product of each encoded object with the encoded dialogue."""
+        return (candidates @ dialogue[..., None]).squeeze(-1).masked_fill(~objects.present, -torch.inf)
+
+
+class MemoryGuesser(Guesser):
+    """The paper's Guesser (its Figure 3): a memory network over the facts."""
+
+    def __init__(self, settings: GuesserSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        self.hops = settings.hops
+        self.first_key = nn.Linear(settings.hidden_size, settings.hidden_size)
+
+    def forward(self, facts: Tensor, objects: Objects) -> Tensor:
+        asked = facts[:, :, :1] != PAD  # [games, turns, 1]
+        memory = self.encode_words(facts.flatten(0, 1))
+        memory = self.dropout(memory.unflatten(0, facts.shape[:2]))  # [games, turns, size]; 0 if not asked
+        candidates = self.encode_objects(objects)
+
+        key = self.first_key(candidates.sum(1)).tanh()  # [games, size]
+        for _ in range(self.hops):
+            match = memory @ key[..., None] / memory.shape[-1] ** 0.5
+            attended = (match.masked_fill(~asked, -1e9).softmax(1) * memory).sum(1)
+            key = key + attended
+        return self.match(candidates, attended, objects)
+
+
+class LstmGuesser(Guesser):
+    """Strub et al. (2017): one LSTM reads the dialogue, and its last state is matched with each object."""
+
+    def forward(self, facts: Tensor, objects: Objects) -> Tensor:
+        dialogue = self.encode_words(as_history(facts))
+        return self.match(self.encode_objects(objects), self.dropout(dialogue), objects)
+
+
+class BeliefGuesser(Guesser):
+    """Keeps a belief over the objects, and updates it at each answer (Pang and Wang 2020).
+
+    The update is Bayes' rule, with a learned probability of each answer for each question and object.
+    """
+
+    def __init__(self, settings: GuesserSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        size = settings.hidden_size
+        self.from_question = nn.Linear(size, size)
+        self.answer = nn.Sequential(nn.ReLU(), nn.Linear(size, len(ANSWERS)))
+
+    def forward(self, facts: Tensor, objects: Objects) -> Tensor:
+        return self.beliefs(facts, objects)[:, -1]
+
+    def beliefs(self, facts: Tensor, objects: Objects) -> Tensor:
+        """Return, after no fact, one fact and so on, the log-likelihood of the answers for each object."""
+        is_answer = (facts != PAD) & (facts < STOP)
+        answers, questions = (facts * is_answer).sum(2), facts * ~is_answer
+        encoded = self.encode_words(questions.flatten(0, 1))
+        encoded = self.from_question(self.dropout(encoded)).unflatten(0, facts.shape[:2])
+        log_probs = self.answer(encoded[:, :, None] + self.encode_objects(objects)[:, None]).log_softmax(3)
+        given = (answers - YES).clamp_min(0)[..., None, None].expand(*log_probs.shape[:3], 1)
+        # A fact that came before is no new evidence.
+        is_new = (answers != PAD) & ~(facts[:, :, None] == facts[:, None]).all(3).tril(-1).any(2)
+        evidence = log_probs.gather(3, given)[..., 0] * is_new[..., None]  # [games, turns, objects]
+        return pad(evidence.cumsum(1), (0, 0, 1, 0)).masked_fill(~objects.present[:, None], -torch.inf)
+
+
+def new_guesser(settings: GuesserSettings, sizes: Sizes) -> Guesser:
+    if is_plugin(settings.model):
+        return build(settings.model, settings.arguments, settings, sizes)
+    kinds = {"memory": MemoryGuesser, "lstm": LstmGuesser, "belief": BeliefGuesser}
+    return kinds[settings.model](settings, sizes)

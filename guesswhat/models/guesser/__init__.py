@@ -1,1 +1,0 @@
-"""The Guesser, in each of its kinds."""

@@ -1,1 +1,0 @@
-"""The fast back end. It computes what `selfplay/rollout.py` does, and tests hold the two equal."""

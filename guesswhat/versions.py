@@ -1,0 +1,7 @@
+"""The version of each stage's results. Raise it with any change of code that gives other bytes.
+
+`guesswhat update` keeps the finished work whose version is the same. tests/training/test_versions.py holds
+each version to its seeded results.
+"""
+
+VERSIONS = {"download": 1, "prepare": 1, "features": 1, "oracle": 1, "guesser": 1, "qgen": 1, "rl": 1}

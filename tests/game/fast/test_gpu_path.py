@@ -1,0 +1,190 @@
+"""The code that only a GPU runs, on a simulated one: nothing is on the wrong device, and steps never wait."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from guesswhat.config.settings import (
+    PAPER_METHODS,
+    DecodingSettings,
+    OptimizerSettings,
+    ParallelSettings,
+    RLSettings,
+)
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.tensors import Games
+from guesswhat.game.fast.choice import new_engine
+from guesswhat.models.qgen.search import Search
+from guesswhat.storage.checkpoints import Checkpoints
+from guesswhat.storage.curve import Curve
+from guesswhat.training.pretraining.guesser import guesser_examples
+from guesswhat.training.pretraining.oracle import oracle_examples
+from guesswhat.training.pretraining.qgen import qgen_examples
+from guesswhat.training.pretraining.supervised import fit, learn, measure, new_optimizer
+from guesswhat.training.rl.policy_gradient import Learner
+from guesswhat.training.rl.run import Learner, train_rl
+from tests.support.simulated_gpu import CPU, CUDA, simulated_gpu
+from tests.support.tiny import RULES, as_tensors, make_batch, make_game, make_players, with_decoding
+
+PLUS = ParallelSettings(
+    taus=[1.0], guesser="belief", decoding=DecodingSettings(True, 0.9), rl=OptimizerSettings(optimizer="adam")
+)
+EVERY = PAPER_METHODS | {"plus": PLUS}
+TURNS = [("Is it a cat?", "No"), ("A dog?", "Yes"), ("Is it left?", "N/A")]
+GAMES: Games = as_tensors([make_game(n, n % 3, TURNS[n % 2 : 2 + n % 3 % 2], n % 3) for n in range(12)])
+FEATURES = Features(torch.arange(3), torch.linspace(-1, 1, 15).view(3, 5), {})
+MODELS = {
+    "oracle": (0, {}),
+    "qgen": (1, {}),
+    "qgen, right to left": (1, {"decoder": "right-to-left"}),
+    "qgen, lstm": (1, {"model": "lstm"}),
+    "guesser": (2, {}),
+    "guesser, belief": (2, {"guesser": "belief"}),
+    "guesser, lstm": (2, {"guesser": "lstm"}),
+}
+
+
+@pytest.fixture
+def gpu():
+    with simulated_gpu() as gpu:
+        yield gpu
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda x: x + torch.ones(3),
+        lambda x: torch.ones(3)[x.long()],
+        lambda x: x.index_select(0, torch.tensor([1])),
+        lambda x: torch.rand(3, device=x.device, generator=torch.Generator()),
+        lambda x: torch.randperm(3, generator=torch.Generator(x.device)),
+        lambda x: torch.nn.LSTM(3, 2)(x[None, None]),
+        lambda x: x.numpy(),
+    ],
+)
+def test_the_simulation_refuses_what_cuda_does(gpu, mistake):
+    with pytest.raises((RuntimeError, TypeError), match=r"device|numpy"):
+        mistake(torch.ones(3, device=CUDA))
+
+
+@pytest.mark.parametrize(
+    "look",
+    [
+        lambda x: float(x[0]),
+        lambda x: x[x > 0],
+        lambda x: x[torch.tensor([1])],
+        lambda x: x.unique(),
+        lambda x: x.tolist(),
+        lambda x: torch.ones(3).to(x.device),
+    ],
+)
+def test_the_simulation_notes_each_kind_of_wait(gpu, look):
+    look(torch.ones(3, device=CUDA) * 2)
+    assert len(gpu.waits) == 1
+
+
+def players_for(method):
+    return make_players(guesser="belief" if method == "plus" else "memory").to(CUDA)
+
+
+@pytest.mark.parametrize(
+    ("method", "cuda_graph"), [*((method, "auto") for method in EVERY), ("reinforce", False)]
+)
+@pytest.mark.slow
+def test_an_rl_step_never_waits(gpu, method, cuda_graph):
+    settings = RLSettings(
+        batch_size=4, optimizer="adam" if method == "plus" else "sgd", cuda_graph=cuda_graph
+    )
+    learner, batch = (
+        learner_class(EVERY[method])(players_for(method), EVERY[method], RULES, settings, 0),
+        make_batch(4, CUDA),
+    )
+    gpu.waits.clear()
+    assert learner.step(batch).is_cuda
+    assert gpu.waits == []
+
+
+@pytest.mark.parametrize("correction", ["importance_weight", "tempered_gradient"])
+@pytest.mark.slow
+def test_a_step_with_the_rivals_that_can_be_captured_never_waits(gpu, correction):
+    method = ParallelSettings(baseline="group", plays=2, entropy_bonus=0.1, **{correction: True})
+    learner, batch = Learner(players_for(""), method, RULES, RLSettings(batch_size=2), 0), make_batch(2, CUDA)
+    gpu.waits.clear()
+    assert learner.step(batch).is_cuda
+    assert (gpu.waits, method.can_be_captured) == ([], True)
+
+
+@pytest.mark.slow
+def test_validation_never_waits_and_plays_the_cpus_games(gpu):
+    expected = new_engine(make_players(seed=3), RULES).play(make_batch(7))
+    engine, batch = new_engine(make_players(seed=3).to(CUDA), RULES, games=4), make_batch(7, CUDA)
+    gpu.waits.clear()
+    played = engine.play(batch)
+    assert gpu.waits == []
+    assert [part.tolist() for part in played] == [part.tolist() for part in expected]
+
+
+def pretraining(index, kind, device):
+    model = make_players(**kind).to(device)[index]
+    model.settings = replace(model.settings, batch_size=2, epochs=2)
+    model.dropout.p = 0
+    if index == 1:
+        return model, qgen_examples(model, GAMES, FEATURES, device)
+    return model, (guesser_examples if index else oracle_examples)(model, GAMES, device)
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
+def test_pretraining_waits_once_an_epoch_and_learns_what_the_cpu_does(gpu, name):
+    results = []
+    for device in (CPU, CUDA):
+        model, task = pretraining(*MODELS[name], device)
+        gpu.waits.clear()
+        loss = learn(model, task._replace(examples=task.examples[:6]), new_optimizer(model), 1)
+        results.append({"train": loss} | measure(model, [task]))
+    assert len(gpu.waits) == 3  # the epoch's losses; validation's loss and its accuracy
+    assert results[1] == pytest.approx(results[0], rel=1e-4)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", MODELS)
+def test_a_real_gpu_pretrains_as_the_cpu_does(name):
+    losses = []
+    for device in (CPU, CUDA):
+        model, task = pretraining(*MODELS[name], device)
+        losses.append([row["valid_loss"] for row in fit(model, task, task, "loss").epochs])
+    assert losses[1] == pytest.approx(losses[0], rel=1e-2)  # cuDNN rounds to TF32
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [{"decoder": "bidirectional"}, {"model": "lstm"}, {}])
+def test_the_other_decoders_keep_to_the_device(gpu, kind):
+    players, batch = make_players(**kind).to(CUDA), make_batch(4, CUDA)
+    learner = Learner(players, PAPER_METHODS["dynamic"], RULES, RLSettings(batch_size=4), 0)
+    assert learner.step(batch).isfinite().all()
+    assert (
+        new_engine(players, with_decoding(no_repeats=not kind), search=Search(2, RULES.max_words))
+        .play(batch)
+        .won.is_cuda
+    )
+    for predict in (players.qgen, players.qgen.without_leak):
+        assert measure(players.qgen, [qgen_examples(predict, GAMES, FEATURES, CUDA)])["loss"] > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["dynamic", "plus"])
+def test_a_whole_run_keeps_to_the_device_and_goes_on_from_its_checkpoint(gpu, method, tmp_path, caplog):
+    def run(epochs, folder):
+        settings, curve = RLSettings(epochs=epochs, batch_size=4, cuda_graph=False), Curve()
+        games, kept = make_batch(6, CUDA), Checkpoints(folder, CUDA)
+        list(
+            train_rl(players_for(method), games, games, EVERY[method], RULES, settings, 0, curve, "rl", kept)
+        )
+        return curve
+
+    caplog.set_level("INFO")
+    run(1, tmp_path)
+    assert run(2, tmp_path) == run(2, None)
+    assert "rl: training on cuda:0 (a simulated GPU)" in caplog.text
+    assert "going on after epoch 1" in caplog.text

@@ -1,0 +1,162 @@
+"""`guesswhat run` on this machine, through real DVC."""
+
+import os
+import re
+import signal
+
+import psutil
+import pytest
+import torch
+from stages.common.tasks import Task
+
+from tests.support.pausing import go_on, pause, pausing
+from tests.support.project import METHODS, stages_in
+from tests.support.slurm import until
+
+pytestmark = pytest.mark.slow
+
+
+def use(project, methods):
+    project.set({"methods": methods, "method": next(iter(methods))})
+
+
+def is_gone(pid):
+    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_there_is_nothing_to_do_wherever_it_is_told_to_work(project):
+    assert project.run("guesswhat", "run").endswith("nothing to do\n")
+    project.set({"launch.jobs": 1, "launch.partition": "other"})
+    assert stages_in(project.run("python", "-m", "stages.launch")) == {"check"}
+    assert project.run("dvc", "status", "--json").strip() == "{}"
+    project.run("guesswhat", "run", "--status")
+    assert project.log.startswith("19 done, 0 running, 0 failed, 0 waiting")
+
+
+@pytest.mark.full
+def test_a_new_seed_costs_its_own_runs_and_going_back_costs_none(project):
+    before = project.results()
+    project.set({"seeds": [0, 1]})
+    project.run("guesswhat", "run")
+    for verb in ("Finished rl@", "Scored "):
+        assert sorted(re.findall(verb + r"([\w-]+)", project.log)) == sorted(f"{name}-1" for name in METHODS)
+    assert project.run("dvc", "status", "--json").strip() == "{}"
+    assert list((project.folder / "data/progress").glob("*-1-*")) == []
+
+    project.set({"seeds": [0]})
+    (project.folder / "data/runs/single/0/qgen.safetensors").unlink()
+    project.run("guesswhat", "run")
+    assert not re.findall("Scored|epoch", project.log)
+    assert {path: digest for path, digest in project.results().items() if "1" not in path.parts} == before
+
+
+def test_failures_are_named_at_once_and_the_other_runs_finish(project):
+    hot = {"schedule": "single", "tau": 1.0, "rl": {"optimizer": "sgd", "lr": 1e38}}
+    use(project, pausing(project, "healthy", "killed") | {"hot": hot})
+    healthy, killed = pause(project, "healthy"), pause(project, "killed")
+    with project.start("guesswhat", "run", "--jobs", "3") as launcher:
+        os.kill(killed(), signal.SIGKILL)
+        healthy()
+        until(lambda: launcher.printed().count("FAILED") == 2)
+        status = project.run("guesswhat", "run", "--status")
+        assert re.match(r"11 done, 1 running, 2 failed, 3 waiting; about \d+ s left", status)
+        assert "running  rl@healthy-0, after epoch 2 of 3" in status
+        assert "another `guesswhat run` is at work" in project.run("guesswhat", "run", fails=True)
+        go_on(project, "healthy")
+        assert launcher.wait() == 1
+    ending = launcher.printed().split("some work failed")[1]
+    assert "rl@killed-0: its process was killed" in ending
+    assert re.search(r"rl@hot-0, epoch 1, step \d+: .* not finite; lower the entry's rl.lr", ending)
+    assert "Traceback" not in launcher.printed()
+    stale = project.run("dvc", "status", "--json", "rl")
+    assert ["rl@healthy-0" in stale, "rl@killed-0" in stale] == [False, True]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_a_stopped_launcher_leaves_no_worker_starts_no_more_and_loses_nothing(project, stop):
+    first, second = f"first{stop:d}", f"second{stop:d}"
+    use(project, pausing(project, first, second))
+    paused = pause(project, first)
+    with project.start("guesswhat", "run", "--jobs", "1") as launcher:
+        worker = paused()
+        (os.killpg if stop == signal.SIGINT else os.kill)(launcher.pid, stop)
+        assert launcher.wait() == (130 if stop == signal.SIGINT else -stop)
+        until(lambda: is_gone(worker), 10)
+    assert not re.findall(f"rl@{second}|Traceback", launcher.printed())
+    assert "0 running" in project.run("guesswhat", "run", "--status")
+    project.run("python", "-m", "stages.rl", first, "0")
+    assert f"rl@{first}-0: going on after epoch 2" in project.log
+
+
+def test_runs_that_were_finished_by_hand_keep_no_checkpoint_and_are_all_adopted(project):
+    project.set({"methods.single.tau": 2.0, "methods.parallel.taus": [1.0, 2.0]})
+    for method in ("single", "parallel"):
+        project.run("python", "-m", "stages.rl", method, "0")
+        kept = project.folder.glob(f"data/progress/rl-{method}-0-*/finished")
+        assert [list(mark.parent.rglob("training*")) for mark in kept] == [[]]
+    project.run("dvc", "repro", "rl")
+    assert re.findall(r"Adopted data/progress/rl-(\w+)", project.log) == ["single", "parallel"]
+    assert "epoch" not in project.log
+
+
+@pytest.mark.full
+def test_a_second_process_waits_for_the_first_and_a_change_meanwhile_is_refused(project):
+    use(project, pausing(project, "twice"))
+    project.run("python", "-m", "stages.check")
+    paused, command = pause(project, "twice"), ("python", "-m", "stages.rl", "twice", "0")
+    with project.start(*command) as first:
+        paused()
+        with project.start(*command) as second:
+            until(lambda: "another process is at work on it" in second.printed())
+            project.set({"rl.clamp": 4.0})
+            go_on(project, "twice")
+            assert (first.wait(), second.wait()) == (1, 1)
+    assert "its settings, inputs or code changed meanwhile" in first.printed()
+    assert "going on after epoch 3" in second.printed()
+    assert not (project.folder / "data/runs/twice").exists()
+
+
+@pytest.mark.full
+def test_runs_that_take_turns_in_one_process_end_as_they_do_alone_though_one_fails(project):
+    """That is how they share a GPU."""
+    project.set({"methods.parallel.rl": {"optimizer": "sgd", "lr": 1e38}})
+    before, runs = project.results(), [Task("rl", name) for name in ("single", "parallel", "dynamic")]
+    for name in ("single", "dynamic"):
+        (project.folder / f"data/runs/{name}/0/qgen.safetensors").unlink()
+    code = (
+        "from stages.launcher.job import *; "
+        f"runs = list(map(Progress, {runs})); work_on(runs); "
+        "print([bool(failure_in(run.folder)) for run in runs])"
+    )
+    assert project.run("python", "-c", code).strip() == "[False, True, False]"
+    assert project.json("data/timings/rl-single-0.json")["alone"] is False
+    if not torch.cuda.is_available():
+        assert project.results() == before
+
+
+@pytest.mark.full
+def test_fewer_questions_are_scored_without_retraining(project):
+    after = {
+        run["method"]: run["after_questions"] for run in project.json("data/evaluation/scores.json")["runs"]
+    }
+    project.set({"evaluate.max_questions": 3})
+    assert stages_in(project.run("guesswhat", "run")) == {"check", "evaluate", "report", "agent"}
+    assert "epoch" not in project.log
+    for run in project.runs():
+        assert float(run["questions"]) <= 3
+        assert float(run["success"]) == pytest.approx(after[run["method"]][2], abs=1e-4)
+    code = (
+        "import guesswhat; agent = guesswhat.load_agent('data/agent'); "
+        "print(agent._rules.max_questions, guesswhat.score('.', agent).success)"
+    )
+    assert list(map(float, project.run("python", "-c", code).split())) == pytest.approx(
+        [3, after["reinforce"][2]]
+    )
+
+
+@pytest.mark.full
+def test_only_the_named_stages_and_what_they_need_are_run(project):
+    project.set({"rl.guess": "argmax"})
+    assert "did you mean rl@single-0" in project.run("guesswhat", "run", "rl@singel-0", fails=True)
+    assert project.run("guesswhat", "run", "qgen", "rl@single-0").endswith("up to date\n")
+    assert re.findall(r"Finished (\S+)", project.log) == ["rl@single-0"]
