@@ -2,6 +2,7 @@ PYTHON ?= python3
 USER_PATH := $(PATH)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 VERSION := -c 'import sys; print(*sys.version_info[:2], sep=".")'
+ON_ALL_CORES := --numprocesses logical --maxprocesses 8 --dist loadgroup
 
 .PHONY: check-python install reproduce study lint test test-quick test-full benchmark benchmark-gpu
 
@@ -25,7 +26,7 @@ check-python:
 reproduce: install
 	.venv/bin/guesswhat run
 
-# The demo study of docs/studies.md, in a project of its own. Run it again to go on after an interruption.
+# The demo study of docs/findings.md, in a project of its own. Run it again to go on after an interruption.
 STUDY ?= data/studies/demo
 study: install
 	test -d '$(STUDY)' || { .venv/bin/guesswhat init '$(STUDY)' && cp studies/demo/params.yaml '$(STUDY)'; }
@@ -37,7 +38,7 @@ lint: install
 	.venv/bin/mypy
 
 test: lint
-	.venv/bin/pytest -m 'not full'
+	.venv/bin/pytest $(ON_ALL_CORES) -m 'not full'
 
 test-quick: install
 	.venv/bin/pytest -m 'not slow and not full'
@@ -46,7 +47,7 @@ test-quick: install
 test-full: lint
 	test -x /usr/sbin/slurmctld || ! command -v apt-get || { sudo=$$(test $$(id -u) = 0 || echo sudo); $$sudo apt-get update -q && \
 		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends slurmctld slurmd slurm-client munge; }
-	.venv/bin/pytest
+	.venv/bin/pytest $(ON_ALL_CORES)
 
 benchmark: install
 	.venv/bin/python -m benchmarks.table $(if $(QUESTIONS),--questions '$(QUESTIONS)')

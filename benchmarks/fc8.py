@@ -12,7 +12,6 @@ from statistics import fmean, stdev
 import click
 import timm
 import torch
-from stages.common.wiring import Stage
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -27,6 +26,7 @@ from guesswhat.data.images.backbones import load_backbone
 from guesswhat.data.images.extraction import encode_on_cores
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.source import Source
+from guesswhat.jobs.stage import Stage
 from guesswhat.runtime.device import pick_device
 from guesswhat.training.pretraining.qgen import train_qgen
 
@@ -51,7 +51,7 @@ def class_logits(name: str, pictures: list[Picture], store: PictureFolder) -> Te
 def main(backbone: str, seeds: int, epochs: int) -> None:
     """Train the paper's QGen on unscaled class logits, on scaled ones, and blind."""
     device, vocabulary = pick_device("auto"), Vocabulary.load(paths.VOCABULARY)
-    pictures, store = read_pictures(paths.GAMES), PictureFolder(Path(Source.load(paths.RAW).folder))
+    pictures, store = read_pictures(paths.GAMES), PictureFolder(Path(Source.load(paths.ACQUIRED).folder))
     ids, logits = torch.tensor([picture.id for picture in pictures]), class_logits(backbone, pictures, store)
     train, valid = (Games.load(paths.GAMES, split, vocabulary) for split in ("train", "valid"))
     inputs = {"unscaled": logits, "scaled": normalize(logits), "blind": logits[:, :0]}

@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 import torch
 
-from benchmarks import features, mini_step, pretraining, scaling, selfplay
-from benchmarks.checkouts import RELEASE
+from benchmarks import features, pretraining, scaling, selfplay
 from benchmarks.workload import Workload
 from guesswhat.runtime.device import pick_device
 
@@ -27,10 +26,6 @@ def rows(shrink: int, questions: Path | None) -> Iterator[tuple[str, str]]:
         qgen = pretraining.against_plain(work)
         measured = f"{qgen['speedup']:.2f}x ({qgen['step_s']:.2f} s against {qgen['plain_s']:.2f} s)"
         yield f"Speed of QGen's pretraining over the reference, {kind} questions", measured
-
-    mini = mini_step.against_release(games=128 // shrink)
-    measured = f"{mini['ratio']:.2f}x ({mini['now']:.2f} s against {mini['then']:.2f} s)"
-    yield f"Time of an RL step at the sizes of `mini` over that of commit {RELEASE}", measured
 
     invented = workloads["invented"]
     yield "Speed of the fast engine over the plain one", f"{selfplay.against_plain_engine(invented):.2f}x"

@@ -1,10 +1,15 @@
-import re
+import os
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 import torch
+
+
+def pytest_configure():
+    if "PYTEST_XDIST_WORKER" in os.environ:  # each core has a worker
+        torch.set_num_threads(1)
 
 
 def pytest_collection_modifyitems(items):
@@ -73,33 +78,20 @@ def report(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def warm(tmp_path_factory):
-    from tests.support.project import BEFORE_RL, METHODS, Project, stages_in
+    """The smoke preset, finished by `guesswhat run`."""
+    from tests.support.project import BEFORE_RL, METHODS, Project, made_once, runs_of
 
-    project = Project.create(tmp_path_factory.mktemp("warm"))
-    runs = {f"rl@{method}-0" for method in METHODS}
-    here = stages_in(project.run("guesswhat", "run"))
-    assert here | set(re.findall(r"Finished (\S+)", project.log)) == BEFORE_RL | runs | {
-        "evaluate",
-        "report",
-        "agent",
-    }
-    project.commit()
-    # Later tests train other models there, and DVC does not put these files back.
-    project.first_curves = tmp_path_factory.mktemp("live")
-    shutil.copytree(project.folder / "data/live", project.first_curves, dirs_exist_ok=True)
-    return project
+    def make(folder):
+        project = Project.create(folder)
+        last = {"supervised@0", "evaluate", "report", "agent"}
+        assert project.finished_by() == BEFORE_RL - {"check", "inputs"} | runs_of(*METHODS) | last
+        return project
+
+    return made_once(tmp_path_factory, "warm", make)
 
 
 @pytest.fixture
-def project(warm):
-    """The warm project, put back as it was after the test."""
-    # DVC leaves what it no longer tracks.
-    made = ("data/runs/*/*", "data/replicates/*", "data/timings/*", "data/progress/*")
-    before = {path for pattern in made for path in warm.folder.glob(pattern)}
-    yield warm
-    for path in {path for pattern in made for path in warm.folder.glob(pattern)} - before:
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
-    if warm.run("git", "status", "--porcelain"):
-        warm.run("git", "reset", "--hard")
-        warm.run("git", "clean", "--force", "-d")
-        warm.run("dvc", "checkout", "--force")
+def project(warm, tmp_path_factory):
+    """The test's own copy of the warm project."""
+    yield (copy := warm.copy(tmp_path_factory.mktemp("copy") / "project"))
+    shutil.rmtree(copy.folder, ignore_errors=True)

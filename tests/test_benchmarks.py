@@ -65,4 +65,4 @@ def test_the_gpu_benchmark_and_tests_need_no_dvc():
 @pytest.mark.slow
 @pytest.mark.full
 def test_the_whole_table_is_printed():
-    assert len(re.findall(r"^\| .* \| \d", run("benchmarks.table", "--shrink=32"), re.MULTILINE)) == 12
+    assert len(re.findall(r"^\| .* \| \d", run("benchmarks.table", "--shrink=32"), re.MULTILINE)) == 11

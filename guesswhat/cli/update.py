@@ -61,9 +61,7 @@ def _migrate_params() -> None:
         if not line.startswith("@@"):
             click.echo(f"  {line}")
     if was_shared and load_params().seeds != [0]:
-        click.echo(
-            "The seeds shared the pretraining of seed 0. Every other seed will now have its own"
-        )
+        click.echo("The seeds shared the pretraining of seed 0. Every other seed will now have its own")
 
 
 def _keep(snapshot: Snapshot) -> None:

@@ -1,4 +1,4 @@
-# The rehearsal study of docs/studies.md. Its data is a stand-in that the project does not ship.
+# The rehearsal study of docs/findings.md. Its data is a stand-in that the project does not ship.
 
 method: reinforce
 seeds: [1, 2, 3, 4, 5, 6, 7, 8]
@@ -110,7 +110,6 @@ game:
     stop_at: null
 
 rl:
-  pretraining: own
   epochs: 4
   batch_size: 64
   optimizer: sgd

@@ -17,7 +17,7 @@ from guesswhat.cli import main
 from guesswhat.data.games.table import read_table
 from guesswhat.data.synthetic.scenes import generate_scenes
 from tests.support.imports import ROOT
-from tests.support.project import METHODS, Project
+from tests.support.project import METHODS, Project, runs_of
 
 SHIPPED = [*METHODS, "reinforce-matched"]  # the entries of a preset
 
@@ -64,9 +64,7 @@ def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_s
     project.commit()
     assert project.stages_run_by("exp", "run", "-S", "method=dynamic") == {"check", "report", "agent"}
     project.commit()
-    assert [name for name in project.run("git", "ls-files").splitlines() if name.startswith("guesswhat")] == [
-        "guesswhat"
-    ]
+    assert project.run("git", "ls-files", "guesswhat") == ""  # the link holds a path of this machine
 
     for file, stale in (
         ("report/tables.py", {"report"}),
@@ -77,8 +75,15 @@ def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_s
         assert set(json.loads(project.run("dvc", "status", "--json"))) == stale
     with (package / "project/stages/rl.py").open("a") as source:
         source.write("# upgraded\n")
-    project.run("guesswhat", "update")
-    assert project.run("git", "status", "--porcelain") == " M stages/rl.py\n"
+    assert re.search("^Kept download, .*, rl@plus-0", project.run("guesswhat", "update"), re.M)
+    assert project.run("git", "status", "--porcelain") == " M dvc.lock\n M stages/rl.py\n"
+    assert project.stages_run_by("repro") == {"report"}
+
+    versions = package / "versions.py"
+    versions.write_text(re.sub(r'"qgen": \d+', '"qgen": 99', versions.read_text()))
+    assert "a change in the version of its results: qgen@0" in project.run("guesswhat", "update")
+    assert project.stages_run_by("repro", "oracle", "guesser", "qgen") == {"qgen@0"}
+    project.append("stages/rl.py")
     assert "commit these first" in project.run("guesswhat", "update", fails=True)
 
 
@@ -105,7 +110,7 @@ def test_a_plug_in_and_a_rival_run_as_the_docs_say_and_an_edit_retrains_only_the
     before = weights()
     assert len(set(before.values())) == len(SHIPPED) + 2
     plugin.write_text(plugin.read_text().replace("self.progress", "self.progress**2"))
-    assert project.stages_run_by("repro") == {"check", "rl@anneal-0", "evaluate", "report"}
+    assert project.stages_run_by("repro") == {"check", "evaluate", "report"} | runs_of("anneal")
     assert {method for method, now in weights().items() if now != before[method]} == {"anneal"}
     assert project.stages_run_by("repro") == set()
 
@@ -161,9 +166,16 @@ def test_init_refuses_a_folder_that_is_not_empty(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == [".notes"]
 
 
-def test_update_leaves_the_checkout_alone(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    assert "is not a project that `guesswhat init` made" in CliRunner().invoke(main, ["update"]).output
+def test_update_outside_a_project_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "is not a project" in CliRunner().invoke(main, ["update"]).output
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_git_ignores_the_link_of_a_new_project(tmp_path):
+    assert CliRunner().invoke(main, ["init", str(tmp_path)]).exit_code == 0
+    assert (tmp_path / "guesswhat").is_symlink()
+    assert Project(tmp_path).run("git", "status", "--porcelain", "--ignored", "guesswhat") == "!! guesswhat\n"
 
 
 @pytest.mark.full

@@ -1,6 +1,7 @@
 import re
 import shutil
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -9,7 +10,7 @@ from guesswhat.analysis.controls import find_controls, matched_reinforce
 from guesswhat.cli import main as guesswhat
 from guesswhat.config import settings
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import load_params
+from guesswhat.config.params import load_params, load_stored_params
 from guesswhat.presets import NAMES, differences_from_paper, preset_values
 from stages.check import main as check
 from tests.support.imports import ROOT
@@ -54,11 +55,9 @@ def refusal():
         ("methods.plus.rl.threads", 2, "no such key"),
         ("methods.plus.rl.epochs", 0, "a whole number of 1 or more"),
         ("methods.single.baseline", "rloo", "one of running, leave-one-out, group"),
-        ("methods.plus.beyond.lr", "fast", "a number of 0 or more"),
-        ("methods.plus.beyond.belif", True, "(did you mean belief?)"),
+        ("methods.plus.rl.lr", "fast", "a number of 0 or more"),
+        ("game.decoding.no_repeats", "yes", "true or false"),
         ("game.decoding.stop_at", 1, "above 0 and below 1"),
-        ("guesser.stop_at", 1, "above 0 and below 1"),
-        ("qgen.no_repeats", "yes", "true or false"),
         ("rl.backend", "fast", "one of auto, plain"),
         ("qgen.model", "gru", "one of seq2seq, lstm"),
         ("qgen.decoder", "bidirectonal", "(did you mean bidirectional?)"),
@@ -109,24 +108,6 @@ def test_check_names_the_line_of_broken_yaml(params):
 def test_check_refuses_a_folder_that_is_not_there(params):
     set_params(params, {"data.source": "coco", "data.path": "nowhere"})
     assert "data.path: nowhere is not a folder" in refusal()
-
-
-def test_an_older_key_that_is_set_wins_and_leaves_the_others(params):
-    before = load_params().methods["plus"]
-    set_params(
-        params,
-        {f"methods.plus.beyond.{k}": v for k, v in {"lr": 0.5, "no_repeats": False, "belief": False}.items()},
-    )
-    after = load_params().methods["plus"]
-    assert (after.guesser, after.decoding) == (None, settings.DecodingSettings(False, 0.99))
-    assert after.rl == replace(before.rl, lr=0.5)
-
-
-def test_null_in_an_older_key_switches_it_off(params):
-    before = load_params().methods["plus"]
-    set_params(params, {"methods.plus.beyond.stop_at": None, "methods.plus.beyond.lr": None})
-    after = load_params().methods["plus"]
-    assert (after.decoding, after.rl) == (settings.DecodingSettings(True, None), replace(before.rl, lr=None))
 
 
 def test_an_exponent_is_a_number_as_it_is_to_dvc(params):
@@ -192,13 +173,12 @@ def test_at_the_papers_size_plus_takes_fewer_steps_and_games_than_parallel(param
 def test_seeds_sets_independent_replicates_with_the_controls(params, name):
     preset(name, "--seeds", "4")
     found = load_params()
-    assert (found.seeds, found.further_replicates) == ([0, 1, 2, 3], [1, 2, 3])
+    assert found.seeds == [0, 1, 2, 3]
     assert set(find_controls(found.methods).values()) == {"reinforce-twice", "guesser-only"}
     assert matched_reinforce(found.methods, "plus") == "reinforce-matched"
-    oracles = [found.seeded(found.oracle, seed).seed for seed in found.seeds]
-    assert len({*oracles, found.oracle.seed + 1}) == 5  # the last is the second Oracle's
+    assert len({found.pretraining("oracle", seed).seed for seed in (*found.seeds, None)}) == 5
     assert preset(name, "--seeds", "4").count("->") == 0
-    assert 'rl.pretraining: "own" -> "shared"' in preset(name)
+    assert "seeds: [0, 1, 2, 3] -> [0]" in preset(name)
 
 
 @pytest.mark.parametrize(
@@ -301,7 +281,7 @@ def test_params_in_another_encoding_are_refused(params):
 def test_the_demo_study_is_the_demo_preset_with_replicates():
     study, demo = load_params(ROOT / "studies/demo/params.yaml"), load_params(ROOT / "params.yaml")
     assert len(study.seeds) == 32
-    assert study.rl == replace(demo.rl, pretraining="own")
+    assert study.rl == demo.rl
     assert all(study.methods[name] == demo.methods[name] for name in settings.PAPER_METHODS)
     assert replace(study, seeds=demo.seeds, methods=demo.methods, rl=demo.rl) == demo
 
@@ -310,5 +290,33 @@ def test_the_rehearsal_study_has_the_papers_optimiser_and_passes_on_no_recorded_
     study, paper = load_params(ROOT / "studies/rehearsal/params.yaml"), preset_values("paper")
     for key in ("optimizer", "lr", "guesser_lr", "batch_size"):
         assert getattr(study.rl, key) == paper["rl", key]
-    assert study.rl.pretraining == "own"
     assert not study.report.recorded
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            {"methods.plus.beyond": {"lr": 0.5, "no_repeats": False, "belief": False, "stop_at": "unset"}},
+            {
+                "methods.plus.rl.lr": 0.5,
+                "methods.plus.decoding.no_repeats": False,
+                "methods.plus.guesser": None,
+            },
+        ),
+        (
+            {"methods.plus.beyond": {"stop_at": None, "lr": None}},
+            {"methods.plus.decoding.stop_at": None, "methods.plus.rl.lr": None},
+        ),
+        (
+            {"qgen.no_repeats": True, "guesser.stop_at": 0.5, "rl.pretraining": "own"},
+            {"game.decoding.no_repeats": True, "game.decoding.stop_at": 0.5},
+        ),
+        ({"qgen.no_repeats": False, "guesser.stop_at": None}, {}),
+    ],
+)
+def test_old_keys_are_refused_until_they_are_migrated_to_what_they_meant(params, old, new):
+    set_params(expected := Path(shutil.copy(params, "new.yaml")), new)
+    set_params(params, old)
+    assert "`guesswhat update` migrates them" in refusal()
+    assert load_stored_params(Path()) == load_params(expected)

@@ -99,13 +99,13 @@ def checked(plugins):
         ),
         ({"schedule": ANNEAL, "start": -1}, "start and end must be 0 or more (anneal.py, line"),
         ({"schedule": ANNEAL, "baseline": "group"}, "baseline: group compares the plays of one game"),
-        ({"schedule": "plugins.odd:Needs"}, "rate: this key is missing"),
+        ({"schedule": "plugins.odd:Needs"}, "missing 1 required positional argument: 'rate'"),
         ({"schedule": "plugins.odd:Clashes"}, "kl: methods.mine has this key itself"),
         (
             {"schedule": ANNEAL, "loss": "plugins.odd:lonely"},
-            "loss: plugins.odd:lonely must take the words first",
+            "loss: plugins.odd:lonely cannot be called",
         ),
-        ({"schedule": ANNEAL, "loss": ANNEAL}, "a loss must be a function"),
+        ({"schedule": ANNEAL, "loss": ANNEAL}, "loss: plugins.anneal:Annealed"),
         ({"schedule": "single", "tau": 1, "start": 2}, "start: no such key"),
         ({"schedule": "single", "tau": 1, "baseline": "leave-one-out"}, "set plays to 2 or more"),
         ({"schedule": ANNEAL, "importance_weight": True, "tempered_gradient": True}, "the same bias"),
@@ -232,3 +232,45 @@ def test_a_stored_model_imports_only_what_the_user_names(checked):
     with pytest.raises(GuessWhatError, match="this:s"):
         load(QGEN, "this:s")
     assert "this" not in sys.modules
+
+
+RANDOM = """
+import random
+import numpy
+import torch
+from guesswhat.extending import Guesser
+from guesswhat.tempering import Schedule
+
+class Noisy(Schedule):
+    def tau(self, logits, play):
+        return torch.rand(len(logits)) + random.random() + numpy.random.rand()
+
+class Recurrent(Guesser):
+    def __init__(self, settings, sizes):
+        super().__init__(settings, sizes)
+        self.gru = torch.nn.GRU(settings.hidden_size, settings.hidden_size, 2, dropout=0.9, batch_first=True)
+
+    def forward(self, facts, objects):
+        encoded = self.encode_words(facts.flatten(0, 1)).unflatten(0, facts.shape[:2])
+        return self.match(self.encode_objects(objects), 100 * self.gru(encoded)[0][:, -1], objects)
+"""
+
+
+def test_a_plug_in_that_draws_random_numbers_gives_one_result_for_a_seed(plugins):
+    plugins("drawing", RANDOM)
+
+    def train(other_seed):
+        players, method = make_players(), PluginSettings("plugins.drawing:Noisy")
+        torch.manual_seed(other_seed)
+        settings = RLSettings(epochs=2, batch_size=6, lr=0.1)
+        list(train_rl(players, make_batch(), make_batch(2), method, RULES, settings, 0, Curve()))
+        return players.qgen.state_dict()
+
+    torch.testing.assert_close(train(1), train(2), atol=0, rtol=0)
+
+
+def test_a_plug_ins_recurrent_layer_plays_without_its_dropout(plugins, engine_class):
+    plugins("drawing", RANDOM)
+    guesser = new_guesser(GuesserSettings(6, 8, model="plugins.drawing:Recurrent"), SIZES)
+    engine = engine_class(make_players()._replace(guesser=guesser), RULES)
+    assert engine.play(make_batch(200)).guesses.equal(engine.play(make_batch(200)).guesses)

@@ -73,17 +73,13 @@ def test_outside_a_project_it_says_where_to_run(tmp_path, monkeypatch):
 def test_it_estimates_every_stage_and_changes_nothing(project):
     before = fingerprint(project.folder / "data")
     found = json.loads(project.run(*DOCTOR, "--json"))
-    stages = (
-        BEFORE_RL - {"check", "inputs", "replicate@0"}
-        | {f"rl@{m}-0" for m in METHODS}
-        | {"evaluate", "report", "agent"}
-    )
+    stages = BEFORE_RL - {"check", "inputs"} | {f"rl@{m}-0" for m in METHODS} | {"evaluate"}
     assert (found["ok"], found["invented_games"], found["download_bytes"]) == (True, False, 0)
     assert set(found["estimated_seconds"]) == set(found["estimated_memory_bytes"]) == stages
-    seconds, epoch = found["estimated_seconds"]["guesser"], found["estimated_epoch_seconds"]["guesser"]
+    seconds, epoch = found["estimated_seconds"]["guesser@0"], found["estimated_epoch_seconds"]["guesser@0"]
     assert seconds == pytest.approx(10 * epoch, abs=0.06)
-    written = (project.folder / "data/models/qgen/qgen.safetensors").stat().st_size
-    assert found["estimated_disk_bytes"]["qgen"] == pytest.approx(written, rel=0.1)
+    written = (project.folder / "data/models/0/qgen/qgen.safetensors").stat().st_size
+    assert found["estimated_disk_bytes"]["qgen@0"] == pytest.approx(written, rel=0.1)
     assert (fingerprint(project.folder / "data"), project.run("git", "status", "--porcelain")) == (before, "")
 
 
@@ -128,5 +124,5 @@ def test_before_the_download_it_times_invented_games_and_asks_no_host(tmp_path):
             host.accept()
     assert (found["ok"], found["invented_games"]) == (True, True)
     assert found["download_bytes"] > 400 * 100_000  # a photo for every 2.3 games
-    assert found["estimated_disk_bytes"]["agent"] > 550e6  # it holds VGG-16
+    assert found["estimated_disk_bytes"]["evaluate"] > 550e6  # it holds VGG-16
     assert not (tmp_path / "data").exists()

@@ -7,10 +7,9 @@ import signal
 import psutil
 import pytest
 import torch
-from stages.common.tasks import Task
 
 from tests.support.pausing import go_on, pause, pausing
-from tests.support.project import METHODS, stages_in
+from tests.support.project import METHODS, MODELS, runs_of
 from tests.support.slurm import until
 
 pytestmark = pytest.mark.slow
@@ -27,27 +26,40 @@ def is_gone(pid):
 def test_there_is_nothing_to_do_wherever_it_is_told_to_work(project):
     assert project.run("guesswhat", "run").endswith("nothing to do\n")
     project.set({"launch.jobs": 1, "launch.partition": "other"})
-    assert stages_in(project.run("python", "-m", "stages.launch")) == {"check"}
-    assert project.run("dvc", "status", "--json").strip() == "{}"
+    assert project.run("python", "-m", "stages.launch").endswith("nothing to do\n")
+    assert project.stale() == set()
     project.run("guesswhat", "run", "--status")
-    assert project.log.startswith("19 done, 0 running, 0 failed, 0 waiting")
+    assert project.log.startswith("22 done, 0 running, 0 failed, 0 waiting")
+
+
+def test_a_dry_run_says_what_will_be_redone_and_why(project):
+    before = project.results()
+    project.set({"methods.single.tau": 2.0, "methods.new": {"schedule": "single", "tau": 3.0}})
+    project.append("guesswhat/models/qgen/lstm.py")
+    lines = project.run("guesswhat", "run", "--dry-run", "rl@single-0", "rl@new-0").splitlines()
+    assert lines[:-1] == [
+        "Redo qgen@0, because of guesswhat/models/qgen",
+        "Redo rl@single-0, because of guesswhat/models, methods.single",
+        "Do rl@new-0",
+    ]
+    assert project.results() == before
 
 
 @pytest.mark.full
-def test_a_new_seed_costs_its_own_runs_and_going_back_costs_none(project):
+def test_a_new_seed_costs_its_own_work_and_going_back_costs_none(project):
     before = project.results()
     project.set({"seeds": [0, 1]})
-    project.run("guesswhat", "run")
-    for verb in ("Finished rl@", "Scored "):
-        assert sorted(re.findall(verb + r"([\w-]+)", project.log)) == sorted(f"{name}-1" for name in METHODS)
-    assert project.run("dvc", "status", "--json").strip() == "{}"
+    new = {f"{stage}@1" for stage in (*MODELS, "supervised")} | runs_of(*METHODS, seed=1)
+    assert project.finished_by() == new | {"evaluate", "report", "agent"}
+    assert project.stale() == set()
     assert list((project.folder / "data/progress").glob("*-1-*")) == []
 
     project.set({"seeds": [0]})
     (project.folder / "data/runs/single/0/qgen.safetensors").unlink()
     project.run("guesswhat", "run")
     assert not re.findall("Scored|epoch", project.log)
-    assert {path: digest for path, digest in project.results().items() if "1" not in path.parts} == before
+    now = project.results()
+    assert {path: now[path] for path in before} == before
 
 
 def test_failures_are_named_at_once_and_the_other_runs_finish(project):
@@ -59,7 +71,7 @@ def test_failures_are_named_at_once_and_the_other_runs_finish(project):
         healthy()
         until(lambda: launcher.printed().count("FAILED") == 2)
         status = project.run("guesswhat", "run", "--status")
-        assert re.match(r"11 done, 1 running, 2 failed, 3 waiting; about \d+ s left", status)
+        assert re.match(r"9 done, 1 running, 2 failed, 6 waiting; about \d+ s left", status)
         assert "running  rl@healthy-0, after epoch 2 of 3" in status
         assert "another `guesswhat run` is at work" in project.run("guesswhat", "run", fails=True)
         go_on(project, "healthy")
@@ -111,7 +123,7 @@ def test_a_second_process_waits_for_the_first_and_a_change_meanwhile_is_refused(
             project.set({"rl.clamp": 4.0})
             go_on(project, "twice")
             assert (first.wait(), second.wait()) == (1, 1)
-    assert "its settings, inputs or code changed meanwhile" in first.printed()
+    assert "rl.clamp changed meanwhile" in first.printed()
     assert "going on after epoch 3" in second.printed()
     assert not (project.folder / "data/runs/twice").exists()
 
@@ -120,15 +132,15 @@ def test_a_second_process_waits_for_the_first_and_a_change_meanwhile_is_refused(
 def test_runs_that_take_turns_in_one_process_end_as_they_do_alone_though_one_fails(project):
     """That is how they share a GPU."""
     project.set({"methods.parallel.rl": {"optimizer": "sgd", "lr": 1e38}})
-    before, runs = project.results(), [Task("rl", name) for name in ("single", "parallel", "dynamic")]
-    for name in ("single", "dynamic"):
-        (project.folder / f"data/runs/{name}/0/qgen.safetensors").unlink()
+    before = project.results()
     code = (
-        "from stages.launcher.job import *; "
-        f"runs = list(map(Progress, {runs})); work_on(runs); "
-        "print([bool(failure_in(run.folder)) for run in runs])"
+        "from guesswhat.jobs.worker import *; from guesswhat.jobs.tasks import Task; "
+        "runs = [Entry.asking_for(Job(Task('rl', name, 0))) for name in ('single', 'parallel', 'dynamic')]; "
+        "work_on(runs); print([bool(failure_of(run)) for run in runs])"
     )
     assert project.run("python", "-c", code).strip() == "[False, True, False]"
+    project.run("dvc", "repro", "--force", "--single-item", "rl@single-0", "rl@dynamic-0")
+    assert project.log.count("Adopted") == 2
     assert project.json("data/timings/rl-single-0.json")["alone"] is False
     if not torch.cuda.is_available():
         assert project.results() == before
@@ -140,7 +152,8 @@ def test_fewer_questions_are_scored_without_retraining(project):
         run["method"]: run["after_questions"] for run in project.json("data/evaluation/scores.json")["runs"]
     }
     project.set({"evaluate.max_questions": 3})
-    assert stages_in(project.run("guesswhat", "run")) == {"check", "evaluate", "report", "agent"}
+    scores = {"supervised@0", *(f"score@{method}-0" for method in METHODS)}
+    assert project.finished_by() == scores | {"evaluate", "report", "agent"}
     assert "epoch" not in project.log
     for run in project.runs():
         assert float(run["questions"]) <= 3

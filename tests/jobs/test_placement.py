@@ -4,16 +4,17 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from stages.common.tasks import Task
-from stages.launcher import view
-from stages.launcher.board import Board, Entry
-from stages.launcher.local import LocalExecutor, Machine
 
 from guesswhat.config.params import load_params
+from guesswhat.jobs import status
+from guesswhat.jobs.entries import Entry
+from guesswhat.jobs.local import LocalExecutor, Machine
+from guesswhat.jobs.tasks import Task
 from guesswhat.storage.formats import write_json
 from tests.support.imports import ROOT
 
 DEMO = load_params(ROOT / "params.yaml")
+PRETRAINING = [Task(model, seed=0) for model in ("qgen", "guesser", "oracle")]
 RUNS = [Task("rl", "single", seed) for seed in range(20)]
 
 
@@ -21,9 +22,11 @@ def placed(tasks, machine, params=DEMO, jobs=None):
     executor = LocalExecutor(params, jobs)
     executor.machine = machine
     for task in tasks:
-        if executor.has_room(task):
-            executor.add(SimpleNamespace(task=task))
-    return [(worker.gpu, len(worker.tasks)) for worker in executor.workers]
+        if executor.has_room(
+            entry := Entry.asking_for(SimpleNamespace(task=task, params=params, folder="a"))
+        ):
+            executor.add(entry)
+    return [(worker.gpu, len(worker.entries)) for worker in executor.workers]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +38,7 @@ def test_the_runs_fill_the_cores(threads, jobs, count):
 
 
 def test_small_models_pretrain_side_by_side_and_a_wide_one_alone():
-    tasks = list(map(Task, ("qgen", "guesser", "oracle")))
+    tasks = PRETRAINING
     assert len(placed(tasks, Machine(8, []))) == 3
     assert len(placed(tasks, Machine(8, []), replace(DEMO, qgen=replace(DEMO.qgen, hidden_size=512)))) == 1
 
@@ -45,24 +48,28 @@ def test_each_gpu_gets_one_process_of_captured_runs_and_a_process_for_any_other_
     assert placed(RUNS, machine) == [("2", 4), ("5", 4)]
     uncaptured = replace(DEMO, rl=replace(DEMO.rl, cuda_graph=False))
     assert placed(RUNS, machine, uncaptured) == [("2", 1), ("5", 1)] * 4
-    assert placed(list(map(Task, ("qgen", "guesser", "oracle"))), machine) == [("2", 1), ("5", 1), ("2", 1)]
+    assert placed(PRETRAINING, machine) == [("2", 1), ("5", 1), ("2", 1)]
 
 
 def test_the_time_left_follows_each_methods_pace(tmp_path):
-    board = Board(
-        {Task("rl", "slow", 1): Entry(epochs=10), Task("rl", "broken", 0): Entry("failed", epochs=10)}
-    )
-    assert view.seconds_left(board) is None
+    entries = {}
+
+    def add(task, state="waiting", **more):
+        entries[task.name] = Entry(state, task=task, epochs=10 * (task.stage == "rl"), **more)
+
+    add(Task("rl", "slow", 1))
+    add(Task("rl", "broken", 0), "failed")
+    assert status.seconds_left(entries) is None
     for method, seconds in (("slow", 400), ("fast", 40)):
         write_json(tmp_path / method / "pace.json", "pace", {"epoch": 4, "seconds": seconds})
-        board[Task("rl", method, 0)] = Entry("running", str(tmp_path / method), epochs=10)
-    board[Task("rl", "slow", 2)] = Entry(epochs=10)
-    assert view.seconds_left(board) == (1000 + 600 + 60 + 1000) / 2
-    assert view.overview(board).splitlines()[-1] == "waiting  rl@slow x2"
+        add(Task("rl", method, 0), "running", folder=str(tmp_path / method))
+    add(Task("rl", "slow", 2))
+    assert status.seconds_left(entries) == (1000 + 600 + 60 + 1000) / 2
+    assert status.overview(entries).splitlines()[-1] == "waiting  rl@slow x2"
     # A core that pretrains now will soon be free for RL.
-    del board[Task("rl", "fast", 0)]
-    board[Task("replicate", seed=1)] = Entry("running")
-    assert view.seconds_left(board) == (1000 + 600 + 1000) / 2
+    del entries["rl@fast-0"]
+    add(Task("qgen", seed=1), "running")
+    assert status.seconds_left(entries) == (1000 + 600 + 1000) / 2
 
 
 def test_slurm_is_asked_for_a_gpu_when_the_models_need_one():

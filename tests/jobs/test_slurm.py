@@ -11,7 +11,7 @@ from tests.support.pausing import pause, pausing
 from tests.support.project import ONE_METHOD, Project
 from tests.support.slurm import cluster, until
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("slurm")]
 
 SLURM = {"launch.executor": "slurm", "launch.partition": "short", "launch.time": 2, "launch.memory": "2G"}
 
@@ -26,7 +26,7 @@ def test_a_killed_job_a_requeued_one_and_a_closed_launcher_end_in_the_bytes_of_a
     projects = []
     for name in ("local", "cluster"):
         (tmp_path / name).mkdir()
-        projects.append(project := Project.create(tmp_path / name, {"seeds": [0, 1, 2, 3]}))
+        projects.append(project := Project.create(tmp_path / name, {"seeds": [0]}))
         project.set({f"methods.{name}": entry for name, entry in pausing(project, "killed", "late").items()})
     local, project = projects
     local.run("guesswhat", "run")
@@ -39,7 +39,7 @@ def test_a_killed_job_a_requeued_one_and_a_closed_launcher_end_in_the_bytes_of_a
         late()
         os.killpg(first.pid, signal.SIGINT)
         assert first.wait() == 130
-    assert "Submitted 29 as job" in first.printed()  # the runs, and the supervised agent's scoring
+    assert "Submitted 8 as job" in first.printed()  # the runs, and the supervised agent's scoring
     assert re.search(
         r"rl@late-0 \(job \d+_\d+\), after epoch 2 of 3", project.run("guesswhat", "run", "--status")
     )
@@ -49,7 +49,6 @@ def test_a_killed_job_a_requeued_one_and_a_closed_launcher_end_in_the_bytes_of_a
         os.kill(victim, signal.SIGKILL)
         assert second.wait() == 0, second.printed()
     assert re.findall(r"(\S+): job \S+ was killed", second.printed()) == ["rl@killed-0"]
-    assert re.findall(r"Submitted (\d+)", second.printed()) == ["1"]
 
     logs = [file.read_text() for file in project.folder.glob("data/launch/slurm/*_log.out")]
     [requeued] = [log for log in logs if "Requeued job" in log]
@@ -57,14 +56,14 @@ def test_a_killed_job_a_requeued_one_and_a_closed_launcher_end_in_the_bytes_of_a
     assert "rl@late-0: going on after epoch 2" in requeued
     everything = "".join(logs)
     assert "rl@killed-0: going on after epoch 2" in everything
-    assert len(re.findall(r", epoch 1 of 3", everything)) == len(re.findall("Scored", everything)) - 1 == 28
+    assert len(re.findall(r", epoch 1 of 3", everything)) == len(re.findall("Scored", everything)) - 1 == 7
     assert project.run("dvc", "status", "--json").strip() == "{}"
     if not torch.cuda.is_available():
         assert project.results() == local.results()
 
 
-def test_a_refusal_is_told_and_jobs_can_be_cancelled(slurm, project, monkeypatch):
-    monkeypatch.setattr(project, "environment", project.environment | slurm)
+def test_a_refusal_is_told_and_jobs_can_be_cancelled(slurm, project):
+    project.environment |= slurm
     project.set(SLURM | {"launch.partition": "none", "methods.single.tau": 7.0})
     assert "invalid partition" in project.run("guesswhat", "run", fails=True).lower()
     assert "Traceback" not in project.log

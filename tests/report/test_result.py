@@ -32,7 +32,7 @@ def rows(path, key):
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder, tuning = tmp_path_factory.mktemp("study"), OptimizerSettings(lr=0.5)
-    stored = replace(simulate(folder / "stored", scores=REPLICATES), independent=True)
+    stored = simulate(folder / "stored", scores=REPLICATES)
     stored.methods.update(
         again=SingleSettings(tau=1, reseed=1),
         thrice=SingleSettings(tau=1, reseed=2),
@@ -43,21 +43,11 @@ def study(tmp_path_factory):
     stored.rl.update(
         {("plus", seed): Curve([{"epoch": 1, "games": 500, "valid_success": 99}]) for seed in range(3)}
     )
-    settings = ReportSettings(1, recorded=False, comparisons=[ComparisonSettings("plus", "dynamic", gain=40)])
+    settings = ReportSettings(
+        1, recorded=False, publish=True, comparisons=[ComparisonSettings("plus", "dynamic", gain=40)]
+    )
     write_report(stored, "dynamic", settings, folder)
     return folder
-
-
-def test_a_shared_pretraining_gives_no_verdict_on_the_method(report):
-    assert "for this pretraining, there is a gain over REINFORCE" in (report / "summary.md").read_text()
-    cells = {"claims.md": r"\| ({})", "table1.md": r"\| ({})", "claims.tex": r"& \\raggedright ({})"}
-    for page, cell in cells.items():
-        verdicts = re.findall(cell.format("(?:holds|does not hold)[a-z ]*"), (report / page).read_text())
-        assert verdicts
-        assert [each for each in verdicts if "for this pretraining" not in each] == []
-    assert {row["Verdict is about"] for row in rows(report / "tables/claims.csv", "Claim").values()} == {
-        "this pretraining"
-    }
 
 
 @pytest.mark.slow
@@ -71,7 +61,6 @@ def test_the_summary_gives_the_verdict_and_says_where_sampled_play_differs(study
     assert "published size is ruled out for Dynamic-TPG (+0.0 points, from -0.4 to +0.4)." in summary
     assert "In sampled play, by contrast, we cannot tell" in summary
     assert re.search(r"cannot tell: 5.40 .*; about \d+ replicates", (study / "claims.md").read_text())
-    assert "this pretraining" not in summary + (study / "claims.md").read_text()
     assert "**tuned**: a control: REINFORCE with the games and the tuning of plus." in summary
 
 
@@ -142,16 +131,6 @@ def test_every_plot_has_a_pdf_with_a_caption(report):
         assert f"plots/{plot.stem}.pdf" in latex
 
 
-def test_the_released_columns_of_the_csv_files_keep_their_places(report):
-    for name, start in {
-        "table1": "Method,Seeds,Test %,95% interval,Validation %,Questions,Published %,data,",
-        "claims": "Claim,Verdict,Evidence,Estimate,Interval,Needs,data,",
-        "beyond": "Method,Test %,95% interval,Validation %,Questions,Games with a repeat %,Training games,"
-        "data,",
-    }.items():
-        assert (report / f"tables/{name}.csv").read_text().startswith(start)
-
-
 def test_each_number_of_a_cell_gets_a_column():
     table = [["a", "b"], ["x", with_bounds(-1, -3, 1)], [spread([1, 3]), ""]]
     assert with_numbers(table) == [
@@ -180,3 +159,19 @@ def test_success_is_broken_down_by_the_target(tmp_path):
     assert [row[1:] for row in found["Size"]] == [row[1:] for row in found["Position"][:3]] == thirds
     assert [row[0] for row in found["Position"]] == ["left", "centre", "right", "top"]
     assert found["Questions"] == [["5", "20", "50.00", "50.00"], ["8", "20", "80.00", "80.00"]]
+
+
+@pytest.mark.slow
+def test_by_default_other_pictures_and_recorded_dialogues_are_only_in_the_private_folder(tmp_path):
+    page = write_report(
+        simulate(tmp_path / "stored"), "dynamic", ReportSettings(2), folder := tmp_path / "report"
+    )
+    files = [file for file in folder.rglob("*") if file.is_file()]
+    own = {
+        file
+        for file in files
+        if file.suffix == ".jpg" or re.search(rb"recorded \d+\?|image/jpeg", file.read_bytes())
+    }
+    assert page in own
+    assert len(own) == 6  # two pictures, three pages and a table
+    assert {file.relative_to(folder).parts[0] for file in own} == {"private"}

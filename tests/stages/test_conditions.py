@@ -10,7 +10,7 @@ import torch
 from guesswhat.data.synthetic.scenes import generate_scenes
 from tests.support.exports import annotations, write
 from tests.support.imports import ROOT
-from tests.support.project import ONE_METHOD, Project
+from tests.support.project import MODELS, ONE_METHOD, Project, runs_of
 
 pytestmark = pytest.mark.slow
 
@@ -65,24 +65,10 @@ def test_params_as_an_editor_saves_them_and_running_python_make_nothing_stale(pr
 
 
 def test_a_saved_model_scores_the_same_in_a_new_process(project):
-    before = project.results()
-    shutil.rmtree(project.folder / "data/evaluation/agents")
-    project.run("dvc", "repro", "--force", "--single-item", "evaluate")
+    before, again = project.results(), {"supervised@0", "score@dynamic-0", "score@plus-0"}
+    assert project.stages_run_by("repro", "--force", "--single-item", *again) == again
     assert "Scored dynamic-0" in project.log
     assert project.results() == before
-
-
-@pytest.mark.full
-def test_the_documented_upgrade_trains_nothing_again(warm, tmp_path):
-    project = Project(shutil.copytree(warm.folder, tmp_path / "old", symlinks=True))
-    (command,) = re.findall(r"^dvc repro .* dvc commit .*", (ROOT / "docs/pipeline.md").read_text(), re.M)
-    # As after an upgrade: the code of every stage differs, and the outputs that are new are missing.
-    with (project.folder / "guesswhat/config/errors.py").open("a") as source:
-        source.write("CHANGED = True\n")
-    shutil.rmtree(project.folder / "data/replicates")
-    (project.folder / "reports/summary.md").unlink()
-    project.run("sh", "-c", command)
-    assert project.stages_run_by("repro") == {"evaluate", "report", "agent"}
 
 
 def test_a_change_under_the_same_data_path_is_noticed(tmp_path):
@@ -139,14 +125,16 @@ def experiments(project):
 
 
 @pytest.mark.full
+@pytest.mark.xdist_group("own")
 def test_an_experiment_in_a_copy_finds_the_users_data_and_retrains_no_more_than_it_must(own):
     ran = own.stages_run_by("exp", "run", "--temp", "-n", "slow", "-S", "rl.lr=1e-6")
-    assert ran == {"check", "inputs", "rl@dynamic-0", "evaluate", "report", "agent"}
+    assert ran == {"check", "inputs", "evaluate", "report", "agent"} | runs_of("dynamic")
     assert experiments(own)["slow"]["params"]["params.yaml"]["data"]["rl"]["lr"] == 1e-6
     assert own.run("git", "status", "--porcelain") == ""
 
 
 @pytest.mark.full
+@pytest.mark.xdist_group("own")
 def test_two_queued_jobs_use_the_queued_code_and_their_own_progress(own):
     source = own.folder / "guesswhat/report/build.py"
     source.write_text(source.read_text().replace('"method": method,', '"method": "queued",'))
@@ -163,6 +151,7 @@ def test_two_queued_jobs_use_the_queued_code_and_their_own_progress(own):
 
 
 @pytest.mark.full
+@pytest.mark.xdist_group("own")
 def test_a_fresh_clone_pulls_the_results_and_retrains_nothing(own, tmp_path):
     own.run("dvc", "remote", "add", "--local", "store", str(tmp_path / "store"))
     own.run("dvc", "push", "--remote", "store")
@@ -173,5 +162,15 @@ def test_a_fresh_clone_pulls_the_results_and_retrains_nothing(own, tmp_path):
     shutil.copytree(own.folder / "data/mine", clone.folder / "data/mine", copy_function=shutil.copy)
     assert clone.stages_run_by("repro") == {"check", "inputs"}
     clone.set({"seeds": [0, 1]})
-    clone.run("guesswhat", "run")
-    assert re.findall(r"Scored (\S+):", clone.log) == ["dynamic-1"]
+    new = {f"{stage}@1" for stage in (*MODELS, "supervised")} | runs_of("dynamic", seed=1)
+    assert clone.finished_by() == new | {"evaluate", "report", "agent"}
+
+
+@pytest.mark.full
+@pytest.mark.xdist_group("own")
+def test_git_gets_none_of_the_users_pictures_or_recorded_dialogues(own):
+    tracked = own.run("git", "ls-files", "reports").splitlines()
+    assert "reports/index.html" in tracked
+    assert [name for name in tracked if name.endswith(".jpg") or "private" in name] == []
+    assert "image/jpeg" not in (own.folder / "reports/index.html").read_text()
+    assert "image/jpeg" in (own.folder / "reports/private/index.html").read_text()

@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from guesswhat.config import paths
-from guesswhat.config.settings import GuesserSettings, LaunchSettings, QGenSettings
+from guesswhat.config.params import load_params
+from guesswhat.config.settings import LaunchSettings
 from guesswhat.config.yamlfile import read_yaml
+from guesswhat.jobs.tasks import REPORT, Task, all_tasks, needs
 from tests.support.imports import ROOT, direct_imports, source_files
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
@@ -20,12 +22,17 @@ LAYERS = [
     {"runtime", "presets"},
     {"data"},
     {"models"},
-    {"selfplay"},
+    {"game"},
     {"training", "analysis"},
     {"evaluation", "report"},
-    {"agent", "studies", "doctor"},
-    {"play", "notebook"},
+    {"agent", "studies", "jobs"},
+    {"play", "notebook", "doctor"},
     {"cli"},
+]
+# These decide no number. What they import in turn does not count either.
+PLUMBING = [
+    *(f"guesswhat/{name}" for name in ("config", "storage", "runtime", "jobs", "data/provenance")),
+    "guesswhat/analysis/entropy.py",  # it only words a warning
 ]
 
 
@@ -39,27 +46,48 @@ def stages_that_depend_on(file):
     return {stage for stage in STAGES if any(map(Path(file).is_relative_to, code_deps(stage)))}
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", [stage for stage in STAGES if stage not in ("check", "inputs")])
 @pytest.mark.slow
-def test_a_stage_depends_on_every_module_that_it_imports_and_on_no_unused_folder(stage):
-    imported = source_files(f"stages/{stage}.py")
-    assert [file for file in imported if stage not in stages_that_depend_on(file)] == []
-    unused = [dep for dep in code_deps(stage) if not any(Path(file).is_relative_to(dep) for file in imported)]
-    assert unused == (
-        ["guesswhat/presets/paper.yaml"] if stage == "report" else []
-    )  # it is read, not imported
+def test_a_stage_depends_on_every_module_that_it_imports_but_plumbing_and_on_no_unused_folder(stage):
+    script = f"stages/{Task(stage).script}.py"
+    imported = source_files(script, PLUMBING)
+    assert sorted(file for file in imported if stage not in stages_that_depend_on(file)) == []
+    everything = source_files(script)
+    assert [
+        dep for dep in code_deps(stage) if not any(Path(each).is_relative_to(dep) for each in everything)
+    ] == []
+
+
+@pytest.mark.slow
+def test_the_tasks_have_the_settings_and_inputs_that_dvc_recorded(warm):
+    params, lock = load_params(warm.folder / paths.PARAMS), read_yaml(warm.folder / paths.LOCK)["stages"]
+    assert {task.name for task in all_tasks(params)} == lock.keys() - {"check", "inputs"}
+    for task in all_tasks(params):
+        own, recorded = needs(task, params), lock[task.name]
+        assert set(own.settings) == set(recorded["params"]["params.yaml"]), task
+        inputs = [path for other in own.upstream for path in other.outputs]
+        inputs += [paths.PLUGINS / f"{name}.json" for name in own.plugins]
+        inputs += [paths.INPUTS / f"{name}.json" for name in own.watched]
+        deps = [dep["path"] for dep in recorded["deps"] if dep["path"].startswith("data/")]
+        assert [path for path in inputs if not any(map(path.is_relative_to, deps))] == [], task
+        if task != REPORT:  # which shows all that there is
+            assert [dep for dep in deps if not any(path.is_relative_to(dep) for path in inputs)] == [], task
+        outputs = [Path(out["path"]) for out in recorded["outs"]]
+        assert {*task.outputs} <= {*outputs}
+        assert all(map(paths.output_around, (each for each in outputs if each.parent != paths.REPORTS)))
 
 
 @pytest.mark.parametrize(
     ("file", "stages"),
     [
-        ("config/settings.py", set(STAGES)),
+        ("config/settings.py", set()),
+        ("jobs/launcher.py", set()),
         ("report/tables.py", {"report"}),
         ("analysis/claims.py", {"report"}),
         ("training/rl/policy_gradient.py", {"rl"}),
-        ("game/rollout.py", {"rl", "evaluate", "agent"}),
-        ("models/qgen/seq2seq.py", {"qgen", "replicate", "rl", "evaluate", "agent"}),
-        ("presets/mini.yaml", set()),
+        ("game/rollout.py", {"rl", "supervised", "score", "agent"}),
+        ("models/qgen/seq2seq.py", {"qgen", "rl", "supervised", "score", "agent"}),
+        ("presets/mini.yaml", {"report"}),
         ("play/server.py", set()),
     ],
 )
@@ -75,28 +103,6 @@ def test_every_param_that_decides_a_result_is_listed_by_a_stage():
             unlisted |= {f"{name}.{key}" for key in value} - listed if isinstance(value, dict) else {name}
     launch = {f"launch.{each.name}" for each in fields(LaunchSettings)}
     assert unlisted == {"device", "workers", "features.batch_size", *launch}
-
-
-@pytest.mark.parametrize(
-    ("stage", "section", "kind"),
-    [
-        ("qgen", "qgen", QGenSettings),
-        ("guesser", "guesser", GuesserSettings),
-        ("belief", "guesser", GuesserSettings),
-    ],
-)
-def test_pretraining_lists_the_required_keys_and_watches_a_file_for_the_others(stage, section, kind):
-    required = {f"{section}.{each.name}" for each in fields(kind) if not each.metadata.get("optional")}
-    assert set(STAGES[stage]["params"]) == required
-    assert f"{paths.SETTINGS}/{section}.json" in STAGES[stage]["deps"]
-
-
-def test_a_replicate_depends_on_all_that_the_first_seeds_models_do():
-    first = [STAGES[stage] for stage in ("oracle", "guesser", "belief", "qgen")]
-    assert {key for stage in first for key in stage["params"]} == set(STAGES["replicate"]["params"])
-    assert {dep for stage in first for dep in stage["deps"] if dep.startswith("data/")} < set(
-        STAGES["replicate"]["deps"]
-    )
 
 
 def test_imports_run_one_way():
@@ -119,13 +125,13 @@ def imported_by(modules):
 def test_light_stages_do_not_import_torch():
     assert "torch" not in imported_by(
         "guesswhat.cli, stages.check, stages.download, stages.prepare, stages.evaluate, "
-        "stages.report, stages.launch, stages.replicate"
+        "stages.report, stages.launch, stages.rl, stages.score, stages.qgen"
     )
 
 
 @pytest.mark.slow
 def test_the_plain_rollout_imports_nothing_of_the_fast_back_end():
-    assert not [name for name in imported_by("guesswhat.game.rollout") if "selfplay.fast" in name]
+    assert not [name for name in imported_by("guesswhat.game.rollout") if "game.fast" in name]
 
 
 @pytest.mark.slow

@@ -3,27 +3,23 @@
 import csv
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 import torch
-from stages.ablation import outcomes_folder
-from stages.common.tasks import Task
-from stages.common.tasks import fingerprint as fingerprint_of
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import guesswhat
-from guesswhat.config.params import load_methods
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.table import read_table, to_games
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.sources.layouts import read_games
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
+from guesswhat.jobs.progress import Job
+from guesswhat.jobs.tasks import Task
 from tests.support.files import fingerprint
-from tests.support.imports import ROOT
-from tests.support.project import BEFORE_RL, METHODS, Project, stages_in
+from tests.support.project import BEFORE_RL, METHODS, Project, runs_of, stages_in
 
 pytestmark = pytest.mark.slow
 
@@ -100,10 +96,10 @@ def test_dvc_shows_the_metrics_and_the_plots(project):
 
 @pytest.mark.parametrize(
     ("run", "folder", "measure"),
-    [("dynamic-0", "runs/dynamic/0", "valid_success"), ("qgen", "models/qgen", "valid_loss")],
+    [("dynamic-0", "runs/dynamic/0", "valid_success"), ("qgen-0", "models/0/qgen", "valid_loss")],
 )
 def test_tensorboard_reads_the_curves(warm, run, folder, measure):
-    events = EventAccumulator(str(warm.first_curves / run)).Reload().Tensors(f"training/{measure}")
+    events = EventAccumulator(str(warm.folder / "data/live" / run)).Reload().Tensors(f"training/{measure}")
     shown = {event.step: event.tensor_proto.float_val[0] for event in events}
     assert shown == pytest.approx(
         {row["epoch"]: row[measure] for row in warm.json(f"data/{folder}/curve.json")["epochs"]}
@@ -144,31 +140,20 @@ def test_the_controls_run_as_the_docs_say(project):
     params = project.folder / "params.yaml"
     params.write_text(re.sub(r"# (\S+: \{schedule)", r"\1", params.read_text()))
     ran = project.stages_run_by("repro")
-    assert ran == {"check", "rl@reinforce-twice-0", "rl@guesser-only-0", "evaluate", "report"}
+    assert ran == {"check", "evaluate", "report"} | runs_of("reinforce-twice", "guesser-only")
     assert "was not run" not in (project.folder / "reports/claims.md").read_text()
     files = project.results()
     for name, is_same in (("qgen", True), ("guesser", False)):
         paths = (
-            Path(f"data/{folder}/{name}.safetensors") for folder in ("runs/guesser-only/0", f"models/{name}")
+            Path(f"data/{folder}/{name}.safetensors")
+            for folder in ("runs/guesser-only/0", f"models/0/{name}")
         )
         assert (len({files[path] for path in paths}) == 1) == is_same
-    for control in ("reinforce-twice", "guesser-only"):  # DVC leaves the outputs of deleted stages
-        shutil.rmtree(project.folder / "data/runs" / control)
-        (project.folder / f"data/timings/rl-{control}-0.json").unlink()
-
-
-@pytest.mark.full
-def test_the_ablation_runs_its_entries(project, tmp_path):
-    (tmp_path / "entries.yaml").write_text("again: {schedule: single, tau: 1}")
-    table = project.run("python", "-m", "stages.ablation", str(tmp_path / "entries.yaml"))
-    assert f"| again | {float(project.runs()[1]['valid_success']):.1f} |" in table
-    assert len(load_methods(ROOT / "docs/ablation.yaml")) > 5
 
 
 def test_changing_dynamics_temperature_retrains_dynamic_alone(project):
     project.set({"methods.dynamic.tau_max": 4.0})
-    assert project.stages_run_by("repro") == {"check", "rl@dynamic-0", "evaluate", "report"}
-    assert re.findall(r"Scored (\S+):", project.log) == ["dynamic-0"]
+    assert project.stages_run_by("repro") == {"check", "evaluate", "report"} | runs_of("dynamic")
 
 
 def test_changing_report_code_retrains_nothing(project):
@@ -178,8 +163,10 @@ def test_changing_report_code_retrains_nothing(project):
     assert project.run("git", "status", "--porcelain", "reports") == ""  # and it wrote the same bytes
 
 
-def test_the_device_and_the_workers_retrain_nothing(project):
+def test_the_device_the_workers_and_plumbing_retrain_nothing(project):
     project.set({"device": "cpu", "workers": 0})
+    for name in ("config/settings", "config/errors", "storage/formats", "jobs/stage", "jobs/launcher"):
+        project.append(f"guesswhat/{name}.py")
     assert project.stages_run_by("repro") == {"check"}
 
 
@@ -203,7 +190,7 @@ def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
     project.environment["PYTHONHASHSEED"] = "1"
     project.set({"workers": 0})
     ran = project.stages_run_by("exp", "run", "-S", "method=dynamic", "agent")
-    assert ran == BEFORE_RL - {"other_oracle"} | {"rl@dynamic-0", "agent"}
+    assert ran == BEFORE_RL | runs_of("dynamic") | {"agent"}
     project.run("dvc", "exp", "run", "-S", "method=dynamic")
     assert project.json("reports/metrics.json")["method"] == "dynamic"
     project.run("dvc", "exp", "run", "-S", "method=reinforce")
@@ -219,31 +206,21 @@ def test_a_finished_run_is_adopted_only_if_nothing_has_changed(project):
     assert "Adopted" not in project.log
 
 
-@pytest.mark.parametrize(
-    "file", ["guesswhat/tempering.py", "guesswhat/config/settings.py", "data/games/summary.json"]
-)
+@pytest.mark.parametrize("file", ["guesswhat/tempering.py", "stages/rl.py", "data/games/summary.json"])
 def test_saved_progress_is_not_for_other_code_or_inputs(project, monkeypatch, file):
     monkeypatch.chdir(project.folder)
-    before, content = fingerprint_of(Task("rl", "single", 0)), Path(file).read_bytes()
+    for origin in list(Path("data").rglob("origin*/*.json")) + list(Path("data").rglob("origin.json")):
+        origin.unlink()  # or the edited input would be refused
+    before, content = Job(Task("rl", "single", 0)).folder, Path(file).read_bytes()
     Path(file).write_bytes(content + b"\n")
-    changed = fingerprint_of(Task("rl", "single", 0))
+    changed = Job(Task("rl", "single", 0)).folder
     Path(file).write_bytes(content)
-    assert changed != before == fingerprint_of(Task("rl", "single", 0))
-
-
-@pytest.mark.parametrize(
-    "file", ["guesswhat/studies/ablation.py", "stages/ablation.py", "guesswhat/game/rollout.py"]
-)
-def test_the_ablations_outcomes_are_not_for_other_code(project, monkeypatch, file):
-    monkeypatch.chdir(project.folder)
-    before = outcomes_folder(0)
-    Path(file).write_bytes(Path(file).read_bytes() + b"\n")
-    assert outcomes_folder(0) != before
+    assert changed != before == Job(Task("rl", "single", 0)).folder
 
 
 def test_what_python_and_editors_leave_in_a_folder_of_code_makes_nothing_stale(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    before = fingerprint_of(Task("rl", "single", 0))
+    before = Job(Task("rl", "single", 0)).folder
     for name in (
         "__pycache__/other.pyc",
         ".rollout.py.swp",
@@ -251,26 +228,24 @@ def test_what_python_and_editors_leave_in_a_folder_of_code_makes_nothing_stale(p
         ".DS_Store",
         ".ipynb_checkpoints/a.py",
     ):
-        (file := Path("guesswhat/selfplay", name)).parent.mkdir(exist_ok=True)
+        (file := Path("guesswhat/game", name)).parent.mkdir(exist_ok=True)
         file.write_text("litter")
-    assert (project.run("dvc", "status", "--json").strip(), fingerprint_of(Task("rl", "single", 0))) == (
+    assert (project.run("dvc", "status", "--json").strip(), Job(Task("rl", "single", 0)).folder) == (
         "{}",
         before,
     )
 
 
-@pytest.mark.parametrize(
-    "changes",
-    [
-        ["qgen.no_repeats=true", "guesser.stop_at=0.5"],
-        pytest.param(["game.decoding.no_repeats=true", "game.decoding.stop_at=0.5"], marks=pytest.mark.full),
-    ],
-)
-def test_rules_of_decoding_repeat_no_pretraining_and_reach_the_agent(project, changes):
-    ran = project.stages_run_by("exp", "run", *(f"-S{change}" for change in changes), "agent")
-    assert ran == {"check", "rl@reinforce-0", "agent"}
+def test_rules_of_decoding_repeat_no_pretraining_and_reach_the_agent(project):
+    changes = "-Sgame.decoding.no_repeats=true", "-Sgame.decoding.stop_at=0.5"
+    assert project.stages_run_by("exp", "run", *changes, "agent") == {"check", "agent"} | runs_of("reinforce")
     rules = guesswhat.load_agent(project.folder / "data/agent")._rules
     assert (rules.decoding.no_repeats, rules.decoding.stop_at) == (True, 0.5)
+    with pytest.raises(guesswhat.GuessWhatError, match=r"differs in game\.decoding\.no_repeats"):
+        guesswhat.load_results(project.folder)  # the report did not run
+    assert "is left out, because its report did not run" in project.run(
+        "guesswhat", "sweep", "game.decoding.stop_at", fails=True
+    )
 
 
 @pytest.mark.full
@@ -278,7 +253,7 @@ def test_a_new_entry_in_methods_is_a_new_row(tmp_path):
     methods = {"hot": {"schedule": "single", "tau": 2}}
     project = Project.create(tmp_path, {"methods": methods, "method": "hot", "seeds": [4, 7]})
     project.run("dvc", "repro")
-    runs = project.runs()[1:]
+    runs = project.runs()[2:]
     assert [(run["method"], run["seed"]) for run in runs] == [("hot", "4"), ("hot", "7")]
     assert "hot,7,3," in (project.folder / "reports/curves/rl.csv").read_text()
     assert "| hot (not from the paper) | 2 |" in (project.folder / "reports/table1.md").read_text()
@@ -299,9 +274,9 @@ def test_another_decoder_runs_to_the_report_and_retrains_neither_oracle_nor_gues
     ran = project.stages_run_by("exp", "run", "-S", f"qgen.decoder={decoder}", *more)
     assert ran == {
         "check",
-        "qgen",
-        "replicate@0",
-        *(f"rl@{method}-0" for method in METHODS),
+        "qgen@0",
+        "supervised@0",
+        *runs_of(*METHODS),
         "evaluate",
         "report",
         "agent",
@@ -327,7 +302,7 @@ def test_the_study_plays_the_projects_games(project, tmp_path):
 @pytest.mark.full
 def test_the_lstm_models_run_to_the_report(project):
     ran = project.stages_run_by("exp", "run", "-S", "qgen.model=lstm", "-S", "guesser.model=lstm")
-    assert ran & BEFORE_RL == {"check", "qgen", "guesser", "belief", "replicate@0"}
+    assert ran & BEFORE_RL == {"check", "qgen@0", "guesser@0", "belief@0"}
     assert "| qgen.model | lstm | seq2seq |" in (project.folder / "reports/about.md").read_text()
     players = guesswhat.load_agent(project.folder / "data/agent")._players
     assert [type(player).__name__ for player in players] == ["Oracle", "LstmQGen", "LstmGuesser"]
@@ -349,5 +324,5 @@ def test_real_files_run_to_the_report(tmp_path, real_data, folder, source, backb
     project.run("dvc", "repro")
     assert [int(run["games"]) for run in project.runs()] == [games] * 6
     assert Features.load(tmp_path / "data/features.safetensors").size == (0 if backbone == "none" else 2048)
-    assert len(list((tmp_path / "reports/samples").iterdir())) == min(games, 9)
+    assert len(list((tmp_path / "reports/private/samples").iterdir())) == min(games, 9)
     assert fingerprint(real_data / folder) == before

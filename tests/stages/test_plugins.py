@@ -1,9 +1,9 @@
 """A QGen, a Guesser and a loss from `plugins/`, through real DVC."""
 
 import pytest
-from stages.common.tasks import Task, fingerprint
 
 from tests.support.plugins import DOCUMENTED
+from tests.support.project import runs_of
 
 SCORE = """
 import guesswhat
@@ -18,7 +18,7 @@ print(guesswhat.score(".", agent).success)
 
 
 @pytest.mark.full
-def test_models_and_a_loss_run_to_the_report_and_load_only_when_named(project, monkeypatch):
+def test_models_and_a_loss_run_to_the_report_and_load_only_when_named(project):
     for name, source in DOCUMENTED.items():
         (project.folder / f"plugins/{name}.py").write_text(source)
     mine = {"schedule": "single", "tau": 1.5, "loss": "plugins.discount:discounted", "gamma": 0.8, "kl": 0.1}
@@ -34,17 +34,8 @@ def test_models_and_a_loss_run_to_the_report_and_load_only_when_named(project, m
     assert float(success) == pytest.approx(float(project.runs()[-1]["success"]), abs=1e-4)
     assert "Watch" in project.run("sh", "-c", "echo quit | guesswhat play --terminal").title()
 
-    monkeypatch.chdir(project.folder)
-    before = fingerprint(Task("rl", "mine", 0))
-    with (project.folder / "plugins/bag.py").open("a") as file:
-        file.write("# edited\n")
-    assert fingerprint(Task("rl", "mine", 0)) != before  # though `check` has not run since
-    assert project.stages_run_by("repro") == {
-        "check",
-        "guesser",
-        "replicate@0",
-        "rl@mine-0",
-        "evaluate",
-        "report",
-        "agent",
-    }
+    project.append("plugins/bag.py")
+    refusal = project.run("python", "-m", "stages.rl", "mine", "0", fails=True)  # though `check` has not run
+    assert "differs in plugins/bag.py" in refusal
+    again = {"check", "guesser@0", "supervised@0", "evaluate", "report", "agent"}
+    assert project.stages_run_by("repro") == again | runs_of("mine")

@@ -7,17 +7,16 @@ import pytest
 
 import guesswhat
 from guesswhat.play.project import TrainedProject
-from guesswhat.storage.formats import sha256
-from tests.support.project import Project
+from tests.support.project import MODELS, Project, runs_of
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("replicates")]
 
 METHODS = {
     "reinforce": {"schedule": "single", "tau": 1.0},
     "again": {"schedule": "single", "tau": 1.0, "reseed": 1},
     "frozen": {"schedule": "single", "tau": 1.0, "freeze": "qgen"},
 }
-SETTINGS = {"seeds": [2, 1], "rl.pretraining": "own", "methods": METHODS, "rl.epochs": 1}
+SETTINGS = {"seeds": [2, 1], "methods": METHODS, "rl.epochs": 1}
 
 
 @pytest.fixture(scope="module")
@@ -28,19 +27,15 @@ def study(tmp_path_factory):
     return project
 
 
-def digest(project, folder, model):
-    return sha256(project.folder / "data" / folder / f"{model}.safetensors")
-
-
 def test_the_seeds_share_no_model_and_the_methods_of_one_seed_share_all(study):
     for model in ("oracle", "guesser", "qgen"):
-        assert digest(study, f"models/{model}", model) != digest(study, f"replicates/1/{model}", model)
-    for seed, models in ((2, "models"), (1, "replicates/1")):
-        oracle = digest(study, f"{models}/oracle", "oracle")
-        assert {digest(study, f"runs/{method}/{seed}", "oracle") for method in METHODS} == {oracle}
-        assert oracle != digest(study, "models/other_oracle", "oracle")
-        assert digest(study, f"runs/frozen/{seed}", "qgen") == digest(study, f"{models}/qgen", "qgen")
-        assert digest(study, f"runs/again/{seed}", "qgen") != digest(study, f"runs/reinforce/{seed}", "qgen")
+        assert study.weights(f"models/2/{model}", model) != study.weights(f"models/1/{model}", model)
+    for seed, models in ((2, "models/2"), (1, "models/1")):
+        oracle = study.weights(f"{models}/oracle", "oracle")
+        assert {study.weights(f"runs/{method}/{seed}", "oracle") for method in METHODS} == {oracle}
+        assert oracle != study.weights("models/other_oracle", "oracle")
+        assert study.weights(f"runs/frozen/{seed}", "qgen") == study.weights(f"{models}/qgen", "qgen")
+        assert study.weights(f"runs/again/{seed}", "qgen") != study.weights(f"runs/reinforce/{seed}", "qgen")
     assert study.stages_run_by("repro") == set()
 
 
@@ -58,8 +53,8 @@ def test_each_seed_has_a_supervised_row_which_is_where_its_runs_start(study):
     ("folder", "method", "seed"),
     [
         ("runs/reinforce/1", "reinforce", 1),
-        ("replicates/1", "supervised", 1),
-        ("replicates/2", "supervised", 2),
+        ("models/1", "supervised", 1),
+        ("models/2", "supervised", 2),
         ("models", "supervised", 2),
     ],
 )
@@ -78,29 +73,24 @@ def test_a_replicate_is_the_same_in_any_place_of_the_list_and_after_a_kill(study
     project = Project.create(
         tmp_path, SETTINGS | {"seeds": [1, 2], "methods": {"reinforce": METHODS["reinforce"]}}
     )
-    project.kill_at("qgen, epoch 2", "dvc", "repro", "replicate@2")
+    project.kill_at("qgen, epoch 2", "dvc", "repro", "qgen@2")
     project.run("dvc", "repro")
-    assert re.search(r"oracle: going on after .*qgen: going on after epoch [1-7]", project.log, re.DOTALL)
+    assert re.search(r"qgen: going on after epoch [1-7]", project.log)
     ours, theirs = project.results(), study.results()
     runs = [path for path in ours if path.is_relative_to("data/runs") or "played" in path.parts]
-    assert len(runs) == 12
+    assert len(runs) == 14
     assert [path for path in runs if ours[path] != theirs[path]] == []
 
 
-def test_one_more_seed_costs_one_more_replicate(study):
-    study.set({"seeds": [2, 1, 0]})
-    new = {"replicate@0", *(f"rl@{method}-0" for method in METHODS)}
-    assert study.stages_run_by("repro") == new | {"check", "evaluate", "report", "agent"}
-    assert set(re.findall(r"Scored (\S+):", study.log)) == {
-        f"{method}-0" for method in ("supervised", *METHODS)
-    }
-
-
-def test_going_back_to_one_pretraining_leaves_no_replicate_in_use(study):
-    study.set({"seeds": [2, 1], "rl.pretraining": "shared"})
-    study.run("guesswhat", "run")
-    assert [run["seed"] for run in study.runs() if run["method"] == "supervised"] == ["0"]
-    assert not [
-        *study.folder.glob("data/runs/*/[12]/oracle.*"),
-        *study.folder.glob("data/replicates/[12]/*/"),
-    ]
+def test_all_seeds_are_alike(study, tmp_path):
+    project, last = study.copy(tmp_path / "copy"), {"check", "evaluate", "report", "agent"}
+    for seeds in ([1, 2], [1]):
+        project.set({"seeds": seeds})
+        assert project.stages_run_by("repro") == last
+        assert [int(run["seed"]) for run in project.runs()] == seeds * 4
+    project.set({"seeds": [0, 1, 2]})
+    new = {f"{stage}@0" for stage in (*MODELS, "supervised")} | runs_of(*METHODS)
+    assert project.stages_run_by("repro") == new | last
+    project.set({"oracle.epochs": 1})
+    oracles = {"check", "oracle@0", "oracle@1", "oracle@2"}
+    assert project.stages_run_by("repro", *MODELS) == oracles

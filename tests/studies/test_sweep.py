@@ -50,7 +50,7 @@ def test_a_sweep_ends_in_a_narrow_table_and_a_plot(project):
         project.run(
             "dvc", "exp", "run", "--temp", "-n", f"tau-{tau}", "-S", f"{KEY}={tau}", "-S", "method=single"
         )
-    [view] = re.findall(r"^dvc exp show --drop.*", (ROOT / "docs/experiments.md").read_text(), re.M)
+    [view] = re.findall(r"^dvc exp show --drop.*", (ROOT / "docs/extending.md").read_text(), re.M)
     shown = project.run(*shlex.split(view, comments=True))
     assert max(map(len, shown.splitlines())) <= 80
     rows = [line.split() for line in project.run("guesswhat", "sweep", KEY).splitlines()[1:-1]]

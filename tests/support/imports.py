@@ -16,13 +16,14 @@ def direct_imports(file):
     return names
 
 
-def source_files(file):
+def source_files(file, but=()):
     """Return the file and all that it imports. An `__init__.py` counts if it is named and holds code."""
     found, waiting = set(), [file]
     while waiting:
         file = waiting.pop()
         if (
             file not in found
+            and not any(map(Path(file).is_relative_to, but))
             and (ROOT / file).is_file()
             and len(ast.parse((ROOT / file).read_bytes()).body) > 1
         ):

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from filelock import FileLock
 from ruamel.yaml import YAML
 
 from guesswhat.presets import apply_preset
@@ -20,18 +21,15 @@ from guesswhat.storage.formats import sha256
 from tests.support.imports import ROOT
 
 METHODS = ["reinforce", "single", "parallel", "dynamic", "plus"]
+MODELS = ["oracle", "guesser", "belief", "qgen"]
 BEFORE_RL = {
     "check",
     "inputs",
     "download",
     "prepare",
     "features",
-    "oracle",
-    "guesser",
-    "qgen",
-    "belief",
     "other_oracle",
-    "replicate@0",
+    *(f"{m}@0" for m in MODELS),
 }
 ONE_METHOD = {
     "methods": {
@@ -71,6 +69,7 @@ class Project:
     @classmethod
     def create(cls, folder, changes=None):
         self = cls(folder)
+        folder.mkdir(exist_ok=True)
         for name in ("guesswhat", "stages", "plugins"):
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
         for name in ("params.yaml", "dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
@@ -82,6 +81,11 @@ class Project:
         self.run("git", "init", "--quiet")
         self.commit()
         return self
+
+    def copy(self, folder):
+        """Return a copy with all the results, DVC's cache and git's history."""
+        shutil.copytree(self.folder, folder, symlinks=True, ignore=shutil.ignore_patterns("site"))
+        return Project(folder)
 
     def clone(self, folder):
         """Return a fresh clone: it has dvc.lock and the reports, but no data and no cache."""
@@ -134,6 +138,25 @@ class Project:
     def stages_run_by(self, *arguments):
         return stages_in(self.run("dvc", *arguments))
 
+    def finished_by(self, *arguments):
+        """Call `guesswhat run`, and return the stages that it did or adopted."""
+        self.run("guesswhat", "run", *arguments)
+        return set(re.findall(r"Finished (\S+)", self.log))
+
+    def append(self, name, text="# edited\n"):
+        with (self.folder / name).open("a") as file:
+            file.write(text)
+
+    def replace(self, name, old, new):
+        assert old in (text := (self.folder / name).read_text())
+        (self.folder / name).write_text(text.replace(old, new))
+
+    def weights(self, folder, model="qgen"):
+        return sha256(self.folder / "data" / folder / f"{model}.safetensors")
+
+    def stale(self, *targets):
+        return set(json.loads(self.run("dvc", "status", "--json", *targets)))
+
     def commit(self):
         self.run("git", "add", "--all")
         self.run("git", "commit", "--quiet", "--message", "test")
@@ -151,3 +174,20 @@ class Project:
 
 def stages_in(output):
     return set(re.findall(r"Running stage '(.+)':", output))
+
+
+def runs_of(*methods, seed=0):
+    """Return the stages that train and score these methods."""
+    return {f"{stage}@{method}-{seed}" for stage in ("rl", "score") for method in methods}
+
+
+def made_once(tmp_path_factory, name, make):
+    """Return the project that `make` finishes in a folder. pytest's workers share it, so change only copies."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.with_suffix(".done").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder).commit()
+            folder.with_suffix(".done").touch()
+    return Project(folder)

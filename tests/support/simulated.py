@@ -16,7 +16,7 @@ from guesswhat.storage.timing import Timing
 from tests.support.tiny import VOCABULARY, make_game
 
 MARKUP = ["<script>alert(1)</script>", "a|b", "=1+1", "50% _off_", r"[x] \input{y} & $z$ #1"]
-SUCCESS = {"supervised": [40.0], "reinforce": [50.0, 52.0, 54.0], "dynamic": [70.0, 72.5, 73.5]}
+SUCCESS = {"supervised": [39.0, 40.0, 41.0], "reinforce": [50.0, 52.0, 54.0], "dynamic": [70.0, 72.5, 73.5]}
 SPLIT = {"games": 20, "pictures": 5, "questions": 9, "status": {"success": 7}, "chance": 25.0}
 SPLIT |= {"odd": {"wide boxes": 1}, "games_without_questions": 0}
 
@@ -98,5 +98,5 @@ def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, game
 
 
 def write_simulated_report(folder):
-    write_report(simulate(folder / "stored"), "dynamic", ReportSettings(samples=14), folder)
+    write_report(simulate(folder / "stored"), "dynamic", ReportSettings(samples=14, publish=True), folder)
     return folder

@@ -65,9 +65,9 @@ def test_the_belief_is_taught_at_every_turn_and_judged_at_the_last():
         [make_game(dialogue=[("a cat?", "No"), ("left?", "No")], target=2), make_game(target=1)]
     )
     task = guesser_examples(guesser, games, torch.device("cpu"))
-    assert task.predict(task.examples)[1].tolist() == [2, 1]
+    assert task.predict(task.rows)[1].tolist() == [2, 1]
     guesser.train()
-    assert task.predict(task.examples)[1].tolist() == [2, 2, 1]
+    assert task.predict(task.rows)[1].tolist() == [2, 2, 1]
 
 
 def test_the_belief_is_taught_from_lost_games_too_and_qgen_learns_as_in_the_paper():

@@ -42,16 +42,16 @@ def test_a_picture_without_features_is_named(picture):
 def test_the_oracle_learns_from_all_games_and_the_others_from_successful_ones():
     statuses = ("failure", "success", "incomplete")
     games = as_tensors([*(make_game(status=status) for status in statuses), make_game(dialogue=[])])
-    assert oracle_examples(None, games, CPU).examples.tolist() == [0, 1, 2]
-    assert guesser_examples(None, games, CPU).examples.tolist() == [1]
-    assert qgen_examples(None, games, FEATURES, CPU).examples.tolist() == [1]
+    assert oracle_examples(None, games, CPU).rows.tolist() == [0, 1, 2]
+    assert guesser_examples(None, games, CPU).rows.tolist() == [1]
+    assert qgen_examples(None, games, FEATURES, CPU).rows.tolist() == [1]
 
 
 def test_the_oracle_is_shown_the_target_of_each_questions_game():
     twice = [("a cat?", "No"), ("a dog?", "N/A")]
     games = as_tensors([make_game(dialogue=twice, target=1), make_game(dialogue=[]), make_game(target=0)])
     task = oracle_examples(lambda questions, boxes, categories: categories, games, CPU)
-    assert [part.tolist() for part in task.predict(task.examples)] == [[2, 2, 1], [1, 2, 0]]
+    assert [part.tolist() for part in task.predict(task.rows)] == [[2, 2, 1], [1, 2, 0]]
 
 
 def test_pretraining_stops_early_and_keeps_its_best_epoch():

@@ -98,7 +98,6 @@ game:
     no_repeats: false
     stop_at: null
 rl:
-  pretraining: own
   epochs: 8
   batch_size: 64
   optimizer: adam

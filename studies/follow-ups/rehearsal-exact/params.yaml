@@ -99,7 +99,6 @@ game:
     no_repeats: false
     stop_at: null
 rl:
-  pretraining: own
   epochs: 4
   batch_size: 64
   optimizer: sgd

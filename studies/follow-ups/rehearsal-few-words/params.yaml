@@ -94,7 +94,6 @@ game:
     no_repeats: false
     stop_at: null
 rl:
-  pretraining: own
   epochs: 4
   batch_size: 64
   optimizer: sgd

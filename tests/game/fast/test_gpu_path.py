@@ -97,7 +97,7 @@ def test_an_rl_step_never_waits(gpu, method, cuda_graph):
         batch_size=4, optimizer="adam" if method == "plus" else "sgd", cuda_graph=cuda_graph
     )
     learner, batch = (
-        learner_class(EVERY[method])(players_for(method), EVERY[method], RULES, settings, 0),
+        Learner(players_for(method), EVERY[method], RULES, settings, 0),
         make_batch(4, CUDA),
     )
     gpu.waits.clear()
@@ -141,7 +141,7 @@ def test_pretraining_waits_once_an_epoch_and_learns_what_the_cpu_does(gpu, name)
     for device in (CPU, CUDA):
         model, task = pretraining(*MODELS[name], device)
         gpu.waits.clear()
-        loss = learn(model, task._replace(examples=task.examples[:6]), new_optimizer(model), 1)
+        loss = learn(model, task._replace(rows=task.rows[:6]), new_optimizer(model), 1)
         results.append({"train": loss} | measure(model, [task]))
     assert len(gpu.waits) == 3  # the epoch's losses; validation's loss and its accuracy
     assert results[1] == pytest.approx(results[0], rel=1e-4)
