@@ -35,7 +35,7 @@ def run(folder: Path, command: str) -> float:
 
 
 def with_entries(demo: Path, name: str, count: int) -> Path:
-    """Copy the finished demo, and put `count` reruns of the paper's four methods and `plus` in its entries' place."""
+    """Copy the finished demo. Its entries become `count` reruns of the paper's four methods and `plus`."""
     folder = Path(shutil.copytree(demo, demo.with_name(name), symlinks=True))
     content: dict[str, Any] = (yaml := YAML(typ="safe", pure=True)).load(folder / paths.PARAMS)
     kinds = [(kind, content["methods"][kind]) for kind in (*PAPER_METHODS, "plus")]

@@ -11,9 +11,7 @@ from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.provenance.description import describe_data
 from guesswhat.game.players import Players
 from guesswhat.jobs.stage import Stage, short
-from guesswhat.jobs.tasks import (
-    AGENT,
-)
+from guesswhat.jobs.tasks import AGENT
 from guesswhat.models.common.storage import stored_settings
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json

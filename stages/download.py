@@ -5,9 +5,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.data.sources.acquire import acquire
 from guesswhat.jobs.stage import Stage, short
-from guesswhat.jobs.tasks import (
-    DOWNLOAD,
-)
+from guesswhat.jobs.tasks import DOWNLOAD
 
 
 @click.command(cls=Stage)

@@ -4,10 +4,7 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.jobs.stage import Stage, short
-from guesswhat.jobs.tasks import (
-    EVALUATE,
-    scorings,
-)
+from guesswhat.jobs.tasks import EVALUATE, scorings
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.results import Results, Run
 

@@ -7,9 +7,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.jobs.progress import Job
 from guesswhat.jobs.stage import Stage, long
-from guesswhat.jobs.tasks import (
-    FEATURES,
-)
+from guesswhat.jobs.tasks import FEATURES
 
 
 def work(job: Job) -> None:

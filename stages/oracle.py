@@ -4,10 +4,7 @@ import click
 
 from guesswhat.jobs.progress import Job
 from guesswhat.jobs.stage import Stage, long
-from guesswhat.jobs.tasks import (
-    OTHER_ORACLE,
-    Task,
-)
+from guesswhat.jobs.tasks import OTHER_ORACLE, Task
 
 
 def work(job: Job) -> None:

@@ -7,9 +7,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.jobs.progress import Job
 from guesswhat.jobs.stage import Stage, long
-from guesswhat.jobs.tasks import (
-    Task,
-)
+from guesswhat.jobs.tasks import Task
 
 
 def work(job: Job) -> None:

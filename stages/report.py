@@ -9,13 +9,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.sources.refetch import some_pictures
 from guesswhat.data.sources.source import Source
 from guesswhat.jobs.stage import Stage, short
-from guesswhat.jobs.tasks import (
-    REPORT,
-    Task,
-    all_tasks,
-    scoring,
-    scorings,
-)
+from guesswhat.jobs.tasks import REPORT, Task, all_tasks, scoring, scorings
 from guesswhat.presets import differences_from_paper
 from guesswhat.report.build import write_report
 from guesswhat.report.stored import Stored

@@ -8,9 +8,7 @@ from guesswhat.config import paths
 from guesswhat.config.settings import rules_of
 from guesswhat.jobs.progress import Job
 from guesswhat.jobs.stage import Stage, long
-from guesswhat.jobs.tasks import (
-    Task,
-)
+from guesswhat.jobs.tasks import Task
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json
 

@@ -7,9 +7,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.jobs.progress import Job
 from guesswhat.jobs.stage import Stage, long
-from guesswhat.jobs.tasks import (
-    scoring,
-)
+from guesswhat.jobs.tasks import scoring
 from guesswhat.storage.formats import write_json
 from guesswhat.storage.timing import timed
 

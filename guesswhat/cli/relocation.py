@@ -27,7 +27,11 @@ from guesswhat.storage.timing import Timing
 OLD_SOURCE = OLD_ACQUIRED / "source.json"
 _SCRIPTS = "common", "launcher", "ablation.py", "belief.py", "doctor.py", "other_oracle.py", "replicate.py"
 # What `_code` gives for each training stage of that commit. Their results are of version 1.
-_CODE = {"TODO"}
+_CODE = {
+    *("3b3dbf7c", "6721d77b", "7e749977"),  # download, prepare, features
+    *("af8e551e", "d60a7493", "f74ed562", "a64bd2a9", "020c5c26", "eecb79dd"),  # the pretraining
+    "5afc0a39",  # rl
+}
 
 _Record = dict[str, Any]  # one run of a stage, as dvc.lock lays it out
 

@@ -37,14 +37,14 @@ def update_project() -> None:
             install_pipeline(Path())
             relocation.remove_old_scripts()
             click.echo("The pipeline is the installed package's. `git diff` shows what changed")
-        _migrate_params()
+        migrate_params()
         if any(path.exists() for path in (paths.GAMES, paths.MODELS, paths.ACQUIRED, relocation.OLD_SOURCE)):
             commands.look_at_files()
             relocation.relocate(snapshot := Snapshot())
             _keep(snapshot)
 
 
-def _migrate_params() -> None:
+def migrate_params() -> None:
     content, text = read_yaml(paths.PARAMS, yaml := keeping_comments()), io.StringIO()
     was_shared = content["rl"].get("pretraining", "shared") == "shared"
     if not migrate(content):

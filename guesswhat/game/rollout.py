@@ -116,9 +116,10 @@ class Dialogues:
             return None
         questions = self.questioner.ask(self.games, self.going, self.turn)
         # `<stop>` ends the dialogue wherever it comes, and the words before it are not asked.
-        self._keep((questions != STOP).all(1) & (questions[:, 0] != PAD))
-        self.questions[self.games, self.turn] = asked = questions * self.going[self.games, None]
-        return None if self.are_over else asked
+        goes_on = (questions != STOP).all(1) & (questions[:, 0] != PAD) & self.going[self.games]
+        self.questions[self.games, self.turn] = questions * goes_on[:, None]
+        self._keep(goes_on)
+        return None if self.are_over else self.questions[self.games, self.turn]
 
     def listen(self, answers: Tensor) -> None:
         """Take the answers to those questions, as tokens."""

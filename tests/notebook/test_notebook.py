@@ -21,8 +21,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def folder(project):
-    return project.folder
+def folder(warm):
+    return warm.folder
 
 
 def run(folder, method):
@@ -136,7 +136,7 @@ def test_a_questioner_can_open_the_picture_but_holds_no_target_and_cannot_change
         (lambda folder: guesswhat.load_results(folder).games("dynamo", 0), "did you mean dynamic"),
         (lambda folder: guesswhat.load_results(folder).games("dynamic", 5), r"has the seeds \[0\]"),
         (
-            lambda folder: guesswhat.load_agent(folder / "data/models/qgen"),
+            lambda folder: guesswhat.load_agent(folder / "data/models/0/qgen"),
             "must lie in data/runs/METHOD/SEED",
         ),
         (lambda folder: run(folder, "single").answer(["a?"], [], (9, 9)), "a target for each question"),

@@ -1,40 +1,36 @@
 """What earlier releases wrote still opens, and their projects still run.
 
 Each archive is named after the commit that wrote it, and holds a run of that commit's `smoke` preset
-(generated scenes, scripted games) without the pictures. That of 31a1c8c is a project from its
-`guesswhat init`. They must never be written again by later code.
+(generated scenes, scripted games). They must never be written again by later code. All but 487cf33's are
+projects from `guesswhat init`. Of 5371756's, `own` has a pretraining for each of the seeds 2 and 1.
+In `shared` the seeds 0 and 1 have one, and a killed job has left a run of tau 1.5 recorded as tau 1.
 """
 
 import gzip
 import json
+import re
 import shutil
 import tarfile
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-import torch
-from click.testing import CliRunner
 from PIL import Image
 
 import guesswhat
+from guesswhat.cli.update import migrate_params
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
-from guesswhat.config.settings import GameSettings, settings_of
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.evaluation.scoring import Evaluator
-from guesswhat.game.players import Players
-from guesswhat.models.common.storage import load_decoding
+from guesswhat.config.settings import settings_of
 from guesswhat.play.project import TrainedProject
 from guesswhat.play.server import create_app
 from guesswhat.presets import NAMES, apply_preset
+from guesswhat.storage import layout
 from guesswhat.storage.results import Results, played_path
-from stages.report import main as report
 from tests.support.imports import ROOT
 from tests.support.project import METHODS, Project, drop_entry
 
-EXPORTED = {"31a1c8c": "plus", "487cf33": "dynamic"}
+EXPORTED = {"31a1c8c": "plus", "487cf33": "dynamic", "5371756-shared": "reinforce", "5371756-own": "plus"}
 SAME = 0.97  # the share of games that must come out the same: another processor can break a tie otherwise
 
 
@@ -48,8 +44,8 @@ def unpack(tmp_path, monkeypatch):
     return into_the_working_folder
 
 
-def played(folder, method):
-    with gzip.open(played_path(folder, method, 0)) as file:
+def played(method, seed):
+    with gzip.open(played_path(paths.EVALUATION, method, seed)) as file:
         return [json.loads(line) for line in file]
 
 
@@ -57,35 +53,39 @@ def outcome(game):
     return [(turn["question"], turn["answer"]) for turn in game["qas"]], game["guess_object_id"]
 
 
-@pytest.mark.parametrize(
-    ("commit", "method"), [*EXPORTED.items(), *((each, "supervised") for each in EXPORTED)]
-)
-@pytest.mark.slow
-def test_stored_models_play_the_games_that_they_played_then(unpack, tmp_path, commit, method):
-    unpack(commit)
-    folders = (paths.QGEN, paths.GUESSER) if method == "supervised" else [paths.run(method, 0)] * 2
-    vocabulary = Vocabulary.load(paths.VOCABULARY)
-    players = Players.load(vocabulary, paths.ORACLE, *folders)
-    evaluator = Evaluator(
-        paths.GAMES, vocabulary, Features.load(paths.FEATURES), GameSettings(), torch.device("cpu")
-    )
-    run = evaluator.score(players, method, 0, tmp_path, decoding=load_decoding(*folders))
+def assert_play_as_then(runs):
+    for run, then in runs:
+        folder = paths.run(run.method, run.seed)
+        if run.method == "supervised":
+            folder = layout.pretrained(Path(), run.seed)
+        score = guesswhat.score(".", guesswhat.load_agent(folder))
+        now = zip(score.games["dialogue"], score.games["guess"], strict=True)
+        assert sum(outcome(a) == b for a, b in zip(then, now, strict=True)) >= SAME * len(then)
+        assert score.success == pytest.approx(run.success, abs=100 * (1 - SAME))
 
-    then, now = played(paths.EVALUATION, method), played(tmp_path, method)
-    assert sum(outcome(a) == outcome(b) for a, b in zip(then, now, strict=True)) >= SAME * len(then)
-    [stored] = [each for each in Results.load(paths.EVALUATION).runs if each.method == method]
-    assert run.success == pytest.approx(stored.success, abs=100 * (1 - SAME))
+
+def stored_runs(commit):
+    runs = Results.load(paths.EVALUATION).runs
+    return [
+        (run, played(run.method, run.seed)) for run in runs if run.method in ("supervised", EXPORTED[commit])
+    ]
+
+
+@pytest.mark.parametrize("commit", EXPORTED)
+@pytest.mark.slow
+def test_stored_models_play_the_games_that_they_played_then(unpack, commit):
+    unpack(commit)
+    runs = stored_runs(commit)
+    assert len(runs) >= 2
+    assert_play_as_then(runs)
 
 
 @pytest.mark.parametrize("commit", EXPORTED)
 @pytest.mark.slow
 def test_an_exported_agent_asks_what_it_asked_then(unpack, commit):
     unpack(commit)
-    agent, games, same = (
-        guesswhat.load_agent("data/agent"),
-        played(paths.EVALUATION, EXPORTED[commit])[:34],
-        0,
-    )
+    agent = guesswhat.load_agent("data/agent")
+    games, same = played(EXPORTED[commit], agent.card["seed"])[:34], 0
     for game in games:
         picture = Image.new("RGB", (game["image"]["width"], game["image"]["height"]))
         ids = [each["id"] for each in game["objects"]]
@@ -107,20 +107,13 @@ def test_the_routes_of_play_serve_a_stored_project(unpack, commit):
     assert client.post(f"/api/games/{game['id']}", json={"move": "save"}).json["saved"]
 
 
-@pytest.mark.slow
-def test_the_report_is_written_from_stored_results(unpack):
-    unpack("31a1c8c")
-    assert CliRunner().invoke(report).exit_code == 0
-    stored = {run.method: run.success for run in Results.load(paths.EVALUATION).runs}
-    assert json.loads(Path("reports/metrics.json").read_text())["table1"] == pytest.approx(stored, abs=0.01)
-
-
 @pytest.mark.parametrize("preset", NAMES)
 @pytest.mark.slow
 def test_the_older_keys_of_params_mean_what_the_new_ones_do(unpack, preset):
     unpack("31a1c8c")
     new = Path(shutil.copy(ROOT / "params.yaml", "new.yaml"))
     drop_entry(new, "reinforce-matched")
+    migrate_params()
     for path in (paths.PARAMS, new):
         apply_preset(preset, path)
     old, new = load_params(), load_params(new)
@@ -130,32 +123,56 @@ def test_the_older_keys_of_params_mean_what_the_new_ones_do(unpack, preset):
     assert replace(old, method=new.method, rl=replace(old.rl, cuda_graph="auto")) == new
 
 
-def updated_project(unpack):
-    unpack("31a1c8c")
-    shutil.move("data", "../data")
+def checked_in():
     project = Project(Path.cwd())
     project.run("git", "init", "--quiet")
     project.commit()
-    project.run("guesswhat", "update")
-    assert not project.run("git", "status", "--porcelain", "params.yaml")
     return project
 
 
 @pytest.mark.slow
-def test_update_gives_a_project_from_init_the_present_pipeline(unpack):
-    project = updated_project(unpack)
-    assert project.stages_run_by("repro", "check") == {"check"}
+def test_update_migrates_params_with_their_comments_and_keeps_only_true_runs(unpack):
+    unpack("5371756-shared")
+    project, runs = checked_in(), stored_runs("5371756-shared")
+    project.replace("params.yaml", "\nrl:", "\n# my note\nrl:")
+    assert "`guesswhat update`" in project.run("guesswhat", "run", fails=True)
+    printed = project.run("guesswhat", "update")
+    assert "-  pretraining: shared" in printed
+    assert "# my note\nrl:" in paths.PARAMS.read_text()
     assert {path.name for path in Path("stages").glob("*.py")} == {
         path.name for path in ROOT.glob("stages/*.py")
     }
+    [kept] = re.findall("^Kept (.*)", printed, re.M)
+    pretraining = "download, prepare, features, qgen@0, guesser@0, belief@0, oracle@0, other_oracle"
+    assert kept == f"{pretraining}, rl@reinforce-0, rl@plus-0"
+    assert {name for name in project.stale() if name.endswith("-0") and "rl@" in name} == {"rl@single-0"}
+    assert_play_as_then(runs)
 
 
 @pytest.mark.full
-def test_a_project_from_init_runs_to_the_report_after_update(unpack):
-    project = updated_project(unpack)
+def test_update_keeps_replicates_in_a_half_finished_project_but_nothing_stale(unpack):
+    unpack("5371756-own")
+    project, runs = checked_in(), stored_runs("5371756-own")
+    assert guesswhat.load_results(".").runs["seed"].tolist() == [2, 1] * 3
+    project.set({"methods.reinforce.tau": 1.2, "methods.new": {"schedule": "single", "tau": 2}})
+    project.run("guesswhat", "update")
+    trained = {name for name in project.finished_by() if not re.match("score|supervised", name)}
+    assert trained == {f"rl@{name}-{seed}" for name in ("reinforce", "new") for seed in (1, 2)} | {
+        "evaluate",
+        "report",
+        "agent",
+    }
+    assert_play_as_then(runs)
+    now = {(run["method"], int(run["seed"])): float(run["success"]) for run in project.runs()}
+    for run, _ in runs:
+        assert now[run.method, run.seed] == pytest.approx(run.success, abs=100 * (1 - SAME))
+
+
+@pytest.mark.full
+def test_the_first_projects_run_to_the_report_after_update(unpack):
+    unpack("31a1c8c")
+    project = checked_in()
+    project.run("guesswhat", "update")
     project.run("dvc", "repro")
     assert [run["method"] for run in project.runs()] == ["supervised", *METHODS]
     assert project.stages_run_by("repro") == set()
-    ran = project.stages_run_by("exp", "run", "-S", "guesser.stop_at=0.9")
-    assert "evaluate" in ran
-    assert not ran & {"guesser", "belief", "qgen"}

@@ -148,7 +148,8 @@ class Project:
             file.write(text)
 
     def replace(self, name, old, new):
-        assert old in (text := (self.folder / name).read_text())
+        text = (self.folder / name).read_text()
+        assert old in text
         (self.folder / name).write_text(text.replace(old, new))
 
     def weights(self, folder, model="qgen"):
@@ -182,7 +183,7 @@ def runs_of(*methods, seed=0):
 
 
 def made_once(tmp_path_factory, name, make):
-    """Return the project that `make` finishes in a folder. pytest's workers share it, so change only copies."""
+    """Return the project that `make` finishes. pytest's workers share it, so change only copies."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
     with FileLock(folder.with_suffix(".lock")):

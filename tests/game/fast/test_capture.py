@@ -14,7 +14,7 @@ from guesswhat.game.fast.capture_trial import Trial, choose_step, compare, in_ch
 from guesswhat.runtime.interleave import interleave
 from guesswhat.storage.curve import Curve
 from guesswhat.training.rl.policy_gradient import Learner
-from guesswhat.training.rl.run import Learner, train_rl
+from guesswhat.training.rl.run import train_rl
 from tests.support.simulated_gpu import CUDA, simulated_gpu, tensors
 from tests.support.tiny import RULES, make_batch, make_players
 

@@ -23,7 +23,7 @@ from guesswhat.training.pretraining.oracle import oracle_examples
 from guesswhat.training.pretraining.qgen import qgen_examples
 from guesswhat.training.pretraining.supervised import fit, learn, measure, new_optimizer
 from guesswhat.training.rl.policy_gradient import Learner
-from guesswhat.training.rl.run import Learner, train_rl
+from guesswhat.training.rl.run import train_rl
 from tests.support.simulated_gpu import CPU, CUDA, simulated_gpu
 from tests.support.tiny import RULES, as_tensors, make_batch, make_game, make_players, with_decoding
 

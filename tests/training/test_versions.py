@@ -1,0 +1,104 @@
+"""Each stage's seeded results, by version. `guesswhat update` keeps work whose version is the same.
+
+If a test here fails, the stage gives other results than before. Raise its version in guesswhat/versions.py,
+and add a row for that version. Never change a row.
+"""
+
+import shutil
+import zipfile
+import zlib
+from dataclasses import replace
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+import timm
+import torch
+from PIL import Image
+
+from guesswhat.config.params import load_params
+from guesswhat.config.settings import FeatureSettings
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.table import read_pictures, read_table
+from guesswhat.data.games.tensors import Games
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.images.extraction import extract_features
+from guesswhat.data.sources.acquire import acquire
+from guesswhat.data.sources.prepare import prepare
+from guesswhat.presets import apply_preset
+from guesswhat.storage.curve import Curve
+from guesswhat.training.pretraining.guesser import train_guesser
+from guesswhat.training.pretraining.oracle import train_oracle
+from guesswhat.training.pretraining.qgen import train_qgen
+from guesswhat.training.rl.run import train_rl
+from guesswhat.versions import VERSIONS
+from tests.support.imports import ROOT
+from tests.support.tiny import RULES, make_batch, make_players
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("versions")]
+
+CPU = torch.device("cpu")
+RESULTS = {}
+
+
+def size_of(*models):
+    """Another processor rounds otherwise, so the weights are summed and not hashed."""
+    return sum(
+        float(weights.detach().double().abs().sum()) for model in models for weights in model.parameters()
+    )
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("versions")
+    apply_preset("smoke", file := Path(shutil.copy(ROOT / "params.yaml", folder)))
+    params = load_params(file)
+    source = acquire(data := replace(params.data, scenes=30), params.download, folder / "raw", True)
+    with zipfile.ZipFile(folder / "raw/images.zip") as archive:
+        pixels = Image.open(BytesIO(archive.read(min(archive.namelist())))).convert("L").tobytes()
+    found = {
+        "download": [
+            zlib.crc32((folder / "raw/instances.json").read_bytes()) % 1000,
+            sum(pixels) / len(pixels),
+        ]
+    }
+
+    prepare(source, data, folder)
+    found["prepare"] = [zlib.crc32(repr(read_table(folder / "train.parquet").to_pylist()).encode()) % 1000]
+
+    torch.manual_seed(0)
+    torch.save(timm.create_model("resnet18").state_dict(), weights := folder / "weights.pth")
+    pictures = read_pictures(folder)
+    found["features"] = [
+        float(extract_features(pictures[:2], folder / "raw", settings, CPU, 0).vectors.abs().sum())
+        for fit in ("crop", "squash")
+        for settings in [FeatureSettings("resnet18.a1_in1k", str(weights), fit=fit, normalize=False)]
+    ]
+
+    vocabulary = Vocabulary.load(folder / "vocabulary.json")
+    games = *(Games.load(folder, split, vocabulary) for split in ("train", "valid")), vocabulary
+    features = Features(torch.tensor([each.id for each in pictures]), torch.randn(len(pictures), 4), {})
+    decoders = [{}, {"model": "lstm"}, {"decoder": "bidirectional", "second_pass": 1}]
+    for stage, train, kinds in (
+        ("oracle", train_oracle, [{}]),
+        ("guesser", train_guesser, [{"model": model} for model in ("memory", "lstm", "belief")]),
+        ("qgen", partial(train_qgen, features=features), decoders),
+    ):
+        for kind in kinds:
+            settings = replace(getattr(params, stage), epochs=2, batch_size=32, lr=0.003, **kind)
+            model, curve = train(*games, settings=settings, device=CPU)
+            found.setdefault(stage, []).extend([size_of(model), curve.epochs[-1]["train_loss"]])
+
+    rl = replace(params.rl, epochs=2, batch_size=6, optimizer="sgd", lr=0.05, guesser_lr=0.05)
+    for name in ("single", "parallel", "dynamic", "plus"):
+        method = replace(params.methods[name], rl=None)
+        players = make_players(guesser=method.guesser or "memory")
+        list(train_rl(players, make_batch(), make_batch(), method, RULES, rl, 0, Curve()))
+        found.setdefault("rl", []).extend(map(size_of, players[1:]))
+    return found
+
+
+@pytest.mark.parametrize("stage", VERSIONS)
+def test_a_stage_gives_the_results_of_its_version(results, stage):
+    assert results[stage] == pytest.approx(RESULTS.get((stage, VERSIONS[stage])), rel=1e-4), results[stage]
