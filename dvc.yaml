@@ -116,8 +116,9 @@ stages:
     deps: [data/games, data/features.safetensors, data/models/other_oracle, "data/models/${item.seed}/oracle",
            "data/models/${item.seed}/guesser", "data/models/${item.seed}/qgen", data/plugins/guesser.json,
            data/plugins/qgen.json,
-           stages/score.py, guesswhat/data/games, guesswhat/data/sources/layouts.py, guesswhat/models, guesswhat/game,
-           guesswhat/tempering.py, guesswhat/training/pretraining, guesswhat/evaluation]
+           stages/score.py, guesswhat/data/games, guesswhat/data/sources/layouts.py, guesswhat/data/sources/limits.py,
+           guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/training/best.py,
+           guesswhat/training/pretraining, guesswhat/evaluation]
     params: [game, evaluate, rl.threads]
     outs: ["data/evaluation/agents/supervised/${item.seed}", "data/evaluation/played/supervised-${item.seed}.test.jsonl.gz",
            "data/timings/supervised-${item.seed}.json"]
@@ -130,8 +131,9 @@ stages:
     cmd: python -m stages.score ${item.method} ${item.seed}
     deps: [data/games, data/features.safetensors, data/models/other_oracle, "data/runs/${item.method}/${item.seed}",
            "data/plugins/rl-${item.method}.json",
-           stages/score.py, guesswhat/data/games, guesswhat/data/sources/layouts.py, guesswhat/models, guesswhat/game,
-           guesswhat/tempering.py, guesswhat/training/pretraining, guesswhat/evaluation]
+           stages/score.py, guesswhat/data/games, guesswhat/data/sources/layouts.py, guesswhat/data/sources/limits.py,
+           guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/training/best.py,
+           guesswhat/training/pretraining, guesswhat/evaluation]
     params: ["methods.${item.method}", game, evaluate, rl.threads]
     outs: ["data/evaluation/agents/${item.method}/${item.seed}",
            "data/evaluation/played/${item.method}-${item.seed}.test.jsonl.gz",
@@ -182,7 +184,8 @@ stages:
     cmd: python -m stages.agent
     deps: [data/games, data/features.safetensors, "data/runs/${method}", "data/evaluation/agents/${method}",
            "data/plugins/rl-${method}.json",
-           stages/agent.py, guesswhat/data, guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/agent]
+           stages/agent.py, guesswhat/data, guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/agent,
+           guesswhat/report/cells.py, guesswhat/report/markup.py]
     params: [method, seeds, data, game, evaluate]
     outs: [data/agent, data/origins/agent.json]
 

@@ -84,7 +84,8 @@ class Conversation:
         return ANSWERS[int(token) - YES]
 
     def _oracle_of(self, target: int) -> LearnedOracle:
-        if not 0 <= target < (count := self._objects.present.shape[1]):
+        count = self._objects.present.shape[1]
+        if not 0 <= target < count:
             raise GuessWhatError(f"target: {target} is not allowed; use 0 to {count - 1}")
         oracle = LearnedOracle(self._players.oracle)
         oracle.begin(self._objects, torch.tensor([target]))

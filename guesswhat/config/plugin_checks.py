@@ -75,6 +75,8 @@ def _imported(name: str, kind: str) -> Any:
     }
     if kind in _BASES and _BASES[kind].rpartition(".")[2] not in bases:
         raise GuessWhatError(f"{name} must be a subclass of {_BASES[kind]}")
+    if kind == "loss" and inspect.isclass(plugin):
+        raise GuessWhatError(f"{name} is a class, and a loss must be a function")
     return plugin
 
 

@@ -103,7 +103,7 @@ def test_the_folder_alone_sees_a_picture_as_the_pipeline_did(tmp_path, backbone)
     game = guesswhat.load_agent(shutil.move(tmp_path / "agent", tmp_path / "moved")).start(
         tmp_path / "a.png", OBJECTS
     )
-    torch.testing.assert_close(game._features, features.vectors)
+    torch.testing.assert_close(game._game.questioner.features, features.vectors)
 
 
 @pytest.mark.slow

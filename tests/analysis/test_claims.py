@@ -31,7 +31,7 @@ def simulate(seeds, shift=None, spread=None):
         }
         for measure in ("success", "seconds", *LANGUAGE, "sampled_success")
     }
-    measures["success"]["supervised"] = [50.0]
+    measures["success"]["supervised"] = [50.0] * seeds
     return measures
 
 

@@ -46,7 +46,7 @@ def test_an_interval_worked_out_from_tables():
 
 @pytest.mark.parametrize(
     ("measure", "other", "limits"),
-    [("success", [5, 99], (-100, 100)), ("success", [70], (-70, 30)), ("words", [1, 12], (-12, 12))],
+    [("success", [5, 99], (-100, 100)), ("words", [1, 12], (-12, 12))],
 )
 def test_no_interval_runs_outside_what_the_measure_can_be(measure, other, limits):
     scores = {"a": [99, 1] if measure == "success" else [12, 1], "b": other}

@@ -105,7 +105,7 @@ def checked(plugins):
             {"schedule": ANNEAL, "loss": "plugins.odd:lonely"},
             "loss: plugins.odd:lonely cannot be called",
         ),
-        ({"schedule": ANNEAL, "loss": ANNEAL}, "loss: plugins.anneal:Annealed"),
+        ({"schedule": ANNEAL, "loss": ANNEAL}, "a loss must be a function"),
         ({"schedule": "single", "tau": 1, "start": 2}, "start: no such key"),
         ({"schedule": "single", "tau": 1, "baseline": "leave-one-out"}, "set plays to 2 or more"),
         ({"schedule": ANNEAL, "importance_weight": True, "tempered_gradient": True}, "the same bias"),

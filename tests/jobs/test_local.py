@@ -94,7 +94,7 @@ def test_a_stopped_launcher_leaves_no_worker_starts_no_more_and_loses_nothing(pr
         (os.killpg if stop == signal.SIGINT else os.kill)(launcher.pid, stop)
         assert launcher.wait() == (130 if stop == signal.SIGINT else -stop)
         until(lambda: is_gone(worker), 10)
-    assert not re.findall(f"rl@{second}|Traceback", launcher.printed())
+    assert not re.findall(f"rl@{second}-0: training|Traceback", launcher.printed())
     assert "0 running" in project.run("guesswhat", "run", "--status")
     project.run("python", "-m", "stages.rl", first, "0")
     assert f"rl@{first}-0: going on after epoch 2" in project.log

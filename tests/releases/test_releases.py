@@ -75,6 +75,8 @@ def stored_runs(commit):
 @pytest.mark.slow
 def test_stored_models_play_the_games_that_they_played_then(unpack, commit):
     unpack(commit)
+    if not paths.PARAMS.exists():  # the oldest archive has only the results
+        shutil.copy(ROOT / paths.PARAMS, paths.PARAMS)
     runs = stored_runs(commit)
     assert len(runs) >= 2
     assert_play_as_then(runs)

@@ -49,7 +49,7 @@ def judged(stored):
 def test_table_1_gives_mean_spread_and_interval_beside_the_published_figure(report):
     page = (report / "table1.md").read_text()
     assert "| Chance |  | 25.00 |" in page
-    assert "| Supervised | 1 | 40.00 |  |  | 39.00 | 41.00 | 7.00 | 1.00 | 48.77 |\n" in page
+    assert "| Supervised | 3 | 40.00 ± 1.00 |  |  | 39.00 ± 1.00 | 41.00 | 7.00 | 1.00 | 48.77 |\n" in page
     assert "| REINFORCE | 3 | 52.00 ± 2.00 |  |  | 51.00 ± 2.00 | 53.00 | 7.00 | 1.00 | 69.66 |\n" in page
     # 4.303 * 2 / sqrt(3) = 4.97
     assert rows(report / "tables/table1.csv")[-2]["95% interval"] == "47.03 to 56.97"
@@ -115,7 +115,14 @@ def test_test_pictures_that_training_saw_are_counted_and_not_called_unseen(repor
 
 def test_the_report_says_what_it_is(report):
     page = (report / "about.md").read_text()
-    for fact in ("12ab", "an abacus", "torch 9.9", "0, 1, 2;", "| rl.epochs | 3 | 80 |", "| oracle | 1.5 |"):
+    for fact in (
+        "12ab",
+        "an abacus",
+        "torch 9.9",
+        "| Seeds | 0, 1, 2 |",
+        "| rl.epochs | 3 | 80 |",
+        "| oracle | 1.5 |",
+    ):
         assert fact in page
     assert "Left out: 3 crowd boxes. Kept: 2 huge pictures; 3 wide boxes." in page
     assert "| features.weights | w.pth |" in page
@@ -124,7 +131,8 @@ def test_the_report_says_what_it_is(report):
 def test_every_page_and_table_says_that_the_games_are_scripted(report):
     files = [*report.glob("*.md"), *report.glob("*.tex"), *report.glob("*.html"), *report.glob("tables/*")]
     assert len(files) == 22
-    assert [file.name for file in files if "scripted games" not in file.read_text()] == []
+    assert [file.name for file in files if "scripted games" not in file.read_text()] == ["luck.csv"]
+    assert rows(report / "tables/luck.csv") == []  # no entry is a rerun
 
 
 def test_the_verdicts_come_from_the_stored_results(report):
@@ -208,9 +216,7 @@ def test_a_tuned_method_keeps_its_row_and_its_verdicts(tmp_path):
         "74.31",
         "rl.lr 0.5",
     )
-    assert (
-        "| Dynamic-TPG beats REINFORCE | holds for this pretraining |" in (tmp_path / "claims.md").read_text()
-    )
+    assert "| Dynamic-TPG beats REINFORCE | holds |" in (tmp_path / "claims.md").read_text()
     for page in ("table1.md", "table1.tex", "claims.md", "index.html"):
         assert "Dynamic-TPG has rl.lr 0.5." in (tmp_path / page).read_text()
 

@@ -109,6 +109,7 @@ def test_runs_that_peak_in_different_epochs_match_the_best_method_with_their_pea
 def test_luck_and_the_rule_against_repeats_have_their_tables(study):
     luck = rows(study / "tables/luck.csv", "Play")["greedy"]
     assert (luck["Pretrainings"], luck["Three runs span 4.65 or more, %: estimate"]) == ("3", "33.3333")
+    assert "scripted games" in luck["data"]
     plus = rows(study / "tables/repeats.csv", "Method")["plus"]
     assert float(plus["Minus REINFORCE, with the rule: estimate"]) == 15
 

@@ -11,7 +11,7 @@ from guesswhat.config import paths
 from guesswhat.config.params import load_params
 from guesswhat.config.settings import LaunchSettings
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.jobs.tasks import REPORT, Task, all_tasks, needs
+from guesswhat.jobs.tasks import EVALUATE, REPORT, Task, all_tasks, needs
 from tests.support.imports import ROOT, direct_imports, source_files
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
@@ -32,6 +32,7 @@ LAYERS = [
 # These decide no number. What they import in turn does not count either.
 PLUMBING = [
     *(f"guesswhat/{name}" for name in ("config", "storage", "runtime", "jobs", "data/provenance")),
+    *(f"guesswhat/data/sources/{name}.py" for name in ("refetch", "source")),  # they find the files
     "guesswhat/analysis/entropy.py",  # it only words a warning
 ]
 
@@ -65,12 +66,12 @@ def test_the_tasks_have_the_settings_and_inputs_that_dvc_recorded(warm):
     for task in all_tasks(params):
         own, recorded = needs(task, params), lock[task.name]
         assert set(own.settings) == set(recorded["params"]["params.yaml"]), task
-        inputs = [path for other in own.upstream for path in other.outputs]
+        inputs = [other.outputs[0] for other in own.upstream]  # its origin covers any other
         inputs += [paths.PLUGINS / f"{name}.json" for name in own.plugins]
         inputs += [paths.INPUTS / f"{name}.json" for name in own.watched]
         deps = [dep["path"] for dep in recorded["deps"] if dep["path"].startswith("data/")]
         assert [path for path in inputs if not any(map(path.is_relative_to, deps))] == [], task
-        if task != REPORT:  # which shows all that there is
+        if task not in (EVALUATE, REPORT):  # they depend on whole folders
             assert [dep for dep in deps if not any(path.is_relative_to(dep) for path in inputs)] == [], task
         outputs = [Path(out["path"]) for out in recorded["outs"]]
         assert {*task.outputs} <= {*outputs}

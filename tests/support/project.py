@@ -141,7 +141,7 @@ class Project:
     def finished_by(self, *arguments):
         """Call `guesswhat run`, and return the stages that it did or adopted."""
         self.run("guesswhat", "run", *arguments)
-        return set(re.findall(r"Finished (\S+)", self.log))
+        return set(re.findall(r"^Finished (\S+)$", self.log, re.M))
 
     def append(self, name, text="# edited\n"):
         with (self.folder / name).open("a") as file:

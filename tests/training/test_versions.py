@@ -39,7 +39,15 @@ from tests.support.tiny import RULES, make_batch, make_players
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("versions")]
 
 CPU = torch.device("cpu")
-RESULTS = {}
+RESULTS = {
+    ("download", 1): [54, 204.453],
+    ("prepare", 1): [133],
+    ("features", 1): [80.2505, 80.79],
+    ("oracle", 1): [1465.09, 0.881317],
+    ("guesser", 1): [1469.71, 1.93204, 1407.22, 1.92918, 1477.6, 2.06306],
+    ("qgen", 1): [1832.27, 3.94095, 1396.46, 3.97023, 2662.51, 3.82937],
+    ("rl", 1): [816.813, 406.143, 819.879, 405.005, 818.332, 405.199, Ellipsis],
+}
 
 
 def size_of(*models):
@@ -101,4 +109,6 @@ def results(tmp_path_factory):
 
 @pytest.mark.parametrize("stage", VERSIONS)
 def test_a_stage_gives_the_results_of_its_version(results, stage):
-    assert results[stage] == pytest.approx(RESULTS.get((stage, VERSIONS[stage])), rel=1e-4), results[stage]
+    assert results[stage] == pytest.approx(RESULTS.get((stage, VERSIONS[stage]), []), rel=1e-4), results[
+        stage
+    ]
