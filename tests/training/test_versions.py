@@ -109,6 +109,5 @@ def results(tmp_path_factory):
 
 @pytest.mark.parametrize("stage", VERSIONS)
 def test_a_stage_gives_the_results_of_its_version(results, stage):
-    assert results[stage] == pytest.approx(RESULTS.get((stage, VERSIONS[stage]), []), rel=1e-4), results[
-        stage
-    ]
+    expected = RESULTS.get((stage, VERSIONS[stage]), [])
+    assert results[stage] == pytest.approx(expected, rel=1e-4), f"it now gives {results[stage]}"
