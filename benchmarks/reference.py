@@ -22,9 +22,9 @@ from guesswhat.config.settings import (
     SingleSettings,
 )
 from guesswhat.data.games.vocabulary import MARK, PAD, START, STOP, YES
-from guesswhat.doctor.script import Script
 from guesswhat.game.batch import Batch
 from guesswhat.game.players import Players
+from guesswhat.game.replay import Replay
 from guesswhat.models.guesser import MemoryGuesser
 from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
 
@@ -114,7 +114,7 @@ class ReferenceLearner:
         self.counts = torch.zeros_like(self.qgen.output.bias)
         self.won, self.played = 0.0, 0
 
-    def step(self, batch: Batch, script: Script | None = None) -> Rollout:
+    def step(self, batch: Batch, script: Replay | None = None) -> Rollout:
         if isinstance(self.method, ParallelSettings):
             games = torch.arange(len(batch.targets), device=batch.targets.device)
             batch = batch.take(games.repeat_interleave(len(self.method.taus)))
@@ -143,7 +143,7 @@ class ReferenceLearner:
         share = (tfidf - method.tfidf_min) / (method.tfidf_max - method.tfidf_min)
         return method.tau_min + (method.tau_max - method.tau_min) * share.clamp(0, 1)
 
-    def play(self, batch: Batch, script: Script | None) -> Rollout:
+    def play(self, batch: Batch, script: Replay | None) -> Rollout:
         qgen, games = self.qgen, len(batch.targets)
         words = batch.targets.new_zeros(games, self.rules.max_questions, self.rules.max_words)
         log_probs, taus = batch.features.new_zeros(words.shape), batch.features.new_zeros(words.shape)

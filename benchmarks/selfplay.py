@@ -15,8 +15,8 @@ from benchmarks.reference import ReferenceLearner
 from benchmarks.timing import interleaved, ratio
 from benchmarks.workload import RULES, Workload
 from guesswhat.config.settings import PAPER_METHODS, RLSettings
-from guesswhat.doctor.script import Script, Scripted
 from guesswhat.game.batch import Batch
+from guesswhat.game.replay import Replay, Scripted
 from guesswhat.models.common.kernels import Affine, has_faster_onednn
 from guesswhat.runtime.device import pick_device
 from guesswhat.training.rl.policy_gradient import Learner
@@ -24,7 +24,7 @@ from guesswhat.training.rl.policy_gradient import Learner
 _Step = Callable[[], object]
 
 
-def _games(work: Workload, steps: int, plays: int = 1) -> list[tuple[Batch, Script]]:
+def _games(work: Workload, steps: int, plays: int = 1) -> list[tuple[Batch, Replay]]:
     """Make the games before the clock starts. Every contender gets the same ones, new at each step."""
     work.generator.manual_seed(0)
     batches = [work.batch(work.settings.batch_size) for _ in range(steps)]

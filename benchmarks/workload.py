@@ -24,9 +24,9 @@ from guesswhat.config.settings import (
 from guesswhat.data.games.tensors import Objects
 from guesswhat.data.games.vocabulary import MARK, PAD, SPECIAL, UNKNOWN
 from guesswhat.data.games.wording import tokenize
-from guesswhat.doctor.script import Script
 from guesswhat.game.batch import Batch
 from guesswhat.game.players import Players
+from guesswhat.game.replay import Replay
 from guesswhat.models.common.base import Sizes
 from guesswhat.models.guesser import MemoryGuesser
 from guesswhat.models.oracle import Oracle
@@ -74,7 +74,7 @@ class Workload:
         on = self.device
         return Batch(features.to(on), Objects(*(column.to(on) for column in objects)), targets.to(on))
 
-    def script(self, targets: Tensor) -> Script:
+    def script(self, targets: Tensor) -> Replay:
         """Fresh questions for these games, and guesses that win 70% of them."""
         count, generator = len(targets) * RULES.max_questions, self.generator
         if self.pool is None:
@@ -82,7 +82,7 @@ class Workload:
         else:
             words = self.pool[torch.randint(len(self.pool), (count,), generator=generator)]
         lost = (torch.rand(len(targets), generator=generator) > 0.7).to(self.device)
-        return Script(words.view(len(targets), RULES.max_questions, -1).to(self.device), (targets + lost) % 3)
+        return Replay(words.view(len(targets), RULES.max_questions, -1).to(self.device), (targets + lost) % 3)
 
     def _invent(self, count: int) -> Tensor:
         """Independent words by Zipf's law. Few questions repeat or begin alike: the engine's worst case."""

@@ -8,7 +8,7 @@ from guesswhat.agent.export import export_agent
 from guesswhat.config import paths
 from guesswhat.config.settings import rules_of
 from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.data.provenance.description import describe_data
+from guesswhat.data.provenance.published import describe_data
 from guesswhat.game.players import Players
 from guesswhat.jobs.stage import Stage, short
 from guesswhat.jobs.tasks import AGENT

@@ -9,8 +9,8 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
 from guesswhat.jobs.checks import check_device, check_files
+from guesswhat.jobs.origins import plugin_hashes
 from guesswhat.jobs.stage import Stage
-from guesswhat.jobs.watched import plugin_hashes
 from guesswhat.storage.formats import write_json, write_text
 
 

@@ -15,7 +15,7 @@ def work(job: Job) -> None:
     from guesswhat.data.images.extraction import extract_features
     from guesswhat.data.sources.refetch import restore_pictures
     from guesswhat.data.sources.source import Source
-    from guesswhat.jobs.live import resuming
+    from guesswhat.jobs.training import resuming
     from guesswhat.runtime.device import pick_device
 
     params, folder = job.params, Path(Source.load(paths.ACQUIRED, paths.at_home()).folder)

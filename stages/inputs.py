@@ -10,8 +10,8 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
+from guesswhat.jobs.origins import input_hashes
 from guesswhat.jobs.stage import Stage
-from guesswhat.jobs.watched import input_hashes
 from guesswhat.storage.formats import write_json
 
 

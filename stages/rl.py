@@ -20,7 +20,7 @@ def work(job: Job) -> Iterator[None]:
     from guesswhat.data.provenance.published import is_real_set, published_curve
     from guesswhat.game.batch import Batch
     from guesswhat.game.players import Players
-    from guesswhat.jobs.live import resuming
+    from guesswhat.jobs.training import resuming
     from guesswhat.models.common.storage import save_model
     from guesswhat.runtime.device import pick_device, set_threads
     from guesswhat.training.rl.run import one_game_a_picture, train_rl

@@ -25,13 +25,9 @@ def work(job: Job) -> None:
     params, (stage, method, seed), vocabulary = job.params, job.task, Vocabulary.load(paths.VOCABULARY)
     assert seed is not None
     device, rules = pick_device(params.device), params.evaluate.applied_to(params.game)
-    other, search = (
-        load_model(Oracle, vocabulary, paths.OTHER_ORACLE).to(device),
-        Search.of(params.evaluate, rules),
-    )
-    evaluator = Evaluator(
-        paths.GAMES, vocabulary, Features.load(paths.FEATURES), rules, device, search, other
-    )
+    other = load_model(Oracle, vocabulary, paths.OTHER_ORACLE).to(device)
+    search, features = Search.of(params.evaluate, rules), Features.load(paths.FEATURES)
+    evaluator = Evaluator(paths.GAMES, vocabulary, features, rules, device, search, other)
     if method:
         players = Players.of_run(vocabulary, paths.run(method, seed), params.model_plugins)
     else:

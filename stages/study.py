@@ -17,7 +17,7 @@ from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import SPLITS
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.data.provenance.description import describe_data
+from guesswhat.data.provenance.published import describe_data
 from guesswhat.game.players import Players
 from guesswhat.jobs.origins import Snapshot
 from guesswhat.jobs.stage import Stage, show_progress
@@ -25,8 +25,7 @@ from guesswhat.jobs.tasks import scoring
 from guesswhat.models.qgen.search import Search
 from guesswhat.runtime.device import pick_device, set_threads
 from guesswhat.storage.formats import read_json
-from guesswhat.studies.decoders.corpus import Corpus, text_corpus
-from guesswhat.studies.decoders.study import DECODERS, Measured, Study
+from guesswhat.studies.decoders.study import DECODERS, Corpus, Measured, Study, text_corpus
 from guesswhat.studies.decoders.summary import write_summary
 
 

@@ -47,11 +47,8 @@ class Agent:
         card, vocabulary = read_json(folder / CARD, "agent"), Vocabulary.load(folder / VOCABULARY)
         players = Players.load(vocabulary, folder, folder, folder, plugins)
         # The first format held no weights, and named the published ones.
-        weights = (
-            folder.absolute() / BACKBONE
-            if "scores" in card or card["features"].get("weights_sha256")
-            else None
-        )
+        has_weights = "scores" in card or card["features"].get("weights_sha256")
+        weights = folder.absolute() / BACKBONE if has_weights else None
         return cls(
             card, vocabulary, players, partial(_stored_backbone, weights), load_decoding(folder, folder)
         )
@@ -83,9 +80,8 @@ class Agent:
         self, dialogue: Sequence[tuple[str, str]], objects: Sequence[Candidate], size: Size
     ) -> list[float]:
         """Return the Guesser's probability for each object, after these questions and answers."""
-        return read_dialogues(self._players.guesser, self._vocabulary, [(dialogue, objects, size)])[
-            0
-        ].tolist()
+        [belief] = read_dialogues(self._players.guesser, self._vocabulary, [(dialogue, objects, size)])
+        return belief.tolist()
 
     def _guesses(self, scenes: Sequence[Scene]) -> list[int]:
         return read_dialogues(self._players.guesser, self._vocabulary, scenes).argmax(1).tolist()

@@ -4,14 +4,14 @@ from collections.abc import Collection
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from guesswhat.agent.exported import Agent
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_stored_params
 from guesswhat.config.plugins import import_plugin
-from guesswhat.config.settings import SUPERVISED, FeatureSettings
+from guesswhat.config.settings import SUPERVISED, DecodingSettings, FeatureSettings
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.game.players import Players
 from guesswhat.models.common.storage import load_decoding
@@ -32,9 +32,20 @@ def is_run(folder: Path) -> bool:
 
 def first_seed(project: Path) -> int:
     """Return the first of `seeds` that has been pretrained, or else any seed that has."""
-    stored = sorted(int(each.name) for each in (project / paths.MODELS).glob("*") if each.name.isdigit())
-    seeds = load_stored_params(project).seeds
+    stored, seeds = layout.pretrained_seeds(project), load_stored_params(project).seeds
     return next((seed for seed in (*seeds, *stored) if seed in stored), seeds[0])
+
+
+def load_players(
+    project: Path, method: str, seed: int, vocabulary: Vocabulary, plugins: Collection[str]
+) -> tuple[Players, DecodingSettings]:
+    """Return an agent's models, and the rules of decoding that were saved with them."""
+    if method == SUPERVISED:
+        oracle, qgen, guesser = (layout.pretrained(project, seed) / name for name in Players._fields)
+    else:
+        qgen = guesser = run = project / paths.run(method, seed)
+        oracle = layout.oracle_of(project, run)
+    return Players.load(vocabulary, oracle, qgen, guesser, plugins), load_decoding(qgen, guesser)
 
 
 def load_run(folder: Path, plugins: Collection[str]) -> Agent:
@@ -44,23 +55,11 @@ def load_run(folder: Path, plugins: Collection[str]) -> Agent:
     for name in plugins:  # from the project, which need not be the working folder
         import_plugin(name, project)
     seed = int(whole.name) if whole.name.isdigit() else first_seed(project)
-    if whole.is_relative_to(project / paths.RUNS):
-        players, decoding = (
-            Players.load(vocabulary, layout.oracle_of(project, whole), whole, whole, plugins),
-            load_decoding(whole, whole),
-        )
-        card = {
-            "method": whole.parent.name,
-            "seed": seed,
-            "valid_success": Curve.load(whole).best["valid_success"],
-        }
-    else:
-        models = layout.pretrained(project, seed)
-        players, decoding = (
-            Players.pretrained(vocabulary, models, plugins),
-            load_decoding(models / "qgen", models / "guesser"),
-        )
-        card = {"method": SUPERVISED, "seed": seed}
+    method = whole.parent.name if whole.is_relative_to(project / paths.RUNS) else SUPERVISED
+    players, decoding = load_players(project, method, seed, vocabulary, plugins)
+    card: dict[str, Any] = {"method": method, "seed": seed}
+    if method != SUPERVISED:
+        card["valid_success"] = Curve.load(whole).best["valid_success"]
     recipe = read_header(project / paths.FEATURES, "features")
     card |= {"features": recipe, "game": asdict(params.game), "evaluate": asdict(params.evaluate)}
     weights = params.features.weights and str(project / params.features.weights)

@@ -74,10 +74,8 @@ class Comparison:
         """How many seeds would most likely give an open comparison a verdict, if its estimate is right."""
         if self.verdict != Verdict.CANNOT_TELL or not self.interval.bounded:
             return None
-        mean, edges = (
-            fmean(self.values),
-            [math.log(self.below)] if self.is_ratio else [self.above, self.below],
-        )
+        mean = fmean(self.values)
+        edges = [math.log(self.below)] if self.is_ratio else [self.above, self.below]
         distance = min(abs(edge - mean) for edge in edges)
         if self.gain is not None:  # ruling that out is a verdict too
             distance = max(distance, self.gain - mean)

@@ -28,10 +28,8 @@ class QuestionParser:
             for names in (categories, super_categories)
         )
         # The data's own names outrank the lists. In COCO, person is both, and counts as an object.
-        self._objects, self._groups = (
-            (keywords.OBJECTS - groups) | objects,
-            keywords.SUPER_CATEGORIES | groups,
-        )
+        self._objects = keywords.OBJECTS - groups | objects
+        self._groups = keywords.SUPER_CATEGORIES | groups
         self._read: dict[str, Question] = {}
 
     def __call__(self, text: str) -> Question:

@@ -52,10 +52,8 @@ def relocate(snapshot: Snapshot) -> None:
         timings[task] = paths.TIMINGS / f"{own}.json"
     for name in snapshot.params.methods:
         for seed in snapshot.params.seeds:
-            pointer, start = (
-                OLD_REPLICATES / str(seed) / "replicate.json",
-                models.get(Task("qgen", seed=seed)),
-            )
+            pointer = OLD_REPLICATES / str(seed) / "replicate.json"
+            start = models.get(Task("qgen", seed=seed))
             if (
                 start
                 and pointer.exists()
@@ -65,19 +63,15 @@ def relocate(snapshot: Snapshot) -> None:
     sound = [task for task, timing in timings.items() if _is_sound(timing, records, snapshot.content)]
 
     for run in paths.RUNS.glob("*/*/curve.json"):  # a run now holds its Oracle
-        if (
-            not (own_oracle := run.with_name("oracle.safetensors")).exists()
-            and (paths.MODELS / "oracle").is_dir()
-        ):
+        own_oracle = run.with_name("oracle.safetensors")
+        if not own_oracle.exists() and (paths.MODELS / "oracle").is_dir():
             shutil.copyfile(paths.MODELS / "oracle" / own_oracle.name, own_oracle)
     for task, folder in models.items():
         task.outputs[0].parent.mkdir(exist_ok=True)
         folder.rename(task.outputs[0])
         if timings[task].exists():  # a replicate had one time for its four models, which goes to QGen
-            timing, is_part = (
-                Timing.load(timings[task]),
-                folder.is_relative_to(OLD_REPLICATES) and task.stage != "qgen",
-            )
+            timing = Timing.load(timings[task])
+            is_part = folder.is_relative_to(OLD_REPLICATES) and task.stage != "qgen"
             replace(timing, seconds=0.0 if is_part else timing.seconds).save(task.timing)
     for task in models:
         timings[task].unlink(missing_ok=True)
@@ -156,9 +150,8 @@ def _is_current(record: _Record, params: dict[str, Any]) -> bool:
     then = json.loads(json.dumps(params))
     for key, value in record["params"][paths.PARAMS.name].items():
         *sections, name = key.split(".")
-        reduce(lambda section, part: section.setdefault(part, {}), sections, then)[name] = copy.deepcopy(
-            value
-        )
+        section = reduce(lambda outer, part: outer.setdefault(part, {}), sections, then)
+        section[name] = copy.deepcopy(value)
     migrate(then)
     files = [each for each in (*record["deps"], *record["outs"]) if each["path"].startswith("data/")]
     return then == params and all(

@@ -15,8 +15,7 @@ from guesswhat.data.sources.acquire import acquire
 from guesswhat.data.sources.prepare import prepare
 from guesswhat.data.sources.source import NAMES, Source
 from guesswhat.doctor.invented import write_games, write_photo
-from guesswhat.doctor.measuring import Cost, clock, pace, size_of, weights_bytes
-from guesswhat.doctor.setup import Setup
+from guesswhat.doctor.measuring import Cost, Setup, clock, pace, size_of, weights_bytes
 from guesswhat.runtime.device import pick_device
 
 _PHOTO_BYTES = 164_000  # COCO 2014's two zips hold 123,287 photos in 20.2 GB

@@ -16,8 +16,7 @@ import torch
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
 from guesswhat.doctor import data_probes, training_probes
-from guesswhat.doctor.measuring import Cost, apart, probe_apart
-from guesswhat.doctor.setup import Setup
+from guesswhat.doctor.measuring import Cost, Setup, apart, probe_apart
 from guesswhat.jobs.checks import check_files
 from guesswhat.runtime.device import describe, gpu_fault, pick_device
 

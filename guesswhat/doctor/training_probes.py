@@ -17,9 +17,7 @@ from guesswhat.config.settings import GameSettings, MethodSettings, rules_of, se
 from guesswhat.data.games.table import read_chunks, split_path, to_games
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import MARK, PAD
-from guesswhat.doctor.measuring import Cost, clock, pace, weights_bytes
-from guesswhat.doctor.script import Script, Scripted
-from guesswhat.doctor.setup import Setup
+from guesswhat.doctor.measuring import Cost, Setup, clock, pace, weights_bytes
 from guesswhat.evaluation.new_objects import MOST
 from guesswhat.evaluation.scoring import Evaluator, count_won_after
 from guesswhat.game.batch import Batch
@@ -27,6 +25,7 @@ from guesswhat.game.fast.capture import WARM_UP, CapturedStep
 from guesswhat.game.fast.capture_trial import choose_step
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
+from guesswhat.game.replay import Replay, Scripted
 from guesswhat.game.rollout import EVALUATION_BATCH, Rollout
 from guesswhat.game.search import Greedy
 from guesswhat.models.common.base import Model
@@ -35,11 +34,10 @@ from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen import new_qgen
 from guesswhat.models.qgen.search import Search
 from guesswhat.runtime.device import pick_device, set_threads
-from guesswhat.training.pretraining.guesser import guesser_examples
-from guesswhat.training.pretraining.oracle import oracle_examples
-from guesswhat.training.pretraining.qgen import qgen_examples
+from guesswhat.training.pretraining.models import guesser_examples, oracle_examples, qgen_examples
 from guesswhat.training.pretraining.supervised import Examples, learn, measure, new_optimizer
-from guesswhat.training.rl.run import Learner, one_game_a_picture
+from guesswhat.training.rl.policy_gradient import Learner
+from guesswhat.training.rl.run import one_game_a_picture
 
 _STEPS = 4  # of pretraining, in one timed call
 _POOL, _SHARPENING = 20_000, 1.3  # a question is drawn by its count in the pool, to this power
@@ -60,21 +58,12 @@ def probe_pretraining(setup: Setup, stage: str) -> Cost:
     if stage == "qgen":
         examples_of = partial(qgen_examples, features=setup.vectors(), device=device)
         model, training, validation = qgen, examples_of(qgen, train), examples_of(qgen.without_leak, valid)
-        if setup.qgen.second_pass:
-            second_pass = setup.qgen.second_pass * _epoch_seconds(
-                qgen, examples_of(qgen.without_leak, train), validation
-            )
-    elif stage == "oracle":
-        model, training, validation = (
-            oracle,
-            oracle_examples(oracle, train, device),
-            oracle_examples(oracle, valid, device),
-        )
+        if epochs := setup.qgen.second_pass:
+            second_pass = epochs * _epoch_seconds(qgen, examples_of(qgen.without_leak, train), validation)
     else:
-        model, (training, validation) = (
-            guesser,
-            (guesser_examples(guesser, games, device) for games in (train, valid)),
-        )
+        model = oracle if stage == "oracle" else guesser
+        examples: Callable[..., Examples] = oracle_examples if stage == "oracle" else guesser_examples
+        training, validation = examples(model, train, device), examples(model, valid, device)
     epoch, size = _epoch_seconds(model, training, validation), weights_bytes(model)
     # Two checkpoints are kept, each with the present weights, the best, and Adam's two moments.
     return Cost(model.settings.epochs * epoch + second_pass, epoch, disk=size, checkpoints=2 * 4 * size)
@@ -102,9 +91,9 @@ class _Questions:
         self.weights, self.turns = counts ** (_SHARPENING / max(1.0, tau)), rules.max_questions
         self.mean_length = float((self.pool != PAD).sum(1).float() @ self.weights / self.weights.sum())
 
-    def script(self, targets: Tensor) -> Script:
+    def script(self, targets: Tensor) -> Replay:
         drawn = self.pool[torch.multinomial(self.weights, len(targets) * self.turns, replacement=True)]
-        return Script(drawn.unflatten(0, (len(targets), self.turns)).to(targets.device), targets)
+        return Replay(drawn.unflatten(0, (len(targets), self.turns)).to(targets.device), targets)
 
 
 def _temperature(method: MethodSettings) -> float:

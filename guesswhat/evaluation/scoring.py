@@ -2,9 +2,9 @@
 
 import gzip
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -26,6 +26,7 @@ from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
 from guesswhat.game.rollout import EVALUATION_BATCH, Engine, Rollout, Sampler, Tempered
+from guesswhat.models.common.base import Model
 from guesswhat.models.common.seeding import seed_globals
 from guesswhat.models.common.taped import taped
 from guesswhat.models.oracle import Oracle
@@ -33,10 +34,8 @@ from guesswhat.models.qgen.search import Search
 from guesswhat.storage.formats import replacing
 from guesswhat.storage.results import Run, played_path
 from guesswhat.tempering import Single
-from guesswhat.training.pretraining.guesser import guesser_examples
-from guesswhat.training.pretraining.oracle import oracle_examples
-from guesswhat.training.pretraining.qgen import qgen_examples
-from guesswhat.training.pretraining.supervised import measure
+from guesswhat.training.pretraining.models import guesser_examples, oracle_examples, qgen_examples
+from guesswhat.training.pretraining.supervised import Examples, measure
 
 log = logging.getLogger(__name__)
 
@@ -71,12 +70,7 @@ class Evaluator:
         return 100 * int(torch.cat(won).sum()) / sum(map(len, won))
 
     def score(
-        self,
-        players: Players,
-        method: str,
-        seed: int,
-        folder: Path,
-        decoding: DecodingSettings | None = None,
+        self, players: Players, method: str, seed: int, folder: Path, decoding: DecodingSettings | None = None
     ) -> Run:
         """Play every validation and test game with its recorded target, and the games about new objects.
 
@@ -146,18 +140,12 @@ class Evaluator:
         """Return each pretrained model's loss and accuracy on the recorded test dialogues."""
         oracle, qgen, guesser = players
         device, features = self.device, self.features
-        scores = {
-            "oracle": measure(
-                oracle, (oracle_examples(oracle, games, device) for games in self._split("test"))
-            ),
-            "guesser": measure(
-                guesser, (guesser_examples(guesser, games, device) for games in self._split("test"))
-            ),
-            "qgen": measure(
-                qgen,
-                (qgen_examples(qgen.without_leak, games, features, device) for games in self._split("test")),
-            ),
+        tasks: dict[Model, Callable[[Games], Examples]] = {
+            oracle: partial(oracle_examples, oracle, device=device),
+            guesser: partial(guesser_examples, guesser, device=device),
+            qgen: partial(qgen_examples, qgen.without_leak, features=features, device=device),
         }
+        scores = {model.role: measure(model, map(of, self._split("test"))) for model, of in tasks.items()}
         if qgen.directions > 1:  # two directions make no probability model, and so have no perplexity
             scores["qgen"].pop("loss", None)
         return scores

@@ -10,7 +10,7 @@ from guesswhat.data.games.tensors import Objects
 from guesswhat.data.games.vocabulary import STOP, YES
 from guesswhat.game.batch import Batch
 from guesswhat.game.players import Players
-from guesswhat.game.rollout import Decoder, LogProbs, Rollout, rollout
+from guesswhat.game.rollout import Decoder, LogProbs, Rollout, Sampler, rollout
 
 
 @dataclass
@@ -45,3 +45,22 @@ def rescore(players: Players, batch: Batch, stored: Rollout, keep_logits: bool =
     _, guesses = rollout(decoder, _GivenAnswers(stored.answers), players.guesser, batch, rules, sampler)
     words, entropies, logits = decoder.score()
     return LogProbs(words, guesses, entropies, logits)
+
+
+@dataclass
+class Scripted:
+    """A sampler that does the work of `sampler`, and then follows the script.
+
+    An untrained QGen runs on to the longest question. This makes its time that of a trained one.
+    """
+
+    sampler: Sampler
+    script: Replay
+
+    def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
+        self.sampler.word(logits, games, turn, position)
+        return self.script.words[:, turn, position % self.script.words.shape[2]].index_select(0, games)
+
+    def guess(self, logits: Tensor) -> Tensor:
+        self.sampler.guess(logits)
+        return self.script.guesses

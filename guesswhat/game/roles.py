@@ -102,9 +102,8 @@ class TextQuestioner:
         return self.words[games, turn]
 
     def encode(self, facts: Tensor) -> None:
-        self.answers[:, self.turn] = facts.gather(1, (self.words[:, self.turn] != PAD).sum(1, keepdim=True))[
-            :, 0
-        ]
+        lengths = (self.words[:, self.turn] != PAD).sum(1, keepdim=True)
+        self.answers[:, self.turn] = facts.gather(1, lengths)[:, 0]
 
     def dialogues(self, answers: Tensor) -> list[Dialogue]:
         """Return each game's questions as they were written, with these answers [games, turns]."""

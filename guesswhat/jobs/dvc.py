@@ -20,6 +20,7 @@ from guesswhat.storage.formats import DiskFull
 log = logging.getLogger(__name__)
 
 _DVC = sys.executable, "-m", "dvc", "--wait-for-lock"
+_NO_ROOM = "No space left on device", "Disk quota exceeded", "database or disk is full", "File too large"
 _CLAIMS = Path(".dvc/tmp/rwlock")  # of the running stages on their outputs
 
 
@@ -31,12 +32,7 @@ def _environment(notes: Path | None = None) -> dict[str, str]:
 
 def call(*arguments: str, notes: Path | None = None) -> str:
     done = subprocess.run([*_DVC, *arguments], env=_environment(notes), capture_output=True, text=True)
-    for cause in (
-        "No space left on device",
-        "Disk quota exceeded",
-        "database or disk is full",
-        "File too large",
-    ):
+    for cause in _NO_ROOM:
         if done.returncode and cause in done.stderr:
             raise DiskFull(".dvc", cause)
     if done.returncode:

@@ -52,13 +52,8 @@ class Launcher:
     def __init__(
         self, params: Params, targets: Sequence[str], wanted: list[Task], entries: Entries, executor: Executor
     ) -> None:
-        self.params, self.targets, self.wanted, self.entries, self.executor = (
-            params,
-            targets,
-            wanted,
-            entries,
-            executor,
-        )
+        self.params, self.targets, self.wanted = params, targets, wanted
+        self.entries, self.executor = entries, executor
         self.round: subprocess.Popen[bytes] | None = None
         self.is_due, self.next_round, self.round_began = True, 0.0, 0.0
         self.unfinished: Entries = {}  # the last note of each stage that this round could not record

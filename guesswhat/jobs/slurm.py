@@ -128,9 +128,8 @@ class SlurmExecutor:
 
     def ended(self) -> dict[str, str]:
         now = time.monotonic()
-        if not self.going or now - self.asked < min(
-            30, 1 + (now - self.began) / 120
-        ):  # long work asks less often
+        pause = min(30, 1 + (now - self.began) / 120)  # long work asks less often
+        if not self.going or now - self.asked < pause:
             return {}
         try:
             self.asked, self.queue = now, queue()
@@ -139,15 +138,9 @@ class SlurmExecutor:
             self.asked = now
             return {}
         follow(self.going, self.queue)
-        jobs = {
-            name: self.going.pop(name).job
-            for name in list(self.going)
-            if self.going[name].job not in self.queue
-        }
-        return {
-            name: f"job {job} was killed or could not start; see {LOGS}/{job}_0_log.out"
-            for name, job in jobs.items()
-        }
+        over = [name for name, entry in self.going.items() if entry.job not in self.queue]
+        how = "job {0} was killed or could not start; see {1}/{0}_0_log.out"
+        return {name: how.format(self.going.pop(name).job, LOGS) for name in over}
 
     def close(self) -> None:
         if self.going:

@@ -99,9 +99,8 @@ def seconds_left(entries: Entries) -> float | None:
             epoch, seconds = _pace(entry)
             epochs_left[entry.task] = entry.epochs - epoch
             an_epoch[entry.task.method] += [seconds / epoch] if epoch else []
-    if not any(epochs_left.values()) or not (
-        known := [seconds for own in an_epoch.values() for seconds in own]
-    ):
+    known = [seconds for own in an_epoch.values() for seconds in own]
+    if not (known and any(epochs_left.values())):
         return None
     left = [epochs * fmean(an_epoch[task.method] or known) for task, epochs in epochs_left.items()]
     return max(*left, sum(left) / max(1, sum(entry.state == "running" for entry in entries.values())))

@@ -17,6 +17,7 @@ _SINGLE = {
     "download": paths.ACQUIRED,
     "prepare": paths.GAMES,
     "features": paths.FEATURES,
+    "other_oracle": paths.OTHER_ORACLE,
     "evaluate": paths.EVALUATION / "scores.json",
     "agent": paths.AGENT,
 }
@@ -45,21 +46,10 @@ class Task(NamedTuple):
         return _SCRIPTS.get(self.stage, self.stage)
 
     @property
-    def is_job(self) -> bool:
-        """Whether it is long work, which `guesswhat run` does side by side."""
-        return self.seed is not None or self.stage in ("features", "other_oracle")
-
-    @property
     def outputs(self) -> list[Path]:
         """Those that other stages read."""
         if self.seed is None:
-            return (
-                [paths.OTHER_ORACLE]
-                if self.stage == "other_oracle"
-                else [_SINGLE[self.stage]]
-                if self.stage in _SINGLE
-                else []
-            )
+            return [_SINGLE[self.stage]] if self.stage in _SINGLE else []
         if self.stage in MODELS:
             return [paths.models(self.seed) / self.stage]
         if self.stage == "rl":
@@ -70,7 +60,7 @@ class Task(NamedTuple):
     @property
     def origin(self) -> Path:
         """The data's origins lie apart, so that the same games from other settings retrain nothing."""
-        if self.stage in _SINGLE:
+        if self.stage in _SINGLE and self != OTHER_ORACLE:
             return paths.ORIGINS / f"{self.stage}.json"
         return self.outputs[0] / ORIGIN if self.outputs else OF_REPORT
 
@@ -135,11 +125,8 @@ def needs(task: Task, params: Params) -> Needs:
         case "rl":
             return Needs([f"methods.{method}", "game", "rl"], games + models(*MODELS), [f"rl-{method}"])
         case "score":
-            return Needs(
-                [f"methods.{method}", *playing],
-                [*games, OTHER_ORACLE, Task("rl", method, seed)],
-                [f"rl-{method}"],
-            )
+            upstream = [*games, OTHER_ORACLE, Task("rl", method, seed)]
+            return Needs([f"methods.{method}", *playing], upstream, [f"rl-{method}"])
         case "supervised":
             return Needs(
                 playing, [*games, OTHER_ORACLE, *models("oracle", "guesser", "qgen")], ["guesser", "qgen"]
@@ -151,26 +138,10 @@ def needs(task: Task, params: Params) -> Needs:
             return Needs(
                 ["method", "seeds", "data", "game", "evaluate"], games + own, [f"rl-{params.method}"]
             )
-    keys = [
-        "method",
-        "seeds",
-        "methods",
-        "data",
-        *_FEATURES,
-        "oracle",
-        "guesser",
-        "qgen",
-        "game",
-        "rl",
-        "evaluate",
-    ]
+    keys = ["method", "seeds", "methods", "data", *_FEATURES, "oracle", "guesser", "qgen", "game", "rl"]
     runs = [each for each in all_tasks(params) if each.stage == "rl"]
-    return Needs(
-        [*keys, "report"],
-        [DOWNLOAD, PREPARE, *runs, EVALUATE],
-        [f"rl-{name}" for name in params.methods],
-        ["pictures"],
-    )
+    plugins = [f"rl-{name}" for name in params.methods]
+    return Needs([*keys, "evaluate", "report"], [DOWNLOAD, PREPARE, *runs, EVALUATE], plugins, ["pictures"])
 
 
 def upstream_of(tasks: list[Task], params: Params) -> list[Task]:

@@ -61,16 +61,13 @@ def score(
             )
     if ask is None or guess is None:
         given = [each for each in (ask, guess) if isinstance(each, Agent)]
-        other = given[0] if given else load_run(project / paths.MODELS, _named_plugins(project))
+        plugins = load_stored_params(project).model_plugins
+        other = given[0] if given else load_run(project / paths.MODELS, plugins)
         ask, guess = other if ask is None else ask, other if guess is None else guess
     match = _Match(project, ask, guess, batch_size)
     frame = games_frame(game for table in _first(project, split, games) for game in match.play(table))
     won = frame["won"].tolist()
     return Score(100 * sum(won) / len(won), success_interval(won, frame["picture"].tolist()), frame)
-
-
-def _named_plugins(project: Path) -> list[str]:
-    return load_stored_params(project).model_plugins
 
 
 def _first(project: Path, split: str, games: int | None) -> Iterator[pa.Table]:
@@ -165,15 +162,9 @@ class _Match:
         return questioner.dialogues(played.answers)
 
     def _guesses(self, games: list[Game], dialogues: list[Dialogue]) -> list[int]:
-        views = [
-            GuesserView(
-                dialogue.copy(),
-                partial(self.pictures.open, game.picture),
-                candidates(game),
-                game.picture.size,
-            )
-            for game, dialogue in zip(games, dialogues, strict=True)
-        ]
+        pictures = (partial(self.pictures.open, game.picture) for game in games)
+        sizes = (game.picture.size for game in games)
+        views = list(map(GuesserView, map(list, dialogues), pictures, map(candidates, games), sizes))
         if isinstance(self.guess, Agent):
             return self.guess._guesses([(view.dialogue, view.objects, view.size) for view in views])
         guesses = _call("guess", self.guess, views)

@@ -9,7 +9,7 @@ from guesswhat.agent.conversation import Conversation
 from guesswhat.analysis.published import title
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Game
-from guesswhat.data.sources.layouts import layout_a
+from guesswhat.data.sources.layouts import played_game
 from guesswhat.game.roles import TextQuestioner
 from guesswhat.game.rollout import Dialogues
 from guesswhat.play.project import TrainedProject
@@ -104,15 +104,10 @@ class InteractiveGame:
         games = []
         for board in self.boards:
             assert board.guess is not None
-            game = self.scene._replace(
-                status="success" if board.guess == self._target else "failure",
-                target=self._target,
-                questions=[question for question, _ in board.dialogue],
-                answers=[answer for _, answer in board.dialogue],
-            )
+            game = played_game(self.scene._replace(target=self._target), board.dialogue, board.guess)
             who = {"questioner": board.player, "answerer": self.answerer}
             how = {key: getattr(board, key) for key in ("seed", "temperature", "sampling_seed")}
-            games.append(layout_a(game) | {"guess_object_id": game.objects[board.guess].id} | who | how)
+            games.append(game | who | how)
         add_games(self.project.saved, games)
         self.saved = True
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 from guesswhat.agent.conversation import Conversation
 from guesswhat.agent.exported import Agent
+from guesswhat.agent.runs import load_players
 from guesswhat.agent.text import as_objects, candidates
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
@@ -20,10 +21,9 @@ from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import Game
 from guesswhat.data.games.table import read_table, split_path, to_games
 from guesswhat.data.images.pictures import PictureFolder
-from guesswhat.data.provenance.description import SOURCES
+from guesswhat.data.provenance.published import SOURCES
 from guesswhat.data.sources.source import Source
 from guesswhat.game.players import Players
-from guesswhat.models.common.storage import load_decoding
 from guesswhat.storage import layout
 from guesswhat.storage.results import Results
 
@@ -58,17 +58,9 @@ class TrainedProject:
     def _load(self, method: str, seed: int) -> tuple[Players, DecodingSettings]:
         if (method, seed) == (self.method, self.seed):
             return self._agent._players, self._agent._decoding
-        if method == SUPERVISED:
-            models = layout.pretrained(self._folder, seed)
-            players = Players.pretrained(self.vocabulary, models, self._plugins)
-            qgen, guesser = models / "qgen", models / "guesser"
-        else:
-            qgen = guesser = run = self._folder / paths.run(method, seed)
-            players = Players.load(
-                self.vocabulary, layout.oracle_of(self._folder, run), run, run, self._plugins
-            )
+        players, own = load_players(self._folder, method, seed, self.vocabulary, self._plugins)
         for_all = DecodingSettings(**self._agent.card["game"].get("decoding", {}))
-        return players, for_all.plus(load_decoding(qgen, guesser))
+        return players, for_all.plus(own)
 
     def picture(self, scene: Game) -> Image.Image:
         """A project that plays blind may have no pictures; then the ground is blank."""
@@ -107,9 +99,8 @@ def _named_plugins(folder: Path) -> list[str]:
 def _runs(folder: Path) -> dict[str, list[int]]:
     """Return each method's seeds. DVC leaves deleted methods' runs behind, so the scores say which count."""
     curves = (folder / paths.RUNS).glob("*/*/curve.json")
-    pretrained = sorted(int(each.name) for each in (folder / paths.MODELS).glob("*") if each.name.isdigit())
     runs = [
-        *((SUPERVISED, seed) for seed in pretrained or [0]),
+        *((SUPERVISED, seed) for seed in layout.pretrained_seeds(folder) or [0]),
         *sorted((c.parts[-3], int(c.parts[-2])) for c in curves if c.parts[-2].isdigit()),
     ]
     if (folder / paths.EVALUATION / "scores.json").exists():

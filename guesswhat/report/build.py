@@ -12,26 +12,13 @@ import pandas as pd
 
 from guesswhat.analysis import claims
 from guesswhat.analysis.controls import GUESSER_ALONE, find_controls
-from guesswhat.analysis.luck import SPAN
+from guesswhat.analysis.success import SPAN
 from guesswhat.config.settings import ReportSettings
-from guesswhat.report import (
-    about,
-    beyond,
-    breakdown,
-    changes,
-    checks,
-    headline,
-    language,
-    runaway,
-    samples,
-    tables,
-    verdicts,
-)
+from guesswhat.report import about, breakdown, checks, headline, language, marks, samples, tables, verdicts
 from guesswhat.report.cells import Table, with_numbers, without
 from guesswhat.report.differences import differences_panel
 from guesswhat.report.figures import Panel
-from guesswhat.report.markup import csv_table
-from guesswhat.report.pages import render
+from guesswhat.report.markup import csv_table, render
 from guesswhat.report.plots import Plots, curves
 from guesswhat.report.stored import Stored
 from guesswhat.storage.formats import write_text
@@ -57,7 +44,7 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
     chosen, groups = samples.choose_samples(stored, settings), breakdown.tables(stored)
     results = {
         "table1": tables.table1(stored, judged),
-        "beyond": beyond.beyond_table(stored, evidence),
+        "beyond": checks.beyond_table(stored, evidence),
         "oracles": checks.oracles_table(stored, evidence),
         "repeats": checks.repeats_table(stored, evidence),
         "luck": checks.luck_table(stored, evidence),
@@ -89,9 +76,9 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "tables": shown,
         "breakdown": {name: table[: 1 + breakdown.CATEGORIES] for name, table in groups.items()},
         "claims": {kind.value: own for kind in claims.Kind if (own := [c for c in judged if c.kind == kind])},
-        "changes_note": changes.note(stored, list(stored.methods)),
-        "tuning_note": changes.note(stored, stored.papers),
-        "runaway_note": runaway.note(stored),
+        "changes_note": marks.changes_note(stored, list(stored.methods)),
+        "tuning_note": marks.changes_note(stored, stored.papers),
+        "runaway_note": marks.runaway_note(stored),
         "rules": claims,
         "span": SPAN,
         "verdicts": verdicts,
@@ -140,7 +127,7 @@ def _opening_figure(stored: Stored, judged: list[claims.Claim]) -> dict[str, Pan
 
 def _for_csv(name: str, table: Table, stored: Stored) -> Table:
     table = [[*table[0], "data"], *([*row, stored.data] for row in table[1:])]
-    return with_numbers(changes.with_column(table, stored) if name == "table1" else table)
+    return with_numbers(marks.with_column(table, stored) if name == "table1" else table)
 
 
 def _write_for_programs(stored: Stored, method: str, folder: Path) -> None:

@@ -1,12 +1,32 @@
-"""Save a figure: as PNG with its title and its data, and for a paper as PDF with neither."""
+"""One colour for each method, and how a figure is saved: as PNG, and for a paper as PDF with no title."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from guesswhat.config.settings import SUPERVISED
+
+# Okabe and Ito's palette, and then some of Paul Tol's; both are safe for the colour-blind.
+_COLOURS = {
+    SUPERVISED: "#777777",
+    "reinforce": "#0072B2",
+    "single": "#E69F00",
+    "parallel": "#009E73",
+    "dynamic": "#CC79A7",
+    "plus": "#332288",
+}
+_SPARE = ("#56B4E9", "#D55E00", "#882255", "#999933", "#44AA99", "#661100")
+
+
+def colours(methods: Iterable[str]) -> dict[str, str]:
+    spare = cycle(_SPARE)
+    return {method: _COLOURS.get(method) or next(spare) for method in methods}
+
 
 _UNDATED = dict.fromkeys(("Creator", "Producer", "CreationDate"))  # the same bytes each time
 

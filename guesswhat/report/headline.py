@@ -9,8 +9,7 @@ from guesswhat.analysis.comparisons import Verdict
 from guesswhat.analysis.controls import EQUAL_BUDGET, GUESSER_ALONE, find_controls, matched_reinforce
 from guesswhat.analysis.published import title
 from guesswhat.config.settings import SUPERVISED, DynamicSettings, MethodSettings, temperatures
-from guesswhat.report import runaway
-from guesswhat.report.changes import changes
+from guesswhat.report.marks import changes, runaway_sentences
 from guesswhat.report.stored import Stored
 from guesswhat.report.verdicts import to_settle
 
@@ -42,7 +41,7 @@ def sentences(stored: Stored, claims: Sequence[Claim]) -> list[str]:
     both = [claim for claim in primary if claim.sampled[0].values]
     differs = any(worst(claim.sampled) != claim.verdict for claim in both)
     found += _findings(both, f"In sampled play{', by contrast' * differs}", sampled=True)
-    return found + runaway.sentences(stored)
+    return found + runaway_sentences(stored)
 
 
 def _findings(claims: Sequence[Claim], play: str, sampled: bool) -> list[str]:
@@ -61,11 +60,8 @@ def _findings(claims: Sequence[Claim], play: str, sampled: bool) -> list[str]:
     for (verdict, against, size), methods in groups.items():
         names = " and ".join(filter(None, [", ".join(methods[:-1]), methods[-1]]))
         said.append(_READINGS[verdict].format(names=names, against=against, size=size))
-    return (
-        [" ".join([f"{play}, {said[0]}.", *(f"{each[0].upper()}{each[1:]}." for each in said[1:])])]
-        if said
-        else []
-    )
+    others = (f"{each[0].upper()}{each[1:]}." for each in said[1:])
+    return [" ".join([f"{play}, {said[0]}.", *others])] if said else []
 
 
 def method_lines(stored: Stored) -> dict[str, str]:
@@ -96,17 +92,14 @@ def _line(stored: Stored, name: str, method: MethodSettings) -> str:
         how = f"each game played {len(taus)} times, and no tempering"
     elif taus[1:]:
         how = f"each game played {len(taus)} times, at the temperatures {', '.join(taus[:-1])} and {taus[-1]}"
+    elif taus == ["1"]:
+        how = "words drawn from the policy itself"
     else:
-        how = (
-            "words drawn from the policy itself"
-            if taus == ["1"]
-            else f"words drawn at the temperature {taus[0]}"
-        )
+        how = f"words drawn at the temperature {taus[0]}"
     added = [text for key, text in _ADDITIONS.items() if getattr(method, key)]
     if method.decoding:
-        added += ["a rule against repeats"] * method.decoding.no_repeats + [
-            "an end to the dialogue once the Guesser is sure"
-        ] * bool(method.decoding.stop_at)
+        added += ["a rule against repeats"] * method.decoding.no_repeats
+        added += ["an end to the dialogue once the Guesser is sure"] * bool(method.decoding.stop_at)
     added += [f"a frozen {title(method.freeze)}"] if method.freeze else []
     added += [f"the loss {method.loss}"] if method.loss else []
     added += [f"the {method.baseline} baseline"] if method.baseline != "running" else []

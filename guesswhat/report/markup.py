@@ -1,8 +1,11 @@
-"""Tables as Markdown, LaTeX and CSV. Text from the data stays text in each."""
+"""Pages and tables as HTML, Markdown, LaTeX and CSV. Text from the data stays text in each."""
 
 import csv
 import io
 import re
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from guesswhat.report.cells import Table
 
@@ -54,3 +57,18 @@ def csv_table(table: Table) -> str:
     rows = ([csv_text(" ".join(cell.split())) for cell in row] for row in table)
     csv.writer(content, lineterminator="\n").writerows(rows)
     return content.getvalue()
+
+
+def render(template: str, context: dict[str, Any]) -> str:
+    environment = Environment(
+        loader=PackageLoader("guesswhat.report"),
+        autoescape=select_autoescape(["html"]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    if template.endswith(".tex"):
+        environment.filters |= {"text": latex_text, "table": latex_table}
+    else:
+        environment.filters |= {"text": markdown_text, "table": markdown_table}
+    return environment.get_template(template).render(context)

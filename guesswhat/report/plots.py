@@ -13,8 +13,7 @@ from guesswhat.analysis.published import title
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.data.games.records import ANSWERS
 from guesswhat.data.provenance.published import published_curve
-from guesswhat.report.colours import colours
-from guesswhat.report.figures import Panel, save
+from guesswhat.report.figures import Panel, colours, save
 from guesswhat.report.stored import Stored
 
 _MARKERS, _HOT_WORDS, _MANY_SEEDS = "xosD^vP*<>", 12, 8

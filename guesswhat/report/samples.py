@@ -12,7 +12,7 @@ from guesswhat.config.settings import ReportSettings
 from guesswhat.data.games.records import Game
 from guesswhat.report.boxes import Guess, draw_boxes
 from guesswhat.report.cells import Table
-from guesswhat.report.colours import colours
+from guesswhat.report.figures import colours
 from guesswhat.report.stored import Play, Stored
 
 OUTCOMES = {"win": "every agent wins", "loss": "every agent loses", "disagreement": "the agents disagree"}

@@ -18,8 +18,7 @@ from guesswhat.data.games.records import Game
 from guesswhat.data.games.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.images.pictures import PictureFolder
-from guesswhat.data.provenance.description import describe_data
-from guesswhat.data.provenance.published import is_real_set
+from guesswhat.data.provenance.published import describe_data, is_real_set
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.results import Results, Run, played_path

@@ -10,8 +10,7 @@ from guesswhat.analysis.intervals import mean_interval
 from guesswhat.analysis.success import mean
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.report.cells import Figures, Table, bounds, cell, spread, with_bounds
-from guesswhat.report.changes import marked
-from guesswhat.report.runaway import with_warnings
+from guesswhat.report.marks import marked, with_warnings
 from guesswhat.report.stored import Stored
 from guesswhat.report.verdicts import against_reinforce, worded
 

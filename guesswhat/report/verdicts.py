@@ -104,13 +104,7 @@ def claims_for_programs(claims: Sequence[Claim]) -> Table:
     """A row for each comparison."""
     rows = [["Claim", "Verdict", "Evidence", "Estimate", "Interval", "Needs"]]
     rows[0] += ["Kind", "Level %", "Gain to rule out", "Seeds", "Deviation", "To settle"]
-    rows[0] += [
-        "Sampled verdict",
-        "Sampled estimate",
-        "Sampled interval",
-        "Sampled deviation",
-        "Sampled to settle",
-    ]
+    rows[0] += [f"Sampled {name}" for name in ("verdict", "estimate", "interval", "deviation", "to settle")]
     for claim in claims:
         statement = f"Our control: {claim.statement}" if claim.kind == Kind.CONTROL else claim.statement
         for number, each in enumerate(claim.comparisons):

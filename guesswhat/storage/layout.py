@@ -21,3 +21,7 @@ def pretrained(project: Path, seed: int) -> Path:
 def oracle_of(project: Path, run: Path) -> Path:
     """A run holds a copy of its Oracle, unless all the seeds shared one."""
     return run if (run / "oracle.safetensors").exists() else project / paths.MODELS / "oracle"
+
+
+def pretrained_seeds(project: Path) -> list[int]:
+    return sorted(int(each.name) for each in (project / paths.MODELS).glob("*") if each.name.isdigit())

@@ -10,7 +10,7 @@ from guesswhat.analysis.controls import (
     find_reruns,
     matched_reinforce,
 )
-from guesswhat.analysis.luck import luck
+from guesswhat.analysis.success import luck
 from guesswhat.config.settings import PAPER_METHODS, OptimizerSettings, ParallelSettings, SingleSettings
 
 

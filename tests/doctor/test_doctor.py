@@ -13,9 +13,8 @@ from guesswhat.cli import main as guesswhat
 from guesswhat.config.params import load_params
 from guesswhat.doctor import data_probes, measuring, training_probes
 from guesswhat.doctor.examination import Findings, shortages
-from guesswhat.doctor.measuring import Cost
+from guesswhat.doctor.measuring import Cost, Setup
 from guesswhat.doctor.output import as_json, as_text
-from guesswhat.doctor.setup import Setup
 from guesswhat.presets import apply_preset
 from tests.support.files import fingerprint
 from tests.support.imports import ROOT

@@ -16,12 +16,11 @@ from guesswhat.config.settings import (
     ReportSettings,
     SingleSettings,
 )
-from guesswhat.report.beyond import beyond_table
 from guesswhat.report.boxes import Guess, draw_boxes
 from guesswhat.report.build import write_report
-from guesswhat.report.changes import changes, marked
-from guesswhat.report.checks import oracles_table
+from guesswhat.report.checks import beyond_table, oracles_table
 from guesswhat.report.language import measure_language
+from guesswhat.report.marks import changes, marked
 from guesswhat.report.markup import csv_text, latex_text
 from guesswhat.report.plots import Plots
 from guesswhat.report.samples import choose_samples

@@ -138,7 +138,7 @@ def test_the_plain_rollout_imports_nothing_of_the_fast_back_end():
 @pytest.mark.slow
 def test_training_and_features_need_only_what_a_bare_gpu_machine_has():
     loaded = imported_by(
-        "guesswhat.training.rl.run, guesswhat.training.pretraining.qgen, "
+        "guesswhat.training.rl.run, guesswhat.training.pretraining.models, "
         "guesswhat.data.images.extraction, guesswhat.data.images.backbones"
     )
     assert not loaded & {"dvc", "pydantic", "msgspec", "ruamel", "stages"}

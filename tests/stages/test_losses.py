@@ -41,6 +41,6 @@ def test_an_empty_lock_is_restored_with_nothing_trained_again(project, is_commit
 def test_a_full_disk_is_one_message(project):
     project.set({"methods.single.tau": 2.0, "methods.parallel.taus": [1.0, 2.0]})
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))\n"
-    project.append("guesswhat/jobs/live.py", limit)  # in the jobs alone
+    project.append("guesswhat/jobs/training.py", limit)  # in the jobs alone
     printed = project.run("sh", "-c", "guesswhat run 2>&1 | cat; exit 1", fails=True)
     assert (printed.count("the disk is full"), "Traceback" in printed) == (1, False)

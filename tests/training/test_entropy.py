@@ -14,7 +14,7 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
-from guesswhat.report import runaway
+from guesswhat.report import marks
 from guesswhat.report.build import write_report
 from guesswhat.report.tables import table1
 from guesswhat.storage.curve import Curve
@@ -100,7 +100,7 @@ def test_the_report_marks_the_row_and_gives_the_cause(tmp_path, report):
         first, epochs=[*first.epochs, first.epochs[0] | {"epoch": 2, "entropy": 5}]
     )
     assert [row[-1] for row in table1(stored, [])][-3:] == ["", "", "entropy ran away in 1 of 3 runs"]
-    assert RATE in runaway.note(replace(stored, tempering=False))
+    assert RATE in marks.runaway_note(replace(stored, tempering=False))
     write_report(stored, "dynamic", ReportSettings(1), tmp_path)
     assert "ran away in Dynamic-TPG (1 of 3 runs)" in (tmp_path / "summary.md").read_text()
     assert "ran away" not in (report / "summary.md").read_text()
@@ -112,4 +112,4 @@ def test_the_report_marks_the_row_and_gives_the_cause(tmp_path, report):
     stored.rl["dynamic", 2] = replace(
         first, epochs=[*first.epochs, first.epochs[0] | {"epoch": 2, "entropy": 6}]
     )
-    assert "Dynamic-TPG (at worst from 1.0 to 6.0 nats a word)" in runaway.note(stored)
+    assert "Dynamic-TPG (at worst from 1.0 to 6.0 nats a word)" in marks.runaway_note(stored)

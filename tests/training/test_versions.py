@@ -28,9 +28,7 @@ from guesswhat.data.sources.acquire import acquire
 from guesswhat.data.sources.prepare import prepare
 from guesswhat.presets import apply_preset
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.guesser import train_guesser
-from guesswhat.training.pretraining.oracle import train_oracle
-from guesswhat.training.pretraining.qgen import train_qgen
+from guesswhat.training.pretraining.models import train_guesser, train_oracle, train_qgen
 from guesswhat.training.rl.run import train_rl
 from guesswhat.versions import VERSIONS
 from tests.support.imports import ROOT
@@ -46,7 +44,7 @@ RESULTS = {
     ("oracle", 1): [1465.09, 0.881317],
     ("guesser", 1): [1469.71, 1.93204, 1407.22, 1.92918, 1477.6, 2.06306],
     ("qgen", 1): [1832.27, 3.94095, 1396.46, 3.97023, 2662.51, 3.82937],
-    ("rl", 1): [816.813, 406.143, 819.879, 405.005, 818.332, 405.199, Ellipsis],
+    ("rl", 1): [816.813, 406.143, 819.879, 405.005, 818.332, 405.199, 821.387, 420.806],
 }
 
 

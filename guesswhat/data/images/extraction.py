@@ -44,20 +44,15 @@ def extract_features(
         return Features(ids, torch.zeros(len(ids), 0), {"backbone": "none"})
     from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
 
-    store, backbone, checkpoints = (
-        PictureFolder(folder),
-        load_backbone(settings),
-        checkpoints or Checkpoints(),
-    )
+    store, backbone = PictureFolder(folder), load_backbone(settings)
+    checkpoints = checkpoints or Checkpoints()
     size, parts = CHUNK if device.type == "cpu" else 8 * CHUNK, []
     log.info("features: encoding on %s", describe(device))
     for start in range(0, len(pictures), size):
         if not (part := checkpoints.load(f"from-{start}")):
             chunk, countdown = pictures[start : start + size], Countdown(len(pictures), start)
-            part, done = (
-                {"vectors": encode(chunk, store, backbone, settings, device, workers)},
-                start + len(chunk),
-            )
+            part = {"vectors": encode(chunk, store, backbone, settings, device, workers)}
+            done = start + len(chunk)
             checkpoints.save(f"from-{start}", part)
             log.info("features: %d of %d pictures; %s left", done, len(pictures), countdown.left(done))
         parts.append(part["vectors"])

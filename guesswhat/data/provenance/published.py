@@ -1,4 +1,4 @@
-"""What is published of the real GuessWhat?! set: its size, and the authors' learning curves on it.
+"""What is published of the real GuessWhat?! set, and how a result's data is described.
 
 published-curves.csv holds the figures of `trainlog.txt` in Rui Zhao and Volker Tresp's repository,
 ruizhaogit/GuessWhat-TemperedPolicyGradient (MIT licence): one run a method, success in percent.
@@ -33,3 +33,18 @@ def published_curve(method: str) -> dict[int, float]:
     with Path(__file__).with_name("published-curves.csv").open(newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["method"] == method]
     return {int(row["epoch"]): float(row["valid_success"]) for row in rows}
+
+
+SOURCES = {
+    "demo": "generated scenes, scripted games",
+    "coco": "COCO-format pictures, scripted games",
+    "guesswhat": "games in the GuessWhat?! format",  # the files do not tell who played them
+}
+
+
+def describe_data(summary: Mapping[str, Any], label: str | None) -> str:
+    """`label` is the owner's own description. Games that this project scripted are always called so."""
+    if label:
+        label = " ".join(label.split())
+        return label if summary["source"] == "guesswhat" else f"{label} ({SOURCES[summary['source']]})"
+    return "the full GuessWhat?! data, human games" if is_real_set(summary) else SOURCES[summary["source"]]

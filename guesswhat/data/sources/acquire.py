@@ -96,12 +96,8 @@ def fetch_photos(pictures: Iterable[Picture], folder: Path, download: DownloadSe
     if not singly:
         for part in sorted(set(missing.values())):
             archive = getattr(download, part)
-            fetch(
-                _addresses(archive.url),
-                folder / f"{part}.zip",
-                partial(_check_archive, archive),
-                archive.bytes,
-            )
+            check = partial(_check_archive, archive)
+            fetch(_addresses(archive.url), folder / f"{part}.zip", check, archive.bytes)
         return
 
     def fetch_one(name: str) -> None:

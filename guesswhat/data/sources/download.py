@@ -11,8 +11,6 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from itertools import chain
 from pathlib import Path
@@ -117,13 +115,10 @@ def _transfer(url: str, part: Path, size: int | None, progress: bool) -> bool:
 
 
 def _retry_after(response: requests.Response | None, otherwise: float) -> float:
-    """Return the seconds that the server asks us to wait. It gives either a number or a date."""
-    asked = response.headers.get("Retry-After", "") if response is not None else ""
-    if asked.isdecimal():
-        return int(asked)
-    with suppress(ValueError):
-        date = parsedate_to_datetime(asked)
-        return max(0, (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+    """Return the seconds that the server asks us to wait."""
+    with suppress(urllib3.exceptions.InvalidHeader):
+        if response is not None and (asked := response.headers.get("Retry-After")):
+            return urllib3.Retry().parse_retry_after(asked)
     return otherwise
 
 

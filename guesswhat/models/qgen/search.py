@@ -78,10 +78,8 @@ def search(
             ranked = (own.scores / own.steps**rules.length_penalty).masked_fill(own.going, -torch.inf)
             best, place = ranked.max(1)
             new = best > scores[games, direction] if rules.pool else torch.ones_like(games, dtype=torch.bool)
-            words[games[new], direction], scores[games[new], direction] = (
-                own.words[new, place[new]],
-                best[new],
-            )
+            words[games[new], direction] = own.words[new, place[new]]
+            scores[games[new], direction] = best[new]
         left = ~_is_over(paths, scores[games], rules)
         if not len(games := games[left]):
             break

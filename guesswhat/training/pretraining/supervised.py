@@ -74,10 +74,8 @@ def fit(
         seed_globals(shifted(settings.seed, epoch), with_torch=False)  # the checkpoint has torch's
         optimizer.param_groups[0]["lr"] = max(settings.lr * settings.lr_decay ** (epoch - 1), settings.lr_min)
         shuffled = train.rows[torch.randperm(len(train.rows), generator=generator)]
-        train_loss, scores = (
-            learn(model, train._replace(rows=shuffled), optimizer, epoch),
-            measure(model, [valid]),
-        )
+        train_loss = learn(model, train._replace(rows=shuffled), optimizer, epoch)
+        scores = measure(model, [valid])
         if not math.isfinite(scores["loss"]):
             raise GuessWhatError(
                 f"{name}: the validation loss is not finite after epoch {epoch}; lower {name}.lr"

@@ -56,15 +56,12 @@ class Learner:
         self.plays = self.schedule.plays * method.plays  # of each game, for one update
         # For the paper's methods this is `policy_loss` of tempering.py.
         self.qgen_loss = Objective(method, players, self.schedule)
-        shape = (
-            settings.batch_size * self.plays,
-            rules.max_questions,
-            players.qgen.directions * rules.max_words,
-        )
+        games, words = settings.batch_size * self.plays, players.qgen.directions * rules.max_words
+        shape = games, rules.max_questions, words
         self.taus = torch.ones(shape, device=device) if self.qgen_loss.needs_logits else None
         self.sampler: Sampler = Tempered(self.schedule, self.generator, guess_tau, self.taus)
         # An Engine of game/rollout.py, with a faster decoder and Oracle where they can serve.
-        self.engine = new_engine(players, rules, settings.batch_size * self.plays, rl=settings)
+        self.engine = new_engine(players, rules, games, rl=settings)
         self.parameters = [*players.qgen.parameters(), *players.guesser.parameters()]
         self.optimizer = _new_optimizer(players, settings)
         # Games won and games played, for the baseline. Whole numbers: float32 stops counting at 17 million.

@@ -10,10 +10,9 @@ from benchmarks.reference import ReferenceLearner, pretraining_loss
 from benchmarks.workload import Workload
 from guesswhat.config.settings import PAPER_METHODS, GameSettings, RLSettings
 from guesswhat.data.games.vocabulary import PAD
-from guesswhat.doctor.script import Script, Scripted
-from guesswhat.game.fast import oracle as cache
-from guesswhat.game.fast.engine import FastEngine
-from guesswhat.game.fast.oracle import CachedOracle
+from guesswhat.game.fast import engine as cache
+from guesswhat.game.fast.engine import CachedOracle, FastEngine
+from guesswhat.game.replay import Replay, Scripted
 from guesswhat.models.common.taped import taped
 from guesswhat.training.rl.policy_gradient import Learner
 from tests.support.tiny import RULES, SIZES, Recorder, gradients, make_batch, make_players
@@ -53,7 +52,7 @@ def test_given_the_same_words_the_engine_agrees_with_the_reference(method, form,
         batch = make_batch(games, device)
         learner.step(batch)
         played, scores = recorder.last
-        rollout = plain.step(batch, Script(played.words, played.guesses))
+        rollout = plain.step(batch, Replay(played.words, played.guesses))
 
         assert torch.equal(played.words, rollout.words)
         assert torch.equal(played.answers, rollout.answers)

@@ -124,10 +124,8 @@ class _Reader:
 
     def _categories(self, instances: Instances) -> Iterator[tuple[str, Key | None, str | None]]:
         for place, category in instances.records("categories"):
-            name, group = (
-                as_name(category.get("name")),
-                (as_name(category.get("supercategory")) or "").strip(),
-            )
+            name = as_name(category.get("name"))
+            group = (as_name(category.get("supercategory")) or "").strip()
             if name and group.lower() not in ("", "none", "null", "nan"):
                 self.found.groups[name] = group
             yield place, as_key(category.get("id")), name

@@ -1,11 +1,11 @@
-"""Show training while it goes on: its curves in TensorBoard, and its pace to `guesswhat run --status`.
+"""What the stages that train share. They show their curves in TensorBoard, and their pace to `--status`.
 
-These files are no output, so they decide nothing.
+Those files are no output, so they decide nothing.
 """
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -13,8 +13,14 @@ import torch
 from tensorboard.summary import Writer
 
 from guesswhat.config import paths
+from guesswhat.data.games.tensors import Games
+from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.jobs.progress import PACE, Job
+from guesswhat.models.common.base import Model
+from guesswhat.models.common.storage import save_model
+from guesswhat.runtime.device import pick_device, threads
 from guesswhat.storage.checkpoints import Checkpoints
+from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import write_json, writing
 from guesswhat.storage.timing import timed
 
@@ -52,3 +58,13 @@ def resuming(job: Job, device: torch.device) -> Iterator[LiveCheckpoints]:
     checkpoints = LiveCheckpoints(job, device)
     with timed(job.timing, job.alone, lambda: checkpoints.resumed_seconds):
         yield checkpoints
+
+
+def pretrain(job: Job, train: Callable[..., tuple[Model, Curve]]) -> None:
+    vocabulary, device = Vocabulary.load(paths.VOCABULARY), pick_device(job.params.device)
+    settings = job.params.pretraining(job.task.stage, job.task.seed)
+    with resuming(job, device) as checkpoints, threads(settings.threads):
+        games = [Games.load(paths.GAMES, split, vocabulary) for split in ("train", "valid")]
+        model, curve = train(*games, vocabulary, settings=settings, device=device, checkpoints=checkpoints)
+        save_model(model, vocabulary, job.output)
+        curve.save(job.output)
