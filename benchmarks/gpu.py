@@ -13,13 +13,13 @@ from benchmarks.timing import interleaved
 from benchmarks.workload import RULES, Workload
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import PAPER_METHODS
-from guesswhat.game.fast.capture import WARM_UP
-from guesswhat.game.fast.capture_trial import choose_step
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.replay import Scripted
 from guesswhat.game.search import Greedy
 from guesswhat.runtime.device import pick_device
 from guesswhat.runtime.interleave import interleave
+from guesswhat.training.rl.capture import WARM_UP
+from guesswhat.training.rl.capture_trial import choose_step
 from guesswhat.training.rl.policy_gradient import Learner
 
 EPOCHS, STEPS_AN_EPOCH, VALID_GAMES = 80, 731, 24_000

@@ -21,8 +21,6 @@ from guesswhat.doctor.measuring import Cost, Setup, clock, pace, weights_bytes
 from guesswhat.evaluation.new_objects import MOST
 from guesswhat.evaluation.scoring import Evaluator, count_won_after
 from guesswhat.game.batch import Batch
-from guesswhat.game.fast.capture import WARM_UP, CapturedStep
-from guesswhat.game.fast.capture_trial import choose_step
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
 from guesswhat.game.replay import Replay, Scripted
@@ -36,6 +34,8 @@ from guesswhat.models.qgen.search import Search
 from guesswhat.runtime.device import pick_device, set_threads
 from guesswhat.training.pretraining.models import guesser_examples, oracle_examples, qgen_examples
 from guesswhat.training.pretraining.supervised import Examples, learn, measure, new_optimizer
+from guesswhat.training.rl.capture import WARM_UP, CapturedStep
+from guesswhat.training.rl.capture_trial import choose_step
 from guesswhat.training.rl.policy_gradient import Learner
 from guesswhat.training.rl.run import one_game_a_picture
 

@@ -24,7 +24,6 @@ from guesswhat.config.settings import (
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.tensors import Games
 from guesswhat.game.batch import Batch
-from guesswhat.game.fast.capture_trial import choose_step
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
 from guesswhat.models.common.seeding import seed_globals
@@ -34,6 +33,7 @@ from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
 from guesswhat.tempering import Dynamic
 from guesswhat.training.best import Best
+from guesswhat.training.rl.capture_trial import choose_step
 from guesswhat.training.rl.policy_gradient import MEASURES, Learner
 
 log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from guesswhat.config.settings import PAPER_METHODS, RLSettings, SingleSettings
-from guesswhat.game.fast import capture_trial
-from guesswhat.game.fast.capture import WARM_UP, CapturedStep
-from guesswhat.game.fast.capture_trial import Trial, choose_step, compare, in_child
 from guesswhat.runtime.interleave import interleave
 from guesswhat.storage.curve import Curve
+from guesswhat.training.rl import capture_trial
+from guesswhat.training.rl.capture import WARM_UP, CapturedStep
+from guesswhat.training.rl.capture_trial import Trial, choose_step, compare, in_child
 from guesswhat.training.rl.policy_gradient import Learner
 from guesswhat.training.rl.run import train_rl
 from tests.support.simulated_gpu import CUDA, simulated_gpu, tensors
@@ -102,7 +102,6 @@ def make_trial(method=PAPER_METHODS["dynamic"], device="cpu", optimizer="sgd"):
     players = make_players(guesser=method.guesser or "memory")
     settings = RLSettings(batch_size=4, optimizer=optimizer)
     return Trial(
-        Learner,
         players,
         make_batch(4 * (WARM_UP + capture_trial.REPLAYS)),
         method,

@@ -17,10 +17,11 @@ from torch import Tensor, nn
 
 from guesswhat.config.settings import GameSettings, MethodSettings, RLSettings
 from guesswhat.game.batch import Batch
-from guesswhat.game.fast.capture import WARM_UP, CapturedStep, CudaGraph, Learner, NewLearner
 from guesswhat.game.fast.engine import FastEngine
 from guesswhat.game.players import Players
 from guesswhat.runtime.device import pick_device
+from guesswhat.training.rl.capture import WARM_UP, CapturedStep, CudaGraph
+from guesswhat.training.rl.policy_gradient import Learner
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,6 @@ CHILD, TIMEOUT = (sys.executable, "-m", __name__), 300
 class Trial(NamedTuple):
     """What the child needs, all on the CPU."""
 
-    new_learner: NewLearner
     players: Players
     games: Batch
     method: MethodSettings
@@ -65,7 +65,7 @@ def _fault(learner: Learner, games: Batch) -> str | None:
     rows = torch.arange((WARM_UP + REPLAYS) * size, device=games.targets.device) % len(games.targets)
     players, device = copy.deepcopy(engine.players).to(cpu), str(games.targets.device)
     games, settings = games.take(rows).to(cpu), (learner.method, engine.rules, learner.settings)
-    return in_child(Trial(type(learner), players, games, *settings, device))
+    return in_child(Trial(players, games, *settings, device))
 
 
 def in_child(trial: Trial) -> str | None:
@@ -83,7 +83,7 @@ def compare(trial: Trial, graph: Callable[[torch.Generator], CudaGraph] = CudaGr
     """Take replayed and uncaptured steps side by side, and return how they differ, if they do."""
     device, settings = pick_device(trial.device), replace(trial.settings, cuda_graph=True)
     replayed, eager = (
-        trial.new_learner(copy.deepcopy(trial.players).to(device), trial.method, trial.rules, settings, 0)
+        Learner(copy.deepcopy(trial.players).to(device), trial.method, trial.rules, settings, 0)
         for _ in range(2)
     )
     step, games = CapturedStep(replayed, graph(replayed.generator)), trial.games.to(device)

@@ -2,38 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
-from guesswhat.config.settings import GameSettings, MethodSettings, RLSettings
 from guesswhat.game.batch import Batch
-from guesswhat.game.players import Players
-from guesswhat.game.rollout import Engine
-from guesswhat.tempering import Schedule
+from guesswhat.training.rl.policy_gradient import Learner
 
 WARM_UP = 3
-
-
-class Learner(Protocol):
-    """What capture needs of the learner in training/rl/policy_gradient.py."""
-
-    method: MethodSettings
-    settings: RLSettings
-    engine: Engine
-    schedule: Schedule
-    generator: torch.Generator
-    record: Tensor
-
-    def step(self, batch: Batch) -> Tensor: ...
-
-    def state_dict(self) -> dict[str, Any]: ...
-
-    def load_state_dict(self, state: dict[str, Any]) -> None: ...
-
-
-NewLearner = Callable[[Players, MethodSettings, GameSettings, RLSettings, int], Learner]
 
 
 class CudaGraph:
