@@ -65,11 +65,12 @@ class Launcher:
         try:
             while self.round or self.is_due or self.queued or self.started:
                 before = repr(self.entries)
-                for name, how in self.executor.ended().items():
-                    self._settle(self.entries[name], how)
-                if self.round:
+                ended = self.executor.ended()
+                if self.round:  # first, since it may have adopted a job's work, and deleted its folder
                     self._follow_round(self.round)
-                elif self.is_due and (not self.queued or time.monotonic() > self.next_round):
+                for name, how in ended.items():
+                    self._settle(self.entries[name], how)
+                if not self.round and self.is_due and (not self.queued or time.monotonic() > self.next_round):
                     shutil.rmtree(_NOTES, ignore_errors=True)
                     self.is_due, self.unfinished, self.round_began = False, {}, time.monotonic()
                     self.round = dvc.start_round(self.targets, _NOTES)
@@ -147,7 +148,10 @@ class Launcher:
     def _settle(self, entry: Entry, how: str) -> None:
         """Deal with a job that is over. Only the next round can tell whether its stage is done."""
         self.started.remove(entry.task.name)
-        self.is_due, entry.state = True, "waiting"
+        self.is_due = True
+        if entry.state == "done":
+            return
+        entry.state = "waiting"
         if entry.task == FEATURES:  # QGen waits for it, and takes longest
             self.next_round = 0
         if entry.is_finished:
