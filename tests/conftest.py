@@ -12,7 +12,11 @@ def pytest_configure():
         torch.set_num_threads(1)
 
 
+@pytest.hookimpl(trylast=True)  # after `-m` has chosen
 def pytest_collection_modifyitems(items):
+    if "PYTEST_XDIST_WORKER" in os.environ:  # one worker builds the warm project, and no other waits for it
+        first = next((item for item in items if "warm" in item.fixturenames), None)
+        items.sort(key=lambda item: (item is not first, "warm" in item.fixturenames))
     for item in items:
         if item.get_closest_marker("gpu") and not torch.cuda.is_available():
             item.add_marker(pytest.mark.skip(reason="no CUDA device"))

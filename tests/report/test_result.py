@@ -29,7 +29,7 @@ def rows(path, key):
         return {row[key]: row for row in csv.DictReader(file)}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def study(tmp_path_factory):
     folder, tuning = tmp_path_factory.mktemp("study"), OptimizerSettings(lr=0.5)
     stored = simulate(folder / "stored", scores=REPLICATES)
