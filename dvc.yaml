@@ -50,7 +50,8 @@ stages:
     cmd: python -m stages.oracle ${item.seed}
     deps: [data/games,
            stages/oracle.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
-           guesswhat/models/oracle.py, guesswhat/training/best.py, guesswhat/training/pretraining]
+           guesswhat/models/oracle.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
+           guesswhat/training/pretraining/oracle.py]
     params: [oracle]
     outs: ["data/models/${item.seed}/oracle", "data/timings/oracle-${item.seed}.json"]
 
@@ -59,7 +60,8 @@ stages:
     cmd: python -m stages.oracle
     deps: [data/games,
            stages/oracle.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
-           guesswhat/models/oracle.py, guesswhat/training/best.py, guesswhat/training/pretraining]
+           guesswhat/models/oracle.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
+           guesswhat/training/pretraining/oracle.py]
     params: [oracle]
     outs: [data/models/other_oracle, data/timings/other_oracle.json]
 
@@ -70,7 +72,8 @@ stages:
     cmd: python -m stages.guesser ${item.seed}
     deps: [data/games, data/plugins/guesser.json,
            stages/guesser.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
-           guesswhat/models/guesser.py, guesswhat/training/best.py, guesswhat/training/pretraining]
+           guesswhat/models/guesser.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
+           guesswhat/training/pretraining/guesser.py]
     params: [guesser]
     outs: ["data/models/${item.seed}/guesser", "data/timings/guesser-${item.seed}.json"]
 
@@ -81,7 +84,8 @@ stages:
     cmd: python -m stages.guesser ${item.seed} --belief
     deps: [data/games,
            stages/guesser.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
-           guesswhat/models/guesser.py, guesswhat/training/best.py, guesswhat/training/pretraining]
+           guesswhat/models/guesser.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
+           guesswhat/training/pretraining/guesser.py]
     params: [guesser]
     outs: ["data/models/${item.seed}/belief", "data/timings/belief-${item.seed}.json"]
 
@@ -92,7 +96,8 @@ stages:
     cmd: python -m stages.qgen ${item.seed}
     deps: [data/games, data/features.safetensors, data/plugins/qgen.json,
            stages/qgen.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
-           guesswhat/models/qgen, guesswhat/training/best.py, guesswhat/training/pretraining]
+           guesswhat/models/qgen, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
+           guesswhat/training/pretraining/qgen.py]
     params: [qgen]
     outs: ["data/models/${item.seed}/qgen", "data/timings/qgen-${item.seed}.json"]
 

@@ -28,7 +28,7 @@ from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.source import Source
 from guesswhat.jobs.stage import Stage
 from guesswhat.runtime.device import pick_device
-from guesswhat.training.pretraining.models import train_qgen
+from guesswhat.training.pretraining.qgen import train_qgen
 
 FC8_LENGTH = 85.0
 

@@ -18,8 +18,7 @@ from guesswhat.game.replay import Scripted
 from guesswhat.game.search import Greedy
 from guesswhat.runtime.device import pick_device
 from guesswhat.runtime.interleave import interleave
-from guesswhat.training.rl.capture import WARM_UP
-from guesswhat.training.rl.capture_trial import choose_step
+from guesswhat.training.rl.capture import WARM_UP, choose_step
 from guesswhat.training.rl.policy_gradient import Learner
 
 EPOCHS, STEPS_AN_EPOCH, VALID_GAMES = 80, 731, 24_000

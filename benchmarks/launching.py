@@ -76,7 +76,7 @@ def nothing_to_do(demo: Path, count: int) -> _Rows:
         "run": lambda: run(project, "guesswhat run score | grep 'nothing to do'"),
         "repro": lambda: run(project, "dvc repro score | grep 'up to date'"),
     }
-    times = interleaved(commands, 3, warm_up=1)
+    times = interleaved(commands, 3, warm_up=0)
     ours, theirs = median(times["run"]), median(times["repro"])
     yield (
         f"`guesswhat run` with {count} finished runs, over `dvc repro`",

@@ -12,7 +12,7 @@ from pathlib import Path
 from guesswhat.config.settings import DataSettings
 from guesswhat.data.sources.prepare import prepare
 from guesswhat.data.sources.source import Source
-from guesswhat.doctor.invented import write_games
+from guesswhat.doctor.data_probes import write_games
 
 REAL_GAMES = 155_000
 

@@ -9,7 +9,7 @@ from guesswhat.jobs.tasks import Task
 
 def work(job: Job) -> None:
     from guesswhat.jobs.training import pretrain
-    from guesswhat.training.pretraining.models import train_guesser
+    from guesswhat.training.pretraining.guesser import train_guesser
 
     pretrain(job, train_guesser)
 

@@ -9,7 +9,7 @@ from guesswhat.jobs.tasks import OTHER_ORACLE, Task
 
 def work(job: Job) -> None:
     from guesswhat.jobs.training import pretrain
-    from guesswhat.training.pretraining.models import train_oracle
+    from guesswhat.training.pretraining.oracle import train_oracle
 
     pretrain(job, train_oracle)
 

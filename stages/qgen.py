@@ -13,7 +13,7 @@ from guesswhat.jobs.tasks import Task
 def work(job: Job) -> None:
     from guesswhat.data.games.features import Features
     from guesswhat.jobs.training import pretrain
-    from guesswhat.training.pretraining.models import train_qgen
+    from guesswhat.training.pretraining.qgen import train_qgen
 
     pretrain(job, partial(train_qgen, features=Features.load(paths.FEATURES)))
 

@@ -19,9 +19,9 @@ from guesswhat.data.sources.source import Source
 from guesswhat.jobs import dvc
 from guesswhat.jobs.origins import Snapshot, with_outputs
 from guesswhat.jobs.tasks import DOWNLOAD, FEATURES, MODELS, OTHER_ORACLE, PREPARE, Task
-from guesswhat.storage.digests import files_of, md5
 from guesswhat.storage.formats import sha256
 from guesswhat.storage.layout import OLD_ACQUIRED, OLD_REPLICATES
+from guesswhat.storage.origin import files_of, md5
 from guesswhat.storage.timing import Timing
 
 OLD_SOURCE = OLD_ACQUIRED / "source.json"

@@ -32,10 +32,11 @@ from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen import new_qgen
 from guesswhat.models.qgen.search import Search
 from guesswhat.runtime.device import pick_device, set_threads
-from guesswhat.training.pretraining.models import guesser_examples, oracle_examples, qgen_examples
+from guesswhat.training.pretraining.guesser import guesser_examples
+from guesswhat.training.pretraining.oracle import oracle_examples
+from guesswhat.training.pretraining.qgen import qgen_examples
 from guesswhat.training.pretraining.supervised import Examples, learn, measure, new_optimizer
-from guesswhat.training.rl.capture import WARM_UP, CapturedStep
-from guesswhat.training.rl.capture_trial import choose_step
+from guesswhat.training.rl.capture import WARM_UP, CapturedStep, choose_step
 from guesswhat.training.rl.policy_gradient import Learner
 from guesswhat.training.rl.run import one_game_a_picture
 

@@ -34,7 +34,9 @@ from guesswhat.models.qgen.search import Search
 from guesswhat.storage.formats import replacing
 from guesswhat.storage.results import Run, played_path
 from guesswhat.tempering import Single
-from guesswhat.training.pretraining.models import guesser_examples, oracle_examples, qgen_examples
+from guesswhat.training.pretraining.guesser import guesser_examples
+from guesswhat.training.pretraining.oracle import oracle_examples
+from guesswhat.training.pretraining.qgen import qgen_examples
 from guesswhat.training.pretraining.supervised import Examples, measure
 
 log = logging.getLogger(__name__)

@@ -11,9 +11,8 @@ from guesswhat.config.params import Params, parse_params
 from guesswhat.config.plugins import source_files
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs.tasks import Task, needs, upstream_of
-from guesswhat.storage.digests import digest
 from guesswhat.storage.formats import read_json, sha256
-from guesswhat.storage.origin import Origin, value_of
+from guesswhat.storage.origin import Origin, digest, value_of
 from guesswhat.versions import VERSIONS
 
 

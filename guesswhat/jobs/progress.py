@@ -17,8 +17,8 @@ from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs.origins import Snapshot, changed_meanwhile, with_outputs
 from guesswhat.jobs.shipped import EDITED, is_edited
 from guesswhat.jobs.tasks import Task
-from guesswhat.storage.digests import digest, files_of, md5, stamp_of
 from guesswhat.storage.formats import replacing, write_text
+from guesswhat.storage.origin import digest, files_of, md5, stamp_of
 from guesswhat.storage.timing import Timing
 
 log = logging.getLogger(__name__)

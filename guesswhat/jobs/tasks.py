@@ -7,8 +7,7 @@ from typing import NamedTuple
 from guesswhat.config import paths
 from guesswhat.config.params import Params
 from guesswhat.config.settings import SUPERVISED
-from guesswhat.storage.digests import ORIGIN
-from guesswhat.storage.origin import OF_REPORT
+from guesswhat.storage.origin import OF_REPORT, ORIGIN
 from guesswhat.storage.results import played_path
 
 MODELS = "qgen", "guesser", "belief", "oracle"  # QGen is started first, since it takes longest

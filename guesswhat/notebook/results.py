@@ -14,9 +14,8 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.schema import one_of
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.storage.digests import digest
 from guesswhat.storage.formats import sha256
-from guesswhat.storage.origin import OF_REPORT, Origin
+from guesswhat.storage.origin import OF_REPORT, Origin, digest
 from guesswhat.storage.results import played_path
 
 

@@ -16,10 +16,9 @@ from guesswhat.analysis.success import SPAN
 from guesswhat.config.settings import ReportSettings
 from guesswhat.report import about, breakdown, checks, headline, language, marks, samples, tables, verdicts
 from guesswhat.report.cells import Table, with_numbers, without
-from guesswhat.report.differences import differences_panel
 from guesswhat.report.figures import Panel
 from guesswhat.report.markup import csv_table, render
-from guesswhat.report.plots import Plots, curves
+from guesswhat.report.plots import Plots, curves, differences_panel
 from guesswhat.report.stored import Stored
 from guesswhat.storage.formats import write_text
 

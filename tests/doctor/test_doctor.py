@@ -70,6 +70,8 @@ def test_outside_a_project_it_says_where_to_run(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_it_estimates_every_stage_and_changes_nothing(project):
+    project.replace("guesswhat/doctor/measuring.py", "SECONDS = 1.5", "SECONDS = 0")  # one call of each
+    project.commit()
     before = fingerprint(project.folder / "data")
     found = json.loads(project.run(*DOCTOR, "--json"))
     stages = BEFORE_RL - {"check", "inputs"} | {f"rl@{m}-0" for m in METHODS} | {"evaluate"}

@@ -21,7 +21,7 @@ from guesswhat.game.replay import Replay
 from guesswhat.models.common.base import Sizes
 from guesswhat.models.qgen.base import flip
 from guesswhat.tempering import policy_loss
-from guesswhat.training.pretraining.models import qgen_examples, train_qgen
+from guesswhat.training.pretraining.qgen import qgen_examples, train_qgen
 from guesswhat.training.pretraining.supervised import measure
 from guesswhat.training.rl.policy_gradient import Learner
 from tests.support.tiny import RULES, VOCABULARY, as_tensors, make_batch, make_game, make_players

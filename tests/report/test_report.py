@@ -52,7 +52,8 @@ def test_table_1_gives_mean_spread_and_interval_beside_the_published_figure(repo
     assert "| REINFORCE | 3 | 52.00 ± 2.00 |  |  | 51.00 ± 2.00 | 53.00 | 7.00 | 1.00 | 69.66 |\n" in page
     # 4.303 * 2 / sqrt(3) = 4.97
     assert rows(report / "tables/table1.csv")[-2]["95% interval"] == "47.03 to 56.97"
-    assert "| Supervised | 40.00 ± 1.00 | 39.00 ± 1.00 | 38.00 ± 1.00 | 37.00 ± 1.00 |" in page
+    assert "| Supervised | 40.00 ± 1.00 (37.52 to 42.48) | 39.00 ± 1.00 (36.52 to 41.48) |" in page
+    assert "| 38.00 ± 1.00 (35.52 to 40.48) | 37.00 ± 1.00 (34.52 to 39.48) |" in page
     assert "| QGen, perplexity | 2.72 |" in page
     assert "cannot be compared" in page
     assert r"REINFORCE & 3 & 52.00 $\pm$ 2.00 &  &  & 51.00" in (report / "table1.tex").read_text()

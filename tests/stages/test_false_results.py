@@ -50,6 +50,7 @@ def test_a_run_of_other_settings_is_refused_whoever_recorded_it(project):
     assert project.weights("runs/single/0") == project.weights("runs/reinforce/0")
 
 
+@pytest.mark.full
 def test_an_edit_during_an_earlier_stage_is_not_recorded_under_the_old_settings(project):
     project.set({"data.scenes": 60, "qgen.epochs": 1})
     with project.start("dvc", "repro", "qgen") as repro:
@@ -73,6 +74,7 @@ def test_an_edit_during_the_stage_itself_is_refused(project):
     assert "rl@held-0" not in (project.folder / "dvc.lock").read_text()
 
 
+@pytest.mark.full
 def test_an_argument_named_size_reaches_the_run_cache(project):
     (project.folder / "plugins/sized.py").write_text(SIZED)
     for size, twin in ((1.0, "reinforce"), (1.5, "single")):

@@ -88,6 +88,7 @@ def test_the_tasks_have_the_settings_and_inputs_that_dvc_recorded(warm):
         ("training/rl/policy_gradient.py", {"rl"}),
         ("game/rollout.py", {"rl", "supervised", "score", "agent"}),
         ("models/qgen/seq2seq.py", {"qgen", "rl", "supervised", "score", "agent"}),
+        ("training/pretraining/oracle.py", {"oracle", "other_oracle", "supervised", "score"}),
         ("presets/mini.yaml", {"report"}),
         ("play/server.py", set()),
     ],
@@ -138,7 +139,7 @@ def test_the_plain_rollout_imports_nothing_of_the_fast_back_end():
 @pytest.mark.slow
 def test_training_and_features_need_only_what_a_bare_gpu_machine_has():
     loaded = imported_by(
-        "guesswhat.training.rl.run, guesswhat.training.pretraining.models, "
+        "guesswhat.training.rl.run, guesswhat.training.pretraining.qgen, "
         "guesswhat.data.images.extraction, guesswhat.data.images.backbones"
     )
     assert not loaded & {"dvc", "pydantic", "msgspec", "ruamel", "stages"}

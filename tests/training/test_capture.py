@@ -10,9 +10,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from guesswhat.config.settings import PAPER_METHODS, RLSettings, SingleSettings
 from guesswhat.runtime.interleave import interleave
 from guesswhat.storage.curve import Curve
-from guesswhat.training.rl import capture_trial
-from guesswhat.training.rl.capture import WARM_UP, CapturedStep
-from guesswhat.training.rl.capture_trial import Trial, choose_step, compare, in_child
+from guesswhat.training.rl import capture
+from guesswhat.training.rl.capture import WARM_UP, CapturedStep, Trial, choose_step, compare, in_child
 from guesswhat.training.rl.policy_gradient import Learner
 from guesswhat.training.rl.run import train_rl
 from tests.support.simulated_gpu import CUDA, simulated_gpu, tensors
@@ -103,7 +102,7 @@ def make_trial(method=PAPER_METHODS["dynamic"], device="cpu", optimizer="sgd"):
     settings = RLSettings(batch_size=4, optimizer=optimizer)
     return Trial(
         players,
-        make_batch(4 * (WARM_UP + capture_trial.REPLAYS)),
+        make_batch(4 * (WARM_UP + capture.REPLAYS)),
         method,
         RULES,
         settings,
@@ -155,10 +154,10 @@ def test_an_error_in_the_child_is_told():
 )
 @pytest.mark.slow
 def test_auto_captures_only_after_a_trial_that_passed(monkeypatch, caplog, code, message):
-    monkeypatch.setattr(capture_trial, "CHILD", (sys.executable, "-c", code))
-    monkeypatch.setattr(capture_trial, "TIMEOUT", 0.2 if "sleep" in code else 60)
-    monkeypatch.setattr(capture_trial, "CudaGraph", lambda generator: TracedGraph())
-    monkeypatch.setattr(capture_trial.pickle, "dumps", lambda trial: b"")
+    monkeypatch.setattr(capture, "CHILD", (sys.executable, "-c", code))
+    monkeypatch.setattr(capture, "TIMEOUT", 0.2 if "sleep" in code else 60)
+    monkeypatch.setattr(capture, "CudaGraph", lambda generator: TracedGraph())
+    monkeypatch.setattr(capture.pickle, "dumps", lambda trial: b"")
     caplog.set_level("INFO")
     with simulated_gpu():
         learner = make_learner("reinforce", CUDA, cuda_graph="auto")

@@ -21,7 +21,7 @@ from guesswhat.game.replay import Replay
 from guesswhat.models.common.storage import load_decoding, save_model
 from guesswhat.models.qgen.search import Search
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.models import guesser_examples
+from guesswhat.training.pretraining.guesser import guesser_examples
 from guesswhat.training.rl.policy_gradient import Learner
 from guesswhat.training.rl.run import train_rl
 from tests.support.tiny import (

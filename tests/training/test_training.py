@@ -10,12 +10,9 @@ from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.models.oracle import Oracle
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.models import (
-    guesser_examples,
-    oracle_examples,
-    qgen_examples,
-    train_oracle,
-)
+from guesswhat.training.pretraining.guesser import guesser_examples
+from guesswhat.training.pretraining.oracle import oracle_examples, train_oracle
+from guesswhat.training.pretraining.qgen import qgen_examples
 from guesswhat.training.pretraining.supervised import fit, measure
 from guesswhat.training.rl.run import new_epoch, one_game_a_picture, train_rl
 from tests.support.tiny import RULES, SIZES, VOCABULARY, as_tensors, make_batch, make_game, make_players

@@ -28,7 +28,9 @@ from guesswhat.data.sources.acquire import acquire
 from guesswhat.data.sources.prepare import prepare
 from guesswhat.presets import apply_preset
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.models import train_guesser, train_oracle, train_qgen
+from guesswhat.training.pretraining.guesser import train_guesser
+from guesswhat.training.pretraining.oracle import train_oracle
+from guesswhat.training.pretraining.qgen import train_qgen
 from guesswhat.training.rl.run import train_rl
 from guesswhat.versions import VERSIONS
 from tests.support.imports import ROOT

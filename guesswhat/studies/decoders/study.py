@@ -24,7 +24,7 @@ from guesswhat.models.qgen.search import Search
 from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
 from guesswhat.storage.curve import Curve
 from guesswhat.studies.decoders.measures import by_position, clock, free_decoding
-from guesswhat.training.pretraining.models import train_qgen
+from guesswhat.training.pretraining.qgen import train_qgen
 from guesswhat.training.rl.run import one_game_a_picture, train_rl
 
 _FEWEST = 10

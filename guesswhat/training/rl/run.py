@@ -33,7 +33,7 @@ from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
 from guesswhat.tempering import Dynamic
 from guesswhat.training.best import Best
-from guesswhat.training.rl.capture_trial import choose_step
+from guesswhat.training.rl.capture import choose_step
 from guesswhat.training.rl.policy_gradient import MEASURES, Learner
 
 log = logging.getLogger(__name__)

@@ -18,7 +18,9 @@ from guesswhat.game.fast.choice import new_engine
 from guesswhat.models.qgen.search import Search
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.models import guesser_examples, oracle_examples, qgen_examples
+from guesswhat.training.pretraining.guesser import guesser_examples
+from guesswhat.training.pretraining.oracle import oracle_examples
+from guesswhat.training.pretraining.qgen import qgen_examples
 from guesswhat.training.pretraining.supervised import fit, learn, measure, new_optimizer
 from guesswhat.training.rl.policy_gradient import Learner
 from guesswhat.training.rl.run import train_rl

@@ -1,0 +1,42 @@
+"""What the Oracle learns from the recorded games."""
+
+import torch
+from torch import Tensor
+
+from guesswhat.config.settings import OracleSettings
+from guesswhat.data.games.tensors import Games, trim
+from guesswhat.data.games.vocabulary import YES, Vocabulary
+from guesswhat.models.common.base import Sizes
+from guesswhat.models.common.seeding import seed_globals
+from guesswhat.models.oracle import Oracle
+from guesswhat.runtime.device import send
+from guesswhat.storage.checkpoints import Checkpoints
+from guesswhat.storage.curve import Curve
+from guesswhat.training.pretraining.supervised import Examples, fit
+
+
+def oracle_examples(oracle: Oracle, games: Games, device: torch.device) -> Examples:
+    """Every answer of every game."""
+    game_of = torch.repeat_interleave(games.turns)
+
+    def predict(turns: Tensor) -> tuple[Tensor, Tensor]:
+        target = game_of[turns], games.targets[game_of[turns]]
+        questions = trim(games.questions[turns]).long()
+        inputs = questions, games.objects.boxes[target], games.objects.categories[target]
+        return oracle(*(send(x, device) for x in inputs)), send(games.answers[turns] - YES, device)
+
+    return Examples(torch.arange(len(game_of)), predict)
+
+
+def train_oracle(
+    train: Games,
+    valid: Games,
+    vocabulary: Vocabulary,
+    settings: OracleSettings,
+    device: torch.device,
+    checkpoints: Checkpoints | None = None,
+) -> tuple[Oracle, Curve]:
+    seed_globals(settings.seed)
+    oracle = Oracle(settings, Sizes.of(vocabulary)).to(device)
+    parts = oracle_examples(oracle, train, device), oracle_examples(oracle, valid, device)
+    return oracle, fit(oracle, *parts, "accuracy", checkpoints)
