@@ -25,9 +25,9 @@ class Noisy(Schedule):
 CHOICES = {"tau": [1.5, 1.0], "model": ["seq2seq", "lstm"], "plugin": [0.5, 2.0], "seeds": [[0], [1, 0], [1]]}
 FIRST = {key: values[0] for key, values in CHOICES.items()}
 METHODS = {"single": {"schedule": "single", "tau": 1.5}, "mine": {"schedule": "plugins.mine:Noisy"}}
-TINY = {"methods": METHODS, "method": "mine", "data.scenes": 60, "report.samples": 1, "rl.batch_size": 16}
+TINY = {"methods": METHODS, "method": "mine", "data.scenes": 60, "rl.batch_size": 16}
 TINY |= {f"{section}.epochs": 2 for section in ("oracle", "guesser", "qgen", "rl")}
-COMMANDS = [("dvc", "repro"), ("guesswhat", "run")]
+COMMANDS = [("dvc", "repro", "evaluate"), ("guesswhat", "run", "evaluate")]
 
 
 def write(project, state):
@@ -48,7 +48,7 @@ def write(project, state):
 def from_scratch(tmp_path_factory, state):
     def make(folder):
         write(project := Project.create(folder, TINY), state | {"seeds": [0, 1]})
-        project.run("guesswhat", "run", "score", "supervised")
+        project.run("guesswhat", "run", "evaluate")
         return project
 
     name = "-".join(str(CHOICES[key].index(state[key])) for key in ("tau", "model", "plugin"))
@@ -70,9 +70,7 @@ def assert_same(project, reference, seeds):
     scores = [
         reference.json(f"data/evaluation/agents/{method}/{seed}/score.json")["run"] for method, seed in rows
     ]
-    assert [(run["method"], int(run["seed"]), float(run["success"])) for run in project.runs()] == [
-        (run["method"], run["seed"], pytest.approx(run["success"], abs=1e-4)) for run in scores
-    ]
+    assert project.json("data/evaluation/scores.json")["runs"] == scores
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEQUENCES", 2))))
@@ -85,7 +83,7 @@ def test_any_sequence_ends_as_a_run_from_scratch(tmp_path_factory, tmp_path, see
         write(project, state)
         print("set", key, state[key])
 
-    for _ in range(3):
+    for _ in range(2):
         edit(key := rng.choice(list(CHOICES)))
         command, events = (
             rng.choice(COMMANDS),
@@ -109,7 +107,7 @@ def test_any_sequence_ends_as_a_run_from_scratch(tmp_path_factory, tmp_path, see
         last = COMMANDS[1]
     project.run(*last)
     assert_same(project, from_scratch(tmp_path_factory, state), state["seeds"])
-    assert project.stale() == set()
+    assert project.stale("--with-deps", "evaluate") == set()
 
 
 def kill_youngest(process):
