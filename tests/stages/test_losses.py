@@ -31,7 +31,8 @@ def test_an_empty_lock_is_restored_with_nothing_trained_again(project, is_commit
     if not is_committed:
         project.run("git", "reset", "--soft", "HEAD~")
     before = project.results()
-    (project.folder / "dvc.lock").write_text("")
+    for name in ("dvc.lock", ".dvc/tmp/rwlock"):
+        (project.folder / name).write_text("")
     assert project.finished_by() <= {"report"}
     assert "dvc.lock is damaged" in project.log
     assert "epoch" not in project.log

@@ -103,7 +103,8 @@ def test_any_sequence_ends_as_a_run_from_scratch(tmp_path_factory, tmp_path, see
                 process.wait()
         print(process.printed())
     last = rng.choice(COMMANDS)
-    if not (project.folder / "dvc.lock").stat().st_size:  # only `guesswhat run` mends that
+    # A kill can empty these files of DVC's, and only `guesswhat run` mends that.
+    if not all((project.folder / name).stat().st_size for name in ("dvc.lock", ".dvc/tmp/rwlock")):
         last = COMMANDS[1]
     project.run(*last)
     assert_same(project, from_scratch(tmp_path_factory, state), state["seeds"])
