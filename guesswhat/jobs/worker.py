@@ -32,6 +32,7 @@ def work_on(entries: Sequence[Entry], needs_gpu: bool = False) -> None:
     from guesswhat.runtime.device import pick_device
 
     def steps(entry: Entry) -> Iterator[None]:
+        forget_failure(entry)  # Slurm's requeue can end the attempt before with an error
         try:
             with writing(Path(entry.folder)):
                 if needs_gpu:

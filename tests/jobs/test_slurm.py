@@ -51,7 +51,7 @@ def test_a_killed_job_a_requeued_one_and_a_closed_launcher_end_in_the_bytes_of_a
     assert re.findall(r"(\S+): job \S+ was killed", second.printed()) == ["rl@killed-0"]
 
     logs = [file.read_text() for file in project.folder.glob("data/launch/slurm/*_log.out")]
-    [requeued] = [log for log in logs if "Requeued job" in log]
+    [requeued] = [log for log in logs if len(re.findall("submitit .* Starting with", log)) == 2]
     assert "timed-out" in requeued
     assert "rl@late-0: going on after epoch 2" in requeued
     everything = "".join(logs)
