@@ -62,9 +62,9 @@ class Launcher:
         self.attempts = Counter[str]()  # by folder
 
     def run(self) -> None:
+        saved = repr(self.entries)
         try:
             while self.round or self.is_due or self.queued or self.started:
-                before = repr(self.entries)
                 ended = self.executor.ended()
                 if self.round:  # first, since it may have adopted a job's work, and deleted its folder
                     self._follow_round(self.round)
@@ -75,8 +75,9 @@ class Launcher:
                     self.is_due, self.unfinished, self.round_began = False, {}, time.monotonic()
                     self.round = dvc.start_round(self.targets, _NOTES)
                 self._start_jobs()
-                if repr(self.entries) != before:
+                if (now := repr(self.entries)) != saved:
                     save_entries(self.entries)
+                    saved = now
                 time.sleep(0.1)
         finally:
             if self.round:

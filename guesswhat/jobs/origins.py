@@ -47,8 +47,8 @@ def input_hashes(params: Params) -> dict[str, str | None]:
 class Snapshot:
     """params.yaml and the plug-ins, read once. A stage works from one, so it never mixes two states."""
 
-    def __init__(self, content: dict[str, Any] | None = None) -> None:
-        self.content = content or read_yaml(paths.PARAMS)
+    def __init__(self) -> None:
+        self.content = read_yaml(paths.PARAMS)
         self.params = parse_params(self.content)
         self.plugins = plugin_hashes(self.params)
 

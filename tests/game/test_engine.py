@@ -53,12 +53,18 @@ def test_the_gradient_is_that_of_the_untempered_log_probability(engine_class, ta
     )
 
 
-def test_the_gradient_of_one_word_worked_out_by_hand(engine_class):
+def one_word_game():
+    """QGen says word 8 with the probability 0.2, and word 9 with 0.8."""
     players, rules = make_players(), GameSettings(max_questions=1, max_words=1)
     with torch.no_grad():
         players.qgen.output.weight.zero_()
         players.qgen.output.bias.fill_(-100)
         players.qgen.output.bias[8:10] = torch.tensor([0.2, 0.8]).log()
+    return players, rules
+
+
+def test_the_gradient_of_one_word_worked_out_by_hand(engine_class):
+    players, rules = one_word_game()
     played, scores = engine_class(players, rules, 1).rollout(make_batch(1), sampler(0.05))
     scores.words.sum().backward()
     # The tempered distribution is all on word 9, so its gradient would be 0.
@@ -153,11 +159,7 @@ def test_the_gpu_agrees_with_the_cpu(engine_class):
 
 
 def test_the_entropys_gradient_worked_out_by_hand(engine_class):
-    players, rules = make_players(), GameSettings(max_questions=1, max_words=1)
-    with torch.no_grad():
-        players.qgen.output.weight.zero_()
-        players.qgen.output.bias.fill_(-100)
-        players.qgen.output.bias[8:10] = torch.tensor([0.2, 0.8]).log()
+    players, rules = one_word_game()
     engine_class(players, rules, 1).rollout(make_batch(1), sampler())[1].entropies.sum().backward()
     # -p (ln p + H) = 0.2 * 0.8 * ln 4
     assert players.qgen.output.bias.grad[8:10].tolist() == pytest.approx([0.22181, -0.22181], abs=1e-5)
