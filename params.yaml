@@ -91,6 +91,7 @@ features:
   batch_size: 32  # on a GPU, pictures at a time
 
 oracle:
+  model: mlp  # mlp (the paper's) or released (the authors' code's)
   word_size: 32  # of the word embedding
   hidden_size: 64  # of the LSTM
   object_size: 32  # of the box's embedding, and of the category's
@@ -105,7 +106,7 @@ oracle:
   seed: 0  # for the first weights, the order and dropout; each of `seeds` shifts it
 
 guesser:
-  model: memory  # memory (the paper's), lstm (Strub et al. 2017: one LSTM over the dialogue), belief or a plug-in
+  model: memory  # memory (the paper's), released (the authors' code's), lstm (Strub et al. 2017), belief or a plug-in
   word_size: 32  # of the word embedding
   hidden_size: 64  # of the LSTM, the memory and the keys
   object_size: 32  # of the box's embedding, and of the category's
@@ -120,7 +121,7 @@ guesser:
   seed: 0  # for the first weights, the order and dropout; each of `seeds` shifts it
 
 qgen:
-  model: seq2seq  # seq2seq (the paper's), lstm (Strub et al. 2017: one LSTM over the dialogue) or a plug-in
+  model: seq2seq  # seq2seq (the paper's), released (the authors' code's), lstm (Strub et al. 2017) or a plug-in
   decoder: left-to-right  # left-to-right (the paper's), right-to-left or bidirectional (Su 2019)
   second_pass: 0  # bidirectional: at most this many more epochs, each direction attending to the other's predictions
   word_size: 32  # of the word embedding, which encoder and decoder share
@@ -129,7 +130,10 @@ qgen:
   lr: 0.003  # Adam's rate
   lr_decay: 1.0  # multiplies the rate after each epoch
   lr_min: 0.0  # the decay stops here
-  batch_size: 128  # games, with all their questions
+  batch_size: 128  # games or questions per update
+  batch_unit: games  # games, or questions: whole games that hold about batch_size questions and ends
+  reduction: mean  # mean or sum of the loss over a batch's words
+  clamp: null  # each element of the gradient stays within plus and minus this; null for no limit
   epochs: 100  # at most
   patience: 5  # stop after this many epochs with no lower validation loss (bidirectional: no better accuracy)
   seed: 0  # for the first weights, the order and dropout; each of `seeds` shifts it
@@ -149,9 +153,11 @@ rl:
   guesser_lr: 0.0003  # the Guesser's rate; 0 freezes it
   reduction: sum  # sum or mean of the gradient over a batch's games
   clamp: 5.0  # each element of the gradient stays within plus and minus this; null for no limit
+  clamp_guesser: true  # false clamps QGen's gradient alone
   tempering: true  # false draws every word at temperature 1, as the authors' released code does
   guess: sample  # the guess in training: sample or argmax
   reset_baseline: false  # start the running mean of success afresh each epoch
+  lagged_baseline: false  # leave the present batch out of that mean, which then starts at 0
   cuda_graph: auto  # on a GPU, replay each step as a CUDA graph: true, false, or auto (if a trial shows that it works)
   backend: auto  # auto (the fast engine, where it can serve) or plain (always the rollout under autograd)
   threads: 1  # CPU threads for training and scoring each run; null for all. Small models gain more from runs side by side

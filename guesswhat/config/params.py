@@ -134,8 +134,8 @@ def _conflicts(params: Params) -> Iterator[str]:
         yield "rl.cuda_graph: only a seq2seq QGen with one direction can be captured; use auto"
     if params.rl.cuda_graph is True and params.rl.backend == "plain":
         yield "rl.cuda_graph: the plain back end cannot be captured; use auto, or set rl.backend to auto"
-    if qgen.model != "seq2seq" and qgen.decoder != "left-to-right":
-        yield f"qgen.decoder: {qgen.decoder} needs qgen.model to be seq2seq"
+    if not qgen.is_seq2seq and qgen.decoder != "left-to-right":
+        yield f"qgen.decoder: {qgen.decoder} needs qgen.model to be seq2seq or released"
     if qgen.second_pass and qgen.decoder != "bidirectional":
         yield "qgen.second_pass: applies to the bidirectional decoder alone; use 0"
     if params.evaluate.min_words > params.game.max_words:

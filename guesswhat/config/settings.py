@@ -1,6 +1,6 @@
 """Every setting, with the values that it allows.
 
-The defaults are the paper's, or its authors' code's where it is silent. The `paper` preset is made from them.
+The defaults are the paper's, or its authors' code's where it is silent, but for those in presets/paper.yaml.
 """
 
 import re
@@ -100,13 +100,14 @@ class PretrainSettings:
 class OracleSettings(PretrainSettings):
     object_size: Count = 512
     mlp_size: Count = 1536
+    model: Literal["mlp", "released"] = optional("mlp")
 
 
 @dataclass(frozen=True)
 class GuesserSettings(PretrainSettings, Pluggable):
     object_size: Count = 256
     hops: Count = 2
-    model: Literal["memory", "lstm", "belief"] | Plugin = optional("memory")
+    model: Literal["memory", "released", "lstm", "belief"] | Plugin = optional("memory")
 
     def of_kind(self, model: Literal["belief"] | None) -> "GuesserSettings":
         """Return the settings of the Guesser that an entry with this `guesser` starts from."""
@@ -118,12 +119,19 @@ class QGenSettings(PretrainSettings, Pluggable):
     lr: Positive = 1e-3
     decoder: Literal["left-to-right", "right-to-left", "bidirectional"] = "left-to-right"
     second_pass: Whole = optional(0)
-    model: Literal["seq2seq", "lstm"] | Plugin = optional("seq2seq")
+    model: Literal["seq2seq", "released", "lstm"] | Plugin = optional("seq2seq")
+    batch_unit: Literal["games", "questions"] = optional("games")
+    reduction: Literal["mean", "sum"] = optional("mean")
+    clamp: Positive | None = optional(None)
+
+    @property
+    def is_seq2seq(self) -> bool:
+        return self.model in ("seq2seq", "released")
 
     @property
     def can_be_captured(self) -> bool:
         """Whether an RL step of this kind of QGen can be replayed as a CUDA graph."""
-        return self.model == "seq2seq" and self.decoder != "bidirectional"
+        return self.is_seq2seq and self.decoder != "bidirectional"
 
 
 @dataclass(frozen=True)
@@ -161,6 +169,8 @@ class RLSettings:
     cuda_graph: Literal["auto", True, False] = "auto"
     threads: Count | None = None
     backend: Literal["auto", "plain"] = optional("auto")
+    lagged_baseline: bool = optional(False)
+    clamp_guesser: bool = optional(True)
 
 
 @dataclass(frozen=True)
@@ -190,12 +200,19 @@ class _Entry(Pluggable):
     tempered_gradient: bool = optional(False)
     loss: Plugin | None = optional(None)
     reseed: Whole = optional(0)
+    guesser_steps: Count = optional(1)
+
+    @property
+    def has_additions(self) -> bool:
+        """Whether it adds an idea to the paper's update. Tuning, reseeding or freezing a player is none."""
+        plain = "freeze", "rl", "reseed", "guesser_steps", "arguments"
+        return any(
+            getattr(self, each.name) != each.default for each in fields(_Entry) if each.name not in plain
+        )
 
     @property
     def is_beyond_paper(self) -> bool:
-        """Whether it uses an idea that the paper lacks. Tuning, reseeding or freezing a player is none."""
-        ideas = (each for each in fields(_Entry) if each.name not in ("freeze", "rl", "reseed", "arguments"))
-        return bool(self.plugins) or any(getattr(self, each.name) != each.default for each in ideas)
+        return bool(self.plugins) or self.has_additions
 
     @property
     def can_be_captured(self) -> bool:

@@ -9,7 +9,11 @@ from guesswhat.config.settings import GuesserSettings
 from guesswhat.data.games.records import ANSWERS
 from guesswhat.data.games.tensors import Objects, as_history
 from guesswhat.data.games.vocabulary import PAD, STOP, YES
-from guesswhat.models.common.base import Model, ObjectEncoder, Sizes
+from guesswhat.models.common.base import Model, Sizes
+
+
+def _mlp(inputs: int, size: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, size), nn.ReLU(), nn.Linear(size, size))
 
 
 class Guesser(Model):
@@ -22,8 +26,8 @@ class Guesser(Model):
         super().__init__(settings, sizes)
         size = settings.hidden_size
         self.lstm = self.new_lstm()
-        self.objects = ObjectEncoder(sizes.categories, settings.object_size)
-        self.mlp = nn.Sequential(nn.Linear(2 * settings.object_size, size), nn.ReLU(), nn.Linear(size, size))
+        self.objects = self.new_object_encoder(settings.object_size)
+        self.mlp = _mlp(2 * settings.object_size, size)
 
     def forward(self, facts: Tensor, objects: Objects) -> Tensor:
         """Return logits [games, objects]. `facts` [games, turns, words] are questions with their answers."""
@@ -67,6 +71,38 @@ class MemoryGuesser(Guesser):
         return self.match(candidates, attended, objects)
 
 
+class ReleasedGuesser(Guesser):
+    """The memory network of the authors' released code, which has more layers than their paper names."""
+
+    # Their sum over the objects takes in the padding, and so depends on the widest game of the batch. Here
+    # every game is padded to the most that the dataset has.
+    WIDTH = 20
+    SCALE = 14**0.5  # the root of their most facts
+
+    def __init__(self, settings: GuesserSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        size = settings.hidden_size
+        self.query, self.key, self.hop = _mlp(size, size), _mlp(size, size), nn.Linear(size, size)
+        for mlp in (self.mlp, self.query, self.key):
+            mlp.append(nn.ReLU())
+
+    def forward(self, facts: Tensor, objects: Objects) -> Tensor:
+        asked, present = facts[:, :, :1] != PAD, objects.present[..., None]
+        memory = self.dropout(self.encode_words(facts.flatten(0, 1)).unflatten(0, facts.shape[:2]))
+        keys = self.key(memory) / self.SCALE
+
+        def read(query: Tensor) -> Tensor:
+            return ((keys @ query[..., None]).masked_fill(~asked, -1e9).softmax(1) * memory).sum(1)
+
+        embedded = self.objects(objects.boxes, objects.categories)  # [games, objects, size]
+        padding = self.objects(objects.boxes.new_zeros(1, 8), objects.categories.new_zeros(1))
+        total = (embedded * present).sum(1) + (self.WIDTH - present.sum(1)).clamp_min(0) * padding
+        query = self.query(self.mlp(total))
+        for _ in range(self.settings.hops - 1):
+            query = read(query) + self.hop(query)
+        return self.match(self.mlp(embedded), read(query), objects)
+
+
 class LstmGuesser(Guesser):
     """Strub et al. (2017): one LSTM reads the dialogue, and its last state is matched with each object."""
 
@@ -107,5 +143,10 @@ class BeliefGuesser(Guesser):
 def new_guesser(settings: GuesserSettings, sizes: Sizes) -> Guesser:
     if is_plugin(settings.model):
         return build(settings.model, settings.arguments, settings, sizes)
-    kinds = {"memory": MemoryGuesser, "lstm": LstmGuesser, "belief": BeliefGuesser}
+    kinds = {
+        "memory": MemoryGuesser,
+        "released": ReleasedGuesser,
+        "lstm": LstmGuesser,
+        "belief": BeliefGuesser,
+    }
     return kinds[settings.model](settings, sizes)

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from guesswhat.config.settings import OracleSettings
 from guesswhat.data.games.records import ANSWERS
-from guesswhat.models.common.base import Model, ObjectEncoder, Sizes
+from guesswhat.models.common.base import Model, Sizes
 
 
 class Oracle(Model):
@@ -19,10 +19,14 @@ class Oracle(Model):
     def __init__(self, settings: OracleSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
         self.lstm = self.new_lstm()
-        self.objects = ObjectEncoder(sizes.categories, settings.object_size)
+        self.objects = self.new_object_encoder(settings.object_size)
         self.from_question = nn.Linear(settings.hidden_size, settings.mlp_size, bias=False)
         self.from_target = nn.Linear(2 * settings.object_size, settings.mlp_size)
         self.output = nn.Linear(settings.mlp_size, len(ANSWERS))
+        if self.is_released:  # the two parts start as one layer would
+            bound = (settings.hidden_size + 2 * settings.object_size) ** -0.5
+            for weights in (*self.from_question.parameters(), *self.from_target.parameters()):
+                nn.init.uniform_(weights, -bound, bound)
 
     def encode_question(self, questions: Tensor) -> Tensor:
         return self.from_question(self.reader.last(self.embedding, self.lstm, questions))

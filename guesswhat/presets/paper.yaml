@@ -1,5 +1,6 @@
-# The paper's own values are the defaults in config/settings.py. This adds what the paper does not have.
+# The paper's other values are the defaults in config/settings.py. `plus` is not from the paper.
 seeds: [0]
+qgen: {batch_unit: questions}
 methods:
   # A step of `plus` plays as many games as one of Parallel-TPG's, and an epoch has half as many steps.
   plus: {taus: [1.0], rl: {lr: 0.0001, guesser_lr: 0.0003, batch_size: 128}}

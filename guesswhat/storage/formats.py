@@ -21,7 +21,7 @@ VERSIONS = {
     "fingerprint": 1,
     "games": 1,
     "hashes": 1,
-    "model": 3,
+    "model": 4,
     "note": 1,
     "origin": 1,
     "pace": 1,

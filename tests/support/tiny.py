@@ -31,12 +31,17 @@ def with_decoding(**rules):
     return replace(RULES, decoding=DecodingSettings(**rules))
 
 
-def make_players(sizes=SIZES, seed=0, guesser="memory", **qgen):
+def make_players(sizes=SIZES, seed=0, guesser="memory", released=False, **qgen):
     """Untrained players whose questions and dialogues vary in length, and whose answers vary."""
     torch.manual_seed(seed)
     common = {"word_size": 6, "hidden_size": 8}
+    if released:
+        guesser = qgen["model"] = "released"
     players = Players(
-        Oracle(OracleSettings(**common, object_size=4, mlp_size=16), sizes),
+        Oracle(
+            OracleSettings(**common, object_size=4, mlp_size=16, model="released" if released else "mlp"),
+            sizes,
+        ),
         new_qgen(QGenSettings(**common, **qgen), sizes),
         new_guesser(GuesserSettings(**common, object_size=4, model=guesser), sizes),
     )
@@ -102,4 +107,4 @@ def spoken(words):
 
 
 def gradients(players):
-    return [weights.grad.clone() for player in players[1:] for weights in player.parameters()]
+    return [w.grad.clone() for player in players[1:] for w in player.parameters() if w.requires_grad]

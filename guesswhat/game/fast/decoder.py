@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import linear, pad
 
 from guesswhat.config.settings import GameSettings
-from guesswhat.data.games.vocabulary import MARK, PAD, START
+from guesswhat.data.games.vocabulary import MARK, PAD
 from guesswhat.game.rollout import Logits, Sampler
 from guesswhat.models.common.kernels import Affine, matmul, weight_gradient
 from guesswhat.models.common.tape import Tape
@@ -25,8 +25,10 @@ class TapedDecoder:
     def __init__(self, qgen: Seq2SeqQGen, rules: GameSettings, games: int, fixed: bool) -> None:
         self.qgen, self.rules, self.fixed = qgen, rules, fixed
         questions = games * rules.max_questions
-        self.encoder = Tape(qgen.embedding, qgen.encoder, 1, questions * (rules.max_words + 1) + games)
-        self.decoder = Tape(qgen.embedding, qgen.decoder, questions, questions * rules.max_words)
+        self.encoder = Tape(
+            qgen.embedding, qgen.encoder, 1, questions * (rules.max_words + 1) + games, learn=False
+        )
+        self.decoder = Tape(qgen.embedding, qgen.decoder, questions, questions * rules.max_words, learn=False)
         self.probs = qgen.output.weight.new_empty(0, qgen.sizes.words)  # a row for each node of the decoder
         self.log_probs, self.entropies = self.probs.new_empty(2, len(self.decoder.nodes))
 
@@ -41,8 +43,8 @@ class TapedDecoder:
             self.probs = self.probs.new_empty(len(self.decoder.nodes), self.qgen.sizes.words)
         for tape in (self.encoder, self.decoder):
             # With a small vocabulary, working out every word's row beats checking for new ones at each step.
-            tape.reset(whole_table=self.fixed or self.qgen.sizes.words <= 3 * self.decoder.roots)
-        start = torch.full((len(features), 1), START, device=features.device)
+            tape.reset(whole_table=self.fixed or self.qgen.sizes.words <= 3 * self.decoder.roots, learn=learn)
+        start = torch.full((len(features), 1), self.qgen.first_token, device=features.device)
         self.memory = torch.zeros_like(start[:, 0])  # each game's node on the encoder's tape
         self.encode(start)
         shape = len(features), self.rules.max_questions, self.rules.max_words

@@ -19,6 +19,13 @@ from guesswhat.storage.tensorfile import read_header, read_tensors, write_tensor
 
 M = TypeVar("M", bound=Model)
 _RULES = {each.name for each in fields(DecodingSettings)}
+# Version 4 added these settings. A model that needs none is written as version 3, so its hash stays the same.
+_NEWER = {"oracle": {"model"}, "qgen": {"batch_unit", "reduction", "clamp"}, "guesser": set[str]()}
+
+
+def _needs_version_4(model: Model) -> bool:
+    own, usual = vars(model.settings), vars(model.Settings())
+    return model.is_released or any(own[name] != usual[name] for name in _NEWER[model.role])
 
 
 def stored_settings(model: Model, decoding: DecodingSettings | None = None) -> dict[str, Any]:
@@ -26,6 +33,8 @@ def stored_settings(model: Model, decoding: DecodingSettings | None = None) -> d
     settings, decoding = asdict(model.settings), decoding or DecodingSettings()
     if not settings.get("arguments"):
         settings.pop("arguments", None)
+    if not _needs_version_4(model):
+        settings = {name: value for name, value in settings.items() if name not in _NEWER[model.role]}
     if model.role == "qgen":
         kind = settings.pop("model")
         return settings | {"no_repeats": decoding.no_repeats, "model": kind}
@@ -41,7 +50,7 @@ def save_model(
         "settings": stored_settings(model, decoding),
         "sizes": model.sizes._asdict(),
         "vocabulary": vocabulary.digest,
-    }
+    } | ({} if _needs_version_4(model) else {"version": 3})
     write_tensors(folder / f"{model.role}.safetensors", "model", model.state_dict(), header)
 
 

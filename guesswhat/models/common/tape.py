@@ -20,21 +20,28 @@ _sigmoid_backward, _tanh_backward = torch.ops.aten.sigmoid_backward, torch.ops.a
 class Tape:
     """Holds `roots` starting states, zero at first, and up to `steps` more. Use it under `no_grad`."""
 
-    def __init__(self, embedding: nn.Embedding, lstm: nn.LSTM, roots: int, steps: int) -> None:
+    def __init__(
+        self, embedding: nn.Embedding, lstm: nn.LSTM, roots: int, steps: int, learn: bool = True
+    ) -> None:
         self.weights: list[Tensor] = [embedding.weight, *lstm.parameters()]  # then w_ih, w_hh, b_ih, b_hh
         self.roots, like, size = roots, embedding.weight, lstm.hidden_size
         self.h, self.c = like.new_empty(roots + steps, size), like.new_empty(roots + steps, size)
         self.h[:roots], self.c[:roots] = 0, 0
-        self.gates = like.new_empty(roots + steps, 4 * size)
+        self.gates = like.new_empty(0, 4 * size)
         self.nodes = torch.arange(roots + steps, device=like.device)
         # The input's share of the gates depends on the word alone, so it is worked out once a word.
         self.table = like.new_empty(len(like), 4 * size)
         self.in_table = torch.zeros(len(like), dtype=torch.bool, device=like.device)
         self.recording = 0
-        self.reset()
+        self.reset(learn=learn)
 
-    def reset(self, whole_table: bool = False) -> None:
-        """Forget the steps, and read the weights afresh. The memory is used again."""
+    def reset(self, whole_table: bool = False, learn: bool = True) -> None:
+        """Forget the steps, and read the weights afresh. The memory is used again.
+
+        The gates are two thirds of it, so they are kept only by a tape that is learned from.
+        """
+        if learn and not len(self.gates):
+            self.gates = self.gates.new_empty(len(self.nodes), self.gates.shape[1])
         self.size, self.whole_table = self.roots, whole_table
         self.recording += 1
         self.parents: list[Tensor] = []
@@ -63,7 +70,7 @@ class Tape:
         self.words.append(words)
         self.levels[level].append(new)
 
-        gates = torch.index_select(self.table, 0, words, out=self.gates[new])
+        gates = torch.index_select(self.table, 0, words, out=self.gates[new] if len(self.gates) else None)
         self.recur(gates, self.h.index_select(0, parents), out=gates)
         i, f, g, o = gates.chunk(4, 1)
         g.add_(g)  # tanh(x) = 2 sigmoid(2x) - 1, so that one pass serves all four gates
@@ -78,6 +85,8 @@ class Tape:
 
         `roots` are the differentiable values that the starting states were set to.
         """
+        if not self.words:
+            return roots or (self.h[: self.roots], self.c[: self.roots])
         return _States.apply(self, *(roots or (None, None)), *self.weights)
 
     def backward(self, dh: Tensor, dc: Tensor) -> list[Tensor]:

@@ -78,8 +78,7 @@ class TapeReader(Reader):
             if state:
                 tape.h[: tape.roots], tape.c[: tape.roots] = state
             nodes = extend(tape, torch.arange(tape.roots, device=words.device).expand(len(words)), words)
-        h, c = tape.states(state) if tape.words else state or (tape.h, tape.c)
-        return h, c, nodes
+        return *tape.states(state), nodes
 
 
 def _fits_a_tape(embedding: nn.Embedding, lstm: nn.LSTM) -> bool:

@@ -8,7 +8,7 @@ from torch.nn.functional import linear, pad
 
 from guesswhat.config.settings import QGenSettings
 from guesswhat.data.games.tensors import trim
-from guesswhat.data.games.vocabulary import MARK, START, STOP
+from guesswhat.data.games.vocabulary import MARK, PAD, START, STOP
 from guesswhat.models.common.base import Model
 from guesswhat.models.common.reader import State, keep_on_padding
 
@@ -68,9 +68,15 @@ class QGen(Model):
 
     # The encoder. Its state is QGen's memory of the dialogue.
 
+    @property
+    def first_token(self) -> int:
+        """What the encoder reads before the facts. The authors' code reads nothing, and so starts at zero."""
+        return PAD if self.is_released else START
+
     def first_memory(self, features: Tensor) -> State:
         zeros = features.new_zeros(len(features), self.settings.hidden_size)
-        return self.encode((zeros, zeros), torch.full((len(zeros), 1), START, device=zeros.device), features)
+        first = torch.full((len(zeros), 1), self.first_token, device=zeros.device)
+        return self.encode((zeros, zeros), first, features)
 
     def encode(self, memory: State, facts: Tensor, features: Tensor) -> State:
         """Return the memory after one more question and answer [games, tokens] in each game."""

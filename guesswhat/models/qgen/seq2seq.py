@@ -14,7 +14,7 @@ from guesswhat.runtime.device import send
 
 
 class Seq2SeqQGen(QGen):
-    """The encoder reads `<start>` and then the facts. The decoder writes up to its end token, or `<stop>`.
+    """The encoder reads the facts so far. The decoder writes up to its end token, or `<stop>`.
 
     From right to left the start and end tokens swap: the decoder is given the `?`, and writes until it
     predicts the question's start. In its output layer, the `?`'s place stands for that.
@@ -54,6 +54,7 @@ class Seq2SeqQGen(QGen):
         facts = append_answers(questions, answers)
         ends = pad((facts != PAD).sum(2).cumsum(1), (1, 0))  # [games, turns + 1]: words before each question
         history = as_history(facts)[:, : 1 + int(ends.max())]
+        history[:, 0] = self.first_token
         h, c, index = self.reader.states(self.embedding, self.encoder, history)
         targets = pad(questions, (0, 0, 0, 1))
         targets[torch.arange(len(targets), device=ends.device), (answers != PAD).sum(1), 0] = STOP

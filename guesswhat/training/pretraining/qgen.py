@@ -27,7 +27,7 @@ def qgen_examples(
     def of(rows: Tensor) -> tuple[Tensor, Tensor]:
         return predict(*games.dialogues(rows), send(features.of(games.picture_ids[rows]), device))
 
-    return Examples(games.successful(), of)
+    return Examples(games.successful(), of, games.turns)
 
 
 def train_qgen(

@@ -3,17 +3,17 @@
 import logging
 import math
 import multiprocessing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.settings import shifted
+from guesswhat.config.settings import PretrainSettings, QGenSettings, shifted
 from guesswhat.models.common.base import Model
 from guesswhat.models.common.seeding import seed_globals
 from guesswhat.models.common.taped import taped
@@ -33,6 +33,16 @@ class Examples(NamedTuple):
 
     rows: Tensor
     predict: Callable[[Tensor], tuple[Tensor, Tensor]]
+    turns: Tensor | None = None  # QGen's: the number of questions of every game
+
+    def batches(self, settings: PretrainSettings) -> Sequence[Tensor]:
+        """A batch of questions is whole games that hold about as many, so that a dialogue is read once."""
+        if self.turns is None or not (
+            isinstance(settings, QGenSettings) and settings.batch_unit == "questions"
+        ):
+            return self.rows.split(settings.batch_size)
+        last = (self.turns[self.rows] + 1).cumsum(0) - 1  # `<stop>` counts as a question
+        return self.rows.split((last // settings.batch_size).unique(return_counts=True)[1].tolist())
 
 
 def fit(
@@ -101,20 +111,21 @@ def new_optimizer(model: Model) -> torch.optim.Optimizer:
 
 def learn(model: Model, examples: Examples, optimizer: torch.optim.Optimizer, epoch: int) -> float:
     """Take one pass over the examples, and return the mean loss."""
-    name, losses = model.role, []
+    name, settings, losses = model.role, model.settings, []
+    qgen = settings if isinstance(settings, QGenSettings) else QGenSettings()
     model.train()
     is_hidden = True if multiprocessing.parent_process() else None  # the launcher's jobs share one terminal
-    batches = tqdm(
-        examples.rows.split(model.settings.batch_size), f"{name} {epoch}", leave=False, disable=is_hidden
-    )
+    batches = tqdm(examples.batches(settings), f"{name} {epoch}", leave=False, disable=is_hidden)
     for step, batch in enumerate(batches, 1):
         with taped(model):
-            loss = cross_entropy(*examples.predict(batch))
-        losses.append(loss.detach())
+            logits, classes = examples.predict(batch)
+        losses.append((loss := cross_entropy(logits, classes)).detach())
         if (not loss.is_cuda or step % GPU_CHECK == 0) and not loss.isfinite():
             break
         optimizer.zero_grad()
-        loss.backward()
+        (loss * len(classes) if qgen.reduction == "sum" else loss).backward()
+        if qgen.clamp is not None:
+            nn.utils.clip_grad_value_(model.parameters(), qgen.clamp)
         optimizer.step()
     seen = torch.stack(losses).cpu()
     if len(bad := (~seen.isfinite()).nonzero()):

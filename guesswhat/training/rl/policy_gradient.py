@@ -14,11 +14,12 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
+from guesswhat.data.games.tensors import append_answers
 from guesswhat.data.games.vocabulary import PAD
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
-from guesswhat.game.rollout import LogProbs, Rollout, Sampler, Tempered
+from guesswhat.game.rollout import Rollout, Sampler, Tempered
 from guesswhat.models.guesser import BeliefGuesser
 from guesswhat.tempering import Dynamic, Parallel, Schedule, Single, policy_loss
 from guesswhat.training.rl.losses import Objective, belief_loss, group_relative, leave_one_out
@@ -76,10 +77,12 @@ class Learner:
 
         # 2. Advantage: the reward, 1 for a win, less the baseline, which is the mean reward so far.
         rewards = rollout.won.float()
+        earlier = self.record.clone()
         self.record[0] += rollout.won.sum()
         self.record[1] += len(rewards)
         if self.method.baseline == "running":
-            advantages = rewards - self.record[0] / self.record[1]
+            won, played = earlier if self.settings.lagged_baseline else self.record
+            advantages = rewards - won / played.clamp_min(1)
         else:  # not from the paper: the plays of one game are each other's baseline
             compare = group_relative if self.method.baseline == "group" else leave_one_out
             advantages = compare(rewards.view(games, plays)).flatten()
@@ -87,16 +90,14 @@ class Learner:
         # 3. Loss: minus the sum of advantage * log-probability.
         losses = {
             "qgen": self.qgen_loss(batch, rollout, log_probs, advantages, self.taus),
-            "guesser": self.guesser_loss(batch, rollout, log_probs),
+            "guesser": self.guesser_loss(batch, rollout, log_probs.guesses),
         }
         loss = torch.stack([own for player, own in losses.items() if player != self.method.freeze]).sum()
 
-        # 4. Update.
-        self.optimizer.zero_grad()
-        (loss / games if self.settings.reduction == "mean" else loss).backward()
-        if self.settings.clamp is not None:
-            nn.utils.clip_grad_value_(self.parameters, self.settings.clamp)
-        self.optimizer.step()
+        # 4. Update. Under Parallel-TPG, the authors' code gives the Guesser a second step on the same games.
+        self.update(loss, games)
+        for _ in range(self.method.guesser_steps - 1 if self.method.freeze != "guesser" else 0):
+            self.update(self.guesser_loss(batch, rollout), games)
 
         # 5. Dynamic-TPG counts the words that were said, for the next step's temperatures.
         said = rollout.words[:, :, : self.engine.rules.max_words]
@@ -106,13 +107,27 @@ class Learner:
         entropy = log_probs.entropies.sum() / (rollout.words != PAD).sum()
         return torch.stack([100 * rewards.mean(), questions, entropy, loss / games]).detach()
 
-    def guesser_loss(self, batch: Batch, rollout: Rollout, log_probs: LogProbs) -> Tensor:
-        """The Guesser has no baseline, so it learns from the games that it won."""
+    def update(self, loss: Tensor, games: int) -> None:
+        self.optimizer.zero_grad()
+        (loss / games if self.settings.reduction == "mean" else loss).backward()
+        clamped = self.parameters if self.settings.clamp_guesser else self.engine.players.qgen.parameters()
+        if self.settings.clamp is not None and (clamped := [w for w in clamped if w.grad is not None]):
+            nn.utils.clip_grad_value_(clamped, self.settings.clamp)
+        self.optimizer.step()
+
+    def guesser_loss(self, batch: Batch, rollout: Rollout, log_probs: Tensor | None = None) -> Tensor:
+        """The Guesser has no baseline, so it learns from the games that it won.
+
+        `log_probs` are those of its guesses. Without them, it reads the dialogues again.
+        """
         guesser = self.engine.players.guesser
-        if self.method.guesser and isinstance(guesser, BeliefGuesser):  # not from the paper
-            with self.engine.running():
+        with self.engine.running():
+            if self.method.guesser and isinstance(guesser, BeliefGuesser):  # not from the paper
                 return belief_loss(guesser, batch, rollout)
-        return policy_loss(log_probs.guesses, rollout.won.float())
+            if log_probs is None:
+                logits = guesser(append_answers(rollout.questions, rollout.answers), batch.objects)
+                log_probs = logits.log_softmax(1).gather(1, rollout.guesses[:, None])[:, 0]
+        return policy_loss(log_probs, rollout.won.float())
 
     def state_dict(self) -> dict[str, Any]:
         """Return all that the next step depends on, but for the players' weights."""

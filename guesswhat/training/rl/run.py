@@ -46,16 +46,17 @@ _RUNAWAY = "%s: QGen's entropy is running away: from %.2f nats a word at the sta
 
 
 def one_game_a_picture(games: Games, features: Features, device: torch.device) -> Batch:
-    _, first = np.unique(games.picture_ids.numpy(), return_index=True)
-    return Batch.of(games, features, device).take(torch.from_numpy(first).to(device))
+    first = torch.from_numpy(np.unique(games.picture_ids.numpy(), return_index=True)[1])
+    vectors = features.of(games.picture_ids[first])
+    return Batch(vectors, games.objects.take(first), games.targets[first]).to(device)
 
 
-def new_epoch(pictures: Batch, generator: torch.Generator) -> Batch:
-    """Return each picture once, in a random order and with a random target."""
-    order = torch.randperm(len(pictures.targets), generator=generator).to(pictures.targets.device)
-    epoch = pictures.take(order)
-    targets = torch.multinomial(epoch.objects.present.cpu().float(), 1, generator=generator)[:, 0]
-    return epoch._replace(targets=targets.to(order.device))
+def new_epoch(pictures: Batch, size: int, generator: torch.Generator) -> Iterator[Batch]:
+    """Yield batches with each picture once, in a random order and with a random target."""
+    order, device = torch.randperm(len(pictures.targets), generator=generator), pictures.targets.device
+    targets = torch.multinomial(pictures.objects.present.cpu()[order].float(), 1, generator=generator)[:, 0]
+    for rows, own in zip(order.to(device).split(size), targets.to(device).split(size), strict=True):
+        yield pictures.take(rows)._replace(targets=own)
 
 
 def train_rl(
@@ -105,8 +106,8 @@ def train_rl(
         learner.engine.clear_caches()  # or a run that was resumed here would round otherwise
         validator.clear_caches()
         seed_globals(sampling_seed + epoch)
-        games = new_epoch(pictures, generator)
-        first, measures = yield from _learn(learner, step, games, name, epoch)
+        batches = new_epoch(pictures, settings.batch_size, generator)
+        first, measures = yield from _learn(learner, step, batches, len(pictures.targets), name, epoch)
         if epoch == 1:
             curve.epochs[0]["entropy"] = first["entropy"]
         played, success = epoch * len(pictures.targets) * learner.plays, validate()
@@ -129,19 +130,24 @@ def train_rl(
 
 
 def _learn(
-    learner: Learner, step: Callable[[Batch], Tensor], games: Batch, name: str, epoch: int
+    learner: Learner,
+    step: Callable[[Batch], Tensor],
+    batches: Iterator[Batch],
+    count: int,
+    name: str,
+    epoch: int,
 ) -> Generator[None, None, tuple[dict[str, float], dict[str, float]]]:
-    """Take one pass over the games, yielding after each step.
+    """Take one pass over `count` games, yielding after each step.
 
     Return the means of the MEASURES over the first games, and over all.
     """
     if learner.settings.reset_baseline:
         learner.record.zero_()
-    count, size, steps = len(games.targets), learner.settings.batch_size, []
+    size, steps = learner.settings.batch_size, []
     an_epoch = math.ceil(count / size)
-    for done, start in enumerate(range(0, count, size), (epoch - 1) * an_epoch):
+    for done, batch in enumerate(batches, (epoch - 1) * an_epoch):
         learner.schedule.progress = done / max(1, learner.settings.epochs * an_epoch - 1)
-        steps.append(step(games.take(slice(start, start + size))) * min(size, count - start))
+        steps.append(step(batch) * len(batch.targets))
         if (not steps[-1].is_cuda or len(steps) % GPU_CHECK == 0) and not steps[-1].isfinite().all():
             break
         yield

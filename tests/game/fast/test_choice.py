@@ -22,6 +22,7 @@ from tests.support.tiny import RULES, gradients, make_batch, make_players, with_
     [
         ({}, "auto", FastEngine),
         ({"decoder": "right-to-left", "guesser": "belief"}, "auto", FastEngine),
+        ({"released": True}, "auto", FastEngine),
         ({}, "plain", Engine),
         ({"decoder": "bidirectional"}, "auto", Engine),
         ({"model": "lstm"}, "auto", Engine),
@@ -36,7 +37,9 @@ def test_the_choice_is_silent_and_draws_no_random_number(kind, backend, chosen, 
 
 @pytest.mark.parametrize("fixed", [False, True])
 @pytest.mark.parametrize(
-    "kind", [{}, {"decoder": "right-to-left", "guesser": "belief"}, {"guesser": "lstm"}], ids=str
+    "kind",
+    [{}, {"decoder": "right-to-left", "guesser": "belief"}, {"guesser": "lstm"}, {"released": True}],
+    ids=str,
 )
 def test_values_and_gradients_equal_the_plain_engines_with_an_entropy_bonus_too(kind, fixed, device):
     plain, fast, batch = (
