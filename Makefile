@@ -56,6 +56,5 @@ GPU_TESTS := tests/game tests/models tests/training/test_plus.py tests/training/
 	tests/training/test_capture.py tests/training/test_rivals.py tests/data/test_features.py tests/test_tempering.py
 
 # Installs nothing: it uses .venv if there is one, and otherwise the machine's own Python.
-# A failed test still leaves the figures to be measured, and then fails the target.
 benchmark-gpu:
-	$(PYTHON) -m pytest -m gpu $(GPU_TESTS); tests=$$?; $(PYTHON) -m benchmarks.gpu && exit $$tests
+	$(PYTHON) -m benchmarks.gpu $(GPU_TESTS)

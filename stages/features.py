@@ -16,10 +16,9 @@ def work(job: Job) -> None:
     from guesswhat.data.sources.refetch import restore_pictures
     from guesswhat.data.sources.source import Source
     from guesswhat.jobs.training import resuming
-    from guesswhat.runtime.device import pick_device
 
     params, folder = job.params, Path(Source.load(paths.ACQUIRED, paths.at_home()).folder)
-    with resuming(job, device := pick_device(params.device)) as checkpoints:
+    with resuming(job, device := job.device()) as checkpoints:
         restore_pictures(params, folder, pictures := read_pictures(paths.GAMES))
         settings = params.features_at_home
         extract_features(pictures, folder, settings, device, params.workers, checkpoints).save(job.output)

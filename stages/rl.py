@@ -22,12 +22,12 @@ def work(job: Job) -> Iterator[None]:
     from guesswhat.game.players import Players
     from guesswhat.jobs.training import resuming
     from guesswhat.models.common.storage import save_model
-    from guesswhat.runtime.device import pick_device, set_threads
+    from guesswhat.runtime.device import set_threads
     from guesswhat.training.rl.run import one_game_a_picture, train_rl
 
     params, (_, name, seed), curve = job.params, job.task, Curve()
     assert seed is not None
-    method, device = params.methods[name], pick_device(params.device)
+    method, device = params.methods[name], job.device()
     vocabulary, features = Vocabulary.load(paths.VOCABULARY), Features.load(paths.FEATURES)
     oracle, qgen, guesser = (
         paths.models(seed) / own for own in ("oracle", "qgen", method.guesser or "guesser")

@@ -20,11 +20,11 @@ def work(job: Job) -> None:
     from guesswhat.models.common.storage import load_model
     from guesswhat.models.oracle import Oracle
     from guesswhat.models.qgen.search import Search
-    from guesswhat.runtime.device import pick_device, threads
+    from guesswhat.runtime.device import gpu_name, threads
 
     params, (stage, method, seed), vocabulary = job.params, job.task, Vocabulary.load(paths.VOCABULARY)
     assert seed is not None
-    device, rules = pick_device(params.device), params.evaluate.applied_to(params.game)
+    device, rules = job.device(), params.evaluate.applied_to(params.game)
     other = load_model(Oracle, vocabulary, paths.OTHER_ORACLE).to(device)
     search, features = Search.of(params.evaluate, rules), Features.load(paths.FEATURES)
     evaluator = Evaluator(paths.GAMES, vocabulary, features, rules, device, search, other)
@@ -33,7 +33,7 @@ def work(job: Job) -> None:
     else:
         players = Players.pretrained(vocabulary, paths.models(seed), params.model_plugins)
     decoding = params.methods[method].decoding if method else None
-    with threads(params.rl.threads), timed(job.timing):
+    with threads(params.rl.threads), timed(job.timing, gpu_name(device)):
         run = evaluator.score(
             players.to(device), method or stage, seed, job.root / paths.EVALUATION, decoding
         )

@@ -80,9 +80,9 @@ def _measure(
     others = (
         None if dialogues else Players.pretrained(corpus.vocabulary, paths.models(seed), params.model_plugins)
     )
-    return Study(corpus, params.qgen, epochs, searches, *playing, pick_device(params.device)).run(
-        decoder, seed, others
-    )
+    return Study(
+        corpus, params.qgen, epochs, searches, *playing, pick_device(params.device, params.is_large)
+    ).run(decoder, seed, others)
 
 
 if __name__ == "__main__":

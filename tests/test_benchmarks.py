@@ -8,6 +8,7 @@ import sys
 import pytest
 import torch
 
+from benchmarks import gpu
 from benchmarks.selfplay import arithmetic
 from benchmarks.workload import Workload
 from guesswhat.data.games.vocabulary import MARK, PAD
@@ -52,14 +53,48 @@ def test_selfplay_prints_one_json_object(tmp_path):
 
 @pytest.mark.slow
 def test_the_gpu_benchmark_and_tests_need_no_dvc():
-    result = json.loads(run("benchmarks.gpu", "--device=cpu", "--shrink=32", prelude=BARE))
-    four_runs_s = 80 * (731 * result["step_ms"]["four at once"] / 1000 + 4 * result["validation_s"])
-    assert result["projected_minutes_at_once"] == pytest.approx(four_runs_s / 60)
+    result = json.loads(run("benchmarks.gpu", "--device=cpu", "--shrink=32", "--part=curves", prelude=BARE))
+    assert [len(curve) for curve in result["curves"].values()] == [4, 4, 4, 4]
 
     listed = re.findall(r"tests/[\w/]+(?:\.py)?", (ROOT / "Makefile").read_text())
     collect = ("--collect-only", "--quiet", "-m", "gpu")
     bare, everything = run("pytest", *collect, *listed, prelude=BARE), run("pytest", *collect)
     assert sorted(re.findall(r".*::.*", bare)) == sorted(re.findall(r".*::.*", everything)) != []
+
+
+@pytest.mark.slow
+@pytest.mark.full
+def test_every_part_of_the_gpu_benchmark_gives_its_figures():
+    result = json.loads(run("benchmarks.gpu", "--device=cpu", "--shrink=32", "tests/test_tempering.py"))
+    four_runs_s = 80 * (731 * result["step_ms"]["four at once"] / 1000 + 4 * result["validation_s"])
+    assert result["projected_minutes_at_once"] == pytest.approx(four_runs_s / 60)
+    assert (result["curves"], result["failures"]) == (result["cpu_curves"], {})
+    assert "deselected" in result["tests"]
+
+
+def test_a_part_that_crashes_or_hangs_or_disagrees_leaves_the_other_figures(monkeypatch):
+    programs = {
+        "uncaptured": """print('{"uncaptured_step_ms": {"reinforce": 100, "parallel": 200}, "validation_s": 3}')""",
+        "captured": "raise RuntimeError('operation failed during capture')",
+        "memory": "import time; time.sleep(99)",
+        "curves": "import json, sys; print(json.dumps({'curves': {'qgen': [len(sys.argv[1])], 'rl': [50]}}))",
+    }
+    start = gpu.Examination.run
+    monkeypatch.setattr(gpu, "A_PART", 2)
+    monkeypatch.setattr(
+        gpu.Examination,
+        "run",
+        lambda self, name, _, limit: start(
+            self, name, ["-c", programs[name.split()[0]], name.split()[-1]], limit
+        ),
+    )
+    result = gpu.measure_all("cuda", 1, [])
+    assert result["projected_minutes_uncaptured"] == pytest.approx(80 * (731 * 0.5 + 12) / 60)
+    assert result["failures"].pop("captured on cuda").endswith("operation failed during capture")
+    assert result["failures"] == {
+        "memory on cuda": "not done within 2 s",
+        "curves": "these end too far from the CPU's: qgen",
+    }
 
 
 @pytest.mark.slow

@@ -62,6 +62,7 @@ class Design:
     methods: Methods
     papers: Collection[str]  # those of the paper's four that are here, with no idea added
     declared: Sequence[ComparisonSettings] = ()
+    untempered: Collection[str] = ()  # the tempered methods, if the run had no tempering
 
     @property
     def pairs(self) -> list[ComparisonSettings]:
@@ -69,7 +70,8 @@ class Design:
         primary = self.papers if "reinforce" in self.papers else ()
         others = (name for name in self.methods if name != "reinforce" and "reinforce" in self.methods)
         usual = [ComparisonSettings(name, primary=name in primary) for name in others]
-        return list({(each.method, each.against): each for each in (*usual, *self.declared)}.values())
+        pairs = {(each.method, each.against): each for each in (*usual, *self.declared)}
+        return [each for pair, each in pairs.items() if not {*pair} <= {"reinforce", *self.untempered}]
 
     @property
     def primary_tail(self) -> float:
@@ -91,7 +93,9 @@ def judge(evidence: Evidence, design: Design) -> list[Claim]:
         for name in ("parallel", "dynamic")
         if name not in design.methods or "reinforce" not in design.methods
     ]
-    claims = [*pairs, *absent, *_of_the_paper(papers, tails), *_of_language(papers), *_of_controls(papers)]
+    claims = [*absent, *_of_the_paper(papers, tails), *_of_language(papers), *_of_controls(papers)]
+    # With no tempering, only the claims about RL itself can be judged.
+    claims = pairs + [claim for claim in claims if not design.untempered or claim.key in ("rl", "guesser")]
     return sorted(claims, key=lambda claim: list(Kind).index(claim.kind))
 
 

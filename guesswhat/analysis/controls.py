@@ -1,9 +1,15 @@
 """Find the entries of `methods` that serve as controls. Their settings tell, whatever their names."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 
-from guesswhat.config.settings import MethodSettings, ParallelSettings, SingleSettings, temperatures
+from guesswhat.config.settings import (
+    PAPER_METHODS,
+    MethodSettings,
+    ParallelSettings,
+    SingleSettings,
+    temperatures,
+)
 
 EQUAL_BUDGET, GUESSER_ALONE = "REINFORCE with as many games", "REINFORCE with QGen frozen"
 
@@ -16,9 +22,9 @@ def find_controls(methods: Methods) -> dict[str, str]:
     frozen = SingleSettings(tau=1, freeze="qgen", rl=reinforce.rl if reinforce else None)
     if name := next((name for name, method in methods.items() if method == frozen), None):
         controls[GUESSER_ALONE] = name
-    if isinstance(methods.get("parallel"), ParallelSettings) and (
-        name := matched_reinforce(methods, "parallel")
-    ):
+    parallel = methods.get("parallel")
+    plays_again = isinstance(parallel, ParallelSettings) and len(parallel.taus) * parallel.plays > 1
+    if plays_again and (name := matched_reinforce(methods, "parallel")):
         controls[EQUAL_BUDGET] = name
     return controls
 
@@ -33,7 +39,7 @@ def matched_reinforce(methods: Methods, name: str) -> str | None:
             for other, own in methods.items()
             if other != name
             and isinstance(own, SingleSettings | ParallelSettings)
-            and not (own.is_beyond_paper or own.reseed)
+            and not (own.is_beyond_paper or own.reseed or own.guesser_steps > 1)
             and (temperatures(own), own.freeze, own.rl) == (untempered, method.freeze, method.rl)
         ),
         None,
@@ -50,3 +56,23 @@ def find_reruns(methods: Methods) -> list[str]:
         if replace(own, reseed=reinforce.reseed) == reinforce
     }
     return [name for reseed, name in same.items() if reseed != reinforce.reseed]
+
+
+def find_untempered(methods: Methods) -> list[str]:
+    """Return the entries that have only their temperatures to show, and so are REINFORCE without them."""
+    return [
+        name
+        for name, own in methods.items()
+        if name != "reinforce"
+        and not (own.has_additions or own.freeze)
+        and (name in PAPER_METHODS or set(temperatures(own)) != {1})
+    ]
+
+
+def without_tempering(method: MethodSettings) -> MethodSettings:
+    """Return what an entry that plays once is, if `rl.tempering` is false."""
+    if len(temperatures(method)) != 1:
+        return method
+    return SingleSettings(
+        tau=1.0, **{each.name: getattr(method, each.name) for each in fields(method) if each.kw_only}
+    )

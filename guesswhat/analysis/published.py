@@ -2,8 +2,8 @@
 
 EARLIER_WORK = {"Strub et al. 2017": 52.30, "Strub and de Vries 2017": 60.30}
 SUCCESS = {"supervised": 48.77, "reinforce": 69.66, "single": 69.76, "parallel": 73.86, "dynamic": 74.31}
-# From the logs released with the authors' code. The perplexity is on validation.
-ORACLE_ACCURACY, GUESSER_ACCURACY, QGEN_PERPLEXITY = 78.29, 64.62, 5.81
+# From the logs released with the authors' code. Their perplexity is that of 20 questions, so it is left out.
+ORACLE_ACCURACY, GUESSER_ACCURACY = 78.29, 64.62
 
 RECORDED = "<recorded>"  # the data's own dialogues; no method can have this name
 _TITLES = {

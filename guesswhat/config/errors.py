@@ -3,3 +3,8 @@
 
 class GuessWhatError(Exception):
     """Bad input or settings. The message says where, what, and what to do."""
+
+
+def is_gpu_taken(message: str) -> bool:
+    """Whether CUDA's error says that the card is full, or is another process's in exclusive mode."""
+    return any(words in message for words in ("out of memory", "busy or unavailable", "_ALLOC_FAILED"))

@@ -129,6 +129,8 @@ def _conflicts(params: Params) -> Iterator[str]:
         if taus := settings.temperatures(method):
             yield from (f"methods.{name}.{fault}" for fault in settings.plays_fault(method, len(taus)))
     yield from _comparison_faults(params)
+    for name in sorted(params.launch.flags.keys() & settings.REFUSED_OPTIONS.keys()):
+        yield f"launch.options.{name}: {settings.REFUSED_OPTIONS[name]}"
     qgen = params.qgen
     if params.rl.cuda_graph is True and not qgen.can_be_captured:
         yield "rl.cuda_graph: only a seq2seq QGen with one direction can be captured; use auto"

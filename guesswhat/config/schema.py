@@ -75,8 +75,8 @@ def _parse(kind: Any, value: Any, key: str, faults: list[str], or_else: str = ""
     elif origin is Annotated:
         base, rule = args
         is_number = type(value) in (int, float) and math.isfinite(value)
-        if (is_number if base is float else type(value) is base) and rule.holds(value):
-            return base(value)
+        if (is_number if base is float else base in (type(value), object)) and rule.holds(value):
+            return float(value) if base is float else value
         allows = rule.allows
     else:
         assert kind is bool, kind

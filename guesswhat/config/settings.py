@@ -324,6 +324,15 @@ Memory = Annotated[
     str, Rule("an amount such as 16G or 500M", lambda text: bool(re.fullmatch(r"\d+[MGT]B?", text)))
 ]
 
+Option = Annotated[
+    object, Rule("text, a number, or true for a bare flag", lambda value: not isinstance(value, list | dict))
+]
+_OURS = "`guesswhat run` could not follow such a job; leave it out"
+_ELSEWHERE = "jobs on another cluster cannot be followed; run `guesswhat run` on that cluster's login node"
+REFUSED_OPTIONS = dict.fromkeys(("clusters", "cluster", "M"), _ELSEWHERE) | dict.fromkeys(
+    ("array", "chdir", "parsable", "quiet", "test-only", "wait", "wrap"), _OURS
+)
+
 
 @dataclass(frozen=True)
 class LaunchSettings:
@@ -337,4 +346,12 @@ class LaunchSettings:
     memory: Memory | None = optional("16G")
     cpus: Count | None = optional(None)
     gpus: Literal[0, 1] | None = optional(None)
-    options: dict[str, Text] | None = optional(None)
+    options: dict[str, Option] | None = optional(None)
+
+    @property
+    def flags(self) -> dict[str, object]:
+        """`options` by sbatch's names, without those that are false or null."""
+        options = (
+            (str(name).lstrip("-").replace("_", "-"), own) for name, own in (self.options or {}).items()
+        )
+        return {name: own for name, own in options if own is not None and own is not False}

@@ -18,9 +18,13 @@ from guesswhat.config.params import load_params
 from guesswhat.doctor import data_probes, training_probes
 from guesswhat.doctor.measuring import Cost, Setup, apart, probe_apart
 from guesswhat.jobs.checks import check_files
+from guesswhat.jobs.memory import CONTEXT, Counts, gpu_bytes
+from guesswhat.jobs.tasks import DOWNLOAD, EVALUATE, PREPARE, all_tasks
 from guesswhat.runtime.device import describe, gpu_fault, pick_device
 
 log = logging.getLogger(__name__)
+
+_ON_CPU = DOWNLOAD, PREPARE, EVALUATE
 
 
 @dataclass
@@ -32,6 +36,7 @@ class Findings:
     disk: int = 0
     to_fetch: int = 0
     invented_games: bool = False
+    run_bytes: int = 0  # that the largest RL run would take on a GPU, its process included
     costs: dict[str, Cost] = field(default_factory=dict)  # by stage
     problems: list[str] = field(default_factory=list)  # the run would fail
 
@@ -67,6 +72,8 @@ def examine(setup: Setup) -> Findings:
     _probe_stages(replace(setup, device=found.device), found)
     if "prepare" in found.costs:
         found.to_fetch = data_probes.bytes_to_fetch(setup)
+    if "features" in found.costs:
+        add_gpu_memory(setup, found)
     found.problems += shortages(found, Path(setup.download.folder))
     return found
 
@@ -103,11 +110,27 @@ def _probe_stages(setup: Setup, found: Findings) -> None:
     probe(["evaluate"], training_probes.probe_evaluate)
 
 
+def add_gpu_memory(setup: Setup, found: Findings) -> None:
+    """The probes hold only some of the games, so each peak is raised to what the launcher reckons with."""
+    counts = Counts.of(setup.prepared, setup.vectors_path)
+    for task in all_tasks(setup):
+        if (
+            stage := "evaluate" if task.script == "score" else task.name
+        ) in found.costs and task not in _ON_CPU:
+            cost, needed = found.costs[stage], CONTEXT + gpu_bytes(task, setup, counts)
+            found.run_bytes = max(found.run_bytes, needed * (task.stage == "rl"))
+            if found.device != "cpu":
+                found.costs[stage] = replace(cost, gpu_memory=max(cost.gpu_memory, needed))
+
+
 def shortages(found: Findings, downloads: Path) -> list[str]:
     downloads = next(
         folder for folder in (downloads.absolute(), *downloads.absolute().parents) if folder.exists()
     )
     needs = [(f"{stage}: memory", cost.memory, found.memory) for stage, cost in found.costs.items()]
+    needs += [
+        (f"{stage}: GPU memory", cost.gpu_memory, found.gpu_memory) for stage, cost in found.costs.items()
+    ]
     if downloads.stat().st_dev == Path().stat().st_dev:
         needs.append(("disk", found.disk_in_project + found.to_fetch, found.disk))
     else:

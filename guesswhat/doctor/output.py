@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from guesswhat.doctor.examination import Findings, gigabytes
+from guesswhat.jobs.memory import CONTEXT, jobs_that_fit
 from guesswhat.runtime.countdown import duration
 
 
@@ -23,6 +24,7 @@ def as_json(found: Findings) -> dict[str, Any]:
         "estimated_epoch_seconds": by_stage("epoch_seconds"),
         "estimated_memory_bytes": by_stage("memory"),
         "estimated_gpu_memory_bytes": by_stage("gpu_memory"),
+        "gpu_bytes_a_run": found.run_bytes,
         "estimated_disk_bytes": by_stage("disk"),
         "download_bytes": found.to_fetch,
         "total": _total(found),
@@ -71,6 +73,10 @@ def _estimates(found: Findings) -> list[str]:
         notes.append(f"About {gigabytes(found.to_fetch)} is yet to be downloaded; that time is not included.")
     if found.invented_games:
         notes.append("The games are not here yet, so invented ones of the real set's size were timed.")
+    if found.run_bytes:
+        runs = jobs_that_fit(found.run_bytes - CONTEXT, found.gpu_memory)
+        here = "" if found.device == "cpu" else f", so this card takes {runs} at once"
+        notes.append(f"On a GPU, one RL run needs about {gigabytes(found.run_bytes)}{here}.")
     if found.device == "cpu":
         table = table.drop(columns="GPU memory")
         if total["seconds"] > 86_400:

@@ -1,5 +1,6 @@
 """What params.yaml must satisfy beyond its values: its plug-ins, its paths, and the device."""
 
+import os
 from pathlib import Path
 
 from guesswhat.config import paths
@@ -8,6 +9,7 @@ from guesswhat.config.params import Params
 from guesswhat.config.paths import at_home
 from guesswhat.config.plugin_checks import plugin_faults
 from guesswhat.config.schema import nearest
+from guesswhat.jobs.entries import NOTES
 
 
 def refuse_output(key: str, path: Path, project: Path = Path()) -> None:
@@ -44,17 +46,13 @@ def check_files(params: Params) -> None:
 def check_device(params: Params) -> None:
     """`auto` passes over a GPU that torch cannot use. With models as wide as the paper's that costs days."""
     is_large = params.is_large
-    if params.launch.executor == "slurm":
-        return  # a login node has no GPU; each job checks its own
+    if params.launch.executor == "slurm" or NOTES in os.environ:
+        return  # each job checks its own. A login node has no GPU, and the launcher's jobs may be holding it
     if params.device == "cpu" or (params.device == "auto" and not is_large and not params.downloads):
         return  # spares the import of torch; the stages that train say what they find
-    from guesswhat.runtime.device import gpu_fault, pick_device
+    from guesswhat.runtime.device import pick_device
 
-    if params.device == "auto" and is_large and (fault := gpu_fault(0)):
-        raise GuessWhatError(
-            f"device: auto would train on the CPU for days, because {fault}\nOr set `device: cpu` to go on"
-        )
-    pick_device(params.device)
+    pick_device(params.device, is_large)
 
 
 def _check_timm_name(name: str) -> None:

@@ -7,20 +7,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import click
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
 from guesswhat.config.schema import nearest
 from guesswhat.config.settings import settings_of
-from guesswhat.jobs import dvc, slurm, status
+from guesswhat.jobs import dvc, sbatch, slurm, status
 from guesswhat.jobs.entries import Entry, follow, load_entries
 from guesswhat.jobs.launcher import Executor, Launcher
 from guesswhat.jobs.local import LocalExecutor
 from guesswhat.jobs.origins import Snapshot, changed_meanwhile
 from guesswhat.jobs.tasks import Task, all_tasks, needs, upstream_of
 from guesswhat.jobs.worker import failure_of
+from guesswhat.storage.locks import LEASE, file_lock, has_flock
 
 _LOCK = paths.LAUNCH / "lock"
 
@@ -29,8 +30,10 @@ _LOCK = paths.LAUNCH / "lock"
 def only_launcher() -> Iterator[None]:
     if not paths.PARAMS.exists():
         load_params()  # says that this is no project
+    if lacks_flock := not has_flock(_LOCK.parent):
+        dvc.check_hardlink_lock()
     try:
-        held = FileLock(_LOCK).acquire(timeout=1)
+        held = file_lock(_LOCK).acquire(timeout=1 + lacks_flock * LEASE)
     except Timeout:
         raise GuessWhatError(
             "another `guesswhat run` is at work here; `guesswhat run --status` shows it"
@@ -113,7 +116,7 @@ def _check_last(wanted: list[Task], began: Snapshot) -> None:
 
 
 def cancel() -> str:
-    slurm.cancel(live := slurm.live_jobs(load_entries()))
+    sbatch.cancel(live := slurm.live_jobs(load_entries()))
     return f"Cancelled {len(live)} jobs. Their checkpoints are kept"
 
 
@@ -122,12 +125,12 @@ def overview() -> str:
         return "`guesswhat run` has not been started here"
     follow(entries, live := slurm.live_jobs(entries))
     try:
-        with FileLock(_LOCK, blocking=False):
+        with file_lock(_LOCK).acquire(blocking=False):
             pass
     except Timeout:
         return status.overview(entries)
     for entry in entries.values():  # no launcher has kept them up to date
         if entry.state in ("running", "waiting") and entry.job not in live:
-            entry.failure = failure_of(entry) or ""
+            entry.failure, entry.reason = failure_of(entry) or "", ""
             entry.state = "done" if entry.is_finished else "failed" if entry.failure else "waiting"
     return f"{status.overview(entries)}\nNo `guesswhat run` is at work. This is what the last one planned"

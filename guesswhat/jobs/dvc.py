@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,13 @@ from guesswhat.storage.formats import DiskFull
 
 log = logging.getLogger(__name__)
 
-_DVC = sys.executable, "-m", "dvc", "--wait-for-lock"
+_DVC, _WAIT = (sys.executable, "-m", "dvc"), "--wait-for-lock"
 _NO_ROOM = "No space left on device", "Disk quota exceeded", "database or disk is full", "File too large"
 _CLAIMS = Path(".dvc/tmp/rwlock")  # of the running stages on their outputs
+_LOCKED = (
+    "Waiting for another DVC command in this project. If there is none, one that was killed has left its "
+    "core.hardlink_lock behind: delete .dvc/tmp/lock and .dvc/tmp/rwlock.lock"
+)
 
 
 def _environment(notes: Path | None = None) -> dict[str, str]:
@@ -31,13 +36,27 @@ def _environment(notes: Path | None = None) -> dict[str, str]:
 
 
 def call(*arguments: str, notes: Path | None = None) -> str:
-    done = subprocess.run([*_DVC, *arguments], env=_environment(notes), capture_output=True, text=True)
+    run = partial(subprocess.run, env=_environment(notes), capture_output=True, text=True)
+    if "Unable to acquire lock" in (done := run([*_DVC, *arguments])).stderr:
+        log.warning(_LOCKED)
+        done = run([*_DVC, _WAIT, *arguments])
     for cause in _NO_ROOM:
         if done.returncode and cause in done.stderr:
             raise DiskFull(".dvc", cause)
     if done.returncode:
         raise GuessWhatError(f"`dvc {arguments[0]}` failed: {done.stderr.strip()}")
     return done.stdout
+
+
+def check_hardlink_lock() -> None:
+    """Without `flock` and without this setting, DVC would wait for its own lock for ever."""
+    with suppress(GuessWhatError):  # it is not set
+        if call("config", "core.hardlink_lock").strip().lower() == "true":
+            return
+    raise GuessWhatError(
+        f"{Path.cwd()}: this file system has no flock, which DVC locks the project with. "
+        "Run `dvc config core.hardlink_lock true`, and start again"
+    )
 
 
 def stale(targets: Sequence[str] = ()) -> dict[str, list[str]]:
@@ -82,7 +101,9 @@ def _reasons(changes: list[Any]) -> Iterator[str]:
 
 def start_round(targets: Sequence[str], notes: Path) -> subprocess.Popen[bytes]:
     """A round records what is finished, runs the short stages, and asks for the jobs that are ready."""
-    return subprocess.Popen([*_DVC, "repro", "--quiet", "--keep-going", *targets], env=_environment(notes))
+    return subprocess.Popen(
+        [*_DVC, _WAIT, "repro", "--quiet", "--keep-going", *targets], env=_environment(notes)
+    )
 
 
 def stop(process: subprocess.Popen[bytes]) -> None:

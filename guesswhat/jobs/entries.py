@@ -8,7 +8,9 @@ from typing import Literal, Self
 
 from guesswhat.config import paths
 from guesswhat.config.settings import settings_of
+from guesswhat.jobs.memory import Counts, gpu_bytes
 from guesswhat.jobs.progress import FINISHED, Job
+from guesswhat.jobs.sbatch import Queued
 from guesswhat.jobs.tasks import Task
 from guesswhat.storage.formats import read_json, write_json
 
@@ -28,7 +30,9 @@ class Entry:
     threads: int | None = None  # None stands for all
     captured: bool = False  # whether a GPU replays its steps as a CUDA graph
     epochs: int = 0  # of an RL run
+    gpu_bytes: int = 0  # that it would take on a GPU
     job: str = ""  # Slurm's
+    reason: str = ""  # why that has not started
 
     def __post_init__(self) -> None:
         self.task = Task(*self.task)
@@ -37,6 +41,7 @@ class Entry:
     def asking_for(cls, job: Job) -> Self:
         params, task = job.params, job.task
         entry = cls(task=task, folder=str(job.folder), threads=params.rl.threads)
+        entry.gpu_bytes = gpu_bytes(task, params, Counts.of(paths.GAMES, paths.FEATURES))
         if task.stage == "features":
             entry.threads = 1 if params.features.backbone == "none" else None
         elif task.stage == "rl":
@@ -75,8 +80,9 @@ def save_entries(entries: Entries) -> None:
     write_json(_FILE, "tasks", {name: asdict(entry) for name, entry in entries.items()})
 
 
-def follow(entries: Entries, queue: dict[str, str]) -> None:
+def follow(entries: Entries, queue: dict[str, Queued]) -> None:
     """Take over the states of the jobs that Slurm has."""
     for entry in entries.values():
-        if entry.job in queue and entry.state in ("running", "waiting"):
-            entry.state = "waiting" if queue[entry.job] == "PENDING" else "running"
+        if (job := queue.get(entry.job)) and entry.state in ("running", "waiting"):
+            entry.state = "waiting" if job.is_waiting else "running"
+            entry.reason = job.reason if job.is_waiting and job.reason != "None" else ""

@@ -27,8 +27,6 @@ _PATIENCE = 5  # while jobs wait for room, the pause between rounds is this many
 class Executor(Protocol):
     """A place to run jobs."""
 
-    retries: int  # how often a job that was killed is started again
-
     def resumes(self, entry: Entry) -> bool:
         """Take over the job that an earlier launcher started for this very work, if it is still there."""
 
@@ -41,6 +39,9 @@ class Executor(Protocol):
 
     def ended(self) -> dict[str, str]:
         """Return the stages whose jobs are over, each with how its job ended."""
+
+    def tries_again(self, entry: Entry, failure: str | None, attempts: int) -> bool:
+        """Whether a job that ended unfinished is started again. A killed one has left no `failure`."""
 
     def close(self) -> None:
         """The launcher is about to end."""
@@ -157,10 +158,10 @@ class Launcher:
             self.next_round = 0
         if entry.is_finished:
             return
-        if (reason := failure_of(entry)) or self.attempts[entry.folder] > self.executor.retries:
-            self._fail(entry, reason or how)
+        if self.executor.tries_again(entry, reason := failure_of(entry), self.attempts[entry.folder]):
+            log.warning("%s: %s. Starting it again", entry.task.name, reason or how)
         else:
-            log.warning("%s: %s. Starting it again", entry.task.name, how)
+            self._fail(entry, reason or how)
 
     def _fail(self, entry: Entry, reason: str) -> None:
         if DiskFull.WORDS in reason:  # all the other work would only say the same

@@ -10,11 +10,11 @@ from functools import cached_property
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple
 
+from guesswhat.config.errors import is_gpu_taken
 from guesswhat.config.params import Params
 from guesswhat.jobs.entries import Entry
+from guesswhat.jobs.memory import CONTEXT, JOBS_A_GPU
 from guesswhat.jobs.worker import failure_of, work_on
-
-_JOBS_A_GPU = 4
 
 # Each job is a new process, forked from one that has done the slow imports and has never touched a GPU.
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -25,7 +25,9 @@ _PROCESSES.set_forkserver_preload(
 
 class Machine(NamedTuple):
     cores: int
-    gpus: list[str]  # each a value of CUDA_VISIBLE_DEVICES; empty for the one that `device` names
+    gpus: dict[
+        str, int
+    ]  # the free bytes, by value of CUDA_VISIBLE_DEVICES; "" is the one that `device` names
 
 
 @dataclass
@@ -36,38 +38,77 @@ class _Worker:
 
 
 class LocalExecutor:
-    retries = 0
-
     def __init__(self, params: Params, jobs: int | None) -> None:
         self.params, self.jobs = params, jobs
         self.workers: list[_Worker] = []
+        self.company: dict[str, tuple[str, int]] = {}  # by stage: its GPU, and the most jobs that were on it
+        self.limits: dict[str, int] = {}  # by GPU, once it has proved to take fewer jobs than expected
 
     @cached_property
     def machine(self) -> Machine:
         with ProcessPoolExecutor(1, _PROCESSES, _tie_to_launcher) as pool:
-            return pool.submit(_look_at_machine, self.params.device).result()
+            return pool.submit(_look_at_machine, self.params).result()
 
     def resumes(self, entry: Entry) -> bool:
         return False  # no worker outlives its launcher
 
     def has_room(self, entry: Entry) -> bool:
         running = [each for worker in self.workers for each in worker.entries]
-        if limit := self.jobs or _JOBS_A_GPU * len(self.machine.gpus):
-            return len(running) < limit
+        if self.jobs and len(running) >= self.jobs:
+            return False
+        if self.machine.gpus:
+            return self._gpu_for(entry) is not None
         cores = self.machine.cores
-        return not running or sum(each.threads or cores for each in (*running, entry)) <= cores
+        return (
+            bool(self.jobs)
+            or not running
+            or sum(each.threads or cores for each in (*running, entry)) <= cores
+        )
 
     def add(self, entry: Entry) -> None:
-        gpu = min(self.machine.gpus, key=self._load_of, default=None)
-        # Processes would only take turns on a GPU. In one process, the kernels of captured runs overlap.
+        gpu = self._gpu_for(entry)
+        if not (worker := self._worker_to_join(entry, gpu)):
+            self.workers.append(worker := _Worker([], gpu))
+        worker.entries.append(entry)
+        if gpu is not None:
+            self.company.pop(entry.task.name, None)
+            for name in (there := [each.task.name for each in self._entries_on(gpu)]):
+                self.company[name] = gpu, max(len(there), self.company.get(name, (gpu, 0))[1])
+
+    def _entries_on(self, gpu: str) -> list[Entry]:
+        return [entry for worker in self.workers if worker.gpu == gpu for entry in worker.entries]
+
+    def _worker_to_join(self, entry: Entry, gpu: str | None) -> _Worker | None:
+        """Processes would only take turns on a GPU. In one process, the kernels of captured runs overlap."""
         for worker in self.workers:
             can_join = gpu is not None and worker.gpu == gpu and not worker.process
             if can_join and all(each.captured for each in (*worker.entries, entry)):
-                return worker.entries.append(entry)
-        self.workers.append(_Worker([entry], gpu))
+                return worker
+        return None
 
-    def _load_of(self, gpu: str) -> int:
-        return sum(len(worker.entries) for worker in self.workers if worker.gpu == gpu)
+    def _gpu_for(self, entry: Entry) -> str | None:
+        """Return the least busy GPU whose memory takes the job. The roomiest takes any job that is alone."""
+        gpus = self.machine.gpus
+
+        def fits(gpu: str) -> bool:
+            if not (there := self._entries_on(gpu)) and gpus[gpu] == max(gpus.values()):
+                return True
+            processes = sum(worker.gpu == gpu for worker in self.workers) + (
+                not self._worker_to_join(entry, gpu)
+            )
+            needed = processes * CONTEXT + sum(each.gpu_bytes for each in (*there, entry))
+            trial = entry.captured * (CONTEXT + entry.gpu_bytes)
+            return len(there) < self.limits.get(gpu, self.jobs or JOBS_A_GPU) and needed + trial <= gpus[gpu]
+
+        return min(filter(fits, gpus), key=lambda gpu: len(self._entries_on(gpu)), default=None)
+
+    def tries_again(self, entry: Entry, failure: str | None, attempts: int) -> bool:
+        """If our own jobs left it no room on its GPU, or that is in exclusive mode, it waits for them."""
+        gpu, jobs = self.company.get(entry.task.name, ("", 0))
+        if not (jobs > 1 and failure and is_gpu_taken(failure)):
+            return False
+        self.limits[gpu] = min(jobs - 1, self.limits.get(gpu, jobs))
+        return True
 
     def start(self) -> None:
         for worker in self.workers:
@@ -100,15 +141,20 @@ def _how_it_ended(code: int) -> str:
     return f"its process ended with {signal.Signals(-code).name if code < 0 else f'the status {code}'}"
 
 
-def _look_at_machine(name: str) -> Machine:
+def _look_at_machine(params: Params) -> Machine:
     import torch
 
-    from guesswhat.runtime.device import pick_device
+    from guesswhat.runtime.device import gpu_fault, pick_device
 
-    device, visible = pick_device(name), os.environ.get("CUDA_VISIBLE_DEVICES")
-    count = torch.cuda.device_count() if device.type == "cuda" else 0
-    gpus = visible.split(",")[:count] if visible else list(map(str, range(count)))
-    return Machine(torch.get_num_threads(), gpus if device.index is None or not count else [""])
+    device, cores = pick_device(params.device, params.is_large), torch.get_num_threads()
+    if device.type != "cuda":
+        return Machine(cores, {})
+    count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = visible.split(",")[:count] if visible else map(str, range(count))
+    cards = dict(enumerate(names)) if device.index is None else {device.index: ""}
+    usable = (index for index in cards if not gpu_fault(index))
+    # This process has taken a context on each card, which ends with it.
+    return Machine(cores, {cards[index]: torch.cuda.mem_get_info(index)[0] + CONTEXT for index in usable})
 
 
 def _tie_to_launcher() -> None:
@@ -129,4 +175,4 @@ def _work(entries: list[Entry], gpu: str | None) -> None:
     multiprocessing.set_start_method(None, force=True)  # a stage's own workers start as they do under DVC
     if gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-    work_on(entries)
+    work_on(entries, needs_gpu=gpu is not None)

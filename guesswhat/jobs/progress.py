@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from guesswhat.config import paths
 from guesswhat.config.yamlfile import read_yaml
@@ -18,8 +19,12 @@ from guesswhat.jobs.origins import Snapshot, changed_meanwhile, with_outputs
 from guesswhat.jobs.shipped import EDITED, is_edited
 from guesswhat.jobs.tasks import Task
 from guesswhat.storage.formats import replacing, write_text
+from guesswhat.storage.locks import file_lock
 from guesswhat.storage.origin import digest, files_of, md5, stamp_of
 from guesswhat.storage.timing import Timing
+
+if TYPE_CHECKING:
+    import torch
 
 log = logging.getLogger(__name__)
 
@@ -86,10 +91,17 @@ class Job(Attempt):
         self.root = self.folder / "outputs"  # each lies under the path that it will have in the project
         self.output, self.timing = self.root / task.outputs[0], self.root / task.timing
         self.alone = True  # false if its time includes the steps of other jobs
+        self.needs_gpu = False  # true if it was given one
 
     @property
     def is_finished(self) -> bool:
         return (self.folder / FINISHED).exists()
+
+    def device(self) -> "torch.device":
+        from guesswhat.runtime.device import pick_device  # torch takes seconds to import
+
+        name = self.params.device
+        return pick_device("cuda" if self.needs_gpu and name == "auto" else name, self.params.is_large)
 
     def steps(self, work: Work) -> Iterator[None]:
         """Do the work, unless it has been done."""
@@ -106,7 +118,7 @@ class Job(Attempt):
     @contextmanager
     def _held(self) -> Iterator[None]:
         """Keep other processes out of the folder. The lock ends with this one, however it ends."""
-        lock = FileLock(self.folder / "lock")
+        lock = file_lock(self.folder / "lock")
         try:
             lock.acquire(blocking=False)
         except Timeout:

@@ -1,11 +1,9 @@
 """Run jobs on a Slurm cluster, through submitit. They go on when the launcher is closed."""
 
 import logging
+import math
 import os
-import shutil
-import subprocess
 import time
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,8 +14,10 @@ from submitit.core.utils import FailedJobError
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
+from guesswhat.jobs import sbatch
 from guesswhat.jobs.entries import Entries, Entry, follow, load_entries, save_entries
 from guesswhat.jobs.progress import FINISHED
+from guesswhat.jobs.sbatch import Queued, cancel, queue
 from guesswhat.jobs.worker import work_on
 
 log = logging.getLogger("guesswhat")
@@ -25,6 +25,10 @@ log = logging.getLogger("guesswhat")
 LOGS = paths.LAUNCH / "slurm"
 _CLUSTER = "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"  # `clean_env` drops these too
 _REQUEUES, _ARRAY, _CPUS = 100, 1000, 4  # Slurm's default MaxArraySize allows 1,001 jobs in an array
+_RETRIES = 2  # of a job that was killed
+_AT_LIMIT = "the site's limit on submitted jobs"
+_KILLED = "job {0} was killed or could not start; see {1}/{0}_0_log.out"
+_NEVER = "job {0} can never start, and is cancelled. Slurm's reason is {1}; see `launch` in params.yaml"
 
 
 @dataclass
@@ -53,17 +57,22 @@ class SlurmJob:
 
 
 class SlurmExecutor:
-    retries = 2
-
     def __init__(self, params: Params, jobs: int | None, entries: Entries) -> None:
         self.params, self.jobs, self.entries = params, jobs, entries
-        self.added: list[Entry] = []
+        self.added: list[Entry] = []  # and not yet submitted
         self.going: Entries = {}
-        self.queue, self.began, self.asked = queue(), time.monotonic(), 0.0
-        self.earlier = {name: own for name, own in load_entries().items() if own.job in self.queue}
-        cancel(own.job for name, own in self.earlier.items() if name not in entries)  # the project lacks them
-        for name in self.earlier.keys() & entries.keys():
-            entries[name].job, entries[name].folder = self.earlier[name].job, self.earlier[name].folder
+        self.began, self.asked, self.refused = time.monotonic(), -math.inf, -math.inf
+        self.said: set[str] = set()
+        jobs_there = queue()
+        earlier = {name: own for name, own in load_entries().items() if own.job in jobs_there}
+        self.earlier = {
+            name: own
+            for name, own in earlier.items()
+            if name in entries and not jobs_there[own.job].can_never_start
+        }
+        cancel(own.job for name, own in earlier.items() if name not in self.earlier)
+        for name, own in self.earlier.items():
+            entries[name].job, entries[name].folder = own.job, own.folder
 
     def resumes(self, entry: Entry) -> bool:
         name = entry.task.name
@@ -76,71 +85,98 @@ class SlurmExecutor:
         return name in self.going
 
     def has_room(self, entry: Entry) -> bool:
-        return True  # Slurm has the queue
+        return not self.jobs or len(self.going) + len(self.added) < self.jobs
 
     def add(self, entry: Entry) -> None:
         if entry.task.stage == "features":
             fetch(self.params)
         self.added.append(entry)
 
-    def start(self) -> None:
-        arrays = defaultdict(list)
-        for entry in self.added:
-            arrays[self.params.launch.cpus or entry.threads or _CPUS].append(entry)
-        self.added = []
-        for cpus, entries in arrays.items():
-            for first in range(0, len(entries), _ARRAY):
-                self._submit(entries[first : first + _ARRAY], cpus)
+    def tries_again(self, entry: Entry, failure: str | None, attempts: int) -> bool:
+        return not failure and not entry.reason and attempts <= _RETRIES
 
-    def _submit(self, entries: list[Entry], cpus: int) -> None:
-        launch, gpus = self.params.launch, self.params.gpus_a_job
+    def _is_due(self, since: float) -> bool:
+        """Long work asks Slurm less often."""
+        return (now := time.monotonic()) - since >= min(30, 1 + (now - self.began) / 120)
+
+    def _cpus(self, entry: Entry) -> int:
+        launch = self.params.launch
+        return int(str(launch.flags.get("cpus-per-task") or launch.cpus or entry.threads or _CPUS))
+
+    def start(self) -> None:
+        while self.added and self._is_due(self.refused):
+            cpus = self._cpus(self.added[0])
+            alike = [entry for entry in self.added if self._cpus(entry) == cpus][:_ARRAY]
+            if not self._submit(alike, cpus):
+                self.refused = time.monotonic()
+                for entry in self.added:
+                    entry.state, entry.reason = "waiting", _AT_LIMIT
+                self._say_why(self.added)
+
+    def _submit(self, entries: list[Entry], cpus: int) -> bool:
+        """Submit as many as the site allows, and return whether it allowed any."""
+        launch, options = self.params.launch, sbatch.options(self.params, cpus)
+        if not (entries := entries[: sbatch.how_many_fit(len(entries), options)]):
+            return False
         executor = submitit.SlurmExecutor(LOGS, max_num_timeout=_REQUEUES)
         executor.update_parameters(
             job_name="guesswhat",
-            partition=launch.partition,
-            account=launch.account,
             time=launch.time,
-            mem=launch.memory,
-            cpus_per_task=cpus,
-            gres=f"gpu:{gpus}" if gpus else None,
-            array_parallelism=self.jobs or _ARRAY,
+            array_parallelism=_ARRAY,
             signal_delay_s=min(90, 10 * launch.time),
             stderr_to_stdout=True,
             wckey=None,
             setup=[f"export HF_HUB_OFFLINE=1 OMP_NUM_THREADS={cpus}"],
-            srun_args=[f"--cpus-per-task={cpus}"],
-            additional_parameters={"requeue": True} | (launch.options or {}),
+            srun_args=[f"--cpus-per-task={cpus}"] * ("cpus-per-task" in options),
+            additional_parameters={name.replace("-", "_"): value for name, value in options.items()},
         )
         cluster = {name: os.environ[name] for name in _CLUSTER if name in os.environ}
-        needs_gpu = bool(gpus) and self.params.device != "cpu"
+        needs_gpu = bool(self.params.gpus_a_job) and self.params.device != "cpu"
         try:
             with submitit.helpers.clean_env():  # the launcher may itself be in a job
                 os.environ.update(cluster)
                 jobs = executor.submit_array([SlurmJob(each, launch.time, needs_gpu) for each in entries])
         except FailedJobError as error:
+            if sbatch.is_too_many(error):  # another job has taken the place since we asked
+                return False
             raise GuessWhatError(
                 f"Slurm refused the jobs; see `launch` in params.yaml. {error}".strip()
             ) from error
         for entry, job in zip(entries, jobs, strict=True):
-            self.going[entry.task.name], entry.job = entry, job.job_id
+            self.added.remove(entry)
+            self.going[entry.task.name], entry.job, entry.reason = entry, job.job_id, ""
         save_entries(self.entries)
         log.info("Submitted %d as job %s", len(entries), jobs[0].job_id.split("_")[0])
+        return True
+
+    def _say_why(self, entries: Iterable[Entry]) -> None:
+        """Tell each reason for waiting once."""
+        for entry in entries:
+            if entry.reason and entry.reason not in self.said:
+                self.said.add(entry.reason)
+                log.info("%s is waiting: %s", entry.task.name, entry.reason)
 
     def ended(self) -> dict[str, str]:
-        now = time.monotonic()
-        pause = min(30, 1 + (now - self.began) / 120)  # long work asks less often
-        if not self.going or now - self.asked < pause:
+        if not (self.going and self._is_due(self.asked)):
             return {}
         try:
-            self.asked, self.queue = now, queue()
+            jobs = queue()
         except GuessWhatError as error:
             log.warning("%s; asking again later", error)
-            self.asked = now
             return {}
-        follow(self.going, self.queue)
-        over = [name for name, entry in self.going.items() if entry.job not in self.queue]
-        how = "job {0} was killed or could not start; see {1}/{0}_0_log.out"
-        return {name: how.format(self.going.pop(name).job, LOGS) for name in over}
+        finally:
+            self.asked = time.monotonic()
+        follow(self.going, jobs)
+        ended = {}
+        for name, entry in self.going.items():
+            if not (job := jobs.get(entry.job)):
+                ended[name], entry.reason = _KILLED.format(entry.job, LOGS), ""
+            elif job.can_never_start:
+                cancel([entry.job])
+                ended[name] = _NEVER.format(entry.job, job.reason)
+        self.going = {name: entry for name, entry in self.going.items() if name not in ended}
+        self._say_why(self.going.values())
+        return ended
 
     def close(self) -> None:
         if self.going:
@@ -163,26 +199,6 @@ def fetch(params: Params) -> None:
     load_backbone(params.features)  # the weights go to Hugging Face's or torch's cache, in the home folder
 
 
-def live_jobs(entries: Entries) -> dict[str, str]:
+def live_jobs(entries: Entries) -> dict[str, Queued]:
     known = {entry.job for entry in entries.values() if entry.job and entry.state != "done"}
     return {job: state for job, state in queue().items() if job in known} if known else {}
-
-
-def queue() -> dict[str, str]:
-    """Return the state of each of this user's jobs. submitit would ask `sacct`, which many clusters lack."""
-    lines = _slurm("squeue", "--me", "--all", "--array", "--noheader", "--format=%i %T").splitlines()
-    return dict(line.split(maxsplit=1) for line in lines)
-
-
-def cancel(jobs: Iterable[str]) -> None:
-    if jobs := list(jobs):
-        _slurm("scancel", *jobs)
-
-
-def _slurm(*command: str) -> str:
-    if not shutil.which(command[0]):
-        raise GuessWhatError(f"launch.executor: slurm needs `{command[0]}` on PATH; run this on a login node")
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise GuessWhatError(f"`{command[0]}` failed: {done.stderr.strip()}")
-    return done.stdout

@@ -29,7 +29,10 @@ def overview(entries: Entries) -> str:
         if state in ("running", "failed"):
             rows = [_detail(entry) for entry in own]
         else:
-            rows = textwrap.wrap(grouped(entry.task for entry in own), 70, break_on_hyphens=False)
+            rows = []
+            for reason in dict.fromkeys(entry.reason for entry in own):
+                names = grouped(entry.task for entry in own if entry.reason == reason)
+                rows += textwrap.wrap(names + (reason and f" ({reason})"), 70, break_on_hyphens=False)
         lines += [f"{'' if number else state:<9}{row}" for number, row in enumerate(rows)]
     return "\n".join(lines)
 

@@ -18,7 +18,7 @@ from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.jobs.progress import PACE, Job
 from guesswhat.models.common.base import Model
 from guesswhat.models.common.storage import save_model
-from guesswhat.runtime.device import pick_device, threads
+from guesswhat.runtime.device import gpu_name, threads
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import write_json, writing
@@ -34,34 +34,45 @@ class LiveCheckpoints(Checkpoints):
             paths.at_home(paths.LIVE) / os.environ.get("DVC_EXP_NAME", "") / job.task.slug.removeprefix("rl-")
         )
         self.job, self.shown = job, Counter[str]()
+        self.writer: Writer | None = None  # one file a job: TensorBoard keeps every file open
 
     def save(self, name: str, state: Mapping[str, Any]) -> None:
         self.job.check_loaded()
         super().save(name, state)
         if "curve" not in state:
             return
-        if not self.shown:  # what an earlier attempt showed may be of other settings
-            for file in self.live.glob("events.*"):
-                file.unlink()
         epochs = state["curve"]["epochs"]
-        with writing(self.live), closing(Writer(str(self.live))) as writer:
+        with writing(self.live):
+            if not self.writer:
+                for file in self.live.glob("events.*"):  # an earlier attempt may have had other settings
+                    file.unlink()
+                self.writer = Writer(str(self.live))
             for row in epochs[self.shown[name] :]:
                 for measure in row.keys() - {"epoch"}:
-                    writer.add_scalar(f"{name}/{measure}", row[measure], row["epoch"])
+                    self.writer.add_scalar(f"{name}/{measure}", row[measure], row["epoch"])
+            self.writer.flush()
         self.shown[name] = len(epochs)
         write_json(self.job.folder / PACE, "pace", {"epoch": epochs[-1]["epoch"], "seconds": self.seconds})
+
+    def close(self) -> None:
+        if self.writer:
+            with writing(self.live):
+                self.writer.close()
 
 
 @contextmanager
 def resuming(job: Job, device: torch.device) -> Iterator[LiveCheckpoints]:
     """Do a job's work with checkpoints, and record its time."""
     checkpoints = LiveCheckpoints(job, device)
-    with timed(job.timing, job.alone, lambda: checkpoints.resumed_seconds):
+    with (
+        closing(checkpoints),
+        timed(job.timing, gpu_name(device), job.alone, lambda: checkpoints.resumed_seconds),
+    ):
         yield checkpoints
 
 
 def pretrain(job: Job, train: Callable[..., tuple[Model, Curve]]) -> None:
-    vocabulary, device = Vocabulary.load(paths.VOCABULARY), pick_device(job.params.device)
+    vocabulary, device = Vocabulary.load(paths.VOCABULARY), job.device()
     settings = job.params.pretraining(job.task.stage, job.task.seed)
     with resuming(job, device) as checkpoints, threads(settings.threads):
         games = [Games.load(paths.GAMES, split, vocabulary) for split in ("train", "valid")]

@@ -4,6 +4,7 @@ import importlib
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from guesswhat.config.errors import GuessWhatError
@@ -29,18 +30,15 @@ def forget_failure(entry: Entry) -> None:
 
 def work_on(entries: Sequence[Entry], needs_gpu: bool = False) -> None:
     """Do these jobs. Several take turns on one GPU."""
-    from guesswhat.runtime.device import pick_device
 
     def steps(entry: Entry) -> Iterator[None]:
         forget_failure(entry)  # Slurm's requeue can end the attempt before with an error
         try:
             with writing(Path(entry.folder)):
-                if needs_gpu:
-                    pick_device("cuda")
                 job = Job(entry.task)
                 if job.folder != Path(entry.folder):
                     raise changed_meanwhile(job.task, "its settings, inputs or code")
-                job.alone = len(entries) == 1
+                job.alone, job.needs_gpu = len(entries) == 1, needs_gpu
                 yield from job.steps(importlib.import_module(f"stages.{job.task.script}").work)
             return
         except GuessWhatError as error:
@@ -52,10 +50,17 @@ def work_on(entries: Sequence[Entry], needs_gpu: bool = False) -> None:
             write_text(Path(entry.folder, _FAILURE), reason)
 
     show_progress()
-    if len(entries) == 1:
-        for _ in steps(entries[0]):
-            pass
-    else:
+    runs: Iterator[Iterator[None]] = map(steps, entries)
+    if entries[1:]:
+        from guesswhat.runtime.device import pick_device
         from guesswhat.runtime.interleave import interleave
 
-        interleave(map(steps, entries), len(entries), pick_device(load_params().device))
+        name = load_params().device
+        try:
+            device = pick_device("cuda" if needs_gpu and name == "auto" else name)
+        except GuessWhatError:
+            pass  # each job says so itself
+        else:
+            return interleave(runs, len(entries), device)
+    for _ in chain.from_iterable(runs):
+        pass

@@ -124,7 +124,9 @@ class _Match:
         """It is set up as the `score` stage's is, so that a run plays the very same games."""
         agent = self.ask
         assert isinstance(agent, Agent)
-        if agent._vocabulary != self.vocabulary or agent.card["features"] != self._features.recipe:
+        # Half precision only rounds the vectors, and is recorded only where a GPU made them.
+        theirs, ours = (recipe | {"half": None} for recipe in (agent.card["features"], self._features.recipe))
+        if agent._vocabulary != self.vocabulary or theirs != ours:
             raise GuessWhatError(
                 f"ask: this agent has other words or image features than {self.project}. "
                 "Give a function that calls agent.start in its place"

@@ -5,19 +5,18 @@ import json
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.sources.layouts import read_whole_games
 from guesswhat.data.sources.limits import unzipped
 from guesswhat.storage.formats import replacing
+from guesswhat.storage.locks import file_lock
 
 
 def add_games(path: Path, games: list[dict[str, Any]]) -> None:
     """Add the games that the file lacks, numbered on from its last. It stays gzipped if it is."""
     path = path.resolve()
     try:
-        with FileLock(path.with_name(f"{path.name}.lock")):
+        with file_lock(path.with_name(f"{path.name}.lock")):
             lines, present, is_gzipped = [], [], path.suffix == ".gz"
             if path.exists() and path.stat().st_size:
                 present = list(read_whole_games(path))

@@ -39,7 +39,8 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
     _write_for_programs(stored, method, folder)
     spoken = language.measure_language(stored, settings.seed)
     evidence = verdicts.gather(stored, spoken)
-    judged = claims.judge(evidence, claims.Design(stored.methods, stored.papers, settings.comparisons or ()))
+    design = claims.Design(stored.methods, stored.papers, settings.comparisons or (), stored.untempered)
+    judged = claims.judge(evidence, design)
     chosen, groups = samples.choose_samples(stored, settings), breakdown.tables(stored)
     results = {
         "table1": tables.table1(stored, judged),
@@ -77,6 +78,7 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "claims": {kind.value: own for kind in claims.Kind if (own := [c for c in judged if c.kind == kind])},
         "changes_note": marks.changes_note(stored, list(stored.methods)),
         "tuning_note": marks.changes_note(stored, stored.papers),
+        "reruns_note": marks.reruns_note(stored),
         "runaway_note": marks.runaway_note(stored),
         "rules": claims,
         "span": SPAN,

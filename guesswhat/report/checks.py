@@ -117,7 +117,7 @@ def luck_table(stored: Stored, evidence: Evidence) -> Table:
     ]
     for play, measure in (("greedy", "success"), ("sampled", "sampled_success")):
         scores = evidence.measures.get(measure, {})
-        entries = [scores[name] for name in ("reinforce", *stored.reruns) if name in scores]
+        entries = [scores[name] for name in ("reinforce", *stored.differ_by_luck) if name in scores]
         if found := luck(list(zip(*entries, strict=True))):
             counts = map(str, (found.pretrainings, found.runs, found.pretrainings * comb(found.runs, 3)))
             rows.append([play, *counts, cell(found.deviation), with_bounds(*found.share)])

@@ -9,7 +9,7 @@ from guesswhat.analysis.comparisons import Verdict
 from guesswhat.analysis.controls import EQUAL_BUDGET, GUESSER_ALONE, find_controls, matched_reinforce
 from guesswhat.analysis.published import title
 from guesswhat.config.settings import SUPERVISED, DynamicSettings, MethodSettings, temperatures
-from guesswhat.report.marks import changes, runaway_sentences
+from guesswhat.report.marks import changes, listed, reruns_note, runaway_sentences
 from guesswhat.report.stored import Stored
 from guesswhat.report.verdicts import to_settle
 
@@ -36,6 +36,7 @@ def sentences(stored: Stored, claims: Sequence[Claim]) -> list[str]:
     design = f"{seeds} independent replicates" if seeds > 1 else "one seed"
     wins = f"wins {before:.1f}% of the test games, and {after:.1f}% after {title(first)}"
     found = [f"With {design}, the supervised agent {wins}."]
+    found += filter(None, [reruns_note(stored)])
     primary = [claim for claim in claims if claim.kind == Kind.PRIMARY]
     found += _findings(primary, "In greedy play, which the paper reports", sampled=False)
     both = [claim for claim in primary if claim.sampled[0].values]
@@ -58,8 +59,7 @@ def _findings(claims: Sequence[Claim], play: str, sampled: bool) -> list[str]:
         groups[comparison.verdict, title(claim.pair[1]), size].append(f"{title(claim.pair[0])} ({figures})")
     said = []
     for (verdict, against, size), methods in groups.items():
-        names = " and ".join(filter(None, [", ".join(methods[:-1]), methods[-1]]))
-        said.append(_READINGS[verdict].format(names=names, against=against, size=size))
+        said.append(_READINGS[verdict].format(names=listed(methods), against=against, size=size))
     others = (f"{each[0].upper()}{each[1:]}." for each in said[1:])
     return [" ".join([f"{play}, {said[0]}.", *others])] if said else []
 
@@ -101,6 +101,8 @@ def _line(stored: Stored, name: str, method: MethodSettings) -> str:
         added += ["a rule against repeats"] * method.decoding.no_repeats
         added += ["an end to the dialogue once the Guesser is sure"] * bool(method.decoding.stop_at)
     added += [f"a frozen {title(method.freeze)}"] if method.freeze else []
+    added += [f"{method.guesser_steps} updates of the Guesser a batch"] * (method.guesser_steps > 1)
+    added += ["other random numbers"] * bool(method.reseed)
     added += [f"the loss {method.loss}"] if method.loss else []
     added += [f"the {method.baseline} baseline"] if method.baseline != "running" else []
     return "; ".join([f"policy gradient, with {how}", *added])

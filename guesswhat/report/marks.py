@@ -12,6 +12,7 @@ from guesswhat.report.cells import Table
 from guesswhat.report.stored import Stored
 
 NOT_THE_PAPERS, OWN_SETTINGS = " (not from the paper)", " (own settings)"
+RERUN = " (rerun of REINFORCE)"
 
 
 def _flat(method: MethodSettings) -> dict[str, Any]:
@@ -40,6 +41,8 @@ def changes(stored: Stored, name: str) -> str:
 
 def marked(stored: Stored, name: str) -> str:
     """Return the method's title, with a mark if it is not as the paper has it."""
+    if name in stored.untempered:
+        return title(name) + RERUN
     if name in stored.methods and name not in stored.papers:
         return title(name) + NOT_THE_PAPERS
     return title(name) + OWN_SETTINGS * bool(changes(stored, name))
@@ -55,6 +58,21 @@ def with_column(table: Table, stored: Stored) -> Table:
 def changes_note(stored: Stored, names: list[str]) -> str:
     """Return a sentence for each of these methods that has a mark."""
     return " ".join(f"{title(name)} has {own}." for name in names if (own := changes(stored, name)))
+
+
+def reruns_note(stored: Stored) -> str:
+    """Return what a run with no tempering must say. It is empty for any other."""
+    if not stored.untempered:
+        return ""
+    return (
+        "rl.tempering is false, as in the authors' released code, so every word is drawn at temperature 1. "
+        f"The rows of {listed([title(name) for name in stored.untempered])} are reruns of one method, "
+        "REINFORCE, so this report gives no verdict on tempering. The list of agents says what else differs."
+    )
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _runaways(stored: Stored) -> dict[str, list[Runaway]]:

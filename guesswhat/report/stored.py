@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from guesswhat.analysis.controls import find_reruns
+from guesswhat.analysis.controls import find_reruns, find_untempered, without_tempering
 from guesswhat.analysis.success import by_method
 from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings
 from guesswhat.data.games.records import Game
@@ -73,6 +73,18 @@ class Stored:
     @cached_property
     def reruns(self) -> list[str]:
         return find_reruns(self.methods)
+
+    @cached_property
+    def untempered(self) -> list[str]:
+        """The tempered methods of a run with no tempering. They are reruns of REINFORCE."""
+        return [] if self.tempering else find_untempered(self.methods)
+
+    @property
+    def differ_by_luck(self) -> list[str]:
+        """The entries that differ from REINFORCE in their random numbers alone."""
+        if self.tempering:
+            return self.reruns
+        return find_reruns({name: without_tempering(own) for name, own in self.methods.items()})
 
     @property
     def distinct(self) -> dict[str, list[Run]]:

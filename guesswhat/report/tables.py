@@ -58,6 +58,8 @@ def table1(stored: Stored, claims: Sequence[Claim]) -> Table:
                 LEAD: with_bounds(*claim.comparisons[0].interval),
                 VERDICT: worded(claim),
             }
+        elif method in stored.untempered:
+            row[VERDICT] = "no verdict: a rerun"
         rows.append(row)
     table = [heading, *([row.get(name, "") for name in heading] for row in rows)]
     return with_warnings(table, list(stored.runs), stored)
@@ -90,6 +92,6 @@ def pretraining(stored: Stored) -> Table:
         ["Model", "Test", "Published"],
         ["Oracle, accuracy %", cell(models["oracle"].get("accuracy")), cell(published.ORACLE_ACCURACY)],
         ["Guesser, accuracy %", cell(models["guesser"].get("accuracy")), cell(published.GUESSER_ACCURACY)],
-        ["QGen, perplexity", cell(perplexity), f"{published.QGEN_PERPLEXITY} (validation)"],
+        ["QGen, perplexity", cell(perplexity), ""],
         ["QGen, next-word accuracy %", cell(models["qgen"].get("accuracy")), ""],
     ]

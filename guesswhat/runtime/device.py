@@ -13,7 +13,7 @@ from importlib import metadata
 import torch
 from torch import Tensor
 
-from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.errors import GuessWhatError, is_gpu_taken
 from guesswhat.storage.timing import processor
 
 log = logging.getLogger(__name__)
@@ -22,12 +22,20 @@ GPU_CHECK = 100  # training steps between looks at the loss. Each look waits for
 _WHEELS = "https://download.pytorch.org/whl"
 
 
-def pick_device(name: str) -> torch.device:
-    """Resolve `auto`, `cpu`, `cuda` or `cuda:N`. A GPU is picked only once a kernel has run on it."""
+def pick_device(name: str, is_large: bool = False) -> torch.device:
+    """Resolve `auto`, `cpu`, `cuda` or `cuda:N`. A GPU is picked only once a kernel has run on it.
+
+    `auto` passes over a GPU that torch cannot use, unless the work `is_large`.
+    """
     # A confident softmax is full of denormal numbers, which slow some CPUs down many times over.
     torch.set_flush_denormal(True)
     if name == "auto":
-        if fault := gpu_fault(0):
+        if (fault := gpu_fault(0)) and is_large:
+            raise GuessWhatError(
+                f"device: auto would train on the CPU for days, because {fault}\n"
+                "Or set `device: cpu` to go on"
+            )
+        if fault:
             log.warning("device: auto takes the CPU, because %s", fault)
         return torch.device("cuda" if torch.cuda.device_count() and not fault else "cpu")
     device = torch.device(name)
@@ -73,9 +81,8 @@ def gpu_fault(index: int) -> str | None:
             _run_kernel(index)
     except RuntimeError as error:
         cause = str(error).strip().splitlines()[0].split(". ")[0]
-        is_taken = "out of memory" in cause or "busy" in cause
         return f"torch {torch.__version__} cannot use the GPU ({_cards() or f'cuda:{index}'}): {cause}. " + (
-            "See with nvidia-smi what else is using it" if is_taken else _advice()
+            "See with nvidia-smi what else is using it" if is_gpu_taken(cause) else _advice()
         )
     return None
 
@@ -106,9 +113,13 @@ def _advice() -> str:
     )
 
 
+def gpu_name(device: torch.device) -> str | None:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else None
+
+
 def describe(device: torch.device) -> str:
-    if device.type == "cuda":
-        return f"{device} ({torch.cuda.get_device_name(device)})"
+    if name := gpu_name(device):
+        return f"{device} ({name})"
     return f"cpu ({processor()}, threads: {torch.get_num_threads()})"
 
 

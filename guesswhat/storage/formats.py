@@ -22,7 +22,7 @@ VERSIONS = {
     "games": 1,
     "hashes": 1,
     "model": 4,
-    "note": 1,
+    "note": 2,
     "origin": 1,
     "pace": 1,
     "plugins": 1,
@@ -30,7 +30,7 @@ VERSIONS = {
     "scores": 3,
     "source": 3,
     "summary": 2,
-    "tasks": 1,
+    "tasks": 2,
     "timing": 1,
     "vocabulary": 1,
 }

@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -31,18 +30,14 @@ class Timing:
 
 
 @contextmanager
-def timed(path: Path, alone: bool = True, resumed: Callable[[], float] = float) -> Iterator[None]:
+def timed(
+    path: Path, gpu: str | None = None, alone: bool = True, resumed: Callable[[], float] = float
+) -> Iterator[None]:
     """`resumed` tells, at the end, how many seconds of the work were done before an interruption."""
     began = time.perf_counter()
     yield
-    Timing(round(resumed() + time.perf_counter() - began, 6), _device(), _versions(), alone).save(path)
-
-
-def _device() -> str:
-    torch = sys.modules.get("torch")
-    if torch and torch.cuda.is_initialized():
-        return str(torch.cuda.get_device_name())
-    return f"{processor()} ({os.cpu_count()} cores)"
+    device = gpu or f"{processor()} ({os.cpu_count()} cores)"
+    Timing(round(resumed() + time.perf_counter() - began, 6), device, _versions(), alone).save(path)
 
 
 def processor() -> str:

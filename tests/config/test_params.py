@@ -242,7 +242,15 @@ def test_the_paper_preset_holds_the_papers_values(params):
 def test_the_released_preset_sets_each_difference_of_the_authors_code(params):
     preset("released")
     ours = {key: value for key, value, _ in differences_from_paper(asdict(load_params()))}
-    assert {key: value for key, value in ours.items() if not key.startswith("methods.")} == {
+    assert {key: value for key, value in ours.items() if not re.match("methods.(plus|reinforce-)", key)} == {
+        **{f"methods.{name}.reseed": n for n, name in enumerate(("single", "parallel", "dynamic"), 1)},
+        "methods.parallel.taus": [1.0],
+        "methods.parallel.guesser_steps": 2,
+        **{f"{model}.model": "released" for model in ("oracle", "guesser", "qgen")},
+        "qgen.reduction": "sum",
+        "qgen.clamp": 5,
+        "rl.lagged_baseline": True,
+        "rl.clamp_guesser": False,
         "rl.tempering": False,
         "features.layer": "fc7",
         "features.normalize": True,
@@ -250,10 +258,46 @@ def test_the_released_preset_sets_each_difference_of_the_authors_code(params):
         **{f"{model}.dropout": 0 for model in ("oracle", "guesser", "qgen")},
         **{f"{model}.patience": 10 for model in ("oracle", "guesser", "qgen")},
         "qgen.lr_decay": 0.5,
-        "qgen.lr_min": 5e-5,
+        "qgen.lr_min": 3.125e-5,
         "rl.guess": "argmax",
         "rl.reset_baseline": True,
     }
+
+
+def test_the_papers_presets_train_by_question_and_another_preset_takes_back_all_of_released(params):
+    text, units = params.read_text(), []
+    for name in ("paper", "released", "mini", "released", "demo"):
+        preset(name)
+        units.append(load_params().qgen.batch_unit)
+    assert units == ["questions", "questions", "games", "questions", "games"]
+    assert params.read_text() == text
+
+
+def test_a_preset_keeps_a_reseed_of_the_users_own(params):
+    set_params(params, {"methods.single.reseed": 7})
+    preset("paper")
+    assert load_params().methods["single"].reseed == 7
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"clusters": "other"}, "launch.options.clusters: .* that cluster's login node"),
+        ({"--test_only": True}, "launch.options.test-only: .* leave it out"),
+        ({"constraint": ["a", "b"]}, "launch.options.constraint: .* true for a bare flag"),
+    ],
+)
+def test_an_option_of_sbatch_that_cannot_work_is_refused(params, options, message):
+    set_params(params, {"launch.options": options})
+    assert re.search(message, refusal())
+
+
+@pytest.mark.parametrize(("side", "base"), [("before", "paper"), ("after", "released")])
+def test_the_study_of_released_has_the_networks_and_updates_of_its_side(side, base):
+    study, values = asdict(load_params(ROOT / f"studies/released/{side}/params.yaml")), preset_values(base)
+    keys = [(model, "model") for model in ("oracle", "guesser", "qgen")] + [("qgen", "reduction")]
+    keys += [("qgen", "clamp"), ("rl", "lagged_baseline"), ("rl", "clamp_guesser")]
+    assert [study[section][name] for section, name in keys] == [values[key] for key in keys]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from guesswhat.doctor import data_probes, measuring, training_probes
 from guesswhat.doctor.examination import Findings, shortages
 from guesswhat.doctor.measuring import Cost, Setup
 from guesswhat.doctor.output import as_json, as_text
+from guesswhat.jobs.memory import CONTEXT
 from guesswhat.presets import apply_preset
 from tests.support.files import fingerprint
 from tests.support.imports import ROOT
@@ -55,6 +56,14 @@ def test_too_little_memory_or_disk_is_a_problem():
     ]
 
 
+def test_a_card_that_is_too_small_is_a_problem_and_the_runs_that_fit_are_told():
+    found = replace(FOUND, device="cuda", run_bytes=4 * GB, costs={"rl@single-0": Cost(1, gpu_memory=4 * GB)})
+    assert shortages(replace(found, gpu_memory=3 * GB), Path()) == [
+        "rl@single-0: GPU memory: the run needs 4.00 GB, and 3.00 GB is free"
+    ]
+    assert "needs about 4.00 GB, so this card takes 2 at once" in as_text(replace(found, gpu_memory=12 * GB))
+
+
 def test_the_pace_leaves_the_warm_up_out(monkeypatch):
     now, costs = [0.0], iter([50, 1, 1, 1])
     monkeypatch.setattr("time.perf_counter", lambda: now[0])
@@ -79,6 +88,7 @@ def test_it_estimates_every_stage_and_changes_nothing(project):
     assert set(found["estimated_seconds"]) == set(found["estimated_memory_bytes"]) == stages
     seconds, epoch = found["estimated_seconds"]["guesser@0"], found["estimated_epoch_seconds"]["guesser@0"]
     assert seconds == pytest.approx(10 * epoch, abs=0.06)
+    assert found["gpu_bytes_a_run"] > CONTEXT
     written = (project.folder / "data/models/0/qgen/qgen.safetensors").stat().st_size
     assert found["estimated_disk_bytes"]["qgen@0"] == pytest.approx(written, rel=0.1)
     assert (fingerprint(project.folder / "data"), project.run("git", "status", "--porcelain")) == (before, "")

@@ -1,15 +1,19 @@
 """Which jobs share a machine, and what the status says. Nothing is started."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from guesswhat.config.params import load_params
-from guesswhat.jobs import status
+from guesswhat.jobs import sbatch, status
 from guesswhat.jobs.entries import Entry
 from guesswhat.jobs.local import LocalExecutor, Machine
+from guesswhat.jobs.memory import Counts, gpu_bytes, jobs_that_fit
 from guesswhat.jobs.tasks import Task
+from guesswhat.presets import apply_preset
 from guesswhat.storage.formats import write_json
 from tests.support.imports import ROOT
 
@@ -18,9 +22,30 @@ PRETRAINING = [Task(model, seed=0) for model in ("qgen", "guesser", "oracle")]
 RUNS = [Task("rl", "single", seed) for seed in range(20)]
 
 
+GB = 10**9
+
+
+@pytest.fixture(autouse=True)
+def _real_sizes(monkeypatch):
+    monkeypatch.setattr(Counts, "of", lambda *files: Counts(4900, 46_794, 23_739, 4096))
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    apply_preset(
+        "released", file := Path(shutil.copy(ROOT / "params.yaml", tmp_path_factory.mktemp("released")))
+    )
+    return load_params(file)
+
+
 def placed(tasks, machine, params=DEMO, jobs=None):
     executor = LocalExecutor(params, jobs)
     executor.machine = machine
+    return place(tasks, executor)
+
+
+def place(tasks, executor):
+    params = executor.params
     for task in tasks:
         if executor.has_room(
             entry := Entry.asking_for(SimpleNamespace(task=task, params=params, folder="a"))
@@ -34,21 +59,64 @@ def placed(tasks, machine, params=DEMO, jobs=None):
 )
 def test_the_runs_fill_the_cores(threads, jobs, count):
     params = replace(DEMO, rl=replace(DEMO.rl, threads=threads))
-    assert placed(RUNS, Machine(8, []), params, jobs) == [(None, 1)] * count
+    assert placed(RUNS, Machine(8, {}), params, jobs) == [(None, 1)] * count
 
 
 def test_small_models_pretrain_side_by_side_and_a_wide_one_alone():
     tasks = PRETRAINING
-    assert len(placed(tasks, Machine(8, []))) == 3
-    assert len(placed(tasks, Machine(8, []), replace(DEMO, qgen=replace(DEMO.qgen, hidden_size=512)))) == 1
+    assert len(placed(tasks, Machine(8, {}))) == 3
+    assert len(placed(tasks, Machine(8, {}), replace(DEMO, qgen=replace(DEMO.qgen, hidden_size=512)))) == 1
 
 
 def test_each_gpu_gets_one_process_of_captured_runs_and_a_process_for_any_other_task():
-    machine = Machine(8, ["2", "5"])
+    machine = Machine(8, {"2": 80 * GB, "5": 80 * GB})
     assert placed(RUNS, machine) == [("2", 4), ("5", 4)]
     uncaptured = replace(DEMO, rl=replace(DEMO.rl, cuda_graph=False))
     assert placed(RUNS, machine, uncaptured) == [("2", 1), ("5", 1)] * 4
     assert placed(PRETRAINING, machine) == [("2", 1), ("5", 1), ("2", 1)]
+
+
+@pytest.mark.parametrize(("memory", "runs"), [(2, 1), (8, 1), (12, 2), (16, 3), (24, 4), (80, 4)])
+def test_the_runs_of_a_card_follow_its_memory_as_the_doctor_says(released, memory, runs):
+    assert placed(RUNS, Machine(8, {"0": memory * GB}), released) == [("0", runs)]
+    assert jobs_that_fit(gpu_bytes(RUNS[0], released, Counts.of()), memory * GB) == runs
+
+
+def test_a_card_that_is_nearly_full_is_passed_over(released):
+    assert placed(RUNS, Machine(8, {"0": GB, "1": 16 * GB}), released, jobs=8) == [("1", 3)]
+
+
+@pytest.mark.parametrize("error", ["CUDA out of memory", "CUDA-capable device(s) is/are busy or unavailable"])
+def test_a_job_that_our_own_jobs_kept_off_the_card_waits_for_them_and_one_that_was_alone_fails(error):
+    executor = LocalExecutor(DEMO, None)
+    executor.machine = Machine(8, {"0": 80 * GB})
+    place(PRETRAINING[:2], executor)
+    [second] = executor.workers.pop().entries
+    assert not executor.tries_again(second, "the loss is not finite", 1)
+    assert executor.tries_again(second, error, 1)
+    assert not executor.has_room(second)
+    executor.workers.clear()
+    assert place([second.task, PRETRAINING[2]], executor) == [("0", 1)]
+    assert not executor.tries_again(second, error, 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "gone", "added"),
+    [
+        ({"exclusive": True, "nice": 100, "hold": False}, [], {"exclusive": True, "nice": 100}),
+        ({"mem-per-cpu": "2G"}, ["mem"], {"mem-per-cpu": "2G"}),
+        ({"--mem_per_gpu": "2G", "gpus": "a100:1"}, ["mem", "gres"], {"mem-per-gpu": "2G", "gpus": "a100:1"}),
+        (
+            {"no-requeue": True, "cpus-per-gpu": 6},
+            ["requeue", "cpus-per-task"],
+            {"no-requeue": True, "cpus-per-gpu": 6},
+        ),
+    ],
+)
+def test_a_sites_option_takes_the_place_of_ours_that_it_excludes(options, gone, added):
+    ours = {"time": 240, "mem": "16G", "cpus-per-task": 4, "gres": "gpu:1", "requeue": True}
+    params = replace(DEMO, launch=replace(DEMO.launch, gpus=1, options=options))
+    assert sbatch.options(params, 4) == {name: ours[name] for name in ours if name not in gone} | added
 
 
 def test_the_time_left_follows_each_methods_pace(tmp_path):

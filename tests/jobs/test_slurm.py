@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 
 import pytest
 import torch
@@ -68,12 +69,42 @@ def test_a_refusal_is_told_and_jobs_can_be_cancelled(slurm, project):
     assert "invalid partition" in project.run("guesswhat", "run", fails=True).lower()
     assert "Traceback" not in project.log
 
-    project.set({"launch.partition": None, "launch.options": {"begin": "now+1hour"}})
-    project.kill_at("Submitted 1", "guesswhat", "run")
+    project.set({"launch.partition": None, "launch.time": 999})
+    assert "Slurm's reason is PartitionTimeLimit" in project.run("guesswhat", "run", fails=True)
+
+    # Such variables would hide the jobs from squeue and scancel.
+    unfiltered = project.environment.copy()
+    project.environment |= {"SQUEUE_PARTITION": "other", "SQUEUE_STATES": "R", "SCANCEL_PARTITION": "other"}
+    options = {"begin": "now+1hour", "exclusive": True, "mem-per-cpu": "1G", "nice": 5}
+    project.set({"launch.time": 2, "launch.options": options})
+    printed = project.kill_at("rl@single-0 is waiting: BeginTime", "guesswhat", "run")
+    assert printed.count("Submitted") == 1
+    assert "rl@single-0 (BeginTime)" in project.run("guesswhat", "run", "--status")
+    job = project.run("scontrol", "show", "job", re.findall(r"as job (\d+)", printed)[0])
+    assert all(each in job for each in ("MinMemoryCPU=1G", "OverSubscribe=NO", "Nice=5"))
     project.set({"methods.single.tau": 8.0})
     assert "with other settings or code" in project.kill_at("Submitted 1", "guesswhat", "run")
     assert "Cancelled 1 jobs" in project.run("guesswhat", "run", "--cancel")
+    project.environment = unfiltered
     assert project.run("squeue", "--noheader") == ""
+
+
+@pytest.mark.parametrize(
+    ("site", "jobs"), [("MaxJobCount=3\nMinJobAge=2", None), ("", 2)], ids=["site", "jobs"]
+)
+def test_no_more_jobs_are_submitted_than_fit(project, site, jobs):
+    entries = {f"run{n}": {"schedule": "single", "tau": 1.0, "reseed": n} for n in range(4)}
+    project.set(SLURM | {"methods": entries, "method": "run0", "launch.jobs": jobs, "rl.epochs": 1})
+    with cluster(site) as variables:
+        project.environment |= variables
+        most = 0
+        with project.start("guesswhat", "run", "rl") as launcher:
+            while launcher.poll() is None:
+                most = max(most, len(project.run("squeue", "--array", "--noheader").splitlines()))
+                time.sleep(0.5)
+    assert launcher.returncode == 0, launcher.printed()
+    assert (most, sum(map(int, re.findall(r"Submitted (\d+)", launcher.printed())))) == (2, 4)
+    assert ("the site's limit on submitted jobs" in launcher.printed()) == bool(site)
 
 
 def test_the_nodes_need_no_network_for_the_backbone(slurm, tmp_path):

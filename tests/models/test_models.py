@@ -1,10 +1,14 @@
+import json
+
 import pytest
 import torch
+from safetensors import safe_open
 from torch.nn.functional import pad
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.tensors import Objects, append_answers
 from guesswhat.data.games.vocabulary import MARK, NO, START, STOP, YES, Vocabulary
+from guesswhat.game.players import Players
 from guesswhat.models.common.storage import load_model, save_model
 from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
 from guesswhat.storage.formats import VERSIONS
@@ -88,6 +92,19 @@ def test_a_model_of_another_vocabulary_is_refused(tmp_path):
 def test_a_model_of_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as newer:
         newer.setitem(VERSIONS, "model", 99)
-        save_model(make_players().qgen, VOCABULARY, tmp_path)
+        save_model(make_players(released=True).qgen, VOCABULARY, tmp_path)
     with pytest.raises(GuessWhatError, match=r"qgen\.safetensors: model format version 99"):
         load_model(Seq2SeqQGen, VOCABULARY, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "versions"), [({}, [3, 3, 3]), ({"clamp": 5.0}, [3, 4, 3]), ({"released": True}, [4, 4, 4])]
+)
+def test_a_model_is_stored_with_all_its_settings_in_the_oldest_version_that_has_them(
+    tmp_path, kind, versions
+):
+    for model in (players := make_players(**kind)):
+        save_model(model, VOCABULARY, tmp_path)
+    files = [safe_open(tmp_path / f"{model.role}.safetensors", "pt") for model in players]
+    assert [json.loads(file.metadata()["guesswhat"])["version"] for file in files] == versions
+    assert [model.settings for model in Players.of_run(VOCABULARY, tmp_path)] == [m.settings for m in players]

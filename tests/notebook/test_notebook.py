@@ -168,3 +168,13 @@ def test_the_example_scores_a_language_model(project):
     lines = project.run("python", str(ROOT / "examples/questioner.py"), "--games", "4").splitlines()
     assert [line.startswith("    Is it") for line in lines[-10:]] == [False, *[True] * 8, False]
     assert "Instruct: " in lines[-10]
+
+
+def test_an_agent_of_a_gpu_project_scores_in_a_cpu_project_with_the_same_settings(folder):
+    agent = guesswhat.load_agent(folder / "data/agent")
+    expected = guesswhat.score(folder, ask=agent, games=20).success
+    agent.card["features"]["half"] = True
+    assert guesswhat.score(folder, ask=agent, games=20).success == expected
+    agent.card["features"]["fit"] = "crop"
+    with pytest.raises(guesswhat.GuessWhatError, match="other words or image features"):
+        guesswhat.score(folder, ask=agent, games=20)

@@ -6,7 +6,14 @@ from dataclasses import replace
 
 import pytest
 
-from guesswhat.config.settings import ComparisonSettings, OptimizerSettings, ReportSettings, SingleSettings
+from guesswhat.config.settings import (
+    ComparisonSettings,
+    DynamicSettings,
+    OptimizerSettings,
+    ParallelSettings,
+    ReportSettings,
+    SingleSettings,
+)
 from guesswhat.report import breakdown
 from guesswhat.report.build import write_report
 from guesswhat.report.cells import spread, with_bounds, with_numbers
@@ -176,3 +183,36 @@ def test_by_default_other_pictures_and_recorded_dialogues_are_only_in_the_privat
     assert page in own
     assert len(own) == 6  # two pictures, three pages and a table
     assert {file.relative_to(folder).parts[0] for file in own} == {"private"}
+
+
+@pytest.mark.slow
+def test_without_tempering_the_rows_are_called_reruns_and_get_no_verdict(tmp_path):
+    scores = {"supervised": [30.0, 31.0, 32.0], "reinforce": [50.0, 51.0, 52.0], "plus": [80.0, 81.1, 82.0]}
+    scores |= {
+        name: [70.0, 71.2, 72.1] for name in ("single", "parallel", "dynamic")
+    }  # a gain that would hold
+    stored = replace(simulate(tmp_path / "stored", scores=scores), tempering=False)
+    stored.methods.update(
+        single=SingleSettings(reseed=1),
+        parallel=ParallelSettings(taus=[1.0], guesser_steps=2, reseed=2),
+        dynamic=DynamicSettings(reseed=3),
+        plus=SingleSettings(guesser="belief"),
+    )
+    declared = [ComparisonSettings("dynamic", "single", primary=True)]
+    write_report(stored, "dynamic", ReportSettings(1, comparisons=declared), tmp_path)
+    for page in ("summary.md", "table1.md", "claims.md", "table1.tex", "index.html"):
+        assert "are reruns of one method, REINFORCE" in (tmp_path / page).read_text()
+    verdicts = {
+        name: row["Beats REINFORCE"] for name, row in rows(tmp_path / "tables/table1.csv", "Method").items()
+    }
+    assert {name: verdict for name, verdict in verdicts.items() if verdict} == {
+        **{
+            f"{name}-TPG (rerun of REINFORCE)": "no verdict: a rerun"
+            for name in ("Single", "Parallel", "Dynamic")
+        },
+        "plus (not from the paper)": "holds",
+    }
+    assert [claim for claim in rows(tmp_path / "tables/claims.csv", "Claim") if "TPG" in claim] == []
+    assert rows(tmp_path / "tables/luck.csv", "Play")["greedy"]["Runs of each"] == "3"
+    assert "2 updates of the Guesser a batch" in (tmp_path / "summary.md").read_text()
+    assert "5.81" not in (tmp_path / "table1.md").read_text()

@@ -10,6 +10,7 @@ import torch
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import guesswhat
+from guesswhat.config.yamlfile import read_yaml
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.table import read_table, to_games
 from guesswhat.data.games.tensors import Games
@@ -100,6 +101,7 @@ def test_dvc_shows_the_metrics_and_the_plots(project):
 )
 def test_tensorboard_reads_the_curves(warm, run, folder, measure):
     events = EventAccumulator(str(warm.folder / "data/live" / run)).Reload().Tensors(f"training/{measure}")
+    assert len(list((warm.folder / "data/live" / run).iterdir())) == 1  # TensorBoard keeps each file open
     shown = {event.step: event.tensor_proto.float_val[0] for event in events}
     assert shown == pytest.approx(
         {row["epoch"]: row[measure] for row in warm.json(f"data/{folder}/curve.json")["epochs"]}
@@ -326,3 +328,29 @@ def test_real_files_run_to_the_report(tmp_path, real_data, folder, source, backb
     assert Features.load(tmp_path / "data/features.safetensors").size == (0 if backbone == "none" else 2048)
     assert len(list((tmp_path / "reports/private/samples").iterdir())) == min(games, 9)
     assert fingerprint(real_data / folder) == before
+
+
+@pytest.mark.full
+def test_under_released_the_four_rows_are_four_runs_of_as_many_games_and_the_agent_plays(tmp_path):
+    project = Project.create(tmp_path)
+    smoke = read_yaml(tmp_path / "params.yaml")
+    project.run("guesswhat", "preset", "released")
+    project.set({"data": smoke["data"], "features.backbone": "none", "rl.epochs": 2, "rl.threads": 1})
+    for model in ("oracle", "guesser", "qgen"):
+        project.set(
+            {
+                f"{model}.{key}": own
+                for key, own in smoke[model].items()
+                if key.endswith(("_size", "lr", "epochs"))
+            }
+        )
+    project.run("guesswhat", "run")
+    assert "plain engine" not in project.log
+    assert len({project.weights(f"runs/{name}/0") for name in METHODS[:4]}) == 4
+    assert (
+        len({project.json(f"data/runs/{name}/0/curve.json")["epochs"][-1]["games"] for name in METHODS[:4]})
+        == 1
+    )
+    assert "no verdict on tempering" in (tmp_path / "reports/summary.md").read_text()
+    success = guesswhat.score(tmp_path, ask=guesswhat.load_agent(tmp_path / "data/agent")).success
+    assert success == pytest.approx(project.json("reports/metrics.json")["success"], abs=1e-3)

@@ -2,6 +2,7 @@
 
 The project's code is told that tagged tensors are on `cuda:0`, and so takes its GPU path. Torch's own code
 is told the truth, and does the arithmetic. Mixing devices raises, and each wait of the host is noted.
+It also counts its memory, can be full or another process's, and has cuDNN's rule for recurrent layers.
 """
 
 import sys
@@ -14,10 +15,13 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from guesswhat.runtime.device import gpu_fault
+
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 _WAITING = ("local_scalar", "nonzero", "unique", "masked_select", "aten.equal", "repeat_interleave.Tensor")
 # The places in torch that put new tensors where the weights are.
 _FOLLOWERS = ("LSTM.forward", "Optimizer._process_value_according_to_param_policy")
+_RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 _INDEXING = ("aten.index.", "aten.index_put", "aten._index_put")
 
 
@@ -30,7 +34,9 @@ def _is_cuda(device):
 
 
 class SimulatedGpu:
-    def __init__(self):
+    def __init__(self, capacity):
+        self.capacity, self.used, self.peak = capacity, 0, 0
+        self.is_busy = False  # in exclusive mode, and held by another process
         self.waits, self._tagged, self._pinned = [], weakref.WeakSet(), weakref.WeakSet()
         self.working = False  # whether the present call into torch is about tensors on the GPU
 
@@ -39,8 +45,20 @@ class SimulatedGpu:
             return tensor.untyped_storage() in self._tagged
 
     def tag(self, result):
-        self._tagged.update(tensor.untyped_storage() for tensor in tensors(result))
+        if self.is_busy:
+            raise RuntimeError("CUDA error: CUDA-capable device(s) is/are busy or unavailable")
+        for storage in (tensor.untyped_storage() for tensor in tensors(result)):
+            if storage not in self._tagged:
+                if self.used + storage.nbytes() > self.capacity:
+                    raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate more")
+                self._tagged.add(storage)
+                self._count(storage.nbytes())
+                weakref.finalize(storage, self._count, -storage.nbytes())
         return result
+
+    def _count(self, size):
+        self.used += size
+        self.peak = max(self.peak, self.used)
 
     def move(self, tensor, to_gpu, non_blocking=False):
         if to_gpu == self.holds(tensor):
@@ -48,8 +66,8 @@ class SimulatedGpu:
         if not (non_blocking and tensor.untyped_storage() in self._pinned):
             self.waits.append("copy")
         moved = tensor.clone()
-        (self._tagged.add if to_gpu else self._tagged.discard)(moved.untyped_storage())
-        return moved
+        self._tagged.discard(moved.untyped_storage())
+        return self.tag(moved) if to_gpu else moved
 
     def pin(self, tensor):
         self._pinned.add((pinned := tensor.clone()).untyped_storage())
@@ -112,9 +130,17 @@ class _Functions(TorchFunctionMode):
             return gpu.tag(function(*args, **kwargs | {"device": CPU}))
         outer, gpu.working = gpu.working, on_gpu
         try:
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
         finally:
             gpu.working = outer
+        if on_gpu and name in _RECURRENT and not args[6 if isinstance(args[3], bool) else 7]:
+            for output in (each for each in result if each.requires_grad):
+                output.register_hook(_no_backward)
+        return result
+
+
+def _no_backward(gradient):
+    raise RuntimeError("cudnn RNN backward can only be called in training mode")
 
 
 class _Generator(torch.Generator):
@@ -127,8 +153,8 @@ class _Generator(torch.Generator):
 
 
 @contextmanager
-def simulated_gpu():
-    gpu = SimulatedGpu()
+def simulated_gpu(capacity=80 * 10**9):
+    gpu = SimulatedGpu(capacity)
 
     def seems_there(tensor):
         caller = sys._getframe(2)
@@ -141,8 +167,14 @@ def simulated_gpu():
         (torch, "Generator", _Generator),
         (torch.cuda, "default_generators", (torch.default_generator,)),
         (torch.cuda, "get_device_name", lambda device=None: "a simulated GPU"),
+        (torch.cuda, "device_count", lambda: 1),
+        (torch.cuda, "set_device", lambda index: None),
+        (torch.cuda, "mem_get_info", lambda index=0: (gpu.capacity - gpu.used, gpu.capacity)),
+        (torch.backends.cuda, "is_built", lambda: True),
     ]
     with ExitStack() as stack:
+        gpu_fault.cache_clear()
+        stack.callback(gpu_fault.cache_clear)
         for owner, name, value in replaced:
             stack.enter_context(patch.object(owner, name, value))
         with _Functions(gpu), _Operators(gpu):

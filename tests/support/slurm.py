@@ -35,7 +35,8 @@ SlurmdParameters=config_overrides
 KillWait=2
 NodeName=one NodeHostname={host} NodeAddr={address} Port={ports[1]} CPUs=1 RealMemory=32000
 NodeName=two NodeHostname={host} NodeAddr={address} Port={ports[2]} CPUs=1 RealMemory=32000
-PartitionName=short Nodes=one,two Default=YES State=UP
+PartitionName=short Nodes=one,two Default=YES State=UP MaxTime=300
+{more}
 """
 
 
@@ -54,8 +55,8 @@ def free_port(address):
 
 
 @contextmanager
-def cluster():
-    """Yield the variables of the environment that lead Slurm's commands to it."""
+def cluster(more=""):
+    """Yield the variables of the environment that lead Slurm's commands to it. `more` goes into slurm.conf."""
     path = f"{os.environ['PATH']}:/usr/sbin"
     if not all(shutil.which(name, path=path) for name in ("munged", "slurmctld", "slurmd", "sbatch")):
         pytest.skip("Slurm is not installed; `make test-full` installs it where there is apt-get")
@@ -67,7 +68,7 @@ def cluster():
         variables = {"SLURM_CONF": str(folder / "slurm.conf")}
         environment = os.environ | variables | {"PATH": path}
         values = {"host": host, "address": address, "ports": ports, "user": getpass.getuser()}
-        (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder, **values))
+        (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder, more=more, **values))
         (folder / "munge.key").write_bytes(os.urandom(128))
 
         def start(*command):

@@ -97,9 +97,11 @@ def test_a_replayed_step_learns_what_the_step_itself_does(method, optimizer, dev
     torch.testing.assert_close(replayed.parameters, eager.parameters, atol=1e-4, rtol=1e-4)
 
 
-def make_trial(method=PAPER_METHODS["dynamic"], device="cpu", optimizer="sgd"):
-    players = make_players(guesser=method.guesser or "memory")
-    settings = RLSettings(batch_size=4, optimizer=optimizer)
+def make_trial(method=PAPER_METHODS["dynamic"], device="cpu", optimizer="sgd", released=False):
+    players = make_players(guesser=method.guesser or "memory", released=released)
+    settings = RLSettings(
+        batch_size=4, optimizer=optimizer, lagged_baseline=released, clamp_guesser=not released
+    )
     return Trial(
         players,
         make_batch(4 * (WARM_UP + capture.REPLAYS)),
@@ -110,17 +112,21 @@ def make_trial(method=PAPER_METHODS["dynamic"], device="cpu", optimizer="sgd"):
     )
 
 
-TRIALS = [{}, {"method": SingleSettings(guesser="belief"), "optimizer": "adam"}]
+TRIALS = [
+    {},
+    {"method": SingleSettings(guesser="belief"), "optimizer": "adam"},
+    {"method": SingleSettings(guesser_steps=2), "released": True},
+]
 
 
-@pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus"])
+@pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus", "released"])
 @pytest.mark.slow
 def test_the_trial_passes_a_faithful_graph(kind):
     assert compare(make_trial(**kind), lambda generator: TracedGraph()) is None
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus"])
+@pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus", "released"])
 def test_the_trial_passes_on_a_real_gpu(kind):
     assert in_child(make_trial(device="cuda", **kind)) is None
 

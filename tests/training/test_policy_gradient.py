@@ -14,7 +14,7 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
-from guesswhat.data.games.vocabulary import PAD
+from guesswhat.data.games.vocabulary import PAD, STOP
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
 from guesswhat.game.replay import Replay
@@ -23,6 +23,7 @@ from guesswhat.models.guesser import MemoryGuesser
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
 from guesswhat.training.rl.policy_gradient import Learner
+from tests.support.imports import ROOT
 from tests.support.tiny import RULES, Recorder, gradients, make_batch, make_players
 
 SETTINGS = RLSettings(batch_size=12, lr=0.01, guesser_lr=0.002, clamp=None)
@@ -108,6 +109,64 @@ def test_the_baseline_is_the_running_mean_of_success():
     learner.step(batch)
     expected = reinforce_gradient(first.words, batch.targets, (first.won.sum() + 12) / 24)
     torch.testing.assert_close(gradients(learner.engine.players), [-part for part in expected])
+
+
+def test_a_lagged_baseline_starts_at_zero_and_is_then_the_mean_of_the_earlier_batches():
+    learner, first = one_step(
+        SingleSettings(), replace(SETTINGS, lr=0.0, guesser_lr=0.0, lagged_baseline=True)
+    )
+    expected = reinforce_gradient(first.words, first.guesses, 0)
+    torch.testing.assert_close(gradients(learner.engine.players), [-part for part in expected])
+    learner.sampler = Replay(first.words, (batch := make_batch()).targets)
+    learner.step(batch)
+    expected = reinforce_gradient(first.words, batch.targets, first.won.sum() / 12)
+    torch.testing.assert_close(gradients(learner.engine.players), [-part for part in expected])
+
+
+def test_the_clamp_can_spare_the_guesser():
+    free, clamped = (
+        one_step(SingleSettings(), replace(SETTINGS, clamp=clamp, clamp_guesser=False))[0].engine.players
+        for clamp in (None, 0.05)
+    )
+    assert max(part.grad.abs().max() for part in free.guesser.parameters()) > 0.05
+    assert torch.equal(weights(clamped.guesser), weights(free.guesser))
+    assert max(part.grad.abs().max() for part in clamped.qgen.parameters()) == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("clamp_guesser", [False, True])
+def test_the_authors_parallel_leaves_qgen_as_reinforce_does_and_moves_the_guesser_twice_as_far(clamp_guesser):
+    settings = replace(SETTINGS, guesser_lr=1e-4, guess="argmax", clamp=5.0, clamp_guesser=clamp_guesser)
+    (once, _), (twice, played) = (
+        one_step(method, settings)
+        for method in (SingleSettings(tau=1), ParallelSettings(taus=[1.0], guesser_steps=2))
+    )
+    assert len(played.won) == 12
+    assert torch.equal(weights(once.engine.players.qgen), weights(twice.engine.players.qgen))
+    near, far = (
+        weights(each.engine.players.guesser) - weights(make_players().guesser) for each in (once, twice)
+    )
+    assert (far - 2 * near).norm() < 0.01 * far.norm()
+
+
+def test_the_example_of_the_slips_credits_neither_the_last_question_nor_the_end(plugins):
+    plugins("slips", (ROOT / "examples/slips.py").read_text())
+    method = SingleSettings(tau=1, loss="plugins.slips:with_slips", arguments={"questions": 4})
+    learner, played = one_step(method)
+    assert played.words[:, 3].any()
+    assert (played.words[:, :3] == STOP).any()
+    players = make_players()
+    _, scores = new_engine(players, RULES, 12).rollout(make_batch(), Replay(played.words, played.guesses))
+    reward, credited = played.won.float(), (scores.words * (played.words != STOP))[:, :3]
+    (-(reward - reward.mean()) @ credited.sum((1, 2)) - reward @ scores.guesses).backward()
+    torch.testing.assert_close(gradients(learner.engine.players), gradients(players))
+
+
+def test_the_authors_qgen_learns_from_games_of_one_question_in_which_its_encoder_reads_nothing():
+    learner = Learner(make_players(released=True), SingleSettings(), GameSettings(1, 5), SETTINGS, seed=0)
+    learner.step(make_batch())
+    before, after = make_players(released=True).qgen, learner.engine.players.qgen
+    assert torch.equal(weights(after.encoder), weights(before.encoder))
+    assert not torch.equal(weights(after.decoder), weights(before.decoder))
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])

@@ -1,10 +1,11 @@
+import math
 from dataclasses import replace
 
 import pytest
 import torch
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.settings import OracleSettings, RLSettings, SingleSettings
+from guesswhat.config.settings import OracleSettings, QGenSettings, RLSettings, SingleSettings
 from guesswhat.data.games.features import Features
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
@@ -13,7 +14,7 @@ from guesswhat.storage.curve import Curve
 from guesswhat.training.pretraining.guesser import guesser_examples
 from guesswhat.training.pretraining.oracle import oracle_examples, train_oracle
 from guesswhat.training.pretraining.qgen import qgen_examples
-from guesswhat.training.pretraining.supervised import fit, measure
+from guesswhat.training.pretraining.supervised import fit, learn, measure, new_optimizer
 from guesswhat.training.rl.run import new_epoch, one_game_a_picture, train_rl
 from tests.support.tiny import RULES, SIZES, VOCABULARY, as_tensors, make_batch, make_game, make_players
 
@@ -82,10 +83,39 @@ def test_a_split_with_no_question_is_refused():
 
 def test_an_epoch_shows_each_picture_once_with_a_random_target():
     pictures = one_game_a_picture(as_tensors([make_game(picture=p) for p in (9, 3, 9, 7, 3)]), FEATURES, CPU)
-    assert sorted(new_epoch(pictures, torch.Generator()).features[:, 0].tolist()) == [3, 7, 9]
-    epoch = new_epoch(make_batch(300), torch.Generator())
+    batches = list(new_epoch(pictures, 2, torch.Generator()))
+    assert [len(batch.targets) for batch in batches] == [2, 1]
+    assert sorted(torch.cat([batch.features[:, 0] for batch in batches]).tolist()) == [3, 7, 9]
+    [epoch] = new_epoch(make_batch(300), 300, torch.Generator())
     assert epoch.objects.present[range(300), epoch.targets].all()
     assert set(epoch.targets.tolist()) == {0, 1, 2, 3, 4}
+
+
+def dialogues_of(lengths):
+    return as_tensors([make_game(n, 3, [("Is it a cat?", "No")] * count) for n, count in enumerate(lengths)])
+
+
+def test_batches_of_questions_are_whole_games_and_give_as_many_updates_as_single_questions_would():
+    games = dialogues_of(torch.randint(1, 11, (500,)).tolist())
+    examples = qgen_examples(None, games, FEATURES, CPU)
+    batches = examples.batches(QGenSettings(batch_unit="questions"))
+    assert torch.cat(batches).tolist() == list(range(500))
+    assert len(batches) == math.ceil((int(games.turns.sum()) + 500) / 64)  # each dialogue's end is one more
+    assert all(abs((games.turns[rows] + 1).sum() - 64) <= 10 for rows in batches[:-1])
+    assert [len(rows) for rows in examples.batches(QGenSettings(batch_size=300))] == [300, 200]
+
+
+def test_qgens_loss_can_be_summed_over_the_words_and_its_gradient_clamped():
+    def gradient(**settings):
+        qgen = make_players(dropout=0, **settings).qgen
+        loss = learn(qgen, qgen_examples(qgen, dialogues_of([1, 2]), FEATURES, CPU), new_optimizer(qgen), 1)
+        return loss, torch.cat([weights.grad.flatten() for weights in qgen.parameters()])
+
+    (loss, mean), (same, summed) = gradient(), gradient(reduction="sum")
+    assert loss == same  # the curve is in nats a word
+    torch.testing.assert_close(summed, 17 * mean)  # three questions of five tokens, and two ends
+    assert summed.abs().max() > 0.5
+    torch.testing.assert_close(gradient(reduction="sum", clamp=0.5)[1], summed.clamp(-0.5, 0.5))
 
 
 def run_rl(seed):

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock
 from tqdm import tqdm
 
 from guesswhat.config.errors import GuessWhatError
@@ -22,6 +22,7 @@ from guesswhat.data.sources.layouts import read_split
 from guesswhat.data.sources.source import NAMES, Source, games_file
 from guesswhat.data.synthetic.scenes import generate_scenes
 from guesswhat.storage.formats import sha256
+from guesswhat.storage.locks import file_lock
 
 _CONNECTIONS = 8
 _SETS = ("train2014", "val2014")
@@ -60,7 +61,7 @@ def acquire(
 
 def lock(folder: Path) -> BaseFileLock:
     """Queued experiments share the folder of downloads."""
-    return FileLock(folder / ".lock")
+    return file_lock(folder / ".lock")
 
 
 def _own_export(export: Export, with_pictures: bool, home: Path) -> Source:

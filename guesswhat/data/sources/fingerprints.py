@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock
 from tqdm import tqdm
 
 from guesswhat.config import paths
@@ -15,6 +14,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.sources.coco.export import Export
 from guesswhat.data.sources.source import NAMES
 from guesswhat.storage.formats import read_json, sha256, write_json
+from guesswhat.storage.locks import file_lock
 
 _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".zip")
 _SAVE_EVERY = 1 << 30  # bytes hashed
@@ -32,7 +32,7 @@ class Fingerprints:
 
     def __exit__(self, *_: object) -> None:
         if self.unsaved:
-            with FileLock(self.memory.with_suffix(".lock")):  # queued experiments share the file
+            with file_lock(self.memory.with_suffix(".lock")):  # queued experiments share the file
                 write_json(self.memory, "hashes", {"files": self.known})
             self.unsaved = 0
 

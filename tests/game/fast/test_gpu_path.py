@@ -1,5 +1,7 @@
 """The code that only a GPU runs, on a simulated one: nothing is on the wrong device, and steps never wait."""
 
+import copy
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -23,7 +25,7 @@ from guesswhat.training.pretraining.oracle import oracle_examples
 from guesswhat.training.pretraining.qgen import qgen_examples
 from guesswhat.training.pretraining.supervised import fit, learn, measure, new_optimizer
 from guesswhat.training.rl.policy_gradient import Learner
-from guesswhat.training.rl.run import train_rl
+from guesswhat.training.rl.run import new_epoch, one_game_a_picture, train_rl
 from tests.support.simulated_gpu import CPU, CUDA, simulated_gpu
 from tests.support.tiny import RULES, as_tensors, make_batch, make_game, make_players, with_decoding
 
@@ -39,6 +41,9 @@ MODELS = {
     "qgen": (1, {}),
     "qgen, right to left": (1, {"decoder": "right-to-left"}),
     "qgen, lstm": (1, {"model": "lstm"}),
+    "qgen, released": (1, {"released": True, "batch_unit": "questions", "reduction": "sum", "clamp": 5.0}),
+    "oracle, released": (0, {"released": True}),
+    "guesser, released": (2, {"released": True}),
     "guesser": (2, {}),
     "guesser, belief": (2, {"guesser": "belief"}),
     "guesser, lstm": (2, {"guesser": "lstm"}),
@@ -82,6 +87,79 @@ def test_the_simulation_refuses_what_cuda_does(gpu, mistake):
 def test_the_simulation_notes_each_kind_of_wait(gpu, look):
     look(torch.ones(3, device=CUDA) * 2)
     assert len(gpu.waits) == 1
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN])
+def test_the_simulation_has_no_backward_pass_for_a_recurrent_layer_in_evaluation_mode(gpu, kind):
+    layer, inputs = kind(3, 2).to(CUDA), torch.ones(2, 1, 3, device=CUDA)
+    layer(inputs)[0].sum().backward()
+    with pytest.raises(RuntimeError, match="only be called in training mode"):
+        layer.eval()(inputs)[0].sum().backward()
+
+
+def test_the_simulation_counts_its_memory_and_can_be_full():
+    with simulated_gpu(capacity=1000) as gpu:
+        held = torch.ones(200, device=CUDA)
+        with pytest.raises(torch.OutOfMemoryError):
+            held * 2
+        del held
+        assert (gpu.used, gpu.peak) == (0, 800)
+
+
+RECURRENT = """
+from torch import nn
+
+from guesswhat.extending import Guesser, Seq2SeqQGen
+
+
+class Reading(Guesser):
+    def __init__(self, settings, sizes):
+        super().__init__(settings, sizes)
+        self.own = nn.GRU(settings.word_size, settings.hidden_size, batch_first=True)
+
+    def forward(self, facts, objects):
+        return self.match(self.encode_objects(objects), self.own(self.embedding(facts.flatten(1)))[1][0], objects)
+
+
+class Writing(Seq2SeqQGen):
+    def __init__(self, settings, sizes):
+        super().__init__(settings, sizes)
+        self.own = nn.LSTM(settings.hidden_size, settings.hidden_size)
+
+    def start(self, h, c, features):
+        return super().start(self.own(h[None])[0][0], c, features)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.gpu)])
+def test_plug_ins_with_recurrent_layers_of_their_own_learn_in_rl(plugins, real):
+    plugins("recurrent", RECURRENT)
+    players = make_players(guesser="plugins.recurrent:Reading", model="plugins.recurrent:Writing")
+    before, settings = [copy.deepcopy(each.own) for each in players[1:]], RLSettings(2, 6, cuda_graph=False)
+    with nullcontext() if real else simulated_gpu():
+        games = make_batch(12, CUDA)
+        list(train_rl(players.to(CUDA), games, games, EVERY["reinforce"], RULES, settings, 0, Curve()))
+        for player, old in zip(players[1:], before, strict=True):
+            assert not torch.equal(player.own.weight_ih_l0.cpu(), old.weight_ih_l0)
+
+
+@pytest.mark.slow
+def test_a_step_of_the_authors_parallel_never_waits(gpu):
+    settings = RLSettings(batch_size=4, guess="argmax", lagged_baseline=True, clamp_guesser=False)
+    players, method = make_players(released=True).to(CUDA), ParallelSettings(taus=[1.0], guesser_steps=2)
+    learner, batch = Learner(players, method, RULES, settings, 0), make_batch(4, CUDA)
+    gpu.waits.clear()
+    assert learner.step(batch).is_cuda
+    assert (gpu.waits, learner.engine.fixed) == ([], True)
+
+
+def test_the_image_vectors_are_on_the_card_once(gpu):
+    features = Features(torch.arange(40), torch.ones(40, 10_000), {})
+    games = as_tensors([make_game(n, n % 40) for n in range(120)])
+    for _ in new_epoch(one_game_a_picture(games, features, CUDA), 2, torch.Generator()):
+        pass
+    assert 1 < gpu.peak / features.vectors.nbytes < 1.2
 
 
 def players_for(method):

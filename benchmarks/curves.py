@@ -1,0 +1,77 @@
+"""Train the three models and one short run on scripted games, so that two devices' curves can be compared."""
+
+import random
+from collections import Counter
+from typing import Any
+
+import torch
+
+from guesswhat.config.settings import (
+    PAPER_METHODS,
+    GameSettings,
+    GuesserSettings,
+    OracleSettings,
+    QGenSettings,
+    RLSettings,
+)
+from guesswhat.data.games.features import Features
+from guesswhat.data.games.records import Object, Picture, Scene
+from guesswhat.data.games.table import to_table
+from guesswhat.data.games.tensors import Games
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.games.wording import tokenize
+from guesswhat.data.synthetic.scripted import Names, play_scripted
+from guesswhat.game.batch import Batch
+from guesswhat.game.players import Players
+from guesswhat.storage.curve import Curve
+from guesswhat.training.pretraining.guesser import train_guesser
+from guesswhat.training.pretraining.oracle import train_oracle
+from guesswhat.training.pretraining.qgen import train_qgen
+from guesswhat.training.rl.run import one_game_a_picture, train_rl
+
+KINDS = {"cat": "animal", "dog": "animal", "car": "vehicle", "bus": "vehicle"}
+# Pretraining has the same start and order on both devices, so only rounding differs. RL draws other words.
+LOSS_SHARE, SUCCESS_POINTS = 0.1, 10
+
+Curves = dict[str, list[float]]
+
+
+def _games(count: int) -> tuple[Games, Games, Vocabulary, Features]:
+    rng, names, games = random.Random(0), Names.of(KINDS, KINDS), []
+    for number in range(count):
+        kinds = enumerate(rng.choices(list(KINDS), k=rng.randint(3, 6)))
+        objects = [Object(n, kind, 0, (rng.uniform(0, 80), rng.uniform(0, 80), 20, 20)) for n, kind in kinds]
+        games.append(play_scripted(Scene(Picture(number, "", 100, 100), objects), names, number, rng))
+    words = Counter(word for game in games for question in game.questions for word in tokenize(question))
+    vocabulary, split = Vocabulary.build(words, KINDS, 1), 3 * count // 4
+    train, valid = (Games.from_table(to_table(own), vocabulary) for own in (games[:split], games[split:]))
+    vectors = torch.randn(count, 8, generator=torch.Generator().manual_seed(0))
+    return train, valid, vocabulary, Features(torch.arange(count), vectors, {})
+
+
+def train(device: torch.device, shrink: int = 1, seed: int = 0) -> Curves:
+    """Return each model's validation loss by epoch, and RL's validation success. `seed` is RL's."""
+    games, valid, vocabulary, features = _games(2000 // shrink)
+    small: dict[str, Any] = {"model": "released", "word_size": 16, "hidden_size": 32, "dropout": 0.0}
+    small |= {"lr": 0.005, "epochs": 4}
+    writing = QGenSettings(**small, batch_unit="questions", reduction="sum", clamp=5.0)
+    trained = {
+        "oracle": train_oracle(
+            games, valid, vocabulary, OracleSettings(**small, object_size=16, mlp_size=64), device
+        ),
+        "qgen": train_qgen(games, valid, vocabulary, features, writing, device),
+        "guesser": train_guesser(games, valid, vocabulary, GuesserSettings(**small, object_size=16), device),
+    }
+    players, run = Players(*(model for model, _ in trained.values())), Curve()  # type: ignore[arg-type]
+    batches = one_game_a_picture(games, features, device), Batch.of(valid, features, device)
+    rl = RLSettings(epochs=3, optimizer="adam", lr=1e-3, guesser_lr=1e-3)
+    for _ in train_rl(players, *batches, PAPER_METHODS["reinforce"], GameSettings(), rl, seed, run):
+        pass
+    losses = {name: [row["valid_loss"] for row in curve.epochs] for name, (_, curve) in trained.items()}
+    return losses | {"rl": [row["valid_success"] for row in run.epochs]}
+
+
+def disagreeing(ours: Curves, cpus: Curves) -> list[str]:
+    """Name the curves that end too far from the CPU's."""
+    allowed = {name: SUCCESS_POINTS if name == "rl" else LOSS_SHARE * own[-1] for name, own in cpus.items()}
+    return [name for name in cpus if not abs(ours[name][-1] - cpus[name][-1]) <= allowed[name]]

@@ -1,0 +1,66 @@
+"""How much of a GPU's memory a job takes, worked out from the sizes of its tensors.
+
+A test holds this against the peak on a simulated GPU. What CUDA and cuDNN add is an assumption.
+"""
+
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from guesswhat.config.params import Params
+from guesswhat.config.settings import PretrainSettings, settings_of, temperatures
+from guesswhat.jobs.tasks import Task
+from guesswhat.storage.formats import read_json
+
+CONTEXT = 800_000_000  # bytes for each process: CUDA's context, and its libraries
+JOBS_A_GPU = 4  # at most
+_SLACK = 1.25  # torch's allocator holds more than is in use
+_VALIDATED = 512  # games at a time: EVALUATION_BATCH, whose module imports torch
+_BACKBONE = 600_000_000, 40_000_000  # bytes of VGG-16's weights, and of its activations for a picture
+
+
+class Counts(NamedTuple):
+    words: int
+    pictures: int  # of training
+    games: int  # of validation
+    features: int
+
+    @classmethod
+    def of(cls, games: Path, features: Path) -> Self:
+        summary = read_json(games / "summary.json", "summary")
+        splits, size = summary["splits"], features.stat().st_size if features.exists() else 0
+        width = size // (4 * sum(split["pictures"] for split in splits.values()))
+        return cls(summary["words"], splits["train"]["pictures"], splits["valid"]["games"], width)
+
+
+def gpu_bytes(task: Task, params: Params, counts: Counts) -> int:
+    """Return the bytes of the job's tensors at their peak. Its process takes CONTEXT more."""
+    if task.stage == "features":
+        return _BACKBONE[0] + params.features.batch_size * _BACKBONE[1]
+    rules, size = params.game, max(params.qgen.hidden_size, params.guesser.hidden_size)
+    steps = rules.max_questions * (rules.max_words + 1)  # of an LSTM, in one game
+
+    def weights(model: PretrainSettings) -> int:
+        width = model.word_size + model.hidden_size
+        return counts.words * width + model.hidden_size * (10 * width + counts.features)
+
+    every = sum(map(weights, (params.oracle, params.qgen, params.guesser)))
+    # An engine keeps two tapes and their tables, and the Oracle's cache. Play adds the Guesser's LSTM.
+    tables = 8 * counts.words * size + 8192 * params.oracle.mlp_size
+    engine, playing = tables + _VALIDATED * steps * 4 * size, _VALIDATED * (steps * 8 * size + counts.words)
+    if task.stage == "rl":
+        method = params.methods[task.method]
+        plays = (len(temperatures(method)) or 1) * method.plays * settings_of(method, params.rl).batch_size
+        learner = tables + plays * steps * (32 * size + 3 * counts.words)
+        games = (counts.pictures + counts.games) * (counts.features + 256)
+        numbers = 3 * every + games + learner + engine + playing
+    elif task.script == "score":
+        numbers = 2 * every + 3 * engine + playing + 16 * _VALIDATED * (counts.features + 256)
+    else:
+        model = params.pretraining(task.stage, task.seed)
+        numbers = 6 * weights(model) + playing
+    return round(4 * _SLACK * numbers)
+
+
+def jobs_that_fit(each: int, free: int) -> int:
+    """Captured runs share one process, and the trial of a capture briefly takes another like a run's."""
+    return max(1, min(JOBS_A_GPU, (free - 2 * CONTEXT) // each - 1))

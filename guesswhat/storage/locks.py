@@ -1,0 +1,23 @@
+"""Locks that end with their process, also on a file system without `flock`, as Lustre often is."""
+
+import fcntl
+import tempfile
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, SoftFileLease
+
+LEASE = 30  # seconds after which such a lock is free, once its process has stopped renewing it
+
+
+def has_flock(folder: Path) -> bool:
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return False
+    return True
+
+
+def file_lock(path: Path) -> BaseFileLock:
+    return FileLock(path) if has_flock(path.parent) else SoftFileLease(path, lease_duration=LEASE)

@@ -1,0 +1,98 @@
+"""Jobs on a simulated GPU: what they take of its memory, and what they do when they cannot have it."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+
+from benchmarks.workload import Workload
+from guesswhat.config.params import load_params
+from guesswhat.game.players import Players
+from guesswhat.game.rollout import EVALUATION_BATCH
+from guesswhat.jobs import memory
+from guesswhat.jobs.entries import Entry
+from guesswhat.jobs.local import _look_at_machine
+from guesswhat.jobs.progress import Job
+from guesswhat.jobs.tasks import Task
+from guesswhat.jobs.worker import failure_of, work_on
+from guesswhat.models.common.base import Sizes
+from guesswhat.models.guesser import new_guesser
+from guesswhat.models.oracle import Oracle
+from guesswhat.models.qgen import new_qgen
+from guesswhat.presets import apply_preset
+from guesswhat.storage.curve import Curve
+from guesswhat.storage.timing import Timing, processor
+from guesswhat.training.rl.run import train_rl
+from tests.support.imports import ROOT
+from tests.support.simulated_gpu import CUDA, simulated_gpu
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_estimate_for_a_run_is_above_its_peak_and_under_twice_that(tmp_path):
+    apply_preset("released", file := Path(shutil.copy(ROOT / "params.yaml", tmp_path)))
+    params, work = load_params(file), Workload(shrink=8)
+    small = {name: work._shrunk(getattr(params, name)) for name in ("oracle", "qgen", "guesser")}
+    params = replace(params, **small, rl=replace(params.rl, epochs=1, cuda_graph=False))
+    work.sizes = sizes = Sizes(words=4900 // 8, categories=81, features=4096 // 8)
+    counts = memory.Counts(sizes.words, 64, EVALUATION_BATCH, sizes.features)
+    players = Players(
+        Oracle(params.oracle, sizes), new_qgen(params.qgen, sizes), new_guesser(params.guesser, sizes)
+    )
+    with simulated_gpu() as gpu:
+        games = (work.batch(count).to(CUDA) for count in (counts.pictures, counts.games))
+        list(
+            train_rl(players.to(CUDA), *games, params.methods["parallel"], params.game, params.rl, 0, Curve())
+        )
+    assert 1 < memory.gpu_bytes(Task("rl", "parallel", 0), params, counts) / gpu.peak < 2
+    assert memory._VALIDATED == EVALUATION_BATCH
+
+
+@pytest.fixture
+def asked(project, monkeypatch):
+    """Return what gives the entry of a job in the project, with these settings."""
+    monkeypatch.chdir(project.folder)
+    threads = torch.get_num_threads()
+
+    def entry(task, changes):
+        project.set(changes)
+        return Entry.asking_for(Job(task))
+
+    yield entry
+    torch.set_num_threads(threads)
+
+
+@pytest.mark.parametrize("is_full", [False, True])
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_job_that_cannot_get_its_card_fails_and_does_not_take_the_cpu(asked, is_large, is_full):
+    """A large model never takes the CPU. A small one does not either, once the launcher has given it a GPU."""
+    entry = asked(Task("qgen", seed=0), {"qgen.hidden_size": 512 if is_large else 8})
+    with simulated_gpu(0 if is_full else 10**9) as gpu:
+        gpu.is_busy = not is_full
+        work_on([entry], needs_gpu=not is_large)
+    assert "See with nvidia-smi what else is using it" in failure_of(entry)
+    assert not entry.is_finished
+
+
+def test_runs_that_share_a_process_each_say_that_the_card_is_taken(asked):
+    entries = [asked(Task("rl", name, 0), {"rl.epochs": 1}) for name in ("single", "dynamic")]
+    with simulated_gpu(0):
+        work_on(entries, needs_gpu=True)
+    assert ["out of memory" in failure_of(entry) for entry in entries] == [True, True]
+
+
+@pytest.mark.parametrize(("capacity", "device"), [(0, processor()), (10**9, "a simulated GPU")])
+def test_the_timing_names_the_device_that_did_the_work(asked, monkeypatch, capacity, device):
+    entry = asked(task := Task("oracle", seed=0), {"oracle.epochs": 1, "oracle.batch_size": 4096})
+    with simulated_gpu(capacity):
+        monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)  # as it is after a kernel has failed
+        work_on([entry])
+    assert Timing.load(Job(task).timing).device.startswith(device)
+
+
+def test_the_launcher_asks_the_card_for_its_free_memory(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
+    with simulated_gpu(10**10):
+        assert _look_at_machine(load_params(ROOT / "params.yaml")).gpus == {"3": 10**10 + memory.CONTEXT}
