@@ -23,15 +23,19 @@ methods:  # one row of Table 1 each. A new entry is a new row
   single:
     schedule: single  # one temperature throughout
     tau: 1.5  # above 1 explores more
+    reseed: 0  # another number gives other training games and random words
   parallel:
     schedule: parallel  # each game is played once at each temperature; the gradients add up
     taus: [1.0, 1.5]  # the temperatures
+    guesser_steps: 1  # updates of the Guesser on each batch
+    reseed: 0  # see single
   dynamic:
     schedule: dynamic  # a temperature for each word, from the tf-idf of the likeliest one
     tau_min: 0.5  # the temperature at tfidf_min and below
     tau_max: 1.5  # the temperature at tfidf_max and above
     tfidf_min: 0.0  # in occurrences per dialogue
     tfidf_max: 8.0  # in occurrences per dialogue
+    reseed: 0  # see single
   plus:  # not from the paper, and marked so in Table 1
     schedule: parallel  # each game is played once for each of taus
     taus: [1.0, 1.0]  # with no tempering

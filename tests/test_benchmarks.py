@@ -73,8 +73,9 @@ def test_every_part_of_the_gpu_benchmark_gives_its_figures():
 
 
 def test_a_part_that_crashes_or_hangs_or_disagrees_leaves_the_other_figures(monkeypatch):
+    timed = {"uncaptured_step_ms": {"reinforce": 100, "parallel": 200}, "validation_s": 3}
     programs = {
-        "uncaptured": """print('{"uncaptured_step_ms": {"reinforce": 100, "parallel": 200}, "validation_s": 3}')""",
+        "uncaptured": f"print({json.dumps(timed)!r})",
         "captured": "raise RuntimeError('operation failed during capture')",
         "memory": "import time; time.sleep(99)",
         "curves": "import json, sys; print(json.dumps({'curves': {'qgen': [len(sys.argv[1])], 'rl': [50]}}))",

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from guesswhat.config.errors import is_gpu_taken
 from guesswhat.config.params import Params
 from guesswhat.jobs.entries import Entry
-from guesswhat.jobs.memory import CONTEXT, JOBS_A_GPU
+from guesswhat.jobs.memory import CONTEXT, JOBS_A_GPU, trial_bytes
 from guesswhat.jobs.worker import failure_of, work_on
 
 # Each job is a new process, forked from one that has done the slow imports and has never touched a GPU.
@@ -97,7 +97,7 @@ class LocalExecutor:
                 not self._worker_to_join(entry, gpu)
             )
             needed = processes * CONTEXT + sum(each.gpu_bytes for each in (*there, entry))
-            trial = entry.captured * (CONTEXT + entry.gpu_bytes)
+            trial = entry.captured * trial_bytes(entry.gpu_bytes)
             return len(there) < self.limits.get(gpu, self.jobs or JOBS_A_GPU) and needed + trial <= gpus[gpu]
 
         return min(filter(fits, gpus), key=lambda gpu: len(self._entries_on(gpu)), default=None)

@@ -13,7 +13,7 @@ from guesswhat.storage.formats import read_json
 
 CONTEXT = 800_000_000  # bytes for each process: CUDA's context, and its libraries
 JOBS_A_GPU = 4  # at most
-_SLACK = 1.25  # torch's allocator holds more than is in use
+_SLACK = 1.15  # torch's allocator holds more than is in use
 _VALIDATED = 512  # games at a time: EVALUATION_BATCH, whose module imports torch
 _BACKBONE = 600_000_000, 40_000_000  # bytes of VGG-16's weights, and of its activations for a picture
 
@@ -50,9 +50,10 @@ def gpu_bytes(task: Task, params: Params, counts: Counts) -> int:
     if task.stage == "rl":
         method = params.methods[task.method]
         plays = (len(temperatures(method)) or 1) * method.plays * settings_of(method, params.rl).batch_size
-        learner = tables + plays * steps * (32 * size + 3 * counts.words)
+        learner = tables + plays * steps * (12 * size + counts.words)
+        backward = plays * steps * (20 * size + 2 * counts.words)
         games = (counts.pictures + counts.games) * (counts.features + 256)
-        numbers = 3 * every + games + learner + engine + playing
+        numbers = 2 * every + games + learner + engine + max(backward, playing)
     elif task.script == "score":
         numbers = 2 * every + 3 * engine + playing + 16 * _VALIDATED * (counts.features + 256)
     else:
@@ -61,6 +62,11 @@ def gpu_bytes(task: Task, params: Params, counts: Counts) -> int:
     return round(4 * _SLACK * numbers)
 
 
-def jobs_that_fit(each: int, free: int) -> int:
-    """Captured runs share one process, and the trial of a capture briefly takes another like a run's."""
-    return max(1, min(JOBS_A_GPU, (free - 2 * CONTEXT) // each - 1))
+def trial_bytes(run: int) -> int:
+    """The trial of a capture briefly takes a process of its own, with no validation and few games."""
+    return CONTEXT + run // 2
+
+
+def jobs_that_fit(run: int, free: int) -> int:
+    """Captured runs share one process."""
+    return max(1, min(JOBS_A_GPU, (free - CONTEXT - trial_bytes(run)) // run))

@@ -97,10 +97,6 @@ def apply_preset(name: str, path: Path, replicates: int | None = None) -> list[s
         new["features", "weights"] = None
 
     changes = []
-    for key in sorted(preset_values("released").keys() & old.keys() - new.keys()):  # no other preset has them
-        if old[key] == preset_values("released")[key]:
-            changes.append(f"{'.'.join(key)}: {json.dumps(old[key])} -> unset")
-            del content[key[0]][key[1]][key[2]]
     for key, value in new.items():
         if key in old and old[key] == value:
             continue

@@ -2,5 +2,8 @@
 seeds: [0]
 qgen: {batch_unit: questions}
 methods:
+  single: {reseed: 0}
+  parallel: {guesser_steps: 1, reseed: 0}
+  dynamic: {reseed: 0}
   # A step of `plus` plays as many games as one of Parallel-TPG's, and an epoch has half as many steps.
   plus: {taus: [1.0], rl: {lr: 0.0001, guesser_lr: 0.0003, batch_size: 128}}

@@ -59,7 +59,7 @@ def refusal():
         ("game.decoding.no_repeats", "yes", "true or false"),
         ("game.decoding.stop_at", 1, "above 0 and below 1"),
         ("rl.backend", "fast", "one of auto, plain"),
-        ("qgen.model", "gru", "one of seq2seq, lstm"),
+        ("qgen.model", "gru", "one of seq2seq, released, lstm"),
         ("qgen.decoder", "bidirectonal", "(did you mean bidirectional?)"),
         ("qgen.second_pass", 2, "applies to the bidirectional decoder alone"),
         ("evaluate.beam", 0, "a whole number of 1 or more"),
@@ -162,7 +162,7 @@ def test_params_of_the_first_release_still_load(params):
 def test_at_the_papers_size_plus_takes_fewer_steps_and_games_than_parallel(params, name):
     preset(name)
     paper = load_params()
-    plus, parallel = paper.methods["plus"], paper.methods["parallel"]
+    plus, parallel = paper.methods["plus"], settings.PAPER_METHODS["parallel"]
     own = settings.settings_of(plus, paper.rl)
     assert own.batch_size > paper.rl.batch_size
     assert own.batch_size * len(plus.taus) <= paper.rl.batch_size * len(parallel.taus)
@@ -271,12 +271,6 @@ def test_the_papers_presets_train_by_question_and_another_preset_takes_back_all_
         units.append(load_params().qgen.batch_unit)
     assert units == ["questions", "questions", "games", "questions", "games"]
     assert params.read_text() == text
-
-
-def test_a_preset_keeps_a_reseed_of_the_users_own(params):
-    set_params(params, {"methods.single.reseed": 7})
-    preset("paper")
-    assert load_params().methods["single"].reseed == 7
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def asked(project, monkeypatch):
 @pytest.mark.parametrize("is_full", [False, True])
 @pytest.mark.parametrize("is_large", [False, True])
 def test_a_job_that_cannot_get_its_card_fails_and_does_not_take_the_cpu(asked, is_large, is_full):
-    """A large model never takes the CPU. A small one does not either, once the launcher has given it a GPU."""
+    """A large model never takes the CPU, and nor does a small one that the launcher has given a GPU."""
     entry = asked(Task("qgen", seed=0), {"qgen.hidden_size": 512 if is_large else 8})
     with simulated_gpu(0 if is_full else 10**9) as gpu:
         gpu.is_busy = not is_full

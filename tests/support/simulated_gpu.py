@@ -20,7 +20,12 @@ from guesswhat.runtime.device import gpu_fault
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 _WAITING = ("local_scalar", "nonzero", "unique", "masked_select", "aten.equal", "repeat_interleave.Tensor")
 # The places in torch that put new tensors where the weights are.
-_FOLLOWERS = ("LSTM.forward", "Optimizer._process_value_according_to_param_policy")
+_FOLLOWERS = (
+    "LSTM.forward",
+    "GRU.forward",
+    "RNN.forward",
+    "Optimizer._process_value_according_to_param_policy",
+)
 _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 _INDEXING = ("aten.index.", "aten.index_put", "aten._index_put")
 
@@ -42,7 +47,7 @@ class SimulatedGpu:
 
     def holds(self, tensor):
         with torch._C.DisableTorchFunction():
-            return tensor.untyped_storage() in self._tagged
+            return not tensor.is_mkldnn and tensor.untyped_storage() in self._tagged
 
     def tag(self, result):
         if self.is_busy:

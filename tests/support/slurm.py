@@ -56,7 +56,7 @@ def free_port(address):
 
 @contextmanager
 def cluster(more=""):
-    """Yield the variables of the environment that lead Slurm's commands to it. `more` goes into slurm.conf."""
+    """Yield the environment's variables that lead Slurm's commands to it. `more` goes into slurm.conf."""
     path = f"{os.environ['PATH']}:/usr/sbin"
     if not all(shutil.which(name, path=path) for name in ("munged", "slurmctld", "slurmd", "sbatch")):
         pytest.skip("Slurm is not installed; `make test-full` installs it where there is apt-get")

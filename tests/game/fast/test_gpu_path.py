@@ -118,7 +118,8 @@ class Reading(Guesser):
         self.own = nn.GRU(settings.word_size, settings.hidden_size, batch_first=True)
 
     def forward(self, facts, objects):
-        return self.match(self.encode_objects(objects), self.own(self.embedding(facts.flatten(1)))[1][0], objects)
+        _, [dialogue] = self.own(self.embedding(facts.flatten(1)))
+        return self.match(self.encode_objects(objects), dialogue, objects)
 
 
 class Writing(Seq2SeqQGen):
