@@ -7,14 +7,14 @@ workers: 2  # processes that decode pictures for a GPU. A change retrains nothin
 
 launch:  # where `guesswhat run` works; see docs/cluster.md. A change retrains nothing
   executor: local  # local (all the cores, or all the visible GPUs) or slurm
-  jobs: null  # at most this many at once; null for as many as fit
+  jobs: null  # at most this many at once, or in Slurm's queue; null for as many as fit
   partition: null  # slurm: null for the cluster's default
   account: null  # slurm: null for your default
   time: 240  # slurm: minutes for a job. At this limit it is requeued, and goes on from its checkpoint
   memory: 16G  # slurm: for a job
   cpus: null  # slurm: for a job; null for as many as it has threads, or 4
   gpus: null  # slurm: 0 or 1 for a job; null for 1 if `device` is cuda or the models are as wide as the paper's
-  options: null  # slurm: other options of sbatch, such as {qos: long, constraint: a100}
+  options: null  # slurm: other options of sbatch, such as {qos: long, exclusive: true, mem-per-cpu: 4G}
 
 methods:  # one row of Table 1 each. A new entry is a new row
   reinforce:

@@ -265,12 +265,12 @@ def test_the_released_preset_sets_each_difference_of_the_authors_code(params):
 
 
 def test_the_papers_presets_train_by_question_and_another_preset_takes_back_all_of_released(params):
-    text, units = params.read_text(), []
+    before, units = load_params(), []
     for name in ("paper", "released", "mini", "released", "demo"):
         preset(name)
         units.append(load_params().qgen.batch_unit)
     assert units == ["questions", "questions", "games", "questions", "games"]
-    assert params.read_text() == text
+    assert load_params() == before
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,7 @@ def test_the_clamp_can_spare_the_guesser():
 
 @pytest.mark.parametrize("clamp_guesser", [False, True])
 def test_the_authors_parallel_leaves_qgen_as_reinforce_does_and_moves_the_guesser_twice_as_far(clamp_guesser):
-    settings = replace(SETTINGS, guesser_lr=1e-4, guess="argmax", clamp=5.0, clamp_guesser=clamp_guesser)
+    settings = replace(SETTINGS, guesser_lr=1e-4, clamp=5.0, clamp_guesser=clamp_guesser)
     (once, _), (twice, played) = (
         one_step(method, settings)
         for method in (SingleSettings(tau=1), ParallelSettings(taus=[1.0], guesser_steps=2))
