@@ -31,7 +31,7 @@ def only_launcher() -> Iterator[None]:
     if not paths.PARAMS.exists():
         load_params()  # says that this is no project
     if lacks_flock := not has_flock(_LOCK.parent):
-        dvc.check_hardlink_lock()
+        dvc.use_hardlink_lock()
     try:
         held = file_lock(_LOCK).acquire(timeout=1 + lacks_flock * LEASE)
     except Timeout:

@@ -23,9 +23,10 @@ log = logging.getLogger(__name__)
 _DVC, _WAIT = (sys.executable, "-m", "dvc"), "--wait-for-lock"
 _NO_ROOM = "No space left on device", "Disk quota exceeded", "database or disk is full", "File too large"
 _CLAIMS = Path(".dvc/tmp/rwlock")  # of the running stages on their outputs
+_LOCKS = Path(".dvc/tmp/lock"), Path(".dvc/tmp/rwlock.lock")
 _LOCKED = (
     "Waiting for another DVC command in this project. If there is none, one that was killed has left its "
-    "core.hardlink_lock behind: delete .dvc/tmp/lock and .dvc/tmp/rwlock.lock"
+    f"core.hardlink_lock behind: delete {' and '.join(map(str, _LOCKS))}"
 )
 
 
@@ -48,15 +49,17 @@ def call(*arguments: str, notes: Path | None = None) -> str:
     return done.stdout
 
 
-def check_hardlink_lock() -> None:
+def use_hardlink_lock() -> None:
     """Without `flock` and without this setting, DVC would wait for its own lock for ever."""
-    with suppress(GuessWhatError):  # it is not set
-        if call("config", "core.hardlink_lock").strip().lower() == "true":
-            return
-    raise GuessWhatError(
-        f"{Path.cwd()}: this file system has no flock, which DVC locks the project with. "
-        "Run `dvc config core.hardlink_lock true`, and start again"
-    )
+    if "core.hardlink_lock=true" not in call("config", "--list").lower().splitlines():
+        raise GuessWhatError(
+            f"{Path.cwd()}: this file system has no flock, which DVC locks the project with. "
+            "Run `dvc config core.hardlink_lock true`, and start again"
+        )
+    for lock in _LOCKS:  # a plain file that DVC left before it had the setting would block it too
+        with suppress(FileNotFoundError):
+            if lock.stat().st_nlink == 1:
+                lock.unlink()
 
 
 def stale(targets: Sequence[str] = ()) -> dict[str, list[str]]:

@@ -26,6 +26,7 @@ LOGS = paths.LAUNCH / "slurm"
 _CLUSTER = "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"  # `clean_env` drops these too
 _REQUEUES, _ARRAY, _CPUS = 100, 1000, 4  # Slurm's default MaxArraySize allows 1,001 jobs in an array
 _RETRIES = 2  # of a job that was killed
+_GRACE = 10  # seconds. The first reason that Slurm gives for a waiting job is often not the exact one
 _AT_LIMIT = "the site's limit on submitted jobs"
 _KILLED = "job {0} was killed or could not start; see {1}/{0}_0_log.out"
 _NEVER = "job {0} can never start, and is cancelled. Slurm's reason is {1}; see `launch` in params.yaml"
@@ -63,6 +64,7 @@ class SlurmExecutor:
         self.going: Entries = {}
         self.began, self.asked, self.refused = time.monotonic(), -math.inf, -math.inf
         self.said: set[str] = set()
+        self.hopeless: dict[str, float] = {}  # by job, since when it has looked as if it can never start
         jobs_there = queue()
         earlier = {name: own for name, own in load_entries().items() if own.job in jobs_there}
         self.earlier = {
@@ -171,7 +173,9 @@ class SlurmExecutor:
         for name, entry in self.going.items():
             if not (job := jobs.get(entry.job)):
                 ended[name], entry.reason = _KILLED.format(entry.job, LOGS), ""
-            elif job.can_never_start:
+            elif not job.can_never_start:
+                self.hopeless.pop(entry.job, None)
+            elif self.asked - self.hopeless.setdefault(entry.job, self.asked) > _GRACE:
                 cancel([entry.job])
                 ended[name] = _NEVER.format(entry.job, job.reason)
         self.going = {name: entry for name, entry in self.going.items() if name not in ended}
