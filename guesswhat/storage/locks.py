@@ -20,4 +20,7 @@ def has_flock(folder: Path) -> bool:
 
 
 def file_lock(path: Path) -> BaseFileLock:
-    return FileLock(path) if has_flock(path.parent) else SoftFileLease(path, lease_duration=LEASE)
+    if has_flock(path.parent):
+        return FileLock(path)
+    # Under another name, since the file that FileLock leaves behind would count as a lease that never ends.
+    return SoftFileLease(f"{path}.lease", lease_duration=LEASE)

@@ -59,9 +59,9 @@ def test_a_lock_holds_and_that_of_a_job_killed_on_another_node_runs_out(tmp_path
     monkeypatch.setattr("fcntl.flock", flock)
     monkeypatch.setattr(locks, "LEASE", 0.3)
     with locks.file_lock(path := tmp_path / "lock"):
-        left = path.read_text().replace(socket.gethostname(), "another-node")
+        left = (lease := tmp_path / "lock.lease").read_text().replace(socket.gethostname(), "another-node")
         with pytest.raises(Timeout):
             locks.file_lock(path).acquire(blocking=False)
-    path.write_text(left)
+    lease.write_text(left)
     with locks.file_lock(path).acquire(timeout=20) as held:
         assert held.is_locked
