@@ -1,5 +1,6 @@
 """Train the three models and one short run on scripted games, so that two devices' curves can be compared."""
 
+import math
 import random
 from collections import Counter
 from typing import Any
@@ -31,7 +32,8 @@ from guesswhat.training.rl.run import one_game_a_picture, train_rl
 
 KINDS = {"cat": "animal", "dog": "animal", "car": "vehicle", "bus": "vehicle"}
 # Pretraining has the same start and order on both devices, so only rounding differs. RL draws other words.
-LOSS_SHARE, SUCCESS_POINTS = 0.1, 10
+# On a CPU, first weights that differed by 0.1% moved the best loss by up to 7%, and the best success by 5.
+LOSS_SHARE, SUCCESS_POINTS = 0.15, 10
 
 Curves = dict[str, list[float]]
 
@@ -49,8 +51,8 @@ def _games(count: int) -> tuple[Games, Games, Vocabulary, Features]:
     return train, valid, vocabulary, Features(torch.arange(count), vectors, {})
 
 
-def train(device: torch.device, shrink: int = 1, seed: int = 0) -> Curves:
-    """Return each model's validation loss by epoch, and RL's validation success. `seed` is RL's."""
+def train(device: torch.device, shrink: int = 1) -> Curves:
+    """Return each model's validation loss by epoch, and RL's validation success."""
     games, valid, vocabulary, features = _games(2000 // shrink)
     small: dict[str, Any] = {"model": "released", "word_size": 16, "hidden_size": 32, "dropout": 0.0}
     small |= {"lr": 0.005, "epochs": 4}
@@ -65,13 +67,18 @@ def train(device: torch.device, shrink: int = 1, seed: int = 0) -> Curves:
     players, run = Players(*(model for model, _ in trained.values())), Curve()  # type: ignore[arg-type]
     batches = one_game_a_picture(games, features, device), Batch.of(valid, features, device)
     rl = RLSettings(epochs=3, optimizer="adam", lr=1e-3, guesser_lr=1e-3)
-    for _ in train_rl(players, *batches, PAPER_METHODS["reinforce"], GameSettings(), rl, seed, run):
+    for _ in train_rl(players, *batches, PAPER_METHODS["reinforce"], GameSettings(), rl, 0, run):
         pass
     losses = {name: [row["valid_loss"] for row in curve.epochs] for name, (_, curve) in trained.items()}
     return losses | {"rl": [row["valid_success"] for row in run.epochs]}
 
 
 def disagreeing(ours: Curves, cpus: Curves) -> list[str]:
-    """Name the curves that end too far from the CPU's."""
-    allowed = {name: SUCCESS_POINTS if name == "rl" else LOSS_SHARE * own[-1] for name, own in cpus.items()}
-    return [name for name in cpus if not abs(ours[name][-1] - cpus[name][-1]) <= allowed[name]]
+    """Name the curves whose best epoch is too far from the CPU's."""
+
+    def is_close(name: str) -> bool:
+        if name == "rl":
+            return abs(max(ours[name]) - max(cpus[name])) <= SUCCESS_POINTS
+        return math.isclose(min(ours[name]), min(cpus[name]), rel_tol=LOSS_SHARE)
+
+    return [name for name in cpus if not is_close(name)]

@@ -166,7 +166,7 @@ def measure_all(device: str, shrink: int, tests: Sequence[str]) -> dict[str, Any
     if cpus := examination.measure("curves", "cpu", shrink).get("curves"):
         figures["cpu_curves"] = cpus
     if cpus and "curves" in figures and (names := curves.disagreeing(figures["curves"], cpus)):
-        failures["curves"] = f"these end too far from the CPU's: {', '.join(names)}"
+        failures["curves"] = f"these are too far from the CPU's: {', '.join(names)}"
     if tests and (output := examination.run("tests", ["-m", "pytest", "--quiet", "-m", "gpu", *tests])):
         figures["tests"] = output.splitlines()[-1]
     return figures | projected(figures) | {"failures": failures}

@@ -94,7 +94,7 @@ def test_a_part_that_crashes_or_hangs_or_disagrees_leaves_the_other_figures(monk
     assert result["failures"].pop("captured on cuda").endswith("operation failed during capture")
     assert result["failures"] == {
         "memory on cuda": "not done within 2 s",
-        "curves": "these end too far from the CPU's: qgen",
+        "curves": "these are too far from the CPU's: qgen",
     }
 
 

@@ -139,8 +139,8 @@ class SlurmExecutor:
                 os.environ.update(cluster)
                 jobs = executor.submit_array([SlurmJob(each, launch.time, needs_gpu) for each in entries])
         except FailedJobError as error:
-            if sbatch.is_too_many(error):  # another job has taken the place since we asked
-                return False
+            if sbatch.is_too_many(error):  # as when another job has taken the place since we asked
+                return self._submit(entries[: len(entries) // 2], cpus)
             raise GuessWhatError(
                 f"Slurm refused the jobs; see `launch` in params.yaml. {error}".strip()
             ) from error
