@@ -21,7 +21,9 @@ class Sized(Single):
 
 def test_a_job_that_dies_as_it_starts_records_nothing(project):
     project.set({"methods.single.tau": 1.0})
-    project.append("guesswhat/jobs/worker.py", "def work_on(*_):\n    import os; os.kill(os.getpid(), 9)\n")
+    project.append(
+        "guesswhat/jobs/worker.py", "def work_on(*_, **__):\n    import os; os.kill(os.getpid(), 9)\n"
+    )
     assert "rl@single-0: its process was killed" in project.run("guesswhat", "run", fails=True)
     project.run("git", "checkout", "guesswhat")
     assert project.stages_run_by("repro", "rl@single-0") == {"rl@single-0"}
