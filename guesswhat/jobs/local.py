@@ -13,7 +13,7 @@ from typing import NamedTuple
 from guesswhat.config.errors import is_gpu_taken
 from guesswhat.config.params import Params
 from guesswhat.jobs.entries import Entry
-from guesswhat.jobs.memory import CONTEXT, JOBS_A_GPU, trial_bytes
+from guesswhat.jobs.memory import CONTEXT, JOBS_A_GPU, card_bytes
 from guesswhat.jobs.worker import failure_of, work_on
 
 # Each job is a new process, forked from one that has done the slow imports and has never touched a GPU.
@@ -25,9 +25,7 @@ _PROCESSES.set_forkserver_preload(
 
 class Machine(NamedTuple):
     cores: int
-    gpus: dict[
-        str, int
-    ]  # the free bytes, by value of CUDA_VISIBLE_DEVICES; "" is the one that `device` names
+    gpus: dict[str, int]  # free bytes, by value of CUDA_VISIBLE_DEVICES; "" is the one that `device` names
 
 
 @dataclass
@@ -93,12 +91,10 @@ class LocalExecutor:
         def fits(gpu: str) -> bool:
             if not (there := self._entries_on(gpu)) and gpus[gpu] == max(gpus.values()):
                 return True
-            processes = sum(worker.gpu == gpu for worker in self.workers) + (
-                not self._worker_to_join(entry, gpu)
-            )
-            needed = processes * CONTEXT + sum(each.gpu_bytes for each in (*there, entry))
-            trial = entry.captured * trial_bytes(entry.gpu_bytes)
-            return len(there) < self.limits.get(gpu, self.jobs or JOBS_A_GPU) and needed + trial <= gpus[gpu]
+            processes = sum(worker.gpu == gpu for worker in self.workers)
+            processes += not self._worker_to_join(entry, gpu)
+            needed = card_bytes([each.gpu_bytes for each in (*there, entry)], processes, entry.captured)
+            return len(there) < self.limits.get(gpu, self.jobs or JOBS_A_GPU) and needed <= gpus[gpu]
 
         return min(filter(fits, gpus), key=lambda gpu: len(self._entries_on(gpu)), default=None)
 

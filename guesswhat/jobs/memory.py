@@ -3,6 +3,7 @@
 A test holds this against the peak on a simulated GPU. What CUDA and cuDNN add is an assumption.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -62,11 +63,14 @@ def gpu_bytes(task: Task, params: Params, counts: Counts) -> int:
     return round(4 * _SLACK * numbers)
 
 
-def trial_bytes(run: int) -> int:
-    """The trial of a capture briefly takes a process of its own, with no validation and few games."""
-    return CONTEXT + run // 2
+def card_bytes(jobs: Sequence[int], processes: int, is_captured: bool) -> int:
+    """Return what jobs of these sizes take of one card, while the last of them starts.
+
+    If that one `is_captured`, its trial briefly takes a process of its own, with no validation and few games.
+    """
+    return processes * CONTEXT + sum(jobs) + is_captured * (CONTEXT + jobs[-1] // 2)
 
 
 def jobs_that_fit(run: int, free: int) -> int:
     """Captured runs share one process."""
-    return max(1, min(JOBS_A_GPU, (free - CONTEXT - trial_bytes(run)) // run))
+    return 1 + sum(card_bytes([run] * count, 1, True) <= free for count in range(2, JOBS_A_GPU + 1))

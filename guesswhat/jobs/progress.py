@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from filelock import Timeout
 
 from guesswhat.config import paths
+from guesswhat.config.params import Params
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs.origins import Snapshot, changed_meanwhile, with_outputs
 from guesswhat.jobs.shipped import EDITED, is_edited
@@ -98,10 +99,7 @@ class Job(Attempt):
         return (self.folder / FINISHED).exists()
 
     def device(self) -> "torch.device":
-        from guesswhat.runtime.device import pick_device  # torch takes seconds to import
-
-        name = self.params.device
-        return pick_device("cuda" if self.needs_gpu and name == "auto" else name, self.params.is_large)
+        return device_for(self.params, self.needs_gpu)
 
     def steps(self, work: Work) -> Iterator[None]:
         """Do the work, unless it has been done."""
@@ -148,3 +146,10 @@ def sweep() -> None:
                     mark.parent.rename(mark.parent.with_suffix(".old"))  # never half there under its name
     for folder in paths.PROGRESS.glob("*.old"):
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def device_for(params: Params, needs_gpu: bool) -> "torch.device":
+    """A job that was given a GPU never falls back to the CPU."""
+    from guesswhat.runtime.device import pick_device  # torch takes seconds to import
+
+    return pick_device("cuda" if needs_gpu and params.device == "auto" else params.device, params.is_large)

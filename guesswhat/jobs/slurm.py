@@ -95,7 +95,7 @@ class SlurmExecutor:
         self.added.append(entry)
 
     def tries_again(self, entry: Entry, failure: str | None, attempts: int) -> bool:
-        return not failure and not entry.reason and attempts <= _RETRIES
+        return not failure and entry.job not in self.hopeless and attempts <= _RETRIES
 
     def _is_due(self, since: float) -> bool:
         """Long work asks Slurm less often."""
@@ -173,6 +173,7 @@ class SlurmExecutor:
         for name, entry in self.going.items():
             if not (job := jobs.get(entry.job)):
                 ended[name], entry.reason = _KILLED.format(entry.job, LOGS), ""
+                self.hopeless.pop(entry.job, None)
             elif not job.can_never_start:
                 self.hopeless.pop(entry.job, None)
             elif self.asked - self.hopeless.setdefault(entry.job, self.asked) > _GRACE:

@@ -11,7 +11,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
 from guesswhat.jobs.entries import Entry
 from guesswhat.jobs.origins import changed_meanwhile
-from guesswhat.jobs.progress import Job
+from guesswhat.jobs.progress import Job, device_for
 from guesswhat.jobs.stage import show_progress
 from guesswhat.storage.formats import write_text, writing
 
@@ -52,12 +52,10 @@ def work_on(entries: Sequence[Entry], needs_gpu: bool = False) -> None:
     show_progress()
     runs: Iterator[Iterator[None]] = map(steps, entries)
     if entries[1:]:
-        from guesswhat.runtime.device import pick_device
         from guesswhat.runtime.interleave import interleave
 
-        name = load_params().device
         try:
-            device = pick_device("cuda" if needs_gpu and name == "auto" else name)
+            device = device_for(load_params(), needs_gpu)
         except GuessWhatError:
             pass  # each job says so itself
         else:
