@@ -11,7 +11,14 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from guesswhat.analysis.comparisons import Comparison, Evidence, Measures, Verdict
-from guesswhat.analysis.controls import EQUAL_BUDGET, GUESSER_ALONE, Methods, find_controls, find_reruns
+from guesswhat.analysis.controls import (
+    EQUAL_BUDGET,
+    GUESSER_ALONE,
+    Methods,
+    find_controls,
+    find_reruns,
+    find_untempered_reruns,
+)
 from guesswhat.analysis.intervals import TAIL
 from guesswhat.analysis.published import SUCCESS, title
 from guesswhat.config.settings import SUPERVISED, ComparisonSettings
@@ -62,16 +69,20 @@ class Design:
     methods: Methods
     papers: Collection[str]  # those of the paper's four that are here, with no idea added
     declared: Sequence[ComparisonSettings] = ()
-    untempered: Collection[str] = ()  # the tempered methods, if the run had no tempering
+    tempering: bool = True  # rl.tempering
 
     @property
     def pairs(self) -> list[ComparisonSettings]:
-        """Every entry against REINFORCE, and what the user declares. The paper's TPGs are primary."""
-        primary = self.papers if "reinforce" in self.papers else ()
+        """Every entry against REINFORCE, and what the user declares. The paper's TPGs are primary.
+
+        Without tempering they are not, and those that are then reruns of REINFORCE are not judged at all.
+        """
+        primary = self.papers if self.tempering and "reinforce" in self.papers else ()
+        same = () if self.tempering else ("reinforce", *find_untempered_reruns(self.methods))
         others = (name for name in self.methods if name != "reinforce" and "reinforce" in self.methods)
         usual = [ComparisonSettings(name, primary=name in primary) for name in others]
         pairs = {(each.method, each.against): each for each in (*usual, *self.declared)}
-        return [each for pair, each in pairs.items() if not {*pair} <= {"reinforce", *self.untempered}]
+        return [each for pair, each in pairs.items() if not {*pair}.issubset(same)]
 
     @property
     def primary_tail(self) -> float:
@@ -95,7 +106,7 @@ def judge(evidence: Evidence, design: Design) -> list[Claim]:
     ]
     claims = [*absent, *_of_the_paper(papers, tails), *_of_language(papers), *_of_controls(papers)]
     # With no tempering, only the claims about RL itself can be judged.
-    claims = pairs + [claim for claim in claims if not design.untempered or claim.key in ("rl", "guesser")]
+    claims = pairs + [claim for claim in claims if design.tempering or claim.key in ("rl", "guesser")]
     return sorted(claims, key=lambda claim: list(Kind).index(claim.kind))
 
 

@@ -58,14 +58,22 @@ def find_reruns(methods: Methods) -> list[str]:
     return [name for reseed, name in same.items() if reseed != reinforce.reseed]
 
 
-def find_untempered(methods: Methods) -> list[str]:
-    """Return the entries that have only their temperatures to show, and so are REINFORCE without them."""
+def find_untempered_reruns(methods: Methods) -> list[str]:
+    """Return the tempered entries that `rl.tempering: false` turns into REINFORCE.
+
+    The authors' Parallel-TPG, with its second update of the Guesser, counts as one.
+    """
+
+    def plain(method: MethodSettings) -> MethodSettings:
+        return replace(without_tempering(method), reseed=0, guesser_steps=1)
+
+    reinforce = plain(methods.get("reinforce", PAPER_METHODS["reinforce"]))
     return [
         name
         for name, own in methods.items()
         if name != "reinforce"
-        and not (own.has_additions or own.freeze)
-        and (name in PAPER_METHODS or set(temperatures(own)) != {1})
+        and (name in PAPER_METHODS or temperatures(own) != [1])
+        and plain(own) == reinforce
     ]
 
 

@@ -39,7 +39,7 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
     _write_for_programs(stored, method, folder)
     spoken = language.measure_language(stored, settings.seed)
     evidence = verdicts.gather(stored, spoken)
-    design = claims.Design(stored.methods, stored.papers, settings.comparisons or (), stored.untempered)
+    design = claims.Design(stored.methods, stored.papers, settings.comparisons or (), stored.tempering)
     judged = claims.judge(evidence, design)
     chosen, groups = samples.choose_samples(stored, settings), breakdown.tables(stored)
     results = {
@@ -78,7 +78,7 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "claims": {kind.value: own for kind in claims.Kind if (own := [c for c in judged if c.kind == kind])},
         "changes_note": marks.changes_note(stored, list(stored.methods)),
         "tuning_note": marks.changes_note(stored, stored.papers),
-        "reruns_note": marks.reruns_note(stored),
+        "untempered_note": marks.untempered_note(stored),
         "runaway_note": marks.runaway_note(stored),
         "rules": claims,
         "span": SPAN,

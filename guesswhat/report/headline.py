@@ -9,7 +9,7 @@ from guesswhat.analysis.comparisons import Verdict
 from guesswhat.analysis.controls import EQUAL_BUDGET, GUESSER_ALONE, find_controls, matched_reinforce
 from guesswhat.analysis.published import title
 from guesswhat.config.settings import SUPERVISED, DynamicSettings, MethodSettings, temperatures
-from guesswhat.report.marks import changes, listed, reruns_note, runaway_sentences
+from guesswhat.report.marks import changes, listed, runaway_sentences, untempered_note
 from guesswhat.report.stored import Stored
 from guesswhat.report.verdicts import to_settle
 
@@ -36,7 +36,7 @@ def sentences(stored: Stored, claims: Sequence[Claim]) -> list[str]:
     design = f"{seeds} independent replicates" if seeds > 1 else "one seed"
     wins = f"wins {before:.1f}% of the test games, and {after:.1f}% after {title(first)}"
     found = [f"With {design}, the supervised agent {wins}."]
-    found += filter(None, [reruns_note(stored)])
+    found += filter(None, [untempered_note(stored)])
     primary = [claim for claim in claims if claim.kind == Kind.PRIMARY]
     found += _findings(primary, "In greedy play, which the paper reports", sampled=False)
     both = [claim for claim in primary if claim.sampled[0].values]

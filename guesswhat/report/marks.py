@@ -12,7 +12,7 @@ from guesswhat.report.cells import Table
 from guesswhat.report.stored import Stored
 
 NOT_THE_PAPERS, OWN_SETTINGS = " (not from the paper)", " (own settings)"
-RERUN = " (rerun of REINFORCE)"
+RERUN, NOT_TEMPERED = " (rerun of REINFORCE)", " (not tempered)"
 
 
 def _flat(method: MethodSettings) -> dict[str, Any]:
@@ -41,10 +41,12 @@ def changes(stored: Stored, name: str) -> str:
 
 def marked(stored: Stored, name: str) -> str:
     """Return the method's title, with a mark if it is not as the paper has it."""
-    if name in stored.untempered:
+    if name in stored.untempered_reruns:
         return title(name) + RERUN
     if name in stored.methods and name not in stored.papers:
         return title(name) + NOT_THE_PAPERS
+    if not stored.tempering and name in stored.papers and name != "reinforce":
+        return title(name) + NOT_TEMPERED
     return title(name) + OWN_SETTINGS * bool(changes(stored, name))
 
 
@@ -60,14 +62,15 @@ def changes_note(stored: Stored, names: list[str]) -> str:
     return " ".join(f"{title(name)} has {own}." for name in names if (own := changes(stored, name)))
 
 
-def reruns_note(stored: Stored) -> str:
+def untempered_note(stored: Stored) -> str:
     """Return what a run with no tempering must say. It is empty for any other."""
-    if not stored.untempered:
+    if stored.tempering:
         return ""
+    reruns = [title(name) for name in stored.untempered_reruns]
+    rows = f" The rows of {listed(reruns)} are reruns of one method, REINFORCE." if reruns else ""
     return (
-        "rl.tempering is false, as in the authors' released code, so every word is drawn at temperature 1. "
-        f"The rows of {listed([title(name) for name in stored.untempered])} are reruns of one method, "
-        "REINFORCE, so this report gives no verdict on tempering. The list of agents says what else differs."
+        "rl.tempering is false, as in the authors' released code, so every word is drawn at temperature 1, "
+        f"and this report gives no verdict on tempering.{rows} The list of agents says what else differs."
     )
 
 

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from guesswhat.analysis.controls import find_reruns, find_untempered, without_tempering
+from guesswhat.analysis.controls import find_reruns, find_untempered_reruns, without_tempering
 from guesswhat.analysis.success import by_method
 from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings
 from guesswhat.data.games.records import Game
@@ -75,9 +75,8 @@ class Stored:
         return find_reruns(self.methods)
 
     @cached_property
-    def untempered(self) -> list[str]:
-        """The tempered methods of a run with no tempering. They are reruns of REINFORCE."""
-        return [] if self.tempering else find_untempered(self.methods)
+    def untempered_reruns(self) -> list[str]:
+        return [] if self.tempering else find_untempered_reruns(self.methods)
 
     @property
     def differ_by_luck(self) -> list[str]:

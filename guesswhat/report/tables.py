@@ -58,7 +58,7 @@ def table1(stored: Stored, claims: Sequence[Claim]) -> Table:
                 LEAD: with_bounds(*claim.comparisons[0].interval),
                 VERDICT: worded(claim),
             }
-        elif method in stored.untempered:
+        elif method in stored.untempered_reruns:
             row[VERDICT] = "no verdict: a rerun"
         rows.append(row)
     table = [heading, *([row.get(name, "") for name in heading] for row in rows)]

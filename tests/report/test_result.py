@@ -216,3 +216,20 @@ def test_without_tempering_the_rows_are_called_reruns_and_get_no_verdict(tmp_pat
     assert rows(tmp_path / "tables/luck.csv", "Play")["greedy"]["Runs of each"] == "3"
     assert "2 updates of the Guesser a batch" in (tmp_path / "summary.md").read_text()
     assert "5.81" not in (tmp_path / "table1.md").read_text()
+
+
+@pytest.mark.slow
+def test_without_tempering_a_row_that_differs_in_more_than_temperature_is_no_rerun(tmp_path):
+    scores = {"supervised": [30.0, 31.0, 32.0], "reinforce": [50.0, 51.0, 52.0]}
+    scores |= {name: [70.0, 71.2, 72.1] for name in ("single", "parallel", "dynamic")}
+    stored = replace(simulate(tmp_path / "stored", scores=scores), tempering=False)
+    stored.methods.update(single=SingleSettings(rl=OptimizerSettings(lr=0.1)), parallel=ParallelSettings())
+    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    table = rows(tmp_path / "tables/table1.csv", "Method")
+    assert {name: row["Beats REINFORCE"] for name, row in table.items() if "TPG" in name} == {
+        "Single-TPG (not tempered)": "holds",
+        "Parallel-TPG (not tempered)": "holds",
+        "Dynamic-TPG (rerun of REINFORCE)": "no verdict: a rerun",
+    }
+    assert "no verdict on tempering. The rows of Dynamic-TPG are" in (tmp_path / "summary.md").read_text()
+    assert "Primary comparisons" not in (tmp_path / "claims.md").read_text()
