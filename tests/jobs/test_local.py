@@ -62,6 +62,7 @@ def test_a_new_seed_costs_its_own_work_and_going_back_costs_none(project):
     assert {path: now[path] for path in before} == before
 
 
+@pytest.mark.full
 def test_failures_are_named_at_once_and_the_other_runs_finish(project):
     hot = {"schedule": "single", "tau": 1.0, "rl": {"optimizer": "sgd", "lr": 1e38}}
     use(project, pausing(project, "healthy", "killed") | {"hot": hot})
@@ -84,7 +85,9 @@ def test_failures_are_named_at_once_and_the_other_runs_finish(project):
     assert ["rl@healthy-0" in stale, "rl@killed-0" in stale] == [False, True]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+@pytest.mark.parametrize(
+    "stop", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.full)], ids=["ctrl-c", "kill"]
+)
 def test_a_stopped_launcher_leaves_no_worker_starts_no_more_and_loses_nothing(project, stop):
     first, second = f"first{stop:d}", f"second{stop:d}"
     use(project, pausing(project, first, second))
@@ -100,6 +103,7 @@ def test_a_stopped_launcher_leaves_no_worker_starts_no_more_and_loses_nothing(pr
     assert f"rl@{first}-0: going on after epoch 2" in project.log
 
 
+@pytest.mark.full
 def test_runs_that_were_finished_by_hand_keep_no_checkpoint_and_are_all_adopted(project):
     project.set({"methods.single.tau": 2.0, "methods.parallel.taus": [1.0, 2.0]})
     for method in ("single", "parallel"):

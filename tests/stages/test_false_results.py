@@ -19,6 +19,7 @@ class Sized(Single):
 """
 
 
+@pytest.mark.full
 def test_a_job_that_dies_as_it_starts_records_nothing(project):
     project.set({"methods.single.tau": 1.0})
     project.append(

@@ -39,6 +39,7 @@ def test_an_empty_lock_is_restored_with_nothing_trained_again(project, is_commit
     assert (project.results(), project.stale()) == (before, set())
 
 
+@pytest.mark.full
 def test_a_full_disk_is_one_message(project):
     project.set({"methods.single.tau": 2.0, "methods.parallel.taus": [1.0, 2.0]})
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))\n"

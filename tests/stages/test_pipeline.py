@@ -238,6 +238,7 @@ def test_what_python_and_editors_leave_in_a_folder_of_code_makes_nothing_stale(p
     )
 
 
+@pytest.mark.full
 def test_rules_of_decoding_repeat_no_pretraining_and_reach_the_agent(project):
     changes = "-Sgame.decoding.no_repeats=true", "-Sgame.decoding.stop_at=0.5"
     assert project.stages_run_by("exp", "run", *changes, "agent") == {"check", "agent"} | runs_of("reinforce")
