@@ -1,6 +1,7 @@
 """The benchmarks run, on shrunken work. No test here looks at a speed."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -21,7 +22,8 @@ BARE = "import sys, runpy; sys.modules.update(dict.fromkeys(['dvc', 'pydantic', 
 
 def run(module, *arguments, prelude="import runpy"):
     code = f"{prelude}; runpy.run_module('{module}', run_name='__main__', alter_sys=True)"
-    return subprocess.check_output([sys.executable, "-c", code, *arguments], cwd=ROOT, text=True)
+    env = os.environ | {"OMP_NUM_THREADS": "1"}  # threads that share cores with other tests mostly wait
+    return subprocess.check_output([sys.executable, "-c", code, *arguments], cwd=ROOT, env=env, text=True)
 
 
 def test_the_scripted_questions_are_as_long_as_peoples():
