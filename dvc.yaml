@@ -1,5 +1,8 @@
 # A stage's `deps` are its input data, then its script, then the code that can decide its result. Plumbing is left
 # out, so it retrains nothing. A test checks the code against the imports, and the rest against guesswhat/jobs/tasks.py.
+vars:
+  - questioners: {}  # params.yaml adds its own to these
+
 stages:
   check:
     desc: Refuse a bad params.yaml before anything trains, and hash each stage's plug-ins.
@@ -48,7 +51,7 @@ stages:
     matrix:
       seed: ${seeds}
     cmd: python -m stages.oracle ${item.seed}
-    deps: [data/games,
+    deps: [data/games, data/plugins/oracle.json,
            stages/oracle.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
            guesswhat/models/oracle.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
            guesswhat/training/pretraining/oracle.py]
@@ -58,7 +61,7 @@ stages:
   other_oracle:
     desc: Pretrain a second Oracle, which only evaluation uses.
     cmd: python -m stages.oracle
-    deps: [data/games,
+    deps: [data/games, data/plugins/oracle.json,
            stages/oracle.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
            guesswhat/models/oracle.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
            guesswhat/training/pretraining/oracle.py]
@@ -120,7 +123,7 @@ stages:
     cmd: python -m stages.score supervised ${item.seed}
     deps: [data/games, data/features.safetensors, data/models/other_oracle, "data/models/${item.seed}/oracle",
            "data/models/${item.seed}/guesser", "data/models/${item.seed}/qgen", data/plugins/guesser.json,
-           data/plugins/qgen.json,
+           data/plugins/qgen.json, data/plugins/oracle.json,
            stages/score.py, guesswhat/data/games, guesswhat/data/sources/layouts.py, guesswhat/data/sources/limits.py,
            guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/training/best.py,
            guesswhat/training/pretraining, guesswhat/evaluation]
@@ -144,10 +147,26 @@ stages:
            "data/evaluation/played/${item.method}-${item.seed}.test.jsonl.gz",
            "data/timings/score-${item.method}-${item.seed}.json"]
 
+  questioner:
+    desc: Play the validation and test games with an entry of `questioners`.
+    matrix:
+      name: ${questioners}
+      seed: ${seeds}
+    cmd: python -m stages.questioner ${item.name} ${item.seed}
+    deps: [data/acquired, data/games, data/inputs/pictures.json, data/models/other_oracle,
+           "data/models/${item.seed}/oracle", "data/models/${item.seed}/guesser", "data/plugins/questioner-${item.name}.json",
+           stages/questioner.py, guesswhat/data/games, guesswhat/data/images, guesswhat/data/sources/layouts.py,
+           guesswhat/data/sources/limits.py, guesswhat/models, guesswhat/game, guesswhat/tempering.py,
+           guesswhat/agent/text.py, guesswhat/agent/typed.py, guesswhat/environment]
+    params: ["questioners.${item.name}", game, evaluate, rl.threads]
+    outs: ["data/evaluation/agents/${item.name}/${item.seed}",
+           "data/evaluation/played/${item.name}-${item.seed}.test.jsonl.gz",
+           "data/timings/questioner-${item.name}-${item.seed}.json"]
+
   evaluate:
     desc: Gather all the scores.
     cmd: python -m stages.evaluate
-    deps: [data/evaluation/agents, data/evaluation/played, stages/evaluate.py]
+    deps: [data/evaluation/agents, data/evaluation/played, data/plugins/questioners.json, stages/evaluate.py]
     params: [methods, seeds, evaluate]
     outs: [data/evaluation/scores.json, data/origins/evaluate.json, data/timings/evaluate.json]
 

@@ -56,7 +56,11 @@ methods:  # one row of Table 1 each. A new entry is a new row
   # The report's two controls, which `guesswhat preset NAME --seeds N` adds. `freeze` is qgen or guesser, and any entry can have it.
   # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
   # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
-  # docs/extending.md has the other keys that an entry can have, such as `entropy_bonus`, and plug-ins.
+  # docs/extending.md has the other keys that an entry can have, such as `question_cost`, and plug-ins.
+
+# Players that need no RL get a row too:
+# questioners:
+#   mine: {ask: plugins.mine:ask}
 
 data:
   source: demo  # demo (generated scenes), guesswhat (games in the dataset's format) or coco (any COCO-format folder)
@@ -95,7 +99,7 @@ features:
   batch_size: 32  # on a GPU, pictures at a time
 
 oracle:
-  model: mlp  # mlp (the paper's) or released (the authors' code's)
+  model: mlp  # mlp (the paper's), released (the authors' code's) or a plug-in
   word_size: 32  # of the word embedding
   hidden_size: 64  # of the LSTM
   object_size: 32  # of the box's embedding, and of the category's
@@ -145,6 +149,7 @@ qgen:
 game:  # the rules of self-play, in RL and in evaluation
   max_questions: 8  # in one game
   max_words: 12  # in one question, the closing ? included
+  oracle_noise: 0.0  # the share of Yes and No answers that are flipped, in training, validation and test
   decoding:  # rules for every agent outside training. Not from the paper. A change repeats no pretraining
     no_repeats: false  # QGen asks its best new question where it would have repeated one
     stop_at: null  # the dialogue ends once the Guesser gives one object this probability
@@ -171,6 +176,7 @@ evaluate:  # how QGen writes in the reported games and in the exported agent. A 
   min_words: 1  # in one question, not counting the closing ?
   length_penalty: 1.0  # finished questions are ranked by log p / length ** length_penalty
   max_questions: null  # in the place of game.max_questions, which training keeps
+  oracle_noise: null  # further levels of noise to score every agent at, such as [0.1, 0.2]
 
 report:
   samples: 9  # test games to show: wins, losses and disagreements in turn

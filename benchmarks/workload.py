@@ -71,8 +71,7 @@ class Workload:
         )
         features = torch.randn(games, self.sizes.features, generator=generator)
         targets = torch.randint(3, (games,), generator=generator)
-        on = self.device
-        return Batch(features.to(on), Objects(*(column.to(on) for column in objects)), targets.to(on))
+        return Batch(features, Objects(*objects), targets, torch.arange(games)).to(self.device)
 
     def script(self, targets: Tensor) -> Replay:
         """Fresh questions for these games, and guesses that win 70% of them."""

@@ -9,16 +9,16 @@ from __future__ import annotations
 from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from guesswhat.config.errors import GuessWhatError
 
 if TYPE_CHECKING:
     from guesswhat.agent.exported import Agent
+    from guesswhat.environment.views import Ask, Guess
     from guesswhat.notebook import ProjectResults, Score
-    from guesswhat.notebook.views import Ask, Guess
 
-__all__ = ["GuessWhatError", "load_agent", "load_results", "score"]
+__all__ = ["GuessWhatError", "load_agent", "load_results", "make_env", "score"]
 
 
 def load_agent(path: str | PathLike[str], plugins: Collection[str] = ()) -> Agent:
@@ -39,6 +39,28 @@ def load_results(project: str | PathLike[str] = ".") -> ProjectResults:
     from guesswhat.notebook import ProjectResults
 
     return ProjectResults(Path(project))
+
+
+def make_env(
+    project: str | PathLike[str] = ".",
+    split: str = "train",
+    *,
+    num_envs: int | None = None,
+    autoreset: bool = True,
+    picture_size: int | None = None,
+    guess: Guess | Agent | None = None,
+    replicate: int | None = None,
+) -> Any:
+    """Return the project's game as a Gymnasium `Env`, or with `num_envs` as a `VectorEnv`.
+
+    An action is a question as text, and an empty one asks for the guess. The reward is 1 for a win.
+    The Oracle and the Guesser are the pretrained ones of the seed `replicate`, unless there is a `guess`.
+    """
+    from guesswhat.notebook import scoring
+
+    return scoring.make_env(
+        Path(project).absolute(), split, num_envs, autoreset, picture_size, guess, replicate
+    )
 
 
 def score(

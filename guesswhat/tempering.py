@@ -5,6 +5,8 @@ biased, and above a temperature of 1 it can diverge: the policy's entropy climbs
 `importance_weight` and `tempered_log_probs` are two corrections, which are not from the paper.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -35,6 +37,8 @@ def temper(logits: Tensor, tau: float | Tensor) -> Tensor:
 
 def _divided(logits: Tensor, tau: float | Tensor) -> Tensor:
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    if not isinstance(tau, Tensor | int | float):
+        tau = as_numbers("tau", tau, logits)
     if isinstance(tau, Tensor):
         tau = _lined_up("tau", tau, "logits", logits.shape, logits.dim() - 1)
         return logits / tau.to(logits.dtype).clamp_min(_COLDEST)
@@ -81,21 +85,38 @@ def _pick(weights: Tensor, generator: torch.Generator | None) -> Tensor:
     return torch.searchsorted(cdf, (1 - uniform) * total).squeeze(-1).clamp_max_(cdf.shape[-1] - 1)
 
 
-def policy_loss(log_probs: Tensor, rewards: Tensor, baseline: float | Tensor = 0.0) -> Tensor:
+def policy_loss(log_probs: Tensor, rewards: Any, baseline: Any = 0.0) -> Tensor:
     """Return the loss whose descent is the paper's update, the sum of (r - b) * grad ln f(y).
 
     `log_probs` [games, ...] holds the untempered log-probability of each action, and 0 for padding.
     `rewards` has a value for each game, or for each action. So has `baseline`, unless it is one number.
+    Both may be tensors, arrays or lists. They are constants: no gradient reaches a critic that made them.
     """
+    if not isinstance(log_probs, Tensor) or not log_probs.is_floating_point():
+        raise ValueError("log_probs must be one tensor of floats; join a list of them with torch.stack")
 
     def lined_up(name: str, values: Tensor) -> Tensor:
         if values.shape[:1] != log_probs.shape[:1]:
             raise _misfit(name, values, "log_probs", log_probs.shape, "the first axis of both is the games")
         return _lined_up(name, values, "log_probs", log_probs.shape, log_probs.dim())
 
-    if isinstance(baseline, Tensor):
+    if not isinstance(baseline, float):
+        baseline = as_numbers("baseline", baseline, log_probs)
         baseline = baseline.reshape(()) if baseline.numel() == 1 else lined_up("baseline", baseline)
-    return -((lined_up("rewards", rewards) - baseline) * log_probs).sum()
+    return -((lined_up("rewards", as_numbers("rewards", rewards, log_probs)) - baseline) * log_probs).sum()
+
+
+def as_numbers(name: str, values: Any, like: Tensor) -> Tensor:
+    """Return a tensor, an array or a list as floats with no gradient, on the device of `like`."""
+    dtype = torch.promote_types(like.dtype, torch.float32)
+    if isinstance(values, Tensor):
+        return values.detach().to(like.device, dtype)
+    try:
+        with torch.no_grad():
+            plain = values.tolist() if hasattr(values, "tolist") else values
+            return torch.tensor(plain, dtype=dtype, device=like.device)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a tensor, an array or a list of numbers ({error})") from error
 
 
 def tempered_log_probs(logits: Tensor, actions: Tensor, tau: float | Tensor) -> Tensor:

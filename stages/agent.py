@@ -7,13 +7,14 @@ import click
 from guesswhat.agent.export import export_agent
 from guesswhat.config import paths
 from guesswhat.config.settings import rules_of
+from guesswhat.data.games.table import has_unknown_words
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.provenance.published import describe_data
 from guesswhat.game.players import Players
 from guesswhat.jobs.stage import Stage, short
 from guesswhat.jobs.tasks import AGENT
 from guesswhat.models.common.storage import stored_settings
-from guesswhat.storage.curve import Curve
+from guesswhat.storage.curve import Curve, merit
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.tensorfile import read_header
 
@@ -23,8 +24,8 @@ def main() -> None:
     """Export the run of `method` that is best on validation."""
     with short(AGENT) as params:
         name, vocabulary = params.method, Vocabulary.load(paths.VOCABULARY)
-        valid = {seed: Curve.load(paths.run(name, seed)).best["valid_success"] for seed in params.seeds}
-        seed, method = max(valid, key=valid.__getitem__), params.methods[name]
+        best = {seed: Curve.load(paths.run(name, seed)).best for seed in params.seeds}
+        seed, method = max(best, key=lambda seed: merit(best[seed])), params.methods[name]
         players = Players.of_run(vocabulary, paths.run(name, seed), params.model_plugins)
         decoding, summary = rules_of(method, params.game).decoding, read_json(paths.SUMMARY, "summary")
         success = read_json(paths.score(name, seed) / "score.json", "score")["run"]["success"]
@@ -32,11 +33,12 @@ def main() -> None:
         card = {
             "method": name,
             "seed": seed,
-            "valid_success": valid[seed],
+            "valid_success": best[seed]["valid_success"],
             "scores": {"games": test["games"], "success": success, "chance": test["chance"]},
             "source": summary["source"],
-            "data": describe_data(summary, params.data.label),
+            "data": describe_data(summary, params.data.label, params.game.oracle_noise),
             "training": {"games": train["games"], "pictures": train["pictures"], "sha256": summary["sha256"]},
+            "has_met_unknown_words": has_unknown_words(paths.GAMES, vocabulary.words),
             "features": read_header(paths.FEATURES, "features"),
             "game": asdict(params.game),
             "evaluate": asdict(params.evaluate),

@@ -22,6 +22,8 @@ def main() -> None:
     check_device(params)
     for name, files in plugin_hashes(params).items():
         write_json(paths.PLUGINS / f"{name}.json", "plugins", {"files": files})
+    # params.yaml may lack this section, so no stage can list it. This tells `evaluate` if an entry is gone.
+    write_json(paths.PLUGINS / "questioners.json", "plugins", {"names": list(params.questioners)})
     if params.data.path or params.features.weights:
         paths.TOKEN.touch()  # makes `inputs` look at them again
     if not (link := Path("guesswhat")).exists():  # git ignores it, so a clone or a queued experiment lacks it

@@ -9,7 +9,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.sources.refetch import some_pictures
 from guesswhat.data.sources.source import Source
 from guesswhat.jobs.stage import Stage, short
-from guesswhat.jobs.tasks import REPORT, Task, all_tasks, scoring, scorings
+from guesswhat.jobs.tasks import REPORT, Task, all_tasks, scorings
 from guesswhat.presets import differences_from_paper
 from guesswhat.report.build import write_report
 from guesswhat.report.stored import Stored
@@ -38,8 +38,11 @@ def main() -> None:
             label=params.data.label,
             tempering=params.rl.tempering,
             max_words=params.game.max_words,
+            oracle_noise=params.game.oracle_noise,
+            questioners=params.questioners,
         )
-        if [scoring(run.method, run.seed) for run in stored.results.runs] != scorings(params):
+        expected = [task.outputs[0] for task in scorings(params)]
+        if [paths.score(run.method, run.seed) for run in stored.results.runs] != expected:
             raise GuessWhatError(f"{paths.EVALUATION}: has other methods or seeds; run `dvc repro evaluate`")
         page = write_report(stored, params.method, params.report, paths.REPORTS)
     click.echo(f"The report is {page}")

@@ -34,12 +34,14 @@ def work(job: Job) -> Iterator[None]:
     )
     players = Players.load(vocabulary, oracle, qgen, guesser, params.model_plugins).to(device)
     pictures = one_game_a_picture(Games.load(paths.GAMES, "train", vocabulary), features, device)
-    valid = Batch.of(Games.load(paths.GAMES, "valid", vocabulary), features, device)
+    valid = Batch.of(Games.load(paths.GAMES, "valid", vocabulary), features, device, seed)
     published = published_curve(name) if is_real_set(read_json(paths.SUMMARY, "summary")) else None
     set_threads(params.rl.threads)
     with resuming(job, device) as checkpoints:
         settings = method, params.game, params.rl, seed
-        yield from train_rl(players, pictures, valid, *settings, curve, job.task.name, checkpoints, published)
+        yield from train_rl(
+            players, pictures, valid, *settings, curve, job.task.name, checkpoints, published, vocabulary
+        )
         for player in players:
             save_model(player, vocabulary, job.output, rules_of(method, params.game).decoding)
         curve.save(job.output)

@@ -18,16 +18,17 @@ def work(job: Job) -> None:
     from guesswhat.evaluation.scoring import Evaluator
     from guesswhat.game.players import Players
     from guesswhat.models.common.storage import load_model
-    from guesswhat.models.oracle import Oracle
+    from guesswhat.models.oracle import Oracle, new_oracle
     from guesswhat.models.qgen.search import Search
     from guesswhat.runtime.device import gpu_name, threads
 
     params, (stage, method, seed), vocabulary = job.params, job.task, Vocabulary.load(paths.VOCABULARY)
     assert seed is not None
     device, rules = job.device(), params.evaluate.applied_to(params.game)
-    other = load_model(Oracle, vocabulary, paths.OTHER_ORACLE).to(device)
+    other = load_model(Oracle, vocabulary, paths.OTHER_ORACLE, new_oracle, params.model_plugins).to(device)
     search, features = Search.of(params.evaluate, rules), Features.load(paths.FEATURES)
-    evaluator = Evaluator(paths.GAMES, vocabulary, features, rules, device, search, other)
+    levels = params.evaluate.further_noise(rules)
+    evaluator = Evaluator(paths.GAMES, vocabulary, features, rules, device, search, other, levels)
     if method:
         players = Players.of_run(vocabulary, paths.run(method, seed), params.model_plugins)
     else:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from guesswhat.agent.typed import TextOracle
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import GameSettings
 from guesswhat.data.games.records import ANSWERS, read_answer
@@ -23,6 +24,7 @@ class Conversation:
     def __init__(
         self,
         players: Players,
+        oracle: TextOracle,
         vocabulary: Vocabulary,
         rules: GameSettings,
         search: Search,
@@ -34,7 +36,7 @@ class Conversation:
             raise GuessWhatError(f"temperature: {temperature} is not allowed; use a number of 0 or more")
         self.dialogue: list[tuple[str, str]] = []
         self._players, self._vocabulary, (features, self._objects) = players, vocabulary, scene
-        generator = torch.Generator()
+        self._oracle, generator = oracle, torch.Generator()
         generator.manual_seed(generator.seed() if seed is None else seed)
         decoder = (
             Decoder(players.qgen, features, rules, Tempered(Single(temperature), generator))
@@ -78,15 +80,10 @@ class Conversation:
     def oracle(self, question: str, target: int) -> str:
         """Return the learned Oracle's answer to any question about the object with this index."""
         words = torch.tensor([self._vocabulary.encode(question)])
+        oracle: LearnedOracle = self._oracle
         if self._question is not None and question == self.ask():  # it may lack its `?`, or hold `<unk>`
-            words = self._question
-        token = answer(self._oracle_of(target), words, torch.tensor([0]), self._game.turn)
-        return ANSWERS[int(token) - YES]
-
-    def _oracle_of(self, target: int) -> LearnedOracle:
-        count = self._objects.present.shape[1]
-        if not 0 <= target < count:
+            words, oracle = self._question, LearnedOracle(self._players.oracle)
+        if not 0 <= target < (count := self._objects.present.shape[1]):
             raise GuessWhatError(f"target: {target} is not allowed; use 0 to {count - 1}")
-        oracle = LearnedOracle(self._players.oracle)
         oracle.begin(self._objects, torch.tensor([target]))
-        return oracle
+        return ANSWERS[int(answer(oracle, words, torch.tensor([0]), self._game.turn)) - YES]

@@ -28,7 +28,7 @@ Load this folder with `guesswhat.load_agent`. `agent.json` holds the same facts 
 
 | Games won against its own Oracle | % |
 |---|---|
-| validation, by which this seed and epoch were chosen | {valid_success:.2f} |
+| validation, on which this seed and epoch were chosen | {valid_success:.2f} |
 | test ({scores[games]:,} games) | {scores[success]:.2f} |
 | chance, on test | {scores[chance]:.2f} |
 

@@ -12,7 +12,8 @@ from PIL import Image
 from torch import Tensor
 
 from guesswhat.agent.conversation import Conversation
-from guesswhat.agent.text import Candidate, Scene, Size, answer_questions, as_objects, read_dialogues
+from guesswhat.agent.text import Candidate, Size, answer_questions, as_objects, read_dialogues
+from guesswhat.agent.typed import TextOracle
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DecodingSettings, EvaluateSettings, FeatureSettings, GameSettings
 from guesswhat.data.games.table import VOCABULARY
@@ -67,14 +68,25 @@ class Agent:
         image = as_rgb(picture) if isinstance(picture, Image.Image) else _open(Path(picture))
         scene = self._image_vector(image), as_objects(objects, image.size, self._vocabulary)
         return Conversation(
-            self._players, self._vocabulary, self._rules, self._search, scene, temperature, seed
+            self._players,
+            self._oracle(self._players),
+            self._vocabulary,
+            self._rules,
+            self._search,
+            scene,
+            temperature,
+            seed,
         )
 
     def answer(
         self, questions: Sequence[str], targets: Sequence[Candidate], size: Size | Sequence[Size]
     ) -> list[str]:
         """Return the Oracle's answer to each question, about its target. Each can have its own `size`."""
-        return answer_questions(self._players.oracle, self._vocabulary, questions, targets, size)
+        return answer_questions(self._oracle(self._players), self._vocabulary, questions, targets, size)
+
+    def unknown_words(self, question: str) -> list[str]:
+        """Return the question's words that are not in the vocabulary."""
+        return self._vocabulary.unknown_words(question)
 
     def belief(
         self, dialogue: Sequence[tuple[str, str]], objects: Sequence[Candidate], size: Size
@@ -83,8 +95,9 @@ class Agent:
         [belief] = read_dialogues(self._players.guesser, self._vocabulary, [(dialogue, objects, size)])
         return belief.tolist()
 
-    def _guesses(self, scenes: Sequence[Scene]) -> list[int]:
-        return read_dialogues(self._players.guesser, self._vocabulary, scenes).argmax(1).tolist()
+    def _oracle(self, players: Players) -> TextOracle:
+        """Before format 4, a card did not tell whether training had unknown words."""
+        return TextOracle(players.oracle, self.card.get("has_met_unknown_words", True))
 
     @property
     def _rules(self) -> GameSettings:

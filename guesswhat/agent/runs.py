@@ -12,6 +12,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_stored_params
 from guesswhat.config.plugins import import_plugin
 from guesswhat.config.settings import SUPERVISED, DecodingSettings, FeatureSettings
+from guesswhat.data.games.table import has_unknown_words
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.game.players import Players
 from guesswhat.models.common.storage import load_decoding
@@ -60,6 +61,7 @@ def load_run(folder: Path, plugins: Collection[str]) -> Agent:
     card: dict[str, Any] = {"method": method, "seed": seed}
     if method != SUPERVISED:
         card["valid_success"] = Curve.load(whole).best["valid_success"]
+    card["has_met_unknown_words"] = has_unknown_words(project / paths.GAMES, vocabulary.words)
     recipe = read_header(project / paths.FEATURES, "features")
     card |= {"features": recipe, "game": asdict(params.game), "evaluate": asdict(params.evaluate)}
     weights = params.features.weights and str(project / params.features.weights)

@@ -8,14 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from guesswhat.agent.typed import TextOracle
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import ANSWERS, Game, read_answer
 from guesswhat.data.games.tensors import Objects, box_vector
 from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
-from guesswhat.game.roles import LearnedOracle
 from guesswhat.game.rollout import answer
 from guesswhat.models.guesser import Guesser
-from guesswhat.models.oracle import Oracle
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +48,7 @@ def as_objects(
             log.warning(
                 "%s[%d]: training never saw the category %r, so only its box tells", name, index, category
             )
-        numbers.append(vocabulary.categories.index(category) if category in vocabulary.categories else 0)
+        numbers.append(vocabulary.category(category))
     if not boxes:
         raise GuessWhatError(f"{name}: the list is empty")
     vectors = box_vector(torch.tensor([boxes], dtype=torch.double), _sizes(size, len(boxes))).float()
@@ -74,7 +73,7 @@ def _encode(question: str, vocabulary: Vocabulary, name: str) -> list[int]:
 
 @torch.no_grad()
 def answer_questions(
-    oracle: Oracle,
+    oracle: TextOracle,
     vocabulary: Vocabulary,
     questions: Sequence[str],
     targets: Sequence[Candidate],
@@ -86,13 +85,11 @@ def answer_questions(
         )
     if not len(questions):
         return []
-    objects, answering = as_objects(targets, size, vocabulary, "targets"), LearnedOracle(oracle)
-    answering.begin(
-        Objects(*(column.transpose(0, 1) for column in objects)), torch.zeros(len(targets)).long()
-    )
+    objects = as_objects(targets, size, vocabulary, "targets")
+    oracle.begin(Objects(*(column.transpose(0, 1) for column in objects)), torch.zeros(len(targets)).long())
     words = [torch.tensor(_encode(each, vocabulary, f"questions[{n}]")) for n, each in enumerate(questions)]
     padded, parts = pad_sequence(words, batch_first=True), torch.arange(len(words)).split(_AT_ONCE)
-    return [ANSWERS[n - YES] for games in parts for n in answer(answering, padded[games], games).tolist()]
+    return [ANSWERS[n - YES] for games in parts for n in answer(oracle, padded[games], games).tolist()]
 
 
 @torch.no_grad()

@@ -70,6 +70,7 @@ class Design:
     papers: Collection[str]  # those of the paper's four that are here, with no idea added
     declared: Sequence[ComparisonSettings] = ()
     tempering: bool = True  # rl.tempering
+    questioners: Collection[str] = ()
 
     @property
     def pairs(self) -> list[ComparisonSettings]:
@@ -79,10 +80,11 @@ class Design:
         """
         primary = self.papers if self.tempering and "reinforce" in self.papers else ()
         same = () if self.tempering else ("reinforce", *find_untempered_reruns(self.methods))
-        others = (name for name in self.methods if name != "reinforce" and "reinforce" in self.methods)
+        entries = (*self.methods, *self.questioners) if "reinforce" in self.methods else ()
+        others = (name for name in entries if name != "reinforce")
         usual = [ComparisonSettings(name, primary=name in primary) for name in others]
-        pairs = {(each.method, each.against): each for each in (*usual, *self.declared)}
-        return [each for pair, each in pairs.items() if not {*pair}.issubset(same)]
+        pairs = {(each.method, each.against, each.measure): each for each in (*usual, *self.declared)}
+        return [each for each in pairs.values() if not {each.method, each.against}.issubset(same)]
 
     @property
     def primary_tail(self) -> float:
@@ -90,7 +92,9 @@ class Design:
 
 
 def judge(evidence: Evidence, design: Design) -> list[Claim]:
-    pairs = [_beats(evidence, design, pair) for pair in design.pairs]
+    pairs = [
+        (_beats if pair.measure == "success" else _asks_less)(evidence, design, pair) for pair in design.pairs
+    ]
     # The paper's claims know its own methods alone, and each control by its role.
     names = {name: name for name in (SUPERVISED, *design.papers)} | find_controls(design.methods)
     measures = {
@@ -128,6 +132,24 @@ def _beats(evidence: Evidence, design: Design, pair: ComparisonSettings) -> Clai
         lambda measure: replace(evidence.difference(measure, method, against), gain=gain, tail=tail),
     )
     return claim._replace(key=f"beats-{claim.key}", pair=(method, against), has_own_gain=bool(pair.gain))
+
+
+def _asks_less(evidence: Evidence, design: Design, pair: ComparisonSettings) -> Claim:
+    """With `within`, both parts must hold, so each can have the whole chance of error."""
+    method, against = title(pair.method), title(pair.against)
+    what, statement = (
+        f"Questions a game, {against} minus {method}",
+        f"{method} asks fewer questions than {against}",
+    )
+    parts = [evidence.contrast(what, "questions", {pair.against: 1, pair.method: -1})]
+    if pair.within:
+        statement = (
+            f"{method} is as good as {against}, to within {pair.within:g} points, with fewer questions"
+        )
+        parts.append(replace(evidence.difference("success", pair.method, pair.against), above=-pair.within))
+    kind, tail = (Kind.PRIMARY, design.primary_tail) if pair.primary else (Kind.FURTHER, TAIL)
+    key = f"questions-{pair.method}--{pair.against}"
+    return Claim(key, kind, statement, [replace(each, tail=tail) for each in parts])
 
 
 def _of_the_paper(evidence: Evidence, tails: dict[tuple[str, str] | None, float]) -> Iterator[Claim]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from guesswhat.config import paths, settings
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.migration import migrate
-from guesswhat.config.schema import Rule, one_of, optional, parse
+from guesswhat.config.schema import Rule, one_of, optional, optional_mapping, parse
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.config.yamlfile import read_yaml
 
@@ -37,11 +37,11 @@ class Params:
     evaluate: settings.EvaluateSettings
     report: settings.ReportSettings
     launch: settings.LaunchSettings = optional(settings.LaunchSettings())
+    questioners: dict[str, settings.QuestionerSettings] = optional_mapping()
 
-    def entry(self, name: str) -> settings.MethodSettings:
-        if name not in self.methods:
-            raise GuessWhatError(f"{name!r} is no entry of `methods`; use {one_of(name, self.methods)}")
-        return self.methods[name]
+    def check_entry(self, section: str, name: str) -> None:
+        if name not in (entries := getattr(self, section)):
+            raise GuessWhatError(f"{name!r} is no entry of `{section}`; use {one_of(name, entries)}")
 
     def pretraining(self, model: str, seed: int | None) -> settings.PretrainSettings:
         """Return the settings of one seed's `oracle`, `guesser`, `belief` or `qgen`, or of `other_oracle`."""
@@ -68,11 +68,11 @@ class Params:
 
     @property
     def model_plugins(self) -> list[str]:
-        return [*self.qgen.plugins.values(), *self.guesser.plugins.values()]
+        return [name for model in (self.oracle, self.qgen, self.guesser) for name in model.plugins.values()]
 
     def plugins_of(self, method: settings.MethodSettings) -> list[str]:
         """Return the plug-ins that this method's runs use."""
-        sections = method, self.qgen, self.guesser.of_kind(method.guesser)
+        sections = method, self.oracle, self.qgen, self.guesser.of_kind(method.guesser)
         return [name for section in sections for name in section.plugins.values()]
 
     @property
@@ -116,10 +116,14 @@ def _conflicts(params: Params) -> Iterator[str]:
         yield f"method: {params.method!r} is not allowed; use {choices}"
     if len(set(params.seeds)) < len(params.seeds):
         yield f"seeds: {params.seeds} repeats a seed; list each once"
+    for section in ("methods", "questioners"):
+        for name in getattr(params, section):  # it becomes a folder, a stage, a shell argument and a CSV cell
+            if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_-]*", name) or name == SUPERVISED:
+                yield f"{section}.{name}: use a-z, 0-9, _ and -, a letter first, and not {SUPERVISED}"
+    for name in params.questioners:
+        if name in params.methods or name in settings.PAPER_METHODS:
+            yield f"questioners.{name}: that is the name of a method; use another"
     for name, method in params.methods.items():
-        # The name becomes a folder, a stage, a shell argument and a CSV cell.
-        if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_-]*", name) or name == SUPERVISED:
-            yield f"methods.{name}: use a-z, 0-9, _ and -, a letter first, and not {SUPERVISED}"
         if isinstance(method, settings.DynamicSettings) and method.tau_max < method.tau_min:
             yield f"methods.{name}.tau_max: {method.tau_max} is not allowed; use tau_min or more"
         if isinstance(method, settings.DynamicSettings) and method.tfidf_max <= method.tfidf_min:
@@ -152,7 +156,7 @@ def _conflicts(params: Params) -> Iterator[str]:
 
 
 def _comparison_faults(params: Params) -> Iterator[str]:
-    known, seen = [SUPERVISED, *map(str, params.methods)], set()
+    known, seen = [SUPERVISED, *map(str, (*params.methods, *params.questioners))], set()
     for number, each in enumerate(params.report.comparisons or []):
         where, pair = f"report.comparisons[{number}]", (each.method, each.against)
         for key, name in zip(("method", "against"), pair, strict=True):
@@ -160,6 +164,10 @@ def _comparison_faults(params: Params) -> Iterator[str]:
                 yield f"{where}.{key}: {name!r} is not allowed; use {one_of(name, known)}"
         if each.method == each.against:
             yield f"{where}: compares {each.method} with itself; set `against` to another method"
-        if pair in seen:
+        if each.measure == "questions" and each.gain:
+            yield f"{where}.gain: applies to the measure success alone; leave it out"
+        if each.measure == "success" and each.within:
+            yield f"{where}.within: applies to the measure questions alone; leave it out"
+        if (pair, each.measure) in seen:
             yield f"{where}: {each.method} against {each.against} is there already; list each pair once"
-        seen.add(pair)
+        seen.add((pair, each.measure))

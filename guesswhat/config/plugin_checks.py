@@ -14,18 +14,20 @@ from guesswhat.config.settings import Pluggable, plays_fault
 
 _BASES = {
     "schedule": "guesswhat.tempering.Schedule",
+    "oracle": "guesswhat.extending.Oracle",
     "qgen": "guesswhat.extending.QGen",
     "guesser": "guesswhat.extending.Guesser",
 }
-# How many arguments come first: a loss is given the words, and a model its settings and sizes.
-_FIRST = {"schedule": 0, "loss": 1, "qgen": 2, "guesser": 2}
+# How many arguments come first: a function gets the words or the games, and a model its settings and sizes.
+_FIRST = {"schedule": 0, "loss": 1, "reward": 1, "ask": 1, "oracle": 2, "qgen": 2, "guesser": 2}
 _TYPES = {"float": (int, float), "int": (int,), "bool": (bool,), "str": (str,), "list": (list,)}
 
 
 def plugin_faults(params: Params) -> Iterator[str]:
     """Yield a line for each fault, which begins with the key."""
-    sections: dict[str, Pluggable] = {"qgen": params.qgen, "guesser": params.guesser}
+    sections: dict[str, Pluggable] = {"oracle": params.oracle, "qgen": params.qgen, "guesser": params.guesser}
     sections |= {f"methods.{name}": method for name, method in params.methods.items()}
+    sections |= {f"questioners.{name}": player for name, player in params.questioners.items()}
     for where, section in sections.items():
         if section.plugins:
             yield from _faults(where, section)
@@ -45,8 +47,8 @@ def _faults(where: str, section: Pluggable) -> Iterator[str]:
             if kind == "schedule" and not wrong:
                 schedule = build(name, section.arguments | {"words": 10, "device": "cpu"})
                 faults += [f"{where}.{fault}" for fault in plays_fault(section, schedule.plays)]
-            elif not wrong:  # a model cannot be built before there is data, nor a loss be called
-                given = accepted(plugin, section.arguments | {"progress": 0.0})
+            elif not wrong:  # a model cannot be built before there is data, nor a function be called
+                given = accepted(plugin, section.arguments | ({"progress": 0.0} if kind == "loss" else {}))
                 inspect.signature(plugin).bind(*range(_FIRST[kind]), **given)
         except TypeError as error:
             yield f"{where}.{key}: {name} cannot be called: {error}"
@@ -75,8 +77,10 @@ def _imported(name: str, kind: str) -> Any:
     }
     if kind in _BASES and _BASES[kind].rpartition(".")[2] not in bases:
         raise GuessWhatError(f"{name} must be a subclass of {_BASES[kind]}")
-    if kind == "loss" and inspect.isclass(plugin):
-        raise GuessWhatError(f"{name} is a class, and a loss must be a function")
+    if kind not in _BASES and inspect.isclass(plugin):
+        raise GuessWhatError(
+            f"{name} is a class, and {'`ask`' if kind == 'ask' else f'a {kind}'} must be a function"
+        )
     return plugin
 
 

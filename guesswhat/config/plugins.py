@@ -9,6 +9,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ def _explain(error: Exception) -> str:
 
 
 def accepted(plugin: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the arguments that the plug-in takes. An entry's schedule and loss share one set."""
+    """Return the arguments that the plug-in takes. An entry's plug-ins share one set."""
     own = inspect.signature(plugin).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in own.values())
     return {key: value for key, value in arguments.items() if key in own or takes_any}
@@ -67,6 +68,12 @@ def build(name: str, arguments: Mapping[str, Any], *first: Any) -> Any:
         return plugin(*first, **accepted(plugin, arguments))
     except Exception as error:
         raise GuessWhatError(f"{name} cannot be built: {_explain(error)}") from error
+
+
+def bound(name: str, arguments: Mapping[str, Any]) -> Callable[..., Any]:
+    """Return the function `name`, with those of the arguments that it takes."""
+    plugin = import_plugin(name)
+    return partial(plugin, **accepted(plugin, arguments))
 
 
 def source_files(names: Iterable[str]) -> list[Path]:

@@ -32,6 +32,11 @@ def optional(default: T) -> T:
     return field(default=default, metadata={"optional": True})
 
 
+def optional_mapping() -> Any:
+    """Mark a mapping that a file may leave out, or leave empty."""
+    return field(default_factory=dict, metadata={"optional": True, "may_be_empty": True})
+
+
 def parse(kind: type[T], value: Any) -> T:
     """Build the dataclass `kind`, or raise one error with a line for each fault."""
     faults: list[str] = []
@@ -118,8 +123,13 @@ def _parse_mapping(kind: Any, value: dict[Any, Any], prefix: str, faults: list[s
     ]
     required = [each.name for each in fields(kind) if not each.metadata.get("optional")]
     faults += [f"{prefix}{name}: this key is missing" for name in required if name not in value]
+    empty = [
+        each.name for each in fields(kind) if "may_be_empty" in each.metadata and value.get(each.name) == {}
+    ]
     values = {
-        name: _parse(hints[name], value[name], prefix + name, faults) for name in hints if name in value
+        name: _parse(hints[name], value[name], prefix + name, faults)
+        for name in hints
+        if name in value and name not in empty
     }
     return None if faults else kind(**values, **{ARGUMENTS: others} if others else {})
 

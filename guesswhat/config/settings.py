@@ -18,6 +18,7 @@ Positive = Annotated[float, Rule("a number above 0", lambda x: x > 0)]
 Dropout = Annotated[float, Rule("a number from 0 to below 1", lambda x: 0 <= x < 1)]
 Decay = Annotated[float, Rule("a number above 0, up to 1", lambda x: 0 < x <= 1)]
 Chance = Annotated[float, Rule("a number above 0 and below 1", lambda x: 0 < x < 1)]
+Share = Annotated[float, Rule("a number from 0 to 1", lambda x: 0 <= x <= 1)]
 Several = Annotated[int, Rule("a whole number of 10 or more", lambda n: n >= 10)]
 Text = Annotated[str, Rule("some text", lambda text: bool(text.strip()))]
 Address = Annotated[str, Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))]
@@ -97,10 +98,10 @@ class PretrainSettings:
 
 
 @dataclass(frozen=True)
-class OracleSettings(PretrainSettings):
+class OracleSettings(PretrainSettings, Pluggable):
     object_size: Count = 512
     mlp_size: Count = 1536
-    model: Literal["mlp", "released"] = optional("mlp")
+    model: Literal["mlp", "released"] | Plugin = optional("mlp")
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,7 @@ class GameSettings:
     max_questions: Count = 8
     max_words: Count = 12
     decoding: DecodingSettings = optional(DecodingSettings())
+    oracle_noise: Share = optional(0.0)
 
 
 @dataclass(frozen=True)
@@ -201,6 +203,15 @@ class _Entry(Pluggable):
     loss: Plugin | None = optional(None)
     reseed: Whole = optional(0)
     guesser_steps: Count = optional(1)
+    reward: Plugin | None = optional(None)
+    question_cost: Amount = optional(0.0)
+    information_gain: Amount = optional(0.0)
+    oracle_noise: Share | None = optional(None)  # in training, in the place of game.oracle_noise
+
+    @property
+    def has_reward(self) -> bool:
+        """Whether QGen learns from another reward than success."""
+        return bool(self.reward or self.question_cost or self.information_gain)
 
     @property
     def has_additions(self) -> bool:
@@ -248,6 +259,15 @@ class PluginSettings(_Entry):
 
 MethodSettings = SingleSettings | ParallelSettings | DynamicSettings | PluginSettings
 
+
+@dataclass(frozen=True)
+class QuestionerSettings(Pluggable):
+    """A player that is scored and never trained."""
+
+    ask: Plugin
+    batch_size: Count = optional(64)
+
+
 SUPERVISED = "supervised"  # the name of the pretrained agent, wherever it stands among the methods
 PAPER_METHODS: dict[str, MethodSettings] = {
     "reinforce": SingleSettings(tau=1.0),
@@ -293,6 +313,11 @@ class EvaluateSettings:
     min_words: Count = 1
     length_penalty: Amount = 1.0
     max_questions: Count | None = optional(None)
+    oracle_noise: list[Share] | None = optional(None)
+
+    def further_noise(self, game: GameSettings) -> list[float]:
+        """Return the levels to score at, but for the game's own."""
+        return sorted(set(self.oracle_noise or ()) - {game.oracle_noise})
 
     def applied_to(self, game: GameSettings) -> GameSettings:
         return replace(game, max_questions=self.max_questions or game.max_questions)
@@ -308,6 +333,10 @@ class ComparisonSettings:
         None
     )
     primary: bool = optional(False)
+    measure: Literal["success", "questions"] = optional("success")
+    within: Annotated[float, Rule("a number above 0, up to 100", lambda x: 0 < x <= 100)] | None = optional(
+        None
+    )
 
 
 @dataclass(frozen=True)

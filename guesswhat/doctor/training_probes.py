@@ -28,7 +28,7 @@ from guesswhat.game.rollout import EVALUATION_BATCH, Rollout
 from guesswhat.game.search import Greedy
 from guesswhat.models.common.base import Model
 from guesswhat.models.guesser import new_guesser
-from guesswhat.models.oracle import Oracle
+from guesswhat.models.oracle import new_oracle
 from guesswhat.models.qgen import new_qgen
 from guesswhat.models.qgen.search import Search
 from guesswhat.runtime.device import pick_device, set_threads
@@ -47,7 +47,9 @@ _PLAYED_BYTES = 400  # of a played game, gzipped
 
 def new_players(setup: Setup, guesser_kind: Literal["belief"] | None = None) -> Players:
     sizes, guesser = setup.sizes(), setup.guesser.of_kind(guesser_kind)
-    players = Players(Oracle(setup.oracle, sizes), new_qgen(setup.qgen, sizes), new_guesser(guesser, sizes))
+    players = Players(
+        new_oracle(setup.oracle, sizes), new_qgen(setup.qgen, sizes), new_guesser(guesser, sizes)
+    )
     return players.to(pick_device(setup.device))
 
 
@@ -129,7 +131,7 @@ def probe_rl(setup: Setup, name: str) -> Cost:
     method, train, device = setup.methods[name], setup.games("train"), pick_device(setup.device)
     players, settings = new_players(setup, method.guesser), settings_of(method, setup.rl)
     pictures, valid = one_game_a_picture(train, setup.vectors(), device), setup.games("valid")
-    learner = Learner(players, method, setup.game, settings, seed=0)
+    learner = Learner(players, method, setup.game, settings, 0, setup.vocabulary())
     step = choose_step(learner, pictures, name)
     sampler, count = learner.sampler, len(pictures.targets)
     questions = _Questions(train, setup.game, _temperature(method) if settings.tempering else 1.0)
@@ -158,8 +160,12 @@ def probe_evaluate(setup: Setup) -> Cost:
     device, valid, test = pick_device(setup.device), setup.games("valid"), setup.count("test")
     evaluator = Evaluator(setup.prepared, setup.vocabulary(), setup.vectors(), setup.game, device)
     recorded = to_games(next(read_chunks(split_path(setup.prepared, "valid"))))
-    # Test is played greedily, sampled and with the other Oracle; the new objects greedily and sampled.
-    games = len(valid) + 3 * test + 2 * min(MOST, setup.count("train", "pictures"))
+    # Test is played greedily, sampled, with the other Oracle and at each noise; the new objects twice.
+    games = (
+        len(valid)
+        + (3 + len(setup.evaluate.further_noise(setup.game))) * test
+        + 2 * min(MOST, setup.count("train", "pictures"))
+    )
     runs = [
         (each.guesser, rules_of(each, setup.game)) for each in setup.methods.values() for _ in setup.seeds
     ]

@@ -1,8 +1,7 @@
 """Score agents on the held-out games, a chunk at a time, and write down what they played."""
 
-import gzip
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,8 +17,8 @@ from guesswhat.config.settings import DecodingSettings, GameSettings
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import ANSWERS, Game
 from guesswhat.data.games.table import read_chunks, split_path, to_games
-from guesswhat.data.games.tensors import Games, append_answers
-from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
+from guesswhat.data.games.tensors import Games, append_answers, as_text
+from guesswhat.data.games.vocabulary import PAD, Vocabulary
 from guesswhat.data.sources.layouts import played_game
 from guesswhat.evaluation.new_objects import new_object_games
 from guesswhat.game.batch import Batch
@@ -31,8 +30,7 @@ from guesswhat.models.common.seeding import seed_globals
 from guesswhat.models.common.taped import taped
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen.search import Search
-from guesswhat.storage.formats import replacing
-from guesswhat.storage.results import Run, played_path
+from guesswhat.storage.results import Run, writing_played
 from guesswhat.tempering import Single
 from guesswhat.training.pretraining.guesser import guesser_examples
 from guesswhat.training.pretraining.oracle import oracle_examples
@@ -51,6 +49,7 @@ class Evaluator:
     device: torch.device
     search: Search | None = None
     other_oracle: Oracle | None = None
+    noise_levels: Sequence[float] = ()  # beside that of the rules
 
     def _chunks(self, split: str) -> Iterator[tuple[pa.Table, Games]]:
         for table in read_chunks(split_path(self.games, split)):
@@ -67,10 +66,6 @@ class Evaluator:
     def _split(self, split: str) -> Iterator[Games]:
         return (games for _, games in self._chunks(split))
 
-    def _success(self, engine: Engine, chunks: Iterable[Games], sampler: Sampler | None = None) -> float:
-        won = [engine.play(Batch.of(games, self.features, self.device), sampler).won for games in chunks]
-        return 100 * int(torch.cat(won).sum()) / sum(map(len, won))
-
     def score(
         self, players: Players, method: str, seed: int, folder: Path, decoding: DecodingSettings | None = None
     ) -> Run:
@@ -80,21 +75,23 @@ class Evaluator:
         """
         rules = replace(self.rules, decoding=self.rules.decoding.plus(decoding))
         seed_globals(seed)
-        run = self._score(players, rules, method, seed, played_path(folder, method, seed))
-        log.info("Scored %s-%d: %.2f%% on validation", method, seed, run.valid_success)
-        return run
-
-    def _score(self, players: Players, rules: GameSettings, method: str, seed: int, path: Path) -> Run:
         engine = new_engine(players, rules, search=self.search)
+
+        def success(engine: Engine, chunks: Iterable[Games], sampler: Sampler | None = None) -> float:
+            batches = (Batch.of(games, self.features, self.device, seed) for games in chunks)
+            won = torch.cat([engine.play(batch, sampler).won for batch in batches])
+            return 100 * int(won.sum()) / len(won)
+
+        def on_test(players: Players = players, **changes: Any) -> float:
+            return success(
+                new_engine(players, replace(rules, **changes), search=self.search), self._split("test")
+            )
+
         games = won = questions = 0
         won_after = torch.zeros(self.rules.max_questions, dtype=torch.long, device=self.device)
-        with (
-            replacing(path) as scratch,
-            scratch.open("wb") as raw,
-            gzip.GzipFile("", "wb", 3, raw, mtime=0) as file,  # no name and no time: the same bytes each run
-        ):
+        with writing_played(folder, method, seed) as file:
             for table, chunk in self._chunks("test"):
-                played = engine.play(batch := Batch.of(chunk, self.features, self.device))
+                played = engine.play(batch := Batch.of(chunk, self.features, self.device, seed))
                 file.write(b"".join(self.lines(to_games(table), played)))
                 games += len(table)
                 won += int(played.won.sum())
@@ -102,31 +99,39 @@ class Evaluator:
                 won_after += count_won_after(players, batch, played)
         # Words are drawn from the policy itself; the guess is still the likeliest.
         sampler = Tempered(Single(1.0), torch.Generator(self.device).manual_seed(seed), guess_tau=0.0)
-        new, other = self._new_objects, self.other_oracle
-        with_other_oracle = other and new_engine(players._replace(oracle=other), rules, search=self.search)
-        no_repeats = replace(rules, decoding=replace(rules.decoding, no_repeats=True))
-        return Run(
+        new, other, no_repeats = (
+            self._new_objects,
+            self.other_oracle,
+            replace(rules.decoding, no_repeats=True),
+        )
+        run = Run(
             method,
             seed,
             games,
             success=100 * won / games,
-            valid_success=self._success(engine, self._split("valid")),
+            valid_success=success(engine, self._split("valid")),
             questions=questions / games,
-            sampled_success=self._success(engine, self._split("test"), sampler),
-            new_objects_success=self._success(engine, new) if new else None,
-            new_objects_sampled_success=self._success(engine, new, sampler) if new else None,
-            other_oracle_success=self._success(with_other_oracle, self._split("test"))
-            if with_other_oracle
-            else None,
+            sampled_success=success(engine, self._split("test"), sampler),
+            new_objects_success=success(engine, new) if new else None,
+            new_objects_sampled_success=success(engine, new, sampler) if new else None,
+            other_oracle_success=on_test(players._replace(oracle=other)) if other else None,
             no_repeats_success=100 * won / games
-            if rules == no_repeats
-            else self._success(new_engine(players, no_repeats, search=self.search), self._split("test")),
+            if rules.decoding.no_repeats
+            else on_test(decoding=no_repeats),
             after_questions=[100 * count / games for count in won_after.tolist()],
+            at_noise=[[level, on_test(oracle_noise=level)] for level in self.noise_levels],
         )
+        log.info("Scored %s-%d: %.2f%% on validation", method, seed, run.valid_success)
+        return run
 
     def lines(self, games: list[Game], played: Rollout) -> Iterator[bytes]:
         """Yield each game as it was played, in the dataset's layout."""
-        for game in map(played_game, games, as_text(played, self.vocabulary), played.guesses.tolist()):
+        for game in map(
+            played_game,
+            games,
+            as_text(played.questions, played.answers, self.vocabulary),
+            played.guesses.tolist(),
+        ):
             yield msgspec.json.encode(game) + b"\n"
 
     def describe_pretraining(self, players: Players) -> dict[str, Any]:
@@ -164,18 +169,6 @@ class Evaluator:
                     logits, recorded = examples.predict(examples.rows[start : start + EVALUATION_BATCH])
                 counts += (recorded * kinds + logits.argmax(1)).cpu().bincount(minlength=len(counts))
         return counts.view(kinds, kinds).tolist()
-
-
-def as_text(played: Rollout, vocabulary: Vocabulary) -> list[list[tuple[str, str]]]:
-    """Return each game's questions, with their answers."""
-    return [
-        [
-            (vocabulary.decode(words), ANSWERS[answer - YES])
-            for words, answer in zip(*game, strict=True)
-            if answer != PAD
-        ]
-        for game in zip(played.questions.tolist(), played.answers.tolist(), strict=True)
-    ]
 
 
 @torch.no_grad()

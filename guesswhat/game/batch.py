@@ -7,20 +7,24 @@ from torch import Tensor
 
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.tensors import Games, Objects
+from guesswhat.game.noise import mix
 
 
 class Batch(NamedTuple):
     features: Tensor  # [games, size], for QGen
     objects: Objects  # for the Guesser
     targets: Tensor  # [games], for the Oracle and the reward
+    noise_seeds: Tensor  # [games]: each decides which answers of its game a noisy Oracle flips
 
     @classmethod
-    def of(cls, games: Games, features: Features, device: torch.device) -> "Batch":
-        return Batch(features.of(games.picture_ids), games.objects, games.targets).to(device)
+    def of(cls, games: Games, features: Features, device: torch.device, seed: int = 0) -> "Batch":
+        """`seed` is the replicate's."""
+        vectors = features.of(games.picture_ids)
+        return Batch(vectors, games.objects, games.targets, mix(games.ids, seed)).to(device)
 
     def to(self, device: torch.device) -> "Batch":
         objects = Objects(*(column.to(device) for column in self.objects))
-        return Batch(self.features.to(device), objects, self.targets.to(device))
+        return Batch(self.features.to(device), objects, self.targets.to(device), self.noise_seeds.to(device))
 
     def take(self, rows: Tensor | slice) -> "Batch":
-        return Batch(self.features[rows], self.objects.take(rows), self.targets[rows])
+        return Batch(self.features[rows], self.objects.take(rows), self.targets[rows], self.noise_seeds[rows])

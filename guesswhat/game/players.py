@@ -9,7 +9,7 @@ import torch
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.models.common.storage import load_model
 from guesswhat.models.guesser import Guesser, new_guesser
-from guesswhat.models.oracle import Oracle
+from guesswhat.models.oracle import Oracle, new_oracle
 from guesswhat.models.qgen import new_qgen
 from guesswhat.models.qgen.base import QGen
 
@@ -25,7 +25,7 @@ class Players(NamedTuple):
     ) -> Self:
         """Load each model from its folder. `plugins` are those that the user has named."""
         return cls(
-            load_model(Oracle, vocabulary, oracle),
+            load_model(Oracle, vocabulary, oracle, new_oracle, plugins),
             load_model(QGen, vocabulary, qgen, new_qgen, plugins),
             load_model(Guesser, vocabulary, guesser, new_guesser, plugins),
         )

@@ -3,17 +3,13 @@
 Throughout, `games` is a tensor that lists some of a batch's games.
 """
 
-from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from guesswhat.config.settings import GameSettings
-from guesswhat.data.games.records import ANSWERS
 from guesswhat.data.games.tensors import Objects, trim
-from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
-from guesswhat.data.games.wording import LONGEST_QUESTION
+from guesswhat.data.games.vocabulary import PAD
 from guesswhat.models.common.reader import State
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen.base import QGen
@@ -66,48 +62,3 @@ class QGenQuestioner:
 
     def encode(self, facts: Tensor) -> None:
         self.memory = self.qgen.encode(self.memory, facts, self.features)
-
-
-Dialogue = list[tuple[str, str]]
-
-
-class TextQuestioner:
-    """A person or a program that asks in plain words. Play it by its own `rules`, which allow long questions.
-
-    `write` is given some games with their dialogues, and returns a question for each, or None to end it.
-    """
-
-    fixed = False
-
-    def __init__(
-        self,
-        write: Callable[[list[int], list[Dialogue]], Sequence[str | None]],
-        vocabulary: Vocabulary,
-        games: int,
-        max_questions: int,
-    ) -> None:
-        self.write, self.vocabulary = write, vocabulary
-        self.rules = GameSettings(max_questions, LONGEST_QUESTION + 1)
-        self.words = torch.full((games, max_questions, self.rules.max_words), PAD)
-        self.answers = torch.full((games, max_questions), PAD)
-        self.texts: list[list[str]] = [[] for _ in range(games)]
-
-    def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
-        rows, dialogues, self.turn = games.tolist(), self.dialogues(self.answers), turn
-        for game, text in zip(rows, self.write(rows, [dialogues[game] for game in rows]), strict=True):
-            if text is not None:
-                tokens = self.vocabulary.encode(text)
-                self.words[game, turn, : len(tokens)] = torch.tensor(tokens)
-                self.texts[game].append(text)
-        return self.words[games, turn]
-
-    def encode(self, facts: Tensor) -> None:
-        lengths = (self.words[:, self.turn] != PAD).sum(1, keepdim=True)
-        self.answers[:, self.turn] = facts.gather(1, lengths)[:, 0]
-
-    def dialogues(self, answers: Tensor) -> list[Dialogue]:
-        """Return each game's questions as they were written, with these answers [games, turns]."""
-        return [
-            [(text, ANSWERS[token - YES]) for text, token in zip(texts, tokens, strict=False)]
-            for texts, tokens in zip(self.texts, answers.tolist(), strict=True)
-        ]

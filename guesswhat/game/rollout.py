@@ -17,6 +17,7 @@ from guesswhat.config.settings import GameSettings
 from guesswhat.data.games.tensors import Objects, append_answers
 from guesswhat.data.games.vocabulary import MARK, PAD, STOP, YES
 from guesswhat.game.batch import Batch
+from guesswhat.game.noise import draw_flips, flipped
 from guesswhat.game.players import Players
 from guesswhat.game.roles import Answerer, LearnedOracle, QGenQuestioner, Questioner
 from guesswhat.game.search import BeamDecoder, Greedy
@@ -97,8 +98,13 @@ class Dialogues:
         questioner: Questioner,
         rules: GameSettings,
         is_sure: Callable[[Tensor, Tensor], Tensor] | None = None,
+        noise_seeds: Tensor | None = None,
     ) -> None:
-        """`is_sure` is given the facts of some games, and those games. It tells which of them end there."""
+        """`is_sure` is given the facts of some games, and those games. It tells which of them end there.
+
+        Without `noise_seeds` no answer is flipped, as when a person gives them.
+        """
+        self.flips = None if noise_seeds is None else draw_flips(noise_seeds, rules)
         self.questioner, self.rules, self.is_sure, self.turn = questioner, rules, is_sure, 0
         count, like = len(questioner.words), questioner.words
         self.questions = like.new_full((count, rules.max_questions, rules.max_words), PAD)
@@ -123,6 +129,8 @@ class Dialogues:
 
     def listen(self, answers: Tensor) -> None:
         """Take the answers to those questions, as tokens."""
+        if self.flips is not None:
+            answers = flipped(answers, self.flips[self.games, self.turn])
         self.answers[self.games, self.turn] = answers * self.going[self.games]
         self.turn += 1
         if self.is_sure and not self.are_over:
@@ -141,13 +149,9 @@ class Dialogues:
         if not self.questioner.fixed:
             self.games = self.games[going]
 
-    def take_turn(self, oracle: Answerer) -> None:
-        if (questions := self.ask()) is not None:
-            self.listen(answer(oracle, questions, self.games, self.turn))
-
     def finish(self, oracle: Answerer) -> None:
-        while not self.are_over:
-            self.take_turn(oracle)
+        while (questions := self.ask()) is not None:
+            self.listen(answer(oracle, questions, self.games, self.turn))
 
 
 @torch.no_grad()
@@ -179,11 +183,11 @@ def rollout(
 ) -> tuple[Rollout, Tensor]:
     """Play each game of the batch once. Also return the log-probability of each guess."""
     oracle.begin(batch.objects, batch.targets)  # only the Oracle is shown the targets
-    dialogues = Dialogues(questioner, rules, stopping(guesser, batch.objects, stop_at))
+    dialogues = Dialogues(questioner, rules, stopping(guesser, batch.objects, stop_at), batch.noise_seeds)
     dialogues.finish(oracle)
     logits = guesser(append_answers(dialogues.questions, dialogues.answers), batch.objects)
     guesses = sampler.guess(logits.detach())
-    won = guesses == batch.targets  # the reward
+    won = guesses == batch.targets
     played = Rollout(questioner.words, dialogues.questions, dialogues.answers, guesses, won)
     return played, logits.log_softmax(1).gather(1, guesses[:, None])[:, 0]
 

@@ -47,9 +47,9 @@ class Entry:
         elif task.stage == "rl":
             method, rl = params.methods[task.method], params.rl
             entry.epochs = settings_of(method, rl).epochs
-            is_allowed = bool(rl.cuda_graph) and rl.backend == "auto"
+            is_allowed = bool(rl.cuda_graph) and rl.backend == "auto" and not params.oracle.plugins
             entry.captured = is_allowed and params.qgen.can_be_captured and method.can_be_captured
-        elif task.script != "score":
+        elif not task.is_scoring:
             entry.threads = params.pretraining(task.stage, task.seed).threads
         return entry
 

@@ -55,7 +55,7 @@ def gpu_bytes(task: Task, params: Params, counts: Counts) -> int:
         backward = plays * steps * (20 * size + 2 * counts.words)
         games = (counts.pictures + counts.games) * (counts.features + 256)
         numbers = 2 * every + games + learner + engine + max(backward, playing)
-    elif task.script == "score":
+    elif task.is_scoring:
         numbers = 2 * every + 3 * engine + playing + 16 * _VALIDATED * (counts.features + 256)
     else:
         model = params.pretraining(task.stage, task.seed)

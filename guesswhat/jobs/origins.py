@@ -18,8 +18,10 @@ from guesswhat.versions import VERSIONS
 
 def plugin_hashes(params: Params) -> dict[str, dict[str, str]]:
     """By file of data/plugins, so that an edit reaches just the stages that use the plug-in."""
-    used = {name: list(getattr(params, name).plugins.values()) for name in ("qgen", "guesser")}
+    used = {name: list(getattr(params, name).plugins.values()) for name in ("oracle", "qgen", "guesser")}
     used |= {f"rl-{name}": params.plugins_of(method) for name, method in params.methods.items()}
+    hearers = used["oracle"] + used["guesser"]
+    used |= {f"questioner-{name}": [player.ask, *hearers] for name, player in params.questioners.items()}
     return {name: {file.as_posix(): sha256(file) for file in source_files(own)} for name, own in used.items()}
 
 
@@ -72,7 +74,7 @@ class Snapshot:
     def check_upstream(self, task: Task) -> None:
         """What an earlier release stored has no record, and passes."""
         if task.method:
-            self.params.entry(task.method)
+            self.params.check_entry("questioners" if task.stage == "questioner" else "methods", task.method)
         for other in upstream_of([task], self.params)[:-1]:
             if other.origin.exists() and (found := self.differences(other)):
                 raise GuessWhatError(

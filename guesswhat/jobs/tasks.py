@@ -45,6 +45,10 @@ class Task(NamedTuple):
         return _SCRIPTS.get(self.stage, self.stage)
 
     @property
+    def is_scoring(self) -> bool:
+        return self.script in ("score", "questioner")
+
+    @property
     def outputs(self) -> list[Path]:
         """Those that other stages read."""
         if self.seed is None:
@@ -78,7 +82,8 @@ def scoring(method: str, seed: int) -> Task:
 
 def scorings(params: Params) -> list[Task]:
     """In the order of the report's rows."""
-    return [scoring(method, seed) for method in (SUPERVISED, *params.methods) for seed in params.seeds]
+    agents = [scoring(method, seed) for method in (SUPERVISED, *params.methods) for seed in params.seeds]
+    return agents + [Task("questioner", name, seed) for name in params.questioners for seed in params.seeds]
 
 
 def all_tasks(params: Params) -> Iterator[Task]:
@@ -102,6 +107,7 @@ class Needs(NamedTuple):
 def needs(task: Task, params: Params) -> Needs:
     stage, method, seed = task
     games, playing = [PREPARE, FEATURES], ["game", "evaluate", "rl.threads"]
+    questioners = [f"questioners.{name}" for name in params.questioners]
 
     def models(*names: str) -> list[Task]:
         return [Task(name, seed=seed) for name in names]
@@ -116,7 +122,7 @@ def needs(task: Task, params: Params) -> Needs:
         case "features":
             return Needs(_FEATURES, [DOWNLOAD, PREPARE], watched=["pictures", "weights"])
         case "oracle" | "other_oracle":
-            return Needs(["oracle"], [PREPARE])
+            return Needs(["oracle"], [PREPARE], ["oracle"])
         case "guesser" | "belief":
             return Needs(["guesser"], [PREPARE], ["guesser"] * (stage == "guesser"))
         case "qgen":
@@ -127,20 +133,31 @@ def needs(task: Task, params: Params) -> Needs:
             upstream = [*games, OTHER_ORACLE, Task("rl", method, seed)]
             return Needs([f"methods.{method}", *playing], upstream, [f"rl-{method}"])
         case "supervised":
+            own = ["oracle", "guesser", "qgen"]
+            return Needs(playing, [*games, OTHER_ORACLE, *models(*own)], own)
+        case "questioner":
+            upstream = [DOWNLOAD, PREPARE, OTHER_ORACLE, *models("oracle", "guesser")]
             return Needs(
-                playing, [*games, OTHER_ORACLE, *models("oracle", "guesser", "qgen")], ["guesser", "qgen"]
+                [f"questioners.{method}", *playing], upstream, [f"questioner-{method}"], ["pictures"]
             )
         case "evaluate":
-            return Needs(["methods", "seeds", "evaluate"], scorings(params))
+            return Needs(["methods", "seeds", "evaluate", *questioners], scorings(params))
         case "agent":
-            own = [Task(each, params.method, seed) for each in ("rl", "score") for seed in params.seeds]
+            runs = [Task(each, params.method, seed) for each in ("rl", "score") for seed in params.seeds]
             return Needs(
-                ["method", "seeds", "data", "game", "evaluate"], games + own, [f"rl-{params.method}"]
+                ["method", "seeds", "data", "game", "evaluate"], games + runs, [f"rl-{params.method}"]
             )
     keys = ["method", "seeds", "methods", "data", *_FEATURES, "oracle", "guesser", "qgen", "game", "rl"]
     runs = [each for each in all_tasks(params) if each.stage == "rl"]
-    plugins = [f"rl-{name}" for name in params.methods]
-    return Needs([*keys, "evaluate", "report"], [DOWNLOAD, PREPARE, *runs, EVALUATE], plugins, ["pictures"])
+    plugins = [f"rl-{name}" for name in params.methods] + [
+        f"questioner-{name}" for name in params.questioners
+    ]
+    return Needs(
+        [*keys, "evaluate", "report", *questioners],
+        [DOWNLOAD, PREPARE, *runs, EVALUATE],
+        plugins,
+        ["pictures"],
+    )
 
 
 def upstream_of(tasks: list[Task], params: Params) -> list[Task]:

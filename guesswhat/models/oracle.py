@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from guesswhat.config.plugins import build, is_plugin
 from guesswhat.config.settings import OracleSettings
 from guesswhat.data.games.records import ANSWERS
 from guesswhat.models.common.base import Model, Sizes
@@ -15,6 +16,7 @@ class Oracle(Model):
     """
 
     role, Settings = "oracle", OracleSettings
+    settings: OracleSettings
 
     def __init__(self, settings: OracleSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
@@ -40,3 +42,9 @@ class Oracle(Model):
     def forward(self, questions: Tensor, boxes: Tensor, categories: Tensor) -> Tensor:
         """Return logits [rows, 3], from questions [rows, words], boxes [rows, 8] and categories [rows]."""
         return self.answer(self.encode_question(questions), self.encode_target(boxes, categories))
+
+
+def new_oracle(settings: OracleSettings, sizes: Sizes) -> Oracle:
+    if is_plugin(settings.model):
+        return build(settings.model, settings.arguments, settings, sizes)
+    return Oracle(settings, sizes)

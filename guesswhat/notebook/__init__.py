@@ -1,6 +1,6 @@
 """The types of `guesswhat.load_results` and `guesswhat.score`. None of them needs torch."""
 
-from guesswhat.notebook.results import ProjectResults
-from guesswhat.notebook.views import GuesserView, QuestionerView, Score
+from guesswhat.environment.views import GuesserView, QuestionerView
+from guesswhat.notebook.results import ProjectResults, Score
 
 __all__ = ["GuesserView", "ProjectResults", "QuestionerView", "Score"]

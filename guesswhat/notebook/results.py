@@ -4,6 +4,7 @@ import gzip
 import json
 import zlib
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,14 @@ from guesswhat.config.yamlfile import read_yaml
 from guesswhat.storage.formats import sha256
 from guesswhat.storage.origin import OF_REPORT, Origin, digest
 from guesswhat.storage.results import played_path
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    success: float  # in percent
+    interval: tuple[float, float]  # 95%, for other pictures like these
+    games: pd.DataFrame = field(repr=False)
+    unknown_words: dict[str, int] = field(default_factory=dict, repr=False)  # how often each was asked
 
 
 class ProjectResults:

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import torch
+
 from guesswhat.agent.conversation import Conversation
+from guesswhat.agent.typed import TextDialogues
 from guesswhat.analysis.published import title
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.settings import GameSettings
 from guesswhat.data.games.records import Game
 from guesswhat.data.sources.layouts import played_game
-from guesswhat.game.roles import TextQuestioner
-from guesswhat.game.rollout import Dialogues
+from guesswhat.game import rollout
 from guesswhat.play.project import TrainedProject
 from guesswhat.play.saved import add_games
 
@@ -182,22 +185,21 @@ class Ask(InteractiveGame):
 
     def __init__(self, project: TrainedProject, scene: Game) -> None:
         super().__init__(project, scene)
-        self._target, self.boards, self._typed = random.randrange(len(scene.objects)), [Board(YOU)], ""
-        self._oracle = project.start(scene, project.method, project.seed)._oracle_of(self._target)
-        self._person = TextQuestioner(lambda *_: [self._typed], project.vocabulary, 1, project.max_questions)
-        self._game = Dialogues(self._person, self._person.rules)
+        self._target, self.boards = random.randrange(len(scene.objects)), [Board(YOU)]
+        conversation = project.start(scene, project.method, project.seed)
+        self._oracle = conversation._oracle
+        self._oracle.begin(conversation._objects, torch.tensor([self._target]))
+        self._game = TextDialogues(project.vocabulary, 1, GameSettings(project.max_questions))
         self.moves = ["ask", "choose"]
 
     def ask(self, question: str) -> None:
         self._expect("ask")
-        board, words = self.boards[0], self.project.vocabulary.words_of(question)
-        if len(words) == 1:
+        board, vocabulary, game = self.boards[0], self.project.vocabulary, self._game
+        if len(vocabulary.words_of(question)) == 1 or (words := game.put([question])) is None:
             raise GuessWhatError("the question has no words")
-        self._typed = question
-        self._game.take_turn(self._oracle)
-        [board.dialogue] = self._person.dialogues(self._game.answers)
-        board.unknown_words = [word for word in words if word not in self.project.vocabulary.words]
-        if self._game.are_over:
+        game.hear(rollout.answer(self._oracle, words, torch.tensor([0])))
+        board.dialogue, board.unknown_words = list(game.dialogues[0]), vocabulary.unknown_words(question)
+        if not game.going:
             self.moves = ["choose"]
 
     def choose(self, index: int) -> None:

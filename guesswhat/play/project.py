@@ -85,7 +85,14 @@ class TrainedProject:
         features = self._features.of(torch.tensor([scene.picture.id]))
         rules = replace(agent._rules, decoding=decoding)
         return Conversation(
-            players, self.vocabulary, rules, agent._search, (features, objects), temperature, sampling_seed
+            players,
+            agent._oracle(players),
+            self.vocabulary,
+            rules,
+            agent._search,
+            (features, objects),
+            temperature,
+            sampling_seed,
         )
 
 

@@ -39,7 +39,9 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
     _write_for_programs(stored, method, folder)
     spoken = language.measure_language(stored, settings.seed)
     evidence = verdicts.gather(stored, spoken)
-    design = claims.Design(stored.methods, stored.papers, settings.comparisons or (), stored.tempering)
+    design = claims.Design(
+        stored.methods, stored.papers, settings.comparisons or (), stored.tempering, stored.questioners
+    )
     judged = claims.judge(evidence, design)
     chosen, groups = samples.choose_samples(stored, settings), breakdown.tables(stored)
     results = {
@@ -49,7 +51,7 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "repeats": checks.repeats_table(stored, evidence),
         "luck": checks.luck_table(stored, evidence),
         "play": tables.settings_of_play(stored),
-    }
+    } | ({"noise": tables.noise(stored)} if stored.noise_levels[1:] else {})
     exported = results | {
         "claims": verdicts.claims_for_programs(judged),
         "breakdown": breakdown.as_one(groups),
@@ -76,7 +78,7 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "tables": shown,
         "breakdown": {name: table[: 1 + breakdown.CATEGORIES] for name, table in groups.items()},
         "claims": {kind.value: own for kind in claims.Kind if (own := [c for c in judged if c.kind == kind])},
-        "changes_note": marks.changes_note(stored, list(stored.methods)),
+        "changes_note": marks.changes_note(stored, list(stored.runs)),
         "tuning_note": marks.changes_note(stored, stored.papers),
         "untempered_note": marks.untempered_note(stored),
         "runaway_note": marks.runaway_note(stored),
@@ -132,8 +134,10 @@ def _for_csv(name: str, table: Table, stored: Stored) -> Table:
 
 
 def _write_for_programs(stored: Stored, method: str, folder: Path) -> None:
-    runs = pd.DataFrame(map(asdict, stored.results.runs)).drop(columns="after_questions")
+    runs = pd.DataFrame(map(asdict, stored.results.runs)).drop(columns=["after_questions", "at_noise"])
     runs["entropy"] = [stored.entropy(run) for run in stored.results.runs]
+    for level in stored.noise_levels if stored.noise_levels[1:] else ():
+        runs[f"success_at_noise_{level:g}"] = [stored.by_noise(run)[level] for run in stored.results.runs]
     frames = {f"curves/{name}": pd.DataFrame(curve.epochs) for name, curve in stored.pretraining.items()}
     for name, frame in (frames | {"curves/rl": curves(stored), "runs": runs}).items():
         write_text(

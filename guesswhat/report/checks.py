@@ -70,7 +70,7 @@ def oracles_table(stored: Stored, evidence: Evidence) -> Table:
     scores = "success", "other_oracle_success"
     for method, runs in stored.runs.items():
         row = [title(method), *(cell(mean([getattr(run, name) for run in runs])) for name in scores)]
-        if method == SUPERVISED:
+        if method not in stored.methods:
             rows.append([*row, "", "", "", ""])
             continue
         base = best_of_the_papers(stored) or SUPERVISED if method in stored.beyond else SUPERVISED

@@ -38,10 +38,15 @@ def sentences(stored: Stored, claims: Sequence[Claim]) -> list[str]:
     found = [f"With {design}, the supervised agent {wins}."]
     found += filter(None, [untempered_note(stored)])
     primary = [claim for claim in claims if claim.kind == Kind.PRIMARY]
+    on_questions, primary = (
+        [claim for claim in primary if not claim.pair],
+        [claim for claim in primary if claim.pair],
+    )
     found += _findings(primary, "In greedy play, which the paper reports", sampled=False)
     both = [claim for claim in primary if claim.sampled[0].values]
     differs = any(worst(claim.sampled) != claim.verdict for claim in both)
     found += _findings(both, f"In sampled play{', by contrast' * differs}", sampled=True)
+    found += [f"“{claim.statement}”: {claim.verdict}." for claim in on_questions]
     return found + runaway_sentences(stored)
 
 
@@ -79,6 +84,10 @@ def method_lines(stored: Stored) -> dict[str, str]:
     lines |= dict.fromkeys(
         stored.reruns, "REINFORCE again from the same pretraining, with other random numbers"
     )
+    lines |= {
+        name: f"a questioner that needs no RL, with {changes(stored, name)}; the supervised Guesser guesses"
+        for name in stored.questioners
+    }
     return {title(name): line for name, line in lines.items()}
 
 
@@ -104,5 +113,9 @@ def _line(stored: Stored, name: str, method: MethodSettings) -> str:
     added += [f"{method.guesser_steps} updates of the Guesser a batch"] * (method.guesser_steps > 1)
     added += ["other random numbers"] * bool(method.reseed)
     added += [f"the loss {method.loss}"] if method.loss else []
+    added += [f"the reward {method.reward}"] if method.reward else []
+    added += [f"a cost of {method.question_cost:g} for each question"] * bool(method.question_cost)
+    added += [f"a weight of {method.information_gain:g} on information gain"] * bool(method.information_gain)
+    added += [] if method.oracle_noise is None else [f"a noise of {method.oracle_noise:g} in training"]
     added += [f"the {method.baseline} baseline"] if method.baseline != "running" else []
     return "; ".join([f"policy gradient, with {how}", *added])

@@ -7,7 +7,7 @@ from typing import Any
 
 from guesswhat.analysis.entropy import Runaway, find_runaway, likely_cause
 from guesswhat.analysis.published import title
-from guesswhat.config.settings import PAPER_METHODS, MethodSettings, PluginSettings
+from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings, PluginSettings
 from guesswhat.report.cells import Table
 from guesswhat.report.stored import Stored
 
@@ -30,10 +30,12 @@ def _flat(method: MethodSettings) -> dict[str, Any]:
 
 def changes(stored: Stored, name: str) -> str:
     """List the keys that the paper's method has otherwise, or all that are set if the paper lacks it."""
-    if name not in stored.methods:
-        return ""
-    usual = _flat(PAPER_METHODS.get(name, PluginSettings("")))
-    own = {key: value for key, value in _flat(stored.methods[name]).items() if value != usual.get(key)}
+    own: dict[str, Any] = {}
+    if player := stored.questioners.get(name):
+        own = {"ask": player.ask} | player.arguments
+    elif name in stored.methods:
+        usual = _flat(PAPER_METHODS.get(name, PluginSettings("")))
+        own = {key: value for key, value in _flat(stored.methods[name]).items() if value != usual.get(key)}
     return ", ".join(
         f"{key} {value if isinstance(value, str) else json.dumps(value)}" for key, value in own.items()
     )
@@ -43,7 +45,7 @@ def marked(stored: Stored, name: str) -> str:
     """Return the method's title, with a mark if it is not as the paper has it."""
     if name in stored.untempered_reruns:
         return title(name) + RERUN
-    if name in stored.methods and name not in stored.papers:
+    if name != SUPERVISED and name not in stored.papers:
         return title(name) + NOT_THE_PAPERS
     if not stored.tempering and name in stored.papers and name != "reinforce":
         return title(name) + NOT_TEMPERED

@@ -73,6 +73,14 @@ class Plots:
                 self._entropy,
             ),
         }
+        if "valid_reward" in self.curves:
+            caption = f"Each entry's own reward on the validation games, by which its epoch is chosen. {band}"
+            panels["reward"] = Panel("Validation reward by epoch", caption, self._reward)
+        if self.stored.noise_levels[1:]:
+            caption = (
+                f"Greedy test success when a share of the Oracle's Yes and No answers is flipped. {band}"
+            )
+            panels["noise"] = Panel("Test success by the Oracle's noise", caption, self._noise)
         if "mean_tau" in self.curves:
             caption = f"The temperatures that the dynamic schedule chose. {band}"
             panels["temperatures"] = Panel("Dynamic temperatures", caption, self._temperatures)
@@ -143,6 +151,18 @@ class Plots:
     def _entropy(self, axes: Axes) -> None:
         self._bands(axes, self.curves, "epoch", "entropy")
         axes.set(xlabel="RL epoch", ylabel="nats a word, untempered")
+
+    def _reward(self, axes: Axes) -> None:
+        self._bands(axes, self.curves, "epoch", "valid_reward")
+        axes.set(xlabel="RL epoch", ylabel="reward a game; each entry has its own")
+
+    def _noise(self, axes: Axes) -> None:
+        runs = self.stored.results.runs
+        rows = [
+            (run.method, 100 * level, own) for run in runs for level, own in self.stored.by_noise(run).items()
+        ]
+        self._bands(axes, pd.DataFrame(rows, columns=["method", "noise", "success"]), "noise", "success")
+        axes.set(xlabel="Yes and No answers flipped, %", ylabel="success, %")
 
     def _temperatures(self, axes: Axes) -> None:
         self._bands(axes, self.curves, "epoch", "highest_tau", "--", ", highest")

@@ -1,8 +1,9 @@
 """All that the report is made from. It plays no game and loads no model."""
 
 import gzip
+import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from guesswhat.analysis.controls import find_reruns, find_untempered_reruns, without_tempering
 from guesswhat.analysis.success import by_method
-from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings
+from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings, QuestionerSettings
 from guesswhat.data.games.records import Game
 from guesswhat.data.games.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
 from guesswhat.data.games.vocabulary import Vocabulary
@@ -61,6 +62,8 @@ class Stored:
     label: str | None = None  # data.label
     tempering: bool = True  # rl.tempering
     max_words: int = 12  # game.max_words
+    oracle_noise: float = 0.0  # game.oracle_noise
+    questioners: dict[str, QuestionerSettings] = field(default_factory=dict)
 
     @cached_property
     def results(self) -> Results:
@@ -92,10 +95,26 @@ class Stored:
 
     def entropy(self, run: Run) -> float | None:
         """Return QGen's entropy in the run's last epoch; for a supervised agent, before REINFORCE's first."""
+        if run.method in self.questioners:
+            return None
         if run.method != SUPERVISED:
             return self.rl[run.method, run.seed].epochs[-1].get("entropy")
         start = self.rl.get(("reinforce", run.seed))
         return start.epochs[0].get("entropy") if start else None
+
+    def by_noise(self, run: Run) -> dict[float, float]:
+        """Return the run's test success at each level of noise, from the lowest."""
+        return dict(
+            sorted([(self.oracle_noise, run.success), *((level, own) for level, own in run.at_noise)])
+        )
+
+    @property
+    def max_questions(self) -> float:
+        return len(self.results.runs[0].after_questions) or math.inf
+
+    @property
+    def noise_levels(self) -> list[float]:
+        return list(self.by_noise(self.results.runs[0]))
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -162,4 +181,4 @@ class Stored:
 
     @property
     def data(self) -> str:
-        return describe_data(self.summary, self.label)
+        return describe_data(self.summary, self.label, self.oracle_noise)

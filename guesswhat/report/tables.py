@@ -23,17 +23,23 @@ _SETTINGS = {
 # Of one method's mean. Pages leave it out, because an overlap of two is no test of their difference.
 INTERVAL = "95% interval"
 LEAD, VERDICT, SAMPLED, ENTROPY = "Minus REINFORCE", "Beats REINFORCE", "Sampled %", "Entropy"
+QUESTIONS = "Questions, 95% interval"
 
 
-def interval(values: Sequence[float | None]) -> Figures:
+def interval(values: Sequence[float | None], highest: float = 100) -> Figures:
     measured = [value for value in values if value is not None]
-    return bounds(*mean_interval(measured, limits=(0, 100))[1:]) if measured else Figures("")
+    return bounds(*mean_interval(measured, limits=(0, highest))[1:]) if measured else Figures("")
 
 
 def table1(stored: Stored, claims: Sequence[Claim]) -> Table:
     """Its differences and verdicts are those of the claims, so the two cannot disagree."""
     heading = ["Method", "Seeds", "Test %", INTERVAL, LEAD, VERDICT, SAMPLED, "Validation %", "Questions"]
-    heading += [ENTROPY, "Published %", *["Difference"] * stored.is_real_set]
+    heading += [
+        *[QUESTIONS] * (len(stored.runs[SUPERVISED]) > 1),
+        ENTROPY,
+        "Published %",
+        *["Difference"] * stored.is_real_set,
+    ]
     test, valid = (stored.summary["splits"][split]["chance"] for split in ("test", "valid"))
     rows = [{"Method": "Chance", "Test %": spread([test]), "Validation %": cell(valid)}]
     rows += [{"Method": name, "Published %": cell(own)} for name, own in published.EARLIER_WORK.items()]
@@ -49,6 +55,7 @@ def table1(stored: Stored, claims: Sequence[Claim]) -> Table:
             SAMPLED: spread([run.sampled_success for run in runs]),
             "Validation %": cell(fmean(run.valid_success for run in runs)),
             "Questions": cell(fmean(run.questions for run in runs)),
+            QUESTIONS: interval([run.questions for run in runs], stored.max_questions),
             ENTROPY: cell(mean([stored.entropy(run) for run in runs])),
             "Published %": cell(theirs),
             "Difference": cell(theirs and fmean(success) - theirs),
@@ -82,6 +89,14 @@ def settings_of_play(stored: Stored) -> Table:
     for method, runs in stored.runs.items():
         summaries = (_with_interval([getattr(run, name) for run in runs]) for name in _SETTINGS.values())
         rows.append([marked(stored, method), *summaries])
+    return rows
+
+
+def noise(stored: Stored) -> Table:
+    rows = [["Method", *(f"Noise {level:g}" for level in stored.noise_levels)]]
+    for method, runs in stored.runs.items():
+        levels = zip(*(stored.by_noise(run).values() for run in runs), strict=True)
+        rows.append([marked(stored, method), *map(_with_interval, levels)])
     return rows
 
 

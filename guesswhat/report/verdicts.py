@@ -12,7 +12,7 @@ from guesswhat.report.cells import Figures, Table, bounds, cell, with_bounds
 from guesswhat.report.language import Language
 from guesswhat.report.stored import Stored
 
-_SCORES = "success", "sampled_success", "other_oracle_success", "no_repeats_success"
+_SCORES = "success", "sampled_success", "other_oracle_success", "no_repeats_success", "questions"
 
 
 def gather(stored: Stored, language: Language) -> Evidence:
@@ -30,7 +30,7 @@ def gather(stored: Stored, language: Language) -> Evidence:
         seeds = language.measures[method]
         for name in set.intersection(*map(set, seeds)):
             measures[name][method] = [own[name] for own in seeds]
-    return Evidence(dict(measures), highest={"words": stored.max_words})
+    return Evidence(dict(measures), highest={"words": stored.max_words, "questions": stored.max_questions})
 
 
 def against_reinforce(claims: Sequence[Claim]) -> dict[str, Claim]:

@@ -7,6 +7,11 @@ from typing import Self
 from guesswhat.storage.formats import read_json, write_json
 
 
+def merit(epoch: dict[str, float]) -> float:
+    """Return what an epoch of RL is chosen by: the entry's own reward on validation, or else success."""
+    return epoch.get("valid_reward", epoch["valid_success"])
+
+
 @dataclass
 class Curve:
     epochs: list[dict[str, float]] = field(default_factory=list)

@@ -13,7 +13,7 @@ from typing import Any
 from guesswhat.config.errors import GuessWhatError
 
 VERSIONS = {
-    "agent": 3,
+    "agent": 4,
     "backbone": 1,
     "checkpoint": 1,
     "curve": 2,
@@ -26,8 +26,8 @@ VERSIONS = {
     "origin": 1,
     "pace": 1,
     "plugins": 1,
-    "score": 3,
-    "scores": 3,
+    "score": 4,
+    "scores": 4,
     "source": 3,
     "summary": 2,
     "tasks": 2,

@@ -1,10 +1,13 @@
 """What evaluation stores and the report reads."""
 
+import gzip
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from guesswhat.storage.formats import read_json, write_json
+from guesswhat.storage.formats import read_json, replacing, write_json
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Run:
     other_oracle_success: float | None = None  # on test, with an Oracle that it did not learn with
     no_repeats_success: float | None = None  # on test, with the rule against repeats
     after_questions: list[float] = field(default_factory=list)  # on test, guessing after 1, 2, ... questions
+    at_noise: list[list[float]] = field(default_factory=list)  # each further level, and test success at it
 
 
 @dataclass(frozen=True)
@@ -45,3 +49,13 @@ class Results:
 
 def played_path(folder: Path, method: str, seed: int) -> Path:
     return folder / "played" / f"{method}-{seed}.test.jsonl.gz"
+
+
+@contextmanager
+def writing_played(folder: Path, method: str, seed: int) -> Iterator[gzip.GzipFile]:
+    with (
+        replacing(played_path(folder, method, seed)) as scratch,
+        scratch.open("wb") as raw,
+        gzip.GzipFile("", "wb", 3, raw, mtime=0) as file,  # no name and no time: the same bytes each run
+    ):
+        yield file

@@ -26,6 +26,7 @@ LAYERS = [
     {"training", "analysis"},
     {"evaluation", "report"},
     {"agent", "studies", "jobs"},
+    {"environment"},
     {"play", "notebook", "doctor"},
     {"cli"},
 ]
@@ -86,10 +87,11 @@ def test_the_tasks_have_the_settings_and_inputs_that_dvc_recorded(warm):
         ("report/tables.py", {"report"}),
         ("analysis/claims.py", {"report"}),
         ("training/rl/policy_gradient.py", {"rl"}),
-        ("game/rollout.py", {"rl", "supervised", "score", "agent"}),
-        ("models/qgen/seq2seq.py", {"qgen", "rl", "supervised", "score", "agent"}),
+        ("game/rollout.py", {"rl", "supervised", "score", "questioner", "agent"}),
+        ("models/qgen/seq2seq.py", {"qgen", "rl", "supervised", "score", "questioner", "agent"}),
         ("training/pretraining/oracle.py", {"oracle", "other_oracle", "supervised", "score"}),
         ("presets/mini.yaml", {"report"}),
+        ("environment/envs.py", {"questioner"}),
         ("play/server.py", set()),
     ],
 )
@@ -127,7 +129,7 @@ def imported_by(modules):
 def test_light_stages_do_not_import_torch():
     assert "torch" not in imported_by(
         "guesswhat.cli, stages.check, stages.download, stages.prepare, stages.evaluate, "
-        "stages.report, stages.launch, stages.rl, stages.score, stages.qgen"
+        "stages.report, stages.launch, stages.rl, stages.score, stages.questioner, stages.qgen"
     )
 
 
@@ -142,4 +144,4 @@ def test_training_and_features_need_only_what_a_bare_gpu_machine_has():
         "guesswhat.training.rl.run, guesswhat.training.pretraining.qgen, "
         "guesswhat.data.images.extraction, guesswhat.data.images.backbones"
     )
-    assert not loaded & {"dvc", "pydantic", "msgspec", "ruamel", "stages"}
+    assert not loaded & {"dvc", "pydantic", "msgspec", "gymnasium", "ruamel", "stages"}

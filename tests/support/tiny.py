@@ -73,6 +73,7 @@ def make_batch(games=12, device="cpu"):
         torch.randn(games, SIZES.features, generator=generator).to(device),
         Objects(*(column.to(device) for column in objects)),
         torch.randint(3, (games,), generator=generator).to(device),
+        torch.arange(games, device=device),
     )
 
 

@@ -9,6 +9,8 @@ ANSWERS = ("Yes", "No", "N/A")
 STATUSES = ("success", "failure", "incomplete")
 _SPELLINGS = {answer.lower(): answer for answer in ANSWERS} | {"na": "N/A"}
 
+Dialogue = list[tuple[str, str]]  # each question with its answer
+
 
 class Picture(NamedTuple):
     id: int

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from guesswhat.config import paths
@@ -77,6 +78,13 @@ def read_chunks(path: Path, columns: list[str] | None = None) -> Iterator[pa.Tab
     file = _open(path)
     for group in range(file.num_row_groups):
         yield file.read_row_group(group, columns, use_threads=False)
+
+
+def has_unknown_words(folder: Path, known: list[str]) -> bool:
+    """Whether any training question has a word that is not among those `known`."""
+    chunks = read_chunks(split_path(folder, "train"), ["words"])
+    said = (pc.list_flatten(chunk["words"], recursive=True) for chunk in chunks)
+    return any(set(pc.unique(words).to_pylist()).difference(known) for words in said)
 
 
 def read_pictures(folder: Path) -> list[Picture]:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from guesswhat.data.games.records import ANSWERS
+from guesswhat.data.games.records import ANSWERS, Dialogue
 from guesswhat.data.games.table import read_table, split_path
 from guesswhat.data.games.vocabulary import PAD, START, UNKNOWN, YES, Vocabulary
 
@@ -48,6 +48,18 @@ def as_history(facts: Tensor) -> Tensor:
     return words.gather(1, (words == PAD).byte().argsort(dim=1, stable=True))
 
 
+def as_text(questions: Tensor, answers: Tensor, vocabulary: Vocabulary) -> list[Dialogue]:
+    """Decode padded questions [games, turns, words] and answers [games, turns]."""
+    return [
+        [
+            (vocabulary.decode(words), ANSWERS[answer - YES])
+            for words, answer in zip(*game, strict=True)
+            if answer != PAD
+        ]
+        for game in zip(questions.tolist(), answers.tolist(), strict=True)
+    ]
+
+
 def trim(words: Tensor) -> Tensor:
     """Drop the last columns where they are all padding. Waits for the GPU."""
     return words[..., : max(1, int((words != PAD).reshape(-1, words.shape[-1]).any(0).sum()))]
@@ -55,6 +67,7 @@ def trim(words: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Games:
+    ids: Tensor  # [games]
     picture_ids: Tensor  # [games]
     objects: Objects
     targets: Tensor  # [games], an index into the objects
@@ -93,6 +106,7 @@ class Games:
         boxes = box_vector(bbox, size.repeat_interleave(counts, 0)).float()
         categories = _numbers(objects.field("category"), vocabulary.categories, 0).long()
         return cls(
+            ids=_tensor(column["id"]),
             picture_ids=_tensor(picture.field("id")),
             objects=Objects(_spread(boxes, present), _spread(categories, present), present),
             targets=_tensor(column["target"]).long(),

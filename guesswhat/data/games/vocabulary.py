@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -30,13 +31,23 @@ class Vocabulary:
         """Tokenise. A category such as `+` or `C++` is spelled out, if the training questions did that."""
 
         def said(part: str) -> str:
-            is_name = part in self.categories and set(tokenize(spelled(part))) <= set(self.words)
+            is_name = part in self.categories and set(tokenize(spelled(part))) <= self._numbers.keys()
             return spelled(part) if is_name else part
 
         return tokenize(" ".join(map(said, question.strip().removesuffix("?").split())))
 
     def encode(self, question: str) -> list[int]:
-        return [self.words.index(word) if word in self.words else UNKNOWN for word in self.words_of(question)]
+        return [self._numbers.get(word, UNKNOWN) for word in self.words_of(question)]
+
+    def unknown_words(self, question: str) -> list[str]:
+        return [word for word in self.words_of(question) if word not in self._numbers]
+
+    def category(self, name: str) -> int:
+        return self.categories.index(name) if name in self.categories else 0
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words)}
 
     def decode(self, tokens: Iterable[int]) -> str:
         return " ".join(self.words[token] for token in tokens if token != PAD).replace(" ?", "?")

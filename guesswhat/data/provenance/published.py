@@ -42,8 +42,10 @@ SOURCES = {
 }
 
 
-def describe_data(summary: Mapping[str, Any], label: str | None) -> str:
+def describe_data(summary: Mapping[str, Any], label: str | None, oracle_noise: float = 0.0) -> str:
     """`label` is the owner's own description. Games that this project scripted are always called so."""
+    if oracle_noise:
+        return f"{describe_data(summary, label)}, {100 * oracle_noise:g}% of Yes and No answers flipped"
     if label:
         label = " ".join(label.split())
         return label if summary["source"] == "guesswhat" else f"{label} ({SOURCES[summary['source']]})"

@@ -52,13 +52,19 @@ def _difference(players: Players) -> str | None:
         played, fast = FastEngine(players, GameSettings(*script.words.shape[1:]), 2).rollout(batch, script)
         fast_values = _values_and_gradient(players, fast)
         inputs = played.questions[:, 0], batch.objects.boxes[:, 0], batch.objects.categories[:, 0]
-        fast_answers = oracle.answer(oracle.encode_question(inputs[0]), oracle.encode_target(*inputs[1:]))
+        is_the_oracle = (
+            bool(oracle.settings.plugins)
+            or _is_close(  # a plug-in is called as it is
+                oracle.answer(oracle.encode_question(inputs[0]), oracle.encode_target(*inputs[1:])),
+                oracle(*inputs),
+            )
+        )
     except Exception as error:  # an edited model can break it in any way; the plain engine still serves
         return f"fails on these models ({type(error).__name__}: {error})"
     plain_values = _values_and_gradient(players, rescore(players, batch, played))
     if not all(map(_is_close, fast_values, plain_values)):
         return "does not compute what this QGen's own methods do"
-    return None if _is_close(fast_answers, oracle(*inputs)) else "does not compute what this Oracle does"
+    return None if is_the_oracle else "does not compute what this Oracle does"
 
 
 def _scripted_games(players: Players) -> tuple[Batch, Replay]:
@@ -69,7 +75,7 @@ def _scripted_games(players: Players) -> tuple[Batch, Replay]:
     boxes = torch.linspace(-1, 1, 32).view(2, 2, 8).to(players.oracle.embedding.weight)
     objects = Objects(boxes, torch.zeros(2, 2, dtype=torch.long), torch.ones(2, 2, dtype=torch.bool))
     targets = torch.arange(2)
-    return Batch(features, objects, targets), Replay(words, targets)
+    return Batch(features, objects, targets, targets), Replay(words, targets)
 
 
 def _values_and_gradient(players: Players, log_probs: LogProbs) -> tuple[Tensor, Tensor]:

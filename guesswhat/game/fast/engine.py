@@ -77,7 +77,8 @@ class FastEngine(Engine):
         assert isinstance(players.qgen, Seq2SeqQGen)
         self.fixed = fixed or players.qgen.output.weight.is_cuda
         self.taped = TapedDecoder(players.qgen, rules, games, self.fixed)
-        self.oracle: CachedOracle = CachedOracle(players.oracle, rules.max_words, self.fixed)
+        if not players.oracle.settings.plugins:  # a plug-in's answer need not be a sum of two parts
+            self.oracle = CachedOracle(players.oracle, rules.max_words, self.fixed)
 
     def decoder(
         self, features: Tensor, sampler: Sampler, learn: bool = False, keep_logits: bool = False
@@ -92,4 +93,5 @@ class FastEngine(Engine):
         return nullcontext() if self.fixed else taped(*(others if is_narrow else self.players))
 
     def clear_caches(self) -> None:
-        self.oracle.clear()  # a cached question was rounded as part of another batch
+        if isinstance(self.oracle, CachedOracle):
+            self.oracle.clear()  # a cached question was rounded as part of another batch

@@ -8,7 +8,7 @@ from guesswhat.data.games.tensors import Games, trim
 from guesswhat.data.games.vocabulary import YES, Vocabulary
 from guesswhat.models.common.base import Sizes
 from guesswhat.models.common.seeding import seed_globals
-from guesswhat.models.oracle import Oracle
+from guesswhat.models.oracle import Oracle, new_oracle
 from guesswhat.runtime.device import send
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
@@ -37,6 +37,6 @@ def train_oracle(
     checkpoints: Checkpoints | None = None,
 ) -> tuple[Oracle, Curve]:
     seed_globals(settings.seed)
-    oracle = Oracle(settings, Sizes.of(vocabulary)).to(device)
+    oracle = new_oracle(settings, Sizes.of(vocabulary)).to(device)
     parts = oracle_examples(oracle, train, device), oracle_examples(oracle, valid, device)
     return oracle, fit(oracle, *parts, "accuracy", checkpoints)

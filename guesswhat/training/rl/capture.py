@@ -18,6 +18,7 @@ import torch
 from torch import Tensor, nn
 
 from guesswhat.config.settings import GameSettings, MethodSettings, RLSettings
+from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.engine import FastEngine
 from guesswhat.game.players import Players
@@ -74,7 +75,7 @@ class CapturedStep:
 
 
 def _tensors(batch: Batch) -> tuple[Tensor, ...]:
-    return batch.features, *batch.objects, batch.targets
+    return batch.features, *batch.objects, batch.targets, batch.noise_seeds
 
 
 log = logging.getLogger(__name__)
@@ -92,6 +93,7 @@ class Trial(NamedTuple):
     rules: GameSettings
     settings: RLSettings
     device: str
+    vocabulary: Vocabulary | None = None
 
 
 def choose_step(learner: Learner, games: Batch, name: str) -> Callable[[Batch], Tensor]:
@@ -110,7 +112,7 @@ def _fault(learner: Learner, games: Batch) -> str | None:
     engine, size, cpu = learner.engine, learner.settings.batch_size, torch.device("cpu")
     if not isinstance(engine, FastEngine):
         return "only the fast engine can be captured"
-    if not learner.method.can_be_captured:
+    if not learner.method.can_be_captured or engine.players.oracle.settings.plugins:
         return "a step with a plug-in or with `kl` cannot be captured"
     if learner.settings.cuda_graph is True:
         return None
@@ -119,7 +121,7 @@ def _fault(learner: Learner, games: Batch) -> str | None:
     rows = torch.arange((WARM_UP + REPLAYS) * size, device=games.targets.device) % len(games.targets)
     players, device = copy.deepcopy(engine.players).to(cpu), str(games.targets.device)
     games, settings = games.take(rows).to(cpu), (learner.method, engine.rules, learner.settings)
-    return in_child(Trial(players, games, *settings, device))
+    return in_child(Trial(players, games, *settings, device, learner.reward.vocabulary))
 
 
 def in_child(trial: Trial) -> str | None:
@@ -137,7 +139,9 @@ def compare(trial: Trial, graph: Callable[[torch.Generator], CudaGraph] = CudaGr
     """Take replayed and uncaptured steps side by side, and return how they differ, if they do."""
     device, settings = pick_device(trial.device), replace(trial.settings, cuda_graph=True)
     replayed, eager = (
-        Learner(copy.deepcopy(trial.players).to(device), trial.method, trial.rules, settings, 0)
+        Learner(
+            copy.deepcopy(trial.players).to(device), trial.method, trial.rules, settings, 0, trial.vocabulary
+        )
         for _ in range(2)
     )
     step, games = CapturedStep(replayed, graph(replayed.generator)), trial.games.to(device)

@@ -23,12 +23,12 @@ from guesswhat.tempering import Schedule, importance_weight, policy_loss, temper
 
 
 def leave_one_out(rewards: Tensor) -> Tensor:
-    """RLOO's advantages [games, plays]: each reward less the mean of the same game's other plays."""
+    """RLOO's advantages [games, plays, ...]: each reward less the mean of the same game's other plays."""
     return rewards - (rewards.sum(1, keepdim=True) - rewards) / (rewards.shape[1] - 1)
 
 
 def group_relative(rewards: Tensor) -> Tensor:
-    """GRPO's advantages [games, plays]: each reward less its game's mean, over their standard deviation."""
+    """GRPO's advantages [games, plays, ...]: each reward less its game's mean, over their deviation."""
     return (rewards - rewards.mean(1, keepdim=True)) / rewards.std(1, keepdim=True).clamp_min(1e-6)
 
 
@@ -62,11 +62,13 @@ class Words(NamedTuple):
     taus: Tensor  # the temperature that it was drawn at
     plays: Tensor  # which of the step's dialogues it belongs to; those of one game are neighbours
     turns: Tensor  # which question of that dialogue, from 0
-    rewards: Tensor  # of its dialogue: 1 for a win
-    advantages: Tensor  # of its dialogue, by the entry's `baseline`
+    rewards: Tensor  # its return: the reward from its turn on. The paper's is 1 for a win
+    advantages: Tensor  # its return, held against the entry's `baseline`
 
     @classmethod
-    def of(cls, rollout: Rollout, scores: LogProbs, taus: Tensor, advantages: Tensor) -> Self:
+    def of(
+        cls, rollout: Rollout, scores: LogProbs, taus: Tensor, returns: Tensor, advantages: Tensor
+    ) -> Self:
         """In fixed shapes there are rows for padding too. Their action, and log-probability, is 0."""
         assert scores.logits
         (logits, places), (_, turns, length) = scores.logits, rollout.words.shape
@@ -74,8 +76,9 @@ class Words(NamedTuple):
             each.flatten()[places] for each in (rollout.words, scores.words, scores.entropies, taus)
         )
         plays, taus = places // (turns * length), taus.where(actions != PAD, 1)
-        outcomes = rollout.won.float()[plays], advantages[plays]
-        return cls(logits, actions, log_probs, entropies, taus, plays, places // length % turns, *outcomes)
+        turn = places // length % turns
+        outcomes = (each.expand(-1, turns)[plays, turn] for each in (returns, advantages))
+        return cls(logits, actions, log_probs, entropies, taus, plays, turn, *outcomes)
 
     def without_padding(self) -> Self:
         return type(self)(*(column[self.actions != PAD] for column in self))
@@ -93,13 +96,19 @@ class Objective:
             self.plugin = import_plugin(method.loss)
 
     def __call__(
-        self, batch: Batch, rollout: Rollout, log_probs: LogProbs, advantages: Tensor, taus: Tensor | None
+        self,
+        batch: Batch,
+        rollout: Rollout,
+        log_probs: LogProbs,
+        returns: Tensor,
+        advantages: Tensor,
+        taus: Tensor | None,
     ) -> Tensor:
-        """`taus` holds each word's temperature, if the loss `needs_logits`."""
+        """`returns` and `advantages` are [games, turns or 1]. `taus` is given if the loss `needs_logits`."""
         if taus is None:
             loss = policy_loss(log_probs.words, advantages)
         else:
-            loss = self._of_words(Words.of(rollout, log_probs, taus, advantages))
+            loss = self._of_words(Words.of(rollout, log_probs, taus, returns, advantages))
         if self.method.entropy_bonus:
             loss = loss + entropy_bonus(log_probs.entropies, self.method.entropy_bonus)
         if self.method.kl:

@@ -1,5 +1,6 @@
 """One update of QGen and the Guesser (the paper's section 4.2): rollout, advantage, loss, step."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -15,16 +16,17 @@ from guesswhat.config.settings import (
     SingleSettings,
 )
 from guesswhat.data.games.tensors import append_answers
-from guesswhat.data.games.vocabulary import PAD
+from guesswhat.data.games.vocabulary import PAD, Vocabulary
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
+from guesswhat.game.rewards import Reward
 from guesswhat.game.rollout import Rollout, Sampler, Tempered
 from guesswhat.models.guesser import BeliefGuesser
 from guesswhat.tempering import Dynamic, Parallel, Schedule, Single, policy_loss
 from guesswhat.training.rl.losses import Objective, belief_loss, group_relative, leave_one_out
 
-MEASURES = ("train_success", "train_questions", "entropy", "loss")
+MEASURES = ("train_success", "train_questions", "entropy", "loss", "train_reward")
 
 
 def make_schedule(method: MethodSettings, words: int, tempering: bool, device: torch.device) -> Schedule:
@@ -47,10 +49,18 @@ class Learner:
     """REINFORCE and the three tempered methods. They differ only in their schedule of temperatures."""
 
     def __init__(
-        self, players: Players, method: MethodSettings, rules: GameSettings, settings: RLSettings, seed: int
+        self,
+        players: Players,
+        method: MethodSettings,
+        rules: GameSettings,
+        settings: RLSettings,
+        seed: int,
+        vocabulary: Vocabulary | None = None,
     ) -> None:
         device = players.qgen.output.weight.device
-        self.method, self.settings = method, settings
+        self.method, self.settings, self.reward = method, settings, Reward(method, vocabulary)
+        if method.oracle_noise is not None:
+            rules = replace(rules, oracle_noise=method.oracle_noise)
         self.schedule = make_schedule(method, players.qgen.sizes.words, settings.tempering, device)
         self.generator = torch.Generator(device).manual_seed(seed)
         guess_tau = 1.0 if settings.guess == "sample" else 0.0
@@ -65,8 +75,9 @@ class Learner:
         self.engine = new_engine(players, rules, games, rl=settings)
         self.parameters = [*players.qgen.parameters(), *players.guesser.parameters()]
         self.optimizer = _new_optimizer(players, settings)
-        # Games won and games played, for the baseline. Whole numbers: float32 stops counting at 17 million.
-        self.record = torch.zeros(2, dtype=torch.long, device=device)
+        # For the baseline: the sums of the returns, and then the games. float32 stops counting at 17 million.
+        columns = rules.max_questions if method.has_reward else 1
+        self.record = torch.zeros(columns + 1, dtype=torch.double, device=device)
 
     def step(self, batch: Batch) -> Tensor:
         """Learn from one batch of games, and return its MEASURES."""
@@ -75,21 +86,21 @@ class Learner:
         batch = batch.take(torch.arange(games * plays, device=batch.targets.device) // plays)
         rollout, log_probs = self.engine.rollout(batch, self.sampler, self.qgen_loss.needs_logits)
 
-        # 2. Advantage: the reward, 1 for a win, less the baseline, which is the mean reward so far.
-        rewards = rollout.won.float()
+        # 2. Advantage: the return, in the paper 1 for a win, less the baseline, which is its mean so far.
+        returns = self.reward.returns(self.engine, batch, rollout)  # [games, turns or 1]
         earlier = self.record.clone()
-        self.record[0] += rollout.won.sum()
-        self.record[1] += len(rewards)
+        self.record[:-1] += returns.sum(0)
+        self.record[-1] += len(returns)
         if self.method.baseline == "running":
-            won, played = earlier if self.settings.lagged_baseline else self.record
-            advantages = rewards - won / played.clamp_min(1)
+            record = (earlier if self.settings.lagged_baseline else self.record).float()
+            advantages = returns - record[:-1] / record[-1].clamp_min(1)
         else:  # not from the paper: the plays of one game are each other's baseline
             compare = group_relative if self.method.baseline == "group" else leave_one_out
-            advantages = compare(rewards.view(games, plays)).flatten()
+            advantages = compare(returns.view(games, plays, -1)).flatten(0, 1)
 
         # 3. Loss: minus the sum of advantage * log-probability.
         losses = {
-            "qgen": self.qgen_loss(batch, rollout, log_probs, advantages, self.taus),
+            "qgen": self.qgen_loss(batch, rollout, log_probs, returns, advantages, self.taus),
             "guesser": self.guesser_loss(batch, rollout, log_probs.guesses),
         }
         loss = torch.stack([own for player, own in losses.items() if player != self.method.freeze]).sum()
@@ -105,7 +116,8 @@ class Learner:
 
         questions = (rollout.answers != PAD).sum(1).float().mean()
         entropy = log_probs.entropies.sum() / (rollout.words != PAD).sum()
-        return torch.stack([100 * rewards.mean(), questions, entropy, loss / games]).detach()
+        success, reward = 100 * rollout.won.float().mean(), returns[:, 0].mean()
+        return torch.stack([success, questions, entropy, loss / games, reward]).detach()
 
     def update(self, loss: Tensor, games: int) -> None:
         self.optimizer.zero_grad()

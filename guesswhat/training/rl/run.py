@@ -23,14 +23,18 @@ from guesswhat.config.settings import (
 )
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.tensors import Games
+from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.noise import mix
 from guesswhat.game.players import Players
+from guesswhat.game.rewards import Reward
+from guesswhat.game.rollout import Engine
 from guesswhat.models.common.seeding import seed_globals
 from guesswhat.runtime.countdown import Countdown
 from guesswhat.runtime.device import GPU_CHECK, describe
 from guesswhat.storage.checkpoints import Checkpoints
-from guesswhat.storage.curve import Curve
+from guesswhat.storage.curve import Curve, merit
 from guesswhat.tempering import Dynamic
 from guesswhat.training.best import Best
 from guesswhat.training.rl.capture import choose_step
@@ -48,7 +52,9 @@ _RUNAWAY = "%s: QGen's entropy is running away: from %.2f nats a word at the sta
 def one_game_a_picture(games: Games, features: Features, device: torch.device) -> Batch:
     first = torch.from_numpy(np.unique(games.picture_ids.numpy(), return_index=True)[1])
     vectors = features.of(games.picture_ids[first])
-    return Batch(vectors, games.objects.take(first), games.targets[first]).to(device)
+    return Batch(vectors, games.objects.take(first), games.targets[first], games.picture_ids[first]).to(
+        device
+    )
 
 
 def new_epoch(pictures: Batch, size: int, generator: torch.Generator) -> Iterator[Batch]:
@@ -71,9 +77,11 @@ def train_rl(
     name: str = "rl",
     checkpoints: Checkpoints | None = None,
     published: Mapping[int, float] | None = None,
+    vocabulary: Vocabulary | None = None,
 ) -> Iterator[None]:
     """Train QGen and the Guesser in place, filling in `curve`, and leave them at their best epoch.
 
+    That is the one with the highest validation reward, which for the paper's methods is success.
     Yields after each step, so that several runs can take turns.
     Epoch 0 of the curve is the supervised agent. It is no candidate: if RL does harm, the result shows it.
     The log shows the `published` validation success of each epoch beside ours.
@@ -84,11 +92,8 @@ def train_rl(
     settings, rules = settings_of(method, settings), rules_of(method, rules)
     sampling_seed = int(torch.randint(2**62, (), generator=generator))
     seed_globals(sampling_seed)
-    learner = Learner(players, method, rules, settings, sampling_seed)
+    learner = Learner(players, method, rules, settings, sampling_seed, vocabulary)
     validator, best = new_engine(players, rules), Best(players.qgen, players.guesser)
-
-    def validate() -> float:
-        return 100 * int(validator.play(valid).won.sum()) / len(valid.targets)
 
     log.info("%s: training on %s", name, describe(pictures.targets.device))
     checkpoints = checkpoints or Checkpoints()
@@ -99,34 +104,53 @@ def train_rl(
         generator.set_state(saved["games"])
         log.info("%s: going on after epoch %d", name, len(curve.epochs) - 1)
     else:
-        curve.epochs.append({"epoch": 0, "games": 0, "valid_success": validate()})
+        curve.epochs.append({"epoch": 0, "games": 0} | _validate(validator, learner.reward, valid))
     step = choose_step(learner, pictures, name)
     countdown = Countdown(settings.epochs, len(curve.epochs) - 1)
     for epoch in range(len(curve.epochs), settings.epochs + 1):
         learner.engine.clear_caches()  # or a run that was resumed here would round otherwise
         validator.clear_caches()
         seed_globals(sampling_seed + epoch)
-        batches = new_epoch(pictures, settings.batch_size, generator)
+        noise_seeds = mix(pictures.noise_seeds, sampling_seed + epoch)
+        batches = new_epoch(pictures._replace(noise_seeds=noise_seeds), settings.batch_size, generator)
         first, measures = yield from _learn(learner, step, batches, len(pictures.targets), name, epoch)
         if epoch == 1:
             curve.epochs[0]["entropy"] = first["entropy"]
-        played, success = epoch * len(pictures.targets) * learner.plays, validate()
-        curve.epochs.append({"epoch": epoch, "games": played, "valid_success": success} | measures)
+        played, scores = (
+            epoch * len(pictures.targets) * learner.plays,
+            _validate(validator, learner.reward, valid),
+        )
+        curve.epochs.append({"epoch": epoch, "games": played} | scores | measures)
         if isinstance(schedule := learner.schedule, Dynamic):
             mean = (schedule.taus * schedule.counts).sum() / schedule.counts.sum()
             curve.epochs[-1] |= {"mean_tau": float(mean), "highest_tau": float(schedule.taus.max())}
             curve.temperatures = schedule.taus.tolist()
-        best.offer(success, epoch)
+        best.offer(merit(scores), epoch)
         state = {"curve": asdict(curve), "weights": best.state_dict(), "learner": learner.state_dict()}
         checkpoints.save("training", state | {"games": generator.get_state()})
         theirs = f" (published: {published[epoch]:.2f}%)" if published and epoch in published else ""
-        figures = time.perf_counter() - began, f"{success:.2f}%{theirs}", *map(measures.get, MEASURES[:3])
+        reward = f", reward {scores['valid_reward']:.3f}" if method.has_reward else ""
+        figures = (
+            time.perf_counter() - began,
+            f"{scores['valid_success']:.2f}%{theirs}{reward}",
+            *map(measures.get, MEASURES[:3]),
+        )
         log.info(_PROGRESS, name, epoch, settings.epochs, *figures, countdown.left(epoch))
         if (runaway := find_runaway(curve.epochs)) and runaway.epoch == epoch:
             cause = likely_cause(method, settings.tempering)
             log.warning(_RUNAWAY, name, runaway.start, runaway.peak, epoch, cause)
     best.restore()
     curve.best_epoch = best.epoch
+
+
+def _validate(engine: Engine, reward: Reward, valid: Batch) -> dict[str, float]:
+    count, won, earned = len(valid.targets), [], []
+    for start in range(0, count, engine.games):
+        played = engine.play(part := valid.take(slice(start, start + engine.games)))
+        won.append(played.won)
+        earned.append(reward.returns(engine, part, played)[:, 0])
+    scores = {"valid_success": 100 * int(torch.cat(won).sum()) / count}
+    return scores | ({"valid_reward": float(torch.cat(earned).mean())} if reward.method.has_reward else {})
 
 
 def _learn(
@@ -155,7 +179,10 @@ def _learn(
 
     def mean(taken: list[Tensor]) -> dict[str, float]:
         means = torch.stack(taken).sum(0) / min(count, size * len(taken))
-        return dict(zip(MEASURES, means.tolist(), strict=True))
+        found = dict(zip(MEASURES, means.tolist(), strict=True))
+        if not learner.method.has_reward:
+            del found["train_reward"]  # it is the success
+        return found
 
     return mean(steps[: math.ceil(_FIRST_GAMES / size)]), mean(steps)
 

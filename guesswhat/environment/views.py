@@ -1,9 +1,8 @@
-"""What a questioner or a guesser of your own is shown, and what it scores."""
+"""What a questioner or a guesser of your own is shown."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-import pandas as pd
 from PIL import Image
 
 
@@ -13,6 +12,7 @@ class QuestionerView:
 
     dialogue: list[tuple[str, str]]  # each question with its answer: Yes, No or N/A
     picture: Callable[[], Image.Image] = field(repr=False)  # call it to open the picture
+    unknown_words: list[str] = field(default_factory=list, kw_only=True)  # those of the last question
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,7 @@ class GuesserView(QuestionerView):
 
 
 Ask = Callable[[list[QuestionerView]], Sequence[str | None]]
-"""Returns the next question of each game, or None to end its dialogue."""
+"""Returns the next question of each game, or None or an empty one to end its dialogue."""
 
 Guess = Callable[[list[GuesserView]], Sequence[int]]
 """Returns, for each game, the index of one of its objects."""
-
-
-@dataclass(frozen=True, eq=False)
-class Score:
-    success: float  # in percent
-    interval: tuple[float, float]  # 95%, for other pictures like these
-    games: pd.DataFrame = field(repr=False)

@@ -1,0 +1,62 @@
+"""Score an entry of `questioners` for the report."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+import msgspec
+
+from guesswhat.data.sources.layouts import played_game
+from guesswhat.environment.playing import Played, guess_again, play_recorded
+from guesswhat.environment.setup import Setup
+from guesswhat.environment.views import Ask
+from guesswhat.models.common.seeding import seed_globals
+from guesswhat.storage.results import Run, writing_played
+
+log = logging.getLogger(__name__)
+
+
+def score_questioner(
+    name: str,
+    ask: Ask,
+    batch_size: int,
+    valid: Setup,
+    test: Setup,
+    with_other_oracle: Setup,
+    noise_levels: Sequence[float],
+    folder: Path,
+) -> Run:
+    """The test games are kept in `folder`."""
+
+    def play(setup: Setup) -> list[Played]:
+        seed_globals(setup.seed)
+        return list(play_recorded(setup, ask, batch_size))
+
+    played, rules = play(test), test.rules
+    with writing_played(folder, name, test.seed) as file:
+        file.writelines(msgspec.json.encode(played_game(*each)) + b"\n" for each in played)
+    questions = [question for _, dialogue, _ in played for question, _ in dialogue]
+    if unknown := sum(bool(test.vocabulary.unknown_words(question)) for question in questions):
+        log.info("%s: %d of its %d test questions have an unknown word", name, unknown, len(questions))
+    return Run(
+        name,
+        test.seed,
+        len(played),
+        success=_success(played),
+        valid_success=_success(play(valid)),
+        questions=fmean(len(dialogue) for _, dialogue, _ in played),
+        other_oracle_success=_success(play(with_other_oracle)),
+        after_questions=[
+            _success(guess_again(test, played, batch_size, turns + 1)) for turns in range(rules.max_questions)
+        ],
+        at_noise=[
+            [level, _success(play(replace(test, rules=replace(rules, oracle_noise=level))))]
+            for level in noise_levels
+        ],
+    )
+
+
+def _success(played: list[Played]) -> float:
+    return 100 * sum(guess == game.target for game, _, guess in played) / len(played)

@@ -1,0 +1,129 @@
+"""All that an environment takes from a project."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+from PIL import Image
+
+from guesswhat.agent.text import candidates, read_dialogues
+from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import Params
+from guesswhat.config.plugins import import_plugin
+from guesswhat.config.schema import one_of
+from guesswhat.config.settings import GameSettings
+from guesswhat.data.games.records import SPLITS, Dialogue, Game, Picture
+from guesswhat.data.games.table import has_unknown_words, read_table, split_path
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.sources.source import Source
+from guesswhat.environment.views import Guess, GuesserView
+from guesswhat.models.common.storage import load_model
+from guesswhat.models.guesser import Guesser, new_guesser
+from guesswhat.models.oracle import Oracle, new_oracle
+from guesswhat.storage import layout
+
+
+class Pictures:
+    """Opens a project's pictures. A questioner can reach this, so it knows nothing of the games."""
+
+    def __init__(self, project: Path, home: Path) -> None:
+        self.project, self.home = project, home
+
+    @cached_property
+    def _folder(self) -> PictureFolder:
+        return PictureFolder(Path(Source.load(layout.acquired(self.project), self.home).folder))
+
+    def open(self, picture: Picture) -> Image.Image:
+        return self._folder.open(picture)
+
+
+@dataclass(frozen=True)
+class Setup:
+    games: pa.Table  # the recorded games of one split
+    rules: GameSettings
+    seed: int  # the replicate's
+    vocabulary: Vocabulary
+    oracle: Oracle
+    has_met_unknown_words: bool
+    guess: Guess
+    pictures: Pictures
+
+    @classmethod
+    def load(
+        cls,
+        project: Path,
+        params: Params,
+        split: str,
+        seed: int,
+        guess: Guess | None = None,
+        home: Path | None = None,
+    ) -> Self:
+        """Take the seed's Oracle, and its supervised Guesser unless there is a `guess`.
+
+        The user's own pictures are found from `home`, which is not the project in a queued experiment.
+        """
+        if split not in SPLITS:
+            raise GuessWhatError(f"split: {split!r} is not allowed; use {one_of(split, SPLITS)}")
+        vocabulary, models = Vocabulary.load(project / paths.VOCABULARY), layout.pretrained(project, seed)
+        for name in (plugins := params.model_plugins):  # the project need not be the working folder
+            import_plugin(name, project)
+        if guess is None:
+            guesser = load_model(Guesser, vocabulary, models / "guesser", new_guesser, plugins)
+            guess = guessing(guesser, vocabulary)
+        return cls(
+            read_table(split_path(project / paths.GAMES, split)).combine_chunks(),
+            params.evaluate.applied_to(params.game),
+            seed,
+            vocabulary,
+            load_model(Oracle, vocabulary, models / "oracle", new_oracle, plugins),
+            has_unknown_words(project / paths.GAMES, vocabulary.words),
+            guess,
+            Pictures(project, home or project),
+        )
+
+    def guesses(self, games: Sequence[Game], dialogues: Sequence[Dialogue]) -> list[int]:
+        views = [
+            GuesserView(
+                list(own), partial(self.pictures.open, game.picture), candidates(game), game.picture.size
+            )
+            for game, own in zip(games, dialogues, strict=True)
+        ]
+        guesses = call_player("guess", self.guess, views)
+        for game, index in zip(games, guesses, strict=True):
+            if not isinstance(index, int) or not 0 <= index < len(game.objects):
+                raise GuessWhatError(
+                    f"guess: returned {index!r} for game {game.id}; "
+                    f"return an index from 0 to {len(game.objects) - 1}"
+                )
+        return guesses
+
+
+def guessing(guesser: Guesser, vocabulary: Vocabulary) -> Guess:
+    return partial(_likeliest, guesser, vocabulary)
+
+
+def _likeliest(guesser: Guesser, vocabulary: Vocabulary, games: list[GuesserView]) -> list[int]:
+    scenes = [(game.dialogue, game.objects, game.size) for game in games]
+    return read_dialogues(guesser, vocabulary, scenes).argmax(1).tolist()
+
+
+def call_player(name: str, player: Callable[[Any], Any], views: Sequence[object]) -> list[Any]:
+    """Return a plain value for each game, also from an array or a tensor."""
+    returned = player(list(views))
+    if isinstance(returned, str) or not hasattr(returned, "__len__") or len(returned) != len(views):
+        raise GuessWhatError(
+            f"{name}: was given {len(views)} games, and must return a list of as many values"
+        )
+    return [each.tolist() if hasattr(each, "tolist") else each for each in returned]
+
+
+def check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and (isinstance(count, bool) or not isinstance(count, Integral) or count < 1):
+            raise GuessWhatError(f"{name}: {count!r} is not allowed; use a whole number of 1 or more")
