@@ -5,8 +5,6 @@ biased, and above a temperature of 1 it can diverge: the policy's entropy climbs
 `importance_weight` and `tempered_log_probs` are two corrections, which are not from the paper.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -85,7 +83,7 @@ def _pick(weights: Tensor, generator: torch.Generator | None) -> Tensor:
     return torch.searchsorted(cdf, (1 - uniform) * total).squeeze(-1).clamp_max_(cdf.shape[-1] - 1)
 
 
-def policy_loss(log_probs: Tensor, rewards: Any, baseline: Any = 0.0) -> Tensor:
+def policy_loss(log_probs: Tensor, rewards: object, baseline: object = 0.0) -> Tensor:
     """Return the loss whose descent is the paper's update, the sum of (r - b) * grad ln f(y).
 
     `log_probs` [games, ...] holds the untempered log-probability of each action, and 0 for padding.
@@ -106,7 +104,7 @@ def policy_loss(log_probs: Tensor, rewards: Any, baseline: Any = 0.0) -> Tensor:
     return -((lined_up("rewards", as_numbers("rewards", rewards, log_probs)) - baseline) * log_probs).sum()
 
 
-def as_numbers(name: str, values: Any, like: Tensor) -> Tensor:
+def as_numbers(name: str, values: object, like: Tensor) -> Tensor:
     """Return a tensor, an array or a list as floats with no gradient, on the device of `like`."""
     dtype = torch.promote_types(like.dtype, torch.float32)
     if isinstance(values, Tensor):

@@ -1,5 +1,7 @@
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -137,6 +139,56 @@ def test_only_the_papers_gradient_moves_a_policy_whose_actions_are_all_rewarded_
 @pytest.mark.parametrize("baseline", [0.25, [0.25], [0.25, 0.25], [[0.25], [0.25]]], ids=str)
 def test_a_column_of_rewards_or_baselines_gives_the_same_loss(log_probs, rewards, baseline):
     assert policy_loss(*map(torch.tensor, (log_probs, rewards, baseline))) == 0.75 * 3 - 0.25 * 4
+
+
+FORMS = {
+    "array": np.array,
+    "column": lambda values: np.array(values)[:, None],
+    "reversed array": lambda values: np.array(values[::-1])[::-1],
+    "list": list,
+    "tuple": tuple,
+    "list of tensors": lambda values: list(torch.tensor(values)),
+    "series": lambda values: pd.Series(values, index=[1, 0]),
+    "tensor": torch.tensor,
+    "bytes": lambda values: torch.tensor(values).byte(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("kind", [bool, int, float])
+def test_every_form_of_rewards_and_baselines_gives_the_same_loss(form, kind):
+    log_probs, first, second = (
+        torch.tensor([[-1.0, -2.0], [-4.0, -8.0]]),
+        [kind(1), kind(0)],
+        [kind(0), kind(1)],
+    )
+    assert policy_loss(log_probs, FORMS[form](first), FORMS[form](second)) == 3 - 12
+    for one in (kind(1), np.array(kind(1)), np.array([kind(1)])[0]):
+        assert policy_loss(log_probs, FORMS[form](first), one) == -12
+
+
+def test_a_critic_learns_nothing_from_the_policys_loss():
+    value, scale = torch.zeros(4, requires_grad=True), torch.ones((), requires_grad=True)
+    log_probs, rewards = torch.full((4,), -2.0, requires_grad=True), torch.tensor([1.0, 0, 1, 1])
+    policy_loss(log_probs, scale * rewards, value + 0.25).backward()
+    assert (value.grad, scale.grad, log_probs.grad.tolist()) == (None, None, [-0.75, 0.25, -0.75, -0.75])
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("log_probs", [torch.ones(2)]),
+        ("log_probs", np.ones(2)),
+        ("rewards", ["a", "b"]),
+        ("rewards", [[1], [1, 2]]),
+        ("baseline", None),
+        ("baseline", np.ones(3)),
+    ],
+    ids=str,
+)
+def test_an_argument_that_is_no_numbers_is_named(name, value):
+    with pytest.raises(ValueError, match=f"^{name} "):
+        policy_loss(**{"log_probs": torch.ones(2, 3), "rewards": [1, 0]} | {name: value})
 
 
 def test_each_action_can_have_its_own_reward():

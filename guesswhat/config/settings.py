@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Annotated, Any, Literal
 
-from guesswhat.config.plugins import is_plugin
+from guesswhat.config.plugins import FORM, is_plugin
 from guesswhat.config.schema import Plugin, Rule, optional
 
 Count = Annotated[int, Rule("a whole number of 1 or more", lambda n: n >= 1)]
@@ -186,6 +186,12 @@ class OptimizerSettings:
     epochs: Count | None = optional(None)
 
 
+_Reward = Annotated[
+    str,
+    Rule(f"a plug-in, named as {FORM} (question_cost and information_gain are keys of their own)", is_plugin),
+]
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Entry(Pluggable):
     """What any entry of `methods` can have beside its schedule of temperatures."""
@@ -203,7 +209,7 @@ class _Entry(Pluggable):
     loss: Plugin | None = optional(None)
     reseed: Whole = optional(0)
     guesser_steps: Count = optional(1)
-    reward: Plugin | None = optional(None)
+    reward: _Reward | None = optional(None)
     question_cost: Amount = optional(0.0)
     information_gain: Amount = optional(0.0)
     oracle_noise: Share | None = optional(None)  # in training, in the place of game.oracle_noise

@@ -114,9 +114,7 @@ def add_gpu_memory(setup: Setup, found: Findings) -> None:
     """The probes hold only some of the games, so each peak is raised to what the launcher reckons with."""
     counts = Counts.of(setup.prepared, setup.vectors_path)
     for task in all_tasks(setup):
-        if (
-            stage := "evaluate" if task.script == "score" else task.name
-        ) in found.costs and task not in _ON_CPU:
+        if (stage := "evaluate" if task.is_scoring else task.name) in found.costs and task not in _ON_CPU:
             cost, needed = found.costs[stage], CONTEXT + gpu_bytes(task, setup, counts)
             found.run_bytes = max(found.run_bytes, needed * (task.stage == "rl"))
             if found.device != "cpu":

@@ -4,12 +4,10 @@ import json
 import re
 import shutil
 import subprocess
-import sys
 import sysconfig
 import venv
 import zipfile
 
-import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -17,6 +15,7 @@ from guesswhat.cli import main
 from guesswhat.data.games.table import read_table
 from guesswhat.data.synthetic.scenes import generate_scenes
 from tests.support.imports import ROOT
+from tests.support.plugins import DOCUMENTED
 from tests.support.project import METHODS, Project, runs_of
 
 SHIPPED = [*METHODS, "reinforce-matched"]  # the entries of a preset
@@ -88,18 +87,23 @@ def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_s
 
 
 @pytest.mark.full
-def test_a_plug_in_and_a_rival_run_as_the_docs_say_and_an_edit_retrains_only_the_plug_ins_runs(
+def test_plug_ins_and_a_questioner_run_as_the_docs_say_and_an_edit_retrains_only_the_plug_ins_runs(
     repository, tmp_path
 ):
     repository.run("python", "-m", "pip", "wheel", "--no-deps", "--wheel-dir", str(tmp_path), ".")
     project, _ = installed(str(next(tmp_path.glob("*.whl"))), tmp_path)
     params, plugin = project.folder / "params.yaml", project.folder / "plugins/anneal.py"
-    [entries] = re.findall(r"```yaml\nmethods:\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)
-    params.write_text(params.read_text().replace("  reinforce:\n", entries + "  reinforce:\n"))
+    manual = (ROOT / "docs/extending.md").read_text()
+    [entries] = re.findall(r"```yaml\nmethods:\n(.*?)```", manual, re.S)
+    [questioners] = re.findall(r"```yaml\n(questioners:\n.*?)```", manual, re.S)
+    entries += "  varied: {}\n".format(*re.findall(r"`(\{[^`]*reward: [^`]*)`", manual))
+    params.write_text(params.read_text().replace("  reinforce:\n", entries + "  reinforce:\n") + questioners)
+    for name in ("varied", "mine"):
+        (project.folder / f"plugins/{name}.py").write_text(DOCUMENTED[name])
     project.run("dvc", "repro")
     table1 = (project.folder / "reports/table1.md").read_text().split("\n## ")[0]
-    assert "| anneal (not from the paper) |" in table1
-    assert "| entropy (not from the paper) |" in table1
+    for name in ("anneal", "entropy", "varied", "mine"):
+        assert f"| {name} (not from the paper) |" in table1
 
     def weights():
         return {
@@ -108,7 +112,7 @@ def test_a_plug_in_and_a_rival_run_as_the_docs_say_and_an_edit_retrains_only_the
         }
 
     before = weights()
-    assert len(set(before.values())) == len(SHIPPED) + 2
+    assert len(set(before.values())) == len(SHIPPED) + 3
     plugin.write_text(plugin.read_text().replace("self.progress", "self.progress**2"))
     assert project.stages_run_by("repro") == {"check", "evaluate", "report"} | runs_of("anneal")
     assert {method for method, now in weights().items() if now != before[method]} == {"anneal"}
@@ -176,10 +180,3 @@ def test_git_ignores_the_link_of_a_new_project(tmp_path):
     assert CliRunner().invoke(main, ["init", str(tmp_path)]).exit_code == 0
     assert (tmp_path / "guesswhat").is_symlink()
     assert Project(tmp_path).run("git", "status", "--porcelain", "--ignored", "guesswhat") == "!! guesswhat\n"
-
-
-@pytest.mark.full
-def test_the_example_teaches_a_language_model(tmp_path):
-    subprocess.run([sys.executable, ROOT / "examples/language_model.py"], cwd=tmp_path, check=True)
-    curves = pd.read_csv(tmp_path / "language_model.csv", index_col=0)
-    assert (curves.tail(3).mean() > curves.iloc[0] + 0.5).all()

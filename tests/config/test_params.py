@@ -188,6 +188,11 @@ def test_seeds_sets_independent_replicates_with_the_controls(params, name):
         ([{"method": "reinforce"}], r"comparisons\[0\]: compares reinforce with itself"),
         ([{"method": "plus"}, {"method": "plus", "gain": 1}], r"comparisons\[1\]: plus against reinforce is"),
         ([{"method": "plus", "gain": -1}], r"comparisons\[0\].gain: -1 is not allowed"),
+        ([{"method": "plus", "within": 1}], r"comparisons\[0\].within: applies to the measure questions"),
+        (
+            [{"method": "plus", "measure": "questions", "gain": 1}],
+            r"\[0\].gain: applies to the measure success",
+        ),
     ],
 )
 def test_a_bad_comparison_is_named(params, comparisons, message):

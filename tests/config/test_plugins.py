@@ -14,6 +14,7 @@ from guesswhat.config.plugins import import_plugin, source_files
 from guesswhat.config.settings import (
     GuesserSettings,
     OptimizerSettings,
+    OracleSettings,
     PluginSettings,
     QGenSettings,
     RLSettings,
@@ -22,6 +23,7 @@ from guesswhat.config.settings import (
 from guesswhat.game.players import Players
 from guesswhat.models.common.storage import save_model
 from guesswhat.models.guesser import new_guesser
+from guesswhat.models.oracle import Oracle, new_oracle
 from guesswhat.models.qgen import new_qgen
 from guesswhat.presets import differences_from_paper
 from guesswhat.storage.curve import Curve
@@ -106,6 +108,12 @@ def checked(plugins):
             "loss: plugins.odd:lonely cannot be called",
         ),
         ({"schedule": ANNEAL, "loss": ANNEAL}, "a loss must be a function"),
+        ({"schedule": ANNEAL, "reward": "plugins.varied:no_repeats", "penalti": 1}, "did you mean penalty?"),
+        ({"schedule": ANNEAL, "reward": "question_cost"}, "question_cost and information_gain are keys"),
+        (
+            {"schedule": ANNEAL, "oracle_noise": 10},
+            "oracle_noise: 10 is not allowed; use a number from 0 to 1",
+        ),
         ({"schedule": "single", "tau": 1, "start": 2}, "start: no such key"),
         ({"schedule": "single", "tau": 1, "baseline": "leave-one-out"}, "set plays to 2 or more"),
         ({"schedule": ANNEAL, "importance_weight": True, "tempered_gradient": True}, "the same bias"),
@@ -116,6 +124,44 @@ def test_check_names_a_wrong_import_or_argument(checked, entry, message):
     result = checked({"methods.mine": entry})
     assert (result.exit_code, "params.yaml: methods.mine." in result.output) == (1, True)
     assert message in result.output
+
+
+@pytest.mark.parametrize(
+    ("questioners", "message"),
+    [
+        ({"mine": {"ask": "plugins.mine:ask", "turn": 2}}, "mine.turn: no such key, and no argument"),
+        ({"mine": {"ask": "plugins.odd:lonely"}}, "mine.ask: plugins.odd:lonely cannot be called"),
+        ({"mine": {"asks": "plugins.mine:ask"}}, "mine.ask: this key is missing"),
+        ({"plus": {"ask": "plugins.mine:ask"}}, "questioners.plus: that is the name of a method"),
+        ({"supervised": {"ask": "plugins.mine:ask"}}, "questioners.supervised: use a-z"),
+        (None, "questioners: None is not allowed"),
+    ],
+)
+def test_check_names_a_wrong_questioner(checked, questioners, message):
+    assert message in checked({"questioners": questioners}).output
+
+
+@pytest.mark.parametrize("form", [{}, {"backend": "plain"}, {"cuda_graph": True}], ids=str)
+def test_a_plug_in_oracle_answers_in_every_engine_and_loads_only_when_named(checked, form, caplog):
+    name, batch = "plugins.product:Product", make_batch()
+    players = make_players()._replace(oracle=new_oracle(OracleSettings(6, 8, model=name), SIZES))
+    players.oracle.output.weight.data *= 100
+    played = Learner(players, SingleSettings(), RULES, RLSettings(batch_size=12, **form), 0).engine.play(
+        batch
+    )
+    asked, target = played.answers[:, 0] != 0, (torch.arange(12), batch.targets)
+    inputs = played.questions[:, 0], batch.objects.boxes[target], batch.objects.categories[target]
+    own, papers = (
+        2 + each(players.oracle, *inputs).argmax(1)[asked]
+        for each in (type(players.oracle).forward, Oracle.forward)
+    )
+    assert played.answers[asked, 0].tolist() == own.tolist() != papers.tolist()
+    assert not caplog.text
+    for player in players:
+        save_model(player, VOCABULARY, Path())
+    with pytest.raises(GuessWhatError, match=f"needs the plug-in {name}"):
+        Players.of_run(VOCABULARY, Path())
+    assert type(Players.of_run(VOCABULARY, Path(), [name]).oracle) is type(players.oracle)
 
 
 def test_check_names_a_wrong_model(checked):

@@ -11,6 +11,7 @@ from guesswhat.config.settings import (
     DynamicSettings,
     OptimizerSettings,
     ParallelSettings,
+    QuestionerSettings,
     ReportSettings,
     SingleSettings,
 )
@@ -233,3 +234,45 @@ def test_without_tempering_a_row_that_differs_in_more_than_temperature_is_no_rer
     }
     assert "no verdict on tempering. The rows of Dynamic-TPG are" in (tmp_path / "summary.md").read_text()
     assert "Primary comparisons" not in (tmp_path / "claims.md").read_text()
+
+
+@pytest.mark.slow
+def test_questions_noise_and_a_questioner_are_judged_and_shown(tmp_path):
+    scores = {name: REPLICATES[name] for name in ("supervised", "reinforce", "dynamic")}
+    stored = simulate(tmp_path / "stored", scores=scores | {"mine": [20.0, 31.0, 39.0]})
+    asked = [3, 3, 3, 8, 7, 7.5, 4, 3.2, 3.3, 2, 2, 2]
+    stored = replace(stored, questioners={"mine": QuestionerSettings("plugins.mine:ask", arguments={"k": 2})})
+    stored.results.runs[:] = [
+        replace(run, questions=count, after_questions=[10.0] * 8, at_noise=[[0.2, run.success - 10]])
+        for run, count in zip(stored.results.runs, asked, strict=True)
+    ]
+    for seed in range(3):
+        del stored.rl["mine", seed], stored.rl_timings["mine", seed]
+    declared = [
+        ComparisonSettings("dynamic", measure="questions", within=1, primary=True),
+        ComparisonSettings("mine", measure="questions", within=1),
+        ComparisonSettings("mine", "supervised", measure="questions"),
+        ComparisonSettings("reinforce", "dynamic", measure="questions"),
+    ]
+    write_report(stored, "dynamic", ReportSettings(1, comparisons=declared), tmp_path)
+
+    claims, table1 = (
+        rows(tmp_path / "tables/claims.csv", "Claim"),
+        rows(tmp_path / "tables/table1.csv", "Method"),
+    )
+    as_good = "is as good as REINFORCE, to within 1 points, with fewer questions"
+    assert f"“Dynamic-TPG {as_good}”: holds." in (tmp_path / "summary.md").read_text()
+    assert claims[f"mine {as_good}"]["Verdict"] == "does not hold"
+    assert claims["mine asks fewer questions than Supervised"]["Interval"] == "the seeds do not differ"
+    # The differences are -4, -3.8 and -4.2: 4.303 * 0.2 / sqrt(3) = 0.50.
+    assert claims["REINFORCE asks fewer questions than Dynamic-TPG"]["Interval"] == "'-4.50 to -3.50"
+    assert claims["Dynamic-TPG beats REINFORCE"]["Level %"] == "97.5"
+    assert table1["REINFORCE"]["Questions, 95% interval"] == "6.26 to 8.00"
+    mine = table1["mine (not from the paper)"]
+    assert (mine["Beats REINFORCE"], mine["differs from the paper"]) == (
+        "does not hold",
+        "ask plugins.mine:ask, k 2",
+    )
+    noise = rows(tmp_path / "tables/noise.csv", "Method")["REINFORCE"]
+    assert (noise["Noise 0: mean"], noise["Noise 0.2: mean"]) == ("60.0000", "50.0000")
+    assert (tmp_path / "plots/noise.png").exists()

@@ -1,4 +1,4 @@
-"""A QGen, a Guesser and a loss from `plugins/`, through real DVC."""
+"""An Oracle, a QGen, a Guesser and a loss from `plugins/`, through real DVC."""
 
 import pytest
 
@@ -11,7 +11,7 @@ try:
     guesswhat.load_agent("data/agent")
 except guesswhat.GuessWhatError as error:
     print(error)
-named = ["plugins.deep:DeepBridge", "plugins.bag:BagOfFacts"]
+named = ["plugins.deep:DeepBridge", "plugins.bag:BagOfFacts", "plugins.product:Product"]
 agent = guesswhat.load_agent("data/runs/mine/0", plugins=named)
 print(guesswhat.score(".", agent).success)
 """
@@ -25,12 +25,13 @@ def test_models_and_a_loss_run_to_the_report_and_load_only_when_named(project):
     models = {
         "qgen.model": "plugins.deep:DeepBridge",
         "qgen.layers": 3,
+        "oracle.model": "plugins.product:Product",
         "guesser.model": "plugins.bag:BagOfFacts",
     }
     project.set(models | {"methods": {"mine": mine | {"rl": {"epochs": 1}}}, "method": "mine"})
     project.run("dvc", "repro")
     refusal, success = project.run("python", "-c", SCORE).splitlines()
-    assert "needs the plug-in plugins.deep:DeepBridge" in refusal
+    assert "needs the plug-in plugins.product:Product" in refusal
     assert float(success) == pytest.approx(float(project.runs()[-1]["success"]), abs=1e-4)
     assert "Watch" in project.run("sh", "-c", "echo quit | guesswhat play --terminal").title()
 
@@ -39,3 +40,6 @@ def test_models_and_a_loss_run_to_the_report_and_load_only_when_named(project):
     assert "differs in plugins/bag.py" in refusal
     again = {"check", "guesser@0", "supervised@0", "evaluate", "report", "agent"}
     assert project.stages_run_by("repro") == again | runs_of("mine")
+    project.append("plugins/product.py")
+    again |= {"oracle@0", "other_oracle"}
+    assert project.stages_run_by("repro") == again - {"guesser@0"} | runs_of("mine")

@@ -15,7 +15,7 @@ from guesswhat.training.rl.capture import WARM_UP, CapturedStep, Trial, choose_s
 from guesswhat.training.rl.policy_gradient import Learner
 from guesswhat.training.rl.run import train_rl
 from tests.support.simulated_gpu import CUDA, simulated_gpu, tensors
-from tests.support.tiny import RULES, make_batch, make_players
+from tests.support.tiny import RULES, VOCABULARY, make_batch, make_players
 
 
 class Trace(TorchDispatchMode):
@@ -109,6 +109,7 @@ def make_trial(method=PAPER_METHODS["dynamic"], device="cpu", optimizer="sgd", r
         RULES,
         settings,
         device,
+        VOCABULARY,
     )
 
 
@@ -116,10 +117,11 @@ TRIALS = [
     {},
     {"method": SingleSettings(guesser="belief"), "optimizer": "adam"},
     {"method": SingleSettings(guesser_steps=2), "released": True},
+    {"method": SingleSettings(question_cost=0.1, information_gain=0.3, oracle_noise=0.3)},
 ]
 
 
-@pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus", "released"])
+@pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus", "released", "rewards"])
 @pytest.mark.slow
 def test_the_trial_passes_a_faithful_graph(kind):
     assert compare(make_trial(**kind), lambda generator: TracedGraph()) is None
