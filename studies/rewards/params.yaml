@@ -127,5 +127,4 @@ report:
     - {method: question-cost, measure: questions, within: 2, primary: true}
     - {method: information-gain, gain: 2, primary: true}
     - {method: question-cost, gain: 2}
-    - {method: question-cost, measure: questions}
     - {method: information-gain, measure: questions}

@@ -128,7 +128,7 @@ def test_the_trial_passes_a_faithful_graph(kind):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus", "released"])
+@pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus", "released", "rewards"])
 def test_the_trial_passes_on_a_real_gpu(kind):
     assert in_child(make_trial(device="cuda", **kind)) is None
 
