@@ -104,3 +104,9 @@ def test_a_part_that_crashes_or_hangs_or_disagrees_leaves_the_other_figures(monk
 @pytest.mark.full
 def test_the_whole_table_is_printed():
     assert len(re.findall(r"^\| .* \| \d", run("benchmarks.table", "--shrink=32"), re.MULTILINE)) == 11
+
+
+@pytest.mark.full
+def test_the_environments_benchmark_runs(warm):
+    result = json.loads(run("benchmarks.environment", str(warm.folder), "--games=20"))
+    assert min(result.values()) > 0

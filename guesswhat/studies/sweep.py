@@ -43,13 +43,13 @@ def _text(value: Any) -> str:
 
 
 def sweep(experiments: Sequence[Experiment], key: str) -> list[Point]:
-    """A key of an entry of `methods` shows that entry's success, and any other that of `method`."""
+    """A key of a method or a questioner shows its success, and any other key that of `method`."""
     if not experiments:
         raise GuessWhatError("this commit has no finished experiment; `dvc exp run -S KEY=VALUE` makes one")
     every = [(each, _flat(each.params)) for each in experiments]
     if not (swept := [(each, flat) for each, flat in every if key in flat]):
         raise GuessWhatError(f"{key}: no experiment has this key{nearest(key, every[0][1])}")
-    entry = key.split(".")[1] if key.startswith("methods.") else None
+    entry = key.split(".")[1] if key.startswith(("methods.", "questioners.")) else None
     varied = sorted(
         other
         for other in {name for _, flat in swept for name in flat} - {key, "method" if entry else key}

@@ -176,7 +176,7 @@ def test_bad_input_is_named(warm, keys, call, message):
 
 @pytest.mark.full
 def test_the_example_trains_a_language_model(project):
-    short = "--fine-tune", "20", "--steps", "1", "--games", "32"
+    short = "--tuning", "30", "--steps", "1", "--games", "32"
     printed = project.run("python", str(ROOT / "examples/language_model.py"), *short)
     assert len(re.findall(r"^[\w ,-]+: \d+\.\d% \(.*\n    Is it", printed, re.M)) == 4
     entropy = pd.read_csv(project.folder / "language_model.csv")["entropy"]
