@@ -83,7 +83,8 @@ class Conversation:
         oracle: LearnedOracle = self._oracle
         if self._question is not None and question == self.ask():  # it may lack its `?`, or hold `<unk>`
             words, oracle = self._question, LearnedOracle(self._players.oracle)
-        if not 0 <= target < (count := self._objects.present.shape[1]):
+        count = self._objects.present.shape[1]
+        if not 0 <= target < count:
             raise GuessWhatError(f"target: {target} is not allowed; use 0 to {count - 1}")
         oracle.begin(self._objects, torch.tensor([target]))
         return ANSWERS[int(answer(oracle, words, torch.tensor([0]), self._game.turn)) - YES]

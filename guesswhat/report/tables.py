@@ -68,6 +68,8 @@ def table1(stored: Stored, claims: Sequence[Claim]) -> Table:
         elif method in stored.untempered_reruns:
             row[VERDICT] = "no verdict: a rerun"
         rows.append(row)
+    if not any(row.get(QUESTIONS) for row in rows):
+        heading.remove(QUESTIONS)
     table = [heading, *([row.get(name, "") for name in heading] for row in rows)]
     return with_warnings(table, list(stored.runs), stored)
 

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from guesswhat.agent.conversation import Conversation
+from guesswhat.agent.typed import TextOracle
 from guesswhat.config.settings import (
     DecodingSettings,
     OptimizerSettings,
@@ -148,7 +149,12 @@ def test_a_conversation_stops_where_the_engine_does():
     for game, target in enumerate(batch.targets.tolist()):
         one, search = batch.take([game]), Search(max_words=RULES.max_words)
         talk = Conversation(
-            players, VOCABULARY, with_decoding(stop_at=0.4), search, (one.features, one.objects)
+            players,
+            TextOracle(players.oracle, False),
+            VOCABULARY,
+            with_decoding(stop_at=0.4),
+            search,
+            (one.features, one.objects),
         )
         while question := talk.ask():
             talk.listen(talk.oracle(question, target))
