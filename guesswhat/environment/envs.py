@@ -83,28 +83,18 @@ class VectorGame(VectorEnv[Values, Any, Any]):
             raise GuessWhatError(f"actions: give a list of {self.num_envs} questions")
         if wrong := [action for action in actions if not isinstance(action, str | None)]:
             raise GuessWhatError(f"action: {wrong[0]!r} is not allowed; use a question, or '' for the guess")
-        questions, were_over = (
-            [str(action or "") for action in actions],
-            np.flatnonzero(self._is_over).tolist(),
-        )
-        rewards, infos = np.zeros(self.num_envs), dict[str, Any]()
-        for seat in np.flatnonzero(~self._is_over).tolist():
-            self._add_info(
-                infos, {"unknown_words": self._setup.vocabulary.unknown_words(questions[seat])}, seat
-            )
+        questions, were_over = [str(action or "") for action in actions], self._is_over.copy()
+        unknown, rewards = self._setup.vocabulary.unknown_words, np.zeros(self.num_envs)
+        infos: list[Values] = [{"unknown_words": unknown(question)} for question in questions]
         for seat, guess in self._match.take_turn(questions).items():
             game, self._is_over[seat] = self._match.games[seat], True
             rewards[seat] = guess == game.target
-            shown = {
-                "target": game.target,
-                "guess": guess,
-                "objects": candidates(game),
-                "size": game.picture.size,
-            }
-            self._add_info(infos, shown, seat)
+            infos[seat].update(
+                target=game.target, guess=guess, objects=candidates(game), size=game.picture.size
+            )
         if self._autoreset:
-            self._begin(were_over)
-        return self._observe(), rewards, self._is_over.copy(), np.zeros(self.num_envs, bool), infos
+            self._begin(np.flatnonzero(were_over).tolist())
+        return self._observe(), rewards, self._is_over.copy(), np.zeros(self.num_envs, bool), _gathered(infos)
 
     def picture(self, index: int) -> Image.Image:
         """Open the whole picture of one env's game."""
@@ -138,10 +128,8 @@ class VectorGame(VectorEnv[Values, Any, Any]):
 class SingleGame(gymnasium.Env[Values, str]):
     def __init__(self, setup: Setup, picture_size: int | None = None) -> None:
         self._vector = vector = VectorGame(setup, 1, False, picture_size)
-        self.observation_space, self.action_space = (
-            vector.single_observation_space,
-            vector.single_action_space,
-        )
+        self.observation_space = vector.single_observation_space
+        self.action_space = vector.single_action_space
         self._is_over = True
 
     def reset(self, *, seed: int | None = None, options: Values | None = None) -> tuple[Values, Values]:
@@ -156,11 +144,20 @@ class SingleGame(gymnasium.Env[Values, str]):
             raise gymnasium.error.ResetNeeded("no game is going on; call reset")
         seen, rewards, ended, _, infos = self._vector.step([action])
         self._is_over = bool(ended[0])
-        info = {key: own.tolist()[0] for key, own in infos.items() if not key.startswith("_")}
+        info = {key: own[0] for key, own in infos.items() if not key.startswith("_")}
         return _only(seen), float(rewards[0]), self._is_over, False, info
 
     def picture(self) -> Image.Image:
         return self._vector.picture(0)
+
+
+def _gathered(infos: list[Values]) -> Values:
+    """Gymnasium's layout: an array for each key, and under `_key` which envs have it."""
+    gathered: Values = {}
+    for key in dict.fromkeys(key for info in infos for key in info):
+        gathered[key] = np.fromiter((info.get(key) for info in infos), object)
+        gathered[f"_{key}"] = np.array([key in info for info in infos])
+    return gathered
 
 
 def _only(seen: Values) -> Values:

@@ -23,9 +23,8 @@ class Match:
         self._rounds: dict[TextDialogues, list[int]] = {}  # the games that began together, and their seats
         self._round_of: dict[int, TextDialogues] = {}  # for the seats whose game goes on
         # The Oracle is shown the target alone.
-        self._targets = Objects(
-            torch.zeros(seats, 1, 8), *(torch.ones(seats, 1).to(kind) for kind in (torch.long, torch.bool))
-        )
+        present = torch.ones(seats, 1, dtype=torch.bool)
+        self._targets = Objects(torch.zeros(seats, 1, 8), present.long(), present)
 
     def recorded(self, rows: Sequence[int]) -> list[Game]:
         return to_games(self.setup.games.take(rows))
@@ -38,12 +37,10 @@ class Match:
             self.games[seat], self.dialogues[seat], self._round_of[seat] = game, dialogue, together
         targets = [game.objects[game.target] for game in games]
         boxes = torch.tensor([each.bbox for each in targets], dtype=torch.double)
-        self._targets.boxes[seats, 0] = box_vector(
-            boxes, torch.tensor([game.picture.size for game in games])
-        ).float()
-        self._targets.categories[seats, 0] = torch.tensor(
-            [vocabulary.category(each.category) for each in targets]
-        )
+        sizes = torch.tensor([game.picture.size for game in games])
+        categories = torch.tensor([vocabulary.category(each.category) for each in targets])
+        self._targets.boxes[seats, 0] = box_vector(boxes, sizes).float()
+        self._targets.categories[seats, 0] = categories
 
     def take_turn(self, questions: Sequence[str]) -> dict[int, int]:
         """Put each seat's question, if its game goes on. Return the guess of each seat whose game ends."""

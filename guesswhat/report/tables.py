@@ -34,12 +34,7 @@ def interval(values: Sequence[float | None], highest: float = 100) -> Figures:
 def table1(stored: Stored, claims: Sequence[Claim]) -> Table:
     """Its differences and verdicts are those of the claims, so the two cannot disagree."""
     heading = ["Method", "Seeds", "Test %", INTERVAL, LEAD, VERDICT, SAMPLED, "Validation %", "Questions"]
-    heading += [
-        *[QUESTIONS] * (len(stored.runs[SUPERVISED]) > 1),
-        ENTROPY,
-        "Published %",
-        *["Difference"] * stored.is_real_set,
-    ]
+    heading += [QUESTIONS, ENTROPY, "Published %", *["Difference"] * stored.is_real_set]
     test, valid = (stored.summary["splits"][split]["chance"] for split in ("test", "valid"))
     rows = [{"Method": "Chance", "Test %": spread([test]), "Validation %": cell(valid)}]
     rows += [{"Method": name, "Published %": cell(own)} for name, own in published.EARLIER_WORK.items()]
