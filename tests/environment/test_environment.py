@@ -178,6 +178,6 @@ def test_bad_input_is_named(warm, keys, call, message):
 def test_the_example_trains_a_language_model(project):
     short = "--tuning", "30", "--steps", "1", "--games", "32"
     printed = project.run("python", str(ROOT / "examples/language_model.py"), *short)
-    assert len(re.findall(r"^[\w ,-]+: \d+\.\d% \(.*\n    Is it", printed, re.M)) == 4
+    assert len(re.findall(r"^[\w ,-]+: \d+\.\d% \(.* entropy ", printed, re.M)) == 8
     entropy = pd.read_csv(project.folder / "language_model.csv")["entropy"]
     assert entropy[0] < entropy[1] == entropy[2]  # the two at one temperature draw the same first games
