@@ -53,7 +53,8 @@ benchmark: install
 	.venv/bin/python -m benchmarks.table $(if $(QUESTIONS),--questions '$(QUESTIONS)')
 
 GPU_TESTS := tests/game tests/models tests/training/test_plus.py tests/training/test_policy_gradient.py \
-	tests/training/test_capture.py tests/training/test_rivals.py tests/data/test_features.py tests/test_tempering.py
+	tests/training/test_capture.py tests/training/test_rivals.py tests/training/test_rewards.py \
+	tests/data/test_features.py tests/test_tempering.py
 
 # Installs nothing: it uses .venv if there is one, and otherwise the machine's own Python.
 benchmark-gpu:

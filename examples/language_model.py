@@ -102,7 +102,7 @@ def reinforce(player: Player, env: Any, tau: float, exact: bool, steps: int) -> 
     for step in range(steps):
         env.reset(seed=None if step else 0)
         texts, drawn = [[player.end] for _ in range(GAMES)], [list[int]() for _ in range(GAMES)]
-        going, rewards, entropies = [*range(GAMES)], np.zeros(GAMES), []
+        going, rewards, entropies = [*range(GAMES)], np.zeros(GAMES), list[float]()
         while going:
             questions, entropy = player.ask([texts[game] for game in going], tau)
             actions = dict(zip(going, map(player.decode, questions), strict=True))
