@@ -7,7 +7,7 @@ import guesswhat
 from guesswhat.config.plugins import bound
 from guesswhat.storage.curve import Curve
 from tests.support.plugins import DOCUMENTED
-from tests.support.project import ONE_METHOD, runs_of
+from tests.support.project import METHODS, drop_entry, runs_of
 
 pytestmark = pytest.mark.full
 
@@ -43,7 +43,9 @@ def test_a_questioner_is_scored_once_for_each_seed_and_leaves_the_report_with_it
 def test_a_run_has_one_figure_at_a_level_of_noise_wherever_it_is_measured(project, plugins):
     plugins("mine", DOCUMENTED["mine"])
     (project.folder / "plugins/mine.py").write_text(DOCUMENTED["mine"])
-    project.set(ONE_METHOD | {"questioners": {"mine": MINE}, "evaluate.oracle_noise": [0.3, 0]})
+    for name in set(METHODS) - {"dynamic"}:
+        drop_entry(project.folder / "params.yaml", name)
+    project.set({"method": "dynamic", "questioners": {"mine": MINE}, "evaluate.oracle_noise": [0.3, 0]})
     assert "rl@dynamic-0" not in project.finished_by()
     levels = guesswhat.load_results(project.folder).runs.set_index("method")
     assert (levels["success_at_noise_0.3"] < levels["success"]).all()
