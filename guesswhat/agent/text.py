@@ -98,9 +98,10 @@ def read_dialogues(guesser: Guesser, vocabulary: Vocabulary, scenes: Sequence[Sc
     dialogues = [_facts(dialogue, vocabulary) for dialogue, _, _ in scenes]
     longest = max((len(fact) for dialogue in dialogues for fact in dialogue), default=1)
     facts = torch.full((len(scenes), max(1, *map(len, dialogues)), longest), PAD)
+    filled = facts.numpy()  # the same memory, and faster to fill
     for game, dialogue in enumerate(dialogues):
         for turn, fact in enumerate(dialogue):
-            facts[game, turn, : len(fact)] = torch.tensor(fact)
+            filled[game, turn, : len(fact)] = fact
     columns = zip(*(as_objects(objects, size, vocabulary) for _, objects, size in scenes), strict=True)
     objects = Objects(*(pad_sequence([row[0] for row in column], batch_first=True) for column in columns))
     return guesser(facts, objects).softmax(1)

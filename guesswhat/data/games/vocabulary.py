@@ -29,12 +29,8 @@ class Vocabulary:
 
     def words_of(self, question: str) -> list[str]:
         """Tokenise. A category such as `+` or `C++` is spelled out, if the training questions did that."""
-
-        def said(part: str) -> str:
-            is_name = part in self.categories and set(tokenize(spelled(part))) <= self._numbers.keys()
-            return spelled(part) if is_name else part
-
-        return tokenize(" ".join(map(said, question.strip().removesuffix("?").split())))
+        parts = question.strip().removesuffix("?").split()
+        return tokenize(" ".join([self._spellings.get(part, part) for part in parts]))
 
     def encode(self, question: str) -> list[int]:
         return [self._numbers.get(word, UNKNOWN) for word in self.words_of(question)]
@@ -48,6 +44,11 @@ class Vocabulary:
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.words)}
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        said = {name: spelled(name) for name in self.categories}
+        return {name: text for name, text in said.items() if set(tokenize(text)) <= self._numbers.keys()}
 
     def decode(self, tokens: Iterable[int]) -> str:
         return " ".join(self.words[token] for token in tokens if token != PAD).replace(" ?", "?")
