@@ -1,6 +1,7 @@
 """`guesswhat.make_env`, on the warm project."""
 
 import re
+import runpy
 import warnings
 from collections import Counter
 
@@ -8,6 +9,7 @@ import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from gymnasium.utils.env_checker import check_env
 
 import guesswhat
@@ -180,4 +182,22 @@ def test_the_example_trains_a_language_model(project):
     printed = project.run("python", str(ROOT / "examples/language_model.py"), *short)
     assert len(re.findall(r"^[\w ,-]+: \d+\.\d% \(.* entropy ", printed, re.M)) == 8
     entropy = pd.read_csv(project.folder / "language_model.csv")["entropy"]
-    assert entropy[0] < entropy[1] == entropy[2]  # the two at one temperature draw the same first games
+    assert entropy[0] != entropy[1] == entropy[2]  # the two at one temperature draw the same first games
+
+
+@pytest.mark.full
+@torch.no_grad()
+def test_the_examples_model_draws_at_the_temperature_and_reports_the_untempered_entropy():
+    example = runpy.run_path(str(ROOT / "examples/language_model.py"))
+    player = example["Player"]("EleutherAI/pythia-14m", [[(question, "No") for question in QUESTIONS]])
+    text, count = player.encode([(QUESTIONS[0], "No")]), 400
+    every = [[*text, token] for token in player.tokens.tolist()]
+    log_p = player.log_probs(every)[:, -1]
+    for tau in (1.0, 3.0):
+        torch.manual_seed(0)
+        longer = player.encode([(QUESTIONS[0], "No")] * 2)  # so that the others are padded
+        questions, entropies = player.ask([*[text] * count, longer], tau)
+        assert entropies[0] == pytest.approx(-(log_p.exp() * log_p).sum().item(), abs=0.01)
+        drawn = Counter(question[0] for question in questions[:count])
+        shares = [drawn[token] / count for token in player.tokens.tolist()]
+        assert shares == pytest.approx((log_p / tau).softmax(0).tolist(), abs=0.07)
