@@ -35,7 +35,7 @@ stages:
     deps: [data/acquired, data/inputs/pictures.json,
            stages/prepare.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/data/images,
            guesswhat/data/sources, guesswhat/data/synthetic]
-    params: [data.max_games, data.games_per_picture, data.seed, data.min_word_count]
+    params: [data.max_games, data.games_per_picture, data.seed, data.min_word_count, data.colours, data.ordinals]
     outs: [data/games, data/origins/prepare.json, data/timings/prepare.json]
 
   features:
@@ -43,15 +43,32 @@ stages:
     cmd: python -m stages.features
     deps: [data/acquired, data/games, data/inputs/pictures.json, data/inputs/weights.json,
            stages/features.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/data/images]
-    params: [features.backbone, features.weights, features.layer, features.fit, features.normalize, features.half]
+    params: [features.backbone, features.weights, features.layer, features.fit, features.normalize, features.half,
+             features.detector]
     outs: [data/features.safetensors, data/origins/features.json, data/timings/features.json]
+
+  objects:
+    desc: Compute the vector of each object's crop, if features.objects is true.
+    cmd: python -m stages.objects
+    deps: [data/acquired, data/games, data/inputs/pictures.json, data/inputs/weights.json,
+           stages/objects.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/data/images]
+    params: [features.objects, features.backbone, features.weights, features.layer, features.normalize, features.half]
+    outs: [data/objects, data/origins/objects.json, data/timings/objects.json]
+
+  detect:
+    desc: Find the objects in the validation and test pictures, if a questioner is given them.
+    cmd: python -m stages.detect
+    deps: [data/acquired, data/games, data/inputs/pictures.json, data/plugins/detect.json,
+           stages/detect.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/data/images]
+    params: [features.detector]
+    outs: [data/detections.json, data/origins/detect.json, data/timings/detect.json]
 
   oracle:
     desc: Pretrain the Oracle.
     matrix:
       seed: ${seeds}
     cmd: python -m stages.oracle ${item.seed}
-    deps: [data/games, data/plugins/oracle.json,
+    deps: [data/games, data/objects, data/plugins/oracle.json,
            stages/oracle.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
            guesswhat/models/oracle.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
            guesswhat/training/pretraining/oracle.py]
@@ -61,7 +78,7 @@ stages:
   other_oracle:
     desc: Pretrain a second Oracle, which only evaluation uses.
     cmd: python -m stages.oracle
-    deps: [data/games, data/plugins/oracle.json,
+    deps: [data/games, data/objects, data/plugins/oracle.json,
            stages/oracle.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
            guesswhat/models/oracle.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
            guesswhat/training/pretraining/oracle.py]
@@ -73,7 +90,7 @@ stages:
     matrix:
       seed: ${seeds}
     cmd: python -m stages.guesser ${item.seed}
-    deps: [data/games, data/plugins/guesser.json,
+    deps: [data/games, data/objects, data/plugins/guesser.json,
            stages/guesser.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
            guesswhat/models/guesser.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
            guesswhat/training/pretraining/guesser.py]
@@ -85,7 +102,7 @@ stages:
     matrix:
       seed: ${seeds}
     cmd: python -m stages.guesser ${item.seed} --belief
-    deps: [data/games,
+    deps: [data/games, data/objects,
            stages/guesser.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
            guesswhat/models/guesser.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
            guesswhat/training/pretraining/guesser.py]
@@ -110,18 +127,33 @@ stages:
       method: ${methods}
       seed: ${seeds}
     cmd: python -m stages.rl ${item.method} ${item.seed}
-    deps: [data/games, data/features.safetensors, "data/models/${item.seed}", "data/plugins/rl-${item.method}.json",
+    deps: [data/games, data/features.safetensors, data/objects, "data/models/${item.seed}",
+           "data/plugins/rl-${item.method}.json",
            stages/rl.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models, guesswhat/game,
            guesswhat/tempering.py, guesswhat/training/best.py, guesswhat/training/rl]
     params: ["methods.${item.method}", game, rl]
     outs: ["data/runs/${item.method}/${item.seed}", "data/timings/rl-${item.method}-${item.seed}.json"]
+
+  learn:
+    desc: Learn a planner from the recorded games.
+    matrix:
+      name: ${questioners}
+      seed: ${seeds}
+    cmd: python -m stages.learn ${item.name} ${item.seed}
+    deps: [data/games, "data/models/${item.seed}/oracle", "data/models/${item.seed}/belief",
+           stages/learn.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
+           guesswhat/models/guesser.py, guesswhat/models/oracle.py, guesswhat/planner, guesswhat/training/best.py,
+           guesswhat/training/pretraining/supervised.py, guesswhat/training/pretraining/oracle.py]
+    params: ["questioners.${item.name}.ask"]
+    outs: ["data/runs/${item.name}/${item.seed}", "data/timings/learn-${item.name}-${item.seed}.json"]
 
   supervised:
     desc: Play the validation and test games with a seed's pretrained agent.
     matrix:
       seed: ${seeds}
     cmd: python -m stages.score supervised ${item.seed}
-    deps: [data/games, data/features.safetensors, data/models/other_oracle, "data/models/${item.seed}/oracle",
+    deps: [data/games, data/features.safetensors, data/objects, data/models/other_oracle,
+           "data/models/${item.seed}/oracle",
            "data/models/${item.seed}/guesser", "data/models/${item.seed}/qgen", data/plugins/guesser.json,
            data/plugins/qgen.json, data/plugins/oracle.json,
            stages/score.py, guesswhat/data/games, guesswhat/data/sources/layouts.py, guesswhat/data/sources/limits.py,
@@ -137,7 +169,8 @@ stages:
       method: ${methods}
       seed: ${seeds}
     cmd: python -m stages.score ${item.method} ${item.seed}
-    deps: [data/games, data/features.safetensors, data/models/other_oracle, "data/runs/${item.method}/${item.seed}",
+    deps: [data/games, data/features.safetensors, data/objects, data/models/other_oracle,
+           "data/runs/${item.method}/${item.seed}",
            "data/plugins/rl-${item.method}.json",
            stages/score.py, guesswhat/data/games, guesswhat/data/sources/layouts.py, guesswhat/data/sources/limits.py,
            guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/training/best.py,
@@ -153,11 +186,13 @@ stages:
       name: ${questioners}
       seed: ${seeds}
     cmd: python -m stages.questioner ${item.name} ${item.seed}
-    deps: [data/acquired, data/games, data/inputs/pictures.json, data/models/other_oracle,
-           "data/models/${item.seed}/oracle", "data/models/${item.seed}/guesser", "data/plugins/questioner-${item.name}.json",
+    deps: [data/acquired, data/games, data/objects, data/detections.json, data/inputs/pictures.json,
+           data/models/other_oracle, "data/models/${item.seed}/oracle", "data/models/${item.seed}/guesser",
+           "data/runs/${item.name}/${item.seed}", "data/plugins/rl-${item.name}.json",
            stages/questioner.py, guesswhat/data/games, guesswhat/data/images, guesswhat/data/sources/layouts.py,
            guesswhat/data/sources/limits.py, guesswhat/models, guesswhat/game, guesswhat/tempering.py,
-           guesswhat/agent/text.py, guesswhat/agent/typed.py, guesswhat/environment]
+           guesswhat/agent/text.py, guesswhat/agent/typed.py, guesswhat/environment, guesswhat/planner,
+           guesswhat/evaluation/idle.py]
     params: ["questioners.${item.name}", game, evaluate, rl.threads]
     outs: ["data/evaluation/agents/${item.name}/${item.seed}",
            "data/evaluation/played/${item.name}-${item.seed}.test.jsonl.gz",
@@ -174,10 +209,11 @@ stages:
     desc: Write Table 1, the verdicts on the paper's claims, the plots and the dialogues.
     cmd: python -m stages.report
     deps: [data/acquired, data/games, data/models, data/runs, data/evaluation, data/timings, data/inputs/pictures.json,
-           data/plugins,
+           data/detections.json, data/plugins,
            stages/report.py, guesswhat/data, guesswhat/presets, guesswhat/analysis, guesswhat/report]
     params: [method, seeds, methods, data, features.backbone, features.weights, features.layer, features.fit,
-             features.normalize, features.half, oracle, guesser, qgen, game, rl, evaluate, report]
+             features.normalize, features.half, features.objects, features.detector, oracle, guesser, qgen,
+             game, rl, evaluate, report]
     metrics:
       - reports/metrics.json: {cache: false}
     outs:
@@ -206,11 +242,11 @@ stages:
   agent:
     desc: Export the run of `method` that is best on validation.
     cmd: python -m stages.agent
-    deps: [data/games, data/features.safetensors, "data/runs/${method}", "data/evaluation/agents/${method}",
-           "data/plugins/rl-${method}.json",
+    deps: [data/games, data/features.safetensors, data/objects, "data/runs/${method}",
+           "data/evaluation/agents/${method}", "data/plugins/rl-${method}.json",
            stages/agent.py, guesswhat/data, guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/agent,
-           guesswhat/report/cells.py, guesswhat/report/markup.py]
-    params: [method, seeds, data, game, evaluate]
+           guesswhat/planner, guesswhat/report/cells.py, guesswhat/report/markup.py]
+    params: [method, seeds, data, features.detector, game, evaluate]
     outs: [data/agent, data/origins/agent.json]
 
 plots:

@@ -1,6 +1,6 @@
 # Every setting. `guesswhat preset NAME` writes the values; as committed, they are those of the preset `demo`.
 
-method: reinforce  # the entry of `methods` that is exported, and whose score leads reports/metrics.json
+method: reinforce  # the entry of `methods`, or the planner, that is exported, and whose score leads reports/metrics.json
 seeds: [0]  # each has its own pretraining, and a run of each method
 device: auto  # auto, cpu, cuda or cuda:N. A change retrains nothing
 workers: 2  # processes that decode pictures for a GPU. A change retrains nothing
@@ -58,9 +58,9 @@ methods:  # one row of Table 1 each. A new entry is a new row
   # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
   # docs/extending.md has the other keys that an entry can have, such as `question_cost`, and plug-ins.
 
-# Players that need no RL get a row too:
-# questioners:
-#   mine: {ask: plugins.mine:ask}
+questioners:  # players that need no RL get a row too
+  planner: {ask: planner}  # asks by expected information gain. Not from the paper
+  # mine: {ask: plugins.mine:ask}
 
 data:
   source: demo  # demo (generated scenes), guesswhat (games in the dataset's format) or coco (any COCO-format folder)
@@ -71,6 +71,8 @@ data:
   games_per_picture: 6  # demo and coco: scripted games
   seed: 0  # demo and coco: for the scenes, the splits and the scripted players
   min_word_count: 3  # a word is in the vocabulary if the training games hold it this often
+  colours: false  # demo and coco: the scripts also ask about colour, computed from the pixels
+  ordinals: false  # demo and coco: they also ask "the second from the left?", and the players know each object's place
 
 download:  # for the source guesswhat, when data.path is null. Any address can be a list of mirrors
   folder: data/downloads  # kept outside DVC's cache, so that a broken download resumes
@@ -90,13 +92,15 @@ download:  # for the source guesswhat, when data.path is null. Any address can b
     sha256: fe9be816052049c34717e077d9e34aa60814a55679f804cd043e3cbee3b9fde0  # checked
 
 features:
-  backbone: resnet18.a1_in1k  # vgg16 (torchvision), a timm model's name, or none (QGen plays blind)
+  backbone: resnet18.a1_in1k  # vgg16 (torchvision), a timm model's name, detections, or none (QGen plays blind)
   weights: null  # a state dict for the backbone, in place of the download
   layer: fc8  # vgg16: fc8 or fc7. A timm model gives its pooled features
   fit: squash  # crop (the centre, as the backbone was trained) or squash (the whole picture)
   normalize: true  # scale each vector to length 1
   half: true  # on a GPU, compute in half precision
   batch_size: 32  # on a GPU, pictures at a time
+  objects: false  # give the Oracle and the Guessers the backbone's vector of each object's crop
+  detector: facebook/detr-resnet-50  # from huggingface.co: for the planner on photos, `detections`, and play on your own
 
 oracle:
   model: mlp  # mlp (the paper's), released (the authors' code's) or a plug-in

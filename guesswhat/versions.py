@@ -4,4 +4,15 @@
 each version to its seeded results.
 """
 
-VERSIONS = {"download": 1, "prepare": 1, "features": 1, "oracle": 1, "guesser": 1, "qgen": 1, "rl": 1}
+VERSIONS = {
+    "download": 1,
+    "prepare": 1,
+    "features": 1,
+    "objects": 1,
+    "detect": 1,
+    "oracle": 1,
+    "guesser": 1,
+    "qgen": 1,
+    "rl": 1,
+    "learn": 1,
+}

@@ -12,7 +12,7 @@ from guesswhat.jobs.tasks import DOWNLOAD
 def main() -> None:
     """Generate, download or find the raw files, and record where they are."""
     with short(DOWNLOAD) as params:
-        sees = params.features.backbone != "none"
+        sees = params.reads_pictures
         acquire(params.data, params.download, paths.ACQUIRED, sees, paths.at_home()).save(paths.ACQUIRED)
 
 

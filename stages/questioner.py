@@ -15,23 +15,31 @@ from guesswhat.storage.timing import timed
 
 
 def work(job: Job) -> None:
+    from guesswhat.data.games.vocabulary import Vocabulary
     from guesswhat.environment.scoring import score_questioner
-    from guesswhat.environment.setup import Setup
+    from guesswhat.environment.setup import Setup, asking, guessing
     from guesswhat.models.common.storage import load_model
     from guesswhat.models.oracle import Oracle, new_oracle
+    from guesswhat.planner.planning import Planner
     from guesswhat.runtime.device import threads
 
     params, (_, name, seed) = job.params, job.task
     assert seed is not None
     player, levels = params.questioners[name], params.evaluate.further_noise(params.game)
+    if player.is_planner:
+        planner = Planner.load(Vocabulary.load(paths.VOCABULARY), paths.run(name, seed))
+        ask, guess = asking(planner), guessing(planner.guesser, planner.vocabulary)
+    else:
+        ask, guess = bound(player.ask, player.arguments), None
     valid, test = (
-        Setup.load(Path(), params, split, seed, home=paths.at_home()) for split in ("valid", "test")
+        Setup.load(Path(), params, split, seed, guess, paths.at_home()) for split in ("valid", "test")
     )
+    if not params.is_given_detections(name):
+        valid, test = replace(valid, detections={}), replace(test, detections={})
     other = load_model(Oracle, test.vocabulary, paths.OTHER_ORACLE, new_oracle, params.model_plugins)
     with threads(params.rl.threads), timed(job.timing):
         setups = valid, test, replace(test, oracle=other)
-        ask, folder = bound(player.ask, player.arguments), job.root / paths.EVALUATION
-        run = score_questioner(name, ask, player.batch_size, *setups, levels, folder)
+        run = score_questioner(name, ask, player.batch_size, *setups, levels, job.root / paths.EVALUATION)
     write_json(job.output / "score.json", "score", {"run": asdict(run)})
 
 

@@ -6,6 +6,7 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.data.games.detections import Detections
 from guesswhat.data.sources.refetch import some_pictures
 from guesswhat.data.sources.source import Source
 from guesswhat.jobs.stage import Stage, short
@@ -27,7 +28,7 @@ def main() -> None:
         stored = Stored(
             games=paths.GAMES,
             evaluation=paths.EVALUATION,
-            pictures=None if params.features.backbone == "none" else some_pictures(params, source),
+            pictures=some_pictures(params, source) if params.reads_pictures else None,
             odd_pictures=source.pictures,
             methods=params.methods,
             differences=differences_from_paper(asdict(params)),
@@ -40,6 +41,8 @@ def main() -> None:
             max_words=params.game.max_words,
             oracle_noise=params.game.oracle_noise,
             questioners=params.questioners,
+            detected=Detections.of(),
+            given_detections=list(filter(params.is_given_detections, params.questioners)),
         )
         expected = [task.outputs[0] for task in scorings(params)]
         if [paths.score(run.method, run.seed) for run in stored.results.runs] != expected:

@@ -14,6 +14,7 @@ from guesswhat.storage.formats import read_json
 
 
 def work(job: Job) -> Iterator[None]:
+    from guesswhat.data.games.crops import Crops
     from guesswhat.data.games.features import Features
     from guesswhat.data.games.tensors import Games
     from guesswhat.data.games.vocabulary import Vocabulary
@@ -33,8 +34,9 @@ def work(job: Job) -> Iterator[None]:
         paths.models(seed) / own for own in ("oracle", "qgen", method.guesser or "guesser")
     )
     players = Players.load(vocabulary, oracle, qgen, guesser, params.model_plugins).to(device)
-    pictures = one_game_a_picture(Games.load(paths.GAMES, "train", vocabulary), features, device)
-    valid = Batch.of(Games.load(paths.GAMES, "valid", vocabulary), features, device, seed)
+    crops = Crops.load()
+    pictures = one_game_a_picture(Games.load(paths.GAMES, "train", vocabulary, crops), features, device)
+    valid = Batch.of(Games.load(paths.GAMES, "valid", vocabulary, crops), features, device, seed)
     published = published_curve(name) if is_real_set(read_json(paths.SUMMARY, "summary")) else None
     set_threads(params.rl.threads)
     with resuming(job, device) as checkpoints:

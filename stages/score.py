@@ -13,6 +13,7 @@ from guesswhat.storage.timing import timed
 
 
 def work(job: Job) -> None:
+    from guesswhat.data.games.crops import Crops
     from guesswhat.data.games.features import Features
     from guesswhat.data.games.vocabulary import Vocabulary
     from guesswhat.evaluation.scoring import Evaluator
@@ -28,7 +29,9 @@ def work(job: Job) -> None:
     other = load_model(Oracle, vocabulary, paths.OTHER_ORACLE, new_oracle, params.model_plugins).to(device)
     search, features = Search.of(params.evaluate, rules), Features.load(paths.FEATURES)
     levels = params.evaluate.further_noise(rules)
-    evaluator = Evaluator(paths.GAMES, vocabulary, features, rules, device, search, other, levels)
+    evaluator = Evaluator(
+        paths.GAMES, vocabulary, features, rules, device, search, other, levels, Crops.load()
+    )
     if method:
         players = Players.of_run(vocabulary, paths.run(method, seed), params.model_plugins)
     else:

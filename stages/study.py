@@ -13,6 +13,7 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
 from guesswhat.config.settings import SUPERVISED
+from guesswhat.data.games.crops import Crops
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import SPLITS
 from guesswhat.data.games.tensors import Games
@@ -43,6 +44,7 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
     project's games, and also plays them before and after RL by `method`.
     """
     params = load_params()
+    params.check_entry("methods", params.method)
     if not dialogues and not all((paths.models(seed) / "qgen").is_dir() for seed in params.seeds):
         raise GuessWhatError("name a file of dialogues, or run `dvc repro oracle guesser qgen` first")
     for seed in () if dialogues else params.seeds:
@@ -66,7 +68,7 @@ def _corpus(params: Params, dialogues: Path | None) -> Corpus:
     if dialogues:
         return text_corpus(dialogues, params.data.min_word_count)
     vocabulary = Vocabulary.load(paths.VOCABULARY)
-    train, valid, test = (Games.load(paths.GAMES, split, vocabulary) for split in SPLITS)
+    train, valid, test = (Games.load(paths.GAMES, split, vocabulary, Crops.load()) for split in SPLITS)
     return Corpus(train, valid, test, vocabulary, Features.load(paths.FEATURES))
 
 

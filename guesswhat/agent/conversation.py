@@ -1,51 +1,83 @@
 """One game, a turn at a time and in plain words."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from guesswhat.agent.typed import TextOracle
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import GameSettings
-from guesswhat.data.games.records import ANSWERS, read_answer
+from guesswhat.data.games.detections import Detection
+from guesswhat.data.games.records import ANSWERS, Box, Dialogue, read_answer
 from guesswhat.data.games.tensors import Objects, append_answers
 from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
 from guesswhat.game.players import Players
 from guesswhat.game.roles import LearnedOracle
 from guesswhat.game.rollout import Decoder, Dialogues, Tempered, answer, stopping
 from guesswhat.game.search import BeamDecoder
+from guesswhat.models.guesser import Guesser
 from guesswhat.models.qgen.search import Search
+from guesswhat.planner.planning import Planner
 from guesswhat.tempering import Single
 
 
-class Conversation:
-    """`dialogue` holds the questions so far, with their answers. It is never told the target."""
+@torch.no_grad()
+def qgen_dialogue(
+    players: Players,
+    rules: GameSettings,
+    search: Search,
+    scene: tuple[Tensor, Objects],
+    temperature: float = 0.0,
+    seed: int | None = None,
+) -> Dialogues:
+    (features, objects), generator = scene, torch.Generator()
+    generator.manual_seed(generator.seed() if seed is None else seed)
+    decoder = (
+        Decoder(players.qgen, features, rules, Tempered(Single(temperature), generator))
+        if temperature
+        else BeamDecoder(players.qgen, features, rules, search)
+    )
+    return Dialogues(decoder, rules, stopping(players.guesser, objects, rules.decoding.stop_at))
 
-    @torch.no_grad()
+
+class Planning:
+    """The planner as the questioner of one game."""
+
+    fixed = False
+
+    def __init__(self, planner: Planner, detections: Sequence[Detection], turns: int) -> None:
+        self.planner, self.detections, self.dialogue = planner, detections, Dialogue()
+        self.words = torch.full((1, turns, planner.questions.shape[1]), PAD)
+
+    def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
+        if question := self.planner.ask(self.dialogue, self.detections):
+            self.words[0, turn] = self.planner.questions[self.planner.texts.index(question)]
+        return self.words[:, turn]
+
+    def encode(self, facts: Tensor) -> None:
+        *words, heard = filter(None, facts[0].tolist())
+        self.dialogue.append((self.planner.vocabulary.decode(words), ANSWERS[heard - YES]))
+
+
+class Conversation:
+    """`dialogue` holds the questions so far, with their answers, and `objects` each category and box.
+
+    It is never told the target.
+    """
+
     def __init__(
         self,
-        players: Players,
+        game: Dialogues,
         oracle: TextOracle,
+        guesser: Guesser,
         vocabulary: Vocabulary,
-        rules: GameSettings,
-        search: Search,
-        scene: tuple[Tensor, Objects],
-        temperature: float = 0.0,
-        seed: int | None = None,
+        objects: Objects,
+        candidates: Sequence[tuple[str, Box]] = (),
     ) -> None:
-        if not 0 <= temperature < torch.inf:
-            raise GuessWhatError(f"temperature: {temperature} is not allowed; use a number of 0 or more")
-        self.dialogue: list[tuple[str, str]] = []
-        self._players, self._vocabulary, (features, self._objects) = players, vocabulary, scene
-        self._oracle, generator = oracle, torch.Generator()
-        generator.manual_seed(generator.seed() if seed is None else seed)
-        decoder = (
-            Decoder(players.qgen, features, rules, Tempered(Single(temperature), generator))
-            if temperature
-            else BeamDecoder(players.qgen, features, rules, search)
-        )
-        self._game = Dialogues(
-            decoder, rules, stopping(players.guesser, self._objects, rules.decoding.stop_at)
-        )
+        self.dialogue, self.objects = Dialogue(), list(candidates)
+        self._game, self._oracle, self._guesser = game, oracle, guesser
+        self._vocabulary, self._objects = vocabulary, objects
         self._question: Tensor | None = None
 
     @torch.no_grad()
@@ -70,7 +102,7 @@ class Conversation:
         """Return the Guesser's probability for each object, after the answers so far."""
         questions, answers = self._game.questions, self._game.answers
         facts = append_answers(questions * (answers != PAD)[..., None], answers)
-        return self._players.guesser(facts, self._objects).softmax(1)[0].tolist()
+        return self._guesser(facts, self._objects).softmax(1)[0].tolist()
 
     def guess(self) -> int:
         """Return the index of the likeliest object."""
@@ -82,7 +114,7 @@ class Conversation:
         words = torch.tensor([self._vocabulary.encode(question)])
         oracle: LearnedOracle = self._oracle
         if self._question is not None and question == self.ask():  # it may lack its `?`, or hold `<unk>`
-            words, oracle = self._question, LearnedOracle(self._players.oracle)
+            words, oracle = self._question, LearnedOracle(oracle.oracle)
         count = self._objects.present.shape[1]
         if not 0 <= target < count:
             raise GuessWhatError(f"target: {target} is not allowed; use 0 to {count - 1}")

@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from guesswhat.agent.exported import BACKBONE, CARD
-from guesswhat.config.settings import DecodingSettings, FeatureSettings
+from guesswhat.agent.exported import BACKBONE, CARD, PlannerPlayers
+from guesswhat.config.settings import DETECTIONS, DecodingSettings, FeatureSettings
 from guesswhat.data.games.table import VOCABULARY
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.game.players import Players
 from guesswhat.models.common.storage import save_model
+from guesswhat.planner.planning import Planner
 from guesswhat.report.markup import markdown_text
 from guesswhat.storage.formats import write_json, write_text
 from guesswhat.storage.tensorfile import write_tensors
@@ -17,8 +18,20 @@ from guesswhat.storage.tensorfile import write_tensors
 _MODEL_CARD = """\
 # A GuessWhat?! agent: {method}, seed {seed}
 
-It asks yes-or-no questions about a picture, and guesses which of the given objects is the target.
-Load this folder with `guesswhat.load_agent`. `agent.json` holds the same facts for programs.
+It asks yes-or-no questions about a picture, and guesses which of its objects is the target.
+
+## Play with it
+
+Install the `guesswhat` package. This folder is all else that you need.
+
+```sh
+guesswhat play --agent THIS_FOLDER            # then upload a photo in the page
+guesswhat play --agent THIS_FOLDER photo.jpg  # or name a photo, or a folder of them
+```
+
+The detector `{detector}` finds the objects, and is fetched from huggingface.co on first use.
+In Python, `guesswhat.load_agent(THIS_FOLDER).start("photo.jpg")` begins a game.
+`agent.json` holds this card's facts.
 
 ## Data
 
@@ -28,7 +41,7 @@ Load this folder with `guesswhat.load_agent`. `agent.json` holds the same facts 
 
 | Games won against its own Oracle | % |
 |---|---|
-| validation, on which this seed and epoch were chosen | {valid_success:.2f} |
+| validation, on which this run was chosen | {valid_success:.2f} |
 | test ({scores[games]:,} games) | {scores[success]:.2f} |
 | chance, on test | {scores[chance]:.2f} |
 
@@ -36,7 +49,7 @@ Load this folder with `guesswhat.load_agent`. `agent.json` holds the same facts 
 
 - It learned to play with its own Oracle, which errs. With a person's answers it may win less often.
 - It knows only the words and categories in `vocabulary.json`, and pictures like those that it trained on.
-- It finds no objects: you give the boxes and their categories. QGen never sees them.
+- Only its Guesser and its Oracle know the list of objects. Its questioner does not.{seen}
 - The weights of the backbone, if there is one, are under their makers' licence.
 
 ## Settings
@@ -50,20 +63,27 @@ Load this folder with `guesswhat.load_agent`. `agent.json` holds the same facts 
 def export_agent(
     card: dict[str, Any],
     vocabulary: Vocabulary,
-    players: Players,
+    players: Players | PlannerPlayers,
     features: FeatureSettings,
     folder: Path,
     decoding: DecodingSettings | None = None,
 ) -> None:
     vocabulary.save(folder / VOCABULARY)
     for player in players:
-        save_model(player, vocabulary, folder, decoding)
-    if features.backbone != "none":
+        player.save(folder) if isinstance(player, Planner) else save_model(
+            player, vocabulary, folder, decoding
+        )
+    if features.backbone not in ("none", DETECTIONS):
         from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
 
         write_tensors(folder / BACKBONE, "backbone", load_backbone(features).network.state_dict(), {})
     settings = {name: card[name] for name in ("features", "game", "evaluate")} | card["settings"]
     facts = card["training"] | {"categories": len(vocabulary.categories) - 1, "words": len(vocabulary.words)}
     facts |= {"data": markdown_text(card["data"]), "every_setting": json.dumps(settings, indent=1)}
+    card = card | {"detector": features.detector}
+    has_used_it = card.get("is_given_detections") or features.backbone == DETECTIONS
+    facts["seen"] = (
+        has_used_it * "\n- The detector may have been trained on the test pictures, as DETR was on COCO's."
+    )
     write_text(folder / "README.md", _MODEL_CARD.format_map(card | facts))
     write_json(folder / CARD, "agent", card)

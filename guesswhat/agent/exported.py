@@ -1,34 +1,78 @@
 """The exported agent: one folder that holds all three players and what they need."""
 
+import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from os import PathLike
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import torch
 from PIL import Image
 from torch import Tensor
 
-from guesswhat.agent.conversation import Conversation
+from guesswhat.agent.conversation import Conversation, Planning, qgen_dialogue
+from guesswhat.agent.inputs import AnyPicture, read_objects, read_picture
+from guesswhat.agent.sight import Sight, objects_among, unfamiliar
 from guesswhat.agent.text import Candidate, Size, answer_questions, as_objects, read_dialogues
 from guesswhat.agent.typed import TextOracle
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.settings import DecodingSettings, EvaluateSettings, FeatureSettings, GameSettings
+from guesswhat.config.settings import (
+    DETECTOR,
+    DecodingSettings,
+    EvaluateSettings,
+    FeatureSettings,
+    GameSettings,
+)
+from guesswhat.data.games.detections import Detection
+from guesswhat.data.games.records import Box
 from guesswhat.data.games.table import VOCABULARY
+from guesswhat.data.games.tensors import Objects
 from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.data.images.decoding import BadPicture, as_rgb, decode
 from guesswhat.game.players import Players
-from guesswhat.models.common.storage import load_decoding
+from guesswhat.game.rollout import Dialogues
+from guesswhat.models.common.storage import load_decoding, load_model
+from guesswhat.models.guesser import Guesser
+from guesswhat.models.oracle import Oracle, new_oracle
 from guesswhat.models.qgen.search import Search
+from guesswhat.planner import planning
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.tensorfile import read_tensors
 
 if TYPE_CHECKING:
     from guesswhat.data.images.backbones import Backbone
 
+log = logging.getLogger(__name__)
+
 CARD, BACKBONE = "agent.json", "backbone.safetensors"
+
+
+class PlannerPlayers(NamedTuple):
+    oracle: Oracle
+    planner: planning.Planner
+    guesser: Guesser
+
+
+def load_team(
+    vocabulary: Vocabulary, oracle: Path, qgen: Path, guesser: Path, plugins: Collection[str]
+) -> tuple[Players | PlannerPlayers, DecodingSettings]:
+    """Return the models in these folders, and the rules of decoding that were saved with them."""
+    if not (qgen / planning.FILE).exists():
+        return Players.load(vocabulary, oracle, qgen, guesser, plugins), load_decoding(qgen, guesser)
+    planner, own = (
+        planning.Planner.load(vocabulary, qgen),
+        load_model(Oracle, vocabulary, oracle, new_oracle, plugins),
+    )
+    return PlannerPlayers(own, planner, planner.guesser), DecodingSettings()
+
+
+class Seen(NamedTuple):
+    """One picture, as the players are given it. The questioner calls the one function that it needs."""
+
+    candidates: list[tuple[str, Box]]
+    objects: Objects
+    image_vector: Callable[[], Tensor]
+    detections: Callable[[], Sequence[Detection]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,8 +81,8 @@ class Agent:
 
     card: dict[str, Any]
     _vocabulary: Vocabulary
-    _players: Players
-    _load_backbone: Callable[[FeatureSettings], "Backbone"]
+    _sight: Sight
+    _players: Players | PlannerPlayers
     _decoding: DecodingSettings
 
     @classmethod
@@ -46,58 +90,129 @@ class Agent:
         if not (folder / CARD).exists():
             raise GuessWhatError(f"{folder}: holds no trained agent; `dvc repro agent` makes one")
         card, vocabulary = read_json(folder / CARD, "agent"), Vocabulary.load(folder / VOCABULARY)
-        players = Players.load(vocabulary, folder, folder, folder, plugins)
         # The first format held no weights, and named the published ones.
         has_weights = "scores" in card or card["features"].get("weights_sha256")
         weights = folder.absolute() / BACKBONE if has_weights else None
-        return cls(
-            card, vocabulary, players, partial(_stored_backbone, weights), load_decoding(folder, folder)
-        )
+        sight = Sight(card["features"], card.get("detector", DETECTOR), partial(_stored_backbone, weights))
+        return cls(card, vocabulary, sight, *load_team(vocabulary, folder, folder, folder, plugins))
 
     def __repr__(self) -> str:
         return f"<Agent: {self.card['method']}, seed {self.card['seed']}>"
 
     def start(
         self,
-        picture: str | PathLike[str] | Image.Image,
-        objects: Sequence[Candidate],
+        picture: AnyPicture,
+        objects: Sequence[Candidate] | None = None,
         temperature: float = 0.0,
         seed: int | None = None,
+        *,
+        box_format: str | None = None,
     ) -> Conversation:
-        """Begin a game about one of `objects`. At temperature 0 the agent plays as it did in the report."""
-        image = as_rgb(picture) if isinstance(picture, Image.Image) else _open(Path(picture))
-        scene = self._image_vector(image), as_objects(objects, image.size, self._vocabulary)
-        return Conversation(
-            self._players,
-            self._oracle(self._players),
-            self._vocabulary,
-            self._rules,
-            self._search,
-            scene,
-            temperature,
-            seed,
-        )
+        """Begin a game about one of `objects`, or of those that the detector finds: see `game.objects`.
+
+        At temperature 0 the agent plays as it did in the report.
+        """
+        image = read_picture(picture)
+        detect = cache(partial(self._sight.detect, image))
+        if objects is not None:
+            own = read_objects(objects, image.size, self._vocabulary, box_format)
+        elif len(own := objects_among(detect(), image.size, self._vocabulary)) < 2:
+            name = picture if isinstance(picture, str | Path) else "picture"
+            raise GuessWhatError(
+                f"{name}: a game needs at least two objects, and the detector finds {len(own)}. "
+                "List them as `objects`, or take another photo"
+            )
+        if warning := unfamiliar([category for category, _ in own], self._vocabulary):
+            log.warning(warning)
+        return self._converse(self._see(image, own, detect), temperature, seed)
 
     def answer(
-        self, questions: Sequence[str], targets: Sequence[Candidate], size: Size | Sequence[Size]
+        self,
+        questions: Sequence[str],
+        targets: Sequence[Candidate],
+        size: Size | Sequence[Size],
+        *,
+        box_format: str | None = None,
+        picture: AnyPicture | None = None,
+        objects: Sequence[Candidate] | None = None,
     ) -> list[str]:
-        """Return the Oracle's answer to each question, about its target. Each can have its own `size`."""
-        return answer_questions(self._oracle(self._players), self._vocabulary, questions, targets, size)
+        """Return the Oracle's answer to each question, about its target. Each can have its own `size`.
+
+        An Oracle that sees needs the `picture`, and one that knows ordinals needs all its `objects`.
+        """
+        if isinstance(questions, str) or len(questions) != len(targets):
+            raise GuessWhatError(
+                "questions and targets must be lists of the same length, with a target for each question"
+            )
+        if not len(questions):
+            return []
+        asked = among = read_objects(targets, size, self._vocabulary, box_format, "targets")
+        rows = list(range(len(asked)))
+        if self._vocabulary.ordinals:
+            among = [] if objects is None else read_objects(objects, size, self._vocabulary, box_format)
+            if not set(asked) <= set(among):
+                raise GuessWhatError(
+                    "objects: this Oracle knows a target's place among the others, so list all of "
+                    "the picture's, with every target"
+                )
+            rows = list(map(among.index, asked))
+        seen = self._objects(among, size, picture, self._players.oracle.sizes.crop)
+        return answer_questions(self._oracle(), self._vocabulary, questions, seen, rows)
 
     def unknown_words(self, question: str) -> list[str]:
         """Return the question's words that are not in the vocabulary."""
         return self._vocabulary.unknown_words(question)
 
     def belief(
-        self, dialogue: Sequence[tuple[str, str]], objects: Sequence[Candidate], size: Size
+        self,
+        dialogue: Sequence[tuple[str, str]],
+        objects: Sequence[Candidate],
+        size: Size,
+        *,
+        box_format: str | None = None,
+        picture: AnyPicture | None = None,
     ) -> list[float]:
         """Return the Guesser's probability for each object, after these questions and answers."""
-        [belief] = read_dialogues(self._players.guesser, self._vocabulary, [(dialogue, objects, size)])
-        return belief.tolist()
+        guesser, own = self._players.guesser, read_objects(objects, size, self._vocabulary, box_format)
+        seen = self._objects(own, size, picture, guesser.sizes.crop)
+        return read_dialogues(guesser, self._vocabulary, [dialogue], seen)[0].tolist()
 
-    def _oracle(self, players: Players) -> TextOracle:
+    def _objects(
+        self, objects: Sequence[Candidate], size: Any, picture: AnyPicture | None, crop: int
+    ) -> Objects:
+        if not crop:
+            return as_objects(objects, size, self._vocabulary)
+        if picture is None or torch.tensor(size).ndim > 1:
+            raise GuessWhatError(
+                "picture: this agent looks at the objects, so give their one picture, and its size"
+            )
+        crops = self._sight.crop_vectors(read_picture(picture), [box for _, box in objects], size)
+        return as_objects(objects, size, self._vocabulary, crops)
+
+    def _see(
+        self, image: Image.Image, objects: list[tuple[str, Box]], detect: Callable[[], Sequence[Detection]]
+    ) -> Seen:
+        seen = self._objects(objects, image.size, image, self._players.oracle.sizes.crop)
+        return Seen(objects, seen, cache(partial(self._sight.image_vector, image, detect)), detect)
+
+    def _converse(self, seen: Seen, temperature: float = 0.0, seed: int | None = None) -> Conversation:
+        if not 0 <= temperature < torch.inf:
+            raise GuessWhatError(f"temperature: {temperature} is not allowed; use a number of 0 or more")
+        players, rules = self._players, self._rules
+        if isinstance(players, Players):
+            scene = seen.image_vector(), seen.objects
+            game = qgen_dialogue(players, rules, self._search, scene, temperature, seed)
+        else:
+            detections = seen.detections() if self.card["is_given_detections"] else ()
+            asking = Planning(players.planner, detections, rules.max_questions)
+            game = Dialogues(asking, GameSettings(*asking.words.shape[1:]))
+        return Conversation(
+            game, self._oracle(), players.guesser, self._vocabulary, seen.objects, seen.candidates
+        )
+
+    def _oracle(self) -> TextOracle:
         """Before format 4, a card did not tell whether training had unknown words."""
-        return TextOracle(players.oracle, self.card.get("has_met_unknown_words", True))
+        return TextOracle(self._players.oracle, self.card.get("has_met_unknown_words", True))
 
     @property
     def _rules(self) -> GameSettings:
@@ -111,32 +226,8 @@ class Agent:
     def _search(self) -> Search:
         return Search.of(self._evaluate, self._rules)
 
-    @cached_property
-    def _backbone(self) -> "Backbone":
-        recipe = self.card["features"]
-        return self._load_backbone(
-            FeatureSettings(recipe["backbone"], layer=recipe["layer"], fit=recipe["fit"])
-        )
-
-    @torch.no_grad()
-    def _image_vector(self, image: Image.Image) -> Tensor:
-        if self.card["features"]["backbone"] == "none":
-            return torch.zeros(1, 0)
-        network, resize, *shades = self._backbone
-        mean, std = (255 * torch.tensor(shade).view(3, 1, 1) for shade in shades)
-        vector = network((resize(image)[None] - mean) / std)
-        return torch.nn.functional.normalize(vector) if self.card["features"]["normalize"] else vector
-
 
 def _stored_backbone(weights: Path | None, settings: FeatureSettings) -> "Backbone":
     from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
 
     return load_backbone(settings, read_tensors(weights, "backbone")[0] if weights else None)
-
-
-def _open(path: Path) -> Image.Image:
-    try:
-        with path.open("rb") as file:
-            return decode(file)
-    except (OSError, BadPicture) as error:
-        raise GuessWhatError(f"{path}: cannot be read as a picture ({error})") from error

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from guesswhat.agent.exported import Agent
+from guesswhat.agent.exported import CARD, Agent, PlannerPlayers, load_team
+from guesswhat.agent.sight import Sight
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_stored_params
@@ -15,10 +16,10 @@ from guesswhat.config.settings import SUPERVISED, DecodingSettings, FeatureSetti
 from guesswhat.data.games.table import has_unknown_words
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.game.players import Players
-from guesswhat.models.common.storage import load_decoding
+from guesswhat.planner import planning
 from guesswhat.storage import layout
 from guesswhat.storage.curve import Curve
-from guesswhat.storage.formats import sha256
+from guesswhat.storage.formats import read_json, sha256
 from guesswhat.storage.tensorfile import read_header
 
 if TYPE_CHECKING:
@@ -26,8 +27,10 @@ if TYPE_CHECKING:
 
 
 def is_run(folder: Path) -> bool:
-    return any(folder.glob("*/*/curve.json")) or any(
-        (folder / name).exists() for name in ("curve.json", "qgen", "replicate.json")
+    return (
+        any(folder.glob("*/*/curve.json"))
+        or any((folder / name).exists() for name in ("curve.json", "qgen", "replicate.json"))
+        or ((folder / planning.FILE).exists() and not (folder / CARD).exists())
     )
 
 
@@ -39,14 +42,14 @@ def first_seed(project: Path) -> int:
 
 def load_players(
     project: Path, method: str, seed: int, vocabulary: Vocabulary, plugins: Collection[str]
-) -> tuple[Players, DecodingSettings]:
+) -> tuple[Players | PlannerPlayers, DecodingSettings]:
     """Return an agent's models, and the rules of decoding that were saved with them."""
     if method == SUPERVISED:
         oracle, qgen, guesser = (layout.pretrained(project, seed) / name for name in Players._fields)
     else:
         qgen = guesser = run = project / paths.run(method, seed)
         oracle = layout.oracle_of(project, run)
-    return Players.load(vocabulary, oracle, qgen, guesser, plugins), load_decoding(qgen, guesser)
+    return load_team(vocabulary, oracle, qgen, guesser, plugins)
 
 
 def load_run(folder: Path, plugins: Collection[str]) -> Agent:
@@ -59,14 +62,20 @@ def load_run(folder: Path, plugins: Collection[str]) -> Agent:
     method = whole.parent.name if whole.is_relative_to(project / paths.RUNS) else SUPERVISED
     players, decoding = load_players(project, method, seed, vocabulary, plugins)
     card: dict[str, Any] = {"method": method, "seed": seed}
-    if method != SUPERVISED:
+    if isinstance(players, PlannerPlayers):
+        card["is_given_detections"] = params.is_given_detections(method)
+    elif method != SUPERVISED:
         card["valid_success"] = Curve.load(whole).best["valid_success"]
     card["has_met_unknown_words"] = has_unknown_words(project / paths.GAMES, vocabulary.words)
+    card["source"] = read_json(project / paths.SUMMARY, "summary")["source"]
     recipe = read_header(project / paths.FEATURES, "features")
     card |= {"features": recipe, "game": asdict(params.game), "evaluate": asdict(params.evaluate)}
     weights = params.features.weights and str(project / params.features.weights)
     backbone = partial(_backbone, weights, recipe.get("weights_sha256"))
-    return Agent(card, vocabulary, players, backbone, params.game.decoding.plus(decoding))
+    card["detector"] = detector = recipe.get("detector", params.features.detector)
+    return Agent(
+        card, vocabulary, Sight(recipe, detector, backbone), players, params.game.decoding.plus(decoding)
+    )
 
 
 def _project_of(folder: Path) -> tuple[Path, Path]:

@@ -145,6 +145,12 @@ def update() -> None:
 
 
 @main.command()
+@click.argument(
+    "photos", metavar="[PHOTO_OR_FOLDER]", required=False, type=click.Path(exists=True, path_type=Path)
+)
+@click.option(
+    "--agent", type=click.Path(path_type=Path), metavar="FOLDER", help="An exported agent, with no project."
+)
 @click.option("--terminal", is_flag=True, help="Play here, with no browser.")
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Whoever can reach it can play and save."
@@ -159,18 +165,28 @@ def update() -> None:
     show_default=True,
     help="The file that saved games are added to.",
 )
-def play(terminal: bool, host: str, port: int, save: Path) -> None:
-    """Play with this project's agent, on its test pictures."""
+def play(photos: Path | None, agent: Path | None, terminal: bool, host: str, port: int, save: Path) -> None:
+    """Play with this project's agent, on its test pictures or on your own photos."""
     refuse_output("--save", save)
-    from guesswhat.play.project import TrainedProject  # torch takes seconds to import
+    from guesswhat import load_agent  # torch takes seconds to import
+    from guesswhat.play.arena import Arena
+    from guesswhat.play.photos import find_photos
+    from guesswhat.play.project import TrainedProject, named_plugins
 
-    project = TrainedProject(Path(), save)
+    files = find_photos(photos) if photos else []
+    arena = (
+        Arena(load_agent(agent, named_plugins(Path())), save, files)
+        if agent
+        else TrainedProject(Path(), save, files)
+    )
+    if len(files) == 1:
+        arena.scene(0)  # a file that is no picture is refused at once
     if terminal:
         from guesswhat.play.terminal import play_in_terminal
 
-        return play_in_terminal(project)
+        return play_in_terminal(arena)
     from guesswhat.play.server import listen
 
-    server = listen(project, host, port)
+    server = listen(arena, host, port)
     click.echo(f"Play at http://{host}:{server.port}/ (Ctrl-C ends it)")
     server.serve_forever()

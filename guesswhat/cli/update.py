@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import sys
 from pathlib import Path
 
 import click
@@ -11,13 +12,14 @@ from guesswhat.cli import relocation
 from guesswhat.cli.scaffold import install_pipeline, run_in
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.migration import migrate
+from guesswhat.config.migration import add_new_keys, migrate
 from guesswhat.config.params import load_params, load_stored_params, parse_params
 from guesswhat.config.yamlfile import keeping_comments, read_yaml
+from guesswhat.data.sources.coco.splitting import has_split_tiles
 from guesswhat.jobs import commands, dvc, status
 from guesswhat.jobs.origins import Snapshot
 from guesswhat.jobs.shipped import EDITED, is_shipped
-from guesswhat.jobs.tasks import Task, all_tasks, needs
+from guesswhat.jobs.tasks import OBJECTS, PREPARE, Task, all_tasks, needs
 from guesswhat.storage.formats import write_text
 from guesswhat.storage.timing import Timing
 from guesswhat.versions import VERSIONS
@@ -47,7 +49,7 @@ def update_project() -> None:
 def migrate_params() -> None:
     content, text = read_yaml(paths.PARAMS, yaml := keeping_comments()), io.StringIO()
     was_shared = content["rl"].get("pretraining", "shared") == "shared"
-    if not migrate(content):
+    if not migrate(content) | add_new_keys(content):
         return
     yaml.dump(content, text)
     if parse_params(YAML(typ="safe", pure=True).load(text.getvalue())) != load_stored_params(Path()):
@@ -68,6 +70,14 @@ def _keep(snapshot: Snapshot) -> None:
     """Have DVC record, as the present code's, the training that is of the present settings and versions."""
     kept, lost = list[Task](), dict[str, list[Task]]()
     for task in all_tasks(snapshot.params):
+        if (
+            task == OBJECTS
+            and PREPARE in kept
+            and not (task.origin.exists() or snapshot.params.features.objects)
+        ):
+            run_in(
+                Path(), sys.executable, "-m", "stages.objects"
+            )  # it is switched off, and the others need its folder
         if task.script in VERSIONS and task.outputs[0].exists():
             if reason := _fault(task, snapshot, kept):
                 lost.setdefault(reason, []).append(task)
@@ -88,6 +98,8 @@ def _fault(task: Task, snapshot: Snapshot, kept: list[Task]) -> str | None:
         return "nothing shows that the present settings and code give it"
     if found := snapshot.differences(task):
         return f"of a change in {', '.join(found)}"
+    if task == PREPARE and has_split_tiles(paths.GAMES):
+        return "tiles of one photo lie in several splits"
     if Timing.load(task.timing).versions.get("guesswhat", "").endswith(EDITED):
         return "edited code made it"
     return None if set(needs(task, snapshot.params).upstream) <= set(kept) else "what it was made from is not"

@@ -5,7 +5,15 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedMap
 
+from guesswhat.config.settings import DETECTOR
+
 _DECODING = ("no_repeats", "stop_at")
+NEW_KEYS = [
+    ("data", "colours", False),
+    ("data", "ordinals", False),
+    ("features", "objects", False),
+    ("features", "detector", DETECTOR),
+]
 _Section = dict[str, Any]
 
 
@@ -33,6 +41,15 @@ def migrate(content: _Section) -> bool:
     for entry in entries:
         _take(entry, "beyond")
     return content != before
+
+
+def add_new_keys(content: _Section) -> bool:
+    """Add the keys that dvc.yaml lists, as DVC knows no defaults. Return whether one was lacking."""
+    lacking = [(name, key, value) for name, key, value in NEW_KEYS if key not in content.get(name, {})]
+    for name, key, value in lacking:
+        section = content[name]
+        section.insert(len(section) - 1, key, value)  # not last, where the next section's comments hang
+    return bool(lacking)
 
 
 def _put(section: _Section, name: str, key: str, value: Any) -> None:

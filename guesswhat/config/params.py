@@ -75,6 +75,21 @@ class Params:
         sections = method, self.oracle, self.qgen, self.guesser.of_kind(method.guesser)
         return [name for section in sections for name in section.plugins.values()]
 
+    def is_given_detections(self, questioner: str) -> bool:
+        """Unless its entry says otherwise, the planner is, wherever there are photos."""
+        own = self.questioners.get(questioner, settings.QuestionerSettings("planner"))
+        has_photos = self.data.source != "demo" and self.reads_pictures
+        return own.is_planner and has_photos if own.detections is None else own.detections
+
+    @property
+    def detector_in_use(self) -> str | None:
+        """That of the `detect` stage."""
+        return self.features.detector if any(map(self.is_given_detections, self.questioners)) else None
+
+    @property
+    def reads_pictures(self) -> bool:
+        return self.features.backbone != "none"
+
     @property
     def downloads(self) -> bool:
         """Whether the raw files come from the addresses under `download`."""
@@ -111,8 +126,9 @@ def refuse_old_keys(content: dict[str, Any], path: Path) -> None:
 
 def _conflicts(params: Params) -> Iterator[str]:
     """Yield the faults that no single value shows."""
-    if params.method not in params.methods:
-        choices = one_of(params.method, map(str, params.methods))
+    exportable = [*params.methods, *(name for name, own in params.questioners.items() if own.is_planner)]
+    if params.method not in exportable:
+        choices = one_of(params.method, map(str, exportable))
         yield f"method: {params.method!r} is not allowed; use {choices}"
     if len(set(params.seeds)) < len(params.seeds):
         yield f"seeds: {params.seeds} repeats a seed; list each once"
@@ -120,7 +136,9 @@ def _conflicts(params: Params) -> Iterator[str]:
         for name in getattr(params, section):  # it becomes a folder, a stage, a shell argument and a CSV cell
             if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_-]*", name) or name == SUPERVISED:
                 yield f"{section}.{name}: use a-z, 0-9, _ and -, a letter first, and not {SUPERVISED}"
-    for name in params.questioners:
+    for name, player in params.questioners.items():
+        if player.detections and not params.reads_pictures:
+            yield f"questioners.{name}.detections: with features.backbone none, no picture is read; use false"
         if name in params.methods or name in settings.PAPER_METHODS:
             yield f"questioners.{name}: that is the name of a method; use another"
     for name, method in params.methods.items():
@@ -146,7 +164,14 @@ def _conflicts(params: Params) -> Iterator[str]:
         yield "qgen.second_pass: applies to the bidirectional decoder alone; use 0"
     if params.evaluate.min_words > params.game.max_words:
         yield f"evaluate.min_words: {params.evaluate.min_words} is not allowed; use game.max_words or less"
-    data = params.data
+    data, features = params.data, params.features
+    if features.objects and features.backbone in ("none", settings.DETECTIONS):
+        yield f"features.objects: the backbone {features.backbone} sees no crop; name another, or use false"
+    if features.weights and features.backbone == settings.DETECTIONS:
+        yield "features.weights: the detector's come from features.detector; use null"
+    for key in ("colours", "ordinals"):
+        if data.source == "guesswhat" and getattr(data, key):
+            yield f"data.{key}: applies to the scripted games of the sources demo and coco; use false"
     if data.source == "coco" and not data.path:
         yield "data.path: the source coco needs a folder that holds an export, or its annotation file"
     if data.source == "demo" and data.path:

@@ -15,6 +15,8 @@ GAMES = Path("data/games")
 VOCABULARY = GAMES / "vocabulary.json"
 SUMMARY = GAMES / "summary.json"
 FEATURES = Path("data/features.safetensors")
+OBJECTS = Path("data/objects")
+DETECTIONS = Path("data/detections.json")
 MODELS = Path("data/models")
 OTHER_ORACLE = MODELS / "other_oracle"
 RUNS = Path("data/runs")
@@ -32,7 +34,8 @@ FAULTS = Path("data/faults.txt")
 
 OURS = (
     *(INPUTS, CHECKED, PLUGINS, ACQUIRED, GAMES, FEATURES, MODELS, RUNS, EVALUATION, AGENT, TIMINGS, ORIGINS),
-    *(PROGRESS, *(REPORTS / name for name in ("tables", "plots", "samples", "curves", "private"))),
+    *(OBJECTS, DETECTIONS, PROGRESS),
+    *(REPORTS / name for name in ("tables", "plots", "samples", "curves", "private")),
 )
 """Whatever lies in these is deleted when a stage runs again."""
 

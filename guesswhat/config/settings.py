@@ -47,6 +47,8 @@ class DataSettings:
     seed: Whole = 0
     min_word_count: Count = 3
     label: Text | None = optional(None)
+    colours: bool = optional(False)
+    ordinals: bool = optional(False)
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,17 @@ class DownloadSettings:
     val2014: ArchiveSettings
 
 
+DETECTIONS = "detections"  # as a backbone, it gives QGen what the detector finds
+DETECTOR = "facebook/detr-resnet-50"
+HubName = Annotated[
+    str,
+    Rule(
+        f"a model's name on huggingface.co, such as {DETECTOR}",
+        lambda name: bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)),
+    ),
+]
+
+
 @dataclass(frozen=True)
 class FeatureSettings:
     backbone: Text = "vgg16"
@@ -74,6 +87,8 @@ class FeatureSettings:
     normalize: bool = False
     half: bool = True
     batch_size: Count = 32
+    objects: bool = optional(False)
+    detector: HubName = optional(DETECTOR)
 
 
 @dataclass(frozen=True)
@@ -268,10 +283,15 @@ MethodSettings = SingleSettings | ParallelSettings | DynamicSettings | PluginSet
 
 @dataclass(frozen=True)
 class QuestionerSettings(Pluggable):
-    """A player that is scored and never trained."""
+    """A player that needs no RL."""
 
-    ask: Plugin
+    ask: Literal["planner"] | Plugin
     batch_size: Count = optional(64)
+    detections: bool | None = optional(None)
+
+    @property
+    def is_planner(self) -> bool:
+        return self.ask == "planner"
 
 
 SUPERVISED = "supervised"  # the name of the pretrained agent, wherever it stands among the methods

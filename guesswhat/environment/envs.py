@@ -90,7 +90,7 @@ class VectorGame(VectorEnv[Values, Any, Any]):
             game, self._is_over[seat] = self._match.games[seat], True
             rewards[seat] = guess == game.target
             infos[seat].update(
-                target=game.target, guess=guess, objects=candidates(game), size=game.picture.size
+                target=game.target, guess=guess, objects=candidates(game.objects), size=game.picture.size
             )
         if self._autoreset:
             self._begin(np.flatnonzero(were_over).tolist())

@@ -8,7 +8,7 @@ from torch import Tensor
 from guesswhat.agent.typed import TextDialogues, TextOracle
 from guesswhat.data.games.records import Dialogue, Game
 from guesswhat.data.games.table import to_games
-from guesswhat.data.games.tensors import Objects, box_vector
+from guesswhat.data.games.tensors import Objects
 from guesswhat.environment.setup import Setup
 from guesswhat.game.rollout import answer
 
@@ -24,23 +24,19 @@ class Match:
         self._round_of: dict[int, TextDialogues] = {}  # for the seats whose game goes on
         # The Oracle is shown the target alone.
         present = torch.ones(seats, 1, dtype=torch.bool)
-        self._targets = Objects(torch.zeros(seats, 1, 8), present.long(), present)
+        self._targets = Objects(torch.zeros(seats, 1, setup.oracle.sizes.box), present.long(), present)
 
     def recorded(self, rows: Sequence[int]) -> list[Game]:
         return to_games(self.setup.games.take(rows))
 
     def begin(self, seats: list[int], games: list[Game], noise_seeds: Tensor) -> None:
-        vocabulary = self.setup.vocabulary
-        together = TextDialogues(vocabulary, len(seats), self.setup.rules, noise_seeds)
+        together = TextDialogues(self.setup.vocabulary, len(seats), self.setup.rules, noise_seeds)
         self._rounds[together] = seats
         for seat, game, dialogue in zip(seats, games, together.dialogues, strict=True):
             self.games[seat], self.dialogues[seat], self._round_of[seat] = game, dialogue, together
-        targets = [game.objects[game.target] for game in games]
-        boxes = torch.tensor([each.bbox for each in targets], dtype=torch.double)
-        sizes = torch.tensor([game.picture.size for game in games])
-        categories = torch.tensor([vocabulary.category(each.category) for each in targets])
-        self._targets.boxes[seats, 0] = box_vector(boxes, sizes).float()
-        self._targets.categories[seats, 0] = categories
+        objects, targets = self.setup.objects(games), (range(len(games)), [game.target for game in games])
+        self._targets.boxes[seats, 0] = objects.boxes[targets]
+        self._targets.categories[seats, 0] = objects.categories[targets]
 
     def take_turn(self, questions: Sequence[str]) -> dict[int, int]:
         """Put each seat's question, if its game goes on. Return the guess of each seat whose game ends."""

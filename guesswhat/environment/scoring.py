@@ -7,11 +7,17 @@ from pathlib import Path
 from statistics import fmean
 
 import msgspec
+import torch
 
+from guesswhat.agent.text import as_facts
+from guesswhat.agent.typed import TextOracle
+from guesswhat.data.games.table import CHUNK
+from guesswhat.data.games.vocabulary import STOP
 from guesswhat.data.sources.layouts import played_game
 from guesswhat.environment.playing import Played, guess_again, play_recorded
 from guesswhat.environment.setup import Setup
 from guesswhat.environment.views import Ask
+from guesswhat.evaluation.idle import count_idle
 from guesswhat.models.common.seeding import seed_globals
 from guesswhat.storage.results import Run, writing_played
 
@@ -55,7 +61,17 @@ def score_questioner(
             [level, _success(play(replace(test, rules=replace(rules, oracle_noise=level))))]
             for level in noise_levels
         ],
+        idle_questions=100 * _idle(test, played) / len(questions) if questions else None,
     )
+
+
+def _idle(setup: Setup, played: list[Played]) -> int:
+    oracle, count = TextOracle(setup.oracle, setup.has_met_unknown_words), 0
+    for start in range(0, len(played), CHUNK):
+        games, dialogues, _ = zip(*played[start : start + CHUNK], strict=True)
+        facts, targets = as_facts(dialogues, setup.vocabulary), torch.tensor([game.target for game in games])
+        count += count_idle(oracle, facts * (facts > STOP), setup.objects(games), targets)
+    return count
 
 
 def _success(played: list[Played]) -> float:

@@ -9,23 +9,28 @@ from typing import Any, Self
 
 import pyarrow as pa
 from PIL import Image
+from torch import Tensor
 
-from guesswhat.agent.text import candidates, read_dialogues
+from guesswhat.agent.text import as_batch, as_objects, candidates, read_dialogues
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.config.plugins import import_plugin
 from guesswhat.config.schema import one_of
 from guesswhat.config.settings import GameSettings
+from guesswhat.data.games.crops import Crops
+from guesswhat.data.games.detections import Detection, Detections
 from guesswhat.data.games.records import SPLITS, Dialogue, Game, Picture
 from guesswhat.data.games.table import has_unknown_words, read_table, split_path
+from guesswhat.data.games.tensors import Objects
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.source import Source
-from guesswhat.environment.views import Guess, GuesserView
+from guesswhat.environment.views import Ask, Guess, GuesserView
 from guesswhat.models.common.storage import load_model
 from guesswhat.models.guesser import Guesser, new_guesser
 from guesswhat.models.oracle import Oracle, new_oracle
+from guesswhat.planner.planning import Planner
 from guesswhat.storage import layout
 
 
@@ -53,6 +58,8 @@ class Setup:
     has_met_unknown_words: bool
     guess: Guess
     pictures: Pictures
+    crops: Crops | None
+    detections: dict[int, list[Detection]]  # by picture id
 
     @classmethod
     def load(
@@ -85,12 +92,31 @@ class Setup:
             has_unknown_words(project / paths.GAMES, vocabulary.words),
             guess,
             Pictures(project, home or project),
+            Crops.load(project),
+            Detections.of(project).found,
         )
+
+    def objects(self, games: Sequence[Game]) -> Objects:
+        """Return them as the Oracle is given them."""
+        return as_batch(
+            [
+                as_objects(candidates(game.objects), game.picture.size, self.vocabulary, self._crops(game))
+                for game in games
+            ]
+        )
+
+    def _crops(self, game: Game) -> Tensor | None:
+        return self.crops.of(game) if self.crops else None
 
     def guesses(self, games: Sequence[Game], dialogues: Sequence[Dialogue]) -> list[int]:
         views = [
             GuesserView(
-                list(own), partial(self.pictures.open, game.picture), candidates(game), game.picture.size
+                list(own),
+                partial(self.pictures.open, game.picture),
+                candidates(game.objects),
+                game.picture.size,
+                detections=self.detections.get(game.picture.id, ()),
+                crops=self._crops(game),
             )
             for game, own in zip(games, dialogues, strict=True)
         ]
@@ -104,13 +130,19 @@ class Setup:
         return guesses
 
 
+def asking(planner: Planner) -> Ask:
+    return lambda games: [planner.ask(game.dialogue, game.detections) for game in games]
+
+
 def guessing(guesser: Guesser, vocabulary: Vocabulary) -> Guess:
     return partial(_likeliest, guesser, vocabulary)
 
 
 def _likeliest(guesser: Guesser, vocabulary: Vocabulary, games: list[GuesserView]) -> list[int]:
-    scenes = [(game.dialogue, game.objects, game.size) for game in games]
-    return read_dialogues(guesser, vocabulary, scenes).argmax(1).tolist()
+    objects = as_batch([as_objects(game.objects, game.size, vocabulary, game.crops) for game in games])
+    if objects.boxes.shape[2] != guesser.sizes.box and guesser.sizes.crop:
+        raise GuessWhatError("guess: this agent sees objects, and needs a project with its features.objects")
+    return read_dialogues(guesser, vocabulary, [game.dialogue for game in games], objects).argmax(1).tolist()
 
 
 def call_player(name: str, player: Callable[[Any], Any], views: Sequence[object]) -> list[Any]:

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from PIL import Image
+
+from guesswhat.data.games.detections import Detection
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,7 @@ class QuestionerView:
     dialogue: list[tuple[str, str]]  # each question with its answer: Yes, No or N/A
     picture: Callable[[], Image.Image] = field(repr=False)  # call it to open the picture
     unknown_words: list[str] = field(default_factory=list, kw_only=True)  # those of the last question
+    detections: Sequence[Detection] = field(default=(), kw_only=True, repr=False)  # if the project has them
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,9 @@ class GuesserView(QuestionerView):
 
     objects: list[tuple[str, tuple[float, float, float, float]]]  # a category, and x, y, width and height
     size: tuple[int, int]  # the picture's width and height, in the boxes' pixels
+    crops: Any = field(
+        default=None, kw_only=True, repr=False
+    )  # with features.objects, a tensor [objects, size]
 
 
 Ask = Callable[[list[QuestionerView]], Sequence[str | None]]

@@ -14,16 +14,19 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.settings import DecodingSettings, GameSettings
+from guesswhat.data.games.crops import Crops
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import ANSWERS, Game
 from guesswhat.data.games.table import read_chunks, split_path, to_games
 from guesswhat.data.games.tensors import Games, append_answers, as_text
 from guesswhat.data.games.vocabulary import PAD, Vocabulary
 from guesswhat.data.sources.layouts import played_game
+from guesswhat.evaluation.idle import count_idle
 from guesswhat.evaluation.new_objects import new_object_games
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
+from guesswhat.game.roles import LearnedOracle
 from guesswhat.game.rollout import EVALUATION_BATCH, Engine, Rollout, Sampler, Tempered
 from guesswhat.models.common.base import Model
 from guesswhat.models.common.seeding import seed_globals
@@ -50,14 +53,17 @@ class Evaluator:
     search: Search | None = None
     other_oracle: Oracle | None = None
     noise_levels: Sequence[float] = ()  # beside that of the rules
+    crops: Crops | None = None
 
     def _chunks(self, split: str) -> Iterator[tuple[pa.Table, Games]]:
         for table in read_chunks(split_path(self.games, split)):
-            yield table, Games.from_table(table, self.vocabulary)
+            yield table, Games.from_table(table, self.vocabulary, self.crops)
 
     @cached_property
     def _new_objects(self) -> list[Games]:
-        return [Games.from_table(table, self.vocabulary) for table in new_object_games(self.games)]
+        return [
+            Games.from_table(table, self.vocabulary, self.crops) for table in new_object_games(self.games)
+        ]
 
     def describe_new_objects(self) -> dict[str, float]:
         counts = [count for games in self._new_objects for count in games.objects.present.sum(1).tolist()]
@@ -87,7 +93,7 @@ class Evaluator:
                 new_engine(players, replace(rules, **changes), search=self.search), self._split("test")
             )
 
-        games = won = questions = 0
+        games = won = questions = idle = 0
         won_after = torch.zeros(self.rules.max_questions, dtype=torch.long, device=self.device)
         with writing_played(folder, method, seed) as file:
             for table, chunk in self._chunks("test"):
@@ -96,6 +102,9 @@ class Evaluator:
                 games += len(table)
                 won += int(played.won.sum())
                 questions += int((played.answers != PAD).sum())
+                idle += count_idle(
+                    LearnedOracle(players.oracle), played.questions, batch.objects, batch.targets
+                )
                 won_after += count_won_after(players, batch, played)
         # Words are drawn from the policy itself; the guess is still the likeliest.
         sampler = Tempered(Single(1.0), torch.Generator(self.device).manual_seed(seed), guess_tau=0.0)
@@ -120,6 +129,7 @@ class Evaluator:
             else on_test(decoding=no_repeats),
             after_questions=[100 * count / games for count in won_after.tolist()],
             at_noise=[[level, on_test(oracle_noise=level)] for level in self.noise_levels],
+            idle_questions=100 * idle / questions if questions else None,
         )
         log.info("Scored %s-%d: %.2f%% on validation", method, seed, run.valid_success)
         return run
@@ -139,6 +149,9 @@ class Evaluator:
         return {
             "models": self.score_models(players),
             "backbone": self.features.recipe["backbone"],
+            "detector": {
+                key: own for key, own in self.features.recipe.items() if key in ("detector", "knows_coco")
+            },
             "confusion": self.confusion(players),
             "new_objects": self.describe_new_objects(),
         }

@@ -20,7 +20,7 @@ class Batch(NamedTuple):
     def of(cls, games: Games, features: Features, device: torch.device, seed: int = 0) -> "Batch":
         """`seed` is the replicate's."""
         vectors = features.of(games.picture_ids)
-        return Batch(vectors, games.objects, games.targets, mix(games.ids, seed)).to(device)
+        return Batch(vectors, games.seen(), games.targets, mix(games.ids, seed)).to(device)
 
     def to(self, device: torch.device) -> "Batch":
         objects = Objects(*(column.to(device) for column in self.objects))

@@ -5,10 +5,13 @@ from pathlib import Path
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.migration import NEW_KEYS
 from guesswhat.config.params import Params
 from guesswhat.config.paths import at_home
 from guesswhat.config.plugin_checks import plugin_faults
 from guesswhat.config.schema import nearest
+from guesswhat.config.settings import DETECTIONS
+from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs.entries import NOTES
 
 
@@ -39,8 +42,19 @@ def check_files(params: Params) -> None:
         raise GuessWhatError(f"{paths.PARAMS}: data.path: {data.path} is not {kind}")
     if features.weights and features.backbone != "none" and not at_home(features.weights).is_file():
         raise GuessWhatError(f"{paths.PARAMS}: features.weights: {features.weights} is not a file")
-    if features.backbone not in ("none", "vgg16", "resnet18.a1_in1k"):  # the presets' are spared the import
+    if at_home(features.detector).exists():  # transformers would load it, and no stage would see it change
+        raise GuessWhatError(
+            f"{paths.PARAMS}: features.detector: {features.detector} is a path; name a model on the hub"
+        )
+    if features.backbone not in ("none", DETECTIONS, "vgg16", "resnet18.a1_in1k"):  # spares the import
         _check_timm_name(features.backbone)
+
+
+def check_keys() -> None:
+    """DVC would refuse a stage for a key that is missing, but only once the stage had run."""
+    content = read_yaml(paths.PARAMS)
+    if lacking := [f"{name}.{key}" for name, key, _ in NEW_KEYS if key not in content[name]]:
+        raise GuessWhatError(f"{paths.PARAMS}: lacks {', '.join(lacking)}; `guesswhat update` adds them")
 
 
 def check_device(params: Params) -> None:
@@ -58,9 +72,9 @@ def check_device(params: Params) -> None:
 def _check_timm_name(name: str) -> None:
     import timm
 
-    known = ["none", "vgg16", *timm.list_models(), *timm.list_pretrained()]
+    known = ["none", DETECTIONS, "vgg16", *timm.list_models(), *timm.list_pretrained()]
     if name not in known and ":" not in name:  # a prefix such as hf-hub: names a model outside timm's list
         raise GuessWhatError(
             f"{paths.PARAMS}: features.backbone: {name!r} is not allowed; "
-            f"use vgg16, none or the name of a timm model{nearest(name, known)}"
+            f"use vgg16, detections, none or the name of a timm model{nearest(name, known)}"
         )

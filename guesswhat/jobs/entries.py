@@ -11,7 +11,7 @@ from guesswhat.config.settings import settings_of
 from guesswhat.jobs.memory import Counts, gpu_bytes
 from guesswhat.jobs.progress import FINISHED, Job
 from guesswhat.jobs.sbatch import Queued
-from guesswhat.jobs.tasks import Task
+from guesswhat.jobs.tasks import ON_PICTURES, Task
 from guesswhat.storage.formats import read_json, write_json
 
 NOTES = "GUESSWHAT_NOTES"  # the variable by which a launcher names the folder for its stages' notes
@@ -42,13 +42,15 @@ class Entry:
         params, task = job.params, job.task
         entry = cls(task=task, folder=str(job.folder), threads=params.rl.threads)
         entry.gpu_bytes = gpu_bytes(task, params, Counts.of(paths.GAMES, paths.FEATURES))
-        if task.stage == "features":
-            entry.threads = 1 if params.features.backbone == "none" else None
+        if task in ON_PICTURES:
+            entry.threads = None if params.reads_pictures else 1
         elif task.stage == "rl":
             method, rl = params.methods[task.method], params.rl
             entry.epochs = settings_of(method, rl).epochs
             is_allowed = bool(rl.cuda_graph) and rl.backend == "auto" and not params.oracle.plugins
             entry.captured = is_allowed and params.qgen.can_be_captured and method.can_be_captured
+        elif task.stage == "learn":
+            entry.threads = 1
         elif not task.is_scoring:
             entry.threads = params.pretraining(task.stage, task.seed).threads
         return entry

@@ -14,7 +14,7 @@ from guesswhat.config.params import Params
 from guesswhat.jobs import dvc, status
 from guesswhat.jobs.entries import Entries, Entry, save_entries, take_notes
 from guesswhat.jobs.progress import sweep
-from guesswhat.jobs.tasks import FEATURES, Task, needs
+from guesswhat.jobs.tasks import FEATURES, OBJECTS, Task, needs
 from guesswhat.jobs.worker import failure_of, forget_failure
 from guesswhat.storage.formats import DiskFull
 
@@ -154,7 +154,7 @@ class Launcher:
         if entry.state == "done":
             return
         entry.state = "waiting"
-        if entry.task == FEATURES:  # QGen waits for it, and takes longest
+        if entry.task in (FEATURES, OBJECTS):  # pretraining waits for them
             self.next_round = 0
         if entry.is_finished:
             return

@@ -9,13 +9,14 @@ from typing import NamedTuple, Self
 
 from guesswhat.config.params import Params
 from guesswhat.config.settings import PretrainSettings, settings_of, temperatures
-from guesswhat.jobs.tasks import Task
+from guesswhat.jobs.tasks import ON_PICTURES, Task
 from guesswhat.storage.formats import read_json
 
 CONTEXT = 800_000_000  # bytes for each process: CUDA's context, and its libraries
 JOBS_A_GPU = 4  # at most
 _SLACK = 1.15  # torch's allocator holds more than is in use
 _VALIDATED = 512  # games at a time: EVALUATION_BATCH, whose module imports torch
+_OBJECTS = 20  # that a game is padded to
 _BACKBONE = 600_000_000, 40_000_000  # bytes of VGG-16's weights, and of its activations for a picture
 
 
@@ -35,10 +36,13 @@ class Counts(NamedTuple):
 
 def gpu_bytes(task: Task, params: Params, counts: Counts) -> int:
     """Return the bytes of the job's tensors at their peak. Its process takes CONTEXT more."""
-    if task.stage == "features":
+    if task.stage == "learn":  # its models are small, and stay on the CPU
+        return 0
+    if task in ON_PICTURES:
         return _BACKBONE[0] + params.features.batch_size * _BACKBONE[1]
     rules, size = params.game, max(params.qgen.hidden_size, params.guesser.hidden_size)
     steps = rules.max_questions * (rules.max_words + 1)  # of an LSTM, in one game
+    a_game = 256 + counts.features * (1 + _OBJECTS * params.features.objects)
 
     def weights(model: PretrainSettings) -> int:
         width = model.word_size + model.hidden_size
@@ -53,10 +57,10 @@ def gpu_bytes(task: Task, params: Params, counts: Counts) -> int:
         plays = (len(temperatures(method)) or 1) * method.plays * settings_of(method, params.rl).batch_size
         learner = tables + plays * steps * (12 * size + counts.words)
         backward = plays * steps * (20 * size + 2 * counts.words)
-        games = (counts.pictures + counts.games) * (counts.features + 256)
+        games = (counts.pictures + counts.games) * a_game
         numbers = 2 * every + games + learner + engine + max(backward, playing)
     elif task.is_scoring:
-        numbers = 2 * every + 3 * engine + playing + 16 * _VALIDATED * (counts.features + 256)
+        numbers = 2 * every + 3 * engine + playing + 16 * _VALIDATED * a_game
     else:
         model = params.pretraining(task.stage, task.seed)
         numbers = 6 * weights(model) + playing

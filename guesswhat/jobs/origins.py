@@ -9,8 +9,9 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, parse_params
 from guesswhat.config.plugins import source_files
+from guesswhat.config.settings import DETECTIONS
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.jobs.tasks import Task, needs, upstream_of
+from guesswhat.jobs.tasks import DETECT, FEATURES, OBJECTS, Task, needs, upstream_of
 from guesswhat.storage.formats import read_json, sha256
 from guesswhat.storage.origin import Origin, digest, value_of
 from guesswhat.versions import VERSIONS
@@ -21,7 +22,7 @@ def plugin_hashes(params: Params) -> dict[str, dict[str, str]]:
     used = {name: list(getattr(params, name).plugins.values()) for name in ("oracle", "qgen", "guesser")}
     used |= {f"rl-{name}": params.plugins_of(method) for name, method in params.methods.items()}
     hearers = used["oracle"] + used["guesser"]
-    used |= {f"questioner-{name}": [player.ask, *hearers] for name, player in params.questioners.items()}
+    used |= {f"rl-{name}": [*own.plugins.values(), *hearers] for name, own in params.questioners.items()}
     return {name: {file.as_posix(): sha256(file) for file in source_files(own)} for name, own in used.items()}
 
 
@@ -33,7 +34,7 @@ def input_hashes(params: Params) -> dict[str, str | None]:
     from guesswhat.data.sources.coco.export import Export  # these are slow to import
     from guesswhat.data.sources.fingerprints import Fingerprints
 
-    folder, sees = params.data.path and paths.at_home(params.data.path), params.features.backbone != "none"
+    folder, sees = params.data.path and paths.at_home(params.data.path), params.reads_pictures
     with Fingerprints(paths.at_home(paths.HASHES)) as prints:
         if folder and params.data.source == "coco":  # its pictures decide the splits, even in blind play
             found["games"] = prints.of_export(export := Export.find(folder))
@@ -57,12 +58,22 @@ class Snapshot:
     def origin(self, task: Task) -> Origin:
         """Return what the task would be made from now."""
         own = needs(task, self.params)
-        inputs = [path for other in own.upstream for path in other.outputs]
+        # What is switched off is left out of the record, so that results from before its key still fit.
+        params, settings = self.params, {key: value_of(self.content, key) for key in own.settings}
+        is_on = {
+            "data.colours": params.data.colours,
+            "data.ordinals": params.data.ordinals,
+            "features.detector": task != FEATURES or params.features.backbone == DETECTIONS,
+            OBJECTS: params.features.objects,
+        }
+        if task == DETECT:
+            settings["the detector in use"] = params.detector_in_use
+        inputs = [path for other in own.upstream if is_on.get(other, True) for path in other.outputs]
         inputs += [paths.INPUTS / f"{name}.json" for name in own.watched]
         return Origin(
             task.name,
             VERSIONS.get(task.script, 1),
-            {key: value_of(self.content, key) for key in own.settings},
+            {key: value for key, value in settings.items() if is_on.get(key, True)},
             {file: sha for name in own.plugins for file, sha in self.plugins.get(name, {}).items()},
             {path.as_posix(): digest(path) for path in inputs},
         )
@@ -74,7 +85,9 @@ class Snapshot:
     def check_upstream(self, task: Task) -> None:
         """What an earlier release stored has no record, and passes."""
         if task.method:
-            self.params.check_entry("questioners" if task.stage == "questioner" else "methods", task.method)
+            self.params.check_entry(
+                "methods" if task.stage in ("rl", "score") else "questioners", task.method
+            )
         for other in upstream_of([task], self.params)[:-1]:
             if other.origin.exists() and (found := self.differences(other)):
                 raise GuessWhatError(

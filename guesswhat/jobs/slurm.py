@@ -14,6 +14,7 @@ from submitit.core.utils import FailedJobError
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
+from guesswhat.config.settings import DETECTIONS
 from guesswhat.jobs import sbatch
 from guesswhat.jobs.entries import Entries, Entry, follow, load_entries, save_entries
 from guesswhat.jobs.progress import FINISHED
@@ -191,17 +192,22 @@ class SlurmExecutor:
 
 
 def fetch(params: Params) -> None:
-    """Fetch what the `features` stage would, so that a node needs no network. Call it after `prepare`."""
-    if params.features.backbone == "none":
+    """Fetch what the stages on pictures would, so that a node needs no network. Call it after `prepare`."""
+    if not params.reads_pictures:
         return
     # These take seconds to import.
     from guesswhat.data.games.table import read_pictures
     from guesswhat.data.images.backbones import load_backbone
+    from guesswhat.data.images.detector import load_detector
     from guesswhat.data.sources.refetch import restore_pictures
     from guesswhat.data.sources.source import Source
 
     restore_pictures(params, Path(Source.load(paths.ACQUIRED).folder), read_pictures(paths.GAMES))
-    load_backbone(params.features)  # the weights go to Hugging Face's or torch's cache, in the home folder
+    # The weights go to Hugging Face's or torch's cache, in the home folder.
+    if params.features.backbone != DETECTIONS:
+        load_backbone(params.features)
+    if params.features.backbone == DETECTIONS or params.detector_in_use:
+        load_detector(params.features.detector)
 
 
 def live_jobs(entries: Entries) -> dict[str, Queued]:

@@ -16,11 +16,14 @@ _SINGLE = {
     "download": paths.ACQUIRED,
     "prepare": paths.GAMES,
     "features": paths.FEATURES,
+    "objects": paths.OBJECTS,
+    "detect": paths.DETECTIONS,
     "other_oracle": paths.OTHER_ORACLE,
     "evaluate": paths.EVALUATION / "scores.json",
     "agent": paths.AGENT,
 }
-_FEATURES = [f"features.{key}" for key in ("backbone", "weights", "layer", "fit", "normalize", "half")]
+_BACKBONE = [f"features.{key}" for key in ("backbone", "weights", "layer", "normalize", "half")]
+_FEATURES = [*_BACKBONE, "features.fit", "features.detector"]
 
 
 class Task(NamedTuple):
@@ -55,7 +58,7 @@ class Task(NamedTuple):
             return [_SINGLE[self.stage]] if self.stage in _SINGLE else []
         if self.stage in MODELS:
             return [paths.models(self.seed) / self.stage]
-        if self.stage == "rl":
+        if self.stage in ("rl", "learn"):
             return [paths.run(self.method, self.seed)]
         agent = self.method or SUPERVISED, self.seed
         return [paths.score(*agent), played_path(paths.EVALUATION, *agent)]
@@ -73,7 +76,8 @@ class Task(NamedTuple):
 
 
 DOWNLOAD, PREPARE, FEATURES, OTHER_ORACLE = map(Task, ("download", "prepare", "features", "other_oracle"))
-EVALUATE, REPORT, AGENT = map(Task, ("evaluate", "report", "agent"))
+OBJECTS, DETECT, EVALUATE, REPORT, AGENT = map(Task, ("objects", "detect", "evaluate", "report", "agent"))
+ON_PICTURES = FEATURES, OBJECTS, DETECT
 
 
 def scoring(method: str, seed: int) -> Task:
@@ -88,11 +92,12 @@ def scorings(params: Params) -> list[Task]:
 
 def all_tasks(params: Params) -> Iterator[Task]:
     """In the order to start them in: seed by seed, so that a machine's drift hits all methods alike."""
-    yield from (DOWNLOAD, PREPARE, FEATURES)
+    yield from (DOWNLOAD, PREPARE, FEATURES, OBJECTS)
     for seed in params.seeds:
         yield from (Task(model, seed=seed) for model in MODELS)
-    yield OTHER_ORACLE
+    yield from (OTHER_ORACLE, DETECT)
     for seed in params.seeds:
+        yield from (Task("learn", name, seed) for name in params.questioners)
         yield from (Task("rl", method, seed) for method in params.methods)
     yield from (*scorings(params), EVALUATE, REPORT, AGENT)
 
@@ -106,7 +111,7 @@ class Needs(NamedTuple):
 
 def needs(task: Task, params: Params) -> Needs:
     stage, method, seed = task
-    games, playing = [PREPARE, FEATURES], ["game", "evaluate", "rl.threads"]
+    games, playing = [PREPARE, FEATURES, OBJECTS], ["game", "evaluate", "rl.threads"]
     questioners = [f"questioners.{name}" for name in params.questioners]
 
     def models(*names: str) -> list[Task]:
@@ -118,15 +123,22 @@ def needs(task: Task, params: Params) -> Needs:
             return Needs([*keys, "download", "features.backbone"], [], watched=["games", "pictures"])
         case "prepare":
             keys = [f"data.{key}" for key in ("max_games", "games_per_picture", "seed", "min_word_count")]
+            keys += ["data.colours", "data.ordinals"]
             return Needs(keys, [DOWNLOAD], watched=["pictures"])
         case "features":
             return Needs(_FEATURES, [DOWNLOAD, PREPARE], watched=["pictures", "weights"])
+        case "objects":
+            return Needs(
+                [*_BACKBONE, "features.objects"], [DOWNLOAD, PREPARE], watched=["pictures", "weights"]
+            )
+        case "detect":
+            return Needs(["features.detector"], [DOWNLOAD, PREPARE], watched=["pictures"])
         case "oracle" | "other_oracle":
-            return Needs(["oracle"], [PREPARE], ["oracle"])
+            return Needs(["oracle"], [PREPARE, OBJECTS], ["oracle"])
         case "guesser" | "belief":
-            return Needs(["guesser"], [PREPARE], ["guesser"] * (stage == "guesser"))
+            return Needs(["guesser"], [PREPARE, OBJECTS], ["guesser"] * (stage == "guesser"))
         case "qgen":
-            return Needs(["qgen"], games, ["qgen"])
+            return Needs(["qgen"], [PREPARE, FEATURES], ["qgen"])
         case "rl":
             return Needs([f"methods.{method}", "game", "rl"], games + models(*MODELS), [f"rl-{method}"])
         case "score":
@@ -135,26 +147,26 @@ def needs(task: Task, params: Params) -> Needs:
         case "supervised":
             own = ["oracle", "guesser", "qgen"]
             return Needs(playing, [*games, OTHER_ORACLE, *models(*own)], own)
+        case "learn":
+            return Needs([f"questioners.{method}.ask"], [PREPARE, *models("oracle", "belief")])
         case "questioner":
-            upstream = [DOWNLOAD, PREPARE, OTHER_ORACLE, *models("oracle", "guesser")]
-            return Needs(
-                [f"questioners.{method}", *playing], upstream, [f"questioner-{method}"], ["pictures"]
-            )
+            upstream = [DOWNLOAD, PREPARE, OBJECTS, DETECT, OTHER_ORACLE, *models("oracle", "guesser")]
+            upstream.append(Task("learn", method, seed))
+            return Needs([f"questioners.{method}", *playing], upstream, [f"rl-{method}"], ["pictures"])
         case "evaluate":
             return Needs(["methods", "seeds", "evaluate", *questioners], scorings(params))
         case "agent":
-            runs = [Task(each, params.method, seed) for each in ("rl", "score") for seed in params.seeds]
-            return Needs(
-                ["method", "seeds", "data", "game", "evaluate"], games + runs, [f"rl-{params.method}"]
-            )
-    keys = ["method", "seeds", "methods", "data", *_FEATURES, "oracle", "guesser", "qgen", "game", "rl"]
+            stages = ["learn", "questioner"] if params.method in params.questioners else ["rl", "score"]
+            runs = [Task(each, params.method, seed) for each in stages for seed in params.seeds]
+            keys = ["method", "seeds", "data", "features.detector", "game", "evaluate"]
+            return Needs(keys, games + runs, [f"rl-{params.method}"])
+    keys = ["method", "seeds", "methods", "data", *_FEATURES, "features.objects"]
+    keys += ["oracle", "guesser", "qgen", "game", "rl"]
     runs = [each for each in all_tasks(params) if each.stage == "rl"]
-    plugins = [f"rl-{name}" for name in params.methods] + [
-        f"questioner-{name}" for name in params.questioners
-    ]
+    plugins = [f"rl-{name}" for name in (*params.methods, *params.questioners)]
     return Needs(
         [*keys, "evaluate", "report", *questioners],
-        [DOWNLOAD, PREPARE, *runs, EVALUATE],
+        [DOWNLOAD, PREPARE, DETECT, *runs, EVALUATE],
         plugins,
         ["pictures"],
     )

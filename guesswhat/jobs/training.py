@@ -13,6 +13,7 @@ import torch
 from tensorboard.summary import Writer
 
 from guesswhat.config import paths
+from guesswhat.data.games.crops import Crops
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.jobs.progress import PACE, Job
@@ -75,7 +76,8 @@ def pretrain(job: Job, train: Callable[..., tuple[Model, Curve]]) -> None:
     vocabulary, device = Vocabulary.load(paths.VOCABULARY), job.device()
     settings = job.params.pretraining(job.task.stage, job.task.seed)
     with resuming(job, device) as checkpoints, threads(settings.threads):
-        games = [Games.load(paths.GAMES, split, vocabulary) for split in ("train", "valid")]
+        crops = None if job.task.stage == "qgen" else Crops.load()
+        games = [Games.load(paths.GAMES, split, vocabulary, crops) for split in ("train", "valid")]
         model, curve = train(*games, vocabulary, settings=settings, device=device, checkpoints=checkpoints)
         save_model(model, vocabulary, job.output)
         curve.save(job.output)

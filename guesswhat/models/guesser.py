@@ -95,7 +95,7 @@ class ReleasedGuesser(Guesser):
             return ((keys @ query[..., None]).masked_fill(~asked, -1e9).softmax(1) * memory).sum(1)
 
         embedded = self.objects(objects.boxes, objects.categories)  # [games, objects, size]
-        padding = self.objects(objects.boxes.new_zeros(1, 8), objects.categories.new_zeros(1))
+        padding = self.objects(objects.boxes.new_zeros(1, self.sizes.box), objects.categories.new_zeros(1))
         total = (embedded * present).sum(1) + (self.WIDTH - present.sum(1)).clamp_min(0) * padding
         query = self.query(self.mlp(total))
         for _ in range(self.settings.hops - 1):

@@ -40,7 +40,7 @@ class Oracle(Model):
         return self.output(self.dropout((question + target).relu()))
 
     def forward(self, questions: Tensor, boxes: Tensor, categories: Tensor) -> Tensor:
-        """Return logits [rows, 3], from questions [rows, words], boxes [rows, 8] and categories [rows]."""
+        """Return logits [rows, 3], from questions [rows, words] and the targets' boxes and categories."""
         return self.answer(self.encode_question(questions), self.encode_target(boxes, categories))
 
 

@@ -9,22 +9,24 @@ from pathlib import Path
 import pyarrow as pa
 from gymnasium.envs.registration import EnvSpec
 
-from guesswhat.agent.exported import Agent
+from guesswhat.agent.exported import Agent, PlannerPlayers
 from guesswhat.agent.runs import first_seed, load_run
 from guesswhat.analysis.intervals import success_interval
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_stored_params
+from guesswhat.data.games.detections import Detection, Detections
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.table import CHUNK, to_games
 from guesswhat.data.games.tensors import Games, as_text
 from guesswhat.data.sources.layouts import played_game
 from guesswhat.environment.envs import SingleGame, VectorGame
 from guesswhat.environment.playing import Played, guess_again, play_recorded
-from guesswhat.environment.setup import Setup, check_counts, guessing
+from guesswhat.environment.setup import Setup, asking, check_counts, guessing
 from guesswhat.environment.views import Ask, Guess
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.players import Players
 from guesswhat.notebook.results import Score, games_frame
 from guesswhat.runtime.device import pick_device, threads
 from guesswhat.storage import layout
@@ -79,7 +81,10 @@ def score(
         guess = ask
     setup = Setup.load(project, params, split, _seed(project, ask, guess), _as_function(guess))
     setup, unknown = replace(setup, games=setup.games[:games]), Counter[str]()
-    if isinstance(ask, Agent):
+    if isinstance(ask, Agent) and isinstance(ask._players, PlannerPlayers):
+        setup = replace(setup, detections=_detections_for(ask, setup, project))
+        played = list(play_recorded(setup, asking(ask._players.planner), batch_size))
+    elif isinstance(ask, Agent):
         played = list(_played_by_agent(ask, setup, project, params))
         if guess is not ask:
             played = guess_again(setup, played, batch_size)
@@ -112,16 +117,27 @@ def _as_function(guess: Guess | Agent | None) -> Guess | None:
     return guessing(guess._players.guesser, guess._vocabulary) if isinstance(guess, Agent) else guess
 
 
+def _detections_for(agent: Agent, setup: Setup, project: Path) -> dict[int, list[Detection]]:
+    """Those that the project lacks are made now."""
+    if not agent.card["is_given_detections"]:
+        return {}
+    stored = setup.detections if Detections.of(project).detector == agent._sight.detector else {}
+    lacking = {game.picture for game in to_games(setup.games) if game.picture.id not in stored}
+    return stored | {picture.id: agent._sight.detect(setup.pictures.open(picture)) for picture in lacking}
+
+
 def _played_by_agent(agent: Agent, setup: Setup, project: Path, params: Params) -> Iterator[Played]:
     """An agent needs no text. It plays as in the `score` stage, chunk by chunk, so its games are the same."""
     features, device = Features.load(project / paths.FEATURES), pick_device(params.device)
     # Half precision only rounds the vectors, and is recorded only where a GPU made them.
     theirs, ours = (recipe | {"half": None} for recipe in (agent.card["features"], features.recipe))
-    if agent._vocabulary != setup.vocabulary or theirs != ours:
+    lacks_crops = agent._players.guesser.sizes.crop and not setup.crops
+    if agent._vocabulary != setup.vocabulary or theirs != ours or lacks_crops:
         raise GuessWhatError(
             f"ask: this agent has other words or image features than {project}. "
             "Give a function that calls agent.start in its place"
         )
+    assert isinstance(agent._players, Players)
     players = copy.deepcopy(agent._players._replace(oracle=setup.oracle)).to(device)
     rules = replace(
         agent._rules, max_questions=setup.rules.max_questions, oracle_noise=setup.rules.oracle_noise
@@ -129,7 +145,7 @@ def _played_by_agent(agent: Agent, setup: Setup, project: Path, params: Params) 
     engine = new_engine(players, rules, search=agent._search)
     for start in range(0, len(setup.games), CHUNK):
         table: pa.Table = setup.games.take(list(range(len(setup.games))[start : start + CHUNK]))
-        batch = Batch.of(Games.from_table(table, setup.vocabulary), features, device, setup.seed)
+        batch = Batch.of(Games.from_table(table, setup.vocabulary, setup.crops), features, device, setup.seed)
         with threads(params.rl.threads):
             played = engine.play(batch)
         dialogues = as_text(played.questions, played.answers, setup.vocabulary)

@@ -12,10 +12,10 @@ from guesswhat.agent.typed import TextDialogues
 from guesswhat.analysis.published import title
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import GameSettings
-from guesswhat.data.games.records import Game
 from guesswhat.data.sources.layouts import played_game
 from guesswhat.game import rollout
-from guesswhat.play.project import TrainedProject
+from guesswhat.play.arena import Arena, Scene
+from guesswhat.play.photos import Photo
 from guesswhat.play.saved import add_games
 
 YOU = "you"
@@ -54,8 +54,8 @@ class InteractiveGame:
 
     answerer = "oracle"
 
-    def __init__(self, project: TrainedProject, scene: Game) -> None:
-        self.project, self.scene, self.saved = project, scene, False
+    def __init__(self, arena: Arena, scene: Scene) -> None:
+        self.arena, self.scene, self.saved = arena, scene, False
         self.boards: list[Board] = []
         self.moves: list[str] = []
         self.turn = 0  # counts the changes, so that a move can say which state it was meant for
@@ -104,14 +104,14 @@ class InteractiveGame:
             raise OutOfTurn("save is out of turn: the game is not over")
         if self.saved:
             return
-        games = []
+        games, scene = [], self.scene.keep(self.arena.saved) if isinstance(self.scene, Photo) else self.scene
         for board in self.boards:
             assert board.guess is not None
-            game = played_game(self.scene._replace(target=self._target), board.dialogue, board.guess)
+            game = played_game(scene._replace(target=self._target), board.dialogue, board.guess)
             who = {"questioner": board.player, "answerer": self.answerer}
             how = {key: getattr(board, key) for key in ("seed", "temperature", "sampling_seed")}
             games.append(game | who | how)
-        add_games(self.project.saved, games)
+        add_games(self.arena.saved, games)
         self.saved = True
 
 
@@ -120,9 +120,9 @@ class BeTheOracle(InteractiveGame):
 
     answerer = YOU
 
-    def __init__(self, project: TrainedProject, scene: Game) -> None:
-        super().__init__(project, scene)
-        self.boards = [Board(project.method, project.seed, temperature=0.0)]
+    def __init__(self, arena: Arena, scene: Scene) -> None:
+        super().__init__(arena, scene)
+        self.boards = [Board(arena.method, arena.seed, temperature=0.0)]
         self._replay([])
 
     @property
@@ -137,7 +137,7 @@ class BeTheOracle(InteractiveGame):
         self._replay(answers[:-1] if self.moves else answers)
 
     def _replay(self, answers: list[str]) -> None:
-        self._conversation = self.project.start(self.scene, self.project.method, self.project.seed)
+        self._conversation = self.arena.start(self.scene, self.arena.method, self.arena.seed)
         self._target = None
         self._go_on()
         for answer in answers:
@@ -162,19 +162,19 @@ class Watch(InteractiveGame):
 
     def __init__(
         self,
-        project: TrainedProject,
-        scene: Game,
+        arena: Arena,
+        scene: Scene,
         target: int,
         runs: Sequence[tuple[str, int | None]],
         temperature: float,
     ) -> None:
-        super().__init__(project, scene)
+        super().__init__(arena, scene)
         self._target = self._object(target)
         for method, wish in runs:
-            seed = project.seed_of(method, wish)
+            seed = arena.seed_of(method, wish)
             sampling_seed = random.getrandbits(31) if temperature else None
             self.boards.append(board := Board(method, seed, float(temperature), sampling_seed))
-            conversation = project.start(scene, method, seed, temperature, sampling_seed)
+            conversation = arena.start(scene, method, seed, temperature, sampling_seed)
             while question := conversation.ask():
                 conversation.listen(conversation.oracle(question, target))
             board.follow(conversation)
@@ -183,18 +183,18 @@ class Watch(InteractiveGame):
 class Ask(InteractiveGame):
     """The person asks the learned Oracle about a target that is drawn at random."""
 
-    def __init__(self, project: TrainedProject, scene: Game) -> None:
-        super().__init__(project, scene)
+    def __init__(self, arena: Arena, scene: Scene) -> None:
+        super().__init__(arena, scene)
         self._target, self.boards = random.randrange(len(scene.objects)), [Board(YOU)]
-        conversation = project.start(scene, project.method, project.seed)
+        conversation = arena.start(scene, arena.method, arena.seed)
         self._oracle = conversation._oracle
         self._oracle.begin(conversation._objects, torch.tensor([self._target]))
-        self._game = TextDialogues(project.vocabulary, 1, GameSettings(project.max_questions))
+        self._game = TextDialogues(arena.vocabulary, 1, GameSettings(arena.max_questions))
         self.moves = ["ask", "choose"]
 
     def ask(self, question: str) -> None:
         self._expect("ask")
-        board, vocabulary, game = self.boards[0], self.project.vocabulary, self._game
+        board, vocabulary, game = self.boards[0], self.arena.vocabulary, self._game
         if len(vocabulary.words_of(question)) == 1 or (words := game.put([question])) is None:
             raise GuessWhatError("the question has no words")
         game.hear(rollout.answer(self._oracle, words, torch.tensor([0])))

@@ -2,28 +2,29 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import torch
 from PIL import Image
 
-from guesswhat.agent.conversation import Conversation
-from guesswhat.agent.exported import Agent
+from guesswhat.agent.exported import Agent, Seen
 from guesswhat.agent.runs import load_players
 from guesswhat.agent.text import as_objects, candidates
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import load_stored_params
+from guesswhat.config.params import Params, load_stored_params
 from guesswhat.config.settings import SUPERVISED, DecodingSettings
+from guesswhat.data.games.crops import Crops
+from guesswhat.data.games.detections import Detections
 from guesswhat.data.games.features import Features
-from guesswhat.data.games.records import Game
 from guesswhat.data.games.table import read_table, split_path, to_games
 from guesswhat.data.images.pictures import PictureFolder
-from guesswhat.data.provenance.published import SOURCES
 from guesswhat.data.sources.source import Source
-from guesswhat.game.players import Players
+from guesswhat.play.arena import Arena, Scene
+from guesswhat.play.photos import Photo
 from guesswhat.storage import layout
 from guesswhat.storage.results import Results
 
@@ -32,21 +33,19 @@ log = logging.getLogger(__name__)
 _RUNS_KEPT = 8  # in memory
 
 
-class TrainedProject:
-    """`method` and `seed` are the exported agent's. `seeds` has each method's, the report's first."""
+class TrainedProject(Arena):
+    """Each method's first seed is the report's first. With `photos`, those take the test pictures' place."""
 
-    def __init__(self, folder: Path, saved: Path) -> None:
-        self.saved, self._folder, self._plugins = saved, folder, _named_plugins(folder)
-        self._agent = agent = Agent.load(folder / paths.AGENT, self._plugins)
-        self.method, self.seed = agent.card["method"], agent.card["seed"]
-        self.data = agent.card.get("data", SOURCES[agent.card["source"]])
-        self.max_questions, self.vocabulary = agent._rules.max_questions, agent._vocabulary
-        test = to_games(read_table(split_path(folder / paths.GAMES, "test")))
-        self.scenes = list({game.picture.id: game for game in test}.values())
-        self._features = Features.load(folder / paths.FEATURES)
+    def __init__(self, folder: Path, saved: Path, photos: Sequence[Path] = ()) -> None:
+        self._folder, self._params, self._plugins = folder, _params(folder), named_plugins(folder)
+        super().__init__(Agent.load(folder / paths.AGENT, self._plugins), saved, photos)
+        if not photos:
+            test = to_games(read_table(split_path(folder / paths.GAMES, "test")))
+            self.scenes = list({game.picture.id: game for game in test}.values())
+        self._features, self._crops = Features.load(folder / paths.FEATURES), Crops.load(folder)
+        self._detections = Detections.of(folder).found
         self._pictures = PictureFolder(Path(Source.load(layout.acquired(folder), folder).folder))
         self._run = lru_cache(_RUNS_KEPT)(self._load)
-        self.seeds: dict[str, list[int]] = {self.method: [self.seed]}
         for method, seeds in _runs(folder).items():
             try:
                 self._run(method, seeds[0])
@@ -55,60 +54,56 @@ class TrainedProject:
             else:
                 self.seeds[method] = list(dict.fromkeys([*seeds, *self.seeds.get(method, [])]))
 
-    def _load(self, method: str, seed: int) -> tuple[Players, DecodingSettings]:
+    def _load(self, method: str, seed: int) -> Agent:
         if (method, seed) == (self.method, self.seed):
-            return self._agent._players, self._agent._decoding
+            return self.agent
         players, own = load_players(self._folder, method, seed, self.vocabulary, self._plugins)
-        for_all = DecodingSettings(**self._agent.card["game"].get("decoding", {}))
-        return players, for_all.plus(own)
+        is_given = self._params.is_given_detections(method) if self._params else bool(self._detections)
+        card = self.agent.card | {"is_given_detections": is_given}
+        for_all = DecodingSettings(**card["game"].get("decoding", {}))
+        return replace(self.agent, card=card, _players=players, _decoding=for_all.plus(own))
 
-    def picture(self, scene: Game) -> Image.Image:
+    def run(self, method: str, seed: int) -> Agent:
+        return self._run(method, seed)
+
+    def picture(self, scene: Scene) -> Image.Image:
         """A project that plays blind may have no pictures; then the ground is blank."""
+        if isinstance(scene, Photo):
+            return super().picture(scene)
         if scene.picture.file_name in self._pictures:
             return self._pictures.open(scene.picture)
         return Image.new("RGB", (8, 8), "#eeeeee")
 
-    def seed_of(self, method: str, seed: int | None = None) -> int:
-        """Check that the run is there. Without a seed, it is the one whose dialogues the report shows."""
-        if method not in self.seeds:
-            raise GuessWhatError(f"method: {method!r} is not allowed; use one of {', '.join(self.seeds)}")
-        if seed is not None and seed not in self.seeds[method]:
-            known = ", ".join(map(str, self.seeds[method]))
-            raise GuessWhatError(f"seed: {method} has no run with the seed {seed}; use one of {known}")
-        return self.seeds[method][0] if seed is None else seed
-
-    def start(
-        self, scene: Game, method: str, seed: int, temperature: float = 0.0, sampling_seed: int | None = None
-    ) -> Conversation:
-        (players, decoding), agent = self._run(method, seed), self._agent
-        objects = as_objects(candidates(scene), scene.picture.size, self.vocabulary)
-        features = self._features.of(torch.tensor([scene.picture.id]))
-        rules = replace(agent._rules, decoding=decoding)
-        return Conversation(
-            players,
-            agent._oracle(players),
-            self.vocabulary,
-            rules,
-            agent._search,
-            (features, objects),
-            temperature,
-            sampling_seed,
+    def see(self, scene: Scene) -> Seen:
+        if isinstance(scene, Photo):
+            return super().see(scene)
+        own, picture, crops = (
+            candidates(scene.objects),
+            scene.picture,
+            self._crops.of(scene) if self._crops else None,
         )
+        objects = as_objects(own, picture.size, self.vocabulary, crops)
+        vector = partial(self._features.of, torch.tensor([picture.id]))
+        return Seen(own, objects, vector, partial(self._detections.get, picture.id, ()))
 
 
-def _named_plugins(folder: Path) -> list[str]:
+def _params(folder: Path) -> Params | None:
     try:
-        return load_stored_params(folder).model_plugins
+        return load_stored_params(folder)
     except GuessWhatError:  # trained models can be played while params.yaml is being edited
-        return []
+        return None
+
+
+def named_plugins(folder: Path) -> list[str]:
+    return params.model_plugins if (params := _params(folder)) else []
 
 
 def _runs(folder: Path) -> dict[str, list[int]]:
     """Return each method's seeds. DVC leaves deleted methods' runs behind, so the scores say which count."""
-    curves = (folder / paths.RUNS).glob("*/*/curve.json")
+    models = (folder / paths.RUNS).glob("*/*/guesser.safetensors")
     runs = [
         *((SUPERVISED, seed) for seed in layout.pretrained_seeds(folder) or [0]),
-        *sorted((c.parts[-3], int(c.parts[-2])) for c in curves if c.parts[-2].isdigit()),
+        *sorted((c.parts[-3], int(c.parts[-2])) for c in models if c.parts[-2].isdigit()),
     ]
     if (folder / paths.EVALUATION / "scores.json").exists():
         scored = [(run.method, run.seed) for run in Results.load(folder / paths.EVALUATION).runs]

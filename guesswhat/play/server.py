@@ -13,13 +13,15 @@ from flask import Flask, Response, abort, jsonify, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
+from guesswhat.agent.sight import unfamiliar
 from guesswhat.analysis.published import title
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.records import Game
+from guesswhat.play.arena import Arena, Scene
 from guesswhat.play.modes import Ask, BeTheOracle, InteractiveGame, OutOfTurn, Watch
-from guesswhat.play.project import TrainedProject
+from guesswhat.play.photos import LARGEST, TOO_LARGE, Photo
 
 LARGEST_REQUEST, GAMES_KEPT = 4096, 500
+UPLOADS_KEPT, EDITS_KEPT = 20, 1000
 _LOOPBACK = ["127.0.0.1", "localhost"]
 
 
@@ -30,6 +32,15 @@ class _NewGame(msgspec.Struct, forbid_unknown_fields=True):
     methods: Annotated[list[str], msgspec.Meta(max_length=2)] = []
     seeds: Annotated[list[int], msgspec.Meta(max_length=2)] = []
     temperature: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0
+
+
+class _Object(msgspec.Struct, forbid_unknown_fields=True):
+    category: Annotated[str, msgspec.Meta(max_length=100)]
+    box: tuple[float, float, float, float]
+
+
+class _Edit(msgspec.Struct, forbid_unknown_fields=True):
+    objects: Annotated[list[_Object], msgspec.Meta(max_length=50)]
 
 
 class _Move(msgspec.Struct, tag_field="move", kw_only=True):
@@ -66,16 +77,28 @@ def _body(kind: Any) -> Any:
         abort(HTTPStatus.BAD_REQUEST, str(error))
 
 
-def create_app(project: TrainedProject, host: str = "127.0.0.1") -> Flask:
+def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
     app, lock, games = Flask(__name__), threading.Lock(), dict[str, InteractiveGame]()
     app.config.update(
         MAX_CONTENT_LENGTH=LARGEST_REQUEST, TRUSTED_HOSTS=_LOOPBACK if host in _LOOPBACK else None
     )
 
-    def scene(number: int) -> Game:
-        if not 0 <= number < len(project.scenes):
-            abort(HTTPStatus.NOT_FOUND, f"there is no scene {number}; use 0 to {len(project.scenes) - 1}")
-        return project.scenes[number]
+    photos = dict[int, Photo]()  # uploads, and photos with other boxes. None ever changes under a game
+
+    def scene(number: int) -> Scene:
+        if number not in photos and not 0 <= number < len(arena.scenes):
+            advice = f"use 0 to {len(arena.scenes) - 1}, or " * bool(arena.scenes)
+            abort(HTTPStatus.NOT_FOUND, f"there is no scene {number}; {advice}upload a photo")
+        return photos.get(number) or arena.scene(number)
+
+    def add(photo: Photo) -> Response:
+        """Its number cannot be guessed. The oldest photos are forgotten, and their games with them."""
+        photos[number := 2**40 + secrets.randbits(48)] = photo
+        while len(photos) > EDITS_KEPT or len({id(own.content) for own in photos.values()}) > UPLOADS_KEPT:
+            oldest = photos.pop(next(iter(photos)))
+            for name in [name for name, game in games.items() if game.scene is oldest]:
+                del games[name]
+        return jsonify(number=number)
 
     def game_named(name: str) -> InteractiveGame:
         if name not in games:
@@ -90,25 +113,51 @@ def create_app(project: TrainedProject, host: str = "127.0.0.1") -> Flask:
     @app.get("/api/arena")
     def describe() -> Response:
         return jsonify(
-            data=project.data,
-            methods=list(project.seeds),
-            titles={method: title(method) for method in project.seeds},
-            seeds=project.seeds,
-            max_questions=project.max_questions,
-            scenes=len(project.scenes),
-            file=project.saved.name,
+            data=arena.data,
+            methods=list(arena.seeds),
+            titles={method: title(method) for method in arena.seeds},
+            seeds=arena.seeds,
+            max_questions=arena.max_questions,
+            scenes=len(arena.scenes),
+            file=arena.saved.name,
+            categories=arena.vocabulary.categories[1:],
+            largest_photo=LARGEST,
         )
 
     @app.get("/api/scenes/<int:number>")
     def objects(number: int) -> Response:
-        game = scene(number)
-        return jsonify(
-            size=game.picture.size, objects=[{"category": o.category, "box": o.bbox} for o in game.objects]
-        )
+        own = scene(number)
+        about = {}
+        if isinstance(own, Photo):
+            warning = unfamiliar([each.category for each in own.objects], arena.vocabulary)
+            about = {"photo": own.picture.file_name, "fault": own.fault, "warning": warning}
+        listed = [{"category": each.category, "box": each.bbox} for each in own.objects]
+        return jsonify(size=own.picture.size, objects=listed, **about)
+
+    @app.post("/api/scenes/<int:number>")
+    def edit(number: int) -> Response:
+        request.max_content_length = 8 * LARGEST_REQUEST
+        wish = _body(_Edit)
+        if not isinstance(own := scene(number), Photo):
+            raise GuessWhatError("a test picture keeps its objects; only a photo of yours can have others")
+        with lock:
+            return add(
+                own.with_objects([(each.category, each.box) for each in wish.objects], arena.vocabulary)
+            )
+
+    @app.post("/api/photos")
+    def upload() -> Response:
+        # Another site's page cannot post this type either. And a form's file would be spooled to the disk.
+        if request.mimetype != "application/octet-stream":
+            abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send the file itself, as application/octet-stream")
+        request.max_content_length = LARGEST
+        photo = Photo.detected(request.args.get("name", "the photo")[:200], request.get_data(), arena.agent)
+        with lock:
+            return add(photo)
 
     @app.get("/api/scenes/<int:number>/picture")
     def picture(number: int) -> Response:
-        image, content = project.picture(scene(number)), io.BytesIO()
+        image, content = arena.picture(scene(number)), io.BytesIO()
         image.thumbnail((1600, 1600))
         image.save(content, "JPEG", quality=92)
         return Response(content.getvalue(), mimetype="image/jpeg")
@@ -118,11 +167,11 @@ def create_app(project: TrainedProject, host: str = "127.0.0.1") -> Flask:
         wish, name = _body(_NewGame), secrets.token_urlsafe(12)
         with lock:
             if wish.mode == "watch":
-                methods = wish.methods or [project.method]
+                methods = wish.methods or [arena.method]
                 runs = list(zip_longest(methods, wish.seeds[: len(methods)]))
-                games[name] = Watch(project, scene(wish.scene), wish.target, runs, wish.temperature)
+                games[name] = Watch(arena, scene(wish.scene), wish.target, runs, wish.temperature)
             else:
-                games[name] = (Ask if wish.mode == "ask" else BeTheOracle)(project, scene(wish.scene))
+                games[name] = (Ask if wish.mode == "ask" else BeTheOracle)(arena, scene(wish.scene))
             if len(games) > GAMES_KEPT:
                 del games[next(iter(games))]
             return jsonify(id=name, **games[name].view())
@@ -155,8 +204,12 @@ def create_app(project: TrainedProject, host: str = "127.0.0.1") -> Flask:
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> tuple[Response, int]:
-        too_large = error.code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
-        message = f"a request may have {LARGEST_REQUEST} bytes" if too_large else error.description
+        limit = (
+            TOO_LARGE
+            if request.endpoint == "upload"
+            else f"a request may have {request.max_content_length} bytes"
+        )
+        message = limit if error.code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE else error.description
         return jsonify(error=message), error.code or HTTPStatus.BAD_REQUEST
 
     @app.errorhandler(GuessWhatError)
@@ -174,6 +227,6 @@ def create_app(project: TrainedProject, host: str = "127.0.0.1") -> Flask:
     return app
 
 
-def listen(project: TrainedProject, host: str, port: int) -> BaseWSGIServer:
+def listen(arena: Arena, host: str, port: int) -> BaseWSGIServer:
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
-    return make_server(host, port, create_app(project, host), threaded=True)
+    return make_server(host, port, create_app(arena, host), threaded=True)

@@ -27,7 +27,10 @@ _SECTIONS = {
     "evaluate": settings.EvaluateSettings,
 }
 # No preset sets these keys, which belong to the user or the machine. The first group can change a result.
-_MACHINE = {("features", "weights"), ("features", "half"), ("rl", "cuda_graph"), ("rl", "backend")}
+_MACHINE = {("features", key) for key in ("weights", "half", "detector")} | {
+    ("rl", "cuda_graph"),
+    ("rl", "backend"),
+}
 _NO_RESULT = {("data", "path"), ("data", "label"), ("features", "batch_size")}
 _PLUS, _MATCHED = ("methods", "plus"), ("methods", "reinforce-matched")
 _CONTROLS = {

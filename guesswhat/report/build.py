@@ -81,6 +81,7 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
         "changes_note": marks.changes_note(stored, list(stored.runs)),
         "tuning_note": marks.changes_note(stored, stored.papers),
         "untempered_note": marks.untempered_note(stored),
+        "detector_note": marks.detector_note(stored),
         "runaway_note": marks.runaway_note(stored),
         "rules": claims,
         "span": SPAN,
@@ -138,6 +139,7 @@ def _write_for_programs(stored: Stored, method: str, folder: Path) -> None:
     runs["entropy"] = [stored.entropy(run) for run in stored.results.runs]
     for level in stored.noise_levels if stored.noise_levels[1:] else ():
         runs[f"success_at_noise_{level:g}"] = [stored.by_noise(run)[level] for run in stored.results.runs]
+    runs["idle_questions"] = runs.pop("idle_questions")  # new columns go at the end
     frames = {f"curves/{name}": pd.DataFrame(curve.epochs) for name, curve in stored.pretraining.items()}
     for name, frame in (frames | {"curves/rl": curves(stored), "runs": runs}).items():
         write_text(

@@ -15,6 +15,7 @@ from guesswhat.report.tables import INTERVAL, interval
 from guesswhat.storage.results import Run
 
 TAUGHT, MATCHED, LEAD = "Guesser is taught the target", "REINFORCE at equal games and tuning", "Minus that"
+IDLE = "Questions that rule out nothing %"
 
 
 def _valid(runs: list[Run]) -> float:
@@ -70,10 +71,14 @@ def oracles_table(stored: Stored, evidence: Evidence) -> Table:
     scores = "success", "other_oracle_success"
     for method, runs in stored.runs.items():
         row = [title(method), *(cell(mean([getattr(run, name) for run in runs])) for name in scores)]
-        if method not in stored.methods:
+        if method == SUPERVISED:
             rows.append([*row, "", "", "", ""])
             continue
-        base = best_of_the_papers(stored) or SUPERVISED if method in stored.beyond else SUPERVISED
+        base = (
+            best_of_the_papers(stored) or SUPERVISED
+            if method in (*stored.beyond, *stored.questioners)
+            else SUPERVISED
+        )
         own, other = (evidence.difference(name, method, base).interval for name in scores)
         if not own.bounded or own.low <= 0:
             reading = "no clear gain to test"
@@ -92,12 +97,20 @@ def oracles_table(stored: Stored, evidence: Evidence) -> Table:
 def repeats_table(stored: Stored, evidence: Evidence) -> Table:
     """A lead that the rule against repeats takes away came from breaking greedy loops."""
     rows = [
-        ["Method", "Games with a repeat %", "Test %", "With the rule %", "Minus REINFORCE, with the rule"]
+        [
+            "Method",
+            "Games with a repeat %",
+            IDLE,
+            "Test %",
+            "With the rule %",
+            "Minus REINFORCE, with the rule",
+        ]
     ]
     for method, runs in stored.runs.items():
         repeats = mean(evidence.measures.get("repeats", {}).get(method, []))
         lead = evidence.difference("no_repeats_success", method, "reinforce").interval
-        row = [title(method), cell(repeats), cell(fmean(run.success for run in runs))]
+        idle = mean([run.idle_questions for run in runs])
+        row = [title(method), cell(repeats), cell(idle), cell(fmean(run.success for run in runs))]
         row.append(spread([run.no_repeats_success for run in runs]))
         rows.append([*row, "" if method == "reinforce" else with_bounds(*lead)])
     return rows

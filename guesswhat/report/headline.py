@@ -9,7 +9,7 @@ from guesswhat.analysis.comparisons import Verdict
 from guesswhat.analysis.controls import EQUAL_BUDGET, GUESSER_ALONE, find_controls, matched_reinforce
 from guesswhat.analysis.published import title
 from guesswhat.config.settings import SUPERVISED, DynamicSettings, MethodSettings, temperatures
-from guesswhat.report.marks import changes, listed, runaway_sentences, untempered_note
+from guesswhat.report.marks import changes, detector_note, listed, runaway_sentences, untempered_note
 from guesswhat.report.stored import Stored
 from guesswhat.report.verdicts import to_settle
 
@@ -20,6 +20,10 @@ _READINGS = {
     Verdict.DOES_NOT_HOLD: "there is a loss against {against} for {names}",
     Verdict.CANNOT_TELL: "we cannot tell whether there is a gain over {against} for {names}",
 }
+_PLANNER = (
+    "no RL, and each question chosen by its expected information gain; a belief Guesser that is taught the "
+    "planner's own model of the answers"
+)
 _ADDITIONS = {
     "guesser": "a Guesser that keeps a belief and is taught the target",
     "entropy_bonus": "a bonus for entropy",
@@ -36,7 +40,7 @@ def sentences(stored: Stored, claims: Sequence[Claim]) -> list[str]:
     design = f"{seeds} independent replicates" if seeds > 1 else "one seed"
     wins = f"wins {before:.1f}% of the test games, and {after:.1f}% after {title(first)}"
     found = [f"With {design}, the supervised agent {wins}."]
-    found += filter(None, [untempered_note(stored)])
+    found += filter(None, [untempered_note(stored), detector_note(stored)])
     primary = [claim for claim in claims if claim.kind == Kind.PRIMARY]
     on_questions, primary = (
         [claim for claim in primary if not claim.pair],
@@ -85,8 +89,10 @@ def method_lines(stored: Stored) -> dict[str, str]:
         stored.reruns, "REINFORCE again from the same pretraining, with other random numbers"
     )
     lines |= {
-        name: f"a questioner that needs no RL, with {changes(stored, name)}; the supervised Guesser guesses"
-        for name in stored.questioners
+        name: _PLANNER + "; detections as candidates" * (name in stored.given_detections)
+        if player.is_planner
+        else f"a questioner that needs no RL, with {changes(stored, name)}; the supervised Guesser guesses"
+        for name, player in stored.questioners.items()
     }
     return {title(name): line for name, line in lines.items()}
 

@@ -32,7 +32,11 @@ def changes(stored: Stored, name: str) -> str:
     """List the keys that the paper's method has otherwise, or all that are set if the paper lacks it."""
     own: dict[str, Any] = {}
     if player := stored.questioners.get(name):
-        own = {"ask": player.ask} | player.arguments
+        own = (
+            {"ask": player.ask}
+            | player.arguments
+            | ({"detections": True} if name in stored.given_detections else {})
+        )
     elif name in stored.methods:
         usual = _flat(PAPER_METHODS.get(name, PluginSettings("")))
         own = {key: value for key, value in _flat(stored.methods[name]).items() if value != usual.get(key)}
@@ -73,6 +77,24 @@ def untempered_note(stored: Stored) -> str:
     return (
         "rl.tempering is false, as in the authors' released code, so every word is drawn at temperature 1, "
         f"and this report gives no verdict on tempering.{rows} The list of agents says what else differs."
+    )
+
+
+def detector_note(stored: Stored) -> str:
+    """Say who was given detections, and whether the detector has seen the test pictures."""
+    of_qgen, detected = stored.results.detector, stored.detected
+    if not (users := ["QGen"] * bool(of_qgen) + stored.given_detections):
+        return ""
+    note = f"The detections of {of_qgen.get('detector', detected.detector)} are given to {listed(users)}."
+    if not (of_qgen.get("knows_coco") or detected.knows_coco):
+        return note
+    if stored.has_coco_pictures:
+        return (
+            f"{note} That detector was trained on COCO, and the test pictures are COCO's, so it has seen "
+            "most of them. On new photos these agents may win less often."
+        )
+    return (
+        f"{note} That detector was trained on COCO. If the test pictures come from there, it has seen them."
     )
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from guesswhat.analysis.controls import find_reruns, find_untempered_reruns, without_tempering
 from guesswhat.analysis.success import by_method
 from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings, QuestionerSettings
+from guesswhat.data.games.detections import Detections, are_from_coco
 from guesswhat.data.games.records import Game
 from guesswhat.data.games.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
 from guesswhat.data.games.vocabulary import Vocabulary
@@ -64,6 +65,8 @@ class Stored:
     max_words: int = 12  # game.max_words
     oracle_noise: float = 0.0  # game.oracle_noise
     questioners: dict[str, QuestionerSettings] = field(default_factory=dict)
+    detected: Detections = field(default_factory=Detections)
+    given_detections: list[str] = field(default_factory=list)  # the questioners that are
 
     @cached_property
     def results(self) -> Results:
@@ -170,6 +173,10 @@ class Stored:
             counts["incomplete games"] += split["status"].get("incomplete", 0)
             counts["failed games"] += split["status"].get("failure", 0)
         return +counts
+
+    @property
+    def has_coco_pictures(self) -> bool:
+        return are_from_coco(game.picture for game in self.test)
 
     @property
     def copies(self) -> Counter[str]:

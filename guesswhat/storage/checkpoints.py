@@ -34,6 +34,12 @@ class Checkpoints:
     def seconds(self) -> float:
         return self.resumed_seconds + time.perf_counter() - self.began
 
+    def within(self, name: str) -> "Checkpoints":
+        """Return those of one part of the work."""
+        part = Checkpoints()
+        part.folder = self.folder and self.folder / name
+        return part
+
     def _paths(self, name: str) -> list[Path]:
         return [self.folder / f"{name}{age}.safetensors" for age in ("", ".before")] if self.folder else []
 

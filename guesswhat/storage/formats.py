@@ -13,26 +13,29 @@ from typing import Any
 from guesswhat.config.errors import GuessWhatError
 
 VERSIONS = {
-    "agent": 4,
+    "agent": 5,
     "backbone": 1,
     "checkpoint": 1,
+    "crops": 1,
     "curve": 2,
+    "detections": 1,
     "features": 1,
     "fingerprint": 1,
     "games": 1,
     "hashes": 1,
-    "model": 4,
+    "model": 5,
     "note": 2,
     "origin": 1,
     "pace": 1,
+    "planner": 1,
     "plugins": 1,
-    "score": 4,
-    "scores": 4,
+    "score": 5,
+    "scores": 5,
     "source": 3,
     "summary": 2,
     "tasks": 2,
     "timing": 1,
-    "vocabulary": 1,
+    "vocabulary": 2,
 }
 
 
@@ -94,8 +97,8 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8", newline="\n")
 
 
-def write_json(path: Path, kind: str, content: Mapping[str, Any]) -> None:
-    write_text(path, json.dumps(stamp(kind) | dict(content), indent=1) + "\n")
+def write_json(path: Path, kind: str, content: Mapping[str, Any], indent: int | None = 1) -> None:
+    write_text(path, json.dumps(stamp(kind) | dict(content), indent=indent) + "\n")
 
 
 def read_json(path: Path, kind: str) -> dict[str, Any]:

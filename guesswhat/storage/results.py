@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from guesswhat.storage.formats import read_json, replacing, write_json
 
@@ -27,6 +27,7 @@ class Run:
     no_repeats_success: float | None = None  # on test, with the rule against repeats
     after_questions: list[float] = field(default_factory=list)  # on test, guessing after 1, 2, ... questions
     at_noise: list[list[float]] = field(default_factory=list)  # each further level, and test success at it
+    idle_questions: float | None = None  # the percentage of its test questions that rule out no object
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Results:
     confusion: list[list[int]] = field(default_factory=list)  # on test: [recorded answer][the Oracle's]
     new_objects: dict[str, float] = field(default_factory=dict)  # `games` and `chance`
     beam: int = 1
+    detector: dict[str, Any] = field(default_factory=dict)  # QGen's, if it has one: `detector`, `knows_coco`
 
     def save(self, folder: Path) -> None:
         write_json(folder / "scores.json", "scores", asdict(self))

@@ -16,7 +16,11 @@ PRIMARY = {"demo": TPGS, "rehearsal": [*TPGS, "single-weighted"]}
 @pytest.mark.parametrize("file", sorted(STUDIES.rglob("params.yaml")), ids=lambda file: file.parent.name)
 def test_a_study_reports_every_planned_run_and_no_other(file):
     params, runs = load_params(file), pd.read_csv(next(file.parent.rglob("runs.csv")))
-    planned = [(method, seed) for method in ("supervised", *params.methods) for seed in params.seeds]
+    planned = [
+        (method, seed)
+        for method in ("supervised", *params.methods, *params.questioners)
+        for seed in params.seeds
+    ]
     assert sorted(zip(runs.method, runs.seed, strict=True)) == sorted(planned)
 
 

@@ -10,6 +10,7 @@ STATUSES = ("success", "failure", "incomplete")
 _SPELLINGS = {answer.lower(): answer for answer in ANSWERS} | {"na": "N/A"}
 
 Dialogue = list[tuple[str, str]]  # each question with its answer
+Box = tuple[float, float, float, float]  # x, y, width and height, from the top left
 
 
 class Picture(NamedTuple):
@@ -27,7 +28,7 @@ class Object(NamedTuple):
     id: int
     category: str
     category_id: int
-    bbox: tuple[float, float, float, float]  # x, y, width, height in pixels, from the top left
+    bbox: Box  # in pixels
 
 
 class Scene(NamedTuple):

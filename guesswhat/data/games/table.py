@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.records import SPLITS, Game, Object, Picture
+from guesswhat.data.games.records import SPLITS, Box, Game, Object, Picture
 from guesswhat.data.games.wording import tokenize
 from guesswhat.storage.formats import replacing, stamp, unstamp
 
@@ -87,11 +87,18 @@ def has_unknown_words(folder: Path, known: list[str]) -> bool:
     return any(set(pc.unique(words).to_pylist()).difference(known) for words in said)
 
 
-def read_pictures(folder: Path) -> list[Picture]:
-    """Return the pictures of all the splits, each once, in order of id."""
+def read_boxes(folder: Path) -> list[tuple[Picture, Box]]:
+    """Return every object's picture and box, each once, in order of the picture's id."""
+    chunks = (c for split in SPLITS for c in read_chunks(split_path(folder, split), ["picture", "objects"]))
+    rows = (row for chunk in chunks for row in chunk.to_pylist())
+    return sorted({(Picture(**row["picture"]), tuple(o["bbox"])) for row in rows for o in row["objects"]})
+
+
+def read_pictures(folder: Path, splits: Iterable[str] = SPLITS) -> list[Picture]:
+    """Return the pictures of these splits, each once, in order of id."""
     pictures = {
         picture["id"]: Picture(**picture)
-        for split in SPLITS
+        for split in splits
         for chunk in read_chunks(split_path(folder, split), ["picture"])
         for picture in chunk["picture"].to_pylist()
     }

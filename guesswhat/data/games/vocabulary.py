@@ -3,10 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
+from unicodedata import normalize
 
 from guesswhat.data.games.wording import spelled, tokenize
 from guesswhat.storage.formats import read_json, write_json
@@ -16,16 +17,24 @@ SPECIAL = ("<pad>", "<start>", "<yes>", "<no>", "<n/a>", "<stop>", "?", "<unk>")
 PAD, START, YES, NO, NA, STOP, MARK, UNKNOWN = range(len(SPECIAL))
 
 
+@cache
+def _folded(name: str) -> list[str]:
+    return normalize("NFC", name).casefold().replace("_", " ").replace("-", " ").split() or [name]
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     words: list[str]
     categories: list[str]  # 0 stands for a category that training never saw
+    ordinals: bool = False  # whether questions ask about an object's place among its kind
 
     @classmethod
-    def build(cls, word_counts: Mapping[str, int], categories: Iterable[str], min_count: int) -> Self:
+    def build(
+        cls, word_counts: Mapping[str, int], categories: Iterable[str], min_count: int, ordinals: bool = False
+    ) -> Self:
         kept = [word for word, count in word_counts.items() if count >= min_count and word not in SPECIAL]
         kept.sort(key=lambda word: (-word_counts[word], word))
-        return cls([*SPECIAL, *kept], ["<unk>", *sorted(categories)])
+        return cls([*SPECIAL, *kept], ["<unk>", *sorted(categories)], ordinals)
 
     def words_of(self, question: str) -> list[str]:
         """Tokenise. A category such as `+` or `C++` is spelled out, if the training questions did that."""
@@ -40,6 +49,11 @@ class Vocabulary:
 
     def category(self, name: str) -> int:
         return self.categories.index(name) if name in self.categories else 0
+
+    def known_as(self, name: str) -> str:
+        """Return the category that a person or a detector means: `cat` for `Cat`. Any other name stays."""
+        alike = [own for own in self.categories[1:] if _folded(own) == _folded(name)]
+        return alike[0] if len(alike) == 1 else name
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -59,7 +73,9 @@ class Vocabulary:
         return hashlib.sha256(json.dumps([self.words, self.categories]).encode()).hexdigest()[:16]
 
     def save(self, path: Path) -> None:
-        write_json(path, "vocabulary", asdict(self))
+        # Without ordinals it is written as version 1, so that its hash stays the same.
+        version = {"ordinals": True} if self.ordinals else {"version": 1}
+        write_json(path, "vocabulary", {"words": self.words, "categories": self.categories} | version)
 
     @classmethod
     def load(cls, path: Path) -> Self:

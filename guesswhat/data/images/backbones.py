@@ -22,6 +22,7 @@ _TIMM_LAYERS = {"pre_logits.fc1": "classifier.0", "pre_logits.fc2": "classifier.
 class Backbone(NamedTuple):
     network: nn.Module
     resize: Callable[[Image.Image], Tensor]  # to bytes [3, side, side]
+    squash: Callable[[Image.Image], Tensor]  # the same, with all of the picture whatever `fit` is
     mean: tuple[float, ...]
     std: tuple[float, ...]
 
@@ -41,12 +42,10 @@ def load_backbone(settings: FeatureSettings, kept: dict[str, Tensor] | None = No
             "If you are offline, point features.weights at a copy of them"
         ) from error
     side, mode = config["input_size"][-1], transforms.InterpolationMode(config["interpolation"])
-    if settings.fit == "squash":
-        steps = [transforms.Resize((side, side), mode)]
-    else:
-        steps = [transforms.Resize(int(side / config["crop_pct"]), mode), transforms.CenterCrop(side)]
-    resize = transforms.Compose([*steps, transforms.PILToTensor()])
-    return Backbone(network.eval(), resize, tuple(config["mean"]), tuple(config["std"]))
+    squash = transforms.Compose([transforms.Resize((side, side), mode), transforms.PILToTensor()])
+    centre = [transforms.Resize(int(side / config["crop_pct"]), mode), transforms.CenterCrop(side)]
+    resize = squash if settings.fit == "squash" else transforms.Compose([*centre, transforms.PILToTensor()])
+    return Backbone(network.eval(), resize, squash, tuple(config["mean"]), tuple(config["std"]))
 
 
 def untrained_backbone(settings: FeatureSettings) -> Backbone:

@@ -3,7 +3,7 @@
 import math
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO
 
@@ -11,6 +11,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 PIXELS = 64_000_000
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".avif", ".tif", ".tiff", ".gif", ".bmp", ".heic", ".heif")
+_HEIC = [b"ftyp" + brand for brand in (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")]
 
 Size = tuple[int, int]
 
@@ -25,15 +27,20 @@ class BadPicture(Exception):
 @contextmanager
 def _opened(stream: IO[bytes]) -> Iterator[Image.Image]:
     try:
-        with Image.open(stream, formats=("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP")) as image:
+        with Image.open(stream, formats=("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF")) as image:
             if image.width * image.height > PIXELS:
                 raise Image.DecompressionBombError
             yield image
     except Image.DecompressionBombError as error:
         raise BadPicture(f"it has more than {PIXELS:,} pixels") from error
     except Image.UnidentifiedImageError as error:
-        raise BadPicture("it is not a picture") from error
-    except (OSError, SyntaxError, ValueError, EOFError, struct.error) as error:
+        stream.seek(4)
+        if stream.read(8) in _HEIC:
+            raise BadPicture(
+                "it is in the format HEIC, which is not read; convert or export it as JPEG"
+            ) from error
+        raise BadPicture("it is not a picture in JPEG, PNG, WebP, AVIF, TIFF, GIF or BMP") from error
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
         raise BadPicture(str(error)) from error
 
 
@@ -55,6 +62,13 @@ def decode(stream: IO[bytes], recorded: Size | None = None) -> Image.Image:
 
 
 def as_rgb(image: Image.Image) -> Image.Image:
+    """Return its pixels alone, so that no one turns them again."""
+    converted = _converted(image)
+    converted.info = {}
+    return converted
+
+
+def _converted(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # 16 bits, which `convert` would clip to white
         return Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8)).convert("RGB")
     if image.has_transparency_data:
@@ -62,6 +76,15 @@ def as_rgb(image: Image.Image) -> Image.Image:
             "RGB"
         )
     return image.convert("RGB")
+
+
+def crop(image: Image.Image, box: Sequence[float], size: Size) -> Image.Image:
+    """Cut out at least a pixel. The box is in the pixels of a picture of this `size`."""
+    low, high = [], []
+    for start, extent, side, recorded in zip(box[:2], box[2:], image.size, size, strict=True):
+        low.append(min(max(math.floor(start * side / recorded), 0), side - 1))
+        high.append(min(max(math.ceil((start + extent) * side / recorded), low[-1] + 1), side))
+    return image.crop((low[0], low[1], high[0], high[1]))
 
 
 def measure(stream: IO[bytes], recorded: Size | None = None) -> Size:

@@ -1,20 +1,27 @@
-"""Run every picture through the backbone, once."""
+"""Run every picture, or every object's crop, through the backbone, once."""
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.settings import FeatureSettings
+from guesswhat.config.settings import DETECTIONS, FeatureSettings
+from guesswhat.data.games.crops import Crops
+from guesswhat.data.games.detections import Detection, Detections
 from guesswhat.data.games.features import Features
-from guesswhat.data.games.records import Picture
+from guesswhat.data.games.records import Box, Picture
+from guesswhat.data.images.decoding import crop
+from guesswhat.data.images.detector import load_detector
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.runtime.countdown import Countdown
 from guesswhat.runtime.device import describe
@@ -26,8 +33,32 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 CHUNK = 512  # pictures between checkpoints, on a CPU
 _CORE_BATCH = 4  # few, so that the activations stay in the cache
+
+
+Shown = Picture | tuple[Picture, Box]  # a whole picture, or a crop of it
+
+
+def in_chunks(
+    name: str,
+    items: Sequence[T],
+    size: int,
+    work: Callable[[Sequence[T]], Any],
+    checkpoints: Checkpoints | None,
+) -> Iterator[Any]:
+    """Yield the result of each chunk of the items. Work that was cut off goes on after its last chunk."""
+    checkpoints = checkpoints or Checkpoints()
+    for start in range(0, len(items), size):
+        if not (part := checkpoints.load(f"from-{start}")):
+            chunk, countdown = items[start : start + size], Countdown(len(items), start)
+            part, done = {"result": work(chunk)}, start + len(chunk)
+            checkpoints.save(f"from-{start}", part)
+            log.info("%s: %d of %d pictures; %s left", name, done, len(items), countdown.left(done))
+        yield part["result"]
 
 
 def extract_features(
@@ -42,21 +73,68 @@ def extract_features(
     ids = torch.tensor([picture.id for picture in pictures])
     if settings.backbone == "none":
         return Features(ids, torch.zeros(len(ids), 0), {"backbone": "none"})
+    if settings.backbone == DETECTIONS:
+        found = detect(pictures, folder, settings.detector, device, checkpoints)
+        detector = load_detector(settings.detector, str(device))
+        recipe = {"backbone": DETECTIONS, "detector": settings.detector, "knows_coco": found.knows_coco}
+        return Features(ids, torch.stack([detector.vector(own) for own in found.found.values()]), recipe)
+    return Features(ids, *_extract("features", pictures, folder, settings, device, workers, checkpoints))
+
+
+def extract_crops(
+    objects: Sequence[tuple[Picture, Box]],
+    folder: Path,
+    settings: FeatureSettings,
+    device: torch.device,
+    workers: int,
+    checkpoints: Checkpoints | None = None,
+) -> Crops:
+    """A crop is always squashed, so that all of the object is seen."""
+    found = _extract(
+        "objects", objects, folder, replace(settings, fit="squash"), device, workers, checkpoints
+    )
+    pictures, boxes = zip(*objects, strict=True)
+    return Crops(
+        torch.tensor([each.id for each in pictures]), torch.tensor(boxes, dtype=torch.double), *found
+    )
+
+
+def detect(
+    pictures: Sequence[Picture],
+    folder: Path,
+    name: str,
+    device: torch.device,
+    checkpoints: Checkpoints | None = None,
+) -> Detections:
+    store, detector = PictureFolder(folder), load_detector(name, str(device))
+
+    def work(chunk: Sequence[Picture]) -> list[list[Detection]]:
+        return _on_cores(lambda picture: detector(store.open(picture)), chunk)
+
+    found = chain.from_iterable(in_chunks("detect", pictures, CHUNK // 8, work, checkpoints))
+    by_picture = {
+        picture.id: [Detection(category, tuple(box), confidence) for category, box, confidence in own]
+        for picture, own in zip(pictures, found, strict=True)
+    }
+    return Detections(name, detector.knows_coco, by_picture)
+
+
+def _extract(
+    name: str,
+    shown: Sequence[Shown],
+    folder: Path,
+    settings: FeatureSettings,
+    device: torch.device,
+    workers: int,
+    checkpoints: Checkpoints | None,
+) -> tuple[Tensor, dict[str, Any]]:
     from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
 
     store, backbone = PictureFolder(folder), load_backbone(settings)
-    checkpoints = checkpoints or Checkpoints()
-    size, parts = CHUNK if device.type == "cpu" else 8 * CHUNK, []
-    log.info("features: encoding on %s", describe(device))
-    for start in range(0, len(pictures), size):
-        if not (part := checkpoints.load(f"from-{start}")):
-            chunk, countdown = pictures[start : start + size], Countdown(len(pictures), start)
-            part = {"vectors": encode(chunk, store, backbone, settings, device, workers)}
-            done = start + len(chunk)
-            checkpoints.save(f"from-{start}", part)
-            log.info("features: %d of %d pictures; %s left", done, len(pictures), countdown.left(done))
-        parts.append(part["vectors"])
-    vectors = torch.cat(parts)
+    log.info("%s: encoding on %s", name, describe(device))
+    work = partial(encode, store=store, backbone=backbone, settings=settings, device=device, workers=workers)
+    size = CHUNK if device.type == "cpu" else 8 * CHUNK
+    vectors = torch.cat(list(in_chunks(name, shown, size, work, checkpoints)))
     if not vectors.isfinite().all():
         raise GuessWhatError(
             f"features.backbone: {settings.backbone} gave values that are not finite; "
@@ -72,11 +150,11 @@ def extract_features(
         "normalize": settings.normalize,
         "half": settings.half and device.type != "cpu",
     }
-    return Features(ids, vectors, recipe)
+    return vectors, recipe
 
 
 def encode(
-    pictures: Sequence[Picture],
+    pictures: Sequence[Shown],
     store: PictureFolder,
     backbone: "Backbone",
     settings: FeatureSettings,
@@ -92,7 +170,7 @@ class _Batches(Dataset[Tensor | str]):
     """Batches of resized pictures, as bytes: a quarter of the traffic of floats."""
 
     def __init__(
-        self, pictures: Sequence[Picture], store: PictureFolder, backbone: "Backbone", size: int
+        self, pictures: Sequence[Shown], store: PictureFolder, backbone: "Backbone", size: int
     ) -> None:
         self.batches = [pictures[start : start + size] for start in range(0, len(pictures), size)]
         self.store, self.resize = store, backbone.resize
@@ -102,7 +180,12 @@ class _Batches(Dataset[Tensor | str]):
 
     def __getitem__(self, index: int) -> Tensor | str:
         try:
-            return torch.stack([self.resize(self.store.open(picture)) for picture in self.batches[index]])
+            opened = cache(self.store.open)  # a picture's crops are neighbours
+            images = (
+                opened(each) if isinstance(each, Picture) else crop(opened(each[0]), each[1], each[0].size)
+                for each in self.batches[index]
+            )
+            return torch.stack([self.resize(image) for image in images])
         except GuessWhatError as error:
             return str(error)  # raised in a worker process, it would come out wrapped in a traceback
 
@@ -121,23 +204,27 @@ def _encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable
     return run
 
 
-def encode_on_cores(pictures: Sequence[Picture], store: PictureFolder, backbone: "Backbone") -> Tensor:
+def encode_on_cores(pictures: Sequence[Shown], store: PictureFolder, backbone: "Backbone") -> Tensor:
     """Return the vectors [pictures, size]. A worker on each core decodes and encodes batches of its own.
 
     Workers that only decoded would take cores from under the network's threads and stall them all.
     """
-    batches, cores = _Batches(pictures, store, backbone, _CORE_BATCH), torch.get_num_threads()
+    batches = _Batches(pictures, store, backbone, _CORE_BATCH)
     run = _encoder(backbone, torch.device("cpu"), half=False)
+    return torch.cat(_on_cores(lambda index: run(batches[index]), range(len(batches))))
+
+
+def _on_cores(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    cores = torch.get_num_threads()
     try:
         with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            vectors = pool.map(lambda index: run(batches[index]), range(len(batches)))
-            return torch.cat(list(vectors))
+            return list(pool.map(work, items))
     finally:
         torch.set_num_threads(cores)
 
 
 def encode_on_device(
-    pictures: Sequence[Picture],
+    pictures: Sequence[Shown],
     store: PictureFolder,
     backbone: "Backbone",
     settings: FeatureSettings,

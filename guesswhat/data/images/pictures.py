@@ -13,13 +13,14 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import IO
 from unicodedata import normalize
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from PIL import Image
 from tqdm import tqdm
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Picture
-from guesswhat.data.images.decoding import BadPicture, Size, decode, measure
+from guesswhat.data.images.decoding import SUFFIXES, BadPicture, Size, decode, measure
 
 _SETS = ("train2014", "val2014", "train2017", "val2017")
 _SUBFOLDERS = (
@@ -39,11 +40,18 @@ _Place = Path | tuple[Path, str]  # a file, or a zip and its member
 
 def _spellings(name: str) -> Iterator[str]:
     """Yield the names that a picture's file may have, the fullest first. None leads out of the folder."""
+    if "://" in name or "/?d=" in name:  # an address. Label Studio's has the path as its query
+        address = urlsplit(name.replace("[", "%5B").replace("]", "%5D"))
+        name = parse_qs(address.query).get("d", [unquote(address.path)])[0]
     path = PurePosixPath(name.replace("\\", "/"))
     parts = list(takewhile(lambda part: part not in ("..", path.anchor), reversed(path.parts)))[::-1]
+    suffixes = [""] if path.suffix.lower() in SUFFIXES else ["", *SUFFIXES, *map(str.upper, SUFFIXES)]
     for start in range(len(parts)):
         tail = "/".join(parts[start:])
-        yield from dict.fromkeys([tail, normalize("NFC", tail), normalize("NFD", tail)])
+        for suffix in suffixes:
+            yield from dict.fromkeys(
+                own + suffix for own in (tail, normalize("NFC", tail), normalize("NFD", tail))
+            )
     if number := re.fullmatch(r"(?:COCO_[a-z]+\d{4}_)?(\d{1,18})(\.\w+)?", path.name):
         bare, suffix = int(number[1]), number[2] or ".jpg"
         yield f"{bare}{suffix}"

@@ -11,12 +11,13 @@ from tqdm import tqdm
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.data.images.decoding import SUFFIXES
 from guesswhat.data.sources.coco.export import Export
 from guesswhat.data.sources.source import NAMES
 from guesswhat.storage.formats import read_json, sha256, write_json
 from guesswhat.storage.locks import file_lock
 
-_PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".zip")
+_PICTURES = (*SUFFIXES, ".zip")
 _SAVE_EVERY = 1 << 30  # bytes hashed
 
 

@@ -28,6 +28,12 @@ from guesswhat.data.sources.limits import (
 L = TypeVar("L")
 T = TypeVar("T")
 
+_SHAPE = (
+    "A game needs a record for each turn and each object, not columns: "
+    '"qas": [{"question": ..., "answer": ...}], '
+    '"objects": [{"id": ..., "category": ..., "category_id": ..., "bbox": ...}]'
+)
+
 # Where the layouts name a field differently, A's name stands first. Keys that are not listed are
 # skipped unparsed, among them `segment`, which is most of each line.
 
@@ -117,6 +123,8 @@ def _read(path: Path, kind: type[L], convert: Callable[[L], T]) -> Iterator[tupl
     except (msgspec.DecodeError, ValueError, GuessWhatError) as error:
         is_json = type(error) not in (msgspec.DecodeError, UnicodeDecodeError)
         cause = error if is_json else f"this line is not UTF-8 JSON, or not the whole of it. {FORMATS}"
+        if re.search(r"got `(object|array)` - at `\$\.(qas|objects)", str(error)):
+            cause = f"{error}. {_SHAPE}"
         raise GuessWhatError(f"{path}, line {number}: {cause}") from error
     except OSError as error:
         raise GuessWhatError(f"{path}: {error.strerror}") from error

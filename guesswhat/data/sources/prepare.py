@@ -15,12 +15,15 @@ from guesswhat.data.games.records import SPLITS, Game, split_sizes
 from guesswhat.data.games.table import SUMMARY, VOCABULARY, read_chunks, split_path, write_table
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.games.wording import tokenize
+from guesswhat.data.images.decoding import crop
+from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.census import Census
 from guesswhat.data.sources.coco.export import Export
 from guesswhat.data.sources.coco.scenes import read_scenes
 from guesswhat.data.sources.coco.splitting import count_copies, photos, split_scenes
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.data.sources.source import Source
+from guesswhat.data.synthetic.colours import name_colour
 from guesswhat.data.synthetic.scripted import Names, play_scripted
 from guesswhat.storage.formats import write_json
 
@@ -37,7 +40,7 @@ def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, A
     censuses = {split: Census() for split in SPLITS}
     for split, games in splits.items():
         write_table(split_path(folder, split), map(censuses[split].admit, games))
-    vocabulary = _vocabulary(split_path(folder, "train"), settings.min_word_count, wordings)
+    vocabulary = _vocabulary(split_path(folder, "train"), settings, wordings)
     vocabulary.save(folder / VOCABULARY)
     summary = {
         "source": source.kind,
@@ -69,13 +72,18 @@ def _scripted(source: Source, settings: DataSettings) -> _Read:
     found = read_scenes(Export(Path(source.folder), {key: source.path(key) for key in source.files}))
     splits = split_scenes(found, photo_of := photos(found), settings.seed)
     names = Names.of({each.category for scene in found.scenes for each in scene.objects}, found.groups)
+    pictures = PictureFolder(Path(source.folder))
 
     def play(numbers: list[int]) -> Iterator[Game]:
         for number in numbers:
             scene = found.scenes[number]
             rng = random.Random(f"{settings.seed} {scene.picture.id}")
-            for repeat in range(settings.games_per_picture):
-                yield play_scripted(scene, names, number * settings.games_per_picture + repeat, rng)
+            colours, first = [], number * settings.games_per_picture
+            if settings.colours:
+                image = pictures.open(scene.picture)
+                colours = [name_colour(crop(image, each.bbox, scene.picture.size)) for each in scene.objects]
+            for game in range(first, first + settings.games_per_picture):
+                yield play_scripted(scene, names, game, rng, colours, settings.ordinals)
 
     about = {
         "super_categories": sorted(set(found.groups.values())),
@@ -92,11 +100,11 @@ def _count(values: Any) -> dict[Any, int]:
     return dict(zip(counted.field("values").to_pylist(), counted.field("counts").to_pylist(), strict=True))
 
 
-def _vocabulary(path: Path, min_count: int, wordings: dict[str, str]) -> Vocabulary:
+def _vocabulary(path: Path, settings: DataSettings, wordings: dict[str, str]) -> Vocabulary:
     words, categories = Counter[str](), set[str]()
     for chunk in read_chunks(path, ["words", "objects"]):
         words.update(_count(pc.list_flatten(pc.list_flatten(chunk["words"]))))
         categories.update(_count(pc.struct_field(pc.list_flatten(chunk["objects"]), "category")))
     for word in {word for name in categories & wordings.keys() for word in tokenize(wordings[name])}:
-        words[word] = max(words[word], min_count)  # or all the rare names would be `<unk>`
-    return Vocabulary.build(words, categories, min_count)
+        words[word] = max(words[word], settings.min_word_count)  # or all the rare names would be `<unk>`
+    return Vocabulary.build(words, categories, settings.min_word_count, settings.ordinals)

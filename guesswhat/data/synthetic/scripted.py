@@ -1,15 +1,18 @@
 """Scripted players, who write the training games where no people have played.
 
 The questioner sees the objects, as a person sees the picture, but not the target. It works from coarse to
-fine: super-category, category, then position and size. The answerer is sometimes wrong or says N/A.
+fine: super-category, category, then position and size, and on request colour and ordinals. The answerer is
+sometimes wrong or says N/A.
 """
 
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
+from guesswhat.data.games.ordinals import ORDERS, places
 from guesswhat.data.games.records import Game, Scene
 from guesswhat.data.games.wording import wordings
+from guesswhat.data.synthetic.colours import COLOURS
 
 MAX_QUESTIONS = 10
 WRONG, UNSURE = 0.02, 0.01  # shares of all answers
@@ -19,7 +22,7 @@ IDLE = 0.1  # the share of questions about position or size that are asked witho
 
 
 class _Range(NamedTuple):
-    """A question of position or size: is this measure, as a share of the picture, between two bounds?"""
+    """Is this measure between two bounds? A position or a size is a share of the picture."""
 
     measure: str
     low: float
@@ -40,6 +43,26 @@ _RANGES = (
     _Range("y", 0.75, 9, 0.7, ("is it low down?", "is it near the bottom edge?")),
     _Range("size", 0.22, 9, 1, ("is it big?", "is it a large one?")),
     _Range("size", -9, 0.13, 1, ("is it small?", "is it a little one?")),
+)
+_COLOURS = tuple(
+    _Range("colour", n, n + 1, 2, (f"is it {name}?", f"is it the {name} one?"))
+    for n, name in enumerate(COLOURS)
+)
+_ORDINALS = (
+    *(
+        _Range(side, n, n + 1, 1, (f"is it the {nth} from the {side}?", f"the {nth} from the {side}?"))
+        for side in ("left", "right")
+        for n, nth in enumerate(("first", "second", "third", "fourth", "fifth"))
+    ),
+    *(
+        _Range(side, 0, n, 1, (f"is it one of the first {count} from the {side}?",))
+        for side in ("left", "right")
+        for n, count in ((2, "two"), (3, "three"), (5, "five"))
+    ),
+    _Range("top", 0, 1, 1, ("is it the highest one?",)),
+    _Range("bottom", 0, 1, 1, ("is it the lowest one?",)),
+    _Range("area", 0, 1, 1, ("is it the biggest one?",)),
+    _Range("area", 0, 2, 1, ("is it one of the two biggest?",)),
 )
 _CATEGORY: tuple[str, ...] = ("is it {a}?", "is it {a}?", "is it the {name}?", "{a}?", "is the object {a}?")
 _GROUP = ("is it {a}?", "is it a kind of {name}?", "some sort of {name}?")
@@ -68,10 +91,17 @@ class _Question(NamedTuple):
     unclear: set[int]
 
 
-def play_scripted(scene: Scene, names: Names, game_id: int, rng: random.Random) -> Game:
-    """Play one game about a random object of the scene."""
+def play_scripted(
+    scene: Scene,
+    names: Names,
+    game_id: int,
+    rng: random.Random,
+    colours: Sequence[str] = (),
+    ordinals: bool = False,
+) -> Game:
+    """Play one game about a random object of the scene. `colours` are the objects', to ask about."""
     target = rng.randrange(len(scene.objects))
-    questioner = _ScriptedQuestioner(scene, names, rng)
+    questioner = _ScriptedQuestioner(scene, names, rng, colours, ordinals)
     questions, answers = list[str](), list[str]()
     while len(questions) < MAX_QUESTIONS and (question := questioner.ask()):
         if rng.random() < (UNSURE_AT_BORDER if target in question.unclear else UNSURE):
@@ -86,8 +116,10 @@ def play_scripted(scene: Scene, names: Names, game_id: int, rng: random.Random) 
 
 
 class _ScriptedQuestioner:
-    def __init__(self, scene: Scene, names: Names, rng: random.Random) -> None:
-        self.rng = rng
+    def __init__(
+        self, scene: Scene, names: Names, rng: random.Random, colours: Sequence[str], ordinals: bool
+    ) -> None:
+        self.rng, self.ranges = rng, _RANGES + _COLOURS * bool(colours) + _ORDINALS * ordinals
         self.candidates = set(range(len(scene.objects)))
         self.asked: set[object] = set()
         categories = [o.category for o in scene.objects]
@@ -96,11 +128,17 @@ class _ScriptedQuestioner:
             self.namings.insert(0, ([names.groups[name] for name in categories], _GROUP))
         width, height = scene.picture.width, scene.picture.height
         boxes = [o.bbox for o in scene.objects]
-        self.measures = {
+        self.measures: dict[str, list[float]] = {
             "x": [(x + w / 2) / width for x, _, w, _ in boxes],
             "y": [(y + h / 2) / height for _, y, _, h in boxes],
             "size": [(w * h / (width * height)) ** 0.5 for _, _, w, h in boxes],
+            "colour": [COLOURS.index(name) for name in colours],
         }
+        if ordinals:
+            centred = [
+                ((x + w / 2) / width, (y + h / 2) / height, w / width, h / height) for x, y, w, h in boxes
+            ]
+            self.measures |= zip(ORDERS, places([centred], [categories])[0].T.tolist(), strict=True)
 
     def ask(self) -> _Question | None:
         """Return the next question, or None when it is time to guess."""
@@ -127,7 +165,7 @@ class _ScriptedQuestioner:
         return None
 
     def _ask_range(self) -> _Question | None:
-        fresh = [option for option in _RANGES if option not in self.asked]
+        fresh = [option for option in self.ranges if option not in self.asked]
         # How evenly each question would divide the candidates.
         evenness = [
             min(len(self.candidates & inside), len(self.candidates - inside))
@@ -141,7 +179,7 @@ class _ScriptedQuestioner:
         ]
         option = self.rng.choices(fresh, weights)[0]
         self.asked.add(option)
-        values = enumerate(self.measures[option.measure])
+        values = enumerate(self.measures[option.measure] if option in _RANGES else ())  # a count is exact
         unclear = {
             i for i, value in values if min(abs(value - option.low), abs(value - option.high)) < BORDER
         }

@@ -72,7 +72,9 @@ def _scripted_games(players: Players) -> tuple[Batch, Replay]:
     a, b = sizes.words - 1, MARK + 1
     words = torch.tensor([[[a, b, MARK], [b, MARK, PAD]], [[b, a, a], [STOP, PAD, PAD]]])
     features = torch.arange(2 * sizes.features).sin().view(2, sizes.features).to(players.qgen.output.weight)
-    boxes = torch.linspace(-1, 1, 32).view(2, 2, 8).to(players.oracle.embedding.weight)
+    boxes = (
+        torch.linspace(-1, 1, 4 * players.oracle.sizes.box).view(2, 2, -1).to(players.oracle.embedding.weight)
+    )
     objects = Objects(boxes, torch.zeros(2, 2, dtype=torch.long), torch.ones(2, 2, dtype=torch.bool))
     targets = torch.arange(2)
     return Batch(features, objects, targets, targets), Replay(words, targets)

@@ -4,8 +4,10 @@ from typing import ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from guesswhat.config.settings import PretrainSettings
+from guesswhat.data.games.ordinals import ORDINALS
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.models.common.reader import Reader
 
@@ -16,10 +18,19 @@ class Sizes(NamedTuple):
     words: int
     categories: int
     features: int = 0
+    ordinals: int = 0  # the numbers after an object's box that tell its place among its kind
+    crop: int = 0  # and those after them: the vector of its crop
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, features: int = 0) -> Self:
-        return cls(len(vocabulary.words), len(vocabulary.categories), features)
+    def of(cls, vocabulary: Vocabulary, features: int = 0, crop: int = 0) -> Self:
+        return cls(
+            len(vocabulary.words), len(vocabulary.categories), features, ORDINALS * vocabulary.ordinals, crop
+        )
+
+    @property
+    def box(self) -> int:
+        """The numbers that each object has in `Objects.boxes`."""
+        return 8 + self.ordinals + self.crop
 
 
 class Model(nn.Module):
@@ -39,8 +50,8 @@ class Model(nn.Module):
 
     def new_object_encoder(self, size: int) -> "ObjectEncoder":
         if self.is_released:
-            return ReleasedObjectEncoder(self.sizes.categories, size, self.settings.word_size)
-        return ObjectEncoder(self.sizes.categories, size)
+            return ReleasedObjectEncoder(self.sizes, size, self.settings.word_size)
+        return ObjectEncoder(self.sizes, size)
 
     @property
     def is_released(self) -> bool:
@@ -60,24 +71,36 @@ def _as_released(lstm: nn.LSTM) -> nn.LSTM:
 
 
 class ObjectEncoder(nn.Module):
-    """An object's box and category, each embedded in `size` numbers, side by side."""
+    """An object's box and category, each embedded in `size` numbers, side by side.
 
-    def __init__(self, categories: int, size: int) -> None:
+    Its ordinals and its crop's vector, if it has them, are embedded across both and added.
+    """
+
+    def __init__(self, sizes: Sizes, size: int) -> None:
         super().__init__()
         self.box = nn.Linear(8, size)
-        self.category = nn.Embedding(categories, size)
+        self.category = nn.Embedding(sizes.categories, size)
+        self.ordinals = nn.Linear(sizes.ordinals, 2 * size, bias=False) if sizes.ordinals else None
+        self.crop = nn.Linear(sizes.crop, 2 * size, bias=False) if sizes.crop else None
 
     def forward(self, boxes: Tensor, categories: Tensor) -> Tensor:
+        encoded, rest = self.embed(boxes[..., :8], categories), boxes[..., 8:]
+        if self.ordinals:
+            encoded, rest = encoded + self.ordinals(rest[..., :ORDINALS]), rest[..., ORDINALS:]
+        # Backbones differ in the scale of their vectors.
+        return encoded + self.crop(normalize(rest, dim=-1)) if self.crop else encoded
+
+    def embed(self, boxes: Tensor, categories: Tensor) -> Tensor:
         return torch.cat([self.box(boxes).relu(), self.category(categories)], -1)
 
 
 class ReleasedObjectEncoder(ObjectEncoder):
     """The authors' code embeds a category as widely as a word, and then gives it a layer of its own."""
 
-    def __init__(self, categories: int, size: int, word_size: int) -> None:
-        super().__init__(categories, size)
-        self.category = nn.Embedding(categories, word_size, padding_idx=0)
+    def __init__(self, sizes: Sizes, size: int, word_size: int) -> None:
+        super().__init__(sizes, size)
+        self.category = nn.Embedding(sizes.categories, word_size, padding_idx=0)
         self.from_category = nn.Linear(word_size, size)
 
-    def forward(self, boxes: Tensor, categories: Tensor) -> Tensor:
+    def embed(self, boxes: Tensor, categories: Tensor) -> Tensor:
         return torch.cat([self.box(boxes), self.from_category(self.category(categories).relu())], -1).relu()

@@ -19,7 +19,8 @@ from guesswhat.storage.tensorfile import read_header, read_tensors, write_tensor
 
 M = TypeVar("M", bound=Model)
 _RULES = {each.name for each in fields(DecodingSettings)}
-# Version 4 added these settings. A model that needs none is written as version 3, so its hash stays the same.
+# A model is written in the oldest version that can hold it, so that its hash stays the same.
+# Version 4 added these settings, and version 5 two sizes.
 _NEWER = {"oracle": {"model"}, "qgen": {"batch_unit", "reduction", "clamp"}, "guesser": set[str]()}
 
 
@@ -45,12 +46,14 @@ def save_model(
     model: Model, vocabulary: Vocabulary, folder: Path, decoding: DecodingSettings | None = None
 ) -> None:
     """Write `oracle.safetensors`, `guesser.safetensors` or `qgen.safetensors` into `folder`."""
+    sizes = {name: n for name, n in model.sizes._asdict().items() if n or name not in ("ordinals", "crop")}
     header: dict[str, Any] = {
+        "version": 5 if model.sizes.box > 8 else 4 if _needs_version_4(model) else 3,
         "model": model.role,
         "settings": stored_settings(model, decoding),
-        "sizes": model.sizes._asdict(),
+        "sizes": sizes,
         "vocabulary": vocabulary.digest,
-    } | ({} if _needs_version_4(model) else {"version": 3})
+    }
     write_tensors(folder / f"{model.role}.safetensors", "model", model.state_dict(), header)
 
 

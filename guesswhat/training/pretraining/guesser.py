@@ -19,7 +19,7 @@ def guesser_examples(guesser: Guesser, games: Games, device: torch.device) -> Ex
     """The target of each successful game."""
 
     def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
-        objects = Objects(*(send(column, device) for column in games.objects.take(rows)))
+        objects = Objects(*(send(column, device) for column in games.seen(rows)))
         facts, targets = append_answers(*games.dialogues(rows)), send(games.targets[rows], device)
         if not (isinstance(guesser, BeliefGuesser) and guesser.training):
             return guesser(send(facts, device), objects), targets
@@ -39,6 +39,6 @@ def train_guesser(
     checkpoints: Checkpoints | None = None,
 ) -> tuple[Guesser, Curve]:
     seed_globals(settings.seed)
-    guesser = new_guesser(settings, Sizes.of(vocabulary)).to(device)
+    guesser = new_guesser(settings, Sizes.of(vocabulary, crop=train.crop_size)).to(device)
     parts = guesser_examples(guesser, train, device), guesser_examples(guesser, valid, device)
     return guesser, fit(guesser, *parts, "accuracy", checkpoints)

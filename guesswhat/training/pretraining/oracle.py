@@ -20,9 +20,7 @@ def oracle_examples(oracle: Oracle, games: Games, device: torch.device) -> Examp
     game_of = torch.repeat_interleave(games.turns)
 
     def predict(turns: Tensor) -> tuple[Tensor, Tensor]:
-        target = game_of[turns], games.targets[game_of[turns]]
-        questions = trim(games.questions[turns]).long()
-        inputs = questions, games.objects.boxes[target], games.objects.categories[target]
+        inputs = trim(games.questions[turns]).long(), *games.targets_seen(game_of[turns])
         return oracle(*(send(x, device) for x in inputs)), send(games.answers[turns] - YES, device)
 
     return Examples(torch.arange(len(game_of)), predict)
@@ -37,6 +35,6 @@ def train_oracle(
     checkpoints: Checkpoints | None = None,
 ) -> tuple[Oracle, Curve]:
     seed_globals(settings.seed)
-    oracle = new_oracle(settings, Sizes.of(vocabulary)).to(device)
+    oracle = new_oracle(settings, Sizes.of(vocabulary, crop=train.crop_size)).to(device)
     parts = oracle_examples(oracle, train, device), oracle_examples(oracle, valid, device)
     return oracle, fit(oracle, *parts, "accuracy", checkpoints)

@@ -52,9 +52,7 @@ _RUNAWAY = "%s: QGen's entropy is running away: from %.2f nats a word at the sta
 def one_game_a_picture(games: Games, features: Features, device: torch.device) -> Batch:
     first = torch.from_numpy(np.unique(games.picture_ids.numpy(), return_index=True)[1])
     vectors = features.of(games.picture_ids[first])
-    return Batch(vectors, games.objects.take(first), games.targets[first], games.picture_ids[first]).to(
-        device
-    )
+    return Batch(vectors, games.seen(first), games.targets[first], games.picture_ids[first]).to(device)
 
 
 def new_epoch(pictures: Batch, size: int, generator: torch.Generator) -> Iterator[Batch]:

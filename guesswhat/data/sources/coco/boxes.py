@@ -3,11 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from guesswhat.data.games.records import Picture
+from guesswhat.data.games.records import Box, Picture
 from guesswhat.data.sources.census import NO_AREA
 from guesswhat.data.sources.coco.instances import Record, as_number
-
-Box = tuple[float, float, float, float]
 
 CROWD, SHARES, TURNED = "crowd boxes", "boxes from 0 to 1", "boxes rotated by an unknown rule"
 ADVICE = {

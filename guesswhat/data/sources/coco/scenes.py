@@ -14,6 +14,8 @@ from guesswhat.data.sources.coco.instances import Instances, Key, Tally, as_key,
 
 MIN_OBJECTS, MAX_OBJECTS = 3, 20
 
+_NAMES = "file_name", "coco_url", "url", "path", "flickr_url"  # the first that a record has names its picture
+
 T = TypeVar("T")
 
 
@@ -119,7 +121,7 @@ class _Reader:
     def _images(self, instances: Instances) -> Iterator[tuple[str, Key | None, _Image | None]]:
         for place, image in instances.records("images"):
             width, height = (round(as_number(image.get(side)) or 0) for side in ("width", "height"))
-            name = as_text(image.get("file_name"))
+            name = next(filter(None, (as_text(image.get(key)) for key in _NAMES)), None)
             yield place, as_key(image.get("id")), _Image(name, width, height) if name else None
 
     def _categories(self, instances: Instances) -> Iterator[tuple[str, Key | None, str | None]]:

@@ -1,0 +1,1 @@
+"""A questioner that needs no RL: it asks by expected information gain (Lee, Heo and Zhang 2018)."""
