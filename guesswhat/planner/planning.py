@@ -26,7 +26,6 @@ JITTER = 0.05  # of a detection's box in each, as a share of its size
 FALLBACK = 0.15  # the belief that starts on the training scenes, beside detections
 SURE = 0.99  # it stops when a guess would be right with this probability
 LEAST_GAIN = 0.01  # in nats. It also stops when no question is worth as much
-POWER = 2
 _DETECTIONS = 40  # at most
 
 _Turns = tuple[tuple[int, int], ...]  # the number of each question, and of its answer
@@ -118,7 +117,7 @@ class Planner:
             return None
         categories, boxes, confidences = map(torch.tensor, zip(*known, strict=True))
         generator = torch.Generator().manual_seed(0)
-        present = torch.rand(DRAWS, len(known), generator=generator) < confidences**POWER
+        present = torch.rand(DRAWS, len(known), generator=generator) < confidences**2
         shifts = JITTER * boxes[:, 2:].repeat(1, 2) * torch.randn(DRAWS, len(known), 4, generator=generator)
         scenes = Objects(box_vector(boxes + shifts, torch.ones(2)), categories.expand(DRAWS, -1), present)
         return self._candidates(with_ordinals(scenes, self.vocabulary)) if present.any() else None

@@ -57,6 +57,7 @@ class Arena:
         return self.agent
 
     def see(self, scene: Scene) -> Seen:
+        assert isinstance(scene, Photo)
         return self._seen(scene)
 
     def start(

@@ -60,7 +60,7 @@ class TrainedProject(Arena):
         players, own = load_players(self._folder, method, seed, self.vocabulary, self._plugins)
         is_given = self._params.is_given_detections(method) if self._params else bool(self._detections)
         card = self.agent.card | {"is_given_detections": is_given}
-        for_all = DecodingSettings(**card["game"].get("decoding", {}))
+        for_all = DecodingSettings(**self.agent.card["game"].get("decoding", {}))
         return replace(self.agent, card=card, _players=players, _decoding=for_all.plus(own))
 
     def run(self, method: str, seed: int) -> Agent:
@@ -84,7 +84,7 @@ class TrainedProject(Arena):
         )
         objects = as_objects(own, picture.size, self.vocabulary, crops)
         vector = partial(self._features.of, torch.tensor([picture.id]))
-        return Seen(own, objects, vector, partial(self._detections.get, picture.id, ()))
+        return Seen(own, objects, vector, lambda: self._detections.get(picture.id, ()))
 
 
 def _params(folder: Path) -> Params | None:

@@ -56,7 +56,7 @@ def _name(scene: Scene, index: int) -> str:
 
 def _edit(photo: Photo, arena: Arena) -> Photo:
     click.echo(
-        f"This is {_printable(photo.picture.file_name)}. A number drops that object, and Enter starts the game."
+        f"This is {_printable(photo.picture.file_name)}. A number drops that object, and Enter starts."
     )
     click.echo("To add one, give its category and the four percentages, as in: cup 50 40 10 20")
     while change := click.prompt("Change", "", show_default=False).replace("%", "").split():

@@ -95,7 +95,8 @@ def split_scenes(scenes: Scenes, photo_of: list[int], seed: int) -> dict[str, li
         what = "pictures" if WHOLE in scenes.export.files else "training pictures"
         raise GuessWhatError(
             f"{scenes.export.name}: {len(pool)} {what} hold {MIN_OBJECTS} to {MAX_OBJECTS} objects, "
-            f"if copies and tiles count as one, and each of {', '.join(drawn)} needs at least one.{scenes.losses()}"
+            f"if copies and tiles count as one, "
+            f"and each of {', '.join(drawn)} needs at least one.{scenes.losses()}"
         )
     sizes = {split: size for split, size in split_sizes(len(pool)).items() if split in drawn[1:]}
     copies = list(pool.values())
