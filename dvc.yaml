@@ -191,7 +191,7 @@ stages:
            "data/runs/${item.name}/${item.seed}", "data/plugins/rl-${item.name}.json",
            stages/questioner.py, guesswhat/data/games, guesswhat/data/images, guesswhat/data/sources/layouts.py,
            guesswhat/data/sources/limits.py, guesswhat/models, guesswhat/game, guesswhat/tempering.py,
-           guesswhat/agent/text.py, guesswhat/agent/typed.py, guesswhat/environment, guesswhat/planner,
+           guesswhat/agent/text.py, guesswhat/agent/typed.py, guesswhat/environment, guesswhat/planner/planning.py,
            guesswhat/evaluation/idle.py]
     params: ["questioners.${item.name}", game, evaluate, rl.threads]
     outs: ["data/evaluation/agents/${item.name}/${item.seed}",
@@ -245,7 +245,7 @@ stages:
     deps: [data/games, data/features.safetensors, data/objects, "data/runs/${method}",
            "data/evaluation/agents/${method}", "data/plugins/rl-${method}.json",
            stages/agent.py, guesswhat/data, guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/agent,
-           guesswhat/planner, guesswhat/report/cells.py, guesswhat/report/markup.py]
+           guesswhat/planner/planning.py, guesswhat/report/cells.py, guesswhat/report/markup.py]
     params: [method, seeds, data, features.detector, game, evaluate]
     outs: [data/agent, data/origins/agent.json]
 

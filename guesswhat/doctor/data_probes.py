@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from PIL import Image
 
+from guesswhat.config.settings import DETECTIONS
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import SPLITS, Picture, split_sizes
-from guesswhat.data.games.table import read_pictures
+from guesswhat.data.games.table import read_boxes, read_pictures
 from guesswhat.data.images.extraction import encode
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.provenance.published import GAMES, WORDS
@@ -24,6 +25,7 @@ from guesswhat.doctor.measuring import Cost, Setup, clock, pace, size_of, weight
 from guesswhat.runtime.device import pick_device
 
 _PHOTO_BYTES = 164_000  # COCO 2014's two zips hold 123,287 photos in 20.2 GB
+_DETECTIONS_BYTES = 2500  # of a photo
 
 
 def has_games(setup: Setup) -> bool:
@@ -75,7 +77,9 @@ def probe_features(setup: Setup) -> Cost:
     """Time the backbone with untrained weights, and leave random vectors of its size for the other probes."""
     pictures, settings = read_pictures(setup.prepared), setup.features
     seconds, size, weights, device = 0.0, 0, 0, pick_device(setup.device)
-    if settings.backbone != "none":
+    if settings.backbone == DETECTIONS:
+        seconds, size = len(pictures) * _detector_seconds(device), 107  # as DETR's categories give it
+    elif settings.backbone != "none":
         from guesswhat.data.images.backbones import untrained_backbone  # torchvision takes seconds to import
 
         count = 16 * settings.batch_size if device.type == "cuda" else 8 * torch.get_num_threads()
@@ -91,6 +95,29 @@ def probe_features(setup: Setup) -> Cost:
     Features(ids, torch.randn(len(ids), size), {"backbone_bytes": weights}).save(setup.vectors_path)
     disk = setup.vectors_path.stat().st_size
     return Cost(seconds, disk=disk, checkpoints=disk)
+
+
+def probe_objects(setup: Setup, features: Cost) -> Cost:
+    """A crop costs what a picture does."""
+    share = len(read_boxes(setup.prepared)) / len(read_pictures(setup.prepared))
+    return Cost(
+        share * features.seconds, disk=round(share * features.disk), checkpoints=round(share * features.disk)
+    )
+
+
+def probe_detect(setup: Setup) -> Cost:
+    count = len(read_pictures(setup.prepared, ("valid", "test")))
+    return Cost(count * _detector_seconds(pick_device(setup.device)), disk=count * _DETECTIONS_BYTES)
+
+
+@torch.no_grad()
+def _detector_seconds(device: torch.device) -> float:
+    """Time an untrained DETR on one photo. Whichever detector is named, only this one needs no download."""
+    from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
+
+    network = DetrForObjectDetection(DetrConfig(backbone_config=ResNetConfig(out_features=["stage4"])))
+    network, pixels = network.eval().to(device), torch.rand(1, 3, 320, 427, device=device)
+    return pace(lambda: network(pixels).logits.cpu())
 
 
 # People's questions mostly begin alike, and the models read a shared beginning once.

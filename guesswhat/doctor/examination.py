@@ -19,12 +19,12 @@ from guesswhat.doctor import data_probes, training_probes
 from guesswhat.doctor.measuring import Cost, Setup, apart, probe_apart
 from guesswhat.jobs.checks import check_files
 from guesswhat.jobs.memory import CONTEXT, Counts, gpu_bytes
-from guesswhat.jobs.tasks import DOWNLOAD, EVALUATE, PREPARE, all_tasks
+from guesswhat.jobs.tasks import all_tasks
 from guesswhat.runtime.device import describe, gpu_fault, pick_device
 
 log = logging.getLogger(__name__)
 
-_ON_CPU = DOWNLOAD, PREPARE, EVALUATE
+_ON_CPU = "download", "prepare", "learn", "evaluate"
 
 
 @dataclass
@@ -102,6 +102,14 @@ def _probe_stages(setup: Setup, found: Findings) -> None:
         and probe(["features"], data_probes.probe_features)
     ):
         return  # the others need these three's files
+    if setup.features.objects:
+        probe(["objects"], data_probes.probe_objects, found.costs["features"])
+    if setup.detector_in_use:
+        probe(["detect"], data_probes.probe_detect)
+    if planners := [name for name, own in setup.questioners.items() if own.is_planner]:
+        probe(
+            [f"learn@{name}-{seed}" for name in planners for seed in setup.seeds], training_probes.probe_learn
+        )
     for model in ("oracle", "guesser", "belief", "qgen"):
         stages = [f"{model}@{seed}" for seed in setup.seeds] + ["other_oracle"] * (model == "oracle")
         probe(stages, training_probes.probe_pretraining, model)
@@ -114,7 +122,9 @@ def add_gpu_memory(setup: Setup, found: Findings) -> None:
     """The probes hold only some of the games, so each peak is raised to what the launcher reckons with."""
     counts = Counts.of(setup.prepared, setup.vectors_path)
     for task in all_tasks(setup):
-        if (stage := "evaluate" if task.is_scoring else task.name) in found.costs and task not in _ON_CPU:
+        if (
+            stage := "evaluate" if task.is_scoring else task.name
+        ) in found.costs and task.stage not in _ON_CPU:
             cost, needed = found.costs[stage], CONTEXT + gpu_bytes(task, setup, counts)
             found.run_bytes = max(found.run_bytes, needed * (task.stage == "rl"))
             if found.device != "cpu":

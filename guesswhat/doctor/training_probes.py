@@ -31,6 +31,7 @@ from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import new_oracle
 from guesswhat.models.qgen import new_qgen
 from guesswhat.models.qgen.search import Search
+from guesswhat.planner.learning import TEACHER, TEACHERS
 from guesswhat.runtime.device import pick_device, set_threads
 from guesswhat.training.pretraining.guesser import guesser_examples
 from guesswhat.training.pretraining.oracle import oracle_examples
@@ -70,6 +71,12 @@ def probe_pretraining(setup: Setup, stage: str) -> Cost:
     epoch, size = _epoch_seconds(model, training, validation), weights_bytes(model)
     # Two checkpoints are kept, each with the present weights, the best, and Adam's two moments.
     return Cost(model.settings.epochs * epoch + second_pass, epoch, disk=size, checkpoints=2 * 4 * size)
+
+
+def probe_learn(setup: Setup) -> Cost:
+    """Most of a planner's time goes into its teachers."""
+    one = probe_pretraining(replace(setup, oracle=TEACHER, device="cpu"), "oracle")
+    return replace(one, seconds=TEACHERS * one.seconds)
 
 
 def _epoch_seconds(model: Model, train: Examples, valid: Examples) -> float:

@@ -326,7 +326,10 @@ def test_the_demo_study_is_the_demo_preset_with_replicates():
     assert len(study.seeds) == 32
     assert study.rl == demo.rl
     assert all(study.methods[name] == demo.methods[name] for name in settings.PAPER_METHODS)
-    assert replace(study, seeds=demo.seeds, methods=demo.methods, rl=demo.rl) == demo
+    assert (
+        replace(study, seeds=demo.seeds, methods=demo.methods, rl=demo.rl, questioners=demo.questioners)
+        == demo
+    )
 
 
 def test_the_rehearsal_study_has_the_papers_optimiser_and_passes_on_no_recorded_question():

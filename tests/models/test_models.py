@@ -92,7 +92,7 @@ def test_a_model_of_another_vocabulary_is_refused(tmp_path):
 def test_a_model_of_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as newer:
         newer.setitem(VERSIONS, "model", 99)
-        save_model(make_players(released=True).qgen, VOCABULARY, tmp_path)
+        save_model(make_players(SIZES._replace(crop=1)).qgen, VOCABULARY, tmp_path)
     with pytest.raises(GuessWhatError, match=r"qgen\.safetensors: model format version 99"):
         load_model(Seq2SeqQGen, VOCABULARY, tmp_path)
 

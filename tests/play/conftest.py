@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+from guesswhat.agent.sight import Sight
+from guesswhat.data.games.detections import Detection
 from guesswhat.play.project import TrainedProject
 from guesswhat.storage.formats import read_json, write_json
 from tests.support.playing import MARKUP
@@ -27,3 +29,15 @@ def trained(folder, tmp_path):
         objects=[first.objects[0]._replace(category=MARKUP), *first.objects[1:]]
     )
     return trained
+
+
+@pytest.fixture
+def detector(monkeypatch):
+    """What is found in any photo. The real detector has tests of its own."""
+    found = [
+        Detection("cat", (0.1, 0.1, 0.2, 0.2), 0.99),
+        Detection("car", (0.4, 0.6, 0.2, 0.3), 0.9),
+        Detection("sofa", (0.7, 0.1, 0.2, 0.2), 0.8),
+    ]
+    monkeypatch.setattr(Sight, "detect", lambda _, image: found.copy())
+    return found

@@ -9,7 +9,7 @@ from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.play import server
 from tests.support.exports import scenes_of
-from tests.support.playing import MARKUP, PHONE, Tab
+from tests.support.playing import MARKUP, PHONE, Tab, photo
 
 pytestmark = pytest.mark.slow
 
@@ -303,3 +303,135 @@ def test_the_numbers_leave_the_objects_of_crowded_photos_in_sight(open_tab, trai
     assert max(shares) < 0.5
     tab.get_by_label("Show numbers").uncheck()
     assert not tab.locator(".label").first.is_visible()
+
+
+def back(tab):
+    tab.evaluate(
+        "new Promise(done => { addEventListener('popstate', () => done(), {once: true}); history.back(); })"
+    )
+    tab.settle()
+
+
+def test_in_watch_back_finds_each_earlier_game(open_tab):
+    tab, seen = open_tab("Watch"), []
+    for step in (
+        lambda: tab.press(MARKUP),
+        lambda: tab.locator(".objects button").nth(1).click(),
+        lambda: tab.set("Temperature", "3"),
+    ):
+        step()
+        tab.settle()
+        seen.append((tab.shown(), tab.held()["id"]))
+    for earlier in seen[1::-1]:
+        back(tab)
+        assert (tab.shown(), tab.held()["id"]) == earlier
+
+
+def test_back_during_a_failed_request_erases_no_game(open_tab):
+    tab = open_tab()
+    tab.press("Yes")
+    first = tab.shown()
+    tab.press("New picture", "No")
+    second = tab.shown()
+    tab.fail(r"/scenes/\d+$")
+    back(tab)
+    assert (tab.shown(), tab.inner_text("#error").startswith("The server")) == (second, True)
+    tab.press("No")
+    back(tab)
+    assert (tab.shown(), answers(tab)) == (first, ["Yes"])
+    tab.go_forward()
+    tab.settle()
+    assert answers(tab) == ["No", "No"]
+
+
+@pytest.mark.parametrize("waiting_for", ["a move", "a game"])
+def test_a_setting_that_is_changed_while_a_reply_is_pending_is_kept(open_tab, waiting_for):
+    tab = open_tab("Watch")
+    tab.press(MARKUP)
+    release = tab.hold(MOVE if waiting_for == "a move" else NEW_GAME)
+    with tab.expect_request(lambda request: request.method == "POST"):
+        tab.button("Save to" if waiting_for == "a move" else MARKUP).click()
+    tab.get_by_label("First seed").select_option("7")
+    tab.get_by_label("Second method").select_option("dynamic")
+    tab.get_by_label("Temperature").fill("2")
+    release()
+    assert tab.texts(".board h2") == ["REINFORCE, seed 7", "Dynamic-TPG, seed 0"]
+    assert (tab.inner_text("output"), tab.held()["boards"][0]["temperature"]) == ("2", 2)
+
+
+def test_quick_clicks_on_undo_each_take_an_answer_back(open_tab):
+    tab = open_tab()
+    tab.press("Yes", "No", "Yes", "No")
+    tab.button("Undo").click(click_count=3)
+    tab.settle()
+    assert answers(tab) == ["Yes"]
+
+
+def test_the_same_picture_can_be_played_again(open_tab):
+    tab = open_tab()
+    fresh = tab.shown()
+    tab.press("Yes", "Same picture again")
+    assert (tab.shown(), answers(tab)) == (fresh, [])
+    back(tab)
+    assert answers(tab) == ["Yes"]
+
+
+def upload(tab, content, name="mine.jpg"):
+    with tab.expect_file_chooser() as chooser:
+        tab.button("Upload a photo").click()
+    chooser.value.set_files({"name": name, "mimeType": "image/jpeg", "buffer": content})
+    tab.settle()
+
+
+def drag(tab, category):
+    """Draw a box over a part of the picture."""
+    tab.get_by_label("Category of a new box").fill(category)
+    frame = tab.locator(".scene").bounding_box()
+    for share, press in ((0.5, tab.mouse.down), (0.25, tab.mouse.up)):
+        tab.mouse.move(frame["x"] + share * frame["width"], frame["y"] + share * frame["height"])
+        press()
+    tab.settle()
+
+
+def test_an_upload_is_detected_corrected_played_and_saved(open_tab, trained, detector):
+    tab = open_tab()
+    upload(tab, photo(), f"{MARKUP}.jpg")
+    assert tab.texts(".objects button") == ["Drop cat 1", "Drop car 2", "Drop sofa 3"]
+    assert (MARKUP in tab.inner_text("footer"), tab.inner_text("#warning")) == (True, "")
+    tab.press("Drop cat 1")
+    assert "never saw sofa" in tab.inner_text("#warning")
+    drag(tab, "")
+    assert "has no category" in tab.inner_text("#error")
+    drag(tab, "Fish")
+    tab.press("Start the game", "Yes")
+    tab.reload()
+    tab.settle()
+    assert answers(tab) == ["Yes"]
+    tab.press("Watch", "fish 3")
+    assert not list(trained.saved.parent.iterdir())
+    tab.press("Save to")
+    game = saved(trained)[0]
+    assert [each.category for each in game.objects] == ["car", "sofa", "fish"]
+    assert game.objects[game.target].bbox == pytest.approx((100, 75, 100, 75), abs=1)
+
+
+def test_with_no_picture_the_page_asks_for_one_and_refuses_what_cannot_be_played(open_tab, trained, detector):
+    tab = open_tab()
+    trained.scenes.clear()
+    tab.goto("about:blank")
+    tab.goto(tab.home)
+    tab.settle()
+    assert tab.inner_text("#prompt").startswith("Upload a photo")
+    for content, message in ((b"hello", "not a picture"), (bytes(30_000_001), "too large")):
+        upload(tab, content)
+        assert (message in tab.inner_text("#error"), tab.locator("img").count()) == (True, 0)
+    del detector[1:]
+    upload(tab, photo())
+    tab.press("Ask")
+    assert ("at least two objects" in tab.inner_text("#error"), tab.locator("#asking").is_visible()) == (
+        True,
+        False,
+    )
+    drag(tab, "bus")
+    tab.press("Start the game")
+    assert (tab.inner_text("#error"), tab.locator("#answers").is_visible()) == ("", True)

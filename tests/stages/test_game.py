@@ -19,7 +19,7 @@ def test_a_questioner_is_scored_once_for_each_seed_and_leaves_the_report_with_it
     project.set(
         {"questioners": {"mine": MINE}, "report.comparisons": [{"method": "mine", "measure": "questions"}]}
     )
-    assert project.finished_by() == {"questioner@mine-0", "evaluate", "report"}
+    assert project.finished_by() == {"learn@mine-0", "questioner@mine-0", "evaluate", "report"}
     row = project.runs()[-1]
     assert (row["method"], float(row["questions"])) == ("mine", 3)
     assert len(guesswhat.load_results(project.folder).games("mine", 0)) == int(row["games"])

@@ -24,7 +24,7 @@ LAYERS = [
     {"models"},
     {"game"},
     {"training", "analysis"},
-    {"evaluation", "report"},
+    {"evaluation", "report", "planner"},
     {"agent", "studies", "jobs"},
     {"environment"},
     {"play", "notebook", "doctor"},
@@ -89,9 +89,11 @@ def test_the_tasks_have_the_settings_and_inputs_that_dvc_recorded(warm):
         ("training/rl/policy_gradient.py", {"rl"}),
         ("game/rollout.py", {"rl", "supervised", "score", "questioner", "agent"}),
         ("models/qgen/seq2seq.py", {"qgen", "rl", "supervised", "score", "questioner", "agent"}),
-        ("training/pretraining/oracle.py", {"oracle", "other_oracle", "supervised", "score"}),
+        ("training/pretraining/oracle.py", {"oracle", "other_oracle", "learn", "supervised", "score"}),
         ("presets/mini.yaml", {"report"}),
         ("environment/envs.py", {"questioner"}),
+        ("planner/learning.py", {"learn"}),
+        ("planner/planning.py", {"learn", "questioner", "agent"}),
         ("play/server.py", set()),
     ],
 )
@@ -101,6 +103,7 @@ def test_an_edit_makes_stale_just_the_stages_that_it_can_change(file, stages):
 
 def test_every_param_that_decides_a_result_is_listed_by_a_stage():
     listed = {key for stage in STAGES.values() for key in stage["params"] if isinstance(key, str)}
+    listed |= {key.replace("${item.name}", "planner") for key in listed}
     unlisted = set()
     for name, value in read_yaml(ROOT / "params.yaml").items():
         if name not in listed:
@@ -129,7 +132,8 @@ def imported_by(modules):
 def test_light_stages_do_not_import_torch():
     assert "torch" not in imported_by(
         "guesswhat.cli, stages.check, stages.download, stages.prepare, stages.evaluate, "
-        "stages.report, stages.launch, stages.rl, stages.score, stages.questioner, stages.qgen"
+        "stages.report, stages.launch, stages.rl, stages.score, stages.questioner, stages.qgen, "
+        "stages.detect, stages.objects, stages.learn"
     )
 
 

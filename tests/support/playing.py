@@ -1,9 +1,20 @@
 """A tab on the game's server, whose requests a test can hold back or break."""
 
+import io
 import re
+
+from PIL import ExifTags, Image
 
 PHONE = {"width": 360, "height": 640}
 MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def photo(turned=False):
+    """A JPEG of 400 x 300 pixels, as they are stored."""
+    content, exif = io.BytesIO(), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6 if turned else 1
+    Image.effect_mandelbrot((400, 300), (-2, -1, 1, 1), 50).save(content, "JPEG", exif=exif)
+    return content.getvalue()
 
 
 class Tab:

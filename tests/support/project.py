@@ -28,6 +28,8 @@ BEFORE_RL = {
     "download",
     "prepare",
     "features",
+    "objects",
+    "detect",
     "other_oracle",
     *(f"{m}@0" for m in MODELS),
 }
@@ -77,7 +79,7 @@ class Project:
             shutil.copy(ROOT / name, folder / name)
         apply_preset("smoke", folder / "params.yaml")
         drop_entry(folder / "params.yaml", "reinforce-matched")  # one more run would test nothing new
-        self.set(changes or {})
+        self.set({"questioners": {}} | (changes or {}))  # the planner has tests of its own
         self.run("git", "init", "--quiet")
         self.commit()
         return self

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from guesswhat.agent.conversation import Conversation
+from guesswhat.agent.conversation import Conversation, qgen_dialogue
 from guesswhat.agent.typed import TextOracle
 from guesswhat.config.settings import (
     DecodingSettings,
@@ -148,13 +148,9 @@ def test_a_conversation_stops_where_the_engine_does():
     assert not torch.equal(played.answers, free.answers)
     for game, target in enumerate(batch.targets.tolist()):
         one, search = batch.take([game]), Search(max_words=RULES.max_words)
+        dialogue = qgen_dialogue(players, with_decoding(stop_at=0.4), search, (one.features, one.objects))
         talk = Conversation(
-            players,
-            TextOracle(players.oracle, False),
-            VOCABULARY,
-            with_decoding(stop_at=0.4),
-            search,
-            (one.features, one.objects),
+            dialogue, TextOracle(players.oracle, False), players.guesser, VOCABULARY, one.objects
         )
         while question := talk.ask():
             talk.listen(talk.oracle(question, target))

@@ -48,12 +48,13 @@ def save_model(
     """Write `oracle.safetensors`, `guesser.safetensors` or `qgen.safetensors` into `folder`."""
     sizes = {name: n for name, n in model.sizes._asdict().items() if n or name not in ("ordinals", "crop")}
     header: dict[str, Any] = {
-        "version": 5 if model.sizes.box > 8 else 4 if _needs_version_4(model) else 3,
         "model": model.role,
         "settings": stored_settings(model, decoding),
         "sizes": sizes,
         "vocabulary": vocabulary.digest,
     }
+    if model.sizes.box == 8:
+        header["version"] = 4 if _needs_version_4(model) else 3
     write_tensors(folder / f"{model.role}.safetensors", "model", model.state_dict(), header)
 
 

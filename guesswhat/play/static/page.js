@@ -1,7 +1,10 @@
-// Draw the whole page from what is shown. The page itself holds nothing but the question that is being typed.
+// Draw the whole page from what is shown. The page itself holds nothing but what is being typed or dragged.
 import { $, $$, drawBoard, element, nameOf, placeLabels, playerOf, verdictOf } from "./board.js";
+import { makeEditable } from "./boxes.js";
 
 function prompt(project, { place, scene, game }) {
+  if (!scene) return "Upload a photo to play on. It stays on the machine that runs `guesswhat play`.";
+  if (place.mode === "boxes") return "Drop a wrong box. To add one, type its category and drag over the object.";
   if (!game) return "Pick a target, and watch two runs look for it. At temperature 0, each method's first seed plays as in the report.";
   const [board] = game.boards;
   if (!game.moves.length) {
@@ -26,16 +29,16 @@ function fill(select, options, value) {
   select.value = value;
 }
 
-function drawSettings(project, place) {
+export function drawSettings(project, place) {
   $$(".run").forEach((run, side) => {
     const [method, seed] = $$("select", run);
     fill(method, project.methods.map((name) => [name, project.titles[name]]), place.methods[side]);
     fill(seed, project.seeds[place.methods[side]].map((each) => [each, `seed ${each}`]), place.seeds[side]);
   });
-  $("#temperature").value = $("output").textContent = place.temperature;
+  if (!$("#temperature").classList.contains("held")) $("#temperature").value = $("output").textContent = place.temperature;
 }
 
-export function draw(project, shown, choose) {
+export function draw(project, shown, choose, changeBoxes) {
   const { place, scene, game } = shown;
   const [focused, focusedObject] = [document.activeElement, $$(".objects button").indexOf(document.activeElement)];
   for (const button of $$("[data-mode]")) button.ariaPressed = button.dataset.mode === place.mode;
@@ -46,13 +49,24 @@ export function draw(project, shown, choose) {
   $("#save").hidden = !game || game.moves.length > 0;
   $("#save").ariaDisabled = Boolean(game?.saved);
   $("#save").textContent = `${game?.saved ? "Saved" : "Save"} to ${project.file}`;
-  $("#watching").hidden = place.mode !== "watch";
+  $("#watching").hidden = place.mode !== "watch" || !scene;
+  $("#editing").hidden = place.mode !== "boxes" || !scene;
+  $("#start").ariaDisabled = Boolean(scene?.fault);
+  $("#again").hidden = !game;
+  $("#next").hidden = !project.scenes;
+  $("[data-mode=boxes]").hidden = !scene?.photo;
+  $("nav").hidden = $("#legend").hidden = !scene;
   $("#shade").hidden = place.mode === "ask";
-  $("footer").textContent = `Test picture ${scene.number}. The agents were trained on ${project.data}.`;
+  $("#warning").textContent = scene?.warning ?? "";
+  const what = scene ? `${scene.photo ? `Your photo ${scene.photo}` : `Test picture ${scene.number}`}. ` : "";
+  $("footer").textContent = `${what}The agents were trained on ${project.data}.`;
+  if (!$("datalist option")) for (const name of project.categories) element("option", name, $("datalist"));
   drawSettings(project, place);
 
-  const canChoose = place.mode === "watch" || game.moves.includes("choose");
-  $("main").replaceChildren(...(game?.boards ?? [null]).map((board) => drawBoard(scene, game, board, canChoose ? choose : null)));
+  const canChoose = place.mode === "watch" || game?.moves.includes("choose");
+  const boards = game?.boards ?? (scene ? [null] : []);
+  $("main").replaceChildren(...boards.map((board) => drawBoard(scene, game, board, canChoose ? choose : null)));
+  if (scene && place.mode === "boxes") makeEditable($("main"), scene, changeBoxes);
   $$(".scene").forEach(placeLabels);
   if (focusedObject >= 0) ($$(".objects button")[focusedObject] ?? $("#prompt")).focus({ preventScroll: true });
   else if (focused.closest("[hidden]")) $("#prompt").focus({ preventScroll: true });

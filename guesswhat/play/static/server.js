@@ -1,8 +1,9 @@
 // The requests. Each gives a whole reply, or throws an error whose message is meant for the player.
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 300_000; // the first photo waits for the detector's download
 
 export async function call(path, body) {
-  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const [type, content] = body instanceof Blob ? ["octet-stream", body] : ["json", JSON.stringify(body)];
+  const post = body && { method: "POST", headers: { "Content-Type": `application/${type}` }, body: content };
   const response = await fetch(`/api/${path}`, { ...post, cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
     throw new Error("The server did not answer. Is `guesswhat play` still running?");
   });

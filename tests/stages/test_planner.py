@@ -1,0 +1,125 @@
+"""The planner, the detector and players that see, through real DVC."""
+
+import json
+import shutil
+
+import pytest
+import timm
+import torch
+
+import guesswhat
+from guesswhat.agent.text import candidates
+from guesswhat.data.games.table import read_table, to_games
+from guesswhat.play.modes import Watch
+from guesswhat.play.project import TrainedProject
+from tests.support.project import ONE_METHOD, Project
+
+pytestmark = pytest.mark.full
+
+PLANNER = {"questioners": {"planner": {"ask": "planner"}}, "method": "planner"}
+
+
+def assert_one_game_everywhere(project, method, tmp_path):
+    """The report, `score`, the page and a copy of the exported agent play the same games."""
+    reported = guesswhat.load_results(project.folder).games(method, 0)
+    agent = guesswhat.load_agent(shutil.copytree(project.folder / "data/agent", tmp_path / method))
+    for own in (agent, guesswhat.load_agent(project.folder / f"data/runs/{method}/0")):
+        assert guesswhat.score(project.folder, own).games.equals(reported)
+    shown = TrainedProject(project.folder, tmp_path / "played.jsonl")
+    games = to_games(read_table(project.folder / "data/games/test.parquet"))
+    for game, (_, row) in list(zip(games, reported.iterrows(), strict=True))[:24:4]:
+        talk = agent.start(shown.picture(game), candidates(game.objects))
+        while question := talk.ask():
+            talk.listen(talk.oracle(question, game.target))
+        [board] = Watch(shown, game, game.target, [(method, 0)], 0).boards
+        assert talk.dialogue == board.dialogue == row["dialogue"]
+        assert game.objects[talk.guess()].id == game.objects[board.guess].id == row["guess"]
+    return agent, shown, games
+
+
+def test_the_planner_gets_a_row_and_can_be_exported_and_retrains_nothing(project, tmp_path):
+    project.set(PLANNER)
+    assert project.finished_by() == {"learn@planner-0", "questioner@planner-0", "evaluate", "report", "agent"}
+    assert project.json("data/detections.json")["detector"] is None
+    runs = guesswhat.load_results(project.folder).runs.set_index("method")
+    assert runs["success"]["planner"] > runs["success"]["supervised"] + 10
+    assert runs.columns[-1] == "idle_questions"
+    assert runs["idle_questions"].between(1, 99).all()
+    assert project.json("reports/metrics.json")["success"] == runs["success"]["planner"]
+    assert_one_game_everywhere(project, "planner", tmp_path)
+    assert "guesswhat play --agent" in (project.folder / "data/agent/README.md").read_text()
+
+    learned = project.weights("runs/planner/0", "guesser")
+    project.set({"evaluate.max_questions": 3})
+    assert "learn@planner-0" not in project.finished_by("agent")
+    project.set({"oracle.seed": 5})
+    assert "learn@planner-0" in project.finished_by("learn")
+    assert project.weights("runs/planner/0", "guesser") == learned  # the Oracle has no part in it
+
+
+def test_players_that_see_and_count_play_one_game_everywhere(tmp_path):
+    torch.save(timm.create_model("test_resnet").state_dict(), weights := tmp_path / "weights.pth")
+    seeing = {"features.backbone": "test_resnet", "features.weights": str(weights), "features.objects": True}
+    asking = {"data.colours": True, "data.ordinals": True, "data.scenes": 120}
+    project = Project.create(
+        tmp_path / "project", ONE_METHOD | seeing | asking | PLANNER | {"method": "dynamic"}
+    )
+    project.finished_by()
+    agent, shown, [game, *_] = assert_one_game_everywhere(project, "dynamic", tmp_path)
+    assert agent._players.oracle.sizes.box == agent._players.guesser.sizes.box == 8 + 25 + 96
+    questions, objects, size = (
+        ["is it red?", "is it the first from the left?"],
+        candidates(game.objects),
+        game.picture.size,
+    )
+    talk, whole = (
+        agent.start(picture := shown.picture(game), objects),
+        {"picture": picture, "objects": objects},
+    )
+    assert agent.answer(questions, objects[:2], size, **whole) == list(map(talk.oracle, questions, (0, 1)))
+    assert agent.belief([], objects, size, picture=picture) == pytest.approx(talk.belief())
+    for key in whole:
+        with pytest.raises(guesswhat.GuessWhatError, match=f"^{key}: "):
+            agent.answer(questions, objects[:2], size, **whole | {key: None})
+
+    shapes = []
+    guesswhat.score(project.folder, guess=lambda views: shapes.append(views[0].crops.shape) or [0], games=1)
+    assert shapes == [(len(objects), 96)]
+    project.set({"method": "planner"})
+    project.finished_by()
+    assert_one_game_everywhere(project, "planner", tmp_path)
+
+
+def test_on_photos_the_detector_runs_only_for_those_that_use_it(real_data, tmp_path):
+    content = json.loads((real_data / "photos/annotations/instances_test.json").read_text())
+    content["images"] = content["images"][:30]
+    (folder := tmp_path / "photos").mkdir()
+    (folder / "instances.json").write_text(json.dumps(content))
+    for image in content["images"]:
+        shutil.copy(real_data / "photos/images" / image["file_name"], folder)
+    data = {"data.source": "coco", "data.path": str(folder), "data.games_per_picture": 12}
+    project = Project.create(tmp_path / "project", ONE_METHOD | data | {"features.backbone": "detections"})
+    project.finished_by()
+    assert project.json("data/detections.json")["found"] == {}
+    table1 = project.folder / "reports/table1.md"
+    assert "are given to QGen. That detector was trained on COCO, and the test pictures" in table1.read_text()
+    assert_one_game_everywhere(project, "dynamic", tmp_path)
+
+    project.set(PLANNER)
+    done = project.finished_by() - {"download", "prepare"}
+    assert done == {"detect", "learn@planner-0", "questioner@planner-0", "evaluate", "report", "agent"}
+    assert "are given to QGen and planner" in table1.read_text()
+    agent, _, games = assert_one_game_everywhere(project, "planner", tmp_path)
+    assert agent.card["detector"] == "facebook/detr-resnet-50"
+    assert {str(game.picture.id) for game in games} < project.json("data/detections.json")["found"].keys()
+    openings = {
+        row[0][0] for row in guesswhat.load_results(project.folder).games("planner", 0)["dialogue"] if row
+    }
+    assert len(openings) > 1  # it looks at the photo
+
+    project.set({"questioners.planner.detections": False})
+    assert "learn@planner-0" not in project.finished_by()
+    assert (
+        len({row[0][0] for row in guesswhat.load_results(project.folder).games("planner", 0)["dialogue"]})
+        == 1
+    )
