@@ -12,7 +12,7 @@ from guesswhat.game.players import Players
 from guesswhat.models.common.storage import load_model, save_model
 from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
 from guesswhat.storage.formats import VERSIONS
-from tests.support.tiny import VOCABULARY, make_batch, make_players
+from tests.support.tiny import SIZES, VOCABULARY, make_batch, make_players
 
 QUESTIONS = torch.tensor([[[8, 9, MARK], [11, MARK, 0]], [[12, MARK, 0], [0, 0, 0]]])
 ANSWERS = torch.tensor([[NO, YES], [YES, 0]])

@@ -422,8 +422,10 @@ def test_with_no_picture_the_page_asks_for_one_and_refuses_what_cannot_be_played
     tab.goto(tab.home)
     tab.settle()
     assert tab.inner_text("#prompt").startswith("Upload a photo")
-    for content, message in ((b"hello", "not a picture"), (bytes(30_000_001), "too large")):
-        upload(tab, content)
+    for size, message in ((5, "not a picture"), (30_000_001, "too large")):
+        (path := trained.saved.with_name(f"{size}.jpg")).write_bytes(bytes(size))
+        tab.set_input_files("#photo", path)
+        tab.settle()
         assert (message in tab.inner_text("#error"), tab.locator("img").count()) == (True, 0)
     del detector[1:]
     upload(tab, photo())

@@ -11,7 +11,7 @@ from guesswhat.config import paths
 from guesswhat.config.params import load_params
 from guesswhat.config.settings import LaunchSettings
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.jobs.tasks import EVALUATE, REPORT, Task, all_tasks, needs
+from guesswhat.jobs.tasks import DETECT, EVALUATE, REPORT, Task, all_tasks, needs
 from tests.support.imports import ROOT, direct_imports, source_files
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
@@ -70,6 +70,7 @@ def test_the_tasks_have_the_settings_and_inputs_that_dvc_recorded(warm):
         inputs = [other.outputs[0] for other in own.upstream]  # its origin covers any other
         inputs += [paths.PLUGINS / f"{name}.json" for name in own.plugins]
         inputs += [paths.INPUTS / f"{name}.json" for name in own.watched]
+        inputs += [paths.PLUGINS / "detect.json"] * (task == DETECT)  # its origin names the detector in use
         deps = [dep["path"] for dep in recorded["deps"] if dep["path"].startswith("data/")]
         assert [path for path in inputs if not any(map(path.is_relative_to, deps))] == [], task
         if task not in (EVALUATE, REPORT):  # they depend on whole folders

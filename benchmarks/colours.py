@@ -1,0 +1,129 @@
+"""Does an Oracle that sees its target answer questions about colour better than a blind one?"""
+
+import gzip
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import click
+import pandas as pd
+import torch
+from torch import Tensor
+
+from guesswhat.agent.text import answer_questions, as_objects, candidates
+from guesswhat.agent.typed import TextOracle
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.data.games.crops import Crops
+from guesswhat.data.games.records import Game
+from guesswhat.data.games.table import read_table, split_path, to_games
+from guesswhat.data.games.tensors import Games
+from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.games.wording import tokenize
+from guesswhat.data.synthetic.colours import COLOURS
+from guesswhat.jobs.origins import Snapshot
+from guesswhat.jobs.stage import Stage
+from guesswhat.jobs.tasks import Task
+from guesswhat.models.common.storage import load_model
+from guesswhat.models.oracle import Oracle
+from guesswhat.runtime.device import set_threads
+from guesswhat.training.pretraining.oracle import train_oracle
+
+Asked = list[
+    tuple[Game, list[str], list[bool]]
+]  # questions about a game's target, and which of them are true
+
+
+def scripted(games: list[Game]) -> Asked:
+    about_colour = {form.format(name) for name in COLOURS for form in ("Is it {}?", "Is it the {} one?")}
+    found = []
+    for game in games:
+        turns = [
+            (q, a)
+            for q, a in zip(game.questions, game.answers, strict=True)
+            if q in about_colour and a != "N/A"
+        ]
+        if turns:
+            found.append(
+                (game, [question for question, _ in turns], [answer == "Yes" for _, answer in turns])
+            )
+    return found
+
+
+def described(games: list[Game], file: Path) -> Asked:
+    """Ask about every colour, of each object whose descriptions name any. Those that they name are true."""
+    named = defaultdict(set)
+    with gzip.open(file) as lines:
+        for line in map(json.loads, lines):
+            named[line["annotation_id"]] |= set(tokenize(line["text"].lower().replace("gray", "grey"))) & set(
+                COLOURS
+            )
+    return [
+        (
+            game._replace(target=index),
+            [f"is it {name}?" for name in COLOURS],
+            [name in named[each.id] for name in COLOURS],
+        )
+        for game in {game.picture.id: game for game in games}.values()
+        for index, each in enumerate(game.objects)
+        if named[each.id]
+    ]
+
+
+def agreement(oracle: Oracle, vocabulary: Vocabulary, crops: Crops, asked: Asked) -> dict[str, float]:
+    """Return the percentage of true questions that get Yes, of false ones that get No, and their mean."""
+    truths, answers = [], []
+    for game, questions, own in asked:
+        objects = as_objects(candidates(game.objects), game.picture.size, vocabulary, crops.of(game))
+        answers += answer_questions(
+            TextOracle(oracle, True), vocabulary, questions, objects, [game.target] * len(own)
+        )
+        truths += own
+    is_true = torch.tensor(truths)
+
+    def share(answer: str, among: Tensor) -> float:
+        return 100 * float(torch.tensor([each == answer for each in answers])[among].float().mean())
+
+    yes, no = share("Yes", is_true), share("No", ~is_true)
+    return {
+        "true": int(is_true.sum()),
+        "false": int((~is_true).sum()),
+        "yes": yes,
+        "no": no,
+        "balanced": (yes + no) / 2,
+    }
+
+
+@click.command(cls=Stage)
+@click.argument("descriptions", type=click.Path(exists=True, path_type=Path))
+def main(descriptions: Path) -> None:
+    """Print CSV. Run it after `guesswhat run oracle`, in a project with data.colours and features.objects.
+
+    DESCRIPTIONS is gzipped JSON lines, each with an `annotation_id` and a person's `text`.
+    """
+    params, vocabulary, rows = load_params(), Vocabulary.load(paths.VOCABULARY), []
+    if not ((crops := Crops.load()) and params.data.colours):
+        raise click.ClickException("set data.colours and features.objects, and run `guesswhat run oracle`")
+    set_threads(1)
+    valid, test = (to_games(read_table(split_path(paths.GAMES, split))) for split in ("valid", "test"))
+    sets = {
+        "scripts, valid": scripted(valid),
+        "scripts, test": scripted(test),
+        "people": described(valid + test, descriptions),
+    }
+    unseen = [Games.load(paths.GAMES, split, vocabulary) for split in ("train", "valid")]
+    for seed in params.seeds:
+        Snapshot().check_upstream(Task("oracle", seed=seed))
+        seeing = load_model(Oracle, vocabulary, paths.models(seed) / "oracle")
+        blind, _ = train_oracle(unseen[0], unseen[1], vocabulary, seeing.settings, torch.device("cpu"))
+        for name, oracle in (("seeing", seeing), ("blind", blind)):
+            for against, asked in sets.items():
+                rows.append(
+                    {"against": against, "oracle": name, "seed": seed}
+                    | agreement(oracle, vocabulary, crops, asked)
+                )
+    click.echo(pd.DataFrame(rows).to_csv(index=False, float_format="%.2f"), nl=False)
+
+
+if __name__ == "__main__":
+    main()
