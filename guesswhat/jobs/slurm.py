@@ -19,6 +19,7 @@ from guesswhat.jobs import sbatch
 from guesswhat.jobs.entries import Entries, Entry, follow, load_entries, save_entries
 from guesswhat.jobs.progress import FINISHED
 from guesswhat.jobs.sbatch import Queued, cancel, queue
+from guesswhat.jobs.tasks import ON_PICTURES
 from guesswhat.jobs.worker import work_on
 
 log = logging.getLogger("guesswhat")
@@ -91,7 +92,7 @@ class SlurmExecutor:
         return not self.jobs or len(self.going) + len(self.added) < self.jobs
 
     def add(self, entry: Entry) -> None:
-        if entry.task.stage == "features":
+        if entry.task in ON_PICTURES:
             fetch(self.params)
         self.added.append(entry)
 

@@ -31,6 +31,8 @@ data:
   games_per_picture: 6
   seed: 0
   min_word_count: 12
+  colours: false
+  ordinals: false
 
 download:
   folder: data/downloads
@@ -56,6 +58,8 @@ features:
   fit: squash
   normalize: true
   half: true
+  objects: false
+  detector: facebook/detr-resnet-50
   batch_size: 32
 
 oracle:

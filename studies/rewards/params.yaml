@@ -19,6 +19,8 @@ data:
   games_per_picture: 6
   seed: 0
   min_word_count: 3
+  colours: false
+  ordinals: false
 
 download:
   folder: data/downloads
@@ -44,6 +46,8 @@ features:
   fit: squash
   normalize: true
   half: true
+  objects: false
+  detector: facebook/detr-resnet-50
   batch_size: 32
 
 oracle:

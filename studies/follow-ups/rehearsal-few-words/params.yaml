@@ -22,6 +22,8 @@ data:
   games_per_picture: 6
   seed: 0
   min_word_count: 1260
+  colours: false
+  ordinals: false
 download:
   folder: data/downloads
   games_url: https://florian-strub.com
@@ -45,6 +47,8 @@ features:
   fit: squash
   normalize: true
   half: true
+  objects: false
+  detector: facebook/detr-resnet-50
   batch_size: 32
 oracle:
   word_size: 32
