@@ -9,7 +9,7 @@ methods:
   slips: {schedule: single, tau: 1.0, loss: plugins.slips:with_slips}
 data: {source: guesswhat, label: 'a stand-in for GuessWhat?!, with scripted games',
   path: stand-in, max_games: 60000, scenes: 3000, games_per_picture: 6, seed: 0, 
-    min_word_count: 12}
+    min_word_count: 12, colours: false, ordinals: false}
 download:
   folder: data/downloads
   games_url: https://florian-strub.com
@@ -25,7 +25,7 @@ download:
     bytes: 6645013297
     sha256: fe9be816052049c34717e077d9e34aa60814a55679f804cd043e3cbee3b9fde0
 features: {backbone: none, weights: null, layer: fc7, fit: squash, normalize: 
-    true, half: true, batch_size: 32}
+    true, half: true, batch_size: 32, objects: false, detector: facebook/detr-resnet-50}
 oracle: {word_size: 48, hidden_size: 64, object_size: 64, mlp_size: 192, dropout: 
     0.0, lr: 0.001, lr_decay: 1.0, lr_min: 0.0, batch_size: 64, epochs: 4, 
     patience: 10, seed: 0, model: released}
