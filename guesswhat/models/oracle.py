@@ -1,11 +1,12 @@
 """The Oracle (the paper's Figure 1): it knows the target, and answers Yes, No or N/A."""
 
+import torch
 from torch import Tensor, nn
 
 from guesswhat.config.plugins import build, is_plugin
 from guesswhat.config.settings import OracleSettings
 from guesswhat.data.games.records import ANSWERS
-from guesswhat.models.common.base import Model, Sizes
+from guesswhat.models.common.base import CropEncoder, Model, Sizes
 
 
 class Oracle(Model):
@@ -13,6 +14,9 @@ class Oracle(Model):
 
     Its first layer is split into a part for the question and a part for the target, which add up.
     So self-play can compute each part once and cache it.
+
+    If it sees the target's crop, that takes the last quarter of the layer, where the two parts are multiplied.
+    A sum is too slow to learn that each colour's question must look at other numbers.
     """
 
     role, Settings = "oracle", OracleSettings
@@ -21,10 +25,12 @@ class Oracle(Model):
     def __init__(self, settings: OracleSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
         self.lstm = self.new_lstm()
-        self.objects = self.new_object_encoder(settings.object_size)
+        self.objects = self.new_object_encoder(settings.object_size, sees=False)
         self.from_question = nn.Linear(settings.hidden_size, settings.mlp_size, bias=False)
         self.from_target = nn.Linear(2 * settings.object_size, settings.mlp_size)
         self.output = nn.Linear(settings.mlp_size, len(ANSWERS))
+        self.seeing = max(1, settings.mlp_size // 4)
+        self.crop = CropEncoder(sizes.crop, self.seeing) if sizes.crop else None
         if self.is_released:  # the two parts start as one layer would
             bound = (settings.hidden_size + 2 * settings.object_size) ** -0.5
             for weights in (*self.from_question.parameters(), *self.from_target.parameters()):
@@ -34,10 +40,14 @@ class Oracle(Model):
         return self.from_question(self.reader.last(self.embedding, self.lstm, questions))
 
     def encode_target(self, boxes: Tensor, categories: Tensor) -> Tensor:
-        return self.from_target(self.objects(boxes, categories))
+        target = self.from_target(self.objects(boxes, categories))
+        return torch.cat([target[..., : -self.seeing], self.crop(boxes)], -1) if self.crop else target
 
     def answer(self, question: Tensor, target: Tensor) -> Tensor:
-        return self.output(self.dropout((question + target).relu()))
+        hidden = (question + target).relu()
+        if self.crop:
+            hidden = torch.cat([hidden[..., : -self.seeing], (question * target)[..., -self.seeing :]], -1)
+        return self.output(self.dropout(hidden))
 
     def forward(self, questions: Tensor, boxes: Tensor, categories: Tensor) -> Tensor:
         """Return logits [rows, 3], from questions [rows, words] and the targets' boxes and categories."""

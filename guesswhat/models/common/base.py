@@ -4,10 +4,10 @@ from typing import ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
 
 from guesswhat.config.settings import PretrainSettings
 from guesswhat.data.games.ordinals import ORDINALS
+from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.models.common.reader import Reader
 
@@ -48,10 +48,20 @@ class Model(nn.Module):
         lstm = nn.LSTM(self.settings.word_size, self.settings.hidden_size, batch_first=True)
         return _as_released(lstm) if self.is_released else lstm
 
-    def new_object_encoder(self, size: int) -> "ObjectEncoder":
+    def new_object_encoder(self, size: int, sees: bool = True) -> "ObjectEncoder":
+        sizes = self.sizes if sees else self.sizes._replace(crop=0)
         if self.is_released:
-            return ReleasedObjectEncoder(self.sizes, size, self.settings.word_size)
-        return ObjectEncoder(self.sizes, size)
+            return ReleasedObjectEncoder(sizes, size, self.settings.word_size)
+        return ObjectEncoder(sizes, size)
+
+    def standardise(self, train: Games) -> Self:
+        """Scale the crops' vectors by those of these games. Call it before training."""
+        for encoder in self.modules():
+            if isinstance(encoder, CropEncoder) and train.crops is not None and train.crop_rows is not None:
+                vectors = _root(train.crops[train.crop_rows[train.objects.present].unique()])
+                encoder.mean, encoder.deviation = vectors.mean(0), vectors.std(0, correction=0)
+                encoder.deviation += 0.01 * encoder.deviation.mean() + 1e-12  # some numbers hardly vary
+        return self
 
     @property
     def is_released(self) -> bool:
@@ -70,6 +80,27 @@ def _as_released(lstm: nn.LSTM) -> nn.LSTM:
     return lstm
 
 
+class CropEncoder(nn.Module):
+    """Embeds the vector at the end of `boxes`. It takes signed square roots, and standardises them."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, crop: int, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(crop))
+        self.register_buffer("deviation", torch.ones(crop))
+        self.layers = nn.Sequential(nn.Dropout(0.2), nn.Linear(crop, size, bias=False))
+
+    def forward(self, boxes: Tensor) -> Tensor:
+        crop = len(self.mean)
+        return self.layers((_root(boxes[..., -crop:]) - self.mean) / (self.deviation * crop**0.5))
+
+
+def _root(values: Tensor) -> Tensor:
+    return values.abs().sqrt().copysign(values)
+
+
 class ObjectEncoder(nn.Module):
     """An object's box and category, each embedded in `size` numbers, side by side.
 
@@ -81,14 +112,13 @@ class ObjectEncoder(nn.Module):
         self.box = nn.Linear(8, size)
         self.category = nn.Embedding(sizes.categories, size)
         self.ordinals = nn.Linear(sizes.ordinals, 2 * size, bias=False) if sizes.ordinals else None
-        self.crop = nn.Linear(sizes.crop, 2 * size, bias=False) if sizes.crop else None
+        self.crop = CropEncoder(sizes.crop, 2 * size) if sizes.crop else None
 
     def forward(self, boxes: Tensor, categories: Tensor) -> Tensor:
-        encoded, rest = self.embed(boxes[..., :8], categories), boxes[..., 8:]
+        encoded = self.embed(boxes[..., :8], categories)
         if self.ordinals:
-            encoded, rest = encoded + self.ordinals(rest[..., :ORDINALS]), rest[..., ORDINALS:]
-        # Backbones differ in the scale of their vectors.
-        return encoded + self.crop(normalize(rest, dim=-1)) if self.crop else encoded
+            encoded = encoded + self.ordinals(boxes[..., 8 : 8 + ORDINALS])
+        return encoded + self.crop(boxes) if self.crop else encoded
 
     def embed(self, boxes: Tensor, categories: Tensor) -> Tensor:
         return torch.cat([self.box(boxes).relu(), self.category(categories)], -1)

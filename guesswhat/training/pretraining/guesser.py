@@ -39,6 +39,6 @@ def train_guesser(
     checkpoints: Checkpoints | None = None,
 ) -> tuple[Guesser, Curve]:
     seed_globals(settings.seed)
-    guesser = new_guesser(settings, Sizes.of(vocabulary, crop=train.crop_size)).to(device)
+    guesser = new_guesser(settings, Sizes.of(vocabulary, crop=train.crop_size)).standardise(train).to(device)
     parts = guesser_examples(guesser, train, device), guesser_examples(guesser, valid, device)
     return guesser, fit(guesser, *parts, "accuracy", checkpoints)

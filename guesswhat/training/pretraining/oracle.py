@@ -35,6 +35,6 @@ def train_oracle(
     checkpoints: Checkpoints | None = None,
 ) -> tuple[Oracle, Curve]:
     seed_globals(settings.seed)
-    oracle = new_oracle(settings, Sizes.of(vocabulary, crop=train.crop_size)).to(device)
+    oracle = new_oracle(settings, Sizes.of(vocabulary, crop=train.crop_size)).standardise(train).to(device)
     parts = oracle_examples(oracle, train, device), oracle_examples(oracle, valid, device)
     return oracle, fit(oracle, *parts, "accuracy", checkpoints)
