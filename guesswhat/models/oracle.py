@@ -15,7 +15,7 @@ class Oracle(Model):
     Its first layer is split into a part for the question and a part for the target, which add up.
     So self-play can compute each part once and cache it.
 
-    If it sees the target's crop, that takes the last quarter of the layer, where the two parts are multiplied.
+    If it sees the target's crop, that takes the layer's last quarter, where the two parts are multiplied.
     A sum is too slow to learn that each colour's question must look at other numbers.
     """
 
