@@ -22,7 +22,7 @@ It asks yes-or-no questions about a picture, and guesses which of its objects is
 
 ## Play with it
 
-Install the `guesswhat` package. This folder is all else that you need.
+Install guesswhat from its repository, with `pip install .` there. Beside that, you need only this folder.
 
 ```sh
 guesswhat play --agent THIS_FOLDER            # then upload a photo in the page

@@ -17,7 +17,8 @@ export function drawBoard(scene, game, board, choose) {
   const [width, height] = scene.size;
   const picture = $(".scene", node);
   node.classList.toggle("choosing", Boolean(choose));
-  picture.appendChild(scene.picture.cloneNode()).style.setProperty("--shape", width / height);
+  picture.append(scene.picture.cloneNode());
+  picture.style.setProperty("--shape", width / height);
   scene.objects.forEach(({ box: [x, y, w, h] }, index) => {
     const box = element("div", "", picture, "box");
     box.classList.toggle("guess", index === board?.guess);
