@@ -38,6 +38,7 @@ TEACHER = OracleSettings(
 )
 _SEEDS = 500_000  # the teachers' lie halfway between two replicates' Oracles
 _OBJECTS, _BATCH, _PASSES, _RATE = 16_000, 32, 3, 0.01  # of the teaching
+_EPOCH_STEPS, _TEACHING_STEPS = 40, 500  # at least, however few the games are
 
 
 def question_bank(games: Games) -> Tensor:
@@ -61,8 +62,9 @@ def learn_planner(
 ) -> Planner:
     """`seed` is the replicate's. The games must come without crops, since a detection has none."""
     questions, teachers = question_bank(train), []
+    batch_size = min(TEACHER.batch_size, max(8, len(train.answers) // _EPOCH_STEPS))
     for number in range(TEACHERS):
-        settings = replace(TEACHER, seed=shifted(_SEEDS + number, seed))
+        settings = replace(TEACHER, batch_size=batch_size, seed=shifted(_SEEDS + number, seed))
         own = (checkpoints or Checkpoints()).within(f"teacher-{number}")
         teachers.append(train_oracle(train, valid, vocabulary, settings, torch.device("cpu"), own)[0])
     with seeded(shifted(_SEEDS, seed)):
@@ -90,9 +92,10 @@ def _teach(
             ).mean(0)
             for rows in batches
         ]
+    steps = list(zip(batches, taught, strict=True)) * max(_PASSES, _TEACHING_STEPS // len(batches))
     optimizer = torch.optim.Adam(guesser.parameters(), _RATE, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, _PASSES * len(batches))
-    for rows, answers in list(zip(batches, taught, strict=True)) * _PASSES:
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(steps))
+    for rows, answers in steps:
         logits = answer_logits(guesser, questions, boxes[rows], categories[rows])
         optimizer.zero_grad()
         torch.nn.functional.cross_entropy(logits, answers).backward()
