@@ -52,7 +52,7 @@ def scripted(games: list[Game]) -> Asked:
 
 def described(games: list[Game], file: Path) -> Asked:
     """Ask about every colour, of each object whose descriptions name any. Those that they name are true."""
-    named = defaultdict(set)
+    named = defaultdict[int, set[str]](set)
     with gzip.open(file) as lines:
         for line in map(json.loads, lines):
             named[line["annotation_id"]] |= set(tokenize(line["text"].lower().replace("gray", "grey"))) & set(

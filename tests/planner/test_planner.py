@@ -75,7 +75,8 @@ def recorded(count, seed):
 
 
 @pytest.mark.slow
-def test_it_learns_its_questions_and_their_answers_from_a_few_recorded_games(tmp_path):
+def test_it_learns_its_questions_and_their_answers_from_a_few_recorded_games(tmp_path, monkeypatch):
+    monkeypatch.setattr(learning, "TEACHERS", 1)
     train, valid = (as_tensors(list(recorded(count, count))) for count in (30, 10))
     belief = BeliefGuesser(
         GuesserSettings(word_size=8, hidden_size=32, object_size=8, model="belief"), Sizes.of(VOCABULARY)
