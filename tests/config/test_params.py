@@ -41,7 +41,7 @@ def refusal():
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("method", "dynamc", "dynamic, plus, reinforce-matched (did you mean dynamic?)"),
+        ("method", "dynamc", "dynamic, plus, reinforce-matched, planner (did you mean dynamic?)"),
         ("methods.single.tau", -1, "-1 is not allowed; use a number of 0 or more"),
         ("methods.single.schedule", "cold", "one of single, parallel, dynamic"),
         ("methods.single.tau_max", 2, "no such key; use one of schedule, tau"),

@@ -186,7 +186,7 @@ def test_an_edit_changes_the_record_of_just_the_stages_that_use_the_plug_in(chec
     for name, stages in {
         "anneal": {"rl-mine"},
         "discount": {"rl-mine"},
-        "bag": {"guesser", *runs},  # `plus` has a Guesser of its own
+        "bag": {"guesser", "rl-planner", *runs},  # `plus` has a Guesser of its own
         "deep": {"qgen", "rl-plus", *runs},
         "odd": set(),
     }.items():

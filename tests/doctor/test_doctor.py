@@ -83,7 +83,9 @@ def test_it_estimates_every_stage_and_changes_nothing(project):
     project.commit()
     before = fingerprint(project.folder / "data")
     found = json.loads(project.run(*DOCTOR, "--json"))
-    stages = BEFORE_RL - {"check", "inputs"} | {f"rl@{m}-0" for m in METHODS} | {"evaluate"}
+    stages = (
+        BEFORE_RL - {"check", "inputs", "objects", "detect"} | {f"rl@{m}-0" for m in METHODS} | {"evaluate"}
+    )
     assert (found["ok"], found["invented_games"], found["download_bytes"]) == (True, False, 0)
     assert set(found["estimated_seconds"]) == set(found["estimated_memory_bytes"]) == stages
     seconds, epoch = found["estimated_seconds"]["guesser@0"], found["estimated_epoch_seconds"]["guesser@0"]

@@ -53,7 +53,7 @@ def test_a_game_shows_the_objects_only_at_its_end_and_is_judged_by_the_supervise
             seen, *rest = env.step(question)
             assert (seen.keys(), rest) == ({"dialogue", "picture"}, [0, False, False, {"unknown_words": []}])
         seen, reward, ended, _, info = env.step(" ")
-        objects, size = candidates(game), game.picture.size
+        objects, size = candidates(game.objects), game.picture.size
         answers = agent.answer(QUESTIONS, [objects[game.target]] * 4, size)
         assert seen["dialogue"] == tuple(zip(QUESTIONS, answers, strict=True))
         guess = np.argmax(agent.belief(seen["dialogue"], objects, size))

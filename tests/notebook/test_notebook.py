@@ -145,7 +145,7 @@ def test_a_questioner_can_open_the_picture_but_holds_no_target_and_cannot_change
             r"size: \(0, 9\)",
         ),
         (
-            lambda folder: run(folder, "single").belief(["a?"], [("cat", (0, 0, 1, 1))], (9, 9)),
+            lambda folder: run(folder, "single").belief(["a?"], [("cat", (0, 0, 4, 4))], (9, 9)),
             r"dialogue\[0\]",
         ),
     ],

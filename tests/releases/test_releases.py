@@ -121,8 +121,11 @@ def test_the_older_keys_of_params_mean_what_the_new_ones_do(unpack, preset):
     old, new = load_params(), load_params(new)
     assert old.methods["plus"].decoding.stop_at == 0.99
     assert settings_of(old.methods["plus"], old.rl).optimizer == "adam"
-    # No preset sets these two. The project chose the first, and the second had another default.
-    assert replace(old, method=new.method, rl=replace(old.rl, cuda_graph="auto")) == new
+    # No preset sets these. The project chose the first, the second had another default, and the third is new.
+    assert (
+        replace(old, method=new.method, rl=replace(old.rl, cuda_graph="auto"), questioners=new.questioners)
+        == new
+    )
 
 
 def checked_in():
@@ -145,7 +148,7 @@ def test_update_migrates_params_with_their_comments_and_keeps_only_true_runs(unp
         path.name for path in ROOT.glob("stages/*.py")
     }
     [kept] = re.findall("^Kept (.*)", printed, re.M)
-    pretraining = "download, prepare, features, qgen@0, guesser@0, belief@0, oracle@0, other_oracle"
+    pretraining = "download, prepare, features, objects, qgen@0, guesser@0, belief@0, oracle@0, other_oracle"
     assert kept == f"{pretraining}, rl@reinforce-0, rl@plus-0"
     assert {name for name in project.stale() if name.endswith("-0") and "rl@" in name} == {"rl@single-0"}
     assert_play_as_then(runs)
@@ -160,6 +163,7 @@ def test_update_keeps_replicates_in_a_half_finished_project_but_nothing_stale(un
     project.run("guesswhat", "update")
     trained = {name for name in project.finished_by() if not re.match("score|supervised", name)}
     assert trained == {f"rl@{name}-{seed}" for name in ("reinforce", "new") for seed in (1, 2)} | {
+        "detect",
         "evaluate",
         "report",
         "agent",

@@ -18,14 +18,16 @@ import torch
 from PIL import Image
 
 from guesswhat.config.params import load_params
-from guesswhat.config.settings import FeatureSettings
+from guesswhat.config.settings import DETECTOR, FeatureSettings
 from guesswhat.data.games.features import Features
-from guesswhat.data.games.table import read_pictures, read_table
+from guesswhat.data.games.table import read_boxes, read_pictures, read_table
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.data.images.extraction import extract_features
+from guesswhat.data.images.detector import load_detector
+from guesswhat.data.images.extraction import extract_crops, extract_features
 from guesswhat.data.sources.acquire import acquire
 from guesswhat.data.sources.prepare import prepare
+from guesswhat.planner import learning
 from guesswhat.presets import apply_preset
 from guesswhat.storage.curve import Curve
 from guesswhat.training.pretraining.guesser import train_guesser
@@ -43,6 +45,9 @@ RESULTS = {
     ("download", 1): [54, 204.453],
     ("prepare", 1): [133],
     ("features", 1): [80.2505, 80.79],
+    ("objects", 1): [33.6588, 33.3734],
+    ("detect", 1): [0.0, 0.0, 0.9997, 0.9955, 0.4691],
+    ("learn", 1): [20, 1540.74],
     ("oracle", 1): [1465.09, 0.881317],
     ("guesser", 1): [1469.71, 1.93204, 1407.22, 1.92918, 1477.6, 2.06306],
     ("qgen", 1): [1832.27, 3.94095, 1396.46, 3.97023, 2662.51, 3.82937],
@@ -98,6 +103,17 @@ def results(tmp_path_factory):
             model, curve = train(*games, settings=settings, device=CPU)
             found.setdefault(stage, []).extend([size_of(model), curve.epochs[-1]["train_loss"]])
 
+    settings = FeatureSettings("resnet18.a1_in1k", str(weights))
+    crops = extract_crops(read_boxes(folder)[:2], folder / "raw", settings, CPU, 0)
+    found["objects"] = crops.vectors.abs().sum(1).tolist()
+
+    belief = train_guesser(*games, replace(params.guesser, model="belief", epochs=1), CPU)[0]
+    with pytest.MonkeyPatch.context() as briefly:
+        briefly.setattr(learning, "TEACHER", replace(learning.TEACHER, epochs=1))
+        briefly.setattr(learning, "_TEACHING_STEPS", 0)
+        planner = learning.learn_planner(*games, belief, 0)
+    found["learn"] = [len(planner.texts), size_of(planner.guesser)]
+
     rl = replace(params.rl, epochs=2, batch_size=6, optimizer="sgd", lr=0.05, guesser_lr=0.05)
     for name in ("single", "parallel", "dynamic", "plus"):
         method = replace(params.methods[name], rl=None)
@@ -107,7 +123,16 @@ def results(tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize("stage", VERSIONS)
+@pytest.mark.parametrize("stage", [stage for stage in VERSIONS if stage != "detect"])
 def test_a_stage_gives_the_results_of_its_version(results, stage):
     expected = RESULTS.get((stage, VERSIONS[stage]), [])
     assert results[stage] == pytest.approx(expected, rel=1e-4), f"it now gives {results[stage]}"
+
+
+@pytest.mark.full
+def test_the_detector_gives_the_results_of_its_version():
+    surest = load_detector(DETECTOR)(Image.radial_gradient("L").convert("RGB"))[0]
+    found = [*surest.box, surest.confidence]
+    assert found == pytest.approx(RESULTS.get(("detect", VERSIONS["detect"]), []), abs=2e-3), (
+        f"it now gives {found}"
+    )
