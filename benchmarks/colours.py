@@ -29,9 +29,8 @@ from guesswhat.models.oracle import Oracle
 from guesswhat.runtime.device import set_threads
 from guesswhat.training.pretraining.oracle import train_oracle
 
-Asked = list[
-    tuple[Game, list[str], list[bool]]
-]  # questions about a game's target, and which of them are true
+# Questions about a game's target, and which of them are true.
+Asked = list[tuple[Game, list[str], list[bool]]]
 
 
 def scripted(games: list[Game]) -> Asked:
@@ -55,9 +54,8 @@ def described(games: list[Game], file: Path) -> Asked:
     named = defaultdict[int, set[str]](set)
     with gzip.open(file) as lines:
         for line in map(json.loads, lines):
-            named[line["annotation_id"]] |= set(tokenize(line["text"].lower().replace("gray", "grey"))) & set(
-                COLOURS
-            )
+            words = tokenize(line["text"].lower().replace("gray", "grey"))
+            named[line["annotation_id"]] |= {*words} & {*COLOURS}
     return [
         (
             game._replace(target=index),

@@ -1,7 +1,5 @@
 """The `detect` stage."""
 
-from pathlib import Path
-
 import click
 
 from guesswhat.config import paths
@@ -16,12 +14,11 @@ def work(job: Job) -> None:
     from guesswhat.data.games.table import read_pictures
     from guesswhat.data.images.extraction import detect
     from guesswhat.data.sources.refetch import restore_pictures
-    from guesswhat.data.sources.source import Source
     from guesswhat.jobs.training import resuming
 
-    params, folder = job.params, Path(Source.load(paths.ACQUIRED, paths.at_home()).folder)
+    params = job.params
     with resuming(job, device := job.device()) as checkpoints:
-        restore_pictures(params, folder, pictures := read_pictures(paths.GAMES, ("valid", "test")))
+        folder = restore_pictures(params, pictures := read_pictures(paths.GAMES, ("valid", "test")))
         detect(pictures, folder, params.features.detector, device, checkpoints).save(job.output)
 
 

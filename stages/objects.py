@@ -1,7 +1,6 @@
 """The `objects` stage."""
 
 import shutil
-from pathlib import Path
 
 import click
 
@@ -18,12 +17,11 @@ def work(job: Job) -> None:
     from guesswhat.data.games.table import read_boxes, read_pictures
     from guesswhat.data.images.extraction import extract_crops
     from guesswhat.data.sources.refetch import restore_pictures
-    from guesswhat.data.sources.source import Source
     from guesswhat.jobs.training import resuming
 
-    params, folder = job.params, Path(Source.load(paths.ACQUIRED, paths.at_home()).folder)
+    params = job.params
     with resuming(job, device := job.device()) as checkpoints:
-        restore_pictures(params, folder, read_pictures(paths.GAMES))
+        folder = restore_pictures(params, read_pictures(paths.GAMES))
         boxes, settings = read_boxes(paths.GAMES), params.features_at_home
         extract_crops(boxes, folder, settings, device, params.workers, checkpoints).save(job.output / FILE)
 

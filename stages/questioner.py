@@ -15,6 +15,7 @@ from guesswhat.storage.timing import timed
 
 
 def work(job: Job) -> None:
+    from guesswhat.data.games.detections import Detections
     from guesswhat.data.games.vocabulary import Vocabulary
     from guesswhat.environment.scoring import score_questioner
     from guesswhat.environment.setup import Setup, asking, guessing
@@ -31,14 +32,12 @@ def work(job: Job) -> None:
         ask, guess = asking(planner), guessing(planner.guesser, planner.vocabulary)
     else:
         ask, guess = bound(player.ask, player.arguments), None
-    valid, test = (
-        Setup.load(Path(), params, split, seed, guess, paths.at_home()) for split in ("valid", "test")
-    )
+    test = Setup.load(Path(), params, "test", seed, guess, paths.at_home())
     if not params.is_given_detections(name):
-        valid, test = replace(valid, detections={}), replace(test, detections={})
+        test = replace(test, detections=Detections())
     other = load_model(Oracle, test.vocabulary, paths.OTHER_ORACLE, new_oracle, params.model_plugins)
     with threads(params.rl.threads), timed(job.timing):
-        setups = valid, test, replace(test, oracle=other)
+        setups = test.on_split("valid"), test, replace(test, oracle=other)
         run = score_questioner(name, ask, player.batch_size, *setups, levels, job.root / paths.EVALUATION)
     write_json(job.output / "score.json", "score", {"run": asdict(run)})
 

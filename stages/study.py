@@ -67,8 +67,8 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
 def _corpus(params: Params, dialogues: Path | None) -> Corpus:
     if dialogues:
         return text_corpus(dialogues, params.data.min_word_count)
-    vocabulary = Vocabulary.load(paths.VOCABULARY)
-    train, valid, test = (Games.load(paths.GAMES, split, vocabulary, Crops.load()) for split in SPLITS)
+    vocabulary, crops = Vocabulary.load(paths.VOCABULARY), Crops.load()
+    train, valid, test = (Games.load(paths.GAMES, split, vocabulary, crops) for split in SPLITS)
     return Corpus(train, valid, test, vocabulary, Features.load(paths.FEATURES))
 
 

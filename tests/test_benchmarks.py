@@ -1,20 +1,24 @@
 """The benchmarks run, on shrunken work. No test here looks at a speed."""
 
+import gzip
 import json
 import os
 import re
 import subprocess
 import sys
+from itertools import compress
+from types import SimpleNamespace
 
 import pytest
 import torch
 
-from benchmarks import gpu
+from benchmarks import colours, gpu
 from benchmarks.selfplay import arithmetic
 from benchmarks.workload import Workload
 from guesswhat.data.games.vocabulary import MARK, PAD
 from guesswhat.models.common.kernels import Affine
 from tests.support.imports import ROOT
+from tests.support.tiny import VOCABULARY, make_game
 
 # As on a machine that has torch and little else.
 BARE = "import sys, runpy; sys.modules.update(dict.fromkeys(['dvc', 'pydantic', 'msgspec', 'ruamel']))"
@@ -35,6 +39,18 @@ def test_the_scripted_questions_are_as_long_as_peoples():
 def test_the_arithmetic_counts_the_engines_products():
     x, weight, out = torch.ones(2, 512), torch.ones(1025, 512), torch.ones(2, 1025)
     assert arithmetic(lambda: Affine(weight)(out, x, out)) == 2 * 2 * 512 * 1025
+
+
+def test_an_oracle_that_always_says_no_agrees_with_people_by_half(tmp_path, monkeypatch):
+    game = make_game(0)
+    line = {"annotation_id": game.objects[1].id, "text": "The GRAY one with red ears"}
+    (file := tmp_path / "descriptions.jsonl.gz").write_bytes(gzip.compress(json.dumps(line).encode()))
+    [(about, questions, truths)] = asked = colours.described([game, game], file)
+    assert about.target == 1
+    assert sorted(compress(questions, truths)) == ["is it grey?", "is it red?"]
+    monkeypatch.setattr(colours, "answer_questions", lambda *_: ["No"] * len(questions))
+    found = colours.agreement(None, VOCABULARY, SimpleNamespace(of=lambda _: None), asked)
+    assert found == {"true": 2, "false": len(questions) - 2, "yes": 0, "no": 100, "balanced": 50}
 
 
 @pytest.mark.slow

@@ -70,9 +70,10 @@ def export_agent(
 ) -> None:
     vocabulary.save(folder / VOCABULARY)
     for player in players:
-        player.save(folder) if isinstance(player, Planner) else save_model(
-            player, vocabulary, folder, decoding
-        )
+        if isinstance(player, Planner):
+            player.save(folder)
+        else:
+            save_model(player, vocabulary, folder, decoding)
     if features.backbone not in ("none", DETECTIONS):
         from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
 

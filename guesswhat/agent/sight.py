@@ -16,6 +16,7 @@ from guesswhat.data.games.records import Box
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.images.decoding import crop
 from guesswhat.data.images.detector import load_detector
+from guesswhat.data.images.extraction import encoder
 
 if TYPE_CHECKING:
     from guesswhat.data.images.backbones import Backbone
@@ -49,11 +50,9 @@ class Sight:
             FeatureSettings(recipe["backbone"], layer=recipe["layer"], fit=recipe["fit"])
         )
 
-    @torch.no_grad()
     def _encode(self, pixels: list[Tensor]) -> Tensor:
-        backbone = self._backbone
-        mean, std = (255 * torch.tensor(shade).view(3, 1, 1) for shade in (backbone.mean, backbone.std))
-        vectors = torch.cat([backbone.network((part - mean) / std) for part in torch.stack(pixels).split(8)])
+        run = encoder(self._backbone, torch.device("cpu"), half=False)
+        vectors = torch.cat([run(part) for part in torch.stack(pixels).split(8)])
         return torch.nn.functional.normalize(vectors) if self.recipe["normalize"] else vectors
 
 
@@ -61,11 +60,14 @@ def objects_among(
     detections: Sequence[Detection], size: Size, vocabulary: Vocabulary
 ) -> list[tuple[str, Box]]:
     """Return those to play about, from left to right. Of two alike at one place, the surer is kept."""
-    kept: list[Detection] = []
-    for each in detections:
-        is_double = any(each.category == own.category and _overlap(each.box, own.box) > 0.6 for own in kept)
-        if each.confidence >= SURE and not is_double:
-            kept.append(each)
+    from torchvision.ops import batched_nms, box_convert  # takes seconds
+
+    if not (sure := [each for each in detections if each.confidence >= SURE]):
+        return []
+    names, boxes, confidences = zip(*sure, strict=True)
+    corners = box_convert(torch.tensor(boxes, dtype=torch.float), "xywh", "xyxy")
+    kinds = torch.tensor([names.index(name) for name in names])
+    kept = [sure[index] for index in batched_nms(corners, torch.tensor(confidences).float(), kinds, 0.6)]
     width, height = size
     return [
         (
@@ -74,12 +76,6 @@ def objects_among(
         )
         for category, (x, y, w, h), _ in sorted(kept[:MOST], key=lambda each: each.box[0] + each.box[2] / 2)
     ]
-
-
-def _overlap(a: Box, b: Box) -> float:
-    """Return the intersection over the union."""
-    width, height = (max(0, min(a[n] + a[n + 2], b[n] + b[n + 2]) - max(a[n], b[n])) for n in (0, 1))
-    return width * height / (a[2] * a[3] + b[2] * b[3] - width * height)
 
 
 def unfamiliar(categories: Sequence[str], vocabulary: Vocabulary) -> str:

@@ -70,14 +70,9 @@ def _keep(snapshot: Snapshot) -> None:
     """Have DVC record, as the present code's, the training that is of the present settings and versions."""
     kept, lost = list[Task](), dict[str, list[Task]]()
     for task in all_tasks(snapshot.params):
-        if (
-            task == OBJECTS
-            and PREPARE in kept
-            and not (task.origin.exists() or snapshot.params.features.objects)
-        ):
-            run_in(
-                Path(), sys.executable, "-m", "stages.objects"
-            )  # it is switched off, and the others need its folder
+        is_off = task == OBJECTS and not snapshot.params.features.objects
+        if is_off and PREPARE in kept and not task.origin.exists():  # the others need its folder
+            run_in(Path(), sys.executable, "-m", "stages.objects")
         if task.script in VERSIONS and task.outputs[0].exists():
             if reason := _fault(task, snapshot, kept):
                 lost.setdefault(reason, []).append(task)

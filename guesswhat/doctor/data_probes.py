@@ -15,6 +15,7 @@ from guesswhat.config.settings import DETECTIONS
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import SPLITS, Picture, split_sizes
 from guesswhat.data.games.table import read_boxes, read_pictures
+from guesswhat.data.images.detector import DETR_VECTOR
 from guesswhat.data.images.extraction import encode
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.provenance.published import GAMES, WORDS
@@ -78,7 +79,7 @@ def probe_features(setup: Setup) -> Cost:
     pictures, settings = read_pictures(setup.prepared), setup.features
     seconds, size, weights, device = 0.0, 0, 0, pick_device(setup.device)
     if settings.backbone == DETECTIONS:
-        seconds, size = len(pictures) * _detector_seconds(device), 107  # as DETR's categories give it
+        seconds, size = len(pictures) * _detector_seconds(device), DETR_VECTOR
     elif settings.backbone != "none":
         from guesswhat.data.images.backbones import untrained_backbone  # torchvision takes seconds to import
 

@@ -108,13 +108,13 @@ class VectorGame(VectorEnv[Values, Any, Any]):
     def _begin(self, seats: list[int], rows: list[int] | None = None) -> None:
         if not seats:
             return
-        games = self._match.recorded(rows or [self._next_row() for _ in seats])
+        games = self._match.recorded(chosen := rows or [self._next_row() for _ in seats])
         if rows:  # with the flips that the pipeline's agents meet
             noise_seeds = mix(torch.tensor([game.id for game in games]), self._setup.seed)
         else:
             games = [game._replace(target=int(self.np_random.integers(len(game.objects)))) for game in games]
             noise_seeds = torch.from_numpy(self.np_random.integers(2**32, size=len(seats)))
-        self._match.begin(seats, games, noise_seeds)
+        self._match.begin(seats, chosen, games, noise_seeds)
         self._is_over[seats] = False
         if size := self._picture_size:
             self._pixels |= {seat: np.asarray(self.picture(seat).resize((size, size))) for seat in seats}

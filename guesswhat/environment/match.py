@@ -29,12 +29,14 @@ class Match:
     def recorded(self, rows: Sequence[int]) -> list[Game]:
         return to_games(self.setup.games.take(rows))
 
-    def begin(self, seats: list[int], games: list[Game], noise_seeds: Tensor) -> None:
+    def begin(self, seats: list[int], rows: list[int], games: list[Game], noise_seeds: Tensor) -> None:
+        """The games are those recorded in these rows, perhaps with other targets."""
         together = TextDialogues(self.setup.vocabulary, len(seats), self.setup.rules, noise_seeds)
         self._rounds[together] = seats
         for seat, game, dialogue in zip(seats, games, together.dialogues, strict=True):
             self.games[seat], self.dialogues[seat], self._round_of[seat] = game, dialogue, together
-        objects, targets = self.setup.objects(games), (range(len(games)), [game.target for game in games])
+        objects = self.setup.tensors.seen(torch.tensor(rows))
+        targets = range(len(games)), [game.target for game in games]
         self._targets.boxes[seats, 0] = objects.boxes[targets]
         self._targets.categories[seats, 0] = objects.categories[targets]
 

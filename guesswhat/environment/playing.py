@@ -27,7 +27,7 @@ def play_recorded(setup: Setup, ask: Ask, batch_size: int) -> Iterator[Played]:
                     list(seen["dialogue"][seat]),
                     partial(setup.pictures.open, games[seat].picture),
                     unknown_words=unknown[seat],
-                    detections=setup.detections.get(games[seat].picture.id, ()),
+                    detections=setup.detections.found.get(games[seat].picture.id, ()),
                 )
                 for seat in going
             ]

@@ -7,7 +7,6 @@ from pathlib import Path
 from statistics import fmean
 
 import msgspec
-import torch
 
 from guesswhat.agent.text import as_facts
 from guesswhat.agent.typed import TextOracle
@@ -68,9 +67,9 @@ def score_questioner(
 def _idle(setup: Setup, played: list[Played]) -> int:
     oracle, count = TextOracle(setup.oracle, setup.has_met_unknown_words), 0
     for start in range(0, len(played), CHUNK):
-        games, dialogues, _ = zip(*played[start : start + CHUNK], strict=True)
-        facts, targets = as_facts(dialogues, setup.vocabulary), torch.tensor([game.target for game in games])
-        count += count_idle(oracle, facts * (facts > STOP), setup.objects(games), targets)
+        rows, games = slice(start, start + CHUNK), setup.tensors
+        facts = as_facts([dialogue for _, dialogue, _ in played[rows]], setup.vocabulary)
+        count += count_idle(oracle, facts * (facts > STOP), games.seen(rows), games.targets[rows])
     return count
 
 

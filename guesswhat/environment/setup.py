@@ -1,7 +1,7 @@
 """All that an environment takes from a project."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import pyarrow as pa
 from PIL import Image
-from torch import Tensor
 
 from guesswhat.agent.text import as_batch, as_objects, candidates, read_dialogues
 from guesswhat.config import paths
@@ -19,10 +18,10 @@ from guesswhat.config.plugins import import_plugin
 from guesswhat.config.schema import one_of
 from guesswhat.config.settings import GameSettings
 from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.detections import Detection, Detections
+from guesswhat.data.games.detections import Detections
 from guesswhat.data.games.records import SPLITS, Dialogue, Game, Picture
 from guesswhat.data.games.table import has_unknown_words, read_table, split_path
-from guesswhat.data.games.tensors import Objects
+from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.source import Source
@@ -59,7 +58,7 @@ class Setup:
     guess: Guess
     pictures: Pictures
     crops: Crops | None
-    detections: dict[int, list[Detection]]  # by picture id
+    detections: Detections
 
     @classmethod
     def load(
@@ -84,7 +83,7 @@ class Setup:
             guesser = load_model(Guesser, vocabulary, models / "guesser", new_guesser, plugins)
             guess = guessing(guesser, vocabulary)
         return cls(
-            read_table(split_path(project / paths.GAMES, split)).combine_chunks(),
+            _recorded(project, split),
             params.evaluate.applied_to(params.game),
             seed,
             vocabulary,
@@ -93,20 +92,15 @@ class Setup:
             guess,
             Pictures(project, home or project),
             Crops.load(project),
-            Detections.of(project).found,
+            Detections.of(project),
         )
 
-    def objects(self, games: Sequence[Game]) -> Objects:
-        """Return them as the Oracle is given them."""
-        return as_batch(
-            [
-                as_objects(candidates(game.objects), game.picture.size, self.vocabulary, self._crops(game))
-                for game in games
-            ]
-        )
+    def on_split(self, split: str) -> Self:
+        return replace(self, games=_recorded(self.pictures.project, split))
 
-    def _crops(self, game: Game) -> Tensor | None:
-        return self.crops.of(game) if self.crops else None
+    @cached_property
+    def tensors(self) -> Games:
+        return Games.from_table(self.games, self.vocabulary, self.crops)
 
     def guesses(self, games: Sequence[Game], dialogues: Sequence[Dialogue]) -> list[int]:
         views = [
@@ -115,8 +109,8 @@ class Setup:
                 partial(self.pictures.open, game.picture),
                 candidates(game.objects),
                 game.picture.size,
-                detections=self.detections.get(game.picture.id, ()),
-                crops=self._crops(game),
+                detections=self.detections.found.get(game.picture.id, ()),
+                crops=self.crops.of(game) if self.crops else None,
             )
             for game, own in zip(games, dialogues, strict=True)
         ]
@@ -128,6 +122,10 @@ class Setup:
                     f"return an index from 0 to {len(game.objects) - 1}"
                 )
         return guesses
+
+
+def _recorded(project: Path, split: str) -> pa.Table:
+    return read_table(split_path(project / paths.GAMES, split)).combine_chunks()
 
 
 def asking(planner: Planner) -> Ask:

@@ -25,9 +25,8 @@ class GuesserView(QuestionerView):
 
     objects: list[tuple[str, tuple[float, float, float, float]]]  # a category, and x, y, width and height
     size: tuple[int, int]  # the picture's width and height, in the boxes' pixels
-    crops: Any = field(
-        default=None, kw_only=True, repr=False
-    )  # with features.objects, a tensor [objects, size]
+    # With features.objects, a tensor [objects, size].
+    crops: Any = field(default=None, kw_only=True, repr=False)
 
 
 Ask = Callable[[list[QuestionerView]], Sequence[str | None]]

@@ -201,9 +201,8 @@ def fetch(params: Params) -> None:
     from guesswhat.data.images.backbones import load_backbone
     from guesswhat.data.images.detector import load_detector
     from guesswhat.data.sources.refetch import restore_pictures
-    from guesswhat.data.sources.source import Source
 
-    restore_pictures(params, Path(Source.load(paths.ACQUIRED).folder), read_pictures(paths.GAMES))
+    restore_pictures(params, read_pictures(paths.GAMES))
     # The weights go to Hugging Face's or torch's cache, in the home folder.
     if params.features.backbone != DETECTIONS:
         load_backbone(params.features)

@@ -126,6 +126,14 @@ class BeliefGuesser(Guesser):
     def forward(self, facts: Tensor, objects: Objects) -> Tensor:
         return self.beliefs(facts, objects)[:, -1]
 
+    def encode_questions(self, words: Tensor) -> Tensor:
+        return self.from_question(self.encode_words(words))
+
+    def answer_logits(self, encoded: Tensor, boxes: Tensor, categories: Tensor) -> Tensor:
+        """Return the logits [objects, 3, questions] of each object's answer to each encoded question."""
+        about = self.mlp(self.objects(boxes, categories))
+        return torch.cat([self.answer(encoded + part[:, None]).mT for part in about.split(64)])
+
     def beliefs(self, facts: Tensor, objects: Objects) -> Tensor:
         """Return, after no fact, one fact and so on, the log-likelihood of the answers for each object."""
         is_answer = (facts != PAD) & (facts < STOP)

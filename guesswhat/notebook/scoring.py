@@ -15,7 +15,7 @@ from guesswhat.analysis.intervals import success_interval
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_stored_params
-from guesswhat.data.games.detections import Detection, Detections
+from guesswhat.data.games.detections import Detections
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.table import CHUNK, to_games
 from guesswhat.data.games.tensors import Games, as_text
@@ -82,7 +82,7 @@ def score(
     setup = Setup.load(project, params, split, _seed(project, ask, guess), _as_function(guess))
     setup, unknown = replace(setup, games=setup.games[:games]), Counter[str]()
     if isinstance(ask, Agent) and isinstance(ask._players, PlannerPlayers):
-        setup = replace(setup, detections=_detections_for(ask, setup, project))
+        setup = replace(setup, detections=_detections_for(ask, setup))
         played = list(play_recorded(setup, asking(ask._players.planner), batch_size))
     elif isinstance(ask, Agent):
         played = list(_played_by_agent(ask, setup, project, params))
@@ -117,13 +117,15 @@ def _as_function(guess: Guess | Agent | None) -> Guess | None:
     return guessing(guess._players.guesser, guess._vocabulary) if isinstance(guess, Agent) else guess
 
 
-def _detections_for(agent: Agent, setup: Setup, project: Path) -> dict[int, list[Detection]]:
+def _detections_for(agent: Agent, setup: Setup) -> Detections:
     """Those that the project lacks are made now."""
     if not agent.card["is_given_detections"]:
-        return {}
-    stored = setup.detections if Detections.of(project).detector == agent._sight.detector else {}
+        return Detections()
+    sight = agent._sight
+    stored = setup.detections.found if setup.detections.detector == sight.detector else {}
     lacking = {game.picture for game in to_games(setup.games) if game.picture.id not in stored}
-    return stored | {picture.id: agent._sight.detect(setup.pictures.open(picture)) for picture in lacking}
+    made = {picture.id: sight.detect(setup.pictures.open(picture)) for picture in lacking}
+    return Detections(sight.detector, found=stored | made)
 
 
 def _played_by_agent(agent: Agent, setup: Setup, project: Path, params: Params) -> Iterator[Played]:

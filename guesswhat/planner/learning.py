@@ -19,7 +19,7 @@ from guesswhat.data.games.vocabulary import UNKNOWN, Vocabulary
 from guesswhat.models.common.seeding import seeded
 from guesswhat.models.guesser import BeliefGuesser
 from guesswhat.models.oracle import Oracle
-from guesswhat.planner.planning import Planner, answer_logits
+from guesswhat.planner.planning import Planner
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.training.pretraining.oracle import train_oracle
 
@@ -96,7 +96,7 @@ def _teach(
     optimizer = torch.optim.Adam(guesser.parameters(), _RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(steps))
     for rows, answers in steps:
-        logits = answer_logits(guesser, questions, boxes[rows], categories[rows])
+        logits = guesser.answer_logits(guesser.encode_questions(questions), boxes[rows], categories[rows])
         optimizer.zero_grad()
         torch.nn.functional.cross_entropy(logits, answers).backward()
         optimizer.step()

@@ -31,15 +31,6 @@ _DETECTIONS = 40  # at most
 _Turns = tuple[tuple[int, int], ...]  # the number of each question, and of its answer
 
 
-def answer_logits(guesser: BeliefGuesser, questions: Tensor, boxes: Tensor, categories: Tensor) -> Tensor:
-    """Return the logits [objects, 3, questions] of each object's answer to each question."""
-    asked, about = (
-        guesser.from_question(guesser.encode_words(questions)),
-        guesser.mlp(guesser.objects(boxes, categories)),
-    )
-    return torch.cat([guesser.answer(asked + part[:, None]).mT for part in about.split(64)])
-
-
 class Outlook(NamedTuple):
     """What is expected after a dialogue, if the target is among certain candidates."""
 
@@ -102,10 +93,14 @@ class Planner:
     def _training(self) -> Candidates:
         return self._candidates(self.scenes)
 
+    @cached_property
+    def _asked(self) -> Tensor:
+        return self.guesser.encode_questions(self.questions)
+
     @torch.no_grad()
     def _candidates(self, scenes: Objects) -> Candidates:
         boxes, categories, present = scenes
-        logits = answer_logits(self.guesser, self.questions, boxes[present], categories[present])
+        logits = self.guesser.answer_logits(self._asked, boxes[present], categories[present])
         return Candidates(logits.softmax(1), present)
 
     def _draw_scenes(self, detections: tuple[Detection, ...]) -> Candidates | None:

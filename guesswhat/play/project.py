@@ -37,7 +37,8 @@ class TrainedProject(Arena):
     """Each method's first seed is the report's first. With `photos`, those take the test pictures' place."""
 
     def __init__(self, folder: Path, saved: Path, photos: Sequence[Path] = ()) -> None:
-        self._folder, self._params, self._plugins = folder, _params(folder), named_plugins(folder)
+        self._folder, self._params = folder, _params(folder)
+        self._plugins = self._params.model_plugins if self._params else []
         super().__init__(Agent.load(folder / paths.AGENT, self._plugins), saved, photos)
         if not photos:
             test = to_games(read_table(split_path(folder / paths.GAMES, "test")))
@@ -77,11 +78,8 @@ class TrainedProject(Arena):
     def see(self, scene: Scene) -> Seen:
         if isinstance(scene, Photo):
             return super().see(scene)
-        own, picture, crops = (
-            candidates(scene.objects),
-            scene.picture,
-            self._crops.of(scene) if self._crops else None,
-        )
+        own, picture = candidates(scene.objects), scene.picture
+        crops = self._crops.of(scene) if self._crops else None
         objects = as_objects(own, picture.size, self.vocabulary, crops)
         vector = partial(self._features.of, torch.tensor([picture.id]))
         return Seen(own, objects, vector, lambda: self._detections.get(picture.id, ()))

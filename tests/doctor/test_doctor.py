@@ -124,6 +124,17 @@ def test_the_probes_keep_to_the_device(tmp_path, monkeypatch):
 
 
 @pytest.mark.full
+def test_the_stages_that_look_are_estimated_once_they_are_switched_on(tmp_path):
+    looking = {"features.backbone": "test_resnet", "features.objects": True}
+    planner = {"questioners": {"planner": {"ask": "planner", "detections": True}}}
+    project = Project.create(tmp_path / "project", ONE_METHOD | looking | planner)
+    found = json.loads(project.run(*DOCTOR, "--json"))
+    disk = found["estimated_disk_bytes"]
+    assert 3 * disk["features"] < disk["objects"] < 20 * disk["features"]  # so many objects a scene has
+    assert found["estimated_seconds"]["detect"] > 0
+
+
+@pytest.mark.full
 def test_before_the_download_it_times_invented_games_and_asks_no_host(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as host:
         url = f"http://127.0.0.1:{host.getsockname()[1]}"

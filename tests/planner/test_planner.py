@@ -2,6 +2,7 @@
 
 import math
 import random
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,7 +14,7 @@ from guesswhat.data.games.tensors import Objects, box_vector
 from guesswhat.data.games.vocabulary import MARK, PAD
 from guesswhat.models.common.base import Sizes
 from guesswhat.models.guesser import BeliefGuesser
-from guesswhat.planner import learning, planning
+from guesswhat.planner import learning
 from guesswhat.planner.planning import Candidates, Planner, information_gain
 from tests.support.tiny import VOCABULARY, as_tensors, make_game
 
@@ -22,17 +23,18 @@ ON_LEFT, ON_RIGHT = (0.1, 0.4, 0.2, 0.2), (0.7, 0.4, 0.2, 0.2)
 
 
 @pytest.fixture
-def planner(monkeypatch):
+def planner():
     """Its answers are right. In its one training scene, a cat is to the left of a dog."""
 
-    def rules(_guesser, _questions, boxes, categories):
+    def rules(_questions, boxes, categories):
         is_yes = torch.stack([categories == 1, categories == 2, boxes[:, 4] < 0], 1)
         return torch.stack([is_yes, ~is_yes, is_yes & False], 1) * 30.0
 
-    monkeypatch.setattr(planning, "answer_logits", rules)
+    guesser = SimpleNamespace(encode_questions=lambda words: words, answer_logits=rules)
     words = torch.tensor([[*VOCABULARY.encode(text), PAD][:3] for text in QUESTIONS])
     boxes = box_vector(torch.tensor([[ON_LEFT, ON_RIGHT]]), torch.ones(2))
-    return Planner(VOCABULARY, None, words, Objects(boxes, torch.tensor([[1, 2]]), torch.ones(1, 2).bool()))
+    scenes = Objects(boxes, torch.tensor([[1, 2]]), torch.ones(1, 2).bool())
+    return Planner(VOCABULARY, guesser, words, scenes)
 
 
 def test_the_gain_is_the_mutual_information_of_answer_and_target():
@@ -85,7 +87,8 @@ def test_it_learns_its_questions_and_their_answers_from_a_few_recorded_games(tmp
     planner = Planner.load(VOCABULARY, tmp_path)
     assert sorted(planner.texts) == QUESTIONS
     boxes, categories, _ = train.objects.take(0)
-    answers = planning.answer_logits(planner.guesser, planner.questions, boxes, categories).argmax(1)
+    asked = planner.guesser.encode_questions(planner.questions)
+    answers = planner.guesser.answer_logits(asked, boxes, categories).argmax(1)
     is_yes = {
         text: own.nonzero()[:, 0].tolist() for text, own in zip(planner.texts, answers.T == 0, strict=True)
     }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from guesswhat.config import paths
 from guesswhat.data.games.records import Box, Picture
@@ -15,6 +15,10 @@ class Detection(NamedTuple):
     category: str
     box: Box  # in shares of the picture's width and height
     confidence: float
+
+
+def from_lists(stored: Iterable[list[Any]]) -> list[Detection]:
+    return [Detection(category, tuple(box), confidence) for category, box, confidence in stored]
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,7 @@ class Detections:
         if not (path := project / paths.DETECTIONS).exists():
             return cls()
         content = read_json(path, "detections")
-        found = {
-            int(picture): [Detection(category, tuple(box), confidence) for category, box, confidence in own]
-            for picture, own in content.pop("found").items()
-        }
+        found = {int(picture): from_lists(own) for picture, own in content.pop("found").items()}
         return cls(**content, found=found)
 
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 from unicodedata import normalize
@@ -17,9 +18,8 @@ SPECIAL = ("<pad>", "<start>", "<yes>", "<no>", "<n/a>", "<stop>", "?", "<unk>")
 PAD, START, YES, NO, NA, STOP, MARK, UNKNOWN = range(len(SPECIAL))
 
 
-@cache
-def _folded(name: str) -> list[str]:
-    return normalize("NFC", name).casefold().replace("_", " ").replace("-", " ").split() or [name]
+def _folded(name: str) -> str:
+    return " ".join(normalize("NFC", name).casefold().replace("_", " ").replace("-", " ").split()) or name
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,12 @@ class Vocabulary:
 
     def known_as(self, name: str) -> str:
         """Return the category that a person or a detector means: `cat` for `Cat`. Any other name stays."""
-        alike = [own for own in self.categories[1:] if _folded(own) == _folded(name)]
-        return alike[0] if len(alike) == 1 else name
+        return self._unambiguous.get(_folded(name), name)
+
+    @cached_property
+    def _unambiguous(self) -> dict[str, str]:
+        counts = Counter(map(_folded, self.categories[1:]))
+        return {_folded(name): name for name in self.categories[1:] if counts[_folded(name)] == 1}
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

@@ -10,9 +10,10 @@ from torch import Tensor
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.detections import Detection
 
-SIZE = {"shortest_edge": 320, "longest_edge": 533}  # pixels. DETR's own 800 take six times as long
+SIZE = {"shortest_edge": 320, "longest_edge": 533}  # pixels. DETR's own 800 make six times as many
 LEAST = 0.05  # the confidence below which a detection is dropped
 _GRID = 4  # cells along each side, in the image vector
+DETR_VECTOR = 91 + _GRID**2  # the size of that vector, with DETR's categories
 
 
 class Detector:

@@ -17,7 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DETECTIONS, FeatureSettings
 from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.detections import Detection, Detections
+from guesswhat.data.games.detections import Detection, Detections, from_lists
 from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import Box, Picture
 from guesswhat.data.images.decoding import crop
@@ -90,9 +90,8 @@ def extract_crops(
     checkpoints: Checkpoints | None = None,
 ) -> Crops:
     """A crop is always squashed, so that all of the object is seen."""
-    found = _extract(
-        "objects", objects, folder, replace(settings, fit="squash"), device, workers, checkpoints
-    )
+    settings = replace(settings, fit="squash")
+    found = _extract("objects", objects, folder, settings, device, workers, checkpoints)
     pictures, boxes = zip(*objects, strict=True)
     return Crops(
         torch.tensor([each.id for each in pictures]), torch.tensor(boxes, dtype=torch.double), *found
@@ -112,10 +111,7 @@ def detect(
         return _on_cores(lambda picture: detector(store.open(picture)), chunk)
 
     found = chain.from_iterable(in_chunks("detect", pictures, CHUNK // 8, work, checkpoints))
-    by_picture = {
-        picture.id: [Detection(category, tuple(box), confidence) for category, box, confidence in own]
-        for picture, own in zip(pictures, found, strict=True)
-    }
+    by_picture = {picture.id: from_lists(own) for picture, own in zip(pictures, found, strict=True)}
     return Detections(name, detector.knows_coco, by_picture)
 
 
@@ -190,7 +186,7 @@ class _Batches(Dataset[Tensor | str]):
             return str(error)  # raised in a worker process, it would come out wrapped in a traceback
 
 
-def _encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable[[Tensor | str], Tensor]:
+def encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable[[Tensor | str], Tensor]:
     network = backbone.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     mean, std = (255 * torch.tensor(x, device=device).view(3, 1, 1) for x in (backbone.mean, backbone.std))
 
@@ -210,7 +206,7 @@ def encode_on_cores(pictures: Sequence[Shown], store: PictureFolder, backbone: "
     Workers that only decoded would take cores from under the network's threads and stall them all.
     """
     batches = _Batches(pictures, store, backbone, _CORE_BATCH)
-    run = _encoder(backbone, torch.device("cpu"), half=False)
+    run = encoder(backbone, torch.device("cpu"), half=False)
     return torch.cat(_on_cores(lambda index: run(batches[index]), range(len(batches))))
 
 
@@ -238,6 +234,6 @@ def encode_on_device(
         num_workers=min(workers, os.cpu_count() or 1),
         pin_memory=device.type == "cuda",
     )
-    run = _encoder(backbone, device, settings.half)
+    run = encoder(backbone, device, settings.half)
     # The vectors stay on the device until the end, so that nothing here waits for it.
     return torch.cat([run(batch) for batch in loader]).cpu()

@@ -72,14 +72,14 @@ def _scripted(source: Source, settings: DataSettings) -> _Read:
     found = read_scenes(Export(Path(source.folder), {key: source.path(key) for key in source.files}))
     splits = split_scenes(found, photo_of := photos(found), settings.seed)
     names = Names.of({each.category for scene in found.scenes for each in scene.objects}, found.groups)
-    pictures = PictureFolder(Path(source.folder))
+    pictures = PictureFolder(Path(source.folder)) if settings.colours else None
 
     def play(numbers: list[int]) -> Iterator[Game]:
         for number in numbers:
             scene = found.scenes[number]
             rng = random.Random(f"{settings.seed} {scene.picture.id}")
             colours, first = [], number * settings.games_per_picture
-            if settings.colours:
+            if pictures is not None:
                 image = pictures.open(scene.picture)
                 colours = [name_colour(crop(image, each.bbox, scene.picture.size)) for each in scene.objects]
             for game in range(first, first + settings.games_per_picture):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.data.games.records import Picture
@@ -34,10 +35,13 @@ def _check_unchanged(recorded: str, path: Path) -> None:
         )
 
 
-def restore_pictures(params: Params, folder: Path, pictures: Sequence[Picture]) -> None:
-    if params.downloads and params.features.backbone != "none":
+def restore_pictures(params: Params, pictures: Sequence[Picture]) -> Path:
+    """Return their folder."""
+    folder = Path(Source.load(paths.ACQUIRED, paths.at_home()).folder)
+    if params.downloads and params.reads_pictures:
         with lock(folder):
             fetch_photos(pictures, folder, params.download, singly=params.data.max_games is not None)
+    return folder
 
 
 def some_pictures(params: Params, source: Source) -> PictureFolder:
