@@ -95,14 +95,15 @@ def test_plug_ins_and_a_questioner_run_as_the_docs_say_and_an_edit_retrains_only
     params, plugin = project.folder / "params.yaml", project.folder / "plugins/anneal.py"
     manual = (ROOT / "docs/extending.md").read_text()
     [entries] = re.findall(r"```yaml\nmethods:\n(.*?)```", manual, re.S)
-    [questioners] = re.findall(r"```yaml\n(questioners:\n.*?)```", manual, re.S)
+    [questioners] = re.findall(r"```yaml\nquestioners:\n(.*?)```", manual, re.S)
     entries += "  varied: {}\n".format(*re.findall(r"`(\{[^`]*reward: [^`]*)`", manual))
-    params.write_text(params.read_text().replace("  reinforce:\n", entries + "  reinforce:\n") + questioners)
+    for before, added in (("  reinforce:\n", entries), ("  planner:", questioners)):
+        params.write_text(params.read_text().replace(before, added + before))
     for name in ("varied", "mine"):
         (project.folder / f"plugins/{name}.py").write_text(DOCUMENTED[name])
     project.run("dvc", "repro")
     table1 = (project.folder / "reports/table1.md").read_text().split("\n## ")[0]
-    for name in ("anneal", "entropy", "varied", "mine"):
+    for name in ("anneal", "entropy", "varied", "mine", "planner"):
         assert f"| {name} (not from the paper) |" in table1
 
     def weights():
