@@ -63,6 +63,7 @@ class SlurmExecutor:
     def __init__(self, params: Params, jobs: int | None, entries: Entries) -> None:
         self.params, self.jobs, self.entries = params, jobs, entries
         self.added: list[Entry] = []  # and not yet submitted
+        self.has_fetched = False
         self.going: Entries = {}
         self.began, self.asked, self.refused = time.monotonic(), -math.inf, -math.inf
         self.said: set[str] = set()
@@ -92,8 +93,9 @@ class SlurmExecutor:
         return not self.jobs or len(self.going) + len(self.added) < self.jobs
 
     def add(self, entry: Entry) -> None:
-        if entry.task in ON_PICTURES:
+        if entry.task in ON_PICTURES and not self.has_fetched:
             fetch(self.params)
+            self.has_fetched = True
         self.added.append(entry)
 
     def tries_again(self, entry: Entry, failure: str | None, attempts: int) -> bool:
