@@ -182,9 +182,18 @@ evaluate:  # how QGen writes in the reported games and in the exported agent. A 
   max_questions: null  # in the place of game.max_questions, which training keeps
   oracle_noise: null  # further levels of noise to score every agent at, such as [0.1, 0.2]
 
+tune:  # the grid of `guesswhat tune`; see docs/extending.md. A change retrains nothing
+  seeds: [1001, 1002]  # each trial runs with these, which must not be among `seeds`
+  lr: [0.0001, 0.0003, 0.001, 0.003]  # QGen's rate in RL
+  tau: [1.25, 1.5, 2.0]  # the highest temperature, of an entry that has one above 1
+  entropy_bonus: [0.003, 0.01, 0.03]  # of an entry that has one; as many values as `tau`
+
 report:
   samples: 9  # test games to show: wins, losses and disagreements in turn
   seed: 0  # for drawing them, and the questions of the language measures
   recorded: true  # show each sample's recorded dialogue
   publish: false  # put your data's pictures and recorded dialogues into the pages that git tracks, not in reports/private
+  methods: null  # the rows and curves to show, in this order, such as [supervised, reinforce, dynamic]; null for all
+  labels: null  # the names to show, such as {plus: Ours}
+  tuned: null  # `guesswhat tune` records here how it tuned each entry
   comparisons: null  # further questions to judge, such as [{method: plus, against: parallel, gain: 2}]; see docs/report.md

@@ -125,6 +125,20 @@ def sweep(key: str, out: Path) -> None:
 
 
 @main.command()
+@click.option("--jobs", type=click.IntRange(1), help="Jobs at once, in the place of launch.jobs.")
+@click.option("--dry-run", is_flag=True, help="List the trials, and stop there.")
+def tune(jobs: int | None, dry_run: bool) -> None:
+    """Tune every entry of `methods` on validation, and write the choices into params.yaml.
+
+    Each entry gets the same number of trials, over the grid under `tune`. They are the entries of a project
+    in data/tune, which `guesswhat run` trains. Run this again to go on after an interruption.
+    """
+    from guesswhat.cli.tune import tune_project
+
+    tune_project(jobs, dry_run)
+
+
+@main.command()
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option("--preset", "name", type=click.Choice(NAMES), default="demo", show_default=True)
 def init(folder: Path, name: str) -> None:

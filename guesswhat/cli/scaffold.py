@@ -22,9 +22,7 @@ def create_project(folder: Path, preset: str) -> None:
         raise GuessWhatError(f"{folder}: is not an empty folder; name a new one")
     if not shutil.which("git"):
         raise GuessWhatError("git is not on PATH, and DVC needs it")
-    folder.mkdir(parents=True, exist_ok=True)
-    run_in(folder, "git", "init", "--quiet")
-    run_in(folder, sys.executable, "-m", "dvc", "init", "--quiet")
+    start_repository(folder)
     for name in _ONCE:
         (folder / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(FILES / name, folder / name)
@@ -37,6 +35,12 @@ def create_project(folder: Path, preset: str) -> None:
     ).returncode
     nobody = [] if is_known else ["-c", "user.name=guesswhat", "-c", "user.email=guesswhat@localhost"]
     run_in(folder, "git", *nobody, "commit", "--quiet", "--message", f"Start from the {preset} preset")
+
+
+def start_repository(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    run_in(folder, "git", "init", "--quiet")
+    run_in(folder, sys.executable, "-m", "dvc", "init", "--quiet")
 
 
 def _add_missing_lines(target: Path, *more: bytes) -> None:

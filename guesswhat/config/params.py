@@ -38,6 +38,9 @@ class Params:
     report: settings.ReportSettings
     launch: settings.LaunchSettings = optional(settings.LaunchSettings())
     questioners: dict[str, settings.QuestionerSettings] = optional_mapping()
+    tune: settings.TuneSettings = optional(
+        settings.TuneSettings([1001, 1002], [1e-4, 3e-4, 1e-3, 3e-3], [1.25, 1.5, 2.0], [0.003, 0.01, 0.03])
+    )
 
     def check_entry(self, section: str, name: str) -> None:
         if name not in (entries := getattr(self, section)):
@@ -151,6 +154,13 @@ def _conflicts(params: Params) -> Iterator[str]:
         if taus := settings.temperatures(method):
             yield from (f"methods.{name}.{fault}" for fault in settings.plays_fault(method, len(taus)))
     yield from _comparison_faults(params)
+    for key, values in vars(params.tune).items():
+        if len(set(values)) < len(values):
+            yield f"tune.{key}: {values} repeats a value; list each once"
+    if len(params.tune.lr) < 2:
+        yield "tune.lr: list two rates or more"
+    if len(params.tune.entropy_bonus) != len(params.tune.tau):
+        yield "tune.entropy_bonus: list as many values as tune.tau, so that each entry gets as many trials"
     for name in sorted(params.launch.flags.keys() & settings.REFUSED_OPTIONS.keys()):
         yield f"launch.options.{name}: {settings.REFUSED_OPTIONS[name]}"
     qgen = params.qgen

@@ -29,6 +29,7 @@ REPORTS = Path("reports")
 PROGRESS = Path("data/progress")
 LIVE = Path("data/live")
 LAUNCH = Path("data/launch")
+TUNE = Path("data/tune")
 HASHES = Path("data/hashes.json")
 FAULTS = Path("data/faults.txt")
 

@@ -366,12 +366,35 @@ class ComparisonSettings:
 
 
 @dataclass(frozen=True)
+class TuneSettings:
+    """The grid of `guesswhat tune`."""
+
+    seeds: list[Whole]
+    lr: list[Positive]
+    tau: list[Annotated[float, Rule("a temperature above 1", lambda x: x > 1)]]
+    entropy_bonus: list[Positive]
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """What `guesswhat tune` records of an entry."""
+
+    trials: Count
+    seeds: list[Whole]
+    at_edge: bool  # whether the best trial lay on the grid's edge
+    settings: Text  # a hash of the settings that it chose, and of those that it chose them under
+
+
+@dataclass(frozen=True)
 class ReportSettings:
     samples: Count = 9
     seed: Whole = 0
     recorded: bool = optional(True)
     publish: bool = optional(False)
     comparisons: list[ComparisonSettings] | None = optional(None)
+    methods: list[Text] | None = optional(None)
+    labels: dict[str, Text] | None = optional(None)
+    tuned: dict[str, Tuned] | None = optional(None)
 
 
 Minutes = Annotated[int, Rule("minutes, as a whole number of 1 or more", lambda n: n >= 1)]

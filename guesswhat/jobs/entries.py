@@ -15,7 +15,7 @@ from guesswhat.jobs.tasks import ON_PICTURES, Task
 from guesswhat.storage.formats import read_json, write_json
 
 NOTES = "GUESSWHAT_NOTES"  # the variable by which a launcher names the folder for its stages' notes
-_FILE = paths.LAUNCH / "tasks.json"
+TASKS = paths.LAUNCH / "tasks.json"
 
 State = Literal["done", "running", "failed", "waiting"]
 
@@ -75,11 +75,11 @@ Entries = dict[str, Entry]
 
 
 def load_entries() -> Entries:
-    return {name: Entry(**own) for name, own in read_json(_FILE, "tasks").items()} if _FILE.exists() else {}
+    return {name: Entry(**own) for name, own in read_json(TASKS, "tasks").items()} if TASKS.exists() else {}
 
 
 def save_entries(entries: Entries) -> None:
-    write_json(_FILE, "tasks", {name: asdict(entry) for name, entry in entries.items()})
+    write_json(TASKS, "tasks", {name: asdict(entry) for name, entry in entries.items()})
 
 
 def follow(entries: Entries, queue: dict[str, Queued]) -> None:

@@ -1,0 +1,128 @@
+"""Give every entry of `methods` the same number of trials, and tell whether an entry still is as tuned."""
+
+import hashlib
+import json
+from dataclasses import fields, is_dataclass
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from guesswhat.analysis.controls import find_reruns, find_untempered_reruns
+from guesswhat.config.params import Params
+from guesswhat.config.settings import (
+    DynamicSettings,
+    MethodSettings,
+    ParallelSettings,
+    settings_of,
+    temperatures,
+)
+
+OWN_SETTINGS = {"tau": "highest temperature", "entropy_bonus": "entropy weight"}  # by key of `tune`
+_SHARED = "data", "features", "oracle", "guesser", "qgen", "game", "rl"
+_NO_RESULT = {
+    "DataSettings.label",
+    "FeatureSettings.batch_size",
+    "RLSettings.threads",
+    "RLSettings.cuda_graph",
+}
+
+
+class Trial(NamedTuple):
+    entry: str
+    rate: float
+    own: float | None = None  # the value of the entry's own setting
+
+    @property
+    def name(self) -> str:
+        """That of its entry in the trials' project. It outlasts a change of the grid, and so does its run."""
+        values = (repr(value).replace(".", "_").replace("+", "") for value in self[1:] if value)
+        return "--".join([self.entry, *values])
+
+
+def own_setting(params: Params, entry: str) -> str | None:
+    """Return the key of `tune` that is tried beside the rate."""
+    method = params.methods[entry]
+    if method.entropy_bonus:
+        return "entropy_bonus"
+    return "tau" if params.rl.tempering and max(temperatures(method), default=1) > 1 else None
+
+
+def followers(params: Params) -> list[str]:
+    """Return the reruns of REINFORCE. They take its rate, or they would be reruns no more."""
+    untempered = [] if params.rl.tempering else find_untempered_reruns(params.methods)
+    return list(dict.fromkeys(find_reruns(params.methods) + untempered)) * ("reinforce" in params.methods)
+
+
+def trials_of(params: Params, entry: str) -> list[Trial]:
+    """An entry with no setting of its own spends the same budget on finer steps of the rate."""
+    grid = params.tune
+    if key := own_setting(params, entry):
+        return [Trial(entry, *point) for point in product(sorted(grid.lr), sorted(getattr(grid, key)))]
+    rates = (
+        np.geomspace(min(grid.lr), max(grid.lr), len(grid.lr) * len(grid.tau)) if grid.tau[1:] else grid.lr
+    )
+    return [Trial(entry, float(f"{rate:.3g}")) for rate in sorted(rates)]
+
+
+def edges(best: Trial, trials: list[Trial]) -> dict[str, str]:
+    """Return `lowest` or `highest` for each field of the trial in which the grid goes no further."""
+    found = {}
+    for field in ("rate", "own"):
+        values, value = sorted({getattr(trial, field) for trial in trials}), getattr(best, field)
+        if values[1:] and value in (values[0], values[-1]):
+            found[field] = "lowest" if value == values[0] else "highest"
+    return found
+
+
+def rate_key(method: MethodSettings) -> str:
+    return "guesser_lr" if method.freeze == "qgen" else "lr"
+
+
+def own_values(params: Params, trial: Trial) -> dict[str, Any]:
+    """Return the keys that the trial sets in its entry, but for the rate."""
+    method, own = params.methods[trial.entry], trial.own
+    if own is None:
+        return {}
+    if method.entropy_bonus:
+        return {"entropy_bonus": own}
+
+    def scaled(tau: float) -> float:
+        """Other temperatures above 1 keep their place between 1 and the highest."""
+        return round(1 + (tau - 1) * (own - 1) / (max(temperatures(method)) - 1), 6) if tau > 1 else tau
+
+    if isinstance(method, ParallelSettings):
+        return {"taus": [scaled(tau) for tau in method.taus]}
+    if isinstance(method, DynamicSettings):
+        return {"tau_min": scaled(method.tau_min), "tau_max": own}
+    return {"tau": own}
+
+
+def present(params: Params, entry: str) -> Trial:
+    """Return the trial that the entry is now."""
+    method, key = params.methods[entry], own_setting(params, entry)
+    own = method.entropy_bonus or max(temperatures(method)) if key else None
+    return Trial(entry, getattr(settings_of(method, params.rl), rate_key(method)), own)
+
+
+def worded(params: Params, trial: Trial) -> str:
+    key = own_setting(params, trial.entry)
+    return f"rate {trial.rate:g}" + (f", {OWN_SETTINGS[key]} {trial.own:g}" if key else "")
+
+
+def fingerprint(params: Params, entry: str) -> str:
+    """Hash all that decides the entry's runs. Defaults are left out, so a new key does not change it."""
+
+    def plain(own: Any) -> Any:
+        if not is_dataclass(own):
+            return own
+        return {
+            each.name: plain(value)
+            for each in fields(own)
+            if (value := getattr(own, each.name)) != each.default
+            and f"{type(own).__name__}.{each.name}" not in _NO_RESULT
+        }
+
+    method = params.methods[entry]
+    sections = [method.schedule, *map(plain, (method, *(getattr(params, name) for name in _SHARED)))]
+    return "sha-" + hashlib.sha256(json.dumps(sections, sort_keys=True).encode()).hexdigest()[:12]
