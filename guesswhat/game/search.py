@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.settings import GameSettings
+from guesswhat.data.games.vocabulary import PAD
 from guesswhat.game.roles import QGenQuestioner
 from guesswhat.models.qgen.base import QGen
 from guesswhat.models.qgen.search import Search, best_question
@@ -42,3 +43,8 @@ class BeamDecoder(QGenQuestioner):
                 again, self.search._replace(beam=beam, length_penalty=0, may_stop=False), asked[again]
             )
         return new[games]
+
+    def encode(self, facts: Tensor) -> None:
+        if len(games := (facts[:, 0] != PAD).nonzero()[:, 0]):  # the others have ended
+            h, c = self.qgen.encode(self.memory_of(games), facts[games], self.features[games])
+            self.memory = self.memory[0].index_copy(0, games, h), self.memory[1].index_copy(0, games, c)

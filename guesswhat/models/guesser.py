@@ -16,6 +16,11 @@ def _mlp(inputs: int, size: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, size), nn.ReLU(), nn.Linear(size, size))
 
 
+def _rows(values: Tensor, games: Tensor, places: Tensor) -> Tensor:
+    """Return values[games, places]. Its backward pass is faster this way."""
+    return values.flatten(0, 1).index_select(0, games * values.shape[1] + places)
+
+
 class Guesser(Model):
     """What every kind has: an LSTM for the words, and an MLP for the objects."""
 
@@ -42,7 +47,12 @@ class Guesser(Model):
         return self.reader.last(self.embedding, self.lstm, words)
 
     def encode_objects(self, objects: Objects) -> Tensor:
-        return self.mlp(self.objects(objects.boxes, objects.categories)) * objects.present[..., None]
+        embedded = self.objects(objects.boxes, objects.categories)
+        if not self.reader.skips_padding(embedded):
+            return self.mlp(embedded) * objects.present[..., None]
+        present = objects.present.nonzero(as_tuple=True)
+        encoded = self.mlp(_rows(embedded, *present))
+        return encoded.new_zeros(*objects.present.shape, encoded.shape[1]).index_put_(present, encoded)
 
     def match(self, candidates: Tensor, dialogue: Tensor, objects: Objects) -> Tensor:
         """Return logits: the dot product of each encoded object with the encoded dialogue."""
@@ -140,11 +150,18 @@ class BeliefGuesser(Guesser):
         answers, questions = (facts * is_answer).sum(2), facts * ~is_answer
         encoded = self.encode_words(questions.flatten(0, 1))
         encoded = self.from_question(self.dropout(encoded)).unflatten(0, facts.shape[:2])
-        log_probs = self.answer(encoded[:, :, None] + self.encode_objects(objects)[:, None]).log_softmax(3)
-        given = (answers - YES).clamp_min(0)[..., None, None].expand(*log_probs.shape[:3], 1)
+        candidates = self.encode_objects(objects)
         # A fact that came before is no new evidence.
         is_new = (answers != PAD) & ~(facts[:, :, None] == facts[:, None]).all(3).tril(-1).any(2)
-        evidence = log_probs.gather(3, given)[..., 0] * is_new[..., None]  # [games, turns, objects]
+        counts = is_new[..., None] & objects.present[:, None]  # [games, turns, objects]
+        if self.reader.skips_padding(facts):
+            game, turn, place = pairs = counts.nonzero(as_tuple=True)
+            logits = self.answer(_rows(encoded, game, turn) + _rows(candidates, game, place))
+            logits = logits.new_zeros(*counts.shape, len(ANSWERS)).index_put_(pairs, logits)
+        else:
+            logits = self.answer(encoded[:, :, None] + candidates[:, None])
+        given = (answers - YES).clamp_min(0)[..., None, None].expand(-1, -1, 1, counts.shape[2])
+        evidence = logits.mT.log_softmax(2).gather(2, given)[:, :, 0] * counts
         return pad(evidence.cumsum(1), (0, 0, 1, 0)).masked_fill(~objects.present[:, None], -torch.inf)
 
 

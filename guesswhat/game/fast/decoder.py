@@ -17,6 +17,8 @@ from guesswhat.models.common.taped import extend
 from guesswhat.models.qgen.base import NEVER, masked_bias
 from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
 
+_FEW_WORDS = 256
+
 
 class TapedDecoder:
     """Plays up to `games` games at a time. It is given the image vectors and the facts, nothing else."""
@@ -37,8 +39,9 @@ class TapedDecoder:
         self.sampler = sampler
         self.features, self.learn, self.bias = features, learn, masked_bias(self.qgen.output)
         self.output, self.seen = Affine(self.qgen.output.weight), self._see()
-        # A CPU digests each word's logits while they are in its cache. Otherwise they wait in `probs`.
-        self.keep_logits, self.waits = keep_logits, learn and (self.fixed or keep_logits)
+        # A CPU digests many logits while they are in its cache. Otherwise they wait in `probs`.
+        are_few = self.qgen.sizes.words <= _FEW_WORDS
+        self.keep_logits, self.waits = keep_logits, learn and (self.fixed or keep_logits or are_few)
         if learn and not len(self.probs):
             self.probs = self.probs.new_empty(len(self.decoder.nodes), self.qgen.sizes.words)
         for tape in (self.encoder, self.decoder):

@@ -22,6 +22,10 @@ def keep_on_padding(words: Tensor, new: State, old: State) -> State:
 class Reader:
     """Plain PyTorch under autograd. The fast back end puts a subclass in its place while it runs."""
 
+    def skips_padding(self, like: Tensor) -> bool:
+        """Whether shapes may depend on the data, so that a model can leave its padding out too."""
+        return False
+
     def last(self, embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor) -> Tensor:
         """Return h [rows, hidden] after each row's last word, and zeros for a row with none."""
         lengths = (words != PAD).sum(1, keepdim=True)

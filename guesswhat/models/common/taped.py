@@ -60,6 +60,9 @@ def _plan(nodes: _Array, words: _Array, first: int) -> tuple[_Array, list[int], 
 class TapeReader(Reader):
     """Gives the values and gradients of `Reader`, and leaves to it what a tape cannot compute."""
 
+    def skips_padding(self, like: Tensor) -> bool:
+        return not like.is_cuda
+
     def last(self, embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor) -> Tensor:
         if words.is_cuda or not _fits_a_tape(embedding, lstm):  # on a GPU, one padded call is cheaper
             return super().last(embedding, lstm, words)
