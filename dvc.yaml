@@ -205,17 +205,15 @@ stages:
     params: [methods, seeds, evaluate]
     outs: [data/evaluation/scores.json, data/origins/evaluate.json, data/timings/evaluate.json]
 
-  report:
+  pages:
     desc: Write Table 1, the verdicts on the paper's claims, the plots and the dialogues.
-    cmd: python -m stages.report
+    cmd: python -m stages.pages
     deps: [data/acquired, data/games, data/models, data/runs, data/evaluation, data/timings, data/inputs/pictures.json,
            data/detections.json, data/plugins,
-           stages/report.py, guesswhat/data, guesswhat/presets, guesswhat/analysis, guesswhat/report]
-    params: [method, seeds, methods, data, features.backbone, features.weights, features.layer, features.fit,
+           stages/pages.py, guesswhat/data, guesswhat/presets, guesswhat/analysis, guesswhat/report]
+    params: [seeds, methods, data, features.backbone, features.weights, features.layer, features.fit,
              features.normalize, features.half, features.objects, features.detector, oracle, guesser, qgen,
              game, rl, evaluate, report]
-    metrics:
-      - reports/metrics.json: {cache: false}
     outs:
       - reports/index.html: {cache: false}
       - reports/summary.md: {cache: false}
@@ -236,8 +234,21 @@ stages:
       - reports/curves: {cache: false}
       - reports/success.png: {cache: false}
       - reports/pretraining.png: {cache: false}
-      - reports/origin.json: {cache: false}
       - reports/private
+      - data/origins/pages.json
+
+  report:
+    desc: Write the metrics, and record what the whole report is of.
+    cmd: python -m stages.report
+    deps: [data/origins/pages.json, data/acquired, data/games, data/runs, data/evaluation, data/detections.json,
+           data/inputs/pictures.json, data/plugins, stages/report.py, guesswhat/data/provenance]
+    params: [method, seeds, methods, data, features.backbone, features.weights, features.layer, features.fit,
+             features.normalize, features.half, features.objects, features.detector, oracle, guesser, qgen,
+             game, rl, evaluate, report]
+    metrics:
+      - reports/metrics.json: {cache: false}
+    outs:
+      - reports/origin.json: {cache: false}
 
   agent:
     desc: Export the run of `method` that is best on validation.

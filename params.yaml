@@ -48,14 +48,11 @@ methods:  # one row of Table 1 each. A new entry is a new row
       optimizer: adam  # sgd or adam
       lr: 0.0003  # QGen's rate
       guesser_lr: 0.003  # the Guesser's rate
-      batch_size: 16  # games per update
-  reinforce-matched:  # REINFORCE with the games and the tuning of `plus`, to be shown beside it
-    schedule: parallel  # each game is played once for each of taus
-    taus: [1.0, 1.0]  # as in `plus`
-    rl: {optimizer: adam, lr: 0.0003, guesser_lr: 0.003, batch_size: 16}  # as in `plus`
-  # The report's two controls, which `guesswhat preset NAME --seeds N` adds. `freeze` is qgen or guesser, and any entry can have it.
+      batch_size: 32  # games per update
+  # The report's controls, which `guesswhat preset NAME --seeds N` adds. `freeze` is qgen or guesser, and any entry can have it.
   # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
   # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
+  # reinforce-matched: REINFORCE with the `taus` and the `rl` of `plus`
   # docs/extending.md has the other keys that an entry can have, such as `question_cost`, and plug-ins.
 
 questioners:  # players that need no RL get a row too
@@ -97,7 +94,7 @@ features:
   layer: fc8  # vgg16: fc8 or fc7. A timm model gives its pooled features
   fit: squash  # crop (the centre, as the backbone was trained) or squash (the whole picture)
   normalize: true  # scale each vector to length 1
-  half: true  # on a GPU, compute in half precision
+  half: always  # half precision: false, true (on a GPU), or always (also on a CPU that has bfloat16)
   batch_size: 32  # on a GPU, pictures at a time
   objects: false  # give the Oracle and the Guessers the backbone's vector of each object's crop
   detector: facebook/detr-resnet-50  # from huggingface.co: for the planner on photos, `detections`, and play on your own

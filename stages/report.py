@@ -1,54 +1,38 @@
-"""The `report` stage."""
+"""The `report` stage. It alone of the report knows `method`, so a change of that draws nothing again."""
 
-from dataclasses import asdict
+import json
+import os
+from statistics import fmean
 
 import click
 
 from guesswhat.config import paths
-from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.detections import Detections
-from guesswhat.data.sources.refetch import some_pictures
-from guesswhat.data.sources.source import Source
+from guesswhat.data.provenance.published import describe_data
+from guesswhat.jobs.entries import NOTES
 from guesswhat.jobs.stage import Stage, short
-from guesswhat.jobs.tasks import REPORT, Task, all_tasks, scorings
-from guesswhat.presets import differences_from_paper
-from guesswhat.report.build import write_report
-from guesswhat.report.stored import Stored
-from guesswhat.storage.curve import Curve
-from guesswhat.storage.timing import Timing
+from guesswhat.jobs.tasks import REPORT
+from guesswhat.storage.formats import read_json, write_text
+from guesswhat.storage.results import Results, by_method
 
 
 @click.command(cls=Stage)
 def main() -> None:
-    """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
+    """Write the metrics, which complete the report."""
     with short(REPORT) as params:
-        source, first = Source.load(paths.ACQUIRED, paths.at_home()), paths.models(params.seeds[0])
-        runs = {(name, seed): Task("rl", name, seed) for name in params.methods for seed in params.seeds}
-        timed = [task for task in all_tasks(params) if task.stage != "rl" and task.timing.exists()]
-        stored = Stored(
-            games=paths.GAMES,
-            evaluation=paths.EVALUATION,
-            pictures=some_pictures(params, source) if params.reads_pictures else None,
-            odd_pictures=source.pictures,
-            methods=params.methods,
-            differences=differences_from_paper(asdict(params)),
-            pretraining={name: Curve.load(first / name) for name in ("oracle", "guesser", "qgen")},
-            rl={run: Curve.load(paths.run(*run)) for run in runs},
-            timings={task.name: Timing.load(task.timing) for task in timed},
-            rl_timings={run: Timing.load(task.timing) for run, task in runs.items()},
-            label=params.data.label,
-            tempering=params.rl.tempering,
-            max_words=params.game.max_words,
-            oracle_noise=params.game.oracle_noise,
-            questioners=params.questioners,
-            detected=Detections.of(),
-            given_detections=list(filter(params.is_given_detections, params.questioners)),
-        )
-        expected = [task.outputs[0] for task in scorings(params)]
-        if [paths.score(run.method, run.seed) for run in stored.results.runs] != expected:
-            raise GuessWhatError(f"{paths.EVALUATION}: has other methods or seeds; run `dvc repro evaluate`")
-        page = write_report(stored, params.method, params.report, paths.REPORTS)
-    click.echo(f"The report is {page}")
+        runs, summary = by_method(Results.load(paths.EVALUATION).runs), read_json(paths.SUMMARY, "summary")
+        success = {name: round(fmean(run.success for run in own), 4) for name, own in runs.items()}
+        valid = {name: round(fmean(run.valid_success for run in own), 4) for name, own in runs.items()}
+        metrics = {
+            "method": params.method,
+            "success": success[params.method],
+            "valid_success": valid[params.method],
+            "data": describe_data(summary, params.data.label, params.game.oracle_noise),
+            "table1": success,
+            "validation": valid,
+        }
+        write_text(paths.REPORTS / "metrics.json", json.dumps(metrics, indent=2) + "\n")
+    if NOTES not in os.environ:  # the launcher ends with this
+        click.echo(f"The report is {params.page}")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from guesswhat.analysis.controls import (
     find_untempered_reruns,
 )
 from guesswhat.analysis.intervals import TAIL
-from guesswhat.analysis.published import SUCCESS, title
+from guesswhat.analysis.published import SUCCESS
 from guesswhat.config.settings import SUPERVISED, ComparisonSettings
 
 COMPARABLE = 2.0  # points of success: half the gain that the paper reports for Parallel-TPG
@@ -32,7 +32,7 @@ def published_gain(method: str, against: str = "reinforce") -> float:
     return round(SUCCESS[method] - SUCCESS[against], 2)
 
 
-GAIN = published_gain("parallel")  # the least gain that the paper claims. Single-TPG's 0.10 is called none
+GAIN = published_gain("parallel")  # the least that the paper calls a gain. Other comparisons borrow it
 
 
 class Kind(StrEnum):
@@ -51,7 +51,11 @@ class Claim(NamedTuple):
     comparisons: list[Comparison]  # in greedy play, if they are of success
     sampled: Sequence[Comparison] = ()  # the same in sampled play
     pair: tuple[str, str] | None = None  # if it says that the first beats the second
-    has_own_gain: bool = False  # the user has declared the gain to rule out
+    entry: str | None = None  # that it is about, if it is about one
+
+    @property
+    def anchor(self) -> str:
+        return f"claim-{self.key}"
 
     @property
     def verdict(self) -> Verdict:
@@ -101,7 +105,8 @@ def judge(evidence: Evidence, design: Design) -> list[Claim]:
         measure: {role: own[name] for role, name in names.items() if name in own}
         for measure, own in evidence.measures.items()
     }
-    papers = replace(evidence, measures=measures)
+    labels = {role: evidence.title(name) for role, name in names.items()}
+    papers = replace(evidence, measures=measures, labels=labels)
     tails = {claim.pair: claim.comparisons[0].tail for claim in pairs}
     absent = [
         _beats(papers, design, ComparisonSettings(name))._replace(kind=Kind.PAPER, pair=None)
@@ -123,20 +128,22 @@ def _beats(evidence: Evidence, design: Design, pair: ComparisonSettings) -> Clai
     method, against = pair.method, pair.against
     is_usual = against == "reinforce"
     gain = pair.gain or (published_gain(method) if is_usual and method == "dynamic" else GAIN)
+    is_papers = is_usual and design.tempering and method in design.papers
+    claimed: dict[str, Any] = {"gain": gain, "is_published": is_papers and gain == published_gain(method)}
     tail = design.primary_tail if pair.primary else TAIL
     is_rerun = is_usual and method in find_reruns(design.methods)
     claim = _in_both_plays(
         method if is_usual else f"{method}--{against}",
         Kind.PRIMARY if pair.primary else Kind.RERUN if is_rerun else Kind.FURTHER,
-        f"{title(method)} beats {title(against)}",
-        lambda measure: replace(evidence.difference(measure, method, against), gain=gain, tail=tail),
+        f"{evidence.title(method)} beats {evidence.title(against)}",
+        lambda measure: replace(evidence.difference(measure, method, against), tail=tail, **claimed),
     )
-    return claim._replace(key=f"beats-{claim.key}", pair=(method, against), has_own_gain=bool(pair.gain))
+    return claim._replace(key=f"beats-{claim.key}", pair=(method, against), entry=method)
 
 
 def _asks_less(evidence: Evidence, design: Design, pair: ComparisonSettings) -> Claim:
     """With `within`, both parts must hold, so each can have the whole chance of error."""
-    method, against = title(pair.method), title(pair.against)
+    method, against = evidence.title(pair.method), evidence.title(pair.against)
     what, statement = (
         f"Questions a game, {against} minus {method}",
         f"{method} asks fewer questions than {against}",
@@ -149,7 +156,7 @@ def _asks_less(evidence: Evidence, design: Design, pair: ComparisonSettings) -> 
         parts.append(replace(evidence.difference("success", pair.method, pair.against), above=-pair.within))
     kind, tail = (Kind.PRIMARY, design.primary_tail) if pair.primary else (Kind.FURTHER, TAIL)
     key = f"questions-{pair.method}--{pair.against}"
-    return Claim(key, kind, statement, [replace(each, tail=tail) for each in parts])
+    return Claim(key, kind, statement, [replace(each, tail=tail) for each in parts], entry=pair.method)
 
 
 def _of_the_paper(evidence: Evidence, tails: dict[tuple[str, str] | None, float]) -> Iterator[Claim]:
@@ -158,29 +165,35 @@ def _of_the_paper(evidence: Evidence, tails: dict[tuple[str, str] | None, float]
         tail = tails.get((method, against), TAIL)
         return replace(evidence.difference(measure, method, against), tail=tail, **claimed)
 
+    plain, single, parallel, dynamic = map(evidence.title, ("reinforce", *TPG))
     ran = [name for name in ("reinforce", *TPG) if name in evidence.measures["success"]] or ["reinforce"]
-    what = "Mean success of the paper's methods minus Supervised, points"
+    what = f"Mean success of the paper's methods minus {evidence.title(SUPERVISED)}, points"
     weights = dict.fromkeys(ran, 1 / len(ran)) | {SUPERVISED: -1}
     rl = partial(evidence.contrast, what, weights=weights)
     yield _in_both_plays("rl", Kind.PAPER, "RL beats supervised learning", rl)
     comparable = partial(difference, "single", "reinforce", above=-COMPARABLE, below=COMPARABLE)
-    yield _in_both_plays("single", Kind.PAPER, "Single-TPG is comparable to REINFORCE", comparable)
+    yield _in_both_plays("single", Kind.PAPER, f"{single} is comparable to {plain}", comparable)
     rivals = ("reinforce", "single", "parallel")
-    best = (partial(difference, "dynamic", rival, gain=published_gain("dynamic", rival)) for rival in rivals)
-    yield _in_both_plays("best", Kind.PAPER, "Dynamic-TPG is best", *best)
+    best = (
+        partial(difference, "dynamic", rival, gain=published_gain("dynamic", rival), is_published=True)
+        for rival in rivals
+    )
+    yield _in_both_plays("best", Kind.PAPER, f"{dynamic} is best", *best)
     steadier = partial(evidence.steadier, method="parallel", against="single")
     yield _in_both_plays(
-        "steadier", Kind.PAPER, "Parallel-TPG is steadier across seeds than Single-TPG", steadier
+        "steadier", Kind.PAPER, f"{parallel} is steadier across seeds than {single}", steadier
     )
     cost = evidence.time_ratio("dynamic", "reinforce", NO_MORE)
-    yield Claim("cost", Kind.PAPER, "Dynamic-TPG costs no more than REINFORCE", [cost])
+    yield Claim("cost", Kind.PAPER, f"{dynamic} costs no more than {plain}", [cost])
 
 
 def _of_language(evidence: Evidence) -> Iterator[Claim]:
+    plain = evidence.title("reinforce")
+
     def claim(key: str, statement: str, **measures: str) -> Claim:
         weights = dict.fromkeys(TPG, 1 / len(TPG)) | {"reinforce": -1}
         comparisons = [
-            evidence.contrast(f"{what}: the mean of the three TPGs minus REINFORCE", measure, weights)
+            evidence.contrast(f"{what}: the mean of the three TPGs minus {plain}", measure, weights)
             for measure, what in measures.items()
         ]
         return Claim(key, Kind.LANGUAGE, statement, comparisons)
@@ -193,7 +206,7 @@ def _of_language(evidence: Evidence) -> Iterator[Claim]:
         lexical_diversity="Distinct words, %",
     )
     for what in ("category", "position"):
-        statement = f"TPG goes from coarse to fine in {what}, more than REINFORCE"
+        statement = f"TPG goes from coarse to fine in {what}, more than {plain}"
         yield claim(what, statement, **{f"narrows_{what}": f"Games that narrow the {what}, %"})
 
 
@@ -201,8 +214,9 @@ def _of_controls(evidence: Evidence) -> Iterator[Claim]:
     def budget(measure: str) -> Comparison:
         return replace(evidence.difference(measure, "parallel", EQUAL_BUDGET), gain=GAIN)
 
-    yield _in_both_plays("budget", Kind.CONTROL, "Parallel-TPG beats REINFORCE given as many games", budget)
-    what = "Half of REINFORCE's gain minus the gain with QGen frozen, points"
+    plain, parallel = map(evidence.title, ("reinforce", "parallel"))
+    yield _in_both_plays("budget", Kind.CONTROL, f"{parallel} beats {plain} given as many games", budget)
+    what = f"Half of {plain}'s gain minus the gain with QGen frozen, points"
     share = partial(evidence.contrast, what, weights={"reinforce": 0.5, GUESSER_ALONE: -1, SUPERVISED: 0.5})
     yield _in_both_plays(
         "guesser", Kind.CONTROL, "The Guesser alone makes less than half of RL's gain", share

@@ -11,7 +11,7 @@ from enum import StrEnum
 from statistics import fmean, median
 
 from guesswhat.analysis.intervals import TAIL, Interval, mean_interval, seeds_to_detect
-from guesswhat.analysis.published import title
+from guesswhat.config.titles import title
 
 Measures = Mapping[str, Mapping[str, Sequence[float]]]
 """By measure and then by method, a value for each seed."""
@@ -21,9 +21,9 @@ class Verdict(StrEnum):
     """From the worst for a claim to the best."""
 
     DOES_NOT_HOLD = "does not hold"
-    RULED_OUT = "published gain ruled out"
+    RULED_OUT = "gain ruled out"
     CANNOT_TELL = "cannot tell"
-    SMALLER = "holds, but published gain ruled out"
+    SMALLER = "holds, but gain ruled out"
     HOLDS = "holds"
 
 
@@ -37,6 +37,7 @@ class Comparison:
     above: float = 0.0
     below: float = math.inf
     gain: float | None = None  # the size that is claimed for it
+    is_published: bool = False  # whether the paper reports that very gain
     tail: float = TAIL  # the chance that the truth lies beyond one end of the interval
     is_ratio: bool = False
     lacking: str = ""  # why there are no values
@@ -86,6 +87,10 @@ class Comparison:
 class Evidence:
     measures: Measures
     highest: Mapping[str, float]  # what a measure can reach, unless it is in percent
+    labels: Mapping[str, str] | None = None
+
+    def title(self, method: str) -> str:
+        return title(method, self.labels)
 
     def contrast(self, what: str, measure: str, weights: Mapping[str, float]) -> Comparison:
         """Ask whether the weighted sum of the methods' values is above 0."""
@@ -100,12 +105,13 @@ class Evidence:
         return Comparison(what, values, (low, high))
 
     def difference(self, measure: str, method: str, against: str) -> Comparison:
-        what = f"Success of {title(method)} minus {title(against)}, points"
+        what = f"Success of {self.title(method)} minus {self.title(against)}, points"
         return self.contrast(what, measure, {method: 1, against: -1})
 
     def steadier(self, measure: str, method: str, against: str) -> Comparison:
         """Compare distances from each method's median, which one collapsed run sways less than a variance."""
-        what = f"A run's distance from its method's median: {title(against)} minus {title(method)}, points"
+        between = f"{self.title(against)} minus {self.title(method)}"
+        what = f"A run's distance from its method's median: {between}, points"
         if lacking := self._lacking(measure, (method, against)):
             return Comparison(what, lacking=lacking)
         own = {name: self.measures[measure][name] for name in (method, against)}
@@ -114,7 +120,7 @@ class Evidence:
         return among.contrast(what, measure, {against: 1, method: -1})
 
     def time_ratio(self, method: str, against: str, below: float) -> Comparison:
-        what = f"Training time, {title(method)} over {title(against)}"
+        what = f"Training time, {self.title(method)} over {self.title(against)}"
         lacking, seconds = self._lacking("seconds", (method, against)), self.measures.get("seconds", {})
         logs = (
             []
@@ -126,7 +132,7 @@ class Evidence:
     def _lacking(self, measure: str, methods: Sequence[str]) -> str:
         for name in methods:
             if name not in self.measures["success"]:
-                return f"{title(name)} was not run"
+                return f"{self.title(name)} was not run"
             if name not in self.measures.get(measure, {}):
-                return f"this could not be measured for {title(name)}"
+                return f"this could not be measured for {self.title(name)}"
         return ""

@@ -1,7 +1,6 @@
 """A method's scores over its seeds, and how far luck puts runs of one method apart."""
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 from math import comb
@@ -10,15 +9,6 @@ from typing import NamedTuple
 
 from guesswhat.analysis.intervals import Interval, share_interval
 from guesswhat.analysis.published import SUCCESS
-from guesswhat.storage.results import Run
-
-
-def by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Group the runs, keeping their order."""
-    methods = defaultdict(list)
-    for run in runs:
-        methods[run.method].append(run)
-    return dict(methods)
 
 
 def mean(values: Sequence[float | None]) -> float | None:
@@ -50,11 +40,11 @@ class Luck(NamedTuple):
 
 
 def luck(pretrainings: Sequence[Sequence[float]]) -> Luck | None:
-    """Each pretraining has the success of its runs. It takes three or more."""
-    if not pretrainings or len(pretrainings[0]) < 3:
+    """Each pretraining has the success of its runs. It takes two or more, with three or more each."""
+    if len(pretrainings) < 2 or len(pretrainings[0]) < 3:
         return None
     shares = [_share_of_wide_triples(sorted(runs)) for runs in pretrainings]
-    share = share_interval(sum(shares), len(shares)) if len(shares) > 1 else Interval(100 * shares[0])
+    share = share_interval(sum(shares), len(shares))
     return Luck(len(pretrainings), len(pretrainings[0]), fmean(map(variance, pretrainings)) ** 0.5, share)
 
 

@@ -14,6 +14,7 @@ from guesswhat.config.settings import (
     DynamicSettings,
     MethodSettings,
     ParallelSettings,
+    Tuned,
     settings_of,
     temperatures,
 )
@@ -38,6 +39,15 @@ class Trial(NamedTuple):
         """That of its entry in the trials' project. It outlasts a change of the grid, and so does its run."""
         values = (repr(value).replace(".", "_").replace("+", "") for value in self[1:] if value)
         return "--".join([self.entry, *values])
+
+
+class Tuning(NamedTuple):
+    """How an entry was tuned."""
+
+    record: Tuned
+    choice: str  # in words
+    holds: bool  # false once a setting that decides its runs has changed
+    shares_seeds: bool  # whether a seed of its trials has since been put among `seeds`
 
 
 def own_setting(params: Params, entry: str) -> str | None:
@@ -126,3 +136,16 @@ def fingerprint(params: Params, entry: str) -> str:
     method = params.methods[entry]
     sections = [method.schedule, *map(plain, (method, *(getattr(params, name) for name in _SHARED)))]
     return "sha-" + hashlib.sha256(json.dumps(sections, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def tuning_of(params: Params) -> dict[str, Tuning]:
+    return {
+        entry: Tuning(
+            record,
+            worded(params, present(params, entry)),
+            record.settings == fingerprint(params, entry),
+            bool(set(record.seeds) & set(params.seeds)),
+        )
+        for entry in params.methods
+        if (record := (params.report.tuned or {}).get(entry))
+    }

@@ -31,14 +31,14 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("name", type=click.Choice(NAMES))
+@click.argument("name", type=click.Choice(NAMES), required=False)
 @click.option(
     "--seeds",
     type=click.IntRange(1, 1000),
     metavar="N",
-    help="N seeds, each an independent replicate, and the two controls.",
+    help="N seeds, each an independent replicate, and the controls. With no preset, nothing else changes.",
 )
-def preset(name: str, seeds: int | None) -> None:
+def preset(name: str | None, seeds: int | None) -> None:
     """Write a preset's values into params.yaml, keeping its comments.
 
     \b
@@ -48,8 +48,13 @@ def preset(name: str, seeds: int | None) -> None:
     released  all of GuessWhat?!, as the authors' code does it: compare this with Table 1. Needs a GPU
     paper     the same, as the paper's text has it. Its tempered methods can diverge
     """
-    changes = apply_preset(name, paths.PARAMS, seeds)
-    click.echo("\n".join([*changes, f"params.yaml holds the {name} preset. Next: guesswhat run"]))
+    if not (name or seeds):
+        raise click.UsageError(f"Name one of {', '.join(NAMES)}, or give --seeds")
+    changes, what = (
+        apply_preset(name, paths.PARAMS, seeds),
+        f"the {name} preset" if name else f"{seeds} seeds",
+    )
+    click.echo("\n".join([*changes, f"params.yaml holds {what}. Next: guesswhat run"]))
 
 
 @main.command()
@@ -102,6 +107,14 @@ def convert(source: Path, target: Path) -> None:
 
 
 @main.command()
+def experiments() -> None:
+    """List this commit's finished experiments, with the settings that differ and each method's success."""
+    from guesswhat.cli.experiments import listing
+
+    click.echo(listing())
+
+
+@main.command()
 @click.argument("key")
 @click.option(
     "--out",
@@ -122,6 +135,30 @@ def sweep(key: str, out: Path) -> None:
     for value, valid, test, name, _, others, _ in table:
         click.echo(f"{value:>{len(key)}}  {valid:>13}  {test:>7}  {name:<12}  {others}".rstrip())
     click.echo(f"The plot is {out}")
+
+
+@main.command()
+@click.argument("folders", nargs=-1, required=True, type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--together",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.png",
+    help="Only draw one figure of all the studies.",
+)
+def summarize(folders: tuple[Path, ...], together: Path | None) -> None:
+    """Write the summary and the figure of each study in FOLDERS, with no model and no training.
+
+    A folder holds params.yaml, reports/runs.csv and reports/curves/rl.csv, as copied from a project.
+    """
+    from guesswhat.studies.summarize import write_summary, write_together
+
+    if not together:
+        return click.echo("\n".join(f"The summary is {write_summary(folder)}" for folder in folders))
+    if together.suffix != ".png":
+        raise GuessWhatError(f"--together: {together} is not allowed; name a .png file")
+    refuse_output("--together", together)
+    write_together(folders, together)
+    click.echo(f"The figure is {together}")
 
 
 @main.command()

@@ -1,33 +1,69 @@
-"""Ask DVC for the experiments of the present commit."""
+"""Ask DVC for the experiments of the present commit, and list them."""
 
 import hashlib
 import json
 import subprocess
+import textwrap
 from pathlib import Path
 from typing import Any
 
 import click
 
 from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
 from guesswhat.jobs import dvc
+from guesswhat.jobs.status import aligned
+from guesswhat.report.cells import cell
 from guesswhat.storage.formats import unstamp
 from guesswhat.storage.origin import OF_REPORT, Origin
-from guesswhat.studies.sweep import Experiment
+from guesswhat.studies.sweep import NONE_FINISHED, Experiment, as_text, flat, varied
 
 
-def finished_experiments() -> list[Experiment]:
+def finished_experiments(with_commit: bool = False) -> list[Experiment]:
     """An experiment whose report did not run still has the metrics that it started from. It is left out."""
     experiments = []
     for commit in json.loads(dvc.call("exp", "show", "--json", "--hide-queued", "--hide-failed")):
+        base = _experiment(commit.get("name") or commit["rev"][:7], commit)
+        if (
+            with_commit
+            and commit["rev"] != "workspace"
+            and base.metrics
+            and _has_own_report(base, commit["rev"], base)
+        ):
+            experiments.append(base)
         for each in commit.get("experiments") or []:
             own = _experiment(each["name"], revision := each["revs"][0])
             if (each.get("executor") or {}).get("state", "success") != "success" or not own.params:
                 continue
-            if own.metrics and _has_own_report(own, revision["rev"], _experiment("", commit)):
+            if own.metrics and _has_own_report(own, revision["rev"], base):
                 experiments.append(own)
             else:
                 click.echo(f"{own.name} is left out, because its report did not run", err=True)
     return experiments
+
+
+def listing() -> str:
+    """Each experiment has a line with the settings that differ, and its success below."""
+    if not (experiments := finished_experiments(with_commit=True)):
+        raise GuessWhatError(NONE_FINISHED)
+    settings = [flat(each.params) for each in experiments]
+    names = list(dict.fromkeys(name for each in experiments for name in each.metrics.get("table1", {})))
+    rows = [["Success, %", *names]] + [
+        [f"  {split}", *(cell(each.metrics.get(key, {}).get(name), 1) for name in names)]
+        for each in experiments
+        for split, key in (("validation", "validation"), ("test", "table1"))
+    ]
+    heading, *figures = aligned(rows)
+    lines = [heading]
+    for number, (each, own) in enumerate(zip(experiments, settings, strict=True)):
+        differences = ", ".join(f"{key}={as_text(own[key])}" for key in varied(settings) if key in own)
+        lines += textwrap.wrap(
+            each.name + (differences and f": {differences}"), 100, subsequent_indent="    "
+        )
+        lines += figures[2 * number : 2 * number + 2]
+    return "\n".join(
+        [*lines, "Data: " + "; ".join(dict.fromkeys(each.metrics.get("data", "") for each in experiments))]
+    )
 
 
 def _experiment(name: str, revision: dict[str, Any]) -> Experiment:

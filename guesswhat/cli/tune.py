@@ -176,16 +176,17 @@ def _tell(params: Params, scores: Scores, chosen: dict[str, Trial], trials: dict
 
 def _write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> None:
     params, content = load_params(), read_yaml(paths.PARAMS, yaml := keeping_comments())
-    chosen = chosen | {name: chosen["reinforce"]._replace(entry=name) for name in tuning.followers(params)}
+    tried = {entry: entry for entry in chosen} | dict.fromkeys(tuning.followers(params), "reinforce")
+    wanted = {entry: chosen[own]._replace(entry=entry) for entry, own in tried.items()}
 
     def parsed() -> Params:
         yaml.dump(content, text := io.StringIO())
         return parse_params(YAML(typ="safe", pure=True).load(text.getvalue()))
 
-    for entry, trial in chosen.items():
+    for entry, trial in wanted.items():
         _set(content["methods"][entry], params, trial)
     now = parsed()
-    if wrong := [entry for entry, trial in chosen.items() if tuning.present(now, entry) != trial]:
+    if wrong := [entry for entry, trial in wanted.items() if tuning.present(now, entry) != trial]:
         raise GuessWhatError(
             f"{paths.PARAMS}: methods.{wrong[0]} shares its values with another entry through a YAML alias. "
             "Write it out, and run `guesswhat tune` again; that trains nothing"
@@ -193,13 +194,13 @@ def _write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> 
     records = {
         entry: _on_one_line(
             {
-                "trials": len(own),
+                "trials": len(trials[own]),
                 "seeds": list(params.tune.seeds),
-                "at_edge": bool(tuning.edges(chosen[entry], own)),
+                "at_edge": bool(tuning.edges(chosen[own], trials[own])),
                 "settings": tuning.fingerprint(now, entry),
             }
         )
-        for entry, own in trials.items()
+        for entry, own in tried.items()
     }
     if "tuned" in content["report"]:
         content["report"]["tuned"] = records

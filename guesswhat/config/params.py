@@ -12,6 +12,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.migration import migrate
 from guesswhat.config.schema import Rule, one_of, optional, optional_mapping, parse
 from guesswhat.config.settings import SUPERVISED
+from guesswhat.config.titles import title
 from guesswhat.config.yamlfile import read_yaml
 
 _Device = Annotated[
@@ -90,6 +91,11 @@ class Params:
         return self.features.detector if any(map(self.is_given_detections, self.questioners)) else None
 
     @property
+    def page(self) -> Path:
+        """That which has the whole report."""
+        return paths.REPORTS / ("private" if self.report.is_private(self.data.source) else "") / "index.html"
+
+    @property
     def reads_pictures(self) -> bool:
         return self.features.backbone != "none"
 
@@ -153,7 +159,7 @@ def _conflicts(params: Params) -> Iterator[str]:
             yield f"methods.{name}.tempered_gradient: importance_weight corrects the same bias; use one"
         if taus := settings.temperatures(method):
             yield from (f"methods.{name}.{fault}" for fault in settings.plays_fault(method, len(taus)))
-    yield from _comparison_faults(params)
+    yield from _report_faults(params)
     for key, values in vars(params.tune).items():
         if len(set(values)) < len(values):
             yield f"tune.{key}: {values} repeats a value; list each once"
@@ -190,8 +196,20 @@ def _conflicts(params: Params) -> Iterator[str]:
         yield "data.max_games: applies to the source guesswhat alone; use null"
 
 
-def _comparison_faults(params: Params) -> Iterator[str]:
+def _report_faults(params: Params) -> Iterator[str]:
     known, seen = [SUPERVISED, *map(str, (*params.methods, *params.questioners))], set()
+    shown, labels = params.report.methods or [], params.report.labels or {}
+    for key, names in (("methods", shown), ("labels", labels)):
+        yield from (
+            f"report.{key}: {own!r} is not allowed; use {one_of(own, known)}"
+            for own in names
+            if own not in known
+        )
+    if len(set(shown)) < len(shown):
+        yield f"report.methods: {shown} repeats an entry; list each once"
+    titles = [title(name, labels) for name in known]
+    for name in (name for name in labels if titles.count(title(name, labels)) > 1):
+        yield f"report.labels.{name}: another row has the name {labels[name]!r} too"
     for number, each in enumerate(params.report.comparisons or []):
         where, pair = f"report.comparisons[{number}]", (each.method, each.against)
         for key, name in zip(("method", "against"), pair, strict=True):

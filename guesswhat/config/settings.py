@@ -85,7 +85,7 @@ class FeatureSettings:
     layer: Literal["fc8", "fc7"] = "fc8"
     fit: Literal["crop", "squash"] = "crop"
     normalize: bool = False
-    half: bool = True
+    half: Literal[True, False, "always"] = True
     batch_size: Count = 32
     objects: bool = optional(False)
     detector: HubName = optional(DETECTOR)
@@ -395,6 +395,10 @@ class ReportSettings:
     methods: list[Text] | None = optional(None)
     labels: dict[str, Text] | None = optional(None)
     tuned: dict[str, Tuned] | None = optional(None)
+
+    def is_private(self, source: str) -> bool:
+        """Whether the pictures and the recorded dialogues stay out of git."""
+        return source != "demo" and not self.publish
 
 
 Minutes = Annotated[int, Rule("minutes, as a whole number of 1 or more", lambda n: n >= 1)]

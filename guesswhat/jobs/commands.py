@@ -13,13 +13,13 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
 from guesswhat.config.schema import nearest
-from guesswhat.config.settings import settings_of
 from guesswhat.jobs import dvc, sbatch, slurm, status
+from guesswhat.jobs.bars import is_terminal
 from guesswhat.jobs.entries import Entry, follow, load_entries
 from guesswhat.jobs.launcher import Executor, Launcher
 from guesswhat.jobs.local import LocalExecutor
 from guesswhat.jobs.origins import Snapshot, changed_meanwhile
-from guesswhat.jobs.tasks import Task, all_tasks, needs, upstream_of
+from guesswhat.jobs.tasks import REPORT, Task, all_tasks, epochs_of, needs, upstream_of
 from guesswhat.jobs.worker import failure_of
 from guesswhat.storage.locks import LEASE, file_lock, has_flock
 
@@ -50,7 +50,7 @@ def look_at_files() -> None:
 
 
 def launch(targets: Sequence[str], jobs: int | None, dry_run: bool = False) -> str:
-    """Bring the targets up to date, and return the last line to show."""
+    """Bring the targets up to date, and return the last lines to show."""
     look_at_files()
     params, what = (began := Snapshot()).params, ", ".join(targets) or "All"
     tasks = list(all_tasks(params))
@@ -70,8 +70,7 @@ def launch(targets: Sequence[str], jobs: int | None, dry_run: bool = False) -> s
             entries[other.name].state != "done" for other in needs(task, params).upstream
         ):
             entries[task.name].state = "waiting"
-        if task.stage == "rl":
-            entries[task.name].epochs = settings_of(params.methods[task.method], params.rl).epochs
+        entries[task.name].epochs = epochs_of(task, params)
     due = [task for task in wanted if entries[task.name].state != "done"]
     for line in status.plan(due, stale, params):
         click.echo(line)
@@ -84,12 +83,19 @@ def launch(targets: Sequence[str], jobs: int | None, dry_run: bool = False) -> s
     ):
         jobs, is_local = jobs or params.launch.jobs, params.launch.executor == "local"
         executor: Executor = (
-            LocalExecutor(params, jobs) if is_local else slurm.SlurmExecutor(params, jobs, entries)
+            LocalExecutor(params, jobs, is_terminal())
+            if is_local
+            else slurm.SlurmExecutor(params, jobs, entries)
         )
         _run(Launcher(params, targets, wanted, entries, executor))
     if not dry_run:
         _check_last(wanted, began)
-    return f"{what}: up to date" + ", nothing to do" * is_idle
+    last = f"{what}: up to date" + ", nothing to do" * is_idle
+    return (
+        f"{last}\n\n{status.table1()}\n\nThe report is {params.page}"
+        if REPORT in wanted and not dry_run
+        else last
+    )
 
 
 def _run(launcher: Launcher) -> None:

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Literal, Self
 
 from guesswhat.config import paths
-from guesswhat.config.settings import settings_of
 from guesswhat.jobs.memory import Counts, gpu_bytes
 from guesswhat.jobs.progress import FINISHED, Job
 from guesswhat.jobs.sbatch import Queued
-from guesswhat.jobs.tasks import ON_PICTURES, Task
+from guesswhat.jobs.tasks import ON_PICTURES, Task, epochs_of
 from guesswhat.storage.formats import read_json, write_json
 
 NOTES = "GUESSWHAT_NOTES"  # the variable by which a launcher names the folder for its stages' notes
@@ -29,7 +28,7 @@ class Entry:
     folder: str = ""  # of its progress
     threads: int | None = None  # None stands for all
     captured: bool = False  # whether a GPU replays its steps as a CUDA graph
-    epochs: int = 0  # of an RL run
+    epochs: int = 0  # at most
     gpu_bytes: int = 0  # that it would take on a GPU
     job: str = ""  # Slurm's
     reason: str = ""  # why that has not started
@@ -40,13 +39,14 @@ class Entry:
     @classmethod
     def asking_for(cls, job: Job) -> Self:
         params, task = job.params, job.task
-        entry = cls(task=task, folder=str(job.folder), threads=params.rl.threads)
+        entry = cls(
+            task=task, folder=str(job.folder), threads=params.rl.threads, epochs=epochs_of(task, params)
+        )
         entry.gpu_bytes = gpu_bytes(task, params, Counts.of(paths.GAMES, paths.FEATURES))
         if task in ON_PICTURES:
             entry.threads = None if params.reads_pictures else 1
         elif task.stage == "rl":
             method, rl = params.methods[task.method], params.rl
-            entry.epochs = settings_of(method, rl).epochs
             is_allowed = bool(rl.cuda_graph) and rl.backend == "auto" and not params.oracle.plugins
             entry.captured = is_allowed and params.qgen.can_be_captured and method.can_be_captured
         elif task.stage == "learn":

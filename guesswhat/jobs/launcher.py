@@ -12,6 +12,7 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.jobs import dvc, status
+from guesswhat.jobs.bars import Bars, is_terminal
 from guesswhat.jobs.entries import Entries, Entry, save_entries, take_notes
 from guesswhat.jobs.progress import sweep
 from guesswhat.jobs.tasks import FEATURES, OBJECTS, Task, needs
@@ -61,6 +62,7 @@ class Launcher:
         self.queued: set[str] = set()
         self.started: set[str] = set()
         self.attempts = Counter[str]()  # by folder
+        self.bars: Bars | None = None
 
     def run(self) -> None:
         saved = repr(self.entries)
@@ -75,7 +77,12 @@ class Launcher:
                     shutil.rmtree(_NOTES, ignore_errors=True)
                     self.is_due, self.unfinished, self.round_began = False, {}, time.monotonic()
                     self.round = dvc.start_round(self.targets, _NOTES)
+                # Not before, since a download has a bar of its own.
+                if not self.bars and (self.queued or self.started) and is_terminal():
+                    self.bars = Bars()
                 self._start_jobs()
+                if self.bars:
+                    self.bars.show({task.name: self.entries[task.name] for task in self.wanted})
                 if (now := repr(self.entries)) != saved:
                     save_entries(self.entries)
                     saved = now
@@ -83,6 +90,8 @@ class Launcher:
         finally:
             if self.round:
                 dvc.stop(self.round)
+            if self.bars:
+                self.bars.close()
             self.executor.close()
             sweep()
 
@@ -94,7 +103,8 @@ class Launcher:
             if note.state == "done":
                 del self.unfinished[name]
                 entry.state, entry.failure = "done", ""
-                log.info("Finished %s", name)
+                if not self.bars:
+                    log.info("Finished %s", name)
             elif note.state == "failed":
                 self._fail(entry, note.failure)
             elif note.state == "running":
@@ -121,7 +131,7 @@ class Launcher:
                 self._fail(self.entries[name], "its command failed or was stopped")
             elif note.state == "waiting":
                 self._ask_for(note)
-        if self.queued or self.started:
+        if (self.queued or self.started) and not (self.bars or is_terminal()):
             log.info(status.summary(self.entries))
 
     def _ask_for(self, note: Entry) -> None:

@@ -1,5 +1,6 @@
 """Run jobs on this machine's cores, or on its GPUs."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -36,8 +37,9 @@ class _Worker:
 
 
 class LocalExecutor:
-    def __init__(self, params: Params, jobs: int | None) -> None:
-        self.params, self.jobs = params, jobs
+    def __init__(self, params: Params, jobs: int | None, is_quiet: bool = False) -> None:
+        """If it `is_quiet`, the jobs print only their warnings."""
+        self.params, self.jobs, self.is_quiet = params, jobs, is_quiet
         self.workers: list[_Worker] = []
         self.company: dict[str, tuple[str, int]] = {}  # by stage: its GPU, and the most jobs that were on it
         self.limits: dict[str, int] = {}  # by GPU, once it has proved to take fewer jobs than expected
@@ -109,7 +111,7 @@ class LocalExecutor:
     def start(self) -> None:
         for worker in self.workers:
             if not worker.process:
-                process = _PROCESSES.Process(target=_work, args=(worker.entries, worker.gpu))
+                process = _PROCESSES.Process(target=_work, args=(worker.entries, worker.gpu, self.is_quiet))
                 process.start()
                 worker.process = process
 
@@ -166,8 +168,9 @@ def _tie_to_launcher() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _work(entries: list[Entry], gpu: str | None) -> None:
+def _work(entries: list[Entry], gpu: str | None, is_quiet: bool) -> None:
     _tie_to_launcher()
+    logging.disable(logging.INFO if is_quiet else logging.NOTSET)
     multiprocessing.set_start_method(None, force=True)  # a stage's own workers start as they do under DVC
     if gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu

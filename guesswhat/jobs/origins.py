@@ -90,8 +90,9 @@ class Snapshot:
             )
         for other in upstream_of([task], self.params)[:-1]:
             if other.origin.exists() and (found := self.differences(other)):
+                output = (other.outputs or [paths.REPORTS])[0]
                 raise GuessWhatError(
-                    f"{other.outputs[0]}: was not made from the present settings and inputs; it differs in "
+                    f"{output}: was not made from the present settings and inputs; it differs in "
                     f"{', '.join(found)}. Make it again: dvc repro --force --single-item {other.name}"
                 )
 

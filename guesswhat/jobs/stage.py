@@ -18,7 +18,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.jobs.entries import NOTES, Entry
 from guesswhat.jobs.progress import Attempt, Job, Work, sweep
-from guesswhat.jobs.tasks import AGENT, REPORT, Task
+from guesswhat.jobs.tasks import AGENT, PAGES, REPORT, Task
 from guesswhat.storage.formats import write_text, writing
 from guesswhat.storage.timing import timed
 
@@ -58,7 +58,7 @@ def short(task: Task) -> Iterator[Params]:
     """Do a stage in place, and record its origin."""
     Entry("running").leave_note()
     attempt = Attempt(task)
-    with nullcontext() if task in (REPORT, AGENT) else timed(task.timing):  # the report shows the others'
+    with nullcontext() if task in (PAGES, REPORT, AGENT) else timed(task.timing):  # pages show the rest
         yield attempt.params
     attempt.record()
     Entry("done").leave_note()

@@ -1,26 +1,23 @@
-"""Put into words what is done, running, failed and waiting, the time left, and what will be done again."""
+"""Put into words what is done, running, failed and waiting, what will be done again, and Table 1."""
 
+import csv
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from pathlib import Path
-from statistics import fmean
 from typing import get_args
 
-from guesswhat.config.errors import GuessWhatError
+from guesswhat.config import paths
 from guesswhat.config.params import Params
 from guesswhat.jobs.entries import Entries, Entry, State
-from guesswhat.jobs.progress import PACE
+from guesswhat.jobs.pace import pace_of, seconds_left
 from guesswhat.jobs.tasks import Task, needs
 from guesswhat.runtime.countdown import duration
-from guesswhat.storage.formats import read_json
 
 
 def summary(entries: Entries) -> str:
     counts = ", ".join(f"{len(own)} {state}" for state, own in _by_state(entries).items())
     left = seconds_left(entries)
-    return counts + (f"; about {duration(left)} left for the RL runs" if left else "")
+    return counts + (f"; about {duration(left)} left" if left else "")
 
 
 def overview(entries: Entries) -> str:
@@ -75,35 +72,24 @@ def grouped(tasks: Iterable[Task]) -> str:
 def _detail(entry: Entry) -> str:
     if entry.failure:
         return failure(entry)
-    epoch, _ = _pace(entry)
-    of, job = f" of {entry.epochs}" if entry.epochs else "", f" (job {entry.job})" if entry.job else ""
+    epoch = int(pace_of(entry).done) if entry.epochs else 0
+    of, job = f" of {entry.epochs}" * (entry.task.stage == "rl"), f" (job {entry.job})" if entry.job else ""
     return entry.task.name + job + (f", after epoch {epoch}{of}" if epoch else "")
 
 
-def _pace(entry: Entry) -> tuple[int, float]:
-    """Return the epochs that are done, and their seconds."""
-    with suppress(GuessWhatError):
-        if entry.folder:
-            pace = read_json(Path(entry.folder) / PACE, "pace")
-            return pace["epoch"], pace["seconds"]
-    return 0, 0.0
+def table1() -> str:
+    """Return the first columns of the report's Table 1, as plain text."""
+    with (paths.REPORTS / "tables/table1.csv").open(newline="", encoding="utf-8") as file:
+        heading, *rows = [[cell.removeprefix("'") for cell in row] for row in csv.reader(file)]
+    seeds, data = (rows[-1][heading.index(name)] for name in ("Seeds", "data"))
+    wanted = "Method", "Test %", "Minus ", *(("Sampled %", "Questions") if seeds == "1" else ("Beats ",))
+    columns = [next(n for n, name in enumerate(heading) if name.startswith(start)) for start in wanted]
+    lines = aligned([[row[n] for n in columns] for row in (heading, *rows) if row[heading.index("Test %")]])
+    note = ["There is one run of each method, and single runs do not rank methods."] * (seeds == "1")
+    return "\n".join([f"Table 1: game success on {data}", *lines, *note])
 
 
-def seconds_left(entries: Entries) -> float | None:
-    """Project each method's time for an epoch over the runs that are left, as many at once as jobs now."""
-    an_epoch, epochs_left = defaultdict(list), {}
-    for entry in (entry for entry in entries.values() if entry.epochs and entry.state != "failed"):
-        if entry.state == "done":
-            with suppress(GuessWhatError):
-                an_epoch[entry.task.method].append(
-                    read_json(entry.task.timing, "timing")["seconds"] / entry.epochs
-                )
-        else:
-            epoch, seconds = _pace(entry)
-            epochs_left[entry.task] = entry.epochs - epoch
-            an_epoch[entry.task.method] += [seconds / epoch] if epoch else []
-    known = [seconds for own in an_epoch.values() for seconds in own]
-    if not (known and any(epochs_left.values())):
-        return None
-    left = [epochs * fmean(an_epoch[task.method] or known) for task, epochs in epochs_left.items()]
-    return max(*left, sum(left) / max(1, sum(entry.state == "running" for entry in entries.values())))
+def aligned(rows: list[list[str]]) -> list[str]:
+    """Set the first column to the left, and the others to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in rows]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from guesswhat.config import paths
 from guesswhat.config.params import Params
-from guesswhat.config.settings import SUPERVISED
+from guesswhat.config.settings import SUPERVISED, settings_of
 from guesswhat.storage.origin import OF_REPORT, ORIGIN
 from guesswhat.storage.results import played_path
 
@@ -66,7 +66,7 @@ class Task(NamedTuple):
     @property
     def origin(self) -> Path:
         """The data's origins lie apart, so that the same games from other settings retrain nothing."""
-        if self.stage in _SINGLE and self != OTHER_ORACLE:
+        if self == PAGES or (self.stage in _SINGLE and self != OTHER_ORACLE):
             return paths.ORIGINS / f"{self.stage}.json"
         return self.outputs[0] / ORIGIN if self.outputs else OF_REPORT
 
@@ -76,7 +76,8 @@ class Task(NamedTuple):
 
 
 DOWNLOAD, PREPARE, FEATURES, OTHER_ORACLE = map(Task, ("download", "prepare", "features", "other_oracle"))
-OBJECTS, DETECT, EVALUATE, REPORT, AGENT = map(Task, ("objects", "detect", "evaluate", "report", "agent"))
+OBJECTS, DETECT, EVALUATE = map(Task, ("objects", "detect", "evaluate"))
+PAGES, REPORT, AGENT = map(Task, ("pages", "report", "agent"))
 ON_PICTURES = FEATURES, OBJECTS, DETECT
 
 
@@ -99,7 +100,14 @@ def all_tasks(params: Params) -> Iterator[Task]:
     for seed in params.seeds:
         yield from (Task("learn", name, seed) for name in params.questioners)
         yield from (Task("rl", method, seed) for method in params.methods)
-    yield from (*scorings(params), EVALUATE, REPORT, AGENT)
+    yield from (*scorings(params), EVALUATE, PAGES, REPORT, AGENT)
+
+
+def epochs_of(task: Task, params: Params) -> int:
+    """Return the most epochs that it trains for, or 0 if it has none to count."""
+    if task.stage == "rl":
+        return settings_of(params.methods[task.method], params.rl).epochs
+    return params.pretraining(task.stage, task.seed).epochs if task.script in MODELS else 0
 
 
 class Needs(NamedTuple):
@@ -160,13 +168,13 @@ def needs(task: Task, params: Params) -> Needs:
             runs = [Task(each, params.method, seed) for each in stages for seed in params.seeds]
             keys = ["method", "seeds", "data", "features.detector", "game", "evaluate"]
             return Needs(keys, games + runs, [f"rl-{params.method}"])
-    keys = ["method", "seeds", "methods", "data", *_FEATURES, "features.objects"]
+    keys = ["method"] * (task == REPORT) + ["seeds", "methods", "data", *_FEATURES, "features.objects"]
     keys += ["oracle", "guesser", "qgen", "game", "rl"]
     runs = [each for each in all_tasks(params) if each.stage == "rl"]
     plugins = [f"rl-{name}" for name in (*params.methods, *params.questioners)]
     return Needs(
         [*keys, "evaluate", "report", *questioners],
-        [DOWNLOAD, PREPARE, DETECT, *runs, EVALUATE],
+        [DOWNLOAD, PREPARE, DETECT, *runs, EVALUATE] + [PAGES] * (task == REPORT),
         plugins,
         ["pictures"],
     )

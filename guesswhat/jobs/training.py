@@ -40,6 +40,8 @@ class LiveCheckpoints(Checkpoints):
     def save(self, name: str, state: Mapping[str, Any]) -> None:
         self.job.check_loaded()
         super().save(name, state)
+        if "share" in state:
+            write_json(self.job.folder / PACE, "pace", {"epoch": state["share"], "seconds": self.seconds})
         if "curve" not in state:
             return
         epochs = state["curve"]["epochs"]

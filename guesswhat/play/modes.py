@@ -9,9 +9,9 @@ import torch
 
 from guesswhat.agent.conversation import Conversation
 from guesswhat.agent.typed import TextDialogues
-from guesswhat.analysis.published import title
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import GameSettings
+from guesswhat.config.titles import title
 from guesswhat.data.sources.layouts import played_game
 from guesswhat.game import rollout
 from guesswhat.play.arena import Arena, Scene

@@ -14,8 +14,8 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from guesswhat.agent.sight import unfamiliar
-from guesswhat.analysis.published import title
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.titles import title
 from guesswhat.play.arena import Arena, Scene
 from guesswhat.play.modes import Ask, BeTheOracle, InteractiveGame, OutOfTurn, Watch
 from guesswhat.play.photos import LARGEST, TOO_LARGE, Photo

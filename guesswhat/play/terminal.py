@@ -6,8 +6,8 @@ import click
 
 from guesswhat.agent.sight import unfamiliar
 from guesswhat.agent.text import candidates
-from guesswhat.analysis.published import title
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.titles import title
 from guesswhat.play.arena import Arena, Scene
 from guesswhat.play.modes import Ask, BeTheOracle, Board, InteractiveGame, Watch
 from guesswhat.play.photos import Photo

@@ -1,7 +1,7 @@
 """Named sets of settings. Each preset's file holds what differs from the one that it builds on."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -76,21 +76,31 @@ def differences_from_paper(params: dict[str, Any]) -> list[tuple[str, Any, Any]]
     return differences
 
 
-def _replicated(count: int, entries: Collection[str]) -> dict[_Key, Any]:
-    """Return the values for independent replicates, with each of the controls that `entries` lacks."""
-    controls = {name: entry for name, entry in _CONTROLS.items() if name not in entries}
-    return dict(_leaves({"seeds": list(range(count)), "methods": controls}))
+def _replicated(count: int, settings: dict[_Key, Any]) -> dict[_Key, Any]:
+    """Return the values for independent replicates, with each of the controls that the `settings` lack."""
+    entries = {key[1] for key in settings if key[0] == "methods" and key[1:]}
+    values = {
+        "seeds": list(range(count)),
+        "methods": {name: own for name, own in _CONTROLS.items() if name not in entries},
+    }
+    matched = {
+        key: value
+        for key, value in settings.items()
+        if key[:2] == _PLUS and key[2] in ("schedule", "taus", "tau", "rl")
+    }
+    return dict(_leaves(values)) | (
+        {} if _MATCHED[1] in entries else {(*_MATCHED, *key[2:]): own for key, own in matched.items()}
+    )
 
 
-def apply_preset(name: str, path: Path, replicates: int | None = None) -> list[str]:
-    """Rewrite the file, and return a line for each change. Keys that no preset names keep their values."""
-    content = read_yaml(path, yaml := keeping_comments())
-    refuse_old_keys(content, path)
-    old, new = dict(_leaves(content)), preset_values(name)
-    if replicates:
-        new |= _replicated(replicates, {key[1] for key in old if key[0] == "methods" and key[1:]})
+def _fitted(name: str, old: dict[_Key, Any]) -> dict[_Key, Any]:
+    """Return the preset's values for a file that has the `old` ones."""
     # These are no part of the paper: each is fitted to the preset's size where it is there, and never added.
-    new = {key: value for key, value in new.items() if key[:2] not in (_PLUS, _MATCHED) or key in old}
+    new = {
+        key: value
+        for key, value in preset_values(name).items()
+        if key[:2] not in (_PLUS, _MATCHED) or key in old
+    }
     # A user's own files stay named, as long as they can serve the new settings.
     if new["data", "source"] == "demo" or old.get(("data", "source")) == "coco":
         new["data", "path"] = None
@@ -98,6 +108,20 @@ def apply_preset(name: str, path: Path, replicates: int | None = None) -> list[s
         new["data", "label"] = None
     if new["features", "backbone"] != old.get(("features", "backbone")):
         new["features", "weights"] = None
+    for entry in settings.PAPER_METHODS:  # a tuned rate belongs to the settings that it was tuned under
+        if {("report", "tuned", entry, "trials"), (rate := ("methods", entry, "rl", "lr"))} <= old.keys():
+            new[rate] = None
+    return new
+
+
+def apply_preset(name: str | None, path: Path, replicates: int | None = None) -> list[str]:
+    """Rewrite the file, and return a line for each change. Keys that no preset names keep their values."""
+    content = read_yaml(path, yaml := keeping_comments())
+    refuse_old_keys(content, path)
+    old = dict(_leaves(content))
+    new = _fitted(name, old) if name else {}
+    if replicates:
+        new |= _replicated(replicates, old | new)
 
     changes = []
     for key, value in new.items():
@@ -113,7 +137,9 @@ def apply_preset(name: str, path: Path, replicates: int | None = None) -> list[s
             section[key[-1]].clear()  # in place, which keeps the list on one line with its comment
             section[key[-1]].extend(value)
         else:
-            section[key[-1]] = value
+            section[key[-1]] = list(value) if isinstance(value, list) else value
+        if key[0] == "methods" and key[2] == "rl" and section == {"lr": None}:
+            del content["methods"][key[1]]["rl"]
     with replacing(path) as scratch:
         yaml.dump(content, scratch)
     return changes

@@ -1,7 +1,10 @@
-"""Draw a game: each object numbered, the target in black and white, each guess with its agent's letter."""
+"""Draw a game: the target in a solid green frame, and each wrong guess in a dashed red one.
 
-from collections import defaultdict
-from itertools import cycle, pairwise
+Objects often overlap, so the labels stand in a column beside the picture, each with a line to its object.
+"""
+
+import textwrap
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,62 +12,75 @@ from PIL import Image, ImageDraw, ImageFont
 
 from guesswhat.data.games.records import Game
 
-_SIDE, _MARGIN, _TAG, _DASH = 448, 26, 15, 9
+RIGHT, WRONG = "#00704F", "#C03600"
+_SIDE, _MARGIN, _GAP, _WIDTH, _LINE, _DASH = 416, 8, 26, 138, 19, 7
+_LETTERS = 13  # characters in a line of a label
 
-_Box = tuple[float, float, float, float]  # left, top, right, bottom
+Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
-class Guess(NamedTuple):
+class Label(NamedTuple):
     index_of_object: int
-    letter: str
-    colour: str
+    lines: list[str]
+    box: Box
 
 
-def draw_boxes(game: Game, photo: Image.Image | None, guesses: list[Guess]) -> Image.Image:
-    """An object that several agents guess gets one frame, with dashes in each of their colours."""
-    scale = _SIDE / max(game.picture.width, game.picture.height)
-    size = max(1, round(scale * game.picture.width)), max(1, round(scale * game.picture.height))
-    image = Image.new("RGB", (size[0] + 2 * _MARGIN, size[1] + 2 * _MARGIN), "white")
+def _size(game: Game) -> tuple[int, int]:
+    scale = _SIDE / max(game.picture.size)
+    return max(1, round(scale * game.picture.width)), max(1, round(scale * game.picture.height))
+
+
+def frames(game: Game) -> list[Box]:
+    """Return each object's place in the drawing. A box is cut at the picture's edge."""
+    boxes, size = np.array([each.bbox for each in game.objects], float), _size(game)
+    corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]) * _SIDE / max(game.picture.size)
+    return [tuple(box) for box in (corners.clip(0, size * 2) + _MARGIN).tolist()]
+
+
+def labels(game: Game, guesses: dict[str, int]) -> list[Label]:
+    """`guesses` has the index of each agent's object, by its letter."""
+    middles = {index: (box[1] + box[3]) / 2 for index, box in enumerate(frames(game))}
+    order, texts = sorted({game.target, *guesses.values()}, key=lambda index: (middles[index], index)), []
+    for index in order:
+        letters = " ".join(letter for letter, guess in guesses.items() if guess == index) or "nobody"
+        heading = f"{index + 1}: {'the target' if index == game.target else 'wrong'}"
+        texts.append([heading, *textwrap.wrap(f"by {letters}", _LETTERS)])
+    heights, left = [_LINE * len(lines) + 12 for lines in texts], _MARGIN + _size(game)[0] + _GAP
+    found, free = [], float(_MARGIN)
+    for place, (index, lines, height) in enumerate(zip(order, texts, heights, strict=True)):
+        lowest = _MARGIN + _size(game)[1] - sum(heights[place:])  # leaves room for the labels below
+        top = max(free, min(middles[index] - height / 2, lowest))
+        found.append(Label(index, lines, (left, top, left + _WIDTH, top + height - 6)))
+        free = top + height
+    return found
+
+
+def draw_boxes(game: Game, photo: Image.Image | None, guesses: dict[str, int]) -> Image.Image:
+    size, boxes, placed = _size(game), frames(game), labels(game, guesses)
+    _, _, right, bottom = placed[-1].box
+    image = Image.new(
+        "RGB", (round(right + _MARGIN), round(max(bottom, size[1] + _MARGIN) + _MARGIN)), "white"
+    )
     image.paste(photo.resize(size) if photo else Image.new("RGB", size, "#eeeeee"), (_MARGIN, _MARGIN))
-    pen, font = ImageDraw.Draw(image), ImageFont.load_default(13)
-
-    def bounds(index: int, out: int) -> _Box:
-        """`out` is counted from the target's frame, or from the box of any other object."""
-        x, y, width, height = (scale * value for value in game.objects[index].bbox)
-        left, top, out = x + _MARGIN, y + _MARGIN, out + 4 * (index == game.target)
-        return left - out, top - out, left + max(width, 1) + out, top + max(height, 1) + out
-
-    def tag(left: float, top: float, text: str, ground: str) -> None:
-        pen.rectangle((left, top, left + max(_TAG - 1, font.getlength(text) + 4), top + _TAG), fill=ground)
-        pen.text((left + 3, top), text, "white", font)
-
-    for index in range(len(game.objects)):
-        pen.rectangle(bounds(index, 0), outline="#555555")
-    pen.rectangle(bounds(game.target, 0), outline="black", width=5)
-    pen.rectangle(bounds(game.target, -2), outline="white")
-    by_object = defaultdict(list)
-    for guess in guesses:
-        by_object[guess.index_of_object].append(guess)
-    for index, own in by_object.items():
-        _dashes(pen, bounds(index, 3), [guess.colour for guess in own])
-    for index in sorted(range(len(game.objects)), key=lambda index: index == game.target):
-        left, top, _, _ = bounds(index, 5 * (index in by_object))
-        label, ground = (
-            (f"{index + 1} target", "black") if index == game.target else (str(index + 1), "#555555")
-        )
-        tag(max(0, left), max(0, top - _TAG), label, ground)  # above the box, or it would hide a small object
-    for index, own in by_object.items():
-        left, _, _, bottom = bounds(index, 5)
-        left = max(0, min(left, image.width - _TAG * len(own)))
-        for place, guess in enumerate(own):
-            tag(left + _TAG * place, min(bottom, image.height - _TAG - 1), guess.letter, guess.colour)
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(16)
+    for box in boxes:
+        pen.rectangle(box, outline="#777777")
+    for index, lines, label in sorted(placed, key=lambda label: label.index_of_object == game.target):
+        is_target, (left, top, right, bottom) = index == game.target, boxes[index]
+        colour, end = RIGHT if is_target else WRONG, (right, (top + bottom) / 2)
+        corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+        leader = [(label[0], (label[1] + label[3]) / 2), end]
+        pen.line(corners, "white", 6)
+        pen.line(leader, "white", 4)
+        pen.line(leader, colour, 2)
+        for start, stop in pairwise(corners):
+            points = np.linspace(start, stop, 2 + 2 * round(np.hypot(*np.subtract(stop, start)) / _DASH / 2))
+            for a, b in list(pairwise(points.tolist()))[:: 1 if is_target else 2]:
+                pen.line([*a, *b], colour, 4)
+        pen.circle(end, 5, colour, "white")
+        pen.rectangle(label, colour if is_target else "white", colour, 2)
+        for number, line in enumerate(lines):
+            pen.text(
+                (label[0] + 7, label[1] + 3 + _LINE * number), line, "white" if is_target else colour, font
+            )
     return image
-
-
-def _dashes(pen: ImageDraw.ImageDraw, box: _Box, colours: list[str]) -> None:
-    left, top, right, bottom = box
-    turns = cycle(colours)
-    for start, end in pairwise([(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]):
-        count = 2 + min(_SIDE, round(np.abs(np.subtract(end, start)).sum() / _DASH))
-        for a, b in pairwise(np.linspace(start, end, count).tolist()):
-            pen.line([*a, *b], fill=next(turns), width=4)

@@ -7,7 +7,6 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from guesswhat.analysis.published import title
 from guesswhat.data.games.records import Game
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.stored import Stored
@@ -48,7 +47,7 @@ def tables(stored: Stored) -> dict[str, Table]:
     """Return a table for each way of grouping the games. All have the same columns but the first."""
     wins = [np.mean([stored.won(run) for run in runs], 0) for runs in stored.distinct.values()]
     chance = np.array([1 / len(game.objects) for game in stored.test])
-    columns, found = ["Games", "Chance", *map(title, stored.distinct)], {}
+    columns, found = ["Games", "Chance", *map(stored.title, stored.distinct)], {}
     for name, group in (("Category", _by_category), ("Size", _by_size), ("Position", _by_position)):
         found[name] = [[name, *columns]] + [
             [label, str(among.sum()), *(cell(100 * own[among].mean()) for own in (chance, *wins))]

@@ -1,58 +1,39 @@
 """Write the whole report from stored results."""
 
 import base64
-import json
-from collections.abc import Iterable
+from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import pandas as pd
 
-from guesswhat.analysis import claims
-from guesswhat.analysis.controls import GUESSER_ALONE, find_controls
-from guesswhat.analysis.success import SPAN
-from guesswhat.config.settings import ReportSettings
-from guesswhat.report import about, breakdown, checks, headline, language, marks, samples, tables, verdicts
-from guesswhat.report.cells import Table, with_numbers, without
-from guesswhat.report.figures import Panel
+from guesswhat.analysis.comparisons import Evidence
+from guesswhat.report import about, breakdown, language, marks, samples, tables, verdicts
+from guesswhat.report.cells import Table, with_numbers
+from guesswhat.report.differences import differences_panel
 from guesswhat.report.markup import csv_table, render
-from guesswhat.report.plots import Plots, curves, differences_panel
+from guesswhat.report.plots import Plots, curves
 from guesswhat.report.stored import Stored
+from guesswhat.report.summary import result_tables, summary_context
 from guesswhat.storage.formats import write_text
 
-PAGES = (
-    "index.html",
-    *(f"{name}.md" for name in ("summary", "table1", "claims", "breakdown", "language", "samples", "about")),
-    *(f"{name}.tex" for name in ("table1", "claims", "figures", "samples")),
+_PAGES = (
+    *(f"{name}.md" for name in ("summary", "table1", "claims", "breakdown", "language", "about")),
+    *(f"{name}.tex" for name in ("table1", "claims", "figures")),
 )
-_WITH_SAMPLES = "index.html", "samples.md", "samples.tex"
 _ABOUT_PRIVATE = """\
 Unless the scenes are generated or `report.publish` is true, the pictures and the recorded dialogues are
 kept in reports/private/, which git ignores. Its index.html is then the whole report.
 """
 
 
-def write_report(stored: Stored, method: str, settings: ReportSettings, folder: Path) -> Path:
-    """Return the page that has all of it. `method` is the one that leads the metrics."""
-    _write_for_programs(stored, method, folder)
-    spoken = language.measure_language(stored, settings.seed)
-    evidence = verdicts.gather(stored, spoken)
-    design = claims.Design(
-        stored.methods, stored.papers, settings.comparisons or (), stored.tempering, stored.questioners
-    )
-    judged = claims.judge(evidence, design)
-    chosen, groups = samples.choose_samples(stored, settings), breakdown.tables(stored)
-    results = {
-        "table1": tables.table1(stored, judged),
-        "beyond": checks.beyond_table(stored, evidence),
-        "oracles": checks.oracles_table(stored, evidence),
-        "repeats": checks.repeats_table(stored, evidence),
-        "luck": checks.luck_table(stored, evidence),
-        "play": tables.settings_of_play(stored),
-    } | ({"noise": tables.noise(stored)} if stored.noise_levels[1:] else {})
-    exported = results | {
+def write_report(stored: Stored, folder: Path) -> None:
+    _write_for_programs(stored, folder)
+    spoken = language.measure_language(stored)
+    evidence = gather(stored, spoken)
+    judged, groups = verdicts.judged(stored, evidence), breakdown.tables(stored)
+    exported = result_tables(stored, evidence, judged) | {
         "claims": verdicts.claims_for_programs(judged),
         "breakdown": breakdown.as_one(groups),
         "language": spoken.table(language.VARIETY | language.NARROWING | language.KINDS),
@@ -60,73 +41,77 @@ def write_report(stored: Stored, method: str, settings: ReportSettings, folder: 
     for name, table in exported.items():
         write_text(folder / "tables" / f"{name}.csv", csv_table(_for_csv(name, table, stored)))
 
-    shown = {name: without(table, [tables.INTERVAL]) for name, table in results.items()} | {
-        "facts": about.facts(stored),
-        "splits": about.splits(stored),
-        "times": about.times(stored),
-        "differences": about.differences(stored),
+    context: dict[str, Any] = summary_context(stored, evidence, judged) | {
+        "is_whole": True,
+        "about": about,
         "pretraining": tables.pretraining(stored),
-        "variety": spoken.table(language.VARIETY),
-        "narrowing": spoken.table(language.NARROWING),
-        "types": spoken.table(language.KINDS),
-    }
-    context: dict[str, Any] = {
-        "stored": stored,
-        "data": stored.data,
-        "headline": headline.sentences(stored, judged),
-        "method_lines": headline.method_lines(stored),
-        "tables": shown,
+        "claims_table": verdicts.claims_for_paper(judged),
+        "language": {name: spoken.table(columns) for name, columns in language.TABLES.items()},
         "breakdown": {name: table[: 1 + breakdown.CATEGORIES] for name, table in groups.items()},
-        "claims": {kind.value: own for kind in claims.Kind if (own := [c for c in judged if c.kind == kind])},
-        "changes_note": marks.changes_note(stored, list(stored.runs)),
-        "tuning_note": marks.changes_note(stored, stored.papers),
-        "untempered_note": marks.untempered_note(stored),
-        "detector_note": marks.detector_note(stored),
-        "runaway_note": marks.runaway_note(stored),
-        "rules": claims,
-        "span": SPAN,
-        "verdicts": verdicts,
-        "gains": claims.gains(evidence.measures, stored.methods),
-        "plots": Plots(stored).write(folder, _opening_figure(stored, judged)),
+        "plots": Plots(stored).write(folder, differences_panel(stored, judged)),
         "questions_drawn": spoken.drawn,
-        "sample_seed": settings.seed,
         "outcomes": samples.OUTCOMES,
         "games_by_outcome": samples.by_outcome(stored),
     }
-    private = folder / "private"
-    is_private = stored.summary["source"] != "demo" and not settings.publish
-    whole = private if is_private else folder
-    write_text(private / "README.md", _ABOUT_PRIVATE)
-    (whole / "samples").mkdir(exist_ok=True)
-    for sample in chosen:
-        sample.picture.save(whole / "samples" / f"{sample.game}.jpg", quality=85, subsampling=0)
+    for page in _PAGES:
+        write_text(folder / page, render(page, context))
+    for name, rows in (context["checks"] | context["language"]).items():
+        write_text(
+            folder / "tables" / f"{name}.tex", render("table.tex", context | {"name": name, "rows": rows})
+        )
+
+    chosen = samples.choose_samples(stored)
+    write_text(folder / "private/README.md", _ABOUT_PRIVATE)
+    if stored.settings.is_private(stored.source):
+        _write_samples(stored, context, [each.without_recorded() for each in chosen], folder, folder, False)
+        write_text(folder / "samples/README.md", _ABOUT_PRIVATE)
+        _write_samples(stored, context, chosen, folder, folder / "private", True)
+    else:
+        _write_samples(stored, context, chosen, folder, folder, True)
+
+
+def gather(stored: Stored, spoken: language.Language) -> Evidence:
+    """Add the measures of language, and the times, to the scores."""
+    more: dict[str, dict[str, list[float]]] = defaultdict(dict)
+    # Times can be compared only if each is one run's own, and one seed's runs had the same kind of machine.
+    machines = {(seed, timing.device) for (_, seed), timing in stored.rl_timings.items()}
+    for method in stored.runs:
+        timings = [timing for (own, _), timing in stored.rl_timings.items() if own == method]
+        if len(machines) == len(dict(machines)) and timings and all(timing.alone for timing in timings):
+            more["seconds"][method] = [timing.seconds for timing in timings]
+        seeds = spoken.measures[method]
+        for name in set.intersection(*map(set, seeds)):
+            more[name][method] = [own[name] for own in seeds]
+    return verdicts.gather(stored, more)
+
+
+def _write_samples(
+    stored: Stored,
+    context: dict[str, Any],
+    chosen: list[samples.Sample],
+    folder: Path,
+    into: Path,
+    with_pictures: bool,
+) -> None:
+    """Write all that shows a dialogue. The plots are in `folder`."""
 
     def embed(name: str) -> str:
-        kind, within = ("png", folder) if name.endswith(".png") else ("jpeg", whole)
+        kind, within = ("png", folder) if name.endswith(".png") else ("jpeg", into)
         return f"data:image/{kind};base64,{base64.b64encode((within / name).read_bytes()).decode()}"
 
-    def write(pages: Iterable[str], own: list[samples.Sample], into: Path) -> None:
+    context = context | {"samples": chosen, "embed": embed, "is_withheld": not with_pictures}
+    for sample in chosen:
+        own = context | {"sample": sample, "label": f"game-{sample.game}"}
+        write_text(into / f"samples/{sample.game}.tex", render("samples.tex", own))
+        if with_pictures:
+            sample.picture.save(into / f"samples/{sample.game}.jpg", quality=85, subsampling=0)
+    for page in ("index.html", "samples.md", "samples.tex"):
         write_text(
-            into / "tables/samples.csv", csv_table(_for_csv("samples", samples.samples_table(own), stored))
+            into / page, render(page, context | {"sample": samples.featured(chosen), "label": "samples"})
         )
-        for page in pages:
-            write_text(
-                into / page,
-                render(page, context | {"samples": own, "embed": embed, "is_withheld": into != whole}),
-            )
-
-    write(_WITH_SAMPLES if is_private else PAGES, chosen, whole)
-    if is_private:
-        write(PAGES, [sample.without_recorded() for sample in chosen], folder)
-        write_text(folder / "samples/README.md", _ABOUT_PRIVATE)
-    return whole / "index.html"
-
-
-def _opening_figure(stored: Stored, judged: list[claims.Claim]) -> dict[str, Panel]:
-    """A frozen QGen is left out: it lies so far below that the others could not be read."""
-    compared = verdicts.against_reinforce(judged)
-    compared.pop(find_controls(stored.methods).get(GUESSER_ALONE, ""), None)
-    return {"differences": differences_panel(compared)} if compared else {}
+    write_text(
+        into / "tables/samples.csv", csv_table(_for_csv("samples", samples.samples_table(chosen), stored))
+    )
 
 
 def _for_csv(name: str, table: Table, stored: Stored) -> Table:
@@ -134,7 +119,7 @@ def _for_csv(name: str, table: Table, stored: Stored) -> Table:
     return with_numbers(marks.with_column(table, stored) if name == "table1" else table)
 
 
-def _write_for_programs(stored: Stored, method: str, folder: Path) -> None:
+def _write_for_programs(stored: Stored, folder: Path) -> None:
     runs = pd.DataFrame(map(asdict, stored.results.runs)).drop(columns=["after_questions", "at_noise"])
     runs["entropy"] = [stored.entropy(run) for run in stored.results.runs]
     for level in stored.noise_levels if stored.noise_levels[1:] else ():
@@ -145,14 +130,3 @@ def _write_for_programs(stored: Stored, method: str, folder: Path) -> None:
         write_text(
             folder / f"{name}.csv", frame.to_csv(index=False, float_format="%.4f", lineterminator="\n")
         )
-    success = {name: round(fmean(run.success for run in own), 4) for name, own in stored.runs.items()}
-    valid = {name: round(fmean(run.valid_success for run in own), 4) for name, own in stored.runs.items()}
-    metrics = {
-        "method": method,
-        "success": success[method],
-        "valid_success": valid[method],
-        "data": stored.data,
-        "table1": success,
-        "validation": valid,
-    }
-    write_text(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")

@@ -23,6 +23,17 @@ class Figures(str):
         return self
 
 
+class Link(str):
+    """A cell that leads to its evidence."""
+
+    anchor: str
+
+    def __new__(cls, text: str, anchor: str) -> Self:
+        self = super().__new__(cls, text)
+        self.anchor = anchor
+        return self
+
+
 def spread(values: Sequence[float | None]) -> Figures:
     """Give the mean of the values that were measured, and their standard deviation."""
     measured = [value for value in values if value is not None]
@@ -34,8 +45,8 @@ def bounds(low: float, high: float) -> Figures:
     return Figures(f"{cell(low)} to {cell(high)}" if math.isfinite(high) else "", low=low, high=high)
 
 
-def with_bounds(estimate: float, low: float, high: float) -> Figures:
-    text = cell(estimate) + (f" ({between})" if (between := bounds(low, high)) else "")
+def with_bounds(estimate: float, low: float, high: float, level: str = "95") -> Figures:
+    text = cell(estimate) + (f" ({level}% CI {between})" if (between := bounds(low, high)) else "")
     return Figures(text, estimate=estimate, low=low, high=high)
 
 
@@ -43,6 +54,11 @@ def without(table: Table, headings: Collection[str]) -> Table:
     return [
         [own for own, heading in zip(row, table[0], strict=True) if heading not in headings] for row in table
     ]
+
+
+def filled(table: Table) -> Table:
+    """Leave out the columns that are empty."""
+    return without(table, [heading for heading, *cells in zip(*table, strict=True) if not any(cells)])
 
 
 def with_numbers(table: Table) -> Table:
@@ -65,8 +81,3 @@ def with_numbers(table: Table) -> Table:
         heading + added,
         *(row + [own.get(name, "") for name in added] for row, own in zip(rows, numbers, strict=True)),
     ]
-
-
-def at_most(games: int | None) -> str:
-    """Word the result of `games_to_match`. Nothing is measured between two validations."""
-    return "never" if games is None else f"at most {games:,}" if games else "before any RL"

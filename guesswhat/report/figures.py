@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from guesswhat.config.settings import SUPERVISED
+from guesswhat.storage.formats import replacing
 
 # Okabe and Ito's palette, and then some of Paul Tol's; both are safe for the colour-blind.
 _COLOURS = {
@@ -29,6 +30,12 @@ def colours(methods: Iterable[str]) -> dict[str, str]:
 
 
 _UNDATED = dict.fromkeys(("Creator", "Producer", "CreationDate"))  # the same bytes each time
+_STYLE: dict[Any, Any] = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "text.parse_math": False,  # a label or a word may hold a dollar sign
+}
 
 
 class Panel(NamedTuple):
@@ -37,21 +44,38 @@ class Panel(NamedTuple):
     draw: Callable[[Axes], None]
 
 
+@mpl.rc_context(_STYLE)
 def save(panels: Sequence[Panel], data: str, png: Path, with_pdf: bool = False) -> None:
     figure = Figure(figsize=(5.2 * len(panels), 4.3), dpi=150, layout="constrained")
-    label = figure.suptitle(f"Data: {data}", fontsize="small", color="#555555", parse_math=False, wrap=True)
+    label = figure.suptitle(f"Data: {data}", fontsize="small", color="#555555", wrap=True)
     for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-        axes.spines[["top", "right"]].set_visible(False)
         axes.set_title(panel.heading, fontsize="medium", fontweight="bold")
         panel.draw(axes)
-    if (legend := figure.axes[0].get_legend_handles_labels())[0]:
-        figure.legend(
-            *legend, loc="outside lower center", ncols=3 * len(panels), frameon=False, fontsize="small"
-        )
-    png.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(png, metadata={"Software": None})
+    _finish(figure, png, 70 * len(panels))
     if with_pdf:
         label.set_text("")
         figure.axes[0].set_title("")
-        with mpl.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
-            figure.savefig(png.with_suffix(".pdf"), metadata=_UNDATED)
+        figure.savefig(png.with_suffix(".pdf"), metadata=_UNDATED)
+
+
+@mpl.rc_context(_STYLE)
+def save_stacked(panels: Sequence[Panel], png: Path) -> None:
+    """Save flat panels below each other, with one horizontal axis."""
+    figure = Figure(figsize=(6.6, 0.8 + 1.5 * len(panels)), dpi=150, layout="constrained")
+    for [axes], panel in zip(figure.subplots(len(panels), sharex=True, squeeze=False), panels, strict=True):
+        axes.set_title(panel.heading, fontsize="small", loc="left")
+        panel.draw(axes)
+        axes.label_outer()
+    _finish(figure, png, 100)
+
+
+def _finish(figure: Figure, png: Path, room: int) -> None:
+    """The legend gets as many columns as fit into `room` characters."""
+    handles, names = figure.axes[0].get_legend_handles_labels()
+    if names:
+        columns = max(1, room // (max(map(len, names)) + 7))
+        figure.legend(
+            handles, names, loc="outside lower center", ncols=columns, frameon=False, fontsize="small"
+        )
+    with replacing(png) as scratch:
+        figure.savefig(scratch, format="png", metadata={"Software": None})

@@ -1,24 +1,23 @@
-"""What the report opens with: the result in a few sentences, and a line on what each method is."""
+"""What the report opens with: the result in one sentence, and a line on what each method is."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from guesswhat.analysis.claims import Claim, Kind, worst
-from guesswhat.analysis.comparisons import Verdict
+from guesswhat.analysis.claims import Claim, Kind
+from guesswhat.analysis.comparisons import Comparison, Verdict
 from guesswhat.analysis.controls import EQUAL_BUDGET, GUESSER_ALONE, find_controls, matched_reinforce
-from guesswhat.analysis.published import title
 from guesswhat.config.settings import SUPERVISED, DynamicSettings, MethodSettings, temperatures
-from guesswhat.report.marks import changes, detector_note, listed, runaway_sentences, untempered_note
-from guesswhat.report.stored import Stored
-from guesswhat.report.verdicts import to_settle
+from guesswhat.config.titles import title
+from guesswhat.report.marks import changes, listed
+from guesswhat.report.study import Study
 
 _READINGS = {
-    Verdict.HOLDS: "there is a gain over {against} for {names}",
-    Verdict.SMALLER: "there is a gain over {against}, though smaller than the {size} one, for {names}",
-    Verdict.RULED_OUT: "a gain over {against} of the {size} size is ruled out for {names}",
-    Verdict.DOES_NOT_HOLD: "there is a loss against {against} for {names}",
-    Verdict.CANNOT_TELL: "we cannot tell whether there is a gain over {against} for {names}",
+    Verdict.HOLDS: "{names} beat{s} {against}",
+    Verdict.RULED_OUT: "{names} gain{s} at most {most:.1f} points over {against}, if anything",
+    Verdict.DOES_NOT_HOLD: "{names} lose{s} to {against}",
+    Verdict.CANNOT_TELL: "we cannot tell whether {names} beat{s} {against}",
 }
 _PLANNER = (
     "no RL, and each question chosen by its expected information gain; a belief Guesser that is taught the "
@@ -33,75 +32,82 @@ _ADDITIONS = {
 }
 
 
-def sentences(stored: Stored, claims: Sequence[Claim]) -> list[str]:
-    first = "reinforce" if "reinforce" in stored.methods else next(iter(stored.methods))
-    before, after = (fmean(run.success for run in stored.runs[name]) for name in (SUPERVISED, first))
-    seeds = len(stored.runs[first])
-    design = f"{seeds} independent replicates" if seeds > 1 else "one seed"
-    wins = f"wins {before:.1f}% of the test games, and {after:.1f}% after {title(first)}"
-    found = [f"With {design}, the supervised agent {wins}."]
-    found += filter(None, [untempered_note(stored), detector_note(stored)])
-    primary = [claim for claim in claims if claim.kind == Kind.PRIMARY]
-    on_questions, primary = (
-        [claim for claim in primary if not claim.pair],
-        [claim for claim in primary if claim.pair],
-    )
-    found += _findings(primary, "In greedy play, which the paper reports", sampled=False)
-    both = [claim for claim in primary if claim.sampled[0].values]
-    differs = any(worst(claim.sampled) != claim.verdict for claim in both)
-    found += _findings(both, f"In sampled play{', by contrast' * differs}", sampled=True)
-    found += [f"“{claim.statement}”: {claim.verdict}." for claim in on_questions]
-    return found + runaway_sentences(stored)
+def sentence(study: Study, claims: Sequence[Claim]) -> str:
+    primary = [
+        claim for claim in claims if claim.kind == Kind.PRIMARY and claim.comparisons[0].interval.bounded
+    ]
+    said = _findings(study, primary, sampled=False)
+    said += [
+        f"the claim that {claim.statement} has the verdict “{claim.verdict}”"
+        for claim in primary
+        if not claim.pair
+    ]
+    if said:
+        tuned = " with every method tuned" * (study.tuned == list(study.methods))
+        return f"Over {study.seeds} replicates{tuned}, {'; '.join(said)}."
+    names = [name for name in study.papers if name in study.shown] or list(study.methods)[:1]
+    before, *after = (fmean(run.success for run in study.runs[name]) for name in (SUPERVISED, *names))
+    span = " to ".join(dict.fromkeys(f"{value:.1f}%" for value in (min(after), max(after))))
+    who = "the paper's methods win" if names[1:] else f"{study.title(names[0])} wins"
+    caveat = "; single runs do not rank methods" * (study.seeds == 1)
+    return f"After RL {who} {span} of the test games, against {before:.1f}% before it{caveat}."
 
 
-def _findings(claims: Sequence[Claim], play: str, sampled: bool) -> list[str]:
-    """Return one paragraph, with a sentence for each group of methods that has the same verdict."""
-    groups = defaultdict(list)
+def in_sampled_play(study: Study, claims: Sequence[Claim]) -> str:
+    primary = [claim for claim in claims if claim.kind == Kind.PRIMARY and claim.pair]
+    said = _findings(study, [claim for claim in primary if claim.sampled[0].interval.bounded], sampled=True)
+    return f"In sampled play, {'; '.join(said)}." if said else ""
+
+
+def _findings(study: Study, claims: Sequence[Claim], sampled: bool) -> list[str]:
+    """Return a clause for each group of methods that has the same verdict."""
+    groups: dict[tuple[Verdict, str], dict[str, Comparison]] = defaultdict(dict)
     for claim in claims:
-        assert claim.pair
-        [comparison] = claim.sampled if sampled else claim.comparisons
-        estimate, low, high = interval = comparison.interval
-        between = f", from {low:+z.1f} to {high:+z.1f}" if interval.bounded else ""
-        count = "" if sampled else to_settle(claim)
-        figures = f"{estimate:+z.1f} points{between}{count and f'; {count} replicates would settle it'}"
-        size = "declared" if claim.has_own_gain else "published"
-        groups[comparison.verdict, title(claim.pair[1]), size].append(f"{title(claim.pair[0])} ({figures})")
-    said = []
-    for (verdict, against, size), methods in groups.items():
-        said.append(_READINGS[verdict].format(names=listed(methods), against=against, size=size))
-    others = (f"{each[0].upper()}{each[1:]}." for each in said[1:])
-    return [" ".join([f"{play}, {said[0]}.", *others])] if said else []
+        if claim.pair:
+            [own] = claim.sampled if sampled else claim.comparisons
+            verdict = Verdict.HOLDS if own.verdict == Verdict.SMALLER else own.verdict
+            groups[verdict, study.title(claim.pair[1])][study.title(claim.pair[0])] = own
+    return [
+        _READINGS[verdict].format(
+            names=listed(list(own)),
+            s="s" * (len(own) == 1),
+            against=against,
+            most=math.ceil(10 * max(each.interval.high for each in own.values())) / 10,
+        )
+        for (verdict, against), own in groups.items()
+    ]
 
 
-def method_lines(stored: Stored) -> dict[str, str]:
+def method_lines(study: Study) -> dict[str, str]:
     """Say what each agent is, by its title."""
+    plain, alike = study.title("reinforce"), study.alike
     roles = {
-        EQUAL_BUDGET: "a control: REINFORCE with as many games as Parallel-TPG",
+        EQUAL_BUDGET: f"a control: {plain} with as many games as {study.title('parallel')}",
         GUESSER_ALONE: "a control: QGen is frozen, and only the Guesser learns",
     }
-    lines = {SUPERVISED: "learned from the recorded games alone; every other agent starts from it"}
-    lines |= {name: _line(stored, name, method) for name, method in stored.methods.items()}
-    for name in stored.beyond:
-        if (matched := matched_reinforce(stored.methods, name)) and matched != "reinforce":
-            lines[matched] = f"a control: REINFORCE with the games and the tuning of {title(name)}"
-    lines |= {name: roles[role] for role, name in find_controls(stored.methods).items()}
+    lines = {SUPERVISED: "learned from the recorded games alone; RL starts from it"}
+    lines |= {name: _line(study, name, method) for name, method in study.methods.items()}
+    for name in study.beyond:
+        if (matched := matched_reinforce(alike, name)) and matched != "reinforce":
+            lines[matched] = f"a control: {plain} with the games and the tuning of {study.title(name)}"
+    lines |= {name: roles[role] for role, name in find_controls(alike).items()}
     lines |= dict.fromkeys(
-        stored.reruns, "REINFORCE again from the same pretraining, with other random numbers"
+        study.reruns, f"{plain} again from the same pretraining, with other random numbers"
     )
     lines |= {
-        name: _PLANNER + "; detections as candidates" * (name in stored.given_detections)
+        name: _PLANNER + "; detections as candidates" * (name in study.given_detections)
         if player.is_planner
-        else f"a questioner that needs no RL, with {changes(stored, name)}; the supervised Guesser guesses"
-        for name, player in stored.questioners.items()
+        else f"a questioner that needs no RL, with {changes(study, name)}; the supervised Guesser guesses"
+        for name, player in study.questioners.items()
     }
-    return {title(name): line for name, line in lines.items()}
+    return {study.title(name): lines[name] for name in study.shown}
 
 
-def _line(stored: Stored, name: str, method: MethodSettings) -> str:
-    taus = [f"{tau:g}" if stored.tempering else "1" for tau in temperatures(method)]
+def _line(study: Study, name: str, method: MethodSettings) -> str:
+    taus = [f"{tau:g}" if study.tempering else "1" for tau in temperatures(method)]
     if not taus:
-        return f"a plug-in, with {changes(stored, name)}"
-    if isinstance(method, DynamicSettings) and stored.tempering:
+        return f"a plug-in, with {changes(study, name)}"
+    if isinstance(method, DynamicSettings) and study.tempering:
         how = f"a temperature for each word, from {method.tau_min:g} for rare to {taus[0]} for common words"
     elif taus[1:] and set(taus) == {"1"}:
         how = f"each game played {len(taus)} times, and no tempering"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from guesswhat.analysis.language import TYPES, Dialogue, QuestionParser, measure_dialogues, measure_questions
-from guesswhat.analysis.published import RECORDED, title
 from guesswhat.analysis.success import mean
+from guesswhat.config.titles import RECORDED
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.stored import Stored
 
@@ -22,20 +22,23 @@ NARROWING = {
     "narrows_position": "Games that narrow the position %",
 }
 KINDS = {kind: f"{kind.replace('_', '-').capitalize()} %" for kind in TYPES}
+TABLES = {"variety": VARIETY, "narrowing": NARROWING, "types": KINDS}
 
 
 class Language(NamedTuple):
     drawn: int  # the questions from each run
     measures: dict[str, list[dict[str, float]]]  # by method, for each seed
+    titles: dict[str, str]  # of the rows
 
     def table(self, columns: dict[str, str]) -> Table:
         rows = [["Method", *columns.values()]]
-        for method, seeds in self.measures.items():
-            rows.append([title(method), *(cell(mean([own.get(name) for own in seeds])) for name in columns)])
+        for method, shown in self.titles.items():
+            seeds = self.measures[method]
+            rows.append([shown, *(cell(mean([own.get(name) for own in seeds])) for name in columns)])
         return rows
 
 
-def measure_language(stored: Stored, seed: int) -> Language:
+def measure_language(stored: Stored) -> Language:
     read = QuestionParser(stored.vocabulary.categories[1:], stored.summary["super_categories"])
     recorded = [list(zip(game.questions, game.answers, strict=True)) for game in stored.test]
     sizes = [sum(map(len, recorded)), *(round(run.questions * run.games) for run in stored.results.runs)]
@@ -43,10 +46,10 @@ def measure_language(stored: Stored, seed: int) -> Language:
 
     def measure(dialogues: Sequence[Dialogue]) -> dict[str, float]:
         questions = [question for dialogue in dialogues for question, _ in dialogue]
-        drawn = measure_questions(questions, read, count, seed) if questions else {}
+        drawn = measure_questions(questions, read, count, stored.settings.seed) if questions else {}
         return drawn | measure_dialogues(dialogues, read)
 
     measures = {RECORDED: [measure(recorded)]}
     for method, runs in stored.runs.items():
         measures[method] = [measure([play.dialogue for play in stored.plays(run)]) for run in runs]
-    return Language(count, measures)
+    return Language(count, measures, {name: stored.title(name) for name in (RECORDED, *stored.shown)})

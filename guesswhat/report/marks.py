@@ -6,13 +6,12 @@ from dataclasses import asdict
 from typing import Any
 
 from guesswhat.analysis.entropy import Runaway, find_runaway, likely_cause
-from guesswhat.analysis.published import title
 from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings, PluginSettings
 from guesswhat.report.cells import Table
-from guesswhat.report.stored import Stored
+from guesswhat.report.study import Study
 
 NOT_THE_PAPERS, OWN_SETTINGS = " (not from the paper)", " (own settings)"
-RERUN, NOT_TEMPERED = " (rerun of REINFORCE)", " (not tempered)"
+NOT_TEMPERED = " (not tempered)"
 
 
 def _flat(method: MethodSettings) -> dict[str, Any]:
@@ -28,67 +27,109 @@ def _flat(method: MethodSettings) -> dict[str, Any]:
     return values
 
 
-def changes(stored: Stored, name: str) -> str:
+def changes(study: Study, name: str, but_tuned: bool = False) -> str:
     """List the keys that the paper's method has otherwise, or all that are set if the paper lacks it."""
     own: dict[str, Any] = {}
-    if player := stored.questioners.get(name):
+    if player := study.questioners.get(name):
         own = (
             {"ask": player.ask}
             | player.arguments
-            | ({"detections": True} if name in stored.given_detections else {})
+            | ({"detections": True} if name in study.given_detections else {})
         )
-    elif name in stored.methods:
+    elif name in study.methods:
         usual = _flat(PAPER_METHODS.get(name, PluginSettings("")))
-        own = {key: value for key, value in _flat(stored.methods[name]).items() if value != usual.get(key)}
+        own = {key: value for key, value in _flat(study.methods[name]).items() if value != usual.get(key)}
     return ", ".join(
-        f"{key} {value if isinstance(value, str) else json.dumps(value)}" for key, value in own.items()
+        f"{key} {value if isinstance(value, str) else json.dumps(value)}"
+        for key, value in own.items()
+        if not (but_tuned and name in study.tuned and _is_tuned(study, name, key, value))
     )
 
 
-def marked(stored: Stored, name: str) -> str:
-    """Return the method's title, with a mark if it is not as the paper has it."""
-    if name in stored.untempered_reruns:
-        return title(name) + RERUN
-    if name != SUPERVISED and name not in stored.papers:
-        return title(name) + NOT_THE_PAPERS
-    if not stored.tempering and name in stored.papers and name != "reinforce":
-        return title(name) + NOT_TEMPERED
-    return title(name) + OWN_SETTINGS * bool(changes(stored, name))
+def _is_tuned(study: Study, name: str, key: str, value: Any) -> bool:
+    """Whether tuning alone gives one of the paper's methods this value."""
+    if key == "taus" and value[:-1] == [1]:
+        key, value = "tau", value[-1]
+    return key == "rl.lr" or (
+        key in ("tau", "tau_max") and value > 1 and study.tempering and name != "reinforce"
+    )
 
 
-def with_column(table: Table, stored: Stored) -> Table:
+def marked(study: Study, name: str) -> str:
+    """Return the method's title, with a mark if it is not as the paper has it. A label gets no mark."""
+    if name in (study.settings.labels or {}):
+        return study.title(name)
+    if name in (*study.untempered_reruns, *study.reruns):
+        return f"{study.title(name)} (rerun of {study.title('reinforce')})"
+    if name != SUPERVISED and name not in study.papers:
+        return study.title(name) + NOT_THE_PAPERS
+    if not study.tempering and name in study.papers and name != "reinforce":
+        return study.title(name) + NOT_TEMPERED
+    return study.title(name) + OWN_SETTINGS * bool(changes(study, name, but_tuned=True))
+
+
+def with_column(table: Table, study: Study) -> Table:
     """Add the changes to a table whose last rows are the methods."""
-    own = [changes(stored, name) for name in stored.runs]
+    own = [changes(study, name) for name in study.shown]
     column = ["differs from the paper", *[""] * (len(table) - 1 - len(own)), *own]
     return [[*row, cell] for row, cell in zip(table, column, strict=True)]
 
 
-def changes_note(stored: Stored, names: list[str]) -> str:
-    """Return a sentence for each of these methods that has a mark."""
-    return " ".join(f"{title(name)} has {own}." for name in names if (own := changes(stored, name)))
-
-
-def untempered_note(stored: Stored) -> str:
-    """Return what a run with no tempering must say. It is empty for any other."""
-    if stored.tempering:
-        return ""
-    reruns = [title(name) for name in stored.untempered_reruns]
-    rows = f" The rows of {listed(reruns)} are reruns of one method, REINFORCE." if reruns else ""
-    return (
-        "rl.tempering is false, as in the authors' released code, so every word is drawn at temperature 1, "
-        f"and this report gives no verdict on tempering.{rows} The list of agents says what else differs."
+def changes_note(study: Study, of_papers: bool) -> str:
+    """Return a sentence for each row with settings of its own: among the paper's methods, or the others."""
+    names = (name for name in study.shown if (name in study.papers) == of_papers)
+    return " ".join(
+        f"{study.title(name)} has {own}." for name in names if (own := changes(study, name, of_papers))
     )
 
 
-def detector_note(stored: Stored) -> str:
+def tuned_to(study: Study, name: str) -> str:
+    """Return the row's cell on tuning. It is empty in a study with none."""
+    if not (own := study.tuning.get(name)):
+        return "not tuned" if study.tuning and name in study.methods else ""
+    if not own.holds:
+        return "not tuned with these settings"
+    return own.choice + " (at the grid's edge)" * own.record.at_edge
+
+
+def tuning_note(study: Study) -> str:
+    groups = defaultdict(list)
+    for name in (name for name in study.tuned if name in study.shown):
+        own = study.tuning[name]
+        groups[own.record.trials, len(own.record.seeds), own.shares_seeds].append(study.title(name))
+    sentences = []
+    for (trials, seeds, is_shared), names in groups.items():
+        who = "Each method" if len(names) == len(study.shown.keys() & study.methods.keys()) else listed(names)
+        which = "seeds, which this study uses too" if is_shared else f"other seed{'s' * (seeds > 1)}"
+        sentences.append(f"{who} got {trials} trials of tuning, on validation and with {seeds} {which}.")
+    return " ".join(sentences)
+
+
+def untempered_note(study: Study) -> str:
+    """Return what a run with no tempering must say. It is empty for any other."""
+    if study.tempering:
+        return ""
+    reruns = [study.title(name) for name in study.untempered_reruns]
+    plain = study.title("reinforce")
+    rows = f" The rows of {listed(reruns)} are reruns of one method, {plain}." if reruns else ""
+    return (
+        "rl.tempering is false, as in the authors' released code, so every word is drawn at temperature 1, "
+        f"and this report gives no verdict on tempering.{rows}"
+    )
+
+
+def detector_note(study: Study) -> str:
     """Say who was given detections, and whether the detector has seen the test pictures."""
-    of_qgen, detected = stored.results.detector, stored.detected
-    if not (users := ["QGen"] * bool(of_qgen) + stored.given_detections):
+    of_qgen, detected = study.results.detector, study.detected
+    if not (
+        users := ["QGen"] * bool(of_qgen)
+        + [study.title(own) for own in study.given_detections if own in study.shown]
+    ):
         return ""
     note = f"The detections of {of_qgen.get('detector', detected.detector)} are given to {listed(users)}."
     if not (of_qgen.get("knows_coco") or detected.knows_coco):
         return note
-    if stored.has_coco_pictures:
+    if study.has_coco_pictures:
         return (
             f"{note} That detector was trained on COCO, and the test pictures are COCO's, so it has seen "
             "most of them. On new photos these agents may win less often."
@@ -102,24 +143,24 @@ def listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _runaways(stored: Stored) -> dict[str, list[Runaway]]:
-    found = defaultdict(list)
-    for (method, _), curve in stored.rl.items():
-        if runaway := find_runaway(curve.epochs):
+def _runaways(study: Study) -> dict[str, list[Runaway]]:
+    found, shown = defaultdict(list), study.shown
+    for (method, _), curve in study.rl.items():
+        if method in shown and (runaway := find_runaway(curve.epochs)):
             found[method].append(runaway)
     return dict(found)
 
 
-def _counts(stored: Stored) -> dict[str, str]:
+def _counts(study: Study) -> dict[str, str]:
     return {
-        method: f"{len(runaways)} of {len(stored.runs[method])} runs"
-        for method, runaways in _runaways(stored).items()
+        method: f"{len(runaways)} of {len(study.runs[method])} runs"
+        for method, runaways in _runaways(study).items()
     }
 
 
-def with_warnings(table: Table, methods: list[str], stored: Stored) -> Table:
+def with_warnings(table: Table, methods: list[str], study: Study) -> Table:
     """Add a column of warnings, if any is due. The table's last rows are those of `methods`."""
-    counts = _counts(stored)
+    counts = _counts(study)
     if not counts.keys() & set(methods):
         return table
     warnings = [f"entropy ran away in {counts[method]}" if method in counts else "" for method in methods]
@@ -127,20 +168,14 @@ def with_warnings(table: Table, methods: list[str], stored: Stored) -> Table:
     return [[*row, cell] for row, cell in zip(table, column, strict=True)]
 
 
-def runaway_sentences(stored: Stored) -> list[str]:
-    """Return the warning that the report opens with, if one is due."""
-    methods = " and ".join(f"{title(method)} ({count})" for method, count in _counts(stored).items())
-    return [f"QGen's entropy ran away in {methods}. Table 1 gives the likely cause."] if methods else []
-
-
-def runaway_note(stored: Stored) -> str:
+def runaway_note(study: Study) -> str:
     """Return the paragraph that explains the warnings. It is empty if there are none."""
     by_cause = defaultdict(list)
-    for method, runaways in _runaways(stored).items():
+    for method, runaways in _runaways(study).items():
         worst = max(runaways, key=lambda runaway: runaway.peak)
         which = "at worst " if len(runaways) > 1 else ""
-        by_cause[likely_cause(stored.methods[method], stored.tempering)].append(
-            f"{title(method)} ({which}from {worst.start:.1f} to {worst.peak:.1f} nats a word)"
+        by_cause[likely_cause(study.methods[method], study.tempering)].append(
+            f"{study.title(method)} ({which}from {worst.start:.1f} to {worst.peak:.1f} nats a word)"
         )
     return " ".join(
         f"QGen's entropy ran away in {' and '.join(methods)}. {cause}" for cause, methods in by_cause.items()

@@ -3,11 +3,12 @@
 import csv
 import io
 import re
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from guesswhat.report.cells import Table
+from guesswhat.report.cells import Link, Table
 
 _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -19,6 +20,7 @@ _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "[": "{[}",  # after a row's \\, a bracket or a star would be read as its option
     "*": "{*}",
     "±": r"$\pm$",
+    '"': "{''}",
 }
 
 
@@ -26,8 +28,13 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.split()))
 
 
-def markdown_table(table: Table) -> str:
-    heading, *rows = ([markdown_text(cell) for cell in row] for row in table)
+def markdown_link(text: str, page: str) -> str:
+    """`page` has the evidence."""
+    return f"[{markdown_text(text)}]({page}#{text.anchor})" if isinstance(text, Link) else markdown_text(text)
+
+
+def markdown_table(table: Table, page: str = "") -> str:
+    heading, *rows = ([markdown_link(cell, page) for cell in row] for row in table)
     return "\n".join(f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows))
 
 
@@ -60,6 +67,11 @@ def csv_table(table: Table) -> str:
 
 
 def render(template: str, context: dict[str, Any]) -> str:
+    return _environment(template.endswith(".tex")).get_template(template).render(context)
+
+
+@cache
+def _environment(is_latex: bool) -> Environment:
     environment = Environment(
         loader=PackageLoader("guesswhat.report"),
         autoescape=select_autoescape(["html"]),
@@ -67,8 +79,8 @@ def render(template: str, context: dict[str, Any]) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    if template.endswith(".tex"):
+    if is_latex:
         environment.filters |= {"text": latex_text, "table": latex_table}
     else:
-        environment.filters |= {"text": markdown_text, "table": markdown_table}
-    return environment.get_template(template).render(context)
+        environment.filters |= {"text": markdown_text, "table": markdown_table, "link": markdown_link}
+    return environment

@@ -1,6 +1,5 @@
 """The report's figures. Each is one panel, so that it can be read on a phone."""
 
-from collections.abc import Mapping
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -10,16 +9,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from guesswhat.analysis.claims import Claim, Kind
-from guesswhat.analysis.published import title
 from guesswhat.config.settings import SUPERVISED
+from guesswhat.config.titles import title
 from guesswhat.data.games.records import ANSWERS
 from guesswhat.data.provenance.published import published_curve
 from guesswhat.report.figures import Panel, colours, save
 from guesswhat.report.stored import Stored
-from guesswhat.report.verdicts import level
 
-_MARKERS, _HOT_WORDS, _MANY_SEEDS = "xosD^vP*<>", 12, 8
+_MARKERS, _HOT_WORDS, _MANY_SEEDS, _CROWD = "xosD^vP*<>", 12, 8, 5
 
 
 def curves(stored: Stored) -> pd.DataFrame:
@@ -35,15 +32,13 @@ def curves(stored: Stored) -> pd.DataFrame:
 class Plots:
     def __init__(self, stored: Stored) -> None:
         self.stored, self.curves = stored, curves(stored)
-        self.colours = dict.fromkeys(stored.reruns, colours(["reinforce"])["reinforce"]) | colours(
-            stored.distinct
-        )
+        self.colours = colours(stored.runs)
         self.markers = dict(zip(stored.runs, cycle(_MARKERS)))  # so that colour is never the only cue
         self.is_many = max(map(len, stored.runs.values())) >= _MANY_SEEDS
 
-    def write(self, folder: Path, first: dict[str, Panel]) -> dict[str, Panel]:
-        """Write the `first` figures and all the others, and return each one of `plots/` by its name."""
-        panels = first | self._panels()
+    def write(self, folder: Path, differences: Panel | None) -> dict[str, Panel]:
+        """Write all the figures, and return each one of `plots/` by its name."""
+        panels = ({"differences": differences} if differences else {}) | self._panels()
         for name, panel in panels.items():
             save([panel], self.stored.data, folder / "plots" / f"{name}.png", with_pdf=True)
         save([panels["epochs"], panels["seeds"]], self.stored.data, folder / "success.png")
@@ -52,7 +47,8 @@ class Plots:
 
     def _panels(self) -> dict[str, Panel]:
         held = "the middle half of" if self.is_many else "all"
-        band = f"Lines are means over seeds, and bands hold {held} the seeds."
+        band = f"Lines are means over seeds, and bands hold {held} the seeds." * (self.stored.seeds > 1)
+        shown = self.curves[self.curves["method"].isin(self.stored.distinct)].dropna(axis=1, how="all")
         panels = {
             "epochs": Panel(
                 "Validation success by epoch",
@@ -73,7 +69,7 @@ class Plots:
                 self._entropy,
             ),
         }
-        if "valid_reward" in self.curves:
+        if "valid_reward" in shown:
             caption = f"Each entry's own reward on the validation games, by which its epoch is chosen. {band}"
             panels["reward"] = Panel("Validation reward by epoch", caption, self._reward)
         if self.stored.noise_levels[1:]:
@@ -81,7 +77,7 @@ class Plots:
                 f"Greedy test success when a share of the Oracle's Yes and No answers is flipped. {band}"
             )
             panels["noise"] = Panel("Test success by the Oracle's noise", caption, self._noise)
-        if "mean_tau" in self.curves:
+        if "mean_tau" in shown:
             caption = f"The temperatures that the dynamic schedule chose. {band}"
             panels["temperatures"] = Panel("Dynamic temperatures", caption, self._temperatures)
             caption = (
@@ -92,7 +88,7 @@ class Plots:
         panels["questions"] = Panel("Test success by number of questions", caption, self._questions)
         caption = f"Greedy test success by the number of objects to choose from. {band}"
         panels["objects"] = Panel("Test success by number of objects", caption, self._objects)
-        whose = ", for the first seed" * (len(self.stored.runs[SUPERVISED]) > 1)
+        whose = ", for the first seed" * (self.stored.seeds > 1)
         for name in self.stored.pretraining:
             caption = f"{title(name)}: the loss on the recorded games in pretraining{whose}."
             panels[name] = Panel(f"Pretraining: {title(name)}", caption, partial(self._pretraining, name))
@@ -103,48 +99,60 @@ class Plots:
         self, axes: Axes, frame: pd.DataFrame, x: str, y: str, style: str = "-", label: str = ""
     ) -> None:
         """Draw each method's mean over seeds, in a band of all the seeds, or of the middle half of many."""
-        for method, own in (
-            frame[~frame["method"].isin(self.stored.reruns)].dropna(subset=y).groupby("method", sort=False)
-        ):
-            seeds, name = own.groupby(x)[y], str(method)
+        frame = frame.dropna(subset=y)
+        names = [name for name in self.stored.distinct if name in set(frame["method"])]
+        papers = {SUPERVISED, *self.stored.papers}
+        for name in names:
+            seeds = frame[frame["method"] == name].groupby(x)[y]
+            # The paper's methods lie on top. In a crowd, the others are also thin, and have no band.
+            is_faint = name not in papers and len(names) > _CROWD and not self.stored.settings.methods
             low, high = map(seeds.quantile, (0.25, 0.75) if self.is_many else (0, 1))
             axes.plot(
                 seeds.mean(),
                 linestyle=style,
                 color=self.colours[name],
-                label=title(name) + label,
+                linewidth=0.8 if is_faint else 1.8,
+                zorder=3 if name in papers else 2,
+                label=self.stored.title(name) + label,
                 marker=self.markers[name],
-                markersize=4,
+                markersize=2.5 if is_faint else 4,
                 markevery=max(1, len(low) // 10),
             )
-            axes.fill_between(low.index, low, high, color=self.colours[name], alpha=0.13, lw=0)
+            if not is_faint:
+                axes.fill_between(low.index, low, high, color=self.colours[name], alpha=0.13, lw=0)
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         axes.grid(alpha=0.25)
 
     def _validation(self, x: str, label: str, axes: Axes) -> None:
         before = float(np.mean([run.valid_success for run in self.stored.runs[SUPERVISED]]))
-        axes.axhline(before, color=self.colours[SUPERVISED], linestyle="--", label=title(SUPERVISED))
+        if SUPERVISED in self.stored.shown:
+            axes.axhline(
+                before, color=self.colours[SUPERVISED], linestyle="--", label=self.stored.title(SUPERVISED)
+            )
         if x == "epoch" and self.stored.is_real_set:
             self._published(axes)
         self._bands(axes, self.curves, x, "valid_success")
-        axes.set(
-            xlabel=f"{label} (mean and {'middle half' if self.is_many else 'range'} of the seeds)",
-            ylabel="success, %",
-        )
+        spread = f" (mean and {'middle half' if self.is_many else 'range'} of the seeds)"
+        axes.set(xlabel=label + spread * (self.stored.seeds > 1), ylabel="success, %")
 
     def _published(self, axes: Axes) -> None:
         """Draw the authors' curves behind ours, as far as ours go."""
         last, thin = self.curves["epoch"].max(), partial(axes.plot, linestyle=":", linewidth=1.2, zorder=1)
-        for method, colour in self.colours.items():
+        for method in self.stored.distinct:
             if curve := {epoch: value for epoch, value in published_curve(method).items() if epoch <= last}:
-                thin(list(curve), list(curve.values()), color=colour, label=f"{title(method)}, published")
+                thin(
+                    list(curve),
+                    list(curve.values()),
+                    color=self.colours[method],
+                    label=f"{self.stored.title(method)}, published",
+                )
 
     def _seeds(self, axes: Axes) -> None:
-        runs = self.stored.runs
+        runs = self.stored.shown
         for row, (method, own) in enumerate(runs.items()):
             success = [run.success for run in own]
             axes.plot(success, [row] * len(own), self.markers[method], color=self.colours[method], alpha=0.75)
-        axes.set_yticks(range(len(runs)), [title(method) for method in runs])
+        axes.set_yticks(range(len(runs)), [self.stored.title(method) for method in runs])
         axes.set(xlabel="success, % (a mark for each seed)", ylim=(len(runs) - 0.5, -0.5))
         axes.grid(alpha=0.25)
 
@@ -171,14 +179,18 @@ class Plots:
         axes.set(xlabel="RL epoch", ylabel="temperature (1 is untempered)")
 
     def _hot_words(self, axes: Axes) -> None:
-        method = next(method for (method, _), curve in self.stored.rl.items() if curve.temperatures)
+        method = next(
+            method
+            for (method, _), curve in self.stored.rl.items()
+            if curve.temperatures and method in self.stored.distinct
+        )
         seeds = [curve.temperatures for (own, _), curve in self.stored.rl.items() if own == method]
         taus = np.mean(seeds, 0)
         hottest = np.argsort(-taus, kind="stable")[:_HOT_WORDS][::-1]
         axes.barh(range(len(hottest)), taus[hottest], color=self.colours[method])
         words = [self.stored.vocabulary.words[word] for word in hottest]
-        axes.set_yticks(range(len(hottest)), words, parse_math=False)
-        axes.set(xlabel=f"{title(method)}, after the last epoch (mean over seeds)")
+        axes.set_yticks(range(len(hottest)), words)
+        axes.set(xlabel=f"{self.stored.title(method)}, after the last epoch (mean over seeds)")
 
     def _questions(self, axes: Axes) -> None:
         rows = [
@@ -225,42 +237,3 @@ class Plots:
         axes.set_xticks(range(len(ANSWERS)), ANSWERS)
         axes.set_yticks(range(len(ANSWERS)), ANSWERS)
         axes.set(xlabel="the Oracle's answer (% of the row)", ylabel="the recorded answer")
-
-
-_PLAYS = ("greedy play", -0.14, "o", "#000000"), ("sampled play", 0.14, "s", "#8a8a8a")
-
-
-def differences_panel(claims: Mapping[str, Claim]) -> Panel:
-    """The figure that the report opens with. `claims` are by method."""
-    primary = [claim for claim in claims.values() if claim.kind == Kind.PRIMARY]
-    levels = "The intervals are 95% intervals"
-    if primary:
-        own = level(primary[0].comparisons[0])
-        levels = f"The primary comparisons, in bold, have {own}% intervals, and the others 95%"
-    if not all(claim.has_own_gain for claim in primary):
-        levels += ". Where the paper reports no gain, the one to rule out is that of Parallel-TPG"
-    caption = f"Each method's test success minus REINFORCE's, as a mean over the seeds. {levels}."
-    return Panel("Difference from REINFORCE", caption, lambda axes: _draw_differences(claims, axes))
-
-
-def _draw_differences(claims: Mapping[str, Claim], axes: Axes) -> None:
-    marks = {}
-    for row, claim in enumerate(claims.values()):
-        for (play, offset, marker, colour), [own] in zip(
-            _PLAYS, (claim.comparisons, claim.sampled), strict=True
-        ):
-            estimate, low, high = own.interval
-            [marks[play]] = axes.plot(estimate, row + offset, marker, color=colour, markersize=4.5)
-            if own.interval.bounded:
-                axes.plot([low, high], [row + offset] * 2, color=colour, linewidth=1.6)
-        if claim.kind == Kind.PRIMARY:
-            gain = claim.comparisons[0].gain or 0
-            [marks["gain to rule out"]] = axes.plot(gain, row, "X", color="#D55E00")
-    for name, mark in marks.items():
-        mark.set_label(name)
-    axes.axvline(0, color="#000000", linewidth=0.8)
-    axes.set_yticks(range(len(claims)), list(map(title, claims)))
-    for label, claim in zip(axes.get_yticklabels(), claims.values(), strict=True):
-        label.set_fontweight("bold" if claim.kind == Kind.PRIMARY else "normal")
-    axes.set(xlabel="test success minus REINFORCE's, points", ylim=(len(claims) - 0.5, -0.5))
-    axes.grid(axis="x", alpha=0.25)

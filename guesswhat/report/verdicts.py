@@ -5,41 +5,58 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import stdev
 
-from guesswhat.analysis.claims import Claim, Kind, worst
-from guesswhat.analysis.comparisons import Comparison, Evidence, Verdict
+from guesswhat.analysis.claims import Claim, Design, Kind, judge, worst
+from guesswhat.analysis.comparisons import Comparison, Evidence, Measures, Verdict
 from guesswhat.analysis.intervals import MOST_SEEDS
-from guesswhat.report.cells import Figures, Table, bounds, cell, with_bounds
-from guesswhat.report.language import Language
-from guesswhat.report.stored import Stored
+from guesswhat.report.cells import Figures, Link, Table, bounds, cell, with_bounds
+from guesswhat.report.study import Study
 
 _SCORES = "success", "sampled_success", "other_oracle_success", "no_repeats_success", "questions"
 
 
-def gather(stored: Stored, language: Language) -> Evidence:
+def gather(study: Study, more: Measures | None = None) -> Evidence:
     measures: dict[str, dict[str, list[float]]] = defaultdict(dict)
-    # Times can be compared only if each is one run's own, and one seed's runs had the same kind of machine.
-    machines = {(seed, timing.device) for (_, seed), timing in stored.rl_timings.items()}
-    are_alike = len(machines) == len(dict(machines))
-    for method, runs in stored.runs.items():
+    for method, runs in study.runs.items():
         for name in _SCORES:
             if None not in (scores := [getattr(run, name) for run in runs]):
                 measures[name][method] = scores
-        timings = [timing for (own, _), timing in stored.rl_timings.items() if own == method]
-        if are_alike and timings and all(timing.alone for timing in timings):
-            measures["seconds"][method] = [timing.seconds for timing in timings]
-        seeds = language.measures[method]
-        for name in set.intersection(*map(set, seeds)):
-            measures[name][method] = [own[name] for own in seeds]
-    return Evidence(dict(measures), highest={"words": stored.max_words, "questions": stored.max_questions})
+    highest = {"words": study.max_words, "questions": study.max_questions}
+    return Evidence({**measures, **(more or {})}, highest, study.settings.labels)
+
+
+def judged(study: Study, evidence: Evidence) -> list[Claim]:
+    """`report.methods` hides an entry's comparisons, but changes no interval."""
+    declared, hidden = study.settings.comparisons or (), study.runs.keys() - study.shown.keys()
+    design = Design(study.alike, study.papers, declared, study.tempering, study.questioners)
+    return [claim for claim in judge(evidence, design) if claim.entry not in hidden]
+
+
+def measured(claims: Sequence[Claim]) -> list[Claim]:
+    return [claim for claim in claims if any(each.values for each in claim.comparisons)]
 
 
 def against_reinforce(claims: Sequence[Claim]) -> dict[str, Claim]:
     return {claim.pair[0]: claim for claim in claims if claim.pair and claim.pair[1] == "reinforce"}
 
 
-def worded(claim: Claim, sampled: bool = False) -> str:
-    verdict = worst(claim.sampled if sampled else claim.comparisons)
-    return verdict.replace("published", "declared") if claim.has_own_gain else verdict.value
+def gain_of(comparison: Comparison) -> str:
+    return f"{'published ' * comparison.is_published}gain of {comparison.gain:.2f}"
+
+
+def worded(claim: Claim, sampled: bool = False) -> Link:
+    """A gain that is ruled out is given as its number."""
+    comparisons = claim.sampled if sampled else claim.comparisons
+    verdict = worst(comparisons)
+    deciding = next(each for each in comparisons if each.verdict == verdict)
+    return Link(verdict.replace("gain", gain_of(deciding)) if deciding.gain else verdict.value, claim.anchor)
+
+
+def level(comparison: Comparison) -> str:
+    return f"{round(100 - 200 * comparison.tail, 1):g}"
+
+
+def with_interval(comparison: Comparison) -> Figures:
+    return with_bounds(*comparison.interval, level(comparison))
 
 
 def estimate(comparison: Comparison) -> str:
@@ -47,7 +64,7 @@ def estimate(comparison: Comparison) -> str:
     if comparison.missing:
         value = cell(comparison.interval.estimate)
         return f"{value} ({comparison.missing})" if value else comparison.missing
-    return with_bounds(*comparison.interval)
+    return with_interval(comparison)
 
 
 def needs(comparison: Comparison) -> str:
@@ -66,38 +83,29 @@ def to_settle(claim: Claim, sampled: bool = False) -> str:
     )
 
 
-def level(comparison: Comparison) -> str:
-    return f"{round(100 - 200 * comparison.tail, 1):g}"
+def evidence(claim: Claim) -> list[str]:
+    """Return the sentences under a verdict."""
+    found = []
+    for each in claim.comparisons:
+        gain = f", and is held against a {gain_of(each)}" if each.gain else ""
+        found.append(f"{each.what}: {estimate(each)}. It needs to be {needs(each)}{gain}.")
+    if count := to_settle(claim):
+        found.append(f"It would take {count} replicates to settle it.")
+    if any(each.values for each in claim.sampled):
+        settle = f"; {count} replicates would settle it" if (count := to_settle(claim, sampled=True)) else ""
+        estimates = ", ".join(map(estimate, claim.sampled))
+        found.append(f"In sampled play, {worded(claim, sampled=True)}: {estimates}{settle}.")
+    return found
 
 
-def claims_table(claims: Sequence[Claim]) -> Table:
-    """A row for each claim, for pages. Columns that would be empty are left out."""
-    heading = ["Claim", "Verdict", "Evidence", "Replicates to settle it", "In sampled play"]
-    rows = [
-        [
-            claim.statement,
-            worded(claim),
-            " ".join(map(evidence, claim.comparisons)),
-            to_settle(claim),
-            in_sampled_play(claim),
-        ]
-        for claim in claims
+def claims_for_paper(claims: Sequence[Claim]) -> Table:
+    """A row for each comparison, but for those of REINFORCE with itself."""
+    return [["Claim", "Verdict", "Measured", "Estimate"]] + [
+        [*(("", "") if number else (claim.statement, worded(claim))), each.what, estimate(each)]
+        for claim in measured(claims)
+        if claim.kind != Kind.RERUN
+        for number, each in enumerate(claim.comparisons)
     ]
-    kept = [column for column in range(len(heading)) if any(row[column] for row in rows)]
-    return [[row[column] for column in kept] for row in (heading, *rows)]
-
-
-def evidence(comparison: Comparison) -> str:
-    gain = f"; the gain to rule out is {comparison.gain:.2f}" if comparison.gain else ""
-    return f"{comparison.what}: {estimate(comparison)}. Needs to be {needs(comparison)}{gain}."
-
-
-def in_sampled_play(claim: Claim) -> str:
-    if not any(each.values for each in claim.sampled):
-        return ""
-    count = to_settle(claim, sampled=True)
-    settle = f"; {count} replicates to settle it" if count else ""
-    return f"{worded(claim, sampled=True)}: {', '.join(map(estimate, claim.sampled))}{settle}"
 
 
 def claims_for_programs(claims: Sequence[Claim]) -> Table:

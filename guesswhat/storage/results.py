@@ -1,7 +1,8 @@
 """What evaluation stores and the report reads."""
 
 import gzip
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -28,6 +29,14 @@ class Run:
     after_questions: list[float] = field(default_factory=list)  # on test, guessing after 1, 2, ... questions
     at_noise: list[list[float]] = field(default_factory=list)  # each further level, and test success at it
     idle_questions: float | None = None  # the percentage of its test questions that rule out no object
+
+
+def by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """Group the runs, keeping their order."""
+    methods = defaultdict(list)
+    for run in runs:
+        methods[run.method].append(run)
+    return dict(methods)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from guesswhat.report.cells import Table, cell
 from guesswhat.report.markup import csv_table
 from guesswhat.storage.formats import replacing, write_text
 
+NONE_FINISHED = "this commit has no finished experiment; `dvc exp run -S KEY=VALUE` makes one"
 _COLUMNS = "valid_success", "success", "experiment", "method", "other settings", "data"
 
 
@@ -34,37 +35,41 @@ class Point(NamedTuple):
     data: str
 
 
-def _flat(params: dict[str, Any]) -> dict[str, Any]:
+def flat(params: dict[str, Any]) -> dict[str, Any]:
     return {str(key): value for key, value in pd.json_normalize(params).to_dict("records")[0].items()}
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def varied(settings: Sequence[dict[str, Any]]) -> list[str]:
+    """Return the keys in which these flat settings differ."""
+    keys = {key for own in settings for key in own}
+    return sorted(key for key in keys if len({as_text(own.get(key)) for own in settings}) > 1)
 
 
 def sweep(experiments: Sequence[Experiment], key: str) -> list[Point]:
     """A key of a method or a questioner shows its success, and any other key that of `method`."""
     if not experiments:
-        raise GuessWhatError("this commit has no finished experiment; `dvc exp run -S KEY=VALUE` makes one")
-    every = [(each, _flat(each.params)) for each in experiments]
-    if not (swept := [(each, flat) for each, flat in every if key in flat]):
+        raise GuessWhatError(NONE_FINISHED)
+    every = [(each, flat(each.params)) for each in experiments]
+    if not (swept := [(each, own) for each, own in every if key in own]):
         raise GuessWhatError(f"{key}: no experiment has this key{nearest(key, every[0][1])}")
     entry = key.split(".")[1] if key.startswith(("methods.", "questioners.")) else None
-    varied = sorted(
-        other
-        for other in {name for _, flat in swept for name in flat} - {key, "method" if entry else key}
-        if len({_text(flat.get(other)) for _, flat in swept}) > 1
-    )
+    also = [
+        other for other in varied([own for _, own in swept]) if other not in (key, "method" if entry else key)
+    ]
     points = []
-    for (name, params, metrics), flat in swept:
+    for (name, params, metrics), own in swept:
         method = entry or params["method"]
         if method not in metrics.get("validation", {}):
             raise GuessWhatError(f"{name}: its report has no score for {method}; run this experiment again")
         scores = metrics["validation"][method], metrics["table1"][method]
-        others = ", ".join(f"{other}={_text(flat.get(other))}" for other in varied)
-        points.append(Point(others, flat[key], *scores, name, method, metrics["data"]))
+        others = ", ".join(f"{other}={as_text(own.get(other))}" for other in also)
+        points.append(Point(others, own[key], *scores, name, method, metrics["data"]))
     if not all(type(point.value) in (int, float) for point in points):
-        points = [point._replace(value=_text(point.value)) for point in points]
+        points = [point._replace(value=as_text(point.value)) for point in points]
     return sorted(points)
 
 
@@ -98,7 +103,7 @@ def write_sweep(points: list[Point], key: str, path: Path) -> Table:
     with replacing(path) as scratch:
         figure.savefig(scratch, format=path.suffix[1:])
     table = [[key, *_COLUMNS]] + [
-        [_text(p.value), cell(p.valid_success), cell(p.success), p.experiment, p.method, p.others, p.data]
+        [as_text(p.value), cell(p.valid_success), cell(p.success), p.experiment, p.method, p.others, p.data]
         for p in points
     ]
     write_text(figures, csv_table(table))

@@ -6,9 +6,9 @@ from statistics import fmean
 
 from matplotlib.figure import Figure
 
-from guesswhat.analysis.published import title
 from guesswhat.analysis.tuning import OWN_SETTINGS, Trial, own_setting
 from guesswhat.config.params import Params
+from guesswhat.config.titles import title
 from guesswhat.report.cells import cell
 from guesswhat.report.markup import csv_table
 from guesswhat.storage.formats import replacing, write_text
@@ -62,7 +62,7 @@ def write_trials(params: Params, scores: Scores, chosen: dict[str, Trial], data:
         if key := own_setting(params, entry):
             axes.legend(title=OWN_SETTINGS[key], frameon=False, fontsize="small", title_fontsize="small")
         diverged = sum(math.isinf(score) for trial in trials for score in scores[trial])
-        name = (params.report.labels or {}).get(entry, title(entry))
+        name = title(entry, params.report.labels)
         axes.set_title(
             name + f" ({diverged} runs diverged)" * bool(diverged), fontsize="medium", parse_math=False
         )

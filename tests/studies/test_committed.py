@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from guesswhat.analysis.published import title
 from guesswhat.config.params import load_params
+from guesswhat.config.titles import title
 from tests.support.imports import ROOT
 
 STUDIES = ROOT / "studies"

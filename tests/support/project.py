@@ -78,7 +78,6 @@ class Project:
             (folder / name).parent.mkdir(exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
         apply_preset("smoke", folder / "params.yaml")
-        drop_entry(folder / "params.yaml", "reinforce-matched")  # one more run would test nothing new
         self.set({"questioners": {}} | (changes or {}))  # the planner has tests of its own
         self.run("git", "init", "--quiet")
         self.commit()

@@ -31,7 +31,9 @@ def wins(method, number):
     return number < 5 or (number >= 10 and method == "dynamic")
 
 
-def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, games=20, scores=SUCCESS):
+def simulate(
+    folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, games=20, scores=SUCCESS, label=None
+):
     runs = [
         Run(
             method,
@@ -83,9 +85,10 @@ def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, game
     )
     keys = [(run.method, run.seed) for run in runs if run.method != "supervised"]
     seconds = dict(zip(keys, cycle((10, 11, 12, 20, 22.2, 23.8))))
-    return Stored(
-        games=folder,
-        evaluation=folder,
+    return Stored.load(
+        folder,
+        folder,
+        label,
         pictures=None,
         odd_pictures={"huge pictures": 2},
         methods={"reinforce": SingleSettings(tau=1), "dynamic": DynamicSettings()},
@@ -97,6 +100,11 @@ def simulate(folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, game
     )
 
 
+def write(stored, settings, folder):
+    stored.settings = settings
+    write_report(stored, folder)
+
+
 def write_simulated_report(folder):
-    write_report(simulate(folder / "stored"), "dynamic", ReportSettings(samples=14, publish=True), folder)
+    write(simulate(folder / "stored"), ReportSettings(samples=14, publish=True), folder)
     return folder

@@ -56,7 +56,7 @@ def in_chunks(
         if not (part := checkpoints.load(f"from-{start}")):
             chunk, countdown = items[start : start + size], Countdown(len(items), start)
             part, done = {"result": work(chunk)}, start + len(chunk)
-            checkpoints.save(f"from-{start}", part)
+            checkpoints.save(f"from-{start}", part | {"share": done / len(items)})
             log.info("%s: %d of %d pictures; %s left", name, done, len(items), countdown.left(done))
         yield part["result"]
 
@@ -134,7 +134,7 @@ def _extract(
     if not vectors.isfinite().all():
         raise GuessWhatError(
             f"features.backbone: {settings.backbone} gave values that are not finite; "
-            "on a GPU, try `features.half: false`"
+            "try `features.half: false`"
         )
     if settings.normalize:
         vectors = torch.nn.functional.normalize(vectors, dim=1)
@@ -144,9 +144,15 @@ def _extract(
         "layer": settings.layer if settings.backbone == "vgg16" else "pooled",
         "fit": settings.fit,
         "normalize": settings.normalize,
-        "half": settings.half and device.type != "cpu",
+        "half": _is_half(settings, device),
     }
     return vectors, recipe
+
+
+def _is_half(settings: FeatureSettings, device: torch.device) -> bool:
+    if device.type != "cpu":
+        return bool(settings.half)
+    return settings.half == "always" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def encode(
@@ -158,7 +164,7 @@ def encode(
     workers: int,
 ) -> Tensor:
     if device.type == "cpu":
-        return encode_on_cores(pictures, store, backbone)
+        return encode_on_cores(pictures, store, backbone, _is_half(settings, device))
     return encode_on_device(pictures, store, backbone, settings, device, workers)
 
 
@@ -194,19 +200,21 @@ def encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable[
         if isinstance(batch, str):
             raise GuessWhatError(batch)
         pixels = batch.to(device, non_blocking=True).contiguous(memory_format=torch.channels_last)
-        with torch.no_grad(), torch.autocast(device.type, torch.float16, enabled=half):
+        with torch.no_grad(), torch.autocast(device.type, enabled=half):  # float16, or on a CPU bfloat16
             return network(pixels.float().sub_(mean).div_(std)).float()
 
     return run
 
 
-def encode_on_cores(pictures: Sequence[Shown], store: PictureFolder, backbone: "Backbone") -> Tensor:
+def encode_on_cores(
+    pictures: Sequence[Shown], store: PictureFolder, backbone: "Backbone", half: bool = False
+) -> Tensor:
     """Return the vectors [pictures, size]. A worker on each core decodes and encodes batches of its own.
 
     Workers that only decoded would take cores from under the network's threads and stall them all.
     """
     batches = _Batches(pictures, store, backbone, _CORE_BATCH)
-    run = encoder(backbone, torch.device("cpu"), half=False)
+    run = encoder(backbone, torch.device("cpu"), half)
     return torch.cat(_on_cores(lambda index: run(batches[index]), range(len(batches))))
 
 
@@ -234,6 +242,6 @@ def encode_on_device(
         num_workers=min(workers, os.cpu_count() or 1),
         pin_memory=device.type == "cuda",
     )
-    run = encoder(backbone, device, settings.half)
+    run = encoder(backbone, device, _is_half(settings, device))
     # The vectors stay on the device until the end, so that nothing here waits for it.
     return torch.cat([run(batch) for batch in loader]).cpu()

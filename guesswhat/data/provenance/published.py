@@ -43,10 +43,15 @@ SOURCES = {
 
 
 def describe_data(summary: Mapping[str, Any], label: str | None, oracle_noise: float = 0.0) -> str:
+    return describe_source(summary["source"], is_real_set(summary), label, oracle_noise)
+
+
+def describe_source(source: str, is_real: bool, label: str | None, oracle_noise: float = 0.0) -> str:
     """`label` is the owner's own description. Games that this project scripted are always called so."""
     if oracle_noise:
-        return f"{describe_data(summary, label)}, {100 * oracle_noise:g}% of Yes and No answers flipped"
+        plain = describe_source(source, is_real, label)
+        return f"{plain}, {100 * oracle_noise:g}% of Yes and No answers flipped"
     if label:
         label = " ".join(label.split())
-        return label if summary["source"] == "guesswhat" else f"{label} ({SOURCES[summary['source']]})"
-    return "the full GuessWhat?! data, human games" if is_real_set(summary) else SOURCES[summary["source"]]
+        return label if source == "guesswhat" else f"{label} ({SOURCES[source]})"
+    return "the full GuessWhat?! data, human games" if is_real else SOURCES[source]
