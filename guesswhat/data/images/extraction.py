@@ -27,6 +27,7 @@ from guesswhat.runtime.countdown import Countdown
 from guesswhat.runtime.device import describe
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.formats import sha256
+from guesswhat.storage.timing import cpu_info
 
 if TYPE_CHECKING:
     from guesswhat.data.images.backbones import Backbone
@@ -152,7 +153,7 @@ def _extract(
 def _is_half(settings: FeatureSettings, device: torch.device) -> bool:
     if device.type != "cpu":
         return bool(settings.half)
-    return settings.half == "always" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return settings.half == "always" and "avx512_bf16" in cpu_info()
 
 
 def encode(
