@@ -55,7 +55,9 @@ class Bars:
             return
         self.shown = now
         paces = {name: self.finished.get(name) or pace_of(entry) for name, entry in entries.items()}
-        self.finished = {name: paces[name] for name, entry in entries.items() if entry.state == "done"}
+        self.finished = {
+            name: paces[name] for name, entry in entries.items() if name in self.finished or entry.is_over
+        }
         running = [name for name, entry in entries.items() if entry.state == "running"]
         for name in self.jobs.keys() - running:
             self.progress.remove_task(self.jobs.pop(name))

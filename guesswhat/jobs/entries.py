@@ -59,6 +59,11 @@ class Entry:
     def is_finished(self) -> bool:
         return bool(self.folder) and Path(self.folder, FINISHED).exists()
 
+    @property
+    def is_over(self) -> bool:
+        """Whether its work is done, though DVC may not have recorded that yet."""
+        return self.state == "done" or (self.state == "waiting" and self.is_finished)
+
     def leave_note(self) -> None:
         """Tell the launcher, if there is one, that this is the state of the stage that DVC is running."""
         if NOTES in os.environ:

@@ -22,7 +22,7 @@ from guesswhat.storage.formats import DiskFull
 log = logging.getLogger(__name__)
 
 _NOTES = paths.LAUNCH / "notes"
-_PATIENCE = 5  # while jobs wait for room, the pause between rounds is this many times as long as a round
+_PATIENCE = 20  # unless a round brings work that is needed, the pause before it is as long as so many rounds
 
 
 class Executor(Protocol):
@@ -56,6 +56,7 @@ class Launcher:
     ) -> None:
         self.params, self.targets, self.wanted = params, targets, wanted
         self.entries, self.executor = entries, executor
+        self.upstream = {task.name: {own.name for own in needs(task, params).upstream} for task in wanted}
         self.round: subprocess.Popen[bytes] | None = None
         self.is_due, self.next_round, self.round_began = True, 0.0, 0.0
         self.unfinished: Entries = {}  # the last note of each stage that this round could not record
@@ -73,7 +74,7 @@ class Launcher:
                     self._follow_round(self.round)
                 for name, how in ended.items():
                     self._settle(self.entries[name], how)
-                if not self.round and self.is_due and (not self.queued or time.monotonic() > self.next_round):
+                if not self.round and self.is_due and self._needs_round():
                     shutil.rmtree(_NOTES, ignore_errors=True)
                     self.is_due, self.unfinished, self.round_began = False, {}, time.monotonic()
                     self.round = dvc.start_round(self.targets, _NOTES)
@@ -94,6 +95,21 @@ class Launcher:
                 self.bars.close()
             self.executor.close()
             sweep()
+
+    def _needs_round(self) -> bool:
+        """A round takes seconds of a core, and finished work is safe without one."""
+        if time.monotonic() > self.next_round or not (self.queued or self.started):
+            return True
+        if self.queued:
+            return False
+        over = {name for name, entry in self.entries.items() if entry.is_over}
+        return any(
+            name not in over
+            and name not in self.started
+            and self.entries[name].state != "failed"
+            and upstream <= over
+            for name, upstream in self.upstream.items()
+        )
 
     def _follow_round(self, process: subprocess.Popen[bytes]) -> None:
         code = process.poll()
@@ -122,7 +138,7 @@ class Launcher:
                 failed = [note.failure for _, note in take_notes(_NOTES) if note.failure]
                 raise GuessWhatError(failed[0]) if failed else error from None
         for task in self.wanted:  # DVC is silent about what it skips or takes from its cache
-            upstream = (self.entries[other.name] for other in needs(task, self.params).upstream)
+            upstream = (self.entries[name] for name in self.upstream[task.name])
             is_open = task.name in self.unfinished or task.name in self.started
             if not code or (not is_open and all(each.state == "done" for each in upstream)):
                 self.entries[task.name].state, self.entries[task.name].failure = "done", ""

@@ -12,7 +12,7 @@ from guesswhat.storage.formats import read_json
 
 # What an epoch, or a stage that has none, takes on the demo, in seconds. Only their ratios are used, and only
 # for a stage of which no job has been timed.
-_COSTS = {"qgen": 3, "guesser": 0.9, "belief": 1, "oracle": 0.6, "other_oracle": 0.6, "rl": 3.5}
+_COSTS = {"qgen": 3, "guesser": 0.9, "belief": 1, "oracle": 0.6, "other_oracle": 0.6, "rl": 4}
 _COSTS |= {"features": 45, "learn": 55, "questioner": 20, "score": 8, "supervised": 5, "pages": 20}
 _USUAL_EPOCHS = 35  # after which validation stops a pretraining
 
@@ -34,7 +34,7 @@ def pace_of(entry: Entry) -> Pace:
     total = float(entry.epochs or 1)
     if entry.epochs and entry.task.stage != "rl":
         total = min(total, max(_USUAL_EPOCHS, done + 3))
-    return Pace(total if entry.state == "done" else min(done, total), total, seconds)
+    return Pace(total if entry.is_over else min(done, total), total, seconds)
 
 
 def seconds_left(entries: Entries, paces: dict[str, Pace] | None = None, at_once: int = 1) -> float | None:

@@ -10,7 +10,7 @@ from guesswhat.config import paths
 from guesswhat.config.params import Params
 from guesswhat.jobs.entries import Entries, Entry, State
 from guesswhat.jobs.pace import pace_of, seconds_left
-from guesswhat.jobs.tasks import Task, needs
+from guesswhat.jobs.tasks import PAGES, Task, needs
 from guesswhat.runtime.countdown import duration
 
 
@@ -43,7 +43,7 @@ def plan(tasks: list[Task], stale: Mapping[str, list[str]], params: Params) -> I
     """Say which finished work will be done again, and why. `tasks` are all that are not up to date."""
     by_reason, new, due = defaultdict(list), [], set(tasks)
     for task in tasks:
-        if not (task.outputs or [task.origin])[0].exists():
+        if not (task.outputs or [PAGES.origin])[0].exists():
             new.append(task)
         elif task.name in stale:
             by_reason[f"because of {', '.join(stale[task.name])}"].append(task)
@@ -56,7 +56,10 @@ def plan(tasks: list[Task], stale: Mapping[str, list[str]], params: Params) -> I
 
 
 def _by_state(entries: Entries) -> dict[State, list[Entry]]:
-    return {state: [entry for entry in entries.values() if entry.state == state] for state in get_args(State)}
+    found: dict[State, list[Entry]] = {state: [] for state in get_args(State)}
+    for entry in entries.values():
+        found["done" if entry.is_over else entry.state].append(entry)
+    return found
 
 
 def grouped(tasks: Iterable[Task]) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from guesswhat.config import paths
 from guesswhat.config.params import Params
-from guesswhat.config.settings import SUPERVISED, settings_of
+from guesswhat.config.settings import SUPERVISED, settings_of, temperatures
 from guesswhat.storage.origin import OF_REPORT, ORIGIN
 from guesswhat.storage.results import played_path
 
@@ -93,13 +93,19 @@ def scorings(params: Params) -> list[Task]:
 
 def all_tasks(params: Params) -> Iterator[Task]:
     """In the order to start them in: seed by seed, so that a machine's drift hits all methods alike."""
+
+    def length(name: str) -> float:
+        method, rl = params.methods[name], settings_of(params.methods[name], params.rl)
+        return rl.epochs * method.plays * (len(temperatures(method)) or 1) / rl.batch_size
+
+    longest_first = sorted(params.methods, key=length, reverse=True)
     yield from (DOWNLOAD, PREPARE, FEATURES, OBJECTS)
     for seed in params.seeds:
         yield from (Task(model, seed=seed) for model in MODELS)
     yield from (OTHER_ORACLE, DETECT)
     for seed in params.seeds:
         yield from (Task("learn", name, seed) for name in params.questioners)
-        yield from (Task("rl", method, seed) for method in params.methods)
+        yield from (Task("rl", method, seed) for method in longest_first)
     yield from (*scorings(params), EVALUATE, PAGES, REPORT, AGENT)
 
 
