@@ -43,10 +43,11 @@ test: lint
 test-quick: install
 	.venv/bin/pytest -m 'not slow and not full'
 
-# The tests start a Slurm of their own, on loopback ports.
+# The tests start a Slurm of their own, on loopback ports, and compile the report's LaTeX.
 test-full: lint
-	test -x /usr/sbin/slurmctld || ! command -v apt-get || { sudo=$$(test $$(id -u) = 0 || echo sudo); $$sudo apt-get update -q && \
-		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends slurmctld slurmd slurm-client munge; }
+	{ test -x /usr/sbin/slurmctld && command -v pdflatex; } || ! command -v apt-get || { sudo=$$(test $$(id -u) = 0 || echo sudo); $$sudo apt-get update -q && \
+		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends \
+		slurmctld slurmd slurm-client munge texlive-latex-recommended; }
 	.venv/bin/pytest $(ON_ALL_CORES)
 
 benchmark: install

@@ -92,7 +92,7 @@ def main(folder: Path, only: str | None) -> None:
     click.echo("| What | Measured |\n|---|---|")
     if not (demo := folder / "demo").exists():
         create_project(demo, "demo")
-        click.echo(f"| The demo | {run(demo, 'guesswhat run'):.0f} s |")
+        run(demo, "guesswhat run")
     parts = {"idle": nothing_to_do(demo, 200), "new": new_runs(demo, 40)}
     for name in [only] if only else parts:
         for row in parts[name]:

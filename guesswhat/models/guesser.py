@@ -47,12 +47,7 @@ class Guesser(Model):
         return self.reader.last(self.embedding, self.lstm, words)
 
     def encode_objects(self, objects: Objects) -> Tensor:
-        embedded = self.objects(objects.boxes, objects.categories)
-        if not self.reader.skips_padding(embedded):
-            return self.mlp(embedded) * objects.present[..., None]
-        present = objects.present.nonzero(as_tuple=True)
-        encoded = self.mlp(_rows(embedded, *present))
-        return encoded.new_zeros(*objects.present.shape, encoded.shape[1]).index_put_(present, encoded)
+        return self.mlp(self.objects(objects.boxes, objects.categories)) * objects.present[..., None]
 
     def match(self, candidates: Tensor, dialogue: Tensor, objects: Objects) -> Tensor:
         """Return logits: the dot product of each encoded object with the encoded dialogue."""
@@ -150,16 +145,18 @@ class BeliefGuesser(Guesser):
         answers, questions = (facts * is_answer).sum(2), facts * ~is_answer
         encoded = self.encode_words(questions.flatten(0, 1))
         encoded = self.from_question(self.dropout(encoded)).unflatten(0, facts.shape[:2])
-        candidates = self.encode_objects(objects)
         # A fact that came before is no new evidence.
         is_new = (answers != PAD) & ~(facts[:, :, None] == facts[:, None]).all(3).tril(-1).any(2)
         counts = is_new[..., None] & objects.present[:, None]  # [games, turns, objects]
         if self.reader.skips_padding(facts):
             game, turn, place = pairs = counts.nonzero(as_tuple=True)
-            logits = self.answer(_rows(encoded, game, turn) + _rows(candidates, game, place))
+            present = objects.present.nonzero(as_tuple=True)
+            candidates = self.mlp(_rows(self.objects(objects.boxes, objects.categories), *present))
+            rows = objects.present.flatten().cumsum(0).view_as(objects.present) - 1
+            logits = self.answer(_rows(encoded, game, turn) + candidates.index_select(0, rows[game, place]))
             logits = logits.new_zeros(*counts.shape, len(ANSWERS)).index_put_(pairs, logits)
         else:
-            logits = self.answer(encoded[:, :, None] + candidates[:, None])
+            logits = self.answer(encoded[:, :, None] + self.encode_objects(objects)[:, None])
         given = (answers - YES).clamp_min(0)[..., None, None].expand(-1, -1, 1, counts.shape[2])
         evidence = logits.mT.log_softmax(2).gather(2, given)[:, :, 0] * counts
         return pad(evidence.cumsum(1), (0, 0, 1, 0)).masked_fill(~objects.present[:, None], -torch.inf)

@@ -19,6 +19,11 @@ _READINGS = {
     Verdict.DOES_NOT_HOLD: "{names} lose{s} to {against}",
     Verdict.CANNOT_TELL: "we cannot tell whether {names} beat{s} {against}",
 }
+_OF_QUESTIONS = {
+    Verdict.HOLDS: "",
+    Verdict.DOES_NOT_HOLD: "it is false that ",
+    Verdict.CANNOT_TELL: "we cannot tell whether ",
+}
 _PLANNER = (
     "no RL, and each question chosen by its expected information gain; a belief Guesser that is taught the "
     "planner's own model of the answers"
@@ -37,11 +42,7 @@ def sentence(study: Study, claims: Sequence[Claim]) -> str:
         claim for claim in claims if claim.kind == Kind.PRIMARY and claim.comparisons[0].interval.bounded
     ]
     said = _findings(study, primary, sampled=False)
-    said += [
-        f"the claim that {claim.statement} has the verdict “{claim.verdict}”"
-        for claim in primary
-        if not claim.pair
-    ]
+    said += [_OF_QUESTIONS[claim.verdict] + claim.statement for claim in primary if not claim.pair]
     if said:
         tuned = " with every method tuned" * (study.tuned == list(study.methods))
         return f"Over {study.seeds} replicates{tuned}, {'; '.join(said)}."

@@ -71,7 +71,7 @@ def test_a_user_adds_a_comparison_and_can_change_which_are_primary():
     found = verdicts(simulate(10, {("success", "twice"): 2}, QUIET), design)
     assert (found["beats-twice--single"], found["beats-twice"]) == (
         "holds",
-        "holds, but published gain ruled out",
+        "holds, but gain ruled out",
     )
 
 
@@ -112,12 +112,12 @@ def test_a_planted_effect_holds_and_its_reverse_does_not(claim, seeds, effect):
         ("single", {}, {("success", "single"): 20}, "cannot tell"),
         ("cost", {("seconds", "dynamic"): 2}, {}, "holds"),
         ("cost", {("seconds", "dynamic"): 8}, {}, "does not hold"),
-        ("beats-parallel", {}, {}, "published gain ruled out"),
+        ("beats-parallel", {}, {}, "gain ruled out"),
         ("beats-parallel", {("success", "parallel"): 4.4}, {}, "holds"),
-        ("beats-dynamic", {("success", "dynamic"): 4.4}, {}, "holds, but published gain ruled out"),
+        ("beats-dynamic", {("success", "dynamic"): 4.4}, {}, "holds, but gain ruled out"),
         ("best", {("success", "dynamic"): 5, ("success", "parallel"): 9}, {}, "does not hold"),
-        ("best", {("success", "dynamic"): 5, ("success", "parallel"): 5}, {}, "published gain ruled out"),
-        ("budget", {("success", "parallel"): 5, ("success", "twice"): 5}, {}, "published gain ruled out"),
+        ("best", {("success", "dynamic"): 5, ("success", "parallel"): 5}, {}, "gain ruled out"),
+        ("budget", {("success", "parallel"): 5, ("success", "twice"): 5}, {}, "gain ruled out"),
         ("guesser", {("success", "reinforce"): 20, ("success", "frozen"): 8}, {}, "holds"),
         ("guesser", {("success", "reinforce"): 20, ("success", "frozen"): 12}, {}, "does not hold"),
     ],

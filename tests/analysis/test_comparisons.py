@@ -86,7 +86,7 @@ def test_it_takes_many_replicates_to_find_the_published_gain_or_to_rule_it_out(s
     studies = runs(np.random.default_rng(0), seeds, [0.05] * 2)
     none = Counter(primary(study, 1).verdict for study in studies)
     full = Counter(primary(study + np.array([[0], [4.2]]), 1).verdict for study in studies)
-    assert least < (none["published gain ruled out"] + none["does not hold"]) / STUDIES < most
+    assert least < (none["gain ruled out"] + none["does not hold"]) / STUDIES < most
     assert least < full["holds"] / STUDIES < most
     assert sum(count for verdict, count in full.items() if "ruled out" in verdict) / STUDIES < 2 * PRIMARY
 

@@ -47,8 +47,9 @@ def test_a_rerun_differs_from_reinforce_in_its_seed_alone_and_counts_once():
 def test_luck_counts_the_sets_of_three_runs_that_span_the_published_range():
     runs = np.random.default_rng(0).normal(80, 3, 12).tolist()
     by_hand = np.mean([max(three) - min(three) >= 4.65 for three in combinations(runs, 3)])
-    assert luck([runs]).share.estimate == pytest.approx(100 * by_hand)
-    assert luck([runs[:2]]) is None
+    assert luck([runs, runs]).share.estimate == pytest.approx(100 * by_hand)
+    assert luck([runs[:2]] * 2) is None
+    assert luck([runs]) is None  # one pretraining gives no interval
 
 
 def test_luck_is_not_the_difference_between_pretrainings():

@@ -18,8 +18,6 @@ from tests.support.imports import ROOT
 from tests.support.plugins import DOCUMENTED
 from tests.support.project import METHODS, Project, runs_of
 
-SHIPPED = [*METHODS, "reinforce-matched"]  # the entries of a preset
-
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
@@ -66,8 +64,8 @@ def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_s
     assert project.run("git", "ls-files", "guesswhat") == ""  # the link holds a path of this machine
 
     for file, stale in (
-        ("report/tables.py", {"report"}),
-        ("training/rl/policy_gradient.py", {"report", *(f"rl@{method}-0" for method in SHIPPED)}),
+        ("report/tables.py", {"pages"}),
+        ("training/rl/policy_gradient.py", {"pages", *(f"rl@{method}-0" for method in METHODS)}),
     ):
         with (package / file).open("a") as source:
             source.write("# upgraded\n")
@@ -76,7 +74,7 @@ def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_s
         source.write("# upgraded\n")
     assert re.search("^Kept download, .*, rl@plus-0", project.run("guesswhat", "update"), re.M)
     assert project.run("git", "status", "--porcelain") == " M dvc.lock\n M stages/rl.py\n"
-    assert project.stages_run_by("repro") == {"report"}
+    assert project.stages_run_by("repro") == {"pages"}
 
     versions = package / "versions.py"
     versions.write_text(re.sub(r'"qgen": \d+', '"qgen": 99', versions.read_text()))
@@ -113,9 +111,9 @@ def test_plug_ins_and_a_questioner_run_as_the_docs_say_and_an_edit_retrains_only
         }
 
     before = weights()
-    assert len(set(before.values())) == len(SHIPPED) + 3
+    assert len(set(before.values())) == len(METHODS) + 3
     plugin.write_text(plugin.read_text().replace("self.progress", "self.progress**2"))
-    assert project.stages_run_by("repro") == {"check", "evaluate", "report"} | runs_of("anneal")
+    assert project.stages_run_by("repro") == {"check", "evaluate", "pages", "report"} | runs_of("anneal")
     assert {method for method, now in weights().items() if now != before[method]} == {"anneal"}
     assert project.stages_run_by("repro") == set()
 
@@ -139,7 +137,11 @@ def test_the_git_url_runs_the_smoke_preset_and_then_a_users_own_pictures(reposit
     project.run("dvc", "repro")
     assert project.json("reports/metrics.json")["data"] == "generated scenes, scripted games"
     project.commit()
-    assert project.stages_run_by("exp", "run", "--temp", "-S", "report.seed=1") == {"check", "report"}
+    assert project.stages_run_by("exp", "run", "--temp", "-S", "report.seed=1") == {
+        "check",
+        "pages",
+        "report",
+    }
 
     export_as_an_annotation_tool_would(tmp_path / "export")
     assert (

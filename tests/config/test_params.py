@@ -41,7 +41,11 @@ def refusal():
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("method", "dynamc", "dynamic, plus, reinforce-matched, planner (did you mean dynamic?)"),
+        ("method", "dynamc", "dynamic, plus, planner (did you mean dynamic?)"),
+        ("report.methods", ["reinforce", "dynamc"], "'dynamc' is not allowed; use one of supervised,"),
+        ("report.methods", ["plus", "plus"], "repeats an entry"),
+        ("report.labels", {"pluss": "Ours"}, "(did you mean plus?)"),
+        ("report.labels", {"plus": "REINFORCE"}, "another row has the name 'REINFORCE' too"),
         ("methods.single.tau", -1, "-1 is not allowed; use a number of 0 or more"),
         ("methods.single.schedule", "cold", "one of single, parallel, dynamic"),
         ("methods.single.tau_max", 2, "no such key; use one of schedule, tau"),
@@ -321,9 +325,20 @@ def test_params_in_another_encoding_are_refused(params):
     assert "params.yaml: not UTF-8" in refusal()
 
 
+def test_seeds_alone_add_replicates_and_controls_and_change_nothing_else(params):
+    set_params(params, {"methods.single.tau": 3.0, "rl.epochs": 2, "methods.plus.rl.batch_size": 5})
+    before = load_params()
+    preset("--seeds", "3")
+    after = load_params()
+    assert matched_reinforce(after.methods, "plus") == "reinforce-matched"
+    assert len(after.methods) == len(before.methods) + 3
+    assert replace(before, seeds=[0, 1, 2], methods=after.methods | before.methods) == after
+
+
 def test_the_demo_study_is_the_demo_preset_with_replicates():
     study, demo = load_params(ROOT / "studies/demo/params.yaml"), load_params(ROOT / "params.yaml")
     assert len(study.seeds) == 32
+    demo = replace(demo, features=replace(demo.features, half=True))  # its image vectors have full precision
     assert study.rl == demo.rl
     assert all(study.methods[name] == demo.methods[name] for name in settings.PAPER_METHODS)
     assert (

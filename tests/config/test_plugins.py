@@ -174,9 +174,7 @@ def test_check_names_a_wrong_model(checked):
 def test_an_edit_changes_the_record_of_just_the_stages_that_use_the_plug_in(checked, plugins):
     mine = {"schedule": ANNEAL, "start": 2, "loss": LOSS, "gamma": 0.5}
     changes = {"methods.mine": mine, "qgen.model": QGEN, "qgen.layers": 3, "guesser.model": GUESSER}
-    runs = {
-        f"rl-{name}" for name in ("reinforce", "single", "parallel", "dynamic", "reinforce-matched", "mine")
-    }
+    runs = {f"rl-{name}" for name in ("reinforce", "single", "parallel", "dynamic", "mine")}
 
     def records():
         assert checked(changes).exit_code == 0

@@ -1,8 +1,11 @@
 """`guesswhat run` on this machine, through real DVC."""
 
 import os
+import pty
 import re
 import signal
+import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -26,10 +29,37 @@ def is_gone(pid):
 def test_there_is_nothing_to_do_wherever_it_is_told_to_work(project):
     assert project.run("guesswhat", "run").endswith("nothing to do\n")
     project.set({"launch.jobs": 1, "launch.partition": "other"})
-    assert project.run("python", "-m", "stages.launch").endswith("nothing to do\n")
+    first, _, heading, _, *rows, _, _, last = project.run("python", "-m", "stages.launch").splitlines()
+    assert (first, last) == ("All: up to date, nothing to do", "The report is reports/index.html")
+    assert heading == "Table 1: game success on generated scenes, scripted games"
+    shown = [float(re.split(r"\s\s+", row)[1]) for row in rows[1:]]
+    assert shown == pytest.approx([float(run["success"]) for run in project.runs()], abs=0.006)
     assert project.stale() == set()
     project.run("guesswhat", "run", "--status")
-    assert project.log.startswith("24 done, 0 running, 0 failed, 0 waiting")
+    assert project.log.startswith("25 done, 0 running, 0 failed, 0 waiting")
+
+
+@pytest.mark.full
+def test_a_terminal_gets_bars_and_warnings_but_no_line_for_each_epoch(project):
+    project.set({"methods.single.rl": {"epochs": 30}, "methods.dynamic.rl": {"lr": 3e38}})
+    ours, theirs = pty.openpty()
+    environment, printed = project.environment | {"TERM": "xterm", "COLUMNS": "120"}, b""
+    command = "guesswhat", "run", "rl"
+    with subprocess.Popen(command, cwd=project.folder, env=environment, stdout=theirs, stderr=theirs) as job:
+        os.close(theirs)
+        with suppress(OSError):  # the terminal has closed
+            while part := os.read(ours, 4096):
+                printed += part
+    os.close(ours)
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", printed.decode())
+    assert re.search(r"All +[━╸╺]+ \d+ of 13 stages, about \d+ (s|min) left", text)
+    assert re.search(r"rl@single-0 +[━╸╺]+ epoch \d+, about \d+ s left", text)
+    assert "validation" not in text
+    assert (job.returncode, "FAILED rl@dynamic-0" in text, "Error: some work failed" in text) == (
+        1,
+        True,
+        True,
+    )
 
 
 def test_a_dry_run_says_what_will_be_redone_and_why(project):
@@ -50,7 +80,7 @@ def test_a_new_seed_costs_its_own_work_and_going_back_costs_none(project):
     before = project.results()
     project.set({"seeds": [0, 1]})
     new = {f"{stage}@1" for stage in (*MODELS, "supervised")} | runs_of(*METHODS, seed=1)
-    assert project.finished_by() == new | {"evaluate", "report", "agent"}
+    assert project.finished_by() == new | {"evaluate", "pages", "report", "agent"}
     assert project.stale() == set()
     assert list((project.folder / "data/progress").glob("*-1-*")) == []
 
@@ -157,7 +187,7 @@ def test_fewer_questions_are_scored_without_retraining(project):
     }
     project.set({"evaluate.max_questions": 3})
     scores = {"supervised@0", *(f"score@{method}-0" for method in METHODS)}
-    assert project.finished_by() == scores | {"evaluate", "report", "agent"}
+    assert project.finished_by() == scores | {"evaluate", "pages", "report", "agent"}
     assert "epoch" not in project.log
     for run in project.runs():
         assert float(run["questions"]) <= 3

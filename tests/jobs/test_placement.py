@@ -12,6 +12,7 @@ from guesswhat.jobs import sbatch, status
 from guesswhat.jobs.entries import Entry
 from guesswhat.jobs.local import LocalExecutor, Machine
 from guesswhat.jobs.memory import Counts, gpu_bytes, jobs_that_fit
+from guesswhat.jobs.pace import seconds_left
 from guesswhat.jobs.tasks import Task
 from guesswhat.presets import apply_preset
 from guesswhat.storage.formats import write_json
@@ -127,17 +128,21 @@ def test_the_time_left_follows_each_methods_pace(tmp_path):
 
     add(Task("rl", "slow", 1))
     add(Task("rl", "broken", 0), "failed")
-    assert status.seconds_left(entries) is None
+    assert seconds_left(entries) is None
     for method, seconds in (("slow", 400), ("fast", 40)):
         write_json(tmp_path / method / "pace.json", "pace", {"epoch": 4, "seconds": seconds})
         add(Task("rl", method, 0), "running", folder=str(tmp_path / method))
     add(Task("rl", "slow", 2))
-    assert status.seconds_left(entries) == (1000 + 600 + 60 + 1000) / 2
+    assert seconds_left(entries) == pytest.approx((1000 + 600 + 60 + 1000) / 2)
     assert status.overview(entries).splitlines()[-1] == "waiting  rl@slow x2"
     # A core that pretrains now will soon be free for RL.
     del entries["rl@fast-0"]
-    add(Task("qgen", seed=1), "running")
-    assert status.seconds_left(entries) == (1000 + 600 + 1000) / 2
+    write_json(tmp_path / "pace.json", "pace", {"epoch": 10, "seconds": 50})
+    entries["qgen@1"] = Entry("running", task=Task("qgen", seed=1), epochs=12, folder=str(tmp_path))
+    assert seconds_left(entries) == pytest.approx((1000 + 600 + 1000 + 10) / 2)
+    # A stage that nothing has timed yet counts too.
+    add(Task("score", "slow", 0))
+    assert 1305 < seconds_left(entries) < 1305 + 400
 
 
 def test_slurm_is_asked_for_a_gpu_when_the_models_need_one():

@@ -28,7 +28,7 @@ from guesswhat.presets import NAMES, apply_preset
 from guesswhat.storage import layout
 from guesswhat.storage.results import Results, played_path
 from tests.support.imports import ROOT
-from tests.support.project import METHODS, Project, drop_entry
+from tests.support.project import METHODS, Project
 
 EXPORTED = {"31a1c8c": "plus", "487cf33": "dynamic", "5371756-shared": "reinforce", "5371756-own": "plus"}
 SAME = 0.97  # the share of games that must come out the same: another processor can break a tie otherwise
@@ -114,7 +114,6 @@ def test_the_routes_of_play_serve_a_stored_project(unpack, commit):
 def test_the_older_keys_of_params_mean_what_the_new_ones_do(unpack, preset):
     unpack("31a1c8c")
     new = Path(shutil.copy(ROOT / "params.yaml", "new.yaml"))
-    drop_entry(new, "reinforce-matched")
     migrate_params()
     for path in (paths.PARAMS, new):
         apply_preset(preset, path)
@@ -165,6 +164,7 @@ def test_update_keeps_replicates_in_a_half_finished_project_but_nothing_stale(un
     assert trained == {f"rl@{name}-{seed}" for name in ("reinforce", "new") for seed in (1, 2)} | {
         "detect",
         "evaluate",
+        "pages",
         "report",
         "agent",
     }

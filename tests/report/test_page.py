@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.simulated import MARKUP
 
@@ -24,19 +25,25 @@ def page(browser, report, tmp_path):
     assert events == [address]
 
 
+@pytest.fixture
+def unfolded(page):
+    for summary in page.locator("summary").all():
+        summary.click()
+
+
 def test_every_picture_loads(page):
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
-    assert len(widths) == 13 + 14
+    assert len(widths) == 13 + 14 + 1  # one game is also in front
     assert min(widths) > 400
 
 
-def test_the_filter_shows_one_outcome(page):
+def test_the_filter_shows_one_outcome(page, unfolded):
     for label, count in (("agent wins", 5), ("agent loses", 5), ("disagree", 4)):
         page.get_by_role("radio", name=label).check()
-        headings = page.locator(".sample:visible h3").all_inner_texts()
+        headings = page.locator("#dialogues .sample:visible h3").all_inner_texts()
         assert [label in heading for heading in headings] == [True] * count
     page.get_by_role("radio", name="all (14)").check()
-    assert page.locator(".sample:visible").count() == 14
+    assert page.locator("#dialogues .sample:visible").count() == 14
 
 
 def test_markup_in_the_data_is_shown_as_text(page):
@@ -44,7 +51,7 @@ def test_markup_in_the_data_is_shown_as_text(page):
     assert page.locator("script").count() == 0
 
 
-def test_the_page_fits_a_phone_and_its_tables_fit_paper(page):
+def test_the_page_fits_a_phone_and_its_tables_fit_paper(page, unfolded):
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.set_viewport_size({"width": 720, "height": 1000})  # A4 within its margins
@@ -52,7 +59,7 @@ def test_the_page_fits_a_phone_and_its_tables_fit_paper(page):
     assert page.evaluate("document.documentElement.scrollWidth") == 720
 
 
-def test_no_table_scrolls_sideways_on_a_phone_and_each_figure_keeps_its_heading(page):
+def test_no_table_scrolls_sideways_on_a_phone_and_each_figure_keeps_its_heading(page, unfolded):
     page.set_viewport_size({"width": 360, "height": 700})
     assert set(
         page.eval_on_selector_all(".scroll", "all => all.map(e => e.scrollWidth - e.clientWidth)")
@@ -61,22 +68,45 @@ def test_no_table_scrolls_sideways_on_a_phone_and_each_figure_keeps_its_heading(
     assert cell.evaluate("e => getComputedStyle(e, '::before').content") == '"Test %"'
 
 
-def test_the_first_screen_holds_the_result_and_its_figure(page):
+def test_the_page_opens_with_a_bold_sentence_then_table_1_then_the_figure_and_folds_the_rest(page):
     page.set_viewport_size({"width": 1280, "height": 720})
-    for part in (
-        page.get_by_text("for Dynamic-TPG (+20.0 points").first,
-        page.locator("#result img"),
-    ):
-        box = part.bounding_box()
-        assert box["y"] + box["height"] < 720
-    assert page.locator("section").last.get_by_text("SHA-256").count() == 1
+    sentence = page.locator("strong").first
+    assert sentence.inner_text() == "Over 3 replicates, Dynamic-TPG beats REINFORCE."
+    tops = [part.first.bounding_box()["y"] for part in (sentence, page.locator("table"), page.locator("img"))]
+    assert tops == sorted(tops)
+    assert tops[-1] < 720
+    assert len(page.inner_text("body").split()) < 1200 < len(page.text_content("body").split())
+    assert page.locator("details").last.get_by_text("SHA-256").count() == 1
 
 
-@pytest.mark.parametrize("width", [360, 1280])
-def test_a_click_enlarges_a_plot_and_another_shrinks_it(page, width):
-    page.set_viewport_size({"width": width, "height": 720})
-    plot, widths = page.locator("#plots img").first, []
-    for _ in range(3):
-        widths.append(plot.bounding_box()["width"])
-        plot.click(position={"x": 100, "y": 100})
-    assert widths[0] == widths[2] < widths[1] / 2
+def test_each_verdict_leads_to_its_evidence(page):
+    links = page.locator("section a").all()
+    assert len(links) >= 3
+    for link in links:
+        link.evaluate("e => e.click()")
+        evidence = page.locator(":target")
+        expect(evidence).to_be_in_viewport()
+        assert evidence.locator(".verdict").inner_text() == link.inner_text()
+
+
+def test_a_failure_looks_unlike_a_success(page):
+    def look(kind):
+        card = page.locator(f"#game .dialogue.{kind}").last
+        style = card.evaluate("e => [getComputedStyle(e).borderStyle, getComputedStyle(e).borderColor]")
+        return *style, card.locator("p").inner_text().split(":")[0]
+
+    assert [right == wrong for right, wrong in zip(look("right"), look("wrong"), strict=True)] == [False] * 3
+
+
+@pytest.mark.parametrize("width", [360, 1280, 2560])
+def test_a_click_enlarges_a_plot_where_it_is_seen_and_another_puts_it_back(page, unfolded, width):
+    page.set_viewport_size({"width": width, "height": 900})
+    for plot in page.locator("#plots img").all()[1:6:2]:
+        plot.scroll_into_view_if_needed()
+        before = plot.bounding_box()
+        plot.click()
+        large = plot.bounding_box()
+        assert large["width"] > 1.9 * before["width"]
+        assert 0 <= large["y"] <= 900 - large["height"]
+        page.mouse.click(width / 2, 450)
+        assert plot.bounding_box() == pytest.approx(before, abs=1)

@@ -1,14 +1,10 @@
 import csv
-import json
-import shutil
-import subprocess
+import re
 from dataclasses import replace
 
 import pytest
 from matplotlib.figure import Figure
-from PIL import ImageColor
 
-from guesswhat.analysis.claims import Design, judge
 from guesswhat.config.settings import (
     DynamicSettings,
     OptimizerSettings,
@@ -16,8 +12,8 @@ from guesswhat.config.settings import (
     ReportSettings,
     SingleSettings,
 )
-from guesswhat.report.boxes import Guess, draw_boxes
-from guesswhat.report.build import write_report
+from guesswhat.report import verdicts
+from guesswhat.report.build import gather
 from guesswhat.report.checks import beyond_table, oracles_table
 from guesswhat.report.language import measure_language
 from guesswhat.report.marks import changes, marked
@@ -25,9 +21,7 @@ from guesswhat.report.markup import csv_text, latex_text
 from guesswhat.report.plots import Plots
 from guesswhat.report.samples import choose_samples
 from guesswhat.report.tables import table1
-from guesswhat.report.verdicts import gather
-from tests.support.simulated import MARKUP, simulate, write_simulated_report
-from tests.support.tiny import make_game
+from tests.support.simulated import MARKUP, simulate, write, write_simulated_report
 
 REAL_PICTURES = (46_794, 9_844, 9_899)
 
@@ -38,26 +32,29 @@ def rows(path):
 
 
 def evidence(stored):
-    return gather(stored, measure_language(stored, 0))
+    return gather(stored, measure_language(stored))
 
 
 def judged(stored):
-    return judge(evidence(stored), Design(stored.methods, stored.papers))
+    return verdicts.judged(stored, evidence(stored))
 
 
-def test_table_1_gives_mean_spread_and_interval_beside_the_published_figure(report):
+def test_table_1_gives_mean_spread_and_interval_and_nothing_published_on_other_data(report):
     page = (report / "table1.md").read_text()
     assert "| Chance |  | 25.00 |" in page
-    assert "| Supervised | 3 | 40.00 ± 1.00 |  |  | 39.00 ± 1.00 | 41.00 | 7.00 | 1.00 | 48.77 |\n" in page
-    assert "| REINFORCE | 3 | 52.00 ± 2.00 |  |  | 51.00 ± 2.00 | 53.00 | 7.00 | 1.00 | 69.66 |\n" in page
+    assert "| Supervised | 3 | 40.00 ± 1.00 |  |  | 39.00 ± 1.00 | 41.00 | 7.00 | 1.00 |\n" in page
+    assert "| REINFORCE | 3 | 52.00 ± 2.00 |  |  | 51.00 ± 2.00 | 53.00 | 7.00 | 1.00 |\n" in page
+    assert "| 20.00 (95% CI 18.76 to 21.24) | [holds](claims.md#claim-beats-dynamic) |" in page
     # 4.303 * 2 / sqrt(3) = 4.97
     assert rows(report / "tables/table1.csv")[-2]["95% interval"] == "47.03 to 56.97"
-    assert "| Supervised | 40.00 ± 1.00 (37.52 to 42.48) | 39.00 ± 1.00 (36.52 to 41.48) |" in page
-    assert "| 38.00 ± 1.00 (35.52 to 40.48) | 37.00 ± 1.00 (34.52 to 39.48) |" in page
-    assert "| QGen, perplexity | 2.72 |" in page
-    assert "cannot be compared" in page
-    assert r"REINFORCE & 3 & 52.00 $\pm$ 2.00 &  &  & 51.00" in (report / "table1.tex").read_text()
-    assert json.loads((report / "metrics.json").read_text())["success"] == 72
+    assert (
+        "| Supervised | 40.00 ± 1.00 (95% CI 37.52 to 42.48) | 39.00 ± 1.00 (95% CI 36.52 to 41.48) |" in page
+    )
+    assert "| 38.00 ± 1.00 (95% CI 35.52 to 40.48) | 37.00 ± 1.00 (95% CI 34.52 to 39.48) |" in page
+    assert "| QGen, perplexity | 2.72 |\n" in page
+    assert r"REINFORCE & 52.00 $\pm$ 2.00 &  &  & 51.00" in (report / "table1.tex").read_text()
+    for name in ("table1.md", "table1.tex", "summary.md", "tables/table1.csv"):
+        assert not re.search("Published|Strub|69.66", (report / name).read_text())
 
 
 @pytest.mark.parametrize(
@@ -65,9 +62,9 @@ def test_table_1_gives_mean_spread_and_interval_beside_the_published_figure(repo
     [
         ("guesswhat", REAL_PICTURES, 23_785, "-17.66"),
         ("guesswhat", REAL_PICTURES, 23_115, "-17.66"),
-        ("guesswhat", REAL_PICTURES, 22_856, "69.66"),  # other games on the real pictures
-        ("guesswhat", (1_200, 250, 250), 23_785, "69.66"),
-        ("coco", REAL_PICTURES, 23_785, "69.66"),
+        ("guesswhat", REAL_PICTURES, 22_856, "1.00"),  # other games on the real pictures
+        ("guesswhat", (1_200, 250, 250), 23_785, "1.00"),
+        ("coco", REAL_PICTURES, 23_785, "1.00"),
     ],
 )
 def test_published_figures_are_compared_on_the_real_set_alone(tmp_path, source, pictures, games, last):
@@ -84,8 +81,8 @@ def test_published_figures_are_compared_on_the_real_set_alone(tmp_path, source, 
 
 @pytest.mark.slow
 def test_a_label_describes_the_data_everywhere_and_stays_text(tmp_path):
-    stored = replace(simulate(tmp_path / "stored", "guesswhat"), label="<i>our</i> $lab_games$ ^")
-    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    stored = simulate(tmp_path / "stored", "guesswhat", label="<i>our</i> $lab_games$ ^")
+    write(stored, ReportSettings(1), tmp_path)
     pages = {
         file.name: file.read_text() for kind in ("md", "tex", "html") for file in tmp_path.glob(f"*.{kind}")
     }
@@ -95,17 +92,14 @@ def test_a_label_describes_the_data_everywhere_and_stays_text(tmp_path):
 
 
 def test_a_label_does_not_hide_that_games_are_scripted(tmp_path):
-    assert (
-        replace(simulate(tmp_path), label="My shelf").data
-        == "My shelf (COCO-format pictures, scripted games)"
-    )
+    assert simulate(tmp_path, label="My shelf").data == "My shelf (COCO-format pictures, scripted games)"
 
 
 @pytest.mark.slow
 def test_test_pictures_that_training_saw_are_counted_and_not_called_unseen(report, tmp_path):
     stored = simulate(tmp_path / "stored")
-    stored.summary["copies"] = {"pictures": 4, "across_splits": 7, "test_seen_in_training": 3}
-    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    stored.copies.update({"pictures": 4, "across_splits": 7, "test_seen_in_training": 3})
+    write(stored, ReportSettings(1), tmp_path)
     for name in ("table1.md", "index.html"):
         clean, copied = ((folder / name).read_text() for folder in (report, tmp_path))
         assert ("never saw" in clean, "never saw" in copied) == (True, False)
@@ -130,9 +124,14 @@ def test_the_report_says_what_it_is(report):
 
 def test_every_page_and_table_says_that_the_games_are_scripted(report):
     files = [*report.glob("*.md"), *report.glob("*.tex"), *report.glob("*.html"), *report.glob("tables/*")]
-    assert len(files) == 22
-    assert [file.name for file in files if "scripted games" not in file.read_text()] == ["luck.csv"]
-    assert rows(report / "tables/luck.csv") == []  # no entry is a rerun
+    assert len(files) == 22 + 6  # three checks and three tables of language, in LaTeX
+    assert sorted(file.name for file in files if "scripted games" not in file.read_text()) == [
+        "beyond.csv",
+        "luck.csv",
+    ]
+    assert (
+        rows(report / "tables/luck.csv") == rows(report / "tables/beyond.csv") == []
+    )  # no entry is a rerun, or adds an idea
 
 
 def test_the_verdicts_come_from_the_stored_results(report):
@@ -163,9 +162,9 @@ def test_a_gain_is_read_against_the_other_oracle(tmp_path, lost, reading):
 
 
 def test_a_method_beyond_the_paper_is_marked_in_table_1_and_in_no_claim_of_the_paper(tmp_path):
-    stored = simulate(tmp_path)
+    stored = simulate(tmp_path, "guesswhat", REAL_PICTURES, games=23_785)
     stored.methods["dynamic"] = DynamicSettings(guesser="belief")
-    assert [(row[0], row[-1]) for row in table1(stored, [])[-2:]] == [
+    assert [(row[0], row[-2]) for row in table1(stored, [])[-2:]] == [
         ("REINFORCE", "69.66"),
         ("Dynamic-TPG (not from the paper)", ""),
     ]
@@ -207,16 +206,16 @@ def test_a_row_says_how_it_differs_from_the_paper(tmp_path, name, method, mark, 
 
 @pytest.mark.slow
 def test_a_tuned_method_keeps_its_row_and_its_verdicts(tmp_path):
-    stored = simulate(tmp_path / "stored")
+    stored = simulate(tmp_path / "stored", "guesswhat", REAL_PICTURES, games=23_785)
     stored.methods["dynamic"] = DynamicSettings(rl=OptimizerSettings(lr=0.5))
-    write_report(stored, "dynamic", ReportSettings(samples=1), tmp_path)
+    write(stored, ReportSettings(samples=1), tmp_path)
     row = rows(tmp_path / "tables/table1.csv")[-1]
     assert (row["Method"], row["Published %"], row["differs from the paper"]) == (
         "Dynamic-TPG (own settings)",
         "74.31",
         "rl.lr 0.5",
     )
-    assert "| Dynamic-TPG beats REINFORCE | holds |" in (tmp_path / "claims.md").read_text()
+    assert "**Dynamic-TPG beats REINFORCE: holds.**" in (tmp_path / "claims.md").read_text()
     for page in ("table1.md", "table1.tex", "claims.md", "index.html"):
         assert "Dynamic-TPG has rl.lr 0.5." in (tmp_path / page).read_text()
 
@@ -227,14 +226,14 @@ def test_runs_that_took_turns_tell_nothing_of_cost(tmp_path):
 
 
 def test_language_is_measured_on_as_many_questions_as_the_smallest_corpus_has(tmp_path):
-    language = measure_language(simulate(tmp_path), 0)
+    language = measure_language(simulate(tmp_path))
     assert language.drawn == 20  # the recorded games have one each, and the agents' six
     assert language.measures["dynamic"][0]["question_diversity"] > 100 * 25 / 120
 
 
 def test_samples_take_each_outcome_in_turn_and_show_the_same_game_for_all(tmp_path):
     stored = simulate(tmp_path)
-    samples = choose_samples(stored, ReportSettings(samples=17))
+    samples = choose_samples(replace(stored, settings=ReportSettings(samples=17)))
     assert [sample.outcome for sample in samples] == ["win", "loss", "disagreement"] * 5 + [
         "disagreement"
     ] * 2
@@ -244,27 +243,22 @@ def test_samples_take_each_outcome_in_turn_and_show_the_same_game_for_all(tmp_pa
             f"{player} {sample.game}?" for player in ("recorded", "supervised 0", "reinforce 0", "dynamic 0")
         ]
         assert [column.dialogue[0][0] for column in sample.columns] == firsts
-    games = [[s.game for s in choose_samples(stored, ReportSettings(6, seed))] for seed in (0, 0, 1)]
+    games = [
+        [s.game for s in choose_samples(replace(stored, settings=ReportSettings(6, seed)))]
+        for seed in (0, 0, 1)
+    ]
     assert games[0] == games[1] != games[2]
-
-
-def test_each_guess_is_boxed_on_its_object_and_none_hides_another():
-    image = draw_boxes(
-        make_game(), None, [Guess(1, "A", "#0072B2"), Guess(1, "B", "#E69F00"), Guess(0, "C", "#009E73")]
-    )
-    left, right = ({c for _, c in image.crop((x, 0, x + 220, 300)).getcolors(9999)} for x in (0, 220))
-    blue, orange, green = map(ImageColor.getrgb, ("#0072B2", "#E69F00", "#009E73"))
-    assert (left & {blue, orange, green}, right & {blue, orange, green}) == ({green}, {blue, orange})
 
 
 def test_text_from_the_data_stays_text(report):
     assert "<script" not in (report / "index.html").read_text()
-    markdown, latex = (report / "samples.md").read_text(), (report / "samples.tex").read_text()
+    markdown = (report / "samples.md").read_text()
+    latex = "".join(file.read_text() for file in report.glob("samples/*.tex"))
     for text in (r"\<script\>alert(1)\</script\>", r"a\|b", r"50% \_off\_"):
         assert f"| {text} Yes |" in markdown
         assert f"the target is {text} 1" in markdown
     for text in (r"\textless{}script\textgreater{}", r"a\textbar{}b", r"50\% \_off\_"):
-        assert f"& {text}" in latex
+        assert f" {text}" in latex
         assert f"the target is {text}" in latex
     assert r"\input" not in latex
     table = rows(report / "tables/samples.csv")
@@ -275,19 +269,6 @@ def test_text_from_the_data_stays_text(report):
 def test_a_formula_is_defused_and_a_negative_number_is_not():
     assert [csv_text(text) for text in ("-1.5", "-1+A1", "@x", " +1")] == ["-1.5", "'-1+A1", "'@x", "' +1"]
     assert latex_text("\\{}\n^~") == r"\textbackslash{}\{\} \textasciicircum{}\textasciitilde{}"
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
-def test_the_latex_compiles(report, tmp_path):
-    body = "".join(file.read_text() for file in report.glob("*.tex"))
-    shutil.copytree(report / "plots", tmp_path / "plots")
-    document = (
-        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}\end{{document}}"
-    )
-    (tmp_path / "paper.tex").write_text(document)
-    done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True)
-    assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.slow

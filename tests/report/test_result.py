@@ -16,10 +16,11 @@ from guesswhat.config.settings import (
     SingleSettings,
 )
 from guesswhat.report import breakdown
-from guesswhat.report.build import write_report
 from guesswhat.report.cells import spread, with_bounds, with_numbers
+from guesswhat.report.checks import beyond_table
+from guesswhat.report.verdicts import gather
 from guesswhat.storage.curve import Curve
-from tests.support.simulated import simulate
+from tests.support.simulated import simulate, write
 
 REPLICATES = {
     "supervised": [30.0, 40.0, 50.0],
@@ -54,20 +55,19 @@ def study(tmp_path_factory):
     settings = ReportSettings(
         1, recorded=False, publish=True, comparisons=[ComparisonSettings("plus", "dynamic", gain=40)]
     )
-    write_report(stored, "dynamic", settings, folder)
+    write(stored, settings, folder)
     return folder
 
 
 @pytest.mark.slow
 def test_the_summary_gives_the_verdict_and_says_where_sampled_play_differs(study):
     summary = (study / "summary.md").read_text()
-    assert (
-        "With 3 independent replicates, the supervised agent wins 40.0% of the test games, and 60.0%"
-        in summary
-    )
     # The differences are 0.1, -0.2 and 0.1: 4.303 * 0.173 / sqrt(3) = 0.43.
-    assert "published size is ruled out for Dynamic-TPG (+0.0 points, from -0.4 to +0.4)." in summary
-    assert "In sampled play, by contrast, we cannot tell" in summary
+    assert (
+        summary.splitlines()[2]
+        == "**Over 3 replicates, Dynamic-TPG gains at most 0.5 points over REINFORCE, if anything.**"
+    )
+    assert "In sampled play, we cannot tell whether Dynamic-TPG beats REINFORCE." in summary
     assert re.search(r"cannot tell: 5.40 .*; about \d+ replicates", (study / "claims.md").read_text())
     assert "**tuned**: a control: REINFORCE with the games and the tuning of plus." in summary
 
@@ -75,13 +75,13 @@ def test_the_summary_gives_the_verdict_and_says_where_sampled_play_differs(study
 @pytest.mark.slow
 def test_table_1_and_the_claims_give_the_same_intervals_and_verdicts(study):
     table, claims = rows(study / "tables/table1.csv", "Method"), rows(study / "tables/claims.csv", "Claim")
-    for name, row in list(table.items())[5:]:
-        claim = claims[f"{name.removesuffix(' (not from the paper)')} beats REINFORCE"]
+    for name, row in list(table.items())[3:]:
+        claim = claims[f"{name.partition(' (')[0]} beats REINFORCE"]
         for end in ("low", "high"):
             assert row[f"Minus REINFORCE: {end}"] == claim[f"Interval: {end}"]
         assert row["Beats REINFORCE"] == claim["Verdict"]
-    assert table["Dynamic-TPG"]["Beats REINFORCE"] == "published gain ruled out"
-    assert claims["plus beats Dynamic-TPG"]["Verdict"] == "holds, but declared gain ruled out"
+    assert table["Dynamic-TPG"]["Beats REINFORCE"] == "published gain of 4.65 ruled out"
+    assert claims["plus beats Dynamic-TPG"]["Verdict"] == "holds, but gain of 40.00 ruled out"
 
 
 @pytest.mark.slow
@@ -98,7 +98,7 @@ def test_an_agent_that_starts_ahead_is_said_to_need_no_rl(tmp_path):
     stored.methods["dynamic"] = SingleSettings(tau=1, guesser="belief")
     start = Curve([{"epoch": 0, "games": 0, "valid_success": 99}])
     stored.rl.update({("dynamic", seed): start for seed in range(3)})
-    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    write(stored, ReportSettings(1), tmp_path)
     assert "(to match REINFORCE: before any RL)" in (tmp_path / "table1.md").read_text()
 
 
@@ -109,7 +109,7 @@ def test_runs_that_peak_in_different_epochs_match_the_best_method_with_their_pea
     for seed, successes in enumerate([(0, 75, 0, 0), (0, 0, 75, 0), (0, 75, 0, 0)]):
         epochs = [{"epoch": n, "games": 100 * n, "valid_success": own} for n, own in enumerate(successes)]
         stored.rl["dynamic", seed] = Curve(epochs)
-    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    write(stored, ReportSettings(1), tmp_path)
     assert "300 (to match REINFORCE: at most 200)" in (tmp_path / "table1.md").read_text()
 
 
@@ -118,7 +118,7 @@ def test_luck_and_the_rule_against_repeats_have_their_tables(study):
     luck = rows(study / "tables/luck.csv", "Play")["greedy"]
     assert (luck["Pretrainings"], luck["Three runs span 4.65 or more, %: estimate"]) == ("3", "33.3333")
     assert "scripted games" in luck["data"]
-    plus = rows(study / "tables/repeats.csv", "Method")["plus"]
+    plus = rows(study / "tables/repeats.csv", "Method")["plus (not from the paper)"]
     assert float(plus["Minus REINFORCE, with the rule: estimate"]) == 15
 
 
@@ -144,7 +144,7 @@ def test_each_number_of_a_cell_gets_a_column():
     table = [["a", "b"], ["x", with_bounds(-1, -3, 1)], [spread([1, 3]), ""]]
     assert with_numbers(table) == [
         ["a", "b", "a: mean", "a: sd", "b: estimate", "b: low", "b: high"],
-        ["x", "-1.00 (-3.00 to 1.00)", "", "", "-1.0000", "-3.0000", "1.0000"],
+        ["x", "-1.00 (95% CI -3.00 to 1.00)", "", "", "-1.0000", "-3.0000", "1.0000"],
         ["2.00 ± 1.41", "", "2.0000", "1.4142", "", "", ""],
     ]
 
@@ -172,17 +172,15 @@ def test_success_is_broken_down_by_the_target(tmp_path):
 
 @pytest.mark.slow
 def test_by_default_other_pictures_and_recorded_dialogues_are_only_in_the_private_folder(tmp_path):
-    page = write_report(
-        simulate(tmp_path / "stored"), "dynamic", ReportSettings(2), folder := tmp_path / "report"
-    )
+    write(simulate(tmp_path / "stored"), ReportSettings(2), folder := tmp_path / "report")
     files = [file for file in folder.rglob("*") if file.is_file()]
     own = {
         file
         for file in files
         if file.suffix == ".jpg" or re.search(rb"recorded \d+\?|image/jpeg", file.read_bytes())
     }
-    assert page in own
-    assert len(own) == 6  # two pictures, three pages and a table
+    assert folder / "private/index.html" in own
+    assert len(own) == 8  # two pictures and their dialogues, three pages and a table
     assert {file.relative_to(folder).parts[0] for file in own} == {"private"}
 
 
@@ -200,7 +198,7 @@ def test_without_tempering_the_rows_are_called_reruns_and_get_no_verdict(tmp_pat
         plus=SingleSettings(guesser="belief"),
     )
     declared = [ComparisonSettings("dynamic", "single", primary=True)]
-    write_report(stored, "dynamic", ReportSettings(1, comparisons=declared), tmp_path)
+    write(stored, ReportSettings(1, comparisons=declared), tmp_path)
     for page in ("summary.md", "table1.md", "claims.md", "table1.tex", "index.html"):
         assert "are reruns of one method, REINFORCE" in (tmp_path / page).read_text()
     verdicts = {
@@ -225,7 +223,7 @@ def test_without_tempering_a_row_that_differs_in_more_than_temperature_is_no_rer
     scores |= {name: [70.0, 71.2, 72.1] for name in ("single", "parallel", "dynamic")}
     stored = replace(simulate(tmp_path / "stored", scores=scores), tempering=False)
     stored.methods.update(single=SingleSettings(rl=OptimizerSettings(lr=0.1)), parallel=ParallelSettings())
-    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
+    write(stored, ReportSettings(1), tmp_path)
     table = rows(tmp_path / "tables/table1.csv", "Method")
     assert {name: row["Beats REINFORCE"] for name, row in table.items() if "TPG" in name} == {
         "Single-TPG (not tempered)": "holds",
@@ -254,14 +252,14 @@ def test_questions_noise_and_a_questioner_are_judged_and_shown(tmp_path):
         ComparisonSettings("mine", "supervised", measure="questions"),
         ComparisonSettings("reinforce", "dynamic", measure="questions"),
     ]
-    write_report(stored, "dynamic", ReportSettings(1, comparisons=declared), tmp_path)
+    write(stored, ReportSettings(1, comparisons=declared), tmp_path)
 
     claims, table1 = (
         rows(tmp_path / "tables/claims.csv", "Claim"),
         rows(tmp_path / "tables/table1.csv", "Method"),
     )
     as_good = "is as good as REINFORCE, to within 1 points, with fewer questions"
-    assert f"“Dynamic-TPG {as_good}”: holds." in (tmp_path / "summary.md").read_text()
+    assert f"; Dynamic-TPG {as_good}.**" in (tmp_path / "summary.md").read_text()
     assert claims[f"mine {as_good}"]["Verdict"] == "does not hold"
     assert claims["mine asks fewer questions than Supervised"]["Interval"] == "the seeds do not differ"
     # The differences are -4, -3.8 and -4.2: 4.303 * 0.2 / sqrt(3) = 0.50.
@@ -276,3 +274,57 @@ def test_questions_noise_and_a_questioner_are_judged_and_shown(tmp_path):
     noise = rows(tmp_path / "tables/noise.csv", "Method")["REINFORCE"]
     assert (noise["Noise 0: mean"], noise["Noise 0.2: mean"]) == ("60.0000", "50.0000")
     assert (tmp_path / "plots/noise.png").exists()
+
+
+@pytest.mark.slow
+def test_a_gain_is_called_published_only_where_it_is(tmp_path):
+    near = {name: [50.2, 59.7, 70.1] for name in ("single", "parallel", "dynamic", "twice")}
+    stored = simulate(
+        tmp_path / "stored",
+        scores={name: REPLICATES[name] for name in ("supervised", "reinforce")}
+        | near
+        | {"twice": [50.0, 60.1, 69.9]},
+    )
+    stored.methods.update(
+        single=SingleSettings(), parallel=ParallelSettings(), twice=ParallelSettings(taus=[1, 1])
+    )
+    write(stored, ReportSettings(1), tmp_path)
+    found = {
+        claim: row["Verdict"]
+        for claim, row in rows(tmp_path / "tables/claims.csv", "Claim").items()
+        if " beats R" in claim
+    }
+    assert found == {
+        "Single-TPG beats REINFORCE": "gain of 4.20 ruled out",  # its published gain is 0.10
+        "Parallel-TPG beats REINFORCE": "published gain of 4.20 ruled out",
+        "Dynamic-TPG beats REINFORCE": "published gain of 4.65 ruled out",
+        "twice beats REINFORCE": "gain of 4.20 ruled out",
+        "Our control: Parallel-TPG beats REINFORCE given as many games": "gain of 4.20 ruled out",
+    }
+    assert (
+        "mark a gain of 4.20 for Single-TPG, a published gain of 4.20 for P"
+        in (tmp_path / "summary.md").read_text()
+    )
+
+
+@pytest.mark.slow
+def test_one_seed_ranks_nothing_and_gives_the_command_for_replicates(tmp_path):
+    stored = simulate(
+        tmp_path / "stored", scores={"supervised": [30.0], "reinforce": [60.0], "dynamic": [55.0]}
+    )
+    stored.methods["dynamic"] = DynamicSettings()
+    write(stored, ReportSettings(1), tmp_path)
+    summary = (tmp_path / "summary.md").read_text()
+    assert summary.splitlines()[2] == (
+        "**After RL the paper's methods win 55.0% to 60.0% of the test games, against 30.0% before it; "
+        "single runs do not rank methods.**"
+    )
+    assert "`guesswhat preset --seeds 8 && guesswhat run`" in summary
+    assert not re.search("cannot tell|Beats| CI|luck", summary + (tmp_path / "table1.md").read_text())
+
+
+def test_a_method_that_never_matches_has_no_count_of_games(tmp_path):
+    stored = simulate(tmp_path)
+    stored.methods["dynamic"] = SingleSettings(tau=1, guesser="belief")
+    heading, *_, row = beyond_table(stored, gather(stored))
+    assert row[heading.index("Training games")] == "1"

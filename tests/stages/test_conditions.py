@@ -128,7 +128,7 @@ def experiments(project):
 @pytest.mark.xdist_group("own")
 def test_an_experiment_in_a_copy_finds_the_users_data_and_retrains_no_more_than_it_must(own):
     ran = own.stages_run_by("exp", "run", "--temp", "-n", "slow", "-S", "rl.lr=1e-6")
-    assert ran == {"check", "inputs", "evaluate", "report", "agent"} | runs_of("dynamic")
+    assert ran == {"check", "inputs", "evaluate", "pages", "report", "agent"} | runs_of("dynamic")
     assert experiments(own)["slow"]["params"]["params.yaml"]["data"]["rl"]["lr"] == 1e-6
     assert own.run("git", "status", "--porcelain") == ""
 
@@ -163,7 +163,7 @@ def test_a_fresh_clone_pulls_the_results_and_retrains_nothing(own, tmp_path):
     assert clone.stages_run_by("repro") == {"check", "inputs"}
     clone.set({"seeds": [0, 1]})
     new = {f"{stage}@1" for stage in (*MODELS, "supervised")} | runs_of("dynamic", seed=1)
-    assert clone.finished_by() == new | {"evaluate", "report", "agent"}
+    assert clone.finished_by() == new | {"evaluate", "pages", "report", "agent"}
 
 
 @pytest.mark.full

@@ -19,7 +19,7 @@ def test_a_questioner_is_scored_once_for_each_seed_and_leaves_the_report_with_it
     project.set(
         {"questioners": {"mine": MINE}, "report.comparisons": [{"method": "mine", "measure": "questions"}]}
     )
-    assert project.finished_by() == {"learn@mine-0", "questioner@mine-0", "evaluate", "report"}
+    assert project.finished_by() == {"learn@mine-0", "questioner@mine-0", "evaluate", "pages", "report"}
     row = project.runs()[-1]
     assert (row["method"], float(row["questions"])) == ("mine", 3)
     assert len(guesswhat.load_results(project.folder).games("mine", 0)) == int(row["games"])
@@ -33,7 +33,7 @@ def test_a_questioner_is_scored_once_for_each_seed_and_leaves_the_report_with_it
     with pytest.raises(guesswhat.GuessWhatError, match=r"questioners\.mine\.turns"):
         guesswhat.load_results(project.folder)
     project.append("plugins/mine.py")
-    assert project.stages_run_by("repro") == {"check", "questioner@mine-0", "evaluate", "report"}
+    assert project.stages_run_by("repro") == {"check", "questioner@mine-0", "evaluate", "pages", "report"}
     assert float(project.runs()[-1]["questions"]) == 2
     project.set({"questioners": {}, "report.comparisons": None})
     project.run("dvc", "repro")

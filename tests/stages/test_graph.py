@@ -9,9 +9,9 @@ import pytest
 
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
-from guesswhat.config.settings import LaunchSettings
+from guesswhat.config.settings import LaunchSettings, TuneSettings
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.jobs.tasks import DETECT, EVALUATE, REPORT, Task, all_tasks, needs
+from guesswhat.jobs.tasks import DETECT, EVALUATE, PAGES, REPORT, Task, all_tasks, needs
 from tests.support.imports import ROOT, direct_imports, source_files
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
@@ -67,13 +67,15 @@ def test_the_tasks_have_the_settings_and_inputs_that_dvc_recorded(warm):
     for task in all_tasks(params):
         own, recorded = needs(task, params), lock[task.name]
         assert set(own.settings) == set(recorded["params"]["params.yaml"]), task
-        inputs = [other.outputs[0] for other in own.upstream]  # its origin covers any other
+        inputs = [
+            (other.outputs or [other.origin])[0] for other in own.upstream
+        ]  # its origin covers any other
         inputs += [paths.PLUGINS / f"{name}.json" for name in own.plugins]
         inputs += [paths.INPUTS / f"{name}.json" for name in own.watched]
         inputs += [paths.PLUGINS / "detect.json"] * (task == DETECT)  # its origin names the detector in use
         deps = [dep["path"] for dep in recorded["deps"] if dep["path"].startswith("data/")]
         assert [path for path in inputs if not any(map(path.is_relative_to, deps))] == [], task
-        if task not in (EVALUATE, REPORT):  # they depend on whole folders
+        if task not in (EVALUATE, PAGES, REPORT):  # they depend on whole folders
             assert [dep for dep in deps if not any(path.is_relative_to(dep) for path in inputs)] == [], task
         outputs = [Path(out["path"]) for out in recorded["outs"]]
         assert {*task.outputs} <= {*outputs}
@@ -85,13 +87,13 @@ def test_the_tasks_have_the_settings_and_inputs_that_dvc_recorded(warm):
     [
         ("config/settings.py", set()),
         ("jobs/launcher.py", set()),
-        ("report/tables.py", {"report"}),
-        ("analysis/claims.py", {"report"}),
+        ("report/tables.py", {"pages"}),
+        ("analysis/claims.py", {"pages"}),
         ("training/rl/policy_gradient.py", {"rl"}),
         ("game/rollout.py", {"rl", "supervised", "score", "questioner", "agent"}),
         ("models/qgen/seq2seq.py", {"qgen", "rl", "supervised", "score", "questioner", "agent"}),
         ("training/pretraining/oracle.py", {"oracle", "other_oracle", "learn", "supervised", "score"}),
-        ("presets/mini.yaml", {"report"}),
+        ("presets/mini.yaml", {"pages"}),
         ("environment/envs.py", {"questioner"}),
         ("planner/learning.py", {"learn"}),
         ("planner/planning.py", {"learn", "questioner", "agent"}),
@@ -110,7 +112,8 @@ def test_every_param_that_decides_a_result_is_listed_by_a_stage():
         if name not in listed:
             unlisted |= {f"{name}.{key}" for key in value} - listed if isinstance(value, dict) else {name}
     launch = {f"launch.{each.name}" for each in fields(LaunchSettings)}
-    assert unlisted == {"device", "workers", "features.batch_size", *launch}
+    tune = {f"tune.{each.name}" for each in fields(TuneSettings)}
+    assert unlisted == {"device", "workers", "features.batch_size", *launch, *tune}
 
 
 def test_imports_run_one_way():
@@ -133,8 +136,8 @@ def imported_by(modules):
 def test_light_stages_do_not_import_torch():
     assert "torch" not in imported_by(
         "guesswhat.cli, stages.check, stages.download, stages.prepare, stages.evaluate, "
-        "stages.report, stages.launch, stages.rl, stages.score, stages.questioner, stages.qgen, "
-        "stages.detect, stages.objects, stages.learn"
+        "stages.pages, stages.report, stages.launch, stages.rl, stages.score, stages.questioner, "
+        "stages.qgen, stages.detect, stages.objects, stages.learn"
     )
 
 

@@ -33,7 +33,7 @@ def test_an_empty_lock_is_restored_with_nothing_trained_again(project, is_commit
     before = project.results()
     for name in ("dvc.lock", ".dvc/tmp/rwlock"):
         (project.folder / name).write_text("")
-    assert project.finished_by() <= {"report"}
+    assert project.finished_by() <= {"pages", "report"}
     assert "dvc.lock is damaged" in project.log
     assert "epoch" not in project.log
     assert (project.results(), project.stale()) == (before, set())

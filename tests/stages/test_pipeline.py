@@ -112,6 +112,7 @@ def test_a_warm_experiment_on_the_method_retrains_nothing(project):
     [dynamic] = [run for run in project.runs() if run["method"] == "dynamic"]
     assert project.stages_run_by("exp", "run", "-n", "tried", "-S", "method=dynamic") == {
         "check",
+        "pages",
         "report",
         "agent",
     }
@@ -142,7 +143,7 @@ def test_the_controls_run_as_the_docs_say(project):
     params = project.folder / "params.yaml"
     params.write_text(re.sub(r"# (\S+: \{schedule)", r"\1", params.read_text()))
     ran = project.stages_run_by("repro")
-    assert ran == {"check", "evaluate", "report"} | runs_of("reinforce-twice", "guesser-only")
+    assert ran == {"check", "evaluate", "pages", "report"} | runs_of("reinforce-twice", "guesser-only")
     assert "was not run" not in (project.folder / "reports/claims.md").read_text()
     files = project.results()
     for name, is_same in (("qgen", True), ("guesser", False)):
@@ -155,13 +156,13 @@ def test_the_controls_run_as_the_docs_say(project):
 
 def test_changing_dynamics_temperature_retrains_dynamic_alone(project):
     project.set({"methods.dynamic.tau_max": 4.0})
-    assert project.stages_run_by("repro") == {"check", "evaluate", "report"} | runs_of("dynamic")
+    assert project.stages_run_by("repro") == {"check", "evaluate", "pages", "report"} | runs_of("dynamic")
 
 
 def test_changing_report_code_retrains_nothing(project):
     with (project.folder / "guesswhat/report/tables.py").open("a") as file:
         file.write("# changed\n")
-    assert project.stages_run_by("repro") == {"report"}
+    assert project.stages_run_by("repro") == {"pages"}
     assert project.run("git", "status", "--porcelain", "reports") == ""  # and it wrote the same bytes
 
 
@@ -174,7 +175,12 @@ def test_the_device_the_workers_and_plumbing_retrain_nothing(project):
 
 @pytest.mark.full
 def test_a_label_reaches_the_report_and_the_agent_and_retrains_nothing(project):
-    assert project.stages_run_by("exp", "run", "-S", "data.label=Shapes") == {"check", "report", "agent"}
+    assert project.stages_run_by("exp", "run", "-S", "data.label=Shapes") == {
+        "check",
+        "pages",
+        "report",
+        "agent",
+    }
     for name in ("reports/metrics.json", "data/agent/agent.json"):
         assert project.json(name)["data"] == "Shapes (generated scenes, scripted games)"
 
@@ -281,6 +287,7 @@ def test_another_decoder_runs_to_the_report_and_retrains_neither_oracle_nor_gues
         "supervised@0",
         *runs_of(*METHODS),
         "evaluate",
+        "pages",
         "report",
         "agent",
     }

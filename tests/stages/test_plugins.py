@@ -38,7 +38,7 @@ def test_models_and_a_loss_run_to_the_report_and_load_only_when_named(project):
     project.append("plugins/bag.py")
     refusal = project.run("python", "-m", "stages.rl", "mine", "0", fails=True)  # though `check` has not run
     assert "differs in plugins/bag.py" in refusal
-    again = {"check", "guesser@0", "supervised@0", "evaluate", "report", "agent"}
+    again = {"check", "guesser@0", "supervised@0", "evaluate", "pages", "report", "agent"}
     assert project.stages_run_by("repro") == again | runs_of("mine")
     project.append("plugins/product.py")
     again |= {"oracle@0", "other_oracle"}

@@ -83,7 +83,7 @@ def test_a_replicate_is_the_same_in_any_place_of_the_list_and_after_a_kill(study
 
 
 def test_all_seeds_are_alike(study, tmp_path):
-    project, last = study.copy(tmp_path / "copy"), {"check", "evaluate", "report", "agent"}
+    project, last = study.copy(tmp_path / "copy"), {"check", "evaluate", "pages", "report", "agent"}
     for seeds in ([1, 2], [1]):
         project.set({"seeds": seeds})
         assert project.stages_run_by("repro") == last

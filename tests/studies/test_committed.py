@@ -1,9 +1,14 @@
 """Each committed study's runs belong to its committed params, and its verdicts follow from its runs."""
 
+import re
+import shutil
+
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy import stats
 
+from guesswhat.cli import main
 from guesswhat.config.params import load_params
 from guesswhat.config.titles import title
 from tests.support.imports import ROOT
@@ -11,11 +16,19 @@ from tests.support.imports import ROOT
 STUDIES = ROOT / "studies"
 TPGS = ["single", "parallel", "dynamic"]
 PRIMARY = {"demo": TPGS, "rehearsal": [*TPGS, "single-weighted"]}
+SUMMARIZED = ["demo", "rehearsal", "rewards", "photos"]
 
 
-@pytest.mark.parametrize("file", sorted(STUDIES.rglob("params.yaml")), ids=lambda file: file.parent.name)
+def summarize(*arguments):
+    return CliRunner().invoke(main, ["summarize", *map(str, arguments)])
+
+
+@pytest.mark.parametrize(
+    "file", sorted(STUDIES.rglob("runs.csv")), ids=lambda file: str(file.relative_to(STUDIES))
+)
 def test_a_study_reports_every_planned_run_and_no_other(file):
-    params, runs = load_params(file), pd.read_csv(next(file.parent.rglob("runs.csv")))
+    folder = file.parents[file.parent.name == "reports"]
+    params, runs = load_params(folder / "params.yaml"), pd.read_csv(file)
     planned = [
         (method, seed)
         for method in ("supervised", *params.methods, *params.questioners)
@@ -28,9 +41,54 @@ def test_a_study_reports_every_planned_run_and_no_other(file):
 def test_the_primary_intervals_are_those_of_paired_t_tests_on_the_runs(study):
     reports = STUDIES / study / "reports"
     success = pd.read_csv(reports / "runs.csv").pivot(index="seed", columns="method", values="success")
-    claims = pd.read_csv(reports / "tables/claims.csv").set_index("Claim")
-    level = 1 - 0.05 / len(PRIMARY[study])
+    summary, level = (reports / "summary.md").read_text(), 1 - 0.05 / len(PRIMARY[study])
     for method in PRIMARY[study]:
-        reported = claims.loc[[f"{title(method)} beats REINFORCE"], ["Interval: low", "Interval: high"]]
+        reported = re.search(rf"^\| {title(method)} .*?\(([\d.]+)% CI (\S+) to (\S+)\)", summary, re.M)
         expected = stats.ttest_rel(success[method], success["reinforce"]).confidence_interval(level)
-        assert list(reported.iloc[0]) == pytest.approx(list(expected), abs=1e-3)
+        assert [*map(float, reported.groups())] == pytest.approx(
+            [round(100 * level, 1), *expected], abs=0.006
+        )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("study", SUMMARIZED)
+def test_the_committed_summary_is_what_the_command_makes_from_the_runs(study, tmp_path):
+    copy = shutil.copytree(
+        STUDIES / study, tmp_path / study, ignore=shutil.ignore_patterns("summary.md", "plots")
+    )
+    assert summarize(copy).exit_code == 0
+    summary = (copy / "reports/summary.md").read_text()
+    assert summary == (STUDIES / study / "reports/summary.md").read_text()
+    assert (copy / "reports/plots/differences.png").exists()
+    assert set(re.findall(r"\(#(.*?)\)", summary)) <= set(re.findall(r'<a id="(.*?)"', summary))
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("params.yaml", "[1, 2,", "[99, 2,", r"runs.csv: is not of .*params.yaml; only one .* the seed 1"),
+        ("reports/runs.csv", "supervised,2,", "supervised,1,", "runs.csv, line 3: repeats an earlier row"),
+        ("reports/runs.csv", "2700,69.8148", "2700,", "runs.csv, line 2: lacks success"),
+        ("reports/runs.csv", "69.8148", "high", "runs.csv: cannot be read .*high"),
+        ("reports/curves/rl.csv", "method,", "entry,", "rl.csv: cannot be read .*method"),
+    ],
+)
+def test_runs_that_do_not_fit_are_refused_and_the_summary_is_kept(tmp_path, file, old, new, message):
+    copy = shutil.copytree(STUDIES / "demo", tmp_path / "demo")
+    (copy / file).write_text((copy / file).read_text().replace(old, new, 1))
+    assert re.search(message, summarize(copy).output)
+    assert (copy / "reports/summary.md").read_text() == (STUDIES / "demo/reports/summary.md").read_text()
+
+
+def test_a_projects_own_summary_is_not_overwritten(tmp_path):
+    (tmp_path / "dvc.yaml").touch()
+    assert "is a project" in summarize(tmp_path).output
+
+
+@pytest.mark.slow
+def test_several_studies_share_one_figure(tmp_path):
+    assert (
+        summarize(STUDIES / "demo", STUDIES / "rehearsal", "--together", tmp_path / "all.png").exit_code == 0
+    )
+    assert (tmp_path / "all.png").read_bytes().startswith(b"\x89PNG")
+    assert "has no TPG" in summarize(STUDIES / "photos", "--together", tmp_path / "none.png").output

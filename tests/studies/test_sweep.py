@@ -61,6 +61,19 @@ def test_a_sweep_ends_in_a_narrow_table_and_a_plot(project):
             [float(test), float(valid)], abs=0.011
         )
     assert (project.folder / "sweep.png").is_file()
+    heading, *lines, _ = project.run("guesswhat", "experiments").splitlines()
+    listed = {lines[n].partition(": ")[2]: lines[n + 2].split() for n in range(0, len(lines), 3)}
+    settings = [
+        f"method={method}, {KEY}={tau}"
+        for method, tau in (("single", 0.5), ("single", 3), ("reinforce", 1.5))
+    ]
+    assert set(listed) == set(settings)
+    column = heading.split().index("single") - 1
+    expected = [*(row[2] for row in rows), project.runs()[2]["success"]]
+    assert [float(listed[own][column]) for own in settings] == pytest.approx(
+        [*map(float, expected)], abs=0.06
+    )
+    assert max(map(len, (heading, *lines))) <= 80
     assert (project.folder / "data/live/tau-3/single-0").is_dir()
 
 

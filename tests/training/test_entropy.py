@@ -15,12 +15,11 @@ from guesswhat.config.settings import (
     SingleSettings,
 )
 from guesswhat.report import marks
-from guesswhat.report.build import write_report
 from guesswhat.report.tables import table1
 from guesswhat.storage.curve import Curve
 from guesswhat.training.rl import run as rl
 from tests.support.imports import ROOT
-from tests.support.simulated import simulate
+from tests.support.simulated import simulate, write
 from tests.support.tiny import RULES, make_batch, make_players
 
 
@@ -101,10 +100,10 @@ def test_the_report_marks_the_row_and_gives_the_cause(tmp_path, report):
     )
     assert [row[-1] for row in table1(stored, [])][-3:] == ["", "", "entropy ran away in 1 of 3 runs"]
     assert RATE in marks.runaway_note(replace(stored, tempering=False))
-    write_report(stored, "dynamic", ReportSettings(1), tmp_path)
-    assert "ran away in Dynamic-TPG (1 of 3 runs)" in (tmp_path / "summary.md").read_text()
-    assert "ran away" not in (report / "summary.md").read_text()
-    for page in ("table1.md", "index.html", "table1.tex"):
+    write(stored, ReportSettings(1), tmp_path)
+    for page in ("summary.md", "table1.tex"):
+        assert "entropy ran away in 1 of 3 runs" in (tmp_path / page).read_text()
+    for page in ("table1.md", "index.html", "summary.md"):
         text = (tmp_path / page).read_text()
         assert "ran away in Dynamic-TPG (from 1.0 to 5.0 nats a word)" in text
         assert "That gradient is biased" in text

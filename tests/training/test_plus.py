@@ -1,5 +1,6 @@
 """The additions that are not from the paper."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -19,10 +20,13 @@ from guesswhat.data.games.vocabulary import NA, NO, PAD, YES
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
 from guesswhat.game.replay import Replay
+from guesswhat.game.rollout import Engine
 from guesswhat.models.common.storage import load_decoding, save_model
+from guesswhat.models.common.taped import taped
 from guesswhat.models.qgen.search import Search
 from guesswhat.storage.curve import Curve
 from guesswhat.training.pretraining.guesser import guesser_examples
+from guesswhat.training.rl.losses import belief_loss
 from guesswhat.training.rl.policy_gradient import Learner
 from guesswhat.training.rl.run import train_rl
 from tests.support.tiny import (
@@ -182,3 +186,15 @@ def test_qgen_learns_of_the_objects_and_the_target_through_the_answers_alone():
 def test_an_entry_overrides_just_the_rates_that_it_names():
     method = ParallelSettings(rl=OptimizerSettings(lr=0.0, batch_size=3))
     assert settings_of(method, RLSettings()) == replace(RLSettings(), lr=0.0, batch_size=3)
+
+
+def test_beliefs_and_their_gradients_are_the_same_without_the_padding():
+    players, batch = make_players(guesser="belief"), make_batch()
+    played, guesser, found = Engine(players, RULES).play(batch), players.guesser, []
+    assert not batch.objects.present.all()
+    for way in (nullcontext(), taped(guesser)):
+        with way:
+            loss = belief_loss(guesser, batch, played)
+        found.append([loss, *torch.autograd.grad(loss, list(guesser.parameters()))])
+    assert found[0][0] > 0
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)

@@ -243,6 +243,6 @@ def encode_on_device(
         num_workers=min(workers, os.cpu_count() or 1),
         pin_memory=device.type == "cuda",
     )
-    run = encoder(backbone, device, _is_half(settings, device))
+    run = encoder(backbone, device, bool(settings.half))
     # The vectors stay on the device until the end, so that nothing here waits for it.
     return torch.cat([run(batch) for batch in loader]).cpu()

@@ -1,0 +1,117 @@
+"""What goes into a paper: the names, the choice of rows, and the LaTeX."""
+
+import csv
+import re
+import shutil
+import subprocess
+
+import pytest
+from matplotlib.figure import Figure
+
+from guesswhat.config.settings import ParallelSettings, ReportSettings, SingleSettings
+from guesswhat.report.plots import Plots
+from tests.support.simulated import simulate, write
+
+pytestmark = pytest.mark.slow
+
+SCORES = {
+    "supervised": [30.0, 40.0, 50.0],
+    "reinforce": [50.0, 60.0, 70.0],
+    "single": [51.0, 59.0, 70.5],
+    "dynamic": [50.1, 59.8, 70.1],
+    "plus": [80.0, 90.5, 99.5],
+    "twice": [55.0, 65.5, 75.0],
+    "frozen": [31.0, 40.0, 51.0],
+}
+LABELS = {"plus": "Ours & $\\alpha^$", "reinforce": "Plain <PG>", "dynamic": "Dyn"}
+
+
+def crowded(folder):
+    stored = simulate(folder, scores=SCORES)
+    stored.methods.update(
+        single=SingleSettings(),
+        plus=SingleSettings(tau=1, guesser="belief"),
+        twice=ParallelSettings(taus=[1, 1]),
+        frozen=SingleSettings(tau=1, freeze="qgen"),
+    )
+    return stored
+
+
+def table(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("paper")
+    settings = ReportSettings(2, publish=True, labels=LABELS, methods=["plus", "dynamic", "reinforce"])
+    write(crowded(folder / "stored"), settings, folder)
+    return folder
+
+
+def test_a_label_is_the_entrys_name_everywhere_and_gets_no_mark(paper):
+    files = [*paper.glob("*.md"), *paper.glob("*.tex"), *paper.glob("tables/*"), *paper.glob("samples/*.tex")]
+    texts = {file.name: file.read_text() for file in files}
+    texts["index.html"] = re.sub(
+        r'"data:[^"]*"|<style>.*</style>', "", (paper / "index.html").read_text(), flags=re.S
+    )
+    del texts["claims.csv"]  # it also names the controls that were not run
+    old = "REINFORCE|Dynamic-TPG|not from the paper"
+    assert {
+        name: found for name, text in texts.items() if (found := re.findall(f".{{0,30}}(?:{old})", text))
+    } == {}
+    assert "Plain &lt;PG&gt;" in texts["index.html"]
+    assert [name for name, text in texts.items() if "<PG>" in text and not name.endswith(".csv")] == []
+
+
+def test_chosen_rows_come_in_their_order_and_change_no_interval(paper):
+    rows = table(paper / "tables/table1.csv")
+    assert [row["Method"] for row in rows] == ["Chance", LABELS["plus"], "Dyn", "Plain <PG>"]
+    assert "97.5% CI" in rows[2]["Minus Plain <PG>"]  # Single-TPG still shares the chance of error
+    assert {row["method"] for row in table(paper / "runs.csv")} == set(SCORES)
+    assert len({row["player"] for row in table(paper / "tables/samples.csv")}) == 1 + 3
+
+
+def test_curves_follow_the_choice_and_in_a_crowd_the_papers_methods_lie_on_top(tmp_path):
+    def lines():
+        Plots(stored)._validation("epoch", "", axes := Figure().subplots())
+        return {line.get_label(): line for line in axes.lines}, len(axes.collections)
+
+    stored = crowded(tmp_path)
+    drawn, bands = lines()
+    assert drawn["twice"].get_zorder() < drawn["REINFORCE"].get_zorder()
+    assert drawn["twice"].get_linewidth() < drawn["REINFORCE"].get_linewidth() / 2
+    assert bands == 3
+    stored.settings = ReportSettings(methods=["twice", "reinforce"], labels={"twice": "Twice"})
+    assert list(lines()[0]) == ["Twice", "REINFORCE"]
+
+
+def test_each_file_holds_one_table_with_a_label_of_its_own_and_a_short_caption(paper):
+    files = [file for file in paper.rglob("*.tex") if file.name != "figures.tex"]
+    labels = set()
+    for file in files:
+        text = file.read_text()
+        [label], [caption] = re.findall(r"\\label\{(.*)\}", text), re.findall(r"\\caption\{(.*)\}", text)
+        assert (text.count(r"\begin{tabular}"), len(caption.split()) < 70) == (1, True), file
+        labels.add(label)
+    assert len(labels) == len(files) == 12
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
+@pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
+def test_the_latex_compiles_and_fits_its_page(paper, report, tmp_path, columns):
+    for number, folder in enumerate((paper, report)):
+        copy = shutil.copytree(folder, tmp_path / str(number))
+        body = "".join(
+            rf"\input{{{file.relative_to(copy)}}}\clearpage" for file in sorted(copy.rglob("*.tex"))
+        )
+        head = rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs,graphicx}}"
+        (copy / "paper.tex").write_text(
+            rf"{head}\begin{{document}}Table~\ref{{tab:table1}}.{body}\end{{document}}"
+        )
+        for _ in range(2):
+            done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=copy, capture_output=True)
+            assert done.returncode == 0, done.stdout
+        assert not re.findall(rb".*(?:too large|multiply|undefined|Overfull).*", done.stdout)
