@@ -26,6 +26,7 @@ from guesswhat.config.params import Params, load_params, parse_params
 from guesswhat.config.yamlfile import keeping_comments, read_yaml
 from guesswhat.data.provenance.published import describe_data
 from guesswhat.jobs import commands, dvc
+from guesswhat.jobs.checks import check_files
 from guesswhat.jobs.entries import TASKS, load_entries
 from guesswhat.jobs.origins import plugin_hashes
 from guesswhat.jobs.shipped import PACKAGE
@@ -43,6 +44,7 @@ _NOT_FOR_TRIALS = "launch", "device", "workers"  # they change no result
 
 def tune_project(jobs: int | None, dry_run: bool) -> None:
     params, (content, trials) = load_params(), _plan()
+    check_files(params)
     if shared := sorted(set(params.seeds) & set(params.tune.seeds)):
         raise GuessWhatError(f"{paths.PARAMS}: tune.seeds: {shared[0]} is among `seeds`; tune on other seeds")
     count = len(next(iter(trials.values())))

@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw, ImageFont
 from guesswhat.data.games.records import Game
 
 RIGHT, WRONG = "#00704F", "#C03600"
-_SIDE, _MARGIN, _GAP, _WIDTH, _LINE, _DASH = 416, 8, 26, 138, 19, 7
-_LETTERS = 13  # characters in a line of a label
+_SIDE, _MARGIN, _GAP, _WIDTH, _LINE, _DASH = 416, 8, 26, 148, 19, 7
+_LETTERS = 16  # characters in a line of a label
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -31,10 +31,10 @@ def _size(game: Game) -> tuple[int, int]:
 
 
 def frames(game: Game) -> list[Box]:
-    """Return each object's place in the drawing. A box is cut at the picture's edge."""
+    """Return each object's frame. It is cut at the picture's edge, and lies just outside the box."""
     boxes, size = np.array([each.bbox for each in game.objects], float), _size(game)
     corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]) * _SIDE / max(game.picture.size)
-    return [tuple(box) for box in (corners.clip(0, size * 2) + _MARGIN).tolist()]
+    return [tuple(box) for box in (corners.clip(0, size * 2) + _MARGIN + [-2, -2, 2, 2]).tolist()]
 
 
 def labels(game: Game, guesses: dict[str, int]) -> list[Label]:
@@ -44,7 +44,7 @@ def labels(game: Game, guesses: dict[str, int]) -> list[Label]:
     for index in order:
         letters = " ".join(letter for letter, guess in guesses.items() if guess == index) or "nobody"
         heading = f"{index + 1}: {'the target' if index == game.target else 'wrong'}"
-        texts.append([heading, *textwrap.wrap(f"by {letters}", _LETTERS)])
+        texts.append([heading, *textwrap.wrap(f"picked by {letters}", _LETTERS)])
     heights, left = [_LINE * len(lines) + 12 for lines in texts], _MARGIN + _size(game)[0] + _GAP
     found, free = [], float(_MARGIN)
     for place, (index, lines, height) in enumerate(zip(order, texts, heights, strict=True)):
@@ -70,14 +70,14 @@ def draw_boxes(game: Game, photo: Image.Image | None, guesses: dict[str, int]) -
         colour, end = RIGHT if is_target else WRONG, (right, (top + bottom) / 2)
         corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
         leader = [(label[0], (label[1] + label[3]) / 2), end]
-        pen.line(corners, "white", 6)
+        pen.line(corners, "white", 5)
         pen.line(leader, "white", 4)
         pen.line(leader, colour, 2)
         for start, stop in pairwise(corners):
             points = np.linspace(start, stop, 2 + 2 * round(np.hypot(*np.subtract(stop, start)) / _DASH / 2))
             for a, b in list(pairwise(points.tolist()))[:: 1 if is_target else 2]:
-                pen.line([*a, *b], colour, 4)
-        pen.circle(end, 5, colour, "white")
+                pen.line([*a, *b], colour, 3)
+        pen.circle((end[0] + 2, end[1]), 4, colour, "white")
         pen.rectangle(label, colour if is_target else "white", colour, 2)
         for number, line in enumerate(lines):
             pen.text(

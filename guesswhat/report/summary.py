@@ -29,6 +29,7 @@ def summary_context(study: Study, evidence: Evidence, judged: list[claims.Claim]
         name: filled(without(own, unread)) for name, own in result_tables(study, evidence, judged).items()
     }
     whole, measured = shown.pop("table1"), verdicts.measured(judged)
+    in_table1 = verdicts.against_reinforce(judged).values()
     return {
         "study": study,
         "data": study.data,
@@ -41,6 +42,9 @@ def summary_context(study: Study, evidence: Evidence, judged: list[claims.Claim]
         "claims": {
             kind.value: own for kind in claims.Kind if (own := [c for c in measured if c.kind == kind])
         },
+        "beside_table1": [
+            own for own in measured if own.kind == claims.Kind.PRIMARY and own not in in_table1
+        ],
         "gains": claims.gains(evidence.measures, study.alike),
         "marks": marks,
         "rules": claims,

@@ -27,7 +27,7 @@ def is_gone(pid):
 
 
 def test_there_is_nothing_to_do_wherever_it_is_told_to_work(project):
-    assert project.run("guesswhat", "run").endswith("nothing to do\n")
+    assert project.run("guesswhat", "run").startswith("All: up to date, nothing to do\n")
     project.set({"launch.jobs": 1, "launch.partition": "other"})
     first, _, heading, _, *rows, _, _, last = project.run("python", "-m", "stages.launch").splitlines()
     assert (first, last) == ("All: up to date, nothing to do", "The report is reports/index.html")

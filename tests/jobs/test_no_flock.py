@@ -40,7 +40,7 @@ def test_the_launcher_says_so_and_names_dvcs_setting(lustre):
 def test_with_that_setting_it_works_and_names_the_lock_that_a_killed_dvc_has_left(lustre):
     lustre.run("dvc", "config", "core.hardlink_lock", "true")
     assert (lustre.folder / ".dvc/tmp/lock").exists()  # from before the setting
-    assert lustre.run("guesswhat", "run").endswith("nothing to do\n")
+    assert lustre.run("guesswhat", "run").startswith("All: up to date, nothing to do\n")
     lustre.set({"methods.single.tau": 2.0})
     killed = "import os, dvc.repo; dvc.repo.Repo().lock.lock(); os._exit(0)"
     lustre.run("python", "-c", killed)

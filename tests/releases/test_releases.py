@@ -148,7 +148,7 @@ def test_update_migrates_params_with_their_comments_and_keeps_only_true_runs(unp
     }
     [kept] = re.findall("^Kept (.*)", printed, re.M)
     pretraining = "download, prepare, features, objects, qgen@0, guesser@0, belief@0, oracle@0, other_oracle"
-    assert kept == f"{pretraining}, rl@reinforce-0, rl@plus-0"
+    assert kept == f"{pretraining}, rl@plus-0, rl@reinforce-0"
     assert {name for name in project.stale() if name.endswith("-0") and "rl@" in name} == {"rl@single-0"}
     assert_play_as_then(runs)
 

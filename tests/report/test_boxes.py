@@ -36,7 +36,7 @@ def test_no_label_covers_another_or_lies_on_an_object(seed):
         0 <= top < bottom <= image.height and right <= image.width for *_, (_, top, right, bottom) in placed
     )
     said = {
-        letter: label.index_of_object for label in placed for letter in " ".join(label.lines[1:]).split()[1:]
+        letter: label.index_of_object for label in placed for letter in " ".join(label.lines[1:]).split()[2:]
     }
     assert {letter: index for letter, index in said.items() if letter != "nobody"} == guesses
     assert [label.index_of_object for label in placed if "target" in label.lines[0]] == [game.target]

@@ -112,7 +112,6 @@ def test_a_warm_experiment_on_the_method_retrains_nothing(project):
     [dynamic] = [run for run in project.runs() if run["method"] == "dynamic"]
     assert project.stages_run_by("exp", "run", "-n", "tried", "-S", "method=dynamic") == {
         "check",
-        "pages",
         "report",
         "agent",
     }

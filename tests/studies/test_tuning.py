@@ -1,6 +1,7 @@
 """`guesswhat tune`: equal budgets, validation alone, and a report that says how each row was tuned."""
 
 import csv
+import re
 import shutil
 from dataclasses import replace
 from statistics import fmean
@@ -150,7 +151,7 @@ def test_an_unfair_grid_is_refused(params, key, value, message):
 def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(project):
     methods = {
         "reinforce": {"schedule": "single", "tau": 1},
-        "hot": {"schedule": "plugins.anneal:Anneal"},
+        "hot": {"schedule": "plugins.anneal:Annealed"},
         "single": {"schedule": "single", "tau": 1.5},
     }
     grid = {
@@ -161,11 +162,11 @@ def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(projec
     }  # the second rate diverges
     project.set({"methods": methods, "tune": grid, "rl.epochs": 2})
     before = (project.folder / "params.yaml").read_text()
-    project.kill_at("Finished qgen@7", "guesswhat", "tune")
+    project.kill_at("Finished rl@reinforce--0_003-7", "guesswhat", "tune")
     assert (project.folder / "params.yaml").read_text() == before
     project.run("guesswhat", "tune")
     assert "Warning: single is best at the lowest value of tune.lr" in project.log
-    assert "Finished qgen@7" not in project.log
+    assert "rl@reinforce--0_003-7: training" not in project.log
     trials = project.folder / paths.TUNE
     assert not (trials / paths.EVALUATION).exists()
     with (project.folder / "reports/tuning.csv").open() as file:
@@ -180,5 +181,5 @@ def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(projec
     )
     tuned = (project.folder / "params.yaml").read_text()
     project.run("guesswhat", "tune")
-    assert "0_003" not in project.log.partition("FAILED")[0]
+    assert not re.search(r"0_003\S*: training", project.log)
     assert (project.folder / "params.yaml").read_text() == tuned
