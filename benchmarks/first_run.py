@@ -1,5 +1,6 @@
 """The demo's time in a fresh clone of this commit, over its time in one of the release."""
 
+import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +27,15 @@ def demo_seconds(commit: str, folder: Path, change: _Change | None = None) -> fl
     return run(folder, "python -m stages.launch")  # `guesswhat run`, with the clone's own code
 
 
+def experiment_cpu_seconds(folder: Path) -> float:
+    """Time an experiment that trains nothing, in a finished clone."""
+    run(folder, "git config user.name benchmark && git config user.email benchmark@localhost")
+    run(folder, "git add --all && git commit --quiet --message 'The finished demo'")
+    before = sum(os.times()[2:4])
+    run(folder, "dvc exp run -S method=dynamic")
+    return sum(os.times()[2:4]) - before
+
+
 def equal_work(content: dict[str, Any]) -> None:
     """One seed of the paper's four methods and `plus`."""
     content["seeds"] = [0]
@@ -39,16 +49,16 @@ def equal_work(content: dict[str, Any]) -> None:
 def main(folder: Path) -> None:
     """Measure in the new FOLDER, and leave the clones and their logs there. It takes about half an hour."""
     folder.mkdir(parents=True)
-    sides = {"now": ("HEAD", None), "release": (RELEASE, None)}
-    equal = {"release-equal": (RELEASE, equal_work), "now-equal": ("HEAD", equal_work)}
-    seconds = {
-        name: demo_seconds(commit, folder / name, change)
-        for name, (commit, change) in (sides | equal).items()
-    }
     click.echo("| What | Measured |\n|---|---|")
-    for what, end in (("the demo, over the release's", ""), ("the same for equal work", "-equal")):
-        now, then = seconds[f"now{end}"], seconds[f"release{end}"]
+
+    def show(what: str, now: float, then: float) -> None:
         click.echo(f"| {what} | {now / then:.2f} ({now:.0f} s against {then:.0f} s) |")
+
+    now, release = folder / "now", folder / "release"
+    show("the demo, over the release's", demo_seconds("HEAD", now), demo_seconds(RELEASE, release))
+    show("CPU time of `dvc exp run -S method=dynamic`", *map(experiment_cpu_seconds, (now, release)))
+    then = demo_seconds(RELEASE, folder / "release-equal", equal_work)
+    show("the demo, for equal work", demo_seconds("HEAD", folder / "now-equal", equal_work), then)
 
 
 if __name__ == "__main__":
