@@ -15,7 +15,7 @@ from guesswhat.jobs import dvc, status
 from guesswhat.jobs.bars import Bars, is_terminal
 from guesswhat.jobs.entries import Entries, Entry, save_entries, take_notes
 from guesswhat.jobs.progress import sweep
-from guesswhat.jobs.tasks import FEATURES, OBJECTS, Task, needs
+from guesswhat.jobs.tasks import Task, needs
 from guesswhat.jobs.worker import failure_of, forget_failure
 from guesswhat.storage.formats import DiskFull
 
@@ -100,15 +100,16 @@ class Launcher:
         """A round takes seconds of a core, and finished work is safe without one."""
         if time.monotonic() > self.next_round or not (self.queued or self.started):
             return True
-        if self.queued:
-            return False
-        over = {name for name, entry in self.entries.items() if entry.is_over}
-        return any(
-            name not in over
-            and name not in self.started
-            and self.entries[name].state != "failed"
-            and upstream <= over
-            for name, upstream in self.upstream.items()
+        is_running_dry = len(self.queued) < len(self.started)
+        return any(self._is_ready(task) for task in self.wanted if is_running_dry or task.stage == "qgen")
+
+    def _is_ready(self, task: Task) -> bool:
+        """Whether a round would run this stage, or ask for its job."""
+        entry, is_asked = self.entries[task.name], task.name in self.queued or task.name in self.started
+        return (
+            entry.state == "waiting"
+            and not (is_asked or entry.is_over)
+            and all(self.entries[name].is_over for name in self.upstream[task.name])
         )
 
     def _follow_round(self, process: subprocess.Popen[bytes]) -> None:
@@ -163,7 +164,11 @@ class Launcher:
             self.queued.add(name)
 
     def _start_jobs(self) -> None:
+        # QGen takes longest, so the others leave it room while a round is about to ask for it.
+        awaits_qgen = self.round and any(self._is_ready(task) for task in self.wanted if task.stage == "qgen")
         for name, entry in self.entries.items():
+            if awaits_qgen and self.started:
+                break
             if name in self.queued and self.executor.has_room(entry):
                 self.queued.remove(name)
                 self.started.add(name)
@@ -180,8 +185,6 @@ class Launcher:
         if entry.state == "done":
             return
         entry.state = "waiting"
-        if entry.task in (FEATURES, OBJECTS):  # pretraining waits for them
-            self.next_round = 0
         if entry.is_finished:
             return
         if self.executor.tries_again(entry, reason := failure_of(entry), self.attempts[entry.folder]):
