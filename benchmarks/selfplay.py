@@ -62,6 +62,7 @@ def arithmetic(step: _Step) -> int:
 
 
 def against_plain(work: Workload, rounds: int = 7) -> dict[str, Any]:
+    """`floor_s` is a lower bound, at the best speed of a large product, which play's 64 rows cannot reach."""
     steps, side = rounds + 2, 2048 // work.shrink
     square = torch.randn(side, side)
     packed = Affine(square)

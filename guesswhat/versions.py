@@ -1,4 +1,4 @@
-"""The version of each stage's results. Raise it with any change of code that gives other bytes.
+"""The version of each stage's results. Raise it with any change of code that is more than rounding.
 
 `guesswhat update` keeps the finished work whose version is the same. tests/training/test_versions.py holds
 each version to its seeded results.

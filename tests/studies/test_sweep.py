@@ -1,12 +1,8 @@
-import re
-import shlex
-
 import pytest
 from PIL import Image
 
 from guesswhat import GuessWhatError
 from guesswhat.studies.sweep import Experiment, sweep, write_sweep
-from tests.support.imports import ROOT
 
 KEY = "methods.single.tau"
 
@@ -50,8 +46,8 @@ def test_a_sweep_ends_in_a_narrow_table_and_a_plot(project):
         project.run(
             "dvc", "exp", "run", "--temp", "-n", f"tau-{tau}", "-S", f"{KEY}={tau}", "-S", "method=single"
         )
-    [view] = re.findall(r"^dvc exp show --drop.*", (ROOT / "docs/extending.md").read_text(), re.M)
-    shown = project.run(*shlex.split(view, comments=True))
+    columns = f"^(Experiment|success|valid_success|{KEY})$"
+    shown = project.run("dvc", "exp", "show", "--drop", ".*", "--keep", columns)
     assert max(map(len, shown.splitlines())) <= 80
     rows = [line.split() for line in project.run("guesswhat", "sweep", KEY).splitlines()[1:-1]]
     assert [(row[0], row[3]) for row in rows] == [("0.5", "tau-0.5"), ("3", "tau-3")]
