@@ -1,7 +1,7 @@
 """Run jobs on this machine's cores, or on its GPUs."""
 
 import logging
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import signal
 import threading
@@ -43,6 +43,7 @@ class LocalExecutor:
         self.workers: list[_Worker] = []
         self.company: dict[str, tuple[str, int]] = {}  # by stage: its GPU, and the most jobs that were on it
         self.limits: dict[str, int] = {}  # by GPU, once it has proved to take fewer jobs than expected
+        multiprocessing.forkserver.ensure_running()  # it imports while DVC is at work on the first stages
 
     @cached_property
     def machine(self) -> Machine:

@@ -3,6 +3,8 @@
 In such a round, a long stage adopts finished work or else only leaves a note that asks for it, and fails.
 """
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -37,6 +39,7 @@ class Stage(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         show_progress()
+        atexit.register(gc.freeze)  # collecting torch's objects at exit takes a second
         try:
             with writing(Path("data")):
                 sweep()

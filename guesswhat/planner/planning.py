@@ -75,12 +75,15 @@ class Planner:
         self.vocabulary, self.guesser, self.questions, self.scenes = vocabulary, guesser, questions, scenes
         self.texts = [vocabulary.decode(words) for words in questions.tolist()]
         self._numbers = {text: number for number, text in enumerate(self.texts)}
-        self._detected = lru_cache(128)(self._draw_scenes)
+        self._detected, self._chosen = lru_cache(128)(self._draw_scenes), lru_cache(16_384)(self._choose)
 
     def ask(self, dialogue: Dialogue, detections: Sequence[Detection]) -> str | None:
         """Return the next question, or None once it is sure. `dialogue` holds its own questions so far."""
         turns = tuple((self._numbers[text], ANSWERS.index(answer)) for text, answer in dialogue)
-        detected = self._detected(tuple(detections))
+        return self._chosen(turns, tuple(detections))
+
+    def _choose(self, turns: _Turns, detections: tuple[Detection, ...]) -> str | None:
+        detected = self._detected(detections)
         shares = {self._training: FALLBACK} | ({detected: 1 - FALLBACK} if detected else {})
         evidence, *columns = map(torch.stack, zip(*(part.after(turns) for part in shares), strict=True))
         weights = (evidence + torch.tensor([*shares.values()]).log()).softmax(0)
