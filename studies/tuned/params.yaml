@@ -1,4 +1,4 @@
-# The tuned study of docs/findings.md: the preset `demo` on real photos, with every method tuned.
+# The tuned study of docs/findings.md: the demo study's models on real photos, with every method tuned.
 # `guesswhat tune` runs once over the grid below, which is not widened afterwards. All 20 replicates are then reported.
 # The three TPGs against REINFORCE, in greedy play on test, are the primary comparisons.
 
