@@ -250,10 +250,17 @@ stages:
     outs:
       - reports/origin.json: {cache: false}
 
+  backbone:
+    desc: Keep the image network's weights for the agent.
+    cmd: python -m stages.backbone
+    deps: [data/inputs/weights.json, stages/backbone.py, guesswhat/data/images]
+    params: [features.backbone, features.weights, features.layer]
+    outs: [data/backbone]
+
   agent:
     desc: Export the run of `method` that is best on validation.
     cmd: python -m stages.agent
-    deps: [data/games, data/features.safetensors, data/objects, "data/runs/${method}",
+    deps: [data/games, data/features.safetensors, data/objects, data/backbone, "data/runs/${method}",
            "data/evaluation/agents/${method}", "data/plugins/rl-${method}.json",
            stages/agent.py, guesswhat/data, guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/agent,
            guesswhat/planner/planning.py, guesswhat/report/cells.py, guesswhat/report/markup.py]

@@ -56,7 +56,7 @@ def main() -> None:
             "settings": settings
             | {own.role: stored_settings(own, decoding) for own in players if isinstance(own, Model)},
         }
-        export_agent(card, vocabulary, players, params.features_at_home, paths.AGENT, decoding)
+        export_agent(card, vocabulary, players, params.features, paths.BACKBONE, paths.AGENT, decoding)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Write the folder that `load_agent` reads."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,7 @@ from guesswhat.game.players import Players
 from guesswhat.models.common.storage import save_model
 from guesswhat.planner.planning import Planner
 from guesswhat.report.markup import markdown_text
-from guesswhat.storage.formats import write_json, write_text
-from guesswhat.storage.tensorfile import write_tensors
+from guesswhat.storage.formats import replacing, write_json, write_text
 
 _MODEL_CARD = """\
 # A GuessWhat?! agent: {method}, seed {seed}
@@ -65,6 +65,7 @@ def export_agent(
     vocabulary: Vocabulary,
     players: Players | PlannerPlayers,
     features: FeatureSettings,
+    backbone: Path,
     folder: Path,
     decoding: DecodingSettings | None = None,
 ) -> None:
@@ -75,9 +76,8 @@ def export_agent(
         else:
             save_model(player, vocabulary, folder, decoding)
     if features.backbone not in ("none", DETECTIONS):
-        from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
-
-        write_tensors(folder / BACKBONE, "backbone", load_backbone(features).network.state_dict(), {})
+        with replacing(folder / BACKBONE) as scratch:
+            shutil.copyfile(backbone, scratch)
     settings = {name: card[name] for name in ("features", "game", "evaluate")} | card["settings"]
     facts = card["training"] | {"categories": len(vocabulary.categories) - 1, "words": len(vocabulary.words)}
     facts |= {"data": markdown_text(card["data"]), "every_setting": json.dumps(settings, indent=1)}

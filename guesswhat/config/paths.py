@@ -15,6 +15,7 @@ GAMES = Path("data/games")
 VOCABULARY = GAMES / "vocabulary.json"
 SUMMARY = GAMES / "summary.json"
 FEATURES = Path("data/features.safetensors")
+BACKBONE = Path("data/backbone/weights.safetensors")
 OBJECTS = Path("data/objects")
 DETECTIONS = Path("data/detections.json")
 MODELS = Path("data/models")
@@ -35,7 +36,7 @@ FAULTS = Path("data/faults.txt")
 
 OURS = (
     *(INPUTS, CHECKED, PLUGINS, ACQUIRED, GAMES, FEATURES, MODELS, RUNS, EVALUATION, AGENT, TIMINGS, ORIGINS),
-    *(OBJECTS, DETECTIONS, PROGRESS),
+    *(BACKBONE.parent, OBJECTS, DETECTIONS, PROGRESS),
     *(REPORTS / name for name in ("tables", "plots", "samples", "curves", "private")),
 )
 """Whatever lies in these is deleted when a stage runs again."""

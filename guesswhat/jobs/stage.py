@@ -20,7 +20,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.jobs.entries import NOTES, Entry
 from guesswhat.jobs.progress import Attempt, Job, Work, sweep
-from guesswhat.jobs.tasks import AGENT, PAGES, REPORT, Task
+from guesswhat.jobs.tasks import AGENT, BACKBONE, PAGES, REPORT, Task
 from guesswhat.storage.formats import write_text, writing
 from guesswhat.storage.timing import timed
 
@@ -61,7 +61,8 @@ def short(task: Task) -> Iterator[Params]:
     """Do a stage in place, and record its origin."""
     Entry("running").leave_note()
     attempt = Attempt(task)
-    with nullcontext() if task in (PAGES, REPORT, AGENT) else timed(task.timing):  # pages show the rest
+    is_timed = task not in (PAGES, REPORT, BACKBONE, AGENT)  # the pages show the times of the rest
+    with timed(task.timing) if is_timed else nullcontext():
         yield attempt.params
     attempt.record()
     Entry("done").leave_note()

@@ -20,10 +20,12 @@ _SINGLE = {
     "detect": paths.DETECTIONS,
     "other_oracle": paths.OTHER_ORACLE,
     "evaluate": paths.EVALUATION / "scores.json",
+    "backbone": paths.BACKBONE.parent,
     "agent": paths.AGENT,
 }
-_BACKBONE = [f"features.{key}" for key in ("backbone", "weights", "layer", "normalize", "half")]
-_FEATURES = [*_BACKBONE, "features.fit", "features.detector"]
+_NETWORK = ["features.backbone", "features.weights", "features.layer"]
+_ENCODING = [*_NETWORK, "features.normalize", "features.half"]
+_FEATURES = [*_ENCODING, "features.fit", "features.detector"]
 
 
 class Task(NamedTuple):
@@ -66,7 +68,7 @@ class Task(NamedTuple):
     @property
     def origin(self) -> Path:
         """The data's origins lie apart, so that the same games from other settings retrain nothing."""
-        if self == PAGES or (self.stage in _SINGLE and self != OTHER_ORACLE):
+        if self == PAGES or (self.stage in _SINGLE and self not in (OTHER_ORACLE, BACKBONE)):
             return paths.ORIGINS / f"{self.stage}.json"
         return self.outputs[0] / ORIGIN if self.outputs else OF_REPORT
 
@@ -77,7 +79,7 @@ class Task(NamedTuple):
 
 DOWNLOAD, PREPARE, FEATURES, OTHER_ORACLE = map(Task, ("download", "prepare", "features", "other_oracle"))
 OBJECTS, DETECT, EVALUATE = map(Task, ("objects", "detect", "evaluate"))
-PAGES, REPORT, AGENT = map(Task, ("pages", "report", "agent"))
+PAGES, REPORT, BACKBONE, AGENT = map(Task, ("pages", "report", "backbone", "agent"))
 ON_PICTURES = FEATURES, OBJECTS, DETECT
 
 
@@ -106,7 +108,7 @@ def all_tasks(params: Params) -> Iterator[Task]:
     for seed in params.seeds:
         yield from (Task("learn", name, seed) for name in params.questioners)
         yield from (Task("rl", method, seed) for method in longest_first)
-    yield from (*scorings(params), EVALUATE, PAGES, REPORT, AGENT)
+    yield from (*scorings(params), EVALUATE, PAGES, REPORT, BACKBONE, AGENT)
 
 
 def epochs_of(task: Task, params: Params) -> int:
@@ -143,7 +145,7 @@ def needs(task: Task, params: Params) -> Needs:
             return Needs(_FEATURES, [DOWNLOAD, PREPARE], watched=["pictures", "weights"])
         case "objects":
             return Needs(
-                [*_BACKBONE, "features.objects"], [DOWNLOAD, PREPARE], watched=["pictures", "weights"]
+                [*_ENCODING, "features.objects"], [DOWNLOAD, PREPARE], watched=["pictures", "weights"]
             )
         case "detect":
             return Needs(["features.detector"], [DOWNLOAD, PREPARE], watched=["pictures"])
@@ -169,11 +171,13 @@ def needs(task: Task, params: Params) -> Needs:
             return Needs([f"questioners.{method}", *playing], upstream, [f"rl-{method}"], ["pictures"])
         case "evaluate":
             return Needs(["methods", "seeds", "evaluate", *questioners], scorings(params))
+        case "backbone":
+            return Needs(_NETWORK, [], watched=["weights"])
         case "agent":
             stages = ["learn", "questioner"] if params.method in params.questioners else ["rl", "score"]
             runs = [Task(each, params.method, seed) for each in stages for seed in params.seeds]
             keys = ["method", "seeds", "data", "features.detector", "game", "evaluate"]
-            return Needs(keys, games + runs, [f"rl-{params.method}"])
+            return Needs(keys, [*games, BACKBONE, *runs], [f"rl-{params.method}"])
     keys = ["method"] * (task == REPORT) + ["seeds", "methods", "data", *_FEATURES, "features.objects"]
     keys += ["oracle", "guesser", "qgen", "game", "rl"]
     runs = [each for each in all_tasks(params) if each.stage == "rl"]

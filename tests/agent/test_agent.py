@@ -15,6 +15,7 @@ import guesswhat
 from guesswhat.agent.export import export_agent
 from guesswhat.config.settings import EvaluateSettings, FeatureSettings
 from guesswhat.data.games.records import Picture
+from guesswhat.data.images.backbones import save_backbone
 from guesswhat.data.images.extraction import extract_features
 from tests.support.imports import ROOT
 from tests.support.tiny import RULES, SIZES, VOCABULARY, make_players
@@ -38,7 +39,11 @@ def export(folder, settings=None, features=None, **kind):
         "settings": {"rl": {"lr": 0.123}},
     }
     players = make_players(SIZES._replace(features=features.size if features else 0), seed=3, **kind)
-    export_agent(card, VOCABULARY, players, settings or FeatureSettings("none"), folder)
+    backbone = folder.with_name("backbone.safetensors")
+    if settings:
+        save_backbone(settings, backbone)
+    export_agent(card, VOCABULARY, players, settings or FeatureSettings("none"), backbone, folder)
+    backbone.unlink(missing_ok=True)
     return guesswhat.load_agent(folder)
 
 

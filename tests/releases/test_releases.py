@@ -166,6 +166,7 @@ def test_update_keeps_replicates_in_a_half_finished_project_but_nothing_stale(un
         "evaluate",
         "pages",
         "report",
+        "backbone",
         "agent",
     }
     assert_play_as_then(runs)

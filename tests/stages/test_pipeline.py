@@ -197,7 +197,7 @@ def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
     project.environment["PYTHONHASHSEED"] = "1"
     project.set({"workers": 0})
     ran = project.stages_run_by("exp", "run", "-S", "method=dynamic", "agent")
-    assert ran == BEFORE_RL - {"detect"} | runs_of("dynamic") | {"agent"}
+    assert ran == BEFORE_RL - {"detect"} | runs_of("dynamic") | {"backbone", "agent"}
     project.run("dvc", "exp", "run", "-S", "method=dynamic")
     assert project.json("reports/metrics.json")["method"] == "dynamic"
     project.run("dvc", "exp", "run", "-S", "method=reinforce")

@@ -14,6 +14,7 @@ from torchvision import models, transforms
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import FeatureSettings
+from guesswhat.storage.tensorfile import write_tensors
 
 VGG16_ON_THE_HUB = "timm/vgg16.tv_in1k"
 _TIMM_LAYERS = {"pre_logits.fc1": "classifier.0", "pre_logits.fc2": "classifier.3", "head.fc": "classifier.6"}
@@ -46,6 +47,10 @@ def load_backbone(settings: FeatureSettings, kept: dict[str, Tensor] | None = No
     centre = [transforms.Resize(int(side / config["crop_pct"]), mode), transforms.CenterCrop(side)]
     resize = squash if settings.fit == "squash" else transforms.Compose([*centre, transforms.PILToTensor()])
     return Backbone(network.eval(), resize, squash, tuple(config["mean"]), tuple(config["std"]))
+
+
+def save_backbone(settings: FeatureSettings, path: Path) -> None:
+    write_tensors(path, "backbone", load_backbone(settings).network.state_dict(), {})
 
 
 def untrained_backbone(settings: FeatureSettings) -> Backbone:
