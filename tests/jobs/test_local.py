@@ -36,7 +36,7 @@ def test_there_is_nothing_to_do_wherever_it_is_told_to_work(project):
     assert shown == pytest.approx([float(run["success"]) for run in project.runs()], abs=0.006)
     assert project.stale() == set()
     project.run("guesswhat", "run", "--status")
-    assert project.log.startswith("25 done, 0 running, 0 failed, 0 waiting")
+    assert project.log.startswith("26 done, 0 running, 0 failed, 0 waiting")
 
 
 @pytest.mark.full
@@ -102,7 +102,7 @@ def test_failures_are_named_at_once_and_the_other_runs_finish(project):
         healthy()
         until(lambda: launcher.printed().count("FAILED") == 2)
         status = project.run("guesswhat", "run", "--status")
-        assert re.match(r"11 done, 1 running, 2 failed, 6 waiting; about \d+ s left", status)
+        assert re.match(r"12 done, 1 running, 2 failed, 6 waiting; about \d+ s left", status)
         assert "running  rl@healthy-0, after epoch 2 of 3" in status
         assert "another `guesswhat run` is at work" in project.run("guesswhat", "run", fails=True)
         go_on(project, "healthy")

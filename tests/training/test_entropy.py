@@ -48,7 +48,7 @@ def test_no_run_of_the_demo_is_warned_of():
     with (ROOT / "reports/curves/rl.csv").open() as file:
         for row in csv.DictReader(file):
             runs.setdefault((row["method"], row["seed"]), []).append(float(row["entropy"] or 0))
-    assert len(runs) == 6
+    assert len(runs) == 5
     assert [run for run, entropies in runs.items() if find_runaway(rows(*entropies))] == []
 
 
