@@ -8,13 +8,13 @@ device: auto
 workers: 2
 
 methods:
-  reinforce: {schedule: single, tau: 1.0}
-  single: {schedule: single, tau: 1.5}
-  parallel: {schedule: parallel, taus: [1.0, 1.5]}
-  dynamic: {schedule: dynamic, tau_min: 0.5, tau_max: 1.5, tfidf_min: 0.0, tfidf_max: 8.0}
-  reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
-  entropy-bonus: {schedule: single, tau: 1.0, entropy_bonus: 0.01}
-  single-exact: {schedule: single, tau: 1.5, tempered_gradient: true}
+  reinforce: {schedule: single, rl: {lr: 0.00119}, tau: 1.0}
+  single: {schedule: single, rl: {lr: 0.0003}, tau: 1.25}
+  parallel: {schedule: parallel, rl: {lr: 0.001}, taus: [1.0, 1.5]}
+  dynamic: {schedule: dynamic, rl: {lr: 0.001}, tau_min: 0.5, tau_max: 1.5, tfidf_min: 0.0, tfidf_max: 8.0}
+  reinforce-twice: {schedule: parallel, rl: {lr: 0.0022}, taus: [1.0, 1.0]}
+  entropy-bonus: {schedule: single, rl: {lr: 0.0003}, tau: 1.0, entropy_bonus: 0.03}
+  single-exact: {schedule: single, rl: {lr: 0.001}, tau: 1.25, tempered_gradient: true}
 
 tune:
   seeds: [1001, 1002, 1003]
@@ -136,8 +136,16 @@ evaluate:
 
 report:
   samples: 9
+  tuned:
+    reinforce: {trials: 12, seeds: [1001, 1002, 1003], at_edge: false, settings: sha-1038730e98ec}
+    single: {trials: 12, seeds: [1001, 1002, 1003], at_edge: true, settings: sha-c29912edc8d8}
+    parallel: {trials: 12, seeds: [1001, 1002, 1003], at_edge: false, settings: sha-de96b126960b}
+    dynamic: {trials: 12, seeds: [1001, 1002, 1003], at_edge: false, settings: sha-2db8fe956877}
+    reinforce-twice: {trials: 12, seeds: [1001, 1002, 1003], at_edge: false, settings: sha-78ababeca639}
+    entropy-bonus: {trials: 12, seeds: [1001, 1002, 1003], at_edge: true, settings: sha-de8ba5a053ab}
+    single-exact: {trials: 12, seeds: [1001, 1002, 1003], at_edge: true, settings: sha-fc1ef1ed49c0}
   seed: 0
   recorded: true
-  labels: {reinforce-twice: REINFORCE played twice, entropy-bonus: Entropy bonus, single-exact: "Single-TPG, exact gradient"}
+  labels: {reinforce-twice: REINFORCE played twice, entropy-bonus: Entropy bonus, single-exact: 'Single-TPG, exact gradient'}
   comparisons:
-    - {method: single-exact, against: single}
+  - {method: single-exact, against: single}
