@@ -3,7 +3,6 @@
 import click
 
 from guesswhat.config import paths
-from guesswhat.config.settings import DETECTIONS
 from guesswhat.jobs.stage import Stage, short
 from guesswhat.jobs.tasks import BACKBONE
 
@@ -13,7 +12,7 @@ def main() -> None:
     """Keep the weights of the image network, if there is one."""
     with short(BACKBONE) as params:
         paths.BACKBONE.parent.mkdir(exist_ok=True)
-        if params.features.backbone not in ("none", DETECTIONS):
+        if params.features.has_network:
             from guesswhat.data.images.backbones import save_backbone
 
             save_backbone(params.features_at_home, paths.BACKBONE)

@@ -75,7 +75,7 @@ def export_agent(
             player.save(folder)
         else:
             save_model(player, vocabulary, folder, decoding)
-    if features.backbone not in ("none", DETECTIONS):
+    if features.has_network:
         with replacing(folder / BACKBONE) as scratch:
             shutil.copyfile(backbone, scratch)
     settings = {name: card[name] for name in ("features", "game", "evaluate")} | card["settings"]

@@ -181,7 +181,7 @@ def _conflicts(params: Params) -> Iterator[str]:
     if params.evaluate.min_words > params.game.max_words:
         yield f"evaluate.min_words: {params.evaluate.min_words} is not allowed; use game.max_words or less"
     data, features = params.data, params.features
-    if features.objects and features.backbone in ("none", settings.DETECTIONS):
+    if features.objects and not features.has_network:
         yield f"features.objects: the backbone {features.backbone} sees no crop; name another, or use false"
     if features.weights and features.backbone == settings.DETECTIONS:
         yield "features.weights: the detector's come from features.detector; use null"

@@ -90,6 +90,10 @@ class FeatureSettings:
     objects: bool = optional(False)
     detector: HubName = optional(DETECTOR)
 
+    @property
+    def has_network(self) -> bool:
+        return self.backbone not in ("none", DETECTIONS)
+
 
 @dataclass(frozen=True)
 class PretrainSettings:

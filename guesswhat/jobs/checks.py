@@ -46,7 +46,7 @@ def check_files(params: Params) -> None:
         raise GuessWhatError(
             f"{paths.PARAMS}: features.detector: {features.detector} is a path; name a model on the hub"
         )
-    if features.backbone not in ("none", DETECTIONS, "vgg16", "resnet18.a1_in1k"):  # spares the import
+    if features.has_network and features.backbone not in ("vgg16", "resnet18.a1_in1k"):  # spares the import
         _check_timm_name(features.backbone)
 
 

@@ -68,7 +68,7 @@ class Task(NamedTuple):
     @property
     def origin(self) -> Path:
         """The data's origins lie apart, so that the same games from other settings retrain nothing."""
-        if self == PAGES or (self.stage in _SINGLE and self not in (OTHER_ORACLE, BACKBONE)):
+        if self in (DOWNLOAD, PREPARE, *ON_PICTURES, EVALUATE, PAGES, AGENT):
             return paths.ORIGINS / f"{self.stage}.json"
         return self.outputs[0] / ORIGIN if self.outputs else OF_REPORT
 
