@@ -178,7 +178,7 @@ def _of_the_paper(evidence: Evidence, tails: dict[tuple[str, str] | None, float]
         partial(difference, "dynamic", rival, gain=published_gain("dynamic", rival), is_published=True)
         for rival in rivals
     )
-    yield _in_both_plays("best", Kind.PAPER, f"{dynamic} is best", *best)
+    yield _in_both_plays("best", Kind.PAPER, f"{dynamic} is the best of the paper's methods", *best)
     steadier = partial(evidence.steadier, method="parallel", against="single")
     yield _in_both_plays(
         "steadier", Kind.PAPER, f"{parallel} is steadier across seeds than {single}", steadier

@@ -14,7 +14,7 @@ from guesswhat.report.marks import changes, listed
 from guesswhat.report.study import Study
 
 _READINGS = {
-    Verdict.HOLDS: "{names} beat{s} {against}",
+    Verdict.HOLDS: "{names} beat{s} {against} by {least:.1f} to {most:.1f} points",
     Verdict.RULED_OUT: "{names} gain{s} at most {most:.1f} points over {against}, if anything",
     Verdict.DOES_NOT_HOLD: "{names} lose{s} to {against}",
     Verdict.CANNOT_TELL: "we cannot tell whether {names} beat{s} {against}",
@@ -73,6 +73,7 @@ def _findings(study: Study, claims: Sequence[Claim], sampled: bool) -> list[str]
             names=listed(list(own)),
             s="s" * (len(own) == 1),
             against=against,
+            least=math.floor(10 * min(each.interval.low for each in own.values())) / 10,
             most=math.ceil(10 * max(each.interval.high for each in own.values())) / 10,
         )
         for (verdict, against), own in groups.items()

@@ -71,7 +71,7 @@ def test_no_table_scrolls_sideways_on_a_phone_and_each_figure_keeps_its_heading(
 def test_the_page_opens_with_a_bold_sentence_then_table_1_then_the_figure_and_folds_the_rest(page):
     page.set_viewport_size({"width": 1280, "height": 720})
     sentence = page.locator("strong").first
-    assert sentence.inner_text() == "Over 3 replicates, Dynamic-TPG beats REINFORCE."
+    assert sentence.inner_text() == "Over 3 replicates, Dynamic-TPG beats REINFORCE by 18.7 to 21.3 points."
     tops = [part.first.bounding_box()["y"] for part in (sentence, page.locator("table"), page.locator("img"))]
     assert tops == sorted(tops)
     assert tops[-1] < 720

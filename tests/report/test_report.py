@@ -138,6 +138,7 @@ def test_the_verdicts_come_from_the_stored_results(report):
     claims = {row["Claim"]: (row["Verdict"], row["Interval"]) for row in rows(report / "tables/claims.csv")}
     # The differences are 20, 20.5 and 19.5, and t is 4.303: 4.303 * 0.5 / sqrt(3) = 1.24.
     assert claims["Dynamic-TPG beats REINFORCE"] == ("holds", "18.76 to 21.24")
+    assert "Dynamic-TPG is the best of the paper's methods" in claims  # a row of ours may lie above it
     assert claims["Dynamic-TPG costs no more than REINFORCE"][0] == "does not hold"
     assert claims["Our control: The Guesser alone makes less than half of RL's gain"] == (
         "cannot tell",

@@ -15,8 +15,8 @@ from tests.support.imports import ROOT
 
 STUDIES = ROOT / "studies"
 TPGS = ["single", "parallel", "dynamic"]
-PRIMARY = {"demo": TPGS, "rehearsal": [*TPGS, "single-weighted"]}
-SUMMARIZED = ["demo", "rehearsal", "rewards", "photos"]
+PRIMARY = {"demo": TPGS, "rehearsal": [*TPGS, "single-weighted"], "tuned": TPGS}
+SUMMARIZED = ["demo", "rehearsal", "rewards", "photos", "tuned"]
 
 
 def summarize(*arguments):
