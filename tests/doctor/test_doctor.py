@@ -73,7 +73,8 @@ def test_the_pace_leaves_the_warm_up_out(monkeypatch):
 
 def test_outside_a_project_it_says_where_to_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = CliRunner().invoke(guesswhat, ["doctor"])
+    # The runner puts this variable back, which the doctor sets. Later tests must be able to download.
+    result = CliRunner().invoke(guesswhat, ["doctor"], env={"HF_HUB_OFFLINE": None})
     assert (result.exit_code, "in the project's folder" in result.output) == (1, True)
 
 
