@@ -211,12 +211,12 @@ def test_each_stage_fetches_again_what_it_needs_of_deleted_downloads(server, tmp
         project.run("dvc", "repro", "--force", "--single-item", stage, fails=fails)
         return [name for name, _ in server.requests]
 
-    assert [Path(name).suffix for name in fetched_by("report")] == [".jpg"] * 2
+    assert [Path(name).suffix for name in fetched_by("pages")] == [".jpg"] * 2
     assert fetched_by("features") == list(ZIPS)
     assert [Path(name).suffix for name in fetched_by("prepare")] == [".gz"] * 3
     assert project.results() == before
     server.files = {name: content for name, content in server.files.items() if name not in PHOTOS}
-    assert ZIPS.keys() & set(fetched_by("report"))
+    assert ZIPS.keys() & set(fetched_by("pages"))
     server.files[GAMES] = server.files["guesswhat.test.jsonl.gz"]
     fetched_by("prepare", fails=True)
     assert "not the one that the `download` stage recorded" in project.log

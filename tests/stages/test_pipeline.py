@@ -333,7 +333,7 @@ def test_real_files_run_to_the_report(tmp_path, real_data, folder, source, backb
     project.run("dvc", "repro")
     assert [int(run["games"]) for run in project.runs()] == [games] * 6
     assert Features.load(tmp_path / "data/features.safetensors").size == (0 if backbone == "none" else 2048)
-    assert len(list((tmp_path / "reports/private/samples").iterdir())) == min(games, 9)
+    assert len(list((tmp_path / "reports/private/samples").glob("*.jpg"))) == min(games, 9)
     assert fingerprint(real_data / folder) == before
 
 

@@ -46,7 +46,7 @@ def test_each_seed_has_a_supervised_row_which_is_where_its_runs_start(study):
         start = study.json(f"data/runs/reinforce/{run['seed']}/curve.json")["epochs"][0]
         assert float(run["valid_success"]) == pytest.approx(start["valid_success"], abs=1e-4)
     assert rows[0]["valid_success"] != rows[1]["valid_success"]
-    assert "With 2 independent replicates" in (study.folder / "reports/summary.md").read_text()
+    assert "means over 2 independent replicates" in (study.folder / "reports/summary.md").read_text()
 
 
 @pytest.mark.parametrize(
