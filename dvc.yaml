@@ -18,7 +18,10 @@ stages:
     cmd: python -m stages.inputs
     deps: [data/checked.txt, stages/watch, stages/inputs.py, guesswhat/data/sources]
     params: [data.source, data.path, features.backbone, features.weights]
-    outs: [data/inputs/games.json, data/inputs/pictures.json, data/inputs/weights.json]
+    # This runs in every round of `guesswhat run`, while jobs read its outputs. So they persist, and
+    # .dvc/config has `cache.type = copy`, without which DVC deletes each for a moment to link it again.
+    outs: [data/inputs/games.json: {persist: true}, data/inputs/pictures.json: {persist: true},
+           data/inputs/weights.json: {persist: true}]
 
   download:
     desc: Generate, download or find the raw files.

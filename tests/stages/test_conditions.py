@@ -3,11 +3,13 @@
 import json
 import re
 import shutil
+import time
 
 import pytest
 import torch
 
 from guesswhat.data.synthetic.scenes import generate_scenes
+from guesswhat.storage.origin import digest
 from tests.support.exports import annotations, write
 from tests.support.imports import ROOT
 from tests.support.project import MODELS, ONE_METHOD, Project, runs_of
@@ -92,6 +94,19 @@ def test_a_change_under_the_same_data_path_is_noticed(tmp_path):
     assert (project.folder / "data/faults.txt").read_text().count(": missing") == 60
 
 
+def test_jobs_can_read_the_fingerprints_while_a_round_renews_them(tmp_path):
+    generate_scenes(tmp_path / "mine", 30, seed=0)
+    project = Project.create(tmp_path / "project", {"data.source": "coco", "data.path": "../mine"})
+    project.run("dvc", "repro", "inputs")
+    before = {file: digest(file) for file in project.folder.glob("data/inputs/*.json")}
+    assert len(before) == 3
+    with project.start("dvc", "repro", "inputs") as job:
+        while job.poll() is None:
+            assert {file: digest(file) for file in before} == before
+            time.sleep(0.001)
+        assert "Running stage 'inputs'" in job.printed()
+
+
 def test_the_documented_form_takes_any_path_and_a_blind_project_notices_a_new_copy(tmp_path):
     name = "My Export (1)/données"
     pictures = {f"images/{n}.png": n for n in range(9)}
@@ -136,8 +151,8 @@ def test_an_experiment_in_a_copy_finds_the_users_data_and_retrains_no_more_than_
 @pytest.mark.full
 @pytest.mark.xdist_group("own")
 def test_two_queued_jobs_use_the_queued_code_and_their_own_progress(own):
-    source = own.folder / "guesswhat/report/build.py"
-    source.write_text(source.read_text().replace('"method": method,', '"method": "queued",'))
+    source = own.folder / "stages/report.py"
+    source.write_text(source.read_text().replace('"method": params.method,', '"method": "queued",'))
     for name, epochs in (("short", 1), ("long", 4)):
         own.run("dvc", "exp", "run", "--queue", "-n", name, "-S", f"rl.epochs={epochs}")
     own.run("git", "checkout", ".")
