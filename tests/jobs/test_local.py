@@ -102,7 +102,7 @@ def test_failures_are_named_at_once_and_the_other_runs_finish(project):
         healthy()
         until(lambda: launcher.printed().count("FAILED") == 2)
         status = project.run("guesswhat", "run", "--status")
-        assert re.match(r"12 done, 1 running, 2 failed, 6 waiting; about \d+ s left", status)
+        assert re.match(r"12 done, 1 running, 2 failed, 7 waiting; about \d+ s left", status)
         assert "running  rl@healthy-0, after epoch 2 of 3" in status
         assert "another `guesswhat run` is at work" in project.run("guesswhat", "run", fails=True)
         go_on(project, "healthy")

@@ -46,7 +46,7 @@ def test_a_pipeline_that_is_killed_in_every_stage_ends_with_the_same_bytes(warm,
         "rl@dynamic-0, epoch 1",
         "rl@plus-0, epoch 3",
         "Scored single-0",
-        "The report is",
+        "stages.pages",
     ]
     log = "".join(project.kill_at(moment, "dvc", "repro") for moment in moments)
     project.run("dvc", "repro")
