@@ -136,14 +136,14 @@ qgen:
   word_size: 32  # of the word embedding, which encoder and decoder share
   hidden_size: 64  # of both LSTMs
   dropout: 0.1  # in pretraining only
-  lr: 0.01  # Adam's rate
-  lr_decay: 0.92  # multiplies the rate after each epoch
+  lr: 0.003  # Adam's rate
+  lr_decay: 1.0  # multiplies the rate after each epoch
   lr_min: 0.0  # the decay stops here
-  batch_size: 64  # games or questions per update
+  batch_size: 128  # games or questions per update
   batch_unit: games  # games, or questions: whole games that hold about batch_size questions and ends
   reduction: mean  # mean or sum of the loss over a batch's words
   clamp: null  # each element of the gradient stays within plus and minus this; null for no limit
-  epochs: 22  # at most
+  epochs: 100  # at most
   patience: 5  # stop after this many epochs with no lower validation loss (bidirectional: no better accuracy)
   seed: 0  # for the first weights, the order and dropout; each of `seeds` shifts it
 

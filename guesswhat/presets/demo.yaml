@@ -5,6 +5,5 @@ data: {source: demo}
 features: {backbone: resnet18.a1_in1k, fit: squash, normalize: true}
 oracle: {word_size: 32, hidden_size: 64, object_size: 32, mlp_size: 128, dropout: 0.1, lr: 0.003, batch_size: 512, epochs: 100}
 guesser: {word_size: 32, hidden_size: 64, object_size: 32, dropout: 0.1, lr: 0.003, batch_size: 128, epochs: 100}
-# With this decay, 22 epochs reach the validation loss of about 40 at a constant rate.
-qgen: {word_size: 32, hidden_size: 64, dropout: 0.1, lr: 0.01, lr_decay: 0.92, batch_size: 64, batch_unit: games, epochs: 22}
+qgen: {word_size: 32, hidden_size: 64, dropout: 0.1, lr: 0.003, batch_size: 128, batch_unit: games, epochs: 100}
 rl: {epochs: 8, optimizer: adam, lr: 0.0003, guesser_lr: 0.0003, threads: 1}
