@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from guesswhat.config import paths
@@ -15,7 +16,7 @@ from guesswhat.jobs import dvc, status
 from guesswhat.jobs.bars import Bars, is_terminal
 from guesswhat.jobs.entries import Entries, Entry, save_entries, take_notes
 from guesswhat.jobs.progress import sweep
-from guesswhat.jobs.tasks import Task, needs
+from guesswhat.jobs.tasks import FEATURES, Task, needs
 from guesswhat.jobs.worker import failure_of, forget_failure
 from guesswhat.storage.formats import DiskFull
 
@@ -126,6 +127,8 @@ class Launcher:
                 self._fail(entry, note.failure)
             elif note.state == "running":
                 entry.state = "running"
+            elif note.task == FEATURES:  # all else waits for it, so it does not wait for the round's end
+                self._ask_for(replace(note))
         if code is not None:
             self.round, now = None, time.monotonic()
             self.next_round = now + _PATIENCE * (now - self.round_began)
