@@ -39,6 +39,8 @@ def update_project() -> None:
             install_pipeline(Path())
             relocation.remove_old_scripts()
             click.echo("The pipeline is the installed package's. `git diff` shows what changed")
+        if "cache.type=" not in dvc.call("config", "--list"):
+            dvc.call("config", "cache.type", "copy")  # the stage `inputs` of dvc.yaml says why
         migrate_params()
         if any(path.exists() for path in (paths.GAMES, paths.MODELS, paths.ACQUIRED, relocation.OLD_SOURCE)):
             commands.look_at_files()

@@ -142,6 +142,7 @@ def test_update_migrates_params_with_their_comments_and_keeps_only_true_runs(unp
     assert "`guesswhat update`" in project.run("guesswhat", "run", fails=True)
     printed = project.run("guesswhat", "update")
     assert "-  pretraining: shared" in printed
+    assert project.run("dvc", "config", "cache.type") == "copy\n"
     assert "# my note\nrl:" in paths.PARAMS.read_text()
     assert {path.name for path in Path("stages").glob("*.py")} == {
         path.name for path in ROOT.glob("stages/*.py")
