@@ -3,6 +3,7 @@
 Those files are no output, so they decide nothing.
 """
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -25,6 +26,8 @@ from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import write_json, writing
 from guesswhat.storage.timing import timed
 
+log = logging.getLogger(__name__)
+
 
 class LiveCheckpoints(Checkpoints):
     """Training saves its curve after each epoch. This passes the new epochs on."""
@@ -34,7 +37,7 @@ class LiveCheckpoints(Checkpoints):
         self.live = (
             paths.at_home(paths.LIVE) / os.environ.get("DVC_EXP_NAME", "") / job.task.slug.removeprefix("rl-")
         )
-        self.job, self.shown = job, Counter[str]()
+        self.job, self.label, self.shown = job, job.task.name, Counter[str]()
         self.writer: Writer | None = None  # one file a job: TensorBoard keeps every file open
 
     def save(self, name: str, state: Mapping[str, Any]) -> None:
@@ -83,3 +86,5 @@ def pretrain(job: Job, train: Callable[..., tuple[Model, Curve]]) -> None:
         model, curve = train(*games, vocabulary, settings=settings, device=device, checkpoints=checkpoints)
         save_model(model, vocabulary, job.output)
         curve.save(job.output)
+    if len(curve.epochs) - curve.best_epoch < settings.patience:
+        log.warning("%s: stopped by the limit on its epochs, not by validation", job.task.name)

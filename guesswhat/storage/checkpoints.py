@@ -27,6 +27,7 @@ class Checkpoints:
     def __init__(self, folder: Path | None = None, device: torch.device | None = None) -> None:
         # Another kind of device, or another torch, has other random numbers.
         self.folder = folder and folder / f"{device.type if device else 'cpu'}-torch-{torch.__version__}"
+        self.label = ""  # what the log calls the work
         self.began = time.perf_counter()
         self.resumed_seconds = 0.0  # spent on the loaded states, before this process
 
@@ -37,7 +38,7 @@ class Checkpoints:
     def within(self, name: str) -> "Checkpoints":
         """Return those of one part of the work."""
         part = Checkpoints()
-        part.folder = self.folder and self.folder / name
+        part.folder, part.label = self.folder and self.folder / name, f"{self.label} {name}".strip()
         return part
 
     def _paths(self, name: str) -> list[Path]:

@@ -38,10 +38,10 @@ def test_a_pipeline_that_is_killed_in_every_stage_ends_with_the_same_bytes(warm,
     moments = [
         "stages.download",
         "train: 1120 games",
-        "oracle, epoch 2:",
-        "guesser, epoch 3:",
-        "qgen, epoch 2:",
-        "qgen, epoch 8:",
+        "oracle@0, epoch 2:",
+        "guesser@0, epoch 3:",
+        "qgen@0, epoch 2:",
+        "qgen@0, epoch 8:",
         "rl@parallel-0, epoch 2",
         "rl@dynamic-0, epoch 1",
         "rl@plus-0, epoch 3",
@@ -50,7 +50,7 @@ def test_a_pipeline_that_is_killed_in_every_stage_ends_with_the_same_bytes(warm,
     ]
     log = "".join(project.kill_at(moment, "dvc", "repro") for moment in moments)
     project.run("dvc", "repro")
-    for name in ("oracle", "guesser", "qgen", "rl@parallel-0", "rl@dynamic-0"):
+    for name in ("oracle@0", "guesser@0", "qgen@0", "rl@parallel-0", "rl@dynamic-0"):
         assert f"{name}: going on after epoch" in log
     assert log.count("Scored reinforce-0") == 1
     if not torch.cuda.is_available():

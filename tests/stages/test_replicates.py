@@ -73,9 +73,10 @@ def test_a_replicate_is_the_same_in_any_place_of_the_list_and_after_a_kill(study
     project = Project.create(
         tmp_path, SETTINGS | {"seeds": [1, 2], "methods": {"reinforce": METHODS["reinforce"]}}
     )
-    project.kill_at("qgen, epoch 2", "dvc", "repro", "qgen@2")
+    project.kill_at("qgen@2, epoch 2", "dvc", "repro", "qgen@2")
     project.run("dvc", "repro")
-    assert re.search(r"qgen: going on after epoch [1-7]", project.log)
+    assert re.search(r"qgen@2: going on after epoch [1-7]", project.log)
+    assert "qgen@1: stopped by the limit on its epochs" in project.log
     ours, theirs = project.results(), study.results()
     runs = [path for path in ours if path.is_relative_to("data/runs") or "played" in path.parts]
     assert len(runs) == 14

@@ -56,7 +56,7 @@ def fit(
 ) -> Curve:
     """Train until validation `loss` or `accuracy` stops improving, and leave the model at its best epoch."""
     name, settings, checkpoints = model.role, model.settings, checkpoints or Checkpoints()
-    epochs = epochs or settings.epochs
+    epochs, label = epochs or settings.epochs, checkpoints.label or name
     for split, examples in (("training", train), ("validation", valid)):
         if not len(examples.rows):
             raise GuessWhatError(
@@ -76,8 +76,8 @@ def fit(
         optimizer.load_state_dict(saved["optimizer"])
         generator.set_state(saved["order"])
         dropout.set_state(saved["dropout"])
-        log.info("%s: going on after epoch %d", name, len(curve.epochs))
-    log.info("%s: training on %s", name, describe(device))
+        log.info("%s: going on after epoch %d", label, len(curve.epochs))
+    log.info("%s: training on %s", label, describe(device))
     countdown = Countdown(epochs, len(curve.epochs))
     while len(curve.epochs) < epochs and len(curve.epochs) - best.epoch < settings.patience:
         epoch = len(curve.epochs) + 1
@@ -96,9 +96,7 @@ def fit(
         best.offer(-scores["loss"] if by == "loss" else scores["accuracy"], epoch)
         state = {"curve": asdict(curve), "weights": best.state_dict(), "optimizer": optimizer.state_dict()}
         checkpoints.save(phase, state | {"order": generator.get_state(), "dropout": dropout.get_state()})
-        log.info(_PROGRESS, name, epoch, *scores.values(), countdown.left(epoch))
-    if len(curve.epochs) - best.epoch < settings.patience:
-        log.warning("%s: stopped by the limit of %d epochs, not by validation", name, epochs)
+        log.info(_PROGRESS, label, epoch, *scores.values(), countdown.left(epoch))
     best.restore()
     model.eval()
     curve.best_epoch = best.epoch
