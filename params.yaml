@@ -48,7 +48,7 @@ methods:  # one row of Table 1 each. A new entry is a new row
       optimizer: adam  # sgd or adam
       lr: 0.0003  # QGen's rate
       guesser_lr: 0.003  # the Guesser's rate
-      batch_size: 32  # games per update
+      batch_size: 16  # games per update
   # The report's controls, which `guesswhat preset NAME --seeds N` adds. `freeze` is qgen or guesser, and any entry can have it.
   # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
   # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
@@ -89,12 +89,12 @@ download:  # for the source guesswhat, when data.path is null. Any address can b
     sha256: fe9be816052049c34717e077d9e34aa60814a55679f804cd043e3cbee3b9fde0  # checked
 
 features:
-  backbone: resnet18.a1_in1k  # vgg16 (torchvision), a timm model's name, detections, or none (QGen plays blind)
+  backbone: mobilenetv3_small_100.lamb_in1k  # vgg16, a timm model's name, detections, or none (QGen plays blind)
   weights: null  # a state dict for the backbone, in place of the download
   layer: fc8  # vgg16: fc8 or fc7. A timm model gives its pooled features
   fit: squash  # crop (the centre, as the backbone was trained) or squash (the whole picture)
   normalize: true  # scale each vector to length 1
-  half: always  # half precision: false, true (on a GPU), or always (also on a CPU that has bfloat16)
+  half: true  # on a GPU, compute in half precision
   batch_size: 32  # on a GPU, pictures at a time
   objects: false  # give the Oracle and the Guessers the backbone's vector of each object's crop
   detector: facebook/detr-resnet-50  # from huggingface.co: for the planner on photos, `detections`, and play on your own

@@ -85,7 +85,7 @@ class FeatureSettings:
     layer: Literal["fc8", "fc7"] = "fc8"
     fit: Literal["crop", "squash"] = "crop"
     normalize: bool = False
-    half: Literal[True, False, "always"] = True
+    half: bool = True
     batch_size: Count = 32
     objects: bool = optional(False)
     detector: HubName = optional(DETECTOR)

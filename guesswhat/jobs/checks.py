@@ -14,6 +14,8 @@ from guesswhat.config.settings import DETECTIONS
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs.entries import NOTES
 
+_KNOWN_BACKBONES = "vgg16", "mobilenetv3_small_100.lamb_in1k"  # the presets', which spare importing timm
+
 
 def refuse_output(key: str, path: Path, project: Path = Path()) -> None:
     if output := paths.output_around(path, project):
@@ -46,7 +48,7 @@ def check_files(params: Params) -> None:
         raise GuessWhatError(
             f"{paths.PARAMS}: features.detector: {features.detector} is a path; name a model on the hub"
         )
-    if features.has_network and features.backbone not in ("vgg16", "resnet18.a1_in1k"):  # spares the import
+    if features.has_network and features.backbone not in _KNOWN_BACKBONES:
         _check_timm_name(features.backbone)
 
 

@@ -108,8 +108,6 @@ def _fitted(name: str, old: dict[_Key, Any]) -> dict[_Key, Any]:
         new["data", "label"] = None
     if new["features", "backbone"] != old.get(("features", "backbone")):
         new["features", "weights"] = None
-    if old.get(("features", "half")):  # false stays, as a GPU may need it
-        new["features", "half"] = "always" if new["data", "source"] == "demo" else True
     for entry in settings.PAPER_METHODS:  # a tuned rate belongs to the settings that it was tuned under
         if {("report", "tuned", entry, "trials"), (rate := ("methods", entry, "rl", "lr"))} <= old.keys():
             new[rate] = None

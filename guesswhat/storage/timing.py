@@ -40,14 +40,9 @@ def timed(
     Timing(round(resumed() + time.perf_counter() - began, 6), device, _versions(), alone).save(path)
 
 
-def cpu_info() -> str:
-    """Return what Linux tells of the processor. Elsewhere it is empty."""
-    return path.read_text() if (path := Path("/proc/cpuinfo")).exists() else ""
-
-
 def processor() -> str:
-    with suppress(IndexError):
-        return str(re.findall(r"model name\s*: (.+)", cpu_info())[0])
+    with suppress(OSError, IndexError):
+        return str(re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0])
     return platform.processor() or platform.machine()
 
 

@@ -1,4 +1,4 @@
-# The demo study of docs/findings.md: the preset `demo`, with independent replicates and the controls.
+# The demo study of docs/findings.md: the demo's models, with independent replicates and the controls.
 
 method: reinforce
 seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32]

@@ -1,4 +1,4 @@
-# The study on photos in docs/findings.md: the preset `demo` on real photos, with four replicates.
+# The study on photos in docs/findings.md: the demo's models on real photos, with four replicates.
 # The planner's constants were chosen on the validation pictures, with seed 0.
 
 method: planner

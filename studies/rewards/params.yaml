@@ -1,4 +1,4 @@
-# The study of rewards and noise in docs/findings.md: the preset `demo`, with eight replicates.
+# The study of rewards and noise in docs/findings.md: the demo's models, with eight replicates.
 
 method: reinforce
 seeds: [1, 2, 3, 4, 5, 6, 7, 8]

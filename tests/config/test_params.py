@@ -335,10 +335,10 @@ def test_seeds_alone_add_replicates_and_controls_and_change_nothing_else(params)
     assert replace(before, seeds=[0, 1, 2], methods=after.methods | before.methods) == after
 
 
-def test_the_demo_study_is_the_demo_preset_with_replicates():
+def test_the_demo_study_is_the_demo_preset_with_replicates_and_another_backbone():
     study, demo = load_params(ROOT / "studies/demo/params.yaml"), load_params(ROOT / "params.yaml")
     assert len(study.seeds) == 32
-    demo = replace(demo, features=replace(demo.features, half=True))  # its image vectors have full precision
+    demo = replace(demo, features=replace(demo.features, backbone="resnet18.a1_in1k"))
     assert study.rl == demo.rl
     assert all(study.methods[name] == demo.methods[name] for name in settings.PAPER_METHODS)
     assert (

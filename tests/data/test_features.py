@@ -116,19 +116,12 @@ def test_the_gpus_loader_gives_the_same_vectors(folder, resnet, half, error, dev
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("half", "flags", "is_half"),
-    [("always", "avx512_bf16", True), ("always", "avx2", False), (True, "avx512_bf16", False)],
-)
-def test_a_cpu_computes_in_half_precision_only_if_it_is_told_to_and_is_fast_at_it(
-    folder, resnet, monkeypatch, half, flags, is_half
-):
-    monkeypatch.setattr(extraction, "cpu_info", lambda: flags)
+def test_a_cpu_never_computes_in_half_precision(folder, resnet):
     full, found = (
-        extract_features(PICTURES, folder, replace(resnet[2], half=own), CPU, 0) for own in (False, half)
+        extract_features(PICTURES, folder, replace(resnet[2], half=own), CPU, 0) for own in (False, True)
     )
-    error = float((found.vectors - full.vectors).norm() / full.vectors.norm())
-    assert (found.recipe["half"], error > 0, error < 0.02) == (is_half, is_half, True)
+    assert torch.equal(found.vectors, full.vectors)
+    assert found.recipe["half"] is False
 
 
 def test_a_damaged_picture_is_named_without_a_workers_traceback(tmp_path, resnet):

@@ -27,7 +27,6 @@ from guesswhat.runtime.countdown import Countdown
 from guesswhat.runtime.device import describe
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.formats import sha256
-from guesswhat.storage.timing import cpu_info
 
 if TYPE_CHECKING:
     from guesswhat.data.images.backbones import Backbone
@@ -145,15 +144,9 @@ def _extract(
         "layer": settings.layer if settings.backbone == "vgg16" else "pooled",
         "fit": settings.fit,
         "normalize": settings.normalize,
-        "half": _is_half(settings, device),
+        "half": settings.half and device.type != "cpu",
     }
     return vectors, recipe
-
-
-def _is_half(settings: FeatureSettings, device: torch.device) -> bool:
-    if device.type != "cpu":
-        return bool(settings.half)
-    return settings.half == "always" and "avx512_bf16" in cpu_info()
 
 
 def encode(
@@ -165,7 +158,7 @@ def encode(
     workers: int,
 ) -> Tensor:
     if device.type == "cpu":
-        return encode_on_cores(pictures, store, backbone, _is_half(settings, device))
+        return encode_on_cores(pictures, store, backbone)
     return encode_on_device(pictures, store, backbone, settings, device, workers)
 
 
@@ -201,21 +194,19 @@ def encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable[
         if isinstance(batch, str):
             raise GuessWhatError(batch)
         pixels = batch.to(device, non_blocking=True).contiguous(memory_format=torch.channels_last)
-        with torch.no_grad(), torch.autocast(device.type, enabled=half):  # float16, or on a CPU bfloat16
+        with torch.no_grad(), torch.autocast(device.type, torch.float16, enabled=half):
             return network(pixels.float().sub_(mean).div_(std)).float()
 
     return run
 
 
-def encode_on_cores(
-    pictures: Sequence[Shown], store: PictureFolder, backbone: "Backbone", half: bool = False
-) -> Tensor:
+def encode_on_cores(pictures: Sequence[Shown], store: PictureFolder, backbone: "Backbone") -> Tensor:
     """Return the vectors [pictures, size]. A worker on each core decodes and encodes batches of its own.
 
     Workers that only decoded would take cores from under the network's threads and stall them all.
     """
     batches = _Batches(pictures, store, backbone, _CORE_BATCH)
-    run = encoder(backbone, torch.device("cpu"), half)
+    run = encoder(backbone, torch.device("cpu"), half=False)
     return torch.cat(_on_cores(lambda index: run(batches[index]), range(len(batches))))
 
 
@@ -243,6 +234,6 @@ def encode_on_device(
         num_workers=min(workers, os.cpu_count() or 1),
         pin_memory=device.type == "cuda",
     )
-    run = encoder(backbone, device, bool(settings.half))
+    run = encoder(backbone, device, settings.half)
     # The vectors stay on the device until the end, so that nothing here waits for it.
     return torch.cat([run(batch) for batch in loader]).cpu()
