@@ -127,12 +127,16 @@ class Launcher:
                 self._fail(entry, note.failure)
             elif note.state == "running":
                 entry.state = "running"
-            elif note.task == FEATURES:  # all else waits for it, so it does not wait for the round's end
+            elif self._starts_at_once(note.task):
                 self._ask_for(replace(note))
         if code is not None:
             self.round, now = None, time.monotonic()
             self.next_round = now + _PATIENCE * (now - self.round_began)
             self._end_round(code)
+
+    def _starts_at_once(self, task: Task) -> bool:
+        """Jobs wait for the round's end, to share an array or a GPU. The first and the last gain nothing."""
+        return task == FEATURES or (task.is_scoring and self.params.launch.executor == "local")
 
     def _end_round(self, code: int) -> None:
         if code and not self.unfinished:  # DVC itself failed, or a stage of the user's. Let it say why.
