@@ -14,7 +14,8 @@ from guesswhat.config.settings import DETECTIONS
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs.entries import NOTES
 
-_KNOWN_BACKBONES = "vgg16", "mobilenetv3_small_100.lamb_in1k"  # the presets', which spare importing timm
+# Those of the presets and the studies. To check another name, timm is imported, which takes seconds.
+_KNOWN_BACKBONES = "vgg16", "mobilenetv3_small_100.lamb_in1k", "resnet18.a1_in1k"
 
 
 def refuse_output(key: str, path: Path, project: Path = Path()) -> None:
