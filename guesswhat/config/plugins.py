@@ -1,6 +1,7 @@
 """The user's own code: a class or function in `plugins/`, named as `plugins.MODULE:NAME`."""
 
 import ast
+import copy
 import filecmp
 import importlib
 import importlib.util
@@ -55,10 +56,13 @@ def _explain(error: Exception) -> str:
 
 
 def accepted(plugin: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the arguments that the plug-in takes. An entry's plug-ins share one set."""
+    """Return the arguments that the plug-in takes. An entry's plug-ins share one set.
+
+    They are copies, so a plug-in that changes a list among them cannot alter the settings that are recorded.
+    """
     own = inspect.signature(plugin).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in own.values())
-    return {key: value for key, value in arguments.items() if key in own or takes_any}
+    return {key: copy.deepcopy(value) for key, value in arguments.items() if key in own or takes_any}
 
 
 def build(name: str, arguments: Mapping[str, Any], *first: Any) -> Any:

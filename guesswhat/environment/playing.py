@@ -1,6 +1,7 @@
 """Have a function ask in a split's recorded games, through the environment."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cache, partial
 
 from guesswhat.config.errors import GuessWhatError
@@ -27,7 +28,7 @@ def play_recorded(setup: Setup, ask: Ask, batch_size: int) -> Iterator[Played]:
                     list(seen["dialogue"][seat]),
                     partial(setup.pictures.open, games[seat].picture),
                     unknown_words=unknown[seat],
-                    detections=setup.detections.found.get(games[seat].picture.id, ()),
+                    detections=copy(setup.detections.found.get(games[seat].picture.id, ())),
                 )
                 for seat in going
             ]

@@ -1,6 +1,7 @@
 """All that an environment takes from a project."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral
@@ -109,7 +110,7 @@ class Setup:
                 partial(self.pictures.open, game.picture),
                 candidates(game.objects),
                 game.picture.size,
-                detections=self.detections.found.get(game.picture.id, ()),
+                detections=copy(self.detections.found.get(game.picture.id, ())),
                 crops=self.crops.of(game) if self.crops else None,
             )
             for game, own in zip(games, dialogues, strict=True)

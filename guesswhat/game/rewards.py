@@ -1,6 +1,7 @@
 """What QGen is rewarded for. The paper's reward is success alone; an entry of `methods` can have another."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -74,6 +75,7 @@ class Reward:
         self.method, self.vocabulary = method, vocabulary
         if method.reward:
             self.plugin = bound(method.reward, method.arguments)
+            self.plugins_vocabulary = copy.deepcopy(vocabulary)
 
     @torch.no_grad()
     def returns(self, engine: Engine, batch: Batch, played: Rollout) -> Tensor:
@@ -91,8 +93,24 @@ class Reward:
             more = [reward(games, amount) - games.success for reward, amount in built_in.items() if amount]
         return sum(more, rewards).flip(1).cumsum(1).flip(1)
 
+    def _copied(self, games: Episodes) -> Episodes:
+        """Return a copy for the plug-in, so that a line such as `won &= ...` cannot alter the real games."""
+        assert self.plugins_vocabulary
+        return replace(
+            games,
+            questions=games.questions.clone(),
+            answers=games.answers.clone(),
+            objects=games.objects.clone(),
+            targets=games.targets.clone(),
+            guesses=games.guesses.clone(),
+            won=games.won.clone(),
+            vocabulary=self.plugins_vocabulary,
+        )
+
     def _of_plugin(self, games: Episodes) -> Tensor:
-        name, (count, turns), returned = self.method.reward, games.answers.shape, self.plugin(games)
+        name = self.method.reward
+        count, turns = games.answers.shape
+        returned = self.plugin(self._copied(games))
         try:
             rewards = as_numbers(f"what {name} returns", returned, games.success).float()
         except ValueError as error:

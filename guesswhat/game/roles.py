@@ -54,7 +54,9 @@ class QGenQuestioner:
     fixed = False
 
     def __init__(self, qgen: QGen, features: Tensor, turns: int, words: int) -> None:
-        self.qgen, self.features, self.memory = qgen, features, qgen.first_memory(features)
+        self.qgen = qgen
+        self.features = features.clone()  # a plug-in's QGen could change the batch's own in place
+        self.memory = qgen.first_memory(self.features)
         self.words = torch.full((len(features), turns, words), PAD, device=features.device)
 
     def memory_of(self, games: Tensor) -> State:

@@ -73,9 +73,10 @@ class Tempered:
     generator: torch.Generator
     guess_tau: float = 1.0
     taus: Tensor | None = None  # if given, shaped like Rollout.words, it is filled with the temperatures
+    is_plugin: bool = False  # such a schedule is shown a copy of the logits, since it could change them
 
     def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
-        tau = self.schedule.tau(logits, games % self.schedule.plays)
+        tau = self.schedule.tau(logits.clone() if self.is_plugin else logits, games % self.schedule.plays)
         word = draw(logits, tau, self.generator)
         if self.taus is not None:
             tau = tau.flatten().float() if isinstance(tau, Tensor) else tau

@@ -4,12 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from guesswhat.config.plugins import build, is_plugin
+from guesswhat.config.plugins import is_plugin
 from guesswhat.config.settings import GuesserSettings
 from guesswhat.data.games.records import ANSWERS
 from guesswhat.data.games.tensors import Objects, as_history
 from guesswhat.data.games.vocabulary import PAD, STOP, YES
 from guesswhat.models.common.base import Model, Sizes
+from guesswhat.models.common.plugins import build_plugin_model
 
 
 def _mlp(inputs: int, size: int) -> nn.Sequential:
@@ -164,7 +165,7 @@ class BeliefGuesser(Guesser):
 
 def new_guesser(settings: GuesserSettings, sizes: Sizes) -> Guesser:
     if is_plugin(settings.model):
-        return build(settings.model, settings.arguments, settings, sizes)
+        return build_plugin_model(settings, sizes)
     kinds = {
         "memory": MemoryGuesser,
         "released": ReleasedGuesser,

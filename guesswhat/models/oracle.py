@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from guesswhat.config.plugins import build, is_plugin
+from guesswhat.config.plugins import is_plugin
 from guesswhat.config.settings import OracleSettings
 from guesswhat.data.games.records import ANSWERS
 from guesswhat.models.common.base import CropEncoder, Model, Sizes
+from guesswhat.models.common.plugins import build_plugin_model
 
 
 class Oracle(Model):
@@ -56,5 +57,5 @@ class Oracle(Model):
 
 def new_oracle(settings: OracleSettings, sizes: Sizes) -> Oracle:
     if is_plugin(settings.model):
-        return build(settings.model, settings.arguments, settings, sizes)
+        return build_plugin_model(settings, sizes)
     return Oracle(settings, sizes)

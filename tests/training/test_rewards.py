@@ -114,7 +114,7 @@ def test_every_baseline_compares_turn_by_turn(form, baseline, first, second):
         assert learner.step(make_batch(1))[-1] == 4
         return learner, gradients(players)
 
-    words = step(loss="plugins.paying:noting")[0].qgen_loss.plugin.words
+    words = step(loss="plugins.paying:noting")[0].qgen_loss.plugin.func.words
     for play, turn, reward, advantage in zip(
         words.plays, words.turns, words.rewards, words.advantages, strict=True
     ):

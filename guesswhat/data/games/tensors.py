@@ -31,6 +31,9 @@ class Objects(NamedTuple):
     def take(self, rows: Tensor | slice) -> "Objects":
         return Objects(*(column[rows] for column in self))
 
+    def clone(self) -> "Objects":
+        return Objects(*(column.clone() for column in self))
+
 
 def box_vector(bbox: Tensor, size: Tensor) -> Tensor:
     """Return [xmin, ymin, xmax, ymax, xcentre, ycentre, w, h], on a picture that spans -1 to 1.

@@ -86,10 +86,8 @@ def search(
         paths, images = [own.take(left) for own in paths], features[games].repeat_interleave(rules.beam, 0)
         for direction, own in enumerate(paths):
             state = own.h.flatten(0, 1), own.c.flatten(0, 1)
-            own.h, own.c = (
-                x.view_as(own.h)
-                for x in qgen.next_state(state, own.words[:, :, position].flatten(), images, direction)
-            )
+            last_words = own.words[:, :, position].flatten().clone()  # a plug-in could change them in place
+            own.h, own.c = (x.view_as(own.h) for x in qgen.next_state(state, last_words, images, direction))
     return words, scores
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.plugins import accepted, import_plugin
+from guesswhat.config.plugins import accepted, bound
 from guesswhat.config.settings import MethodSettings
 from guesswhat.data.games.tensors import append_answers
 from guesswhat.data.games.vocabulary import PAD
@@ -81,6 +81,7 @@ class Words(NamedTuple):
         return cls(logits, actions, log_probs, entropies, taus, plays, turn, *outcomes)
 
     def without_padding(self) -> Self:
+        """Return the rows of the words that were drawn. They are copies, which a plug-in may change."""
         return type(self)(*(column[self.actions != PAD] for column in self))
 
 
@@ -93,7 +94,7 @@ class Objective:
         if method.kl:
             self.pretrained = players._replace(qgen=copy.deepcopy(players.qgen))
         if method.loss:
-            self.plugin = import_plugin(method.loss)
+            self.plugin = bound(method.loss, method.arguments)
 
     def __call__(
         self,
@@ -128,8 +129,8 @@ class Objective:
             words = words._replace(log_probs=tempered_log_probs(*drawn) * (words.actions != PAD))
         if not self.method.loss:
             return policy_loss(words.log_probs, words.advantages)
-        arguments = accepted(self.plugin, self.method.arguments | {"progress": self.schedule.progress})
-        loss = self.plugin(words.without_padding(), **arguments)
+        progress = accepted(self.plugin, {"progress": self.schedule.progress})
+        loss = self.plugin(words.without_padding(), **progress)
         if not isinstance(loss, Tensor) or loss.dim() or not loss.requires_grad:
             raise GuessWhatError(f"{self.method.loss} must return a tensor of shape [] that has a gradient")
         return loss

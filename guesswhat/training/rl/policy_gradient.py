@@ -70,7 +70,9 @@ class Learner:
         games, words = settings.batch_size * self.plays, players.qgen.directions * rules.max_words
         shape = games, rules.max_questions, words
         self.taus = torch.ones(shape, device=device) if self.qgen_loss.needs_logits else None
-        self.sampler: Sampler = Tempered(self.schedule, self.generator, guess_tau, self.taus)
+        self.sampler: Sampler = Tempered(
+            self.schedule, self.generator, guess_tau, self.taus, is_plugin="schedule" in method.plugins
+        )
         # An Engine of game/rollout.py, with a faster decoder and Oracle where they can serve.
         self.engine = new_engine(players, rules, games, rl=settings)
         self.parameters = [*players.qgen.parameters(), *players.guesser.parameters()]
@@ -111,7 +113,7 @@ class Learner:
             self.update(self.guesser_loss(batch, rollout), games)
 
         # 5. Dynamic-TPG counts the words that were said, for the next step's temperatures.
-        said = rollout.words[:, :, : self.engine.rules.max_words]
+        said = rollout.words[:, :, : self.engine.rules.max_words].clone()  # a plug-in may change it
         self.schedule.observe(said, said != PAD)
 
         questions = (rollout.answers != PAD).sum(1).float().mean()
