@@ -17,6 +17,7 @@ from guesswhat.models.common.base import Model
 from guesswhat.models.common.storage import stored_settings
 from guesswhat.storage.curve import Curve, merit
 from guesswhat.storage.formats import read_json
+from guesswhat.storage.results import refuse_left_out
 from guesswhat.storage.tensorfile import read_header
 
 
@@ -24,6 +25,9 @@ from guesswhat.storage.tensorfile import read_header
 def main() -> None:
     """Export the run of `method` that is best on validation."""
     with short(AGENT) as params:
+        refuse_left_out(
+            paths.score(params.method, params.seeds[0]), f"{paths.PARAMS}: method: {params.method}"
+        )
         name, vocabulary = params.method, Vocabulary.load(paths.VOCABULARY)
         scores = {
             seed: read_json(paths.score(name, seed) / "score.json", "score")["run"] for seed in params.seeds

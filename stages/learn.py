@@ -5,10 +5,12 @@ import shutil
 import click
 
 from guesswhat.config import paths
+from guesswhat.config.errors import TooLittleData
 from guesswhat.config.params import load_params
 from guesswhat.jobs.progress import Job
 from guesswhat.jobs.stage import Stage, long, short
 from guesswhat.jobs.tasks import Task
+from guesswhat.storage.results import save_left_out
 
 
 def work(job: Job) -> None:
@@ -27,7 +29,13 @@ def work(job: Job) -> None:
     belief = load_model(BeliefGuesser, vocabulary, paths.models(seed) / "belief")
     with resuming(job, torch.device("cpu")) as checkpoints, threads(1):
         train, valid = (Games.load(paths.GAMES, split, vocabulary) for split in ("train", "valid"))
-        learn_planner(train, valid, vocabulary, belief, seed, checkpoints).save(job.output)
+        try:
+            planner = learn_planner(train, valid, vocabulary, belief, seed, checkpoints)
+        except TooLittleData as reason:
+            click.echo(f"{job.task.name}: its row is left out of the report, because {reason}", err=True)
+            save_left_out(job.output, str(reason))
+            return
+        planner.save(job.output)
         shutil.copy(paths.models(seed) / "oracle/oracle.safetensors", job.output)  # as every run has its own
 
 

@@ -11,6 +11,7 @@ from guesswhat.jobs.progress import Job
 from guesswhat.jobs.stage import Stage, long
 from guesswhat.jobs.tasks import Task
 from guesswhat.storage.formats import write_json
+from guesswhat.storage.results import save_left_out, why_left_out, writing_played
 from guesswhat.storage.timing import timed
 
 
@@ -26,6 +27,11 @@ def work(job: Job) -> None:
 
     params, (_, name, seed) = job.params, job.task
     assert seed is not None
+    if reason := why_left_out(paths.run(name, seed)):
+        # DVC insists on every output of a stage, so this one gets a time and a file with no games.
+        with timed(job.timing), writing_played(job.root / paths.EVALUATION, name, seed):
+            save_left_out(job.output, reason)
+        return
     player, levels = params.questioners[name], params.evaluate.further_noise(params.game)
     if player.is_planner:
         planner = Planner.load(Vocabulary.load(paths.VOCABULARY), paths.run(name, seed))

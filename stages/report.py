@@ -12,13 +12,16 @@ from guesswhat.jobs.entries import NOTES
 from guesswhat.jobs.stage import Stage, short
 from guesswhat.jobs.tasks import REPORT
 from guesswhat.storage.formats import read_json, write_text
-from guesswhat.storage.results import Results, by_method
+from guesswhat.storage.results import Results, by_method, refuse_left_out
 
 
 @click.command(cls=Stage)
 def main() -> None:
     """Write the metrics, which complete the report."""
     with short(REPORT) as params:
+        refuse_left_out(
+            paths.score(params.method, params.seeds[0]), f"{paths.PARAMS}: method: {params.method}"
+        )
         runs, summary = by_method(Results.load(paths.EVALUATION).runs), read_json(paths.SUMMARY, "summary")
         success = {name: round(fmean(run.success for run in own), 4) for name, own in runs.items()}
         valid = {name: round(fmean(run.valid_success for run in own), 4) for name, own in runs.items()}

@@ -20,6 +20,7 @@ from guesswhat.planner import planning
 from guesswhat.storage import layout
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json, sha256
+from guesswhat.storage.results import refuse_left_out, why_left_out
 from guesswhat.storage.tensorfile import read_header
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def is_run(folder: Path) -> bool:
         any(folder.glob("*/*/curve.json"))
         or any((folder / name).exists() for name in ("curve.json", "qgen", "replicate.json"))
         or ((folder / planning.FILE).exists() and not (folder / CARD).exists())
+        or why_left_out(folder) is not None
     )
 
 
@@ -48,6 +50,7 @@ def load_players(
         oracle, qgen, guesser = (layout.pretrained(project, seed) / name for name in Players._fields)
     else:
         qgen = guesser = run = project / paths.run(method, seed)
+        refuse_left_out(run, f"{run}: {method}")
         oracle = layout.oracle_of(project, run)
     return load_team(vocabulary, oracle, qgen, guesser, plugins)
 

@@ -12,6 +12,7 @@ from guesswhat.jobs.entries import Entries, Entry, State
 from guesswhat.jobs.pace import pace_of, seconds_left
 from guesswhat.jobs.tasks import PAGES, Task, needs
 from guesswhat.runtime.countdown import duration
+from guesswhat.storage.results import Results
 
 
 def summary(entries: Entries) -> str:
@@ -89,6 +90,8 @@ def table1() -> str:
     columns = [next(n for n, name in enumerate(heading) if name.startswith(start)) for start in wanted]
     lines = aligned([[row[n] for n in columns] for row in (heading, *rows) if row[heading.index("Test %")]])
     note = ["There is one run of each method, and single runs do not rank methods."] * (seeds == "1")
+    for name, reason in Results.load(paths.EVALUATION).left_out.items():
+        note.append(f"The row of {name} is left out, because {reason}.")
     return "\n".join([f"Table 1: game success on {data}", *lines, *note])
 
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.errors import TooLittleData
 from guesswhat.config.settings import OracleSettings, shifted
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import UNKNOWN, Vocabulary
@@ -46,7 +46,10 @@ def question_bank(games: Games) -> Tensor:
     recorded = (tuple(filter(None, words)) for words in games.questions.tolist())
     counts = Counter(words for words in recorded if len(words) > 1 and UNKNOWN not in words)
     if not counts:
-        raise GuessWhatError("planner: the training games have no question of known words that it could ask")
+        raise TooLittleData(
+            "it can ask only recorded questions, and every question in the training games has a word that is "
+            "too rare for the vocabulary (see data.min_word_count)"
+        )
     least = min(LEAST_ASKED, max(counts.values()))
     bank = [torch.tensor(words) for words, count in counts.most_common(QUESTIONS) if count >= least]
     return pad_sequence(bank, batch_first=True)

@@ -26,7 +26,8 @@ def gather(study: Study, more: Measures | None = None) -> Evidence:
 
 def judged(study: Study, evidence: Evidence) -> list[Claim]:
     """`report.methods` hides an entry's comparisons, but changes no interval."""
-    declared, hidden = study.settings.comparisons or (), study.runs.keys() - study.shown.keys()
+    declared = study.settings.comparisons or ()
+    hidden = {*study.runs, *study.results.left_out} - study.shown.keys()
     design = Design(study.alike, study.papers, declared, study.tempering, study.questioners)
     return [claim for claim in judge(evidence, design) if claim.entry not in hidden]
 

@@ -8,7 +8,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from guesswhat.config.errors import GuessWhatError
 from guesswhat.storage.formats import read_json, replacing, write_json
+
+_LEFT_OUT = "left_out.json"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Results:
     new_objects: dict[str, float] = field(default_factory=dict)  # `games` and `chance`
     beam: int = 1
     detector: dict[str, Any] = field(default_factory=dict)  # QGen's, if it has one: `detector`, `knows_coco`
+    left_out: dict[str, str] = field(default_factory=dict)  # for each player that has no runs, the reason
 
     def save(self, folder: Path) -> None:
         write_json(folder / "scores.json", "scores", asdict(self))
@@ -56,6 +60,23 @@ class Results:
     def load(cls, folder: Path) -> Self:
         content = read_json(folder / "scores.json", "scores")
         return cls([Run(**run) for run in content.pop("runs")], **content)
+
+
+def save_left_out(folder: Path, reason: str) -> None:
+    """Record, in the place of a run or a score, why the data is too small for this player."""
+    write_json(folder / _LEFT_OUT, "left_out", {"reason": reason})
+
+
+def why_left_out(folder: Path) -> str | None:
+    """Return the reason that this folder holds in the place of a run or a score, if it holds one."""
+    path = folder / _LEFT_OUT
+    return read_json(path, "left_out")["reason"] if path.exists() else None
+
+
+def refuse_left_out(folder: Path, name: str) -> None:
+    """Raise an error with the reason, if the player whose run or score is asked for was left out."""
+    if reason := why_left_out(folder):
+        raise GuessWhatError(f"{name} is left out, because {reason}. Choose another method")
 
 
 def played_path(folder: Path, method: str, seed: int) -> Path:

@@ -32,9 +32,14 @@ def load_study(folder: Path) -> Study:
     params, reports = load_stored_params(folder), folder / paths.REPORTS
     needed = {"method", "seed", "games", "valid_success"}
     scores = _rows(reports / "runs.csv", needed | {"success", "questions"}, "seed")
-    planned = [
-        (name, seed) for name in (SUPERVISED, *params.methods, *params.questioners) for seed in params.seeds
-    ]
+    scored = {row["method"] for row in scores}
+    left_out = {  # a report leaves out a planner for which the data is too small
+        name: "runs.csv has no score for it"
+        for name, questioner in params.questioners.items()
+        if questioner.is_planner and name not in scored
+    }
+    names = [name for name in (SUPERVISED, *params.methods, *params.questioners) if name not in left_out]
+    planned = [(name, seed) for name in names for seed in params.seeds]
     rl = {(name, seed): Curve() for name, seed in planned if name in params.methods}
     epochs = _rows(reports / "curves/rl.csv", needed, "epoch")
     for file, rows, wanted in (("runs.csv", scores, planned), ("curves/rl.csv", epochs, list(rl))):
@@ -64,6 +69,7 @@ def load_study(folder: Path) -> Study:
             features.backbone,
             beam=params.evaluate.beam,
             detector=seen if features.backbone == DETECTIONS else {},
+            left_out=left_out,
         ),
         rl=rl,
         data=describe_source(data.source, is_real_set, data.label, params.game.oracle_noise),

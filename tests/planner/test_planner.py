@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.errors import TooLittleData
 from guesswhat.config.settings import GuesserSettings, shifted
 from guesswhat.data.games.detections import Detection
 from guesswhat.data.games.tensors import Objects, box_vector
@@ -103,5 +103,5 @@ def test_no_teacher_has_the_seed_of_an_oracle_that_plays():
 def test_the_bank_leaves_out_rare_questions_and_must_not_be_empty():
     games = [make_game(dialogue=[("a cat?", "Yes")] * 5 + [("a dog?", "No")])]
     assert learning.question_bank(as_tensors(games)).tolist() == [[*VOCABULARY.encode("a cat")[:2], MARK]]
-    with pytest.raises(GuessWhatError, match="no question of known words"):
+    with pytest.raises(TooLittleData, match="too rare for the vocabulary"):
         learning.question_bank(as_tensors([make_game(dialogue=[("a zebra?", "No")])]))

@@ -329,9 +329,12 @@ def test_the_lstm_models_run_to_the_report(project):
 def test_real_files_run_to_the_report(tmp_path, real_data, folder, source, backbone, games):
     before = fingerprint(real_data / folder)
     changes = {"data.source": source, "data.path": str(real_data / folder), "features.backbone": backbone}
-    project = Project.create(tmp_path, changes)
+    project = Project.create(
+        tmp_path, changes | {"questioners": {"planner": {"ask": "planner", "detections": False}}}
+    )
     project.run("dvc", "repro")
-    assert [int(run["games"]) for run in project.runs()] == [games] * 6
+    rows = 6 if folder == "games-with-photos" else 7  # its training games are too few for the planner
+    assert [int(run["games"]) for run in project.runs()] == [games] * rows
     assert Features.load(tmp_path / "data/features.safetensors").size == (0 if backbone == "none" else 2048)
     assert len(list((tmp_path / "reports/private/samples").glob("*.jpg"))) == min(games, 9)
     assert fingerprint(real_data / folder) == before

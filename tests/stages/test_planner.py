@@ -64,6 +64,39 @@ def test_the_planner_gets_a_row_and_can_be_exported_and_retrains_nothing(project
     assert project.weights("runs/planner/0", "guesser") == learned  # the Oracle has no part in it
 
 
+def test_a_planner_with_no_question_to_ask_is_left_out_of_the_report_with_the_reason(tmp_path):
+    no_words = {"data.scenes": 60, "data.min_word_count": 10_000, "seeds": [0, 1]}
+    report = {
+        "report.methods": ["planner", "dynamic"],
+        "report.comparisons": [{"method": "dynamic", "against": "planner", "primary": True}],
+    }
+    project = Project.create(tmp_path / "project", PLANNER | ONE_METHOD | no_words | report)
+    note = "The row of planner is left out, because it can ask only recorded questions"
+    assert note in project.run("guesswhat", "run")
+    assert {run["method"] for run in project.runs()} == {"supervised", "dynamic"}
+    for page in ("index.html", "summary.md", "table1.md", "table1.tex"):
+        assert note in (project.folder / "reports" / page).read_text()
+    assert project.stale() == set()
+    with pytest.raises(guesswhat.GuessWhatError, match="planner is left out, because"):
+        guesswhat.load_agent(project.folder / "data/runs/planner/0")
+    assert set(TrainedProject(project.folder, tmp_path / "played.jsonl").seeds) == {"supervised", "dynamic"}
+
+    study = tmp_path / "study"
+    shutil.copytree(project.folder / "reports", study / "reports")
+    shutil.copy(project.folder / "params.yaml", study)
+    project.run("guesswhat", "summarize", str(study))
+    assert "The row of planner is left out" in (study / "reports/summary.md").read_text()
+
+    project.set({"method": "planner", "report.methods": ["planner"]})
+    (project.folder / "reports/table1.md").unlink()
+    assert "params.yaml: method: planner is left out, because" in project.run("dvc", "repro", fails=True)
+    assert note in (project.folder / "reports/table1.md").read_text()
+
+    project.set({"data.min_word_count": 1})
+    assert "left out" not in project.run("guesswhat", "run")
+    assert "planner" in {run["method"] for run in project.runs()}
+
+
 def test_players_that_see_and_count_play_one_game_everywhere(tmp_path):
     torch.save(timm.create_model("test_resnet").state_dict(), weights := tmp_path / "weights.pth")
     seeing = {"features.backbone": "test_resnet", "features.weights": str(weights), "features.objects": True}
