@@ -217,28 +217,30 @@ stages:
     params: [seeds, methods, data, features.backbone, features.weights, features.layer, features.fit,
              features.normalize, features.half, features.objects, features.detector, oracle, guesser, qgen,
              game, rl, evaluate, report]
+    # These persist, so that DVC never deletes a user's file among them; the stage deletes its own.
+    # DVC caches none of the report, so `dvc push` cannot upload the photos in reports/private.
     outs:
-      - reports/index.html: {cache: false}
-      - reports/summary.md: {cache: false}
-      - reports/table1.md: {cache: false}
-      - reports/table1.tex: {cache: false}
-      - reports/about.md: {cache: false}
-      - reports/claims.md: {cache: false}
-      - reports/claims.tex: {cache: false}
-      - reports/breakdown.md: {cache: false}
-      - reports/figures.tex: {cache: false}
-      - reports/language.md: {cache: false}
-      - reports/samples.md: {cache: false}
-      - reports/samples.tex: {cache: false}
-      - reports/tables: {cache: false}
-      - reports/plots: {cache: false}
-      - reports/samples: {cache: false}
-      - reports/runs.csv: {cache: false}
-      - reports/curves: {cache: false}
-      - reports/success.png: {cache: false}
-      - reports/pretraining.png: {cache: false}
-      - reports/private
-      - data/origins/pages.json
+      - reports/index.html: {cache: false, persist: true}
+      - reports/summary.md: {cache: false, persist: true}
+      - reports/table1.md: {cache: false, persist: true}
+      - reports/table1.tex: {cache: false, persist: true}
+      - reports/about.md: {cache: false, persist: true}
+      - reports/claims.md: {cache: false, persist: true}
+      - reports/claims.tex: {cache: false, persist: true}
+      - reports/breakdown.md: {cache: false, persist: true}
+      - reports/figures.tex: {cache: false, persist: true}
+      - reports/language.md: {cache: false, persist: true}
+      - reports/samples.md: {cache: false, persist: true}
+      - reports/samples.tex: {cache: false, persist: true}
+      - reports/tables: {cache: false, persist: true}
+      - reports/plots: {cache: false, persist: true}
+      - reports/samples: {cache: false, persist: true}
+      - reports/runs.csv: {cache: false, persist: true}
+      - reports/curves: {cache: false, persist: true}
+      - reports/success.png: {cache: false, persist: true}
+      - reports/pretraining.png: {cache: false, persist: true}
+      - reports/private: {cache: false, persist: true}
+      - data/origins/pages.json: {persist: true}
 
   report:
     desc: Write the metrics, and record what the whole report is of.

@@ -11,6 +11,7 @@ from guesswhat.config.params import load_params
 from guesswhat.jobs.checks import check_device, check_files, check_keys
 from guesswhat.jobs.origins import plugin_hashes
 from guesswhat.jobs.stage import Stage
+from guesswhat.report.files import refuse_users_files
 from guesswhat.storage.formats import write_json, write_text
 
 
@@ -21,6 +22,7 @@ def main() -> None:
     check_keys()
     check_files(params)
     check_device(params)
+    refuse_users_files(paths.REPORTS)
     for name, files in plugin_hashes(params).items():
         write_json(paths.PLUGINS / f"{name}.json", "plugins", {"files": files})
     # params.yaml may lack `questioners`, so no stage can list it.

@@ -13,6 +13,7 @@ from guesswhat.jobs.stage import Stage, short
 from guesswhat.jobs.tasks import PAGES, Task, all_tasks, scorings
 from guesswhat.presets import differences_from_paper
 from guesswhat.report.build import write_report
+from guesswhat.report.files import delete_report, refuse_users_files
 from guesswhat.report.stored import Stored
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.timing import Timing
@@ -21,6 +22,9 @@ from guesswhat.storage.timing import Timing
 @click.command(cls=Stage)
 def main() -> None:
     """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
+    refuse_users_files(paths.REPORTS)
+    PAGES.origin.unlink(missing_ok=True)
+    delete_report(paths.REPORTS)
     with short(PAGES) as params:
         source, first = Source.load(paths.ACQUIRED, paths.at_home()), paths.models(params.seeds[0])
         runs = {(name, seed): Task("rl", name, seed) for name in params.methods for seed in params.seeds}
@@ -39,7 +43,9 @@ def main() -> None:
             detected=Detections.of(),
             **Stored.settings_in(params),
         )
-        expected = [task.outputs[0] for task in scorings(params)]
+        expected = [
+            task.outputs[0] for task in scorings(params) if task.method not in stored.results.left_out
+        ]
         if [paths.score(run.method, run.seed) for run in stored.results.runs] != expected:
             raise GuessWhatError(f"{paths.EVALUATION}: has other methods or seeds; run `dvc repro evaluate`")
         write_report(stored, paths.REPORTS)

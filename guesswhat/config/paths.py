@@ -39,7 +39,7 @@ OURS = (
     *(BACKBONE.parent, OBJECTS, DETECTIONS, PROGRESS),
     *(REPORTS / name for name in ("tables", "plots", "samples", "curves", "private")),
 )
-"""Whatever lies in these is deleted when a stage runs again."""
+"""A stage writes each of these anew whenever it runs, so none can hold a file of the user's."""
 
 
 def models(seed: int) -> Path:

@@ -21,7 +21,7 @@ _KNOWN_BACKBONES = "vgg16", "mobilenetv3_small_100.lamb_in1k", "resnet18.a1_in1k
 def refuse_output(key: str, path: Path, project: Path = Path()) -> None:
     if output := paths.output_around(path, project):
         raise GuessWhatError(
-            f"{key}: {path} lies in {output}, which is deleted whenever its stage runs. "
+            f"{key}: {path} lies in {output}, which is written anew whenever its stage runs. "
             "Keep your own files elsewhere, such as in data/raw"
         )
 

@@ -24,7 +24,8 @@ _PAGES = (
 )
 _ABOUT_PRIVATE = """\
 Unless the scenes are generated or `report.publish` is true, the pictures and the recorded dialogues are
-kept in reports/private/, which git ignores. Its index.html is then the whole report.
+kept in reports/private/, which git ignores and `dvc push` does not upload. Its index.html is then the whole
+report.
 """
 
 

@@ -173,9 +173,16 @@ def test_a_fresh_clone_pulls_the_results_and_retrains_nothing(own, tmp_path):
     clone = own.clone(tmp_path / "clone")
     clone.run("dvc", "remote", "add", "--local", "--default", "store", str(tmp_path / "store"))
     clone.run("dvc", "pull")
-    assert clone.results() == own.results()
+    assert clone.results() == {
+        file: digest for file, digest in own.results().items() if not file.is_relative_to("reports/private")
+    }
+    pushed = [file.read_bytes() for file in (tmp_path / "store").rglob("*") if file.is_file()]
+    assert [
+        content[:20] for content in pushed if content.startswith(b"\xff\xd8") or b"image/jpeg" in content
+    ] == []
     shutil.copytree(own.folder / "data/mine", clone.folder / "data/mine", copy_function=shutil.copy)
-    assert clone.stages_run_by("repro") == {"check", "inputs"}
+    assert clone.stages_run_by("repro") == {"check", "inputs", "pages"}  # which draws the private page again
+    assert clone.results() == own.results()
     clone.set({"seeds": [0, 1]})
     new = {f"{stage}@1" for stage in (*MODELS, "supervised")} | runs_of("dynamic", seed=1)
     assert clone.finished_by() == new | {"evaluate", "pages", "report", "agent"}
@@ -189,3 +196,13 @@ def test_git_gets_none_of_the_users_pictures_or_recorded_dialogues(own):
     assert [name for name in tracked if name.endswith(".jpg") or "private" in name] == []
     assert "image/jpeg" not in (own.folder / "reports/index.html").read_text()
     assert "image/jpeg" in (own.folder / "reports/private/index.html").read_text()
+
+
+@pytest.mark.full
+@pytest.mark.xdist_group("own")
+def test_an_experiment_holds_none_of_the_users_pictures(own):
+    own.run("dvc", "exp", "run", "--temp", "--name", "other-samples", "-S", "report.seed=1")
+    [reference] = own.run("git", "for-each-ref", "--format=%(refname)", "refs/exps/*/*/other-samples").split()
+    tracked = own.run("git", "ls-tree", "-r", "--name-only", reference).splitlines()
+    assert "reports/index.html" in tracked
+    assert [name for name in tracked if name.endswith(".jpg") or "private" in name] == []

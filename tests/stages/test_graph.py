@@ -12,6 +12,7 @@ from guesswhat.config.params import load_params
 from guesswhat.config.settings import LaunchSettings, TuneSettings
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs.tasks import DETECT, EVALUATE, PAGES, REPORT, Task, all_tasks, needs
+from guesswhat.report import files
 from tests.support.imports import ROOT, direct_imports, source_files
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
@@ -114,6 +115,13 @@ def test_every_param_that_decides_a_result_is_listed_by_a_stage():
     launch = {f"launch.{each.name}" for each in fields(LaunchSettings)}
     tune = {f"tune.{each.name}" for each in fields(TuneSettings)}
     assert unlisted == {"device", "workers", "features.batch_size", *launch, *tune}
+
+
+def test_dvc_neither_deletes_nor_caches_the_pages_and_the_stage_deletes_them_all():
+    outputs = {name: flags for output in STAGES["pages"]["outs"] for name, flags in output.items()}
+    del outputs[PAGES.origin.as_posix()]
+    names = (*files.PAGES, *files.FOLDERS)
+    assert outputs == {f"reports/{name}": {"cache": False, "persist": True} for name in names}
 
 
 def test_imports_run_one_way():

@@ -26,6 +26,32 @@ def test_a_path_in_an_output_is_refused_before_anything_is_deleted(project, comm
     assert fingerprint(mine) == before
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("dvc", "repro"),
+        *(
+            pytest.param(command, marks=pytest.mark.full)
+            for command in [
+                ("guesswhat", "run"),
+                ("dvc", "exp", "run"),
+                ("dvc", "exp", "run", "-S", "report.seed=1"),
+                ("dvc", "repro", "--force", "--single-item", "pages"),
+            ]
+        ),
+    ],
+    ids=" ".join,
+)
+def test_a_users_file_among_the_reports_is_named_and_nothing_is_deleted(project, command):
+    names = [f"reports/{folder}/mine.txt" for folder in ("plots", "tables", "curves", "samples", "private")]
+    for name in names:
+        (project.folder / name).write_text("mine")
+    before = project.results()
+    printed = project.run(*command, fails=True)
+    assert [name for name in names if name not in printed] == []
+    assert project.results() == before
+
+
 @pytest.mark.parametrize("is_committed", [True, pytest.param(False, marks=pytest.mark.full)])
 def test_an_empty_lock_is_restored_with_nothing_trained_again(project, is_committed):
     if not is_committed:
