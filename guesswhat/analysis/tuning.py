@@ -12,9 +12,9 @@ from guesswhat.analysis.controls import find_reruns, find_untempered_reruns
 from guesswhat.config.params import Params
 from guesswhat.config.settings import (
     DynamicSettings,
-    MethodSettings,
     ParallelSettings,
     Tuned,
+    rate_to_tune,
     settings_of,
     temperatures,
 )
@@ -45,6 +45,7 @@ class Tuning(NamedTuple):
     """How an entry was tuned."""
 
     record: Tuned
+    rate_key: str  # the key of the entry's `rl` that was tuned
     choice: str  # in words
     holds: bool  # false once a setting that decides its runs has changed
     shares_seeds: bool  # whether a seed of its trials has since been put among `seeds`
@@ -85,8 +86,9 @@ def edges(best: Trial, trials: list[Trial]) -> dict[str, str]:
     return found
 
 
-def rate_key(method: MethodSettings) -> str:
-    return "guesser_lr" if method.freeze == "qgen" else "lr"
+def rate_key(params: Params, entry: str) -> str:
+    """Return the key of `rl` that the entry's trials set. An entry that trains nothing has no trials."""
+    return rate_to_tune(params.methods[entry], params.rl) or "lr"
 
 
 def own_values(params: Params, trial: Trial) -> dict[str, Any]:
@@ -112,12 +114,13 @@ def present(params: Params, entry: str) -> Trial:
     """Return the trial that the entry is now."""
     method, key = params.methods[entry], own_setting(params, entry)
     own = method.entropy_bonus or max(temperatures(method)) if key else None
-    return Trial(entry, getattr(settings_of(method, params.rl), rate_key(method)), own)
+    return Trial(entry, getattr(settings_of(method, params.rl), rate_key(params, entry)), own)
 
 
 def worded(params: Params, trial: Trial) -> str:
     key = own_setting(params, trial.entry)
-    return f"rate {trial.rate:g}" + (f", {OWN_SETTINGS[key]} {trial.own:g}" if key else "")
+    rate = "rate" if rate_key(params, trial.entry) == "lr" else "the Guesser's rate"
+    return f"{rate} {trial.rate:g}" + (f", {OWN_SETTINGS[key]} {trial.own:g}" if key else "")
 
 
 def fingerprint(params: Params, entry: str) -> str:
@@ -142,6 +145,7 @@ def tuning_of(params: Params) -> dict[str, Tuning]:
     return {
         entry: Tuning(
             record,
+            rate_key(params, entry),
             worded(params, present(params, entry)),
             record.settings == fingerprint(params, entry),
             bool(set(record.seeds) & set(params.seeds)),

@@ -26,7 +26,8 @@ def create_project(folder: Path, preset: str) -> None:
     for name in _ONCE:
         (folder / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(FILES / name, folder / name)
-    install_pipeline(folder)
+    shutil.copyfile(FILES / "dvc.yaml", folder / "dvc.yaml")
+    install_scripts(folder)
     apply_preset(preset, folder / "params.yaml")
     run_in(folder, "git", "add", "--all")
     # `dvc exp run` needs a commit, and git may not have been told who the user is.
@@ -49,12 +50,12 @@ def _add_missing_lines(target: Path, *more: bytes) -> None:
     if missing := [
         line for line in (*(FILES / target.name).read_bytes().splitlines(), *more) if line not in present
     ]:
-        with replacing(target) as scratch:
+        with replacing(target.resolve()) as scratch:
             scratch.write_bytes(b"".join(line + b"\n" for line in present + missing))
 
 
-def install_pipeline(folder: Path) -> None:
-    shutil.copyfile(FILES / "dvc.yaml", folder / "dvc.yaml")
+def install_scripts(folder: Path) -> None:
+    """Give the project the package's stage scripts, the link to the library, and the lines to ignore."""
     passing = shutil.ignore_patterns("__pycache__", "token")
     shutil.copytree(FILES / "stages", folder / "stages", ignore=passing, dirs_exist_ok=True)
     if not (package := folder / "plugins/__init__.py").exists():  # `check` depends on this folder

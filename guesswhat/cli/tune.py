@@ -15,7 +15,6 @@ from typing import Any
 
 import click
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
 
 from guesswhat.analysis import tuning
 from guesswhat.analysis.tuning import Trial
@@ -23,7 +22,8 @@ from guesswhat.cli.scaffold import start_repository
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params, parse_params
-from guesswhat.config.yamlfile import keeping_comments, read_yaml
+from guesswhat.config.settings import rate_to_tune
+from guesswhat.config.yamlfile import read_yaml
 from guesswhat.data.provenance.published import describe_data
 from guesswhat.jobs import commands, dvc
 from guesswhat.jobs.checks import check_files
@@ -34,6 +34,7 @@ from guesswhat.jobs.tasks import Task
 from guesswhat.storage.curve import Curve, merit
 from guesswhat.storage.formats import read_json, replacing
 from guesswhat.storage.origin import files_of, stamp_of
+from guesswhat.storage.params_writer import write_params
 from guesswhat.studies.trials import Scores, write_trials
 
 _PLOT = paths.REPORTS / "tuning.png"
@@ -52,6 +53,8 @@ def tune_project(jobs: int | None, dry_run: bool) -> None:
     click.echo(
         f"{count} trials for each of {len(trials)} entries, with the seeds {params.tune.seeds}: {runs} runs"
     )
+    for entry in _frozen(params):
+        click.echo(f"{entry} is not tuned, because both of its players are frozen")
     if dry_run:
         for entry, own in trials.items():
             click.echo(f"{entry}: {'; '.join(tuning.worded(params, trial) for trial in own)}")
@@ -75,14 +78,20 @@ def tune_project(jobs: int | None, dry_run: bool) -> None:
     )
     write_trials(params, scores, chosen, data, _PLOT)
     _tell(params, scores, chosen, trials)
-    _write_choices(chosen, trials)
+    for change in _write_choices(chosen, trials):
+        click.echo(change)
     click.echo(f"params.yaml holds the choices, and {_PLOT} shows the trials. Next: guesswhat run")
 
 
 def _plan() -> tuple[dict[str, Any], dict[str, list[Trial]]]:
     """Return the params.yaml of the trials' project, and each entry's trials."""
     params = parse_params(content := read_yaml(paths.PARAMS))
-    tuned = (entry for entry in params.methods if entry not in tuning.followers(params))
+    untuned = {*_frozen(params), *tuning.followers(params)}
+    tuned = [entry for entry in params.methods if entry not in untuned]
+    if not tuned:
+        raise GuessWhatError(
+            f"{paths.PARAMS}: every entry of `methods` freezes both players; none can be tuned"
+        )
     trials, methods = {entry: tuning.trials_of(params, entry) for entry in tuned}, {}
     for trial in (trial for own in trials.values() for trial in own):
         methods[trial.name] = copy.deepcopy(content["methods"][trial.entry])
@@ -92,27 +101,19 @@ def _plan() -> tuple[dict[str, Any], dict[str, list[Trial]]]:
     return content | {"questioners": {}, "report": {"samples": 1, "seed": 0}}, trials
 
 
+def _frozen(params: Params) -> list[str]:
+    """Return the entries in which neither QGen nor the Guesser learns."""
+    return [entry for entry, method in params.methods.items() if not rate_to_tune(method, params.rl)]
+
+
 def _decisive(content: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in content.items() if key not in _NOT_FOR_TRIALS}
 
 
 def _set(entry: dict[str, Any], params: Params, trial: Trial) -> None:
-    for key, value in tuning.own_values(params, trial).items():
-        if isinstance(value, list):
-            entry[key][:] = value  # in place, which keeps the list on one line with its comment
-        else:
-            entry[key] = value
-    if not entry.get("rl"):
-        if isinstance(entry, CommentedMap):
-            entry.insert(1, "rl", _on_one_line({}))  # not last, where the next lines' comments hang
-        else:
-            entry["rl"] = {}
-    entry["rl"][tuning.rate_key(params.methods[trial.entry])] = trial.rate
-
-
-def _on_one_line(values: dict[str, Any]) -> CommentedMap:
-    (mapping := CommentedMap(values)).fa.set_flow_style()
-    return mapping
+    """Give an entry of params.yaml the trial's values."""
+    entry.update(tuning.own_values(params, trial))
+    entry["rl"] = (entry.get("rl") or {}) | {tuning.rate_key(params, trial.entry): trial.rate}
 
 
 def _write_project(content: dict[str, Any], plugins: Iterable[str]) -> None:
@@ -176,37 +177,23 @@ def _tell(params: Params, scores: Scores, chosen: dict[str, Trial], trials: dict
             click.echo(f"Warning: {warning}", err=True)
 
 
-def _write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> None:
-    params, content = load_params(), read_yaml(paths.PARAMS, yaml := keeping_comments())
-    tried = {entry: entry for entry in chosen} | dict.fromkeys(tuning.followers(params), "reinforce")
-    wanted = {entry: chosen[own]._replace(entry=entry) for entry, own in tried.items()}
-
-    def parsed() -> Params:
-        yaml.dump(content, text := io.StringIO())
-        return parse_params(YAML(typ="safe", pure=True).load(text.getvalue()))
-
-    for entry, trial in wanted.items():
-        _set(content["methods"][entry], params, trial)
-    now = parsed()
-    if wrong := [entry for entry, trial in wanted.items() if tuning.present(now, entry) != trial]:
-        raise GuessWhatError(
-            f"{paths.PARAMS}: methods.{wrong[0]} shares its values with another entry through a YAML alias. "
-            "Write it out, and run `guesswhat tune` again; that trains nothing"
-        )
-    records = {
-        entry: _on_one_line(
-            {
-                "trials": len(trials[own]),
-                "seeds": list(params.tune.seeds),
-                "at_edge": bool(tuning.edges(chosen[own], trials[own])),
-                "settings": tuning.fingerprint(now, entry),
-            }
-        )
-        for entry, own in tried.items()
+def _write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> list[str]:
+    """Write each entry's best trial into params.yaml with a record of its tuning, and return the changes."""
+    content = read_yaml(paths.PARAMS)
+    params = parse_params(content)
+    tuned_as = {entry: entry for entry in chosen}  # for each entry, the one whose trials decide its values
+    if "reinforce" in chosen:
+        tuned_as |= dict.fromkeys(tuning.followers(params), "reinforce")
+    for entry, tried in tuned_as.items():
+        _set(content["methods"][entry], params, chosen[tried]._replace(entry=entry))
+    tuned_params = parse_params(content)
+    content["report"]["tuned"] = {
+        entry: {
+            "trials": len(trials[tried]),
+            "seeds": list(params.tune.seeds),
+            "at_edge": bool(tuning.edges(chosen[tried], trials[tried])),
+            "settings": tuning.fingerprint(tuned_params, entry),
+        }
+        for entry, tried in tuned_as.items()
     }
-    if "tuned" in content["report"]:
-        content["report"]["tuned"] = records
-    else:
-        content["report"].insert(1, "tuned", records)
-    with replacing(paths.PARAMS) as scratch:
-        yaml.dump(content, scratch)
+    return write_params(paths.PARAMS, content)

@@ -1,26 +1,25 @@
 """`guesswhat update`: take the installed pipeline, migrate what is stored, and keep what still holds."""
 
-import difflib
-import io
 import sys
 from pathlib import Path
 
 import click
-from ruamel.yaml import YAML
 
 from guesswhat.cli import relocation
-from guesswhat.cli.scaffold import install_pipeline, run_in
+from guesswhat.cli.graph import Graph, renewed_graph
+from guesswhat.cli.scaffold import install_scripts, run_in
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.migration import add_new_keys, migrate
-from guesswhat.config.params import load_params, load_stored_params, parse_params
-from guesswhat.config.yamlfile import keeping_comments, read_yaml
+from guesswhat.config.params import load_params, load_stored_params
+from guesswhat.config.yamlfile import read_yaml
 from guesswhat.data.sources.coco.splitting import has_split_tiles
 from guesswhat.jobs import commands, dvc, status
 from guesswhat.jobs.origins import Snapshot
 from guesswhat.jobs.shipped import EDITED, is_shipped
 from guesswhat.jobs.tasks import OBJECTS, PREPARE, Task, all_tasks, needs
 from guesswhat.storage.formats import write_text
+from guesswhat.storage.params_writer import write_params
 from guesswhat.storage.timing import Timing
 from guesswhat.versions import VERSIONS
 
@@ -30,15 +29,11 @@ def update_project() -> None:
         raise GuessWhatError(f"{Path.cwd()}: is not a project; run this in the project's folder")
     load_stored_params(Path())  # a fault in params.yaml is told before anything is changed
     is_checkout = Path("guesswhat").is_dir() and not Path("guesswhat").is_symlink()
-    code = "dvc.yaml", "stages", *["guesswhat"] * is_checkout
-    listed = run_in(Path(), "git", "diff", "--name-only", "--relative", "HEAD", "--", *code).splitlines()
-    if edited := [file for file in listed if is_checkout or (Path(file).exists() and not is_shipped(file))]:
-        raise GuessWhatError("commit these first, or undo your changes to them:\n" + "\n".join(edited))
+    graph = None if is_checkout else renewed_graph(paths.GRAPH)
+    _refuse_uncommitted_edits(graph)
     with commands.only_launcher():
-        if not is_checkout:
-            install_pipeline(Path())
-            relocation.remove_old_scripts()
-            click.echo("The pipeline is the installed package's. `git diff` shows what changed")
+        if graph:
+            _install_pipeline(graph)
         if "cache.type=" not in dvc.call("config", "--list"):
             dvc.call("config", "cache.type", "copy")  # the stage `inputs` of dvc.yaml says why
         migrate_params()
@@ -48,22 +43,39 @@ def update_project() -> None:
             _keep(snapshot)
 
 
+def _refuse_uncommitted_edits(graph: Graph | None) -> None:
+    """Refuse to replace what git could not bring back. A checkout has no `graph` to install."""
+    code = ["dvc.yaml", "stages"] if graph else ["dvc.yaml", "stages", "guesswhat"]
+    edited = run_in(Path(), "git", "diff", "--name-only", "--relative", "HEAD", "--", *code).splitlines()
+    if graph:  # a file that is already as it would be written has nothing to lose
+        edited = [file for file in edited if Path(file).exists() and not is_shipped(file)]
+        if paths.GRAPH.read_bytes() == graph.text.encode():
+            edited = [file for file in edited if Path(file) != paths.GRAPH]
+    if edited:
+        raise GuessWhatError("commit these first, or undo your changes to them:\n" + "\n".join(edited))
+
+
+def _install_pipeline(graph: Graph) -> None:
+    write_text(paths.GRAPH.resolve(), graph.text)
+    install_scripts(Path())
+    relocation.remove_old_scripts()
+    click.echo("The pipeline is the installed package's. `git diff` shows what changed")
+    if graph.renewed_stages:
+        names = ", ".join(graph.renewed_stages)
+        click.echo(f"These stages of dvc.yaml were replaced, with any edit of yours in them: {names}")
+    if graph.added_stages:
+        click.echo(f"Your own stages stay in dvc.yaml: {', '.join(graph.added_stages)}")
+
+
 def migrate_params() -> None:
-    content, text = read_yaml(paths.PARAMS, yaml := keeping_comments()), io.StringIO()
+    content = read_yaml(paths.PARAMS)
     was_shared = content["rl"].get("pretraining", "shared") == "shared"
-    if not migrate(content) | add_new_keys(content):
+    migrate(content)
+    add_new_keys(content)
+    changes = write_params(paths.PARAMS, content)
+    if not changes:
         return
-    yaml.dump(content, text)
-    if parse_params(YAML(typ="safe", pure=True).load(text.getvalue())) != load_stored_params(Path()):
-        raise GuessWhatError(
-            f"{paths.PARAMS}: cannot be migrated as it is laid out; CHANGELOG.md says how to by hand"
-        )
-    before = paths.PARAMS.read_text(encoding="utf-8-sig").splitlines()
-    write_text(paths.PARAMS, text.getvalue())
-    click.echo("params.yaml is migrated:")
-    for line in list(difflib.unified_diff(before, text.getvalue().splitlines(), n=0, lineterm=""))[2:]:
-        if not line.startswith("@@"):
-            click.echo(f"  {line}")
+    click.echo("\n  ".join(["params.yaml is migrated:", *changes]))
     if was_shared and load_params().seeds != [0]:
         click.echo("The seeds shared the pretraining of seed 0. Every other seed will now have its own")
 

@@ -332,6 +332,19 @@ def settings_of(method: MethodSettings, rl: RLSettings) -> RLSettings:
     return replace(rl, **{name: value for name, value in own.items() if value is not None})
 
 
+def rate_to_tune(method: MethodSettings, rl: RLSettings) -> Literal["lr", "guesser_lr"] | None:
+    """Return the key of the learning rate that tuning chooses for this method, or None if it trains nothing.
+
+    That is QGen's rate, or else the Guesser's. A player is frozen by `freeze` or by a learning rate of 0.
+    """
+    resolved = settings_of(method, rl)
+    if method.freeze != "qgen" and resolved.lr > 0:
+        return "lr"
+    if method.freeze != "guesser" and resolved.guesser_lr > 0:
+        return "guesser_lr"
+    return None
+
+
 def rules_of(method: MethodSettings, game: GameSettings) -> GameSettings:
     """Return `game` with this method's rules of decoding added."""
     return replace(game, decoding=game.decoding.plus(method.decoding))

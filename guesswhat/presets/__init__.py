@@ -1,16 +1,18 @@
 """Named sets of settings. Each preset's file holds what differs from the one that it builds on."""
 
-import json
+import copy
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from guesswhat.config import settings
-from guesswhat.config.params import refuse_old_keys
+from guesswhat.config.params import parse_params, refuse_old_keys
+from guesswhat.config.plugins import accepted, import_plugin, is_plugin
 from guesswhat.config.schema import ARGUMENTS
-from guesswhat.config.yamlfile import keeping_comments, read_yaml
-from guesswhat.storage.formats import replacing
+from guesswhat.config.yamlfile import read_yaml
+from guesswhat.storage.origin import value_of
+from guesswhat.storage.params_writer import write_params
 
 _BASES = {"demo": "paper", "smoke": "demo", "mini": "demo", "paper": None, "released": "paper"}
 NAMES = tuple(_BASES)
@@ -26,6 +28,7 @@ _SECTIONS = {
     "rl": settings.RLSettings,
     "evaluate": settings.EvaluateSettings,
 }
+_MODELS = "oracle", "guesser", "qgen"
 # No preset sets these keys, which belong to the user or the machine. The first group can change a result.
 _MACHINE = {("features", key) for key in ("weights", "half", "detector")} | {
     ("rl", "cuda_graph"),
@@ -108,38 +111,67 @@ def _fitted(name: str, old: dict[_Key, Any]) -> dict[_Key, Any]:
         new["data", "label"] = None
     if new["features", "backbone"] != old.get(("features", "backbone")):
         new["features", "weights"] = None
-    for entry in settings.PAPER_METHODS:  # a tuned rate belongs to the settings that it was tuned under
-        if {("report", "tuned", entry, "trials"), (rate := ("methods", entry, "rl", "lr"))} <= old.keys():
-            new[rate] = None
     return new
 
 
 def apply_preset(name: str | None, path: Path, replicates: int | None = None) -> list[str]:
     """Rewrite the file, and return a line for each change. Keys that no preset names keep their values."""
-    content = read_yaml(path, yaml := keeping_comments())
+    content = read_yaml(path)
     refuse_old_keys(content, path)
-    old = dict(_leaves(content))
-    new = _fitted(name, old) if name else {}
+    if name:
+        before = copy.deepcopy(content)
+        _drop_tuning(content, path)
+        _set_values(content, _fitted(name, dict(_leaves(before))))
+        _drop_orphaned_keys(content, before, path.parent)
     if replicates:
-        new |= _replicated(replicates, old | new)
+        _set_values(content, _replicated(replicates, dict(_leaves(content))))
+    return write_params(path, content)
 
-    changes = []
-    for key, value in new.items():
-        if key in old and old[key] == value:
-            continue
-        changes.append(f"{'.'.join(key)}: {json.dumps(old.get(key), default=str)} -> {json.dumps(value)}")
+
+def _set_values(content: dict[str, Any], values: dict[_Key, Any]) -> None:
+    for key, value in values.items():
         section = content
-        for part in key[:-1]:
-            if not isinstance(section.get(part), dict):
-                section[part] = {}
-            section = section[part]
-        if isinstance(value, list) and isinstance(section.get(key[-1]), list):
-            section[key[-1]].clear()  # in place, which keeps the list on one line with its comment
-            section[key[-1]].extend(value)
-        else:
-            section[key[-1]] = list(value) if isinstance(value, list) else value
-        if key[0] == "methods" and key[2] == "rl" and section == {"lr": None}:
-            del content["methods"][key[1]]["rl"]
-    with replacing(path) as scratch:
-        yaml.dump(content, scratch)
-    return changes
+        for name in key[:-1]:
+            if not isinstance(section.get(name), dict):
+                section[name] = {}
+            section = section[name]
+        section[key[-1]] = value
+
+
+def _drop_tuning(content: dict[str, Any], path: Path) -> None:
+    """Remove every learning rate that `guesswhat tune` chose, and its record.
+
+    A tuned rate belongs to the settings that it was tuned under. If some entries kept theirs, a control or a
+    method of the user's would be tuned while the REINFORCE that it is compared with is not.
+    """
+    if not value_of(content, "report.tuned"):
+        return
+    params = parse_params(content, path)
+    for name in params.methods.keys() & (params.report.tuned or {}).keys():
+        entry = content["methods"][name]
+        rate_key = settings.rate_to_tune(params.methods[name], params.rl)
+        if rate_key in (entry.get("rl") or {}):
+            del entry["rl"][rate_key]
+            if not entry["rl"]:
+                del entry["rl"]
+    content["report"]["tuned"] = None
+
+
+def _drop_orphaned_keys(content: dict[str, Any], before: dict[str, Any], project: Path) -> None:
+    """Where the preset has replaced a model or a schedule, remove the keys that only the old one took.
+
+    Those are a plug-in's arguments, or the temperatures of another schedule. An argument stays if a plug-in
+    that is still named beside it, such as a reward, takes it too.
+    """
+    choices: list[tuple[str, str, Any]] = [(name, "model", _SECTIONS[name]) for name in _MODELS]
+    choices += [(f"methods.{name}", "schedule", method) for name, method in settings.PAPER_METHODS.items()]
+    for where, choice, kind in choices:
+        section = value_of(content, where)
+        if value_of(before, f"{where}.{choice}") in (None, section[choice]):
+            continue
+        known = {each.name for each in fields(kind)}
+        others = {key: value for key, value in section.items() if key not in known}
+        plugins = [value for key, value in section.items() if key in known and is_plugin(value)]
+        for key in others:
+            if not any(key in accepted(import_plugin(plugin, project), others) for plugin in plugins):
+                del section[key]

@@ -50,7 +50,7 @@ def _is_tuned(study: Study, name: str, key: str, value: Any) -> bool:
     """Whether tuning alone gives one of the paper's methods this value."""
     if key == "taus" and value[:-1] == [1]:
         key, value = "tau", value[-1]
-    return key == "rl.lr" or (
+    return key == f"rl.{study.tuning[name].rate_key}" or (
         key in ("tau", "tau_max") and value > 1 and study.tempering and name != "reinforce"
     )
 
@@ -115,6 +115,14 @@ def untempered_note(study: Study) -> str:
     return (
         "rl.tempering is false, as in the authors' released code, so every word is drawn at temperature 1, "
         f"and this report gives no verdict on tempering.{rows}"
+    )
+
+
+def left_out_note(study: Study) -> str:
+    """Return a sentence for each row that is left out, with the reason."""
+    return " ".join(
+        f"The row of {study.title(name)} is left out, because {reason}."
+        for name, reason in study.results.left_out.items()
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from guesswhat.analysis.controls import find_reruns, find_untempered_reruns, without_tempering
-from guesswhat.analysis.tuning import Tuning, rate_key, tuning_of
+from guesswhat.analysis.tuning import Tuning, tuning_of
 from guesswhat.config.params import Params
 from guesswhat.config.settings import (
     PAPER_METHODS,
@@ -68,7 +68,8 @@ class Study:
     def shown(self) -> dict[str, list[Run]]:
         """The runs of the rows and curves, in their order."""
         runs = self.runs
-        return {name: runs[name] for name in self.settings.methods or runs}
+        chosen = [name for name in self.settings.methods or () if name not in self.results.left_out]
+        return {name: runs[name] for name in chosen or runs}
 
     @property
     def distinct(self) -> dict[str, list[Run]]:
@@ -93,7 +94,9 @@ class Study:
         """
         found = dict(self.methods)
         for name in self.tuned:
-            own = replace(found[name].rl or OptimizerSettings(), **{rate_key(found[name]): None})
+            own = replace(found[name].rl or OptimizerSettings(), **{self.tuning[name].rate_key: None})
+            if own.lr == 0:
+                continue  # a stand-in would hide that its QGen is frozen
             found[name] = replace(found[name], rl=replace(own, lr=-self.tuning[name].record.trials))
         return found
 

@@ -14,6 +14,7 @@ from guesswhat.config.params import load_params, load_stored_params
 from guesswhat.presets import NAMES, differences_from_paper, preset_values
 from stages.check import main as check
 from tests.support.imports import ROOT
+from tests.support.plugins import DOCUMENTED
 from tests.support.project import set_params
 
 
@@ -145,6 +146,43 @@ def test_a_preset_keeps_the_users_own_settings_and_says_what_it_changed(params):
     assert 'features.weights: "resnet.pth" -> null' in preset("paper")
     after = load_params()
     assert (after.device, after.data.path, after.methods["hot"].tau) == ("cpu", "mine", 2)
+
+
+def test_a_preset_does_not_write_through_an_alias(params):
+    text = params.read_text().replace("taus: [1.0, 1.5]", "taus: &hot [1.0, 1.5]")
+    params.write_text(text.replace("taus: [1.0, 1.0]  #", "taus: *hot  #"))
+    assert preset("demo").splitlines()[:-1] == ["methods.plus.taus: [1.0, 1.5] -> [1.0, 1.0]"]
+    assert params.read_text() == text
+
+
+def test_a_preset_keeps_a_symbolic_link(params):
+    shared = params.rename(params.with_name("shared.yaml"))
+    params.symlink_to(shared.name)
+    preset("smoke")
+    assert params.is_symlink()
+    assert load_params(shared).data.scenes == 400
+
+
+def test_a_preset_removes_the_keys_of_the_models_and_schedules_that_it_replaces(params, plugins):
+    plugins("varied", DOCUMENTED["varied"])
+    before = load_params()
+    rewarded = {"reward": "plugins.varied:no_repeats", "penalty": 0.1}
+    own_entry = {"schedule": "plugins.anneal:Annealed", "start": 3.0}
+    changes = {
+        "qgen.model": "plugins.deep:DeepBridge",
+        "qgen.layers": 3,
+        "methods.single": {"schedule": "plugins.anneal:Annealed", "start": 2.0, **rewarded},
+        "methods.dynamic": {"schedule": "parallel", "taus": [1.0, 2.0]},
+        "methods.mine": own_entry,
+    }
+    set_params(params, changes)
+    assert "qgen.layers: 3 -> (not set)" in preset("demo")
+    after = load_params()
+    assert (after.qgen, after.methods["dynamic"]) == (before.qgen, before.methods["dynamic"])
+    assert after.methods["single"] == replace(
+        before.methods["single"], reward=rewarded["reward"], arguments={"penalty": 0.1}
+    )
+    assert after.methods["mine"].arguments == {"start": 3.0}
 
 
 def test_a_label_goes_with_its_data(params):
@@ -316,8 +354,11 @@ def test_params_as_editors_save_them_read_the_same(params, saved):
     clean, text = load_params(), params.read_text()
     params.write_bytes(saved(text).encode())
     assert load_params() == clean
-    preset("demo")
-    assert params.read_bytes().decode().strip() == text.strip()
+    preset("smoke", "--seeds", "2")
+    rewritten = params.read_bytes()
+    params.write_text(text)
+    preset("smoke", "--seeds", "2")
+    assert rewritten == saved(params.read_text()).encode()
 
 
 def test_params_in_another_encoding_are_refused(params):

@@ -22,6 +22,7 @@ from guesswhat.cli.update import migrate_params
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
 from guesswhat.config.settings import settings_of
+from guesswhat.config.yamlfile import read_yaml
 from guesswhat.play.project import TrainedProject
 from guesswhat.play.server import create_app
 from guesswhat.presets import NAMES, apply_preset
@@ -139,10 +140,13 @@ def test_update_migrates_params_with_their_comments_and_keeps_only_true_runs(unp
     unpack("5371756-shared")
     project, runs = checked_in(), stored_runs("5371756-shared")
     project.replace("params.yaml", "\nrl:", "\n# my note\nrl:")
+    project.replace("dvc.yaml", "\nplots:", "  mine: {cmd: echo mine}\n\nplots:")
+    project.commit()
     assert "`guesswhat update`" in project.run("guesswhat", "run", fails=True)
     printed = project.run("guesswhat", "update")
-    assert "-  pretraining: shared" in printed
+    assert 'rl.pretraining: "shared" -> (not set)' in printed
     assert project.run("dvc", "config", "cache.type") == "copy\n"
+    assert list(read_yaml(paths.GRAPH)["stages"]) == [*read_yaml(ROOT / paths.GRAPH)["stages"], "mine"]
     assert "# my note\nrl:" in paths.PARAMS.read_text()
     assert {path.name for path in Path("stages").glob("*.py")} == {
         path.name for path in ROOT.glob("stages/*.py")

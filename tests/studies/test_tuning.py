@@ -15,6 +15,7 @@ from guesswhat.analysis.tuning import Trial
 from guesswhat.cli import main, tune
 from guesswhat.config import paths
 from guesswhat.config.params import load_params, parse_params
+from guesswhat.config.settings import OptimizerSettings
 from guesswhat.presets import apply_preset
 from guesswhat.report import marks
 from guesswhat.report.study import Study
@@ -89,16 +90,52 @@ def test_the_choices_keep_the_comments_and_a_second_tuning_has_the_same_trials(p
     assert tune._plan() == plan
 
 
-def test_entries_that_are_one_through_an_alias_are_refused_and_nothing_is_written(params):
+def test_entries_that_are_one_through_an_alias_each_get_their_own_choice(params):
     text = (
         paths.PARAMS.read_text()
         .replace("  single:\n", "  single: &hot\n")
         .replace("  parallel:\n", "  same: *hot\n  parallel:\n")
     )
     paths.PARAMS.write_text(text)
-    with pytest.raises(tune.GuessWhatError, match=r"methods\.single shares its values .* alias"):
-        choose(lambda entry: entry == "same")
-    assert paths.PARAMS.read_text() == text
+    methods = choose(lambda entry: -1 if entry == "same" else 0).methods
+    assert (methods["single"].rl.lr, methods["single"].tau) == (0.0001, 1.25)
+    assert (methods["same"].rl.lr, methods["same"].tau) == (0.003, 2.0)
+
+
+def test_a_player_that_is_frozen_by_a_learning_rate_of_zero_stays_frozen(params, tmp_path):
+    plain = {"schedule": "single", "tau": 1.0}
+    changes = {
+        "methods.no-qgen": plain | {"rl": {"lr": 0}},
+        "methods.no-guesser": plain | {"rl": {"guesser_lr": 0}},
+        "methods.neither": plain | {"freeze": "guesser", "rl": {"lr": 0}},
+        "methods.dynamic.rl": {"lr": 0},
+    }
+    set_params(paths.PARAMS, changes)
+    content, trials = tune._plan()
+    assert {content["methods"][trial.name]["rl"]["lr"] for trial in trials["no-qgen"]} == {0}
+    assert "neither is not tuned" in CliRunner().invoke(main, ["tune", "--dry-run"]).output
+    chosen = choose(lambda entry: -1)
+    rates = {name: (entry.rl.lr, entry.rl.guesser_lr) for name, entry in chosen.methods.items()}
+    assert [rates[name] for name in ("no-qgen", "no-guesser", "neither")] == [
+        (0, 0.003),
+        (0.003, 0),
+        (0, None),
+    ]
+
+    study = replace(simulate(tmp_path / "stored"), **Study.settings_in(chosen))
+    assert study.alike["no-qgen"] != study.alike["reinforce"]
+    assert marks.tuned_to(study, "no-qgen") == "the Guesser's rate 0.003 (at the grid's edge)"
+    assert marks.changes(study, "dynamic", but_tuned=True) == "rl.lr 0.0"
+
+    apply_preset("demo", paths.PARAMS)
+    assert load_params().methods["no-qgen"].rl == OptimizerSettings(lr=0)
+
+
+def test_a_qgen_that_is_frozen_for_all_entries_stays_frozen(params):
+    set_params(paths.PARAMS, {"rl.lr": 0})
+    chosen = choose(lambda entry: -1)
+    assert chosen.methods["reinforce"].rl == OptimizerSettings(guesser_lr=0.003)
+    assert chosen.methods["plus"].rl.lr == 0.003  # it has a rate of its own
 
 
 def test_the_report_says_how_a_row_was_tuned_until_its_settings_change(params, tmp_path):
@@ -124,11 +161,18 @@ def test_the_report_says_how_a_row_was_tuned_until_its_settings_change(params, t
     assert study().tuned == []
 
 
-def test_a_preset_takes_the_tuned_rates_out_of_the_papers_methods(params):
+def test_a_preset_takes_the_tuned_rates_out_of_every_entry(params):
     choose(lambda entry: 0)
-    apply_preset("demo", paths.PARAMS)
-    assert [load_params().methods[name] for name in ("reinforce", "dynamic")] == [
-        params.methods[name] for name in ("reinforce", "dynamic")
+    changes = apply_preset("demo", paths.PARAMS)
+    assert "methods.guesser-only.rl.guesser_lr: 0.0001 -> (not set)" in changes
+    after = load_params()
+    assert after.report.tuned is None
+    assert {name: entry.rl for name, entry in after.methods.items()} == {
+        name: entry.rl for name, entry in params.methods.items()
+    }
+    assert [name for name in params.methods if after.methods[name] != params.methods[name]] == [
+        "bonus",
+        "three",
     ]
 
 
@@ -165,6 +209,7 @@ def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(projec
     project.kill_at("Finished rl@reinforce--0_003-7", "guesswhat", "tune")
     assert (project.folder / "params.yaml").read_text() == before
     project.run("guesswhat", "tune")
+    assert "methods.single.tau: 1.5 -> 1.25" in project.log
     assert "Warning: single is best at the lowest value of tune.lr" in project.log
     assert "rl@reinforce--0_003-7: training" not in project.log
     trials = project.folder / paths.TUNE

@@ -1,0 +1,191 @@
+"""The one writer of params.yaml, which `guesswhat preset`, `tune` and `update` share.
+
+It edits the text of the values that change, so the comments, the layout and all other values stay as they
+are. If a value with an anchor changes, an alias of it keeps the old value, which is written out in its place.
+"""
+
+import io
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.yamlfile import has_content, read_yaml
+from guesswhat.config.yamlspans import (
+    Edit,
+    Span,
+    after_colon,
+    apply_edits,
+    find_spans,
+    indentation,
+    line_start,
+    next_line,
+)
+from guesswhat.storage.formats import write_text
+
+_NOT_SET = object()  # stands for the value of a key that is not there
+_MERGE = "<<"  # the key by which a mapping inherits the keys of others
+
+
+def write_params(path: Path, content: dict[str, Any]) -> list[str]:
+    """Give the file this content, and return a line with the old and the new value of each change."""
+    old_content = read_yaml(path)
+    changes = list(_changes(old_content, content))
+    if not changes:
+        return []
+    text = _Editor(path.read_bytes().decode("utf-8")).edit(old_content, content)
+    if not has_content(text, content):
+        heading = f"{path}: cannot be rewritten as it is laid out, so make these changes by hand:"
+        raise GuessWhatError("\n".join([heading, *changes]))
+    write_text(path.resolve(), text)  # if it is a symbolic link, it stays one
+    return changes
+
+
+def _changes(old: Any, new: Any, key: str = "") -> Iterator[str]:
+    if old == new:
+        return
+    has_keys = any(isinstance(value, dict) and value for value in (old, new))
+    if has_keys and all(isinstance(value, dict) or value in (None, _NOT_SET) for value in (old, new)):
+        old = old if isinstance(old, dict) else {}
+        new = new if isinstance(new, dict) else {}
+        for name in old | new:
+            inner_key = f"{key}.{name}" if key else str(name)
+            yield from _changes(old.get(name, _NOT_SET), new.get(name, _NOT_SET), inner_key)
+    else:
+        yield f"{key}: {_shown(old)} -> {_shown(new)}"
+
+
+def _shown(value: Any) -> str:
+    return "(not set)" if value is _NOT_SET else json.dumps(value, default=str, ensure_ascii=False)
+
+
+class _Editor:
+    """Walks through a document from the top, and collects the edits that give it a new content."""
+
+    def __init__(self, text: str) -> None:
+        self.line_break = "\r\n" if "\r\n" in text else "\n"
+        self.text = text + self.line_break  # so that the last line, too, ends with one
+        self.edits: list[Edit] = []
+        self.anchors: dict[str | None, Any] = {}  # the new value of each anchor above, if it is still there
+
+    def edit(self, old: dict[str, Any], new: dict[str, Any]) -> str:
+        self._visit(find_spans(self.text), old, new)
+        return apply_edits(self.text, self.edits).removesuffix(self.line_break)
+
+    def _visit(self, span: Span, old: Any, new: Any, block_key: Span | None = None) -> None:
+        """Give the span the new value. `block_key` is its key, if it has one in a mapping of lines."""
+        if span.kind == "alias":
+            if self.anchors.get(span.anchor, _NOT_SET) != new:
+                self._replace(span, new, block_key)
+            return
+        if span.anchor:
+            self.anchors[span.anchor] = new
+        if span.kind == "mapping" and span.children and isinstance(new, dict) and new:
+            self._visit_mapping(span, old, new, block_key)
+        elif span.kind == "sequence" and isinstance(new, list) and len(new) == len(old):
+            for child, old_item, new_item in zip(span.children, old, new, strict=True):
+                self._visit(child, old_item, new_item)
+        elif old != new:
+            self._replace(span, new, block_key)
+
+    def _visit_mapping(
+        self, mapping: Span, old: dict[str, Any], new: dict[str, Any], block_key: Span | None
+    ) -> None:
+        if not mapping.is_block and not all(self._is_kept(*pair, new) for pair in mapping.pairs):
+            self._replace(mapping, new, block_key)
+            return
+        inherited: dict[str, Any] = {}
+        for key, value in mapping.pairs:
+            if not self._is_kept(key, value, new):
+                self.edits.append(Edit(line_start(self.text, key.start), next_line(self.text, value.end), ""))
+            elif key.text == _MERGE:
+                inherited = self._inherited(value) or {}
+            else:
+                self._visit(value, old[key.text], new[key.text], key if mapping.is_block else None)
+        written = {key.text for key, _ in mapping.pairs}
+        for name, item in new.items():
+            if name not in written and inherited.get(name, _NOT_SET) != item:
+                self._add(mapping, name, item)
+
+    def _is_kept(self, key: Span, value: Span, new: dict[str, Any]) -> bool:
+        """Return whether this pair stays. A merge goes if it would bring in a key that is not wanted."""
+        if key.text != _MERGE:
+            return key.text in new
+        inherited = self._inherited(value)
+        return inherited is not None and inherited.keys() <= new.keys()
+
+    def _inherited(self, merge: Span) -> dict[str, Any] | None:
+        """Return what `<<: *name` brings in after the edits, or None if it refers to no mapping any more."""
+        inherited: dict[str, Any] = {}
+        for source in merge.children if merge.kind == "sequence" else [merge]:
+            values = self.anchors.get(source.anchor)
+            if not isinstance(values, dict):
+                return None
+            inherited = values | inherited  # the first source that has a key decides its value
+        return inherited
+
+    def _add(self, mapping: Span, name: str, value: Any) -> None:
+        """Add a key after the mapping's last."""
+        last_key, last_value = mapping.pairs[-1]
+        if mapping.is_block:
+            place = next_line(self.text, last_value.end)
+            lines = self._lines({name: value}, indentation(self.text, last_key.start))
+            self.edits.append(Edit(place, place, lines))
+        else:
+            self.edits.append(Edit(last_value.end, last_value.end, f", {_inline(name)}: {_inline(value)}"))
+
+    def _replace(self, span: Span, new: Any, block_key: Span | None) -> None:
+        """Write the new value in the place of the whole span. Its anchor and its key's comment stay."""
+        anchor = f" &{span.anchor}" if span.anchor and span.kind != "alias" else ""
+        if block_key is None or not (span.is_block or _is_table(new)):
+            is_left_out = span.start == span.end
+            value = f"{anchor} {_inline(new)}"
+            self.edits.append(Edit(span.start, span.end, value if is_left_out else value.lstrip()))
+            return
+        # The old value or the new one has lines of its own, below the key's.
+        start = after_colon(self.text, block_key)
+        if not span.is_block:
+            end = span.end
+        elif anchor:
+            end = span.start + len(anchor.lstrip())
+        else:
+            end = start
+        if _is_table(new):
+            beside_key = anchor
+            below_key = self._lines(new, indentation(self.text, block_key.start) + "  ")
+        else:
+            beside_key = f"{anchor} {_inline(new)}"
+            below_key = ""
+        self.edits.append(Edit(start, end, beside_key))
+        self.edits.append(Edit(next_line(self.text, end), next_line(self.text, span.end), below_key))
+
+    def _lines(self, mapping: dict[str, Any], indent: str) -> str:
+        """Return a line for each key. A table's rows go below its key."""
+        lines = []
+        for name, value in mapping.items():
+            if _is_table(value):
+                lines += [f"{indent}{_inline(name)}:{self.line_break}", self._lines(value, indent + "  ")]
+            else:
+                lines.append(f"{indent}{_inline(name)}: {_inline(value)}{self.line_break}")
+        return "".join(lines)
+
+
+def _is_table(value: Any) -> bool:
+    """Return whether the value is a mapping of mappings, which is too long to be read on one line."""
+    return isinstance(value, dict) and bool(value) and all(isinstance(row, dict) for row in value.values())
+
+
+def _inline(value: Any) -> str:
+    """Return the value as YAML on one line."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style = True
+    yaml.width = sys.maxsize
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.representer.ignore_aliases = lambda _: True
+    text = io.StringIO()
+    yaml.dump({"value": value}, text)  # under a key, because a lone scalar would be followed by an end marker
+    return text.getvalue().removeprefix("{value: ").removesuffix("}\n")
