@@ -17,7 +17,7 @@ _RETIRED_STAGES = ("replicate",)  # an earlier release had these, so they are no
 class Graph(NamedTuple):
     text: str
     added_stages: list[str]  # the user's own
-    renewed_stages: list[str]  # the package's, where the project had them otherwise
+    replaced_stages: list[str]  # the package's stages that the project's file defined differently
 
 
 def renewed_graph(path: Path) -> Graph:
@@ -28,8 +28,8 @@ def renewed_graph(path: Path) -> Graph:
     shipped, shipped_text = read_yaml(_SHIPPED), _text_of(_SHIPPED)
     present, present_text = read_yaml(path), _text_of(path)
     stages = present.get("stages") or {}
-    renewed = [name for name, stage in shipped["stages"].items() if stages.get(name, stage) != stage]
-    _refuse_taken_names(path, {name: stages[name] for name in renewed})
+    replaced = [name for name, stage in shipped["stages"].items() if name in stages and stages[name] != stage]
+    _refuse_taken_names(path, {name: stages[name] for name in replaced})
     added = [name for name in stages if name not in shipped["stages"] and not _is_retired(name, stages[name])]
 
     wanted = present | shipped
@@ -60,10 +60,10 @@ def renewed_graph(path: Path) -> Graph:
     text = above + apply_edits(shipped_text, edits) + below
     if not has_content(text, wanted):
         raise GuessWhatError(
-            f"{path}: what you added to it cannot be carried over as it is laid out. Give each of your "
-            "stages and plots lines of its own, with no alias of a part of the package's stages"
+            f"{path}: what you added to it cannot be carried over. Start each of your stages and plots "
+            "on a new line, and write out any YAML alias whose anchor is in one of the package's stages"
         )
-    return Graph(text, added, renewed)
+    return Graph(text, added, replaced)
 
 
 def _at_end_of(section: Span, text: str, lines: str) -> Edit:
@@ -89,7 +89,8 @@ def _refuse_taken_names(path: Path, stages: dict[str, Any]) -> None:
     for name, stage in stages.items():
         if not _runs_a_script(stage):
             raise GuessWhatError(
-                f"{path}: your stage {name} has the name of one of the package's. Rename it, and commit"
+                f"{path}: the package has a stage {name} too, and yours does not run its script. "
+                "Rename your stage, or undo your change to its command. Then commit"
             )
 
 
@@ -102,7 +103,7 @@ def _added_items(section: Span, items: list[Any], shipped: list[Any]) -> Iterato
 
 
 def _name_of(item: Any) -> Any:
-    """An item is a file's name, or a mapping whose key names it."""
+    """Return what identifies an item: a file's name, or the keys of a mapping, such as a plot's title."""
     return list(item) if isinstance(item, dict) else item
 
 

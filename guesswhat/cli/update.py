@@ -60,8 +60,8 @@ def _install_pipeline(graph: Graph) -> None:
     install_scripts(Path())
     relocation.remove_old_scripts()
     click.echo("The pipeline is the installed package's. `git diff` shows what changed")
-    if graph.renewed_stages:
-        names = ", ".join(graph.renewed_stages)
+    if graph.replaced_stages:
+        names = ", ".join(graph.replaced_stages)
         click.echo(f"These stages of dvc.yaml were replaced, with any edit of yours in them: {names}")
     if graph.added_stages:
         click.echo(f"Your own stages stay in dvc.yaml: {', '.join(graph.added_stages)}")

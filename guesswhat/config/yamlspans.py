@@ -20,7 +20,7 @@ class Span:
     end: int
     anchor: str | None = None  # the name that it defines; for an alias, the name that it refers to
     text: str = ""  # of a scalar, without quotes
-    is_block: bool = False  # whether it is a mapping or a sequence that is laid out in lines, not in brackets
+    is_block: bool = False  # whether it is a mapping or a sequence in block style: in lines, not brackets
     children: list["Span"] = field(default_factory=list)  # in a mapping, each key is followed by its value
 
     @property

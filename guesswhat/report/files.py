@@ -38,7 +38,7 @@ _SCRATCH = ".tmp"  # a kill can leave a file of the report half written, with th
 
 def refuse_users_files(reports: Path) -> None:
     """Raise an error that names each file in the report's folders which the report did not write."""
-    users_files = [file for file in _files_in_folders(reports) if not _is_the_reports(file, reports)]
+    users_files = [file for file in _files_in_folders(reports) if not _is_report_file(file, reports)]
     if users_files:
         lines = [f"{file}: is not a file of the report" for file in users_files]
         advice = (
@@ -50,7 +50,7 @@ def refuse_users_files(reports: Path) -> None:
 
 def delete_report(reports: Path) -> None:
     """Delete the report's own files, so that none of an earlier report is left beside the next."""
-    own_files = [file for file in _files_in_folders(reports) if _is_the_reports(file, reports)]
+    own_files = [file for file in _files_in_folders(reports) if _is_report_file(file, reports)]
     for file in (*own_files, *(reports / name for name in PAGES)):
         file.unlink(missing_ok=True)
 
@@ -60,12 +60,13 @@ def _files_in_folders(reports: Path) -> list[Path]:
     return [file for folder in FOLDERS for file in files_of(reports / folder)]
 
 
-def _is_the_reports(file: Path, reports: Path) -> bool:
+def _is_report_file(file: Path, reports: Path) -> bool:
     name = file.relative_to(reports).as_posix().removesuffix(_SCRATCH)
     sample = _SAMPLE.fullmatch(name)
     if not sample:
         return name in _NAMES
-    # A photo of the user's may be named by a number too. A sample has a table, or a page that shows it.
+    # A photo of the user's may be named by a number too. So a sample counts as the report's only if its LaTeX
+    # table, which is written before the picture, has the report's label, or if samples.md shows the picture.
     game = sample["game"]
     return (
         file.suffix == _SCRATCH

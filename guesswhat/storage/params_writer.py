@@ -77,7 +77,7 @@ class _Editor:
         return apply_edits(self.text, self.edits).removesuffix(self.line_break)
 
     def _visit(self, span: Span, old: Any, new: Any, block_key: Span | None = None) -> None:
-        """Give the span the new value. `block_key` is its key, if it has one in a mapping of lines."""
+        """Give the span the new value. `block_key` is its key, if that is in a block-style mapping."""
         if span.kind == "alias":
             if self.anchors.get(span.anchor, _NOT_SET) != new:
                 self._replace(span, new, block_key)
@@ -86,11 +86,26 @@ class _Editor:
             self.anchors[span.anchor] = new
         if span.kind == "mapping" and span.children and isinstance(new, dict) and new:
             self._visit_mapping(span, old, new, block_key)
-        elif span.kind == "sequence" and isinstance(new, list) and len(new) == len(old):
-            for child, old_item, new_item in zip(span.children, old, new, strict=True):
-                self._visit(child, old_item, new_item)
+        elif span.kind == "sequence" and isinstance(new, list) and new:
+            self._visit_sequence(span, old, new, block_key)
         elif old != new:
             self._replace(span, new, block_key)
+
+    def _visit_sequence(self, sequence: Span, old: list[Any], new: list[Any], block_key: Span | None) -> None:
+        if not sequence.is_block and len(new) != len(old):
+            self._replace(sequence, new, block_key)
+            return
+        for item, old_value, new_value in zip(sequence.children, old, new, strict=False):
+            self._visit(item, old_value, new_value)
+        for item in sequence.children[len(new) :]:
+            self._delete_lines(item.start, item.end)
+        place = next_line(self.text, sequence.end)
+        for value in new[len(old) :]:
+            indent = indentation(self.text, sequence.children[-1].start)
+            self.edits.append(Edit(place, place, f"{indent}- {_inline(value)}{self.line_break}"))
+
+    def _delete_lines(self, start: int, end: int) -> None:
+        self.edits.append(Edit(line_start(self.text, start), next_line(self.text, end), ""))
 
     def _visit_mapping(
         self, mapping: Span, old: dict[str, Any], new: dict[str, Any], block_key: Span | None
@@ -101,7 +116,7 @@ class _Editor:
         inherited: dict[str, Any] = {}
         for key, value in mapping.pairs:
             if not self._is_kept(key, value, new):
-                self.edits.append(Edit(line_start(self.text, key.start), next_line(self.text, value.end), ""))
+                self._delete_lines(key.start, value.end)
             elif key.text == _MERGE:
                 inherited = self._inherited(value) or {}
             else:
@@ -145,18 +160,28 @@ class _Editor:
             is_left_out = span.start == span.end
             value = f"{anchor} {_inline(new)}"
             self.edits.append(Edit(span.start, span.end, value if is_left_out else value.lstrip()))
-            return
-        # The old value or the new one has lines of its own, below the key's.
-        start = after_colon(self.text, block_key)
-        if not span.is_block:
-            end = span.end
-        elif anchor:
-            end = span.start + len(anchor.lstrip())
         else:
-            end = start
+            self._replace_below_key(block_key, span, new, anchor)
+
+    def _replace_below_key(self, key: Span, span: Span, new: Any, anchor: str) -> None:
+        """Replace a value where the old one or the new one has lines of its own, below its key.
+
+        One edit changes what stands beside the key, and another the lines below. The comment lies between
+        the two, and so it stays:
+
+            tuned: null  # a comment      becomes      tuned:  # a comment
+                                                         single: {trials: 12}
+        """
+        start = after_colon(self.text, key)
+        if not span.is_block:
+            end = span.end  # the whole old value stands beside the key
+        elif anchor:
+            end = span.start + len(anchor.lstrip())  # only its anchor does
+        else:
+            end = start  # nothing does
         if _is_table(new):
             beside_key = anchor
-            below_key = self._lines(new, indentation(self.text, block_key.start) + "  ")
+            below_key = self._lines(new, indentation(self.text, key.start) + "  ")
         else:
             beside_key = f"{anchor} {_inline(new)}"
             below_key = ""

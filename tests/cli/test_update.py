@@ -47,7 +47,7 @@ def test_a_users_stage_with_the_name_of_a_retired_one_is_kept(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (SHIPPED.replace("python -m stages.pages", "make pages"), "your stage pages has the name"),
+        (SHIPPED.replace("python -m stages.pages", "make pages"), "the package has a stage pages too"),
         (
             SHIPPED.replace("deps: [plugins,", "deps: &ours [plugins,").replace(
                 "  inputs:\n", "  mine: {cmd: ls, deps: *ours}\n  inputs:\n"

@@ -56,7 +56,13 @@ CASES = {
         "a: &x {m: 1, o: 3}\nb:\n  n: 2\n  m: 1\n",
     ),
     "a value that is left out": ("a:  # none\nb: 1\n", {"a": 2}, "a: 2  # none\nb: 1\n"),
-    "a list in lines": ("a:  # list\n- 1\n- 2\n# b\nb: 1\n", {"a": [3]}, "a: [3]  # list\n# b\nb: 1\n"),
+    "a list in lines shrinks": (
+        "a:\n- 1  # one\n- 2\n# b\nb: 1\n",
+        {"a": [3]},
+        "a:\n- 3  # one\n# b\nb: 1\n",
+    ),
+    "a list in lines grows": ("a:\n  - 1  # one\nb: 1\n", {"a": [1, 2]}, "a:\n  - 1  # one\n  - 2\nb: 1\n"),
+    "a list in lines goes": ("a: &x  # list\n- 1\n- 2\nb: 1\n", {"a": None}, "a: &x null  # list\nb: 1\n"),
     "a text in lines": ("a: |\n  one\n  two\n\nb: 1\n", {"a": None}, "a: null\n\nb: 1\n"),
     "a removed key": (
         "a:\n  m: 1  # m\n  # below\n  n: 2\n",

@@ -1,4 +1,8 @@
-"""Hand a plug-in copies of the games, so that what it changes in place cannot alter what is recorded."""
+"""Build a model that is a plug-in, so that what it changes in place cannot alter what is recorded.
+
+The game calls an Oracle and a Guesser as `model(tensors...)`, and a hook copies those tensors. It also calls
+a QGen's other methods, one word at a time; there the callers pass copies.
+"""
 
 from typing import Any
 
