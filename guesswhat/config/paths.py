@@ -26,6 +26,7 @@ AGENT = Path("data/agent")
 TIMINGS = Path("data/timings")
 ORIGINS = Path("data/origins")
 REPORTS = Path("reports")
+REPORT_FOLDERS = "curves", "plots", "private", "samples", "tables"  # inside REPORTS
 # These are not outputs.
 PROGRESS = Path("data/progress")
 LIVE = Path("data/live")
@@ -37,7 +38,7 @@ FAULTS = Path("data/faults.txt")
 OURS = (
     *(INPUTS, CHECKED, PLUGINS, ACQUIRED, GAMES, FEATURES, MODELS, RUNS, EVALUATION, AGENT, TIMINGS, ORIGINS),
     *(BACKBONE.parent, OBJECTS, DETECTIONS, PROGRESS),
-    *(REPORTS / name for name in ("tables", "plots", "samples", "curves", "private")),
+    *(REPORTS / name for name in REPORT_FOLDERS),
 )
 """A stage writes each of these anew whenever it runs, so none can hold a file of the user's."""
 

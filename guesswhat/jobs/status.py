@@ -12,7 +12,7 @@ from guesswhat.jobs.entries import Entries, Entry, State
 from guesswhat.jobs.pace import pace_of, seconds_left
 from guesswhat.jobs.tasks import PAGES, Task, needs
 from guesswhat.runtime.countdown import duration
-from guesswhat.storage.results import Results
+from guesswhat.storage.results import Results, left_out_sentence
 
 
 def summary(entries: Entries) -> str:
@@ -91,7 +91,7 @@ def table1() -> str:
     lines = aligned([[row[n] for n in columns] for row in (heading, *rows) if row[heading.index("Test %")]])
     note = ["There is one run of each method, and single runs do not rank methods."] * (seeds == "1")
     for name, reason in Results.load(paths.EVALUATION).left_out.items():
-        note.append(f"The row of {name} is left out, because {reason}.")
+        note.append(left_out_sentence(name, reason))
     return "\n".join([f"Table 1: game success on {data}", *lines, *note])
 
 

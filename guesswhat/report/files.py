@@ -9,9 +9,9 @@ import re
 from pathlib import Path
 
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.paths import REPORT_FOLDERS
 from guesswhat.storage.origin import files_of
 
-FOLDERS = "curves", "plots", "private", "samples", "tables"
 PAGES = (
     *("index.html", "runs.csv", "success.png", "pretraining.png"),
     *("about.md", "breakdown.md", "claims.md", "language.md", "samples.md", "summary.md", "table1.md"),
@@ -57,7 +57,7 @@ def delete_report(reports: Path) -> None:
 
 def _files_in_folders(reports: Path) -> list[Path]:
     """Hidden files and editors' backups are left out, so they are neither refused nor deleted."""
-    return [file for folder in FOLDERS for file in files_of(reports / folder)]
+    return [file for folder in REPORT_FOLDERS for file in files_of(reports / folder)]
 
 
 def _is_report_file(file: Path, reports: Path) -> bool:

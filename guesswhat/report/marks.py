@@ -9,6 +9,7 @@ from guesswhat.analysis.entropy import Runaway, find_runaway, likely_cause
 from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings, PluginSettings
 from guesswhat.report.cells import Table
 from guesswhat.report.study import Study
+from guesswhat.storage.results import left_out_sentence
 
 NOT_THE_PAPERS, OWN_SETTINGS = " (not from the paper)", " (own settings)"
 NOT_TEMPERED = " (not tempered)"
@@ -121,8 +122,7 @@ def untempered_note(study: Study) -> str:
 def left_out_note(study: Study) -> str:
     """Return a sentence for each row that is left out, with the reason."""
     return " ".join(
-        f"The row of {study.title(name)} is left out, because {reason}."
-        for name, reason in study.results.left_out.items()
+        left_out_sentence(study.title(name), reason) for name, reason in study.results.left_out.items()
     )
 
 

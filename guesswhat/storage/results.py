@@ -73,6 +73,11 @@ def why_left_out(folder: Path) -> str | None:
     return read_json(path, "left_out")["reason"] if path.exists() else None
 
 
+def left_out_sentence(name: str, reason: str) -> str:
+    """Return what the report and the terminal say under Table 1 about a row that is missing from it."""
+    return f"The row of {name} is left out, because {reason}."
+
+
 def refuse_left_out(folder: Path, name: str) -> None:
     """Raise an error with the reason, if the player whose run or score is asked for was left out."""
     if reason := why_left_out(folder):

@@ -120,7 +120,7 @@ def test_every_param_that_decides_a_result_is_listed_by_a_stage():
 def test_dvc_neither_deletes_nor_caches_the_pages_and_the_stage_deletes_them_all():
     outputs = {name: flags for output in STAGES["pages"]["outs"] for name, flags in output.items()}
     del outputs[PAGES.origin.as_posix()]
-    names = (*files.PAGES, *files.FOLDERS)
+    names = (*files.PAGES, *paths.REPORT_FOLDERS)
     assert outputs == {f"reports/{name}": {"cache": False, "persist": True} for name in names}
 
 
