@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 VERSION := -c 'import sys; print(*sys.version_info[:2], sep=".")'
 ON_ALL_CORES := --numprocesses logical --maxprocesses 8 --dist loadgroup
 
-.PHONY: check-python install reproduce study lint test test-quick test-full benchmark benchmark-gpu
+.PHONY: check-python install reproduce study manifest lint test test-quick test-full benchmark benchmark-gpu
 
 install: .venv/installed
 
@@ -31,6 +31,11 @@ STUDY ?= data/studies/demo
 study: install
 	test -d '$(STUDY)' || { .venv/bin/guesswhat init '$(STUDY)' && cp studies/demo/params.yaml '$(STUDY)'; }
 	cd '$(STUDY)' && '$(CURDIR)/.venv/bin/guesswhat' run
+
+# Declares the present code to be shipped code, which counts in a job's key as its results version.
+manifest: install
+	.venv/bin/pytest tests/training/test_versions.py
+	.venv/bin/python -m guesswhat.storage.code
 
 lint: install
 	.venv/bin/ruff check .

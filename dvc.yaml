@@ -1,222 +1,136 @@
-# A stage's `deps` are its input data, then its script, then the code that can decide its result. Plumbing is left
-# out, so it retrains nothing. A test checks the code against the imports, and the rest against guesswhat/jobs/tasks.py.
+# A stage is a row of Table 1, or one kind of model. Its seeds are jobs inside it, and each job has a key that decides
+# whether it runs; docs/pipeline.md explains the keys. The dependencies here are wide on purpose, so that DVC never
+# skips a stage by mistake. A stage that reruns without need finds its jobs' results in data/store, in about a second.
 vars:
   - questioners: {}  # params.yaml adds its own to these
 
 stages:
   check:
-    desc: Refuse a bad params.yaml before anything trains, and hash each stage's plug-ins.
+    desc: Refuse a bad params.yaml before anything trains.
     cmd: python -m stages.check
     deps: [plugins, stages/watch, stages/check.py]
     params:
       - params.yaml:
     # checked.txt is not cached, so that this runs in every new copy of the project.
-    outs: [data/checked.txt: {cache: false, persist: true}, data/plugins: {persist: true}]
+    outs: [data/checked.txt: {cache: false, persist: true}]
 
   inputs:
-    desc: Fingerprint the user's own files.
+    desc: Fingerprint, for each stage, what this file cannot list, such as the user's data and plug-ins.
     cmd: python -m stages.inputs
-    deps: [data/checked.txt, stages/watch, stages/inputs.py, guesswhat/data/sources]
-    params: [data.source, data.path, features.backbone, features.weights]
-    # This runs in every round of `guesswhat run`, while jobs read its outputs. So they persist, and
-    # .dvc/config has `cache.type = copy`, without which DVC deletes each for a moment to link it again.
-    outs: [data/inputs/games.json: {persist: true}, data/inputs/pictures.json: {persist: true},
-           data/inputs/weights.json: {persist: true}]
+    deps: [data/checked.txt, params.yaml, plugins, stages, guesswhat]
+    # A stage with an output that persists is never taken from DVC's run cache. This one must really run,
+    # because it also takes the workspace's results into the store before DVC deletes any of them.
+    outs: [data/inputs: {persist: true}]
 
   download:
     desc: Generate, download or find the raw files.
     cmd: python -m stages.download
-    deps: [data/inputs/games.json, data/inputs/pictures.json,
-           stages/download.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/data/images,
-           guesswhat/data/sources, guesswhat/data/synthetic]
-    params: [data.source, data.path, data.max_games, data.scenes, data.seed, download, features.backbone]
+    deps: [data/inputs/download.json, stages/download.py, guesswhat]
+    params: [data, download]
     outs: [data/acquired, data/origins/download.json, data/timings/download.json]
 
   prepare:
     desc: Write the games as Parquet, and build the vocabulary.
     cmd: python -m stages.prepare
-    deps: [data/acquired, data/inputs/pictures.json,
-           stages/prepare.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/data/images,
-           guesswhat/data/sources, guesswhat/data/synthetic]
-    params: [data.max_games, data.games_per_picture, data.seed, data.min_word_count, data.colours, data.ordinals]
+    deps: [data/acquired, data/inputs/prepare.json, stages/prepare.py, guesswhat]
+    params: [data]
     outs: [data/games, data/origins/prepare.json, data/timings/prepare.json]
 
-  features:
-    desc: Compute each picture's image vector.
-    cmd: python -m stages.features
-    deps: [data/acquired, data/games, data/inputs/pictures.json, data/inputs/weights.json,
-           stages/features.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/data/images]
-    params: [features.backbone, features.weights, features.layer, features.fit, features.normalize, features.half,
-             features.detector]
-    outs: [data/features.safetensors, data/origins/features.json, data/timings/features.json]
+  backbone:
+    desc: Fetch the pretrained image network and the detector, once for all that use them.
+    cmd: python -m stages.backbone
+    deps: [data/inputs/backbone.json, stages/backbone.py, stages/detector.py, guesswhat]
+    params: [features]
+    outs: [data/backbone, data/origins/backbone.json, data/timings/backbone.json,
+           data/detector, data/origins/detector.json, data/timings/detector.json]
 
-  objects:
-    desc: Compute the vector of each object's crop, if features.objects is true.
-    cmd: python -m stages.objects
-    deps: [data/acquired, data/games, data/inputs/pictures.json, data/inputs/weights.json,
-           stages/objects.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/data/images]
-    params: [features.objects, features.backbone, features.weights, features.layer, features.normalize, features.half]
-    outs: [data/objects, data/origins/objects.json, data/timings/objects.json]
+  features:
+    desc: Compute the image features, and those of the objects' crops if features.objects is true.
+    cmd: python -m stages.features
+    deps: [data/acquired, data/games, data/backbone, data/detector,
+           data/inputs/features.json, stages/features.py, stages/objects.py, guesswhat]
+    params: [features]
+    outs: [data/features.safetensors, data/origins/features.json, data/timings/features.json,
+           data/objects, data/origins/objects.json, data/timings/objects.json]
 
   detect:
     desc: Find the objects in the validation and test pictures, if a questioner is given them.
     cmd: python -m stages.detect
-    deps: [data/acquired, data/games, data/inputs/pictures.json, data/plugins/detect.json,
-           stages/detect.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/data/images]
-    params: [features.detector]
+    deps: [data/acquired, data/games, data/detector, data/inputs/detect.json, stages/detect.py, guesswhat]
+    params: [features]
     outs: [data/detections.json, data/origins/detect.json, data/timings/detect.json]
 
   oracle:
-    desc: Pretrain the Oracle.
-    matrix:
-      seed: ${seeds}
-    cmd: python -m stages.oracle ${item.seed}
-    deps: [data/games, data/objects, data/plugins/oracle.json,
-           stages/oracle.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
-           guesswhat/models/oracle.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
-           guesswhat/training/pretraining/oracle.py]
-    params: [oracle]
-    outs: ["data/models/${item.seed}/oracle", "data/timings/oracle-${item.seed}.json"]
-
-  other_oracle:
-    desc: Pretrain a second Oracle, which only evaluation uses.
+    desc: Pretrain each seed's Oracle, and a second Oracle that only the scoring uses.
     cmd: python -m stages.oracle
-    deps: [data/games, data/objects, data/plugins/oracle.json,
-           stages/oracle.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
-           guesswhat/models/oracle.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
-           guesswhat/training/pretraining/oracle.py]
-    params: [oracle]
-    outs: [data/models/other_oracle, data/timings/other_oracle.json]
+    deps: [data/games, data/objects, data/inputs/oracle.json, stages/oracle.py, guesswhat]
+    params: [seeds, oracle]
+    outs: [data/pretrained/oracle, data/timings/oracle, data/pretrained/other_oracle, data/timings/other_oracle.json]
 
   guesser:
-    desc: Pretrain the Guesser.
-    matrix:
-      seed: ${seeds}
-    cmd: python -m stages.guesser ${item.seed}
-    deps: [data/games, data/objects, data/plugins/guesser.json,
-           stages/guesser.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
-           guesswhat/models/guesser.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
-           guesswhat/training/pretraining/guesser.py]
-    params: [guesser]
-    outs: ["data/models/${item.seed}/guesser", "data/timings/guesser-${item.seed}.json"]
-
-  belief:
-    desc: Pretrain the Guesser that `plus` starts from.
-    matrix:
-      seed: ${seeds}
-    cmd: python -m stages.guesser ${item.seed} --belief
-    deps: [data/games, data/objects,
-           stages/guesser.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
-           guesswhat/models/guesser.py, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
-           guesswhat/training/pretraining/guesser.py]
-    params: [guesser]
-    outs: ["data/models/${item.seed}/belief", "data/timings/belief-${item.seed}.json"]
+    desc: Pretrain each seed's Guesser, and the one with a belief that `plus` and the planner start from.
+    cmd: python -m stages.guesser
+    deps: [data/games, data/objects, data/inputs/guesser.json, stages/guesser.py, guesswhat]
+    params: [seeds, guesser]
+    outs: [data/pretrained/guesser, data/timings/guesser, data/pretrained/belief, data/timings/belief]
 
   qgen:
-    desc: Pretrain QGen.
-    matrix:
-      seed: ${seeds}
-    cmd: python -m stages.qgen ${item.seed}
-    deps: [data/games, data/features.safetensors, data/plugins/qgen.json,
-           stages/qgen.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
-           guesswhat/models/qgen, guesswhat/training/best.py, guesswhat/training/pretraining/supervised.py,
-           guesswhat/training/pretraining/qgen.py]
-    params: [qgen]
-    outs: ["data/models/${item.seed}/qgen", "data/timings/qgen-${item.seed}.json"]
+    desc: Pretrain each seed's QGen.
+    cmd: python -m stages.qgen
+    deps: [data/games, data/features.safetensors, data/inputs/qgen.json, stages/qgen.py, guesswhat]
+    params: [seeds, qgen]
+    outs: [data/pretrained/qgen, data/timings/qgen]
 
-  rl:
-    desc: Train QGen and the Guesser by self-play.
-    matrix:
-      method: ${methods}
-      seed: ${seeds}
-    cmd: python -m stages.rl ${item.method} ${item.seed}
-    deps: [data/games, data/features.safetensors, data/objects, "data/models/${item.seed}",
-           "data/plugins/rl-${item.method}.json",
-           stages/rl.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models, guesswhat/game,
-           guesswhat/tempering.py, guesswhat/training/best.py, guesswhat/training/rl]
-    params: ["methods.${item.method}", game, rl]
-    outs: ["data/runs/${item.method}/${item.seed}", "data/timings/rl-${item.method}-${item.seed}.json"]
-
-  learn:
-    desc: Learn a planner from the recorded games.
-    matrix:
-      name: ${questioners}
-      seed: ${seeds}
-    cmd: python -m stages.learn ${item.name} ${item.seed}
-    deps: [data/games, "data/models/${item.seed}/oracle", "data/models/${item.seed}/belief",
-           stages/learn.py, guesswhat/versions.py, guesswhat/data/games, guesswhat/models/common,
-           guesswhat/models/guesser.py, guesswhat/models/oracle.py, guesswhat/planner, guesswhat/training/best.py,
-           guesswhat/training/pretraining/supervised.py, guesswhat/training/pretraining/oracle.py]
-    params: ["questioners.${item.name}.ask"]
-    outs: ["data/runs/${item.name}/${item.seed}", "data/timings/learn-${item.name}-${item.seed}.json"]
+  models:
+    desc: Gather each seed's pretrained models in one folder.
+    cmd: python -m stages.models
+    deps: [data/pretrained, stages/models.py, guesswhat]
+    params: [seeds]
+    outs: [data/models]
 
   supervised:
-    desc: Play the validation and test games with a seed's pretrained agent.
-    matrix:
-      seed: ${seeds}
-    cmd: python -m stages.score supervised ${item.seed}
-    deps: [data/games, data/features.safetensors, data/objects, data/models/other_oracle,
-           "data/models/${item.seed}/oracle",
-           "data/models/${item.seed}/guesser", "data/models/${item.seed}/qgen", data/plugins/guesser.json,
-           data/plugins/qgen.json, data/plugins/oracle.json,
-           stages/score.py, guesswhat/data/games, guesswhat/data/sources/layouts.py, guesswhat/data/sources/limits.py,
-           guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/training/best.py,
-           guesswhat/training/pretraining, guesswhat/evaluation]
-    params: [game, evaluate, rl.threads]
-    outs: ["data/evaluation/agents/supervised/${item.seed}", "data/evaluation/played/supervised-${item.seed}.test.jsonl.gz",
-           "data/timings/supervised-${item.seed}.json"]
+    desc: Play the validation and test games with each seed's pretrained agent.
+    cmd: python -m stages.score supervised
+    deps: [data/games, data/features.safetensors, data/objects, data/models,
+           data/inputs/supervised.json, stages/score.py, guesswhat]
+    params: [seeds, game, evaluate]
+    outs: [data/evaluation/agents/supervised, data/timings/supervised]
 
-  score:
-    desc: Play the validation and test games with a run.
+  rl:
+    desc: Train QGen and the Guesser by self-play with each seed, and score those runs.
     matrix:
       method: ${methods}
-      seed: ${seeds}
-    cmd: python -m stages.score ${item.method} ${item.seed}
-    deps: [data/games, data/features.safetensors, data/objects, data/models/other_oracle,
-           "data/runs/${item.method}/${item.seed}",
-           "data/plugins/rl-${item.method}.json",
-           stages/score.py, guesswhat/data/games, guesswhat/data/sources/layouts.py, guesswhat/data/sources/limits.py,
-           guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/training/best.py,
-           guesswhat/training/pretraining, guesswhat/evaluation]
-    params: ["methods.${item.method}", game, evaluate, rl.threads]
-    outs: ["data/evaluation/agents/${item.method}/${item.seed}",
-           "data/evaluation/played/${item.method}-${item.seed}.test.jsonl.gz",
-           "data/timings/score-${item.method}-${item.seed}.json"]
+    cmd: python -m stages.rl ${item.method}
+    deps: [data/games, data/features.safetensors, data/objects, data/models,
+           "data/inputs/rl@${item.method}.json", stages/rl.py, stages/score.py, guesswhat]
+    params: [seeds, "methods.${item.method}", game, rl, evaluate]
+    outs: ["data/runs/${item.method}", "data/timings/rl/${item.method}",
+           "data/evaluation/agents/${item.method}", "data/timings/score/${item.method}"]
 
   questioner:
-    desc: Play the validation and test games with an entry of `questioners`.
+    desc: Score an entry of `questioners` with each seed. A planner is learned first.
     matrix:
       name: ${questioners}
-      seed: ${seeds}
-    cmd: python -m stages.questioner ${item.name} ${item.seed}
-    deps: [data/acquired, data/games, data/objects, data/detections.json, data/inputs/pictures.json,
-           data/models/other_oracle, "data/models/${item.seed}/oracle", "data/models/${item.seed}/guesser",
-           "data/runs/${item.name}/${item.seed}", "data/plugins/rl-${item.name}.json",
-           stages/questioner.py, guesswhat/data/games, guesswhat/data/images, guesswhat/data/sources/layouts.py,
-           guesswhat/data/sources/limits.py, guesswhat/models, guesswhat/game, guesswhat/tempering.py,
-           guesswhat/agent/text.py, guesswhat/agent/typed.py, guesswhat/environment, guesswhat/planner/planning.py,
-           guesswhat/evaluation/idle.py]
-    params: ["questioners.${item.name}", game, evaluate, rl.threads]
-    outs: ["data/evaluation/agents/${item.name}/${item.seed}",
-           "data/evaluation/played/${item.name}-${item.seed}.test.jsonl.gz",
-           "data/timings/questioner-${item.name}-${item.seed}.json"]
+    cmd: python -m stages.questioner ${item.name}
+    deps: [data/acquired, data/games, data/objects, data/detections.json, data/models,
+           "data/inputs/questioner@${item.name}.json", stages/learn.py, stages/questioner.py, guesswhat]
+    params: [seeds, "questioners.${item.name}", game, evaluate]
+    outs: ["data/runs/${item.name}", "data/timings/learn/${item.name}",
+           "data/evaluation/agents/${item.name}", "data/timings/questioner/${item.name}"]
 
   evaluate:
-    desc: Gather all the scores.
+    desc: Gather all the scores and the played games.
     cmd: python -m stages.evaluate
-    deps: [data/evaluation/agents, data/evaluation/played, data/plugins/questioners.json, stages/evaluate.py]
-    params: [methods, seeds, evaluate]
-    outs: [data/evaluation/scores.json, data/origins/evaluate.json, data/timings/evaluate.json]
+    deps: [data/evaluation/agents, data/inputs/evaluate.json, stages/evaluate.py, guesswhat]
+    params: [seeds, methods, evaluate]
+    outs: [data/evaluation/scores.json, data/evaluation/played]
 
   pages:
     desc: Write Table 1, the verdicts on the paper's claims, the plots and the dialogues.
     cmd: python -m stages.pages
-    deps: [data/acquired, data/games, data/models, data/runs, data/evaluation, data/timings, data/inputs/pictures.json,
-           data/detections.json, data/plugins,
-           stages/pages.py, guesswhat/data, guesswhat/presets, guesswhat/analysis, guesswhat/report]
-    params: [seeds, methods, data, features.backbone, features.weights, features.layer, features.fit,
-             features.normalize, features.half, features.objects, features.detector, oracle, guesser, qgen,
-             game, rl, evaluate, report]
+    deps: [data/acquired, data/games, data/detections.json, data/models, data/runs, data/evaluation,
+           data/inputs/evaluate.json, stages/pages.py, stages/evaluate.py, guesswhat]
+    params: [seeds, methods, data, features, oracle, guesser, qgen, game, rl, evaluate, report]
     # These persist, so that DVC never deletes a user's file among them; the stage deletes its own.
     # DVC caches none of the report, so `dvc push` cannot upload the photos in reports/private.
     outs:
@@ -240,37 +154,24 @@ stages:
       - reports/success.png: {cache: false, persist: true}
       - reports/pretraining.png: {cache: false, persist: true}
       - reports/private: {cache: false, persist: true}
-      - data/origins/pages.json: {persist: true}
-
-  report:
-    desc: Write the metrics, and record what the whole report is of.
-    cmd: python -m stages.report
-    deps: [data/origins/pages.json, data/acquired, data/games, data/runs, data/evaluation, data/detections.json,
-           data/inputs/pictures.json, data/plugins, stages/report.py, guesswhat/data/provenance]
-    params: [method, seeds, methods, data, features.backbone, features.weights, features.layer, features.fit,
-             features.normalize, features.half, features.objects, features.detector, oracle, guesser, qgen,
-             game, rl, evaluate, report]
-    metrics:
-      - reports/metrics.json: {cache: false}
-    outs:
-      - reports/origin.json: {cache: false}
-
-  backbone:
-    desc: Keep the image network's weights for the agent.
-    cmd: python -m stages.backbone
-    deps: [data/inputs/weights.json, stages/backbone.py, guesswhat/data/images]
-    params: [features.backbone, features.weights, features.layer]
-    outs: [data/backbone]
+      - reports/origin.json: {cache: false, persist: true}
 
   agent:
     desc: Export the run of `method` that is best on validation.
     cmd: python -m stages.agent
-    deps: [data/games, data/features.safetensors, data/objects, data/backbone, "data/runs/${method}",
-           "data/evaluation/agents/${method}", "data/plugins/rl-${method}.json",
-           stages/agent.py, guesswhat/data, guesswhat/models, guesswhat/game, guesswhat/tempering.py, guesswhat/agent,
-           guesswhat/planner/planning.py, guesswhat/report/cells.py, guesswhat/report/markup.py]
-    params: [method, seeds, data, features.detector, game, evaluate]
-    outs: [data/agent, data/origins/agent.json]
+    deps: [data/games, data/features.safetensors, data/backbone, data/detector,
+           "data/runs/${method}", "data/evaluation/agents/${method}", data/inputs/agent.json, stages/agent.py, guesswhat]
+    params: [method, seeds]
+    outs: [data/agent, data/origins/agent.json, data/timings/agent.json]
+
+  report:
+    desc: Write the metrics, and show Table 1. This stage comes last.
+    cmd: python -m stages.report
+    deps: [reports/origin.json, reports/tables/table1.csv, data/evaluation/scores.json, data/agent,
+           stages/report.py, stages/evaluate.py, guesswhat]
+    params: [method, data, game]
+    metrics:
+      - reports/metrics.json: {cache: false, persist: true}
 
 plots:
   - Validation success in RL:

@@ -1,12 +1,14 @@
-"""The version of each stage's results. Raise it with any change of code that is more than rounding.
+"""The version of each script's results. Raise it with any change of code that is more than rounding.
 
-`guesswhat update` keeps the finished work whose version is the same. tests/training/test_versions.py holds
-each version to its seeded results.
+In a job's key, code as we shipped it counts as this version. tests/training/test_versions.py holds each
+version to its seeded results.
 """
 
 VERSIONS = {
     "download": 1,
     "prepare": 1,
+    "backbone": 1,
+    "detector": 1,
     "features": 1,
     "objects": 1,
     "detect": 1,

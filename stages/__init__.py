@@ -1,5 +1,6 @@
-"""One short script a stage: read params, call the library, write outputs.
+"""One short script for each kind of job, and for each stage that has no jobs.
 
-A long stage has a function `work`, which `guesswhat run` calls in its jobs. That does the imports, because
-torch takes seconds, and adopting finished work needs none of it.
+A script's `main` names the jobs to make. Its `work` does one job: it reads the settings and the inputs that
+it is handed, calls the library, and writes the output. `work` does its own imports, because torch takes
+seconds to import, and a stage whose jobs are finished needs none of it.
 """

@@ -1,21 +1,30 @@
-"""The `backbone` stage. It spares every export of an agent the seconds that timm takes to import."""
+"""Fetch the image network's weights once. The image features and the exported agent both use this copy."""
+
+from dataclasses import replace
 
 import click
 
 from guesswhat.config import paths
-from guesswhat.jobs.stage import Stage, short
-from guesswhat.jobs.tasks import BACKBONE
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.stage import Stage, make_stage
+from guesswhat.storage.formats import write_text
+
+
+def work(attempt: Attempt) -> None:
+    if not attempt.settings:
+        return write_text(attempt.output / "off.txt", "features.backbone names no image network\n")
+    from guesswhat.data.images.backbones import save_backbone
+
+    settings = attempt.settings["features"]
+    if settings.weights:
+        settings = replace(settings, weights=str(paths.at_home(settings.weights)))
+    save_backbone(settings, attempt.output / paths.BACKBONE.name)
 
 
 @click.command(cls=Stage)
 def main() -> None:
-    """Keep the weights of the image network, if there is one."""
-    with short(BACKBONE) as params:
-        paths.BACKBONE.parent.mkdir(exist_ok=True)
-        if params.features.has_network:
-            from guesswhat.data.images.backbones import save_backbone
-
-            save_backbone(params.features_at_home, paths.BACKBONE)
+    """Fetch the pretrained image network and the detector, where the settings use them."""
+    make_stage("backbone")
 
 
 if __name__ == "__main__":

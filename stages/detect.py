@@ -1,34 +1,36 @@
-"""The `detect` stage."""
+"""Find the objects in the validation and test pictures, if a questioner is given them."""
+
+from pathlib import Path
 
 import click
 
 from guesswhat.config import paths
-from guesswhat.config.params import load_params
 from guesswhat.data.games.detections import Detections
-from guesswhat.jobs.progress import Job
-from guesswhat.jobs.stage import Stage, long, short
-from guesswhat.jobs.tasks import DETECT
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.stage import Stage, make_stage
 
 
-def work(job: Job) -> None:
+def work(attempt: Attempt) -> None:
+    if not attempt.settings:
+        return Detections().save(attempt.output)
     from guesswhat.data.games.table import read_pictures
     from guesswhat.data.images.extraction import detect
-    from guesswhat.data.sources.refetch import restore_pictures
+    from guesswhat.data.sources.source import Source
     from guesswhat.jobs.training import resuming
 
-    params = job.params
-    with resuming(job, device := job.device()) as checkpoints:
-        folder = restore_pictures(params, pictures := read_pictures(paths.GAMES, ("valid", "test")))
-        detect(pictures, folder, params.features.detector, device, checkpoints).save(job.output)
+    project = attempt.project
+    name = attempt.settings["features.detector"]
+    folder = Path(Source.load(project / paths.ACQUIRED, paths.at_home()).folder)
+    device = attempt.device()
+    with resuming(attempt, device) as checkpoints:
+        pictures = read_pictures(project / paths.GAMES, ("valid", "test"))
+        detect(pictures, folder, name, device, checkpoints, project / paths.DETECTOR).save(attempt.output)
 
 
 @click.command(cls=Stage)
 def main() -> None:
     """Find the objects in the validation and test pictures, if a questioner is given them."""
-    if load_params().detector_in_use:
-        return long(DETECT, work)
-    with short(DETECT):
-        Detections().save(paths.DETECTIONS)
+    make_stage("detect")
 
 
 if __name__ == "__main__":

@@ -1,19 +1,44 @@
-"""The `download` stage."""
+"""Generate, download or find the raw files, and record where they are."""
+
+import os
+from dataclasses import replace
 
 import click
+import psutil
 
 from guesswhat.config import paths
-from guesswhat.data.sources.acquire import acquire
-from guesswhat.jobs.stage import Stage, short
-from guesswhat.jobs.tasks import DOWNLOAD
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.job import DOWNLOAD
+from guesswhat.jobs.make import make
+from guesswhat.jobs.stage import Stage, steady_params
+
+
+def work(attempt: Attempt) -> None:
+    from guesswhat.data.sources.acquire import acquire
+
+    settings = attempt.settings
+    data = settings["data"]
+    source = acquire(data, settings["download"], attempt.output, settings["reads pictures"], paths.at_home())
+    if data.source == "demo":  # the generated scenes lie beside this record
+        source = replace(source, folder=paths.ACQUIRED.as_posix())
+    source.save(attempt.output)
+
+
+def _is_forced() -> bool:
+    """Return whether DVC was given `--force`, of which it tells its stages nothing."""
+    if "DVC_STAGE" not in os.environ:
+        return False
+    parents = psutil.Process().parents()[:2]  # a shell may stand between DVC and this process
+    return any(
+        {"--force", "-f"} & set(parent.cmdline()) for parent in parents if "dvc" in str(parent.cmdline())
+    )
 
 
 @click.command(cls=Stage)
 def main() -> None:
-    """Generate, download or find the raw files, and record where they are."""
-    with short(DOWNLOAD) as params:
-        sees = params.reads_pictures
-        acquire(params.data, params.download, paths.ACQUIRED, sees, paths.at_home()).save(paths.ACQUIRED)
+    """Get the raw files. A key cannot see a change on a server, so `dvc repro --force` gets them again."""
+    with steady_params(lambda params: [DOWNLOAD]) as (params, jobs):
+        make(params, jobs, again=jobs if params.downloads and _is_forced() else [])
 
 
 if __name__ == "__main__":

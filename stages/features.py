@@ -1,30 +1,38 @@
-"""The `features` stage."""
+"""Compute the image features of every picture."""
+
+from dataclasses import replace
+from pathlib import Path
 
 import click
 
 from guesswhat.config import paths
-from guesswhat.jobs.progress import Job
-from guesswhat.jobs.stage import Stage, long
-from guesswhat.jobs.tasks import FEATURES
+from guesswhat.config.settings import DETECTIONS
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.stage import Stage, make_stage
 
 
-def work(job: Job) -> None:
+def work(attempt: Attempt) -> None:
     from guesswhat.data.games.table import read_pictures
     from guesswhat.data.images.extraction import extract_features
-    from guesswhat.data.sources.refetch import restore_pictures
+    from guesswhat.data.sources.source import Source
     from guesswhat.jobs.training import resuming
 
-    params = job.params
-    with resuming(job, device := job.device()) as checkpoints:
-        folder = restore_pictures(params, pictures := read_pictures(paths.GAMES))
-        settings = params.features_at_home
-        extract_features(pictures, folder, settings, device, params.workers, checkpoints).save(job.output)
+    project = attempt.project
+    settings = replace(attempt.settings["features"], batch_size=attempt.hardware.pictures_at_once)
+    weights = project / (paths.DETECTOR if settings.backbone == DETECTIONS else paths.BACKBONE)
+    folder = Path(Source.load(project / paths.ACQUIRED, paths.at_home()).folder)
+    device = attempt.device()
+    with resuming(attempt, device) as checkpoints:
+        pictures = read_pictures(project / paths.GAMES)
+        workers = attempt.hardware.workers
+        features = extract_features(pictures, folder, settings, device, workers, checkpoints, weights)
+        features.save(attempt.output)
 
 
 @click.command(cls=Stage)
 def main() -> None:
-    """Compute each picture's image vector."""
-    long(FEATURES, work)
+    """Compute the image features, and those of the objects' crops if features.objects is true."""
+    make_stage("features")
 
 
 if __name__ == "__main__":

@@ -1,27 +1,28 @@
-"""The `guesser` and `belief` stages."""
+"""Pretrain a Guesser on the successful games."""
 
 import click
 
-from guesswhat.jobs.progress import Job
-from guesswhat.jobs.stage import Stage, long
-from guesswhat.jobs.tasks import Task
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.job import Job
+from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
 
 
-def work(job: Job) -> None:
-    from guesswhat.jobs.training import pretrain
+def work(attempt: Attempt) -> None:
     from guesswhat.training.pretraining.guesser import train_guesser
+    from guesswhat.training.pretraining.job import pretrain
 
-    pretrain(job, train_guesser)
+    pretrain(attempt, train_guesser)
 
 
 @click.command(cls=Stage)
-@click.argument("seed", type=int)
-@click.option(
-    "--belief", is_flag=True, help="Train the Guesser that keeps a belief, whatever guesser.model is."
-)
-def main(seed: int, belief: bool) -> None:
-    """Train a seed's Guesser on the successful games."""
-    long(Task("belief" if belief else "guesser", seed=seed), work)
+@click.argument("seed", type=int, required=False)
+@click.option("--belief", is_flag=True, help="With SEED: pretrain the Guesser that keeps a belief.")
+def main(seed: int | None, belief: bool) -> None:
+    """Pretrain the Guesser of SEED. Without one, pretrain both Guessers of every seed."""
+    if seed is None:
+        make_stage("guesser")
+    else:
+        make_by_hand(Job("belief" if belief else "guesser", seed=seed))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The `inputs` stage.
+"""Fingerprint what dvc.yaml cannot list, such as the user's data, so that DVC sees which stages are stale.
 
 DVC has no dependency that may be null, and its `always_changed` cannot follow a param. So, when the user has
 files of their own, `check` leaves a token in a folder that both stages depend on, and this stage takes it
@@ -8,21 +8,16 @@ away. Each then finds the folder changed on every `dvc repro`, and dvc.lock stay
 import click
 
 from guesswhat.config import paths
-from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import load_params
-from guesswhat.jobs.origins import input_hashes
-from guesswhat.jobs.stage import Stage
-from guesswhat.storage.formats import write_json
+from guesswhat.jobs.stage import Stage, steady_params, write_fingerprints
+from guesswhat.jobs.workspace import adopt_all
 
 
 @click.command(cls=Stage)
 def main() -> None:
-    """Fingerprint the user's own files, so that a change to them makes the right stages stale."""
-    params = load_params()
-    for name, digest in input_hashes(params).items():
-        write_json(paths.INPUTS / f"{name}.json", "fingerprint", {"sha256": digest})
-    if load_params() != params:
-        raise GuessWhatError("params.yaml changed meanwhile; run it again")
+    """Fingerprint the user's own files, and take the workspace's results into the store."""
+    adopt_all()  # DVC deletes a stage's outputs before it runs the stage
+    with steady_params(lambda params: [], whole=True) as (params, _):
+        write_fingerprints(params)
     paths.TOKEN.unlink(missing_ok=True)
 
 

@@ -1,4 +1,4 @@
-"""The `learn` stage."""
+"""Learn a planner from the recorded games. This job is part of the stage `questioner`."""
 
 import shutil
 
@@ -6,50 +6,47 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.config.errors import TooLittleData
-from guesswhat.config.params import load_params
-from guesswhat.jobs.progress import Job
-from guesswhat.jobs.stage import Stage, long, short
-from guesswhat.jobs.tasks import Task
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.job import Job
+from guesswhat.jobs.stage import Stage, make_by_hand
 from guesswhat.storage.results import save_left_out
 
 
-def work(job: Job) -> None:
+def work(attempt: Attempt) -> None:
+    if not attempt.settings:  # any other entry of `questioners` has nothing to learn
+        return attempt.output.mkdir()
     import torch
 
+    from guesswhat.agent.project import Project
     from guesswhat.data.games.tensors import Games
-    from guesswhat.data.games.vocabulary import Vocabulary
     from guesswhat.jobs.training import resuming
-    from guesswhat.models.common.storage import load_model
     from guesswhat.models.guesser import BeliefGuesser
     from guesswhat.planner.learning import learn_planner
     from guesswhat.runtime.device import threads
 
-    seed, vocabulary = job.task.seed, Vocabulary.load(paths.VOCABULARY)
-    assert seed is not None
-    belief = load_model(BeliefGuesser, vocabulary, paths.models(seed) / "belief")
-    with resuming(job, torch.device("cpu")) as checkpoints, threads(1):
-        train, valid = (Games.load(paths.GAMES, split, vocabulary) for split in ("train", "valid"))
+    seed = attempt.settings["seed"]
+    project = Project(attempt.project)
+    belief = project.guesser(seed, "belief")
+    assert isinstance(belief, BeliefGuesser)
+    with resuming(attempt, torch.device("cpu")) as checkpoints, threads(1):
+        train = Games.load(project.games, "train", project.vocabulary)
+        valid = Games.load(project.games, "valid", project.vocabulary)
         try:
-            planner = learn_planner(train, valid, vocabulary, belief, seed, checkpoints)
+            planner = learn_planner(train, valid, project.vocabulary, belief, seed, checkpoints)
         except TooLittleData as reason:
-            click.echo(f"{job.task.name}: its row is left out of the report, because {reason}", err=True)
-            save_left_out(job.output, str(reason))
-            return
-        planner.save(job.output)
-        shutil.copy(paths.models(seed) / "oracle/oracle.safetensors", job.output)  # as every run has its own
+            click.echo(f"{attempt.job.name}: its row is left out of the report, because {reason}", err=True)
+            return save_left_out(attempt.output, str(reason))
+        planner.save(attempt.output)
+        # Every run holds a copy of its Oracle.
+        shutil.copy(project.folder / paths.models(seed) / "oracle/oracle.safetensors", attempt.output)
 
 
 @click.command(cls=Stage)
 @click.argument("name")
 @click.argument("seed", type=int)
 def main(name: str, seed: int) -> None:
-    """Learn a planner from the recorded games. Any other entry of `questioners` has nothing to learn."""
-    task, params = Task("learn", name, seed), load_params()
-    params.check_entry("questioners", name)
-    if params.questioners[name].is_planner:
-        return long(task, work)
-    with short(task):
-        shutil.rmtree(task.outputs[0], ignore_errors=True)
+    """Learn the planner NAME with SEED."""
+    make_by_hand(Job("learn", name, seed))
 
 
 if __name__ == "__main__":

@@ -1,40 +1,28 @@
-"""The `objects` stage."""
+"""Compute the features of each object's crop. This job is part of the stage `features`."""
 
-import shutil
-
-import click
+from dataclasses import replace
+from pathlib import Path
 
 from guesswhat.config import paths
-from guesswhat.config.params import load_params
-from guesswhat.jobs.progress import Job
-from guesswhat.jobs.stage import Stage, long, short
-from guesswhat.jobs.tasks import OBJECTS
+from guesswhat.jobs.attempt import Attempt
 from guesswhat.storage.formats import write_text
 
 
-def work(job: Job) -> None:
+def work(attempt: Attempt) -> None:
+    if not attempt.settings:
+        return write_text(attempt.output / "off.txt", "features.objects is false\n")
     from guesswhat.data.games.crops import FILE
-    from guesswhat.data.games.table import read_boxes, read_pictures
+    from guesswhat.data.games.table import read_boxes
     from guesswhat.data.images.extraction import extract_crops
-    from guesswhat.data.sources.refetch import restore_pictures
+    from guesswhat.data.sources.source import Source
     from guesswhat.jobs.training import resuming
 
-    params = job.params
-    with resuming(job, device := job.device()) as checkpoints:
-        folder = restore_pictures(params, read_pictures(paths.GAMES))
-        boxes, settings = read_boxes(paths.GAMES), params.features_at_home
-        extract_crops(boxes, folder, settings, device, params.workers, checkpoints).save(job.output / FILE)
-
-
-@click.command(cls=Stage)
-def main() -> None:
-    """Compute the vector of each object's crop, if features.objects is true."""
-    if load_params().features.objects:
-        return long(OBJECTS, work)
-    with short(OBJECTS):
-        shutil.rmtree(paths.OBJECTS, ignore_errors=True)  # by hand, nothing else deletes the vectors
-        write_text(paths.OBJECTS / "off.txt", "features.objects is false\n")
-
-
-if __name__ == "__main__":
-    main()
+    project = attempt.project
+    settings = replace(attempt.settings["features"], batch_size=attempt.hardware.pictures_at_once)
+    folder = Path(Source.load(project / paths.ACQUIRED, paths.at_home()).folder)
+    device = attempt.device()
+    with resuming(attempt, device) as checkpoints:
+        boxes = read_boxes(project / paths.GAMES)
+        workers = attempt.hardware.workers
+        crops = extract_crops(boxes, folder, settings, device, workers, checkpoints, project / paths.BACKBONE)
+        crops.save(attempt.output / FILE)

@@ -1,24 +1,27 @@
-"""The `oracle` and `other_oracle` stages."""
+"""Pretrain an Oracle on the recorded answers."""
 
 import click
 
-from guesswhat.jobs.progress import Job
-from guesswhat.jobs.stage import Stage, long
-from guesswhat.jobs.tasks import OTHER_ORACLE, Task
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.job import Job
+from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
 
 
-def work(job: Job) -> None:
-    from guesswhat.jobs.training import pretrain
+def work(attempt: Attempt) -> None:
+    from guesswhat.training.pretraining.job import pretrain
     from guesswhat.training.pretraining.oracle import train_oracle
 
-    pretrain(job, train_oracle)
+    pretrain(attempt, train_oracle)
 
 
 @click.command(cls=Stage)
 @click.argument("seed", type=int, required=False)
 def main(seed: int | None) -> None:
-    """Train a seed's Oracle on the recorded answers. With no SEED, train the one that only scoring uses."""
-    long(OTHER_ORACLE if seed is None else Task("oracle", seed=seed), work)
+    """Pretrain the Oracle of SEED. Without one, pretrain every seed's, and the second Oracle for scoring."""
+    if seed is None:
+        make_stage("oracle")
+    else:
+        make_by_hand(Job("oracle", seed=seed))
 
 
 if __name__ == "__main__":

@@ -1,54 +1,58 @@
-"""The `pages` stage."""
+"""Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
 
 from dataclasses import asdict
 
 import click
 
 from guesswhat.config import paths
-from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.detections import Detections
 from guesswhat.data.sources.refetch import some_pictures
 from guesswhat.data.sources.source import Source
-from guesswhat.jobs.stage import Stage, short
-from guesswhat.jobs.tasks import PAGES, Task, all_tasks, scorings
+from guesswhat.jobs.job import Job, scorings
+from guesswhat.jobs.keys import Keys
+from guesswhat.jobs.recipes import plan
+from guesswhat.jobs.reports import report_origin
+from guesswhat.jobs.stage import Stage, steady_params
 from guesswhat.presets import differences_from_paper
 from guesswhat.report.build import write_report
 from guesswhat.report.files import delete_report, refuse_users_files
 from guesswhat.report.stored import Stored
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.timing import Timing
+from stages.evaluate import gather_scores
 
 
 @click.command(cls=Stage)
 def main() -> None:
     """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
     refuse_users_files(paths.REPORTS)
-    PAGES.origin.unlink(missing_ok=True)
-    delete_report(paths.REPORTS)
-    with short(PAGES) as params:
-        source, first = Source.load(paths.ACQUIRED, paths.at_home()), paths.models(params.seeds[0])
-        runs = {(name, seed): Task("rl", name, seed) for name in params.methods for seed in params.seeds}
-        timed = [task for task in all_tasks(params) if task.stage != "rl" and task.timing.exists()]
+    with steady_params(scorings, whole=True) as (params, jobs):
+        results = gather_scores(params)
+        origin = report_origin(params, Keys())
+        source = Source.load(paths.ACQUIRED, paths.at_home())
+        first_models = paths.models(params.seeds[0])
+        runs = {(name, seed): Job("rl", name, seed) for name in params.methods for seed in params.seeds}
+        others = [job for job, recipe in plan(params, jobs).items() if recipe.settings and job.kind != "rl"]
         stored = Stored.load(
             paths.GAMES,
             paths.EVALUATION,
             params.data.label,
+            results=results,
             pictures=some_pictures(params, source) if params.reads_pictures else None,
             odd_pictures=source.pictures,
             differences=differences_from_paper(asdict(params)),
-            pretraining={name: Curve.load(first / name) for name in ("oracle", "guesser", "qgen")},
-            rl={run: Curve.load(paths.run(*run)) for run in runs},
-            timings={task.name: Timing.load(task.timing) for task in timed},
-            rl_timings={run: Timing.load(task.timing) for run, task in runs.items()},
-            detected=Detections.of(),
-            **Stored.settings_in(params),
+            pretraining={name: Curve.load(first_models / name) for name in ("oracle", "guesser", "qgen")},
+            rl={run: Curve.load(job.output) for run, job in runs.items()},
+            timings={job.name: Timing.load(job.timing) for job in others},
+            rl_timings={run: Timing.load(job.timing) for run, job in runs.items()},
+            detected=Detections.of() if params.detector_in_use else Detections(),
+            **Stored.settings_in(params, origin.inputs),
         )
-        expected = [
-            task.outputs[0] for task in scorings(params) if task.method not in stored.results.left_out
-        ]
-        if [paths.score(run.method, run.seed) for run in stored.results.runs] != expected:
-            raise GuessWhatError(f"{paths.EVALUATION}: has other methods or seeds; run `dvc repro evaluate`")
+        for file in (paths.METRICS, paths.REPORT_ORIGIN):  # they describe the report that goes now
+            file.unlink(missing_ok=True)
+        delete_report(paths.REPORTS)
         write_report(stored, paths.REPORTS)
+        origin.save(paths.REPORT_ORIGIN)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,18 @@
-"""The `prepare` stage."""
+"""Turn the raw files into Parquet, and build the vocabulary."""
 
 import click
 
 from guesswhat.config import paths
-from guesswhat.data.sources.prepare import prepare
-from guesswhat.data.sources.refetch import restore_games
-from guesswhat.data.sources.source import Source
-from guesswhat.jobs.stage import Stage, short
-from guesswhat.jobs.tasks import PREPARE
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.stage import Stage, make_stage
 
 
-@click.command(cls=Stage)
-def main() -> None:
-    """Turn the raw files into Parquet, and build the vocabulary."""
-    with short(PREPARE) as params:
-        restore_games(params, source := Source.load(paths.ACQUIRED, paths.at_home()))
-        summary = prepare(source, params.data, paths.GAMES)
+def work(attempt: Attempt) -> None:
+    from guesswhat.data.sources.prepare import prepare
+    from guesswhat.data.sources.source import Source
+
+    source = Source.load(attempt.project / paths.ACQUIRED, paths.at_home())
+    summary = prepare(source, attempt.settings["data"], attempt.output)
     for split, counts in summary["splits"].items():
         click.echo(f"{split}: {counts['games']} games on {counts['pictures']} pictures")
         for reason, count in counts["odd"].items():
@@ -26,6 +23,12 @@ def main() -> None:
         click.echo(f"kept: {across} pictures with a copy in another of the export's splits")
     for reason, count in summary["left_out"].items():
         click.echo(f"left out: {count} {reason}")
+
+
+@click.command(cls=Stage)
+def main() -> None:
+    """Turn the raw files into Parquet, and build the vocabulary."""
+    make_stage("prepare")
 
 
 if __name__ == "__main__":

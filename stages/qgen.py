@@ -1,28 +1,31 @@
-"""The `qgen` stage."""
+"""Pretrain a QGen on the questions of the successful games."""
 
 from functools import partial
 
 import click
 
 from guesswhat.config import paths
-from guesswhat.jobs.progress import Job
-from guesswhat.jobs.stage import Stage, long
-from guesswhat.jobs.tasks import Task
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.job import Job
+from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
 
 
-def work(job: Job) -> None:
+def work(attempt: Attempt) -> None:
     from guesswhat.data.games.features import Features
-    from guesswhat.jobs.training import pretrain
+    from guesswhat.training.pretraining.job import pretrain
     from guesswhat.training.pretraining.qgen import train_qgen
 
-    pretrain(job, partial(train_qgen, features=Features.load(paths.FEATURES)))
+    pretrain(attempt, partial(train_qgen, features=Features.load(attempt.project / paths.FEATURES)))
 
 
 @click.command(cls=Stage)
-@click.argument("seed", type=int)
-def main(seed: int) -> None:
-    """Train a seed's QGen on the questions of the successful games."""
-    long(Task("qgen", seed=seed), work)
+@click.argument("seed", type=int, required=False)
+def main(seed: int | None) -> None:
+    """Pretrain the QGen of SEED, or of every seed."""
+    if seed is None:
+        make_stage("qgen")
+    else:
+        make_by_hand(Job("qgen", seed=seed))
 
 
 if __name__ == "__main__":

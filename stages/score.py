@@ -1,56 +1,60 @@
-"""The `score` and `supervised` stages."""
+"""Play the validation and test games with a run of RL, or with a seed's supervised agent."""
 
 from dataclasses import asdict
 
 import click
 
-from guesswhat.config import paths
-from guesswhat.jobs.progress import Job
-from guesswhat.jobs.stage import Stage, long
-from guesswhat.jobs.tasks import scoring
+from guesswhat.config.settings import SUPERVISED
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.job import Job
+from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
 from guesswhat.storage.formats import write_json
+from guesswhat.storage.results import PLAYED
 from guesswhat.storage.timing import timed
 
 
-def work(job: Job) -> None:
-    from guesswhat.data.games.crops import Crops
-    from guesswhat.data.games.features import Features
-    from guesswhat.data.games.vocabulary import Vocabulary
+def work(attempt: Attempt) -> None:
+    from guesswhat.agent.project import Project
     from guesswhat.evaluation.scoring import Evaluator
-    from guesswhat.game.players import Players
-    from guesswhat.models.common.storage import load_model
-    from guesswhat.models.oracle import Oracle, new_oracle
     from guesswhat.models.qgen.search import Search
     from guesswhat.runtime.device import gpu_name, threads
 
-    params, (stage, method, seed), vocabulary = job.params, job.task, Vocabulary.load(paths.VOCABULARY)
-    assert seed is not None
-    device, rules = job.device(), params.evaluate.applied_to(params.game)
-    other = load_model(Oracle, vocabulary, paths.OTHER_ORACLE, new_oracle, params.model_plugins).to(device)
-    search, features = Search.of(params.evaluate, rules), Features.load(paths.FEATURES)
-    levels = params.evaluate.further_noise(rules)
+    settings = attempt.settings
+    name = settings["name"]
+    seed = settings["seed"]
+    rules = settings["evaluate"].applied_to(settings["game"])
+    device = attempt.device()
+
+    project = Project(attempt.project, attempt.plugins)
     evaluator = Evaluator(
-        paths.GAMES, vocabulary, features, rules, device, search, other, levels, Crops.load()
+        project.games,
+        project.vocabulary,
+        project.features,
+        rules,
+        device,
+        search=Search.of(settings["evaluate"], rules),
+        other_oracle=project.other_oracle().to(device),
+        noise_levels=settings["evaluate"].further_noise(rules),
+        crops=project.crops,
     )
-    if method:
-        players = Players.of_run(vocabulary, paths.run(method, seed), params.model_plugins)
-    else:
-        players = Players.pretrained(vocabulary, paths.models(seed), params.model_plugins)
-    decoding = params.methods[method].decoding if method else None
-    with threads(params.rl.threads), timed(job.timing, gpu_name(device)):
-        run = evaluator.score(
-            players.to(device), method or stage, seed, job.root / paths.EVALUATION, decoding
-        )
-        shared = {} if method else {"shared": evaluator.describe_pretraining(players)}
-    write_json(job.output / "score.json", "score", {"run": asdict(run)} | shared)
+    players = project.players(name, seed).to(device)
+    with threads(settings["rl.threads"]), timed(attempt.timing, gpu_name(device)):
+        run = evaluator.score(players, name, seed, attempt.output / PLAYED, settings["decoding"])
+        score = {"run": asdict(run)}
+        if name == SUPERVISED:
+            score["shared"] = evaluator.describe_pretraining(players)
+    write_json(attempt.output / "score.json", "score", score)
 
 
 @click.command(cls=Stage)
 @click.argument("method")
-@click.argument("seed", type=int)
-def main(method: str, seed: int) -> None:
-    """Play the validation and test games with one run, or with a seed's pretrained agent, `supervised`."""
-    long(scoring(method, seed), work)
+@click.argument("seed", type=int, required=False)
+def main(method: str, seed: int | None) -> None:
+    """Score the run of METHOD with SEED, or with every seed. METHOD can also be `supervised`."""
+    if seed is None:
+        make_stage(SUPERVISED if method == SUPERVISED else f"rl@{method}")
+    else:
+        make_by_hand(Job(SUPERVISED, seed=seed) if method == SUPERVISED else Job("score", method, seed))
 
 
 if __name__ == "__main__":

@@ -9,20 +9,16 @@ from pathlib import Path
 import click
 import torch
 
+from guesswhat.agent.project import Project
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
 from guesswhat.config.settings import SUPERVISED
-from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.features import Features
 from guesswhat.data.games.records import SPLITS
 from guesswhat.data.games.tensors import Games
-from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.provenance.published import describe_data
-from guesswhat.game.players import Players
-from guesswhat.jobs.origins import Snapshot
-from guesswhat.jobs.stage import Stage, show_progress
-from guesswhat.jobs.tasks import scoring
+from guesswhat.jobs.attempt import show_progress
+from guesswhat.jobs.stage import Stage
 from guesswhat.models.qgen.search import Search
 from guesswhat.runtime.device import pick_device, set_threads
 from guesswhat.storage.formats import read_json
@@ -46,9 +42,9 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
     params = load_params()
     params.check_entry("methods", params.method)
     if not dialogues and not all((paths.models(seed) / "qgen").is_dir() for seed in params.seeds):
-        raise GuessWhatError("name a file of dialogues, or run `dvc repro oracle guesser qgen` first")
+        raise GuessWhatError("name a file of dialogues, or run `dvc repro models` first")
     for seed in () if dialogues else params.seeds:
-        Snapshot().check_upstream(scoring(SUPERVISED, seed))
+        Project.open(Path()).model_folders(SUPERVISED, seed)  # refuses stale models before any work
     _corpus(params, dialogues)  # a bad file is refused before any process starts
     data = (
         f"the dialogues of {dialogues.name}"
@@ -67,9 +63,11 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
 def _corpus(params: Params, dialogues: Path | None) -> Corpus:
     if dialogues:
         return text_corpus(dialogues, params.data.min_word_count)
-    vocabulary, crops = Vocabulary.load(paths.VOCABULARY), Crops.load()
-    train, valid, test = (Games.load(paths.GAMES, split, vocabulary, crops) for split in SPLITS)
-    return Corpus(train, valid, test, vocabulary, Features.load(paths.FEATURES))
+    project = Project.open(Path())
+    train, valid, test = (
+        Games.load(project.games, split, project.vocabulary, project.crops) for split in SPLITS
+    )
+    return Corpus(train, valid, test, project.vocabulary, project.features)
 
 
 def _measure(
@@ -79,9 +77,7 @@ def _measure(
     corpus, search = _corpus(params, dialogues), Search.of(params.evaluate, params.game)
     searches = [search._replace(beam=width) for width in sorted({1, beam})]
     playing = params.game, params.methods[params.method], params.rl
-    others = (
-        None if dialogues else Players.pretrained(corpus.vocabulary, paths.models(seed), params.model_plugins)
-    )
+    others = None if dialogues else Project.open(Path()).players(SUPERVISED, seed)
     return Study(
         corpus, params.qgen, epochs, searches, *playing, pick_device(params.device, params.is_large)
     ).run(decoder, seed, others)

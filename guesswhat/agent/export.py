@@ -1,19 +1,20 @@
 """Write the folder that `load_agent` reads."""
 
 import json
-import shutil
 from pathlib import Path
 from typing import Any
 
-from guesswhat.agent.exported import BACKBONE, CARD, PlannerPlayers
-from guesswhat.config.settings import DETECTIONS, DecodingSettings, FeatureSettings
+from guesswhat.agent.exported import BACKBONE, CARD, SAVED_DETECTOR, PlannerPlayers
+from guesswhat.config import paths
+from guesswhat.config.settings import DETECTIONS, DecodingSettings
 from guesswhat.data.games.table import VOCABULARY
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.game.players import Players
 from guesswhat.models.common.storage import save_model
 from guesswhat.planner.planning import Planner
 from guesswhat.report.markup import markdown_text
-from guesswhat.storage.formats import replacing, write_json, write_text
+from guesswhat.storage.formats import write_json, write_text
+from guesswhat.storage.store import mirror
 
 _MODEL_CARD = """\
 # A GuessWhat?! agent: {method}, seed {seed}
@@ -29,7 +30,7 @@ guesswhat play --agent THIS_FOLDER            # then upload a photo in the page
 guesswhat play --agent THIS_FOLDER photo.jpg  # or name a photo, or a folder of them
 ```
 
-The detector `{detector}` finds the objects, and is fetched from huggingface.co on first use.
+The detector `{detector}` finds the objects. Unless this folder holds it, it is fetched from huggingface.co.
 In Python, `guesswhat.load_agent(THIS_FOLDER).start("photo.jpg")` begins a game.
 `agent.json` holds this card's facts.
 
@@ -64,27 +65,26 @@ def export_agent(
     card: dict[str, Any],
     vocabulary: Vocabulary,
     players: Players | PlannerPlayers,
-    features: FeatureSettings,
-    backbone: Path,
+    project: Path,
     folder: Path,
     decoding: DecodingSettings | None = None,
 ) -> None:
+    """Write the agent into `folder`, with the pretrained networks that it needs from `project`."""
     vocabulary.save(folder / VOCABULARY)
     for player in players:
         if isinstance(player, Planner):
             player.save(folder)
         else:
             save_model(player, vocabulary, folder, decoding)
-    if features.has_network:
-        with replacing(folder / BACKBONE) as scratch:
-            shutil.copyfile(backbone, scratch)
+    if (project / paths.BACKBONE).exists():
+        mirror(project / paths.BACKBONE, folder / BACKBONE)
+    uses_detector = card["is_given_detections"] or card["features"]["backbone"] == DETECTIONS
+    if uses_detector:
+        mirror(project / paths.DETECTOR, folder / SAVED_DETECTOR)
     settings = {name: card[name] for name in ("features", "game", "evaluate")} | card["settings"]
     facts = card["training"] | {"categories": len(vocabulary.categories) - 1, "words": len(vocabulary.words)}
     facts |= {"data": markdown_text(card["data"]), "every_setting": json.dumps(settings, indent=1)}
-    card = card | {"detector": features.detector}
-    has_used_it = card.get("is_given_detections") or features.backbone == DETECTIONS
-    facts["seen"] = (
-        has_used_it * "\n- The detector may have been trained on the test pictures, as DETR was on COCO's."
-    )
+    warning = "\n- The detector may have been trained on the test pictures, as DETR was on COCO's."
+    facts["seen"] = warning if uses_detector else ""
     write_text(folder / "README.md", _MODEL_CARD.format_map(card | facts))
     write_json(folder / CARD, "agent", card)

@@ -37,14 +37,15 @@ from guesswhat.models.oracle import Oracle, new_oracle
 from guesswhat.models.qgen.search import Search
 from guesswhat.planner import planning
 from guesswhat.storage.formats import read_json
-from guesswhat.storage.tensorfile import read_tensors
 
 if TYPE_CHECKING:
     from guesswhat.data.images.backbones import Backbone
 
 log = logging.getLogger(__name__)
 
-CARD, BACKBONE = "agent.json", "backbone.safetensors"
+CARD = "agent.json"
+BACKBONE = "backbone.safetensors"
+SAVED_DETECTOR = "detector"  # a folder, which only an agent that plays with detections has
 
 
 class PlannerPlayers(NamedTuple):
@@ -93,7 +94,13 @@ class Agent:
         # The first format held no weights, and named the published ones.
         has_weights = "scores" in card or card["features"].get("weights_sha256")
         weights = folder.absolute() / BACKBONE if has_weights else None
-        sight = Sight(card["features"], card.get("detector", DETECTOR), partial(_stored_backbone, weights))
+        detector = folder.absolute() / SAVED_DETECTOR
+        sight = Sight(
+            card["features"],
+            card.get("detector", DETECTOR),
+            partial(_stored_backbone, weights),
+            detector if detector.is_dir() else None,
+        )
         return cls(card, vocabulary, sight, *load_team(vocabulary, folder, folder, folder, plugins))
 
     def __repr__(self) -> str:
@@ -228,6 +235,7 @@ class Agent:
 
 
 def _stored_backbone(weights: Path | None, settings: FeatureSettings) -> "Backbone":
-    from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
+    """Build the network from the saved weights. An early release saved none, and named the published ones."""
+    from guesswhat.data.images.backbones import load_backbone, load_saved_backbone  # slow to import
 
-    return load_backbone(settings, read_tensors(weights, "backbone")[0] if weights else None)
+    return load_saved_backbone(weights, settings) if weights else load_backbone(settings)

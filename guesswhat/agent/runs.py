@@ -7,20 +7,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from guesswhat.agent.exported import CARD, Agent, PlannerPlayers, load_team
+from guesswhat.agent.project import Project
 from guesswhat.agent.sight import Sight
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import load_stored_params
-from guesswhat.config.plugins import import_plugin
-from guesswhat.config.settings import SUPERVISED, DecodingSettings, FeatureSettings
+from guesswhat.config.settings import DETECTIONS, SUPERVISED, FeatureSettings
 from guesswhat.data.games.table import has_unknown_words
-from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.game.players import Players
+from guesswhat.jobs.job import BACKBONE, DETECTOR, FEATURES
 from guesswhat.planner import planning
 from guesswhat.storage import layout
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json, sha256
-from guesswhat.storage.results import refuse_left_out, why_left_out
+from guesswhat.storage.results import why_left_out
 from guesswhat.storage.tensorfile import read_header
 
 if TYPE_CHECKING:
@@ -36,49 +34,40 @@ def is_run(folder: Path) -> bool:
     )
 
 
-def first_seed(project: Path) -> int:
-    """Return the first of `seeds` that has been pretrained, or else any seed that has."""
-    stored, seeds = layout.pretrained_seeds(project), load_stored_params(project).seeds
-    return next((seed for seed in (*seeds, *stored) if seed in stored), seeds[0])
-
-
-def load_players(
-    project: Path, method: str, seed: int, vocabulary: Vocabulary, plugins: Collection[str]
-) -> tuple[Players | PlannerPlayers, DecodingSettings]:
-    """Return an agent's models, and the rules of decoding that were saved with them."""
-    if method == SUPERVISED:
-        oracle, qgen, guesser = (layout.pretrained(project, seed) / name for name in Players._fields)
-    else:
-        qgen = guesser = run = project / paths.run(method, seed)
-        refuse_left_out(run, f"{run}: {method}")
-        oracle = layout.oracle_of(project, run)
-    return load_team(vocabulary, oracle, qgen, guesser, plugins)
-
-
 def load_run(folder: Path, plugins: Collection[str]) -> Agent:
     """`folder` is `data/runs/METHOD/SEED`, or a supervised agent: `data/models/SEED` or `data/models`."""
-    project, whole = _project_of(folder)
-    params, vocabulary = load_stored_params(project), Vocabulary.load(project / paths.VOCABULARY)
-    for name in plugins:  # from the project, which need not be the working folder
-        import_plugin(name, project)
-    seed = int(whole.name) if whole.name.isdigit() else first_seed(project)
-    method = whole.parent.name if whole.is_relative_to(project / paths.RUNS) else SUPERVISED
-    players, decoding = load_players(project, method, seed, vocabulary, plugins)
-    card: dict[str, Any] = {"method": method, "seed": seed}
+    root, whole = _project_of(folder)
+    project = Project.open(root, plugins)
+    method = whole.parent.name if whole.is_relative_to(root / paths.RUNS) else SUPERVISED
+    return agent_of(project, method, int(whole.name) if whole.name.isdigit() else project.first_seed)
+
+
+def agent_of(project: Project, method: str, seed: int) -> Agent:
+    params = project.params
+    vocabulary = project.vocabulary
+    folders = project.model_folders(method, seed)
+    players, decoding = load_team(vocabulary, *folders, project.plugins)
+    recipe = read_header(project.checked(FEATURES), "features")
+    card: dict[str, Any] = {
+        "method": method,
+        "seed": seed,
+        "has_met_unknown_words": has_unknown_words(project.games, vocabulary.words),
+        "source": read_json(project.folder / paths.SUMMARY, "summary")["source"],
+        "features": recipe,
+        "game": asdict(params.game),
+        "evaluate": asdict(params.evaluate),
+        "detector": recipe.get("detector", params.features.detector),
+    }
     if isinstance(players, PlannerPlayers):
         card["is_given_detections"] = params.is_given_detections(method)
     elif method != SUPERVISED:
-        card["valid_success"] = Curve.load(whole).best["valid_success"]
-    card["has_met_unknown_words"] = has_unknown_words(project / paths.GAMES, vocabulary.words)
-    card["source"] = read_json(project / paths.SUMMARY, "summary")["source"]
-    recipe = read_header(project / paths.FEATURES, "features")
-    card |= {"features": recipe, "game": asdict(params.game), "evaluate": asdict(params.evaluate)}
-    weights = params.features.weights and str(project / params.features.weights)
-    backbone = partial(_backbone, weights, recipe.get("weights_sha256"))
-    card["detector"] = detector = recipe.get("detector", params.features.detector)
-    return Agent(
-        card, vocabulary, Sight(recipe, detector, backbone), players, params.game.decoding.plus(decoding)
-    )
+        card["valid_success"] = Curve.load(folders[1]).best["valid_success"]
+    detector = None
+    if card.get("is_given_detections") or recipe["backbone"] == DETECTIONS:
+        detector = project.checked(DETECTOR)
+    backbone = partial(_backbone, project, recipe.get("weights_sha256"))
+    sight = Sight(recipe, card["detector"], backbone, detector if detector and detector.exists() else None)
+    return Agent(card, vocabulary, sight, players, params.game.decoding.plus(decoding))
 
 
 def _project_of(folder: Path) -> tuple[Path, Path]:
@@ -99,11 +88,15 @@ def _project_of(folder: Path) -> tuple[Path, Path]:
     )
 
 
-def _backbone(weights: str | None, digest: str | None, settings: FeatureSettings) -> "Backbone":
-    from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
+def _backbone(project: Project, digest: str | None, settings: FeatureSettings) -> "Backbone":
+    """Load the network that the project's image features came from. An early release kept no copy of it."""
+    from guesswhat.data.images.backbones import load_backbone, load_saved_backbone  # slow to import
 
-    if digest and not (weights and Path(weights).is_file() and sha256(Path(weights)) == digest):
+    if (project.folder / paths.BACKBONE).exists():
+        return load_saved_backbone(project.checked(BACKBONE) / paths.BACKBONE.name, settings)
+    weights = project.folder / (project.params.features.weights or "")
+    if digest and not (weights.is_file() and sha256(weights) == digest):
         raise GuessWhatError(
             f"features.weights: {weights} is not the file that this run's features came from"
         )
-    return load_backbone(replace(settings, weights=weights if digest else None))
+    return load_backbone(replace(settings, weights=str(weights) if digest else None))

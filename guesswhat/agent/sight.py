@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -15,7 +16,7 @@ from guesswhat.data.games.detections import Detection
 from guesswhat.data.games.records import Box
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.images.decoding import crop
-from guesswhat.data.images.detector import load_detector
+from guesswhat.data.images.detector import Detector, load_detector
 from guesswhat.data.images.extraction import encoder
 
 if TYPE_CHECKING:
@@ -29,15 +30,20 @@ class Sight:
     recipe: dict[str, Any]  # of the image vectors
     detector: str
     load_backbone: Callable[[FeatureSettings], "Backbone"]
+    saved_detector: Path | None = None  # the very weights that the agent trained or was scored with
+
+    @property
+    def _detector(self) -> Detector:
+        return load_detector(str(self.saved_detector or self.detector))
 
     def detect(self, image: Image.Image) -> list[Detection]:
-        return load_detector(self.detector)(image)
+        return self._detector(image)
 
     def image_vector(self, image: Image.Image, detect: Callable[[], Sequence[Detection]]) -> Tensor:
         if self.recipe["backbone"] == "none":
             return torch.zeros(1, 0)
         if self.recipe["backbone"] == DETECTIONS:
-            return load_detector(self.detector).vector(detect())[None]
+            return self._detector.vector(detect())[None]
         return self._encode([self._backbone.resize(image)])
 
     def crop_vectors(self, image: Image.Image, boxes: Sequence[Sequence[float]], size: Size) -> Tensor:

@@ -1,14 +1,13 @@
 """Give every entry of `methods` the same number of trials, and tell whether an entry still is as tuned."""
 
-import hashlib
-import json
-from dataclasses import fields, is_dataclass
+from collections.abc import Mapping
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from guesswhat.analysis.controls import find_reruns, find_untempered_reruns
+from guesswhat.config.migration import tuning_hash_of_release_0_1
 from guesswhat.config.params import Params
 from guesswhat.config.settings import (
     DynamicSettings,
@@ -18,15 +17,10 @@ from guesswhat.config.settings import (
     settings_of,
     temperatures,
 )
+from guesswhat.jobs.job import Job
+from guesswhat.jobs.keys import settings_hash
 
 OWN_SETTINGS = {"tau": "highest temperature", "entropy_bonus": "entropy weight"}  # by key of `tune`
-_SHARED = "data", "features", "oracle", "guesser", "qgen", "game", "rl"
-_NO_RESULT = {
-    "DataSettings.label",
-    "FeatureSettings.batch_size",
-    "RLSettings.threads",
-    "RLSettings.cuda_graph",
-}
 
 
 class Trial(NamedTuple):
@@ -36,7 +30,7 @@ class Trial(NamedTuple):
 
     @property
     def name(self) -> str:
-        """That of its entry in the trials' project. It outlasts a change of the grid, and so does its run."""
+        """What the log calls the trial, in the place of its entry's name."""
         values = (repr(value).replace(".", "_").replace("+", "") for value in self[1:] if value)
         return "--".join([self.entry, *values])
 
@@ -47,7 +41,7 @@ class Tuning(NamedTuple):
     record: Tuned
     rate_key: str  # the key of the entry's `rl` that was tuned
     choice: str  # in words
-    holds: bool  # false once a setting that decides its runs has changed
+    holds: bool  # false once a setting, a plug-in, the code or the data has changed
     shares_seeds: bool  # whether a seed of its trials has since been put among `seeds`
 
 
@@ -123,33 +117,27 @@ def worded(params: Params, trial: Trial) -> str:
     return f"{rate} {trial.rate:g}" + (f", {OWN_SETTINGS[key]} {trial.own:g}" if key else "")
 
 
-def fingerprint(params: Params, entry: str) -> str:
-    """Hash all that decides the entry's runs. Defaults are left out, so a new key does not change it."""
+def tuning_of(params: Params, inputs: Mapping[str, str] | None = None) -> dict[str, Tuning]:
+    """Return how each tuned entry was tuned, and whether that still holds.
 
-    def plain(own: Any) -> Any:
-        if not is_dataclass(own):
-            return own
-        return {
-            each.name: plain(value)
-            for each in fields(own)
-            if (value := getattr(own, each.name)) != each.default
-            and f"{type(own).__name__}.{each.name}" not in _NO_RESULT
-        }
+    `inputs` has the hash of the code, plug-ins and data behind each entry's runs, if that is known.
+    """
 
-    method = params.methods[entry]
-    sections = [method.schedule, *map(plain, (method, *(getattr(params, name) for name in _SHARED)))]
-    return "sha-" + hashlib.sha256(json.dumps(sections, sort_keys=True).encode()).hexdigest()[:12]
+    def holds(entry: str, record: Tuned) -> bool:
+        if record.inputs is None:
+            return record.settings == tuning_hash_of_release_0_1(params, entry)
+        has_same_inputs = inputs is None or inputs[entry] == record.inputs
+        return has_same_inputs and record.settings == settings_hash(params, Job("rl", entry, record.seeds[0]))
 
-
-def tuning_of(params: Params) -> dict[str, Tuning]:
+    records = params.report.tuned or {}
     return {
         entry: Tuning(
-            record,
+            records[entry],
             rate_key(params, entry),
             worded(params, present(params, entry)),
-            record.settings == fingerprint(params, entry),
-            bool(set(record.seeds) & set(params.seeds)),
+            holds(entry, records[entry]),
+            bool(set(records[entry].seeds) & set(params.seeds)),
         )
         for entry in params.methods
-        if (record := (params.report.tuned or {}).get(entry))
+        if entry in records
     }

@@ -10,9 +10,9 @@ import click
 
 from guesswhat.cli.scaffold import create_project
 from guesswhat.config import paths
+from guesswhat.config.checks import refuse_output
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.jobs.checks import refuse_output
-from guesswhat.jobs.stage import show_progress
+from guesswhat.jobs.attempt import show_progress
 from guesswhat.presets import NAMES, apply_preset
 
 
@@ -22,6 +22,22 @@ class _Group(click.Group):
             return super().invoke(ctx)
         except (GuessWhatError, OSError) as error:
             raise click.ClickException(str(error)) from error
+
+
+def _use_the_projects_library() -> None:
+    """Go on with the library that the project's stages import, since its code is what the keys hold."""
+    library = Path("guesswhat")
+    if library.exists() and library.resolve() != paths.PACKAGE:
+        os.execv(sys.executable, [sys.executable, "-m", "guesswhat", *sys.argv[1:]])
+    sys.path.insert(0, str(Path.cwd()))  # the jobs import `stages`
+    show_progress()
+
+
+def _refuse_outdated_scripts() -> None:
+    if not Path("stages/models.py").exists():
+        raise GuessWhatError(
+            "run this in the project's folder; if an earlier release made it, run `guesswhat update` first"
+        )
 
 
 @click.group(cls=_Group)
@@ -78,12 +94,22 @@ def doctor(as_json: bool) -> None:
 @click.argument("arguments", nargs=-1)
 def run(arguments: tuple[str, ...]) -> None:
     """Do the stale work side by side: here, or on Slurm."""
-    script = Path("stages/launch.py")
-    if not script.exists() or "guesswhat.jobs" not in script.read_text(encoding="utf-8"):
-        raise GuessWhatError(
-            "run this in the project's folder; if an earlier release made it, run `guesswhat update` first"
-        )
+    _refuse_outdated_scripts()
     os.execv(sys.executable, [sys.executable, "-m", "stages.launch", *arguments])  # so that signals reach it
+
+
+@main.command()
+def clean() -> None:
+    """Free disk space: delete the stored results that this workspace does not use.
+
+    The tuning trials, running jobs, checkpoints and the inputs of those are all kept.
+    """
+    _refuse_outdated_scripts()
+    _use_the_projects_library()
+    from guesswhat.config.params import load_params
+    from guesswhat.jobs import commands
+
+    click.echo(commands.clean(load_params()))
 
 
 @main.command()
@@ -148,7 +174,7 @@ def sweep(key: str, out: Path) -> None:
 def summarize(folders: tuple[Path, ...], together: Path | None) -> None:
     """Write the summary and the figure of each study in FOLDERS, with no model and no training.
 
-    A folder holds params.yaml, reports/runs.csv and reports/curves/rl.csv, as copied from a project.
+    A folder holds params.yaml, and runs.csv, curves/rl.csv and origin.json in reports, as a project does.
     """
     from guesswhat.studies.summarize import write_summary, write_together
 
@@ -167,9 +193,10 @@ def summarize(folders: tuple[Path, ...], together: Path | None) -> None:
 def tune(jobs: int | None, dry_run: bool) -> None:
     """Tune every entry of `methods` on validation, and write the choices into params.yaml.
 
-    Each entry gets the same number of trials, over the grid under `tune`. They are the entries of a project
-    in data/tune, which `guesswhat run` trains. Run this again to go on after an interruption.
+    Each entry gets the same number of trials, over the grid under `tune`. The trials run side by side, as
+    the jobs of `guesswhat run` do. Run this again to go on after an interruption.
     """
+    _use_the_projects_library()
     from guesswhat.cli.tune import tune_project
 
     tune_project(jobs, dry_run)
@@ -190,6 +217,8 @@ def update() -> None:
 
     Run it after an upgrade.
     """
+    if not Path("guesswhat").is_symlink():  # a link is about to be renewed
+        _use_the_projects_library()
     from guesswhat.cli.update import update_project
 
     update_project()

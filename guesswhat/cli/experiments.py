@@ -1,6 +1,5 @@
 """Ask DVC for the experiments of the present commit, and list them."""
 
-import hashlib
 import json
 import subprocess
 import textwrap
@@ -11,11 +10,14 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import parse_params
 from guesswhat.jobs import dvc
-from guesswhat.jobs.status import aligned
+from guesswhat.jobs.reports import other_settings
 from guesswhat.report.cells import cell
+from guesswhat.report.terminal import aligned
+from guesswhat.storage.code import users_file_hash
 from guesswhat.storage.formats import unstamp
-from guesswhat.storage.origin import OF_REPORT, Origin
+from guesswhat.storage.origin import Origin
 from guesswhat.studies.sweep import NONE_FINISHED, Experiment, as_text, flat, varied
 
 
@@ -69,17 +71,25 @@ def listing() -> str:
 def _experiment(name: str, revision: dict[str, Any]) -> Experiment:
     data = revision.get("data") or {}
     params = data.get("params", {}).get(paths.PARAMS.name, {}).get("data")
-    return Experiment(name, params, data.get("metrics", {}).get("reports/metrics.json", {}).get("data"))
+    return Experiment(name, params, data.get("metrics", {}).get(paths.METRICS.as_posix(), {}).get("data"))
 
 
 def _has_own_report(experiment: Experiment, revision: str, commit: Experiment) -> bool:
-    def stored(path: str | Path) -> bytes:
-        return subprocess.run(["git", "show", f"{revision}:./{path}"], capture_output=True).stdout
+    """Return whether the report in this git revision is of the settings and plug-ins in it."""
 
-    if not (record := stored(OF_REPORT)):  # an earlier release wrote the report
+    def stored(path: str | Path) -> bytes | None:
+        shown = subprocess.run(["git", "show", f"{revision}:./{path}"], capture_output=True)
+        return None if shown.returncode else shown.stdout
+
+    record = stored(paths.REPORT_ORIGIN)
+    origin = Origin.of(unstamp(json.loads(record), "origin", paths.REPORT_ORIGIN)) if record else None
+    if origin is None:  # an earlier release wrote the report
         return experiment.metrics != commit.metrics or experiment.params == commit.params
-    origin = Origin(**unstamp(json.loads(record), "origin", OF_REPORT))
-    same_plugins = all(
-        hashlib.sha256(stored(file)).hexdigest() == then for file, then in origin.plugins.items()
-    )
-    return same_plugins and not origin.other_settings(experiment.params)
+    try:
+        for file, then in origin.plugins.items():
+            content = stored(file)
+            if content is not None and users_file_hash(file, content) != then:  # git may not track the file
+                return False
+        return not other_settings(origin, parse_params(experiment.params))
+    except (GuessWhatError, SyntaxError):  # no report can have come from such files
+        return False

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.yamlfile import has_content, read_yaml
 from guesswhat.config.yamlspans import Edit, Span, apply_edits, find_spans, indentation, line_start, next_line
-from guesswhat.jobs.shipped import FILES
 
-_SHIPPED = FILES / "dvc.yaml"
-_RETIRED_STAGES = ("replicate",)  # an earlier release had these, so they are not the user's
+_SHIPPED = paths.SHIPPED / paths.GRAPH
+# An earlier release had these, so they are not the user's.
+_RETIRED_STAGES = "replicate", "objects", "other_oracle", "belief", "learn", "score"
 
 
 class Graph(NamedTuple):

@@ -1,7 +1,7 @@
 """Make a project outside the checkout.
 
-dvc.yaml names the library's files as `guesswhat/...`. In such a project that is a link to the installed
-package, so the same file serves, and an upgrade makes stale just the stages whose code it changed.
+dvc.yaml names the library as `guesswhat`. In such a project that is a link to the installed package, so the
+same file serves.
 """
 
 import shutil
@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.jobs.shipped import FILES, PACKAGE
+from guesswhat.config.paths import PACKAGE, SHIPPED
 from guesswhat.presets import apply_preset
 from guesswhat.storage.formats import replacing
 
@@ -22,11 +22,13 @@ def create_project(folder: Path, preset: str) -> None:
         raise GuessWhatError(f"{folder}: is not an empty folder; name a new one")
     if not shutil.which("git"):
         raise GuessWhatError("git is not on PATH, and DVC needs it")
-    start_repository(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    run_in(folder, "git", "init", "--quiet")
+    run_in(folder, sys.executable, "-m", "dvc", "init", "--quiet")
     for name in _ONCE:
         (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(FILES / name, folder / name)
-    shutil.copyfile(FILES / "dvc.yaml", folder / "dvc.yaml")
+        shutil.copyfile(SHIPPED / name, folder / name)
+    shutil.copyfile(SHIPPED / "dvc.yaml", folder / "dvc.yaml")
     install_scripts(folder)
     apply_preset(preset, folder / "params.yaml")
     run_in(folder, "git", "add", "--all")
@@ -38,17 +40,11 @@ def create_project(folder: Path, preset: str) -> None:
     run_in(folder, "git", *nobody, "commit", "--quiet", "--message", f"Start from the {preset} preset")
 
 
-def start_repository(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    run_in(folder, "git", "init", "--quiet")
-    run_in(folder, sys.executable, "-m", "dvc", "init", "--quiet")
-
-
 def _add_missing_lines(target: Path, *more: bytes) -> None:
     """The user's own lines stay as they are."""
     present = target.read_bytes().splitlines() if target.exists() else []
     if missing := [
-        line for line in (*(FILES / target.name).read_bytes().splitlines(), *more) if line not in present
+        line for line in (*(SHIPPED / target.name).read_bytes().splitlines(), *more) if line not in present
     ]:
         with replacing(target.resolve()) as scratch:
             scratch.write_bytes(b"".join(line + b"\n" for line in present + missing))
@@ -57,10 +53,10 @@ def _add_missing_lines(target: Path, *more: bytes) -> None:
 def install_scripts(folder: Path) -> None:
     """Give the project the package's stage scripts, the link to the library, and the lines to ignore."""
     passing = shutil.ignore_patterns("__pycache__", "token")
-    shutil.copytree(FILES / "stages", folder / "stages", ignore=passing, dirs_exist_ok=True)
+    shutil.copytree(SHIPPED / "stages", folder / "stages", ignore=passing, dirs_exist_ok=True)
     if not (package := folder / "plugins/__init__.py").exists():  # `check` depends on this folder
         package.parent.mkdir(exist_ok=True)
-        shutil.copyfile(FILES / "plugins/__init__.py", package)
+        shutil.copyfile(SHIPPED / "plugins/__init__.py", package)
     (folder / "guesswhat").unlink(missing_ok=True)
     (folder / "guesswhat").symlink_to(PACKAGE, target_is_directory=True)
     _add_missing_lines(folder / ".dvcignore")

@@ -1,64 +1,65 @@
-"""`guesswhat update`: take the installed pipeline, migrate what is stored, and keep what still holds."""
+"""`guesswhat update`: take the installed package's pipeline, and migrate what is stored."""
 
-import sys
+import filecmp
 from pathlib import Path
 
 import click
+from ruamel.yaml import YAML
 
-from guesswhat.cli import relocation
 from guesswhat.cli.graph import Graph, renewed_graph
+from guesswhat.cli.keyless import give_keys
 from guesswhat.cli.scaffold import install_scripts, run_in
 from guesswhat.config import paths
+from guesswhat.config.checks import check_files
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.migration import add_new_keys, migrate
-from guesswhat.config.params import load_params, load_stored_params
+from guesswhat.config.migration import add_new_keys, migrate, tuning_hash_of_release_0_1
+from guesswhat.config.params import Params, load_params, load_stored_params
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.data.sources.coco.splitting import has_split_tiles
-from guesswhat.jobs import commands, dvc, status
-from guesswhat.jobs.origins import Snapshot
-from guesswhat.jobs.shipped import EDITED, is_shipped
-from guesswhat.jobs.tasks import OBJECTS, PREPARE, Task, all_tasks, needs
-from guesswhat.storage.formats import write_text
+from guesswhat.jobs import commands, dvc
+from guesswhat.jobs.job import Job, all_jobs
+from guesswhat.jobs.keys import Keys, settings_hash
+from guesswhat.storage.code import RESULTS_VERSION
+from guesswhat.storage.formats import replacing, write_text
 from guesswhat.storage.params_writer import write_params
-from guesswhat.storage.timing import Timing
-from guesswhat.versions import VERSIONS
 
 
 def update_project() -> None:
     if not paths.GRAPH.is_file():
         raise GuessWhatError(f"{Path.cwd()}: is not a project; run this in the project's folder")
-    load_stored_params(Path())  # a fault in params.yaml is told before anything is changed
+    load_stored_params(Path())  # an error in params.yaml is reported before anything is changed
     is_checkout = Path("guesswhat").is_dir() and not Path("guesswhat").is_symlink()
-    graph = None if is_checkout else renewed_graph(paths.GRAPH)
-    _refuse_uncommitted_edits(graph)
     with commands.only_launcher():
-        if graph:
-            _install_pipeline(graph)
-        if "cache.type=" not in dvc.call("config", "--list"):
-            dvc.call("config", "cache.type", "copy")  # the stage `inputs` of dvc.yaml says why
+        if not is_checkout:
+            _install_pipeline(renewed_graph(paths.GRAPH))
         migrate_params()
-        if any(path.exists() for path in (paths.GAMES, paths.MODELS, paths.ACQUIRED, relocation.OLD_SOURCE)):
-            commands.look_at_files()
-            relocation.relocate(snapshot := Snapshot())
-            _keep(snapshot)
+        params = load_params()
+        dvc.stale(["check"])  # sets a damaged dvc.lock aside
+        if paths.OF_RELEASE_0_1.exists():
+            check_files(params)
+            give_keys(params)
+            _migrate_tuning(params)
+        _forget_retired_stages(params)
+    click.echo("`guesswhat run --dry-run` shows what is left to do")
 
 
-def _refuse_uncommitted_edits(graph: Graph | None) -> None:
-    """Refuse to replace what git could not bring back. A checkout has no `graph` to install."""
-    code = ["dvc.yaml", "stages"] if graph else ["dvc.yaml", "stages", "guesswhat"]
-    edited = run_in(Path(), "git", "diff", "--name-only", "--relative", "HEAD", "--", *code).splitlines()
-    if graph:  # a file that is already as it would be written has nothing to lose
-        edited = [file for file in edited if Path(file).exists() and not is_shipped(file)]
-        if paths.GRAPH.read_bytes() == graph.text.encode():
-            edited = [file for file in edited if Path(file) != paths.GRAPH]
-    if edited:
-        raise GuessWhatError("commit these first, or undo your changes to them:\n" + "\n".join(edited))
+def _refuse_uncommitted_edits(graph: Graph) -> None:
+    """Refuse to replace what git could not bring back."""
+
+    def would_be_lost(file: Path) -> bool:
+        if file == paths.GRAPH:
+            return file.read_bytes() != graph.text.encode()
+        shipped = paths.SHIPPED / file
+        return file.exists() and shipped.exists() and not filecmp.cmp(file, shipped, shallow=False)
+
+    edited = run_in(Path(), "git", "diff", "--name-only", "--relative", "HEAD", "--", "dvc.yaml", "stages")
+    if at_risk := [file for file in edited.splitlines() if would_be_lost(Path(file))]:
+        raise GuessWhatError("commit these first, or undo your changes to them:\n" + "\n".join(at_risk))
 
 
 def _install_pipeline(graph: Graph) -> None:
+    _refuse_uncommitted_edits(graph)
     write_text(paths.GRAPH.resolve(), graph.text)
     install_scripts(Path())
-    relocation.remove_old_scripts()
     click.echo("The pipeline is the installed package's. `git diff` shows what changed")
     if graph.replaced_stages:
         names = ", ".join(graph.replaced_stages)
@@ -80,35 +81,38 @@ def migrate_params() -> None:
         click.echo("The seeds shared the pretraining of seed 0. Every other seed will now have its own")
 
 
-def _keep(snapshot: Snapshot) -> None:
-    """Have DVC record, as the present code's, the training that is of the present settings and versions."""
-    kept, lost = list[Task](), dict[str, list[Task]]()
-    for task in all_tasks(snapshot.params):
-        is_off = task == OBJECTS and not snapshot.params.features.objects
-        if is_off and PREPARE in kept and not task.origin.exists():  # the others need its folder
-            run_in(Path(), sys.executable, "-m", "stages.objects")
-        if task.script in VERSIONS and task.outputs[0].exists():
-            if reason := _fault(task, snapshot, kept):
-                lost.setdefault(reason, []).append(task)
-            else:
-                kept.append(task)
-    if kept:
-        dvc.stale(["inputs"])  # mends a damaged dvc.lock
-        dvc.call("repro", "inputs")
-        dvc.call("commit", "--force", *(task.name for task in kept))
-        click.echo(f"Kept {status.grouped(kept)}")
-    for reason, tasks in lost.items():
-        click.echo(f"Not kept, because {reason}: {status.grouped(tasks)}")
-    click.echo("`guesswhat run --dry-run` shows what is left to do")
+def _migrate_tuning(params: Params) -> None:
+    """Rewrite each record of tuning that still holds, so that it also covers the code and the data."""
+    content = read_yaml(paths.PARAMS)
+    keys = Keys()
+    for name, record in (params.report.tuned or {}).items():
+        if name not in params.methods or record.settings != tuning_hash_of_release_0_1(params, name):
+            continue
+        job = Job("rl", name, record.seeds[0])
+        is_shipped = all(
+            RESULTS_VERSION in code for code in keys.combined_origin(params, [job]).code.values()
+        )
+        inputs = keys.inputs_hash(params, name) if is_shipped else "unknown"
+        content["report"]["tuned"][name] |= {"settings": settings_hash(params, job), "inputs": inputs}
+    if changes := write_params(paths.PARAMS, content):
+        click.echo("\n  ".join(["The records of tuning are migrated:", *changes]))
 
 
-def _fault(task: Task, snapshot: Snapshot, kept: list[Task]) -> str | None:
-    if not (task.origin.exists() and task.timing.exists()):
-        return "nothing shows that the present settings and code give it"
-    if found := snapshot.differences(task):
-        return f"of a change in {', '.join(found)}"
-    if task == PREPARE and has_split_tiles(paths.GAMES):
-        return "tiles of one photo lie in several splits"
-    if Timing.load(task.timing).versions.get("guesswhat", "").endswith(EDITED):
-        return "edited code made it"
-    return None if set(needs(task, snapshot.params).upstream) <= set(kept) else "what it was made from is not"
+def _forget_retired_stages(params: Params) -> None:
+    """DVC never drops a stage from dvc.lock, and it rewrites that whole file after every stage."""
+    if not paths.LOCK.exists():
+        return
+    present = {job.stage for job in all_jobs(params)} | read_yaml(paths.GRAPH)["stages"].keys()
+    yaml = YAML()
+    lock = yaml.load(paths.LOCK)
+    stages = lock.get("stages", {}) if lock else {}
+    retired = [name for name in stages if name not in present and "-m stages." in str(stages[name]["cmd"])]
+    own_stages = (
+        read_yaml(paths.GRAPH)["stages"].keys() - read_yaml(paths.SHIPPED / paths.GRAPH)["stages"].keys()
+    )
+    retired = [name for name in retired if name.partition("@")[0] not in own_stages]
+    if retired:
+        for name in retired:
+            del stages[name]
+        with replacing(paths.LOCK) as scratch:
+            yaml.dump(lock, scratch)

@@ -1,6 +1,9 @@
 """Migrate a params.yaml that an earlier release stored. CHANGELOG.md lists what moves where."""
 
 import copy
+import hashlib
+import json
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 from guesswhat.config.settings import DETECTOR
@@ -43,6 +46,30 @@ def add_new_keys(content: _Section) -> None:
     """Add the keys that dvc.yaml lists, as DVC knows no defaults."""
     for name, key, value in NEW_KEYS:
         content[name].setdefault(key, value)
+
+
+def tuning_hash_of_release_0_1(params: Any, entry: str) -> str:
+    """Return the hash that release 0.1 wrote into `report.tuned`. It covers the settings alone."""
+    ignored = (
+        "DataSettings.label",
+        "FeatureSettings.batch_size",
+        "RLSettings.threads",
+        "RLSettings.cuda_graph",
+    )
+
+    def without_defaults(section: Any) -> Any:
+        if not is_dataclass(section):
+            return section
+        changed = [each.name for each in fields(section) if getattr(section, each.name) != each.default]
+        kept = [name for name in changed if f"{type(section).__name__}.{name}" not in ignored]
+        return {name: without_defaults(getattr(section, name)) for name in kept}
+
+    method = params.methods[entry]
+    shared = [
+        getattr(params, name) for name in ("data", "features", "oracle", "guesser", "qgen", "game", "rl")
+    ]
+    sections = [method.schedule, *map(without_defaults, (method, *shared))]
+    return "sha-" + hashlib.sha256(json.dumps(sections, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def _put(section: _Section, name: str, key: str, value: Any) -> None:

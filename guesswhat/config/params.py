@@ -55,11 +55,6 @@ class Params:
         return replace(section, seed=settings.shifted(section.seed, seed))
 
     @property
-    def features_at_home(self) -> settings.FeatureSettings:
-        weights = self.features.weights
-        return replace(self.features, weights=weights and str(paths.at_home(weights)))
-
-    @property
     def is_large(self) -> bool:
         """Whether the models are as wide as the paper's, which take days on a CPU."""
         return self.qgen.hidden_size >= settings.QGenSettings.hidden_size
@@ -74,10 +69,14 @@ class Params:
     def model_plugins(self) -> list[str]:
         return [name for model in (self.oracle, self.qgen, self.guesser) for name in model.plugins.values()]
 
-    def plugins_of(self, method: settings.MethodSettings) -> list[str]:
-        """Return the plug-ins that this method's runs use."""
-        sections = method, self.oracle, self.qgen, self.guesser.of_kind(method.guesser)
-        return [name for section in sections for name in section.plugins.values()]
+    @property
+    def keys_without_effect(self) -> list[str]:
+        """The keys of `rl` that every entry of `methods` overrides."""
+        overrides = [method.rl for method in self.methods.values()]
+        names = [
+            name for name in vars(self.rl) if all(getattr(rl, name, None) is not None for rl in overrides)
+        ]
+        return [f"rl.{name}" for name in names]
 
     def is_given_detections(self, questioner: str) -> bool:
         """Unless its entry says otherwise, the planner is, wherever there are photos."""
@@ -87,7 +86,7 @@ class Params:
 
     @property
     def detector_in_use(self) -> str | None:
-        """That of the `detect` stage."""
+        """The detector whose findings a questioner is given, if any is."""
         return self.features.detector if any(map(self.is_given_detections, self.questioners)) else None
 
     @property

@@ -3,21 +3,26 @@
 import os
 from pathlib import Path
 
+PACKAGE = Path(__file__).resolve().parents[1]
+# What `guesswhat init` copies. A wheel carries these files, and an editable install has them in the checkout.
+SHIPPED = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parent
+
 PARAMS = Path("params.yaml")
 GRAPH = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
 TOKEN = Path("stages/watch/token")
 INPUTS = Path("data/inputs")
 CHECKED = Path("data/checked.txt")
-PLUGINS = Path("data/plugins")
 ACQUIRED = Path("data/acquired")
 GAMES = Path("data/games")
 VOCABULARY = GAMES / "vocabulary.json"
 SUMMARY = GAMES / "summary.json"
 FEATURES = Path("data/features.safetensors")
 BACKBONE = Path("data/backbone/weights.safetensors")
+DETECTOR = Path("data/detector")
 OBJECTS = Path("data/objects")
 DETECTIONS = Path("data/detections.json")
+PRETRAINED = Path("data/pretrained")
 MODELS = Path("data/models")
 OTHER_ORACLE = MODELS / "other_oracle"
 RUNS = Path("data/runs")
@@ -26,18 +31,22 @@ AGENT = Path("data/agent")
 TIMINGS = Path("data/timings")
 ORIGINS = Path("data/origins")
 REPORTS = Path("reports")
+METRICS = REPORTS / "metrics.json"
+REPORT_ORIGIN = REPORTS / "origin.json"
 REPORT_FOLDERS = "curves", "plots", "private", "samples", "tables"  # inside REPORTS
 # These are not outputs.
-PROGRESS = Path("data/progress")
+STORE = Path("data/store")
 LIVE = Path("data/live")
 LAUNCH = Path("data/launch")
-TUNE = Path("data/tune")
 HASHES = Path("data/hashes.json")
 FAULTS = Path("data/faults.txt")
+OF_RELEASE_0_1 = Path(
+    "data/plugins"
+)  # only that release wrote this folder, and `guesswhat update` deletes it
 
 OURS = (
-    *(INPUTS, CHECKED, PLUGINS, ACQUIRED, GAMES, FEATURES, MODELS, RUNS, EVALUATION, AGENT, TIMINGS, ORIGINS),
-    *(BACKBONE.parent, OBJECTS, DETECTIONS, PROGRESS),
+    *(INPUTS, CHECKED, ACQUIRED, GAMES, FEATURES, MODELS, RUNS, EVALUATION, AGENT, TIMINGS, ORIGINS),
+    *(BACKBONE.parent, DETECTOR, OBJECTS, DETECTIONS, PRETRAINED, STORE),
     *(REPORTS / name for name in REPORT_FOLDERS),
 )
 """A stage writes each of these anew whenever it runs, so none can hold a file of the user's."""

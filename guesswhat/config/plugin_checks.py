@@ -8,7 +8,7 @@ from typing import Any
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
-from guesswhat.config.plugins import accepted, build, import_plugin, source_files
+from guesswhat.config.plugins import accepted, build, import_plugin
 from guesswhat.config.schema import nearest
 from guesswhat.config.settings import Pluggable, plays_fault
 
@@ -64,7 +64,7 @@ def _faults(where: str, section: Pluggable) -> Iterator[str]:
 
 def _imported(name: str, kind: str) -> Any:
     stem = Path(*name.partition(":")[0].split("."))
-    if not {stem.with_suffix(".py"), stem / "__init__.py"} & set(source_files([name])):
+    if not (stem.with_suffix(".py").is_file() or (stem / "__init__.py").is_file()):
         others = (file.with_suffix("").as_posix() for file in Path("plugins").rglob("*.py"))
         raise GuessWhatError(
             f"there is no file {stem}.py{nearest(stem, others)}. A queued experiment sees only the files "

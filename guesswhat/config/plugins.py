@@ -1,15 +1,13 @@
 """The user's own code: a class or function in `plugins/`, named as `plugins.MODULE:NAME`."""
 
-import ast
 import copy
 import filecmp
 import importlib
-import importlib.util
 import inspect
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -78,31 +76,3 @@ def bound(name: str, arguments: Mapping[str, Any]) -> Callable[..., Any]:
     """Return the function `name`, with those of the arguments that it takes."""
     plugin = import_plugin(name)
     return partial(plugin, **accepted(plugin, arguments))
-
-
-def source_files(names: Iterable[str]) -> list[Path]:
-    """Return the files of these plug-ins, and all that they import from `plugins/`. No code is run."""
-    waiting, found = [name.partition(":")[0] for name in names], set()
-    while waiting:
-        module = waiting.pop()
-        folder = Path(*module.split("."))
-        for file in (folder.with_suffix(".py"), folder / "__init__.py"):
-            if file.is_file() and file not in found:
-                found.add(file)
-                waiting += [each for each in _imports(file) if each.split(".")[0] == "plugins"]
-        waiting += filter(None, [module.rpartition(".")[0]])  # Python runs the package's `__init__` too
-    return sorted(found)
-
-
-def _imports(file: Path) -> Iterable[str]:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except SyntaxError as error:
-        raise GuessWhatError(f"{file}, line {error.lineno}: {error.msg}") from error
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.level < len(file.parts):
-            package = ".".join(file.parent.parts)
-            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{module}.{alias.name}" for alias in node.names)

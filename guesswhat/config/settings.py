@@ -400,6 +400,7 @@ class Tuned:
     seeds: list[Whole]
     at_edge: bool  # whether the best trial lay on the grid's edge
     settings: Text  # a hash of the settings that it chose, and of those that it chose them under
+    inputs: Text | None = optional(None)  # a hash of the code, the plug-ins and the user's data
 
 
 @dataclass(frozen=True)

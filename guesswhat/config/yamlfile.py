@@ -44,3 +44,10 @@ def _with_aliases_copied(value: Any) -> Any:
     if isinstance(value, list):
         return [_with_aliases_copied(item) for item in value]
     return value
+
+
+def value_of(content: Any, key: str) -> Any:
+    """Return the value of a dotted key such as `rl.lr`, or None if the content lacks it."""
+    for name in key.split("."):
+        content = content.get(name) if isinstance(content, dict) else None
+    return content

@@ -13,13 +13,13 @@ from typing import Any
 import psutil
 import torch
 
+from guesswhat.config.checks import check_files
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
 from guesswhat.doctor import data_probes, training_probes
 from guesswhat.doctor.measuring import Cost, Setup, apart, probe_apart
-from guesswhat.jobs.checks import check_files
+from guesswhat.jobs.job import all_jobs
 from guesswhat.jobs.memory import CONTEXT, Counts, gpu_bytes
-from guesswhat.jobs.tasks import all_tasks
 from guesswhat.runtime.device import describe, gpu_fault, pick_device
 
 log = logging.getLogger(__name__)
@@ -42,9 +42,9 @@ class Findings:
 
     @property
     def disk_in_project(self) -> int:
-        """DVC keeps a copy of each output in its cache. Only the jobs that are running have checkpoints."""
+        """DVC's cache and the store each keep a copy of every output. Only running jobs have checkpoints."""
         largest = sorted((cost.checkpoints for cost in self.costs.values()), reverse=True)
-        return 2 * sum(cost.disk for cost in self.costs.values()) + sum(
+        return 3 * sum(cost.disk for cost in self.costs.values()) + sum(
             largest[: max(4, os.cpu_count() or 1)]
         )
 
@@ -121,12 +121,13 @@ def _probe_stages(setup: Setup, found: Findings) -> None:
 def add_gpu_memory(setup: Setup, found: Findings) -> None:
     """The probes hold only some of the games, so each peak is raised to what the launcher reckons with."""
     counts = Counts.of(setup.prepared, setup.vectors_path)
-    for task in all_tasks(setup):
-        if (
-            stage := "evaluate" if task.is_scoring else task.name
-        ) in found.costs and task.stage not in _ON_CPU:
-            cost, needed = found.costs[stage], CONTEXT + gpu_bytes(task, setup, counts)
-            found.run_bytes = max(found.run_bytes, needed * (task.stage == "rl"))
+    for job in all_jobs(setup):
+        stage = "evaluate" if job.is_scoring else job.name
+        if stage in found.costs and job.kind not in _ON_CPU:
+            cost = found.costs[stage]
+            needed = CONTEXT + gpu_bytes(job, setup, counts)
+            if job.kind == "rl":
+                found.run_bytes = max(found.run_bytes, needed)
             if found.device != "cpu":
                 found.costs[stage] = replace(cost, gpu_memory=max(cost.gpu_memory, needed))
 

@@ -31,16 +31,16 @@ def score_questioner(
     test: Setup,
     with_other_oracle: Setup,
     noise_levels: Sequence[float],
-    folder: Path,
+    kept: Path,
 ) -> Run:
-    """The test games are kept in `folder`."""
+    """The test games are written to the file `kept`."""
 
     def play(setup: Setup) -> list[Played]:
         seed_globals(setup.seed)
         return list(play_recorded(setup, ask, batch_size))
 
     played, rules = play(test), test.rules
-    with writing_played(folder, name, test.seed) as file:
+    with writing_played(kept) as file:
         file.writelines(msgspec.json.encode(played_game(*each)) + b"\n" for each in played)
     questions = [question for _, dialogue, _ in played for question, _ in dialogue]
     if unknown := sum(bool(test.vocabulary.unknown_words(question)) for question in questions):

@@ -11,11 +11,10 @@ from typing import Any, Self
 import pyarrow as pa
 from PIL import Image
 
+from guesswhat.agent.project import Project
 from guesswhat.agent.text import as_batch, as_objects, candidates, read_dialogues
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import Params
-from guesswhat.config.plugins import import_plugin
 from guesswhat.config.schema import one_of
 from guesswhat.config.settings import GameSettings
 from guesswhat.data.games.crops import Crops
@@ -27,9 +26,8 @@ from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.source import Source
 from guesswhat.environment.views import Ask, Guess, GuesserView
-from guesswhat.models.common.storage import load_model
-from guesswhat.models.guesser import Guesser, new_guesser
-from guesswhat.models.oracle import Oracle, new_oracle
+from guesswhat.models.guesser import Guesser
+from guesswhat.models.oracle import Oracle
 from guesswhat.planner.planning import Planner
 from guesswhat.storage import layout
 
@@ -62,10 +60,10 @@ class Setup:
     detections: Detections
 
     @classmethod
-    def load(
+    def of(
         cls,
-        project: Path,
-        params: Params,
+        project: Project,
+        rules: GameSettings,
         split: str,
         seed: int,
         guess: Guess | None = None,
@@ -73,27 +71,22 @@ class Setup:
     ) -> Self:
         """Take the seed's Oracle, and its supervised Guesser unless there is a `guess`.
 
-        The user's own pictures are found from `home`, which is not the project in a queued experiment.
+        The user's own pictures are found from `home`, which for a job is not the folder of its inputs.
         """
         if split not in SPLITS:
             raise GuessWhatError(f"split: {split!r} is not allowed; use {one_of(split, SPLITS)}")
-        vocabulary, models = Vocabulary.load(project / paths.VOCABULARY), layout.pretrained(project, seed)
-        for name in (plugins := params.model_plugins):  # the project need not be the working folder
-            import_plugin(name, project)
-        if guess is None:
-            guesser = load_model(Guesser, vocabulary, models / "guesser", new_guesser, plugins)
-            guess = guessing(guesser, vocabulary)
+        vocabulary = project.vocabulary
         return cls(
-            _recorded(project, split),
-            params.evaluate.applied_to(params.game),
+            _recorded(project.folder, split),
+            rules,
             seed,
             vocabulary,
-            load_model(Oracle, vocabulary, models / "oracle", new_oracle, plugins),
-            has_unknown_words(project / paths.GAMES, vocabulary.words),
-            guess,
-            Pictures(project, home or project),
-            Crops.load(project),
-            Detections.of(project),
+            project.oracle(seed),
+            has_unknown_words(project.games, vocabulary.words),
+            guessing(project.guesser(seed), vocabulary) if guess is None else guess,
+            Pictures(project.folder, home or project.folder),
+            project.crops,
+            project.detections,
         )
 
     def on_split(self, split: str) -> Self:

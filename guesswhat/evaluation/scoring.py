@@ -73,11 +73,11 @@ class Evaluator:
         return (games for _, games in self._chunks(split))
 
     def score(
-        self, players: Players, method: str, seed: int, folder: Path, decoding: DecodingSettings | None = None
+        self, players: Players, method: str, seed: int, kept: Path, decoding: DecodingSettings | None = None
     ) -> Run:
         """Play every validation and test game with its recorded target, and the games about new objects.
 
-        The test games that are not sampled are kept in `folder`. `decoding` holds the agent's own rules.
+        The test games that are not sampled go into the file `kept`. `decoding` holds the agent's own rules.
         """
         rules = replace(self.rules, decoding=self.rules.decoding.plus(decoding))
         seed_globals(seed)
@@ -95,7 +95,7 @@ class Evaluator:
 
         games = won = questions = idle = 0
         won_after = torch.zeros(self.rules.max_questions, dtype=torch.long, device=self.device)
-        with writing_played(folder, method, seed) as file:
+        with writing_played(kept) as file:
             for table, chunk in self._chunks("test"):
                 played = engine.play(batch := Batch.of(chunk, self.features, self.device, seed))
                 file.write(b"".join(self.lines(to_games(table), played)))

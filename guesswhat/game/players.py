@@ -30,16 +30,6 @@ class Players(NamedTuple):
             load_model(Guesser, vocabulary, guesser, new_guesser, plugins),
         )
 
-    @classmethod
-    def pretrained(cls, vocabulary: Vocabulary, folder: Path, plugins: Collection[str] = ()) -> Self:
-        """`folder` is a seed's, such as `data/models/0`."""
-        return cls.load(vocabulary, folder / "oracle", folder / "qgen", folder / "guesser", plugins)
-
-    @classmethod
-    def of_run(cls, vocabulary: Vocabulary, run: Path, plugins: Collection[str] = ()) -> Self:
-        """Load a run, with its copy of the Oracle that it learned with."""
-        return cls.load(vocabulary, run, run, run, plugins)
-
     def to(self, device: torch.device) -> Self:
         for player in self:
             player.to(device)

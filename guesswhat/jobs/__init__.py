@@ -1,1 +1,4 @@
-"""What surrounds the stages: their origins, their work in progress, and `guesswhat run`."""
+"""Jobs: what each is made from, its key, and `make`, which reuses or runs them here or on Slurm.
+
+Read job.py, recipes.py, keys.py and make.py, in that order.
+"""

@@ -7,10 +7,12 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import rich.progress
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.progress import BarColumn, TaskID, TextColumn
 
-from guesswhat.jobs.entries import Entries
+from guesswhat.jobs.attempt import Progress
+from guesswhat.jobs.job import Job
 from guesswhat.jobs.pace import Pace, pace_of, seconds_left
 from guesswhat.runtime.countdown import duration
 
@@ -36,7 +38,7 @@ class Bars:
                 os.dup2(written.fileno(), stream.fileno())
         self.printed = self.stack.enter_context(log.open(encoding=sys.stderr.encoding, errors="replace"))
         columns = TextColumn("{task.description}"), BarColumn(30), TextColumn("{task.fields[note]}")
-        self.progress = Progress(
+        self.bars = rich.progress.Progress(
             *columns,
             console=Console(file=terminal),
             auto_refresh=False,
@@ -44,44 +46,43 @@ class Bars:
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        self.stack.enter_context(self.progress)
-        self.whole = self.progress.add_task("All", total=1, note="")
-        self.jobs: dict[str, TaskID] = {}
-        self.finished: dict[str, Pace] = {}
+        self.stack.enter_context(self.bars)
+        self.whole = self.bars.add_task("All", total=1, note="")
+        self.jobs: dict[Job, TaskID] = {}
+        self.finished: dict[Job, Pace] = {}
         self.at_once, self.share = 1, 0.0
 
-    def show(self, entries: Entries) -> None:
-        if (now := time.monotonic()) < self.shown + _PAUSE:
+    def show(self, progress: dict[Job, Progress]) -> None:
+        now = time.monotonic()
+        if now < self.shown + _PAUSE:
             return
         self.shown = now
-        paces = {name: self.finished.get(name) or pace_of(entry) for name, entry in entries.items()}
-        self.finished = {
-            name: paces[name] for name, entry in entries.items() if name in self.finished or entry.is_over
-        }
-        running = [name for name, entry in entries.items() if entry.state == "running"]
-        for name in self.jobs.keys() - running:
-            self.progress.remove_task(self.jobs.pop(name))
-        for name in running:
-            done, total, seconds = paces[name]
-            if name not in self.jobs:
-                self.jobs[name] = self.progress.add_task(name, total=None, note="")
+        paces = {job: self.finished.get(job) or pace_of(each) for job, each in progress.items()}
+        self.finished = {job: paces[job] for job, each in progress.items() if each.state == "done"}
+        running = [job for job, each in progress.items() if each.state == "running"]
+        for job in self.jobs.keys() - running:
+            self.bars.remove_task(self.jobs.pop(job))
+        for job in running:
+            done, total, seconds = paces[job]
+            if job not in self.jobs:
+                self.jobs[job] = self.bars.add_task(job.name, total=None, note="")
             if done:
-                note = f"epoch {done:.0f}, " * bool(entries[name].epochs) + _left(
-                    seconds * (total - done) / done
-                )
-                self.progress.update(self.jobs[name], completed=done, total=total, note=note)
-        self.at_once = max(self.at_once, sum(bool(entries[name].folder) for name in running))
-        note = f"{len(self.finished)} of {len(entries)} stages"
-        if left := seconds_left(entries, paces, self.at_once):
+                note = _left(seconds * (total - done) / done)
+                if progress[job].recipe.epochs:
+                    note = f"epoch {done:.0f}, {note}"
+                self.bars.update(self.jobs[job], completed=done, total=total, note=note)
+        self.at_once = max(self.at_once, len(running))
+        note = f"{len(self.finished)} of {len(progress)} jobs"
+        if left := seconds_left(progress, paces, self.at_once):
             self.share = max(self.share, (now - self.began) / (now - self.began + left))
             note += f", {_left(left)}"
-        self.progress.update(self.whole, completed=self.share, note=note)
+        self.bars.update(self.whole, completed=self.share, note=note)
         self._pass_on()
-        self.progress.refresh()
+        self.bars.refresh()
 
     def _pass_on(self) -> None:
         if text := self.printed.read():
-            self.progress.console.out(text.removesuffix("\n"), highlight=False)
+            self.bars.console.out(text.removesuffix("\n"), highlight=False)
 
     def close(self) -> None:
         sys.stdout.flush()

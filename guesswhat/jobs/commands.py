@@ -1,7 +1,6 @@
-"""What the options of `guesswhat run` do."""
+"""What `guesswhat run` and its options do, and `guesswhat clean`."""
 
 import signal
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,16 +10,14 @@ from filelock import Timeout
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import load_params
+from guesswhat.config.params import Params
 from guesswhat.config.schema import nearest
-from guesswhat.jobs import dvc, sbatch, slurm, status
-from guesswhat.jobs.bars import is_terminal
-from guesswhat.jobs.entries import Entry, follow, load_entries
-from guesswhat.jobs.launcher import Executor, Launcher
-from guesswhat.jobs.local import LocalExecutor
-from guesswhat.jobs.origins import Snapshot, changed_meanwhile
-from guesswhat.jobs.tasks import REPORT, Task, all_tasks, epochs_of, needs, upstream_of
-from guesswhat.jobs.worker import failure_of
+from guesswhat.config.yamlfile import read_yaml
+from guesswhat.jobs import dvc, sbatch, status, workspace
+from guesswhat.jobs.job import AGENT, BACKBONE, DETECTOR, PREPARE, Job, all_jobs, jobs_in_workspace, scorings
+from guesswhat.jobs.make import make
+from guesswhat.jobs.stage import write_fingerprints
+from guesswhat.jobs.survey import Survey
 from guesswhat.storage.locks import LEASE, file_lock, has_flock
 
 _LOCK = paths.LAUNCH / "lock"
@@ -28,115 +25,111 @@ _LOCK = paths.LAUNCH / "lock"
 
 @contextmanager
 def only_launcher() -> Iterator[None]:
-    if not paths.PARAMS.exists():
-        load_params()  # says that this is no project
-    if lacks_flock := not has_flock(_LOCK.parent):
+    """Keep a second command out of this workspace, and end with a plain message on Ctrl-C."""
+    lacks_flock = not has_flock(_LOCK.parent.absolute())
+    if lacks_flock:
         dvc.use_hardlink_lock()
     try:
-        held = file_lock(_LOCK).acquire(timeout=1 + lacks_flock * LEASE)
+        held = file_lock(_LOCK).acquire(timeout=1 + LEASE if lacks_flock else 1)
     except Timeout:
         raise GuessWhatError(
             "another `guesswhat run` is at work here; `guesswhat run --status` shows it"
         ) from None
-    with held:
-        yield
-
-
-def look_at_files() -> None:
-    """Check params.yaml, and hash the user's files and plug-ins, so that DVC sees what they make stale."""
-    for script in ("check", "inputs"):
-        if subprocess.run([sys.executable, "-m", f"stages.{script}"]).returncode:
-            sys.exit(1)  # it has said why
-
-
-def launch(targets: Sequence[str], jobs: int | None, dry_run: bool = False) -> str:
-    """Bring the targets up to date, and return the last lines to show."""
-    look_at_files()
-    params, what = (began := Snapshot()).params, ", ".join(targets) or "All"
-    tasks = list(all_tasks(params))
-    names = {name for task in tasks for name in (task.stage, task.name)}
-    try:
-        stale = dvc.stale(targets)
-    except GuessWhatError as error:
-        raise GuessWhatError(
-            str(error) + "".join(nearest(each, names) for each in targets if each not in names)
-        ) from None
-    wanted = upstream_of(
-        [task for task in tasks if not targets or {task.stage, task.name} & {*targets}], params
-    )
-    entries = {task.name: Entry("done", task=task) for task in tasks}
-    for task in upstream_of(tasks, params):
-        if task.name in stale or any(
-            entries[other.name].state != "done" for other in needs(task, params).upstream
-        ):
-            entries[task.name].state = "waiting"
-        entries[task.name].epochs = epochs_of(task, params)
-    due = [task for task in wanted if entries[task.name].state != "done"]
-    for line in status.plan(due, stale, params):
-        click.echo(line)
-    is_idle = stale.keys() <= {"check", "inputs"}
-    if dry_run and not is_idle:
-        return "Nothing was run. DVC takes from its cache whatever has been done like this before"
-    # With files of the user's own, the token of stages/inputs.py keeps `check` stale for ever.
-    if not dry_run and any(
-        reason != paths.TOKEN.parent.as_posix() for own in stale.values() for reason in own
-    ):
-        jobs, is_local = jobs or params.launch.jobs, params.launch.executor == "local"
-        executor: Executor = (
-            LocalExecutor(params, jobs, is_terminal())
-            if is_local
-            else slurm.SlurmExecutor(params, jobs, entries)
-        )
-        _run(Launcher(params, targets, wanted, entries, executor))
-    if not dry_run:
-        _check_last(wanted, began)
-    last = f"{what}: up to date" + ", nothing to do" * is_idle
-    return (
-        f"{last}\n\n{status.table1()}\n\nThe report is {params.page}"
-        if REPORT in wanted and not dry_run
-        else last
-    )
-
-
-def _run(launcher: Launcher) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        launcher.run()
-    except KeyboardInterrupt:
-        click.echo("\nStopped. `guesswhat run` goes on from the last checkpoints", err=True)
-        sys.exit(130)
-    if any(entry.state == "failed" for entry in launcher.entries.values()):
-        raise GuessWhatError(
-            f"some work failed, and what needs it was not started.\n{status.overview(launcher.entries)}"
-        )
+    with held:
+        try:
+            yield
+        except KeyboardInterrupt:
+            click.echo("\nStopped. The same command goes on from the last checkpoints", err=True)
+            sys.exit(130)
 
 
-def _check_last(wanted: list[Task], began: Snapshot) -> None:
-    """An edit during the last round can make stale what DVC had already passed."""
-    now = Snapshot()
-    if (now.content, now.plugins) != (began.content, began.plugins):
-        present = set(all_tasks(now.params))
-        for task in wanted:
-            if task in present and task.origin.exists() and (found := now.differences(task)):
-                raise changed_meanwhile(task, ", ".join(found))
+def jobs_named(params: Params, target: str) -> list[Job]:
+    """Return the jobs of this name, of this kind or of this DVC stage."""
+    return [job for job in all_jobs(params) if target in _names_of(job)]
+
+
+def _names_of(job: Job) -> set[str]:
+    return {job.name, job.kind, job._replace(seed=None).name, job.stage, job.stage.partition("@")[0]}
+
+
+def _select(params: Params, targets: Sequence[str]) -> tuple[list[Job], list[str]]:
+    """Return the jobs that the targets need, and the targets that DVC knows as stages."""
+    every = all_jobs(params)
+    known_stages = {job.stage for job in every} | read_yaml(paths.GRAPH)["stages"].keys()
+    gathered = {"models": [job for job in every if job.is_pretraining], "report": every}
+    gathered |= dict.fromkeys(("evaluate", "pages"), scorings(params))
+    jobs = []
+    stages = []
+    for target in targets:
+        named = gathered.get(target) or jobs_named(params, target)
+        is_users_stage = not named and target.partition("@")[0] in known_stages - {"rl", "questioner"}
+        if not (named or is_users_stage):
+            names = known_stages.union(*map(_names_of, every))
+            raise GuessWhatError(f"{target}: there is no such stage or job{nearest(target, names)}")
+        jobs += named
+        if target in known_stages or is_users_stage:
+            stages.append(target)
+    return (jobs if targets else every), stages
+
+
+def run(params: Params, targets: Sequence[str], at_once: int | None, again: bool, dry_run: bool) -> bool:
+    """Make the targets' jobs side by side, and then let DVC record them. Return whether anything was due."""
+    jobs, stages = _select(params, targets)
+    write_fingerprints(params)
+    changes = dvc.stale(stages) if stages or not targets else {}
+    if not dry_run:
+        dvc.restore_deleted(changes)
+    survey = Survey(params, jobs)
+    progress = survey.look()
+    for line in status.forecast(survey):
+        click.echo(line)
+    is_placed = all(workspace.origin_in_workspace(job) == survey.results.get(job, "") for job in progress)
+    # These two stages are stale for ever in a project that reads files of the user's own.
+    is_due = again or not is_placed or bool(changes.keys() - {"check", "inputs"})
+    if dry_run:
+        return is_due
+    if params.launch.executor == "slurm":
+        sbatch.cancel_unfit(survey, all_jobs(params))
+    forced = [job for target in targets for job in jobs_named(params, target)] if again else []
+    if is_due:
+        # The agent is left to DVC, so that a failure to export it does not cost the user Table 1.
+        needed = [job for job in progress if job != AGENT or job in forced]
+        make(params, needed, at_once=at_once, again=forced)
+    if (stages or not targets) and (is_due or changes):
+        dvc.repro(stages)
+    return is_due
+
+
+def fetch(params: Params) -> None:
+    """Download all that the jobs will need, so that the compute nodes need no network."""
+    from guesswhat.data.sources.refetch import restore_downloads  # slow to import
+
+    make(params, [PREPARE, BACKBONE, DETECTOR])
+    if params.downloads:
+        restore_downloads(params, paths.ACQUIRED, paths.GAMES)
+
+
+def overview(params: Params) -> str:
+    survey = Survey(params, all_jobs(params))
+    progress = survey.look()
+    submitted = sbatch.submissions(survey.store)
+    for each in progress.values():
+        if each.attempt and each.attempt.origin.key in submitted:
+            sbatch.follow(each, submitted[each.attempt.origin.key].state)
+    return status.overview(progress)
 
 
 def cancel() -> str:
-    sbatch.cancel(live := slurm.live_jobs(load_entries()))
-    return f"Cancelled {len(live)} jobs. Their checkpoints are kept"
+    submitted = sbatch.submissions(workspace.project_store())
+    sbatch.cancel(each.state.id for each in submitted.values())
+    return f"Cancelled {len(submitted)} jobs. Their checkpoints are kept"
 
 
-def overview() -> str:
-    if not (entries := load_entries()):
-        return "`guesswhat run` has not been started here"
-    follow(entries, live := slurm.live_jobs(entries))
-    try:
-        with file_lock(_LOCK).acquire(blocking=False):
-            pass
-    except Timeout:
-        return status.overview(entries)
-    for entry in entries.values():  # no launcher has kept them up to date
-        if entry.state in ("running", "waiting") and entry.job not in live:
-            entry.failure, entry.reason = failure_of(entry) or "", ""
-            entry.state = "done" if entry.is_finished else "failed" if entry.failure else "waiting"
-    return f"{status.overview(entries)}\nNo `guesswhat run` is at work. This is what the last one planned"
+def clean(params: Params) -> str:
+    """Delete the stored results that neither the workspace nor the present settings use."""
+    survey = Survey(params, all_jobs(params))
+    survey.look()
+    origins = [*survey.results.values(), *map(workspace.origin_in_workspace, jobs_in_workspace())]
+    count, freed = survey.store.clean({origin.key for origin in origins if origin})
+    return f"Deleted {count} results from {survey.store.folder}, which freed {freed / 1e6:,.1f} MB"

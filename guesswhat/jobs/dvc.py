@@ -1,11 +1,11 @@
-"""DVC, asked through its commands. It alone decides what is stale, and writes its lock and cache."""
+"""Call DVC's commands, and repair the files that a killed DVC leaves damaged."""
 
 import json
 import logging
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,12 +15,13 @@ import psutil
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.jobs.entries import NOTES
+from guesswhat.jobs.stage import UNDER_LAUNCHER
 from guesswhat.storage.formats import DiskFull
 
 log = logging.getLogger(__name__)
 
-_DVC, _WAIT = (sys.executable, "-m", "dvc"), "--wait-for-lock"
+_DVC = sys.executable, "-m", "dvc"
+_WAIT = "--wait-for-lock"
 _NO_ROOM = "No space left on device", "Disk quota exceeded", "database or disk is full", "File too large"
 _CLAIMS = Path(".dvc/tmp/rwlock")  # of the running stages on their outputs
 _LOCKS = Path(".dvc/tmp/lock"), Path(".dvc/tmp/rwlock.lock")
@@ -30,15 +31,10 @@ _LOCKED = (
 )
 
 
-def _environment(notes: Path | None = None) -> dict[str, str]:
-    """The stages call `python`, which must be this one."""
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    return os.environ | {"PATH": path} | ({NOTES: str(notes)} if notes else {})
-
-
-def call(*arguments: str, notes: Path | None = None) -> str:
-    run = partial(subprocess.run, env=_environment(notes), capture_output=True, text=True)
-    if "Unable to acquire lock" in (done := run([*_DVC, *arguments])).stderr:
+def call(*arguments: str) -> str:
+    run = partial(subprocess.run, capture_output=True, text=True)
+    done = run([*_DVC, *arguments])
+    if "Unable to acquire lock" in done.stderr:
         log.warning(_LOCKED)
         done = run([*_DVC, _WAIT, *arguments])
     for cause in _NO_ROOM:
@@ -47,6 +43,26 @@ def call(*arguments: str, notes: Path | None = None) -> str:
     if done.returncode:
         raise GuessWhatError(f"`dvc {arguments[0]}` failed: {done.stderr.strip()}")
     return done.stdout
+
+
+def repro(stages: Sequence[str]) -> None:
+    """Have DVC record the finished jobs, and run the stages that have none.
+
+    DVC's run cache is left out, because the store has just decided which results belong in the workspace.
+    """
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    environment = os.environ | {"PATH": path, UNDER_LAUNCHER: "1"}  # the stages' `python` must be this one
+    with psutil.Popen([*_DVC, _WAIT, "repro", "--quiet", "--no-run-cache", *stages], env=environment) as dvc:
+        try:
+            has_failed = dvc.wait()
+        except KeyboardInterrupt:  # DVC would go on to the next stage
+            with suppress(psutil.NoSuchProcess):
+                for process in (*dvc.children(recursive=True), dvc):
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+            raise
+    if has_failed:
+        raise GuessWhatError("a stage failed. If no reason stands above, `dvc repro` gives it")
 
 
 def use_hardlink_lock() -> None:
@@ -62,57 +78,32 @@ def use_hardlink_lock() -> None:
                 lock.unlink()
 
 
-def stale(targets: Sequence[str] = ()) -> dict[str, list[str]]:
-    """Return what has changed for each stage that is stale itself. A damaged dvc.lock is replaced."""
+def stale(stages: Sequence[str] = ()) -> dict[str, list[Any]]:
+    """Return what `dvc status` says has changed, for these stages and all before them."""
     with suppress(FileNotFoundError):
         if not _CLAIMS.read_bytes().endswith(b"}"):  # a kill left it half written
             _CLAIMS.unlink()
-    for is_first in (True, False, None):
-        try:
-            found = json.loads(call("status", "--json", *(["--with-deps", *targets] if targets else [])))
-            break
-        except GuessWhatError as error:
-            if paths.LOCK.name not in str(error) or is_first is None or not paths.LOCK.exists():
-                raise
-        _replace_lock(from_git=is_first)
-    return {name: list(dict.fromkeys(_reasons(changes))) for name, changes in found.items()}
+    command = ["status", "--json", "--with-deps", *stages] if stages else ["status", "--json"]
+    try:
+        return json.loads(call(*command))
+    except GuessWhatError as error:
+        if paths.LOCK.name not in str(error) or not paths.LOCK.exists():
+            raise
+    # DVC rewrites dvc.lock in place, so a kill can cut it short.
+    log.warning("dvc.lock is damaged, and is set aside in %s. No finished work is lost", paths.LAUNCH)
+    paths.LOCK.replace(paths.LAUNCH / "damaged.lock")
+    return json.loads(call(*command))
 
 
-def _replace_lock(from_git: bool) -> None:
-    """DVC rewrites dvc.lock in place, so a kill can cut it. Its run cache still has every finished stage."""
-    if from_git:
-        log.warning(
-            "dvc.lock is damaged, and is set aside in %s. Finished work is taken from DVC's cache",
-            paths.LAUNCH,
-        )
-        paths.LOCK.replace(paths.LAUNCH / "damaged.lock")
-        subprocess.run(["git", "restore", "--source=HEAD", "--", paths.LOCK], capture_output=True)
-    else:
-        paths.LOCK.unlink()
-
-
-def _reasons(changes: list[Any]) -> Iterator[str]:
-    for change in changes:
-        if isinstance(change, str):
-            yield "its command" if change == "changed command" else change
-            continue
-        for path, how in change.get("changed deps", {}).items():
-            is_plugin = Path(path).parent == paths.PLUGINS
-            yield from how if isinstance(how, dict) else ["a plug-in" if is_plugin else path]
-        yield from ("its changed outputs" for _ in change.get("changed outs", {}))
-
-
-def start_round(targets: Sequence[str], notes: Path) -> subprocess.Popen[bytes]:
-    """A round records what is finished, runs the short stages, and asks for the jobs that are ready."""
-    return subprocess.Popen(
-        [*_DVC, _WAIT, "repro", "--quiet", "--keep-going", *targets], env=_environment(notes)
-    )
-
-
-def stop(process: subprocess.Popen[bytes]) -> None:
-    """DVC would go on to the next stage after a Ctrl-C, so it is killed, and its stage with it."""
-    with suppress(psutil.NoSuchProcess):
-        for each in (psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)):
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
-    process.wait()
+def restore_deleted(changes: dict[str, list[Any]]) -> None:
+    """Check out, from DVC's cache, the outputs that `stale` lists as deleted."""
+    outputs = [
+        path
+        for stage in changes.values()
+        for change in stage
+        if isinstance(change, dict)
+        for path, how in change.get("changed outs", {}).items()
+        if how == "deleted" and Path(path).is_relative_to("data")
+    ]
+    if outputs:
+        call("checkout", "--allow-missing", *outputs)

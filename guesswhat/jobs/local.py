@@ -1,7 +1,7 @@
 """Run jobs on this machine's cores, or on its GPUs."""
 
 import logging
-import multiprocessing.forkserver
+import multiprocessing
 import os
 import signal
 import threading
@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from guesswhat.config.errors import is_gpu_taken
 from guesswhat.config.params import Params
-from guesswhat.jobs.entries import Entry
-from guesswhat.jobs.memory import CONTEXT, JOBS_A_GPU, card_bytes
-from guesswhat.jobs.worker import failure_of, work_on
+from guesswhat.jobs.attempt import Attempt, Progress, work_on
+from guesswhat.jobs.job import FEATURES, PREPARE, Job
+from guesswhat.jobs.memory import CONTEXT, JOBS_A_GPU, Counts, card_bytes, gpu_bytes
 
 # Each job is a new process, forked from one that has done the slow imports and has never touched a GPU.
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -31,80 +31,88 @@ class Machine(NamedTuple):
 
 @dataclass
 class _Worker:
-    entries: list[Entry]
+    attempts: list[Attempt]
     gpu: str | None
     process: BaseProcess | None = None
 
 
 class LocalExecutor:
-    def __init__(self, params: Params, jobs: int | None, is_quiet: bool = False) -> None:
+    def __init__(self, params: Params, at_once: int | None, is_quiet: bool = False) -> None:
         """If it `is_quiet`, the jobs print only their warnings."""
-        self.params, self.jobs, self.is_quiet = params, jobs, is_quiet
+        self.params = params
+        self.at_once = at_once
+        self.is_quiet = is_quiet
         self.workers: list[_Worker] = []
-        self.company: dict[str, tuple[str, int]] = {}  # by stage: its GPU, and the most jobs that were on it
+        self.gpu_bytes: dict[Job, int] = {}
+        self.crowding: dict[Job, tuple[str, int]] = {}  # each job's GPU, and the most jobs that were on it
         self.limits: dict[str, int] = {}  # by GPU, once it has proved to take fewer jobs than expected
-        multiprocessing.forkserver.ensure_running()  # it imports while DVC is at work on the first stages
 
     @cached_property
     def machine(self) -> Machine:
-        with ProcessPoolExecutor(1, _PROCESSES, _tie_to_launcher) as pool:
+        with ProcessPoolExecutor(1, _PROCESSES, _tie_to_parent) as pool:
             return pool.submit(_look_at_machine, self.params).result()
 
-    def resumes(self, entry: Entry) -> bool:
-        return False  # no worker outlives its launcher
-
-    def has_room(self, entry: Entry) -> bool:
-        running = [each for worker in self.workers for each in worker.entries]
-        if self.jobs and len(running) >= self.jobs:
+    def offer(self, attempt: Attempt, progress: Progress) -> bool:
+        running = [each for worker in self.workers for each in worker.attempts]
+        if self.at_once and len(running) >= self.at_once:
             return False
         if self.machine.gpus:
-            return self._gpu_for(entry) is not None
+            return self._put_on_gpu(attempt)
         cores = self.machine.cores
-        return (
-            bool(self.jobs)
-            or not running
-            or sum(each.threads or cores for each in (*running, entry)) <= cores
-        )
+        threads = sum(each.recipe.threads or cores for each in (*running, attempt))
+        has_room = bool(self.at_once) or not running or threads <= cores
+        if has_room:
+            self.workers.append(_Worker([attempt], None))
+        return has_room
 
-    def add(self, entry: Entry) -> None:
-        gpu = self._gpu_for(entry)
-        if not (worker := self._worker_to_join(entry, gpu)):
-            self.workers.append(worker := _Worker([], gpu))
-        worker.entries.append(entry)
-        if gpu is not None:
-            self.company.pop(entry.task.name, None)
-            for name in (there := [each.task.name for each in self._entries_on(gpu)]):
-                self.company[name] = gpu, max(len(there), self.company.get(name, (gpu, 0))[1])
+    def _put_on_gpu(self, attempt: Attempt) -> bool:
+        """Give the job to the least busy GPU whose memory takes it, and return whether there is one."""
+        if attempt.job not in self.gpu_bytes:
+            counts = Counts.of(attempt.inputs[PREPARE], attempt.inputs.get(FEATURES))
+            self.gpu_bytes[attempt.job] = gpu_bytes(attempt.job, self.params, counts)
+        fitting = [gpu for gpu in self.machine.gpus if self._fits(attempt, gpu)]
+        if not fitting:
+            return False
+        gpu = min(fitting, key=lambda gpu: len(self._jobs_on(gpu)))
+        worker = self._worker_to_join(attempt, gpu)
+        if worker:
+            worker.attempts.append(attempt)
+        else:
+            self.workers.append(_Worker([attempt], gpu))
+        self.crowding.pop(attempt.job, None)
+        there = self._jobs_on(gpu)
+        for job in there:
+            self.crowding[job] = gpu, max(len(there), self.crowding.get(job, (gpu, 0))[1])
+        return True
 
-    def _entries_on(self, gpu: str) -> list[Entry]:
-        return [entry for worker in self.workers if worker.gpu == gpu for entry in worker.entries]
+    def _fits(self, attempt: Attempt, gpu: str) -> bool:
+        """The GPU with the most free memory takes any job that would be alone on it."""
+        free = self.machine.gpus
+        there = self._jobs_on(gpu)
+        if not there and free[gpu] == max(free.values()):
+            return True
+        processes = sum(worker.gpu == gpu for worker in self.workers)
+        if not self._worker_to_join(attempt, gpu):
+            processes += 1
+        sizes = [self.gpu_bytes[job] for job in (*there, attempt.job)]
+        needed = card_bytes(sizes, processes, attempt.recipe.is_captured)
+        return len(there) < self.limits.get(gpu, self.at_once or JOBS_A_GPU) and needed <= free[gpu]
 
-    def _worker_to_join(self, entry: Entry, gpu: str | None) -> _Worker | None:
+    def _jobs_on(self, gpu: str) -> list[Job]:
+        return [each.job for worker in self.workers if worker.gpu == gpu for each in worker.attempts]
+
+    def _worker_to_join(self, attempt: Attempt, gpu: str) -> _Worker | None:
         """Processes would only take turns on a GPU. In one process, the kernels of captured runs overlap."""
         for worker in self.workers:
-            can_join = gpu is not None and worker.gpu == gpu and not worker.process
-            if can_join and all(each.captured for each in (*worker.entries, entry)):
+            can_join = worker.gpu == gpu and not worker.process
+            if can_join and all(each.recipe.is_captured for each in (*worker.attempts, attempt)):
                 return worker
         return None
 
-    def _gpu_for(self, entry: Entry) -> str | None:
-        """Return the least busy GPU whose memory takes the job. The roomiest takes any job that is alone."""
-        gpus = self.machine.gpus
-
-        def fits(gpu: str) -> bool:
-            if not (there := self._entries_on(gpu)) and gpus[gpu] == max(gpus.values()):
-                return True
-            processes = sum(worker.gpu == gpu for worker in self.workers)
-            processes += not self._worker_to_join(entry, gpu)
-            needed = card_bytes([each.gpu_bytes for each in (*there, entry)], processes, entry.captured)
-            return len(there) < self.limits.get(gpu, self.jobs or JOBS_A_GPU) and needed <= gpus[gpu]
-
-        return min(filter(fits, gpus), key=lambda gpu: len(self._entries_on(gpu)), default=None)
-
-    def tries_again(self, entry: Entry, failure: str | None, attempts: int) -> bool:
+    def tries_again(self, attempt: Attempt, count: int) -> bool:
         """If our own jobs left it no room on its GPU, or that is in exclusive mode, it waits for them."""
-        gpu, jobs = self.company.get(entry.task.name, ("", 0))
-        if not (jobs > 1 and failure and is_gpu_taken(failure)):
+        gpu, jobs = self.crowding.get(attempt.job, ("", 0))
+        if not (jobs > 1 and is_gpu_taken(attempt.failure or "")):
             return False
         self.limits[gpu] = min(jobs - 1, self.limits.get(gpu, jobs))
         return True
@@ -112,19 +120,22 @@ class LocalExecutor:
     def start(self) -> None:
         for worker in self.workers:
             if not worker.process:
-                process = _PROCESSES.Process(target=_work, args=(worker.entries, worker.gpu, self.is_quiet))
+                process = _PROCESSES.Process(target=_work, args=(worker.attempts, worker.gpu, self.is_quiet))
                 process.start()
                 worker.process = process
 
-    def ended(self) -> dict[str, str]:
-        ended: dict[str, str] = {}
+    def ended(self) -> dict[Job, str]:
+        ended: dict[Job, str] = {}
         for worker in self.workers.copy():
-            if worker.process and (code := worker.process.exitcode) is not None:
+            code = worker.process.exitcode if worker.process else None
+            if code is not None:
                 self.workers.remove(worker)
-                ended |= {entry.task.name: _how_it_ended(code) for entry in worker.entries}
-            elif worker.entries[1:] and (failed := next(filter(failure_of, worker.entries), None)):
-                worker.entries.remove(failed)  # it is told now, while the others go on
-                ended[failed.task.name] = "it failed"
+                ended |= {attempt.job: _how_it_ended(code) for attempt in worker.attempts}
+            elif len(worker.attempts) > 1:
+                failed = next((attempt for attempt in worker.attempts if attempt.failure), None)
+                if failed:  # it is reported now, while the others go on
+                    worker.attempts.remove(failed)
+                    ended[failed.job] = "it failed"
         return ended
 
     def close(self) -> None:
@@ -156,23 +167,23 @@ def _look_at_machine(params: Params) -> Machine:
     return Machine(cores, {cards[index]: torch.cuda.mem_get_info(index)[0] + CONTEXT for index in usable})
 
 
-def _tie_to_launcher() -> None:
-    """End when the launcher does, even if it is killed. Ctrl-C is its business."""
+def _tie_to_parent() -> None:
+    """End when the command does, even if it is killed. Ctrl-C is the command's business."""
 
     def watch() -> None:
-        launcher = multiprocessing.parent_process()
-        assert launcher
-        launcher.join()
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
         os.kill(os.getpid(), signal.SIGKILL)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _work(entries: list[Entry], gpu: str | None, is_quiet: bool) -> None:
-    _tie_to_launcher()
+def _work(attempts: list[Attempt], gpu: str | None, is_quiet: bool) -> None:
+    _tie_to_parent()
     logging.disable(logging.INFO if is_quiet else logging.NOTSET)
-    multiprocessing.set_start_method(None, force=True)  # a stage's own workers start as they do under DVC
+    multiprocessing.set_start_method(None, force=True)  # a job's own workers start as in any other program
     if gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-    work_on(entries, needs_gpu=gpu is not None)
+    work_on(attempts, needs_gpu=gpu is not None)

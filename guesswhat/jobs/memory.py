@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from guesswhat.config.params import Params
 from guesswhat.config.settings import PretrainSettings, settings_of, temperatures
-from guesswhat.jobs.tasks import ON_PICTURES, Task
+from guesswhat.jobs.job import ON_PICTURES, Job
 from guesswhat.storage.formats import read_json
 
 CONTEXT = 800_000_000  # bytes for each process: CUDA's context, and its libraries
@@ -27,18 +27,18 @@ class Counts(NamedTuple):
     features: int
 
     @classmethod
-    def of(cls, games: Path, features: Path) -> Self:
+    def of(cls, games: Path, features: Path | None) -> Self:
         summary = read_json(games / "summary.json", "summary")
-        splits, size = summary["splits"], features.stat().st_size if features.exists() else 0
+        splits, size = summary["splits"], features.stat().st_size if features else 0
         width = size // (4 * sum(split["pictures"] for split in splits.values()))
         return cls(summary["words"], splits["train"]["pictures"], splits["valid"]["games"], width)
 
 
-def gpu_bytes(task: Task, params: Params, counts: Counts) -> int:
+def gpu_bytes(job: Job, params: Params, counts: Counts) -> int:
     """Return the bytes of the job's tensors at their peak. Its process takes CONTEXT more."""
-    if task.stage == "learn":  # its models are small, and stay on the CPU
+    if job.kind == "learn":  # its models are small, and stay on the CPU
         return 0
-    if task in ON_PICTURES:
+    if job in ON_PICTURES:
         return _BACKBONE[0] + params.features.batch_size * _BACKBONE[1]
     rules, size = params.game, max(params.qgen.hidden_size, params.guesser.hidden_size)
     steps = rules.max_questions * (rules.max_words + 1)  # of an LSTM, in one game
@@ -52,17 +52,17 @@ def gpu_bytes(task: Task, params: Params, counts: Counts) -> int:
     # An engine keeps two tapes and their tables, and the Oracle's cache. Play adds the Guesser's LSTM.
     tables = 8 * counts.words * size + 8192 * params.oracle.mlp_size
     engine, playing = tables + _VALIDATED * steps * 4 * size, _VALIDATED * (steps * 8 * size + counts.words)
-    if task.stage == "rl":
-        method = params.methods[task.method]
+    if job.kind == "rl":
+        method = params.methods[job.method]
         plays = (len(temperatures(method)) or 1) * method.plays * settings_of(method, params.rl).batch_size
         learner = tables + plays * steps * (12 * size + counts.words)
         backward = plays * steps * (20 * size + 2 * counts.words)
         games = (counts.pictures + counts.games) * a_game
         numbers = 2 * every + games + learner + engine + max(backward, playing)
-    elif task.is_scoring:
+    elif job.is_scoring:
         numbers = 2 * every + 3 * engine + playing + 16 * _VALIDATED * a_game
     else:
-        model = params.pretraining(task.stage, task.seed)
+        model = params.pretraining(job.kind, job.seed)
         numbers = 6 * weights(model) + playing
     return round(4 * _SLACK * numbers)
 

@@ -1,14 +1,24 @@
 """Slurm's own commands: what a job asks for, how many fit, what is in the queue, and cancelling."""
 
+import logging
 import os
 import re
 import shutil
 import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
+from guesswhat.jobs.attempt import Attempt, Progress
+from guesswhat.jobs.job import Job
+from guesswhat.jobs.survey import Survey
+from guesswhat.storage.formats import read_json, write_json
+from guesswhat.storage.store import SUBMISSION, Store
+
+log = logging.getLogger(__name__)
 
 # Slurm refuses each of our options beside one of these.
 _REPLACED_BY = {
@@ -27,6 +37,7 @@ _HOPELESS = re.compile(
 
 
 class Queued(NamedTuple):
+    id: str
     state: str
     reason: str
 
@@ -63,8 +74,9 @@ def how_many_fit(count: int, asked: dict[str, object]) -> int:
     """Halve the count until the site's limits allow it. A real sbatch would take minutes to say no."""
     flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in asked.items()]
     while count:
+        array = [f"--array=0-{count - 1}"] if count > 1 else []
         try:
-            _call("sbatch", "--test-only", "--wrap=true", *flags, *[f"--array=0-{count - 1}"] * (count > 1))
+            _call("sbatch", "--test-only", "--wrap=true", *flags, *array)
         except GuessWhatError as error:
             if is_too_many(error):
                 count //= 2
@@ -76,7 +88,56 @@ def how_many_fit(count: int, asked: dict[str, object]) -> int:
 def queue() -> dict[str, Queued]:
     """Return each of this user's jobs. submitit would ask `sacct`, which many clusters lack."""
     lines = _call("squeue", "--me", "--all", "--array", "--noheader", "--format=%i|%T|%r")
-    return {job: Queued(*own) for job, *own in re.findall(r"^(.+?)\|(.+?)\|(.*)$", lines, re.MULTILINE)}
+    jobs = [Queued(*line) for line in re.findall(r"^(.+?)\|(.+?)\|(.*)$", lines, re.MULTILINE)]
+    return {job.id: job for job in jobs}
+
+
+def follow(progress: Progress, queued: Queued) -> None:
+    """Give a job the state that it has in Slurm's queue."""
+    progress.slurm_job = queued.id
+    progress.state = "waiting" if queued.is_waiting else "running"
+    progress.reason = queued.reason if queued.is_waiting and queued.reason != "None" else ""
+
+
+class Submission(NamedTuple):
+    job: Job
+    workspace: str  # the project, or an experiment's copy of it, that submitted the job
+    state: Queued
+
+
+def record_submission(attempt: Attempt, slurm_job: str) -> None:
+    """Leave Slurm's number in the job's folder, where any later command finds it by the key."""
+    content = {"job": attempt.job, "workspace": _workspace(), "id": slurm_job}
+    write_json(attempt.folder / SUBMISSION, "submission", content)
+
+
+def _workspace() -> str:
+    """Name this workspace. An experiment, or the trials of `guesswhat tune`, count as another."""
+    return f"{Path.cwd()} {os.environ.get('DVC_EXP_NAME', '')}"
+
+
+def submissions(store: Store) -> dict[str, Submission]:
+    """Return, by key, the project's jobs that are still in Slurm's queue."""
+    records = {}
+    for file in store.folder.glob(f"work/*/{SUBMISSION}"):
+        with suppress(GuessWhatError):  # the job has just finished
+            records[file.parent.name] = read_json(file, "submission")
+    queued = queue() if records and shutil.which("squeue") else {}
+    return {
+        key: Submission(Job(*record["job"]), record["workspace"], queued[record["id"]])
+        for key, record in records.items()
+        if record["id"] in queued
+    }
+
+
+def cancel_unfit(survey: Survey, planned: list[Job]) -> None:
+    """Cancel the jobs that this workspace submitted, and that its present settings no longer ask for."""
+    for key, (job, workspace, state) in submissions(survey.store).items():
+        attempt = survey.progress[job].attempt if job in survey.progress else None
+        is_unfit = attempt.origin.key != key if attempt else job in survey.progress or job not in planned
+        if is_unfit and workspace == _workspace():
+            log.info("Cancelling job %s, which is %s with other settings or code", state.id, job.name)
+            cancel([state.id])
 
 
 def cancel(jobs: Iterable[str]) -> None:

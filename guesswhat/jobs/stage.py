@@ -1,15 +1,11 @@
-"""How a stage's script runs: under DVC, by hand, or in one of the launcher's rounds of `dvc repro`.
-
-In such a round, a long stage adopts finished work or else only leaves a note that asks for it, and fails.
-"""
+"""How a stage's script runs, under DVC or by hand."""
 
 import atexit
 import gc
-import logging
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,67 +13,109 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import Params
-from guesswhat.jobs.entries import NOTES, Entry
-from guesswhat.jobs.progress import Attempt, Job, Work, sweep
-from guesswhat.jobs.tasks import AGENT, BACKBONE, PAGES, REPORT, Task
-from guesswhat.storage.formats import write_text, writing
-from guesswhat.storage.timing import timed
+from guesswhat.config.params import Params, load_params
+from guesswhat.jobs.attempt import show_progress
+from guesswhat.jobs.job import Job, all_jobs
+from guesswhat.jobs.keys import Keys
+from guesswhat.jobs.make import make
+from guesswhat.jobs.recipes import recipe_of
+from guesswhat.storage.formats import read_json, write_json, write_text, writing
+from guesswhat.storage.hashing import digest, value_hash
 
-log = logging.getLogger(__name__)
-
+UNDER_LAUNCHER = "GUESSWHAT_RUN"  # this variable is set for the `dvc repro` that ends `guesswhat run`
 _LINES = 40
 
 
-def show_progress() -> None:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("guesswhat").setLevel(logging.INFO)
-
-
 class Stage(click.Command):
-    """Shows progress on the terminal, and errors without a traceback."""
+    """A command that shows progress on the terminal, and errors without a traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
         show_progress()
         atexit.register(gc.freeze)  # collecting torch's objects at exit takes a second
         try:
             with writing(Path("data")):
-                sweep()
                 return super().invoke(ctx)
         except (GuessWhatError, OSError) as error:
             lines = str(error).splitlines()
             if len(lines) > _LINES:
-                write_text(whole := paths.at_home(paths.FAULTS), f"{error}\n")
+                whole = paths.at_home(paths.FAULTS)
+                write_text(whole, f"{error}\n")
                 lines[_LINES:] = [f"... and {len(lines) - _LINES} more lines, in {whole}"]
-            if NOTES not in os.environ:
-                raise click.ClickException("\n".join(lines)) from error
-            with suppress(GuessWhatError):  # on a full disk; the launcher finds that out itself
-                Entry("failed", failure="\n".join(lines)).leave_note()
-            sys.exit(1)
+            raise click.ClickException("\n".join(lines)) from error
+
+
+def make_stage(stage: str) -> None:
+    """Make all the jobs of a DVC stage, such as `oracle` or `rl@dynamic`."""
+
+    def jobs_of(params: Params) -> list[Job]:
+        kind, _, entry = stage.partition("@")
+        if entry:
+            params.check_entry("methods" if kind == "rl" else "questioners", entry)
+        return [job for job in all_jobs(params) if job.stage == stage]
+
+    with steady_params(jobs_of) as (params, jobs):
+        make(params, jobs)
+
+
+def make_by_hand(job: Job) -> None:
+    """Make one job in this process, for someone who starts the jobs with a scheduler of their own."""
+    make(load_params(), [job], in_this_process=True)
 
 
 @contextmanager
-def short(task: Task) -> Iterator[Params]:
-    """Do a stage in place, and record its origin."""
-    Entry("running").leave_note()
-    attempt = Attempt(task)
-    is_timed = task not in (PAGES, REPORT, BACKBONE, AGENT)  # the pages show the times of the rest
-    with timed(task.timing) if is_timed else nullcontext():
-        yield attempt.params
-    attempt.record()
-    Entry("done").leave_note()
+def steady_params(
+    jobs_of: Callable[[Params], list[Job]], whole: bool = False
+) -> Iterator[tuple[Params, list[Job]]]:
+    """Yield the settings and the jobs that they ask for. Fail at the end if those jobs' keys have changed.
+
+    DVC records the dependencies that it finds when a stage has ended. They must be those that the stage
+    worked from, or DVC would later skip the stage by mistake. No finished job is lost by the failure.
+    A stage that does work of its own, outside any job, needs the `whole` of params.yaml and the code to stay.
+    """
+
+    def code() -> list[str]:
+        return [digest(paths.PACKAGE), digest(Path("stages"))] if whole else []
+
+    params = load_params()
+    jobs = jobs_of(params)
+    began = Keys().combined_origin(params, jobs)
+    code_then = code()
+    yield params, jobs
+    keys = Keys()
+    now = load_params()
+    changed = began.differences(keys.combined_origin(now, jobs_of(now)))
+    if whole and not changed and (now, jobs_of(now), code()) != (params, jobs, code_then):
+        changed = ["params.yaml or the code"]
+    if "DVC_STAGE" in os.environ and not changed:
+        changed = _outdated_fingerprint(keys, params, os.environ["DVC_STAGE"])
+    if changed:
+        raise GuessWhatError(f"{', '.join(changed[:5])} changed meanwhile; run it again")
 
 
-def long(task: Task, work: Work) -> None:
-    """Do a stage in a folder of its own, or adopt that very work if it has been done already."""
-    job = Job(task)
-    if NOTES in os.environ and not job.is_finished:
-        job.check_unchanged()
-        Entry.asking_for(job).leave_note()
-        sys.exit(1)
-    if NOTES not in os.environ and job.is_finished:
-        log.info("Adopted %s", job.folder)
-    for _ in job.steps(work):
-        pass
-    job.deliver()
-    Entry("done").leave_note()
+def write_fingerprints(params: Params) -> None:
+    """Write, for each stage, a file that changes with whatever dvc.yaml cannot list."""
+    files = {paths.INPUTS / f"{stage}.json": found for stage, found in _fingerprints(Keys(), params).items()}
+    for file in set(paths.INPUTS.glob("*")) - files.keys():
+        file.unlink()
+    for file, found in files.items():
+        write_json(file, "fingerprint", {"hash": found})
+
+
+def _fingerprints(keys: Keys, params: Params) -> dict[str, str]:
+    """DVC cannot follow a setting to the user's files, and it ignores the order of a mapping."""
+    parts = defaultdict(list)
+    for job in sorted(all_jobs(params), key=lambda job: job.name):
+        origin = keys.origin(job, recipe_of(job, params))
+        parts[job.stage].append([origin.settings, origin.plugins, origin.data])
+    hashes = {stage: value_hash(content) for stage, content in parts.items()}
+    before_report = {stage: found for stage, found in hashes.items() if stage != "agent"}
+    return hashes | {"evaluate": value_hash([before_report, *params.methods, *params.questioners])}
+
+
+def _outdated_fingerprint(keys: Keys, params: Params, stage: str) -> list[str]:
+    """Name the stage's fingerprint if the user's files have changed since the stage `inputs` wrote it."""
+    name = "evaluate" if stage == "pages" else stage
+    now = _fingerprints(keys, params).get(name)
+    if now is None or now == read_json(paths.INPUTS / f"{name}.json", "fingerprint").get("hash"):
+        return []
+    return ["a setting, a plug-in or your data"]

@@ -1,101 +1,94 @@
-"""Put into words what is done, running, failed and waiting, what will be done again, and Table 1."""
+"""Put into words what is done, running, failed and waiting, and what will be done again."""
 
-import csv
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import get_args
 
-from guesswhat.config import paths
-from guesswhat.config.params import Params
-from guesswhat.jobs.entries import Entries, Entry, State
+from guesswhat.jobs.attempt import Progress
+from guesswhat.jobs.job import Job
 from guesswhat.jobs.pace import pace_of, seconds_left
-from guesswhat.jobs.tasks import PAGES, Task, needs
+from guesswhat.jobs.survey import Survey
+from guesswhat.jobs.workspace import origin_in_workspace
 from guesswhat.runtime.countdown import duration
-from guesswhat.storage.results import Results, left_out_sentence
+from guesswhat.storage.origin import differing
+
+_STATES = "done", "running", "failed", "waiting"
+_MOST_REASONS = 4
 
 
-def summary(entries: Entries) -> str:
-    counts = ", ".join(f"{len(own)} {state}" for state, own in _by_state(entries).items())
-    left = seconds_left(entries)
-    return counts + (f"; about {duration(left)} left" if left else "")
-
-
-def overview(entries: Entries) -> str:
-    lines = [summary(entries)]
-    for state, own in _by_state(entries).items():
-        if state in ("running", "failed"):
-            rows = [_detail(entry) for entry in own]
-        else:
-            rows = []
-            for reason in dict.fromkeys(entry.reason for entry in own):
-                names = grouped(entry.task for entry in own if entry.reason == reason)
-                rows += textwrap.wrap(names + (reason and f" ({reason})"), 70, break_on_hyphens=False)
+def overview(progress: Mapping[Job, Progress]) -> str:
+    by_state = {state: [each for each in progress.values() if each.state == state] for state in _STATES}
+    heading = ", ".join(f"{len(jobs)} {state}" for state, jobs in by_state.items())
+    if by_state["running"] and (left := seconds_left(progress)):
+        heading += f"; about {duration(left)} left"
+    lines = [heading]
+    for state, jobs in by_state.items():
+        rows = list(map(_detail, jobs)) if state in ("running", "failed") else _by_reason(jobs)
         lines += [f"{'' if number else state:<9}{row}" for number, row in enumerate(rows)]
     return "\n".join(lines)
 
 
-def failure(entry: Entry) -> str:
-    name = entry.task.name
-    return entry.failure if entry.failure.startswith(name) else f"{name}: {entry.failure}"
+def _by_reason(jobs: list[Progress]) -> list[str]:
+    rows = []
+    for reason in dict.fromkeys(each.reason for each in jobs):
+        names = grouped(each.job for each in jobs if each.reason == reason)
+        rows += textwrap.wrap(f"{names} ({reason})" if reason else names, 70, break_on_hyphens=False)
+    return rows
 
 
-def plan(tasks: list[Task], stale: Mapping[str, list[str]], params: Params) -> Iterator[str]:
-    """Say which finished work will be done again, and why. `tasks` are all that are not up to date."""
-    by_reason, new, due = defaultdict(list), [], set(tasks)
-    for task in tasks:
-        if not (task.outputs or [PAGES.origin])[0].exists():
-            new.append(task)
-        elif task.name in stale:
-            by_reason[f"because of {', '.join(stale[task.name])}"].append(task)
+def _detail(progress: Progress) -> str:
+    if progress.state == "failed":
+        return failure(progress)
+    text = progress.job.name
+    if progress.slurm_job:
+        text += f" (job {progress.slurm_job})"
+    epoch = int(pace_of(progress).done) if progress.recipe.epochs else 0
+    if epoch:
+        text += f", after epoch {epoch}"
+    if epoch and progress.job.kind == "rl":  # validation usually stops a pretraining before its limit
+        text += f" of {progress.recipe.epochs}"
+    return text
+
+
+def failure(progress: Progress) -> str:
+    name = progress.job.name
+    return progress.failure if progress.failure.startswith(name) else f"{name}: {progress.failure}"
+
+
+def forecast(survey: Survey) -> Iterator[str]:
+    """Say which finished work will be done again and why, and which work is new."""
+    by_reason = defaultdict(list)
+    new = []
+    for job, progress in survey.progress.items():
+        if progress.state == "done" or not progress.recipe.settings:
+            continue
+        before = origin_in_workspace(job)
+        if before is None:
+            new.append(job)
+            continue
+        if progress.attempt:
+            changed = before.differences(progress.attempt.origin) or ["its missing files"]
         else:
-            after = dict.fromkeys(other.stage for other in needs(task, params).upstream if other in due)
-            by_reason[f"if the result of {' or '.join(after)} changes"].append(task)
-    yield from (f"Redo {grouped(own)}, {reason}" for reason, own in by_reason.items())
+            unknown = set(differing(before.inputs, {}))
+            now = survey.keys.origin(job, progress.recipe)
+            changed = [name for name in before.differences(now) if name not in unknown]
+        if changed:
+            by_reason[f"because of {', '.join(changed[:_MOST_REASONS])}"].append(job)
+        else:
+            awaited = dict.fromkeys(
+                each.kind for each in progress.recipe.inputs if each not in survey.results
+            )
+            by_reason[f"if the result of {' or '.join(awaited)} changes"].append(job)
+    yield from (f"Redo {grouped(jobs)}, {reason}" for reason, jobs in by_reason.items())
     if new:
         yield f"Do {grouped(new)}"
 
 
-def _by_state(entries: Entries) -> dict[State, list[Entry]]:
-    found: dict[State, list[Entry]] = {state: [] for state in get_args(State)}
-    for entry in entries.values():
-        found["done" if entry.is_over else entry.state].append(entry)
-    return found
-
-
-def grouped(tasks: Iterable[Task]) -> str:
+def grouped(jobs: Iterable[Job]) -> str:
+    """List the jobs, with the seeds of one kind and method counted together."""
     groups = defaultdict(list)
-    for task in tasks:
-        groups[task.stage, task.method].append(task)
+    for job in jobs:
+        groups[job._replace(seed=None).name].append(job)
     return ", ".join(
-        own[0].name if len(own) == 1 else f"{stage}{method and '@'}{method} x{len(own)}"
-        for (stage, method), own in groups.items()
+        seeds[0].name if len(seeds) == 1 else f"{name} x{len(seeds)}" for name, seeds in groups.items()
     )
-
-
-def _detail(entry: Entry) -> str:
-    if entry.failure:
-        return failure(entry)
-    epoch = int(pace_of(entry).done) if entry.epochs else 0
-    of, job = f" of {entry.epochs}" * (entry.task.stage == "rl"), f" (job {entry.job})" if entry.job else ""
-    return entry.task.name + job + (f", after epoch {epoch}{of}" if epoch else "")
-
-
-def table1() -> str:
-    """Return the first columns of the report's Table 1, as plain text."""
-    with (paths.REPORTS / "tables/table1.csv").open(newline="", encoding="utf-8") as file:
-        heading, *rows = [[cell.removeprefix("'") for cell in row] for row in csv.reader(file)]
-    seeds, data = (rows[-1][heading.index(name)] for name in ("Seeds", "data"))
-    wanted = "Method", "Test %", "Minus ", *(("Sampled %", "Questions") if seeds == "1" else ("Beats ",))
-    columns = [next(n for n, name in enumerate(heading) if name.startswith(start)) for start in wanted]
-    lines = aligned([[row[n] for n in columns] for row in (heading, *rows) if row[heading.index("Test %")]])
-    note = ["There is one run of each method, and single runs do not rank methods."] * (seeds == "1")
-    for name, reason in Results.load(paths.EVALUATION).left_out.items():
-        note.append(left_out_sentence(name, reason))
-    return "\n".join([f"Table 1: game success on {data}", *lines, *note])
-
-
-def aligned(rows: list[list[str]]) -> list[str]:
-    """Set the first column to the left, and the others to the right."""
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in rows]

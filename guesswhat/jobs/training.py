@@ -1,12 +1,8 @@
-"""What the stages that train share. They show their curves in TensorBoard, and their pace to `--status`.
+"""Checkpoints for the jobs that take long. They also show the curves in TensorBoard, and the pace."""
 
-Those files are no output, so they decide nothing.
-"""
-
-import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -14,40 +10,37 @@ import torch
 from tensorboard.summary import Writer
 
 from guesswhat.config import paths
-from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.tensors import Games
-from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.jobs.progress import PACE, Job
-from guesswhat.models.common.base import Model
-from guesswhat.models.common.storage import save_model
-from guesswhat.runtime.device import gpu_name, threads
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.pace import PACE
+from guesswhat.runtime.device import gpu_name
 from guesswhat.storage.checkpoints import Checkpoints
-from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import write_json, writing
+from guesswhat.storage.store import CHECKPOINTS
 from guesswhat.storage.timing import timed
-
-log = logging.getLogger(__name__)
 
 
 class LiveCheckpoints(Checkpoints):
     """Training saves its curve after each epoch. This passes the new epochs on."""
 
-    def __init__(self, job: Job, device: torch.device) -> None:
-        super().__init__(job.folder / "checkpoints", device)
-        self.live = (
-            paths.at_home(paths.LIVE) / os.environ.get("DVC_EXP_NAME", "") / job.task.slug.removeprefix("rl-")
-        )
-        self.job, self.label, self.shown = job, job.task.name, Counter[str]()
+    def __init__(self, attempt: Attempt, device: torch.device) -> None:
+        super().__init__(attempt.folder / CHECKPOINTS, device)
+        self.attempt = attempt
+        self.label = attempt.job.name
+        name = self.label.removeprefix("rl@").replace("@", "-")
+        self.live = paths.at_home(paths.LIVE) / os.environ.get("DVC_EXP_NAME", "") / name
+        self.shown = Counter[str]()
         self.writer: Writer | None = None  # one file a job: TensorBoard keeps every file open
 
     def save(self, name: str, state: Mapping[str, Any]) -> None:
-        self.job.check_loaded()
+        self.attempt.check_files()
         super().save(name, state)
-        if "share" in state:
-            write_json(self.job.folder / PACE, "pace", {"epoch": state["share"], "seconds": self.seconds})
-        if "curve" not in state:
-            return
-        epochs = state["curve"]["epochs"]
+        if "curve" in state:
+            self._show(name, state["curve"]["epochs"])
+        done = state["curve"]["epochs"][-1]["epoch"] if "curve" in state else state.get("share")
+        if done is not None:
+            write_json(self.attempt.folder / PACE, "pace", {"epoch": done, "seconds": self.seconds})
+
+    def _show(self, name: str, epochs: list[dict[str, float]]) -> None:
         with writing(self.live):
             if not self.writer:
                 for file in self.live.glob("events.*"):  # an earlier attempt may have had other settings
@@ -58,7 +51,6 @@ class LiveCheckpoints(Checkpoints):
                     self.writer.add_scalar(f"{name}/{measure}", row[measure], row["epoch"])
             self.writer.flush()
         self.shown[name] = len(epochs)
-        write_json(self.job.folder / PACE, "pace", {"epoch": epochs[-1]["epoch"], "seconds": self.seconds})
 
     def close(self) -> None:
         if self.writer:
@@ -67,24 +59,11 @@ class LiveCheckpoints(Checkpoints):
 
 
 @contextmanager
-def resuming(job: Job, device: torch.device) -> Iterator[LiveCheckpoints]:
-    """Do a job's work with checkpoints, and record its time."""
-    checkpoints = LiveCheckpoints(job, device)
+def resuming(attempt: Attempt, device: torch.device) -> Iterator[LiveCheckpoints]:
+    """Yield the job's checkpoints, and record the time that the block takes."""
+    checkpoints = LiveCheckpoints(attempt, device)
     with (
         closing(checkpoints),
-        timed(job.timing, gpu_name(device), job.alone, lambda: checkpoints.resumed_seconds),
+        timed(attempt.timing, gpu_name(device), attempt.is_alone, lambda: checkpoints.resumed_seconds),
     ):
         yield checkpoints
-
-
-def pretrain(job: Job, train: Callable[..., tuple[Model, Curve]]) -> None:
-    vocabulary, device = Vocabulary.load(paths.VOCABULARY), job.device()
-    settings = job.params.pretraining(job.task.stage, job.task.seed)
-    with resuming(job, device) as checkpoints, threads(settings.threads):
-        crops = None if job.task.stage == "qgen" else Crops.load()
-        games = [Games.load(paths.GAMES, split, vocabulary, crops) for split in ("train", "valid")]
-        model, curve = train(*games, vocabulary, settings=settings, device=device, checkpoints=checkpoints)
-        save_model(model, vocabulary, job.output)
-        curve.save(job.output)
-    if len(curve.epochs) - curve.best_epoch < settings.patience:
-        log.warning("%s: stopped by the limit on its epochs, not by validation", job.task.name)

@@ -14,9 +14,7 @@ import pandas as pd
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.schema import one_of
-from guesswhat.config.yamlfile import read_yaml
-from guesswhat.storage.formats import sha256
-from guesswhat.storage.origin import OF_REPORT, Origin, digest
+from guesswhat.jobs.reports import check_report
 from guesswhat.storage.results import played_path
 
 
@@ -31,9 +29,9 @@ class Score:
 class ProjectResults:
     def __init__(self, project: Path) -> None:
         self._project = project.absolute()
-        _check_origin(self._project)
         self.runs: pd.DataFrame = self._read("runs.csv")
         """A row for each method and seed, as in reports/runs.csv."""
+        check_report(self._project, is_project=True)
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -64,21 +62,6 @@ class ProjectResults:
             return pd.read_csv(path, dtype={"method": str}, keep_default_na=False, na_values=[""])
         except (OSError, ValueError) as error:
             raise GuessWhatError(f"{path}: cannot be read ({error}); `dvc repro` writes it") from error
-
-
-def _check_origin(project: Path) -> None:
-    """A report stays in place when an experiment does not run it, so it may be of other settings."""
-    if (project / OF_REPORT).exists() and (project / paths.PARAMS).exists():
-        origin = Origin.load(project / OF_REPORT)
-        found = origin.other_settings(read_yaml(project / paths.PARAMS))
-        for files, hashed in ((origin.plugins, sha256), (origin.inputs, digest)):
-            there = {name: then for name, then in files.items() if (project / name).exists()}
-            found += [name for name, then in there.items() if hashed(project / name) != then]
-        if found:
-            raise GuessWhatError(
-                f"{project / paths.REPORTS}: is not of the project as it is now; it differs in "
-                f"{', '.join(found)}. `dvc repro` writes it again"
-            )
 
 
 def games_frame(played: Iterable[dict[str, Any]]) -> pd.DataFrame:

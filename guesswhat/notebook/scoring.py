@@ -10,13 +10,12 @@ import pyarrow as pa
 from gymnasium.envs.registration import EnvSpec
 
 from guesswhat.agent.exported import Agent, PlannerPlayers
-from guesswhat.agent.runs import first_seed, load_run
+from guesswhat.agent.project import Project
+from guesswhat.agent.runs import agent_of
 from guesswhat.analysis.intervals import success_interval
-from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import Params, load_stored_params
+from guesswhat.config.settings import SUPERVISED
 from guesswhat.data.games.detections import Detections
-from guesswhat.data.games.features import Features
 from guesswhat.data.games.table import CHUNK, to_games
 from guesswhat.data.games.tensors import Games, as_text
 from guesswhat.data.sources.layouts import played_game
@@ -33,7 +32,7 @@ from guesswhat.storage import layout
 
 
 def make_env(
-    project: Path,
+    folder: Path,
     split: str,
     num_envs: int | None,
     autoreset: bool,
@@ -43,18 +42,19 @@ def make_env(
 ) -> SingleGame | VectorGame:
     check_counts(num_envs=num_envs, picture_size=picture_size)
     _check_players(guess=guess)
-    params, stored = load_stored_params(project), layout.pretrained_seeds(project)
+    project = Project.open(folder)
+    params = project.params
+    stored = project.pretrained_seeds
     if replicate is not None and replicate not in stored:
-        raise GuessWhatError(f"replicate: {replicate!r} is not allowed; {project} has the seeds {stored}")
+        raise GuessWhatError(f"replicate: {replicate!r} is not allowed; {folder} has the seeds {stored}")
     seed = _seed(project, guess) if replicate is None else replicate
-    setup = Setup.load(project, params, split, seed, _as_function(guess))
-    if split == "train":
-        setup = replace(setup, rules=params.game)
+    rules = params.game if split == "train" else params.evaluate.applied_to(params.game)
+    setup = Setup.of(project, rules, split, seed, _as_function(guess))
     if num_envs:
         return VectorGame(setup, int(num_envs), autoreset, picture_size)
     env = SingleGame(setup, picture_size)
     own = {
-        "project": project,
+        "project": folder,
         "split": split,
         "picture_size": picture_size,
         "guess": guess,
@@ -65,7 +65,7 @@ def make_env(
 
 
 def score(
-    project: Path,
+    folder: Path,
     ask: Ask | Agent | None,
     guess: Guess | Agent | None,
     split: str,
@@ -74,18 +74,19 @@ def score(
 ) -> Score:
     check_counts(batch_size=batch_size or 0, games=games)
     _check_players(ask=ask, guess=guess)
-    params = load_stored_params(project)
+    project = Project.open(folder)
+    rules = project.params.evaluate.applied_to(project.params.game)
     if ask is None:
-        ask = guess if isinstance(guess, Agent) else load_run(project / paths.MODELS, params.model_plugins)
+        ask = guess if isinstance(guess, Agent) else agent_of(project, SUPERVISED, project.first_seed)
     if guess is None and isinstance(ask, Agent):
         guess = ask
-    setup = Setup.load(project, params, split, _seed(project, ask, guess), _as_function(guess))
+    setup = Setup.of(project, rules, split, _seed(project, ask, guess), _as_function(guess))
     setup, unknown = replace(setup, games=setup.games[:games]), Counter[str]()
     if isinstance(ask, Agent) and isinstance(ask._players, PlannerPlayers):
         setup = replace(setup, detections=_detections_for(ask, setup))
         played = list(play_recorded(setup, asking(ask._players.planner), batch_size))
     elif isinstance(ask, Agent):
-        played = list(_played_by_agent(ask, setup, project, params))
+        played = list(_played_by_agent(ask, setup, project))
         if guess is not ask:
             played = guess_again(setup, played, batch_size)
     else:
@@ -107,10 +108,11 @@ def _check_players(**players: object) -> None:
             )
 
 
-def _seed(project: Path, *players: object) -> int:
+def _seed(project: Project, *players: object) -> int:
     """An agent plays with the Oracle of its seed, if the project has that."""
-    own = [player.card["seed"] for player in players if isinstance(player, Agent)][:1]
-    return own[0] if own and (layout.pretrained(project, own[0]) / "oracle").is_dir() else first_seed(project)
+    seeds = [player.card["seed"] for player in players if isinstance(player, Agent)]
+    has_oracle = seeds and (layout.pretrained(project.folder, seeds[0]) / "oracle").is_dir()
+    return seeds[0] if has_oracle else project.first_seed
 
 
 def _as_function(guess: Guess | Agent | None) -> Guess | None:
@@ -128,15 +130,16 @@ def _detections_for(agent: Agent, setup: Setup) -> Detections:
     return Detections(sight.detector, found=stored | made)
 
 
-def _played_by_agent(agent: Agent, setup: Setup, project: Path, params: Params) -> Iterator[Played]:
-    """An agent needs no text. It plays as in the `score` stage, chunk by chunk, so its games are the same."""
-    features, device = Features.load(project / paths.FEATURES), pick_device(params.device)
+def _played_by_agent(agent: Agent, setup: Setup, project: Project) -> Iterator[Played]:
+    """An agent needs no text. It plays as in the `score` job, chunk by chunk, so its games are the same."""
+    features = project.features
+    device = pick_device(project.params.device)
     # Half precision only rounds the vectors, and is recorded only where a GPU made them.
     theirs, ours = (recipe | {"half": None} for recipe in (agent.card["features"], features.recipe))
     lacks_crops = agent._players.guesser.sizes.crop and not setup.crops
     if agent._vocabulary != setup.vocabulary or theirs != ours or lacks_crops:
         raise GuessWhatError(
-            f"ask: this agent has other words or image features than {project}. "
+            f"ask: this agent has other words or image features than {project.folder}. "
             "Give a function that calls agent.start in its place"
         )
     assert isinstance(agent._players, Players)
@@ -148,7 +151,7 @@ def _played_by_agent(agent: Agent, setup: Setup, project: Path, params: Params) 
     for start in range(0, len(setup.games), CHUNK):
         table: pa.Table = setup.games.take(list(range(len(setup.games))[start : start + CHUNK]))
         batch = Batch.of(Games.from_table(table, setup.vocabulary, setup.crops), features, device, setup.seed)
-        with threads(params.rl.threads):
+        with threads(project.params.rl.threads):
             played = engine.play(batch)
         dialogues = as_text(played.questions, played.answers, setup.vocabulary)
         yield from zip(to_games(table), dialogues, played.guesses.tolist(), strict=True)

@@ -10,19 +10,17 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from guesswhat.agent.exported import Agent, Seen
-from guesswhat.agent.runs import load_players
+from guesswhat.agent.exported import Agent, Seen, load_team
+from guesswhat.agent.project import Project
 from guesswhat.agent.text import as_objects, candidates
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import Params, load_stored_params
+from guesswhat.config.params import load_stored_params
 from guesswhat.config.settings import SUPERVISED, DecodingSettings
-from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.detections import Detections
-from guesswhat.data.games.features import Features
 from guesswhat.data.games.table import read_table, split_path, to_games
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.source import Source
+from guesswhat.jobs.job import AGENT
 from guesswhat.play.arena import Arena, Scene
 from guesswhat.play.photos import Photo
 from guesswhat.storage import layout
@@ -37,14 +35,20 @@ class TrainedProject(Arena):
     """Each method's first seed is the report's first. With `photos`, those take the test pictures' place."""
 
     def __init__(self, folder: Path, saved: Path, photos: Sequence[Path] = ()) -> None:
-        self._folder, self._params = folder, _params(folder)
-        self._plugins = self._params.model_plugins if self._params else []
-        super().__init__(Agent.load(folder / paths.AGENT, self._plugins), saved, photos)
+        self._project = project = Project.open(folder)
+        try:
+            exported = project.checked(AGENT)  # it is about to meet the project's image features
+        except GuessWhatError as error:
+            raise GuessWhatError(
+                f"{error}. `guesswhat play --agent {paths.AGENT}` needs no project"
+            ) from None
+        super().__init__(Agent.load(exported, project.plugins), saved, photos)
         if not photos:
-            test = to_games(read_table(split_path(folder / paths.GAMES, "test")))
+            test = to_games(read_table(split_path(project.games, "test")))
             self.scenes = list({game.picture.id: game for game in test}.values())
-        self._features, self._crops = Features.load(folder / paths.FEATURES), Crops.load(folder)
-        self._detections = Detections.of(folder).found
+        self._features = project.features
+        self._crops = project.crops
+        self._detections = project.detections.found
         self._pictures = PictureFolder(Path(Source.load(layout.acquired(folder), folder).folder))
         self._run = lru_cache(_RUNS_KEPT)(self._load)
         for method, seeds in _runs(folder).items():
@@ -58,11 +62,14 @@ class TrainedProject(Arena):
     def _load(self, method: str, seed: int) -> Agent:
         if (method, seed) == (self.method, self.seed):
             return self.agent
-        players, own = load_players(self._folder, method, seed, self.vocabulary, self._plugins)
-        is_given = self._params.is_given_detections(method) if self._params else bool(self._detections)
+        project = self._project
+        players, decoding = load_team(self.vocabulary, *project.model_folders(method, seed), project.plugins)
+        is_given = (
+            project.params.is_given_detections(method) if project.has_params else bool(self._detections)
+        )
         card = self.agent.card | {"is_given_detections": is_given}
         for_all = DecodingSettings(**self.agent.card["game"].get("decoding", {}))
-        return replace(self.agent, card=card, _players=players, _decoding=for_all.plus(own))
+        return replace(self.agent, card=card, _players=players, _decoding=for_all.plus(decoding))
 
     def run(self, method: str, seed: int) -> Agent:
         return self._run(method, seed)
@@ -85,15 +92,12 @@ class TrainedProject(Arena):
         return Seen(own, objects, vector, lambda: self._detections.get(picture.id, ()))
 
 
-def _params(folder: Path) -> Params | None:
-    try:
-        return load_stored_params(folder)
-    except GuessWhatError:  # trained models can be played while params.yaml is being edited
-        return None
-
-
 def named_plugins(folder: Path) -> list[str]:
-    return params.model_plugins if (params := _params(folder)) else []
+    """Return the models' plug-ins, if this folder is a project. An exported agent can play without one."""
+    try:
+        return load_stored_params(folder).model_plugins
+    except GuessWhatError:
+        return []
 
 
 def _runs(folder: Path) -> dict[str, list[int]]:

@@ -10,8 +10,7 @@ from guesswhat.config import settings
 from guesswhat.config.params import parse_params, refuse_old_keys
 from guesswhat.config.plugins import accepted, import_plugin, is_plugin
 from guesswhat.config.schema import ARGUMENTS
-from guesswhat.config.yamlfile import read_yaml
-from guesswhat.storage.origin import value_of
+from guesswhat.config.yamlfile import read_yaml, value_of
 from guesswhat.storage.params_writer import write_params
 
 _BASES = {"demo": "paper", "smoke": "demo", "mini": "demo", "paper": None, "released": "paper"}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.paths import REPORT_FOLDERS
-from guesswhat.storage.origin import files_of
+from guesswhat.storage.hashing import files_of
 
 PAGES = (
     *("index.html", "runs.csv", "success.png", "pretraining.png"),

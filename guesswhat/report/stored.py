@@ -61,10 +61,10 @@ class Stored(Study):
     rl_timings: dict[tuple[str, int], Timing]
 
     @classmethod
-    def load(cls, games: Path, evaluation: Path, label: str | None, **others: Any) -> Self:
+    def load(cls, games: Path, evaluation: Path, label: str | None, results: Results, **others: Any) -> Self:
         summary, test = read_json(games / SUMMARY, "summary"), to_games(read_table(split_path(games, "test")))
         return cls(
-            results=Results.load(evaluation),
+            results=results,
             data=describe_data(summary, label, others.get("oracle_noise", 0)),
             source=summary["source"],
             is_real_set=is_real_set(summary),

@@ -1,6 +1,7 @@
 """A study's runs and settings: all that Table 1, the checks and the verdicts on success are made from."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -43,13 +44,13 @@ class Study:
     has_coco_pictures: bool = False
 
     @staticmethod
-    def settings_in(params: Params) -> dict[str, Any]:
-        """Return the fields that params.yaml decides."""
+    def settings_in(params: Params, inputs: Mapping[str, str] | None = None) -> dict[str, Any]:
+        """Return the fields that params.yaml decides. `tuning_of` explains `inputs`."""
         return {
             "methods": params.methods,
             "questioners": params.questioners,
             "settings": params.report,
-            "tuning": tuning_of(params),
+            "tuning": tuning_of(params, inputs),
             "tempering": params.rl.tempering,
             "max_words": params.game.max_words,
             "max_questions": params.evaluate.applied_to(params.game).max_questions,

@@ -1,96 +1,84 @@
-"""The record of what a result was made from, and the hashes of files and folders that it holds."""
+"""What a result was made from. The hash of that record is the result's key.
 
-import hashlib
+Comparing two keys is the only way in which anything decides whether a result is still valid.
+"""
+
+import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
-from guesswhat.config import paths
-from guesswhat.storage.formats import read_json, sha256, write_json
+from guesswhat.storage.formats import read_json, write_json
+from guesswhat.storage.hashing import value_hash
 
-ORIGIN = "origin.json"
-
-
-def files_of(path: Path) -> Iterator[Path]:
-    """Leave out, as .dvcignore does, what Python, editors and file managers drop into a folder."""
-    for file in sorted((path, *path.rglob("*"))):
-        parts = file.relative_to(path).parts
-        is_litter = any(part.startswith(".") or part.endswith("~") or part == "__pycache__" for part in parts)
-        if not is_litter and file.is_file():
-            yield file
-
-
-def stamp_of(file: Path) -> tuple[int, ...]:
-    """It changes with every write, even one that puts the old content back."""
-    status = file.stat()
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def digest(path: Path) -> str:
-    """Hash a file, or all of a folder but the record of its origin."""
-    own = [
-        (file.relative_to(path).as_posix(), _sha256(file, stamp_of(file)))
-        for file in files_of(path)
-        if file.name != ORIGIN
-    ]
-    return hashlib.sha256(repr(own).encode()).hexdigest()[:16]
-
-
-@cache
-def _sha256(file: Path, _stamp: tuple[int, ...]) -> str:
-    return sha256(file)  # hundreds of tasks share their inputs
-
-
-def md5(content: bytes) -> str:
-    """DVC's hash of a file."""
-    return hashlib.md5(content, usedforsecurity=False).hexdigest()
-
-
-OF_REPORT = paths.REPORTS / ORIGIN
-_NO_SCORE = "method", "report", "data.label"  # they choose and word what is shown
+_PARTS = "settings", "code", "plugins", "data", "inputs"
 
 
 @dataclass(frozen=True)
 class Origin:
-    stage: str
-    results_version: int
-    settings: dict[str, Any]  # by key of params.yaml, as the file has them
-    plugins: dict[str, str]  # the SHA-256 of each file
-    inputs: dict[str, str]  # the digest of each file or folder
-    outputs: dict[str, str] = field(default_factory=dict)
+    script: str  # the module of `stages/` that did the work
+    settings: dict[str, Any]  # the resolved values, as `recorded` returns them
+    code: dict[str, Any]  # the results version of shipped code, or else the hashes of the edited code
+    plugins: dict[str, str]  # the hash of each of the user's modules and of their data files
+    data: dict[str, str]  # the hashes of the user's games, pictures and weights
+    inputs: dict[str, str]  # the digest of each result that the job read
+    output: str = field(default="", compare=False)  # the digest of the result itself; not part of the key
+
+    @cached_property
+    def key(self) -> str:
+        return value_hash([self.script, *(getattr(self, part) for part in _PARTS)])
+
+    def differences(self, other: "Origin") -> list[str]:
+        """Name everything that makes the two keys differ."""
+        if self.key == other.key:
+            return []
+        names = [name for part in _PARTS for name in differing(getattr(self, part), getattr(other, part))]
+        return names or ["the kind of job"]
 
     def save(self, path: Path) -> None:
-        write_json(path, "origin", asdict(self))
+        write_json(path, "origin", {each.name: getattr(self, each.name) for each in fields(self)})
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls(**read_json(path, "origin"))
+    def load(cls, path: Path) -> Self | None:
+        """Return the record in this file. A result of release 0.1 or earlier has none that holds a key."""
+        return cls.of(read_json(path, "origin")) if path.exists() else None
 
-    def differences(self, now: "Origin") -> list[str]:
-        """Name all that is otherwise `now`."""
-        found = [f"the stage ({self.stage})"] * (self.stage != now.stage)
-        found += ["the version of its results"] * (self.results_version != now.results_version)
-        for part in ("settings", "plugins", "inputs", "outputs"):
-            found += differing(getattr(self, part), getattr(now, part))
-        return found
-
-    def other_settings(self, params: Mapping[str, Any]) -> list[str]:
-        """Name the keys that can change a score, and have another value in this content of params.yaml."""
-        keys = differing(self.settings, {key: value_of(params, key) for key in self.settings})
-        return [key for key in keys if key not in _NO_SCORE and key.partition(".")[0] not in _NO_SCORE]
+    @classmethod
+    def of(cls, content: Mapping[str, Any]) -> Self | None:
+        return cls(**content) if "script" in content else None
 
 
-def value_of(params: Any, key: str) -> Any:
-    for name in key.split("."):
-        params = params.get(name) if isinstance(params, Mapping) else None
-    return params
+def recorded(value: Any) -> Any:
+    """Turn settings into plain JSON values.
+
+    A setting that is switched off is left out, so that a release which adds one changes no key. Off means
+    None, or else False or 0 for a setting that cannot be None. A default never counts as off by itself,
+    because then an edit to the default would go unseen.
+    """
+    if isinstance(value, dict):
+        return {name: recorded(item) for name, item in value.items() if item is not None}
+    if not is_dataclass(value):
+        return value
+    settings: dict[str, Any] = {}
+    for each in fields(value):
+        item = getattr(value, each.name)
+        is_off = item is None if type(None) in get_args(each.type) else not item
+        if each.name == "arguments":
+            # A plug-in can tell None from a missing argument, and it sees the order of a mapping.
+            settings |= {name: json.dumps(argument, default=str) for name, argument in item.items()}
+        elif not is_off and recorded(item) != {}:
+            settings[each.name] = recorded(item)
+    return settings
 
 
 def differing(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
-    for key in {**then, **now}:
-        if isinstance(then.get(key), Mapping) and isinstance(now.get(key), Mapping):
-            yield from (f"{key}.{inner}" for inner in differing(then[key], now[key]))
-        elif (key in then, then.get(key)) != (key in now, now.get(key)):
-            yield key
+    """Yield the dotted name of each value in which two nested mappings differ."""
+    for name in {**then, **now}:
+        before = then.get(name, {})
+        after = now.get(name, {})
+        if isinstance(before, Mapping) and isinstance(after, Mapping):
+            yield from (f"{name}.{inner}" for inner in differing(before, after))
+        elif before != after:
+            yield name

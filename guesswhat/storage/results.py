@@ -11,6 +11,7 @@ from typing import Any, Self
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.storage.formats import read_json, replacing, write_json
 
+PLAYED = "played.jsonl.gz"  # in the folder of a score
 _LEFT_OUT = "left_out.json"
 
 
@@ -89,9 +90,9 @@ def played_path(folder: Path, method: str, seed: int) -> Path:
 
 
 @contextmanager
-def writing_played(folder: Path, method: str, seed: int) -> Iterator[gzip.GzipFile]:
+def writing_played(path: Path) -> Iterator[gzip.GzipFile]:
     with (
-        replacing(played_path(folder, method, seed)) as scratch,
+        replacing(path) as scratch,
         scratch.open("wb") as raw,
         gzip.GzipFile("", "wb", 3, raw, mtime=0) as file,  # no name and no time: the same bytes each run
     ):

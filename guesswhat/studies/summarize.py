@@ -15,6 +15,7 @@ from guesswhat.config.params import load_stored_params
 from guesswhat.config.settings import DETECTIONS, DETECTOR, SUPERVISED
 from guesswhat.data.games.detections import Detections
 from guesswhat.data.provenance.published import TEST_GAMES, describe_source
+from guesswhat.jobs.reports import check_report
 from guesswhat.report import verdicts
 from guesswhat.report.differences import differences_panel
 from guesswhat.report.figures import save, save_stacked
@@ -30,6 +31,7 @@ _NOISE = "success_at_noise_"
 
 def load_study(folder: Path) -> Study:
     params, reports = load_stored_params(folder), folder / paths.REPORTS
+    inputs = check_report(folder, is_project=False)
     needed = {"method", "seed", "games", "valid_success"}
     scores = _rows(reports / "runs.csv", needed | {"success", "questions"}, "seed")
     scored = {row["method"] for row in scores}
@@ -76,7 +78,7 @@ def load_study(folder: Path) -> Study:
         source=data.source,
         is_real_set=is_real_set,
         detected=Detections(features.detector, features.detector == DETECTOR),
-        **Study.settings_in(params),
+        **Study.settings_in(params, inputs),
     )
 
 

@@ -65,6 +65,10 @@ def sweep(experiments: Sequence[Experiment], key: str) -> list[Point]:
         method = entry or params["method"]
         if method not in metrics.get("validation", {}):
             raise GuessWhatError(f"{name}: its report has no score for {method}; run this experiment again")
+        if key.startswith("rl.") and own.get(f"methods.{method}.{key}") is not None:
+            raise GuessWhatError(
+                f"{key}: has no effect on {method}, whose entry sets its own. Sweep methods.{method}.{key}"
+            )
         scores = metrics["validation"][method], metrics["table1"][method]
         others = ", ".join(f"{other}={as_text(own.get(other))}" for other in also)
         points.append(Point(others, own[key], *scores, name, method, metrics["data"]))

@@ -14,7 +14,8 @@ from torchvision import models, transforms
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import FeatureSettings
-from guesswhat.storage.tensorfile import write_tensors
+from guesswhat.storage.formats import sha256
+from guesswhat.storage.tensorfile import read_tensors, write_tensors
 
 VGG16_ON_THE_HUB = "timm/vgg16.tv_in1k"
 _TIMM_LAYERS = {"pre_logits.fc1": "classifier.0", "pre_logits.fc2": "classifier.3", "head.fc": "classifier.6"}
@@ -26,6 +27,7 @@ class Backbone(NamedTuple):
     squash: Callable[[Image.Image], Tensor]  # the same, with all of the picture whatever `fit` is
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    weights_sha256: str | None = None  # of the user's file of weights, if the network came from one
 
 
 def load_backbone(settings: FeatureSettings, kept: dict[str, Tensor] | None = None) -> Backbone:
@@ -46,11 +48,21 @@ def load_backbone(settings: FeatureSettings, kept: dict[str, Tensor] | None = No
     squash = transforms.Compose([transforms.Resize((side, side), mode), transforms.PILToTensor()])
     centre = [transforms.Resize(int(side / config["crop_pct"]), mode), transforms.CenterCrop(side)]
     resize = squash if settings.fit == "squash" else transforms.Compose([*centre, transforms.PILToTensor()])
-    return Backbone(network.eval(), resize, squash, tuple(config["mean"]), tuple(config["std"]))
+    source = sha256(Path(settings.weights)) if settings.weights else None
+    return Backbone(network.eval(), resize, squash, tuple(config["mean"]), tuple(config["std"]), source)
 
 
 def save_backbone(settings: FeatureSettings, path: Path) -> None:
-    write_tensors(path, "backbone", load_backbone(settings).network.state_dict(), {})
+    """Fetch the pretrained weights, or read the user's, and keep those that the network uses."""
+    backbone = load_backbone(settings)
+    header = {"weights_sha256": backbone.weights_sha256} if backbone.weights_sha256 else {}
+    write_tensors(path, "backbone", backbone.network.state_dict(), header)
+
+
+def load_saved_backbone(path: Path, settings: FeatureSettings) -> Backbone:
+    """Build the named network from the weights that `save_backbone` kept."""
+    weights, header = read_tensors(path, "backbone")
+    return load_backbone(settings, weights)._replace(weights_sha256=header.get("weights_sha256"))
 
 
 def untrained_backbone(settings: FeatureSettings) -> Backbone:

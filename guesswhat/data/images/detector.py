@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 import torch
 from PIL import Image
@@ -37,6 +38,11 @@ class Detector:
         self.model, self.device = model.eval().to(device, memory_format=torch.channels_last), device
         self.labels: dict[int, str] = model.config.id2label
         self.categories = sorted(set(self.labels.values()))
+
+    def save(self, folder: Path) -> None:
+        """Keep the detector, so that `load_detector` can take this folder in the place of its name."""
+        self.processor.save_pretrained(folder)
+        self.model.to(memory_format=torch.contiguous_format).save_pretrained(folder)
 
     @property
     def knows_coco(self) -> bool:

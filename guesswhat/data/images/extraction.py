@@ -26,7 +26,6 @@ from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.runtime.countdown import Countdown
 from guesswhat.runtime.device import describe
 from guesswhat.storage.checkpoints import Checkpoints
-from guesswhat.storage.formats import sha256
 
 if TYPE_CHECKING:
     from guesswhat.data.images.backbones import Backbone
@@ -68,17 +67,20 @@ def extract_features(
     device: torch.device,
     workers: int,
     checkpoints: Checkpoints | None = None,
+    saved: Path | None = None,
 ) -> Features:
+    """`saved` holds the weights of the backbone or the detector. Without it they are fetched by name."""
     pictures = sorted(pictures)
     ids = torch.tensor([picture.id for picture in pictures])
     if settings.backbone == "none":
         return Features(ids, torch.zeros(len(ids), 0), {"backbone": "none"})
     if settings.backbone == DETECTIONS:
-        found = detect(pictures, folder, settings.detector, device, checkpoints)
-        detector = load_detector(settings.detector, str(device))
+        found = detect(pictures, folder, settings.detector, device, checkpoints, saved)
+        detector = load_detector(str(saved or settings.detector), str(device))
         recipe = {"backbone": DETECTIONS, "detector": settings.detector, "knows_coco": found.knows_coco}
         return Features(ids, torch.stack([detector.vector(own) for own in found.found.values()]), recipe)
-    return Features(ids, *_extract("features", pictures, folder, settings, device, workers, checkpoints))
+    vectors, recipe = _extract("features", pictures, folder, settings, device, workers, checkpoints, saved)
+    return Features(ids, vectors, recipe)
 
 
 def extract_crops(
@@ -88,10 +90,11 @@ def extract_crops(
     device: torch.device,
     workers: int,
     checkpoints: Checkpoints | None = None,
+    saved: Path | None = None,
 ) -> Crops:
     """A crop is always squashed, so that all of the object is seen."""
     settings = replace(settings, fit="squash")
-    found = _extract("objects", objects, folder, settings, device, workers, checkpoints)
+    found = _extract("objects", objects, folder, settings, device, workers, checkpoints, saved)
     pictures, boxes = zip(*objects, strict=True)
     return Crops(
         torch.tensor([each.id for each in pictures]), torch.tensor(boxes, dtype=torch.double), *found
@@ -104,8 +107,10 @@ def detect(
     name: str,
     device: torch.device,
     checkpoints: Checkpoints | None = None,
+    saved: Path | None = None,
 ) -> Detections:
-    store, detector = PictureFolder(folder), load_detector(name, str(device))
+    store = PictureFolder(folder)
+    detector = load_detector(str(saved or name), str(device))
 
     def work(chunk: Sequence[Picture]) -> list[list[Detection]]:
         return _on_cores(lambda picture: detector(store.open(picture)), chunk)
@@ -123,10 +128,12 @@ def _extract(
     device: torch.device,
     workers: int,
     checkpoints: Checkpoints | None,
+    saved: Path | None,
 ) -> tuple[Tensor, dict[str, Any]]:
-    from guesswhat.data.images.backbones import load_backbone  # torchvision takes seconds to import
+    from guesswhat.data.images.backbones import load_backbone, load_saved_backbone  # slow to import
 
-    store, backbone = PictureFolder(folder), load_backbone(settings)
+    store = PictureFolder(folder)
+    backbone = load_saved_backbone(saved, settings) if saved else load_backbone(settings)
     log.info("%s: encoding on %s", name, describe(device))
     work = partial(encode, store=store, backbone=backbone, settings=settings, device=device, workers=workers)
     size = CHUNK if device.type == "cpu" else 8 * CHUNK
@@ -140,7 +147,7 @@ def _extract(
         vectors = torch.nn.functional.normalize(vectors, dim=1)
     recipe = {
         "backbone": settings.backbone,
-        "weights_sha256": sha256(Path(settings.weights)) if settings.weights else None,
+        "weights_sha256": backbone.weights_sha256,
         "layer": settings.layer if settings.backbone == "vgg16" else "pooled",
         "fit": settings.fit,
         "normalize": settings.normalize,

@@ -29,30 +29,32 @@ _SETS = ("train2014", "val2014")
 
 
 def acquire(
-    data: DataSettings, download: DownloadSettings, raw: Path, with_pictures: bool, home: Path = Path()
+    data: DataSettings, download: DownloadSettings | None, raw: Path, with_pictures: bool, home: Path = Path()
 ) -> Source:
     """Return where the files are. Generated ones go into `raw`; a folder of the user's is only read.
 
-    The folders that the settings name are taken from `home`.
+    The folders that the settings name are taken from `home`. Without `download`, nothing is fetched.
     """
     if data.source == "demo":
         generate_scenes(raw, data.scenes, data.seed)
         return Source("demo", raw.as_posix(), {WHOLE: _describe(raw / "instances.json", raw)})
-    named = Path(data.path or download.folder)
+    if data.path:
+        download = None
+    named = Path(download.folder if download else str(data.path))
     folder = home / named
     if data.source == "coco":
         return _own_export(Export.find(folder), with_pictures, Path() if named.is_absolute() else home)
 
     files, pictures = {}, set[Picture]()
-    with nullcontext() if data.path else lock(folder):
+    with lock(folder) if download else nullcontext():
         for split in SPLITS:
-            if not data.path:
+            if download:
                 fetch_games(NAMES[split][0], folder, download)
             path = games_file(folder, split)
             listed = _pictures(path)
             files[split] = _describe(path, folder) | {"games": len(listed)}
             pictures.update(listed[: split_sizes(data.max_games)[split] if data.max_games else None])
-        if with_pictures and not data.path:
+        if with_pictures and download:
             _check_present_archives(folder, download)
             fetch_photos(pictures, folder, download, singly=data.max_games is not None)
     odd = PictureFolder(folder).check(pictures) if with_pictures else {}

@@ -1,10 +1,9 @@
-"""Fetch again the downloads that a stage needs and that are gone.
+"""Fetch again the downloads that a job needs and that are gone.
 
 They lie outside DVC's cache, so DVC takes `download` for done after they were deleted, or after `dvc pull`
 on another machine. What is fetched here must be what `download` recorded, so it decides no result.
 """
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,34 +13,32 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.data.games.records import Picture
+from guesswhat.data.games.table import read_pictures
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.acquire import fetch_games, fetch_photos, lock
 from guesswhat.data.sources.source import Source
 from guesswhat.storage.formats import sha256
 
 
-def restore_games(params: Params, source: Source) -> None:
-    if params.downloads:
-        with lock(folder := Path(source.folder)):
+def restore_downloads(params: Params, acquired: Path, games: Path | None) -> None:
+    """Fetch the missing photos of the prepared `games`, or without those, the missing files of games."""
+    source = Source.load(acquired, paths.at_home())
+    folder = Path(source.folder)
+    with lock(folder):
+        if games is None:
             for file in source.files.values():
                 fetch_games(file["name"], folder, params.download, partial(_check_unchanged, file["sha256"]))
+        elif params.reads_pictures:
+            singly = params.data.max_games is not None
+            fetch_photos(read_pictures(games), folder, params.download, singly)
 
 
 def _check_unchanged(recorded: str, path: Path) -> None:
     if sha256(path) != recorded:
         raise GuessWhatError(
             "it is not the one that the `download` stage recorded. To start again from the games that are "
-            "served now, run `dvc repro --force --single-item download`"
+            "served now, run `guesswhat run --force download`"
         )
-
-
-def restore_pictures(params: Params, pictures: Sequence[Picture]) -> Path:
-    """Return their folder."""
-    folder = Path(Source.load(paths.ACQUIRED, paths.at_home()).folder)
-    if params.downloads and params.reads_pictures:
-        with lock(folder):
-            fetch_photos(pictures, folder, params.download, singly=params.data.max_games is not None)
-    return folder
 
 
 def some_pictures(params: Params, source: Source) -> PictureFolder:

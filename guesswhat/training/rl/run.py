@@ -15,7 +15,6 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import (
     GameSettings,
     MethodSettings,
-    OptimizerSettings,
     RLSettings,
     rules_of,
     settings_of,
@@ -186,10 +185,7 @@ def _learn(
 
 
 def _check_finite(steps: list[Tensor], learner: Learner, where: str) -> None:
-    own, keys = asdict(learner.method.rl or OptimizerSettings()), ("lr", "guesser_lr")
-    advice = "lower " + " or ".join(
-        f"rl.{key}" if own[key] is None else f"the entry's rl.{key}" for key in keys
-    )
+    advice = "lower rl.lr or rl.guesser_lr, in the entry if it has its own"
     if len(bad := (~torch.stack(steps).isfinite()).any(1).nonzero()):
         raise GuessWhatError(f"{where}, step {int(bad[0]) + 1}: the loss is not finite; {advice}")
     if not torch.stack([weights.isfinite().all() for weights in learner.parameters]).all():

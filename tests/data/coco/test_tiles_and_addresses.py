@@ -29,14 +29,6 @@ def test_the_tiles_of_one_photo_share_a_split(tmp_path, tool):
     found = shades(tiled(tmp_path / "in", TILES[tool]), tmp_path / "out")
     assert [len(own) for own in found.values()] == [18, 6, 6]
     assert sum(len({shade // 3 for shade in own}) for own in found.values()) == 10
-    assert not splitting.has_split_tiles(tmp_path / "out")
-
-
-def test_games_that_were_split_through_a_photo_are_noticed(tmp_path, monkeypatch):
-    with monkeypatch.context() as before:
-        before.setattr(splitting, "cut_from", lambda picture: None)
-        prepared(tiled(tmp_path / "in", TILES["SAHI"]), tmp_path / "out")
-    assert splitting.has_split_tiles(tmp_path / "out")
 
 
 @pytest.mark.parametrize("name", ["cam_2024_01_15_10_30_59.jpg", "floor_tile_7.jpg", "IMG_0_0_50_50.jpg"])

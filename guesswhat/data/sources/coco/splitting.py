@@ -4,16 +4,13 @@ import random
 import re
 from collections import Counter, defaultdict
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import SPLITS, Picture, split_sizes
-from guesswhat.data.games.table import SUMMARY, read_pictures
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.coco.export import WHOLE
 from guesswhat.data.sources.coco.scenes import MAX_OBJECTS, MIN_OBJECTS, Scenes
-from guesswhat.storage.formats import read_json
 
 _AUGMENTED = re.compile(r"([^/\\]+)\.rf\.[0-9a-zA-Z]{8,}\.\w+$")  # Roboflow's SOURCE_jpg.rf.HASH.jpg
 _SUFFIX = re.compile(r"[._](jpe?g|png|webp|avif|tiff?|gif|bmp)$", re.IGNORECASE)
@@ -43,16 +40,6 @@ def cut_from(picture: Picture) -> str | None:
         ):
             return corners[1]
     return tile[1] if (tile := _TILE.fullmatch(stem)) else None
-
-
-def has_split_tiles(games: Path) -> bool:
-    """Tell whether tiles of one photo lie in two splits of these games that no export has chosen."""
-    summary = read_json(games / SUMMARY, "summary")
-    if summary["source"] != "coco":
-        return False
-    drawn = [split for split in SPLITS if split == "train" or split not in summary.get("own_splits", ())]
-    shown = [name for split in drawn for name in set(map(cut_from, read_pictures(games, [split]))) if name]
-    return len(set(shown)) < len(shown)
 
 
 def photos(scenes: Scenes) -> list[int]:

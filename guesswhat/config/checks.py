@@ -1,6 +1,5 @@
-"""What params.yaml must satisfy beyond its values: its plug-ins, its paths, and the device."""
+"""What params.yaml must satisfy beyond its values: its plug-ins and its paths."""
 
-import os
 from pathlib import Path
 
 from guesswhat.config import paths
@@ -12,7 +11,6 @@ from guesswhat.config.plugin_checks import plugin_faults
 from guesswhat.config.schema import nearest
 from guesswhat.config.settings import DETECTIONS
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.jobs.entries import NOTES
 
 # Those of the presets and the studies. To check another name, timm is imported, which takes seconds.
 _KNOWN_BACKBONES = "vgg16", "mobilenetv3_small_100.lamb_in1k", "resnet18.a1_in1k"
@@ -60,16 +58,10 @@ def check_keys() -> None:
         raise GuessWhatError(f"{paths.PARAMS}: lacks {', '.join(lacking)}; `guesswhat update` adds them")
 
 
-def check_device(params: Params) -> None:
-    """`auto` passes over a GPU that torch cannot use. With models as wide as the paper's that costs days."""
-    is_large = params.is_large
-    if params.launch.executor == "slurm" or NOTES in os.environ:
-        return  # each job checks its own. A login node has no GPU, and the launcher's jobs may be holding it
-    if params.device == "cpu" or (params.device == "auto" and not is_large and not params.downloads):
-        return  # spares the import of torch; the stages that train say what they find
-    from guesswhat.runtime.device import pick_device
-
-    pick_device(params.device, is_large)
+def refuse_keyless_results() -> None:
+    """Without their keys, the finished results of release 0.1 would all be trained again."""
+    if paths.OF_RELEASE_0_1.exists():
+        raise GuessWhatError("this project has results of release 0.1; `guesswhat update` keeps them")
 
 
 def _check_timm_name(name: str) -> None:
