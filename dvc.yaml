@@ -63,21 +63,21 @@ stages:
   oracle:
     desc: Pretrain each seed's Oracle, and a second Oracle that only the scoring uses.
     cmd: python -m stages.oracle
-    deps: [data/games, data/objects, data/inputs/oracle.json, stages/oracle.py, guesswhat]
+    deps: [data/games, data/objects, data/inputs/oracle.json, stages/oracle.py, stages/pretraining.py, guesswhat]
     params: [seeds, oracle]
     outs: [data/pretrained/oracle, data/timings/oracle, data/pretrained/other_oracle, data/timings/other_oracle.json]
 
   guesser:
     desc: Pretrain each seed's Guesser, and the one with a belief that `plus` and the planner start from.
     cmd: python -m stages.guesser
-    deps: [data/games, data/objects, data/inputs/guesser.json, stages/guesser.py, guesswhat]
+    deps: [data/games, data/objects, data/inputs/guesser.json, stages/guesser.py, stages/pretraining.py, guesswhat]
     params: [seeds, guesser]
     outs: [data/pretrained/guesser, data/timings/guesser, data/pretrained/belief, data/timings/belief]
 
   qgen:
     desc: Pretrain each seed's QGen.
     cmd: python -m stages.qgen
-    deps: [data/games, data/features.safetensors, data/inputs/qgen.json, stages/qgen.py, guesswhat]
+    deps: [data/games, data/features.safetensors, data/inputs/qgen.json, stages/qgen.py, stages/pretraining.py, guesswhat]
     params: [seeds, qgen]
     outs: [data/pretrained/qgen, data/timings/qgen]
 

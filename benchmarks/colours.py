@@ -10,10 +10,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from guesswhat.agent.project import Project
 from guesswhat.agent.text import answer_questions, as_objects, candidates
 from guesswhat.agent.typed import TextOracle
 from guesswhat.config import paths
-from guesswhat.config.params import load_params
 from guesswhat.data.games.crops import Crops
 from guesswhat.data.games.records import Game
 from guesswhat.data.games.table import read_table, split_path, to_games
@@ -21,10 +21,7 @@ from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.data.games.wording import tokenize
 from guesswhat.data.synthetic.colours import COLOURS
-from guesswhat.jobs.origins import Snapshot
 from guesswhat.jobs.stage import Stage
-from guesswhat.jobs.tasks import Task
-from guesswhat.models.common.storage import load_model
 from guesswhat.models.oracle import Oracle
 from guesswhat.runtime.device import set_threads
 from guesswhat.training.pretraining.oracle import train_oracle
@@ -99,8 +96,12 @@ def main(descriptions: Path) -> None:
 
     DESCRIPTIONS is gzipped JSON lines, each with an `annotation_id` and a person's `text`.
     """
-    params, vocabulary, rows = load_params(), Vocabulary.load(paths.VOCABULARY), []
-    if not ((crops := Crops.load()) and params.data.colours):
+    project = Project.open(Path())
+    params = project.params
+    vocabulary = project.vocabulary
+    crops = project.crops
+    rows = []
+    if not (crops and params.data.colours):
         raise click.ClickException("set data.colours and features.objects, and run `guesswhat run oracle`")
     set_threads(1)
     valid, test = (to_games(read_table(split_path(paths.GAMES, split))) for split in ("valid", "test"))
@@ -111,8 +112,7 @@ def main(descriptions: Path) -> None:
     }
     unseen = [Games.load(paths.GAMES, split, vocabulary) for split in ("train", "valid")]
     for seed in params.seeds:
-        Snapshot().check_upstream(Task("oracle", seed=seed))
-        seeing = load_model(Oracle, vocabulary, paths.models(seed) / "oracle")
+        seeing = project.oracle(seed)
         blind, _ = train_oracle(unseen[0], unseen[1], vocabulary, seeing.settings, torch.device("cpu"))
         for name, oracle in (("seeing", seeing), ("blind", blind)):
             for against, asked in sets.items():

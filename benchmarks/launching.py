@@ -1,4 +1,4 @@
-"""What whole runs of the demo cost, and what `guesswhat run` adds when there are many."""
+"""What the pipeline's bookkeeping costs beside the training, with many runs."""
 
 import os
 import shutil
@@ -7,8 +7,11 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import chdir
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -18,82 +21,122 @@ from benchmarks.timing import interleaved, ratio
 from guesswhat.cli.scaffold import create_project
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
-from guesswhat.config.settings import PAPER_METHODS
-from guesswhat.jobs.tasks import all_tasks
+from guesswhat.jobs.survey import Survey
+from guesswhat.keys.job import AGENT, all_jobs
+from guesswhat.storage.formats import read_json, write_json
+from guesswhat.storage.hashing import digest
 from guesswhat.storage.timing import Timing
 
 _Rows = Iterator[tuple[str, str]]
+_METHODS = 5  # in the presets: the paper's four, and `plus`
 
 
 def run(folder: Path, command: str) -> float:
     """Run a shell command there, add its output to `folder`.log, and return its seconds."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment, began = os.environ | {"PATH": path}, time.perf_counter()
+    environment = os.environ | {"PATH": path}
+    began = time.perf_counter()
     with folder.with_suffix(".log").open("a") as log:
         subprocess.run(command, shell=True, cwd=folder, env=environment, stdout=log, stderr=log, check=True)
     return time.perf_counter() - began
 
 
-def with_entries(demo: Path, name: str, count: int) -> Path:
-    """Copy the finished demo. Its entries become `count` reruns of the paper's four methods and `plus`."""
-    folder = Path(shutil.copytree(demo, demo.with_name(name), symlinks=True))
-    content: dict[str, Any] = (yaml := YAML(typ="safe", pure=True)).load(folder / paths.PARAMS)
-    kinds = [(kind, content["methods"][kind]) for kind in (*PAPER_METHODS, "plus")]
-    content["methods"] = {
-        f"{kind}-{n}": entry | {"reseed": n}
-        for n in range(1, count // len(kinds) + 1)
-        for kind, entry in kinds
-    }
-    content["method"] = "reinforce-1"
-    yaml.dump(content, folder / paths.PARAMS)
+def _copy(project: Path, name: str, **changes: Any) -> Path:
+    """Copy a project, and change these top-level keys of its params.yaml."""
+    folder = Path(shutil.copytree(project, project.with_name(name), symlinks=True))
+    yaml = YAML(typ="safe", pure=True)
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.dump(yaml.load(folder / paths.PARAMS) | changes, folder / paths.PARAMS)
     return folder
 
 
-def new_runs(demo: Path, count: int) -> _Rows:
-    project, cores = with_entries(demo, "new", count), os.cpu_count() or 1
+def _store_copies_of_seed_0() -> None:
+    """Store a copy of seed 0's result for every other seed's job, in the place of hours of training."""
+    params = load_params()
+    survey = Survey(params, [job for job in all_jobs(params) if job != AGENT])
+    for job in survey.progress:
+        origin = survey.new_attempt(job).origin
+        first = job._replace(seed=0) if job.seed else job
+        with TemporaryDirectory() as scratch:
+            output = first.output
+            if job.seed:
+                output = Path(shutil.copytree(first.output, Path(scratch, "output")))
+            if job.seed and job.is_scoring:
+                score = read_json(output / "score.json", "score")
+                score["run"]["seed"] = job.seed
+                write_json(output / "score.json", "score", score)
+            origin = replace(origin, output=digest(output))
+            survey.store.add(origin, output, first.timing, job.holds_origin)
+        survey.mark_done(job, origin)
+
+
+def nothing_to_do(finished: Path) -> _Rows:
+    projects = {}
+    for runs in (10, 200):
+        projects[runs] = _copy(finished, f"idle-{runs}", seeds=list(range(runs // _METHODS)))
+        with chdir(projects[runs]):
+            _store_copies_of_seed_0()
+        run(projects[runs], "guesswhat run")
+    for command, proof in (("guesswhat run", "nothing to do"), ("dvc repro", "up to date")):
+        idle = f"{command} | grep '{proof}'"
+        times = interleaved({str(runs): partial(run, folder, idle) for runs, folder in projects.items()}, 5)
+        seconds = f"{median(times['200']):.1f} s against {median(times['10']):.1f} s"
+        yield (
+            f"`{command}` with nothing to do: 200 runs over 10",
+            f"{ratio(times['200'], times['10']):.2f} ({seconds})",
+        )
+
+
+def new_runs(finished: Path, seeds: int = 8) -> _Rows:
+    """Every seed's pretraining is a copy of seed 0's, and is finished before the clock starts."""
+    methods = YAML(typ="safe", pure=True).load(finished / paths.PARAMS)["methods"]
+    project = _copy(finished, "new", seeds=list(range(seeds)))
+    with chdir(project):
+        _store_copies_of_seed_0()
+    run(project, "guesswhat run")
+    project = _copy(
+        project, "new-runs", methods={name: entry | {"reseed": 1} for name, entry in methods.items()}
+    )
     seconds = run(project, "guesswhat run")
-    runs = [task for task in all_tasks(load_params(project / paths.PARAMS)) if task.stage == "rl"]
-    training = sum(Timing.load(project / task.timing).seconds for task in runs) / cores
+    cores = os.cpu_count() or 1
+    jobs = all_jobs(load_params(project / paths.PARAMS))
+
+    def seconds_of(kind: str) -> float:
+        return sum(Timing.load(project / job.timing).seconds for job in jobs if job.kind == kind) / cores
+
+    training = seconds_of("rl")
     yield (
-        f"{len(runs)} new runs, with their scores, report and DVC, over their training time / {cores}",
-        f"{seconds / training:.2f} ({seconds:.0f} s against {training:.0f} s)",
+        f"{seeds * _METHODS} new runs with their scoring and report, over their training / {cores} cores",
+        f"{seconds / training:.2f} ({seconds:.0f} s against {training:.0f} s; "
+        f"the scoring is {seconds_of('score'):.0f} s)",
     )
 
 
-def nothing_to_do(demo: Path, count: int) -> _Rows:
-    """The runs and scores are copies that DVC is told to record, so the report is left out."""
-    project = with_entries(demo, "idle", count)
-    with chdir(project):
-        for task in all_tasks(load_params()):
-            if task.method:
-                first = task._replace(method=task.method.rpartition("-")[0])
-                for source, target in zip(
-                    (*first.outputs, first.timing), (*task.outputs, task.timing), strict=True
-                ):
-                    (shutil.copytree if source.is_dir() else shutil.copy)(source, target)
-    run(project, "dvc repro inputs && dvc commit --force rl score")
-    commands = {
-        "run": lambda: run(project, "guesswhat run score | grep 'nothing to do'"),
-        "repro": lambda: run(project, "dvc repro score | grep 'up to date'"),
-    }
-    times = interleaved(commands, 3, warm_up=0)
-    ours, theirs = median(times["run"]), median(times["repro"])
+def four_seeds(fresh: Path) -> _Rows:
+    seconds = {}
+    for command in ("guesswhat run", "dvc repro"):
+        seconds[command] = run(_copy(fresh, command.replace(" ", "-"), seeds=[0, 1, 2, 3]), command)
+    ours, theirs = seconds["dvc repro"], seconds["guesswhat run"]
     yield (
-        f"`guesswhat run` with {count} finished runs, over `dvc repro`",
-        f"{ratio(times['run'], times['repro']):.2f} ({ours:.0f} s against {theirs:.0f} s)",
+        "four seeds from nothing: `dvc repro` over `guesswhat run`",
+        f"{ours / theirs:.2f} ({ours:.0f} s against {theirs:.0f} s)",
     )
 
 
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path, resolve_path=True))
-@click.option("--only", type=click.Choice(["new", "idle"]), help="One of the two measurements.")
-def main(folder: Path, only: str | None) -> None:
-    """Measure in FOLDER, and leave the projects and their logs there. It takes about half an hour."""
+@click.option("--only", type=click.Choice(["idle", "new", "seeds"]), help="One of the three measurements.")
+@click.option("--preset", default="demo", show_default=True)
+def main(folder: Path, only: str | None, preset: str) -> None:
+    """Measure in FOLDER, and leave the projects and their logs there. The demo takes about 40 minutes."""
     click.echo("| What | Measured |\n|---|---|")
-    if not (demo := folder / "demo").exists():
-        create_project(demo, "demo")
-        run(demo, "guesswhat run")
-    parts = {"idle": nothing_to_do(demo, 200), "new": new_runs(demo, 40)}
+    fresh = folder / "fresh"
+    finished = folder / "finished"
+    if not fresh.exists():
+        create_project(fresh, preset)
+    if only != "seeds" and not finished.exists():
+        run(_copy(fresh, finished.name), "guesswhat run")
+    parts = {"idle": nothing_to_do(finished), "new": new_runs(finished), "seeds": four_seeds(fresh)}
     for name in [only] if only else parts:
         for row in parts[name]:
             click.echo(f"| {' | '.join(row)} |")

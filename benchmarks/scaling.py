@@ -48,7 +48,7 @@ def _evaluate(source: Source) -> Callable[[], object]:
     def evaluate() -> None:
         evaluator = Evaluator(folder, vocabulary, Features.load(folder / "features"), RULES, work.device)
         players = work.players()
-        evaluator.score(players, "agent", 0, folder)
+        evaluator.score(players, "agent", 0, folder / "played.jsonl.gz")
         evaluator.score_models(players)
 
     return evaluate

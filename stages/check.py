@@ -10,9 +10,9 @@ from guesswhat.config.checks import check_files, check_keys, refuse_keyless_resu
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
 from guesswhat.jobs.stage import UNDER_LAUNCHER, Stage
-from guesswhat.jobs.workspace import adopt_all
+from guesswhat.keys.code import Sources
+from guesswhat.keys.workspace import adopt_all
 from guesswhat.report.files import refuse_users_files
-from guesswhat.storage.code import Sources
 from guesswhat.storage.formats import write_text
 
 

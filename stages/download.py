@@ -8,9 +8,9 @@ import psutil
 
 from guesswhat.config import paths
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.job import DOWNLOAD
 from guesswhat.jobs.make import make
 from guesswhat.jobs.stage import Stage, steady_params
+from guesswhat.keys.job import DOWNLOAD
 
 
 def work(attempt: Attempt) -> None:

@@ -4,9 +4,9 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.config.params import Params
-from guesswhat.jobs.job import scorings
 from guesswhat.jobs.make import make
 from guesswhat.jobs.stage import Stage, steady_params
+from guesswhat.keys.job import scorings
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.results import Results, Run, why_left_out
 

@@ -7,8 +7,8 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.errors import TooLittleData
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.job import Job
 from guesswhat.jobs.stage import Stage, make_by_hand
+from guesswhat.keys.job import Job
 from guesswhat.storage.results import save_left_out
 
 

@@ -2,9 +2,9 @@
 
 import click
 
-from guesswhat.jobs.job import all_jobs
 from guesswhat.jobs.make import make
 from guesswhat.jobs.stage import Stage, steady_params
+from guesswhat.keys.job import all_jobs
 
 
 @click.command(cls=Stage)

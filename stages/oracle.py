@@ -3,13 +3,13 @@
 import click
 
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.job import Job
 from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
+from guesswhat.keys.job import Job
 
 
 def work(attempt: Attempt) -> None:
-    from guesswhat.training.pretraining.job import pretrain
     from guesswhat.training.pretraining.oracle import train_oracle
+    from stages.pretraining import pretrain
 
     pretrain(attempt, train_oracle)
 

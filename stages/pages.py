@@ -8,11 +8,11 @@ from guesswhat.config import paths
 from guesswhat.data.games.detections import Detections
 from guesswhat.data.sources.refetch import some_pictures
 from guesswhat.data.sources.source import Source
-from guesswhat.jobs.job import Job, scorings
-from guesswhat.jobs.keys import Keys
-from guesswhat.jobs.recipes import plan
-from guesswhat.jobs.reports import report_origin
 from guesswhat.jobs.stage import Stage, steady_params
+from guesswhat.keys.job import Job, scorings
+from guesswhat.keys.origins import Keys
+from guesswhat.keys.recipes import plan
+from guesswhat.keys.reports import report_origin
 from guesswhat.presets import differences_from_paper
 from guesswhat.report.build import write_report
 from guesswhat.report.files import delete_report, refuse_users_files

@@ -7,8 +7,8 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.plugins import bound
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.job import Job
 from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
+from guesswhat.keys.job import Job
 from guesswhat.storage.formats import write_json
 from guesswhat.storage.results import PLAYED, save_left_out, why_left_out, writing_played
 from guesswhat.storage.timing import timed

@@ -8,9 +8,9 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.data.provenance.published import describe_data
-from guesswhat.jobs.job import scoring, scorings
-from guesswhat.jobs.reports import check_report
 from guesswhat.jobs.stage import UNDER_LAUNCHER, Stage, steady_params
+from guesswhat.keys.job import scoring, scorings
+from guesswhat.keys.reports import check_report
 from guesswhat.report.terminal import closing_lines
 from guesswhat.storage.formats import read_json, write_text
 from guesswhat.storage.results import by_method, refuse_left_out

@@ -7,8 +7,8 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.job import Job
 from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
+from guesswhat.keys.job import Job
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json
 

@@ -6,8 +6,8 @@ import click
 
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.job import Job
 from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
+from guesswhat.keys.job import Job
 from guesswhat.storage.formats import write_json
 from guesswhat.storage.results import PLAYED
 from guesswhat.storage.timing import timed

@@ -42,7 +42,7 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
     params = load_params()
     params.check_entry("methods", params.method)
     if not dialogues and not all((paths.models(seed) / "qgen").is_dir() for seed in params.seeds):
-        raise GuessWhatError("name a file of dialogues, or run `dvc repro models` first")
+        raise GuessWhatError("name a file of dialogues, or run `dvc repro oracle guesser qgen` first")
     for seed in () if dialogues else params.seeds:
         Project.open(Path()).model_folders(SUPERVISED, seed)  # refuses stale models before any work
     _corpus(params, dialogues)  # a bad file is refused before any process starts

@@ -87,8 +87,7 @@ def warm(tmp_path_factory):
 
     def make(folder):
         project = Project.create(folder)
-        last = {"supervised@0", "evaluate", "pages", "report", "backbone", "agent"}
-        assert project.finished_by() == BEFORE_RL - {"check", "inputs"} | runs_of(*METHODS) | last
+        assert project.finished_by() == BEFORE_RL | runs_of(*METHODS) | {"supervised@0", "agent"}
         return project
 
     return made_once(tmp_path_factory, "warm", make)

@@ -17,9 +17,9 @@ from guesswhat.data.games.features import Features
 from guesswhat.data.games.table import VOCABULARY
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.game.players import Players
-from guesswhat.jobs import job as jobs
-from guesswhat.jobs.job import Job
-from guesswhat.jobs.workspace import Workspace
+from guesswhat.keys import job as jobs
+from guesswhat.keys.job import Job
+from guesswhat.keys.workspace import Workspace
 from guesswhat.models.common.storage import load_model
 from guesswhat.models.guesser import Guesser, new_guesser
 from guesswhat.models.oracle import Oracle, new_oracle

@@ -13,7 +13,7 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DETECTIONS, SUPERVISED, FeatureSettings
 from guesswhat.data.games.table import has_unknown_words
-from guesswhat.jobs.job import BACKBONE, DETECTOR, FEATURES
+from guesswhat.keys.job import BACKBONE, DETECTOR, FEATURES
 from guesswhat.planner import planning
 from guesswhat.storage import layout
 from guesswhat.storage.curve import Curve

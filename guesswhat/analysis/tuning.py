@@ -17,8 +17,8 @@ from guesswhat.config.settings import (
     settings_of,
     temperatures,
 )
-from guesswhat.jobs.job import Job
-from guesswhat.jobs.keys import settings_hash
+from guesswhat.keys.job import Job
+from guesswhat.keys.origins import settings_hash
 
 OWN_SETTINGS = {"tau": "highest temperature", "entropy_bonus": "entropy weight"}  # by key of `tune`
 

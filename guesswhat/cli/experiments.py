@@ -12,10 +12,10 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import parse_params
 from guesswhat.jobs import dvc
-from guesswhat.jobs.reports import other_settings
+from guesswhat.keys.code import users_file_hash
+from guesswhat.keys.reports import other_settings
 from guesswhat.report.cells import cell
 from guesswhat.report.terminal import aligned
-from guesswhat.storage.code import users_file_hash
 from guesswhat.storage.formats import unstamp
 from guesswhat.storage.origin import Origin
 from guesswhat.studies.sweep import NONE_FINISHED, Experiment, as_text, flat, varied

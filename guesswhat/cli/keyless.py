@@ -16,11 +16,12 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.params import Params
 from guesswhat.config.yamlfile import read_yaml, value_of
-from guesswhat.jobs import dvc, status, workspace
-from guesswhat.jobs.job import AGENT, BACKBONE, DETECTOR, Job, all_jobs
+from guesswhat.jobs import dvc, status
 from guesswhat.jobs.make import make
 from guesswhat.jobs.survey import Survey
-from guesswhat.storage.code import RESULTS_VERSION
+from guesswhat.keys import workspace
+from guesswhat.keys.code import RESULTS_VERSION
+from guesswhat.keys.job import AGENT, BACKBONE, DETECTOR, Job, all_jobs
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.hashing import ORIGIN, digest, file_hash
 from guesswhat.storage.origin import differing

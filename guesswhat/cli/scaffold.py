@@ -15,6 +15,15 @@ from guesswhat.presets import apply_preset
 from guesswhat.storage.formats import replacing
 
 _ONCE = ("params.yaml", ".dvc/config", "data/README.md", "plugins/anneal.py")
+_RETIRED_SCRIPTS = (
+    "common",
+    "launcher",
+    "ablation.py",
+    "belief.py",
+    "doctor.py",
+    "other_oracle.py",
+    "replicate.py",
+)
 
 
 def create_project(folder: Path, preset: str) -> None:
@@ -52,6 +61,10 @@ def _add_missing_lines(target: Path, *more: bytes) -> None:
 
 def install_scripts(folder: Path) -> None:
     """Give the project the package's stage scripts, the link to the library, and the lines to ignore."""
+    if (folder / "stages/launcher").is_dir():
+        run_in(
+            folder / "stages", "git", "rm", "-r", "--force", "--quiet", "--ignore-unmatch", *_RETIRED_SCRIPTS
+        )
     passing = shutil.ignore_patterns("__pycache__", "token")
     shutil.copytree(SHIPPED / "stages", folder / "stages", ignore=passing, dirs_exist_ok=True)
     if not (package := folder / "plugins/__init__.py").exists():  # `check` depends on this folder

@@ -19,10 +19,10 @@ from guesswhat.config.yamlfile import read_yaml
 from guesswhat.data.provenance.published import describe_data
 from guesswhat.jobs import commands
 from guesswhat.jobs.attempt import Progress
-from guesswhat.jobs.job import PREPARE, Job, all_jobs
-from guesswhat.jobs.keys import Keys, settings_hash
 from guesswhat.jobs.make import JobsFailed, make
-from guesswhat.jobs.workspace import project_store
+from guesswhat.keys.job import PREPARE, Job, all_jobs
+from guesswhat.keys.origins import Keys, settings_hash
+from guesswhat.keys.workspace import project_store
 from guesswhat.storage.curve import Curve, merit
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.origin import Origin

@@ -16,9 +16,9 @@ from guesswhat.config.migration import add_new_keys, migrate, tuning_hash_of_rel
 from guesswhat.config.params import Params, load_params, load_stored_params
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs import commands, dvc
-from guesswhat.jobs.job import Job, all_jobs
-from guesswhat.jobs.keys import Keys, settings_hash
-from guesswhat.storage.code import RESULTS_VERSION
+from guesswhat.keys.code import RESULTS_VERSION
+from guesswhat.keys.job import Job, all_jobs
+from guesswhat.keys.origins import Keys, settings_hash
 from guesswhat.storage.formats import replacing, write_text
 from guesswhat.storage.params_writer import write_params
 

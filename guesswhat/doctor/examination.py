@@ -18,8 +18,8 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
 from guesswhat.doctor import data_probes, training_probes
 from guesswhat.doctor.measuring import Cost, Setup, apart, probe_apart
-from guesswhat.jobs.job import all_jobs
 from guesswhat.jobs.memory import CONTEXT, Counts, gpu_bytes
+from guesswhat.keys.job import all_jobs
 from guesswhat.runtime.device import describe, gpu_fault, pick_device
 
 log = logging.getLogger(__name__)

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.jobs.job import Job
-from guesswhat.jobs.keys import Keys
-from guesswhat.jobs.recipes import Recipe
+from guesswhat.keys.job import Job
+from guesswhat.keys.origins import Keys
+from guesswhat.keys.recipes import Recipe
 from guesswhat.storage.formats import write_text, writing
 from guesswhat.storage.hashing import digest, stamp_of
 from guesswhat.storage.origin import Origin

@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.progress import BarColumn, TaskID, TextColumn
 
 from guesswhat.jobs.attempt import Progress
-from guesswhat.jobs.job import Job
 from guesswhat.jobs.pace import Pace, pace_of, seconds_left
+from guesswhat.keys.job import Job
 from guesswhat.runtime.countdown import duration
 
 _PAUSE = 0.5  # seconds between two looks at the jobs

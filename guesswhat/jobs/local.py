@@ -14,8 +14,8 @@ from typing import NamedTuple
 from guesswhat.config.errors import is_gpu_taken
 from guesswhat.config.params import Params
 from guesswhat.jobs.attempt import Attempt, Progress, work_on
-from guesswhat.jobs.job import FEATURES, PREPARE, Job
 from guesswhat.jobs.memory import CONTEXT, JOBS_A_GPU, Counts, card_bytes, gpu_bytes
+from guesswhat.keys.job import FEATURES, PREPARE, Job
 
 # Each job is a new process, forked from one that has done the slow imports and has never touched a GPU.
 _PROCESSES = multiprocessing.get_context("forkserver")

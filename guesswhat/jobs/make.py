@@ -10,10 +10,11 @@ from typing import Protocol
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
-from guesswhat.jobs import status, workspace
+from guesswhat.jobs import status
 from guesswhat.jobs.attempt import Attempt, Progress, work_on
-from guesswhat.jobs.job import ON_PICTURES, PREPARE, Job, all_jobs
 from guesswhat.jobs.survey import Survey
+from guesswhat.keys import workspace
+from guesswhat.keys.job import ON_PICTURES, PREPARE, Job, all_jobs
 from guesswhat.storage.formats import DiskFull
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,8 @@ class Executor(Protocol):
 
 class JobsFailed(GuessWhatError):
     def __init__(self, progress: dict[Job, Progress]) -> None:
-        super().__init__(f"some work failed, and what needs it was not started.\n{status.overview(progress)}")
+        failures = [status.failure(each) for each in progress.values() if each.state == "failed"]
+        super().__init__("\n".join(["some work failed, and what needs it was not started.", *failures]))
         self.progress = progress
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from guesswhat.config.params import Params
 from guesswhat.config.settings import PretrainSettings, settings_of, temperatures
-from guesswhat.jobs.job import ON_PICTURES, Job
+from guesswhat.keys.job import ON_PICTURES, Job
 from guesswhat.storage.formats import read_json
 
 CONTEXT = 800_000_000  # bytes for each process: CUDA's context, and its libraries

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.jobs.attempt import Progress
-from guesswhat.jobs.job import Job
+from guesswhat.keys.job import Job
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.store import TIMING
 

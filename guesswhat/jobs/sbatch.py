@@ -13,8 +13,8 @@ from typing import NamedTuple
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.jobs.attempt import Attempt, Progress
-from guesswhat.jobs.job import Job
 from guesswhat.jobs.survey import Survey
+from guesswhat.keys.job import Job
 from guesswhat.storage.formats import read_json, write_json
 from guesswhat.storage.store import SUBMISSION, Store
 

@@ -15,10 +15,10 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
 from guesswhat.jobs.attempt import show_progress
-from guesswhat.jobs.job import Job, all_jobs
-from guesswhat.jobs.keys import Keys
 from guesswhat.jobs.make import make
-from guesswhat.jobs.recipes import recipe_of
+from guesswhat.keys.job import Job, all_jobs
+from guesswhat.keys.origins import Keys
+from guesswhat.keys.recipes import recipe_of
 from guesswhat.storage.formats import read_json, write_json, write_text, writing
 from guesswhat.storage.hashing import digest, value_hash
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from guesswhat.jobs.attempt import Progress
-from guesswhat.jobs.job import Job
 from guesswhat.jobs.pace import pace_of, seconds_left
 from guesswhat.jobs.survey import Survey
-from guesswhat.jobs.workspace import origin_in_workspace
+from guesswhat.keys.job import Job
+from guesswhat.keys.workspace import origin_in_workspace
 from guesswhat.runtime.countdown import duration
 from guesswhat.storage.origin import differing
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from guesswhat.config.params import Params
-from guesswhat.jobs import workspace
 from guesswhat.jobs.attempt import Attempt, Hardware, Progress
-from guesswhat.jobs.job import Job
-from guesswhat.jobs.keys import Keys
-from guesswhat.jobs.recipes import plan
+from guesswhat.keys import workspace
+from guesswhat.keys.job import Job
+from guesswhat.keys.origins import Keys
+from guesswhat.keys.recipes import plan
 from guesswhat.storage.origin import Origin
 from guesswhat.storage.store import OUTPUT
 

@@ -14,7 +14,7 @@ import pandas as pd
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.schema import one_of
-from guesswhat.jobs.reports import check_report
+from guesswhat.keys.reports import check_report
 from guesswhat.storage.results import played_path
 
 

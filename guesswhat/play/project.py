@@ -20,7 +20,7 @@ from guesswhat.config.settings import SUPERVISED, DecodingSettings
 from guesswhat.data.games.table import read_table, split_path, to_games
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.source import Source
-from guesswhat.jobs.job import AGENT
+from guesswhat.keys.job import AGENT
 from guesswhat.play.arena import Arena, Scene
 from guesswhat.play.photos import Photo
 from guesswhat.storage import layout

@@ -18,7 +18,7 @@ from pathlib import Path
 from filelock import BaseFileLock
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.storage.formats import write_text, writing
+from guesswhat.storage.formats import read_json, write_text, writing
 from guesswhat.storage.hashing import ORIGIN, digest, file_hash, files_of
 from guesswhat.storage.locks import file_lock, is_locked
 from guesswhat.storage.origin import Origin
@@ -58,10 +58,11 @@ class Store:
         folder = self.result(key)
         if not folder.exists():
             return None
-        origin = self.origin(key)
-        is_whole = origin and origin.key == key and origin.output == digest(folder / OUTPUT)
-        if is_whole and (folder / TIMING).exists():
-            return origin
+        with suppress(GuessWhatError):
+            origin = Origin.load(folder / ORIGIN)
+            read_json(folder / TIMING, "timing")
+            if origin and origin.key == key and origin.output == digest(folder / OUTPUT):
+                return origin
         log.warning("%s is damaged, so that result is made again", folder)
         self.discard(folder)
         return None

@@ -15,7 +15,7 @@ from guesswhat.config.params import load_stored_params
 from guesswhat.config.settings import DETECTIONS, DETECTOR, SUPERVISED
 from guesswhat.data.games.detections import Detections
 from guesswhat.data.provenance.published import TEST_GAMES, describe_source
-from guesswhat.jobs.reports import check_report
+from guesswhat.keys.reports import check_report
 from guesswhat.report import verdicts
 from guesswhat.report.differences import differences_panel
 from guesswhat.report.figures import save, save_stacked

@@ -14,9 +14,11 @@ from click.testing import CliRunner
 from guesswhat.cli import main
 from guesswhat.data.games.table import read_table
 from guesswhat.data.synthetic.scenes import generate_scenes
+from guesswhat.keys.code import manifest_of
+from guesswhat.storage.formats import write_json
 from tests.support.imports import ROOT
 from tests.support.plugins import DOCUMENTED
-from tests.support.project import METHODS, Project, runs_of
+from tests.support.project import EDIT, METHODS, Project, runs_of
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +51,9 @@ def installed(what, folder):
 
 @pytest.mark.slow
 @pytest.mark.full
-def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_stale(repository, tmp_path):
+def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_retrains_only_what_has_a_new_version(
+    repository, tmp_path
+):
     repository.run("python", "-m", "pip", "wheel", "--no-deps", "--wheel-dir", str(tmp_path), ".")
     [wheel] = tmp_path.glob("*.whl")
     assert not [
@@ -59,27 +63,25 @@ def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_makes_the_right_stages_s
     project.run("dvc", "repro")
     assert "Tempered Policy Gradient" in (project.folder / "reports/index.html").read_text()
     project.commit()
-    assert project.stages_run_by("exp", "run", "-S", "method=dynamic") == {"check", "report", "agent"}
+    assert project.jobs_run_by("exp", "run", "-S", "method=dynamic") == {"agent"}
     project.commit()
     assert project.run("git", "ls-files", "guesswhat") == ""  # the link holds a path of this machine
 
-    for file, stale in (
-        ("report/tables.py", {"pages"}),
-        ("training/rl/policy_gradient.py", {"pages", *(f"rl@{method}-0" for method in METHODS)}),
-    ):
-        with (package / file).open("a") as source:
-            source.write("# upgraded\n")
-        assert set(json.loads(project.run("dvc", "status", "--json"))) == stale
+    # An upgrade brings other code, and a manifest that lists it.
+    with (package / "training/rl/policy_gradient.py").open("a") as source:
+        source.write(EDIT)
     with (package / "project/stages/rl.py").open("a") as source:
-        source.write("# upgraded\n")
-    assert re.search("^Kept download, .*, rl@plus-0", project.run("guesswhat", "update"), re.M)
-    assert project.run("git", "status", "--porcelain") == " M dvc.lock\n M stages/rl.py\n"
-    assert project.stages_run_by("repro") == {"pages"}
+        source.write(EDIT)
+    assert "Redo rl@plus-0" in project.run("guesswhat", "run", "--dry-run")
+    project.run("guesswhat", "update")
+    write_json(package / "manifest.json", "manifest", {"hashes": manifest_of(project.folder)})
+    assert project.jobs_run_by("repro") == set()
 
     versions = package / "versions.py"
     versions.write_text(re.sub(r'"qgen": \d+', '"qgen": 99', versions.read_text()))
-    assert "a change in the version of its results: qgen@0" in project.run("guesswhat", "update")
-    assert project.stages_run_by("repro", "oracle", "guesser", "qgen") == {"qgen@0"}
+    project.run("python", "-c", "import guesswhat; guesswhat.load_agent('data/runs/single/0')")
+    assert "come from another release" in project.log
+    assert project.jobs_run_by("repro", "oracle", "guesser", "qgen") == {"qgen@0"}
     project.append("stages/rl.py")
     assert "commit these first" in project.run("guesswhat", "update", fails=True)
 
@@ -113,7 +115,7 @@ def test_plug_ins_and_a_questioner_run_as_the_docs_say_and_an_edit_retrains_only
     before = weights()
     assert len(set(before.values())) == len(METHODS) + 3
     plugin.write_text(plugin.read_text().replace("self.progress", "self.progress**2"))
-    assert project.stages_run_by("repro") == {"check", "evaluate", "pages", "report"} | runs_of("anneal")
+    assert project.jobs_run_by("repro") == runs_of("anneal")
     assert {method for method, now in weights().items() if now != before[method]} == {"anneal"}
     assert project.stages_run_by("repro") == set()
 
@@ -137,11 +139,7 @@ def test_the_git_url_runs_the_smoke_preset_and_then_a_users_own_pictures(reposit
     project.run("dvc", "repro")
     assert project.json("reports/metrics.json")["data"] == "generated scenes, scripted games"
     project.commit()
-    assert project.stages_run_by("exp", "run", "--temp", "-S", "report.seed=1") == {
-        "check",
-        "pages",
-        "report",
-    }
+    assert project.jobs_run_by("exp", "run", "--temp", "-S", "report.seed=1") == set()
 
     export_as_an_annotation_tool_would(tmp_path / "export")
     assert (

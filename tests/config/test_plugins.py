@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
-from guesswhat.config.plugins import import_plugin, source_files
+from guesswhat.config.plugins import import_plugin
 from guesswhat.config.settings import (
     GuesserSettings,
     OptimizerSettings,
@@ -160,8 +160,8 @@ def test_a_plug_in_oracle_answers_in_every_engine_and_loads_only_when_named(chec
     for player in players:
         save_model(player, VOCABULARY, Path())
     with pytest.raises(GuessWhatError, match=f"needs the plug-in {name}"):
-        Players.of_run(VOCABULARY, Path())
-    assert type(Players.of_run(VOCABULARY, Path(), [name]).oracle) is type(players.oracle)
+        Players.load(VOCABULARY, Path(), Path(), Path())
+    assert type(Players.load(VOCABULARY, Path(), Path(), Path(), [name]).oracle) is type(players.oracle)
 
 
 def test_check_names_a_wrong_model(checked):
@@ -170,46 +170,12 @@ def test_check_names_a_wrong_model(checked):
     assert f"guesser.hopps: no such key, and no argument of {GUESSER} (did you mean hops?)" in output
 
 
-@pytest.mark.slow
-def test_an_edit_changes_the_record_of_just_the_stages_that_use_the_plug_in(checked, plugins):
+def test_a_plug_ins_arguments_are_among_the_differences_from_the_paper(checked, plugins):
     mine = {"schedule": ANNEAL, "start": 2, "loss": LOSS, "gamma": 0.5}
-    changes = {"methods.mine": mine, "qgen.model": QGEN, "qgen.layers": 3, "guesser.model": GUESSER}
-    runs = {f"rl-{name}" for name in ("reinforce", "single", "parallel", "dynamic", "mine")}
-
-    def records():
-        assert checked(changes).exit_code == 0
-        return {file.stem: file.read_text() for file in paths.PLUGINS.iterdir()}
-
-    before = records()
-    for name, stages in {
-        "anneal": {"rl-mine"},
-        "discount": {"rl-mine"},
-        "bag": {"guesser", "rl-planner", *runs},  # `plus` has a Guesser of its own
-        "deep": {"qgen", "rl-plus", *runs},
-        "odd": set(),
-    }.items():
-        with Path(f"plugins/{name}.py").open("a") as file:
-            file.write("# edited\n")
-        before, last = records(), before
-        assert {stage for stage in before if before[stage] != last[stage]} == stages
+    assert checked({"methods.mine": mine, "qgen.model": QGEN, "qgen.layers": 3}).exit_code == 0
     differences = {key: value for key, value, _ in differences_from_paper(asdict(load_params()))}
     assert {key.split(".")[-1]: value for key, value in differences.items() if ".mine." in key} == mine
     assert differences["qgen.layers"] == 3
-
-
-def test_a_plug_in_depends_on_what_it_imports_from_its_folder(plugins):
-    Path("plugins/parts").mkdir()
-    plugins("a", "import torch\nfrom .b import f\ndef g():\n    from plugins.parts import c\n")
-    for name, source in {
-        "b": "import plugins.a",
-        "parts/__init__": "",
-        "parts/c": "from .. import d",
-        "d": "",
-        "e": "",
-    }.items():
-        plugins(name, source)
-    names = ["__init__", "a", "b", "d", "parts/__init__", "parts/c"]
-    assert source_files(["plugins.a:g"]) == [Path(f"plugins/{name}.py") for name in names]
 
 
 def test_another_projects_plug_in_of_the_same_name_is_not_taken_for_this_one(plugins):

@@ -208,12 +208,16 @@ def test_each_stage_fetches_again_what_it_needs_of_deleted_downloads(server, tmp
     def fetched_by(stage, fails=False):
         shutil.rmtree(project.folder / "data/downloads")
         server.requests.clear()
-        project.run("dvc", "repro", "--force", "--single-item", stage, fails=fails)
+        by_dvc = ("dvc", "repro", "--force", "--single-item", stage)
+        project.run(
+            *by_dvc if stage in ("download", "pages") else ("guesswhat", "run", "--force", stage), fails=fails
+        )
         return [name for name, _ in server.requests]
 
     assert [Path(name).suffix for name in fetched_by("pages")] == [".jpg"] * 2
     assert fetched_by("features") == list(ZIPS)
     assert [Path(name).suffix for name in fetched_by("prepare")] == [".gz"] * 3
+    assert len(fetched_by("download")) == 5
     assert project.results() == before
     server.files = {name: content for name, content in server.files.items() if name not in PHOTOS}
     assert ZIPS.keys() & set(fetched_by("pages"))

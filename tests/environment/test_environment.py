@@ -15,6 +15,7 @@ from gymnasium.utils.env_checker import check_env
 
 import guesswhat
 from guesswhat import GuessWhatError
+from guesswhat.agent.project import Project
 from guesswhat.agent.text import candidates
 from guesswhat.config.params import load_params
 from guesswhat.data.games.detections import Detection, Detections
@@ -209,7 +210,7 @@ def test_the_examples_model_draws_at_the_temperature_and_reports_the_untempered_
 
 
 def test_a_player_that_empties_its_views_alters_no_game(warm):
-    setup = Setup.load(warm.folder, load_params(warm.folder / "params.yaml"), "valid", 0)
+    setup = Setup.of(Project.open(warm.folder), load_params(warm.folder / "params.yaml").game, "valid", 0)
     games = setup.games[:8]
     cat = Detection("cat", (0, 0, 1, 1), 1.0)
     found = {game.picture.id: [cat] for game in to_games(games)}

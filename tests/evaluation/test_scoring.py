@@ -39,7 +39,7 @@ def evaluator(tmp_path):
 def test_success_after_n_questions_is_that_of_a_game_of_n(evaluator, tmp_path):
     def score(limit, seed):
         shorter = replace(evaluator, rules=replace(RULES, max_questions=limit))
-        return shorter.score(make_players(seed=seed), "agent", 0, tmp_path)
+        return shorter.score(make_players(seed=seed), "agent", 0, tmp_path / "played.gz")
 
     curves = [score(4, seed).after_questions for seed in range(4)]
     assert curves == [[score(limit, seed).success for limit in (1, 2, 3, 4)] for seed in range(4)]
@@ -47,7 +47,9 @@ def test_success_after_n_questions_is_that_of_a_game_of_n(evaluator, tmp_path):
 
 
 def test_sampled_play_follows_the_seed_and_greedy_play_does_not(evaluator, tmp_path):
-    runs = [evaluator.score(make_players(), "agent", seed, tmp_path) for seed in (0, 0, 1, 2, 3)]
+    runs = [
+        evaluator.score(make_players(), "agent", seed, tmp_path / "played.gz") for seed in (0, 0, 1, 2, 3)
+    ]
     assert runs[0] == runs[1]
     assert len({(run.success, run.new_objects_success) for run in runs}) == 1
     assert len({(run.sampled_success, run.new_objects_sampled_success) for run in runs}) > 1
@@ -58,7 +60,7 @@ def test_sampled_play_follows_the_seed_and_greedy_play_does_not(evaluator, tmp_p
 def test_a_simulated_gpu_gives_the_cpus_scores(evaluator, tmp_path):
     def scores(device):
         there, players = replace(evaluator, device=device), make_players().to(device)
-        run = there.score(players, "agent", 0, tmp_path)
+        run = there.score(players, "agent", 0, tmp_path / "played.gz")
         models = {name: own["accuracy"] for name, own in there.score_models(players).items()}
         return run.success, run.new_objects_success, run.after_questions, models, there.confusion(players)
 

@@ -12,17 +12,17 @@ from guesswhat.config.params import load_params
 from guesswhat.game.players import Players
 from guesswhat.game.rollout import EVALUATION_BATCH
 from guesswhat.jobs import memory
-from guesswhat.jobs.entries import Entry
+from guesswhat.jobs.attempt import work_on
 from guesswhat.jobs.local import _look_at_machine
-from guesswhat.jobs.progress import Job
-from guesswhat.jobs.tasks import Task
-from guesswhat.jobs.worker import failure_of, work_on
+from guesswhat.jobs.survey import Survey
+from guesswhat.keys.job import Job
 from guesswhat.models.common.base import Sizes
 from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen import new_qgen
 from guesswhat.presets import apply_preset
 from guesswhat.storage.curve import Curve
+from guesswhat.storage.store import TIMING
 from guesswhat.storage.timing import Timing, processor
 from guesswhat.training.rl.run import train_rl
 from tests.support.imports import ROOT
@@ -46,21 +46,21 @@ def test_the_estimate_for_a_run_is_above_its_peak_and_under_twice_that(tmp_path)
         list(
             train_rl(players.to(CUDA), *games, params.methods["parallel"], params.game, params.rl, 0, Curve())
         )
-    assert 1 < memory.gpu_bytes(Task("rl", "parallel", 0), params, counts) / gpu.peak < 2
+    assert 1 < memory.gpu_bytes(Job("rl", "parallel", 0), params, counts) / gpu.peak < 2
     assert memory._VALIDATED == EVALUATION_BATCH
 
 
 @pytest.fixture
 def asked(project, monkeypatch):
-    """Return what gives the entry of a job in the project, with these settings."""
+    """Return what gives an attempt at a job in the project, with these settings."""
     monkeypatch.chdir(project.folder)
     threads = torch.get_num_threads()
 
-    def entry(task, changes):
+    def attempt(job, changes):
         project.set(changes)
-        return Entry.asking_for(Job(task))
+        return Survey(load_params(), [job]).look()[job].attempt
 
-    yield entry
+    yield attempt
     torch.set_num_threads(threads)
 
 
@@ -68,28 +68,28 @@ def asked(project, monkeypatch):
 @pytest.mark.parametrize("is_large", [False, True])
 def test_a_job_that_cannot_get_its_card_fails_and_does_not_take_the_cpu(asked, is_large, is_full):
     """A large model never takes the CPU, and nor does a small one that the launcher has given a GPU."""
-    entry = asked(Task("qgen", seed=0), {"qgen.hidden_size": 512 if is_large else 8})
+    attempt = asked(Job("qgen", seed=0), {"qgen.hidden_size": 512 if is_large else 8})
     with simulated_gpu(0 if is_full else 10**9) as gpu:
         gpu.is_busy = not is_full
-        work_on([entry], needs_gpu=not is_large)
-    assert "See with nvidia-smi what else is using it" in failure_of(entry)
-    assert not entry.is_finished
+        work_on([attempt], needs_gpu=not is_large)
+    assert "See with nvidia-smi what else is using it" in attempt.failure
+    assert not attempt.is_finished
 
 
 def test_runs_that_share_a_process_each_say_that_the_card_is_taken(asked):
-    entries = [asked(Task("rl", name, 0), {"rl.epochs": 1}) for name in ("single", "dynamic")]
+    attempts = [asked(Job("rl", name, 0), {"rl.epochs": 1}) for name in ("single", "dynamic")]
     with simulated_gpu(0):
-        work_on(entries, needs_gpu=True)
-    assert ["out of memory" in failure_of(entry) for entry in entries] == [True, True]
+        work_on(attempts, needs_gpu=True)
+    assert ["out of memory" in attempt.failure for attempt in attempts] == [True, True]
 
 
 @pytest.mark.parametrize(("capacity", "device"), [(0, processor()), (10**9, "a simulated GPU")])
 def test_the_timing_names_the_device_that_did_the_work(asked, monkeypatch, capacity, device):
-    entry = asked(task := Task("oracle", seed=0), {"oracle.epochs": 1, "oracle.batch_size": 4096})
+    attempt = asked(Job("oracle", seed=0), {"oracle.epochs": 1, "oracle.batch_size": 4096})
     with simulated_gpu(capacity):
         monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)  # as it is after a kernel has failed
-        work_on([entry])
-    assert Timing.load(Job(task).timing).device.startswith(device)
+        work_on([attempt])
+    assert Timing.load(attempt.store.result(attempt.origin.key) / TIMING).device.startswith(device)
 
 
 def test_the_launcher_asks_the_card_for_its_free_memory(monkeypatch):

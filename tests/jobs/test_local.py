@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 from contextlib import suppress
@@ -12,10 +13,25 @@ import pytest
 import torch
 
 from tests.support.pausing import go_on, pause, pausing
-from tests.support.project import METHODS, MODELS, runs_of
+from tests.support.project import METHODS, MODELS, jobs_in, runs_of
 from tests.support.slurm import until
 
 pytestmark = pytest.mark.slow
+
+TAKING_TURNS = """
+from guesswhat.config.params import load_params
+from guesswhat.jobs.attempt import work_on
+from guesswhat.jobs.survey import Survey
+from guesswhat.keys.job import Job
+
+jobs = [Job("rl", name, 0) for name in ("single", "parallel", "dynamic")]
+progress = Survey(load_params(), jobs).look()
+attempts = [progress[job].attempt for job in jobs]
+for attempt in attempts:
+    attempt.store.discard(attempt.store.result(attempt.origin.key))
+work_on(attempts)
+print([bool(attempt.failure) for attempt in attempts])
+"""
 
 
 def use(project, methods):
@@ -29,14 +45,14 @@ def is_gone(pid):
 def test_there_is_nothing_to_do_wherever_it_is_told_to_work(project):
     assert project.run("guesswhat", "run").startswith("All: up to date, nothing to do\n")
     project.set({"launch.jobs": 1, "launch.partition": "other"})
-    first, _, heading, _, *rows, _, _, last = project.run("python", "-m", "stages.launch").splitlines()
+    first, _, heading, _, *rows, _, _, _, last = project.run("python", "-m", "stages.launch").splitlines()
     assert (first, last) == ("All: up to date, nothing to do", "The report is reports/index.html")
     assert heading == "Table 1: game success on generated scenes, scripted games"
     shown = [float(re.split(r"\s\s+", row)[1]) for row in rows[1:]]
     assert shown == pytest.approx([float(run["success"]) for run in project.runs()], abs=0.006)
     assert project.stale() == set()
     project.run("guesswhat", "run", "--status")
-    assert project.log.startswith("26 done, 0 running, 0 failed, 0 waiting")
+    assert project.log.startswith("24 done, 0 running, 0 failed, 0 waiting")
 
 
 @pytest.mark.full
@@ -52,7 +68,7 @@ def test_a_terminal_gets_bars_and_warnings_but_no_line_for_each_epoch(project):
                 printed += part
     os.close(ours)
     text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", printed.decode())
-    assert re.search(r"All +[━╸╺]+ \d+ of 13 stages, about \d+ (s|min) left", text)
+    assert re.search(r"All +[━╸╺]+ \d+ of \d+ jobs, about \d+ (s|min) left", text)
     assert re.search(r"rl@single-0 +[━╸╺]+ epoch \d+, about \d+ s left", text)
     assert "validation" not in text
     assert (job.returncode, "FAILED rl@dynamic-0" in text, "Error: some work failed" in text) == (
@@ -66,10 +82,11 @@ def test_a_dry_run_says_what_will_be_redone_and_why(project):
     before = project.results()
     project.set({"methods.single.tau": 2.0, "methods.new": {"schedule": "single", "tau": 3.0}})
     project.append("guesswhat/models/qgen/lstm.py")
+    edited = "guesswhat/models/qgen/lstm.py"
     lines = project.run("guesswhat", "run", "--dry-run", "rl@single-0", "rl@new-0").splitlines()
     assert lines[:-1] == [
-        "Redo qgen@0, because of guesswhat/models/qgen",
-        "Redo rl@single-0, because of guesswhat/models, methods.single",
+        f"Redo qgen@0, because of {edited}",
+        f"Redo rl@single-0, because of method.tau, {edited}",
         "Do rl@new-0",
     ]
     assert project.results() == before
@@ -80,16 +97,15 @@ def test_a_new_seed_costs_its_own_work_and_going_back_costs_none(project):
     before = project.results()
     project.set({"seeds": [0, 1]})
     new = {f"{stage}@1" for stage in (*MODELS, "supervised")} | runs_of(*METHODS, seed=1)
-    assert project.finished_by() == new | {"evaluate", "pages", "report", "agent"}
+    assert project.finished_by() == new | {"agent"}
     assert project.stale() == set()
-    assert list((project.folder / "data/progress").glob("*-1-*")) == []
+    assert list((project.folder / "data/store/work").glob("*")) == []
 
     project.set({"seeds": [0]})
     (project.folder / "data/runs/single/0/qgen.safetensors").unlink()
     project.run("guesswhat", "run")
     assert not re.findall("Scored|epoch", project.log)
-    now = project.results()
-    assert {path: now[path] for path in before} == before
+    assert project.results() == before
 
 
 @pytest.mark.full
@@ -102,17 +118,16 @@ def test_failures_are_named_at_once_and_the_other_runs_finish(project):
         healthy()
         until(lambda: launcher.printed().count("FAILED") == 2)
         status = project.run("guesswhat", "run", "--status")
-        assert re.match(r"12 done, 1 running, 2 failed, 7 waiting; about \d+ s left", status)
+        assert re.match(r"13 done, 1 running, 2 failed, 4 waiting; about \d+ s left", status)
         assert "running  rl@healthy-0, after epoch 2 of 3" in status
         assert "another `guesswhat run` is at work" in project.run("guesswhat", "run", fails=True)
         go_on(project, "healthy")
         assert launcher.wait() == 1
     ending = launcher.printed().split("some work failed")[1]
     assert "rl@killed-0: its process was killed" in ending
-    assert re.search(r"rl@hot-0, epoch 1, step \d+: .* not finite; lower the entry's rl.lr", ending)
+    assert re.search(r"rl@hot-0, epoch 1, step \d+: .* not finite; lower rl.lr", ending)
     assert "Traceback" not in launcher.printed()
-    stale = project.run("dvc", "status", "--json", "rl")
-    assert ["rl@healthy-0" in stale, "rl@killed-0" in stale] == [False, True]
+    assert project.finished_by("rl@healthy", "rl@killed") == runs_of("killed")
 
 
 @pytest.mark.parametrize(
@@ -134,50 +149,80 @@ def test_a_stopped_launcher_leaves_no_worker_starts_no_more_and_loses_nothing(pr
 
 
 @pytest.mark.full
-def test_runs_that_were_finished_by_hand_keep_no_checkpoint_and_are_all_adopted(project):
-    project.set({"methods.single.tau": 2.0, "methods.parallel.taus": [1.0, 2.0]})
+def test_runs_that_were_finished_by_hand_keep_no_checkpoint_and_are_all_reused(project):
+    project.set({"methods.single.tau": 2.0, "methods.parallel.taus": [1.0, 2.0], "launch.executor": "slurm"})
     for method in ("single", "parallel"):
-        project.run("python", "-m", "stages.rl", method, "0")
-        kept = project.folder.glob(f"data/progress/rl-{method}-0-*/finished")
-        assert [list(mark.parent.rglob("training*")) for mark in kept] == [[]]
-    project.run("dvc", "repro", "rl")
-    assert re.findall(r"Adopted data/progress/rl-(\w+)", project.log) == ["single", "parallel"]
-    assert "epoch" not in project.log
+        for script in ("rl", "score"):
+            project.run("python", "-m", f"stages.{script}", method, "0")
+            assert jobs_in(project.log) == {f"{script}@{method}-0"}
+    assert list(project.folder.glob("data/store/work/*")) == []
+    assert project.jobs_run_by("repro") == set()
 
 
 @pytest.mark.full
-def test_a_second_process_waits_for_the_first_and_a_change_meanwhile_is_refused(project):
+def test_a_second_process_waits_for_the_first_and_takes_its_result(project):
     use(project, pausing(project, "twice"))
-    project.run("python", "-m", "stages.check")
-    paused, command = pause(project, "twice"), ("python", "-m", "stages.rl", "twice", "0")
+    paused = pause(project, "twice")
+    command = "python", "-m", "stages.rl", "twice", "0"
     with project.start(*command) as first:
         paused()
         with project.start(*command) as second:
             until(lambda: "another process is at work on it" in second.printed())
-            project.set({"rl.clamp": 4.0})
             go_on(project, "twice")
-            assert (first.wait(), second.wait()) == (1, 1)
-    assert "rl.clamp changed meanwhile" in first.printed()
-    assert "going on after epoch 3" in second.printed()
-    assert not (project.folder / "data/runs/twice").exists()
+            assert (first.wait(), second.wait()) == (0, 0)
+    assert ("epoch" in first.printed(), "epoch" in second.printed()) == (True, False)
+
+
+@pytest.mark.full
+def test_a_stage_of_dvc_runs_its_seeds_side_by_side(project):
+    project.set({"seeds": [0, 1], "launch.jobs": 2})
+    project.run("dvc", "repro", "oracle")
+    assert (project.folder / "data/models/1/oracle/oracle.safetensors").exists()
+    project.set({"methods.single.rl": {"epochs": 12}})
+    project.run("dvc", "repro", "rl@single")
+    assert project.log.index("rl@single-1, epoch 1 of") < project.log.index("rl@single-0, epoch 12 of")
 
 
 @pytest.mark.full
 def test_runs_that_take_turns_in_one_process_end_as_they_do_alone_though_one_fails(project):
     """That is how they share a GPU."""
-    project.set({"methods.parallel.rl": {"optimizer": "sgd", "lr": 1e38}})
     before = project.results()
-    code = (
-        "from guesswhat.jobs.worker import *; from guesswhat.jobs.tasks import Task; "
-        "runs = [Entry.asking_for(Job(Task('rl', name, 0))) for name in ('single', 'parallel', 'dynamic')]; "
-        "work_on(runs); print([bool(failure_of(run)) for run in runs])"
-    )
-    assert project.run("python", "-c", code).strip() == "[False, True, False]"
-    project.run("dvc", "repro", "--force", "--single-item", "rl@single-0", "rl@dynamic-0")
-    assert project.log.count("Adopted") == 2
-    assert project.json("data/timings/rl-single-0.json")["alone"] is False
+    params = (project.folder / "params.yaml").read_text()
+    project.set({"methods.parallel.rl": {"optimizer": "sgd", "lr": 1e38}})
+    assert project.run("python", "-c", TAKING_TURNS).strip() == "[False, True, False]"
+    (project.folder / "params.yaml").write_text(params)
+    for method in ("single", "dynamic"):
+        shutil.rmtree(project.folder / "data/runs" / method)
+    assert project.finished_by("rl@single-0", "rl@dynamic-0") == set()
+    assert project.json("data/timings/rl/single/0.json")["alone"] is False
     if not torch.cuda.is_available():
         assert project.results() == before
+
+
+@pytest.mark.full
+def test_cleaning_keeps_the_workspace_and_work_in_progress_and_frees_the_rest(project):
+    def stored():
+        return {folder.name for folder in project.folder.glob("data/store/results/*")}
+
+    at_first = stored()
+    project.set({"methods.single.tau": 2.0})
+    project.run("guesswhat", "run", "rl@single")
+    unused = stored() - at_first
+    project.set({"methods.single.tau": 1.5, "methods.held": pausing(project, "held")["held"]})
+    project.run("guesswhat", "run", "rl@single")
+    paused = pause(project, "held")
+    project.set({"oracle.epochs": 1})
+    with project.start("python", "-m", "stages.rl", "held", "0"):
+        paused()
+    # Now only the killed run's checkpoints need the shorter Oracle, and only the workspace the other runs.
+    project.run("git", "checkout", "params.yaml")
+    project.run("guesswhat", "run", "oracle")
+    before = stored()
+    assert "Deleted 2 results" in project.run("guesswhat", "clean")
+    assert stored() == before - unused
+    project.set({"oracle.epochs": 1, "methods.held": pausing(project, "held")["held"]})
+    assert project.finished_by("rl@held-0") == {"rl@held-0"}
+    assert "going on after epoch 2" in project.log
 
 
 @pytest.mark.full
@@ -187,7 +232,7 @@ def test_fewer_questions_are_scored_without_retraining(project):
     }
     project.set({"evaluate.max_questions": 3})
     scores = {"supervised@0", *(f"score@{method}-0" for method in METHODS)}
-    assert project.finished_by() == scores | {"evaluate", "pages", "report", "agent"}
+    assert project.finished_by() == scores | {"agent"}
     assert "epoch" not in project.log
     for run in project.runs():
         assert float(run["questions"]) <= 3

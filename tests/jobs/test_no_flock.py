@@ -44,7 +44,7 @@ def test_with_that_setting_it_works_and_names_the_lock_that_a_killed_dvc_has_lef
     lustre.set({"methods.single.tau": 2.0})
     killed = "import os, dvc.repo; dvc.repo.Repo().lock.lock(); os._exit(0)"
     lustre.run("python", "-c", killed)
-    with lustre.start("guesswhat", "run", "rl") as launcher:
+    with lustre.start("guesswhat", "run", "rl@single") as launcher:
         until(lambda: "delete .dvc/tmp/lock" in launcher.printed(), 60)
         (lustre.folder / ".dvc/tmp/lock").unlink()
         assert launcher.wait() == 0, launcher.printed()

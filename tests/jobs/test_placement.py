@@ -9,18 +9,19 @@ import pytest
 
 from guesswhat.config.params import load_params
 from guesswhat.jobs import sbatch, status
-from guesswhat.jobs.entries import Entry
+from guesswhat.jobs.attempt import Progress
 from guesswhat.jobs.local import LocalExecutor, Machine
 from guesswhat.jobs.memory import Counts, gpu_bytes, jobs_that_fit
 from guesswhat.jobs.pace import seconds_left
-from guesswhat.jobs.tasks import Task
+from guesswhat.keys.job import PREPARE, Job
+from guesswhat.keys.recipes import Recipe, recipe_of
 from guesswhat.presets import apply_preset
 from guesswhat.storage.formats import write_json
 from tests.support.imports import ROOT
 
 DEMO = load_params(ROOT / "params.yaml")
-PRETRAINING = [Task(model, seed=0) for model in ("qgen", "guesser", "oracle")]
-RUNS = [Task("rl", "single", seed) for seed in range(20)]
+PRETRAINING = [Job(model, seed=0) for model in ("qgen", "guesser", "oracle")]
+RUNS = [Job("rl", "single", seed) for seed in range(20)]
 
 
 GB = 10**9
@@ -39,20 +40,17 @@ def released(tmp_path_factory):
     return load_params(file)
 
 
-def placed(tasks, machine, params=DEMO, jobs=None):
+def placed(planned, machine, params=DEMO, jobs=None):
     executor = LocalExecutor(params, jobs)
     executor.machine = machine
-    return place(tasks, executor)
+    return place(planned, executor)
 
 
-def place(tasks, executor):
-    params = executor.params
-    for task in tasks:
-        if executor.has_room(
-            entry := Entry.asking_for(SimpleNamespace(task=task, params=params, folder="a"))
-        ):
-            executor.add(entry)
-    return [(worker.gpu, len(worker.entries)) for worker in executor.workers]
+def place(planned, executor):
+    for job in planned:
+        attempt = SimpleNamespace(job=job, recipe=recipe_of(job, executor.params), inputs={PREPARE: None})
+        executor.offer(attempt, None)
+    return [(worker.gpu, len(worker.attempts)) for worker in executor.workers]
 
 
 @pytest.mark.parametrize(
@@ -64,9 +62,9 @@ def test_the_runs_fill_the_cores(threads, jobs, count):
 
 
 def test_small_models_pretrain_side_by_side_and_a_wide_one_alone():
-    tasks = PRETRAINING
-    assert len(placed(tasks, Machine(8, {}))) == 3
-    assert len(placed(tasks, Machine(8, {}), replace(DEMO, qgen=replace(DEMO.qgen, hidden_size=512)))) == 1
+    planned = PRETRAINING
+    assert len(placed(planned, Machine(8, {}))) == 3
+    assert len(placed(planned, Machine(8, {}), replace(DEMO, qgen=replace(DEMO.qgen, hidden_size=512)))) == 1
 
 
 def test_each_gpu_gets_one_process_of_captured_runs_and_a_process_for_any_other_task():
@@ -92,13 +90,15 @@ def test_a_job_that_our_own_jobs_kept_off_the_card_waits_for_them_and_one_that_w
     executor = LocalExecutor(DEMO, None)
     executor.machine = Machine(8, {"0": 80 * GB})
     place(PRETRAINING[:2], executor)
-    [second] = executor.workers.pop().entries
-    assert not executor.tries_again(second, "the loss is not finite", 1)
-    assert executor.tries_again(second, error, 1)
-    assert not executor.has_room(second)
+    [second] = executor.workers.pop().attempts
+    second.failure = "the loss is not finite"
+    assert not executor.tries_again(second, 1)
+    second.failure = error
+    assert executor.tries_again(second, 1)
+    assert not executor.offer(second, None)
     executor.workers.clear()
-    assert place([second.task, PRETRAINING[2]], executor) == [("0", 1)]
-    assert not executor.tries_again(second, error, 2)
+    assert place([second.job, PRETRAINING[2]], executor) == [("0", 1)]
+    assert not executor.tries_again(second, 2)
 
 
 @pytest.mark.parametrize(
@@ -121,28 +121,29 @@ def test_a_sites_option_takes_the_place_of_ours_that_it_excludes(options, gone, 
 
 
 def test_the_time_left_follows_each_methods_pace(tmp_path):
-    entries = {}
+    progress = {}
 
-    def add(task, state="waiting", **more):
-        entries[task.name] = Entry(state, task=task, epochs=10 * (task.stage == "rl"), **more)
+    def add(job, state="waiting", epochs=10, folder=None):
+        attempt = folder and SimpleNamespace(folder=folder)
+        progress[job] = Progress(job, Recipe({}, epochs=epochs), state, attempt)
 
-    add(Task("rl", "slow", 1))
-    add(Task("rl", "broken", 0), "failed")
-    assert seconds_left(entries) is None
+    add(Job("rl", "slow", 1))
+    add(Job("rl", "broken", 0), "failed")
+    assert seconds_left(progress) is None
     for method, seconds in (("slow", 400), ("fast", 40)):
         write_json(tmp_path / method / "pace.json", "pace", {"epoch": 4, "seconds": seconds})
-        add(Task("rl", method, 0), "running", folder=str(tmp_path / method))
-    add(Task("rl", "slow", 2))
-    assert seconds_left(entries) == pytest.approx((1000 + 600 + 60 + 1000) / 2)
-    assert status.overview(entries).splitlines()[-1] == "waiting  rl@slow x2"
+        add(Job("rl", method, 0), "running", folder=tmp_path / method)
+    add(Job("rl", "slow", 2))
+    assert seconds_left(progress) == pytest.approx((1000 + 600 + 60 + 1000) / 2)
+    assert status.overview(progress).splitlines()[-1] == "waiting  rl@slow x2"
     # A core that pretrains now will soon be free for RL.
-    del entries["rl@fast-0"]
+    del progress[Job("rl", "fast", 0)]
     write_json(tmp_path / "pace.json", "pace", {"epoch": 10, "seconds": 50})
-    entries["qgen@1"] = Entry("running", task=Task("qgen", seed=1), epochs=12, folder=str(tmp_path))
-    assert seconds_left(entries) == pytest.approx((1000 + 600 + 1000 + 10) / 2)
-    # A stage that nothing has timed yet counts too.
-    add(Task("score", "slow", 0))
-    assert 1305 < seconds_left(entries) < 1305 + 400
+    add(Job("qgen", seed=1), "running", epochs=12, folder=tmp_path)
+    assert seconds_left(progress) == pytest.approx((1000 + 600 + 1000 + 10) / 2)
+    # A kind of job that nothing has timed yet counts too.
+    add(Job("score", "slow", 0), epochs=0)
+    assert 1305 < seconds_left(progress) < 1305 + 400
 
 
 def test_slurm_is_asked_for_a_gpu_when_the_models_need_one():

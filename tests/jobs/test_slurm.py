@@ -1,4 +1,4 @@
-"""`guesswhat run` on a real Slurm with two nodes."""
+"""`guesswhat run` and `dvc repro` on a real Slurm with two nodes."""
 
 import os
 import re
@@ -40,7 +40,7 @@ def test_a_killed_job_a_requeued_one_and_a_closed_launcher_end_in_the_bytes_of_a
         late()
         os.killpg(first.pid, signal.SIGINT)
         assert first.wait() == 130
-    assert "Submitted 8 as job" in first.printed()  # the runs, and the supervised agent's scoring
+    assert re.search(r"Submitted [4-8] as job", first.printed())  # the jobs that are ready go as one array
     assert re.search(
         r"rl@late-0 \(job \d+_\d+\), after epoch 2 of 3", project.run("guesswhat", "run", "--status")
     )
@@ -89,16 +89,50 @@ def test_a_refusal_is_told_and_jobs_can_be_cancelled(slurm, project):
     assert project.run("squeue", "--noheader") == ""
 
 
+def test_dvc_repro_submits_a_stages_seeds_and_finds_them_again_after_a_kill(slurm, project, tmp_path):
+    project.set({"methods": pausing(project, "held"), "method": "held", "seeds": [0, 1]})
+    project.run("guesswhat", "run", "models", "supervised")
+    local = project.copy(tmp_path / "local")
+    local.run("guesswhat", "run")
+    project.environment |= slurm
+    project.set(SLURM)
+    held = pause(project, "held")
+    with project.start("dvc", "repro") as first:
+        victim = held()
+    assert "Submitted 2 as job" in first.printed()
+    assert "(job " in project.run("guesswhat", "run", "--status")
+    with project.start("dvc", "repro") as second:
+        until(lambda: "Found rl@held-" in second.printed())
+        os.kill(victim, signal.SIGKILL)
+        assert second.wait() == 0, second.printed()
+    assert len(re.findall(r"job \S+ was killed", second.printed())) == 1
+    assert project.stale() == set()
+    if not torch.cuda.is_available():
+        assert project.results() == local.results()
+
+
+def test_a_job_whose_code_was_edited_while_it_waited_stores_nothing(slurm, project):
+    project.environment |= slurm
+    project.set(SLURM | {"methods.single.tau": 7.0, "launch.options": {"hold": True}})
+    with project.start("dvc", "repro", "rl@single") as repro:
+        [number] = until(lambda: re.findall(r"as job (\d+)", repro.printed()))
+        project.append("guesswhat/tempering.py")
+        project.run("scontrol", "release", number)
+        assert repro.wait()
+    assert re.search(r"rl@single-0: .*guesswhat/tempering.py.* changed meanwhile", repro.printed())
+
+
 @pytest.mark.parametrize(
     ("site", "jobs"), [("MaxJobCount=3\nMinJobAge=2", None), ("", 2)], ids=["site", "jobs"]
 )
 def test_no_more_jobs_are_submitted_than_fit(project, site, jobs):
     entries = {f"run{n}": {"schedule": "single", "tau": 1.0, "reseed": n} for n in range(4)}
+    runs = [f"rl@{name}-0" for name in entries]
     project.set(SLURM | {"methods": entries, "method": "run0", "launch.jobs": jobs, "rl.epochs": 1})
     with cluster(site) as variables:
         project.environment |= variables
         most = 0
-        with project.start("guesswhat", "run", "rl") as launcher:
+        with project.start("guesswhat", "run", *runs) as launcher:
             while launcher.poll() is None:
                 most = max(most, len(project.run("squeue", "--array", "--noheader").splitlines()))
                 time.sleep(0.5)

@@ -107,4 +107,6 @@ def test_a_model_is_stored_with_all_its_settings_in_the_oldest_version_that_has_
         save_model(model, VOCABULARY, tmp_path)
     files = [safe_open(tmp_path / f"{model.role}.safetensors", "pt") for model in players]
     assert [json.loads(file.metadata()["guesswhat"])["version"] for file in files] == versions
-    assert [model.settings for model in Players.of_run(VOCABULARY, tmp_path)] == [m.settings for m in players]
+    assert [model.settings for model in Players.load(VOCABULARY, tmp_path, tmp_path, tmp_path)] == [
+        m.settings for m in players
+    ]

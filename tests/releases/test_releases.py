@@ -4,6 +4,7 @@ Each archive is named after the commit that wrote it, and holds a run of that co
 (generated scenes, scripted games). They must never be written again by later code. All but 487cf33's are
 projects from `guesswhat init`. Of 5371756's, `own` has a pretraining for each of the seeds 2 and 1.
 In `shared` the seeds 0 and 1 have one, and a killed job has left a run of tau 1.5 recorded as tau 1.
+9965f44's has two seeds of two tuned methods, one of them a plug-in.
 """
 
 import gzip
@@ -18,11 +19,13 @@ import pytest
 from PIL import Image
 
 import guesswhat
+from guesswhat.analysis.tuning import tuning_of
 from guesswhat.cli.update import migrate_params
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
 from guesswhat.config.settings import settings_of
 from guesswhat.config.yamlfile import read_yaml
+from guesswhat.keys.origins import Keys
 from guesswhat.play.project import TrainedProject
 from guesswhat.play.server import create_app
 from guesswhat.presets import NAMES, apply_preset
@@ -32,6 +35,7 @@ from tests.support.imports import ROOT
 from tests.support.project import METHODS, Project
 
 EXPORTED = {"31a1c8c": "plus", "487cf33": "dynamic", "5371756-shared": "reinforce", "5371756-own": "plus"}
+EXPORTED |= {"9965f44": "reinforce"}
 SAME = 0.97  # the share of games that must come out the same: another processor can break a tie otherwise
 
 
@@ -136,7 +140,7 @@ def checked_in():
 
 
 @pytest.mark.slow
-def test_update_migrates_params_with_their_comments_and_keeps_only_true_runs(unpack):
+def test_update_migrates_params_with_their_comments_and_older_results_still_open(unpack):
     unpack("5371756-shared")
     project, runs = checked_in(), stored_runs("5371756-shared")
     project.replace("params.yaml", "\nrl:", "\n# my note\nrl:")
@@ -145,39 +149,86 @@ def test_update_migrates_params_with_their_comments_and_keeps_only_true_runs(unp
     assert "`guesswhat update`" in project.run("guesswhat", "run", fails=True)
     printed = project.run("guesswhat", "update")
     assert 'rl.pretraining: "shared" -> (not set)' in printed
-    assert project.run("dvc", "config", "cache.type") == "copy\n"
     assert list(read_yaml(paths.GRAPH)["stages"]) == [*read_yaml(ROOT / paths.GRAPH)["stages"], "mine"]
     assert "# my note\nrl:" in paths.PARAMS.read_text()
     assert {path.name for path in Path("stages").glob("*.py")} == {
         path.name for path in ROOT.glob("stages/*.py")
     }
-    [kept] = re.findall("^Kept (.*)", printed, re.M)
-    pretraining = "download, prepare, features, objects, qgen@0, guesser@0, belief@0, oracle@0, other_oracle"
-    assert kept == f"{pretraining}, rl@plus-0, rl@reinforce-0"
-    assert {name for name in project.stale() if name.endswith("-0") and "rl@" in name} == {"rl@single-0"}
     assert_play_as_then(runs)
+
+
+def not_kept(printed):
+    return dict(line.rsplit(": ", 1)[::-1] for line in re.findall("^Not kept, because (.*)", printed, re.M))
+
+
+@pytest.mark.slow
+def test_a_finished_project_of_release_0_1_opens_with_a_warning_and_update_keeps_all_its_training(
+    unpack, caplog
+):
+    unpack("9965f44")
+    project = checked_in()
+    assert guesswhat.load_agent("data/runs/mine/1").card["seed"] == 1
+    assert "have no keys" in caplog.text
+    assert "`guesswhat update`" in project.run("guesswhat", "run", fails=True)
+    assert not_kept(project.run("guesswhat", "update")) == {}
+    assert "rl@mine-1" not in read_yaml(paths.LOCK)["stages"]
+    due = project.run("guesswhat", "run", "--dry-run").splitlines()[0]
+    assert due == "Do supervised x2, score@reinforce x2, score@mine x2, agent"
+    caplog.clear()
+    guesswhat.load_agent("data/runs/mine/1")
+    assert caplog.text == ""
+    params = load_params()
+    inputs = {name: Keys().inputs_hash(params, name) for name in params.methods}
+    assert [(each.holds, each.record.inputs) for each in tuning_of(params, inputs).values()] == [
+        (True, inputs[name]) for name in params.methods
+    ]
 
 
 @pytest.mark.full
-def test_update_keeps_replicates_in_a_half_finished_project_but_nothing_stale(unpack):
-    unpack("5371756-own")
-    project, runs = checked_in(), stored_runs("5371756-own")
-    assert guesswhat.load_results(".").runs["seed"].tolist() == [2, 1] * 3
-    project.set({"methods.reinforce.tau": 1.2, "methods.new": {"schedule": "single", "tau": 2}})
+def test_the_upgraded_project_reaches_the_report_with_the_same_weights(unpack):
+    unpack("9965f44")
+    project = checked_in()
+    weights = {file: file.read_bytes() for file in Path("data").glob("[mr]*/*/*/*.safetensors")}
     project.run("guesswhat", "update")
-    trained = {name for name in project.finished_by() if not re.match("score|supervised", name)}
-    assert trained == {f"rl@{name}-{seed}" for name in ("reinforce", "new") for seed in (1, 2)} | {
-        "detect",
-        "evaluate",
-        "pages",
-        "report",
-        "backbone",
-        "agent",
-    }
-    assert_play_as_then(runs)
-    now = {(run["method"], int(run["seed"])): float(run["success"]) for run in project.runs()}
-    for run, _ in runs:
-        assert now[run.method, run.seed] == pytest.approx(run.success, abs=100 * (1 - SAME))
+    project.commit()
+    ran = project.jobs_run_by("exp", "run")
+    assert {name.partition("@")[0] for name in ran} == {"supervised", "score", "agent"}
+    assert len(weights) == 20
+    assert {file: file.read_bytes() for file in weights} == weights
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "lost", "reason"),
+    [
+        ("setting", "rl@reinforce x2", "of a change in methods.reinforce.tau"),
+        *(
+            pytest.param(*case, marks=pytest.mark.full)
+            for case in [
+                ("prompt", "rl@mine x2", "of a change in plugins/prompt.txt"),
+                ("code now", "rl@reinforce x2, rl@mine x2", "the present code is not the code that made it"),
+                ("code then", "rl@reinforce x2, rl@mine x2", "nothing shows that the released code made it"),
+            ]
+        ),
+    ],
+)
+def test_update_keeps_no_run_of_other_settings_or_code(unpack, change, lost, reason):
+    unpack("9965f44")
+    project = checked_in()
+    if change == "setting":
+        project.set({"methods.reinforce.tau": 1.2})
+    elif change == "prompt":
+        Path("plugins/prompt.txt").write_text("newer than the runs")
+    elif change == "code now":  # in a checkout, into which git has merged the new release
+        for name in ("guesswhat", "stages"):
+            shutil.copytree(ROOT / name, name, dirs_exist_ok=True)
+        shutil.copy(ROOT / paths.GRAPH, paths.GRAPH)
+        project.append("guesswhat/training/rl/policy_gradient.py")
+    else:
+        deps = read_yaml(paths.LOCK)["stages"]["rl@mine-0"]["deps"]
+        [md5] = [dep["md5"] for dep in deps if dep["path"] == "guesswhat/tempering.py"]
+        project.replace("dvc.lock", md5, "f" * 32)
+    assert not_kept(project.run("guesswhat", "update")) == {lost: reason}
 
 
 @pytest.mark.full

@@ -3,13 +3,11 @@
 import json
 import re
 import shutil
-import time
 
 import pytest
 import torch
 
 from guesswhat.data.synthetic.scenes import generate_scenes
-from guesswhat.storage.origin import digest
 from tests.support.exports import annotations, write
 from tests.support.imports import ROOT
 from tests.support.project import MODELS, ONE_METHOD, Project, runs_of
@@ -18,18 +16,18 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_killed_run_goes_on_to_the_same_bytes_but_not_with_another_rate(project):
-    before, again = project.results(), ("dvc", "repro", "--force", "--single-item", "rl@dynamic-0")
+    before = project.results()
     params = (project.folder / "params.yaml").read_text()
-    project.kill_at("epoch 1 of 3", *again)
+    project.kill_at("epoch 1 of 3", "guesswhat", "run", "--force", "rl@dynamic-0")
+    shutil.rmtree(project.folder / "data/runs/dynamic")
     project.set({"rl.lr": 1e-6})
-    assert "going on" not in project.kill_at("epoch 1 of 3", *again)
+    assert "going on" not in project.kill_at("epoch 1 of 3", "python", "-m", "stages.rl", "dynamic")
     (project.folder / "params.yaml").write_text(params)
-    project.run(*again)
+    project.run("python", "-m", "stages.rl", "dynamic")
     assert "rl@dynamic-0: going on after epoch" in project.log
     if not torch.cuda.is_available():
         assert project.results() == before
-    project.run("python", "-m", "stages.check")  # any stage sweeps up
-    assert len(list((project.folder / "data/progress").glob("rl-dynamic-*"))) == 1  # the other rate's
+    assert len(list(project.folder.glob("data/store/work/*"))) == 1  # that of the other learning rate
 
 
 @pytest.mark.full
@@ -42,10 +40,10 @@ def test_a_pipeline_that_is_killed_in_every_stage_ends_with_the_same_bytes(warm,
         "guesser@0, epoch 3:",
         "qgen@0, epoch 2:",
         "qgen@0, epoch 8:",
+        "Scored single-0",
         "rl@parallel-0, epoch 2",
         "rl@dynamic-0, epoch 1",
         "rl@plus-0, epoch 3",
-        "Scored single-0",
         "stages.pages",
     ]
     log = "".join(project.kill_at(moment, "dvc", "repro") for moment in moments)
@@ -55,20 +53,21 @@ def test_a_pipeline_that_is_killed_in_every_stage_ends_with_the_same_bytes(warm,
     assert log.count("Scored reinforce-0") == 1
     if not torch.cuda.is_available():
         assert project.results() == warm.results()
-    assert list((project.folder / "data/progress").iterdir()) == []
+    assert list((project.folder / "data/store/work").iterdir()) == []
 
 
 def test_params_as_an_editor_saves_them_and_running_python_make_nothing_stale(project):
     path = project.folder / "params.yaml"
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     project.run("python", "-m", "compileall", "-q", "guesswhat", "stages")
-    assert project.stages_run_by("repro") == set()
+    assert project.stages_run_by("repro") == {"inputs"}
     assert json.loads(project.run("dvc", "status", "--json")) == {}
 
 
 def test_a_saved_model_scores_the_same_in_a_new_process(project):
-    before, again = project.results(), {"supervised@0", "score@dynamic-0", "score@plus-0"}
-    assert project.stages_run_by("repro", "--force", "--single-item", *again) == again
+    before = project.results()
+    again = {"supervised@0", "score@dynamic-0", "score@plus-0"}
+    assert project.finished_by("--force", *again) == again
     assert "Scored dynamic-0" in project.log
     assert project.results() == before
 
@@ -92,19 +91,6 @@ def test_a_change_under_the_same_data_path_is_noticed(tmp_path):
     (tmp_path / "mine/images.zip").unlink()
     assert "60 pictures are missing" in project.run("dvc", "repro", "prepare", fails=True)
     assert (project.folder / "data/faults.txt").read_text().count(": missing") == 60
-
-
-def test_jobs_can_read_the_fingerprints_while_a_round_renews_them(tmp_path):
-    generate_scenes(tmp_path / "mine", 30, seed=0)
-    project = Project.create(tmp_path / "project", {"data.source": "coco", "data.path": "../mine"})
-    project.run("dvc", "repro", "inputs")
-    before = {file: digest(file) for file in project.folder.glob("data/inputs/*.json")}
-    assert len(before) == 3
-    with project.start("dvc", "repro", "inputs") as job:
-        while job.poll() is None:
-            assert {file: digest(file) for file in before} == before
-            time.sleep(0.001)
-        assert "Running stage 'inputs'" in job.printed()
 
 
 def test_the_documented_form_takes_any_path_and_a_blind_project_notices_a_new_copy(tmp_path):
@@ -142,8 +128,9 @@ def experiments(project):
 @pytest.mark.full
 @pytest.mark.xdist_group("own")
 def test_an_experiment_in_a_copy_finds_the_users_data_and_retrains_no_more_than_it_must(own):
-    ran = own.stages_run_by("exp", "run", "--temp", "-n", "slow", "-S", "rl.lr=1e-6")
-    assert ran == {"check", "inputs", "evaluate", "pages", "report", "agent"} | runs_of("dynamic")
+    ran = own.jobs_run_by("exp", "run", "--temp", "-n", "slow", "-S", "rl.lr=1e-6")
+    assert ran == {"agent"} | runs_of("dynamic")
+    assert own.jobs_run_by("exp", "run", "--temp", "-S", "rl.lr=1e-6", "-S", "report.seed=2") == set()
     assert experiments(own)["slow"]["params"]["params.yaml"]["data"]["rl"]["lr"] == 1e-6
     assert own.run("git", "status", "--porcelain") == ""
 
@@ -161,7 +148,7 @@ def test_two_queued_jobs_use_the_queued_code_and_their_own_progress(own):
         assert experiments(own)[name]["metrics"]["reports/metrics.json"]["data"]["method"] == "queued"
         log = own.run("dvc", "queue", "logs", name)
         assert f"epoch 1 of {epochs}" in log
-        assert "Running stage 'download'" not in log
+        assert "Finished download" not in log
     own.run("dvc", "queue", "stop")
 
 
@@ -181,11 +168,11 @@ def test_a_fresh_clone_pulls_the_results_and_retrains_nothing(own, tmp_path):
         content[:20] for content in pushed if content.startswith(b"\xff\xd8") or b"image/jpeg" in content
     ] == []
     shutil.copytree(own.folder / "data/mine", clone.folder / "data/mine", copy_function=shutil.copy)
-    assert clone.stages_run_by("repro") == {"check", "inputs", "pages"}  # which draws the private page again
+    assert clone.stages_run_by("repro") == {"check", "inputs", "pages", "report"}  # for the private page
     assert clone.results() == own.results()
     clone.set({"seeds": [0, 1]})
     new = {f"{stage}@1" for stage in (*MODELS, "supervised")} | runs_of("dynamic", seed=1)
-    assert clone.finished_by() == new | {"evaluate", "pages", "report", "agent"}
+    assert clone.finished_by() == new | {"agent"}
 
 
 @pytest.mark.full

@@ -19,7 +19,7 @@ def test_a_questioner_is_scored_once_for_each_seed_and_leaves_the_report_with_it
     project.set(
         {"questioners": {"mine": MINE}, "report.comparisons": [{"method": "mine", "measure": "questions"}]}
     )
-    assert project.finished_by() == {"learn@mine-0", "questioner@mine-0", "evaluate", "pages", "report"}
+    assert project.finished_by() == {"questioner@mine-0"}
     row = project.runs()[-1]
     assert (row["method"], float(row["questions"])) == ("mine", 3)
     assert len(guesswhat.load_results(project.folder).games("mine", 0)) == int(row["games"])
@@ -30,10 +30,10 @@ def test_a_questioner_is_scored_once_for_each_seed_and_leaves_the_report_with_it
     assert project.stages_run_by("repro") == set()
 
     project.set({"questioners.mine.turns": 2})
-    with pytest.raises(guesswhat.GuessWhatError, match=r"questioners\.mine\.turns"):
+    with pytest.raises(guesswhat.GuessWhatError, match=r"questioner@mine-0\.questioner\.turns"):
         guesswhat.load_results(project.folder)
     project.append("plugins/mine.py")
-    assert project.stages_run_by("repro") == {"check", "questioner@mine-0", "evaluate", "pages", "report"}
+    assert project.jobs_run_by("repro") == {"questioner@mine-0"}
     assert float(project.runs()[-1]["questions"]) == 2
     project.set({"questioners": {}, "report.comparisons": None})
     project.run("dvc", "repro")

@@ -52,14 +52,12 @@ def test_a_users_file_among_the_reports_is_named_and_nothing_is_deleted(project,
     assert project.results() == before
 
 
-@pytest.mark.parametrize("is_committed", [True, pytest.param(False, marks=pytest.mark.full)])
-def test_an_empty_lock_is_restored_with_nothing_trained_again(project, is_committed):
-    if not is_committed:
-        project.run("git", "reset", "--soft", "HEAD~")
+@pytest.mark.full
+def test_an_empty_lock_is_written_again_with_nothing_trained_again(project):
     before = project.results()
     for name in ("dvc.lock", ".dvc/tmp/rwlock"):
         (project.folder / name).write_text("")
-    assert project.finished_by() <= {"pages", "report"}
+    assert project.finished_by() == set()
     assert "dvc.lock is damaged" in project.log
     assert "epoch" not in project.log
     assert (project.results(), project.stale()) == (before, set())

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,8 +18,7 @@ from guesswhat.data.games.tensors import Games
 from guesswhat.data.sources.layouts import read_games
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
-from guesswhat.jobs.progress import Job
-from guesswhat.jobs.tasks import Task
+from guesswhat.play.project import TrainedProject
 from tests.support.files import fingerprint
 from tests.support.project import BEFORE_RL, METHODS, Project, runs_of, stages_in
 
@@ -110,11 +110,11 @@ def test_tensorboard_reads_the_curves(warm, run, folder, measure):
 
 def test_a_warm_experiment_on_the_method_retrains_nothing(project):
     [dynamic] = [run for run in project.runs() if run["method"] == "dynamic"]
-    assert project.stages_run_by("exp", "run", "-n", "tried", "-S", "method=dynamic") == {
-        "check",
-        "report",
-        "agent",
-    }
+    printed = project.run("dvc", "exp", "run", "-n", "tried", "-S", "method=dynamic")
+    assert stages_in(printed) == {"check", "inputs", "agent", "report"}
+    ending = printed.rpartition("Running stage")[2]
+    assert re.search(rf"Table 1(?s:.*)Dynamic-TPG +{float(dynamic['success']):.2f}", ending)
+    assert "The exported agent is dynamic, seed 0" in ending
     metrics = project.json("reports/metrics.json")
     assert (metrics["method"], metrics["success"]) == ("dynamic", float(dynamic["success"]))
     assert project.json("data/agent/agent.json")["method"] == "dynamic"
@@ -126,7 +126,7 @@ def test_a_warm_experiment_on_the_method_retrains_nothing(project):
 
 @pytest.mark.full
 def test_plus_is_exported_and_is_marked_in_table_1(project):
-    assert project.stages_run_by("exp", "run", "-S", "method=plus") == {"check", "report", "agent"}
+    assert project.jobs_run_by("exp", "run", "-S", "method=plus") == {"agent"}
     assert exported_success(project) == pytest.approx(float(project.runs()[-1]["success"]), abs=1e-4)
     table1, beyond, *_ = (project.folder / "reports/table1.md").read_text().split("\n## ")
     [row] = [line for line in beyond.splitlines() if line.startswith("| plus (not from the paper) |")]
@@ -141,8 +141,7 @@ def test_plus_is_exported_and_is_marked_in_table_1(project):
 def test_the_controls_run_as_the_docs_say(project):
     params = project.folder / "params.yaml"
     params.write_text(re.sub(r"# (\S+: \{schedule)", r"\1", params.read_text()))
-    ran = project.stages_run_by("repro")
-    assert ran == {"check", "evaluate", "pages", "report"} | runs_of("reinforce-twice", "guesser-only")
+    assert project.jobs_run_by("repro") == runs_of("reinforce-twice", "guesser-only")
     assert "was not run" not in (project.folder / "reports/claims.md").read_text()
     files = project.results()
     for name, is_same in (("qgen", True), ("guesser", False)):
@@ -155,31 +154,23 @@ def test_the_controls_run_as_the_docs_say(project):
 
 def test_changing_dynamics_temperature_retrains_dynamic_alone(project):
     project.set({"methods.dynamic.tau_max": 4.0})
-    assert project.stages_run_by("repro") == {"check", "evaluate", "pages", "report"} | runs_of("dynamic")
+    assert project.jobs_run_by("repro") == runs_of("dynamic")
 
 
-def test_changing_report_code_retrains_nothing(project):
-    with (project.folder / "guesswhat/report/tables.py").open("a") as file:
-        file.write("# changed\n")
-    assert project.stages_run_by("repro") == {"pages"}
-    assert project.run("git", "status", "--porcelain", "reports") == ""  # and it wrote the same bytes
-
-
-def test_the_device_the_workers_and_plumbing_retrain_nothing(project):
-    project.set({"device": "cpu", "workers": 0})
-    for name in ("config/settings", "config/errors", "storage/formats", "jobs/stage", "jobs/launcher"):
+def test_comments_plumbing_the_reports_code_and_the_machines_settings_retrain_nothing(project):
+    project.set({"device": "cpu", "workers": 0, "features.batch_size": 3})
+    for name in ("report/tables", "config/errors", "storage/formats", "jobs/make"):
         project.append(f"guesswhat/{name}.py")
-    assert project.stages_run_by("repro") == {"check"}
+    for name in ("guesswhat/tempering", "guesswhat/config/settings", "stages/rl"):
+        project.append(f"{name}.py", "# A comment.\n")
+    assert project.jobs_run_by("repro") == set()
+    assert {"rl@single", "pages"} < stages_in(project.log)
+    assert project.run("git", "status", "--porcelain", "reports") == ""  # and it wrote the same bytes
 
 
 @pytest.mark.full
 def test_a_label_reaches_the_report_and_the_agent_and_retrains_nothing(project):
-    assert project.stages_run_by("exp", "run", "-S", "data.label=Shapes") == {
-        "check",
-        "pages",
-        "report",
-        "agent",
-    }
+    assert project.jobs_run_by("exp", "run", "-S", "data.label=Shapes") == {"agent"}
     for name in ("reports/metrics.json", "data/agent/agent.json"):
         assert project.json(name)["data"] == "Shapes (generated scenes, scripted games)"
 
@@ -196,8 +187,8 @@ def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
     project = warm.clone(tmp_path / "un clône à part")
     project.environment["PYTHONHASHSEED"] = "1"
     project.set({"workers": 0})
-    ran = project.stages_run_by("exp", "run", "-S", "method=dynamic", "agent")
-    assert ran == BEFORE_RL - {"detect"} | runs_of("dynamic") | {"backbone", "agent"}
+    ran = project.jobs_run_by("exp", "run", "-S", "method=dynamic", "agent")
+    assert ran == BEFORE_RL | runs_of("dynamic") | {"agent"}
     project.run("dvc", "exp", "run", "-S", "method=dynamic")
     assert project.json("reports/metrics.json")["method"] == "dynamic"
     project.run("dvc", "exp", "run", "-S", "method=reinforce")
@@ -205,29 +196,8 @@ def test_an_experiment_on_a_fresh_clone_gives_the_same_results(warm, tmp_path):
         assert project.results() == warm.results()
 
 
-def test_a_finished_run_is_adopted_only_if_nothing_has_changed(project):
-    project.set({"methods.parallel.taus": [1.0, 2.5]})
-    project.run("python", "-m", "stages.rl", "parallel", "0")
-    project.set({"methods.parallel.taus": [1.0, 3.0]})
-    assert project.stages_run_by("repro", "rl") == {"check", "rl@parallel-0"}
-    assert "Adopted" not in project.log
-
-
-@pytest.mark.parametrize("file", ["guesswhat/tempering.py", "stages/rl.py", "data/games/summary.json"])
-def test_saved_progress_is_not_for_other_code_or_inputs(project, monkeypatch, file):
-    monkeypatch.chdir(project.folder)
-    for origin in list(Path("data").rglob("origin*/*.json")) + list(Path("data").rglob("origin.json")):
-        origin.unlink()  # or the edited input would be refused
-    before, content = Job(Task("rl", "single", 0)).folder, Path(file).read_bytes()
-    Path(file).write_bytes(content + b"\n")
-    changed = Job(Task("rl", "single", 0)).folder
-    Path(file).write_bytes(content)
-    assert changed != before == Job(Task("rl", "single", 0)).folder
-
-
 def test_what_python_and_editors_leave_in_a_folder_of_code_makes_nothing_stale(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    before = Job(Task("rl", "single", 0)).folder
     for name in (
         "__pycache__/other.pyc",
         ".rollout.py.swp",
@@ -237,19 +207,16 @@ def test_what_python_and_editors_leave_in_a_folder_of_code_makes_nothing_stale(p
     ):
         (file := Path("guesswhat/game", name)).parent.mkdir(exist_ok=True)
         file.write_text("litter")
-    assert (project.run("dvc", "status", "--json").strip(), Job(Task("rl", "single", 0)).folder) == (
-        "{}",
-        before,
-    )
+    assert project.stale() == set()
 
 
 @pytest.mark.full
 def test_rules_of_decoding_repeat_no_pretraining_and_reach_the_agent(project):
     changes = "-Sgame.decoding.no_repeats=true", "-Sgame.decoding.stop_at=0.5"
-    assert project.stages_run_by("exp", "run", *changes, "agent") == {"check", "agent"} | runs_of("reinforce")
+    assert project.jobs_run_by("exp", "run", *changes, "agent") == {"agent"} | runs_of("reinforce")
     rules = guesswhat.load_agent(project.folder / "data/agent")._rules
     assert (rules.decoding.no_repeats, rules.decoding.stop_at) == (True, 0.5)
-    with pytest.raises(guesswhat.GuessWhatError, match=r"differs in game\.decoding\.no_repeats"):
+    with pytest.raises(guesswhat.GuessWhatError, match=r"differs in .*game\.decoding\.no_repeats"):
         guesswhat.load_results(project.folder)  # the report did not run
     assert "is left out, because its report did not run" in project.run(
         "guesswhat", "sweep", "game.decoding.stop_at", fails=True
@@ -279,17 +246,8 @@ def test_a_new_entry_in_methods_is_a_new_row(tmp_path):
     ],
 )
 def test_another_decoder_runs_to_the_report_and_retrains_neither_oracle_nor_guesser(project, decoder, more):
-    ran = project.stages_run_by("exp", "run", "-S", f"qgen.decoder={decoder}", *more)
-    assert ran == {
-        "check",
-        "qgen@0",
-        "supervised@0",
-        *runs_of(*METHODS),
-        "evaluate",
-        "pages",
-        "report",
-        "agent",
-    }
+    ran = project.jobs_run_by("exp", "run", "-S", f"qgen.decoder={decoder}", *more)
+    assert ran == {"qgen@0", "supervised@0", *runs_of(*METHODS), "agent"}
     assert ("| QGen, perplexity |  |" in (project.folder / "reports/table1.md").read_text()) == (
         decoder == "bidirectional"
     )
@@ -310,8 +268,8 @@ def test_the_study_plays_the_projects_games(project, tmp_path):
 
 @pytest.mark.full
 def test_the_lstm_models_run_to_the_report(project):
-    ran = project.stages_run_by("exp", "run", "-S", "qgen.model=lstm", "-S", "guesser.model=lstm")
-    assert ran & BEFORE_RL == {"check", "qgen@0", "guesser@0", "belief@0"}
+    ran = project.jobs_run_by("exp", "run", "-S", "qgen.model=lstm", "-S", "guesser.model=lstm")
+    assert ran & BEFORE_RL == {"qgen@0", "guesser@0"}
     assert "| qgen.model | lstm | seq2seq |" in (project.folder / "reports/about.md").read_text()
     players = guesswhat.load_agent(project.folder / "data/agent")._players
     assert [type(player).__name__ for player in players] == ["Oracle", "LstmQGen", "LstmGuesser"]
@@ -364,3 +322,44 @@ def test_under_released_the_four_rows_are_four_runs_of_as_many_games_and_the_age
     assert "no verdict on tempering" in (tmp_path / "reports/summary.md").read_text()
     success = guesswhat.score(tmp_path, ask=guesswhat.load_agent(tmp_path / "data/agent")).success
     assert success == pytest.approx(project.json("reports/metrics.json")["success"], abs=1e-3)
+
+
+def test_a_summary_of_a_copied_report_refuses_other_settings_but_takes_other_labels(warm, tmp_path):
+    shutil.copytree(warm.folder / "reports", tmp_path / "reports")
+    shutil.copy(warm.folder / "params.yaml", tmp_path)
+    study = Project(tmp_path)
+    study.set({"report.labels": {"plus": "Ours"}, "data.label": "Shapes"})
+    study.run("guesswhat", "summarize", ".")
+    summary = (tmp_path / "reports/summary.md").read_text()
+    assert "Ours" in summary
+    study.set({"methods.dynamic.tau_max": 3})
+    assert "differs in rl@dynamic-0.method.tau_max" in study.run("guesswhat", "summarize", ".", fails=True)
+    assert (tmp_path / "reports/summary.md").read_text() == summary
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        lambda folder: guesswhat.load_agent(folder / "data/runs/single/0"),
+        lambda folder: guesswhat.load_agent(folder / "data/models"),
+        lambda folder: guesswhat.score(folder, games=1),
+        guesswhat.make_env,
+        guesswhat.load_results,
+        lambda folder: TrainedProject(folder, folder / "played.jsonl"),
+    ],
+    ids=["a run", "a supervised agent", "score", "make_env", "load_results", "play"],
+)
+def test_every_way_to_load_refuses_results_of_other_settings_but_the_exported_agent_stands_alone(
+    project, load
+):
+    project.set({"oracle.lr": 0.5})
+    with pytest.raises(guesswhat.GuessWhatError, match=r"differs in \S*oracle\.lr"):
+        load(project.folder)
+    assert guesswhat.load_agent(project.folder / "data/agent").card["method"] == "reinforce"
+
+
+def test_check_names_a_key_that_every_entry_overrides(project):
+    project.set({f"methods.{name}.rl": {"lr": 0.01} for name in METHODS[1:]})
+    assert project.run("python", "-m", "stages.check") == ""
+    project.set({"methods.reinforce.rl": {"lr": 0.01, "epochs": 1}})
+    assert re.findall(r"(\S+) has no effect", project.run("python", "-m", "stages.check")) == ["rl.lr"]

@@ -39,14 +39,7 @@ def assert_one_game_everywhere(project, method, tmp_path):
 
 def test_the_planner_gets_a_row_and_can_be_exported_and_retrains_nothing(project, tmp_path):
     project.set(PLANNER)
-    assert project.finished_by() == {
-        "learn@planner-0",
-        "questioner@planner-0",
-        "evaluate",
-        "pages",
-        "report",
-        "agent",
-    }
+    assert project.finished_by() == {"learn@planner-0", "questioner@planner-0", "agent"}
     assert project.json("data/detections.json")["detector"] is None
     runs = guesswhat.load_results(project.folder).runs.set_index("method")
     assert runs["success"]["planner"] > runs["success"]["supervised"] + 10
@@ -146,19 +139,11 @@ def test_on_photos_the_detector_runs_only_for_those_that_use_it(real_data, tmp_p
     assert_one_game_everywhere(project, "dynamic", tmp_path)
 
     project.set(PLANNER)
-    done = project.finished_by() - {"download", "prepare"}
-    assert done == {
-        "detect",
-        "learn@planner-0",
-        "questioner@planner-0",
-        "evaluate",
-        "pages",
-        "report",
-        "agent",
-    }
+    assert project.finished_by() == {"detect", "learn@planner-0", "questioner@planner-0", "agent"}
     assert "are given to QGen and planner" in table1.read_text()
     agent, _, games = assert_one_game_everywhere(project, "planner", tmp_path)
     assert agent.card["detector"] == "facebook/detr-resnet-50"
+    assert agent._sight.saved_detector == tmp_path / "planner/detector"
     assert {str(game.picture.id) for game in games} < project.json("data/detections.json")["found"].keys()
     openings = {
         row[0][0] for row in guesswhat.load_results(project.folder).games("planner", 0)["dialogue"] if row

@@ -35,11 +35,9 @@ def test_models_and_a_loss_run_to_the_report_and_load_only_when_named(project):
     assert float(success) == pytest.approx(float(project.runs()[-1]["success"]), abs=1e-4)
     assert "Watch" in project.run("sh", "-c", "echo quit | guesswhat play --terminal").title()
 
+    # These edits change no weight, so the jobs that run again are those that run the plug-in themselves.
     project.append("plugins/bag.py")
-    refusal = project.run("python", "-m", "stages.rl", "mine", "0", fails=True)  # though `check` has not run
-    assert "differs in plugins/bag.py" in refusal
-    again = {"check", "guesser@0", "supervised@0", "evaluate", "pages", "report", "agent"}
-    assert project.stages_run_by("repro") == again | runs_of("mine")
+    again = {"guesser@0", "supervised@0", "agent"} | runs_of("mine")
+    assert project.jobs_run_by("repro") == again
     project.append("plugins/product.py")
-    again |= {"oracle@0", "other_oracle"}
-    assert project.stages_run_by("repro") == again - {"guesser@0"} | runs_of("mine")
+    assert project.jobs_run_by("repro") == again - {"guesser@0"} | {"oracle@0", "other_oracle"}

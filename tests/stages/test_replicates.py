@@ -73,10 +73,10 @@ def test_a_replicate_is_the_same_in_any_place_of_the_list_and_after_a_kill(study
     project = Project.create(
         tmp_path, SETTINGS | {"seeds": [1, 2], "methods": {"reinforce": METHODS["reinforce"]}}
     )
-    project.kill_at("qgen@2, epoch 2", "dvc", "repro", "qgen@2")
+    project.kill_at("qgen@2, epoch 2", "dvc", "repro", "qgen")
     project.run("dvc", "repro")
     assert re.search(r"qgen@2: going on after epoch [1-7]", project.log)
-    assert "qgen@1: stopped by the limit on its epochs" in project.log
+    assert "stopped by the limit on its epochs" in project.log
     ours, theirs = project.results(), study.results()
     runs = [path for path in ours if path.is_relative_to("data/runs") or "played" in path.parts]
     assert len(runs) == 14
@@ -84,14 +84,14 @@ def test_a_replicate_is_the_same_in_any_place_of_the_list_and_after_a_kill(study
 
 
 def test_all_seeds_are_alike(study, tmp_path):
-    project, last = study.copy(tmp_path / "copy"), {"check", "evaluate", "pages", "report", "agent"}
+    project = study.copy(tmp_path / "copy")
     for seeds in ([1, 2], [1]):
         project.set({"seeds": seeds})
-        assert project.stages_run_by("repro") == last
+        assert project.jobs_run_by("repro") == {"agent"}
         assert [int(run["seed"]) for run in project.runs()] == seeds * 4
     project.set({"seeds": [0, 1, 2]})
     new = {f"{stage}@0" for stage in (*MODELS, "supervised")} | runs_of(*METHODS)
-    assert project.stages_run_by("repro") == new | last
+    assert project.jobs_run_by("repro") == new | {"agent"}
     project.set({"oracle.epochs": 1})
-    oracles = {"check", "oracle@0", "oracle@1", "oracle@2"}
-    assert project.stages_run_by("repro", *MODELS) == oracles
+    oracles = {"other_oracle", "oracle@0", "oracle@1", "oracle@2"}
+    assert project.jobs_run_by("repro", "oracle", "guesser", "qgen") == oracles

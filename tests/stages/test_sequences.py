@@ -10,107 +10,198 @@ import pytest
 import torch
 from ruamel.yaml import YAML
 
-from tests.support.project import Project, made_once
+from tests.support.imports import ROOT
+from tests.support.project import Project
 
 pytestmark = [pytest.mark.full, pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU's sums vary")]
 
 PLUGIN = """
+from pathlib import Path
+
 import torch
 from guesswhat.tempering import Schedule
 
 class Noisy(Schedule):
     def tau(self, logits, play):
-        return {} + torch.rand(len(logits))
+        return {} + float(Path("plugins/offset.txt").read_text()) + torch.rand(len(logits))
 """
-CHOICES = {"tau": [1.5, 1.0], "model": ["seq2seq", "lstm"], "plugin": [0.5, 2.0], "seeds": [[0], [1, 0], [1]]}
-FIRST = {key: values[0] for key, values in CHOICES.items()}
+LIBRARY = "guesswhat/training/rl/policy_gradient.py"
+CHOICES = {
+    "tau": [1.5, 1.0],
+    "model": ["seq2seq", "lstm"],
+    "seeds": [[0], [1, 0], [1]],
+    "plugin": [0.5, 2.0],
+    "data file": [0.0, 0.5],
+    "library": ["loss", "-loss"],
+}
 METHODS = {"single": {"schedule": "single", "tau": 1.5}, "mine": {"schedule": "plugins.mine:Noisy"}}
 TINY = {"methods": METHODS, "method": "mine", "data.scenes": 60, "rl.batch_size": 16}
 TINY |= {f"{section}.epochs": 2 for section in ("oracle", "guesser", "qgen", "rl")}
+TINY |= {"tune": {"seeds": [7], "lr": [0.001, 0.01], "tau": [1.25], "entropy_bonus": [0.1]}}
 COMMANDS = [("dvc", "repro", "evaluate"), ("guesswhat", "run", "evaluate")]
 
 
-def write(project, state):
-    """Save the files whole, as an editor does, and only those that change."""
-    content = (yaml := YAML()).load(project.folder / "params.yaml")
-    content["methods"]["single"]["tau"], content["qgen"]["model"] = state["tau"], state["model"]
-    content["seeds"] = state["seeds"]
-    yaml.dump(content, scratch := project.folder / "scratch")
-    for name, text in {
-        "params.yaml": scratch.read_text(),
-        "plugins/mine.py": PLUGIN.format(state["plugin"]),
-    }.items():
-        if not (file := project.folder / name).exists() or file.read_text() != text:
-            scratch.write_text(text)
-            scratch.replace(file)
+class Sequence:
+    """A project, and the things that a user may do to it."""
 
+    def __init__(self, project, rng):
+        self.project = project
+        self.rng = rng
+        self.state = {key: values[0] for key, values in CHOICES.items()}
+        self.count = 0
 
-def from_scratch(tmp_path_factory, state):
-    def make(folder):
-        write(project := Project.create(folder, TINY), state | {"seeds": [0, 1]})
-        project.run("guesswhat", "run", "evaluate")
-        return project
+    def write(self, key):
+        """Save one file whole, as an editor does."""
+        value = self.state[key]
+        scratch = self.project.folder.with_name("scratch")
+        name = {"plugin": "plugins/mine.py", "data file": "plugins/offset.txt", "library": LIBRARY}.get(key)
+        if key == "library":
+            scratch.write_text((ROOT / LIBRARY).read_text().replace("else loss)", f"else {value})"))
+        elif name:
+            scratch.write_text(PLUGIN.format(value) if key == "plugin" else str(value))
+        else:
+            yaml = YAML()
+            content = yaml.load(self.project.folder / "params.yaml")
+            {"tau": content["methods"]["single"], "model": content["qgen"], "seeds": content}[key][key] = (
+                value
+            )
+            yaml.dump(content, scratch)
+        scratch.replace(self.project.folder / (name or "params.yaml"))
 
-    name = "-".join(str(CHOICES[key].index(state[key])) for key in ("tau", "model", "plugin"))
-    return made_once(tmp_path_factory, f"scratch-{name}", make)
+    def edit(self, key=None):
+        key = key or self.rng.choice(list(CHOICES))
+        self.state[key] = self.rng.choice([value for value in CHOICES[key] if value != self.state[key]])
+        self.write(key)
+        print("set", key, self.state[key])
+        return key
 
+    def run(self, *command):
+        """Run a command that must succeed."""
+        # A kill can empty these files of DVC's, and only `guesswhat run` repairs that.
+        files = (self.project.folder / name for name in ("dvc.lock", ".dvc/tmp/rwlock"))
+        if any(file.exists() and not file.stat().st_size for file in files):
+            self.project.run("guesswhat", "run", "check")
+        print(*command)
+        self.project.run(*command)
 
-def assert_same(project, reference, seeds):
-    def of_seeds(each):
-        folders = [
-            f"data/{own}/{seed}" for own in ("models", "runs/*", "evaluation/agents/*") for seed in seeds
-        ]
-        files = (file for folder in folders for file in each.folder.glob(f"{folder}/**/*.*"))
-        return {file.relative_to(each.folder): file.read_bytes() for file in files}
+    def commit(self):
+        self.project.run("git", "add", "--all")
+        self.project.run("git", "commit", "--quiet", "--allow-empty", "--message", "test")
 
-    ours, theirs = of_seeds(project), of_seeds(reference)
-    assert len(theirs) == 28 * len(seeds)
-    assert [file for file in {**ours, **theirs} if ours.get(file) != theirs.get(file)] == []
-    rows = [(method, seed) for method in ("supervised", *METHODS) for seed in seeds]
-    scores = [
-        reference.json(f"data/evaluation/agents/{method}/{seed}/score.json")["run"] for method, seed in rows
-    ]
-    assert project.json("data/evaluation/scores.json")["runs"] == scores
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEQUENCES", 2))))
-def test_any_sequence_ends_as_a_run_from_scratch(tmp_path_factory, tmp_path, seed):
-    rng, state = random.Random(seed), dict(FIRST)
-    write(project := from_scratch(tmp_path_factory, state).copy(tmp_path / "project"), state)
-
-    def edit(key):
-        state[key] = rng.choice([value for value in CHOICES[key] if value != state[key]])
-        write(project, state)
-        print("set", key, state[key])
-
-    for _ in range(2):
-        edit(key := rng.choice(list(CHOICES)))
-        command, events = (
-            rng.choice(COMMANDS),
-            rng.choice([["kill"], ["kill job"], ["edit"], ["edit", "edit"], ["edit", "kill"]]),
-        )
-        key = rng.choice([key, *CHOICES])  # a second edit of one key mostly undoes the first
+    def interrupted_run(self):
+        key = self.edit()
+        command = self.rng.choice(COMMANDS)
+        events = self.rng.choice([["kill"], ["kill job"], ["edit"], ["edit", "edit"], ["edit", "kill"]])
+        key = self.rng.choice([key, *CHOICES])  # a second edit of one key mostly undoes the first
         print(*command, events)
-        with project.start(*command) as process:
+        with self.project.start(*command) as process:
             for event in events:
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(rng.uniform(1, 12))
+                    process.wait(self.rng.uniform(1, 15))
                 if event == "edit":
-                    edit(key)
+                    self.edit(key)
                 elif event == "kill job":
                     kill_youngest(process)
             if events[-1] != "kill":
                 process.wait()
         print(process.printed())
-    last = rng.choice(COMMANDS)
-    # A kill can empty these files of DVC's, and only `guesswhat run` mends that.
-    if not all((project.folder / name).stat().st_size for name in ("dvc.lock", ".dvc/tmp/rwlock")):
-        last = COMMANDS[1]
-    project.run(*last)
-    assert_same(project, from_scratch(tmp_path_factory, state), state["seeds"])
-    assert project.stale("--with-deps", "evaluate") == set()
+        assert "Traceback" not in process.printed() or "kill job" in events
+
+    def update(self):
+        self.edit("library")
+        if self.rng.random() < 0.5:
+            self.commit()
+        self.run("guesswhat", "update")
+
+    def tune(self):
+        self.run("guesswhat", "tune")
+
+    def preset(self):
+        """Apply the preset, which also removes any tuning, and then make the project tiny again."""
+        self.run("guesswhat", "preset", "smoke")
+        self.project.set({key: value for key, value in TINY.items() if key != "methods"})
+        yaml = YAML()
+        content = yaml.load(self.project.folder / "params.yaml")
+        self.project.set({"methods": {name: content["methods"][name] for name in METHODS}})
+
+    def collect_garbage(self):
+        self.edit()
+        self.run("dvc", "gc", "--force", self.rng.choice(["--workspace", "--all-experiments"]))
+        self.run("guesswhat", "clean")
+
+    def experiment(self):
+        self.edit()
+        self.commit()
+        self.count += 1
+        name = f"trial-{self.count}"
+        options = "--name", name, "-S", f"rl.guesser_lr={self.rng.choice([0.001, 0.002])}", "evaluate"
+        if self.rng.random() < 0.5:
+            self.run("dvc", "exp", "run", "--temp", *options)
+        else:
+            self.run("dvc", "exp", "run", "--queue", *options)
+            self.run("dvc", "exp", "run", "--run-all")
+            self.run("dvc", "queue", "stop")
+        if self.rng.random() < 0.5:
+            self.run("dvc", "gc", "--force", "--all-commits", "--all-experiments")  # as the manual advises
+            self.run("dvc", "exp", "apply", name)
+
+    def push_and_pull(self):
+        """Go on in a fresh clone, which must train nothing."""
+        self.count += 1
+        remote = self.project.folder.with_name("remote")
+        self.run("dvc", "remote", "add", "--force", "--default", "shared", str(remote))
+        self.run(*self.rng.choice(COMMANDS))
+        self.commit()
+        self.run("dvc", "push", "--with-deps", "evaluate")
+        self.project = self.project.clone(self.project.folder.with_name(f"clone-{self.count}"))
+        self.run("dvc", "pull", "--with-deps", "evaluate")
+        self.project.append("guesswhat/jobs/make.py")  # so that every stage runs, and DVC deletes its outputs
+        assert self.project.jobs_run_by("repro", "evaluate") == set()
 
 
 def kill_youngest(process):
     with suppress(psutil.NoSuchProcess, ValueError):
         max(psutil.Process(process.pid).children(recursive=True), key=psutil.Process.create_time).kill()
+
+
+def from_scratch(project, folder):
+    """Run the project's present files in a new folder, with no store, no cache and no dvc.lock."""
+    reference = Project.create(folder)
+    for name in ("params.yaml", "plugins/mine.py", "plugins/offset.txt", LIBRARY):
+        (folder / name).write_bytes((project.folder / name).read_bytes())
+    reference.run("python", "-m", "stages.evaluate")
+    return reference
+
+
+def results(project):
+    folders = "models", "runs", "evaluation"
+    files = [file for folder in folders for file in (project.folder / "data" / folder).rglob("*.*")]
+    return {file.relative_to(project.folder): file.read_bytes() for file in files}
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEQUENCES", 3))))
+def test_any_sequence_ends_as_a_run_from_scratch(tmp_path, seed):
+    rng = random.Random(seed)
+    sequence = Sequence(Project.create(tmp_path / "project", TINY), rng)
+    for key in ("plugin", "data file"):
+        sequence.write(key)
+    sequence.run(*COMMANDS[1])
+    sequence.commit()
+    others = ["update", "tune", "preset", "collect_garbage", "experiment", "push_and_pull"]
+    # The first three sequences play each of the other steps once, and later ones pair them anew.
+    steps = [
+        "interrupted_run",
+        "interrupted_run",
+        others[2 * seed % 6],
+        others[(2 * seed + 1 + seed // 3) % 6],
+    ]
+    for step in rng.sample(steps, len(steps)):
+        print("---", step)
+        getattr(sequence, step)()
+    sequence.run(*rng.choice(COMMANDS))
+
+    ours = results(sequence.project)
+    theirs = results(from_scratch(sequence.project, tmp_path / "reference"))
+    assert len(theirs) >= 38
+    assert [file for file in {**ours, **theirs} if ours.get(file) != theirs.get(file)] == []
+    assert sequence.project.stale("--with-deps", "evaluate") == set()

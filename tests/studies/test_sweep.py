@@ -33,6 +33,13 @@ def test_experiments_that_differ_in_more_are_kept_apart():
     assert {point.success for point in sweep(experiments, "rl.lr")} == {1.0}
 
 
+def test_a_key_that_the_method_overrides_is_refused():
+    overriding = experiment("a", 1, 30.0, method="single")
+    overriding.params["methods"]["single"]["rl"] = {"lr": 0.5}
+    with pytest.raises(GuessWhatError, match=r"rl\.lr: has no effect on single.*methods\.single\.rl\.lr"):
+        sweep([overriding], "rl.lr")
+
+
 def test_a_wrong_key_is_named():
     with pytest.raises(GuessWhatError, match=r"rl.lt: no experiment has this key \(did you mean rl.lr"):
         sweep([experiment("a", 1, 30.0)], "rl.lt")

@@ -16,12 +16,13 @@ from guesswhat.cli import main, tune
 from guesswhat.config import paths
 from guesswhat.config.params import load_params, parse_params
 from guesswhat.config.settings import OptimizerSettings
+from guesswhat.keys.origins import Keys
 from guesswhat.presets import apply_preset
 from guesswhat.report import marks
 from guesswhat.report.study import Study
 from guesswhat.storage.curve import Curve
 from tests.support.imports import ROOT
-from tests.support.project import set_params
+from tests.support.project import EDIT, set_params
 from tests.support.simulated import simulate
 
 MORE = {
@@ -35,6 +36,8 @@ MORE = {
 def params(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "params.yaml", tmp_path)
+    for name in ("stages", "plugins"):
+        shutil.copytree(ROOT / name, tmp_path / name)
     apply_preset(None, paths.PARAMS, 2)
     set_params(paths.PARAMS, MORE)
     return load_params()
@@ -188,11 +191,12 @@ def test_a_preset_takes_the_tuned_rates_out_of_every_entry(params):
 def test_an_unfair_grid_is_refused(params, key, value, message):
     set_params(paths.PARAMS, {key: value})
     result = CliRunner().invoke(main, ["tune"])
-    assert (result.exit_code, message in result.output, paths.TUNE.exists()) == (1, True, False)
+    assert (result.exit_code, message in result.output, paths.STORE.exists()) == (1, True, False)
 
 
 @pytest.mark.full
-def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(project):
+def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(warm, tmp_path):
+    project = warm.copy(tmp_path / "josé")
     methods = {
         "reinforce": {"schedule": "single", "tau": 1},
         "hot": {"schedule": "plugins.anneal:Annealed"},
@@ -212,11 +216,15 @@ def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(projec
     assert "methods.single.tau: 1.5 -> 1.25" in project.log
     assert "Warning: single is best at the lowest value of tune.lr" in project.log
     assert "rl@reinforce--0_003-7: training" not in project.log
-    trials = project.folder / paths.TUNE
-    assert not (trials / paths.EVALUATION).exists()
+    assert "Scored" not in project.log
+    assert project.run("git", "status", "--porcelain", "dvc.lock") == ""
     with (project.folder / "reports/tuning.csv").open() as file:
         chosen = [row for row in csv.DictReader(file) if (row["method"], row["chosen"]) == ("single", "true")]
-    best = [Curve.load(trials / paths.run("single--0_003--1_25", seed)).best for seed in (7, 8)]
+    best = []
+    for seed in ("7", "8"):  # the entry is now its best trial, so these runs are in the store
+        project.run("python", "-m", "stages.rl", "single", seed)
+        assert "training" not in project.log
+        best.append(Curve.load(project.folder / "data/runs/single" / seed).best)
     assert fmean(float(row["validation"]) for row in chosen) == pytest.approx(
         fmean(own["valid_success"] for own in best), abs=1e-3
     )
@@ -225,6 +233,35 @@ def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(projec
         project.run("guesswhat", "run") and (project.folder / "reports/table1.md").read_text()
     )
     tuned = (project.folder / "params.yaml").read_text()
+    project.run("dvc", "gc", "--workspace", "--force")
+    project.run("guesswhat", "clean")
     project.run("guesswhat", "tune")
     assert not re.search(r"0_003\S*: training", project.log)
     assert (project.folder / "params.yaml").read_text() == tuned
+
+    project.append("plugins/anneal.py")
+    project.run("dvc", "repro")
+    table1 = (project.folder / "reports/table1.md").read_text().split("\n## ")[0]
+    untuned = [line.split()[1] for line in table1.splitlines() if "not tuned with these settings" in line]
+    assert untuned == ["hot"]
+    (project.folder / "plugins/anneal.py").unlink()
+    assert "there is no file plugins/anneal.py" in project.run("guesswhat", "tune", fails=True)
+
+
+def test_tuning_no_longer_holds_once_the_data_or_the_code_has_changed(params, tmp_path):
+    def holding():
+        params = load_params()
+        inputs = {name: Keys().inputs_hash(params, name) for name in params.methods}
+        return {each.holds for each in tuning.tuning_of(params, inputs).values()}
+
+    games = tmp_path / "mine/guesswhat.train.jsonl"
+    games.parent.mkdir()
+    set_params(paths.PARAMS, {"data.source": "guesswhat", "data.path": "mine"})
+    games.write_text("first")
+    choose(lambda entry: 0)
+    for file in (games, tmp_path / "stages/rl.py"):
+        assert holding() == {True}
+        content = file.read_text()
+        file.write_text(content + EDIT)
+        assert holding() == {False}
+        file.write_text(content)

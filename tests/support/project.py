@@ -22,17 +22,8 @@ from tests.support.imports import ROOT
 
 METHODS = ["reinforce", "single", "parallel", "dynamic", "plus"]
 MODELS = ["oracle", "guesser", "belief", "qgen"]
-BEFORE_RL = {
-    "check",
-    "inputs",
-    "download",
-    "prepare",
-    "features",
-    "objects",
-    "detect",
-    "other_oracle",
-    *(f"{m}@0" for m in MODELS),
-}
+BEFORE_RL = {"download", "prepare", "features", "other_oracle", *(f"{model}@0" for model in MODELS)}
+EDIT = "_is_edited = True\n"  # a comment would change no key
 ONE_METHOD = {
     "methods": {
         "dynamic": {"schedule": "dynamic", "tau_min": 0.5, "tau_max": 1.5, "tfidf_min": 0, "tfidf_max": 8}
@@ -139,12 +130,17 @@ class Project:
     def stages_run_by(self, *arguments):
         return stages_in(self.run("dvc", *arguments))
 
-    def finished_by(self, *arguments):
-        """Call `guesswhat run`, and return the stages that it did or adopted."""
-        self.run("guesswhat", "run", *arguments)
-        return set(re.findall(r"^Finished (\S+)$", self.log, re.M))
+    def jobs_run_by(self, *arguments):
+        """Call DVC, and return the jobs that really ran."""
+        self.run("dvc", *arguments)
+        return jobs_in(self.log)
 
-    def append(self, name, text="# edited\n"):
+    def finished_by(self, *arguments):
+        """Call `guesswhat run`, and return the jobs that really ran."""
+        self.run("guesswhat", "run", *arguments)
+        return jobs_in(self.log)
+
+    def append(self, name, text=EDIT):
         with (self.folder / name).open("a") as file:
             file.write(text)
 
@@ -178,9 +174,13 @@ def stages_in(output):
     return set(re.findall(r"Running stage '(.+)':", output))
 
 
+def jobs_in(output):
+    return set(re.findall(r"^Finished (\S+)$", output, re.M))
+
+
 def runs_of(*methods, seed=0):
-    """Return the stages that train and score these methods."""
-    return {f"{stage}@{method}-{seed}" for stage in ("rl", "score") for method in methods}
+    """Return the jobs that train and score these methods."""
+    return {f"{kind}@{method}-{seed}" for kind in ("rl", "score") for method in methods}
 
 
 def made_once(tmp_path_factory, name, make):

@@ -89,6 +89,7 @@ def simulate(
         folder,
         folder,
         label,
+        Results.load(folder),
         pictures=None,
         odd_pictures={"huge pictures": 2},
         methods={"reinforce": SingleSettings(tau=1), "dynamic": DynamicSettings()},

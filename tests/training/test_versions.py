@@ -1,4 +1,4 @@
-"""Each stage's seeded results, by version. `guesswhat update` keeps work whose version is the same.
+"""Each stage's seeded results, by version. In a job's key, shipped code counts as its version.
 
 If a test here fails, the stage gives other results than before. Raise its version in guesswhat/versions.py,
 and add a row for that version. Never change a row.
@@ -23,13 +23,15 @@ from guesswhat.data.games.features import Features
 from guesswhat.data.games.table import read_boxes, read_pictures, read_table
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.data.images.detector import load_detector
+from guesswhat.data.images.backbones import save_backbone
+from guesswhat.data.images.detector import Detector, load_detector
 from guesswhat.data.images.extraction import extract_crops, extract_features
 from guesswhat.data.sources.acquire import acquire
 from guesswhat.data.sources.prepare import prepare
 from guesswhat.planner import learning
 from guesswhat.presets import apply_preset
 from guesswhat.storage.curve import Curve
+from guesswhat.storage.tensorfile import read_tensors
 from guesswhat.training.pretraining.guesser import train_guesser
 from guesswhat.training.pretraining.oracle import train_oracle
 from guesswhat.training.pretraining.qgen import train_qgen
@@ -44,6 +46,7 @@ CPU = torch.device("cpu")
 RESULTS = {
     ("download", 1): [54, 204.453],
     ("prepare", 1): [133],
+    ("backbone", 1): [0],
     ("features", 1): [80.2505, 80.79],
     ("objects", 1): [33.6588, 33.3734],
     ("detect", 1): [0.0, 0.0, 0.9997, 0.9955, 0.4691],
@@ -83,8 +86,13 @@ def results(tmp_path_factory):
     torch.manual_seed(0)
     torch.save(timm.create_model("resnet18").state_dict(), weights := folder / "weights.pth")
     pictures = read_pictures(folder)
+    saved = folder / "backbone.safetensors"
+    save_backbone(FeatureSettings("resnet18.a1_in1k", str(weights)), saved)
+    found["backbone"] = [float(read_tensors(saved, "backbone")[0]["conv1.weight"].abs().sum())]
     found["features"] = [
-        float(extract_features(pictures[:2], folder / "raw", settings, CPU, 0).vectors.abs().sum())
+        float(
+            extract_features(pictures[:2], folder / "raw", settings, CPU, 0, saved=saved).vectors.abs().sum()
+        )
         for fit in ("crop", "squash")
         for settings in [FeatureSettings("resnet18.a1_in1k", str(weights), fit=fit, normalize=False)]
     ]
@@ -123,15 +131,16 @@ def results(tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize("stage", [stage for stage in VERSIONS if stage != "detect"])
+@pytest.mark.parametrize("stage", [stage for stage in VERSIONS if stage not in ("detect", "detector")])
 def test_a_stage_gives_the_results_of_its_version(results, stage):
     expected = RESULTS.get((stage, VERSIONS[stage]), [])
     assert results[stage] == pytest.approx(expected, rel=1e-4), f"it now gives {results[stage]}"
 
 
 @pytest.mark.full
-def test_the_detector_gives_the_results_of_its_version():
-    surest = load_detector(DETECTOR)(Image.radial_gradient("L").convert("RGB"))[0]
+def test_the_detector_gives_the_results_of_its_version(tmp_path):
+    Detector(DETECTOR, CPU).save(tmp_path)
+    surest = load_detector(str(tmp_path))(Image.radial_gradient("L").convert("RGB"))[0]
     found = [*surest.box, surest.confidence]
     assert found == pytest.approx(RESULTS.get(("detect", VERSIONS["detect"]), []), abs=2e-3), (
         f"it now gives {found}"

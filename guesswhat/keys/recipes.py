@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.config.settings import DETECTIONS, SUPERVISED, Pluggable, rules_of, settings_of
-from guesswhat.jobs.job import (
+from guesswhat.keys.job import (
     BACKBONE,
     DETECT,
     DETECTOR,

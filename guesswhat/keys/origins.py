@@ -7,9 +7,9 @@ from typing import Any
 
 from guesswhat.config import paths
 from guesswhat.config.params import Params
-from guesswhat.jobs.job import Job
-from guesswhat.jobs.recipes import Recipe, UsersFiles, plan
-from guesswhat.storage.code import Sources
+from guesswhat.keys.code import Sources
+from guesswhat.keys.job import Job
+from guesswhat.keys.recipes import Recipe, UsersFiles, plan
 from guesswhat.storage.hashing import value_hash
 from guesswhat.storage.origin import Origin, recorded
 

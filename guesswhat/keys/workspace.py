@@ -7,10 +7,10 @@ from pathlib import Path
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
-from guesswhat.jobs.job import Job, jobs_in_workspace
-from guesswhat.jobs.keys import Keys, input_name
-from guesswhat.jobs.recipes import Recipe, plan
-from guesswhat.storage.code import RESULTS_VERSION
+from guesswhat.keys.code import RESULTS_VERSION
+from guesswhat.keys.job import Job, jobs_in_workspace
+from guesswhat.keys.origins import Keys, input_name
+from guesswhat.keys.recipes import Recipe, plan
 from guesswhat.storage.hashing import ORIGIN, digest
 from guesswhat.storage.origin import Origin
 from guesswhat.storage.results import PLAYED

@@ -9,10 +9,10 @@ from typing import Any
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_stored_params
-from guesswhat.jobs.job import Job, scorings
-from guesswhat.jobs.keys import Keys
-from guesswhat.jobs.recipes import plan
-from guesswhat.storage.code import RESULTS_VERSION
+from guesswhat.keys.code import RESULTS_VERSION
+from guesswhat.keys.job import Job, scorings
+from guesswhat.keys.origins import Keys
+from guesswhat.keys.recipes import plan
 from guesswhat.storage.hashing import digest
 from guesswhat.storage.origin import Origin, differing, recorded
 

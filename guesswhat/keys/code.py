@@ -1,6 +1,6 @@
 """Find the code that a job runs, in the library and in the user's project, and hash it for the job's key.
 
-`python -m guesswhat.storage.code` rewrites the manifest of shipped code. Call it through `make manifest`,
+`python -m guesswhat.keys.code` rewrites the manifest of shipped code. Call it through `make manifest`,
 which first tests that the seeded results have not changed.
 """
 
@@ -14,9 +14,9 @@ from typing import Any
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import Pluggable
+from guesswhat.keys.syntax import Code, read_definitions, read_module
 from guesswhat.storage.formats import read_json, write_json
 from guesswhat.storage.hashing import file_hash, files_of, value_hash
-from guesswhat.storage.syntax import Code, read_definitions, read_module
 from guesswhat.versions import VERSIONS
 
 MANIFEST = paths.PACKAGE / "manifest.json"
@@ -26,6 +26,7 @@ RESULTS_VERSION = "the results version"
 PLUMBING = (
     "guesswhat/__init__.py",
     "guesswhat/jobs/",
+    "guesswhat/keys/",
     *(f"guesswhat/config/{name}.py" for name in ("errors", "params", "paths", "schema")),
     "guesswhat/report/terminal.py",
     *(f"guesswhat/storage/{name}.py" for name in ("formats", "hashing", "locks", "timing")),
