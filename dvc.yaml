@@ -25,21 +25,21 @@ stages:
   download:
     desc: Generate, download or find the raw files.
     cmd: python -m stages.download
-    deps: [data/inputs/download.json, stages/download.py, guesswhat]
+    deps: [data/inputs/download.json, stages, guesswhat]
     params: [data, download]
     outs: [data/acquired, data/origins/download.json, data/timings/download.json]
 
   prepare:
     desc: Write the games as Parquet, and build the vocabulary.
     cmd: python -m stages.prepare
-    deps: [data/acquired, data/inputs/prepare.json, stages/prepare.py, guesswhat]
+    deps: [data/acquired, data/inputs/prepare.json, stages, guesswhat]
     params: [data]
     outs: [data/games, data/origins/prepare.json, data/timings/prepare.json]
 
   backbone:
     desc: Fetch the pretrained image network and the detector, once for all that use them.
     cmd: python -m stages.backbone
-    deps: [data/inputs/backbone.json, stages/backbone.py, stages/detector.py, guesswhat]
+    deps: [data/inputs/backbone.json, stages, guesswhat]
     params: [features]
     outs: [data/backbone, data/origins/backbone.json, data/timings/backbone.json,
            data/detector, data/origins/detector.json, data/timings/detector.json]
@@ -48,7 +48,7 @@ stages:
     desc: Compute the image features, and those of the objects' crops if features.objects is true.
     cmd: python -m stages.features
     deps: [data/acquired, data/games, data/backbone, data/detector,
-           data/inputs/features.json, stages/features.py, stages/objects.py, guesswhat]
+           data/inputs/features.json, stages, guesswhat]
     params: [features]
     outs: [data/features.safetensors, data/origins/features.json, data/timings/features.json,
            data/objects, data/origins/objects.json, data/timings/objects.json]
@@ -56,35 +56,35 @@ stages:
   detect:
     desc: Find the objects in the validation and test pictures, if a questioner is given them.
     cmd: python -m stages.detect
-    deps: [data/acquired, data/games, data/detector, data/inputs/detect.json, stages/detect.py, guesswhat]
+    deps: [data/acquired, data/games, data/detector, data/inputs/detect.json, stages, guesswhat]
     params: [features]
     outs: [data/detections.json, data/origins/detect.json, data/timings/detect.json]
 
   oracle:
     desc: Pretrain each seed's Oracle, and a second Oracle that only the scoring uses.
     cmd: python -m stages.oracle
-    deps: [data/games, data/objects, data/inputs/oracle.json, stages/oracle.py, stages/pretraining.py, guesswhat]
+    deps: [data/games, data/objects, data/inputs/oracle.json, stages, guesswhat]
     params: [seeds, oracle]
     outs: [data/pretrained/oracle, data/timings/oracle, data/pretrained/other_oracle, data/timings/other_oracle.json]
 
   guesser:
     desc: Pretrain each seed's Guesser, and the one with a belief that `plus` and the planner start from.
     cmd: python -m stages.guesser
-    deps: [data/games, data/objects, data/inputs/guesser.json, stages/guesser.py, stages/pretraining.py, guesswhat]
+    deps: [data/games, data/objects, data/inputs/guesser.json, stages, guesswhat]
     params: [seeds, guesser]
     outs: [data/pretrained/guesser, data/timings/guesser, data/pretrained/belief, data/timings/belief]
 
   qgen:
     desc: Pretrain each seed's QGen.
     cmd: python -m stages.qgen
-    deps: [data/games, data/features.safetensors, data/inputs/qgen.json, stages/qgen.py, stages/pretraining.py, guesswhat]
+    deps: [data/games, data/features.safetensors, data/inputs/qgen.json, stages, guesswhat]
     params: [seeds, qgen]
     outs: [data/pretrained/qgen, data/timings/qgen]
 
   models:
     desc: Gather each seed's pretrained models in one folder.
     cmd: python -m stages.models
-    deps: [data/pretrained, stages/models.py, guesswhat]
+    deps: [data/pretrained, stages, guesswhat]
     params: [seeds]
     outs: [data/models]
 
@@ -92,7 +92,7 @@ stages:
     desc: Play the validation and test games with each seed's pretrained agent.
     cmd: python -m stages.score supervised
     deps: [data/games, data/features.safetensors, data/objects, data/models,
-           data/inputs/supervised.json, stages/score.py, guesswhat]
+           data/inputs/supervised.json, stages, guesswhat]
     params: [seeds, game, evaluate]
     outs: [data/evaluation/agents/supervised, data/timings/supervised]
 
@@ -102,7 +102,7 @@ stages:
       method: ${methods}
     cmd: python -m stages.rl ${item.method}
     deps: [data/games, data/features.safetensors, data/objects, data/models,
-           "data/inputs/rl@${item.method}.json", stages/rl.py, stages/score.py, guesswhat]
+           "data/inputs/rl@${item.method}.json", stages, guesswhat]
     params: [seeds, "methods.${item.method}", game, rl, evaluate]
     outs: ["data/runs/${item.method}", "data/timings/rl/${item.method}",
            "data/evaluation/agents/${item.method}", "data/timings/score/${item.method}"]
@@ -113,7 +113,7 @@ stages:
       name: ${questioners}
     cmd: python -m stages.questioner ${item.name}
     deps: [data/acquired, data/games, data/objects, data/detections.json, data/models,
-           "data/inputs/questioner@${item.name}.json", stages/learn.py, stages/questioner.py, guesswhat]
+           "data/inputs/questioner@${item.name}.json", stages, guesswhat]
     params: [seeds, "questioners.${item.name}", game, evaluate]
     outs: ["data/runs/${item.name}", "data/timings/learn/${item.name}",
            "data/evaluation/agents/${item.name}", "data/timings/questioner/${item.name}"]
@@ -121,7 +121,7 @@ stages:
   evaluate:
     desc: Gather all the scores and the played games.
     cmd: python -m stages.evaluate
-    deps: [data/evaluation/agents, data/inputs/evaluate.json, stages/evaluate.py, guesswhat]
+    deps: [data/evaluation/agents, data/inputs/evaluate.json, stages, guesswhat]
     params: [seeds, methods, evaluate]
     outs: [data/evaluation/scores.json, data/evaluation/played]
 
@@ -129,7 +129,7 @@ stages:
     desc: Write Table 1, the verdicts on the paper's claims, the plots and the dialogues.
     cmd: python -m stages.pages
     deps: [data/acquired, data/games, data/detections.json, data/models, data/runs, data/evaluation,
-           data/inputs/evaluate.json, stages/pages.py, stages/evaluate.py, guesswhat]
+           data/inputs/evaluate.json, stages, guesswhat]
     params: [seeds, methods, data, features, oracle, guesser, qgen, game, rl, evaluate, report]
     # These persist, so that DVC never deletes a user's file among them; the stage deletes its own.
     # DVC caches none of the report, so `dvc push` cannot upload the photos in reports/private.
@@ -160,7 +160,7 @@ stages:
     desc: Export the run of `method` that is best on validation.
     cmd: python -m stages.agent
     deps: [data/games, data/features.safetensors, data/backbone, data/detector,
-           "data/runs/${method}", "data/evaluation/agents/${method}", data/inputs/agent.json, stages/agent.py, guesswhat]
+           "data/runs/${method}", "data/evaluation/agents/${method}", data/inputs/agent.json, stages, guesswhat]
     params: [method, seeds]
     outs: [data/agent, data/origins/agent.json, data/timings/agent.json]
 
@@ -168,7 +168,7 @@ stages:
     desc: Write the metrics, and show Table 1. This stage comes last.
     cmd: python -m stages.report
     deps: [reports/origin.json, reports/tables/table1.csv, data/evaluation/scores.json, data/agent,
-           stages/report.py, stages/evaluate.py, guesswhat]
+           stages, guesswhat]
     params: [method, data, game]
     metrics:
       - reports/metrics.json: {cache: false, persist: true}

@@ -45,9 +45,13 @@ def main() -> None:
     if UNDER_LAUNCHER not in os.environ:  # `guesswhat run` has done this when it started
         _check_device(params)
         for key in params.keys_without_effect:
-            click.echo(f"{paths.PARAMS}: {key} has no effect, because every entry of `methods` sets its own")
+            click.echo(
+                f"{paths.PARAMS}: {key} has no effect, because every entry of `methods` sets its own",
+                err=True,
+            )
     adopt_all()
-    if params.data.path or params.features.weights or _uses_files_outside_plugins(params):
+    has_own_files = params.data.path or params.features.weights or _uses_files_outside_plugins(params)
+    if has_own_files and "DVC_STAGE" in os.environ:
         paths.TOKEN.touch()  # makes `inputs` look at the user's files again
     link = Path("guesswhat")
     if not link.exists():  # git ignores it, so a clone or a queued experiment lacks it

@@ -15,10 +15,10 @@ from guesswhat.keys.workspace import adopt_all
 @click.command(cls=Stage)
 def main() -> None:
     """Fingerprint the user's own files, and take the workspace's results into the store."""
+    paths.TOKEN.unlink(missing_ok=True)
     adopt_all()  # DVC deletes a stage's outputs before it runs the stage
     with steady_params(lambda params: [], whole=True) as (params, _):
         write_fingerprints(params)
-    paths.TOKEN.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

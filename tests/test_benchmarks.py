@@ -74,7 +74,7 @@ def test_the_gpu_benchmark_and_tests_need_no_dvc():
     result = json.loads(run("benchmarks.gpu", "--device=cpu", "--shrink=32", "--part=curves", prelude=BARE))
     assert [len(curve) for curve in result["curves"].values()] == [4, 4, 4, 4]
 
-    listed = re.findall(r"tests/[\w/]+(?:\.py)?", (ROOT / "Makefile").read_text())
+    listed = re.findall(r"tests/[\w/]+(?:\.py)?", (ROOT / "Makefile").read_text().partition("GPU_TESTS")[2])
     collect = ("--collect-only", "--quiet", "-m", "gpu")
     bare, everything = run("pytest", *collect, *listed, prelude=BARE), run("pytest", *collect)
     assert sorted(re.findall(r".*::.*", bare)) == sorted(re.findall(r".*::.*", everything)) != []

@@ -90,7 +90,7 @@ def _migrate_tuning(params: Params) -> None:
             continue
         job = Job("rl", name, record.seeds[0])
         is_shipped = all(
-            RESULTS_VERSION in code for code in keys.combined_origin(params, [job]).code.values()
+            code.keys() == {RESULTS_VERSION} for code in keys.combined_origin(params, [job]).code.values()
         )
         inputs = keys.inputs_hash(params, name) if is_shipped else "unknown"
         content["report"]["tuned"][name] |= {"settings": settings_hash(params, job), "inputs": inputs}

@@ -67,7 +67,7 @@ def _estimates(found: Findings) -> list[str]:
     notes = [
         "Times are for all the epochs, so early stopping can shorten pretraining.",
         "`evaluate` stands for the scoring of all agents. The report and the export take seconds.",
-        "The whole run's disk includes DVC's cache, checkpoints and downloads.",
+        "The whole run's disk includes DVC's cache, the store, checkpoints and downloads.",
     ]
     if found.to_fetch:
         notes.append(f"About {gigabytes(found.to_fetch)} is yet to be downloaded; that time is not included.")

@@ -62,10 +62,11 @@ class Sources:
         """
         from_plugins = filter(_is_ours, self._plugin_files(sections))
         hashes = self._library_hashes((f"stages/{script}.py", *from_plugins))
-        edited = {name: found for name, found in hashes.items() if _shipped().get(name) != found}
-        if edited:
-            return edited | {"the code as a whole": value_hash(hashes)}
-        return {RESULTS_VERSION: VERSIONS.get(script) or value_hash(hashes)}
+        shipped = {name: _shipped().get(name) for name in hashes}
+        version = VERSIONS.get(script) or value_hash(shipped)
+        # An edit may call any of the rest in a new way, so each edited file stands for all of the code.
+        edited = [name for name in hashes if hashes[name] != shipped[name]]
+        return {RESULTS_VERSION: version} | dict.fromkeys(edited, value_hash(hashes))
 
     def users_code(self, sections: Iterable[Pluggable]) -> dict[str, str]:
         """Return the hash of each module and data file of these sections' plug-ins."""

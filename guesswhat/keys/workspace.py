@@ -102,7 +102,7 @@ class Workspace:
         }
         expected = replace(self._keys.origin(job, recipe, digests), data=found.data)
         differences = found.differences(expected)
-        if RESULTS_VERSION in differences and found.code.keys() == expected.code.keys():
+        if RESULTS_VERSION in differences:
             differences.remove(RESULTS_VERSION)  # what a release has stored opens in every later one
             self._warn("come from another release of guesswhat")
         output = self.folder / job.output

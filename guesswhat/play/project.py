@@ -35,14 +35,14 @@ class TrainedProject(Arena):
     """Each method's first seed is the report's first. With `photos`, those take the test pictures' place."""
 
     def __init__(self, folder: Path, saved: Path, photos: Sequence[Path] = ()) -> None:
+        super().__init__(Agent.load(folder / paths.AGENT, named_plugins(folder)), saved, photos)
         self._project = project = Project.open(folder)
         try:
-            exported = project.checked(AGENT)  # it is about to meet the project's image features
+            project.checked(AGENT)  # it is about to meet the project's image features
         except GuessWhatError as error:
             raise GuessWhatError(
                 f"{error}. `guesswhat play --agent {paths.AGENT}` needs no project"
             ) from None
-        super().__init__(Agent.load(exported, project.plugins), saved, photos)
         if not photos:
             test = to_games(read_table(split_path(project.games, "test")))
             self.scenes = list({game.picture.id: game for game in test}.values())

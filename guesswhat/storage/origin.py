@@ -20,7 +20,7 @@ _PARTS = "settings", "code", "plugins", "data", "inputs"
 class Origin:
     script: str  # the module of `stages/` that did the work
     settings: dict[str, Any]  # the resolved values, as `recorded` returns them
-    code: dict[str, Any]  # the results version of shipped code, or else the hashes of the edited code
+    code: dict[str, Any]  # the results version, and a hash for each file that is not as we shipped it
     plugins: dict[str, str]  # the hash of each of the user's modules and of their data files
     data: dict[str, str]  # the hashes of the user's games, pictures and weights
     inputs: dict[str, str]  # the digest of each result that the job read

@@ -4,6 +4,8 @@ import json
 import re
 import shutil
 from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 import timm
@@ -13,7 +15,8 @@ from PIL import Image
 
 import guesswhat
 from guesswhat.agent.export import export_agent
-from guesswhat.config.settings import EvaluateSettings, FeatureSettings
+from guesswhat.config import paths
+from guesswhat.config.settings import DETECTOR, EvaluateSettings, FeatureSettings
 from guesswhat.data.games.records import Picture
 from guesswhat.data.images.backbones import save_backbone
 from guesswhat.data.images.extraction import extract_features
@@ -36,14 +39,15 @@ def export(folder, settings=None, features=None, **kind):
         "features": features.recipe if features else {"backbone": "none"},
         "game": asdict(RULES),
         "evaluate": asdict(EvaluateSettings()),
+        "detector": DETECTOR,
+        "is_given_detections": False,
         "settings": {"rl": {"lr": 0.123}},
     }
     players = make_players(SIZES._replace(features=features.size if features else 0), seed=3, **kind)
-    backbone = folder.with_name("backbone.safetensors")
-    if settings:
-        save_backbone(settings, backbone)
-    export_agent(card, VOCABULARY, players, settings or FeatureSettings("none"), backbone, folder)
-    backbone.unlink(missing_ok=True)
+    with TemporaryDirectory() as project:
+        if settings:
+            save_backbone(settings, project / paths.BACKBONE)
+        export_agent(card, VOCABULARY, players, Path(project), folder)
     return guesswhat.load_agent(folder)
 
 

@@ -89,7 +89,10 @@ def checked(plugins):
         ({"schedule": "plugins.anneal.Annealed"}, "or a plug-in, named as plugins.MODULE:NAME"),
         ({"schedule": "os:system"}, "schedule: 'os:system' is not allowed"),
         ({"schedule": "plugins.broken:X"}, "No module named 'nothing' (broken.py, line 2)"),
-        ({"schedule": "plugins.typo:X"}, "schedule: plugins/typo.py, line 1: invalid syntax"),
+        (
+            {"schedule": "plugins.typo:X"},
+            "schedule: plugins.typo:X cannot be imported: SyntaxError: invalid syntax (typo.py, line 1)",
+        ),
         ({"schedule": "plugins.odd:Plain"}, "must be a subclass of guesswhat.tempering.Schedule"),
         (
             {"schedule": ANNEAL, "strat": 2},

@@ -28,7 +28,7 @@ FOUND = Findings(
     "cpu",
     "cpu (an abacus)",
     memory=4 * GB,
-    disk=30 * GB,
+    disk=31 * GB,
     to_fetch=20 * GB,
     costs={
         "qgen": Cost(90_000, 3_000, memory=3 * GB, disk=GB, checkpoints=5 * GB),
@@ -37,14 +37,14 @@ FOUND = Findings(
 )
 
 
-def test_the_totals_count_the_cache_the_running_jobs_checkpoints_and_the_downloads(monkeypatch):
+def test_the_totals_count_the_cache_the_store_the_running_jobs_checkpoints_and_the_downloads(monkeypatch):
     total = as_json(FOUND)["total"]
-    assert (total["seconds"], total["memory_bytes"], total["disk_bytes"]) == (90_030, 3 * GB, 29 * GB)
+    assert (total["seconds"], total["memory_bytes"], total["disk_bytes"]) == (90_030, 3 * GB, 30.5 * GB)
     monkeypatch.setattr("os.cpu_count", lambda: 8)
     runs = {f"rl@single-{seed}": Cost(1, checkpoints=GB) for seed in range(40)}
     assert replace(FOUND, costs=runs).disk_in_project == 8 * GB
     lines = [" ".join(line.split()) for line in as_text(FOUND).splitlines()]
-    assert {"qgen 25.0 h 50 min 3.00 GB 1.00 GB", "the whole run 25.0 h 3.00 GB 29.00 GB"} < set(lines)
+    assert {"qgen 25.0 h 50 min 3.00 GB 1.00 GB", "the whole run 25.0 h 3.00 GB 30.50 GB"} < set(lines)
     assert "too long for a CPU" in as_text(FOUND)
 
 
@@ -52,7 +52,7 @@ def test_too_little_memory_or_disk_is_a_problem():
     assert shortages(FOUND, Path("not/yet/there")) == []
     assert shortages(replace(FOUND, memory=2 * GB, disk=27 * GB), Path("not/yet/there")) == [
         "qgen: memory: the run needs 3.00 GB, and 2.00 GB is free",
-        "disk: the run needs 29.00 GB, and 27.00 GB is free",
+        "disk: the run needs 30.50 GB, and 27.00 GB is free",
     ]
 
 

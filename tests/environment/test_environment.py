@@ -154,6 +154,7 @@ def test_an_oracle_that_has_met_an_unknown_word_answers_one(project):
 
     games = to_games(read_table(path := project.folder / "data/games/train.parquet"))
     write_table(path, [*games, games[0]._replace(questions=["Is it mauve?"], answers=["No"])])
+    (project.folder / "data/origins/prepare.json").unlink()  # or the edited games would be refused
     env = guesswhat.make_env(project.folder, num_envs=30)
     env.reset(seed=0)
     assert {own[0][1] for own in env.step(["Is it a red cat?"] * 30)[0]["dialogue"]} & {"Yes", "No"}

@@ -161,7 +161,6 @@ def test_settings_that_mean_different_things_are_recorded_differently():
         ({"features.normalize": False}, {"features"}),
         ({"features.detector": "other/detector", "download.folder": "elsewhere"}, {"agent"}),
     ],
-    ids=str,
 )
 def test_a_setting_changes_the_keys_of_just_the_jobs_whose_resolved_values_it_changes(
     checkout, changes, jobs
@@ -174,7 +173,7 @@ def test_a_setting_changes_the_keys_of_just_the_jobs_whose_resolved_values_it_ch
 def test_a_plug_in_counts_with_all_that_it_imports_and_reads(checkout, tmp_path_factory):
     outside = tmp_path_factory.mktemp("outside") / "words.txt"
     sources = {
-        "plugins/mine.py": "import torch\nfrom .near import f\ndef loss():\n    from plugins.parts import deep\n",
+        "plugins/mine.py": "from .near import f\ndef loss():\n    from plugins.parts import deep\n",
         "plugins/near.py": "import helper\nimport sibling\nfrom guesswhat.analysis import keywords\n",
         "plugins/sibling.py": "",
         "plugins/parts/__init__.py": "",

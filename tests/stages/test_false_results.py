@@ -81,7 +81,7 @@ def test_after_an_experiment_on_one_method_no_other_run_meets_the_new_features(t
     project.run("guesswhat", "run")
     project.commit()
     project.run("dvc", "exp", "run", "-S", "features.normalize=false", "agent")
-    with pytest.raises(guesswhat.GuessWhatError, match="runs/single/0: .* differs in features, qgen@0"):
+    with pytest.raises(guesswhat.GuessWhatError, match=r"runs/single/0: .* differs in features, qgen@0"):
         guesswhat.load_agent(project.folder / "data/runs/single/0")
     assert set(TrainedProject(project.folder, tmp_path / "played.jsonl").seeds) == {"supervised", "reinforce"}
 

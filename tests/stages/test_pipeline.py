@@ -360,6 +360,8 @@ def test_every_way_to_load_refuses_results_of_other_settings_but_the_exported_ag
 
 def test_check_names_a_key_that_every_entry_overrides(project):
     project.set({f"methods.{name}.rl": {"lr": 0.01} for name in METHODS[1:]})
-    assert project.run("python", "-m", "stages.check") == ""
+    project.run("python", "-m", "stages.check")
+    assert project.log == ""
     project.set({"methods.reinforce.rl": {"lr": 0.01, "epochs": 1}})
-    assert re.findall(r"(\S+) has no effect", project.run("python", "-m", "stages.check")) == ["rl.lr"]
+    project.run("python", "-m", "stages.check")
+    assert re.findall(r"(\S+) has no effect", project.log) == ["rl.lr"]

@@ -46,7 +46,7 @@ CPU = torch.device("cpu")
 RESULTS = {
     ("download", 1): [54, 204.453],
     ("prepare", 1): [133],
-    ("backbone", 1): [0],
+    ("backbone", 1): [188.925],
     ("features", 1): [80.2505, 80.79],
     ("objects", 1): [33.6588, 33.3734],
     ("detect", 1): [0.0, 0.0, 0.9997, 0.9955, 0.4691],
@@ -87,7 +87,8 @@ def results(tmp_path_factory):
     torch.save(timm.create_model("resnet18").state_dict(), weights := folder / "weights.pth")
     pictures = read_pictures(folder)
     saved = folder / "backbone.safetensors"
-    save_backbone(FeatureSettings("resnet18.a1_in1k", str(weights)), saved)
+    with torch.random.fork_rng():  # the figures below were recorded without this draw
+        save_backbone(FeatureSettings("resnet18.a1_in1k", str(weights)), saved)
     found["backbone"] = [float(read_tensors(saved, "backbone")[0]["conv1.weight"].abs().sum())]
     found["features"] = [
         float(
