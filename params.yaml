@@ -5,7 +5,7 @@ seeds: [0]  # each has its own pretraining, and a run of each method
 device: auto  # auto, cpu, cuda or cuda:N. A change retrains nothing
 workers: 2  # processes that decode pictures for a GPU. A change retrains nothing
 
-launch:  # where `guesswhat run` works; see docs/cluster.md. A change retrains nothing
+launch:  # where the jobs run; see docs/cluster.md. A change retrains nothing
   executor: local  # local (all the cores, or all the visible GPUs) or slurm
   jobs: null  # at most this many at once, or in Slurm's queue; null for as many as fit
   partition: null  # slurm: null for the cluster's default

@@ -436,7 +436,7 @@ REFUSED_OPTIONS = dict.fromkeys(("clusters", "cluster", "M"), _ELSEWHERE) | dict
 
 @dataclass(frozen=True)
 class LaunchSettings:
-    """Where `guesswhat run` works. All the keys after `jobs` are for Slurm."""
+    """Where the jobs run. All the keys after `jobs` are for Slurm."""
 
     executor: Literal["local", "slurm"] = optional("local")
     jobs: Count | None = optional(None)
