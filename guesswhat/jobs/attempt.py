@@ -16,7 +16,7 @@ from guesswhat.keys.job import Job
 from guesswhat.keys.origins import Keys
 from guesswhat.keys.recipes import Recipe
 from guesswhat.storage.formats import write_text, writing
-from guesswhat.storage.hashing import digest, stamp_of
+from guesswhat.storage.hashing import digest, file_hash, stamp_of
 from guesswhat.storage.origin import Origin
 from guesswhat.storage.store import INPUTS, OUTPUT, TIMING, Store
 from guesswhat.storage.timing import timed
@@ -41,6 +41,16 @@ class Hardware(NamedTuple):
     pictures_at_once: int
 
 
+class _Version(NamedTuple):
+    stamp: tuple[int, ...]  # it changes with every write
+    content: str
+
+
+def _version(file: str) -> _Version:
+    path = Path(file)
+    return _Version(stamp_of(path), file_hash(path)) if path.exists() else _Version((), "")
+
+
 @dataclass
 class Attempt:
     job: Job
@@ -50,7 +60,7 @@ class Attempt:
     store: Store
     hardware: Hardware
     is_alone: bool = True  # false if its time includes the steps of other jobs
-    _stamps: dict[str, tuple[int, ...] | None] = field(default_factory=dict)
+    _versions: dict[str, _Version] = field(default_factory=dict)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -109,7 +119,7 @@ class Attempt:
                 return
             self._prepare_folder()
             files = Keys().sources.files(self.job.script, self.recipe.pluggable)
-            self._stamps = {file: _stamp(file) for file in files}
+            self._versions = {file: _version(file) for file in files}
             self._check_key()
             work = importlib.import_module(f"stages.{self.job.script}").work
             # A job that runs apart times itself, so that loading torch and its inputs does not count.
@@ -136,12 +146,16 @@ class Attempt:
         self._refuse(self.origin.differences(Keys().origin(self.job, self.recipe, digests)))
 
     def check_files(self) -> None:
-        """Refuse to save anything after a file was written to, even if that edit has been undone.
+        """Refuse to save anything after an edit, even one that has been undone. An edited comment is fine.
 
         Python reads a module once, so after the first save only the data files are still watched here.
         """
-        self._refuse([file for file, stamp in self._stamps.items() if _stamp(file) != stamp])
-        self._stamps = {file: stamp for file, stamp in self._stamps.items() if not file.endswith(".py")}
+        now = {file: _version(file) for file in self._versions}
+        written = [file for file, then in self._versions.items() if now[file] != then]
+        self._refuse([file for file in written if now[file].content == self._versions[file].content])
+        if written:
+            self._check_key()
+        self._versions = {file: version for file, version in now.items() if not file.endswith(".py")}
 
     def _refuse(self, changed: list[str]) -> None:
         if changed:
@@ -150,10 +164,6 @@ class Attempt:
     def record_failure(self, reason: str) -> None:
         with suppress(GuessWhatError):  # on a full disk, which `make` finds out for itself
             write_text(self.failure_file, reason)
-
-
-def _stamp(file: str) -> tuple[int, ...] | None:
-    return stamp_of(Path(file)) if Path(file).exists() else None
 
 
 @dataclass

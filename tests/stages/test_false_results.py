@@ -6,11 +6,15 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import guesswhat
+from guesswhat.config.params import load_params
 from guesswhat.config.yamlfile import read_yaml
+from guesswhat.jobs.attempt import work_on
+from guesswhat.jobs.survey import Survey
+from guesswhat.keys.job import Job
 from guesswhat.models.common.storage import read_settings
 from guesswhat.play.project import TrainedProject
 from tests.support.pausing import go_on, pause, pausing
-from tests.support.project import METHODS, ONE_METHOD, Project, jobs_in, runs_of
+from tests.support.project import EDIT, METHODS, ONE_METHOD, Project, jobs_in, runs_of
 from tests.support.slurm import until
 
 pytestmark = pytest.mark.slow
@@ -171,3 +175,26 @@ def test_a_job_whose_prompt_is_edited_while_it_runs_stores_nothing_even_if_the_e
         assert job.wait() == 1
     assert "rl@held-0: plugins/prompt.txt changed meanwhile" in job.printed()
     assert set(project.folder.glob("data/store/results/*")) == stored
+
+
+def test_a_job_goes_on_after_a_comment_is_edited_but_not_after_an_edit_that_is_undone(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    project.set({"methods.single.tau": 3.0})
+    job = Job("rl", "single", 0)
+    source = project.folder / "guesswhat/tempering.py"
+
+    def failure_after(*texts):
+        def work(attempt):
+            for text in texts:
+                source.write_text(text)
+            attempt.output.mkdir()
+            attempt.timing.write_text("")
+
+        monkeypatch.setattr("stages.rl.work", work)
+        attempt = Survey(load_params(), [job]).look()[job].attempt
+        work_on([attempt])
+        return attempt.failure
+
+    shipped = source.read_text()
+    assert "guesswhat/tempering.py changed meanwhile" in failure_after(shipped + EDIT, shipped)
+    assert failure_after(shipped + "# A comment.\n") is None
