@@ -49,7 +49,7 @@ def main() -> None:
                 f"{paths.PARAMS}: {key} has no effect, because every entry of `methods` sets its own",
                 err=True,
             )
-    adopt_all()
+    adopt_all(params)
     has_own_files = params.data.path or params.features.weights or _uses_files_outside_plugins(params)
     if has_own_files and "DVC_STAGE" in os.environ:
         paths.TOKEN.touch()  # makes `inputs` look at the user's files again

@@ -10,6 +10,7 @@ from guesswhat.config import paths
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.make import make
 from guesswhat.jobs.stage import Stage, steady_params
+from guesswhat.jobs.survey import Survey
 from guesswhat.keys.job import DOWNLOAD
 
 
@@ -38,7 +39,10 @@ def _is_forced() -> bool:
 def main() -> None:
     """Get the raw files. A key cannot see a change on a server, so `dvc repro --force` gets them again."""
     with steady_params(lambda params: [DOWNLOAD]) as (params, jobs):
-        make(params, jobs, again=jobs if params.downloads and _is_forced() else [])
+        if params.downloads and _is_forced():
+            attempt = Survey(params, jobs).new_attempt(DOWNLOAD)
+            attempt.store.discard(attempt.store.result(attempt.origin.key))
+        make(params, jobs)
 
 
 if __name__ == "__main__":

@@ -16,8 +16,8 @@ from guesswhat.keys.workspace import adopt_all
 def main() -> None:
     """Fingerprint the user's own files, and take the workspace's results into the store."""
     paths.TOKEN.unlink(missing_ok=True)
-    adopt_all()  # DVC deletes a stage's outputs before it runs the stage
     with steady_params(lambda params: [], whole=True) as (params, _):
+        adopt_all(params)  # DVC deletes a stage's outputs before it runs the stage
         write_fingerprints(params)
 
 

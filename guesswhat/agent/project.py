@@ -19,7 +19,7 @@ from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.game.players import Players
 from guesswhat.keys import job as jobs
 from guesswhat.keys.job import Job
-from guesswhat.keys.workspace import Workspace
+from guesswhat.keys.workspace import KeyChecker
 from guesswhat.models.common.storage import load_model
 from guesswhat.models.guesser import Guesser, new_guesser
 from guesswhat.models.oracle import Oracle, new_oracle
@@ -40,7 +40,7 @@ class Project:
         self.folder = folder
         self.plugins = plugins
         self._params = params
-        self._workspace = Workspace(folder, params) if params else None
+        self._checker = KeyChecker(folder, params) if params else None
 
     @classmethod
     def open(cls, folder: Path, plugins: Collection[str] | None = None) -> Self:
@@ -68,8 +68,8 @@ class Project:
 
     def checked(self, job: Job) -> Path:
         """Return the path of a job's result, or raise an error if that result has another key."""
-        if self._workspace:
-            self._workspace.check(job)
+        if self._checker:
+            self._checker.check(job)
         return self.folder / job.output
 
     @cached_property

@@ -28,34 +28,10 @@ from guesswhat.storage.origin import differing
 from guesswhat.storage.timing import timed
 
 # What `_code_hash` gives for each training stage, at the commits 9965f44 and 1e65203.
-_RELEASED_CODE = {
-    *(
-        "1fe8979d",
-        "2bf911b1",
-        "2c537a82",
-        "b0cd3658",
-        "92d764fd",
-        "41323439",
-        "12191cb7",
-        "2f5bf3b0",
-    ),
-    *(
-        "59665152",
-        "2f86bf72",
-        "6f9b3f60",
-        "97a12cb5",
-        "e706d59a",
-        "afad8a79",
-        "13c2c501",
-        "e06ec315",
-    ),
-    *(
-        "c1610b6e",
-        "7945e5b7",
-        "938db73d",
-        "99bbbd22",
-    ),
-}
+_RELEASED_CODE = """
+1fe8979d 2bf911b1 2c537a82 b0cd3658 92d764fd 41323439 12191cb7 2f5bf3b0 59665152 2f86bf72 6f9b3f60
+97a12cb5 e706d59a afad8a79 13c2c501 e06ec315 c1610b6e 7945e5b7 938db73d 99bbbd22
+""".split()  # noqa: SIM905
 
 _Record = dict[str, Any]  # one run of a stage, as dvc.lock lays it out
 

@@ -94,7 +94,7 @@ def _train(params: Params, at_once: int | None) -> dict[Job, Progress]:
     """Make the trials' runs. A run that diverges loses its trial; any other failure ends the tuning."""
     os.environ["DVC_EXP_NAME"] = "tune"  # as an experiment's, their curves and Slurm's jobs are kept apart
     try:
-        return make(params, _runs(params), at_once=at_once, claim=TUNING)
+        return make(params, _runs(params), at_once=at_once, is_tuning=True)
     except JobsFailed as error:
         failed = [each for each in error.progress.values() if each.state == "failed"]
         for each in failed:

@@ -41,14 +41,14 @@ class Hardware(NamedTuple):
     pictures_at_once: int
 
 
-class _Version(NamedTuple):
+class _FileState(NamedTuple):
     stamp: tuple[int, ...]  # it changes with every write
     content: str
 
 
-def _version(file: str) -> _Version:
+def _state_of(file: str) -> _FileState:
     path = Path(file)
-    return _Version(stamp_of(path), file_hash(path)) if path.exists() else _Version((), "")
+    return _FileState(stamp_of(path), file_hash(path)) if path.exists() else _FileState((), "")
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Attempt:
     store: Store
     hardware: Hardware
     is_alone: bool = True  # false if its time includes the steps of other jobs
-    _versions: dict[str, _Version] = field(default_factory=dict)
+    _watched: dict[str, _FileState] = field(default_factory=dict)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -119,7 +119,7 @@ class Attempt:
                 return
             self._prepare_folder()
             files = Keys().sources.files(self.job.script, self.recipe.pluggable)
-            self._versions = {file: _version(file) for file in files}
+            self._watched = {file: _state_of(file) for file in files}
             self._check_key()
             work = importlib.import_module(f"stages.{self.job.script}").work
             # A job that runs apart times itself, so that loading torch and its inputs does not count.
@@ -150,12 +150,13 @@ class Attempt:
 
         Python reads a module once, so after the first save only the data files are still watched here.
         """
-        now = {file: _version(file) for file in self._versions}
-        written = [file for file, then in self._versions.items() if now[file] != then]
-        self._refuse([file for file in written if now[file].content == self._versions[file].content])
-        if written:
+        now = {file: _state_of(file) for file in self._watched}
+        written = [file for file, then in self._watched.items() if now[file] != then]
+        # A file that was written to and yet has its old content may have had another while it was read.
+        self._refuse([file for file in written if now[file].content == self._watched[file].content])
+        if written or self.recipe.users_files:
             self._check_key()
-        self._versions = {file: version for file, version in now.items() if not file.endswith(".py")}
+        self._watched = {file: state for file, state in now.items() if not file.endswith(".py")}
 
     def _refuse(self, changed: list[str]) -> None:
         if changed:

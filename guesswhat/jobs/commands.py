@@ -41,7 +41,9 @@ def only_launcher() -> Iterator[None]:
         try:
             yield
         except KeyboardInterrupt:
-            click.echo("\nStopped. The same command goes on from the last checkpoints", err=True)
+            click.echo(
+                "\nStopped. Run it again, without any --force, to go on from the checkpoints", err=True
+            )
             sys.exit(130)
 
 
@@ -77,6 +79,8 @@ def _select(params: Params, targets: Sequence[str]) -> tuple[list[Job], list[str
 def run(params: Params, targets: Sequence[str], at_once: int | None, again: bool, dry_run: bool) -> bool:
     """Make the targets' jobs side by side, and then let DVC record them. Return whether anything was due."""
     jobs, stages = _select(params, targets)
+    if again and not dry_run:
+        _reject(params, targets)
     write_fingerprints(params)
     changes = dvc.stale(stages) if stages or not targets else {}
     if not dry_run:
@@ -85,21 +89,32 @@ def run(params: Params, targets: Sequence[str], at_once: int | None, again: bool
     progress = survey.look()
     for line in status.forecast(survey):
         click.echo(line)
-    is_placed = all(workspace.origin_in_workspace(job) == survey.results.get(job, "") for job in progress)
+    is_done = all(each.state == "done" for each in progress.values())
+    is_placed = is_done and all(workspace.origin_in_workspace(job) == survey.results[job] for job in progress)
     # These two stages are stale for ever in a project that reads files of the user's own.
     is_due = again or not is_placed or bool(changes.keys() - {"check", "inputs"})
     if dry_run:
         return is_due
     if params.launch.executor == "slurm":
         sbatch.cancel_unfit(survey, all_jobs(params))
-    forced = [job for target in targets for job in jobs_named(params, target)] if again else []
     if is_due:
         # The agent is left to DVC, so that a failure to export it does not cost the user Table 1.
-        needed = [job for job in progress if job != AGENT or job in forced]
-        make(params, needed, at_once=at_once, again=forced)
+        make(params, [job for job in progress if job != AGENT], at_once=at_once)
     if (stages or not targets) and (is_due or changes):
         dvc.repro(stages)
     return is_due
+
+
+def _reject(params: Params, targets: Sequence[str]) -> None:
+    """Throw away the results of the targets' jobs, so that this command or any later one makes them again."""
+    for target in targets:
+        if not jobs_named(params, target):
+            raise GuessWhatError(f"{target}: this stage has no jobs; `dvc repro --force` repeats it")
+    jobs = [job for target in targets for job in jobs_named(params, target)]
+    survey = Survey(params, jobs)
+    survey.look()
+    for job in survey.results.keys() & set(jobs):
+        survey.store.reject(survey.results[job])
 
 
 def fetch(params: Params) -> None:

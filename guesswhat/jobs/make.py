@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from graphlib import TopologicalSorter
 from typing import Protocol
@@ -16,6 +16,7 @@ from guesswhat.jobs.survey import Survey
 from guesswhat.keys import workspace
 from guesswhat.keys.job import ON_PICTURES, PREPARE, Job, all_jobs
 from guesswhat.storage.formats import DiskFull
+from guesswhat.storage.store import TUNING
 
 log = logging.getLogger(__name__)
 
@@ -52,19 +53,16 @@ def make(
     *,
     at_once: int | None = None,
     in_this_process: bool = False,
-    again: Collection[Job] = (),
-    claim: str | None = None,
+    is_tuning: bool = False,
 ) -> dict[Job, Progress]:
     """Make these jobs and all that they need, and link their results into the workspace.
 
-    The jobs in `again` run even if the store has their results. With the name of a `claim`, the results stay
-    in the store alone, and `guesswhat clean` keeps them.
+    The results of tuning stay in the store alone, where `guesswhat clean` keeps them.
     """
     survey = Survey(params, jobs)
     with ExitStack() as stack:
-        protect = stack.enter_context(survey.store.claiming(claim))
-        maker = _Maker(survey, stack, protect, at_once or params.launch.jobs, in_this_process, set(again))
-        maker.places_results = claim is None
+        protect = stack.enter_context(survey.store.claiming(TUNING if is_tuning else None))
+        maker = _Maker(survey, stack, protect, at_once or params.launch.jobs, in_this_process, not is_tuning)
         maker.run()
     if any(each.state == "failed" for each in survey.progress.values()):
         raise JobsFailed(survey.progress)
@@ -79,15 +77,14 @@ class _Maker:
         protect: Callable[[str], None],
         at_once: int | None,
         in_this_process: bool,
-        again: set[Job],
+        places_results: bool,
     ) -> None:
         self.survey = survey
         self.stack = stack
         self.protect = protect
         self.at_once = at_once
         self.in_this_process = in_this_process
-        self.again = again
-        self.places_results = True
+        self.places_results = places_results
         self.sorter = TopologicalSorter({job: each.recipe.inputs for job, each in survey.progress.items()})
         self.order = {job: number for number, job in enumerate(all_jobs(survey.params))}
         self.queued: dict[Job, Attempt] = {}
@@ -117,11 +114,8 @@ class _Maker:
         attempt = self.survey.new_attempt(job)
         store = attempt.store
         self.protect(attempt.origin.key)
-        if job in self.again:
-            store.discard(store.result(attempt.origin.key))
-        else:
-            store.find(attempt.origin.key)  # drops a damaged result, which the workspace may have whole
-            workspace.adopt(job, store)
+        store.find(attempt.origin.key)  # drops a damaged result, which the workspace may have whole
+        workspace.adopt(job, store)
         if not self._finish(attempt):
             self.queued[job] = attempt
 
@@ -136,7 +130,7 @@ class _Maker:
         return origin is not None
 
     def _start_what_fits(self) -> bool:
-        """Hand jobs to the executor, then do one in this process. Return whether there was such a one."""
+        """Hand jobs to the executor, and then do at most one in this process. Return whether it did one."""
         here = None
         keys_under_way = {attempt.origin.key for attempt in self.started.values()}
         for job in sorted(self.queued, key=lambda job: self.order.get(job, 0)):
@@ -154,7 +148,7 @@ class _Maker:
         if here:
             self._begin(here)
             work_on([here])
-            self._settle(here, "it failed")
+            self._settle(here, how="it ended without a result")
         return here is not None
 
     def _begin(self, attempt: Attempt) -> None:
@@ -192,7 +186,10 @@ class _Maker:
         return self.executor
 
     def _settle(self, attempt: Attempt, how: str) -> None:
-        """Deal with a job that is over: take its result, queue it again, or say that it failed."""
+        """Deal with a job that is over: take its result, queue it again, or say that it failed.
+
+        `how` is the reason to give if the job has left neither a result nor a reason of its own.
+        """
         progress = self.survey.progress[attempt.job]
         if self._finish(attempt):
             if attempt.settings and not self.show:  # a job without settings is switched off

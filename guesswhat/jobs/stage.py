@@ -19,6 +19,7 @@ from guesswhat.jobs.make import make
 from guesswhat.keys.job import Job, all_jobs
 from guesswhat.keys.origins import Keys
 from guesswhat.keys.recipes import recipe_of
+from guesswhat.keys.workspace import project_store
 from guesswhat.storage.formats import read_json, write_json, write_text, writing
 from guesswhat.storage.hashing import digest, value_hash
 
@@ -70,7 +71,7 @@ def steady_params(
 
     DVC records the dependencies that it finds when a stage has ended. They must be those that the stage
     worked from, or DVC would later skip the stage by mistake. No finished job is lost by the failure.
-    A stage that does work of its own, outside any job, needs the `whole` of params.yaml and the code to stay.
+    A stage that also works outside any job passes `whole`. Then any change to params.yaml or the code counts.
     """
 
     def code() -> list[str]:
@@ -107,7 +108,9 @@ def _fingerprints(keys: Keys, params: Params) -> dict[str, str]:
     for job in sorted(all_jobs(params), key=lambda job: job.name):
         origin = keys.origin(job, recipe_of(job, params))
         parts[job.stage].append([origin.settings, origin.plugins, origin.data])
-    hashes = {stage: value_hash(content) for stage, content in parts.items()}
+    # After `guesswhat run --force`, DVC's run cache must not restore the results that were thrown away.
+    rejected = digest(project_store().rejected)
+    hashes = {stage: value_hash([content, rejected]) for stage, content in parts.items()}
     before_report = {stage: found for stage, found in hashes.items() if stage != "agent"}
     return hashes | {"evaluate": value_hash([before_report, *params.methods, *params.questioners])}
 

@@ -50,9 +50,7 @@ class Survey:
                 continue
             attempt = self.new_attempt(job)
             key = attempt.origin.key
-            here = workspace.origin_in_workspace(job)
-            is_here = here and here.key == key and job.tracked_output.exists()
-            origin = here if is_here else self.store.origin(key)
+            origin = self._in_workspace(job, key) or self.store.origin(key)
             if origin:
                 self.mark_done(job, origin)
             elif self.store.is_locked(key):
@@ -61,3 +59,15 @@ class Survey:
                 progress.state = "failed"
                 progress.failure = attempt.failure
         return self.progress
+
+    def _in_workspace(self, job: Job, key: str) -> Origin | None:
+        """Return the record of the workspace's result, if `make` would adopt that for this key."""
+        origin = workspace.origin_in_workspace(job)
+        if (
+            origin
+            and origin.key == key
+            and job.tracked_output.exists()
+            and not self.store.is_rejected(origin)
+        ):
+            return origin
+        return None

@@ -64,7 +64,8 @@ class Sources:
         hashes = self._library_hashes((f"stages/{script}.py", *from_plugins))
         shipped = {name: _shipped().get(name) for name in hashes}
         version = VERSIONS.get(script) or value_hash(shipped)
-        # An edit may call any of the rest in a new way, so each edited file stands for all of the code.
+        # Only the edited files are listed, so that a message can name them. Each gets the hash of all the
+        # code, because a results version makes no promise about code that an edit calls in a new way.
         edited = [name for name in hashes if hashes[name] != shipped[name]]
         return {RESULTS_VERSION: version} | dict.fromkeys(edited, value_hash(hashes))
 
@@ -103,6 +104,7 @@ class Sources:
         modules = {file: self._code(file) for file in self._reached_from(start) if file != _SETTINGS}
         names = {name for code in modules.values() for name in code.names}
         calls = {name for code in modules.values() for name in code.calls}
+        # Add the definitions of settings.py that this code mentions, then those that they mention, and so on.
         unused = dict(read_definitions(self._source(_SETTINGS)))
         while used := [name for name in unused if _is_mentioned(name, names, calls)]:
             for name in used:
@@ -146,7 +148,7 @@ class Sources:
             stem += "/"
 
     def _read_source(self, file: str) -> bytes:
-        """Return the file's text with a line end added, or nothing if there is no such file."""
+        """Return the file's text, or b"" if there is no such file. An empty file gives one line end."""
         path = self.path(file)
         return path.read_bytes() + b"\n" if path.is_file() else b""
 

@@ -44,7 +44,7 @@ class Keys:
         return Origin(
             script="",
             settings={job.name: origin.settings for job, origin in origins.items()},
-            code={origin.script: origin.code for origin in origins.values()},
+            code={job.name: origin.code for job, origin in origins.items()},
             plugins={file: found for origin in origins.values() for file, found in origin.plugins.items()},
             data={what: found for origin in origins.values() for what, found in origin.data.items()},
             inputs={},

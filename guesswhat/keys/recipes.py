@@ -86,7 +86,7 @@ def _without(section: Any, *names: str) -> Any:
 
 
 def _users_files(params: Params, what: str) -> list[UsersFiles]:
-    """An export's pictures decide its splits, so they count even when the agents play blind."""
+    """A COCO export's pictures decide its splits, so they count even when the agents play blind."""
     is_export = params.data.source == "coco"
     is_read = what == "games" or is_export or params.reads_pictures
     return [UsersFiles(what, params.data.path, is_export)] if params.data.path and is_read else []
@@ -134,7 +134,7 @@ def _data(job: Job, params: Params) -> Recipe:
 
 
 def _pretraining(job: Job, params: Params) -> Recipe:
-    model = params.pretraining(job.kind, job.seed)
+    model = params.pretraining(job.kind, job.seed)  # its own `seed` is shifted by the job's
     assert isinstance(model, Pluggable)
     inputs = [PREPARE, FEATURES if job.kind == "qgen" else OBJECTS]
     return Recipe({job.script: model}, inputs, [model], threads=model.threads, epochs=model.epochs)

@@ -64,7 +64,10 @@ def check_report(folder: Path, is_project: bool) -> Mapping[str, str] | None:
     if is_project and not found:
         now = Keys(folder, with_users_files=False).combined_origin(params, _jobs_of_one_seed(params))
         found += differing(origin.plugins, now.plugins)
-        found += [name for name in differing(origin.code, now.code) if not name.endswith(RESULTS_VERSION)]
+        code = list(differing(origin.code, now.code))
+        found += [name for name in code if not name.endswith(RESULTS_VERSION)]
+        if code and not found:  # what a release has stored opens in every later one
+            log.warning("%s: comes from another release of guesswhat", folder / paths.REPORTS)
         if (folder / _PLAYED).exists() and digest(folder / _PLAYED) != origin.output:
             found.append(_PLAYED.as_posix())
     if found:

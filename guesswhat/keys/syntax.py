@@ -21,7 +21,10 @@ def read_module(source: bytes, with_docstrings: bool = False) -> Code:
 
 @cache
 def read_definitions(source: bytes) -> dict[str, Code]:
-    """Read each constant, function and method of a module on its own. A class stands for its fields."""
+    """Read each constant, function and method of a module on its own.
+
+    A class's fields and their defaults are listed under its name followed by "()".
+    """
     definitions: dict[str, Code] = {}
     for node in ast.parse(source).body:
         if isinstance(node, ast.ClassDef):

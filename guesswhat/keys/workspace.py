@@ -8,7 +8,7 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.keys.code import RESULTS_VERSION
-from guesswhat.keys.job import Job, jobs_in_workspace
+from guesswhat.keys.job import Job, all_jobs, jobs_in_workspace
 from guesswhat.keys.origins import Keys, input_name
 from guesswhat.keys.recipes import Recipe, plan
 from guesswhat.storage.hashing import ORIGIN, digest
@@ -49,7 +49,7 @@ def adopt(job: Job, store: Store) -> None:
     bytes, as another processor gives, because the report and the later jobs were made from the workspace's.
     """
     origin = origin_in_workspace(job)
-    if origin is None:
+    if origin is None or store.is_rejected(origin):
         return
     stored = store.origin(origin.key)
     if stored and stored.output == origin.output:
@@ -59,13 +59,15 @@ def adopt(job: Job, store: Store) -> None:
         store.add(origin, job.tracked_output, job.timing, job.holds_origin)
 
 
-def adopt_all() -> None:
+def adopt_all(params: Params) -> None:
+    """Adopt every result here. Those that params.yaml asks for come last, so they win over any leftovers."""
     store = project_store()
-    for job in jobs_in_workspace():
+    planned = set(all_jobs(params))
+    for job in sorted(jobs_in_workspace(), key=lambda job: job in planned):
         adopt(job, store)
 
 
-class Workspace:
+class KeyChecker:
     """Tells whether a project's results have the keys that its present settings and code give.
 
     The user's raw files are not read, since they may be huge or on another machine. The prepared games and

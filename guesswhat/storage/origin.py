@@ -54,8 +54,8 @@ def recorded(value: Any) -> Any:
     """Turn settings into plain JSON values.
 
     A setting that is switched off is left out, so that a release which adds one changes no key. Off means
-    None, or else False or 0 for a setting that cannot be None. A default never counts as off by itself,
-    because then an edit to the default would go unseen.
+    None, or else False or 0 for a setting that cannot be None. Other default values are recorded, so
+    that an edit to a default changes the key.
     """
     if isinstance(value, dict):
         return {name: recorded(item) for name, item in value.items() if item is not None}

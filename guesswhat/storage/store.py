@@ -3,6 +3,7 @@
 results/KEY/    `output` (a file or a folder), origin.json and timing.json
 work/KEY/       the checkpoints of a job that is running or was interrupted, and links to its inputs
 locks/KEY       held by the process that works on that key
+rejected/KEY    the digests of results that `guesswhat run --force` has thrown away
 claims/NAME     the keys that a running command relies on, which cleaning must keep
 """
 
@@ -39,6 +40,10 @@ class Store:
 
     def work(self, key: str) -> Path:
         return self.folder / "work" / key
+
+    @property
+    def rejected(self) -> Path:
+        return self.folder / "rejected"
 
     def lock(self, name: str) -> BaseFileLock:
         return file_lock(self.folder / "locks" / name)
@@ -95,6 +100,16 @@ class Store:
             folder.rename(scratch)
         shutil.rmtree(scratch, ignore_errors=True)
 
+    def reject(self, origin: Origin) -> None:
+        """Throw a result away, and remember it, so that no copy in the workspace or in DVC brings it back."""
+        file = self.rejected / origin.key
+        write_text(file, f"{file.read_text() if file.exists() else ''}{origin.output}\n")
+        self.discard(self.result(origin.key))
+
+    def is_rejected(self, origin: Origin) -> bool:
+        file = self.rejected / origin.key
+        return file.exists() and origin.output in file.read_text()
+
     @contextmanager
     def claiming(self, name: str | None = None) -> Iterator[Callable[[str], None]]:
         """Yield a function that protects a key from `clean`. A claim without a name ends with the block."""
@@ -148,9 +163,9 @@ class Store:
 
 
 def mirror(source: Path, target: Path) -> None:
-    """Give the target the content of the source, which is a file or a folder, and touch nothing that has it.
+    """Make the target equal to the source, which is a file or a folder. Files that are equal are left alone.
 
-    Each file becomes a hard link, or a copy where the file system allows no link.
+    Each other file becomes a hard link, or a copy where the file system allows no link.
     """
     wanted = {target / file.relative_to(source): file for file in files_of(source)}
     for file in files_of(target):

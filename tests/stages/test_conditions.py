@@ -19,7 +19,6 @@ def test_a_killed_run_goes_on_to_the_same_bytes_but_not_with_another_rate(projec
     before = project.results()
     params = (project.folder / "params.yaml").read_text()
     project.kill_at("epoch 1 of 3", "guesswhat", "run", "--force", "rl@dynamic-0")
-    shutil.rmtree(project.folder / "data/runs/dynamic")
     project.set({"rl.lr": 1e-6})
     assert "going on" not in project.kill_at("epoch 1 of 3", "python", "-m", "stages.rl", "dynamic")
     (project.folder / "params.yaml").write_text(params)

@@ -198,3 +198,22 @@ def test_a_job_goes_on_after_a_comment_is_edited_but_not_after_an_edit_that_is_u
     shipped = source.read_text()
     assert "guesswhat/tempering.py changed meanwhile" in failure_after(shipped + EDIT, shipped)
     assert failure_after(shipped + "# A comment.\n") is None
+
+
+@pytest.mark.full
+def test_a_forced_run_replaces_the_old_one_for_good_even_if_the_command_is_interrupted(project):
+    """The plug-in reads what no key covers, as a newer package or a server would change a run."""
+    (project.folder / "plugins/hidden.py").write_text(SIZED.replace("(size)", "(float(os.environ['TAU']))"))
+    project.append("plugins/hidden.py", "import os\n")
+    entry = {"schedule": "plugins.hidden:Sized", "size": 1}
+    project.set({"methods.mine": entry, "methods.twin": dict(entry)})
+    project.environment["TAU"] = "1.0"
+    project.run("dvc", "repro")
+    project.environment["TAU"] = "1.5"
+    project.kill_at("epoch 1 of 3", "guesswhat", "run", "--force", "rl@mine-0")
+    project.run("dvc", "repro")
+    success = {run["method"]: run["success"] for run in project.runs()}
+    for name in ("mine", "twin"):
+        assert project.weights(f"runs/{name}/0") == project.weights("runs/single/0")
+        assert success[name] == success["single"]
+    assert project.stale() == set()
