@@ -1,5 +1,6 @@
 """Run jobs on this machine's cores, or on its GPUs."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -182,6 +183,7 @@ def _tie_to_parent() -> None:
 
 def _work(attempts: list[Attempt], gpu: str | None, is_quiet: bool) -> None:
     _tie_to_parent()
+    gc.freeze()  # or each full collection would walk all of torch's objects, and copy their pages
     logging.disable(logging.INFO if is_quiet else logging.NOTSET)
     multiprocessing.set_start_method(None, force=True)  # a job's own workers start as in any other program
     if gpu:
