@@ -11,7 +11,7 @@ import torch
 from ruamel.yaml import YAML
 
 from tests.support.imports import ROOT
-from tests.support.project import Project
+from tests.support.project import Project, made_once
 
 pytestmark = [pytest.mark.full, pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU's sums vary")]
 
@@ -39,6 +39,17 @@ TINY = {"methods": METHODS, "method": "mine", "data.scenes": 60, "rl.batch_size"
 TINY |= {f"{section}.epochs": 2 for section in ("oracle", "guesser", "qgen", "rl")}
 TINY |= {"tune": {"seeds": [7], "lr": [0.001, 0.01], "tau": [1.25], "entropy_bonus": [0.1]}}
 COMMANDS = [("dvc", "repro", "evaluate"), ("guesswhat", "run", "evaluate")]
+MAKE_ALL = """
+from guesswhat.config import paths
+from guesswhat.config.params import load_params
+from guesswhat.jobs.make import make
+from guesswhat.keys.job import AGENT, all_jobs
+from stages.evaluate import gather_scores
+
+params = load_params()
+make(params, [job for job in all_jobs(params) if job != AGENT], in_this_process=True)
+gather_scores(params).save(paths.EVALUATION)
+"""
 
 
 class Sequence:
@@ -152,9 +163,9 @@ class Sequence:
         self.run("dvc", "remote", "add", "--force", "--default", "shared", str(remote))
         self.run(*self.rng.choice(COMMANDS))
         self.commit()
-        self.run("dvc", "push", "--with-deps", "evaluate")
+        self.run("dvc", "push")
         self.project = self.project.clone(self.project.folder.with_name(f"clone-{self.count}"))
-        self.run("dvc", "pull", "--with-deps", "evaluate")
+        self.run("dvc", "pull")
         self.project.append("guesswhat/jobs/make.py")  # so that every stage runs, and DVC deletes its outputs
         assert self.project.jobs_run_by("repro", "evaluate") == set()
 
@@ -164,12 +175,20 @@ def kill_youngest(process):
         max(psutil.Process(process.pid).children(recursive=True), key=psutil.Process.create_time).kill()
 
 
+def finished(folder):
+    sequence = Sequence(Project.create(folder, TINY), rng=None)
+    for key in ("plugin", "data file"):
+        sequence.write(key)
+    sequence.run("guesswhat", "run")
+    return sequence.project
+
+
 def from_scratch(project, folder):
     """Run the project's present files in a new folder, with no store, no cache and no dvc.lock."""
     reference = Project.create(folder)
     for name in ("params.yaml", "plugins/mine.py", "plugins/offset.txt", LIBRARY):
         (folder / name).write_bytes((project.folder / name).read_bytes())
-    reference.run("python", "-m", "stages.evaluate")
+    reference.run("python", "-c", MAKE_ALL)
     return reference
 
 
@@ -180,13 +199,9 @@ def results(project):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEQUENCES", 3))))
-def test_any_sequence_ends_as_a_run_from_scratch(tmp_path, seed):
+def test_any_sequence_ends_as_a_run_from_scratch(tmp_path_factory, tmp_path, seed):
     rng = random.Random(seed)
-    sequence = Sequence(Project.create(tmp_path / "project", TINY), rng)
-    for key in ("plugin", "data file"):
-        sequence.write(key)
-    sequence.run(*COMMANDS[1])
-    sequence.commit()
+    sequence = Sequence(made_once(tmp_path_factory, "sequence", finished).copy(tmp_path / "project"), rng)
     others = ["update", "tune", "preset", "collect_garbage", "experiment", "push_and_pull"]
     # The first three sequences play each of the other steps once, and later ones pair them anew.
     steps = [
