@@ -18,6 +18,7 @@ from guesswhat.report.build import write_report
 from guesswhat.report.files import delete_report, refuse_users_files
 from guesswhat.report.stored import Stored
 from guesswhat.storage.curve import Curve
+from guesswhat.storage.origin import Origin
 from guesswhat.storage.timing import Timing
 from stages.evaluate import gather_scores
 
@@ -48,8 +49,13 @@ def main() -> None:
             detected=Detections.of() if params.detector_in_use else Detections(),
             **Stored.settings_in(params, origin.inputs),
         )
-        for file in (paths.METRICS, paths.REPORT_ORIGIN):  # they describe the report that goes now
-            file.unlink(missing_ok=True)
+        earlier = Origin.load(paths.REPORT_ORIGIN)
+        if not earlier or (earlier.key, earlier.output) != (
+            origin.key,
+            origin.output,
+        ):  # the metrics are of other runs
+            paths.METRICS.unlink(missing_ok=True)
+        paths.REPORT_ORIGIN.unlink(missing_ok=True)
         delete_report(paths.REPORTS)
         write_report(stored, paths.REPORTS)
         origin.save(paths.REPORT_ORIGIN)

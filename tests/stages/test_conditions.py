@@ -167,7 +167,7 @@ def test_a_fresh_clone_pulls_the_results_and_retrains_nothing(own, tmp_path):
         content[:20] for content in pushed if content.startswith(b"\xff\xd8") or b"image/jpeg" in content
     ] == []
     shutil.copytree(own.folder / "data/mine", clone.folder / "data/mine", copy_function=shutil.copy)
-    assert clone.stages_run_by("repro") == {"check", "inputs", "pages", "report"}  # for the private page
+    assert clone.stages_run_by("repro") == {"check", "inputs", "pages"}  # for the private page
     assert clone.results() == own.results()
     clone.set({"seeds": [0, 1]})
     new = {f"{stage}@1" for stage in (*MODELS, "supervised")} | runs_of("dynamic", seed=1)
