@@ -119,7 +119,7 @@ def _probe_stages(setup: Setup, found: Findings) -> None:
 
 
 def add_gpu_memory(setup: Setup, found: Findings) -> None:
-    """The probes hold only some of the games, so each peak is raised to what the launcher reckons with."""
+    """The probes hold only some of the games, so each peak is raised to what `make` reckons with."""
     counts = Counts.of(setup.prepared, setup.vectors_path)
     for job in all_jobs(setup):
         stage = "evaluate" if job.is_scoring else job.name

@@ -10,7 +10,7 @@ from filelock import Timeout
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import Params
+from guesswhat.config.params import Params, load_params
 from guesswhat.config.schema import nearest
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs import dvc, sbatch, status
@@ -89,10 +89,8 @@ def run(params: Params, targets: Sequence[str], at_once: int | None, again: bool
     progress = survey.look()
     for line in status.forecast(survey):
         click.echo(line)
-    is_done = all(each.state == "done" for each in progress.values())
-    is_placed = is_done and all(workspace.origin_in_workspace(job) == survey.results[job] for job in progress)
     # These two stages are stale for ever in a project that reads files of the user's own.
-    is_due = again or not is_placed or bool(changes.keys() - {"check", "inputs"})
+    is_due = again or bool(_misplaced(survey) or changes.keys() - {"check", "inputs"})
     if dry_run:
         return is_due
     if params.launch.executor == "slurm":
@@ -102,7 +100,24 @@ def run(params: Params, targets: Sequence[str], at_once: int | None, again: bool
         make(params, [job for job in progress if job != AGENT], at_once=at_once)
     if (stages or not targets) and (is_due or changes):
         dvc.repro(stages)
+        # After `dvc commit --force`, DVC checks out what it was told to record, whatever its key.
+        if load_params() != params:
+            raise GuessWhatError(f"{paths.PARAMS} changed meanwhile; run it again")
+        survey = Survey(params, jobs)
+        survey.look()
+        if misplaced := _misplaced(survey):
+            dvc.repro(["--force", "--single-item", *dict.fromkeys(job.stage for job in misplaced)])
+            dvc.repro(stages)
     return is_due
+
+
+def _misplaced(survey: Survey) -> list[Job]:
+    """Return the jobs whose results in the workspace are missing, or do not have their present keys."""
+    return [
+        job
+        for job in survey.progress
+        if job not in survey.results or workspace.origin_in_workspace(job) != survey.results[job]
+    ]
 
 
 def _reject(params: Params, targets: Sequence[str]) -> None:

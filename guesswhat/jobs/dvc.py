@@ -45,14 +45,16 @@ def call(*arguments: str) -> str:
     return done.stdout
 
 
-def repro(stages: Sequence[str]) -> None:
+def repro(arguments: Sequence[str]) -> None:
     """Have DVC record the finished jobs, and run the stages that have none.
 
     DVC's run cache is left out, because the store has just decided which results belong in the workspace.
     """
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     environment = os.environ | {"PATH": path, UNDER_LAUNCHER: "1"}  # the stages' `python` must be this one
-    with psutil.Popen([*_DVC, _WAIT, "repro", "--quiet", "--no-run-cache", *stages], env=environment) as dvc:
+    with psutil.Popen(
+        [*_DVC, _WAIT, "repro", "--quiet", "--no-run-cache", *arguments], env=environment
+    ) as dvc:
         try:
             has_failed = dvc.wait()
         except KeyboardInterrupt:  # DVC would go on to the next stage

@@ -112,7 +112,7 @@ def learn(model: Model, examples: Examples, optimizer: torch.optim.Optimizer, ep
     name, settings, losses = model.role, model.settings, []
     qgen = settings if isinstance(settings, QGenSettings) else QGenSettings()
     model.train()
-    is_hidden = True if multiprocessing.parent_process() else None  # the launcher's jobs share one terminal
+    is_hidden = True if multiprocessing.parent_process() else None  # parallel jobs share one terminal
     batches = tqdm(examples.batches(settings), f"{name} {epoch}", leave=False, disable=is_hidden)
     for step, batch in enumerate(batches, 1):
         with taped(model):
