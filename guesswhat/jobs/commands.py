@@ -101,9 +101,8 @@ def run(params: Params, targets: Sequence[str], at_once: int | None, again: bool
     if (stages or not targets) and (is_due or changes):
         dvc.repro(stages)
         # After `dvc commit --force`, DVC checks out what it was told to record, whatever its key.
-        if load_params() != params:
-            raise GuessWhatError(f"{paths.PARAMS} changed meanwhile; run it again")
-        survey = Survey(params, jobs)
+        now = load_params()
+        survey = Survey(now, _select(now, targets)[0])
         survey.look()
         if misplaced := _misplaced(survey):
             dvc.repro(["--force", "--single-item", *dict.fromkeys(job.stage for job in misplaced)])
