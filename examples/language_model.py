@@ -5,6 +5,7 @@ The model reads only the dialogue, so it plays blind. The project's supervised G
 """
 
 import copy
+import os
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,6 +22,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import guesswhat
 from guesswhat.tempering import Single, policy_loss, tempered_log_probs
+
+# Otherwise transformers asks a public service to convert a repository that has only a .bin file.
+os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
 
 Dialogue = Sequence[tuple[str, str]]
 GAMES, TOKENS = 32, 12  # in one update, and in one question
@@ -112,7 +116,9 @@ def reinforce(player: Player, env: Any, tau: float, exact: bool, steps: int) -> 
                 answer = player.tokenizer.encode(heard, add_special_tokens=False)
                 texts[game] += question + answer
                 drawn[game] += [1] * len(question) + [0] * len(answer)  # the answers are not its actions
-            going, rewards, entropies = np.flatnonzero(~ended).tolist(), rewards + reward, entropies + entropy
+            going = [game for game in going if not ended[game]]
+            rewards += reward
+            entropies += entropy
         # The paper draws at the temperature, and takes the gradient of the untempered log-probability.
         log_probs = player.log_probs(texts, tau if exact else 1.0) * padded(drawn, 0)
         update(player, optimizer, policy_loss(log_probs, rewards, baseline=rewards.mean()))

@@ -3,6 +3,7 @@
 It needs the `examples` extra, and downloads the model (270 MB). The model reads only text, so it is blind.
 """
 
+import os
 from typing import Any
 
 import click
@@ -11,6 +12,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import guesswhat
 from guesswhat.notebook import QuestionerView
+
+# Otherwise transformers asks a public service to convert a repository that has only a .bin file.
+os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
 
 RULES = (
     "I am thinking of one object in a picture. Find it with short yes-or-no questions, such as: "

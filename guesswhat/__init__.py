@@ -12,13 +12,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.registration import register_environment
 
 if TYPE_CHECKING:
+    from gymnasium.vector import AutoresetMode
+
     from guesswhat.agent.exported import Agent
     from guesswhat.environment.views import Ask, Guess
     from guesswhat.notebook import ProjectResults, Score
 
 __all__ = ["GuessWhatError", "load_agent", "load_results", "make_env", "score"]
+
+register_environment()
 
 
 def load_agent(path: str | PathLike[str], plugins: Collection[str] = ()) -> Agent:
@@ -46,7 +51,7 @@ def make_env(
     split: str = "train",
     *,
     num_envs: int | None = None,
-    autoreset: bool = True,
+    autoreset: bool | AutoresetMode = True,
     picture_size: int | None = None,
     guess: Guess | Agent | None = None,
     replicate: int | None = None,

@@ -5,13 +5,13 @@ version to its seeded results.
 """
 
 VERSIONS = {
-    "download": 1,
-    "prepare": 1,
+    "download": 2,
+    "prepare": 2,
     "backbone": 1,
-    "detector": 1,
-    "features": 1,
-    "objects": 1,
-    "detect": 1,
+    "detector": 2,
+    "features": 2,
+    "objects": 2,
+    "detect": 2,
     "oracle": 1,
     "guesser": 1,
     "qgen": 1,

@@ -4,8 +4,11 @@ import shutil
 import subprocess
 import sys
 import venv
+from importlib import metadata
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from tests.support.imports import ROOT
 
@@ -52,3 +55,21 @@ def test_an_old_python_is_refused_before_anything_is_made(checkout):
     assert status
     assert "is Python 3.10, and 3.11 or later is needed" in output
     assert not (checkout / ".venv").exists()
+
+
+def test_every_package_that_the_installation_brings_is_pinned():
+    """torch pins its own CUDA libraries. Packages for other platforms and Pythons cannot be checked here."""
+    lines = (ROOT / "requirements.txt").read_text().splitlines()
+    pinned = {canonicalize_name(line.partition("==")[0]) for line in lines if "==" in line}
+    found = set()
+    waiting = [("guesswhat", "dev")]
+    while waiting:
+        name, extra = waiting.pop()
+        for needed in map(Requirement, metadata.requires(name) or []):
+            name = canonicalize_name(needed.name)
+            is_cuda = name.startswith(("nvidia-", "cuda-", "triton"))
+            if not is_cuda and (not needed.marker or needed.marker.evaluate({"extra": extra})):
+                new = {(name, each) for each in ("", *needed.extras)} - found
+                found |= new
+                waiting += new
+    assert {name for name, _ in found} - pinned == set()

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from guesswhat.agent.inputs import read_whole_number
 from guesswhat.agent.typed import TextOracle
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import GameSettings
 from guesswhat.data.games.detections import Detection
-from guesswhat.data.games.records import ANSWERS, Box, Dialogue, read_answer
+from guesswhat.data.games.records import ANSWERS, Box, Dialogue
 from guesswhat.data.games.tensors import Objects, append_answers
+from guesswhat.data.games.typed_text import read_answer
 from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
 from guesswhat.game.players import Players
 from guesswhat.game.roles import LearnedOracle
@@ -88,8 +90,8 @@ class Conversation:
         return None if self._question is None else self._vocabulary.decode(self._question[0].tolist())
 
     @torch.no_grad()
-    def listen(self, answer: str) -> None:
-        """Take the answer to the last question: Yes, No or N/A, in any case."""
+    def listen(self, answer: str | bool) -> None:
+        """Take the answer to the last question: Yes, No or N/A, written in any of the usual ways."""
         if self._question is None:
             raise GuessWhatError("no question waits for an answer; call ask() first")
         answer = read_answer(answer)
@@ -116,7 +118,6 @@ class Conversation:
         if self._question is not None and question == self.ask():  # it may lack its `?`, or hold `<unk>`
             words, oracle = self._question, LearnedOracle(oracle.oracle)
         count = self._objects.present.shape[1]
-        if not 0 <= target < count:
-            raise GuessWhatError(f"target: {target} is not allowed; use 0 to {count - 1}")
+        target = read_whole_number("target", target, 0, count - 1)
         oracle.begin(self._objects, torch.tensor([target]))
         return ANSWERS[int(answer(oracle, words, torch.tensor([0]), self._game.turn)) - YES]

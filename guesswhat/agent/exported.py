@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsFloat
 
 import torch
 from PIL import Image
 from torch import Tensor
 
 from guesswhat.agent.conversation import Conversation, Planning, qgen_dialogue
-from guesswhat.agent.inputs import AnyPicture, read_objects, read_picture
+from guesswhat.agent.inputs import AnyPicture, read_list, read_objects, read_picture, read_whole_number
 from guesswhat.agent.sight import Sight, objects_among, unfamiliar
 from guesswhat.agent.text import Candidate, Size, answer_questions, as_objects, read_dialogues
 from guesswhat.agent.typed import TextOracle
@@ -119,11 +119,11 @@ class Agent:
 
         At temperature 0 the agent plays as it did in the report.
         """
-        image = read_picture(picture)
+        image, size = read_picture(picture)
         detect = cache(partial(self._sight.detect, image))
         if objects is not None:
-            own = read_objects(objects, image.size, self._vocabulary, box_format)
-        elif len(own := objects_among(detect(), image.size, self._vocabulary)) < 2:
+            own = read_objects(objects, size, self._vocabulary, box_format)
+        elif len(own := objects_among(detect(), size, self._vocabulary)) < 2:
             name = picture if isinstance(picture, str | Path) else "picture"
             raise GuessWhatError(
                 f"{name}: a game needs at least two objects, and the detector finds {len(own)}. "
@@ -131,7 +131,9 @@ class Agent:
             )
         if warning := unfamiliar([category for category, _ in own], self._vocabulary):
             log.warning(warning)
-        return self._converse(self._see(image, own, detect), temperature, seed)
+        if seed is not None:
+            seed = read_whole_number("seed", seed, -(2**63), 2**64 - 1)  # the range that torch takes
+        return self._converse(self._see(image, size, own, detect), temperature, seed)
 
     def answer(
         self,
@@ -147,11 +149,12 @@ class Agent:
 
         An Oracle that sees needs the `picture`, and one that knows ordinals needs all its `objects`.
         """
-        if isinstance(questions, str) or len(questions) != len(targets):
-            raise GuessWhatError(
-                "questions and targets must be lists of the same length, with a target for each question"
-            )
-        if not len(questions):
+        requirement = (
+            "questions and targets must be lists of the same length, with a target for each question"
+        )
+        targets = read_list(targets, None, requirement)
+        questions = read_list(questions, len(targets), requirement)
+        if not questions:
             return []
         asked = among = read_objects(targets, size, self._vocabulary, box_format, "targets")
         rows = list(range(len(asked)))
@@ -180,6 +183,7 @@ class Agent:
         picture: AnyPicture | None = None,
     ) -> list[float]:
         """Return the Guesser's probability for each object, after these questions and answers."""
+        dialogue = read_list(dialogue, None, "dialogue: give a list of (question, answer) pairs")
         guesser, own = self._players.guesser, read_objects(objects, size, self._vocabulary, box_format)
         seen = self._objects(own, size, picture, guesser.sizes.crop)
         return read_dialogues(guesser, self._vocabulary, [dialogue], seen)[0].tolist()
@@ -193,22 +197,26 @@ class Agent:
             raise GuessWhatError(
                 "picture: this agent looks at the objects, so give their one picture, and its size"
             )
-        crops = self._sight.crop_vectors(read_picture(picture), [box for _, box in objects], size)
+        crops = self._sight.crop_vectors(read_picture(picture).image, [box for _, box in objects], size)
         return as_objects(objects, size, self._vocabulary, crops)
 
     def _see(
-        self, image: Image.Image, objects: list[tuple[str, Box]], detect: Callable[[], Sequence[Detection]]
+        self,
+        image: Image.Image,
+        size: Size,
+        objects: list[tuple[str, Box]],
+        detect: Callable[[], Sequence[Detection]],
     ) -> Seen:
-        seen = self._objects(objects, image.size, image, self._players.oracle.sizes.crop)
+        seen = self._objects(objects, size, image, self._players.oracle.sizes.crop)
         return Seen(objects, seen, cache(partial(self._sight.image_vector, image, detect)), detect)
 
     def _converse(self, seen: Seen, temperature: float = 0.0, seed: int | None = None) -> Conversation:
-        if not 0 <= temperature < torch.inf:
-            raise GuessWhatError(f"temperature: {temperature} is not allowed; use a number of 0 or more")
+        if not (isinstance(temperature, SupportsFloat) and 0 <= float(temperature) < torch.inf):
+            raise GuessWhatError(f"temperature: {temperature!r} is not allowed; use a number of 0 or more")
         players, rules = self._players, self._rules
         if isinstance(players, Players):
             scene = seen.image_vector(), seen.objects
-            game = qgen_dialogue(players, rules, self._search, scene, temperature, seed)
+            game = qgen_dialogue(players, rules, self._search, scene, float(temperature), seed)
         else:
             detections = seen.detections() if self.card["is_given_detections"] else ()
             asking = Planning(players.planner, detections, rules.max_questions)
@@ -234,8 +242,10 @@ class Agent:
         return Search.of(self._evaluate, self._rules)
 
 
-def _stored_backbone(weights: Path | None, settings: FeatureSettings) -> "Backbone":
+def _stored_backbone(weights: Path | None, settings: FeatureSettings, crop_mode: str) -> "Backbone":
     """Build the network from the saved weights. An early release saved none, and named the published ones."""
     from guesswhat.data.images.backbones import load_backbone, load_saved_backbone  # slow to import
 
-    return load_saved_backbone(weights, settings) if weights else load_backbone(settings)
+    if weights:
+        return load_saved_backbone(weights, settings, crop_mode)
+    return load_backbone(settings, crop_mode=crop_mode)

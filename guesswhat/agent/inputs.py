@@ -1,24 +1,27 @@
 """Pictures and boxes as a caller hands them over. What cannot be right is refused."""
 
+import io
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
+from torch import Tensor
 
 from guesswhat.agent.text import Candidate, Size
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Box
 from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.data.images.decoding import BadPicture, as_rgb, decode
+from guesswhat.data.images.decoding import BadPicture, Decoded, decode, from_image
+from guesswhat.data.images.levels import to_8_bits
 
 log = logging.getLogger(__name__)
 
-AnyPicture = str | PathLike[str] | Image.Image | np.ndarray[Any, Any]
+AnyPicture = str | PathLike[str] | bytes | IO[bytes] | Image.Image | np.ndarray[Any, Any] | Tensor
 
 _FORMATS = {
     "xywh": lambda x, y, width, height: (x, y, width, height),
@@ -28,17 +31,55 @@ _FORMATS = {
 _ROUNDING, _OVERHANG = 0.02, 0.1  # shares of a picture's side by which a box may pass its edge
 
 
-def read_picture(picture: AnyPicture) -> Image.Image:
-    """Return it upright, and in RGB."""
-    if isinstance(picture, Image.Image):
-        return as_rgb(ImageOps.exif_transpose(picture))
-    if not isinstance(picture, str | PathLike):
-        return as_rgb(_from_array(np.asarray(picture)))
+def read_picture(picture: AnyPicture) -> Decoded:
+    """Return the picture upright and in RGB, from a path, an open file, its bytes, an image or an array."""
     try:
-        with Path(picture).open("rb") as file:
-            return decode(file)
+        if isinstance(picture, str | PathLike):
+            with Path(picture).expanduser().open("rb") as file:
+                return decode(file)
+        if isinstance(picture, bytes | bytearray | memoryview):
+            return decode(io.BytesIO(picture))
+        if isinstance(picture, Image.Image):
+            return from_image(picture)
+        if isinstance(picture, io.TextIOBase):
+            raise BadPicture('it is open as text; open it with "rb"')
+        if hasattr(picture, "read"):
+            return decode(_from_start(picture))
     except (OSError, BadPicture) as error:
-        raise GuessWhatError(f"{picture}: cannot be read as a picture ({error})") from error
+        name = picture if isinstance(picture, str | PathLike) else "picture"
+        raise GuessWhatError(f"{name}: cannot be read as a picture ({error})") from error
+    pixels = picture.numpy(force=True) if isinstance(picture, Tensor) else np.asarray(picture)
+    return from_image(_from_array(pixels))
+
+
+def _from_start(file: Any) -> IO[bytes]:
+    """Return all of an open file, also if it has just been written or read. A download cannot rewind."""
+    if hasattr(file, "seekable") and file.seekable():
+        file.seek(0)
+    return io.BytesIO(file.read())
+
+
+def read_list(values: Any, count: int | None, requirement: str) -> list[Any]:
+    """Return the plain values of a list, a tuple, an array, a tensor or a Series.
+
+    Anything else is refused with the `requirement`. Iterating over a dict or a DataFrame would give its keys,
+    and a set has no order.
+    """
+    is_list = not isinstance(values, str | bytes | Mapping | Set) and not hasattr(values, "columns")
+    if not (is_list and hasattr(values, "__len__") and getattr(values, "ndim", None) != 0):
+        raise GuessWhatError(f"{requirement}; this is a {type(values).__name__}")
+    if count is not None and len(values) != count:
+        raise GuessWhatError(f"{requirement}; this one has {len(values)}")
+    return [value.tolist() if hasattr(value, "tolist") else value for value in values]
+
+
+def read_whole_number(name: str, value: Any, least: int, most: int | None = None) -> int:
+    """Return a Python integer, also for one of NumPy or torch."""
+    number = value.item() if getattr(value, "ndim", None) == 0 else value
+    if type(number) is int and least <= number and (most is None or number <= most):
+        return number
+    allowed = f"a whole number of {least} or more" if most is None else f"{least} to {most}"
+    raise GuessWhatError(f"{name}: {value!r} is not allowed; use {allowed}")
 
 
 def _from_array(pixels: np.ndarray[Any, Any]) -> Image.Image:
@@ -46,13 +87,15 @@ def _from_array(pixels: np.ndarray[Any, Any]) -> Image.Image:
     if pixels.ndim == 3 and shape[2] not in channels:  # as torchvision has them
         pixels = np.moveaxis(pixels, 0, 2)
     if pixels.size and (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in channels)):
-        top = {"f": 1, "u": 255, "i": 255}.get(pixels.dtype.kind)
+        if pixels.dtype == np.uint16:
+            pixels = to_8_bits(pixels)
+        top = {"f": 1, "b": 1, "u": 255, "i": 255}.get(pixels.dtype.kind)
         if top and pixels.min() >= 0 and pixels.max() <= top:
             pixels = (pixels * (255 / top)).round().astype(np.uint8)
             return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
     raise GuessWhatError(
-        f"picture: {pixels.dtype} of shape {shape} is not allowed; use a path, a Pillow image, or an RGB "
-        "array [height, width, 3] of whole numbers from 0 to 255, or of floats from 0 to 1"
+        f"picture: {pixels.dtype} of shape {shape} is not allowed; use a path, an open file, a Pillow image, "
+        "or an RGB array [height, width, 3] of whole numbers from 0 to 255, or of floats from 0 to 1"
     )
 
 

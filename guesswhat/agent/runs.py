@@ -88,15 +88,15 @@ def _project_of(folder: Path) -> tuple[Path, Path]:
     )
 
 
-def _backbone(project: Project, digest: str | None, settings: FeatureSettings) -> "Backbone":
+def _backbone(project: Project, digest: str | None, settings: FeatureSettings, crop_mode: str) -> "Backbone":
     """Load the network that the project's image features came from. An early release kept no copy of it."""
     from guesswhat.data.images.backbones import load_backbone, load_saved_backbone  # slow to import
 
     if (project.folder / paths.BACKBONE).exists():
-        return load_saved_backbone(project.checked(BACKBONE) / paths.BACKBONE.name, settings)
+        return load_saved_backbone(project.checked(BACKBONE) / paths.BACKBONE.name, settings, crop_mode)
     weights = project.folder / (project.params.features.weights or "")
     if digest and not (weights.is_file() and sha256(weights) == digest):
         raise GuessWhatError(
             f"features.weights: {weights} is not the file that this run's features came from"
         )
-    return load_backbone(replace(settings, weights=str(weights) if digest else None))
+    return load_backbone(replace(settings, weights=str(weights) if digest else None), crop_mode=crop_mode)

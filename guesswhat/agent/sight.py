@@ -29,7 +29,7 @@ SURE, MOST = 0.7, 20  # a game is about the detections with this confidence, up 
 class Sight:
     recipe: dict[str, Any]  # of the image vectors
     detector: str
-    load_backbone: Callable[[FeatureSettings], "Backbone"]
+    load_backbone: Callable[[FeatureSettings, str], "Backbone"]  # is also given the crop mode
     saved_detector: Path | None = None  # the very weights that the agent trained or was scored with
 
     @property
@@ -52,9 +52,8 @@ class Sight:
     @cached_property
     def _backbone(self) -> "Backbone":
         recipe = self.recipe
-        return self.load_backbone(
-            FeatureSettings(recipe["backbone"], layer=recipe["layer"], fit=recipe["fit"])
-        )
+        settings = FeatureSettings(recipe["backbone"], layer=recipe["layer"], fit=recipe["fit"])
+        return self.load_backbone(settings, recipe.get("crop_mode", "center"))
 
     def _encode(self, pixels: list[Tensor]) -> Tensor:
         run = encoder(self._backbone, torch.device("cpu"), half=False)

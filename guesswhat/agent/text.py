@@ -8,8 +8,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from guesswhat.agent.typed import TextOracle
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.records import ANSWERS, Box, Object, read_answer
+from guesswhat.data.games.records import ANSWERS, Box, Object
 from guesswhat.data.games.tensors import Objects, box_vector, with_crops, with_ordinals
+from guesswhat.data.games.typed_text import read_answer
 from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
 from guesswhat.game.rollout import answer
 from guesswhat.models.guesser import Guesser

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from guesswhat.config.settings import GameSettings
 from guesswhat.data.games.records import ANSWERS, Dialogue
+from guesswhat.data.games.typed_text import read_turn
 from guesswhat.data.games.vocabulary import MARK, NA, PAD, UNKNOWN, YES, Vocabulary
 from guesswhat.data.games.wording import LONGEST_QUESTION
 from guesswhat.game.roles import LearnedOracle
@@ -39,7 +40,9 @@ class TextDialogues:
         rules = GameSettings(rules.max_questions, LONGEST_QUESTION + 1, oracle_noise=rules.oracle_noise)
         self.vocabulary, self.texts = vocabulary, dict[int, str]()
         self.words = torch.full((games, rules.max_questions, rules.max_words), PAD)
-        self.dialogues: list[Dialogue] = [[] for _ in range(games)]  # with the questions as they were written
+        self.dialogues: list[Dialogue] = [
+            [] for _ in range(games)
+        ]  # with the questions that the Oracle was asked
         self.loop = Dialogues(self, rules, noise_seeds=noise_seeds)
 
     @property
@@ -55,7 +58,7 @@ class TextDialogues:
         self.loop.listen(answers)
         heard = self.loop.answers[:, self.loop.turn - 1].tolist()
         for game, text in self.texts.items():
-            self.dialogues[game].append((text, ANSWERS[heard[game] - YES]))
+            self.dialogues[game].append((read_turn(text).question, ANSWERS[heard[game] - YES]))
 
     # The rest makes it the loop's questioner.
 

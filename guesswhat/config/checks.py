@@ -10,7 +10,7 @@ from guesswhat.config.paths import at_home
 from guesswhat.config.plugin_checks import plugin_faults
 from guesswhat.config.schema import nearest
 from guesswhat.config.settings import DETECTIONS
-from guesswhat.config.yamlfile import read_yaml
+from guesswhat.config.yamlfile import likely_slips, read_yaml
 
 # Those of the presets and the studies. To check another name, timm is imported, which takes seconds.
 _KNOWN_BACKBONES = "vgg16", "mobilenetv3_small_100.lamb_in1k", "resnet18.a1_in1k"
@@ -25,7 +25,7 @@ def refuse_output(key: str, path: Path, project: Path = Path()) -> None:
 
 
 def check_files(params: Params) -> None:
-    if faults := list(plugin_faults(params)):
+    if faults := [*likely_slips(paths.PARAMS), *plugin_faults(params)]:
         raise GuessWhatError("\n".join(f"{paths.PARAMS}: {fault}" for fault in faults))
     data, features = params.data, params.features
     own = {

@@ -1,6 +1,7 @@
 """Import the plug-ins that params.yaml names, and hold their arguments against their signatures."""
 
 import inspect
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -10,7 +11,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.config.plugins import accepted, build, import_plugin
 from guesswhat.config.schema import nearest
-from guesswhat.config.settings import Pluggable, plays_fault
+from guesswhat.config.settings import SWITCH_WORDS, Pluggable, plays_fault
 
 _BASES = {
     "schedule": "guesswhat.tempering.Schedule",
@@ -20,7 +21,26 @@ _BASES = {
 }
 # How many arguments come first: a function gets the words or the games, and a model its settings and sizes.
 _FIRST = {"schedule": 0, "loss": 1, "reward": 1, "ask": 1, "oracle": 2, "qgen": 2, "guesser": 2}
-_TYPES = {"float": (int, float), "int": (int,), "bool": (bool,), "str": (str,), "list": (list,)}
+# For each annotation, the types of params.yaml's values that fit it.
+_TYPES: dict[str, list[type]] = {
+    "float": [int, float],
+    "int": [int],
+    "bool": [bool],
+    "str": [str],
+    "list": [list],
+    "dict": [dict],
+    "None": [type(None)],
+}
+# Without an annotation, the default tells the type. A default of 1 allows 0.5, and all allow null.
+_LIKE_DEFAULT: dict[type, list[str]] = {
+    bool: ["bool", "int", "None"],
+    int: ["float", "None"],
+    float: ["float", "None"],
+    str: ["str", "None"],
+    list: ["list", "None"],
+    tuple: ["list", "None"],
+    dict: ["dict", "None"],
+}
 
 
 def plugin_faults(params: Params) -> Iterator[str]:
@@ -39,9 +59,10 @@ def _faults(where: str, section: Pluggable) -> Iterator[str]:
         kind = where if key == "model" else key
         try:
             plugin = _imported(name, kind)
-            used |= accepted(plugin, section.arguments).keys()
+            arguments = accepted(plugin, section.arguments)
+            used |= arguments.keys()
             parameters = _own_parameters(plugin, kind)
-            wrong = list(_argument_faults(where, name, parameters, section))
+            wrong = list(_argument_faults(where, name, parameters, arguments, section))
             known += [each.name for each in parameters]
             faults += wrong
             if kind == "schedule" and not wrong:
@@ -92,16 +113,55 @@ def _own_parameters(plugin: Any, kind: str) -> list[inspect.Parameter]:
 
 
 def _argument_faults(
-    where: str, name: str, parameters: list[inspect.Parameter], section: Pluggable
+    where: str,
+    name: str,
+    parameters: list[inspect.Parameter],
+    arguments: Mapping[str, Any],
+    section: Pluggable,
 ) -> Iterator[str]:
-    arguments: Mapping[str, Any] = section.arguments
-    for each in parameters:
-        key, wanted = f"{where}.{each.name}", getattr(each.annotation, "__name__", str(each.annotation))
-        if each.name in {own.name for own in fields(section)}:
+    keys = {each.name for each in fields(section)}
+    for parameter in parameters:
+        key = f"{where}.{parameter.name}"
+        if parameter.name in keys:
             yield f"{key}: {where} has this key itself, so it cannot reach {name}; rename that argument"
-        elif (
-            each.name in arguments
-            and wanted in _TYPES
-            and type(value := arguments[each.name]) not in _TYPES[wanted]
-        ):
-            yield f"{key}: {value!r} is not allowed; {name} takes a value of type {wanted}"
+    by_name = {parameter.name: parameter for parameter in parameters}
+    for argument, value in arguments.items():  # those that a plug-in takes as **kwargs have no parameter
+        fault = _type_fault(value, by_name.get(argument), name)
+        if fault:
+            yield f"{where}.{argument}: {fault}"
+
+
+def _type_fault(value: Any, parameter: inspect.Parameter | None, plugin: str) -> str | None:
+    """Return why a value cannot be meant for this parameter, or None if it can."""
+    wanted = _wanted_types(parameter) if parameter else []
+    if wanted and not any(type(value) in _TYPES[name] for name in wanted):
+        advice = "; write true or false" if "bool" in wanted else ""
+        return f"{value!r} is not allowed; {plugin} takes a value of type {wanted[0]}{advice}"
+    takes_text = parameter and re.search(r"\b(str|Literal)\b", f"{parameter.annotation} {wanted}")
+    word = None if takes_text else _misread_word(value)
+    if word:
+        return (
+            f"{word!r} would reach {plugin} as text, which counts as true. Write true, false or null; "
+            "or, if text is meant, annotate the argument as str"
+        )
+    return None
+
+
+def _wanted_types(parameter: inspect.Parameter) -> list[str]:
+    """Return the names of the types that a parameter takes. The list is empty if they are not known."""
+    if parameter.annotation is parameter.empty:
+        return _LIKE_DEFAULT.get(type(parameter.default), [])
+    annotation = parameter.annotation
+    written = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    written = re.sub(r"^(?:typing\.)?Optional\[(.*)\]$", r"\1 | None", written)
+    names = [part.strip() for part in re.sub(r"\[.*\]", "", written).split("|")]
+    return names if set(names) <= _TYPES.keys() else []
+
+
+def _misread_word(value: Any) -> str | None:
+    """Return a word such as `no` or `None` that stands as this value, or as a value within this mapping."""
+    if isinstance(value, dict):
+        return next(filter(None, map(_misread_word, value.values())), None)
+    if not isinstance(value, str) or value in ("Yes", "No"):  # these two are the game's answers
+        return None
+    return value if value.lower() in SWITCH_WORDS or value == "None" else None

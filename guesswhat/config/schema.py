@@ -1,5 +1,6 @@
 """Turn plain values into typed dataclasses, naming every key that is wrong and what it allows."""
 
+import datetime
 import difflib
 import json
 import math
@@ -88,8 +89,14 @@ def _parse(kind: Any, value: Any, key: str, faults: list[str], or_else: str = ""
         if isinstance(value, bool):
             return value
         allows = "true or false"
-    faults.append(f"{key or 'the top level'}: {value!r} is not allowed; use {allows}{or_else}")
+    faults.append(f"{key or 'the top level'}: {_refused(value, allows + or_else)}")
     return None
+
+
+def _refused(value: Any, allows: str) -> str:
+    if isinstance(value, datetime.date):
+        return f"{value} is read as a date, which is not allowed; put it in quotes"
+    return f"{value!r} is not allowed; use {allows}"
 
 
 def _parse_mapping(kind: Any, value: dict[Any, Any], prefix: str, faults: list[str]) -> Any:
@@ -117,7 +124,7 @@ def _parse_mapping(kind: Any, value: dict[Any, Any], prefix: str, faults: list[s
         faults += [f"{prefix}{name}: no such key; use {one_of(name, hints)}" for name in others]
         others = {}
     faults += [
-        f"{prefix}{name}: {item!r} is not allowed; use a number, text, true, false, null, a list or a mapping"
+        f"{prefix}{name}: {_refused(item, 'a number, text, true, false, null, a list or a mapping')}"
         for name, item in others.items()
         if not _can_be_stored({name: item})
     ]

@@ -427,6 +427,8 @@ Memory = Annotated[
 Option = Annotated[
     object, Rule("text, a number, or true for a bare flag", lambda value: not isinstance(value, list | dict))
 ]
+# DVC reads YAML 1.2, in which these words are text. To the older YAML, and to most people, they are not.
+SWITCH_WORDS = dict.fromkeys(("yes", "on", "true"), True) | dict.fromkeys(("no", "off", "false"), False)
 _OURS = "`guesswhat run` could not follow such a job; leave it out"
 _ELSEWHERE = "jobs on another cluster cannot be followed; run `guesswhat run` on that cluster's login node"
 REFUSED_OPTIONS = dict.fromkeys(("clusters", "cluster", "M"), _ELSEWHERE) | dict.fromkeys(
@@ -450,8 +452,12 @@ class LaunchSettings:
 
     @property
     def flags(self) -> dict[str, object]:
-        """`options` by sbatch's names, without those that are false or null."""
-        options = (
-            (str(name).lstrip("-").replace("_", "-"), own) for name, own in (self.options or {}).items()
-        )
-        return {name: own for name, own in options if own is not None and own is not False}
+        """`options` by sbatch's names, without those that are switched off. True stands for a bare flag."""
+        flags: dict[str, object] = {}
+        for written, value in (self.options or {}).items():
+            name = str(written).lstrip("-").replace("_", "-")
+            if name == "kill-on-invalid-dep":  # the one option of sbatch whose value is the word yes or no
+                flags[name] = "yes" if value is True else value
+            else:
+                flags[name] = SWITCH_WORDS.get(str(value).lower(), value)
+        return {name: value for name, value in flags.items() if value is not None and value is not False}

@@ -1,6 +1,5 @@
 """What the probes work with, what a stage costs, and how a piece of it is timed."""
 
-import multiprocessing
 import resource
 import sys
 import time
@@ -21,6 +20,7 @@ from guesswhat.data.games.table import SUMMARY, VOCABULARY
 from guesswhat.data.games.tensors import Games
 from guesswhat.data.games.vocabulary import Vocabulary
 from guesswhat.models.common.base import Sizes
+from guesswhat.runtime.processes import process_context
 from guesswhat.storage.formats import read_json
 
 
@@ -111,9 +111,7 @@ def weights_bytes(*models: nn.Module) -> int:
 
 def apart(work: Callable[..., T], *arguments: Any) -> T:
     """Call `work` in a new process, as a stage is run. A crash there is no crash here."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["guesswhat.doctor.examination"])  # so torch is imported only once
-    with ProcessPoolExecutor(1, context) as pool:
+    with ProcessPoolExecutor(1, process_context(["guesswhat.doctor.examination"])) as pool:
         return pool.submit(work, *arguments).result()
 
 

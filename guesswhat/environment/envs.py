@@ -14,14 +14,28 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 from PIL import Image
 
+from guesswhat.agent.inputs import read_list, read_whole_number
 from guesswhat.agent.text import candidates
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import ANSWERS
+from guesswhat.data.games.typed_text import read_turn
 from guesswhat.environment.match import Match
 from guesswhat.environment.setup import Setup
 from guesswhat.game.noise import mix
 
 Values = dict[str, Any]
+
+_MOST_IDLE_STEPS = 100  # a loop of a fixed length may take a few steps after every game has ended
+
+
+def autoreset_mode(autoreset: object) -> AutoresetMode:
+    """Return the mode that is meant by true, false, one of Gymnasium's modes, or its name or value."""
+    if isinstance(autoreset, int | np.bool_):
+        return AutoresetMode.NEXT_STEP if autoreset else AutoresetMode.DISABLED
+    for mode in AutoresetMode:
+        if autoreset in (mode, mode.name, mode.value):
+            return mode
+    raise GuessWhatError(f"autoreset: {autoreset!r} is not allowed; use True, False or an AutoresetMode")
 
 
 class AnyText(spaces.Text):
@@ -35,13 +49,16 @@ class AnyText(spaces.Text):
 
 
 class VectorGame(VectorEnv[Values, Any, Any]):
-    """Without `autoreset`, a game that has ended stays so until `reset`, and ignores its actions."""
+    """Many games side by side. Each reports `terminated` once, at the step that ends it.
+
+    With `AutoresetMode.DISABLED`, a game that has ended then ignores its actions until `reset`.
+    """
 
     def __init__(
-        self, setup: Setup, num_envs: int, autoreset: bool = True, picture_size: int | None = None
+        self, setup: Setup, num_envs: int, autoreset: AutoresetMode, picture_size: int | None = None
     ) -> None:
         self.num_envs, self._autoreset, self._picture_size = num_envs, autoreset, picture_size
-        self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP if autoreset else AutoresetMode.DISABLED}
+        self.metadata = {"autoreset_mode": autoreset}
         turn = spaces.Tuple((AnyText(), spaces.Text(3, min_length=2, charset="".join(ANSWERS))))
         seen: Values = {"dialogue": spaces.Sequence(turn)}
         if picture_size:
@@ -53,10 +70,12 @@ class VectorGame(VectorEnv[Values, Any, Any]):
         _, self._pictures = np.unique(pc.struct_field(setup.games["picture"], "id"), return_index=True)
         self._epoch: list[int] = []  # the rows of the pictures that are still to come
         self._is_over, self._pixels = np.zeros(num_envs, bool), dict[int, NDArray[np.uint8]]()
+        self._idle_steps = 0  # since the last game ended
 
     def reset(self, *, seed: int | None = None, options: Values | None = None) -> tuple[Values, Values]:
         """`options` can hold `games`, a recorded game's row for each env, and Gymnasium's `reset_mask`."""
-        super().reset(seed=seed)
+        super().reset(seed=_read_seed(seed))
+        self._idle_steps = 0
         if seed is not None:
             self._epoch.clear()
         options = dict(options or {})
@@ -68,7 +87,7 @@ class VectorGame(VectorEnv[Values, Any, Any]):
         seats, count = np.flatnonzero(mask).tolist(), len(self._setup.games)
         if rows is not None and not (
             np.shape(rows) == (len(seats),)
-            and all(isinstance(n, int | np.integer) and 0 <= n < count for n in rows)
+            and all(type(row) is int and 0 <= row < count for row in np.asarray(rows).tolist())
         ):
             raise GuessWhatError(
                 f"games: {rows!r} is not allowed; list {len(seats)} of the rows 0 to {count - 1}"
@@ -79,22 +98,62 @@ class VectorGame(VectorEnv[Values, Any, Any]):
     def step(self, actions: Sequence[str | None]) -> tuple[Values, Any, Any, Any, Values]:
         if not self._match.games:
             raise gymnasium.error.ResetNeeded("call reset before step")
-        if isinstance(actions, str) or not hasattr(actions, "__len__") or len(actions) != self.num_envs:
-            raise GuessWhatError(f"actions: give a list of {self.num_envs} questions")
-        if wrong := [action for action in actions if not isinstance(action, str | None)]:
-            raise GuessWhatError(f"action: {wrong[0]!r} is not allowed; use a question, or '' for the guess")
-        questions, were_over = [str(action or "") for action in actions], self._is_over.copy()
-        unknown, rewards = self._setup.vocabulary.unknown_words, np.zeros(self.num_envs)
-        infos: list[Values] = [{"unknown_words": unknown(question)} for question in questions]
-        for seat, guess in self._match.take_turn(questions).items():
-            game, self._is_over[seat] = self._match.games[seat], True
+        questions = self._read_actions(actions)
+        self._refuse_endless_loop()
+        were_over = self._is_over.copy()
+        guesses = self._match.take_turn(questions)
+
+        rewards = np.zeros(self.num_envs)
+        terminated = np.zeros(self.num_envs, bool)
+        infos = [{} if were_over[seat] else self._info_on(text) for seat, text in enumerate(questions)]
+        for seat, guess in guesses.items():
+            game = self._match.games[seat]
             rewards[seat] = guess == game.target
+            terminated[seat] = True
             infos[seat].update(
                 target=game.target, guess=guess, objects=candidates(game.objects), size=game.picture.size
             )
-        if self._autoreset:
+        self._is_over |= terminated
+
+        if self._autoreset is AutoresetMode.NEXT_STEP:
             self._begin(np.flatnonzero(were_over).tolist())
-        return self._observe(), rewards, self._is_over.copy(), np.zeros(self.num_envs, bool), _gathered(infos)
+        elif self._autoreset is AutoresetMode.SAME_STEP:
+            for seat in guesses:
+                infos[seat] = {"final_obs": self._observe_one(seat), "final_info": infos[seat]}
+            self._begin(list(guesses))
+        # A program may read this key at every step. Its mask tells which games took a turn.
+        vector_infos: Values = {
+            "unknown_words": np.fromiter(([] for _ in infos), object),
+            "_unknown_words": np.zeros(self.num_envs, bool),
+        }
+        for seat, info in enumerate(infos):
+            vector_infos = self._add_info(vector_infos, info, seat)
+        return self._observe(), rewards, terminated, np.zeros(self.num_envs, bool), vector_infos
+
+    def _read_actions(self, actions: Sequence[str | None]) -> list[str]:
+        listed = read_list(actions, self.num_envs, f"actions: give a list of {self.num_envs} questions")
+        for action in listed:
+            if not isinstance(action, str | None):
+                raise GuessWhatError(
+                    f"action: {action!r} is not allowed; use a question, or '' for the guess"
+                )
+        return [action or "" for action in listed]
+
+    def _refuse_endless_loop(self) -> None:
+        """A loop that waits for all games to report `terminated` in the same step would never end."""
+        if self._autoreset is AutoresetMode.DISABLED and self._is_over.all():
+            self._idle_steps += 1
+        if self._idle_steps > _MOST_IDLE_STEPS:
+            raise gymnasium.error.ResetNeeded(
+                "every game has ended; call reset. A game reports `terminated` only at its last step, "
+                "so keep track with `done |= terminated`"
+            )
+
+    def _info_on(self, text: str) -> Values:
+        info = {"unknown_words": self._setup.vocabulary.unknown_words(text)}
+        if ignored := read_turn(text).ignored:
+            info["ignored_questions"] = list(ignored)
+        return info
 
     def picture(self, index: int) -> Image.Image:
         """Open the whole picture of one env's game."""
@@ -117,7 +176,13 @@ class VectorGame(VectorEnv[Values, Any, Any]):
         self._match.begin(seats, chosen, games, noise_seeds)
         self._is_over[seats] = False
         if size := self._picture_size:
-            self._pixels |= {seat: np.asarray(self.picture(seat).resize((size, size))) for seat in seats}
+            for seat, game in zip(seats, games, strict=True):
+                image = self._setup.pictures.open_reduced(game.picture)
+                self._pixels[seat] = np.asarray(image.resize((size, size)))
+
+    def _observe_one(self, seat: int) -> Values:
+        seen: Values = {"dialogue": tuple(self._match.dialogues[seat])}
+        return seen | ({"picture": self._pixels[seat]} if self._pixels else {})
 
     def _observe(self) -> Values:
         seats = range(self.num_envs)
@@ -127,13 +192,13 @@ class VectorGame(VectorEnv[Values, Any, Any]):
 
 class SingleGame(gymnasium.Env[Values, str]):
     def __init__(self, setup: Setup, picture_size: int | None = None) -> None:
-        self._vector = vector = VectorGame(setup, 1, False, picture_size)
+        self._vector = vector = VectorGame(setup, 1, AutoresetMode.DISABLED, picture_size)
         self.observation_space = vector.single_observation_space
         self.action_space = vector.single_action_space
         self._is_over = True
 
     def reset(self, *, seed: int | None = None, options: Values | None = None) -> tuple[Values, Values]:
-        super().reset(seed=seed)
+        super().reset(seed=_read_seed(seed))
         self._vector.np_random, self._is_over = self.np_random, False
         if seed is not None:
             self._vector._epoch.clear()
@@ -144,20 +209,15 @@ class SingleGame(gymnasium.Env[Values, str]):
             raise gymnasium.error.ResetNeeded("no game is going on; call reset")
         seen, rewards, ended, _, infos = self._vector.step([action])
         self._is_over = bool(ended[0])
-        info = {key: own[0] for key, own in infos.items() if not key.startswith("_")}
+        info = {key: values.item(0) for key, values in infos.items() if not key.startswith("_")}
         return _only(seen), float(rewards[0]), self._is_over, False, info
 
     def picture(self) -> Image.Image:
         return self._vector.picture(0)
 
 
-def _gathered(infos: list[Values]) -> Values:
-    """Gymnasium's layout: an array for each key, and under `_key` which envs have it."""
-    gathered: Values = {}
-    for key in dict.fromkeys(key for info in infos for key in info):
-        gathered[key] = np.fromiter((info.get(key) for info in infos), object)
-        gathered[f"_{key}"] = np.array([key in info for info in infos])
-    return gathered
+def _read_seed(seed: object) -> int | None:
+    return None if seed is None else read_whole_number("seed", seed, 0)
 
 
 def _only(seen: Values) -> Values:

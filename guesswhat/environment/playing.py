@@ -1,12 +1,17 @@
 """Have a function ask in a split's recorded games, through the environment."""
 
+from collections import Counter
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import dataclass, field
 from functools import cache, partial
+
+from gymnasium.vector import AutoresetMode
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Dialogue, Game
 from guesswhat.data.games.table import to_games
+from guesswhat.data.games.typed_text import read_turn
 from guesswhat.environment.envs import VectorGame
 from guesswhat.environment.setup import Setup, call_player
 from guesswhat.environment.views import Ask, QuestionerView
@@ -14,9 +19,27 @@ from guesswhat.environment.views import Ask, QuestionerView
 Played = tuple[Game, Dialogue, int]  # with the index of the object that was guessed
 
 
-def play_recorded(setup: Setup, ask: Ask, batch_size: int) -> Iterator[Played]:
+@dataclass
+class Misunderstandings:
+    """Counts the turns that the Oracle could not take as the questioner meant them."""
+
+    turns: int = 0
+    cut_turns: int = 0  # those that held more than one question
+    turns_with_unknown_words: int = 0
+    unknown_words: Counter[str] = field(default_factory=Counter)
+
+    def count(self, unknown_words: list[str], was_cut: bool) -> None:
+        self.turns += 1
+        self.cut_turns += was_cut
+        self.turns_with_unknown_words += bool(unknown_words)
+        self.unknown_words.update(unknown_words)
+
+
+def play_recorded(
+    setup: Setup, ask: Ask, batch_size: int, misunderstandings: Misunderstandings | None = None
+) -> Iterator[Played]:
     """Yield the games in their order. `ask` is given those of a batch that are still going."""
-    env_of = cache(partial(VectorGame, setup, autoreset=False))
+    env_of = cache(partial(VectorGame, setup, autoreset=AutoresetMode.DISABLED))
     for start in range(0, len(setup.games), batch_size):
         games = to_games(setup.games[start : start + batch_size])
         env, guesses = env_of(len(games)), dict[int, int]()
@@ -41,6 +64,9 @@ def play_recorded(setup: Setup, ask: Ask, batch_size: int) -> Iterator[Played]:
             seen, _, ended, _, infos = env.step([questions.get(seat) for seat in range(len(games))])
             guesses |= {seat: int(infos["guess"][seat]) for seat in going if ended[seat]}
             unknown = infos["unknown_words"]
+            for seat, question in questions.items():
+                if misunderstandings and question and question.strip():
+                    misunderstandings.count(unknown[seat], was_cut=bool(read_turn(question).ignored))
         yield from ((game, list(seen["dialogue"][seat]), guesses[seat]) for seat, game in enumerate(games))
 
 

@@ -1,6 +1,5 @@
 """Score an entry of `questioners` for the report."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +12,14 @@ from guesswhat.agent.typed import TextOracle
 from guesswhat.data.games.table import CHUNK
 from guesswhat.data.games.vocabulary import STOP
 from guesswhat.data.sources.layouts import played_game
-from guesswhat.environment.playing import Played, guess_again, play_recorded
+from guesswhat.environment.playing import Misunderstandings, Played, guess_again, play_recorded
 from guesswhat.environment.setup import Setup
 from guesswhat.environment.views import Ask
 from guesswhat.evaluation.idle import count_idle
 from guesswhat.models.common.seeding import seed_globals
 from guesswhat.storage.results import Run, writing_played
 
-log = logging.getLogger(__name__)
+_COMMONEST = 5  # so many of the unknown words are kept
 
 
 def score_questioner(
@@ -35,16 +34,19 @@ def score_questioner(
 ) -> Run:
     """The test games are written to the file `kept`."""
 
-    def play(setup: Setup) -> list[Played]:
+    def play(setup: Setup, counted: Misunderstandings | None = None) -> list[Played]:
         seed_globals(setup.seed)
-        return list(play_recorded(setup, ask, batch_size))
+        return list(play_recorded(setup, ask, batch_size, counted))
 
-    played, rules = play(test), test.rules
+    counted = Misunderstandings()
+    played = play(test, counted)
+    rules = test.rules
     with writing_played(kept) as file:
         file.writelines(msgspec.json.encode(played_game(*each)) + b"\n" for each in played)
-    questions = [question for _, dialogue, _ in played for question, _ in dialogue]
-    if unknown := sum(bool(test.vocabulary.unknown_words(question)) for question in questions):
-        log.info("%s: %d of its %d test questions have an unknown word", name, unknown, len(questions))
+
+    def percent_of_turns(count: int) -> float | None:
+        return 100 * count / counted.turns if counted.turns else None
+
     return Run(
         name,
         test.seed,
@@ -60,7 +62,10 @@ def score_questioner(
             [level, _success(play(replace(test, rules=replace(rules, oracle_noise=level))))]
             for level in noise_levels
         ],
-        idle_questions=100 * _idle(test, played) / len(questions) if questions else None,
+        idle_questions=percent_of_turns(_idle(test, played)),
+        cut_turns=percent_of_turns(counted.cut_turns),
+        unknown_word_questions=percent_of_turns(counted.turns_with_unknown_words),
+        commonest_unknown_words=" ".join(word for word, _ in counted.unknown_words.most_common(_COMMONEST)),
     )
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 from PIL import Image
 
+from guesswhat.agent.inputs import read_list
 from guesswhat.agent.project import Project
 from guesswhat.agent.text import as_batch, as_objects, candidates, read_dialogues
 from guesswhat.config import paths
@@ -43,6 +43,10 @@ class Pictures:
         return PictureFolder(Path(Source.load(layout.acquired(self.project), self.home).folder))
 
     def open(self, picture: Picture) -> Image.Image:
+        """Return it at its full size, so that the game's boxes fit it."""
+        return self._folder.open(picture, reduce=False)
+
+    def open_reduced(self, picture: Picture) -> Image.Image:
         return self._folder.open(picture)
 
 
@@ -110,7 +114,7 @@ class Setup:
         ]
         guesses = call_player("guess", self.guess, views)
         for game, index in zip(games, guesses, strict=True):
-            if not isinstance(index, int) or not 0 <= index < len(game.objects):
+            if type(index) is not int or not 0 <= index < len(game.objects):
                 raise GuessWhatError(
                     f"guess: returned {index!r} for game {game.id}; "
                     f"return an index from 0 to {len(game.objects) - 1}"
@@ -139,15 +143,5 @@ def _likeliest(guesser: Guesser, vocabulary: Vocabulary, games: list[GuesserView
 
 def call_player(name: str, player: Callable[[Any], Any], views: Sequence[object]) -> list[Any]:
     """Return a plain value for each game, also from an array or a tensor."""
-    returned = player(list(views))
-    if isinstance(returned, str) or not hasattr(returned, "__len__") or len(returned) != len(views):
-        raise GuessWhatError(
-            f"{name}: was given {len(views)} games, and must return a list of as many values"
-        )
-    return [each.tolist() if hasattr(each, "tolist") else each for each in returned]
-
-
-def check_counts(**counts: int | None) -> None:
-    for name, count in counts.items():
-        if count is not None and (isinstance(count, bool) or not isinstance(count, Integral) or count < 1):
-            raise GuessWhatError(f"{name}: {count!r} is not allowed; use a whole number of 1 or more")
+    requirement = f"{name}: was given {len(views)} games, and must return a list of as many values"
+    return read_list(player(list(views)), len(views), requirement)

@@ -15,6 +15,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.keys.job import Job
 from guesswhat.keys.origins import Keys
 from guesswhat.keys.recipes import Recipe
+from guesswhat.runtime.processes import hide_gpus
 from guesswhat.storage.formats import write_text, writing
 from guesswhat.storage.hashing import digest, file_hash, stamp_of
 from guesswhat.storage.origin import Origin
@@ -195,6 +196,8 @@ def work_on(attempts: Sequence[Attempt], needs_gpu: bool = False) -> None:
     show_progress()
     for attempt in attempts:
         attempt.is_alone = len(attempts) == 1
+        if attempt.hardware.device == "cpu" and not attempt.recipe.in_place:
+            hide_gpus()
         if needs_gpu and attempt.hardware.device == "auto":  # it must never fall back to the CPU
             attempt.hardware = attempt.hardware._replace(device="cuda")
     runs = map(steps, attempts)

@@ -17,12 +17,14 @@ from guesswhat.config.params import Params
 from guesswhat.jobs.attempt import Attempt, Progress, work_on
 from guesswhat.jobs.memory import CONTEXT, JOBS_A_GPU, Counts, card_bytes, gpu_bytes
 from guesswhat.keys.job import FEATURES, PREPARE, Job
+from guesswhat.runtime.processes import hide_gpus, process_context
 
-# Each job is a new process, forked from one that has done the slow imports and has never touched a GPU.
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(
+_PROCESSES = process_context(
     ["torch", "torch._dynamo", "pyarrow.parquet", "pyarrow.compute", "pandas", "tensorboard.summary"]
 )
+# Torch hands out 32 streams in rotation, and a captured run takes two. Runs that got the same stream would
+# share cuBLAS's workspace, and overwrite each other's products.
+_RUNS_A_PROCESS = 16
 
 
 class Machine(NamedTuple):
@@ -105,7 +107,7 @@ class LocalExecutor:
     def _worker_to_join(self, attempt: Attempt, gpu: str) -> _Worker | None:
         """Processes would only take turns on a GPU. In one process, the kernels of captured runs overlap."""
         for worker in self.workers:
-            can_join = worker.gpu == gpu and not worker.process
+            can_join = worker.gpu == gpu and not worker.process and len(worker.attempts) < _RUNS_A_PROCESS
             if can_join and all(each.recipe.is_captured for each in (*worker.attempts, attempt)):
                 return worker
         return None
@@ -186,6 +188,8 @@ def _work(attempts: list[Attempt], gpu: str | None, is_quiet: bool) -> None:
     gc.freeze()  # or each full collection would walk all of torch's objects, and copy their pages
     logging.disable(logging.INFO if is_quiet else logging.NOTSET)
     multiprocessing.set_start_method(None, force=True)  # a job's own workers start as in any other program
-    if gpu:
+    if gpu is None:
+        hide_gpus()
+    elif gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     work_on(attempts, needs_gpu=gpu is not None)

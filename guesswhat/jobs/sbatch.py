@@ -29,10 +29,11 @@ _REPLACED_BY = {
 }
 # A user's or a group's limit on submitted jobs, the cluster's MaxJobCount, and its MaxArraySize.
 _TOO_MANY = re.compile(r"(Max|Grp)Submit|temporarily un|Invalid job array")
-# The reasons for waiting that lie in what the job asks for.
+# The reasons for waiting that lie in what the job asks for. Two others only sound so: PartitionNodeLimit can
+# mean that nodes are drained, and Slurm 23.11 without a database shows InvalidAccount for ordinary jobs.
 _HOPELESS = re.compile(
-    r"Partition(TimeLimit|NodeLimit|Config)|(QOS|Assoc)(Max\w+Per(Job|Node)|Min)|BadConstraints"
-    r"|Invalid(Account|QOS)|(Account|QOS)NotAllowed|DependencyNeverSatisfied|MaxMemPerLimit"
+    r"Partition(TimeLimit|Config)|(QOS|Assoc)(Max\w+Per(Job|Node)|Min)|BadConstraints"
+    r"|InvalidQOS|(Account|QOS)NotAllowed|DependencyNeverSatisfied|MaxMemPerLimit"
 )
 
 

@@ -15,7 +15,7 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.schema import one_of
 from guesswhat.keys.reports import check_report
-from guesswhat.storage.results import played_path
+from guesswhat.storage.results import TEXT_COLUMNS, played_path
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,7 @@ class Score:
     interval: tuple[float, float]  # 95%, for other pictures like these
     games: pd.DataFrame = field(repr=False)
     unknown_words: dict[str, int] = field(default_factory=dict, repr=False)  # how often each was asked
+    cut_turns: int = field(default=0, repr=False)  # how many turns held more than one question
 
 
 class ProjectResults:
@@ -58,8 +59,10 @@ class ProjectResults:
 
     def _read(self, name: str) -> pd.DataFrame:
         path = self._project / paths.REPORTS / name
-        try:  # a method may be called `null`
-            return pd.read_csv(path, dtype={"method": str}, keep_default_na=False, na_values=[""])
+        try:
+            return pd.read_csv(
+                path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=[""]
+            )
         except (OSError, ValueError) as error:
             raise GuessWhatError(f"{path}: cannot be read ({error}); `dvc repro` writes it") from error
 

@@ -1,15 +1,16 @@
 """`guesswhat.score` and `guesswhat.make_env`: a project's game, with players from elsewhere."""
 
 import copy
-from collections import Counter
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import gymnasium
 import pyarrow as pa
-from gymnasium.envs.registration import EnvSpec
 
 from guesswhat.agent.exported import Agent, PlannerPlayers
+from guesswhat.agent.inputs import read_whole_number
 from guesswhat.agent.project import Project
 from guesswhat.agent.runs import agent_of
 from guesswhat.analysis.intervals import success_interval
@@ -19,49 +20,64 @@ from guesswhat.data.games.detections import Detections
 from guesswhat.data.games.table import CHUNK, to_games
 from guesswhat.data.games.tensors import Games, as_text
 from guesswhat.data.sources.layouts import played_game
-from guesswhat.environment.envs import SingleGame, VectorGame
-from guesswhat.environment.playing import Played, guess_again, play_recorded
-from guesswhat.environment.setup import Setup, asking, check_counts, guessing
+from guesswhat.environment.envs import SingleGame, VectorGame, autoreset_mode
+from guesswhat.environment.playing import Misunderstandings, Played, guess_again, play_recorded
+from guesswhat.environment.setup import Setup, asking, guessing
 from guesswhat.environment.views import Ask, Guess
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
 from guesswhat.notebook.results import Score, games_frame
+from guesswhat.registration import ENVIRONMENT_ID
 from guesswhat.runtime.device import pick_device, threads
 from guesswhat.storage import layout
+
+log = logging.getLogger(__name__)
 
 
 def make_env(
     folder: Path,
     split: str,
     num_envs: int | None,
-    autoreset: bool,
+    autoreset: object,
     picture_size: int | None,
     guess: Guess | Agent | None,
     replicate: int | None,
 ) -> SingleGame | VectorGame:
-    check_counts(num_envs=num_envs, picture_size=picture_size)
+    num_envs = _read_count("num_envs", num_envs)
+    picture_size = _read_count("picture_size", picture_size)
+    mode = autoreset_mode(autoreset)
     _check_players(guess=guess)
     project = Project.open(folder)
     params = project.params
-    stored = project.pretrained_seeds
-    if replicate is not None and replicate not in stored:
-        raise GuessWhatError(f"replicate: {replicate!r} is not allowed; {folder} has the seeds {stored}")
+    if replicate is not None:
+        replicate = read_whole_number("replicate", replicate, 0)
+        stored = project.pretrained_seeds
+        if replicate not in stored:
+            raise GuessWhatError(f"replicate: {replicate} is not allowed; {folder} has the seeds {stored}")
     seed = _seed(project, guess) if replicate is None else replicate
     rules = params.game if split == "train" else params.evaluate.applied_to(params.game)
     setup = Setup.of(project, rules, split, seed, _as_function(guess))
-    if num_envs:
-        return VectorGame(setup, int(num_envs), autoreset, picture_size)
-    env = SingleGame(setup, picture_size)
-    own = {
-        "project": folder,
+
+    arguments = {
+        "project": str(folder),
         "split": split,
         "picture_size": picture_size,
         "guess": guess,
         "replicate": replicate,
     }
-    env.spec = EnvSpec("GuessWhat-v0", "guesswhat:make_env", kwargs=own)
+    env: SingleGame | VectorGame
+    if num_envs:
+        env = VectorGame(setup, num_envs, mode, picture_size)
+        arguments |= {"num_envs": num_envs, "autoreset": mode.value}
+    else:
+        env = SingleGame(setup, picture_size)
+    env.spec = replace(gymnasium.spec(ENVIRONMENT_ID), kwargs=arguments)
     return env
+
+
+def _read_count(name: str, count: object) -> int | None:
+    return None if count is None else read_whole_number(name, count, 1)
 
 
 def score(
@@ -72,7 +88,8 @@ def score(
     batch_size: int,
     games: int | None,
 ) -> Score:
-    check_counts(batch_size=batch_size or 0, games=games)
+    batch_size = read_whole_number("batch_size", batch_size, 1)
+    games = _read_count("games", games)
     _check_players(ask=ask, guess=guess)
     project = Project.open(folder)
     rules = project.params.evaluate.applied_to(project.params.game)
@@ -81,7 +98,8 @@ def score(
     if guess is None and isinstance(ask, Agent):
         guess = ask
     setup = Setup.of(project, rules, split, _seed(project, ask, guess), _as_function(guess))
-    setup, unknown = replace(setup, games=setup.games[:games]), Counter[str]()
+    setup = replace(setup, games=setup.games[:games])
+    counted = Misunderstandings()
     if isinstance(ask, Agent) and isinstance(ask._players, PlannerPlayers):
         setup = replace(setup, detections=_detections_for(ask, setup))
         played = list(play_recorded(setup, asking(ask._players.planner), batch_size))
@@ -90,14 +108,29 @@ def score(
         if guess is not ask:
             played = guess_again(setup, played, batch_size)
     else:
-        played = list(play_recorded(setup, ask, batch_size))
-        unknown.update(
-            word for _, own, _ in played for text, _ in own for word in setup.vocabulary.unknown_words(text)
-        )
+        played = list(play_recorded(setup, ask, batch_size, counted))
+        _warn_of(counted)
     frame = games_frame(played_game(*each) for each in played)
     won = frame["won"].tolist()
     interval = success_interval(won, frame["picture"].tolist())
-    return Score(100 * sum(won) / len(won), interval, frame, dict(unknown.most_common()))
+    unknown_words = dict(counted.unknown_words.most_common())
+    return Score(100 * sum(won) / len(won), interval, frame, unknown_words, counted.cut_turns)
+
+
+def _warn_of(counted: Misunderstandings) -> None:
+    if counted.cut_turns:
+        log.warning(
+            "ask: %d of %d turns held more than one question, and only the first was answered",
+            counted.cut_turns,
+            counted.turns,
+        )
+    if counted.turns_with_unknown_words:
+        log.warning(
+            "ask: %d of %d questions have a word that the Oracle does not know, most often: %s",
+            counted.turns_with_unknown_words,
+            counted.turns,
+            ", ".join(word for word, _ in counted.unknown_words.most_common(5)),
+        )
 
 
 def _check_players(**players: object) -> None:
@@ -126,7 +159,7 @@ def _detections_for(agent: Agent, setup: Setup) -> Detections:
     sight = agent._sight
     stored = setup.detections.found if setup.detections.detector == sight.detector else {}
     lacking = {game.picture for game in to_games(setup.games) if game.picture.id not in stored}
-    made = {picture.id: sight.detect(setup.pictures.open(picture)) for picture in lacking}
+    made = {picture.id: sight.detect(setup.pictures.open_reduced(picture)) for picture in lacking}
     return Detections(sight.detector, found=stored | made)
 
 

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from PIL import Image
-
 from guesswhat.agent.conversation import Conversation
 from guesswhat.agent.exported import Agent, Seen
 from guesswhat.agent.text import candidates
@@ -38,11 +36,14 @@ class Arena:
     def _look_at(self, photo: Photo) -> Seen:
         if photo.fault:
             raise GuessWhatError(photo.fault)
-        return self.agent._see(photo.open(), candidates(photo.objects), lambda: photo.detections)
+        return self.agent._see(
+            photo.open(), photo.picture.size, candidates(photo.objects), lambda: photo.detections
+        )
 
-    def picture(self, scene: Scene) -> Image.Image:
+    def preview(self, scene: Scene) -> bytes:
+        """Return the scene's picture as a JPEG for the page."""
         assert isinstance(scene, Photo)
-        return scene.open()
+        return scene.preview()
 
     def seed_of(self, method: str, seed: int | None = None) -> int:
         """Check that the run is there. Without a seed, it is the one whose dialogues the report shows."""

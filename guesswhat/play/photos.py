@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -22,6 +23,12 @@ from guesswhat.storage.formats import replacing
 
 LARGEST = 30_000_000  # bytes
 TOO_LARGE = f"a photo may have {LARGEST // 10**6} MB; save a smaller copy"
+# Only a JPEG can be decoded at a reduced size. Any other photo is held whole, in up to 16 bytes a pixel.
+_MOST_PIXELS = 70_000_000
+
+# All photos are decoded and detected in this one thread, so many uploads at once need the memory of one.
+# A lock would not do: each thread's allocator keeps what that thread has freed.
+_QUEUE = ThreadPoolExecutor(1, "photos")
 
 
 def find_photos(path: Path) -> list[Path]:
@@ -52,8 +59,13 @@ class Photo:
     def detected(cls, name: str, content: bytes, agent: Agent) -> Self:
         if len(content) > LARGEST:
             raise GuessWhatError(f"{name}: {TOO_LARGE}")
+        return _QUEUE.submit(cls._detect, name, content, agent).result()
+
+    @classmethod
+    def _detect(cls, name: str, content: bytes, agent: Agent) -> Self:
+        """A very large photo counts as its reduced copy, which is the one that is shown and saved."""
         try:
-            image = decode(io.BytesIO(content))
+            image = _decoded(content)
         except BadPicture as error:
             raise GuessWhatError(f"{name}: cannot be read as a picture ({error})") from error
         picture = Picture(int(hashlib.sha256(content).hexdigest()[:12], 16), name, *image.size)
@@ -68,7 +80,11 @@ class Photo:
         return replace(self, objects=_numbered(read, vocabulary))
 
     def open(self) -> Image.Image:
-        return decode(io.BytesIO(self.content))
+        return _QUEUE.submit(_decoded, self.content).result()
+
+    def preview(self) -> bytes:
+        """Return a JPEG for the page. Only that leaves the queue, so requests that wait hold no pixels."""
+        return _QUEUE.submit(lambda: as_preview(_decoded(self.content))).result()
 
     @property
     def fault(self) -> str:
@@ -91,6 +107,18 @@ class Photo:
                 f"{beside.parent / name}: the game was not saved ({error.strerror})"
             ) from error
         return Game(0, "incomplete", self.picture._replace(file_name=name), self.objects, 0, [], [])
+
+
+def as_preview(image: Image.Image) -> bytes:
+    """Shrink the image to the size of a screen, and return it as a JPEG."""
+    image.thumbnail((1600, 1600))
+    content = io.BytesIO()
+    image.save(content, "JPEG", quality=92)
+    return content.getvalue()
+
+
+def _decoded(content: bytes) -> Image.Image:
+    return decode(io.BytesIO(content), most_pixels=_MOST_PIXELS).image
 
 
 def _numbered(objects: Sequence[Candidate], vocabulary: Vocabulary) -> list[Object]:

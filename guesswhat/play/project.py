@@ -22,7 +22,7 @@ from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.source import Source
 from guesswhat.keys.job import AGENT
 from guesswhat.play.arena import Arena, Scene
-from guesswhat.play.photos import Photo
+from guesswhat.play.photos import Photo, as_preview
 from guesswhat.storage import layout
 from guesswhat.storage.results import Results
 
@@ -74,13 +74,13 @@ class TrainedProject(Arena):
     def run(self, method: str, seed: int) -> Agent:
         return self._run(method, seed)
 
-    def picture(self, scene: Scene) -> Image.Image:
+    def preview(self, scene: Scene) -> bytes:
         """A project that plays blind may have no pictures; then the ground is blank."""
         if isinstance(scene, Photo):
-            return super().picture(scene)
+            return super().preview(scene)
         if scene.picture.file_name in self._pictures:
-            return self._pictures.open(scene.picture)
-        return Image.new("RGB", (8, 8), "#eeeeee")
+            return as_preview(self._pictures.open(scene.picture))
+        return as_preview(Image.new("RGB", (8, 8), "#eeeeee"))
 
     def see(self, scene: Scene) -> Seen:
         if isinstance(scene, Photo):

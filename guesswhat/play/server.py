@@ -1,6 +1,5 @@
 """The page, and the requests that it makes."""
 
-import io
 import logging
 import secrets
 import threading
@@ -157,10 +156,7 @@ def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
 
     @app.get("/api/scenes/<int:number>/picture")
     def picture(number: int) -> Response:
-        image, content = arena.picture(scene(number)), io.BytesIO()
-        image.thumbnail((1600, 1600))
-        image.save(content, "JPEG", quality=92)
-        return Response(content.getvalue(), mimetype="image/jpeg")
+        return Response(arena.preview(scene(number)), mimetype="image/jpeg")
 
     @app.post("/api/games")
     def start() -> Response:

@@ -125,7 +125,8 @@ def _write_for_programs(stored: Stored, folder: Path) -> None:
     runs["entropy"] = [stored.entropy(run) for run in stored.results.runs]
     for level in stored.noise_levels if stored.noise_levels[1:] else ():
         runs[f"success_at_noise_{level:g}"] = [stored.by_noise(run)[level] for run in stored.results.runs]
-    runs["idle_questions"] = runs.pop("idle_questions")  # new columns go at the end
+    for column in ("idle_questions", "cut_turns", "unknown_word_questions", "commonest_unknown_words"):
+        runs[column] = runs.pop(column)  # new columns go at the end
     frames = {f"curves/{name}": pd.DataFrame(curve.epochs) for name, curve in stored.pretraining.items()}
     for name, frame in (frames | {"curves/rl": curves(stored), "runs": runs}).items():
         write_text(

@@ -1,5 +1,6 @@
 """One colour for each method, and how a figure is saved: as PNG, and for a paper as PDF with no title."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle
 from pathlib import Path
@@ -30,6 +31,7 @@ def colours(methods: Iterable[str]) -> dict[str, str]:
 
 
 _UNDATED = dict.fromkeys(("Creator", "Producer", "CreationDate"))  # the same bytes each time
+_UNLABELLED = re.compile(r"_child\d+")  # what Matplotlib calls a line that was given no label
 _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -71,7 +73,9 @@ def save_stacked(panels: Sequence[Panel], png: Path) -> None:
 
 def _finish(figure: Figure, png: Path, room: int) -> None:
     """The legend gets as many columns as fit into `room` characters."""
-    handles, names = figure.axes[0].get_legend_handles_labels()
+    # Matplotlib's own list would leave out every label that starts with an underscore, a user's too.
+    handles = [line for line in figure.axes[0].lines if not _UNLABELLED.fullmatch(str(line.get_label()))]
+    names = [str(line.get_label()) for line in handles]
     if names:
         columns = max(1, room // (max(map(len, names)) + 7))
         figure.legend(

@@ -1,8 +1,9 @@
-"""What marks a method's row: settings that are not the paper's, and entropy that ran away."""
+"""What marks a method's row: settings that are not the paper's, and warnings about its runs."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import asdict
+from statistics import fmean
 from typing import Any
 
 from guesswhat.analysis.entropy import Runaway, find_runaway, likely_cause
@@ -13,6 +14,7 @@ from guesswhat.storage.results import left_out_sentence
 
 NOT_THE_PAPERS, OWN_SETTINGS = " (not from the paper)", " (own settings)"
 NOT_TEMPERED = " (not tempered)"
+_WORDS_SHOWN = 3
 
 
 def _flat(method: MethodSettings) -> dict[str, Any]:
@@ -159,19 +161,33 @@ def _runaways(study: Study) -> dict[str, list[Runaway]]:
     return dict(found)
 
 
-def _counts(study: Study) -> dict[str, str]:
-    return {
-        method: f"{len(runaways)} of {len(study.runs[method])} runs"
-        for method, runaways in _runaways(study).items()
-    }
+def _warning(study: Study, method: str, runaways: list[Runaway]) -> str:
+    """Return what a reader must know before trusting this row's success."""
+    runs = study.runs[method]
+    warnings = []
+    if runaways:
+        warnings.append(f"entropy ran away in {len(runaways)} of {len(runs)} runs")
+    if unknown := fmean(run.unknown_word_questions or 0 for run in runs):
+        words = Counter(word for run in runs for word in run.commonest_unknown_words.split())
+        commonest = ", ".join(word for word, _ in words.most_common(_WORDS_SHOWN))
+        warnings.append(
+            f"{_percent(unknown)} of its questions have a word unknown to the Oracle: {commonest}"
+        )
+    if cut := fmean(run.cut_turns or 0 for run in runs):
+        warnings.append(f"{_percent(cut)} of its turns were cut to their first question")
+    return "; ".join(warnings)
+
+
+def _percent(value: float) -> str:
+    return "under 1%" if value < 1 else f"{value:.0f}%"
 
 
 def with_warnings(table: Table, methods: list[str], study: Study) -> Table:
     """Add a column of warnings, if any is due. The table's last rows are those of `methods`."""
-    counts = _counts(study)
-    if not counts.keys() & set(methods):
+    runaways = _runaways(study)
+    warnings = [_warning(study, method, runaways.get(method, [])) for method in methods]
+    if not any(warnings):
         return table
-    warnings = [f"entropy ran away in {counts[method]}" if method in counts else "" for method in methods]
     column = ["Warning", *[""] * (len(table) - 1 - len(methods)), *warnings]
     return [[*row, cell] for row, cell in zip(table, column, strict=True)]
 

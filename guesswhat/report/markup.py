@@ -3,11 +3,14 @@
 import csv
 import io
 import re
+import unicodedata
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from guesswhat.config import tex
 from guesswhat.report.cells import Link, Table
 
 _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
@@ -19,9 +22,15 @@ _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "|": r"\textbar{}",
     "[": "{[}",  # after a row's \\, a bracket or a star would be read as its option
     "*": "{*}",
-    "±": r"$\pm$",
     '"': "{''}",
+    "\N{MINUS SIGN}": "$-$",
+    "\N{MICRO SIGN}": r"$\mu$",
 }
+_LATEX |= {character: f"$\\{command}$" for character, command in tex.COMMANDS.items()}
+_LATEX |= {character: f"$^{{{plain}}}$" for plain, character in tex.SUPERSCRIPTS.items()}
+_LATEX |= {character: f"$_{{{plain}}}$" for plain, character in tex.SUBSCRIPTS.items()}
+# pdflatex can set the Latin letters and the usual punctuation, except those that its default font lacks.
+_IN_DEFAULT_FONT = re.compile(r"(?![«»ÐðÞþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ])[ -\u017f\u2013\u2014\u2018\u2019“”…€•]")
 
 
 def markdown_text(text: str) -> str:
@@ -39,7 +48,21 @@ def markdown_table(table: Table, page: str = "") -> str:
 
 
 def latex_text(text: str) -> str:
-    return "".join(_LATEX.get(char, char) for char in " ".join(text.split()) if char.isprintable())
+    """Return text that any LaTeX engine compiles, with no further package."""
+    line = unicodedata.normalize("NFC", " ".join(text.split()))
+    parts = []
+    for is_settable, group in groupby(filter(str.isprintable, line), _is_settable):
+        characters = "".join(group)
+        if is_settable:
+            parts += [_LATEX.get(character, character) for character in characters]
+        else:  # XeLaTeX and LuaLaTeX can set any script, given a font. pdflatex would stop
+            codes = "".join(f"{{[}}U+{ord(character):04X}]" for character in characters)
+            parts.append(rf"{{\ifdefined\Umathchar{{}}{characters}\else{codes}\fi}}")
+    return "".join(parts)
+
+
+def _is_settable(character: str) -> bool:
+    return character in _LATEX or bool(_IN_DEFAULT_FONT.match(character))
 
 
 def latex_table(table: Table, columns: str = "", ragged: bool = False) -> str:

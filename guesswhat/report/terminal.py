@@ -31,6 +31,9 @@ def _table1() -> str:
     scored = [row for row in (heading, *rows) if row[heading.index("Test %")]]
     lines = [f"Table 1: game success on {rows[-1][heading.index('data')]}"]
     lines += aligned([[row[n] for n in columns] for row in scored])
+    if "Warning" in heading:
+        column = heading.index("Warning")
+        lines += [f"Warning for {row[0]}: {row[column]}." for row in rows if row[column]]
     if has_one_seed:
         lines.append("There is one run of each method, and single runs do not rank methods.")
     for name, reason in Results.load(paths.EVALUATION).left_out.items():

@@ -13,6 +13,8 @@ from guesswhat.storage.formats import read_json, replacing, write_json
 
 PLAYED = "played.jsonl.gz"  # in the folder of a score
 _LEFT_OUT = "left_out.json"
+# The columns of runs.csv that hold text, even where it looks like a number or reads `null`.
+TEXT_COLUMNS = ("method", "commonest_unknown_words")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Run:
     after_questions: list[float] = field(default_factory=list)  # on test, guessing after 1, 2, ... questions
     at_noise: list[list[float]] = field(default_factory=list)  # each further level, and test success at it
     idle_questions: float | None = None  # the percentage of its test questions that rule out no object
+    # Only a questioner that asks in text has the next three. They are about its test questions.
+    cut_turns: float | None = None  # the percentage of turns that held more than one question
+    unknown_word_questions: float | None = None  # the percentage with a word outside the vocabulary
+    commonest_unknown_words: str = ""  # with spaces between them
 
 
 def by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:

@@ -24,7 +24,7 @@ from guesswhat.report.study import Study
 from guesswhat.report.summary import summary_context
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import write_text
-from guesswhat.storage.results import Results, Run
+from guesswhat.storage.results import TEXT_COLUMNS, Results, Run
 
 _NOISE = "success_at_noise_"
 
@@ -84,14 +84,18 @@ def load_study(folder: Path) -> Study:
 
 def _rows(path: Path, needed: set[str], last_key: str) -> list[dict[str, Any]]:
     """Return each row without its empty cells."""
-    try:  # a method may be called `null`
-        frame = pd.read_csv(path, dtype={"method": str}, keep_default_na=False, na_values=[""])
-        numbers = frame.drop(columns="method").apply(pd.to_numeric)
-    except (OSError, ValueError, KeyError) as error:
+    try:
+        frame = pd.read_csv(
+            path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=[""]
+        )
+        if "method" not in frame:
+            raise ValueError("it has no column `method`")
+        for column in frame.columns.difference(list(TEXT_COLUMNS)):
+            frame[column] = pd.to_numeric(frame[column])
+    except (OSError, ValueError) as error:
         raise GuessWhatError(f"{path}: cannot be read ({error})") from error
     rows = [
-        {str(key): value for key, value in row.items() if pd.notna(value)}
-        for row in numbers.assign(method=frame["method"]).to_dict("records")
+        {str(key): value for key, value in row.items() if pd.notna(value)} for row in frame.to_dict("records")
     ]
     seen = set()
     for line, row in enumerate(rows, 2):

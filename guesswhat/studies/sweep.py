@@ -101,9 +101,11 @@ def write_sweep(points: list[Point], key: str, path: Path) -> Table:
     axes.set_title(f"Data: {data}", fontsize="small", color="#555555", parse_math=False, wrap=True)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    figure.legend(
+    legend = figure.legend(
         loc="outside lower center", ncols=2 if len(groups) == 1 else 1, frameon=False, fontsize="small"
     )
+    for text in legend.get_texts():
+        text.set_parse_math(False)  # a setting may hold a dollar sign
     with replacing(path) as scratch:
         figure.savefig(scratch, format=path.suffix[1:])
     table = [[key, *_COLUMNS]] + [

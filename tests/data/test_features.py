@@ -8,6 +8,7 @@ import torch
 import torchvision
 from PIL import Image
 
+from guesswhat.agent.sight import Sight
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import FeatureSettings
 from guesswhat.data.games.records import Picture
@@ -230,3 +231,41 @@ def test_a_failed_download_is_an_error_and_no_fallback(folder, monkeypatch):
 
 def test_a_blind_run_needs_no_picture(tmp_path):
     assert extract_features(PICTURES, tmp_path, FeatureSettings("none"), CPU, 0).vectors.shape == (3, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("crop_mode", ["center", "squash", "border"])
+def test_a_network_is_given_pictures_as_timm_crops_them_for_it(folder, tmp_path, monkeypatch, crop_mode):
+    import timm
+
+    config = timm.data.resolve_model_data_config(network := timm.create_model("resnet18"))
+    config |= {"crop_mode": crop_mode}
+    monkeypatch.setattr(timm.data, "resolve_model_data_config", lambda _: config)
+    torch.save(network.state_dict(), weights := tmp_path / "weights.pth")
+    settings = FeatureSettings("resnet18", str(weights))
+    network.reset_classifier(0)
+    with torch.no_grad():
+        expected = network.eval()(in_order_of_id(folder, timm.data.create_transform(**config)))
+    features = extract_features(PICTURES, folder, settings, CPU, 0)
+    assert torch.allclose(features.vectors, expected, atol=1e-3)
+
+    def seen_by_agent(recipe):
+        sight = Sight(recipe, "", lambda _, mode: load_backbone(settings, crop_mode=mode))
+        return sight.image_vector(Image.open(folder / "wide.png"), list)[0]
+
+    assert torch.allclose(seen_by_agent(features.recipe), expected[2], atol=1e-3)
+    # An agent from before the crop mode was followed goes on seeing the centre, as it did in training.
+    earlier = {key: value for key, value in features.recipe.items() if key != "crop_mode"}
+    assert torch.allclose(seen_by_agent(earlier), expected[2], atol=1e-3) == (crop_mode == "center")
+
+
+@pytest.mark.slow
+def test_of_a_strip_only_the_middle_is_enlarged(monkeypatch):
+    resize = backbones.untrained_backbone(FeatureSettings("resnet18")).resize
+    strip = Image.new("RGB", (20_000, 4))
+    strip.paste("white", (9990, 0, 10_010, 4))
+    sizes = []
+    enlarge = Image.Image.resize
+    monkeypatch.setattr(Image.Image, "resize", lambda *given: sizes.append(given[1]) or enlarge(*given))
+    assert resize(strip).min() == 255
+    assert sizes[0][0] < 10_000

@@ -104,7 +104,7 @@ def test_all_the_missing_and_damaged_pictures_are_listed_at_once(tmp_path):
         "cut": saved(noise)[:-900],
         "cut-png": saved(noise, "PNG")[:-900],
         "empty": b"",
-        "large": claiming(9_000),
+        "large": claiming(16_000),
         "huge": claiming(900_000),
     }
     for name, content in files.items():
@@ -114,7 +114,7 @@ def test_all_the_missing_and_damaged_pictures_are_listed_at_once(tmp_path):
         PictureFolder(tmp_path).check(Picture(n, name, 9, 9) for n, name in enumerate(names))
     faults = dict(line.split(": ", 1) for line in str(refusal.value).splitlines()[1:])
     assert list(faults) == names[1:]
-    assert faults["large"] == faults["huge"] == "it has more than 64,000,000 pixels"
+    assert faults["large"] == faults["huge"] == "it has more than 250,000,000 pixels"
 
 
 def test_a_picture_is_hashed_once_and_again_when_it_changes(tmp_path, monkeypatch):

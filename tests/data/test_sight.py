@@ -117,7 +117,7 @@ def test_an_agent_sees_a_crop_as_the_pipeline_did(tmp_path):
     settings, picture = FeatureSettings("resnet10t", str(weights), fit="crop"), Picture(1, "a.png", 200, 100)
     boxes = [(0, 0, 120, 25), (100, 50, 30, 50)]
     crops = extraction.extract_crops([(picture, box) for box in boxes], tmp_path, settings, CPU, 0)
-    sight = Sight(crops.recipe | {"fit": "crop"}, DETECTOR, lambda _: load_backbone(settings))
+    sight = Sight(crops.recipe | {"fit": "crop"}, DETECTOR, lambda *_: load_backbone(settings))
     torch.testing.assert_close(sight.crop_vectors(image, boxes, picture.size), crops.vectors)
     assert not torch.allclose(*crops.vectors)
 

@@ -115,12 +115,12 @@ def test_games_at_different_turns_share_one_call_of_the_oracle_and_get_their_own
 def test_without_autoreset_a_finished_game_waits_and_a_mask_restarts_only_some(warm):
     env = guesswhat.make_env(warm.folder, num_envs=3, autoreset=False, guess=lambda games: [0] * len(games))
     env.reset(seed=1)
-    env.step(["", *QUESTIONS[:2]])
+    assert env.step(["", *QUESTIONS[:2]])[2].tolist() == [True, False, False]
     seen, rewards, ended, _, _ = env.step(QUESTIONS[:3])
     assert ([*map(len, seen["dialogue"])], rewards.any(), ended.tolist()) == (
         [0, 2, 2],
         False,
-        [True, False, False],
+        [False, False, False],
     )
     env.reset(options={"reset_mask": np.array([True, True, False])})
     seen, _, ended, _, _ = env.step(QUESTIONS[:3])
@@ -167,6 +167,9 @@ def test_an_oracle_that_has_met_an_unknown_word_answers_one(project):
         ({"num_envs": 0}, None, "num_envs: 0"),
         ({"picture_size": True}, None, "picture_size: True"),
         ({"replicate": 4}, None, r"replicate: 4 .* \[0\]"),
+        ({"num_envs": 2, "autoreset": "no"}, None, "autoreset: 'no'"),
+        ({"num_envs": 2}, lambda env: env.step({"a": "Is it?", "b": "Is it?"}), "actions: .* this is a dict"),
+        ({}, lambda env: env.step({"question": "Is it?"}), "action: {'question'"),
         ({}, lambda env: env.step(3), "action: 3"),
         ({}, lambda env: env.reset(options={"games": [-1]}), r"games: \[-1\]"),
         ({}, lambda env: env.reset(options={"game": 0}), "options: game "),

@@ -252,3 +252,39 @@ def test_only_the_named_stages_and_what_they_need_are_run(project):
     assert "did you mean rl@single-0" in project.run("guesswhat", "run", "rl@singel-0", fails=True)
     assert project.run("guesswhat", "run", "qgen", "rl@single-0").endswith("up to date\n")
     assert re.findall(r"Finished (\S+)", project.log) == ["rl@single-0"]
+
+
+SEEING = """
+import os
+from guesswhat.tempering import Single
+
+class Looks(Single):
+    def observe(self, words, drawn=None):
+        print("the job sees", repr(os.environ["CUDA_VISIBLE_DEVICES"]), flush=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("device", "command"),
+    [("auto", ["guesswhat", "run", "rl@looks-0"]), ("cpu", ["python", "-m", "stages.rl", "looks", "0"])],
+)
+def test_a_job_on_the_cpu_sees_no_gpu(project, device, command):
+    (project.folder / "plugins/seeing.py").write_text(SEEING)
+    project.set({"methods.looks": {"schedule": "plugins.seeing:Looks", "tau": 1.0}, "device": device})
+    project.environment["CUDA_VISIBLE_DEVICES"] = "99"  # no machine has this card
+    assert set(re.findall("the job sees (.*)", project.run(*command))) == {"''"}
+
+
+def test_jobs_are_spawned_on_macos_and_train_the_same_weights(project):
+    as_on_macos = (
+        "import sys; from unittest.mock import patch\n"
+        "import guesswhat.runtime.processes as processes\n"
+        "with patch.object(processes, 'sys', platform='darwin'): import guesswhat.jobs.local as local\n"
+        "print('started by', local._PROCESSES.get_start_method())\n"
+        "from stages.launch import main; main(['--force', 'rl@single-0'])"
+    )
+    before = project.weights("runs/single/0")
+    printed = project.run("python", "-c", as_on_macos)
+    assert "started by spawn" in printed
+    assert jobs_in(project.log) == {"rl@single-0"}
+    assert project.weights("runs/single/0") == before

@@ -75,6 +75,18 @@ def test_each_gpu_gets_one_process_of_captured_runs_and_a_process_for_any_other_
     assert placed(PRETRAINING, machine) == [("2", 1), ("5", 1), ("2", 1)]
 
 
+def test_no_process_gets_more_captured_runs_than_torch_has_streams_for():
+    assert placed(RUNS, Machine(8, {"0": 80 * GB}), jobs=20) == [("0", 16), ("0", 4)]
+
+
+@pytest.mark.parametrize(
+    ("reason", "is_hopeless"),
+    [("InvalidAccount", False), ("PartitionNodeLimit", False), ("PartitionTimeLimit", True)],
+)
+def test_only_a_reason_that_lies_in_the_job_itself_cancels_it(reason, is_hopeless):
+    assert sbatch.Queued("7", "PENDING", reason).can_never_start == is_hopeless
+
+
 @pytest.mark.parametrize(("memory", "runs"), [(2, 1), (8, 1), (12, 2), (16, 3), (24, 4), (80, 4)])
 def test_the_runs_of_a_card_follow_its_memory_as_the_doctor_says(released, memory, runs):
     assert placed(RUNS, Machine(8, {"0": memory * GB}), released) == [("0", runs)]

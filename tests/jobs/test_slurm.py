@@ -111,6 +111,21 @@ def test_dvc_repro_submits_a_stages_seeds_and_finds_them_again_after_a_kill(slur
         assert project.results() == local.results()
 
 
+def test_a_job_waits_for_drained_nodes_and_for_a_partition_that_takes_none_for_now(project):
+    project.set(SLURM | {"methods.single.tau": 7.0})
+    with cluster() as variables:
+        project.environment |= variables
+        project.run("scontrol", "update", "NodeName=one,two", "State=DRAIN", "Reason=repair")
+        project.run("scontrol", "update", "PartitionName=short", "MaxNodes=0")
+        with project.start("guesswhat", "run", "rl@single-0") as launcher:
+            until(lambda: "is waiting: PartitionNodeLimit" in launcher.printed(), 60)
+            time.sleep(15)  # longer than a job that can never start is left in the queue
+            project.run("scontrol", "update", "PartitionName=short", "MaxNodes=2")
+            project.run("scontrol", "update", "NodeName=one,two", "State=RESUME")
+            assert launcher.wait() == 0, launcher.printed()
+    assert launcher.printed().count("Submitted") == 1
+
+
 def test_a_job_whose_code_was_edited_while_it_waited_stores_nothing(slurm, project):
     project.environment |= slurm
     project.set(SLURM | {"methods.single.tau": 7.0, "launch.options": {"hold": True}})

@@ -157,6 +157,10 @@ def test_update_migrates_params_with_their_comments_and_older_results_still_open
     assert_play_as_then(runs)
 
 
+# Their results versions have been raised since. What was made from them is kept, if they come out the same.
+MADE_AGAIN = {"download, prepare, features": "the present code is not the code that made it"}
+
+
 def not_kept(printed):
     return dict(line.rsplit(": ", 1)[::-1] for line in re.findall("^Not kept, because (.*)", printed, re.M))
 
@@ -170,8 +174,9 @@ def test_a_finished_project_of_release_0_1_opens_with_a_warning_and_update_keeps
     assert guesswhat.load_agent("data/runs/mine/1").card["seed"] == 1
     assert "have no keys" in caplog.text
     assert "`guesswhat update`" in project.run("guesswhat", "run", fails=True)
-    assert not_kept(project.run("guesswhat", "update")) == {}
+    assert not_kept(project.run("guesswhat", "update")) == MADE_AGAIN
     assert "rl@mine-1" not in read_yaml(paths.LOCK)["stages"]
+    assert project.finished_by("features") == {"download", "prepare", "features"}
     due = project.run("guesswhat", "run", "--dry-run").splitlines()[0]
     assert due == "Do supervised x2, score@reinforce x2, score@mine x2, agent"
     caplog.clear()
@@ -192,7 +197,14 @@ def test_the_upgraded_project_reaches_the_report_with_the_same_weights(unpack):
     project.run("guesswhat", "update")
     project.commit()
     ran = project.jobs_run_by("exp", "run")
-    assert {name.partition("@")[0] for name in ran} == {"supervised", "score", "agent"}
+    assert {name.partition("@")[0] for name in ran} == {
+        "download",
+        "prepare",
+        "features",
+        "supervised",
+        "score",
+        "agent",
+    }
     assert len(weights) == 20
     assert {file: file.read_bytes() for file in weights} == weights
 
@@ -228,7 +240,7 @@ def test_update_keeps_no_run_of_other_settings_or_code(unpack, change, lost, rea
         deps = read_yaml(paths.LOCK)["stages"]["rl@mine-0"]["deps"]
         [md5] = [dep["md5"] for dep in deps if dep["path"] == "guesswhat/tempering.py"]
         project.replace("dvc.lock", md5, "f" * 32)
-    assert not_kept(project.run("guesswhat", "update")) == {lost: reason}
+    assert not_kept(project.run("guesswhat", "update")) == MADE_AGAIN | {lost: reason}
 
 
 @pytest.mark.full

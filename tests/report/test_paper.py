@@ -9,6 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from guesswhat.config.settings import ParallelSettings, ReportSettings, SingleSettings
+from guesswhat.report.markup import latex_text
 from guesswhat.report.plots import Plots
 from tests.support.simulated import simulate, write
 
@@ -85,6 +86,36 @@ def test_curves_follow_the_choice_and_in_a_crowd_the_papers_methods_lie_on_top(t
     assert bands == 3
     stored.settings = ReportSettings(methods=["twice", "reinforce"], labels={"twice": "Twice"})
     assert list(lines()[0]) == ["Twice", "REINFORCE"]
+
+
+def test_greek_letters_reach_the_page_the_plots_and_the_latex(tmp_path, monkeypatch):
+    legends = []
+    legend = Figure.legend
+    monkeypatch.setattr(
+        Figure, "legend", lambda *given, **named: legends.append(given[2]) or legend(*given, **named)
+    )
+    labels = {"single": "TPG (τ = 1.5)", "dynamic": r"Dynamic $\tau$", "reinforce": "_base"}
+    write(crowded(tmp_path / "stored"), ReportSettings(2, labels=labels), tmp_path)
+    shown = {"TPG (τ = 1.5)", "Dynamic τ", "_base"}
+    assert any(shown <= set(names) for names in legends)
+    assert all(name in (tmp_path / "index.html").read_text() for name in shown)
+    latex = (tmp_path / "table1.tex").read_text()
+    assert all(name in latex for name in (r"TPG ($\tau$ = 1.5)", r"Dynamic $\tau$", r"\_base"))
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
+def test_no_character_stops_pdflatex(tmp_path):
+    characters = [*map(chr, range(32, 0x500)), *map(chr, range(0x2000, 0x2300)), "猫", "🐱"]
+    cells = [latex_text("".join(characters[start : start + 4])) for start in range(0, len(characters), 4)]
+    body = "\n".join(rf"\begin{{tabular}}{{l}}{cell}\\{cell}\end{{tabular}}\par" for cell in cells)
+    caption = rf"\begin{{table}}\caption{{{latex_text('τ₁ ≤ 猫 é')}}}\end{{table}}\listoftables"
+    (tmp_path / "all.tex").write_text(
+        rf"\documentclass{{article}}\begin{{document}}{caption}{body}\end{{document}}"
+    )
+    for _ in range(2):
+        done = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True)
+        assert done.returncode == 0, done.stdout[-600:]
 
 
 def test_each_file_holds_one_table_with_a_label_of_its_own_and_a_short_caption(paper):

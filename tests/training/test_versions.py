@@ -45,11 +45,16 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("versions")]
 CPU = torch.device("cpu")
 RESULTS = {
     ("download", 1): [54, 204.453],
+    ("download", 2): [54, 204.453],
     ("prepare", 1): [133],
+    ("prepare", 2): [133],
     ("backbone", 1): [188.925],
     ("features", 1): [80.2505, 80.79],
+    ("features", 2): [80.2505, 80.79],
     ("objects", 1): [33.6588, 33.3734],
+    ("objects", 2): [33.6588, 33.3734],
     ("detect", 1): [0.0, 0.0, 0.9997, 0.9955, 0.4691],
+    ("detect", 2): [0.0, 0.0, 0.9997, 0.9955, 0.4691],
     ("learn", 1): [20, 1540.74],
     ("oracle", 1): [1465.09, 0.881317],
     ("guesser", 1): [1469.71, 1.93204, 1407.22, 1.92918, 1477.6, 2.06306],

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from pathlib import Path
 from typing import Self
 from unicodedata import normalize
 
-from guesswhat.data.games.wording import spelled, tokenize
+from guesswhat.data.games.typed_text import read_turn
+from guesswhat.data.games.wording import LONGEST_QUESTION, plain_form, spelled, tokenize
 from guesswhat.storage.formats import read_json, write_json
 
 # The order matters. QGen can say the tokens from STOP on, and goes on speaking after those past MARK.
@@ -19,7 +21,7 @@ PAD, START, YES, NO, NA, STOP, MARK, UNKNOWN = range(len(SPECIAL))
 
 
 def _folded(name: str) -> str:
-    return " ".join(normalize("NFC", name).casefold().replace("_", " ").replace("-", " ").split()) or name
+    return " ".join(plain_form(name).casefold().replace("_", " ").replace("-", " ").split()) or name
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,22 @@ class Vocabulary:
         kept.sort(key=lambda word: (-word_counts[word], word))
         return cls([*SPECIAL, *kept], ["<unk>", *sorted(categories)], ordinals)
 
-    def words_of(self, question: str) -> list[str]:
-        """Tokenise. A category such as `+` or `C++` is spelled out, if the training questions did that."""
-        parts = question.strip().removesuffix("?").split()
-        return tokenize(" ".join([self._spellings.get(part, part) for part in parts]))
+    def words_of(self, text: str) -> list[str]:
+        """Return the words of the first question in a typed text, and a closing `?`.
+
+        A category such as `+` or `C++` is spelled out, if the training questions did that.
+        """
+        parts = read_turn(text).question.strip().removesuffix("?").split()
+        words = tokenize(" ".join([self._spellings.get(part, part) for part in parts]))
+        known = [form for word in words[:-1] for form in self._known_form(word)]
+        return [*known[:LONGEST_QUESTION], "?"]
+
+    def _known_form(self, word: str) -> list[str]:
+        """Split an unknown word such as `teddy-bear` or `_cat_`, if the vocabulary has all of its parts."""
+        if word in self._numbers:
+            return [word]
+        parts = re.findall(r"[^'_-]+", normalize("NFKC", word))
+        return parts if all(part in self._numbers for part in parts) else [word]
 
     def encode(self, question: str) -> list[int]:
         return [self._numbers.get(word, UNKNOWN) for word in self.words_of(question)]

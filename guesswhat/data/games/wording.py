@@ -10,6 +10,8 @@ from functools import cache
 LONGEST_QUESTION = 100  # words; one longer would widen the padding of every other
 
 _ASCII_WORD = re.compile(r"\w+(?:['-]\w+)*")
+# Phones and word processors put typographic apostrophes and hyphens, and invisible characters, into words.
+_PLAIN = str.maketrans("\u2018\u2019\u02bc\u2010\u2011", "'''--", "\u00ad\u2060\ufeff")
 _SIGNS = "#%&*@"  # Unicode counts these as punctuation
 
 
@@ -21,10 +23,16 @@ def _any_word() -> re.Pattern[str]:
     return re.compile(f"{letters}(?:['-]{letters})*")
 
 
+def plain_form(text: str) -> str:
+    """Return the text with one encoding for each accent, apostrophe and hyphen."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_PLAIN)
+
+
 def tokenize(question: str, most: int | None = LONGEST_QUESTION) -> list[str]:
     """Return the lower-cased words and one closing `?`, however the question was punctuated."""
+    question = plain_form(question)
     word = _ASCII_WORD if question.isascii() else _any_word()
-    return [*word.findall(unicodedata.normalize("NFC", question).lower())[:most], "?"]
+    return [*word.findall(question.lower())[:most], "?"]
 
 
 def spelled(name: str, with_punctuation: bool = False) -> str:

@@ -28,10 +28,16 @@ class Backbone(NamedTuple):
     mean: tuple[float, ...]
     std: tuple[float, ...]
     weights_sha256: str | None = None  # of the user's file of weights, if the network came from one
+    crop_mode: str = "center"  # timm's name for the way in which `resize` crops
 
 
-def load_backbone(settings: FeatureSettings, kept: dict[str, Tensor] | None = None) -> Backbone:
-    """Build the named network with its pretrained weights, or those `kept` from one. There is no fallback."""
+def load_backbone(
+    settings: FeatureSettings, kept: dict[str, Tensor] | None = None, crop_mode: str | None = None
+) -> Backbone:
+    """Build the named network with its pretrained weights, or those `kept` from one. There is no fallback.
+
+    `crop_mode` is that of stored features. Without it, the network crops as its makers evaluated it.
+    """
     try:
         network, config = (_vgg16 if settings.backbone == "vgg16" else _timm)(settings, kept)
     except Exception as error:  # three libraries and their HTTP clients, each with errors of its own
@@ -44,12 +50,31 @@ def load_backbone(settings: FeatureSettings, kept: dict[str, Tensor] | None = No
             f"features.backbone: cannot get the pretrained weights of {settings.backbone} ({reason}). "
             "If you are offline, point features.weights at a copy of them"
         ) from error
-    side, mode = config["input_size"][-1], transforms.InterpolationMode(config["interpolation"])
-    squash = transforms.Compose([transforms.Resize((side, side), mode), transforms.PILToTensor()])
-    centre = [transforms.Resize(int(side / config["crop_pct"]), mode), transforms.CenterCrop(side)]
-    resize = squash if settings.fit == "squash" else transforms.Compose([*centre, transforms.PILToTensor()])
+    side = config["input_size"][-1]
+    interpolation = transforms.InterpolationMode(config["interpolation"])
+    squash = transforms.Compose([transforms.Resize((side, side), interpolation), transforms.PILToTensor()])
+    centre = [transforms.Resize(int(side / config["crop_pct"]), interpolation), transforms.CenterCrop(side)]
+    crop_mode = crop_mode or config.get("crop_mode", "center")
+    if settings.fit == "squash":
+        resize = squash
+        crop_mode = "center"  # it has no effect
+    elif crop_mode == "center":
+        resize = transforms.Compose([_without_far_ends, *centre, transforms.PILToTensor()])
+    else:
+        import timm
+
+        resize = timm.data.create_transform(**config, normalize=False)
     source = sha256(Path(settings.weights)) if settings.weights else None
-    return Backbone(network.eval(), resize, squash, tuple(config["mean"]), tuple(config["std"]), source)
+    mean = tuple(config["mean"])
+    return Backbone(network.eval(), resize, squash, mean, tuple(config["std"]), source, crop_mode)
+
+
+def _without_far_ends(image: Image.Image) -> Image.Image:
+    """Cut off the ends of a strip. Only its centre is used, and enlarging all of it would take gigabytes."""
+    longest = 32 * min(image.size)
+    if max(image.size) <= longest:
+        return image
+    return transforms.functional.center_crop(image, [min(image.height, longest), min(image.width, longest)])
 
 
 def save_backbone(settings: FeatureSettings, path: Path) -> None:
@@ -59,10 +84,10 @@ def save_backbone(settings: FeatureSettings, path: Path) -> None:
     write_tensors(path, "backbone", backbone.network.state_dict(), header)
 
 
-def load_saved_backbone(path: Path, settings: FeatureSettings) -> Backbone:
+def load_saved_backbone(path: Path, settings: FeatureSettings, crop_mode: str | None = None) -> Backbone:
     """Build the named network from the weights that `save_backbone` kept."""
     weights, header = read_tensors(path, "backbone")
-    return load_backbone(settings, weights)._replace(weights_sha256=header.get("weights_sha256"))
+    return load_backbone(settings, weights, crop_mode)._replace(weights_sha256=header.get("weights_sha256"))
 
 
 def untrained_backbone(settings: FeatureSettings) -> Backbone:

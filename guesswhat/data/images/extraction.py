@@ -153,6 +153,8 @@ def _extract(
         "normalize": settings.normalize,
         "half": settings.half and device.type != "cpu",
     }
+    if backbone.crop_mode != "center":
+        recipe["crop_mode"] = backbone.crop_mode
     return vectors, recipe
 
 

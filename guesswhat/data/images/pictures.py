@@ -151,10 +151,11 @@ class PictureFolder:
             )
         return {"pictures whose size differs from the record": found.count(True)} if any(found) else {}
 
-    def open(self, picture: Picture) -> Image.Image:
+    def open(self, picture: Picture, reduce: bool = True) -> Image.Image:
+        """Return the upright RGB image. A very large one is reduced, unless `reduce` is false."""
         try:
             with self._stream(picture.file_name) as stream:
-                return decode(stream, picture.size)
+                return decode(stream, picture.size, reduce).image
         except _FAULTS as error:
             raise GuessWhatError(
                 f"{self.folder}: picture {picture.file_name} cannot be read ({error})"

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from guesswhat.config.titles import shown
+
 GAMES, WORDS = 155_280, 4_900
 PICTURES = {"train": 46_794, "valid": 9_844, "test": 9_899}
 TEST_GAMES = (23_785, 23_115)  # in the paper's edition, and in the one served since 2022
@@ -52,6 +54,6 @@ def describe_source(source: str, is_real: bool, label: str | None, oracle_noise:
         plain = describe_source(source, is_real, label)
         return f"{plain}, {100 * oracle_noise:g}% of Yes and No answers flipped"
     if label:
-        label = " ".join(label.split())
+        label = shown(label)
         return label if source == "guesswhat" else f"{label} ({SOURCES[source]})"
     return "the full GuessWhat?! data, human games" if is_real else SOURCES[source]

@@ -14,6 +14,7 @@ from guesswhat.data.sources.census import Census, odd_boxes
 from guesswhat.data.sources.coco.export import WHOLE, Export
 from guesswhat.data.sources.coco.scenes import read_scenes
 from guesswhat.data.sources.coco.splitting import count_copies, photos
+from guesswhat.data.sources.coco.videos import find_videos
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.data.sources.limits import LINE_BYTES, unzipped
 from guesswhat.data.sources.source import NAMES, games_file
@@ -45,6 +46,7 @@ def _of_export(path: Path) -> dict[str, Any]:
     names = [each.category for scene in found.scenes for each in scene.objects]
     for index, split in enumerate(found.splits):
         splits[split].append(index)
+    videos = find_videos(found)
     return {
         "kind": "instances",
         "files": [file.relative_to(export.folder).as_posix() for file in export.files.values()],
@@ -53,7 +55,9 @@ def _of_export(path: Path) -> dict[str, Any]:
         "categories": len(set(names)),
         "super_categories": len(set(found.groups.values())),
         "splits": {split: len(own) for split, own in splits.items() if split != WHOLE},
-        "copies": count_copies(photos(found), splits),
+        "copies": count_copies(photos(found), videos, splits),
+        "videos": len(videos),
+        "video_frames": sum(map(len, videos)),
         "reworded": {name: text for name, text in wordings(names).items() if text != name.replace("_", " ")},
         "left_out": found.left_out.counts,
         "odd": Counter(reason for scene in found.scenes for reason in odd_boxes(*scene)) + found.odd.counts,

@@ -12,7 +12,8 @@ from unicodedata import normalize
 import msgspec
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.records import STATUSES, Game, Object, Picture, read_answer
+from guesswhat.data.games.records import STATUSES, Game, Object, Picture
+from guesswhat.data.games.typed_text import read_answer
 from guesswhat.data.sources.limits import (
     BOM,
     FORMATS,

@@ -21,6 +21,7 @@ from guesswhat.data.sources.census import Census
 from guesswhat.data.sources.coco.export import Export
 from guesswhat.data.sources.coco.scenes import read_scenes
 from guesswhat.data.sources.coco.splitting import count_copies, photos, split_scenes
+from guesswhat.data.sources.coco.videos import find_videos
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.data.sources.source import Source
 from guesswhat.data.synthetic.colours import name_colour
@@ -70,7 +71,9 @@ def _recorded(source: Source, settings: DataSettings) -> _Read:
 
 def _scripted(source: Source, settings: DataSettings) -> _Read:
     found = read_scenes(Export(Path(source.folder), {key: source.path(key) for key in source.files}))
-    splits = split_scenes(found, photo_of := photos(found), settings.seed)
+    photo_of = photos(found)
+    videos = find_videos(found)
+    splits = split_scenes(found, photo_of, videos, settings.seed)
     names = Names.of({each.category for scene in found.scenes for each in scene.objects}, found.groups)
     pictures = PictureFolder(Path(source.folder)) if settings.colours else None
 
@@ -90,7 +93,7 @@ def _scripted(source: Source, settings: DataSettings) -> _Read:
         "left_out": found.left_out.counts,
         "odd": found.odd.counts,
         "own_splits": [split for split in SPLITS if split in found.splits],
-        "copies": count_copies(photo_of, splits),
+        "copies": count_copies(photo_of, videos, splits),
     }
     return _Read({split: play(numbers) for split, numbers in splits.items()}, about, names.categories)
 

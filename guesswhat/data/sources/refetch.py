@@ -46,9 +46,9 @@ def some_pictures(params: Params, source: Source) -> PictureFolder:
     folder = Path(source.folder)
 
     class Fetching(PictureFolder):
-        def open(self, picture: Picture) -> Image.Image:
+        def open(self, picture: Picture, reduce: bool = True) -> Image.Image:
             if picture.file_name in self:
-                return super().open(picture)
+                return super().open(picture, reduce)
             with lock(folder):
                 try:
                     fetch_photos([picture], folder, params.download, singly=True)
@@ -56,6 +56,6 @@ def some_pictures(params: Params, source: Source) -> PictureFolder:
                     if params.data.max_games:
                         raise
                     fetch_photos([picture], folder, params.download, singly=False)
-            return PictureFolder(folder).open(picture)
+            return PictureFolder(folder).open(picture, reduce)
 
     return Fetching(folder) if params.downloads else PictureFolder(folder)

@@ -4,7 +4,7 @@ import pytest
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Picture
-from guesswhat.data.sources.coco import splitting
+from guesswhat.data.sources.coco.names import cut_from
 from guesswhat.data.sources.layouts import read_games
 from tests.support.exports import annotations, prepared, shades, write
 from tests.support.files import zipped
@@ -33,7 +33,7 @@ def test_the_tiles_of_one_photo_share_a_split(tmp_path, tool):
 
 @pytest.mark.parametrize("name", ["cam_2024_01_15_10_30_59.jpg", "floor_tile_7.jpg", "IMG_0_0_50_50.jpg"])
 def test_other_numbers_in_a_name_make_no_tile(name):
-    assert splitting.cut_from(Picture(1, name, 90, 60)) is None
+    assert cut_from(Picture(1, name, 90, 60)) is None
 
 
 @pytest.mark.parametrize("is_zipped", [False, True])
@@ -74,3 +74,34 @@ def test_a_game_in_columns_is_told_the_shape_that_it_needs(tmp_path):
         GuessWhatError, match=r"line 1: .*a record for each turn and each object, not columns"
     ):
         list(read_games(path))
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("path", "/datasets/{day}/{name}"),  # COCO Annotator
+        ("path", "C:\\photos\\{day}\\{name}"),
+        ("path", "{day}/"),
+        ("folder", "{day}"),
+        ("coco_url", "http://example.invalid/{day}/{name}"),
+    ],
+)
+def test_a_folder_that_only_another_key_gives_leads_to_the_picture(tmp_path, key, value):
+    places = [("day1", "a.png"), ("day1", "b.png"), ("day2", "a.png"), ("day2", "b.png")]
+    content = annotations([name for _, name in places])
+    for image, (day, name) in zip(content["images"], places, strict=True):
+        image[key] = value.format(day=day, name=name)
+    files = {f"{day}/{name}": 10 * number for number, (day, name) in enumerate(places)}
+    _, games, shade = prepared(write(tmp_path / "in", files | {"instances.json": content}), tmp_path / "out")
+    found = {game.picture.id: shade(game) for split in games.values() for game in split}
+    assert found == {0: 0, 1: 10, 2: 20, 3: 30}
+
+
+def test_a_path_on_another_machine_does_not_rename_a_picture_that_is_found(tmp_path):
+    content = annotations()
+    for image in content["images"]:
+        image["path"] = f"/datasets/elsewhere/{image['file_name']}"
+    files = {f"images/{image['file_name']}": image["id"] for image in content["images"]}
+    _, games, _ = prepared(write(tmp_path / "in", files | {"instances.json": content}), tmp_path / "out")
+    names = {game.picture.file_name for split in games.values() for game in split}
+    assert names == {"a.png", "b.png", "c.png", "d.png"}

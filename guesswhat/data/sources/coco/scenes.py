@@ -4,25 +4,44 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
+from urllib.parse import unquote
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.games.records import Object, Picture, Scene
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.coco.boxes import ADVICE, Unusable, are_corners, read_box
 from guesswhat.data.sources.coco.export import Export, subset_of, top_folder
-from guesswhat.data.sources.coco.instances import Instances, Key, Tally, as_key, as_name, as_number, as_text
+from guesswhat.data.sources.coco.instances import (
+    Instances,
+    Key,
+    Record,
+    Tally,
+    as_key,
+    as_name,
+    as_number,
+    as_text,
+)
 
 MIN_OBJECTS, MAX_OBJECTS = 3, 20
 
 _NAMES = "file_name", "coco_url", "url", "path", "flickr_url"  # the first that a record has names its picture
+_PLACES = "path", "folder", "coco_url", "url"  # any of these may add the folder that the name lacks
 
 T = TypeVar("T")
+
+
+class Frame(NamedTuple):
+    """A picture's place in a video, where its record gives one."""
+
+    video: str
+    number: float | None
 
 
 class _Image(NamedTuple):
     name: str
     width: int  # 0 where the record has none
     height: int
+    frame: Frame | None
 
 
 @dataclass
@@ -31,6 +50,7 @@ class Scenes:
     scenes: list[Scene] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)  # for each scene, its file's key in `export.files`
     files: list[str | None] = field(default_factory=list)  # and where its picture is, if that was found
+    frames: list[Frame | None] = field(default_factory=list)  # and its place in a video
     groups: dict[str, str] = field(default_factory=dict)  # the super-category of each category that has one
     left_out: Tally = field(default_factory=Tally)
     odd: Tally = field(default_factory=Tally)  # what was kept, but not as it is written
@@ -72,11 +92,12 @@ class _Reader:
     def read(self, split: str, path: Path) -> None:
         instances = Instances(path, path.relative_to(self.folder).as_posix())
         pictures = PictureFolder(self.folder, top_folder(path), subset_of(path))
-        images = self._by_id("pictures", self._images(instances))
+        images = self._by_id("pictures", self._images(instances, pictures))
         objects = self._objects(instances, images)
         files = {key: self._claim(pictures, image.name, path) for key, (_, image) in images.items()}
         for number, key in sorted(zip(_numbered(list(images)), images, strict=True)):
-            (place, (name, width, height)), file = images[key], files[key]
+            place, (name, width, height, frame) = images[key]
+            file = files[key]
             if not MIN_OBJECTS <= len(objects[key]) <= MAX_OBJECTS:
                 self.left_out.add(f"pictures with under {MIN_OBJECTS} or over {MAX_OBJECTS} objects", place)
                 continue
@@ -93,6 +114,7 @@ class _Reader:
             self.found.scenes.append(Scene(Picture(number, name, width, height), objects[key]))
             self.found.splits.append(split)
             self.found.files.append(file)
+            self.found.frames.append(frame)
 
     def _claim(self, pictures: PictureFolder, name: str, path: Path) -> str | None:
         plain = Path(name.replace("\\", "/")).as_posix()
@@ -118,11 +140,14 @@ class _Reader:
             self.left_out.add(f"{kind} that share an id", kept[key][0])
         return {key: value for key, value in kept.items() if key not in shared}
 
-    def _images(self, instances: Instances) -> Iterator[tuple[str, Key | None, _Image | None]]:
+    def _images(
+        self, instances: Instances, pictures: PictureFolder
+    ) -> Iterator[tuple[str, Key | None, _Image | None]]:
         for place, image in instances.records("images"):
             width, height = (round(as_number(image.get(side)) or 0) for side in ("width", "height"))
-            name = next(filter(None, (as_text(image.get(key)) for key in _NAMES)), None)
-            yield place, as_key(image.get("id")), _Image(name, width, height) if name else None
+            name = _name_of(image, pictures)
+            frame = _frame_of(image, instances.name)
+            yield place, as_key(image.get("id")), _Image(name, width, height, frame) if name else None
 
     def _categories(self, instances: Instances) -> Iterator[tuple[str, Key | None, str | None]]:
         for place, category in instances.records("categories"):
@@ -154,6 +179,27 @@ class _Reader:
             unnumbered = Object(0, names[category][1], numbers[category], box)
             found[image].append((as_key(annotation.get("id")), unnumbered))
         return {image: _with_ids(own) for image, own in found.items()}
+
+
+def _name_of(image: Record, pictures: PictureFolder) -> str | None:
+    """Return the picture's name, with the folder from another key if that leads to another file."""
+    name = next(filter(None, (as_text(image.get(key)) for key in _NAMES)), None)
+    if not name or "/" in name.replace("\\", "/"):
+        return name
+    for place in filter(None, (as_text(image.get(key)) for key in _PLACES)):
+        is_whole = unquote(place).replace("\\", "/").rpartition("/")[2] == name
+        longer = place if is_whole else f"{place}/{name}"
+        if pictures.locate(longer) not in (None, pictures.locate(name)):
+            return longer
+    return name
+
+
+def _frame_of(image: Record, file: str) -> Frame | None:
+    """COCO-VID, TAO and other formats for tracking add these keys. Each file numbers its videos anew."""
+    video = as_key(image.get("video_id"))
+    if video is None or video == -1:
+        return None
+    return Frame(f"{file}: {video}", as_number(image.get("frame_id", image.get("frame_index"))))
 
 
 def _with_ids(objects: list[tuple[Key | None, Object]]) -> list[Object]:

@@ -1,45 +1,18 @@
-"""Share the scenes out among the three splits, and keep the copies and tiles of a photo together."""
+"""Share the scenes out among the three splits, and keep copies, tiles and video frames together."""
 
 import random
-import re
 from collections import Counter, defaultdict
-from itertools import islice
-from typing import Any
+from itertools import accumulate
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.records import SPLITS, Picture, split_sizes
+from guesswhat.data.games.records import SPLITS, split_sizes
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.coco.export import WHOLE
+from guesswhat.data.sources.coco.names import AUGMENTED, cut_from, stem_of
 from guesswhat.data.sources.coco.scenes import MAX_OBJECTS, MIN_OBJECTS, Scenes
 
-_AUGMENTED = re.compile(r"([^/\\]+)\.rf\.[0-9a-zA-Z]{8,}\.\w+$")  # Roboflow's SOURCE_jpg.rf.HASH.jpg
-_SUFFIX = re.compile(r"[._](jpe?g|png|webp|avif|tiff?|gif|bmp)$", re.IGNORECASE)
-_CORNERS = re.compile(r"(.+)_(\d+)_(\d+)_(\d+)_(\d+)")  # SAHI's PHOTO_X1_Y1_X2_Y2
-_TILE = re.compile(
-    r"(.+?)(?:__[\d.]+__\d+___\d+"  # DOTA's PHOTO__SCALE__X___Y
-    r"|[-_](?:tile|patch|slice|crop)[-_]?\d+[-_]\d+"
-    r"|(?<=\d)[-_](?:tile|patch|slice|crop)[-_]?\d+"  # but not floor_tile_7
-    r"|(?:[-_](?:tile|patch|slice|crop))?[-_](?:x\d+[-_]?y|r\d+[-_]?c|row[-_]?\d+[-_]col[-_]?)\d+)",
-    re.IGNORECASE,
-)
-
-
-def _stem(picture: Picture) -> str:
-    source = _AUGMENTED.search(picture.file_name)
-    return _SUFFIX.sub("", source[1] if source else re.split(r"[/\\]", picture.file_name)[-1])
-
-
-def cut_from(picture: Picture) -> str | None:
-    """Return the name of the photo that this picture is a tile of, if its own name tells one."""
-    if corners := _CORNERS.fullmatch(stem := _stem(picture)):
-        x1, y1, x2, y2 = map(int, corners.groups()[1:])
-        # Four numbers may also be a date, so they must have the picture's shape. Tiles may have been scaled.
-        if (
-            min(x2 - x1, y2 - y1) >= 32
-            and abs((x2 - x1) / (y2 - y1) * picture.height / picture.width - 1) < 0.01
-        ):
-            return corners[1]
-    return tile[1] if (tile := _TILE.fullmatch(stem)) else None
+# To keep a video whole, validation or test may take from half its usual share up to this share of all photos.
+_LARGEST_HELD_OUT = 0.35
 
 
 def photos(scenes: Scenes) -> list[int]:
@@ -62,9 +35,9 @@ def photos(scenes: Scenes) -> list[int]:
         marks: list[tuple[str, ...]] = [("file", file) if file else ("name", split, scene.picture.file_name)]
         if file and of_size[sizes[file]] > 1 and (digest := folder.sha256(file)):
             marks.append(("bytes", digest))
-        if source := _AUGMENTED.search(scene.picture.file_name):
+        if source := AUGMENTED.search(scene.picture.file_name):
             marks.append(("source", source[1]))
-        if (whole := tiled[index] or _stem(scene.picture)) in wholes:
+        if (whole := tiled[index] or stem_of(scene.picture)) in wholes:
             marks.append(("tiles", whole))
         for mark in marks:
             low, high = sorted((root(seen.setdefault(mark, index)), root(index)))
@@ -72,7 +45,9 @@ def photos(scenes: Scenes) -> list[int]:
     return list(map(root, range(len(first))))
 
 
-def split_scenes(scenes: Scenes, photo_of: list[int], seed: int) -> dict[str, list[int]]:
+def split_scenes(
+    scenes: Scenes, photo_of: list[int], videos: list[list[int]], seed: int
+) -> dict[str, list[int]]:
     """Return each split's scenes, by index. What the export lacks is drawn from its training pictures."""
     given, pool = {split: list[int]() for split in SPLITS}, defaultdict[int, list[int]](list)
     for index, split in enumerate(scenes.splits):
@@ -85,20 +60,54 @@ def split_scenes(scenes: Scenes, photo_of: list[int], seed: int) -> dict[str, li
             f"if copies and tiles count as one, "
             f"and each of {', '.join(drawn)} needs at least one.{scenes.losses()}"
         )
-    sizes = {split: size for split, size in split_sizes(len(pool)).items() if split in drawn[1:]}
-    copies = list(pool.values())
-    random.Random(seed).shuffle(copies)
-    shuffled = iter(copies)
-    for split, size in ({"train": len(pool) - sum(sizes.values())} | sizes).items():
-        given[split] = sorted(index for same in islice(shuffled, size) for index in same)
+    held_out = split_sizes(len(pool))["test"]
+    sequences = _sequences(list(pool), [[photo_of[index] for index in video] for video in videos])
+    random.Random(seed).shuffle(sequences)
+    # A video that is too long for validation or test goes to the front, where training is.
+    sequences.sort(key=lambda sequence: len(sequence) <= max(1, _LARGEST_HELD_OUT * len(pool)))
+    in_order = [photo for sequence in sequences for photo in sequence]
+    boundaries = list(accumulate(map(len, sequences)))
+
+    end = len(in_order)
+    for split in reversed(drawn):
+        start = 0 if split == "train" else _start_of_split(end, held_out, boundaries)
+        given[split] = sorted(index for photo in in_order[start:end] for index in pool[photo])
+        end = start
     return given
 
 
-def count_copies(photo_of: list[int], splits: dict[str, list[int]]) -> dict[str, Any]:
+def _sequences(photos: list[int], videos: list[list[int]]) -> list[list[int]]:
+    """Return each video's photos in the order of time, and each other photo alone."""
+    left = dict.fromkeys(photos)
+    sequences = []
+    for video in videos:
+        frames = [photo for photo in dict.fromkeys(video) if photo in left]
+        for photo in frames:
+            del left[photo]
+        if frames:
+            sequences.append(frames)
+    return sequences + [[photo] for photo in left]
+
+
+def _start_of_split(end: int, size: int, boundaries: list[int]) -> int:
+    """Return where a held-out split starts: between two sequences if any is near, and else within a video."""
+    largest = _LARGEST_HELD_OUT * boundaries[-1]
+    near = [boundary for boundary in boundaries if size / 2 <= end - boundary <= largest]
+    return min(near, key=lambda boundary: abs(end - boundary - size), default=end - size)
+
+
+def count_copies(
+    photo_of: list[int], videos: list[list[int]], splits: dict[str, list[int]]
+) -> dict[str, int]:
     shown = {split: {photo_of[index] for index in own} for split, own in splits.items()}
     in_splits = Counter(photo for own in shown.values() for photo in own)
-    return {
+    counts = {
         "pictures": len(photo_of) - len(set(photo_of)),  # beyond the first of each photo
         "across_splits": sum(in_splits[photo] > 1 for photo in photo_of),
         "test_seen_in_training": sum(photo_of[i] in shown.get("train", ()) for i in splits.get("test", ())),
     }
+    train = set(splits.get("train", ()))
+    test = set(splits.get("test", ()))
+    if frames := sum(len(test.intersection(video)) for video in videos if not train.isdisjoint(video)):
+        counts["test_frames_of_training_videos"] = frames
+    return counts
