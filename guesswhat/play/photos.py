@@ -50,7 +50,7 @@ def read_photo(file: Path) -> bytes:
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    content: bytes  # of its file
+    content: bytes  # of its file, or of its reduced copy
     picture: Picture
     detections: list[Detection]
     objects: list[Object]
@@ -63,12 +63,14 @@ class Photo:
 
     @classmethod
     def _detect(cls, name: str, content: bytes, agent: Agent) -> Self:
-        """A very large photo counts as its reduced copy, which is the one that is shown and saved."""
+        """Of a very large photo only the reduced copy is kept, and that is shown and saved."""
         try:
-            image = _decoded(content)
+            image, size = decode(io.BytesIO(content), most_pixels=_MOST_PIXELS)
         except BadPicture as error:
             raise GuessWhatError(f"{name}: cannot be read as a picture ({error})") from error
         picture = Picture(int(hashlib.sha256(content).hexdigest()[:12], 16), name, *image.size)
+        if image.size != size:
+            content = _as_jpeg(image, quality=95)
         detections, vocabulary = agent._sight.detect(image), agent._vocabulary
         objects = objects_among(detections, image.size, vocabulary)
         return cls(content, picture, detections, _numbered(objects, vocabulary))
@@ -112,13 +114,17 @@ class Photo:
 def as_preview(image: Image.Image) -> bytes:
     """Shrink the image to the size of a screen, and return it as a JPEG."""
     image.thumbnail((1600, 1600))
+    return _as_jpeg(image, quality=92)
+
+
+def _as_jpeg(image: Image.Image, quality: int) -> bytes:
     content = io.BytesIO()
-    image.save(content, "JPEG", quality=92)
+    image.save(content, "JPEG", quality=quality)
     return content.getvalue()
 
 
 def _decoded(content: bytes) -> Image.Image:
-    return decode(io.BytesIO(content), most_pixels=_MOST_PIXELS).image
+    return decode(io.BytesIO(content)).image
 
 
 def _numbered(objects: Sequence[Candidate], vocabulary: Vocabulary) -> list[Object]:

@@ -3,6 +3,7 @@
 import logging
 import secrets
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from itertools import zip_longest
 from typing import Annotated, Any, Literal
@@ -21,6 +22,7 @@ from guesswhat.play.photos import LARGEST, TOO_LARGE, Photo
 
 LARGEST_REQUEST, GAMES_KEPT = 4096, 500
 UPLOADS_KEPT, EDITS_KEPT = 20, 1000
+UPLOADS_AT_ONCE = 2  # any others wait unread, and take no memory
 _LOOPBACK = ["127.0.0.1", "localhost"]
 
 
@@ -82,6 +84,8 @@ def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
         MAX_CONTENT_LENGTH=LARGEST_REQUEST, TRUSTED_HOSTS=_LOOPBACK if host in _LOOPBACK else None
     )
 
+    # Always the same threads read the uploads, because each thread's allocator keeps what it has freed.
+    receivers = ThreadPoolExecutor(UPLOADS_AT_ONCE, "uploads")
     photos = dict[int, Photo]()  # uploads, and photos with other boxes. None ever changes under a game
 
     def scene(number: int) -> Scene:
@@ -150,7 +154,9 @@ def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
         if request.mimetype != "application/octet-stream":
             abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send the file itself, as application/octet-stream")
         request.max_content_length = LARGEST
-        photo = Photo.detected(request.args.get("name", "the photo")[:200], request.get_data(), arena.agent)
+        name = request.args.get("name", "the photo")[:200]
+        stream = request.stream
+        photo = receivers.submit(lambda: Photo.detected(name, stream.read(), arena.agent)).result()
         with lock:
             return add(photo)
 

@@ -29,14 +29,23 @@ def kilobytes(process, name):
     return int(re.search(rf"{name}:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
 
 
-def test_twenty_large_first_uploads_all_succeed_within_two_gigabytes(folder, tmp_path):
-    photos = [
+def largest_of_each_kind():
+    return [
         photo("JPEG", "RGB", (9248, 6936)),
-        photo("JPEG", "RGB", (16320, 12240)),
-        photo("JPEG", "RGB", (9248, 6936), progressive=True),
+        photo("JPEG", "RGB", (16320, 12240), progressive=True),
+        photo("WEBP", "RGB", (9248, 6936), method=0),
         photo("PNG", "RGBA", (9248, 6936), compress_level=1),
         photo("PNG", "L", (70_000, 3)),
     ]
+
+
+def largest_that_are_not_reduced():
+    return [photo("JPEG", "RGB", (6000, 4100))] * 4 + [photo("PNG", "RGBA", (6000, 4100), compress_level=1)]
+
+
+@pytest.mark.parametrize("make_photos", [largest_of_each_kind, largest_that_are_not_reduced])
+def test_twenty_large_first_uploads_all_succeed_within_two_gigabytes(folder, tmp_path, make_photos):
+    photos = make_photos()
     port = free_port("127.0.0.1")
     address = f"http://127.0.0.1:{port}/api"
     command = [
