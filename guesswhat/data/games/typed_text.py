@@ -43,6 +43,8 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _BEGINS_A_QUESTION = re.compile(rf"{_DECORATION}{_VERB} (?:it|this|that|there|the)\b", re.IGNORECASE)
+# Punctuation and empty brackets at the end. The look back keeps the search linear in the text's length.
+_LOOSE_END = re.compile(r"(?<![\s.,:;!])(?:[(\[]\s*[)\]]|[\s.,:;!])*$")
 _ACCENT_AS_APOSTROPHE = re.compile(r"(?<=\w)[´`](?=\w)")  # noqa: RUF001
 
 
@@ -87,7 +89,7 @@ def _is_question(sentence: str) -> bool:
 def _tidied(question: str) -> str:
     """Remove what the cuts have left at the question's ends, and close it with one question mark."""
     start = re.sub(f"^[)\\]]*{_DECORATION}", "", question)
-    return re.sub(r"(?:[(\[]\s*[)\]]|[\s.,:;!])*$", "", start.strip().removesuffix("?")) + "?"
+    return _LOOSE_END.sub("", start.strip().removesuffix("?")) + "?"
 
 
 _SPELLINGS = {

@@ -104,3 +104,12 @@ def test_an_exports_own_split_is_kept_and_its_shared_video_is_counted(tmp_path):
     found = inspect_path(write(tmp_path, files))
     assert (found["videos"], found["video_frames"]) == (1, 12)
     assert found["copies"]["test_frames_of_training_videos"] == 4
+
+
+@pytest.mark.parametrize(("photo", "videos"), [("shelf{n}", 0), ("frame_{n}", 1)])
+def test_the_tiles_of_one_photo_are_not_frames_of_a_video(tmp_path, photo, videos):
+    content = export([f"{photo.format(n=n)}_r0_c{tile}.png" for n in range(10) for tile in range(4)])
+    for box in content["annotations"]:  # the objects stay in place within a photo, and move between photos
+        box["bbox"] = [60 * (box["image_id"] // 4), 200 * box["category_id"], 40, 40]
+    found = inspect_path(write(tmp_path, {"instances.json": content}))
+    assert (found["videos"], found["video_frames"]) == (videos, 40 * videos)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from itertools import pairwise
 
 from guesswhat.data.games.records import Box, Scene
+from guesswhat.data.images.decoding import Size
 from guesswhat.data.sources.coco.names import cut_from, stem_of
 from guesswhat.data.sources.coco.scenes import Scenes
 
@@ -24,7 +25,8 @@ def find_videos(scenes: Scenes) -> list[list[int]]:
     stretch of such neighbours is one, as with a camera's burst.
     """
     declared = defaultdict(list)
-    series = defaultdict(list)
+    # For each series and each of its photos, the scenes that are copies or tiles of that photo.
+    series: dict[tuple[str, Size], dict[tuple[int, str], list[int]]] = defaultdict(dict)
     for index, (picture, _) in enumerate(scenes.scenes):
         *folders, _ = re.split(r"[/\\]", picture.file_name)
         folder = "/".join(name for name in folders if not _SPLIT_FOLDER.fullmatch(name))
@@ -34,12 +36,17 @@ def find_videos(scenes: Scenes) -> list[list[int]]:
         if frame := scenes.frames[index]:
             declared[frame.video].append((number if frame.number is None else frame.number, index))
         elif name:
-            series[f"{folder}/{name[1]}#{name[3]}", picture.size].append((number, index))
+            photos = series[f"{folder}/{name[1]}#{name[3]}", picture.size]
+            photos.setdefault((number, "/".join(folders)), []).append(index)
 
     videos = [[index for _, index in sorted(frames)] for frames in declared.values()]
-    for (pattern, _), numbered in series.items():
-        frames = [index for _, index in sorted(numbered)]
-        videos += [frames] if _OF_A_VIDEO.search(pattern) else _videos_by_content(frames, scenes.scenes)
+    for (pattern, _), photos in series.items():
+        by_first_scene = {indices[0]: indices for _, indices in sorted(photos.items())}
+        frames = list(by_first_scene)
+        found = [frames] if _OF_A_VIDEO.search(pattern) else _videos_by_content(frames, scenes.scenes)
+        for video in found:
+            if len(video) > 1:
+                videos.append([index for frame in video for index in by_first_scene[frame]])
     return [video for video in videos if len(video) > 1]
 
 
