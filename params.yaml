@@ -92,7 +92,7 @@ features:
   backbone: mobilenetv3_small_100.lamb_in1k  # vgg16, a timm model's name, detections, or none (QGen plays blind)
   weights: null  # a state dict for the backbone, in place of the download
   layer: fc8  # vgg16: fc8 or fc7. A timm model gives its pooled features
-  fit: squash  # crop (the centre, as the backbone was trained) or squash (the whole picture)
+  fit: squash  # crop (as the backbone's makers did, which is usually the centre) or squash (the whole picture)
   normalize: true  # scale each vector to length 1
   half: true  # on a GPU, compute in half precision
   batch_size: 32  # on a GPU, pictures at a time
