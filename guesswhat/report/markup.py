@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -72,8 +73,13 @@ def latex_table(table: Table, columns: str = "", ragged: bool = False) -> str:
     """
     align, end = (r"\raggedright ", r" \tabularnewline") if ragged else ("", r" \\")
     heading, *rows = (" & ".join(align + latex_text(cell) for cell in row) + end for row in table)
-    begin = rf"\begin{{tabular}}{{{columns or 'l' + 'r' * (len(table[0]) - 1)}}}"
+    begin = rf"\begin{{tabular}}{{{columns or _figure_columns(table[0])}}}"
     return "\n".join([begin, r"\toprule", heading, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"])
+
+
+def _figure_columns(headings: Sequence[str]) -> str:
+    """Names stand on the left and figures on the right. A warning wraps, or it would shrink the table."""
+    return "l" + "".join("p{14em}" if heading == "Warning" else "r" for heading in headings[1:])
 
 
 def csv_text(text: str) -> str:

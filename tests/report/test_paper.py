@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from guesswhat.config.settings import ParallelSettings, ReportSettings, SingleSettings
-from guesswhat.report.markup import latex_text
+from guesswhat.report.markup import latex_table, latex_text
 from guesswhat.report.plots import Plots
 from tests.support.simulated import simulate, write
 
@@ -116,6 +116,17 @@ def test_no_character_stops_pdflatex(tmp_path):
     for _ in range(2):
         done = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True)
         assert done.returncode == 0, done.stdout[-600:]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
+def test_a_long_warning_wraps_and_leaves_its_table_narrower_than_the_page(tmp_path):
+    rows = [["Method", "Test %", "Warning"], ["chat", "47.56", "it has many unknown words; " * 8]]
+    (tmp_path / "table.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{latex_table(rows)}\end{{document}}"
+    )
+    done = subprocess.run(["pdflatex", "-halt-on-error", "table.tex"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout
+    assert b"Overfull" not in done.stdout
 
 
 def test_each_file_holds_one_table_with_a_label_of_its_own_and_a_short_caption(paper):
