@@ -158,11 +158,15 @@ def test_update_migrates_params_with_their_comments_and_older_results_still_open
 
 
 # Their results versions have been raised since. What was made from them is kept, if they come out the same.
-MADE_AGAIN = {"download, prepare, features": "the present code is not the code that made it"}
+MADE_AGAIN = dict.fromkeys(
+    ["download", "prepare", "features"], "the present code is not the code that made it"
+)
 
 
 def not_kept(printed):
-    return dict(line.rsplit(": ", 1)[::-1] for line in re.findall("^Not kept, because (.*)", printed, re.M))
+    """Return the reason for each job that `update` did not keep."""
+    lines = re.findall("^Not kept, because (.*): (.*)", printed, re.M)
+    return {job: reason for reason, jobs in lines for job in jobs.split(", ")}
 
 
 @pytest.mark.slow
@@ -240,7 +244,8 @@ def test_update_keeps_no_run_of_other_settings_or_code(unpack, change, lost, rea
         deps = read_yaml(paths.LOCK)["stages"]["rl@mine-0"]["deps"]
         [md5] = [dep["md5"] for dep in deps if dep["path"] == "guesswhat/tempering.py"]
         project.replace("dvc.lock", md5, "f" * 32)
-    assert not_kept(project.run("guesswhat", "update")) == MADE_AGAIN | {lost: reason}
+    expected = MADE_AGAIN | dict.fromkeys(lost.split(", "), reason)
+    assert not_kept(project.run("guesswhat", "update")) == expected
 
 
 @pytest.mark.full

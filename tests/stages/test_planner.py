@@ -28,7 +28,7 @@ def assert_one_game_everywhere(project, method, tmp_path):
     shown = TrainedProject(project.folder, tmp_path / "played.jsonl")
     games = to_games(read_table(project.folder / "data/games/test.parquet"))
     for game, (_, row) in list(zip(games, reported.iterrows(), strict=True))[:24:4]:
-        talk = agent.start(shown.picture(game), candidates(game.objects))
+        talk = agent.start(shown._pictures.open(game.picture), candidates(game.objects))
         while question := talk.ask():
             talk.listen(talk.oracle(question, game.target))
         [board] = Watch(shown, game, game.target, [(method, 0)], 0).boards
@@ -43,7 +43,8 @@ def test_the_planner_gets_a_row_and_can_be_exported_and_retrains_nothing(project
     assert project.json("data/detections.json")["detector"] is None
     runs = guesswhat.load_results(project.folder).runs.set_index("method")
     assert runs["success"]["planner"] > runs["success"]["supervised"] + 10
-    assert runs.columns[-1] == "idle_questions"
+    newest_columns = ["idle_questions", "cut_turns", "unknown_word_questions", "commonest_unknown_words"]
+    assert list(runs.columns[-4:]) == newest_columns
     assert runs["idle_questions"].between(1, 99).all()
     assert project.json("reports/metrics.json")["success"] == runs["success"]["planner"]
     assert_one_game_everywhere(project, "planner", tmp_path)
@@ -106,7 +107,7 @@ def test_players_that_see_and_count_play_one_game_everywhere(tmp_path):
         game.picture.size,
     )
     talk, whole = (
-        agent.start(picture := shown.picture(game), objects),
+        agent.start(picture := shown._pictures.open(game.picture), objects),
         {"picture": picture, "objects": objects},
     )
     assert agent.answer(questions, objects[:2], size, **whole) == list(map(talk.oracle, questions, (0, 1)))
