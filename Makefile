@@ -35,7 +35,7 @@ study: install
 # Declares the present code to be shipped code, which counts in a job's key as its results version.
 manifest: install
 	.venv/bin/pytest tests/training/test_versions.py
-	.venv/bin/python -m guesswhat.keys.code
+	.venv/bin/python -m guesswhat.storage.keys.code
 
 lint: install
 	.venv/bin/ruff check .

@@ -11,20 +11,19 @@ import torch
 from torch import Tensor
 
 from guesswhat.agent.project import Project
-from guesswhat.agent.text import answer_questions, as_objects, candidates
-from guesswhat.agent.typed import TextOracle
 from guesswhat.config import paths
-from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.records import Game
-from guesswhat.data.games.table import read_table, split_path, to_games
-from guesswhat.data.games.tensors import Games
-from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.data.games.wording import tokenize
+from guesswhat.data.features import Crops
+from guesswhat.data.records import Game
 from guesswhat.data.synthetic.colours import COLOURS
+from guesswhat.data.table import read_table, split_path, to_games
+from guesswhat.data.tensors import Games
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.data.wording import tokenize
+from guesswhat.device import set_threads
+from guesswhat.game.text import TextOracle, answer_questions, as_objects, candidates
 from guesswhat.jobs.stage import Stage
 from guesswhat.models.oracle import Oracle
-from guesswhat.runtime.device import set_threads
-from guesswhat.training.pretraining.oracle import train_oracle
+from guesswhat.training.pretrain_oracle import train_oracle
 
 # Questions about a game's target, and which of them are true.
 Asked = list[tuple[Game, list[str], list[bool]]]

@@ -15,20 +15,20 @@ from guesswhat.config.settings import (
     QGenSettings,
     RLSettings,
 )
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.records import Object, Picture, Scene
-from guesswhat.data.games.table import to_table
-from guesswhat.data.games.tensors import Games
-from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.data.games.wording import tokenize
+from guesswhat.data.features import Features
+from guesswhat.data.records import Object, Picture, Scene
 from guesswhat.data.synthetic.scripted import Names, play_scripted
+from guesswhat.data.table import to_table
+from guesswhat.data.tensors import Games
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.data.wording import tokenize
 from guesswhat.game.batch import Batch
 from guesswhat.game.players import Players
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.guesser import train_guesser
-from guesswhat.training.pretraining.oracle import train_oracle
-from guesswhat.training.pretraining.qgen import train_qgen
-from guesswhat.training.rl.run import one_game_a_picture, train_rl
+from guesswhat.training.pretrain_guesser import train_guesser
+from guesswhat.training.pretrain_oracle import train_oracle
+from guesswhat.training.pretrain_qgen import train_qgen
+from guesswhat.training.trainer import one_game_a_picture, train_rl
 
 KINDS = {"cat": "animal", "dog": "animal", "car": "vehicle", "bus": "vehicle"}
 # Pretraining has the same start and order on both devices, so only rounding differs. RL draws other words.

@@ -13,7 +13,7 @@ import pandas as pd
 import guesswhat
 from benchmarks.timing import interleaved, ratio
 from guesswhat.config import paths
-from guesswhat.data.games.table import split_path
+from guesswhat.data.table import split_path
 
 ENVS, ROUNDS = 64, 5
 

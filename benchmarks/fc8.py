@@ -17,18 +17,18 @@ from torch.nn.functional import normalize
 
 from guesswhat.config import paths
 from guesswhat.config.settings import FeatureSettings, QGenSettings
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.records import Picture
-from guesswhat.data.games.table import read_pictures
-from guesswhat.data.games.tensors import Games
-from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.features import Features
 from guesswhat.data.images.backbones import load_backbone
 from guesswhat.data.images.extraction import encode_on_cores
 from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.records import Picture
 from guesswhat.data.sources.source import Source
+from guesswhat.data.table import read_pictures
+from guesswhat.data.tensors import Games
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.device import pick_device
 from guesswhat.jobs.stage import Stage
-from guesswhat.runtime.device import pick_device
-from guesswhat.training.pretraining.qgen import train_qgen
+from guesswhat.training.pretrain_qgen import train_qgen
 
 FC8_LENGTH = 85.0
 

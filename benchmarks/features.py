@@ -12,10 +12,10 @@ from PIL import Image
 
 from benchmarks.timing import interleaved, ratio
 from guesswhat.config.settings import FeatureSettings
-from guesswhat.data.games.records import Picture
 from guesswhat.data.images.backbones import load_backbone
 from guesswhat.data.images.extraction import encode_on_cores
 from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.records import Picture
 
 
 def write_photos(folder: Path, count: int) -> list[Picture]:

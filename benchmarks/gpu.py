@@ -23,13 +23,13 @@ from benchmarks.timing import interleaved
 from benchmarks.workload import RULES, Workload
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import PAPER_METHODS
+from guesswhat.device import gpu_fault, gpu_name, pick_device
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.replay import Scripted
 from guesswhat.game.search import Greedy
-from guesswhat.runtime.device import gpu_fault, gpu_name, pick_device
-from guesswhat.runtime.interleave import interleave
-from guesswhat.training.rl.capture import WARM_UP, choose_step
-from guesswhat.training.rl.policy_gradient import Learner
+from guesswhat.jobs.interleave import interleave
+from guesswhat.training.cuda_graph import WARM_UP, choose_step
+from guesswhat.training.policy_gradient import Learner
 
 EPOCHS, STEPS_AN_EPOCH, VALID_GAMES = 80, 731, 24_000
 ROUNDS = 5

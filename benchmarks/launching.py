@@ -22,9 +22,9 @@ from guesswhat.cli.scaffold import create_project
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
 from guesswhat.jobs.survey import Survey
-from guesswhat.keys.job import AGENT, all_jobs
 from guesswhat.storage.formats import read_json, write_json
 from guesswhat.storage.hashing import digest
+from guesswhat.storage.keys.job import AGENT, all_jobs
 from guesswhat.storage.timing import Timing
 
 _Rows = Iterator[tuple[str, str]]

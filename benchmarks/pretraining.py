@@ -11,9 +11,9 @@ from torch.nn.functional import cross_entropy
 from benchmarks.reference import pretraining_loss
 from benchmarks.timing import interleaved, ratio
 from benchmarks.workload import Workload
-from guesswhat.data.games.vocabulary import NO, YES
-from guesswhat.models.common.taped import taped
-from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+from guesswhat.data.vocabulary import NO, YES
+from guesswhat.models.seq2seq import Seq2SeqQGen
+from guesswhat.models.tape_reader import taped
 
 
 def against_plain(work: Workload, rounds: int = 7) -> dict[str, float]:

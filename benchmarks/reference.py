@@ -21,12 +21,12 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
-from guesswhat.data.games.vocabulary import MARK, PAD, START, STOP, YES
+from guesswhat.data.vocabulary import MARK, PAD, START, STOP, YES
 from guesswhat.game.batch import Batch
 from guesswhat.game.players import Players
 from guesswhat.game.replay import Replay
 from guesswhat.models.guesser import MemoryGuesser
-from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+from guesswhat.models.seq2seq import Seq2SeqQGen
 
 
 def last_h(embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor, packed: bool) -> Tensor:

@@ -8,12 +8,12 @@ import time
 
 import click
 
+from guesswhat.cli.probes import size_of
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
-from guesswhat.doctor.measuring import size_of
-from guesswhat.keys.job import all_jobs
 from guesswhat.report.markup import markdown_table
 from guesswhat.storage.curve import Curve
+from guesswhat.storage.keys.job import all_jobs
 from guesswhat.storage.timing import Timing
 
 _HEADING = ["Stage", "Seconds", "Estimate", "An epoch", "Estimate", "Memory, MB", "Estimate", "Disk, MB"]
@@ -22,7 +22,7 @@ _MAKE = """
 import sys
 from guesswhat.config.params import load_params
 from guesswhat.jobs.make import make
-from guesswhat.keys.job import all_jobs, scorings
+from guesswhat.storage.keys.job import all_jobs, scorings
 
 params = load_params()
 named = [job for job in all_jobs(params) if job.name == sys.argv[1]]

@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from guesswhat.cli.probes import write_games
 from guesswhat.config.settings import DataSettings
 from guesswhat.data.sources.prepare import prepare
 from guesswhat.data.sources.source import Source
-from guesswhat.doctor.data_probes import write_games
 
 REAL_GAMES = 155_000
 
@@ -24,8 +24,8 @@ def _prepare(source: Source) -> Callable[[], object]:
 def _features(source: Source) -> Callable[[], object]:
     import torch
 
-    from guesswhat.data.games.features import Features
-    from guesswhat.data.games.table import read_pictures
+    from guesswhat.data.features import Features
+    from guesswhat.data.table import read_pictures
 
     ids = torch.tensor([picture.id for picture in read_pictures(Path(source.folder))])
     return lambda: Features(ids, torch.randn(len(ids), 1000), {}).save(Path(source.folder) / "features")
@@ -34,11 +34,11 @@ def _features(source: Source) -> Callable[[], object]:
 def _evaluate(source: Source) -> Callable[[], object]:
     """One agent, an eighth as wide as the paper's, so that the games and not the weights fill the memory."""
     from benchmarks.workload import RULES, Workload
-    from guesswhat.data.games.features import Features
-    from guesswhat.data.games.table import VOCABULARY
-    from guesswhat.data.games.vocabulary import Vocabulary
+    from guesswhat.data.features import Features
+    from guesswhat.data.table import VOCABULARY
+    from guesswhat.data.vocabulary import Vocabulary
     from guesswhat.evaluation.scoring import Evaluator
-    from guesswhat.models.common.base import Sizes
+    from guesswhat.models.base import Sizes
 
     folder, work = Path(source.folder), Workload(shrink=8)
     known = Vocabulary.load(folder / VOCABULARY)

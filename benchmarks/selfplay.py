@@ -15,11 +15,11 @@ from benchmarks.reference import ReferenceLearner
 from benchmarks.timing import interleaved, ratio
 from benchmarks.workload import RULES, Workload
 from guesswhat.config.settings import PAPER_METHODS, RLSettings
+from guesswhat.device import pick_device
 from guesswhat.game.batch import Batch
 from guesswhat.game.replay import Replay, Scripted
-from guesswhat.models.common.kernels import Affine, has_faster_onednn
-from guesswhat.runtime.device import pick_device
-from guesswhat.training.rl.policy_gradient import Learner
+from guesswhat.models.kernels import Affine, has_faster_onednn
+from guesswhat.training.policy_gradient import Learner
 
 _Step = Callable[[], object]
 

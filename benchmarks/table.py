@@ -8,7 +8,7 @@ import torch
 
 from benchmarks import features, pretraining, scaling, selfplay
 from benchmarks.workload import Workload
-from guesswhat.runtime.device import pick_device
+from guesswhat.device import pick_device
 
 
 def rows(shrink: int, questions: Path | None) -> Iterator[tuple[str, str]]:

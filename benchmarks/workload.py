@@ -21,16 +21,16 @@ from guesswhat.config.settings import (
     QGenSettings,
     RLSettings,
 )
-from guesswhat.data.games.tensors import Objects
-from guesswhat.data.games.vocabulary import MARK, PAD, SPECIAL, UNKNOWN
-from guesswhat.data.games.wording import tokenize
+from guesswhat.data.tensors import Objects
+from guesswhat.data.vocabulary import MARK, PAD, SPECIAL, UNKNOWN
+from guesswhat.data.wording import tokenize
 from guesswhat.game.batch import Batch
 from guesswhat.game.players import Players
 from guesswhat.game.replay import Replay
-from guesswhat.models.common.base import Sizes
+from guesswhat.models.base import Sizes
 from guesswhat.models.guesser import MemoryGuesser
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+from guesswhat.models.seq2seq import Seq2SeqQGen
 
 S = TypeVar("S", bound=PretrainSettings)
 

@@ -17,8 +17,8 @@ from guesswhat.registration import register_environment
 if TYPE_CHECKING:
     from gymnasium.vector import AutoresetMode
 
-    from guesswhat.agent.exported import Agent
-    from guesswhat.environment.views import Ask, Guess
+    from guesswhat.agent.agent import Agent
+    from guesswhat.game.views import Ask, Guess
     from guesswhat.notebook import ProjectResults, Score
 
 __all__ = ["GuessWhatError", "load_agent", "load_results", "make_env", "score"]
@@ -32,7 +32,7 @@ def load_agent(path: str | PathLike[str], plugins: Collection[str] = ()) -> Agen
     `data/models` is the supervised agent of the first seed.
     A model that is a plug-in loads only if `plugins` names it, as in `["plugins.mine:MyQGen"]`.
     """
-    from guesswhat.agent.exported import Agent
+    from guesswhat.agent.agent import Agent
     from guesswhat.agent.runs import is_run, load_run
 
     names = [plugins] if isinstance(plugins, str) else plugins
@@ -61,7 +61,7 @@ def make_env(
     An action is a question as text, and an empty one asks for the guess. The reward is 1 for a win.
     The Oracle and the Guesser are the pretrained ones of the seed `replicate`, unless there is a `guess`.
     """
-    from guesswhat.notebook import scoring
+    from guesswhat.agent import scoring
 
     return scoring.make_env(
         Path(project).absolute(), split, num_envs, autoreset, picture_size, guess, replicate
@@ -82,6 +82,6 @@ def score(
     `ask` and `guess` are each an agent, or a function that is given up to `batch_size` games at a time.
     If one is left out, the other takes its place if it is an agent, and otherwise the supervised agent does.
     """
-    from guesswhat.notebook import scoring
+    from guesswhat.agent import scoring
 
     return scoring.score(Path(project).absolute(), ask, guess, split, batch_size, games)

@@ -16,13 +16,13 @@ from guesswhat.storage.results import refuse_left_out
 
 
 def work(attempt: Attempt) -> None:
+    from guesswhat.agent.agent import load_team
     from guesswhat.agent.export import export_agent
-    from guesswhat.agent.exported import load_team
     from guesswhat.agent.project import Project
-    from guesswhat.data.games.table import has_unknown_words
-    from guesswhat.data.provenance.published import describe_data
-    from guesswhat.models.common.base import Model
-    from guesswhat.models.common.storage import stored_settings
+    from guesswhat.data.published import describe_data
+    from guesswhat.data.table import has_unknown_words
+    from guesswhat.models.base import Model
+    from guesswhat.models.saving import stored_settings
     from guesswhat.storage.tensorfile import read_header
 
     settings = attempt.settings

@@ -10,10 +10,10 @@ from guesswhat.config.checks import check_files, check_keys, refuse_keyless_resu
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
 from guesswhat.jobs.stage import UNDER_LAUNCHER, Stage
-from guesswhat.keys.code import Sources
-from guesswhat.keys.workspace import adopt_all
 from guesswhat.report.files import refuse_users_files
 from guesswhat.storage.formats import write_text
+from guesswhat.storage.keys.code import Sources
+from guesswhat.storage.keys.workspace import adopt_all
 
 
 def _check_device(params: Params) -> None:
@@ -22,7 +22,7 @@ def _check_device(params: Params) -> None:
         return  # a login node has no GPU, so each job checks its own
     if params.device == "cpu" or (params.device == "auto" and not params.is_large and not params.downloads):
         return  # this spares the import of torch; the jobs that train say what they find
-    from guesswhat.runtime.device import pick_device
+    from guesswhat.device import pick_device
 
     pick_device(params.device, params.is_large)
 

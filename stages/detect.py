@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from guesswhat.config import paths
-from guesswhat.data.games.detections import Detections
+from guesswhat.data.detections import Detections
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, make_stage
 
@@ -13,10 +13,10 @@ from guesswhat.jobs.stage import Stage, make_stage
 def work(attempt: Attempt) -> None:
     if not attempt.settings:
         return Detections().save(attempt.output)
-    from guesswhat.data.games.table import read_pictures
     from guesswhat.data.images.extraction import detect
     from guesswhat.data.sources.source import Source
-    from guesswhat.jobs.training import resuming
+    from guesswhat.data.table import read_pictures
+    from guesswhat.jobs.checkpointing import resuming
 
     project = attempt.project
     name = attempt.settings["features.detector"]

@@ -11,7 +11,7 @@ from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.make import make
 from guesswhat.jobs.stage import Stage, steady_params
 from guesswhat.jobs.survey import Survey
-from guesswhat.keys.job import DOWNLOAD
+from guesswhat.storage.keys.job import DOWNLOAD
 
 
 def work(attempt: Attempt) -> None:

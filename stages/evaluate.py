@@ -6,8 +6,8 @@ from guesswhat.config import paths
 from guesswhat.config.params import Params
 from guesswhat.jobs.make import make
 from guesswhat.jobs.stage import Stage, steady_params
-from guesswhat.keys.job import scorings
 from guesswhat.storage.formats import read_json
+from guesswhat.storage.keys.job import scorings
 from guesswhat.storage.results import Results, Run, why_left_out
 
 

@@ -12,10 +12,10 @@ from guesswhat.jobs.stage import Stage, make_stage
 
 
 def work(attempt: Attempt) -> None:
-    from guesswhat.data.games.table import read_pictures
     from guesswhat.data.images.extraction import extract_features
     from guesswhat.data.sources.source import Source
-    from guesswhat.jobs.training import resuming
+    from guesswhat.data.table import read_pictures
+    from guesswhat.jobs.checkpointing import resuming
 
     project = attempt.project
     settings = replace(attempt.settings["features"], batch_size=attempt.hardware.pictures_at_once)

@@ -9,7 +9,7 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.jobs.stage import Stage, steady_params, write_fingerprints
-from guesswhat.keys.workspace import adopt_all
+from guesswhat.storage.keys.workspace import adopt_all
 
 
 @click.command(cls=Stage)

@@ -8,7 +8,7 @@ from guesswhat.config import paths
 from guesswhat.config.errors import TooLittleData
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, make_by_hand
-from guesswhat.keys.job import Job
+from guesswhat.storage.keys.job import Job
 from guesswhat.storage.results import save_left_out
 
 
@@ -18,11 +18,11 @@ def work(attempt: Attempt) -> None:
     import torch
 
     from guesswhat.agent.project import Project
-    from guesswhat.data.games.tensors import Games
-    from guesswhat.jobs.training import resuming
+    from guesswhat.data.tensors import Games
+    from guesswhat.device import threads
+    from guesswhat.jobs.checkpointing import resuming
     from guesswhat.models.guesser import BeliefGuesser
-    from guesswhat.planner.learning import learn_planner
-    from guesswhat.runtime.device import threads
+    from guesswhat.training.planner import learn_planner
 
     seed = attempt.settings["seed"]
     project = Project(attempt.project)

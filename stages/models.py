@@ -4,7 +4,7 @@ import click
 
 from guesswhat.jobs.make import make
 from guesswhat.jobs.stage import Stage, steady_params
-from guesswhat.keys.job import all_jobs
+from guesswhat.storage.keys.job import all_jobs
 
 
 @click.command(cls=Stage)

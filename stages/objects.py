@@ -11,11 +11,11 @@ from guesswhat.storage.formats import write_text
 def work(attempt: Attempt) -> None:
     if not attempt.settings:
         return write_text(attempt.output / "off.txt", "features.objects is false\n")
-    from guesswhat.data.games.crops import FILE
-    from guesswhat.data.games.table import read_boxes
+    from guesswhat.data.features import FILE
     from guesswhat.data.images.extraction import extract_crops
     from guesswhat.data.sources.source import Source
-    from guesswhat.jobs.training import resuming
+    from guesswhat.data.table import read_boxes
+    from guesswhat.jobs.checkpointing import resuming
 
     project = attempt.project
     settings = replace(attempt.settings["features"], batch_size=attempt.hardware.pictures_at_once)

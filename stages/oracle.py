@@ -4,11 +4,11 @@ import click
 
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
-from guesswhat.keys.job import Job
+from guesswhat.storage.keys.job import Job
 
 
 def work(attempt: Attempt) -> None:
-    from guesswhat.training.pretraining.oracle import train_oracle
+    from guesswhat.training.pretrain_oracle import train_oracle
     from stages.pretraining import pretrain
 
     pretrain(attempt, train_oracle)

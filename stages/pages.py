@@ -5,20 +5,20 @@ from dataclasses import asdict
 import click
 
 from guesswhat.config import paths
-from guesswhat.data.games.detections import Detections
+from guesswhat.config.presets import differences_from_paper
+from guesswhat.data.detections import Detections
 from guesswhat.data.sources.refetch import some_pictures
 from guesswhat.data.sources.source import Source
+from guesswhat.jobs.attempt import present_keys
 from guesswhat.jobs.stage import Stage, steady_params
-from guesswhat.keys.job import Job, scorings
-from guesswhat.keys.origins import Keys
-from guesswhat.keys.recipes import plan
-from guesswhat.keys.reports import report_origin
-from guesswhat.presets import differences_from_paper
 from guesswhat.report.build import write_report
 from guesswhat.report.files import delete_report, refuse_users_files
 from guesswhat.report.stored import Stored
 from guesswhat.storage.curve import Curve
-from guesswhat.storage.origin import Origin
+from guesswhat.storage.keys.job import Job, scorings
+from guesswhat.storage.keys.origin import Origin
+from guesswhat.storage.keys.recipes import plan
+from guesswhat.storage.keys.reports import report_origin
 from guesswhat.storage.timing import Timing
 from stages.evaluate import gather_scores
 
@@ -29,7 +29,7 @@ def main() -> None:
     refuse_users_files(paths.REPORTS)
     with steady_params(scorings, whole=True) as (params, jobs):
         results = gather_scores(params)
-        origin = report_origin(params, Keys())
+        origin = report_origin(params, present_keys())
         source = Source.load(paths.ACQUIRED, paths.at_home())
         first_models = paths.models(params.seeds[0])
         runs = {(name, seed): Job("rl", name, seed) for name in params.methods for seed in params.seeds}

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Callable
 
 from guesswhat.config import paths
-from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.tensors import Games
-from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.features import Crops
+from guesswhat.data.tensors import Games
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.device import threads
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.training import resuming
-from guesswhat.models.common.base import Model
-from guesswhat.models.common.storage import save_model
-from guesswhat.runtime.device import threads
+from guesswhat.jobs.checkpointing import resuming
+from guesswhat.models.base import Model
+from guesswhat.models.saving import save_model
 from guesswhat.storage.curve import Curve
 
 log = logging.getLogger(__name__)

@@ -7,12 +7,12 @@ import click
 from guesswhat.config import paths
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
-from guesswhat.keys.job import Job
+from guesswhat.storage.keys.job import Job
 
 
 def work(attempt: Attempt) -> None:
-    from guesswhat.data.games.features import Features
-    from guesswhat.training.pretraining.qgen import train_qgen
+    from guesswhat.data.features import Features
+    from guesswhat.training.pretrain_qgen import train_qgen
     from stages.pretraining import pretrain
 
     pretrain(attempt, partial(train_qgen, features=Features.load(attempt.project / paths.FEATURES)))

@@ -8,18 +8,18 @@ from guesswhat.config import paths
 from guesswhat.config.plugins import bound
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
-from guesswhat.keys.job import Job
 from guesswhat.storage.formats import write_json
+from guesswhat.storage.keys.job import Job
 from guesswhat.storage.results import PLAYED, save_left_out, why_left_out, writing_played
 from guesswhat.storage.timing import timed
 
 
 def work(attempt: Attempt) -> None:
     from guesswhat.agent.project import Project
-    from guesswhat.environment.scoring import score_questioner
-    from guesswhat.environment.setup import Setup, asking, guessing
-    from guesswhat.planner.planning import Planner
-    from guesswhat.runtime.device import threads
+    from guesswhat.agent.questioner_scoring import score_questioner
+    from guesswhat.agent.setup import Setup, asking, guessing
+    from guesswhat.device import threads
+    from guesswhat.models.planner import Planner
 
     settings = attempt.settings
     name = settings["name"]

@@ -7,12 +7,12 @@ from statistics import fmean
 import click
 
 from guesswhat.config import paths
-from guesswhat.data.provenance.published import describe_data
+from guesswhat.data.published import describe_data
 from guesswhat.jobs.stage import UNDER_LAUNCHER, Stage, steady_params
-from guesswhat.keys.job import scoring, scorings
-from guesswhat.keys.reports import check_report
 from guesswhat.report.terminal import closing_lines
 from guesswhat.storage.formats import read_json, write_text
+from guesswhat.storage.keys.job import scoring, scorings
+from guesswhat.storage.keys.reports import check_report
 from guesswhat.storage.results import by_method, refuse_left_out
 from stages.evaluate import gather_scores
 

@@ -8,21 +8,21 @@ from guesswhat.config import paths
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
-from guesswhat.keys.job import Job
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json
+from guesswhat.storage.keys.job import Job
 
 
 def work(attempt: Attempt) -> Iterator[None]:
     """Do one run. It yields after each step, so that several runs can take turns on one GPU."""
     from guesswhat.agent.project import Project
-    from guesswhat.data.games.tensors import Games
-    from guesswhat.data.provenance.published import is_real_set, published_curve
+    from guesswhat.data.published import is_real_set, published_curve
+    from guesswhat.data.tensors import Games
+    from guesswhat.device import set_threads
     from guesswhat.game.batch import Batch
-    from guesswhat.jobs.training import resuming
-    from guesswhat.models.common.storage import save_model
-    from guesswhat.runtime.device import set_threads
-    from guesswhat.training.rl.run import one_game_a_picture, train_rl
+    from guesswhat.jobs.checkpointing import resuming
+    from guesswhat.models.saving import save_model
+    from guesswhat.training.trainer import one_game_a_picture, train_rl
 
     method = attempt.settings["method"]
     rules = attempt.settings["game"]

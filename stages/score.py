@@ -7,17 +7,17 @@ import click
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
-from guesswhat.keys.job import Job
 from guesswhat.storage.formats import write_json
+from guesswhat.storage.keys.job import Job
 from guesswhat.storage.results import PLAYED
 from guesswhat.storage.timing import timed
 
 
 def work(attempt: Attempt) -> None:
     from guesswhat.agent.project import Project
+    from guesswhat.device import gpu_name, threads
     from guesswhat.evaluation.scoring import Evaluator
-    from guesswhat.models.qgen.search import Search
-    from guesswhat.runtime.device import gpu_name, threads
+    from guesswhat.models.beam_search import Search
 
     settings = attempt.settings
     name = settings["name"]

@@ -14,16 +14,16 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
 from guesswhat.config.settings import SUPERVISED
-from guesswhat.data.games.records import SPLITS
-from guesswhat.data.games.tensors import Games
-from guesswhat.data.provenance.published import describe_data
+from guesswhat.data.published import describe_data
+from guesswhat.data.records import SPLITS
+from guesswhat.data.tensors import Games
+from guesswhat.device import pick_device, set_threads
+from guesswhat.evaluation.decoder_study import DECODERS, Corpus, Measured, Study, text_corpus
 from guesswhat.jobs.attempt import show_progress
 from guesswhat.jobs.stage import Stage
-from guesswhat.models.qgen.search import Search
-from guesswhat.runtime.device import pick_device, set_threads
+from guesswhat.models.beam_search import Search
+from guesswhat.report.decoder_study import write_summary
 from guesswhat.storage.formats import read_json
-from guesswhat.studies.decoders.study import DECODERS, Corpus, Measured, Study, text_corpus
-from guesswhat.studies.decoders.summary import write_summary
 
 
 @click.command(cls=Stage)

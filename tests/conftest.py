@@ -36,8 +36,8 @@ def device(request):
 
 @pytest.fixture(params=["plain", "fast"])
 def engine_class(request):
+    from guesswhat.game.engine import Engine
     from guesswhat.game.fast.engine import FastEngine
-    from guesswhat.game.rollout import Engine
 
     return {"plain": Engine, "fast": FastEngine}[request.param]
 

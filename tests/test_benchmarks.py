@@ -15,8 +15,8 @@ import torch
 from benchmarks import colours, gpu
 from benchmarks.selfplay import arithmetic
 from benchmarks.workload import Workload
-from guesswhat.data.games.vocabulary import MARK, PAD
-from guesswhat.models.common.kernels import Affine
+from guesswhat.data.vocabulary import MARK, PAD
+from guesswhat.models.kernels import Affine
 from tests.support.imports import ROOT
 from tests.support.tiny import VOCABULARY, make_game
 

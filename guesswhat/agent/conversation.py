@@ -6,21 +6,21 @@ import torch
 from torch import Tensor
 
 from guesswhat.agent.inputs import read_whole_number
-from guesswhat.agent.typed import TextOracle
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import GameSettings
-from guesswhat.data.games.detections import Detection
-from guesswhat.data.games.records import ANSWERS, Box, Dialogue
-from guesswhat.data.games.tensors import Objects, append_answers
-from guesswhat.data.games.typed_text import read_answer
-from guesswhat.data.games.vocabulary import PAD, YES, Vocabulary
-from guesswhat.game.players import Players
-from guesswhat.game.roles import LearnedOracle
-from guesswhat.game.rollout import Decoder, Dialogues, Tempered, answer, stopping
+from guesswhat.data.detections import Detection
+from guesswhat.data.records import ANSWERS, Box, Dialogue
+from guesswhat.data.tensors import Objects, append_answers
+from guesswhat.data.typed_text import read_answer
+from guesswhat.data.vocabulary import PAD, YES, Vocabulary
+from guesswhat.game.engine import Decoder
+from guesswhat.game.players import LearnedOracle, Players
+from guesswhat.game.rollout import Dialogues, Tempered, answer, stopping
 from guesswhat.game.search import BeamDecoder
+from guesswhat.game.text import TextOracle
+from guesswhat.models.beam_search import Search
 from guesswhat.models.guesser import Guesser
-from guesswhat.models.qgen.search import Search
-from guesswhat.planner.planning import Planner
+from guesswhat.models.planner import Planner
 from guesswhat.tempering import Single
 
 

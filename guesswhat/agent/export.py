@@ -4,14 +4,14 @@ import json
 from pathlib import Path
 from typing import Any
 
-from guesswhat.agent.exported import BACKBONE, CARD, SAVED_DETECTOR, PlannerPlayers
+from guesswhat.agent.agent import BACKBONE, CARD, SAVED_DETECTOR, PlannerPlayers
 from guesswhat.config import paths
 from guesswhat.config.settings import DETECTIONS, DecodingSettings
-from guesswhat.data.games.table import VOCABULARY
-from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.table import VOCABULARY
+from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.game.players import Players
-from guesswhat.models.common.storage import save_model
-from guesswhat.planner.planning import Planner
+from guesswhat.models.planner import Planner
+from guesswhat.models.saving import save_model
 from guesswhat.report.markup import markdown_text
 from guesswhat.storage.formats import write_json, write_text
 from guesswhat.storage.store import mirror

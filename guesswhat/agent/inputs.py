@@ -12,12 +12,11 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from guesswhat.agent.text import Candidate, Size
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.records import Box
-from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.data.images.decoding import BadPicture, Decoded, decode, from_image
-from guesswhat.data.images.levels import to_8_bits
+from guesswhat.data.images.decoding import BadPicture, Decoded, decode, from_image, to_8_bits
+from guesswhat.data.records import Box
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.game.text import Candidate, Size
 
 log = logging.getLogger(__name__)
 

@@ -11,19 +11,18 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_stored_params
 from guesswhat.config.plugins import import_plugin
 from guesswhat.config.settings import SUPERVISED
-from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.detections import Detections
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.table import VOCABULARY
-from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.detections import Detections
+from guesswhat.data.features import Crops, Features
+from guesswhat.data.table import VOCABULARY
+from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.game.players import Players
-from guesswhat.keys import job as jobs
-from guesswhat.keys.job import Job
-from guesswhat.keys.workspace import KeyChecker
-from guesswhat.models.common.storage import load_model
 from guesswhat.models.guesser import Guesser, new_guesser
 from guesswhat.models.oracle import Oracle, new_oracle
+from guesswhat.models.saving import load_model
 from guesswhat.storage import layout
+from guesswhat.storage.keys import job as jobs
+from guesswhat.storage.keys.job import Job
+from guesswhat.storage.keys.workspace import KeyChecker
 from guesswhat.storage.results import refuse_left_out
 
 log = logging.getLogger(__name__)

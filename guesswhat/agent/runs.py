@@ -6,18 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from guesswhat.agent.exported import CARD, Agent, PlannerPlayers, load_team
+from guesswhat.agent.agent import CARD, Agent, PlannerPlayers, load_team
 from guesswhat.agent.project import Project
 from guesswhat.agent.sight import Sight
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DETECTIONS, SUPERVISED, FeatureSettings
-from guesswhat.data.games.table import has_unknown_words
-from guesswhat.keys.job import BACKBONE, DETECTOR, FEATURES
-from guesswhat.planner import planning
+from guesswhat.data.table import has_unknown_words
+from guesswhat.models import planner as planning
 from guesswhat.storage import layout
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json, sha256
+from guesswhat.storage.keys.job import BACKBONE, DETECTOR, FEATURES
 from guesswhat.storage.results import why_left_out
 from guesswhat.storage.tensorfile import read_header
 

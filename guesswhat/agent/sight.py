@@ -10,14 +10,14 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from guesswhat.agent.text import Size
 from guesswhat.config.settings import DETECTIONS, FeatureSettings
-from guesswhat.data.games.detections import Detection
-from guesswhat.data.games.records import Box
-from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.detections import Detection
 from guesswhat.data.images.decoding import crop
 from guesswhat.data.images.detector import Detector, load_detector
 from guesswhat.data.images.extraction import encoder
+from guesswhat.data.records import Box
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.game.text import Size
 
 if TYPE_CHECKING:
     from guesswhat.data.images.backbones import Backbone

@@ -12,8 +12,8 @@ from guesswhat.cli.scaffold import create_project
 from guesswhat.config import paths
 from guesswhat.config.checks import refuse_output
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.presets import NAMES, apply_preset
 from guesswhat.jobs.attempt import show_progress
-from guesswhat.presets import NAMES, apply_preset
 
 
 class _Group(click.Group):
@@ -82,7 +82,8 @@ def doctor(as_json: bool) -> None:
     downloads nothing. The exit status is 1 if there is a problem.
     """
     os.environ["HF_HUB_OFFLINE"] = "1"  # a backbone named by its place on the hub would fetch its design
-    from guesswhat.doctor import examination, output  # torch takes seconds to import
+    from guesswhat.cli import doctor as examination
+    from guesswhat.cli import doctor as output
 
     show_progress()
     found = examination.examine_project()
@@ -155,7 +156,7 @@ def sweep(key: str, out: Path) -> None:
         raise GuessWhatError(f"--out: {out} is not allowed; name a .png, .pdf or .svg file")
     refuse_output("--out", out)
     from guesswhat.cli.experiments import finished_experiments
-    from guesswhat.studies import sweep as sweeps
+    from guesswhat.report import sweep as sweeps
 
     table = sweeps.write_sweep(sweeps.sweep(finished_experiments(), key), key, out)
     for value, valid, test, name, _, others, _ in table:
@@ -176,7 +177,7 @@ def summarize(folders: tuple[Path, ...], together: Path | None) -> None:
 
     A folder holds params.yaml, and runs.csv, curves/rl.csv and origin.json in reports, as a project does.
     """
-    from guesswhat.studies.summarize import write_summary, write_together
+    from guesswhat.report.saved_study import write_summary, write_together
 
     if not together:
         return click.echo("\n".join(f"The summary is {write_summary(folder)}" for folder in folders))

@@ -12,13 +12,13 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import parse_params
 from guesswhat.jobs import dvc
-from guesswhat.keys.code import users_file_hash
-from guesswhat.keys.reports import other_settings
 from guesswhat.report.cells import cell
-from guesswhat.report.terminal import aligned
+from guesswhat.report.sweep import NONE_FINISHED, Experiment, as_text, flat, varied
+from guesswhat.report.terminal import plain_table
 from guesswhat.storage.formats import unstamp
-from guesswhat.storage.origin import Origin
-from guesswhat.studies.sweep import NONE_FINISHED, Experiment, as_text, flat, varied
+from guesswhat.storage.keys.code import users_file_hash
+from guesswhat.storage.keys.origin import Origin
+from guesswhat.storage.keys.reports import other_settings
 
 
 def finished_experiments(with_commit: bool = False) -> list[Experiment]:
@@ -55,7 +55,7 @@ def listing() -> str:
         for each in experiments
         for split, key in (("validation", "validation"), ("test", "table1"))
     ]
-    heading, *figures = aligned(rows)
+    heading, *figures = plain_table(rows).splitlines()
     lines = [heading]
     for number, (each, own) in enumerate(zip(experiments, settings, strict=True)):
         differences = ", ".join(f"{key}={as_text(own[key])}" for key in varied(settings) if key in own)

@@ -19,12 +19,12 @@ from guesswhat.config.yamlfile import read_yaml, value_of
 from guesswhat.jobs import dvc, status
 from guesswhat.jobs.make import make
 from guesswhat.jobs.survey import Survey
-from guesswhat.keys import workspace
-from guesswhat.keys.code import RESULTS_VERSION
-from guesswhat.keys.job import AGENT, BACKBONE, DETECTOR, Job, all_jobs
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.hashing import ORIGIN, digest, file_hash
-from guesswhat.storage.origin import differing
+from guesswhat.storage.keys import workspace
+from guesswhat.storage.keys.code import RESULTS_VERSION
+from guesswhat.storage.keys.job import AGENT, BACKBONE, DETECTOR, Job, all_jobs
+from guesswhat.storage.keys.origin import differing
 from guesswhat.storage.timing import timed
 
 # What `_code_hash` gives for each training stage, at the commits 9965f44 and 1e65203.

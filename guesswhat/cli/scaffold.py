@@ -11,7 +11,7 @@ from pathlib import Path
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.paths import PACKAGE, SHIPPED
-from guesswhat.presets import apply_preset
+from guesswhat.config.presets import apply_preset
 from guesswhat.storage.formats import replacing
 
 _ONCE = ("params.yaml", ".dvc/config", "data/README.md", "plugins/anneal.py")

@@ -8,27 +8,27 @@ from typing import Any
 
 import click
 
-from guesswhat.analysis import tuning
-from guesswhat.analysis.tuning import Trial
 from guesswhat.config import paths
 from guesswhat.config.checks import check_files, refuse_keyless_results
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params, parse_params
+from guesswhat.config.params_writer import write_params
 from guesswhat.config.settings import rate_to_tune
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.data.provenance.published import describe_data
+from guesswhat.data.published import describe_data
+from guesswhat.evaluation import tuning
+from guesswhat.evaluation.tuning import Trial
 from guesswhat.jobs import commands
-from guesswhat.jobs.attempt import Progress
+from guesswhat.jobs.attempt import Progress, present_keys
 from guesswhat.jobs.make import JobsFailed, make
-from guesswhat.keys.job import PREPARE, Job, all_jobs
-from guesswhat.keys.origins import Keys, settings_hash
-from guesswhat.keys.workspace import project_store
+from guesswhat.report.tuning import Scores, write_trials
 from guesswhat.storage.curve import Curve, merit
 from guesswhat.storage.formats import read_json
-from guesswhat.storage.origin import Origin
-from guesswhat.storage.params_writer import write_params
+from guesswhat.storage.keys.current import settings_hash
+from guesswhat.storage.keys.job import PREPARE, Job, all_jobs
+from guesswhat.storage.keys.origin import Origin
+from guesswhat.storage.keys.workspace import project_store
 from guesswhat.storage.store import OUTPUT, TUNING
-from guesswhat.studies.trials import Scores, write_trials
 
 _PLOT = paths.REPORTS / "tuning.png"
 _DIVERGED = "the loss is not finite", "the weights are not finite"
@@ -87,7 +87,7 @@ def _runs(params: Params) -> list[Job]:
 
 def _origin_of_trials(content: dict[str, Any]) -> Origin:
     params = parse_params(content)
-    return Keys().combined_origin(params, _runs(params))
+    return present_keys().combined_origin(params, _runs(params))
 
 
 def _train(params: Params, at_once: int | None) -> dict[Job, Progress]:
@@ -153,7 +153,7 @@ def _write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> 
     for entry, tried in tuned_as.items():
         _set(content["methods"][entry], params, chosen[tried]._replace(entry=entry))
     tuned_params = parse_params(content)
-    keys = Keys()
+    keys = present_keys()
     content["report"]["tuned"] = {
         entry: {
             "trials": len(trials[tried]),

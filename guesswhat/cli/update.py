@@ -14,13 +14,14 @@ from guesswhat.config.checks import check_files
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.migration import add_new_keys, migrate, tuning_hash_of_release_0_1
 from guesswhat.config.params import Params, load_params, load_stored_params
+from guesswhat.config.params_writer import write_params
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs import commands, dvc
-from guesswhat.keys.code import RESULTS_VERSION
-from guesswhat.keys.job import Job, all_jobs
-from guesswhat.keys.origins import Keys, settings_hash
+from guesswhat.jobs.attempt import present_keys
 from guesswhat.storage.formats import replacing, write_text
-from guesswhat.storage.params_writer import write_params
+from guesswhat.storage.keys.code import RESULTS_VERSION
+from guesswhat.storage.keys.current import settings_hash
+from guesswhat.storage.keys.job import Job, all_jobs
 
 
 def update_project() -> None:
@@ -84,7 +85,7 @@ def migrate_params() -> None:
 def _migrate_tuning(params: Params) -> None:
     """Rewrite each record of tuning that still holds, so that it also covers the code and the data."""
     content = read_yaml(paths.PARAMS)
-    keys = Keys()
+    keys = present_keys()
     for name, record in (params.report.tuned or {}).items():
         if name not in params.methods or record.settings != tuning_hash_of_release_0_1(params, name):
             continue

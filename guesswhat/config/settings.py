@@ -232,6 +232,7 @@ class _Entry(Pluggable):
     question_cost: Amount = optional(0.0)
     information_gain: Amount = optional(0.0)
     oracle_noise: Share | None = optional(None)  # in training, in the place of game.oracle_noise
+    control_for: str | None = optional(None)  # the entry that the report compares with this one
 
     @property
     def has_reward(self) -> bool:
@@ -241,7 +242,7 @@ class _Entry(Pluggable):
     @property
     def has_additions(self) -> bool:
         """Whether it adds an idea to the paper's update. Tuning, reseeding or freezing a player is none."""
-        plain = "freeze", "rl", "reseed", "guesser_steps", "arguments"
+        plain = "freeze", "rl", "reseed", "guesser_steps", "control_for", "arguments"
         return any(
             getattr(self, each.name) != each.default for each in fields(_Entry) if each.name not in plain
         )

@@ -3,11 +3,12 @@
 import torch
 from torch import Tensor
 
-from guesswhat.data.games.tensors import Objects
-from guesswhat.data.games.vocabulary import PAD
-from guesswhat.game.roles import LearnedOracle
-from guesswhat.game.rollout import EVALUATION_BATCH, answer
-from guesswhat.models.common.taped import taped
+from guesswhat.data.tensors import Objects
+from guesswhat.data.vocabulary import PAD
+from guesswhat.game.engine import EVALUATION_BATCH
+from guesswhat.game.players import LearnedOracle
+from guesswhat.game.rollout import answer
+from guesswhat.models.tape_reader import taped
 
 
 def count_idle(oracle: LearnedOracle, questions: Tensor, objects: Objects, targets: Tensor) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from guesswhat.data.games.table import read_chunks, split_path
+from guesswhat.data.table import read_chunks, split_path
 
 MOST = 10_000
 

@@ -14,31 +14,30 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.settings import DecodingSettings, GameSettings
-from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.records import ANSWERS, Game
-from guesswhat.data.games.table import read_chunks, split_path, to_games
-from guesswhat.data.games.tensors import Games, append_answers, as_text
-from guesswhat.data.games.vocabulary import PAD, Vocabulary
+from guesswhat.data.features import Crops, Features
+from guesswhat.data.records import ANSWERS, Game
 from guesswhat.data.sources.layouts import played_game
+from guesswhat.data.table import read_chunks, split_path, to_games
+from guesswhat.data.tensors import Games, append_answers, as_text
+from guesswhat.data.vocabulary import PAD, Vocabulary
 from guesswhat.evaluation.idle import count_idle
 from guesswhat.evaluation.new_objects import new_object_games
 from guesswhat.game.batch import Batch
+from guesswhat.game.engine import EVALUATION_BATCH, Engine
 from guesswhat.game.fast.choice import new_engine
-from guesswhat.game.players import Players
-from guesswhat.game.roles import LearnedOracle
-from guesswhat.game.rollout import EVALUATION_BATCH, Engine, Rollout, Sampler, Tempered
-from guesswhat.models.common.base import Model
-from guesswhat.models.common.seeding import seed_globals
-from guesswhat.models.common.taped import taped
+from guesswhat.game.players import LearnedOracle, Players
+from guesswhat.game.rollout import Rollout, Sampler, Tempered
+from guesswhat.models.base import Model
+from guesswhat.models.beam_search import Search
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen.search import Search
+from guesswhat.models.seeding import seed_globals
+from guesswhat.models.tape_reader import taped
 from guesswhat.storage.results import Run, writing_played
 from guesswhat.tempering import Single
-from guesswhat.training.pretraining.guesser import guesser_examples
-from guesswhat.training.pretraining.oracle import oracle_examples
-from guesswhat.training.pretraining.qgen import qgen_examples
-from guesswhat.training.pretraining.supervised import Examples, measure
+from guesswhat.training.pretrain_guesser import guesser_examples
+from guesswhat.training.pretrain_oracle import oracle_examples
+from guesswhat.training.pretrain_qgen import qgen_examples
+from guesswhat.training.supervised import Examples, measure
 
 log = logging.getLogger(__name__)
 

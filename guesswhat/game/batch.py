@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.tensors import Games, Objects
+from guesswhat.data.features import Features
+from guesswhat.data.tensors import Games, Objects
 from guesswhat.game.noise import mix
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.settings import GameSettings
-from guesswhat.data.games.vocabulary import NO, YES
+from guesswhat.data.vocabulary import NO, YES
 
 _RANGE = 2**32
 

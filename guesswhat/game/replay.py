@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.settings import GameSettings
-from guesswhat.data.games.tensors import Objects
-from guesswhat.data.games.vocabulary import STOP, YES
+from guesswhat.data.tensors import Objects
+from guesswhat.data.vocabulary import STOP, YES
 from guesswhat.game.batch import Batch
+from guesswhat.game.engine import Decoder
 from guesswhat.game.players import Players
-from guesswhat.game.rollout import Decoder, LogProbs, Rollout, Sampler, rollout
+from guesswhat.game.rollout import LogProbs, Rollout, Sampler, rollout
 
 
 @dataclass

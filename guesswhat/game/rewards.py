@@ -10,11 +10,12 @@ from torch.nn.functional import pad
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.plugins import bound
 from guesswhat.config.settings import MethodSettings
-from guesswhat.data.games.records import Dialogue
-from guesswhat.data.games.tensors import Objects, append_answers, as_text
-from guesswhat.data.games.vocabulary import PAD, Vocabulary
+from guesswhat.data.records import Dialogue
+from guesswhat.data.tensors import Objects, append_answers, as_text
+from guesswhat.data.vocabulary import PAD, Vocabulary
 from guesswhat.game.batch import Batch
-from guesswhat.game.rollout import Engine, Rollout
+from guesswhat.game.engine import Engine
+from guesswhat.game.rollout import Rollout
 from guesswhat.models.guesser import Guesser
 from guesswhat.tempering import as_numbers
 

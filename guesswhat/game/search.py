@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.settings import GameSettings
-from guesswhat.data.games.vocabulary import PAD
-from guesswhat.game.roles import QGenQuestioner
-from guesswhat.models.qgen.base import QGen
-from guesswhat.models.qgen.search import Search, best_question
+from guesswhat.data.vocabulary import PAD
+from guesswhat.game.players import QGenQuestioner
+from guesswhat.models.beam_search import Search, best_question
+from guesswhat.models.qgen import QGen
 
 _BEAM_FOR_NEW_QUESTION = 4  # a beam of 1 would only add a word to the repeated question
 

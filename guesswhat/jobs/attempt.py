@@ -11,14 +11,15 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.keys.job import Job
-from guesswhat.keys.origins import Keys
-from guesswhat.keys.recipes import Recipe
-from guesswhat.runtime.processes import hide_gpus
+from guesswhat.jobs.processes import hide_gpus
 from guesswhat.storage.formats import write_text, writing
 from guesswhat.storage.hashing import digest, file_hash, stamp_of
-from guesswhat.storage.origin import Origin
+from guesswhat.storage.keys.current import Keys
+from guesswhat.storage.keys.job import Job
+from guesswhat.storage.keys.origin import Origin
+from guesswhat.storage.keys.recipes import Recipe, UsersFiles
 from guesswhat.storage.store import INPUTS, OUTPUT, TIMING, Store
 from guesswhat.storage.timing import timed
 
@@ -107,7 +108,7 @@ class Attempt:
         return self.store.result(self.origin.key).exists()
 
     def device(self) -> "torch.device":
-        from guesswhat.runtime.device import pick_device  # torch takes seconds to import
+        from guesswhat.device import pick_device  # torch takes seconds to import
 
         return pick_device(self.hardware.device, self.hardware.is_large)
 
@@ -119,7 +120,7 @@ class Attempt:
             if self.is_finished:
                 return
             self._prepare_folder()
-            files = Keys().sources.files(self.job.script, self.recipe.pluggable)
+            files = present_keys().sources.files(self.job.script, self.recipe.pluggable)
             self._watched = {file: _state_of(file) for file in files}
             self._check_key()
             work = importlib.import_module(f"stages.{self.job.script}").work
@@ -144,7 +145,7 @@ class Attempt:
 
     def _check_key(self) -> None:
         digests = {job: digest(stored) for job, stored in self.inputs.items()}
-        self._refuse(self.origin.differences(Keys().origin(self.job, self.recipe, digests)))
+        self._refuse(self.origin.differences(present_keys().origin(self.job, self.recipe, digests)))
 
     def check_files(self) -> None:
         """Refuse to save anything after an edit, even one that has been undone. An edited comment is fine.
@@ -202,7 +203,7 @@ def work_on(attempts: Sequence[Attempt], needs_gpu: bool = False) -> None:
             attempt.hardware = attempt.hardware._replace(device="cuda")
     runs = map(steps, attempts)
     if len(attempts) > 1:
-        from guesswhat.runtime.interleave import interleave
+        from guesswhat.jobs.interleave import interleave
 
         try:
             device = attempts[0].device()
@@ -212,3 +213,21 @@ def work_on(attempts: Sequence[Attempt], needs_gpu: bool = False) -> None:
             return interleave(runs, len(attempts), device)
     for _ in chain.from_iterable(runs):
         pass
+
+
+def present_keys() -> Keys:
+    """Return the keys of the project in the working folder as it is now, with the user's data in them."""
+    return Keys(Path(), _fingerprint)
+
+
+def _fingerprint(files: UsersFiles) -> str:
+    from guesswhat.data.sources.coco_export import Export  # these are slow to import
+    from guesswhat.data.sources.fingerprints import Fingerprints
+
+    path = paths.at_home(files.path)
+    with Fingerprints(paths.at_home(paths.HASHES)) as fingerprints:
+        if files.what == "weights":
+            return fingerprints.of_file(path)
+        if files.what == "pictures":
+            return fingerprints.of_pictures(Export.find(path).folder if files.is_export else path)
+        return fingerprints.of_export(Export.find(path)) if files.is_export else fingerprints.of_games(path)

@@ -13,8 +13,8 @@ from rich.progress import BarColumn, TaskID, TextColumn
 
 from guesswhat.jobs.attempt import Progress
 from guesswhat.jobs.pace import Pace, pace_of, seconds_left
-from guesswhat.keys.job import Job
-from guesswhat.runtime.countdown import duration
+from guesswhat.progress import duration
+from guesswhat.storage.keys.job import Job
 
 _PAUSE = 0.5  # seconds between two looks at the jobs
 

@@ -17,8 +17,17 @@ from guesswhat.jobs import dvc, sbatch, status
 from guesswhat.jobs.make import make
 from guesswhat.jobs.stage import write_fingerprints
 from guesswhat.jobs.survey import Survey
-from guesswhat.keys import workspace
-from guesswhat.keys.job import AGENT, BACKBONE, DETECTOR, PREPARE, Job, all_jobs, jobs_in_workspace, scorings
+from guesswhat.storage.keys import workspace
+from guesswhat.storage.keys.job import (
+    AGENT,
+    BACKBONE,
+    DETECTOR,
+    PREPARE,
+    Job,
+    all_jobs,
+    jobs_in_workspace,
+    scorings,
+)
 from guesswhat.storage.locks import LEASE, file_lock, has_flock
 
 _LOCK = paths.LAUNCH / "lock"

@@ -16,8 +16,8 @@ from guesswhat.config.errors import is_gpu_taken
 from guesswhat.config.params import Params
 from guesswhat.jobs.attempt import Attempt, Progress, work_on
 from guesswhat.jobs.memory import CONTEXT, JOBS_A_GPU, Counts, card_bytes, gpu_bytes
-from guesswhat.keys.job import FEATURES, PREPARE, Job
-from guesswhat.runtime.processes import hide_gpus, process_context
+from guesswhat.jobs.processes import hide_gpus, process_context
+from guesswhat.storage.keys.job import FEATURES, PREPARE, Job
 
 _PROCESSES = process_context(
     ["torch", "torch._dynamo", "pyarrow.parquet", "pyarrow.compute", "pandas", "tensorboard.summary"]
@@ -157,7 +157,7 @@ def _how_it_ended(code: int) -> str:
 def _look_at_machine(params: Params) -> Machine:
     import torch
 
-    from guesswhat.runtime.device import gpu_fault, pick_device
+    from guesswhat.device import gpu_fault, pick_device
 
     device, cores = pick_device(params.device, params.is_large), torch.get_num_threads()
     if device.type != "cuda":

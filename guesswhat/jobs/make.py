@@ -13,9 +13,9 @@ from guesswhat.config.params import Params
 from guesswhat.jobs import status
 from guesswhat.jobs.attempt import Attempt, Progress, work_on
 from guesswhat.jobs.survey import Survey
-from guesswhat.keys import workspace
-from guesswhat.keys.job import ON_PICTURES, PREPARE, Job, all_jobs
 from guesswhat.storage.formats import DiskFull
+from guesswhat.storage.keys import workspace
+from guesswhat.storage.keys.job import ON_PICTURES, PREPARE, Job, all_jobs
 from guesswhat.storage.store import TUNING
 
 log = logging.getLogger(__name__)

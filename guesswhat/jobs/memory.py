@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 from guesswhat.config.params import Params
 from guesswhat.config.settings import PretrainSettings, settings_of, temperatures
-from guesswhat.keys.job import ON_PICTURES, Job
 from guesswhat.storage.formats import read_json
+from guesswhat.storage.keys.job import ON_PICTURES, Job
 
 CONTEXT = 800_000_000  # bytes for each process: CUDA's context, and its libraries
 JOBS_A_GPU = 4  # at most

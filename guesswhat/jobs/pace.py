@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.jobs.attempt import Progress
-from guesswhat.keys.job import Job
 from guesswhat.storage.formats import read_json
+from guesswhat.storage.keys.job import Job
 from guesswhat.storage.store import TIMING
 
 PACE = "pace.json"  # in a job's folder of work

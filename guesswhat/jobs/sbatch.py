@@ -14,8 +14,8 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.jobs.attempt import Attempt, Progress
 from guesswhat.jobs.survey import Survey
-from guesswhat.keys.job import Job
 from guesswhat.storage.formats import read_json, write_json
+from guesswhat.storage.keys.job import Job
 from guesswhat.storage.store import SUBMISSION, Store
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,8 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.jobs import sbatch
 from guesswhat.jobs.attempt import Attempt, Progress, work_on
-from guesswhat.keys.job import Job
-from guesswhat.keys.workspace import project_store
+from guesswhat.storage.keys.job import Job
+from guesswhat.storage.keys.workspace import project_store
 from guesswhat.storage.store import CHECKPOINTS
 
 log = logging.getLogger("guesswhat")

@@ -14,14 +14,14 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
-from guesswhat.jobs.attempt import show_progress
+from guesswhat.jobs.attempt import present_keys, show_progress
 from guesswhat.jobs.make import make
-from guesswhat.keys.job import Job, all_jobs
-from guesswhat.keys.origins import Keys
-from guesswhat.keys.recipes import recipe_of
-from guesswhat.keys.workspace import project_store
 from guesswhat.storage.formats import read_json, write_json, write_text, writing
 from guesswhat.storage.hashing import digest, value_hash
+from guesswhat.storage.keys.current import Keys
+from guesswhat.storage.keys.job import Job, all_jobs
+from guesswhat.storage.keys.recipes import recipe_of
+from guesswhat.storage.keys.workspace import project_store
 
 UNDER_LAUNCHER = "GUESSWHAT_RUN"  # this variable is set for the `dvc repro` that ends `guesswhat run`
 _LINES = 40
@@ -79,10 +79,10 @@ def steady_params(
 
     params = load_params()
     jobs = jobs_of(params)
-    began = Keys().combined_origin(params, jobs)
+    began = present_keys().combined_origin(params, jobs)
     code_then = code()
     yield params, jobs
-    keys = Keys()
+    keys = present_keys()
     now = load_params()
     changed = began.differences(keys.combined_origin(now, jobs_of(now)))
     if whole and not changed and (now, jobs_of(now), code()) != (params, jobs, code_then):
@@ -95,7 +95,10 @@ def steady_params(
 
 def write_fingerprints(params: Params) -> None:
     """Write, for each stage, a file that changes with whatever dvc.yaml cannot list."""
-    files = {paths.INPUTS / f"{stage}.json": found for stage, found in _fingerprints(Keys(), params).items()}
+    files = {
+        paths.INPUTS / f"{stage}.json": found
+        for stage, found in _fingerprints(present_keys(), params).items()
+    }
     for file in set(paths.INPUTS.glob("*")) - files.keys():
         file.unlink()
     for file, found in files.items():

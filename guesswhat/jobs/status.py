@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from guesswhat.jobs.attempt import Progress
 from guesswhat.jobs.pace import pace_of, seconds_left
 from guesswhat.jobs.survey import Survey
-from guesswhat.keys.job import Job
-from guesswhat.keys.workspace import origin_in_workspace
-from guesswhat.runtime.countdown import duration
-from guesswhat.storage.origin import differing
+from guesswhat.progress import duration
+from guesswhat.storage.keys.job import Job
+from guesswhat.storage.keys.origin import differing
+from guesswhat.storage.keys.workspace import origin_in_workspace
 
 _STATES = "done", "running", "failed", "waiting"
 _MOST_REASONS = 4

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 
 from guesswhat.config.params import Params
-from guesswhat.jobs.attempt import Attempt, Hardware, Progress
-from guesswhat.keys import workspace
-from guesswhat.keys.job import Job
-from guesswhat.keys.origins import Keys
-from guesswhat.keys.recipes import plan
-from guesswhat.storage.origin import Origin
+from guesswhat.jobs.attempt import Attempt, Hardware, Progress, present_keys
+from guesswhat.storage.keys import workspace
+from guesswhat.storage.keys.job import Job
+from guesswhat.storage.keys.origin import Origin
+from guesswhat.storage.keys.recipes import plan
 from guesswhat.storage.store import OUTPUT
 
 
@@ -16,7 +15,7 @@ class Survey:
     def __init__(self, params: Params, jobs: Iterable[Job]) -> None:
         self.params = params
         self.store = workspace.project_store()
-        self.keys = Keys()
+        self.keys = present_keys()
         self.progress = {job: Progress(job, recipe) for job, recipe in plan(params, jobs).items()}
         self.results: dict[Job, Origin] = {}
 

@@ -6,11 +6,10 @@ from torch.nn.functional import pad
 
 from guesswhat.config.plugins import is_plugin
 from guesswhat.config.settings import GuesserSettings
-from guesswhat.data.games.records import ANSWERS
-from guesswhat.data.games.tensors import Objects, as_history
-from guesswhat.data.games.vocabulary import PAD, STOP, YES
-from guesswhat.models.common.base import Model, Sizes
-from guesswhat.models.common.plugins import build_plugin_model
+from guesswhat.data.records import ANSWERS
+from guesswhat.data.tensors import Objects, as_history
+from guesswhat.data.vocabulary import PAD, STOP, YES
+from guesswhat.models.base import Model, Sizes, build_plugin_model
 
 
 def _mlp(inputs: int, size: int) -> nn.Sequential:

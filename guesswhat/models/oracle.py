@@ -5,9 +5,8 @@ from torch import Tensor, nn
 
 from guesswhat.config.plugins import is_plugin
 from guesswhat.config.settings import OracleSettings
-from guesswhat.data.games.records import ANSWERS
-from guesswhat.models.common.base import CropEncoder, Model, Sizes
-from guesswhat.models.common.plugins import build_plugin_model
+from guesswhat.data.records import ANSWERS
+from guesswhat.models.base import CropEncoder, Model, Sizes, build_plugin_model
 
 
 class Oracle(Model):

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from guesswhat.agent.agent import Agent, Seen
 from guesswhat.agent.conversation import Conversation
-from guesswhat.agent.exported import Agent, Seen
-from guesswhat.agent.text import candidates
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.records import Game
-from guesswhat.data.provenance.published import SOURCES
+from guesswhat.data.published import SOURCES
+from guesswhat.data.records import Game
+from guesswhat.game.text import candidates
 from guesswhat.play.photos import Photo, read_photo
 
-Scene = Game | Photo  # each has a `picture` and `objects`
+Playable = Game | Photo  # each has a `picture` and `objects`
 
 
 class Arena:
@@ -22,11 +22,11 @@ class Arena:
         self.agent, self.saved, self.scenes = agent, saved, list[Game | Path](photos)
         self.method, self.seed = agent.card["method"], agent.card["seed"]
         self.data = agent.card.get("data", SOURCES[agent.card["source"]])
-        self.max_questions, self.vocabulary = agent._rules.max_questions, agent._vocabulary
+        self.max_questions, self.vocabulary = agent._rules.max_questions, agent.vocabulary
         self.seeds: dict[str, list[int]] = {self.method: [self.seed]}
         self._photo, self._seen = lru_cache(16)(self._detect), lru_cache(2)(self._look_at)
 
-    def scene(self, number: int) -> Scene:
+    def scene(self, number: int) -> Playable:
         """A photo's objects are detected when it is first played."""
         return self._photo(own) if isinstance(own := self.scenes[number], Path) else own
 
@@ -40,7 +40,7 @@ class Arena:
             photo.open(), photo.picture.size, candidates(photo.objects), lambda: photo.detections
         )
 
-    def preview(self, scene: Scene) -> bytes:
+    def preview(self, scene: Playable) -> bytes:
         """Return the scene's picture as a JPEG for the page."""
         assert isinstance(scene, Photo)
         return scene.preview()
@@ -57,11 +57,16 @@ class Arena:
     def run(self, method: str, seed: int) -> Agent:
         return self.agent
 
-    def see(self, scene: Scene) -> Seen:
+    def see(self, scene: Playable) -> Seen:
         assert isinstance(scene, Photo)
         return self._seen(scene)
 
     def start(
-        self, scene: Scene, method: str, seed: int, temperature: float = 0.0, sampling_seed: int | None = None
+        self,
+        scene: Playable,
+        method: str,
+        seed: int,
+        temperature: float = 0.0,
+        sampling_seed: int | None = None,
     ) -> Conversation:
         return self.run(method, seed)._converse(self.see(scene), temperature, sampling_seed)

@@ -8,13 +8,13 @@ from typing import Any
 import torch
 
 from guesswhat.agent.conversation import Conversation
-from guesswhat.agent.typed import TextDialogues
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import GameSettings
 from guesswhat.config.titles import title
 from guesswhat.data.sources.layouts import played_game
 from guesswhat.game import rollout
-from guesswhat.play.arena import Arena, Scene
+from guesswhat.game.text import TextDialogues
+from guesswhat.play.arena import Arena, Playable
 from guesswhat.play.photos import Photo
 from guesswhat.play.saved import add_games
 
@@ -54,7 +54,7 @@ class InteractiveGame:
 
     answerer = "oracle"
 
-    def __init__(self, arena: Arena, scene: Scene) -> None:
+    def __init__(self, arena: Arena, scene: Playable) -> None:
         self.arena, self.scene, self.saved = arena, scene, False
         self.boards: list[Board] = []
         self.moves: list[str] = []
@@ -120,7 +120,7 @@ class BeTheOracle(InteractiveGame):
 
     answerer = YOU
 
-    def __init__(self, arena: Arena, scene: Scene) -> None:
+    def __init__(self, arena: Arena, scene: Playable) -> None:
         super().__init__(arena, scene)
         self.boards = [Board(arena.method, arena.seed, temperature=0.0)]
         self._replay([])
@@ -163,7 +163,7 @@ class Watch(InteractiveGame):
     def __init__(
         self,
         arena: Arena,
-        scene: Scene,
+        scene: Playable,
         target: int,
         runs: Sequence[tuple[str, int | None]],
         temperature: float,
@@ -183,7 +183,7 @@ class Watch(InteractiveGame):
 class Ask(InteractiveGame):
     """The person asks the learned Oracle about a target that is drawn at random."""
 
-    def __init__(self, arena: Arena, scene: Scene) -> None:
+    def __init__(self, arena: Arena, scene: Playable) -> None:
         super().__init__(arena, scene)
         self._target, self.boards = random.randrange(len(scene.objects)), [Board(YOU)]
         conversation = arena.start(scene, arena.method, arena.seed)

@@ -10,15 +10,15 @@ from typing import Self
 
 from PIL import Image
 
-from guesswhat.agent.exported import Agent
+from guesswhat.agent.agent import Agent
 from guesswhat.agent.inputs import read_objects
 from guesswhat.agent.sight import objects_among
-from guesswhat.agent.text import Candidate
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.detections import Detection
-from guesswhat.data.games.records import Game, Object, Picture
-from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.detections import Detection
 from guesswhat.data.images.decoding import SUFFIXES, BadPicture, decode
+from guesswhat.data.records import Game, Object, Picture
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.game.text import Candidate
 from guesswhat.storage.formats import replacing
 
 LARGEST = 30_000_000  # bytes
@@ -71,7 +71,7 @@ class Photo:
         picture = Picture(int(hashlib.sha256(content).hexdigest()[:12], 16), name, *image.size)
         if image.size != size:
             content = _as_jpeg(image, quality=95)
-        detections, vocabulary = agent._sight.detect(image), agent._vocabulary
+        detections, vocabulary = agent.sight.detect(image), agent.vocabulary
         objects = objects_among(detections, image.size, vocabulary)
         return cls(content, picture, detections, _numbered(objects, vocabulary))
 

@@ -10,20 +10,20 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from guesswhat.agent.exported import Agent, Seen, load_team
+from guesswhat.agent.agent import Agent, Seen, load_team
 from guesswhat.agent.project import Project
-from guesswhat.agent.text import as_objects, candidates
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_stored_params
 from guesswhat.config.settings import SUPERVISED, DecodingSettings
-from guesswhat.data.games.table import read_table, split_path, to_games
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.source import Source
-from guesswhat.keys.job import AGENT
-from guesswhat.play.arena import Arena, Scene
+from guesswhat.data.table import read_table, split_path, to_games
+from guesswhat.game.text import as_objects, candidates
+from guesswhat.play.arena import Arena, Playable
 from guesswhat.play.photos import Photo, as_preview
 from guesswhat.storage import layout
+from guesswhat.storage.keys.job import AGENT
 from guesswhat.storage.results import Results
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ class TrainedProject(Arena):
     def run(self, method: str, seed: int) -> Agent:
         return self._run(method, seed)
 
-    def preview(self, scene: Scene) -> bytes:
+    def preview(self, scene: Playable) -> bytes:
         """A project that plays blind may have no pictures; then the ground is blank."""
         if isinstance(scene, Photo):
             return super().preview(scene)
@@ -82,7 +82,7 @@ class TrainedProject(Arena):
             return as_preview(self._pictures.open(scene.picture))
         return as_preview(Image.new("RGB", (8, 8), "#eeeeee"))
 
-    def see(self, scene: Scene) -> Seen:
+    def see(self, scene: Playable) -> Seen:
         if isinstance(scene, Photo):
             return super().see(scene)
         own, picture = candidates(scene.objects), scene.picture

@@ -16,7 +16,7 @@ from werkzeug.serving import BaseWSGIServer, make_server
 from guesswhat.agent.sight import unfamiliar
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.titles import title
-from guesswhat.play.arena import Arena, Scene
+from guesswhat.play.arena import Arena, Playable
 from guesswhat.play.modes import Ask, BeTheOracle, InteractiveGame, OutOfTurn, Watch
 from guesswhat.play.photos import LARGEST, TOO_LARGE, Photo
 
@@ -88,7 +88,7 @@ def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
     receivers = ThreadPoolExecutor(UPLOADS_AT_ONCE, "uploads")
     photos = dict[int, Photo]()  # uploads, and photos with other boxes. None ever changes under a game
 
-    def scene(number: int) -> Scene:
+    def scene(number: int) -> Playable:
         if number not in photos and not 0 <= number < len(arena.scenes):
             advice = f"use 0 to {len(arena.scenes) - 1}, or " * bool(arena.scenes)
             abort(HTTPStatus.NOT_FOUND, f"there is no scene {number}; {advice}upload a photo")

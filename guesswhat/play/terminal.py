@@ -5,10 +5,10 @@ import random
 import click
 
 from guesswhat.agent.sight import unfamiliar
-from guesswhat.agent.text import candidates
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.titles import title
-from guesswhat.play.arena import Arena, Scene
+from guesswhat.game.text import candidates
+from guesswhat.play.arena import Arena, Playable
 from guesswhat.play.modes import Ask, BeTheOracle, Board, InteractiveGame, Watch
 from guesswhat.play.photos import Photo
 
@@ -50,7 +50,7 @@ def _printable(text: str) -> str:
     return "".join(filter(str.isprintable, text))
 
 
-def _name(scene: Scene, index: int) -> str:
+def _name(scene: Playable, index: int) -> str:
     return f"{_printable(scene.objects[index].category)} {index + 1}"
 
 
@@ -83,7 +83,7 @@ def _edit(photo: Photo, arena: Arena) -> Photo:
     return photo
 
 
-def _list_objects(scene: Scene) -> None:
+def _list_objects(scene: Playable) -> None:
     width, height = scene.picture.size
     click.echo(f"\n{'In percent of the picture':26}from left  from top  width  height")
     for index, (x, y, w, h) in enumerate(each.bbox for each in scene.objects):
@@ -91,11 +91,11 @@ def _list_objects(scene: Scene) -> None:
         click.echo(f"{_name(scene, index):26}{place}")
 
 
-def _pick(scene: Scene, prompt: str) -> int:
+def _pick(scene: Playable, prompt: str) -> int:
     return int(click.prompt(prompt, type=click.IntRange(1, len(scene.objects)))) - 1
 
 
-def _be_the_oracle(arena: Arena, scene: Scene) -> InteractiveGame:
+def _be_the_oracle(arena: Arena, scene: Playable) -> InteractiveGame:
     click.echo("Pick one in secret. Answer y for Yes, n for No, or a for N/A.")
     game = BeTheOracle(arena, scene)
     [board] = game.boards
@@ -117,7 +117,7 @@ def _pick_run(arena: Arena, usual: str) -> tuple[str, int]:
     return method, int(click.prompt("Seed", str(seeds[0]), type=click.Choice(list(map(str, seeds)))))
 
 
-def _watch(arena: Arena, scene: Scene) -> InteractiveGame:
+def _watch(arena: Arena, scene: Playable) -> InteractiveGame:
     target, known = _pick(scene, "The target's number"), list(arena.seeds)
     runs = [_pick_run(arena, usual) for usual in (known[0], known[-1])]
     game = Watch(arena, scene, target, runs, click.prompt("Temperature", 0.0, type=click.FloatRange(0, 10)))
@@ -128,7 +128,7 @@ def _watch(arena: Arena, scene: Scene) -> InteractiveGame:
     return game
 
 
-def _ask(arena: Arena, scene: Scene) -> InteractiveGame:
+def _ask(arena: Arena, scene: Playable) -> InteractiveGame:
     game = Ask(arena, scene)
     [board] = game.boards
     while "ask" in game.moves and (

@@ -6,9 +6,9 @@ from pathlib import PurePath
 from typing import Any
 
 from guesswhat.config.settings import SUPERVISED
+from guesswhat.progress import duration
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.stored import Stored
-from guesswhat.runtime.countdown import duration
 
 
 def facts(stored: Stored) -> Table:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from guesswhat.data.games.records import Game
+from guesswhat.data.records import Game
 
 RIGHT, WRONG = "#00704F", "#C03600"
 _SIDE, _MARGIN, _GAP, _WIDTH, _LINE, _DASH = 416, 8, 26, 148, 19, 7

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from guesswhat.data.games.records import Game
+from guesswhat.data.records import Game
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.stored import Stored
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from guesswhat.analysis.comparisons import Evidence
+from guesswhat.evaluation.comparisons import Evidence
 from guesswhat.report import about, breakdown, language, marks, samples, tables, verdicts
 from guesswhat.report.cells import Table, with_numbers
 from guesswhat.report.differences import differences_panel

@@ -3,10 +3,10 @@
 from math import comb
 from statistics import fmean
 
-from guesswhat.analysis.comparisons import Evidence
-from guesswhat.analysis.controls import matched_reinforce
-from guesswhat.analysis.success import SPAN, games_to_match, luck, mean
 from guesswhat.config.settings import SUPERVISED
+from guesswhat.evaluation.comparisons import Evidence
+from guesswhat.evaluation.controls import matched_reinforce
+from guesswhat.evaluation.intervals import SPAN, games_to_match, luck, mean
 from guesswhat.report.cells import Figures, Table, cell, spread, with_bounds
 from guesswhat.report.marks import marked, with_warnings
 from guesswhat.report.study import Study

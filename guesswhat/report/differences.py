@@ -5,8 +5,8 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from guesswhat.analysis.claims import Claim, Kind
-from guesswhat.analysis.controls import GUESSER_ALONE, find_controls
+from guesswhat.evaluation.claims import Claim, Kind
+from guesswhat.evaluation.controls import GUESSER_ALONE, find_controls
 from guesswhat.report.figures import Panel
 from guesswhat.report.marks import listed
 from guesswhat.report.study import Study

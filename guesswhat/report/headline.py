@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from guesswhat.analysis.claims import Claim, Kind
-from guesswhat.analysis.comparisons import Comparison, Verdict
-from guesswhat.analysis.controls import EQUAL_BUDGET, GUESSER_ALONE, find_controls, matched_reinforce
 from guesswhat.config.settings import SUPERVISED, DynamicSettings, MethodSettings, temperatures
 from guesswhat.config.titles import title
+from guesswhat.evaluation.claims import Claim, Kind
+from guesswhat.evaluation.comparisons import Comparison, Verdict
+from guesswhat.evaluation.controls import EQUAL_BUDGET, GUESSER_ALONE, find_controls, matched_reinforce
 from guesswhat.report.marks import changes, listed
 from guesswhat.report.study import Study
 

@@ -3,9 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from guesswhat.analysis.language import TYPES, Dialogue, QuestionParser, measure_dialogues, measure_questions
-from guesswhat.analysis.success import mean
 from guesswhat.config.titles import RECORDED
+from guesswhat.evaluation.intervals import mean
+from guesswhat.evaluation.language import (
+    TYPES,
+    Dialogue,
+    QuestionParser,
+    measure_dialogues,
+    measure_questions,
+)
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.stored import Stored
 

@@ -6,11 +6,11 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
-from guesswhat.analysis.entropy import Runaway, find_runaway, likely_cause
 from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings, PluginSettings
 from guesswhat.report.cells import Table
 from guesswhat.report.study import Study
 from guesswhat.storage.results import left_out_sentence
+from guesswhat.training.runaway import Runaway, find_runaway, likely_cause
 
 NOT_THE_PAPERS, OWN_SETTINGS = " (not from the paper)", " (own settings)"
 NOT_TEMPERED = " (not tempered)"

@@ -11,7 +11,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from guesswhat.config import tex
+from guesswhat.config import titles as tex
 from guesswhat.report.cells import Link, Table
 
 _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {

@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.config.titles import title
-from guesswhat.data.games.records import ANSWERS
-from guesswhat.data.provenance.published import published_curve
+from guesswhat.data.published import published_curve
+from guesswhat.data.records import ANSWERS
 from guesswhat.report.figures import Panel, colours, save
 from guesswhat.report.stored import Stored
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from guesswhat.config.titles import RECORDED, title
-from guesswhat.data.games.records import Game
+from guesswhat.data.records import Game
 from guesswhat.report.boxes import draw_boxes
 from guesswhat.report.cells import Table
 from guesswhat.report.stored import Play, Stored

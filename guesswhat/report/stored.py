@@ -11,12 +11,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from guesswhat.data.games.detections import are_from_coco
-from guesswhat.data.games.records import Game
-from guesswhat.data.games.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
-from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.detections import are_from_coco
 from guesswhat.data.images.pictures import PictureFolder
-from guesswhat.data.provenance.published import describe_data, is_real_set
+from guesswhat.data.published import describe_data, is_real_set
+from guesswhat.data.records import Game
+from guesswhat.data.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
+from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.report.study import Study
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json

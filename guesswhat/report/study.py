@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from guesswhat.analysis.controls import find_reruns, find_untempered_reruns, without_tempering
-from guesswhat.analysis.tuning import Tuning, tuning_of
 from guesswhat.config.params import Params
 from guesswhat.config.settings import (
     PAPER_METHODS,
@@ -17,7 +15,9 @@ from guesswhat.config.settings import (
     ReportSettings,
 )
 from guesswhat.config.titles import title
-from guesswhat.data.games.detections import Detections
+from guesswhat.data.detections import Detections
+from guesswhat.evaluation.controls import find_reruns, find_untempered_reruns, without_tempering
+from guesswhat.evaluation.tuning import Tuning, tuning_of
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.results import Results, Run, by_method
 

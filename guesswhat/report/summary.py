@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from guesswhat.analysis import claims
-from guesswhat.analysis.comparisons import Evidence
-from guesswhat.analysis.success import SPAN
+from guesswhat.evaluation import claims
+from guesswhat.evaluation.comparisons import Evidence
+from guesswhat.evaluation.intervals import SPAN
 from guesswhat.report import checks, headline, marks, tables, verdicts
 from guesswhat.report.cells import Table, filled, without
 from guesswhat.report.study import Study

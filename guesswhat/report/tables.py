@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from guesswhat.analysis import published
-from guesswhat.analysis.claims import Claim
-from guesswhat.analysis.intervals import mean_interval
-from guesswhat.analysis.success import mean
 from guesswhat.config.settings import SUPERVISED
+from guesswhat.data import published
+from guesswhat.evaluation.claims import Claim
+from guesswhat.evaluation.intervals import mean, mean_interval
 from guesswhat.report.cells import Figures, Table, bounds, cell, spread, without
 from guesswhat.report.marks import marked, tuned_to, with_warnings
 from guesswhat.report.study import Study

@@ -2,6 +2,8 @@
 
 import csv
 
+from tabulate import tabulate
+
 from guesswhat.config import paths
 from guesswhat.config.params import Params
 from guesswhat.storage.formats import read_json
@@ -30,7 +32,7 @@ def _table1() -> str:
     columns = [next(n for n, name in enumerate(heading) if name.startswith(start)) for start in wanted]
     scored = [row for row in (heading, *rows) if row[heading.index("Test %")]]
     lines = [f"Table 1: game success on {rows[-1][heading.index('data')]}"]
-    lines += aligned([[row[n] for n in columns] for row in scored])
+    lines.append(plain_table([[row[n] for n in columns] for row in scored]))
     if "Warning" in heading:
         column = heading.index("Warning")
         lines += [f"Warning for {row[0]}: {row[column]}." for row in rows if row[column]]
@@ -41,7 +43,9 @@ def _table1() -> str:
     return "\n".join(lines)
 
 
-def aligned(rows: list[list[str]]) -> list[str]:
-    """Set the first column to the left, and the others to the right."""
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in rows]
+def plain_table(rows: list[list[str]]) -> str:
+    """Lay out rows of text for a terminal, with the first column to the left and the others to the right."""
+    alignment = ["left"] + ["right"] * (len(rows[0]) - 1)
+    return tabulate(
+        rows, tablefmt="plain", colalign=alignment, disable_numparse=True, preserve_whitespace=True
+    )

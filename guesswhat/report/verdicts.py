@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import stdev
 
-from guesswhat.analysis.claims import Claim, Design, Kind, judge, worst
-from guesswhat.analysis.comparisons import Comparison, Evidence, Measures, Verdict
-from guesswhat.analysis.intervals import MOST_SEEDS
+from guesswhat.evaluation.claims import Claim, Design, Kind, judge, worst
+from guesswhat.evaluation.comparisons import Comparison, Evidence, Measures, Verdict
+from guesswhat.evaluation.intervals import MOST_SEEDS
 from guesswhat.report.cells import Figures, Link, Table, bounds, cell, with_bounds
 from guesswhat.report.study import Study
 

@@ -21,8 +21,8 @@ from filelock import BaseFileLock
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.storage.formats import read_json, write_text, writing
 from guesswhat.storage.hashing import ORIGIN, digest, file_hash, files_of
+from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.locks import file_lock, is_locked
-from guesswhat.storage.origin import Origin
 
 log = logging.getLogger(__name__)
 

@@ -17,9 +17,9 @@ import guesswhat
 from guesswhat.agent.export import export_agent
 from guesswhat.config import paths
 from guesswhat.config.settings import DETECTOR, EvaluateSettings, FeatureSettings
-from guesswhat.data.games.records import Picture
 from guesswhat.data.images.backbones import save_backbone
 from guesswhat.data.images.extraction import extract_features
+from guesswhat.data.records import Picture
 from tests.support.imports import ROOT
 from tests.support.tiny import RULES, SIZES, VOCABULARY, make_players
 

@@ -14,9 +14,9 @@ from torchvision.tv_tensors import BoundingBoxFormat
 from guesswhat import GuessWhatError
 from guesswhat.agent.inputs import read_objects, read_picture
 from guesswhat.agent.sight import Sight, objects_among, unfamiliar
-from guesswhat.data.games.detections import Detection
-from guesswhat.data.games.vocabulary import SPECIAL, Vocabulary
+from guesswhat.data.detections import Detection
 from guesswhat.data.images.decoding import decode
+from guesswhat.data.vocabulary import SPECIAL, Vocabulary
 from tests.agent.test_agent import OBJECTS, PICTURE, export
 from tests.support.tiny import VOCABULARY
 

@@ -12,10 +12,10 @@ import pytest
 from click.testing import CliRunner
 
 from guesswhat.cli import main
-from guesswhat.data.games.table import read_table
 from guesswhat.data.synthetic.scenes import generate_scenes
-from guesswhat.keys.code import manifest_of
+from guesswhat.data.table import read_table
 from guesswhat.storage.formats import write_json
+from guesswhat.storage.keys.code import manifest_of
 from tests.support.imports import ROOT
 from tests.support.plugins import DOCUMENTED
 from tests.support.project import EDIT, METHODS, Project, runs_of

@@ -12,7 +12,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
 from guesswhat.config.titles import title
 from guesswhat.config.yamlfile import parse_yaml
-from guesswhat.data.provenance.published import describe_source
+from guesswhat.data.published import describe_source
 from tests.support.imports import ROOT
 
 CLEAN = (ROOT / "params.yaml").read_text()

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from guesswhat.analysis.controls import find_controls, matched_reinforce
 from guesswhat.cli import main as guesswhat
 from guesswhat.config import settings
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params, load_stored_params
-from guesswhat.presets import NAMES, differences_from_paper, preset_values
+from guesswhat.config.presets import NAMES, differences_from_paper, preset_values
+from guesswhat.evaluation.controls import find_controls, matched_reinforce
 from stages.check import main as check
 from tests.support.imports import ROOT
 from tests.support.plugins import DOCUMENTED

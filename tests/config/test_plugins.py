@@ -11,6 +11,7 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
 from guesswhat.config.plugins import import_plugin
+from guesswhat.config.presets import differences_from_paper
 from guesswhat.config.settings import (
     GuesserSettings,
     OptimizerSettings,
@@ -21,14 +22,13 @@ from guesswhat.config.settings import (
     SingleSettings,
 )
 from guesswhat.game.players import Players
-from guesswhat.models.common.storage import save_model
 from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import Oracle, new_oracle
-from guesswhat.models.qgen import new_qgen
-from guesswhat.presets import differences_from_paper
+from guesswhat.models.qgen_kinds import new_qgen
+from guesswhat.models.saving import save_model
 from guesswhat.storage.curve import Curve
-from guesswhat.training.rl.policy_gradient import Learner
-from guesswhat.training.rl.run import train_rl
+from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.trainer import train_rl
 from stages.check import main as check
 from tests.support.imports import ROOT
 from tests.support.plugins import DOCUMENTED

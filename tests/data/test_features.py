@@ -11,11 +11,11 @@ from PIL import Image
 from guesswhat.agent.sight import Sight
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import FeatureSettings
-from guesswhat.data.games.records import Picture
 from guesswhat.data.images import backbones, extraction
 from guesswhat.data.images.backbones import load_backbone
 from guesswhat.data.images.extraction import encode_on_device, extract_features
 from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.records import Picture
 from guesswhat.storage.checkpoints import Checkpoints
 
 CPU = torch.device("cpu")

@@ -6,13 +6,13 @@ import torch
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DataSettings
-from guesswhat.data.games.table import read_table, to_games
-from guesswhat.data.games.tensors import Games, box_vector
-from guesswhat.data.games.vocabulary import MARK, NA, NO, SPECIAL, UNKNOWN, Vocabulary
-from guesswhat.data.games.wording import tokenize
 from guesswhat.data.sources.acquire import acquire
 from guesswhat.data.sources.layouts import layout_a, read_games
 from guesswhat.data.sources.prepare import prepare
+from guesswhat.data.table import read_table, to_games
+from guesswhat.data.tensors import Games, box_vector
+from guesswhat.data.vocabulary import MARK, NA, NO, SPECIAL, UNKNOWN, Vocabulary
+from guesswhat.data.wording import tokenize
 from tests.support.files import write_dataset, write_lines
 from tests.support.tiny import as_tensors, make_game
 

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.records import Picture
 from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.records import Picture
 from guesswhat.data.sources import fingerprints
 from guesswhat.data.sources.fingerprints import Fingerprints
 from tests.support.files import jpeg, zipped

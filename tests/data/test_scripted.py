@@ -4,13 +4,13 @@ from collections import Counter
 import pytest
 
 from guesswhat.config.settings import DataSettings
-from guesswhat.data.games.records import SPLITS, Object, Picture, Scene
-from guesswhat.data.games.table import read_table, split_path, to_games
 from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.records import SPLITS, Object, Picture, Scene
 from guesswhat.data.sources.acquire import acquire
 from guesswhat.data.sources.prepare import prepare
 from guesswhat.data.synthetic.scenes import generate_scenes
 from guesswhat.data.synthetic.scripted import Names, play_scripted
+from guesswhat.data.table import read_table, split_path, to_games
 from tests.support.exports import scenes_of
 
 SCENE = Scene(

@@ -8,22 +8,22 @@ import torch
 from PIL import Image, ImageDraw
 
 from guesswhat.agent.sight import Sight
-from guesswhat.agent.text import as_objects, candidates
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DETECTOR, FeatureSettings
-from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.detections import are_from_coco
-from guesswhat.data.games.ordinals import places
-from guesswhat.data.games.records import Object, Picture, Scene
-from guesswhat.data.games.table import to_table
-from guesswhat.data.games.tensors import Games
-from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.detections import are_from_coco
+from guesswhat.data.features import Crops
 from guesswhat.data.images import extraction
 from guesswhat.data.images.backbones import load_backbone
 from guesswhat.data.images.decoding import crop
 from guesswhat.data.images.detector import load_detector
+from guesswhat.data.ordinals import places
+from guesswhat.data.records import Object, Picture, Scene
 from guesswhat.data.synthetic import scripted
 from guesswhat.data.synthetic.colours import name_colour
+from guesswhat.data.table import to_table
+from guesswhat.data.tensors import Games
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.game.text import as_objects, candidates
 from guesswhat.storage.checkpoints import Checkpoints
 from tests.support.exports import annotations, prepared, scenes_of, write
 from tests.support.tiny import VOCABULARY, make_game

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.typed_text import read_answer, read_turn
-from guesswhat.data.games.vocabulary import SPECIAL, Vocabulary
-from guesswhat.data.games.wording import tokenize
+from guesswhat.data.typed_text import read_answer, read_turn
+from guesswhat.data.vocabulary import SPECIAL, Vocabulary
+from guesswhat.data.wording import tokenize
 
 WORDS = ["is", "it", "a", "cat", "dog", "on", "the", "left", "teddy", "bear", "chef's", "knife", "t-shirt"]
 VOCABULARY = Vocabulary([*SPECIAL, *WORDS], ["<unk>", "cat", "chef's knife"])

@@ -1,8 +1,8 @@
 import torch
 
-from guesswhat.data.games.tensors import Objects
+from guesswhat.data.tensors import Objects
 from guesswhat.evaluation.idle import count_idle
-from guesswhat.game.roles import LearnedOracle
+from guesswhat.game.players import LearnedOracle
 from tests.support.tiny import make_players
 
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from guesswhat.data.games import table
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.table import split_path, to_games, write_table
+from guesswhat.data import table
+from guesswhat.data.features import Features
+from guesswhat.data.table import split_path, to_games, write_table
 from guesswhat.evaluation import new_objects
 from guesswhat.evaluation.new_objects import new_object_games
 from guesswhat.evaluation.scoring import Evaluator

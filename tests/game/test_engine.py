@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from guesswhat.config.settings import GameSettings
-from guesswhat.data.games.tensors import append_answers
-from guesswhat.data.games.vocabulary import MARK, PAD, START, STOP, YES
+from guesswhat.data.tensors import append_answers
+from guesswhat.data.vocabulary import MARK, PAD, START, STOP, YES
 from guesswhat.game.replay import Replay
 from guesswhat.game.rollout import Tempered
 from guesswhat.game.search import Greedy

@@ -6,14 +6,14 @@ import pytest
 import torch
 
 from guesswhat.config.settings import RLSettings, SingleSettings
-from guesswhat.data.games.vocabulary import NA, NO, PAD, YES
+from guesswhat.data.vocabulary import NA, NO, PAD, YES
 from guesswhat.game.noise import draw_flips, flipped, mix
 from guesswhat.game.replay import rescore
 from guesswhat.game.rollout import Tempered
 from guesswhat.storage.curve import Curve
 from guesswhat.tempering import Single
-from guesswhat.training.rl import run
-from guesswhat.training.rl.policy_gradient import Learner
+from guesswhat.training import trainer as run
+from guesswhat.training.policy_gradient import Learner
 from tests.support.tiny import RULES, make_batch, make_players
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn.functional import pad
 
-from guesswhat.data.games.vocabulary import MARK, NO, PAD, STOP, YES
+from guesswhat.data.vocabulary import MARK, NO, PAD, STOP, YES
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.replay import rescore
 from guesswhat.game.rollout import Rollout, Tempered

@@ -9,22 +9,22 @@ import torch
 
 from benchmarks.workload import Workload
 from guesswhat.config.params import load_params
+from guesswhat.config.presets import apply_preset
+from guesswhat.game.engine import EVALUATION_BATCH
 from guesswhat.game.players import Players
-from guesswhat.game.rollout import EVALUATION_BATCH
 from guesswhat.jobs import memory
 from guesswhat.jobs.attempt import work_on
 from guesswhat.jobs.local import _look_at_machine
 from guesswhat.jobs.survey import Survey
-from guesswhat.keys.job import Job
-from guesswhat.models.common.base import Sizes
+from guesswhat.models.base import Sizes
 from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen import new_qgen
-from guesswhat.presets import apply_preset
+from guesswhat.models.qgen_kinds import new_qgen
 from guesswhat.storage.curve import Curve
+from guesswhat.storage.keys.job import Job
 from guesswhat.storage.store import TIMING
 from guesswhat.storage.timing import Timing, processor
-from guesswhat.training.rl.run import train_rl
+from guesswhat.training.trainer import train_rl
 from tests.support.imports import ROOT
 from tests.support.simulated_gpu import CUDA, simulated_gpu
 

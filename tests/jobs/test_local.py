@@ -22,7 +22,7 @@ TAKING_TURNS = """
 from guesswhat.config.params import load_params
 from guesswhat.jobs.attempt import work_on
 from guesswhat.jobs.survey import Survey
-from guesswhat.keys.job import Job
+from guesswhat.storage.keys.job import Job
 
 jobs = [Job("rl", name, 0) for name in ("single", "parallel", "dynamic")]
 progress = Survey(load_params(), jobs).look()
@@ -81,8 +81,8 @@ def test_a_terminal_gets_bars_and_warnings_but_no_line_for_each_epoch(project):
 def test_a_dry_run_says_what_will_be_redone_and_why(project):
     before = project.results()
     project.set({"methods.single.tau": 2.0, "methods.new": {"schedule": "single", "tau": 3.0}})
-    project.append("guesswhat/models/qgen/lstm.py")
-    edited = "guesswhat/models/qgen/lstm.py"
+    project.append("guesswhat/models/lstm_qgen.py")
+    edited = "guesswhat/models/lstm_qgen.py"
     lines = project.run("guesswhat", "run", "--dry-run", "rl@single-0", "rl@new-0").splitlines()
     assert lines[:-1] == [
         f"Redo qgen@0, because of {edited}",
@@ -278,7 +278,7 @@ def test_a_job_on_the_cpu_sees_no_gpu(project, device, command):
 def test_jobs_are_spawned_on_macos_and_train_the_same_weights(project):
     as_on_macos = (
         "import sys; from unittest.mock import patch\n"
-        "import guesswhat.runtime.processes as processes\n"
+        "import guesswhat.jobs.processes as processes\n"
         "with patch.object(processes, 'sys', platform='darwin'): import guesswhat.jobs.local as local\n"
         "print('started by', local._PROCESSES.get_start_method())\n"
         "from stages.launch import main; main(['--force', 'rl@single-0'])"

@@ -8,15 +8,15 @@ from types import SimpleNamespace
 import pytest
 
 from guesswhat.config.params import load_params
+from guesswhat.config.presets import apply_preset
 from guesswhat.jobs import sbatch, status
 from guesswhat.jobs.attempt import Progress
 from guesswhat.jobs.local import LocalExecutor, Machine
 from guesswhat.jobs.memory import Counts, gpu_bytes, jobs_that_fit
 from guesswhat.jobs.pace import seconds_left
-from guesswhat.keys.job import PREPARE, Job
-from guesswhat.keys.recipes import Recipe, recipe_of
-from guesswhat.presets import apply_preset
 from guesswhat.storage.formats import write_json
+from guesswhat.storage.keys.job import PREPARE, Job
+from guesswhat.storage.keys.recipes import Recipe, recipe_of
 from tests.support.imports import ROOT
 
 DEMO = load_params(ROOT / "params.yaml")

@@ -14,16 +14,16 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.vocabulary import MARK, NO, PAD, STOP, YES
+from guesswhat.data.features import Features
+from guesswhat.data.vocabulary import MARK, NO, PAD, STOP, YES
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.replay import Replay
-from guesswhat.models.common.base import Sizes
-from guesswhat.models.qgen.base import flip
+from guesswhat.models.base import Sizes
+from guesswhat.models.qgen import flip
 from guesswhat.tempering import policy_loss
-from guesswhat.training.pretraining.qgen import qgen_examples, train_qgen
-from guesswhat.training.pretraining.supervised import measure
-from guesswhat.training.rl.policy_gradient import Learner
+from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.pretrain_qgen import qgen_examples, train_qgen
+from guesswhat.training.supervised import measure
 from tests.support.tiny import RULES, VOCABULARY, as_tensors, make_batch, make_game, make_players
 
 QUESTIONS, ANSWERS = torch.tensor([[[8, 9, 10, 11, MARK], [12, 13, MARK, 0, 0]]]), torch.tensor([[NO, YES]])

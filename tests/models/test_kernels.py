@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from guesswhat.models.common import kernels
-from guesswhat.models.common.kernels import Affine, matmul, tanh, weight_gradient
+from guesswhat.models import kernels
+from guesswhat.models.kernels import Affine, matmul, tanh, weight_gradient
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3])

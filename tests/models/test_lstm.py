@@ -3,12 +3,13 @@
 import pytest
 import torch
 
-from guesswhat.data.games.tensors import append_answers
-from guesswhat.data.games.vocabulary import MARK, PAD, START, STOP
+from guesswhat.data.tensors import append_answers
+from guesswhat.data.vocabulary import MARK, PAD, START, STOP
+from guesswhat.game.engine import Engine
 from guesswhat.game.players import Players
-from guesswhat.game.rollout import Engine, Tempered
-from guesswhat.models.common.storage import save_model
-from guesswhat.models.common.taped import taped
+from guesswhat.game.rollout import Tempered
+from guesswhat.models.saving import save_model
+from guesswhat.models.tape_reader import taped
 from guesswhat.tempering import Single
 from tests.support.tiny import RULES, VOCABULARY, make_batch, make_players, spoken
 

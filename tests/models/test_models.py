@@ -6,11 +6,11 @@ from safetensors import safe_open
 from torch.nn.functional import pad
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.tensors import Objects, append_answers
-from guesswhat.data.games.vocabulary import MARK, NO, START, STOP, YES, Vocabulary
+from guesswhat.data.tensors import Objects, append_answers
+from guesswhat.data.vocabulary import MARK, NO, START, STOP, YES, Vocabulary
 from guesswhat.game.players import Players
-from guesswhat.models.common.storage import load_model, save_model
-from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+from guesswhat.models.saving import load_model, save_model
+from guesswhat.models.seq2seq import Seq2SeqQGen
 from guesswhat.storage.formats import VERSIONS
 from tests.support.tiny import SIZES, VOCABULARY, make_batch, make_players
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from guesswhat.models.common.reader import Reader
-from guesswhat.models.common.taped import TapeReader
+from guesswhat.models.reader import Reader
+from guesswhat.models.tape_reader import TapeReader
 
 # Shared beginnings, a duplicate, a prefix of another row and an empty row.
 WORDS = torch.tensor([[1, 2, 3, 4], [1, 2, 5, 0], [1, 2, 3, 4], [1, 0, 0, 0], [0, 0, 0, 0], [6, 2, 0, 0]])

@@ -8,13 +8,14 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
 from guesswhat.config.settings import GuesserSettings, OracleSettings, QGenSettings
-from guesswhat.data.games.tensors import Objects
-from guesswhat.data.games.vocabulary import MARK, NA, NO, PAD, START, STOP, UNKNOWN, YES
-from guesswhat.models.common.base import Sizes
-from guesswhat.models.common.taped import taped
+from guesswhat.data.tensors import Objects
+from guesswhat.data.vocabulary import MARK, NA, NO, PAD, START, STOP, UNKNOWN, YES
+from guesswhat.models import qgen as base
+from guesswhat.models.base import Sizes
 from guesswhat.models.guesser import ReleasedGuesser, new_guesser
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen import base, new_qgen
+from guesswhat.models.qgen_kinds import new_qgen
+from guesswhat.models.tape_reader import taped
 from tests.support.tiny import make_batch, make_players
 
 # Our number for each of their tokens: padding, five words, ?, no, yes, n/a, UNK, <START> and <END>.

@@ -5,11 +5,11 @@ from itertools import product
 import pytest
 import torch
 
-from guesswhat.data.games.vocabulary import MARK, PAD, STOP
+from guesswhat.data.vocabulary import MARK, PAD, STOP
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.search import Greedy
-from guesswhat.models.common.base import Sizes
-from guesswhat.models.qgen.search import Search, best_question, search
+from guesswhat.models.base import Sizes
+from guesswhat.models.beam_search import Search, best_question, search
 from tests.support.tiny import RULES, make_batch, make_players, spoken
 
 TINY = Sizes(words=10, categories=3, features=5)  # it can say <stop>, ?, and three words

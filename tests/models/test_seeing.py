@@ -6,16 +6,16 @@ import pytest
 import torch
 
 from guesswhat.config.settings import OracleSettings
-from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.table import to_table
-from guesswhat.data.games.tensors import Games, with_crops
+from guesswhat.data.features import Crops
+from guesswhat.data.table import to_table
+from guesswhat.data.tensors import Games, with_crops
+from guesswhat.game.engine import Engine
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.fast.engine import FastEngine
-from guesswhat.game.rollout import Engine
-from guesswhat.models.common.storage import load_model, save_model
 from guesswhat.models.oracle import Oracle
-from guesswhat.training.pretraining.oracle import oracle_examples, train_oracle
-from guesswhat.training.pretraining.supervised import measure
+from guesswhat.models.saving import load_model, save_model
+from guesswhat.training.pretrain_oracle import oracle_examples, train_oracle
+from guesswhat.training.supervised import measure
 from tests.support.tiny import RULES, SIZES, VOCABULARY, make_batch, make_game, make_players
 
 

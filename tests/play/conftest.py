@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from guesswhat.agent.sight import Sight
-from guesswhat.data.games.detections import Detection
+from guesswhat.data.detections import Detection
 from guesswhat.play.project import TrainedProject
 from guesswhat.storage.formats import read_json, write_json
 from tests.support.playing import MARKUP

@@ -19,16 +19,16 @@ import pytest
 from PIL import Image
 
 import guesswhat
-from guesswhat.analysis.tuning import tuning_of
 from guesswhat.cli.update import migrate_params
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
+from guesswhat.config.presets import NAMES, apply_preset
 from guesswhat.config.settings import settings_of
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.keys.origins import Keys
+from guesswhat.evaluation.tuning import tuning_of
+from guesswhat.jobs.attempt import present_keys
 from guesswhat.play.project import TrainedProject
 from guesswhat.play.server import create_app
-from guesswhat.presets import NAMES, apply_preset
 from guesswhat.storage import layout
 from guesswhat.storage.results import Results, played_path
 from tests.support.imports import ROOT
@@ -187,7 +187,7 @@ def test_a_finished_project_of_release_0_1_opens_with_a_warning_and_update_keeps
     guesswhat.load_agent("data/runs/mine/1")
     assert caplog.text == ""
     params = load_params()
-    inputs = {name: Keys().inputs_hash(params, name) for name in params.methods}
+    inputs = {name: present_keys().inputs_hash(params, name) for name in params.methods}
     assert [(each.holds, each.record.inputs) for each in tuning_of(params, inputs).values()] == [
         (True, inputs[name]) for name in params.methods
     ]
@@ -239,7 +239,7 @@ def test_update_keeps_no_run_of_other_settings_or_code(unpack, change, lost, rea
         for name in ("guesswhat", "stages"):
             shutil.copytree(ROOT / name, name, dirs_exist_ok=True)
         shutil.copy(ROOT / paths.GRAPH, paths.GRAPH)
-        project.append("guesswhat/training/rl/policy_gradient.py")
+        project.append("guesswhat/training/policy_gradient.py")
     else:
         deps = read_yaml(paths.LOCK)["stages"]["rl@mine-0"]["deps"]
         [md5] = [dep["md5"] for dep in deps if dep["path"] == "guesswhat/tempering.py"]

@@ -10,9 +10,9 @@ from guesswhat.config.params import load_params
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs.attempt import work_on
 from guesswhat.jobs.survey import Survey
-from guesswhat.keys.job import Job
-from guesswhat.models.common.storage import read_settings
+from guesswhat.models.saving import read_settings
 from guesswhat.play.project import TrainedProject
+from guesswhat.storage.keys.job import Job
 from tests.support.pausing import go_on, pause, pausing
 from tests.support.project import EDIT, METHODS, ONE_METHOD, Project, jobs_in, runs_of
 from tests.support.slurm import until
@@ -53,7 +53,7 @@ def test_an_edit_of_the_loss_is_neither_kept_by_update_nor_loaded_and_undoing_it
     before = project.weights("runs/single/0")
     shipped, flipped = "else loss).backward()", "else -loss).backward()"
     for old, new in ((shipped, flipped), (flipped, shipped)):
-        project.replace("guesswhat/training/rl/policy_gradient.py", old, new)
+        project.replace("guesswhat/training/policy_gradient.py", old, new)
         project.commit()
         project.run("guesswhat", "update")
         with pytest.raises(guesswhat.GuessWhatError, match=r"differs in .*policy_gradient\.py"):

@@ -11,27 +11,23 @@ from guesswhat.config import paths
 from guesswhat.config.params import load_params
 from guesswhat.config.settings import LaunchSettings, TuneSettings
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.keys.code import Sources
-from guesswhat.keys.job import all_jobs
-from guesswhat.keys.recipes import plan
 from guesswhat.report import files
+from guesswhat.storage.keys.code import Sources
+from guesswhat.storage.keys.job import all_jobs
+from guesswhat.storage.keys.recipes import plan
 from tests.support.imports import ROOT, direct_imports
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 # A folder may import its own layer and those below it.
 LAYERS = [
-    {"config", "tempering.py"},
-    {"storage"},
-    {"runtime", "presets"},
+    {"config", "storage", "device", "progress", "tempering", "versions", "registration"},
     {"data"},
-    {"keys"},
     {"models"},
     {"game"},
-    {"training", "analysis"},
-    {"evaluation", "report", "planner"},
-    {"agent", "studies"},
-    {"environment", "jobs"},
-    {"play", "notebook", "doctor"},
+    {"training", "evaluation"},
+    {"extending", "notebook"},
+    {"agent"},
+    {"jobs", "report", "play"},
     {"cli"},
 ]
 
@@ -112,7 +108,7 @@ def test_the_plain_rollout_imports_nothing_of_the_fast_back_end():
 @pytest.mark.slow
 def test_training_and_features_need_only_what_a_bare_gpu_machine_has():
     loaded = imported_by(
-        "guesswhat.training.rl.run, guesswhat.training.pretraining.qgen, "
+        "guesswhat.training.trainer, guesswhat.training.pretrain_qgen, "
         "guesswhat.data.images.extraction, guesswhat.data.images.backbones"
     )
     assert not loaded & {"dvc", "pydantic", "msgspec", "gymnasium", "ruamel", "stages"}

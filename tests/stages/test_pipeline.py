@@ -12,10 +12,10 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 import guesswhat
 from guesswhat.config.yamlfile import read_yaml
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.table import read_table, to_games
-from guesswhat.data.games.tensors import Games
+from guesswhat.data.features import Features
 from guesswhat.data.sources.layouts import read_games
+from guesswhat.data.table import read_table, to_games
+from guesswhat.data.tensors import Games
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.play.project import TrainedProject
@@ -72,7 +72,7 @@ def exported_success(project):
     data = project.folder / "data"
     agent = guesswhat.load_agent(str(data / "agent"))
     games, features = (
-        Games.load(data / "games", "test", agent._vocabulary),
+        Games.load(data / "games", "test", agent.vocabulary),
         Features.load(data / "features.safetensors"),
     )
     engine = new_engine(agent._players, agent._rules, search=agent._search)

@@ -8,8 +8,8 @@ import timm
 import torch
 
 import guesswhat
-from guesswhat.agent.text import candidates
-from guesswhat.data.games.table import read_table, to_games
+from guesswhat.data.table import read_table, to_games
+from guesswhat.game.text import candidates
 from guesswhat.play.modes import Watch
 from guesswhat.play.project import TrainedProject
 from tests.support.project import ONE_METHOD, Project
@@ -144,7 +144,7 @@ def test_on_photos_the_detector_runs_only_for_those_that_use_it(real_data, tmp_p
     assert "are given to QGen and planner" in table1.read_text()
     agent, _, games = assert_one_game_everywhere(project, "planner", tmp_path)
     assert agent.card["detector"] == "facebook/detr-resnet-50"
-    assert agent._sight.saved_detector == tmp_path / "planner/detector"
+    assert agent.sight.saved_detector == tmp_path / "planner/detector"
     assert {str(game.picture.id) for game in games} < project.json("data/detections.json")["found"].keys()
     openings = {
         row[0][0] for row in guesswhat.load_results(project.folder).games("planner", 0)["dialogue"] if row

@@ -25,7 +25,7 @@ class Noisy(Schedule):
     def tau(self, logits, play):
         return {} + float(Path("plugins/offset.txt").read_text()) + torch.rand(len(logits))
 """
-LIBRARY = "guesswhat/training/rl/policy_gradient.py"
+LIBRARY = "guesswhat/training/policy_gradient.py"
 CHOICES = {
     "tau": [1.5, 1.0],
     "model": ["seq2seq", "lstm"],
@@ -43,7 +43,7 @@ MAKE_ALL = """
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
 from guesswhat.jobs.make import make
-from guesswhat.keys.job import AGENT, all_jobs
+from guesswhat.storage.keys.job import AGENT, all_jobs
 from stages.evaluate import gather_scores
 
 params = load_params()

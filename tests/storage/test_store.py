@@ -8,7 +8,7 @@ import pytest
 
 from guesswhat.storage.formats import write_json
 from guesswhat.storage.hashing import digest
-from guesswhat.storage.origin import Origin
+from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.store import CHECKPOINTS, INPUTS, OUTPUT, TUNING, Store, mirror
 
 

@@ -6,13 +6,13 @@ import json
 from PIL import Image
 
 from guesswhat.config.settings import DataSettings
-from guesswhat.data.games.records import SPLITS
-from guesswhat.data.games.table import read_table, split_path, to_games
 from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.records import SPLITS
 from guesswhat.data.sources.acquire import acquire
-from guesswhat.data.sources.coco.export import Export
-from guesswhat.data.sources.coco.scenes import read_scenes
+from guesswhat.data.sources.coco_export import Export
+from guesswhat.data.sources.coco_scenes import read_scenes
 from guesswhat.data.sources.prepare import prepare
+from guesswhat.data.table import read_table, split_path, to_games
 
 
 def png(shade):

@@ -8,7 +8,7 @@ import zipfile
 
 from PIL import Image
 
-from guesswhat.data.games.records import SPLITS
+from guesswhat.data.records import SPLITS
 from guesswhat.data.sources.layouts import layout_a
 
 

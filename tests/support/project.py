@@ -16,7 +16,7 @@ from tempfile import NamedTemporaryFile
 from filelock import FileLock
 from ruamel.yaml import YAML
 
-from guesswhat.presets import apply_preset
+from guesswhat.config.presets import apply_preset
 from guesswhat.storage.formats import sha256
 from tests.support.imports import ROOT
 

@@ -5,8 +5,8 @@ import json
 from itertools import cycle
 
 from guesswhat.config.settings import DynamicSettings, ReportSettings, SingleSettings
-from guesswhat.data.games.table import split_path, write_table
 from guesswhat.data.sources.layouts import layout_a
+from guesswhat.data.table import split_path, write_table
 from guesswhat.report.build import write_report
 from guesswhat.report.stored import Stored
 from guesswhat.storage.curve import Curve

@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from guesswhat.runtime.device import gpu_fault
+from guesswhat.device import gpu_fault
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 _WAITING = ("local_scalar", "nonzero", "unique", "masked_select", "aten.equal", "repeat_interleave.Tensor")

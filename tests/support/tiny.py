@@ -11,16 +11,16 @@ from guesswhat.config.settings import (
     OracleSettings,
     QGenSettings,
 )
-from guesswhat.data.games.records import Game, Object, Picture
-from guesswhat.data.games.table import to_table
-from guesswhat.data.games.tensors import Games, Objects
-from guesswhat.data.games.vocabulary import MARK, PAD, SPECIAL, STOP, Vocabulary
+from guesswhat.data.records import Game, Object, Picture
+from guesswhat.data.table import to_table
+from guesswhat.data.tensors import Games, Objects
+from guesswhat.data.vocabulary import MARK, PAD, SPECIAL, STOP, Vocabulary
 from guesswhat.game.batch import Batch
 from guesswhat.game.players import Players
-from guesswhat.models.common.base import Sizes
+from guesswhat.models.base import Sizes
 from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen import new_qgen
+from guesswhat.models.qgen_kinds import new_qgen
 
 VOCABULARY = Vocabulary([*SPECIAL, "is", "it", "a", "cat", "dog", "left"], ["<unk>", "cat", "dog"])
 SIZES = Sizes.of(VOCABULARY, features=5)

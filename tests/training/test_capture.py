@@ -8,12 +8,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from guesswhat.config.settings import PAPER_METHODS, RLSettings, SingleSettings
-from guesswhat.runtime.interleave import interleave
+from guesswhat.jobs.interleave import interleave
 from guesswhat.storage.curve import Curve
-from guesswhat.training.rl import capture
-from guesswhat.training.rl.capture import WARM_UP, CapturedStep, Trial, choose_step, compare, in_child
-from guesswhat.training.rl.policy_gradient import Learner
-from guesswhat.training.rl.run import train_rl
+from guesswhat.training import cuda_graph as capture
+from guesswhat.training.cuda_graph import WARM_UP, CapturedStep, Trial, choose_step, compare, in_child
+from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.trainer import train_rl
 from tests.support.simulated_gpu import CUDA, simulated_gpu, tensors
 from tests.support.tiny import RULES, VOCABULARY, make_batch, make_players
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 import torch
 
-from guesswhat.analysis.entropy import BIAS, RATE, find_runaway, likely_cause
 from guesswhat.config.settings import (
     DynamicSettings,
     ParallelSettings,
@@ -17,7 +16,8 @@ from guesswhat.config.settings import (
 from guesswhat.report import marks
 from guesswhat.report.tables import table1
 from guesswhat.storage.curve import Curve
-from guesswhat.training.rl import run as rl
+from guesswhat.training import trainer as rl
+from guesswhat.training.runaway import BIAS, RATE, find_runaway, likely_cause
 from tests.support.imports import ROOT
 from tests.support.simulated import simulate, write
 from tests.support.tiny import RULES, make_batch, make_players

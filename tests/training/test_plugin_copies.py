@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from guesswhat.config.settings import EvaluateSettings, PluginSettings, RLSettings, SingleSettings
-from guesswhat.game.rollout import Engine
+from guesswhat.game.engine import Engine
+from guesswhat.models.beam_search import Search
 from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import new_oracle
-from guesswhat.models.qgen import new_qgen
-from guesswhat.models.qgen.search import Search
+from guesswhat.models.qgen_kinds import new_qgen
 from guesswhat.storage.curve import Curve
-from guesswhat.training.rl.run import train_rl
+from guesswhat.training.trainer import train_rl
 from tests.support.tiny import RULES, SIZES, VOCABULARY, make_batch, make_players
 
 SOURCE = """

@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from guesswhat.agent.conversation import Conversation, qgen_dialogue
-from guesswhat.agent.typed import TextOracle
 from guesswhat.config.settings import (
     DecodingSettings,
     OptimizerSettings,
@@ -15,20 +14,21 @@ from guesswhat.config.settings import (
     RLSettings,
     settings_of,
 )
-from guesswhat.data.games.tensors import append_answers
-from guesswhat.data.games.vocabulary import NA, NO, PAD, YES
+from guesswhat.data.tensors import append_answers
+from guesswhat.data.vocabulary import NA, NO, PAD, YES
+from guesswhat.game.engine import Engine
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
 from guesswhat.game.replay import Replay
-from guesswhat.game.rollout import Engine
-from guesswhat.models.common.storage import load_decoding, save_model
-from guesswhat.models.common.taped import taped
-from guesswhat.models.qgen.search import Search
+from guesswhat.game.text import TextOracle
+from guesswhat.models.beam_search import Search
+from guesswhat.models.saving import load_decoding, save_model
+from guesswhat.models.tape_reader import taped
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.guesser import guesser_examples
-from guesswhat.training.rl.losses import belief_loss
-from guesswhat.training.rl.policy_gradient import Learner
-from guesswhat.training.rl.run import train_rl
+from guesswhat.training.losses import belief_loss
+from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.pretrain_guesser import guesser_examples
+from guesswhat.training.trainer import train_rl
 from tests.support.tiny import (
     RULES,
     VOCABULARY,

@@ -14,15 +14,15 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
-from guesswhat.data.games.vocabulary import PAD, STOP
+from guesswhat.data.vocabulary import PAD, STOP
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
 from guesswhat.game.replay import Replay
-from guesswhat.models.common.base import Sizes
+from guesswhat.models.base import Sizes
 from guesswhat.models.guesser import MemoryGuesser
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
-from guesswhat.training.rl.policy_gradient import Learner
+from guesswhat.models.seq2seq import Seq2SeqQGen
+from guesswhat.training.policy_gradient import Learner
 from tests.support.imports import ROOT
 from tests.support.tiny import RULES, Recorder, gradients, make_batch, make_players
 

@@ -18,14 +18,14 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
-from guesswhat.data.games.features import Features
+from guesswhat.data.features import Features
 from guesswhat.models.oracle import Oracle
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.oracle import oracle_examples
-from guesswhat.training.pretraining.qgen import train_qgen
-from guesswhat.training.pretraining.supervised import fit
-from guesswhat.training.rl.run import train_rl
+from guesswhat.training.pretrain_oracle import oracle_examples
+from guesswhat.training.pretrain_qgen import train_qgen
+from guesswhat.training.supervised import fit
+from guesswhat.training.trainer import train_rl
 from tests.support.tiny import RULES, SIZES, VOCABULARY, as_tensors, make_batch, make_game, make_players
 
 CPU = torch.device("cpu")

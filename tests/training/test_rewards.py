@@ -7,15 +7,15 @@ import torch
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import GameSettings, RLSettings, SingleSettings
-from guesswhat.data.games.tensors import append_answers
-from guesswhat.data.games.vocabulary import MARK, PAD, STOP
+from guesswhat.data.tensors import append_answers
+from guesswhat.data.vocabulary import MARK, PAD, STOP
+from guesswhat.game.engine import Engine
 from guesswhat.game.replay import Replay
 from guesswhat.game.rewards import Reward
-from guesswhat.game.rollout import Engine
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
-from guesswhat.training.rl.policy_gradient import Learner
-from guesswhat.training.rl.run import train_rl
+from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.trainer import train_rl
 from tests.support.plugins import DOCUMENTED
 from tests.support.tiny import RULES, VOCABULARY, gradients, make_batch, make_players
 

@@ -16,9 +16,9 @@ from guesswhat.config.settings import (
 from guesswhat.game.replay import Replay
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
-from guesswhat.training.rl.losses import entropy_bonus, group_relative, kl_penalty, leave_one_out
-from guesswhat.training.rl.policy_gradient import Learner
-from guesswhat.training.rl.run import train_rl
+from guesswhat.training.losses import entropy_bonus, group_relative, kl_penalty, leave_one_out
+from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.trainer import train_rl
 from tests.support.tiny import RULES, Recorder, gradients, make_batch, make_players
 
 STILL = RLSettings(batch_size=4, lr=0.0, guesser_lr=0.0, clamp=None)

@@ -6,16 +6,16 @@ import torch
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import OracleSettings, QGenSettings, RLSettings, SingleSettings
-from guesswhat.data.games.features import Features
+from guesswhat.data.features import Features
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.models.oracle import Oracle
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.guesser import guesser_examples
-from guesswhat.training.pretraining.oracle import oracle_examples, train_oracle
-from guesswhat.training.pretraining.qgen import qgen_examples
-from guesswhat.training.pretraining.supervised import fit, learn, measure, new_optimizer
-from guesswhat.training.rl.run import new_epoch, one_game_a_picture, train_rl
+from guesswhat.training.pretrain_guesser import guesser_examples
+from guesswhat.training.pretrain_oracle import oracle_examples, train_oracle
+from guesswhat.training.pretrain_qgen import qgen_examples
+from guesswhat.training.supervised import fit, learn, measure, new_optimizer
+from guesswhat.training.trainer import new_epoch, one_game_a_picture, train_rl
 from tests.support.tiny import RULES, SIZES, VOCABULARY, as_tensors, make_batch, make_game, make_players
 
 CPU = torch.device("cpu")

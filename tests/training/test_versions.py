@@ -18,24 +18,24 @@ import torch
 from PIL import Image
 
 from guesswhat.config.params import load_params
+from guesswhat.config.presets import apply_preset
 from guesswhat.config.settings import DETECTOR, FeatureSettings
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.table import read_boxes, read_pictures, read_table
-from guesswhat.data.games.tensors import Games
-from guesswhat.data.games.vocabulary import Vocabulary
+from guesswhat.data.features import Features
 from guesswhat.data.images.backbones import save_backbone
 from guesswhat.data.images.detector import Detector, load_detector
 from guesswhat.data.images.extraction import extract_crops, extract_features
 from guesswhat.data.sources.acquire import acquire
 from guesswhat.data.sources.prepare import prepare
-from guesswhat.planner import learning
-from guesswhat.presets import apply_preset
+from guesswhat.data.table import read_boxes, read_pictures, read_table
+from guesswhat.data.tensors import Games
+from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.tensorfile import read_tensors
-from guesswhat.training.pretraining.guesser import train_guesser
-from guesswhat.training.pretraining.oracle import train_oracle
-from guesswhat.training.pretraining.qgen import train_qgen
-from guesswhat.training.rl.run import train_rl
+from guesswhat.training import planner as learning
+from guesswhat.training.pretrain_guesser import train_guesser
+from guesswhat.training.pretrain_oracle import train_oracle
+from guesswhat.training.pretrain_qgen import train_qgen
+from guesswhat.training.trainer import train_rl
 from guesswhat.versions import VERSIONS
 from tests.support.imports import ROOT
 from tests.support.tiny import RULES, make_batch, make_players

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.detections import Detection
+from guesswhat.data.detections import Detection
 
 DETR_SIZE = {"shortest_edge": 320, "longest_edge": 533}  # its own 800 make six times as many pixels
 LEAST = 0.05  # the confidence below which a detection is dropped

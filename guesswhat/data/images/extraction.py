@@ -16,15 +16,14 @@ from torch.utils.data import DataLoader, Dataset
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DETECTIONS, FeatureSettings
-from guesswhat.data.games.crops import Crops
-from guesswhat.data.games.detections import Detection, Detections, from_lists
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.records import Box, Picture
+from guesswhat.data.detections import Detection, Detections, from_lists
+from guesswhat.data.features import Crops, Features
 from guesswhat.data.images.decoding import crop
 from guesswhat.data.images.detector import load_detector
 from guesswhat.data.images.pictures import PictureFolder
-from guesswhat.runtime.countdown import Countdown
-from guesswhat.runtime.device import describe
+from guesswhat.data.records import Box, Picture
+from guesswhat.device import describe
+from guesswhat.progress import Countdown
 from guesswhat.storage.checkpoints import Checkpoints
 
 if TYPE_CHECKING:

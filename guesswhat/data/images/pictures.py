@@ -19,8 +19,8 @@ from PIL import Image
 from tqdm import tqdm
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.records import Picture
 from guesswhat.data.images.decoding import SUFFIXES, BadPicture, Size, decode, measure
+from guesswhat.data.records import Picture
 
 _SETS = ("train2014", "val2014", "train2017", "val2017")
 _SUBFOLDERS = (

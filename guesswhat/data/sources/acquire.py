@@ -11,11 +11,11 @@ from tqdm import tqdm
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import ArchiveSettings, DataSettings, DownloadSettings
-from guesswhat.data.games.records import SPLITS, Picture, split_sizes
 from guesswhat.data.images.decoding import BadPicture, measure
 from guesswhat.data.images.pictures import PictureFolder
-from guesswhat.data.sources.coco.export import WHOLE, Export
-from guesswhat.data.sources.coco.scenes import read_scenes
+from guesswhat.data.records import SPLITS, Picture, split_sizes
+from guesswhat.data.sources.coco_export import WHOLE, Export
+from guesswhat.data.sources.coco_scenes import read_scenes
 from guesswhat.data.sources.download import Check, fetch
 from guesswhat.data.sources.fingerprints import Fingerprints
 from guesswhat.data.sources.layouts import read_split

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from guesswhat.data.games.records import ANSWERS, Game, Object, Picture
-from guesswhat.data.games.wording import LONGEST_QUESTION, tokenize
+from guesswhat.data.records import ANSWERS, Game, Object, Picture
+from guesswhat.data.wording import LONGEST_QUESTION, tokenize
 
 LONGEST_DIALOGUE = 100
 OVERHANGING, NO_AREA = "boxes that overhang the picture", "boxes with no area"

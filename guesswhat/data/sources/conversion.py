@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.records import Game
+from guesswhat.data.records import Game
 from guesswhat.data.sources.layouts import layout_a, read_whole_games
 from guesswhat.storage.formats import replacing
 

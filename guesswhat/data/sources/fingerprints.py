@@ -12,7 +12,7 @@ from tqdm import tqdm
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.images.decoding import SUFFIXES
-from guesswhat.data.sources.coco.export import Export
+from guesswhat.data.sources.coco_export import Export
 from guesswhat.data.sources.source import NAMES
 from guesswhat.storage.formats import read_json, sha256, write_json
 from guesswhat.storage.locks import file_lock

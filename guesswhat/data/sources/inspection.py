@@ -7,17 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from guesswhat.data.games.records import SPLITS
-from guesswhat.data.games.wording import wordings
 from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.records import SPLITS
 from guesswhat.data.sources.census import Census, odd_boxes
-from guesswhat.data.sources.coco.export import WHOLE, Export
-from guesswhat.data.sources.coco.scenes import read_scenes
-from guesswhat.data.sources.coco.splitting import count_copies, photos
-from guesswhat.data.sources.coco.videos import find_videos
+from guesswhat.data.sources.coco_export import WHOLE, Export
+from guesswhat.data.sources.coco_scenes import read_scenes
+from guesswhat.data.sources.coco_splits import count_copies, find_videos, photos
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.data.sources.limits import LINE_BYTES, unzipped
 from guesswhat.data.sources.source import NAMES, games_file
+from guesswhat.data.wording import wordings
 
 _LISTED = 50
 

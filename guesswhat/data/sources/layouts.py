@@ -12,8 +12,7 @@ from unicodedata import normalize
 import msgspec
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.games.records import STATUSES, Game, Object, Picture
-from guesswhat.data.games.typed_text import read_answer
+from guesswhat.data.records import STATUSES, Game, Object, Picture
 from guesswhat.data.sources.limits import (
     BOM,
     FORMATS,
@@ -25,6 +24,7 @@ from guesswhat.data.sources.limits import (
     check_depth,
     unzipped,
 )
+from guesswhat.data.typed_text import read_answer
 
 L = TypeVar("L")
 T = TypeVar("T")

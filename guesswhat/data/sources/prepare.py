@@ -11,21 +11,20 @@ import pyarrow.compute as pc
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DataSettings
-from guesswhat.data.games.records import SPLITS, Game, split_sizes
-from guesswhat.data.games.table import SUMMARY, VOCABULARY, read_chunks, split_path, write_table
-from guesswhat.data.games.vocabulary import Vocabulary
-from guesswhat.data.games.wording import tokenize
 from guesswhat.data.images.decoding import crop
 from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.records import SPLITS, Game, split_sizes
 from guesswhat.data.sources.census import Census
-from guesswhat.data.sources.coco.export import Export
-from guesswhat.data.sources.coco.scenes import read_scenes
-from guesswhat.data.sources.coco.splitting import count_copies, photos, split_scenes
-from guesswhat.data.sources.coco.videos import find_videos
+from guesswhat.data.sources.coco_export import Export
+from guesswhat.data.sources.coco_scenes import read_scenes
+from guesswhat.data.sources.coco_splits import count_copies, find_videos, photos, split_scenes
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.data.sources.source import Source
 from guesswhat.data.synthetic.colours import name_colour
 from guesswhat.data.synthetic.scripted import Names, play_scripted
+from guesswhat.data.table import SUMMARY, VOCABULARY, read_chunks, split_path, write_table
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.data.wording import tokenize
 from guesswhat.storage.formats import write_json
 
 

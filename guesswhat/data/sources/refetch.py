@@ -12,11 +12,11 @@ from PIL import Image
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
-from guesswhat.data.games.records import Picture
-from guesswhat.data.games.table import read_pictures
 from guesswhat.data.images.pictures import PictureFolder
+from guesswhat.data.records import Picture
 from guesswhat.data.sources.acquire import fetch_games, fetch_photos, lock
 from guesswhat.data.sources.source import Source
+from guesswhat.data.table import read_pictures
 from guesswhat.storage.formats import sha256
 
 

@@ -9,10 +9,10 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
-from guesswhat.data.games.ordinals import ORDERS, places
-from guesswhat.data.games.records import Game, Scene
-from guesswhat.data.games.wording import wordings
+from guesswhat.data.ordinals import ORDERS, places
+from guesswhat.data.records import Game, Scene
 from guesswhat.data.synthetic.colours import COLOURS
+from guesswhat.data.wording import wordings
 
 MAX_QUESTIONS = 10
 WRONG, UNSURE = 0.02, 0.01  # shares of all answers

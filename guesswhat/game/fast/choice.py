@@ -11,15 +11,16 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.settings import GameSettings, RLSettings
-from guesswhat.data.games.tensors import Objects
-from guesswhat.data.games.vocabulary import MARK, PAD, STOP
+from guesswhat.data.tensors import Objects
+from guesswhat.data.vocabulary import MARK, PAD, STOP
 from guesswhat.game.batch import Batch
+from guesswhat.game.engine import EVALUATION_BATCH, Engine
 from guesswhat.game.fast.engine import FastEngine
 from guesswhat.game.players import Players
 from guesswhat.game.replay import Replay, rescore
-from guesswhat.game.rollout import EVALUATION_BATCH, Engine, LogProbs
-from guesswhat.models.qgen.search import Search
-from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+from guesswhat.game.rollout import LogProbs
+from guesswhat.models.beam_search import Search
+from guesswhat.models.seq2seq import Seq2SeqQGen
 
 log = logging.getLogger(__name__)
 

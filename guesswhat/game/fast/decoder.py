@@ -9,13 +9,13 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import linear, pad
 
 from guesswhat.config.settings import GameSettings
-from guesswhat.data.games.vocabulary import MARK, PAD
+from guesswhat.data.vocabulary import MARK, PAD
 from guesswhat.game.rollout import Logits, Sampler
-from guesswhat.models.common.kernels import Affine, matmul, weight_gradient
-from guesswhat.models.common.tape import Tape
-from guesswhat.models.common.taped import extend
-from guesswhat.models.qgen.base import NEVER, masked_bias
-from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+from guesswhat.models.kernels import Affine, matmul, weight_gradient
+from guesswhat.models.qgen import NEVER, masked_bias
+from guesswhat.models.seq2seq import Seq2SeqQGen
+from guesswhat.models.tape import Tape
+from guesswhat.models.tape_reader import extend
 
 _FEW_WORDS = 256
 

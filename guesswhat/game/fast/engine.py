@@ -6,14 +6,15 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.settings import GameSettings
-from guesswhat.data.games.tensors import Objects
+from guesswhat.data.tensors import Objects
+from guesswhat.game.engine import EVALUATION_BATCH, Engine
 from guesswhat.game.fast.decoder import TapedDecoder
 from guesswhat.game.players import Players
-from guesswhat.game.rollout import EVALUATION_BATCH, Engine, Sampler
-from guesswhat.models.common.taped import taped
+from guesswhat.game.rollout import Sampler
+from guesswhat.models.beam_search import Search
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen.search import Search
-from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+from guesswhat.models.seq2seq import Seq2SeqQGen
+from guesswhat.models.tape_reader import taped
 
 SLOTS = 8191  # a prime
 

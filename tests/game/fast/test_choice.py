@@ -5,15 +5,16 @@ import torch
 from torch import nn
 
 from guesswhat.config.settings import RLSettings, SingleSettings
+from guesswhat.game.engine import Engine
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.fast.engine import FastEngine
 from guesswhat.game.replay import Replay
-from guesswhat.game.rollout import Engine, Tempered
+from guesswhat.game.rollout import Tempered
+from guesswhat.models.beam_search import Search
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.qgen.search import Search
-from guesswhat.models.qgen.seq2seq import Seq2SeqQGen
+from guesswhat.models.seq2seq import Seq2SeqQGen
 from guesswhat.tempering import Single
-from guesswhat.training.rl.policy_gradient import Learner
+from guesswhat.training.policy_gradient import Learner
 from tests.support.tiny import RULES, gradients, make_batch, make_players, with_decoding
 
 

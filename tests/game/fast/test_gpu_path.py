@@ -14,18 +14,18 @@ from guesswhat.config.settings import (
     ParallelSettings,
     RLSettings,
 )
-from guesswhat.data.games.features import Features
-from guesswhat.data.games.tensors import Games
+from guesswhat.data.features import Features
+from guesswhat.data.tensors import Games
 from guesswhat.game.fast.choice import new_engine
-from guesswhat.models.qgen.search import Search
+from guesswhat.models.beam_search import Search
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
-from guesswhat.training.pretraining.guesser import guesser_examples
-from guesswhat.training.pretraining.oracle import oracle_examples
-from guesswhat.training.pretraining.qgen import qgen_examples
-from guesswhat.training.pretraining.supervised import fit, learn, measure, new_optimizer
-from guesswhat.training.rl.policy_gradient import Learner
-from guesswhat.training.rl.run import new_epoch, one_game_a_picture, train_rl
+from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.pretrain_guesser import guesser_examples
+from guesswhat.training.pretrain_oracle import oracle_examples
+from guesswhat.training.pretrain_qgen import qgen_examples
+from guesswhat.training.supervised import fit, learn, measure, new_optimizer
+from guesswhat.training.trainer import new_epoch, one_game_a_picture, train_rl
 from tests.support.simulated_gpu import CPU, CUDA, simulated_gpu
 from tests.support.tiny import RULES, as_tensors, make_batch, make_game, make_players, with_decoding
 

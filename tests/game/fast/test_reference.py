@@ -9,12 +9,12 @@ from torch.nn.functional import cross_entropy
 from benchmarks.reference import ReferenceLearner, pretraining_loss
 from benchmarks.workload import Workload
 from guesswhat.config.settings import PAPER_METHODS, GameSettings, RLSettings
-from guesswhat.data.games.vocabulary import PAD
+from guesswhat.data.vocabulary import PAD
 from guesswhat.game.fast import engine as cache
 from guesswhat.game.fast.engine import CachedOracle, FastEngine
 from guesswhat.game.replay import Replay, Scripted
-from guesswhat.models.common.taped import taped
-from guesswhat.training.rl.policy_gradient import Learner
+from guesswhat.models.tape_reader import taped
+from guesswhat.training.policy_gradient import Learner
 from tests.support.tiny import RULES, SIZES, Recorder, gradients, make_batch, make_players
 
 SETTINGS = RLSettings(batch_size=12, lr=0.003, guesser_lr=0.003, clamp=2.0)

@@ -1,1 +1,0 @@
-"""Measures over played games, as pure functions."""

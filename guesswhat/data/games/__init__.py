@@ -1,1 +1,0 @@
-"""Prepared games, their vocabulary and their image vectors: what the models read."""

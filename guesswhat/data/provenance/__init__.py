@@ -1,1 +1,0 @@
-"""What a set of games is, and what is published about the real one."""

@@ -1,1 +1,0 @@
-"""COCO-format exports, as annotation tools write them."""

@@ -1,1 +1,0 @@
-"""What the three models share."""

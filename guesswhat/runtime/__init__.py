@@ -1,1 +1,0 @@
-"""The machine that a stage runs on: its device, and the time left."""

@@ -1,1 +1,0 @@
-"""Experiments outside the pipeline: the ablation, and the comparison of decoders."""

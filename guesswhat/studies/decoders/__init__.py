@@ -1,1 +1,0 @@
-"""The study that compares QGen's decoders."""

@@ -1,1 +1,0 @@
-"""Supervised learning from the recorded games."""

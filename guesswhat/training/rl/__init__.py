@@ -1,1 +1,0 @@
-"""Reinforcement learning by self-play. Start at policy_gradient.py."""

@@ -1,0 +1,267 @@
+"""`guesswhat tune`: equal budgets, validation alone, and a report that says how each row was tuned."""
+
+import csv
+import re
+import shutil
+from dataclasses import replace
+from statistics import fmean
+
+import pytest
+from click.testing import CliRunner
+
+from guesswhat.cli import main, tune
+from guesswhat.config import paths
+from guesswhat.config.params import load_params, parse_params
+from guesswhat.config.presets import apply_preset
+from guesswhat.config.settings import OptimizerSettings
+from guesswhat.evaluation import tuning
+from guesswhat.evaluation.controls import find_controls
+from guesswhat.evaluation.tuning import Trial
+from guesswhat.jobs.attempt import present_keys
+from guesswhat.report import marks
+from guesswhat.report.study import Study
+from guesswhat.storage.curve import Curve
+from tests.support.imports import ROOT
+from tests.support.project import EDIT, set_params
+from tests.support.simulated import simulate
+
+MORE = {
+    "methods.bonus": {"schedule": "single", "tau": 1.0, "entropy_bonus": 0.01},
+    "methods.three": {"schedule": "parallel", "taus": [0.5, 1.25, 1.5]},
+    "methods.again": {"schedule": "single", "tau": 1.0, "reseed": 1},
+}
+
+
+@pytest.fixture
+def params(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(ROOT / "params.yaml", tmp_path)
+    for name in ("stages", "plugins"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    apply_preset(None, paths.PARAMS, 2)
+    set_params(paths.PARAMS, MORE)
+    return load_params()
+
+
+def choose(place):
+    """Write the trial at `place(entry)` into params.yaml."""
+    trials = tune._plan()[1]
+    tune._write_choices({entry: own[place(entry)] for entry, own in trials.items()}, trials)
+    return load_params()
+
+
+def test_every_entry_gets_as_many_trials_over_the_same_rates(params):
+    content, trials = tune._plan()
+    assert set(trials) == set(params.methods) - {"again"}
+    assert {(len(set(own)), own[0].rate, own[-1].rate) for own in trials.values()} == {(12, 1e-4, 3e-3)}
+    entries = parse_params(content).methods
+    assert len(entries) == 12 * len(trials)
+    assert entries["single--0_001--1_25"].tau == 1.25
+    assert entries["parallel--0_001--2_0"].taus == [1, 2]
+    assert entries["three--0_001--2_0"].taus == [0.5, 1.5, 2]
+    assert (entries["dynamic--0_003--2_0"].tau_min, entries["dynamic--0_003--2_0"].tau_max) == (0.5, 2)
+    assert (entries["bonus--0_001--0_03"].entropy_bonus, entries["bonus--0_001--0_03"].tau) == (0.03, 1)
+    assert entries["plus--0_003"].rl == replace(params.methods["plus"].rl, lr=0.003)
+    assert (entries["guesser-only--0_003"].rl.guesser_lr, entries["guesser-only--0_003"].rl.lr) == (
+        0.003,
+        None,
+    )
+    assert content["seeds"] == [1001, 1002]
+
+
+def test_without_tempering_the_reruns_take_the_rate_of_reinforce(params):
+    apply_preset("released", paths.PARAMS)
+    assert {"single", "parallel", "dynamic"}.isdisjoint(tune._plan()[1])
+    chosen = choose(lambda entry: -1)
+    assert (chosen.methods["single"].rl.lr, chosen.methods["single"].tau) == (0.003, 1.5)
+
+
+def test_an_edge_is_found_in_the_rate_and_in_the_own_setting(params):
+    trials = tuning.trials_of(params, "single")
+    found = [
+        tuning.edges(Trial("single", *point), trials) for point in ((3e-4, 1.5), (1e-4, 1.5), (1e-3, 2.0))
+    ]
+    assert found == [{}, {"rate": "lowest"}, {"own": "highest"}]
+
+
+def test_the_choices_keep_the_comments_and_a_second_tuning_has_the_same_trials(params):
+    plan, comments = tune._plan(), paths.PARAMS.read_text().count("#")
+    chosen = choose(lambda entry: 6)
+    assert (chosen.methods["single"].rl.lr, chosen.methods["single"].tau) == (0.001, 1.25)
+    assert chosen.methods["again"] == replace(chosen.methods["reinforce"], reseed=1)
+    assert paths.PARAMS.read_text().count("#") == comments
+    assert tune._plan() == plan
+
+
+def test_entries_that_are_one_through_an_alias_each_get_their_own_choice(params):
+    text = (
+        paths.PARAMS.read_text()
+        .replace("  single:\n", "  single: &hot\n")
+        .replace("  parallel:\n", "  same: *hot\n  parallel:\n")
+    )
+    paths.PARAMS.write_text(text)
+    methods = choose(lambda entry: -1 if entry == "same" else 0).methods
+    assert (methods["single"].rl.lr, methods["single"].tau) == (0.0001, 1.25)
+    assert (methods["same"].rl.lr, methods["same"].tau) == (0.003, 2.0)
+
+
+def test_a_player_that_is_frozen_by_a_learning_rate_of_zero_stays_frozen(params, tmp_path):
+    plain = {"schedule": "single", "tau": 1.0}
+    changes = {
+        "methods.no-qgen": plain | {"rl": {"lr": 0}},
+        "methods.no-guesser": plain | {"rl": {"guesser_lr": 0}},
+        "methods.neither": plain | {"freeze": "guesser", "rl": {"lr": 0}},
+        "methods.dynamic.rl": {"lr": 0},
+    }
+    set_params(paths.PARAMS, changes)
+    content, trials = tune._plan()
+    assert {content["methods"][trial.name]["rl"]["lr"] for trial in trials["no-qgen"]} == {0}
+    assert "neither is not tuned" in CliRunner().invoke(main, ["tune", "--dry-run"]).output
+    chosen = choose(lambda entry: -1)
+    rates = {name: (entry.rl.lr, entry.rl.guesser_lr) for name, entry in chosen.methods.items()}
+    assert [rates[name] for name in ("no-qgen", "no-guesser", "neither")] == [
+        (0, 0.003),
+        (0.003, 0),
+        (0, None),
+    ]
+
+    study = replace(simulate(tmp_path / "stored"), **Study.settings_in(chosen))
+    assert study.alike["no-qgen"] != study.alike["reinforce"]
+    assert marks.tuned_to(study, "no-qgen") == "the Guesser's rate 0.003 (at the grid's edge)"
+    assert marks.changes(study, "dynamic", but_tuned=True) == "rl.lr 0.0"
+
+    apply_preset("demo", paths.PARAMS)
+    assert load_params().methods["no-qgen"].rl == OptimizerSettings(lr=0)
+
+
+def test_a_qgen_that_is_frozen_for_all_entries_stays_frozen(params):
+    set_params(paths.PARAMS, {"rl.lr": 0})
+    chosen = choose(lambda entry: -1)
+    assert chosen.methods["reinforce"].rl == OptimizerSettings(guesser_lr=0.003)
+    assert chosen.methods["plus"].rl.lr == 0.003  # it has a rate of its own
+
+
+def test_the_report_says_how_a_row_was_tuned_until_its_settings_change(params, tmp_path):
+    def study():
+        return replace(stored, **Study.settings_in(load_params()))
+
+    stored = simulate(tmp_path / "stored")
+    choose(lambda entry: {"dynamic": 7, "parallel": 0}.get(entry, 4))
+    assert marks.tuned_to(study(), "dynamic") == "rate 0.001, highest temperature 1.5"
+    assert marks.tuned_to(study(), "parallel") == "rate 0.0001, highest temperature 1.25 (at the grid's edge)"
+    assert marks.marked(study(), "parallel") == "Parallel-TPG"
+    assert (
+        marks.tuning_note(study())
+        == "Each method got 12 trials of tuning, on validation and with 2 other seeds."
+    )
+    assert set(find_controls(study().alike).values()) == {"reinforce-twice", "guesser-only"}
+    set_params(paths.PARAMS, {"data.label": "Shapes", "seeds": [0, 1001], "methods.parallel.taus": [1, 3]})
+    assert "seeds, which this study uses too" in marks.tuning_note(study())
+    assert marks.tuned_to(study(), "parallel") == "not tuned with these settings"
+    assert marks.marked(study(), "parallel") == "Parallel-TPG (own settings)"
+    assert set(find_controls(study().alike).values()) == {"guesser-only"}
+    set_params(paths.PARAMS, {"qgen.hidden_size": 8})
+    assert study().tuned == []
+
+
+def test_a_preset_takes_the_tuned_rates_out_of_every_entry(params):
+    choose(lambda entry: 0)
+    changes = apply_preset("demo", paths.PARAMS)
+    assert "methods.guesser-only.rl.guesser_lr: 0.0001 -> (not set)" in changes
+    after = load_params()
+    assert after.report.tuned is None
+    assert {name: entry.rl for name, entry in after.methods.items()} == {
+        name: entry.rl for name, entry in params.methods.items()
+    }
+    assert [name for name in params.methods if after.methods[name] != params.methods[name]] == [
+        "bonus",
+        "three",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("tune.seeds", [1, 7], "tune.seeds: 1 is among `seeds`"),
+        ("tune.tau", [1.0, 1.5, 2], "tune.tau[0]: 1.0 is not allowed; use a temperature above 1"),
+        ("tune.entropy_bonus", [0.1], "list as many values as tune.tau"),
+        ("tune.lr", [0.1, 0.1], "tune.lr: [0.1, 0.1] repeats a value"),
+    ],
+)
+def test_an_unfair_grid_is_refused(params, key, value, message):
+    set_params(paths.PARAMS, {key: value})
+    result = CliRunner().invoke(main, ["tune"])
+    assert (result.exit_code, message in result.output, paths.STORE.exists()) == (1, True, False)
+
+
+@pytest.mark.full
+def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(warm, tmp_path):
+    project = warm.copy(tmp_path / "josé")
+    methods = {
+        "reinforce": {"schedule": "single", "tau": 1},
+        "hot": {"schedule": "plugins.anneal:Annealed"},
+        "single": {"schedule": "single", "tau": 1.5},
+    }
+    grid = {
+        "seeds": [7, 8],
+        "lr": [0.003, 3e38],
+        "tau": [1.25],
+        "entropy_bonus": [0.1],
+    }  # the second rate diverges
+    project.set({"methods": methods, "tune": grid, "rl.epochs": 2})
+    before = (project.folder / "params.yaml").read_text()
+    project.kill_at("Finished rl@reinforce--0_003-7", "guesswhat", "tune")
+    assert (project.folder / "params.yaml").read_text() == before
+    project.run("guesswhat", "tune")
+    assert "methods.single.tau: 1.5 -> 1.25" in project.log
+    assert "Warning: single is best at the lowest value of tune.lr" in project.log
+    assert "rl@reinforce--0_003-7: training" not in project.log
+    assert "Scored" not in project.log
+    assert project.run("git", "status", "--porcelain", "dvc.lock") == ""
+    with (project.folder / "reports/tuning.csv").open() as file:
+        chosen = [row for row in csv.DictReader(file) if (row["method"], row["chosen"]) == ("single", "true")]
+    best = []
+    for seed in ("7", "8"):  # the entry is now its best trial, so these runs are in the store
+        project.run("python", "-m", "stages.rl", "single", seed)
+        assert "training" not in project.log
+        best.append(Curve.load(project.folder / "data/runs/single" / seed).best)
+    assert fmean(float(row["validation"]) for row in chosen) == pytest.approx(
+        fmean(own["valid_success"] for own in best), abs=1e-3
+    )
+    assert (project.folder / "reports/tuning.png").exists()
+    assert "| rate 0.003, highest temperature 1.25 (at the grid's edge) |" in (
+        project.run("guesswhat", "run") and (project.folder / "reports/table1.md").read_text()
+    )
+    tuned = (project.folder / "params.yaml").read_text()
+    project.run("dvc", "gc", "--workspace", "--force")
+    project.run("guesswhat", "clean")
+    project.run("guesswhat", "tune")
+    assert not re.search(r"0_003\S*: training", project.log)
+    assert (project.folder / "params.yaml").read_text() == tuned
+
+    project.append("plugins/anneal.py")
+    project.run("dvc", "repro")
+    table1 = (project.folder / "reports/table1.md").read_text().split("\n## ")[0]
+    untuned = [line.split()[1] for line in table1.splitlines() if "not tuned with these settings" in line]
+    assert untuned == ["hot"]
+    (project.folder / "plugins/anneal.py").unlink()
+    assert "there is no file plugins/anneal.py" in project.run("guesswhat", "tune", fails=True)
+
+
+def test_tuning_no_longer_holds_once_the_data_or_the_code_has_changed(params, tmp_path):
+    def holding():
+        params = load_params()
+        inputs = {name: present_keys().inputs_hash(params, name) for name in params.methods}
+        return {each.holds for each in tuning.tuning_of(params, inputs).values()}
+
+    games = tmp_path / "mine/guesswhat.train.jsonl"
+    games.parent.mkdir()
+    set_params(paths.PARAMS, {"data.source": "guesswhat", "data.path": "mine"})
+    games.write_text("first")
+    choose(lambda entry: 0)
+    for file in (games, tmp_path / "stages/rl.py"):
+        assert holding() == {True}
+        content = file.read_text()
+        file.write_text(content + EDIT)
+        assert holding() == {False}
+        file.write_text(content)
