@@ -7,12 +7,12 @@ from typing import Any
 from guesswhat.agent.agent import BACKBONE, CARD, SAVED_DETECTOR, PlannerPlayers
 from guesswhat.config import paths
 from guesswhat.config.settings import DETECTIONS, DecodingSettings
+from guesswhat.config.titles import markdown_text
 from guesswhat.data.table import VOCABULARY
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.game.players import Players
 from guesswhat.models.planner import Planner
 from guesswhat.models.saving import save_model
-from guesswhat.report.markup import markdown_text
 from guesswhat.storage.formats import write_json, write_text
 from guesswhat.storage.store import mirror
 

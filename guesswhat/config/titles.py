@@ -83,3 +83,8 @@ def _formula_as_unicode(match: re.Match[str]) -> str:
 def _script_as_unicode(match: re.Match[str]) -> str:
     characters = SUBSCRIPTS if match[1] == "_" else SUPERSCRIPTS
     return "".join(characters[each] for each in match[2] or match[3])
+
+
+def markdown_text(text: str) -> str:
+    """Return the text on one line, escaped so that Markdown shows it as it is."""
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.split()))

@@ -5,8 +5,9 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from guesswhat.config.titles import markdown_text
 from guesswhat.evaluation.decoder_study import DECODERS, Measured
-from guesswhat.report.markup import csv_text, markdown_table, markdown_text
+from guesswhat.report.markup import csv_text, markdown_table
 from guesswhat.storage.formats import write_text
 
 _COLUMNS = {

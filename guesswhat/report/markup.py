@@ -12,6 +12,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from guesswhat.config import titles as tex
+from guesswhat.config.titles import markdown_text
 from guesswhat.report.cells import Link, Table
 
 _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
@@ -32,10 +33,6 @@ _LATEX |= {character: f"$^{{{plain}}}$" for plain, character in tex.SUPERSCRIPTS
 _LATEX |= {character: f"$_{{{plain}}}$" for plain, character in tex.SUBSCRIPTS.items()}
 # pdflatex can set the Latin letters and the usual punctuation, except those that its default font lacks.
 _IN_DEFAULT_FONT = re.compile(r"(?![«»ÐðÞþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ])[ -\u017f\u2013\u2014\u2018\u2019“”…€•]")
-
-
-def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.split()))
 
 
 def markdown_link(text: str, page: str) -> str:

@@ -175,7 +175,7 @@ def test_a_plug_in_counts_with_all_that_it_imports_and_reads(checkout, tmp_path_
     outside = tmp_path_factory.mktemp("outside") / "words.txt"
     sources = {
         "plugins/mine.py": "from .near import f\ndef loss():\n    from plugins.parts import deep\n",
-        "plugins/near.py": "import helper\nimport sibling\nfrom guesswhat.analysis import keywords\n",
+        "plugins/near.py": "import helper\nimport sibling\nfrom guesswhat.evaluation import keywords\n",
         "plugins/sibling.py": "",
         "plugins/parts/__init__.py": "",
         "plugins/parts/deep.py": "from .. import far\n",
