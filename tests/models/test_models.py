@@ -1,18 +1,11 @@
-import json
+"""What the paper's three models read, and what they ignore."""
 
-import pytest
 import torch
-from safetensors import safe_open
 from torch.nn.functional import pad
 
-from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.tensors import Objects, append_answers
-from guesswhat.data.vocabulary import MARK, NO, START, STOP, YES, Vocabulary
-from guesswhat.game.players import Players
-from guesswhat.models.saving import load_model, save_model
-from guesswhat.models.seq2seq import Seq2SeqQGen
-from guesswhat.storage.formats import VERSIONS
-from tests.support.tiny import SIZES, VOCABULARY, make_batch, make_players
+from guesswhat.data.vocabulary import MARK, NO, START, STOP, YES
+from tests.support.tiny import make_batch, make_players
 
 QUESTIONS = torch.tensor([[[8, 9, MARK], [11, MARK, 0]], [[12, MARK, 0], [0, 0, 0]]])
 ANSWERS = torch.tensor([[NO, YES], [YES, 0]])
@@ -75,38 +68,3 @@ def test_the_guesser_with_no_facts_has_no_preference():
     objects = make_batch(2).objects
     belief = make_players().guesser(torch.zeros_like(FACTS), objects).softmax(1)
     torch.testing.assert_close(belief, objects.present / objects.present.sum(1, keepdim=True))
-
-
-def test_a_saved_model_gives_the_same_output(tmp_path):
-    qgen, inputs = make_players().qgen, (QUESTIONS, ANSWERS, make_batch(2).features)
-    save_model(qgen, VOCABULARY, tmp_path)
-    assert torch.equal(load_model(Seq2SeqQGen, VOCABULARY, tmp_path)(*inputs)[0], qgen(*inputs)[0])
-
-
-def test_a_model_of_another_vocabulary_is_refused(tmp_path):
-    save_model(make_players().qgen, VOCABULARY, tmp_path)
-    with pytest.raises(GuessWhatError, match=r"qgen\.safetensors: trained with another vocabulary"):
-        load_model(Seq2SeqQGen, Vocabulary(VOCABULARY.words[::-1], VOCABULARY.categories), tmp_path)
-
-
-def test_a_model_of_a_newer_format_is_refused(tmp_path, monkeypatch):
-    with monkeypatch.context() as newer:
-        newer.setitem(VERSIONS, "model", 99)
-        save_model(make_players(SIZES._replace(crop=1)).qgen, VOCABULARY, tmp_path)
-    with pytest.raises(GuessWhatError, match=r"qgen\.safetensors: model format version 99"):
-        load_model(Seq2SeqQGen, VOCABULARY, tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("kind", "versions"), [({}, [3, 3, 3]), ({"clamp": 5.0}, [3, 4, 3]), ({"released": True}, [4, 4, 4])]
-)
-def test_a_model_is_stored_with_all_its_settings_in_the_oldest_version_that_has_them(
-    tmp_path, kind, versions
-):
-    for model in (players := make_players(**kind)):
-        save_model(model, VOCABULARY, tmp_path)
-    files = [safe_open(tmp_path / f"{model.role}.safetensors", "pt") for model in players]
-    assert [json.loads(file.metadata()["guesswhat"])["version"] for file in files] == versions
-    assert [model.settings for model in Players.load(VOCABULARY, tmp_path, tmp_path, tmp_path)] == [
-        m.settings for m in players
-    ]
