@@ -1,9 +1,14 @@
-"""What the three models share: they know their own settings, and so can be saved and built again.
+"""What the three models (the Oracle, QGen and the Guesser) have in common, and their encoders of objects.
 
-Build a model that is a plug-in, so that what it changes in place cannot alter what is recorded.
+A model keeps its settings and its `Sizes`, so that saving.py can store them and build the model again.
 
-The game calls an Oracle and a Guesser as `model(tensors...)`, and a hook copies those tensors. It also calls
-a QGen's other methods, one word at a time; there the callers pass copies.
+Terms:
+- The *released* variant of a model is the network of the paper's authors' published code, which differs
+  in details from the network that their paper describes.
+- An object is a category and a row of `Objects.boxes`. That row holds 8 box coordinates and then, if the
+  project uses them, the object's *ordinals* (its one-hot ranks within its category, as in "the second dog
+  from the left") and its *crop features* (the image features of the part of the picture inside its box).
+- A *plug-in* is a user's own model class, which params.yaml names.
 """
 
 from typing import Any, ClassVar, NamedTuple, Self
@@ -18,77 +23,124 @@ from guesswhat.data.tensors import Games, Objects
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.models.reader import Reader
 
+_BOX_COORDINATES = 8  # xmin, ymin, xmax, ymax, the centre's x and y, the width and the height
+_CROP_DROPOUT = 0.2
+_DEVIATION_FLOOR = 0.01  # added to each crop feature's standard deviation, as a share of their mean
+
 
 class Sizes(NamedTuple):
-    """What the data decides about a model."""
+    """The sizes of a model that follow from the data rather than from the settings."""
 
-    words: int
-    categories: int
-    features: int = 0
-    ordinals: int = 0  # the numbers after an object's box that tell its place among its kind
-    crop: int = 0  # and those after them: the vector of its crop
+    words: int  # in the vocabulary
+    categories: int  # of objects
+    features: int = 0  # the length of a picture's image features
+    ordinals: int = 0  # the length of an object's ordinals, or 0 without them
+    crop: int = 0  # the length of an object's crop features, or 0 without them
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, features: int = 0, crop: int = 0) -> Self:
+        """Return the sizes for this vocabulary, and for image and crop features of these lengths."""
         return cls(
-            len(vocabulary.words), len(vocabulary.categories), features, ORDINALS * vocabulary.ordinals, crop
+            words=len(vocabulary.words),
+            categories=len(vocabulary.categories),
+            features=features,
+            ordinals=ORDINALS if vocabulary.ordinals else 0,
+            crop=crop,
         )
 
     @property
     def box(self) -> int:
-        """The numbers that each object has in `Objects.boxes`."""
-        return 8 + self.ordinals + self.crop
+        """The length of an object's row in `Objects.boxes`."""
+        return _BOX_COORDINATES + self.ordinals + self.crop
 
 
 class Model(nn.Module):
-    role: ClassVar[str]  # oracle, qgen or guesser
-    Settings: ClassVar[type[PretrainSettings]]
+    """The base class of the three models. Each has word embeddings, dropout, and a reader for its LSTMs."""
+
+    role: ClassVar[str]  # "oracle", "qgen" or "guesser"
+    Settings: ClassVar[type[PretrainSettings]]  # the class of `settings`
 
     def __init__(self, settings: PretrainSettings, sizes: Sizes) -> None:
         super().__init__()
-        self.settings, self.sizes = settings, sizes
-        self.reader = Reader()
+        self.settings = settings
+        self.sizes = sizes
+        self.reader = Reader()  # runs an LSTM over padded words; `taped` swaps in a faster reader
         self.embedding = nn.Embedding(sizes.words, settings.word_size)
         self.dropout = nn.Dropout(settings.dropout)
 
+    @property
+    def is_released(self) -> bool:
+        """Whether this model is the network of the authors' released code."""
+        return getattr(self.settings, "model", None) == "released"
+
     def new_lstm(self) -> nn.LSTM:
+        """Return a new LSTM that reads word embeddings."""
         lstm = nn.LSTM(self.settings.word_size, self.settings.hidden_size, batch_first=True)
-        return _as_released(lstm) if self.is_released else lstm
+        if self.is_released:
+            _initialise_as_released(lstm)
+        return lstm
 
     def new_object_encoder(self, size: int, sees: bool = True) -> "ObjectEncoder":
+        """Return a new encoder of objects into `2 * size` numbers. Unless it `sees`, it ignores crops."""
         sizes = self.sizes if sees else self.sizes._replace(crop=0)
         if self.is_released:
             return ReleasedObjectEncoder(sizes, size, self.settings.word_size)
         return ObjectEncoder(sizes, size)
 
     def standardise(self, train: Games) -> Self:
-        """Scale the crops' vectors by those of these games. Call it before training."""
-        for encoder in self.modules():
-            if isinstance(encoder, CropEncoder) and train.crops is not None and train.crop_rows is not None:
-                vectors = _root(train.crops[train.crop_rows[train.objects.present].unique()])
-                encoder.mean, encoder.deviation = vectors.mean(0), vectors.std(0, correction=0)
-                encoder.deviation += 0.01 * encoder.deviation.mean() + 1e-12  # some numbers hardly vary
+        """Fit the scaling of crop features, if there are any, to these games. Call this before training."""
+        if train.crops is None or train.crop_rows is None:
+            return self
+        for module in self.modules():
+            if isinstance(module, CropEncoder):
+                rows_in_use = train.crop_rows[train.objects.present].unique()
+                module.fit_scaling(train.crops[rows_in_use])
         return self
 
-    @property
-    def is_released(self) -> bool:
-        """Whether it is the network of the authors' released code."""
-        return getattr(self.settings, "model", None) == "released"
+
+class ObjectEncoder(nn.Module):
+    """Embeds an object's box and its category in `size` numbers each, and concatenates the two.
+
+    Ordinals and crop features, if the objects have them, are embedded in `2 * size` numbers and added.
+    """
+
+    def __init__(self, sizes: Sizes, size: int) -> None:
+        super().__init__()
+        self.box = nn.Linear(_BOX_COORDINATES, size)
+        self.category = nn.Embedding(sizes.categories, size)
+        self.ordinals = nn.Linear(sizes.ordinals, 2 * size, bias=False) if sizes.ordinals else None
+        self.crop = CropEncoder(sizes.crop, 2 * size) if sizes.crop else None
+
+    def forward(self, boxes: Tensor, categories: Tensor) -> Tensor:
+        """Return [..., 2 * size], from rows of `Objects.boxes` [..., Sizes.box] and categories [...]."""
+        encoded = self.embed(boxes[..., :_BOX_COORDINATES], categories)
+        if self.ordinals is not None:
+            encoded = encoded + self.ordinals(boxes[..., _BOX_COORDINATES : _BOX_COORDINATES + ORDINALS])
+        if self.crop is not None:
+            encoded = encoded + self.crop(boxes)
+        return encoded
+
+    def embed(self, boxes: Tensor, categories: Tensor) -> Tensor:
+        """Return the embeddings of the box coordinates and of the category, concatenated."""
+        return torch.cat([self.box(boxes).relu(), self.category(categories)], -1)
 
 
-@torch.no_grad()
-def _as_released(lstm: nn.LSTM) -> nn.LSTM:
-    """Their LSTM starts otherwise than torch's, and has one bias: a second would double that one's rate."""
-    *weights, bias, second_bias = lstm.parameters()
-    for each in weights:
-        each.normal_(std=(lstm.input_size + lstm.hidden_size) ** -0.5)
-    bias.zero_().chunk(4)[1].fill_(1)  # the forget gate's
-    second_bias.zero_().requires_grad_(False)
-    return lstm
+class ReleasedObjectEncoder(ObjectEncoder):
+    """The authors' variant, which embeds a category as widely as a word and then applies one more layer."""
+
+    def __init__(self, sizes: Sizes, size: int, word_size: int) -> None:
+        super().__init__(sizes, size)
+        self.category = nn.Embedding(sizes.categories, word_size, padding_idx=0)
+        self.from_category = nn.Linear(word_size, size)
+
+    def embed(self, boxes: Tensor, categories: Tensor) -> Tensor:
+        box = self.box(boxes)
+        category = self.from_category(self.category(categories).relu())
+        return torch.cat([box, category], -1).relu()
 
 
 class CropEncoder(nn.Module):
-    """Embeds the vector at the end of `boxes`. It takes signed square roots, and standardises them."""
+    """Embeds an object's `crop` crop features in `size` numbers, after standardising their square roots."""
 
     mean: Tensor
     deviation: Tensor
@@ -97,58 +149,56 @@ class CropEncoder(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(crop))
         self.register_buffer("deviation", torch.ones(crop))
-        self.layers = nn.Sequential(nn.Dropout(0.2), nn.Linear(crop, size, bias=False))
+        self.layers = nn.Sequential(nn.Dropout(_CROP_DROPOUT), nn.Linear(crop, size, bias=False))
+
+    def fit_scaling(self, crop_features: Tensor) -> None:
+        """Set `mean` and `deviation` from the training objects' features [objects, crop]."""
+        roots = _signed_sqrt(crop_features)
+        deviation = roots.std(0, correction=0)
+        floor = _DEVIATION_FLOOR * deviation.mean() + 1e-12  # or features that hardly vary would blow up
+        self.mean = roots.mean(0)
+        self.deviation = deviation + floor
 
     def forward(self, boxes: Tensor) -> Tensor:
-        crop = len(self.mean)
-        return self.layers((_root(boxes[..., -crop:]) - self.mean) / (self.deviation * crop**0.5))
-
-
-def _root(values: Tensor) -> Tensor:
-    return values.abs().sqrt().copysign(values)
-
-
-class ObjectEncoder(nn.Module):
-    """An object's box and category, each embedded in `size` numbers, side by side.
-
-    Its ordinals and its crop's vector, if it has them, are embedded across both and added.
-    """
-
-    def __init__(self, sizes: Sizes, size: int) -> None:
-        super().__init__()
-        self.box = nn.Linear(8, size)
-        self.category = nn.Embedding(sizes.categories, size)
-        self.ordinals = nn.Linear(sizes.ordinals, 2 * size, bias=False) if sizes.ordinals else None
-        self.crop = CropEncoder(sizes.crop, 2 * size) if sizes.crop else None
-
-    def forward(self, boxes: Tensor, categories: Tensor) -> Tensor:
-        encoded = self.embed(boxes[..., :8], categories)
-        if self.ordinals:
-            encoded = encoded + self.ordinals(boxes[..., 8 : 8 + ORDINALS])
-        return encoded + self.crop(boxes) if self.crop else encoded
-
-    def embed(self, boxes: Tensor, categories: Tensor) -> Tensor:
-        return torch.cat([self.box(boxes).relu(), self.category(categories)], -1)
-
-
-class ReleasedObjectEncoder(ObjectEncoder):
-    """The authors' code embeds a category as widely as a word, and then gives it a layer of its own."""
-
-    def __init__(self, sizes: Sizes, size: int, word_size: int) -> None:
-        super().__init__(sizes, size)
-        self.category = nn.Embedding(sizes.categories, word_size, padding_idx=0)
-        self.from_category = nn.Linear(word_size, size)
-
-    def embed(self, boxes: Tensor, categories: Tensor) -> Tensor:
-        return torch.cat([self.box(boxes), self.from_category(self.category(categories).relu())], -1).relu()
+        """Return [..., size], from rows of `Objects.boxes`, which end with the crop features."""
+        length = len(self.mean)
+        roots = _signed_sqrt(boxes[..., -length:])
+        standardised = (roots - self.mean) / (self.deviation * length**0.5)  # its norm is about 1
+        return self.layers(standardised)
 
 
 def build_plugin_model(settings: Any, sizes: Sizes) -> Any:
-    """Build the Oracle, QGen or Guesser that `settings.model` names. Its `forward` is given copies."""
+    """Build the plug-in Oracle, QGen or Guesser that `settings.model` names.
+
+    A hook gives its `forward` copies of the inputs, so that changing them in place cannot alter the games.
+    The hook does not cover QGen's other methods, so their callers pass copies themselves.
+    """
     model = build(settings.model, settings.arguments, settings, sizes)
     model.register_forward_pre_hook(_copy_inputs)
     return model
 
 
-def _copy_inputs(_: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+def _copy_inputs(_model: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(value.clone() if isinstance(value, Tensor | Objects) else value for value in inputs)
+
+
+@torch.no_grad()
+def _initialise_as_released(lstm: nn.LSTM) -> None:
+    """Give the LSTM the authors' initialisation: normal weights, and a bias of 1 on the forget gate.
+
+    Their LSTM has one bias where torch's has two. Training both would double the bias's learning rate, so
+    the second is frozen at zero.
+    """
+    input_weight, hidden_weight, bias, second_bias = lstm.parameters()
+    deviation = (lstm.input_size + lstm.hidden_size) ** -0.5
+    input_weight.normal_(std=deviation)
+    hidden_weight.normal_(std=deviation)
+    bias.zero_()
+    _, forget_bias, _, _ = bias.chunk(4)  # the input, forget, cell and output gates
+    forget_bias.fill_(1)
+    second_bias.zero_()
+    second_bias.requires_grad_(False)
+
+
+def _signed_sqrt(values: Tensor) -> Tensor:
+    return values.abs().sqrt().copysign(values)

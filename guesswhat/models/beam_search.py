@@ -1,6 +1,17 @@
-"""Beam search for a batch of games, in one direction or in two at once (Su 2019)."""
+"""Beam search for the next question of a batch of games, in one direction or in two at once (Su 2019).
 
-from dataclasses import dataclass, fields
+game/search.py calls `best_question` in evaluation, and the bidirectional QGen (question generator) calls
+`search` for its own predictions.
+
+Terms:
+- A *direction* is an order of writing: left to right, or right to left. Each direction has its own beam.
+- A *path* is a question being written, and its *score* is the sum of its words' log-probabilities.
+- A path is *finished* by an end token, which is `?` (MARK) or `<stop>`, or by reaching `max_words`. Only
+  ordinary words have higher tokens than MARK.
+- `memory` is the state of QGen's encoder after the dialogue so far, and `features` are the image features.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import torch
@@ -11,150 +22,221 @@ from guesswhat.data.vocabulary import MARK, PAD, STOP
 from guesswhat.models.qgen import NEVER, QGen
 from guesswhat.models.reader import State
 
-_LAST_RESORT = 1e4  # taken off the rank of a finished path that the pool already holds
+# With `Search.pool`, this is taken off a finished path's rank, so that any other path takes its place.
+_FINISHED_PENALTY = 1e4
 
 
 class Search(NamedTuple):
-    """Su's procedure has `pool` off, and `min_words` and `length_penalty` at 0."""
+    """The settings of a beam search. Su's has `pool` off, and `min_words` and `length_penalty` at 0."""
 
-    beam: int = 1
-    max_words: int = 12  # with the end token. A path that is cut here counts as finished
-    min_words: int = 1  # before the end token
-    length_penalty: float = 1.0  # finished paths are ranked by log p / length ** length_penalty
-    pool: bool = True  # a finished path is remembered, and gives up its place in the beam
-    may_stop: bool = True  # whether `<stop>` can be said
+    beam: int = 1  # the number of paths that are kept for each game and direction
+    max_words: int = 12  # the most tokens in a question, its end token included
+    min_words: int = 1  # the fewest words before `?`
+    length_penalty: float = 1.0  # finished paths are compared by score / length ** length_penalty
+    pool: bool = True  # whether the best finished path is remembered outside the beam, which frees its place
+    may_stop: bool = True  # whether a path may hold `<stop>`, which ends the dialogue
 
     @classmethod
     def of(cls, settings: EvaluateSettings, rules: GameSettings) -> Self:
+        """Return the search that the sections `evaluate` and `game` of params.yaml ask for."""
         return cls(settings.beam, rules.max_words, settings.min_words, settings.length_penalty)
 
 
 @dataclass
-class _Paths:
-    """One direction's paths, each field [games, beam, ...]. A place that holds none has the score -inf."""
+class _Beam:
+    """One direction's paths, for the games that are still searched. An empty place has the score -inf."""
 
-    words: Tensor
-    scores: Tensor
-    going: Tensor
-    h: Tensor
+    words: Tensor  # [games, beam, max_words]
+    scores: Tensor  # [games, beam]
+    unfinished: Tensor  # [games, beam]: false for finished paths and empty places
+    lengths: Tensor  # [games, beam]: the number of tokens, including the one being chosen
+    h: Tensor  # [games, beam, hidden]: with c, the decoder's state that predicts the next word
     c: Tensor
-    states: Tensor  # h at each step, for the other direction to attend to
-    steps: Tensor
+    # [games, beam, max_words, hidden]: h at each step, for the other direction to attend to. With only one
+    # direction, its last size is 0.
+    past_h: Tensor
 
-    def take(self, index: Tensor | tuple[Tensor, Tensor]) -> "_Paths":
-        return _Paths(*(getattr(self, each.name)[index] for each in fields(self)))
+    def take(self, index: Tensor | tuple[Tensor, Tensor]) -> "_Beam":
+        """Return a copy with every field indexed: by games, or by games and places in the beam."""
+        return _Beam(
+            words=self.words[index],
+            scores=self.scores[index],
+            unfinished=self.unfinished[index],
+            lengths=self.lengths[index],
+            h=self.h[index],
+            c=self.c[index],
+            past_h=self.past_h[index],
+        )
+
+
+def best_question(
+    qgen: QGen, memory: State, features: Tensor, rules: Search, banned: Tensor | None = None
+) -> Tensor:
+    """Return each game's best question [games, words], in reading order. Direction 0 wins a tie."""
+    words, scores = search(qgen, memory, features, rules, banned)
+    in_reading_order = [qgen.reorder(words[:, direction], direction) for direction in range(qgen.directions)]
+    games = torch.arange(len(words), device=words.device)
+    return torch.stack(in_reading_order, 1)[games, scores.argmax(1)]
 
 
 @torch.no_grad()
 def search(
     qgen: QGen, memory: State, features: Tensor, rules: Search, banned: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    """Return each direction's best finished path [games, directions, words], as it wrote it, and its score.
+    """Return each direction's best finished path, and that path's score after the length penalty.
 
-    No game gets one of its `banned` questions [games, any, words].
+    The paths [games, directions, words] are in their order of writing; the scores are [games, directions].
+    No game gets one of its `banned` questions [games, questions, words], which are in reading order.
     """
-    directions, games = range(qgen.directions), torch.arange(len(features), device=features.device)
-    paths = [
-        _first(qgen.first_state(memory, features, direction), rules, len(directions) > 1)
-        for direction in directions
-    ]
-    words = games.new_full((len(games), len(directions), rules.max_words), PAD)
-    scores = features.new_full((len(games), len(directions)), -torch.inf)
+    directions = range(qgen.directions)
+    games = torch.arange(len(features), device=features.device)  # those that are still searched
+    beams = [_first_beam(qgen, memory, features, rules, direction) for direction in directions]
+    best_words = games.new_full((len(games), qgen.directions, rules.max_words), PAD)
+    best_scores = features.new_full((len(games), qgen.directions), -torch.inf)
+
     for position in range(rules.max_words):
-        for own in paths:
-            own.states[:, :, position] = own.h[..., : own.states.shape[-1]]
-            own.steps += own.going
-        log_probs = [_log_probs(qgen, paths, direction, position) for direction in directions]
-        if banned is not None:
-            for direction in directions:
-                _ban(
-                    log_probs[direction],
-                    paths[direction].words,
-                    qgen.reorder(banned[games], direction),
-                    position,
-                )
-        paths = [_extend(paths[direction], log_probs[direction], position, rules) for direction in directions]
-        for direction, own in enumerate(paths):
-            ranked = (own.scores / own.steps**rules.length_penalty).masked_fill(own.going, -torch.inf)
-            best, place = ranked.max(1)
-            new = best > scores[games, direction] if rules.pool else torch.ones_like(games, dtype=torch.bool)
-            words[games[new], direction] = own.words[new, place[new]]
-            scores[games[new], direction] = best[new]
-        left = ~_is_over(paths, scores[games], rules)
-        if not len(games := games[left]):
+        # 1. Score every next word of every path. All directions do so before any beam changes.
+        for beam in beams:
+            beam.lengths += beam.unfinished
+            if qgen.directions > 1:
+                beam.past_h[:, :, position] = beam.h
+        log_probs = [_next_log_probs(qgen, beams, direction, position) for direction in directions]
+
+        # 2. Keep the best of the longer paths.
+        for direction in directions:
+            if banned is not None:
+                banned_as_written = qgen.reorder(banned[games], direction)
+                _ban(log_probs[direction], beams[direction].words, banned_as_written, position)
+            beams[direction] = _extend(beams[direction], log_probs[direction], position, rules)
+
+        # 3. Note the best finished path. Without a pool, only the paths that are in the beam now count.
+        for direction in directions:
+            words, scores = _best_finished(beams[direction], rules)
+            if rules.pool:
+                is_best = scores > best_scores[games, direction]
+            else:
+                is_best = torch.ones_like(games, dtype=torch.bool)
+            best_words[games[is_best], direction] = words[is_best]
+            best_scores[games[is_best], direction] = scores[is_best]
+
+        # 4. Drop the games whose search is over, and step the decoders of the others.
+        goes_on = ~_is_over(beams, best_scores[games], rules)
+        games = games[goes_on]
+        if len(games) == 0:
             break
-        paths, images = [own.take(left) for own in paths], features[games].repeat_interleave(rules.beam, 0)
-        for direction, own in enumerate(paths):
-            state = own.h.flatten(0, 1), own.c.flatten(0, 1)
-            last_words = own.words[:, :, position].flatten().clone()  # a plug-in could change them in place
-            own.h, own.c = (x.view_as(own.h) for x in qgen.next_state(state, last_words, images, direction))
-    return words, scores
+        beams = [beam.take(goes_on) for beam in beams]
+        features_by_path = features[games].repeat_interleave(rules.beam, 0)
+        for direction in directions:
+            _step_decoder(qgen, beams[direction], features_by_path, direction, position)
+    return best_words, best_scores
 
 
-def best_question(
-    qgen: QGen, memory: State, features: Tensor, rules: Search, banned: Tensor | None = None
-) -> Tensor:
-    """Return the winner [games, words], in reading order. A tie goes to the first direction."""
-    words, scores = search(qgen, memory, features, rules, banned)
-    readable = torch.stack([qgen.reorder(own, direction) for direction, own in enumerate(words.unbind(1))], 1)
-    return readable[torch.arange(len(words), device=words.device), scores.argmax(1)]
-
-
-def _first(state: State, rules: Search, attended: bool) -> _Paths:
-    h, c = (x[:, None].expand(-1, rules.beam, -1) for x in state)
-    scores = h.new_full(h.shape[:2], -torch.inf)
+def _first_beam(qgen: QGen, memory: State, features: Tensor, rules: Search, direction: int) -> _Beam:
+    """Return a beam that holds one path for each game, with no words yet."""
+    h, c = qgen.first_state(memory, features, direction)
+    games, hidden_size = h.shape
+    scores = h.new_full((games, rules.beam), -torch.inf)
     scores[:, 0] = 0
-    words = torch.full((*scores.shape, rules.max_words), PAD, device=h.device)
-    states = h.new_zeros(*words.shape, h.shape[2] if attended else 0)
-    return _Paths(words, scores, scores == 0, h, c, states, (scores != 0).long())
+    is_path = scores == 0
+    attended_size = hidden_size if qgen.directions > 1 else 0
+    return _Beam(
+        words=torch.full((games, rules.beam, rules.max_words), PAD, device=h.device),
+        scores=scores,
+        unfinished=is_path,
+        lengths=(~is_path).long(),  # an empty place gets the length 1, since attention over no state is NaN
+        h=h[:, None].expand(-1, rules.beam, -1),
+        c=c[:, None].expand(-1, rules.beam, -1),
+        past_h=h.new_zeros(games, rules.beam, rules.max_words, attended_size),
+    )
 
 
-def _log_probs(qgen: QGen, paths: list[_Paths], direction: int, position: int) -> Tensor:
-    """Return each path's log p of each next word, averaged over the paths of the other direction."""
-    h = paths[direction].h
-    if len(paths) == 1:
+def _next_log_probs(qgen: QGen, beams: list[_Beam], direction: int, position: int) -> Tensor:
+    """Return each path's log-probability of each next word [games, beam, vocabulary].
+
+    With two directions, a path attends to each path of the other beam in turn, and the results are averaged.
+    """
+    h = beams[direction].h
+    if len(beams) == 1:
         return qgen.logits(h).log_softmax(2)
-    other = paths[1 - direction]
-    present = other.scores > -torch.inf
-    weights = present / present.sum(1, keepdim=True)
-    known = torch.arange(position + 1, device=h.device) < other.steps[..., None]
-    total = h.new_zeros(*h.shape[:2], qgen.sizes.words)
-    for place in range(h.shape[1]):
-        joined = qgen.attend(h, other.states[:, place, : position + 1], known[:, place, None], direction)
-        total.addcmul_(qgen.logits(joined, direction).log_softmax(2), weights[:, place, None, None])
-    return total
+
+    other = beams[1 - direction]
+    is_path = other.scores > -torch.inf
+    weights = is_path / is_path.sum(1, keepdim=True)  # [games, beam]: 0 for an empty place
+    known = torch.arange(position + 1, device=h.device) < other.lengths[..., None]  # [games, beam, steps]
+    games, width, _ = h.shape
+    mean = h.new_zeros(games, width, qgen.sizes.words)
+    for place in range(width):
+        attended = qgen.attend(h, other.past_h[:, place, : position + 1], known[:, place, None], direction)
+        mean.addcmul_(qgen.logits(attended, direction).log_softmax(2), weights[:, place, None, None])
+    return mean
 
 
 def _ban(log_probs: Tensor, words: Tensor, banned: Tensor, position: int) -> None:
-    """Rule out each word that would make a path one of the banned questions."""
-    last = banned[:, None, :, position].expand(-1, words.shape[1], -1)  # [games, beam, banned]
-    same = (words[:, :, None, :position] == banned[:, None, :, :position]).all(3)
-    completes = same & ((last == MARK) | (position + 1 == words.shape[2]))
-    log_probs.scatter_add_(2, last, torch.where(completes, -torch.inf, 0).to(log_probs.dtype))
+    """Set `log_probs` to -inf for each next word that would finish a path as one of the banned questions."""
+    _, width, max_words = words.shape
+    # The three tensors below are [games, beam, banned questions].
+    banned_word = banned[:, None, :, position].expand(-1, width, -1)
+    begins_alike = (words[:, :, None, :position] == banned[:, None, :, :position]).all(3)
+    ends_here = (banned_word == MARK) | (position + 1 == max_words)
+    penalty = torch.where(begins_alike & ends_here, -torch.inf, 0).to(log_probs.dtype)
+    log_probs.scatter_add_(2, banned_word, penalty)
 
 
-def _extend(paths: _Paths, log_probs: Tensor, position: int, rules: Search) -> _Paths:
-    """Keep the best of all the paths that are one word longer, and of those that are finished."""
-    log_probs.masked_fill_((log_probs < NEVER / 2) | ~paths.going[..., None], -torch.inf)
+def _extend(beam: _Beam, log_probs: Tensor, position: int, rules: Search) -> _Beam:
+    """Return the beam of the best paths that are one token longer. This overwrites `log_probs`.
+
+    A finished path competes too: its only continuation is padding, which leaves its score as it is.
+    """
+    is_ruled_out = log_probs < NEVER / 2  # QGen gives the logit NEVER to tokens that it may not write
+    log_probs.masked_fill_(is_ruled_out | ~beam.unfinished[..., None], -torch.inf)
     if position < rules.min_words:
         log_probs[..., MARK] = -torch.inf
     if not rules.may_stop:
         log_probs[..., STOP] = -torch.inf
-    log_probs[..., PAD] = torch.where(paths.going, -torch.inf, 0)  # a finished path goes on with padding
-    scores = log_probs.add_(paths.scores[..., None])
+    log_probs[..., PAD] = torch.where(beam.unfinished, -torch.inf, 0)
+
+    scores = log_probs.add_(beam.scores[..., None])  # [games, beam, vocabulary]
     ranks = scores.clone()
-    ranks[..., PAD] -= _LAST_RESORT * rules.pool
-    chosen = ranks.flatten(1).topk(rules.beam).indices
-    word = chosen % scores.shape[2]
-    longer = paths.take((torch.arange(len(word), device=word.device)[:, None], chosen // scores.shape[2]))
-    longer.words[:, :, position], longer.scores = word, scores.flatten(1).gather(1, chosen)
-    longer.going = (word > MARK) & (longer.scores > -torch.inf) & (position + 1 < rules.max_words)
+    if rules.pool:
+        ranks[..., PAD] -= _FINISHED_PENALTY
+    chosen = ranks.flatten(1).topk(rules.beam).indices  # [games, beam]
+    vocabulary_size = scores.shape[2]
+    parent = chosen // vocabulary_size
+    word = chosen % vocabulary_size
+
+    games = torch.arange(len(word), device=word.device)[:, None]
+    longer = beam.take((games, parent))
+    longer.words[:, :, position] = word
+    longer.scores = scores.flatten(1).gather(1, chosen)
+    longer.unfinished = (word > MARK) & (longer.scores > -torch.inf) & (position + 1 < rules.max_words)
     return longer
 
 
-def _is_over(paths: list[_Paths], best: Tensor, rules: Search) -> Tensor:
-    all_finished = (best > -torch.inf).all(1)
-    if len(paths) > 1 and not rules.pool:
-        return all_finished
-    going = torch.cat([own.scores.masked_fill(~own.going, -torch.inf) for own in paths], 1)
-    return all_finished & (going.amax(1) / rules.max_words**rules.length_penalty <= best.amax(1))
+def _best_finished(beam: _Beam, rules: Search) -> tuple[Tensor, Tensor]:
+    """Return the words and the penalised score of each game's best finished path; -inf if there is none."""
+    penalised = beam.scores / beam.lengths**rules.length_penalty
+    scores, places = penalised.masked_fill(beam.unfinished, -torch.inf).max(1)
+    games = torch.arange(len(places), device=places.device)
+    return beam.words[games, places], scores
+
+
+def _is_over(beams: list[_Beam], best_scores: Tensor, rules: Search) -> Tensor:
+    """Return for each game whether every direction has finished a path, and no unfinished path can win."""
+    all_have_finished = (best_scores > -torch.inf).all(1)
+    if len(beams) > 1 and not rules.pool:  # Su's procedure does not wait for the unfinished paths
+        return all_have_finished
+    unfinished_scores = torch.cat(
+        [beam.scores.masked_fill(~beam.unfinished, -torch.inf) for beam in beams], 1
+    )
+    # A score is negative and only falls, so at best a path keeps its score and reaches the greatest length.
+    upper_bound = unfinished_scores.amax(1) / rules.max_words**rules.length_penalty
+    return all_have_finished & (upper_bound <= best_scores.amax(1))
+
+
+def _step_decoder(qgen: QGen, beam: _Beam, features_by_path: Tensor, direction: int, position: int) -> None:
+    """Feed each path's word at `position` to the decoder, and store the new states in the beam."""
+    state = (beam.h.flatten(0, 1), beam.c.flatten(0, 1))
+    words = beam.words[:, :, position].flatten().clone()  # a user's QGen could change them in place
+    h, c = qgen.next_state(state, words, features_by_path, direction)
+    beam.h = h.view_as(beam.h)
+    beam.c = c.view_as(beam.h)

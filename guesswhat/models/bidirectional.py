@@ -1,4 +1,12 @@
-"""Synchronous bidirectional decoding (Su 2019): two decoders that step together and attend to each other."""
+"""A question generator (QGen) with synchronous bidirectional decoding (Su 2019).
+
+Two decoders write the same question in step: *direction* 0 from left to right, and direction 1 from right to
+left. Both start from the same state, and each attends to the states that the other has reached so far. The
+encoder is that of seq2seq.py, and the base class in qgen.py documents the methods that are overridden here.
+
+In self-play both directions draw words. The question of one direction is asked, and the other direction,
+the *helper*, only provides states to attend to.
+"""
 
 from typing import NamedTuple
 
@@ -15,98 +23,152 @@ from guesswhat.models.qgen import Draft, Draw, masked_bias
 from guesswhat.models.reader import State
 from guesswhat.models.seq2seq import Seq2SeqQGen
 
-_LONGEST = 12  # words of the model's own predictions. A constant: the true question's length would leak
+# The longest question that `without_leak` predicts. It is a constant, because the true length would leak.
+_MAX_PREDICTED_WORDS = 12
 
 
-class _Draft(NamedTuple):
-    """In a rollout, one direction's question is asked, and the other direction only helps to write it."""
+class _TwoWayDraft(NamedTuple):
+    """The state of both directions within the questions that self-play is writing."""
 
-    states: Tensor  # [rows, steps, hidden]: h of the asking direction, at each step so far
-    c: Tensor
-    helper_states: Tensor
+    states: Tensor  # [rows, steps, hidden]: the asking direction's h at each step so far
+    c: Tensor  # [rows, hidden]: its latest cell state
+    helper_states: Tensor  # the same two for the helper
     helper_c: Tensor
-    known: Tensor  # [rows, steps]: the steps that the helper took before it ended its own question
+    helper_is_writing: Tensor  # [rows, steps]: false once the helper has ended its own question
 
 
 class BidirectionalQGen(Seq2SeqQGen):
-    """Direction 0 writes from left to right, and direction 1 from right to left, from the same state."""
+    """Adds a right-to-left decoder, and attention between the two decoders, to the paper's QGen."""
 
     def __init__(self, settings: QGenSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
         size = settings.hidden_size
-        self.back_decoder, self.back_output = self.new_lstm(), nn.Linear(2 * size, sizes.words)
-        self.queries = nn.ModuleList(nn.Linear(size, size, bias=False) for _ in range(2))
+        self.back_decoder = self.new_lstm()
+        self.back_output = nn.Linear(2 * size, sizes.words)
+        self.queries = nn.ModuleList(nn.Linear(size, size, bias=False) for _ in range(self.directions))
 
     def decoder_of(self, direction: int) -> nn.LSTM:
-        return (self.decoder, self.back_decoder)[direction]
+        return self.decoder if direction == 0 else self.back_decoder
 
     def attend(self, h: Tensor, others: Tensor, known: Tensor, direction: int) -> Tensor:
-        match = self.queries[direction](h) @ others.mT / h.shape[-1] ** 0.5
-        return torch.cat([h, match.masked_fill(~known, -torch.inf).softmax(-1) @ others], -1)
+        """Return `h` concatenated with its scaled dot-product attention over `others`, where `known`."""
+        scores = self.queries[direction](h) @ others.mT / h.shape[-1] ** 0.5  # [rows, queries, steps]
+        weights = scores.masked_fill(~known, -torch.inf).softmax(-1)
+        return torch.cat([h, weights @ others], -1)  # [rows, queries, 2 * hidden]
 
     def logits(self, h: Tensor, direction: int = 0) -> Tensor:
-        output = (self.output, self.back_output)[direction]
+        output = self.output if direction == 0 else self.back_output
         return linear(self.dropout(h), output.weight, masked_bias(output))
 
+    # Self-play, one word at a time. `direction` is the one that asks. The caller drops the rows of finished
+    # questions, and so hands the draft back as a plain tuple.
+
     def begin_question(self, memory: State, features: Tensor, direction: int) -> Draft:
+        """Return the draft of a question that has no words yet."""
         h, c = self.first_state(memory, features, direction)
         helper_h, helper_c = self.first_state(memory, features, 1 - direction)
-        return _Draft(h[:, None], c, helper_h[:, None], helper_c, h.new_ones(len(h), 1, dtype=torch.bool))
-
-    def next_logits(self, draft: Draft, direction: int) -> Tensor:
-        states, _, helper_states, _, known = draft
-        joined = self.attend(states[:, -1:], helper_states, known[:, None], direction)
-        return self.logits(joined[:, 0], direction)
-
-    def add_word(self, draft: Draft, word: Tensor, features: Tensor, direction: int, draw: Draw) -> Draft:
-        """The helper draws its own word for this step, unless it has ended. Then both directions move on."""
-        (states, c, helper_states, helper_c, known), helper = draft, 1 - direction
-        joined = self.attend(helper_states[:, -1:], states, torch.ones_like(known)[:, None], helper)
-        writing, helper_word = known[:, -1], torch.full_like(word, PAD)
-        helper_word[writing] = draw(self.logits(joined[writing, 0], helper), writing)
-        h, c = self.next_state((states[:, -1], c), word, features, direction)
-        helper_h, helper_c = self.next_state((helper_states[:, -1], helper_c), helper_word, features, helper)
-        return _Draft(
-            torch.cat([states, h[:, None]], 1),
-            c,
-            torch.cat([helper_states, helper_h[:, None]], 1),
-            helper_c,
-            torch.cat([known, helper_word[:, None] > MARK], 1),
+        return _TwoWayDraft(
+            states=h[:, None],
+            c=c,
+            helper_states=helper_h[:, None],
+            helper_c=helper_c,
+            helper_is_writing=h.new_ones(len(h), 1, dtype=torch.bool),
         )
 
-    def forward(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Return direction 0's words, then direction 1's. They are as many, so the loss is the mean of two.
+    def next_logits(self, draft: Draft, direction: int) -> Tensor:
+        """Return the logits [rows, vocabulary] of the asking direction's next word."""
+        states, _, helper_states, _, helper_is_writing = draft
+        attended = self.attend(states[:, -1:], helper_states, helper_is_writing[:, None], direction)
+        return self.logits(attended[:, 0], direction)
 
-        Past the middle of a question, the other direction has already read the word to be predicted.
+    def add_word(self, draft: Draft, word: Tensor, features: Tensor, direction: int, draw: Draw) -> Draft:
+        """Draw the helper's word for this step, and return the draft after both directions' words."""
+        states, c, helper_states, helper_c, helper_is_writing = draft
+        helper = 1 - direction
+
+        every_step = torch.ones_like(helper_is_writing)[:, None]  # the asking direction has not ended
+        attended = self.attend(helper_states[:, -1:], states, every_step, helper)
+        still_writing = helper_is_writing[:, -1]
+        helper_word = torch.full_like(word, PAD)
+        helper_word[still_writing] = draw(self.logits(attended[still_writing, 0], helper), still_writing)
+
+        h, c = self.next_state((states[:, -1], c), word, features, direction)
+        helper_h, helper_c = self.next_state((helper_states[:, -1], helper_c), helper_word, features, helper)
+        helper_goes_on = helper_word > MARK  # only ordinary words have higher tokens than `?` (MARK)
+        return _TwoWayDraft(
+            states=torch.cat([states, h[:, None]], 1),
+            c=c,
+            helper_states=torch.cat([helper_states, helper_h[:, None]], 1),
+            helper_c=helper_c,
+            helper_is_writing=torch.cat([helper_is_writing, helper_goes_on[:, None]], 1),
+        )
+
+    # Pretraining, on whole questions.
+
+    def forward(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits under teacher forcing and the words to predict: direction 0's, then 1's.
+
+        The two halves are equally long, so a mean over the rows is the mean of the two directions' losses.
+        These logits have a *leak*: past the middle of a question, the other direction has already read the
+        word that is to be predicted.
         """
-        memory, features, targets = self.examples(questions, answers, features)
-        return self.score(self.start(*memory, features), self._both_orders(targets))
+        examples = self.examples(questions, answers, features)
+        h, c = examples.memory
+        return self.score(self.start(h, c, examples.features), self._in_both_orders(examples.words))
 
     def without_leak(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The second pass: each direction reads the true words, and attends to the other's own prediction."""
-        memory, features, targets = self.examples(questions, answers, features)
-        was_training = self.training
-        predicted, _ = search(self.eval(), memory, features, Search(max_words=_LONGEST))
-        self.train(was_training)
-        return self.score(self.start(*memory, features), self._both_orders(targets), [*predicted.unbind(1)])
+        """Return what `forward` does, but have each direction attend to the other's own greedy prediction.
 
-    def _both_orders(self, targets: Tensor) -> list[Tensor]:
-        return [send(self.reorder(targets, direction), self.output.weight.device) for direction in (0, 1)]
+        Validation uses this, and so does Su's second pass of training (`qgen.second_pass`).
+        """
+        examples = self.examples(questions, answers, features)
+        was_training = self.training
+        self.eval()
+        greedy = Search(max_words=_MAX_PREDICTED_WORDS)
+        predicted, _ = search(self, examples.memory, examples.features, greedy)  # [rows, directions, words]
+        self.train(was_training)
+
+        h, c = examples.memory
+        start = self.start(h, c, examples.features)
+        return self.score(start, self._in_both_orders(examples.words), partners=list(predicted.unbind(1)))
 
     def score(
         self, start: State, words: list[Tensor], partners: list[Tensor] | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Predict each direction's `words`. It attends to the other's `partners`, or else to its `words`."""
+        """Return the logits that predict `words` from the state `start`, and those words without padding.
 
-        def states(both: list[Tensor]) -> list[Tensor]:
-            forced = (self.teacher_force(start, own, direction) for direction, own in enumerate(both))
-            return [h.index_select(0, index.flatten()).unflatten(0, index.shape) for h, index in forced]
+        `words` and `partners` hold a tensor [rows, length] for each direction, in its order of writing.
+        Each direction attends to the states that the other reaches on `partners`, by default on `words`.
+        """
+        states = self._teacher_forced_states(start, words)
+        if partners is None:
+            partners = words
+            partner_states = states
+        else:
+            partner_states = self._teacher_forced_states(start, partners)
 
-        own = states(words)
-        others, logits = states(partners) if partners else own, []
+        logits = []
+        targets = []
         for direction in (0, 1):
-            written = ((partners or words)[1 - direction] != PAD)[:, None]
-            known = written.expand(-1, words[direction].shape[1], -1).tril()  # step n reads steps 1 to n
-            joined = self.attend(own[direction], others[1 - direction], known, direction)
-            logits.append(self.logits(joined[words[direction] != PAD], direction))
-        return torch.cat(logits), torch.cat([each[each != PAD] for each in words])
+            other = 1 - direction
+            length = words[direction].shape[1]
+            is_partner_step = (partners[other] != PAD)[:, None]  # [rows, 1, partner's length]
+            known = is_partner_step.expand(-1, length, -1).tril()  # step n attends to the steps up to n
+            attended = self.attend(states[direction], partner_states[other], known, direction)
+            is_target = words[direction] != PAD
+            logits.append(self.logits(attended[is_target], direction))
+            targets.append(words[direction][is_target])
+        return torch.cat(logits), torch.cat(targets)
+
+    def _teacher_forced_states(self, start: State, words: list[Tensor]) -> list[Tensor]:
+        """Return, for each direction, the h [rows, length, hidden] that predicts each of its words."""
+        states = []
+        for direction in (0, 1):
+            h, state_index = self.teacher_force(start, words[direction], direction)
+            states.append(h.index_select(0, state_index.flatten()).unflatten(0, state_index.shape))
+        return states
+
+    def _in_both_orders(self, questions: Tensor) -> list[Tensor]:
+        """Return the questions in each direction's order of writing, on the model's device."""
+        device = self.output.weight.device
+        return [send(self.reorder(questions, direction), device) for direction in (0, 1)]

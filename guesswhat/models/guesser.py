@@ -1,4 +1,11 @@
-"""The Guesser, in each of its kinds. It reads the dialogue and picks an object."""
+"""The Guesser, which reads a dialogue and picks the object that the dialogue is about.
+
+`MemoryGuesser` is the paper's, and `guesser.model` in params.yaml can select one of the other three kinds.
+
+A *turn* is one question and its answer, and a *fact* is the question's tokens followed by the answer's
+token. Every Guesser takes `facts` [games, turns, words], padded with 0, and the candidate `objects`, which
+are padded too: `objects.present` [games, objects] is false on their padding.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -11,31 +18,25 @@ from guesswhat.data.tensors import Objects, as_history
 from guesswhat.data.vocabulary import PAD, STOP, YES
 from guesswhat.models.base import Model, Sizes, build_plugin_model
 
-
-def _mlp(inputs: int, size: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, size), nn.ReLU(), nn.Linear(size, size))
-
-
-def _rows(values: Tensor, games: Tensor, places: Tensor) -> Tensor:
-    """Return values[games, places]. Its backward pass is faster this way."""
-    return values.flatten(0, 1).index_select(0, games * values.shape[1] + places)
+_NO_ATTENTION = -1e9  # the score of an empty turn; finite, so that a dialogue with no facts gives no NaN
+_OBJECTS_AT_ONCE = 64  # in `answer_logits`, to bound the memory of [objects, questions, hidden]
 
 
 class Guesser(Model):
-    """What every kind has: an LSTM for the words, and an MLP for the objects."""
+    """The base class, with an LSTM for the words and an MLP for the objects. A subclass defines `forward`."""
 
-    role, Settings = "guesser", GuesserSettings
+    role = "guesser"
+    Settings = GuesserSettings
     settings: GuesserSettings
 
     def __init__(self, settings: GuesserSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
-        size = settings.hidden_size
         self.lstm = self.new_lstm()
         self.objects = self.new_object_encoder(settings.object_size)
-        self.mlp = _mlp(2 * settings.object_size, size)
+        self.mlp = _mlp(2 * settings.object_size, settings.hidden_size)
 
     def forward(self, facts: Tensor, objects: Objects) -> Tensor:
-        """Return logits [games, objects]. `facts` [games, turns, words] are questions with their answers."""
+        """Return a logit for each object [games, objects], and -inf for padding."""
         raise NotImplementedError
 
     def confidence(self, facts: Tensor, objects: Objects) -> Tensor:
@@ -43,19 +44,25 @@ class Guesser(Model):
         return self(facts, objects).softmax(1).amax(1)
 
     def encode_words(self, words: Tensor) -> Tensor:
-        """Return the LSTM's last state for each row of `words`."""
+        """Return the LSTM's last h [rows, hidden] for each row of `words`, and zeros for an empty row."""
         return self.reader.last(self.embedding, self.lstm, words)
 
     def encode_objects(self, objects: Objects) -> Tensor:
+        """Return the encoded objects [games, objects, hidden], and zeros for padding."""
         return self.mlp(self.objects(objects.boxes, objects.categories)) * objects.present[..., None]
 
     def match(self, candidates: Tensor, dialogue: Tensor, objects: Objects) -> Tensor:
-        """Return logits: the dot product of each encoded object with the encoded dialogue."""
-        return (candidates @ dialogue[..., None]).squeeze(-1).masked_fill(~objects.present, -torch.inf)
+        """Return logits: the dot product of each encoded object with the encoded dialogue [games, hidden]."""
+        logits = (candidates @ dialogue[..., None]).squeeze(-1)
+        return logits.masked_fill(~objects.present, -torch.inf)
 
 
 class MemoryGuesser(Guesser):
-    """The paper's Guesser (its Figure 3): a memory network over the facts."""
+    """The paper's Guesser (its Figure 3): a memory network, whose memory is the encoded facts.
+
+    A key made from all the objects attends to the facts. Each such *hop* adds what it read to the key, and
+    what the last hop read is matched with each object.
+    """
 
     def __init__(self, settings: GuesserSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
@@ -63,49 +70,61 @@ class MemoryGuesser(Guesser):
         self.first_key = nn.Linear(settings.hidden_size, settings.hidden_size)
 
     def forward(self, facts: Tensor, objects: Objects) -> Tensor:
+        """Return a logit for each object [games, objects]."""
         asked = facts[:, :, :1] != PAD  # [games, turns, 1]
-        memory = self.encode_words(facts.flatten(0, 1))
-        memory = self.dropout(memory.unflatten(0, facts.shape[:2]))  # [games, turns, size]; 0 if not asked
+        memory = self.encode_words(facts.flatten(0, 1)).unflatten(0, facts.shape[:2])
+        memory = self.dropout(memory)  # [games, turns, hidden]
         candidates = self.encode_objects(objects)
 
-        key = self.first_key(candidates.sum(1)).tanh()  # [games, size]
+        key = self.first_key(candidates.sum(1)).tanh()  # [games, hidden]
         for _ in range(self.hops):
-            match = memory @ key[..., None] / memory.shape[-1] ** 0.5
-            attended = (match.masked_fill(~asked, -1e9).softmax(1) * memory).sum(1)
+            scores = memory @ key[..., None] / memory.shape[-1] ** 0.5
+            attended = _attend(scores, memory, asked)
             key = key + attended
         return self.match(candidates, attended, objects)
 
 
 class ReleasedGuesser(Guesser):
-    """The memory network of the authors' released code, which has more layers than their paper names."""
+    """The memory network of the paper's authors' released code, which has more layers than their paper."""
 
-    # Their sum over the objects takes in the padding, and so depends on the widest game of the batch. Here
-    # every game is padded to the most that the dataset has.
+    # The authors sum over the objects with the padding included, so their result depends on the widest game
+    # of the batch. Here every game counts as padded to this width, the most objects that the dataset has.
     WIDTH = 20
-    SCALE = 14**0.5  # the root of their most facts
+    SCALE = 14**0.5  # divides the attention scores; the authors keep at most 14 facts
 
     def __init__(self, settings: GuesserSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
         size = settings.hidden_size
-        self.query, self.key, self.hop = _mlp(size, size), _mlp(size, size), nn.Linear(size, size)
+        self.query = _mlp(size, size)
+        self.key = _mlp(size, size)
+        self.hop = nn.Linear(size, size)
         for mlp in (self.mlp, self.query, self.key):
             mlp.append(nn.ReLU())
 
     def forward(self, facts: Tensor, objects: Objects) -> Tensor:
-        asked, present = facts[:, :, :1] != PAD, objects.present[..., None]
-        memory = self.dropout(self.encode_words(facts.flatten(0, 1)).unflatten(0, facts.shape[:2]))
+        """Return a logit for each object [games, objects]."""
+        asked = facts[:, :, :1] != PAD  # [games, turns, 1]
+        memory = self.encode_words(facts.flatten(0, 1)).unflatten(0, facts.shape[:2])
+        memory = self.dropout(memory)  # [games, turns, hidden]
         keys = self.key(memory) / self.SCALE
 
-        def read(query: Tensor) -> Tensor:
-            return ((keys @ query[..., None]).masked_fill(~asked, -1e9).softmax(1) * memory).sum(1)
+        def read_memory(query: Tensor) -> Tensor:
+            return _attend(keys @ query[..., None], memory, asked)
 
-        embedded = self.objects(objects.boxes, objects.categories)  # [games, objects, size]
-        padding = self.objects(objects.boxes.new_zeros(1, self.sizes.box), objects.categories.new_zeros(1))
-        total = (embedded * present).sum(1) + (self.WIDTH - present.sum(1)).clamp_min(0) * padding
-        query = self.query(self.mlp(total))
+        embedded = self.objects(objects.boxes, objects.categories)  # [games, objects, 2 * object_size]
+        query = self.query(self.mlp(self._sum_with_padding(embedded, objects)))  # [games, hidden]
         for _ in range(self.settings.hops - 1):
-            query = read(query) + self.hop(query)
-        return self.match(self.mlp(embedded), read(query), objects)
+            query = read_memory(query) + self.hop(query)
+        return self.match(self.mlp(embedded), read_memory(query), objects)
+
+    def _sum_with_padding(self, embedded: Tensor, objects: Objects) -> Tensor:
+        """Return the sum of each game's embedded objects, and of all-zero objects that fill it to WIDTH."""
+        present = objects.present[..., None]
+        zero_object = self.objects(
+            objects.boxes.new_zeros(1, self.sizes.box), objects.categories.new_zeros(1)
+        )
+        missing = (self.WIDTH - present.sum(1)).clamp_min(0)  # [games, 1]
+        return (embedded * present).sum(1) + missing * zero_object
 
 
 class LstmGuesser(Guesser):
@@ -119,50 +138,75 @@ class LstmGuesser(Guesser):
 class BeliefGuesser(Guesser):
     """Keeps a belief over the objects, and updates it at each answer (Pang and Wang 2020).
 
-    The update is Bayes' rule, with a learned probability of each answer for each question and object.
+    The network learns p(answer | question, object). By Bayes' rule with a uniform prior, an object's logit is
+    then the sum of log p(answer | question, object) over the turns.
     """
 
     def __init__(self, settings: GuesserSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
         size = settings.hidden_size
         self.from_question = nn.Linear(size, size)
+        # From the sum of an encoded question and an encoded object to the logits of Yes, No and N/A.
         self.answer = nn.Sequential(nn.ReLU(), nn.Linear(size, len(ANSWERS)))
 
     def forward(self, facts: Tensor, objects: Objects) -> Tensor:
         return self.beliefs(facts, objects)[:, -1]
 
+    def beliefs(self, facts: Tensor, objects: Objects) -> Tensor:
+        """Return each object's logit after 0, 1, 2, ... turns [games, turns + 1, objects]."""
+        is_answer = (facts != PAD) & (facts < STOP)  # within a fact, only the answer's token precedes STOP
+        answers = (facts * is_answer).sum(2)  # [games, turns]
+        questions = facts * ~is_answer
+        encoded = self.encode_words(questions.flatten(0, 1))
+        encoded = self.from_question(self.dropout(encoded)).unflatten(0, facts.shape[:2])
+
+        # A fact that repeats an earlier one is no new evidence.
+        are_equal = (facts[:, :, None] == facts[:, None]).all(3)  # [games, turns, turns]
+        is_new = (answers != PAD) & ~are_equal.tril(-1).any(2)
+        is_evidence = is_new[..., None] & objects.present[:, None]  # [games, turns, objects]
+
+        if self.reader.skips_padding(facts):
+            logits = self._logits_of_evidence(encoded, objects, is_evidence)
+        else:
+            logits = self.answer(encoded[:, :, None] + self.encode_objects(objects)[:, None])
+        log_probs = logits.mT.log_softmax(2)  # [games, turns, 3, objects]
+
+        answer_numbers = (answers - YES).clamp_min(0)  # 0, 1 or 2; padding gets 0, and is masked below
+        index = answer_numbers[..., None, None].expand(-1, -1, 1, is_evidence.shape[2])
+        evidence = log_probs.gather(2, index)[:, :, 0] * is_evidence  # [games, turns, objects]
+        beliefs = pad(evidence.cumsum(1), (0, 0, 1, 0))  # zeros stand for the belief before the first turn
+        return beliefs.masked_fill(~objects.present[:, None], -torch.inf)
+
+    def _logits_of_evidence(self, encoded: Tensor, objects: Objects, is_evidence: Tensor) -> Tensor:
+        """Return the answers' logits [games, turns, objects, 3], computed only where `is_evidence`."""
+        game, turn, candidate = is_evidence.nonzero(as_tuple=True)
+
+        # Encode the objects without their padding, and note the row that each object then has.
+        present_game, present_candidate = objects.present.nonzero(as_tuple=True)
+        embedded = self.objects(objects.boxes, objects.categories)
+        candidates = self.mlp(_select(embedded, present_game, present_candidate))
+        row_of = objects.present.flatten().cumsum(0).view_as(objects.present) - 1  # [games, objects]
+
+        pairs = _select(encoded, game, turn) + candidates.index_select(0, row_of[game, candidate])
+        logits = self.answer(pairs)
+        all_logits = logits.new_zeros((*is_evidence.shape, len(ANSWERS)))
+        return all_logits.index_put_((game, turn, candidate), logits)
+
+    # The planner (planner.py) uses the two methods below to predict the answers to a list of questions.
+
     def encode_questions(self, words: Tensor) -> Tensor:
+        """Return the encoding [questions, hidden] of each row of `words`."""
         return self.from_question(self.encode_words(words))
 
     def answer_logits(self, encoded: Tensor, boxes: Tensor, categories: Tensor) -> Tensor:
         """Return the logits [objects, 3, questions] of each object's answer to each encoded question."""
-        about = self.mlp(self.objects(boxes, categories))
-        return torch.cat([self.answer(encoded + part[:, None]).mT for part in about.split(64)])
-
-    def beliefs(self, facts: Tensor, objects: Objects) -> Tensor:
-        """Return, after no fact, one fact and so on, the log-likelihood of the answers for each object."""
-        is_answer = (facts != PAD) & (facts < STOP)
-        answers, questions = (facts * is_answer).sum(2), facts * ~is_answer
-        encoded = self.encode_words(questions.flatten(0, 1))
-        encoded = self.from_question(self.dropout(encoded)).unflatten(0, facts.shape[:2])
-        # A fact that came before is no new evidence.
-        is_new = (answers != PAD) & ~(facts[:, :, None] == facts[:, None]).all(3).tril(-1).any(2)
-        counts = is_new[..., None] & objects.present[:, None]  # [games, turns, objects]
-        if self.reader.skips_padding(facts):
-            game, turn, place = pairs = counts.nonzero(as_tuple=True)
-            present = objects.present.nonzero(as_tuple=True)
-            candidates = self.mlp(_rows(self.objects(objects.boxes, objects.categories), *present))
-            rows = objects.present.flatten().cumsum(0).view_as(objects.present) - 1
-            logits = self.answer(_rows(encoded, game, turn) + candidates.index_select(0, rows[game, place]))
-            logits = logits.new_zeros(*counts.shape, len(ANSWERS)).index_put_(pairs, logits)
-        else:
-            logits = self.answer(encoded[:, :, None] + self.encode_objects(objects)[:, None])
-        given = (answers - YES).clamp_min(0)[..., None, None].expand(-1, -1, 1, counts.shape[2])
-        evidence = logits.mT.log_softmax(2).gather(2, given)[:, :, 0] * counts
-        return pad(evidence.cumsum(1), (0, 0, 1, 0)).masked_fill(~objects.present[:, None], -torch.inf)
+        candidates = self.mlp(self.objects(boxes, categories))  # [objects, hidden]
+        chunks = candidates.split(_OBJECTS_AT_ONCE)
+        return torch.cat([self.answer(encoded + chunk[:, None]).mT for chunk in chunks])
 
 
 def new_guesser(settings: GuesserSettings, sizes: Sizes) -> Guesser:
+    """Return an untrained Guesser: a user's own class (a plug-in), or one of the four built-in kinds."""
     if is_plugin(settings.model):
         return build_plugin_model(settings, sizes)
     kinds = {
@@ -172,3 +216,18 @@ def new_guesser(settings: GuesserSettings, sizes: Sizes) -> Guesser:
         "belief": BeliefGuesser,
     }
     return kinds[settings.model](settings, sizes)
+
+
+def _mlp(inputs: int, size: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, size), nn.ReLU(), nn.Linear(size, size))
+
+
+def _attend(scores: Tensor, memory: Tensor, asked: Tensor) -> Tensor:
+    """Return `memory` averaged over the asked turns, weighted by softmax(`scores` [games, turns, 1])."""
+    weights = scores.masked_fill(~asked, _NO_ATTENTION).softmax(1)
+    return (weights * memory).sum(1)
+
+
+def _select(values: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Return values[rows, columns], in a form whose backward pass is faster."""
+    return values.flatten(0, 1).index_select(0, rows * values.shape[1] + columns)

@@ -1,4 +1,7 @@
-"""The QGen of Strub et al. (2017), which the paper's Seq2Seq model replaces."""
+"""The question generator (QGen) of Strub et al. (2017), which the paper's Seq2Seq model replaces.
+
+`qgen.model: lstm` selects it. The base class in qgen.py documents the methods that are overridden here.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +17,10 @@ from guesswhat.models.reader import State, lstm_step
 
 
 class LstmQGen(QGen):
-    """One LSTM reads and writes the whole dialogue, and is given the image vector with every word."""
+    """One LSTM reads and writes the whole dialogue, and is given the image features with every token.
+
+    So its state after the dialogue so far (its `memory`) directly predicts the next question's first word.
+    """
 
     def __init__(self, settings: QGenSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
@@ -31,9 +37,19 @@ class LstmQGen(QGen):
         return self.encode_token(state, word, features)
 
     def forward(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits [words, vocabulary] under teacher forcing, and the words [words] to predict."""
+        # [games, length]: `<start>`, and then every question with its answer. It may be on the CPU.
         history = trim(as_history(append_answers(questions, answers)))
-        images = self.dropout(features)[:, None].expand(-1, history.shape[1], -1)
-        h, _ = self.lstm(torch.cat([self.embedding(send(history, images.device)), images], 2))
-        targets = pad(history[:, 1:], (0, 1)).scatter_(1, (history != PAD).sum(1, keepdim=True) - 1, STOP)
-        own = (targets >= STOP).nonzero()  # the answers are the Oracle's, so QGen does not predict them
-        return self.logits(h[send(own, h.device).unbind(1)]), send(targets[own.unbind(1)], h.device)
+        repeated_features = self.dropout(features)[:, None].expand(-1, history.shape[1], -1)
+        embedded = self.embedding(send(history, features.device))
+        h, _ = self.lstm(torch.cat([embedded, repeated_features], 2))  # [games, length, hidden]
+
+        # Each position predicts the next token, and a dialogue's last position predicts `<stop>`.
+        targets = pad(history[:, 1:], (0, 1))
+        last_positions = (history != PAD).sum(1, keepdim=True) - 1
+        targets.scatter_(1, last_positions, STOP)
+
+        # QGen does not predict padding or the Oracle's answers, whose tokens all come before STOP.
+        predicted = (targets >= STOP).nonzero()  # [words, 2]: the game and the position of each
+        logits = self.logits(h[send(predicted, h.device).unbind(1)])
+        return logits, send(targets[predicted.unbind(1)], h.device)

@@ -1,4 +1,17 @@
-"""What every kind of QGen offers: teacher forcing, and the steps that rollouts and beam search take."""
+"""The base class of QGen, the question generator, which sees the image features and asks the questions.
+
+Every QGen has an *encoder*, which reads the dialogue so far, and a *decoder*, which writes the next question.
+Pretraining calls `forward` on recorded dialogues. Self-play (game/engine.py) and beam search call the other
+methods, one word at a time. The paper's QGen is in seq2seq.py.
+
+Terms:
+- A *turn* is one question and its answer, and a *fact* is the question's tokens followed by the answer's.
+- QGen's *memory* is the encoder's LSTM state (h, c) after the facts so far.
+- A *direction* is an order of writing. Most QGens have one, usually left to right; the bidirectional QGen
+  has two. An argument called `direction` numbers them from 0.
+- The vocabulary's order is: padding, `<start>`, the three answers, `<stop>` (STOP, which ends the dialogue),
+  `?` (MARK, which ends a question), and then the ordinary words. So `token > MARK` tests for a word.
+"""
 
 from collections.abc import Callable
 
@@ -12,110 +25,129 @@ from guesswhat.data.vocabulary import MARK, PAD, START, STOP
 from guesswhat.models.base import Model
 from guesswhat.models.reader import State, keep_on_padding
 
-NEVER = -1e9  # the logit of a word that is ruled out; finite, so that 0 * log p stays 0
+NEVER = -1e9  # the logit of a word that is ruled out; finite, so that p * log p is 0 and not NaN
 
-Draft = tuple[Tensor, ...]  # all that QGen keeps of the questions that it is writing; a row for each
-Draw = Callable[[Tensor, Tensor], Tensor]  # given logits, and the rows that they are for, returns words
+# QGen's state within the questions that it is writing. Each tensor has a row for each question.
+Draft = tuple[Tensor, ...]
+# Takes logits for some of a draft's rows, and a mask of those rows; returns a word for each of them.
+Draw = Callable[[Tensor, Tensor], Tensor]
 
-
-def masked_bias(output: nn.Linear) -> Tensor:
-    """Return an output layer's bias, with padding, `<start>` and the answers ruled out."""
-    return pad(output.bias[STOP:], (STOP, 0), value=NEVER)
-
-
-def flip(questions: Tensor) -> Tensor:
-    """Reverse the words of each question [..., words]. Its end token and padding stay where they are."""
-    length = (questions > MARK).sum(-1, keepdim=True)
-    place = torch.arange(questions.shape[-1], device=questions.device)
-    return questions.gather(-1, torch.where(place < length, length - 1 - place, place))
+_RIGHT_TO_LEFT = {"left-to-right": (False,), "right-to-left": (True,), "bidirectional": (False, True)}
 
 
 class QGen(Model):
-    """It writes in one direction, or in two at once. A `direction` argument counts them from 0.
+    """What pretraining, self-play and beam search need of a question generator.
 
-    A new kind defines `forward`, `encode_token`, `first_state` and `next_state`.
+    A subclass creates the layer `output`, and defines `forward`, `encode_token`, `first_state` and
+    `next_state`. In every method, `features` are the image features [rows, size].
     """
 
-    role, Settings = "qgen", QGenSettings
+    role = "qgen"
+    Settings = QGenSettings
     settings: QGenSettings
-    output: nn.Linear
+    output: nn.Linear  # from the decoder's h to a logit for each word
 
     @property
     def right_to_left(self) -> tuple[bool, ...]:
         """For each direction, whether it writes from right to left."""
-        kinds = {"left-to-right": (False,), "right-to-left": (True,), "bidirectional": (False, True)}
-        return kinds[self.settings.decoder]
+        return _RIGHT_TO_LEFT[self.settings.decoder]
 
     @property
     def directions(self) -> int:
+        """The number of directions: 1 or 2."""
         return len(self.right_to_left)
 
     def reorder(self, questions: Tensor, direction: int = 0) -> Tensor:
-        """Turn reading order into this direction's order of writing, or back."""
+        """Turn questions from reading order into this direction's order of writing, or back."""
         return flip(questions) if self.right_to_left[direction] else questions
 
-    def forward(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Teacher forcing: return the logits [words, vocabulary] and the words that they should predict.
+    # Pretraining.
 
-        `questions` is [games, turns, words] and `answers` [games, turns]. Each question is predicted from
-        the facts before it, and `<stop>` from all of them. The two may be on the CPU, wherever the model is.
+    def forward(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits [words, vocabulary] under teacher forcing, and the words [words] to predict.
+
+        Each question is predicted from the facts before it, and a final `<stop>` from all the facts.
+        `questions` [games, turns, words] and `answers` [games, turns] may be on the CPU even if the model
+        is on a GPU, so that work which depends on their lengths does not wait for the GPU.
         """
         raise NotImplementedError
 
     def without_leak(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the same, with no word predicted from itself or from one that is written after it."""
+        """Return what `forward` does, but never let a prediction see its own word or one written later.
+
+        Only a bidirectional QGen's `forward` has such a leak, so only that QGen overrides this method.
+        """
         return self(questions, answers, features)
 
-    # The encoder. Its state is QGen's memory of the dialogue.
+    # The encoder.
 
     @property
     def first_token(self) -> int:
-        """What the encoder reads before the facts. The authors' code reads nothing, and so starts at zero."""
+        """The token that the encoder reads before the facts. The authors' released code reads none."""
         return PAD if self.is_released else START
 
     def first_memory(self, features: Tensor) -> State:
+        """Return the memory before the first question."""
         zeros = features.new_zeros(len(features), self.settings.hidden_size)
-        first = torch.full((len(zeros), 1), self.first_token, device=zeros.device)
-        return self.encode((zeros, zeros), first, features)
+        first_tokens = torch.full((len(features), 1), self.first_token, device=features.device)
+        return self.encode((zeros, zeros), first_tokens, features)
 
     def encode(self, memory: State, facts: Tensor, features: Tensor) -> State:
-        """Return the memory after one more question and answer [games, tokens] in each game."""
+        """Return the memory after one more fact [games, tokens] in each game. Padding changes nothing."""
         for token in trim(facts).T:
-            memory = keep_on_padding(token, self.encode_token(memory, token, features), memory)
+            new_memory = self.encode_token(memory, token, features)
+            memory = keep_on_padding(token, new_memory, memory)
         return memory
 
     def encode_token(self, memory: State, token: Tensor, features: Tensor) -> State:
+        """Return the memory after one more token [games] in each game."""
         raise NotImplementedError
 
     # The decoder of one direction.
 
     def first_state(self, memory: State, features: Tensor, direction: int = 0) -> State:
-        """Return the state that predicts the first word of the next question."""
+        """Return the decoder's state that predicts the first word of the next question."""
         raise NotImplementedError
 
     def next_state(self, state: State, word: Tensor, features: Tensor, direction: int = 0) -> State:
-        """Return the state that predicts the word after `word`."""
+        """Return the decoder's state that predicts the word after `word`."""
         raise NotImplementedError
 
     def logits(self, h: Tensor, direction: int = 0) -> Tensor:
-        """With two directions, `h` is what `attend` returns."""
+        """Return the next word's logits from the decoder's `h`, or with two directions from `attend`'s."""
         return linear(self.dropout(h), self.output.weight, masked_bias(self.output))
 
     def attend(self, h: Tensor, others: Tensor, known: Tensor, direction: int) -> Tensor:
-        """Join the states `h` [rows, queries, hidden] with what they read in the other direction's.
+        """Return `h` [rows, queries, hidden], concatenated with its attention over the other direction.
 
-        `others` is [rows, steps, hidden], and `known` [rows, queries or 1, steps] tells which may be read.
+        `others` [rows, steps, hidden] are the other direction's states, and `known` [rows, queries or 1,
+        steps] is true for those that may be attended to. Only a QGen with two directions defines this.
         """
         raise NotImplementedError
 
-    # What a rollout calls to write a question. With one direction, a draft is just the decoder's state.
+    # What self-play calls to write a question. With one direction, a draft is the decoder's state (h, c).
 
     def begin_question(self, memory: State, features: Tensor, direction: int) -> Draft:
+        """Return the draft of a question that has no words yet."""
         return self.first_state(memory, features, direction)
 
     def next_logits(self, draft: Draft, direction: int) -> Tensor:
+        """Return the logits [rows, vocabulary] of the draft's next word."""
         return self.logits(draft[0], direction)
 
     def add_word(self, draft: Draft, word: Tensor, features: Tensor, direction: int, draw: Draw) -> Draft:
-        """A QGen with a second direction draws that direction's word with `draw`."""
+        """Return the draft after `word`. A QGen with a second direction picks its word with `draw`."""
         return self.next_state((draft[0], draft[1]), word, features, direction)
+
+
+def masked_bias(output: nn.Linear) -> Tensor:
+    """Return an output layer's bias, with NEVER for the tokens before STOP, which QGen may not write."""
+    return pad(output.bias[STOP:], (STOP, 0), value=NEVER)
+
+
+def flip(questions: Tensor) -> Tensor:
+    """Reverse the words of each question [..., words]. Its end token and padding stay where they are."""
+    lengths = (questions > MARK).sum(-1, keepdim=True)
+    positions = torch.arange(questions.shape[-1], device=questions.device)
+    sources = torch.where(positions < lengths, lengths - 1 - positions, positions)
+    return questions.gather(-1, sources)

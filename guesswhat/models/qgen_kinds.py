@@ -1,4 +1,7 @@
-"""QGen, the question generator, in each of its kinds."""
+"""Build the kind of QGen (the question generator) that the settings ask for.
+
+This is apart from the base class in qgen.py, because the kinds import that module.
+"""
 
 from guesswhat.config.plugins import is_plugin
 from guesswhat.config.settings import QGenSettings
@@ -10,8 +13,11 @@ from guesswhat.models.seq2seq import Seq2SeqQGen
 
 
 def new_qgen(settings: QGenSettings, sizes: Sizes) -> QGen:
+    """Return an untrained QGen: a user's own class (a plug-in), or one of the three built-in kinds."""
     if is_plugin(settings.model):
         return build_plugin_model(settings, sizes)
     if settings.decoder == "bidirectional":
         return BidirectionalQGen(settings, sizes)
-    return (LstmQGen if settings.model == "lstm" else Seq2SeqQGen)(settings, sizes)
+    if settings.model == "lstm":
+        return LstmQGen(settings, sizes)
+    return Seq2SeqQGen(settings, sizes)

@@ -1,4 +1,10 @@
-"""Run an LSTM over padded rows of words. The models do so through their `reader`."""
+"""Run an LSTM over rows of tokens that are padded at the end, in plain PyTorch under autograd.
+
+Each model does so through its attribute `reader`. That lets `tape_reader.taped` swap in a faster reader
+without any change to the model.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,40 +15,65 @@ from guesswhat.device import send
 State = tuple[Tensor, Tensor]  # an LSTM's h and c, each [rows, hidden]
 
 
+class IndexedStates(NamedTuple):
+    """The LSTM's state after every word of some rows: h[state_index[row, position]], and likewise c.
+
+    With an index, a reader is free to store a state once for several rows, and none for padding.
+    """
+
+    h: Tensor  # [states, hidden]
+    c: Tensor  # [states, hidden]
+    state_index: Tensor  # [rows, length]
+
+
+class Reader:
+    """The plain reader, which computes every position of every row, padding included."""
+
+    def skips_padding(self, like: Tensor) -> bool:
+        """Return whether shapes may depend on the data on `like`'s device, so a model may drop padding."""
+        return False
+
+    def last(self, embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor) -> Tensor:
+        """Return h [rows, hidden] after the last word of each row of `words`, and zeros for an empty row."""
+        lengths = (words != PAD).sum(1, keepdim=True)
+        is_last = torch.arange(1, words.shape[1] + 1, device=words.device) == lengths  # [rows, length]
+        h, _ = lstm(embedding(words))
+        return (h * is_last[..., None]).sum(1)
+
+    def states(
+        self, embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor, state: State | None = None
+    ) -> IndexedStates:
+        """Return the state after each of `words` [rows, length], starting from `state` or else from zeros.
+
+        Padding leaves a row's state as it was. `words` may be on the CPU even if the weights are on a GPU,
+        and the index is on the device of `words`.
+        """
+        if state is None:
+            zeros = embedding.weight.new_zeros(len(words), lstm.hidden_size)
+            state = (zeros, zeros)
+        h_by_position = []
+        c_by_position = []
+        for word in send(words, embedding.weight.device).T:
+            new_state = lstm_step(lstm, embedding(word), state)
+            state = keep_on_padding(word, new_state, state)
+            h, c = state
+            h_by_position.append(h)
+            c_by_position.append(c)
+        return IndexedStates(
+            h=torch.stack(h_by_position, 1).flatten(0, 1),
+            c=torch.stack(c_by_position, 1).flatten(0, 1),
+            state_index=torch.arange(words.numel(), device=words.device).view(words.shape),
+        )
+
+
 def lstm_step(lstm: nn.LSTM, inputs: Tensor, state: State) -> State:
-    return torch.lstm_cell(inputs, state, *lstm.parameters())
+    """Return the state of a one-layer LSTM after one more input [rows, input size]."""
+    return torch.lstm_cell(inputs, state, *lstm.parameters())  # its two weights, and its two biases if any
 
 
 def keep_on_padding(words: Tensor, new: State, old: State) -> State:
     """Return the `new` state, but the `old` one in the rows whose word is padding."""
     is_word = (words != PAD)[:, None]
-    return new[0].where(is_word, old[0]), new[1].where(is_word, old[1])
-
-
-class Reader:
-    """Plain PyTorch under autograd. The fast back end puts a subclass in its place while it runs."""
-
-    def skips_padding(self, like: Tensor) -> bool:
-        """Whether shapes may depend on the data, so that a model can leave its padding out too."""
-        return False
-
-    def last(self, embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor) -> Tensor:
-        """Return h [rows, hidden] after each row's last word, and zeros for a row with none."""
-        lengths = (words != PAD).sum(1, keepdim=True)
-        is_last = torch.arange(1, words.shape[1] + 1, device=words.device) == lengths
-        return (lstm(embedding(words))[0] * is_last[..., None]).sum(1)
-
-    def states(
-        self, embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor, state: State | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Return h and c [states, hidden], and an index [rows, length] of the state after each word.
-
-        `words` may be on the CPU wherever the weights are, and the index is on the same device as they.
-        """
-        zeros = embedding.weight.new_zeros(len(words), lstm.hidden_size)
-        state, states = state or (zeros, zeros), []
-        for word in send(words, zeros.device).T:
-            state = keep_on_padding(word, lstm_step(lstm, embedding(word), state), state)
-            states.append(state)
-        h, c = (torch.stack(part, 1).flatten(0, 1) for part in zip(*states, strict=True))
-        return h, c, torch.arange(words.numel(), device=words.device).view(words.shape)
+    new_h, new_c = new
+    old_h, old_c = old
+    return torch.where(is_word, new_h, old_h), torch.where(is_word, new_c, old_c)

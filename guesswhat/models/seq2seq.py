@@ -1,4 +1,14 @@
-"""The paper's QGen (its Figure 2): a Seq2Seq model that asks the next question."""
+"""The paper's question generator, QGen (its Figure 2): a Seq2Seq model that asks the next question.
+
+An encoder LSTM reads the dialogue so far as *facts*: each question's tokens followed by its answer's token.
+Its state (h, c) is QGen's *memory*. A decoder LSTM starts from tanh(bridge([h; image features])) and c, and
+writes words until `?` (MARK) ends the question or `<stop>` ends the dialogue.
+
+A *direction* is an order of writing. This class has one, number 0, and its subclass in bidirectional.py has
+two. The base class in qgen.py documents the methods that are overridden here.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,16 +23,25 @@ from guesswhat.models.qgen import QGen
 from guesswhat.models.reader import State, lstm_step
 
 
-class Seq2SeqQGen(QGen):
-    """The encoder reads the facts so far. The decoder writes up to its end token, or `<stop>`.
+class QuestionExamples(NamedTuple):
+    """The decoder's training examples: a row for each recorded question, and for each dialogue's `<stop>`."""
 
-    From right to left the start and end tokens swap: the decoder is given the `?`, and writes until it
-    predicts the question's start. In its output layer, the `?`'s place stands for that.
+    memory: State  # the encoder's h and c before the question, each [rows, hidden]
+    features: Tensor  # [rows, size]: the image features of the question's game
+    words: Tensor  # [rows, length]: the tokens to predict, in reading order
+
+
+class Seq2SeqQGen(QGen):
+    """An encoder and a decoder, joined by a bridge that also takes in the image features.
+
+    When the decoder writes from right to left, its first input is `?` instead of `<start>`. It still
+    predicts MARK when the question is complete, which then means that it has reached the first word.
     """
 
     def __init__(self, settings: QGenSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
-        self.encoder, self.decoder = self.new_lstm(), self.new_lstm()
+        self.encoder = self.new_lstm()
+        self.decoder = self.new_lstm()
         self.bridge = nn.Linear(settings.hidden_size + sizes.features, settings.hidden_size)
         self.output = nn.Linear(settings.hidden_size * self.directions, sizes.words)
 
@@ -30,47 +49,72 @@ class Seq2SeqQGen(QGen):
         return self.decoder
 
     def start_token(self, direction: int = 0) -> int:
+        """Return the decoder's first input."""
         return MARK if self.right_to_left[direction] else START
 
     def start(self, h: Tensor, c: Tensor, features: Tensor) -> State:
-        """Return the state that the decoder starts in, from the encoder's last and the image vector."""
-        return self.bridge(torch.cat([h, self.dropout(features)], -1)).tanh(), c
+        """Return the decoder's starting state, from the encoder's state and the image features."""
+        start_h = self.bridge(torch.cat([h, self.dropout(features)], -1)).tanh()
+        return start_h, c
+
+    # One token at a time, for self-play and beam search.
 
     def encode_token(self, memory: State, token: Tensor, features: Tensor) -> State:
         return lstm_step(self.encoder, self.embedding(token), memory)
 
     def first_state(self, memory: State, features: Tensor, direction: int = 0) -> State:
+        h, c = memory
         token = torch.full((len(features),), self.start_token(direction), device=features.device)
-        return self.next_state(self.start(*memory, features), token, features, direction)
+        return self.next_state(self.start(h, c, features), token, features, direction)
 
     def next_state(self, state: State, word: Tensor, features: Tensor, direction: int = 0) -> State:
         return lstm_step(self.decoder_of(direction), self.embedding(word), state)
 
-    def examples(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[State, Tensor, Tensor]:
-        """Return a row for each question and `<stop>`: the memory before it, its image vector, its words.
-
-        The encoder reads each dialogue once.
-        """
-        facts = append_answers(questions, answers)
-        ends = pad((facts != PAD).sum(2).cumsum(1), (1, 0))  # [games, turns + 1]: words before each question
-        history = as_history(facts)[:, : 1 + int(ends.max())]
-        history[:, 0] = self.first_token
-        h, c, index = self.reader.states(self.embedding, self.encoder, history)
-        targets = pad(questions, (0, 0, 0, 1))
-        targets[torch.arange(len(targets), device=ends.device), (answers != PAD).sum(1), 0] = STOP
-        game, turn = targets[:, :, 0].nonzero(as_tuple=True)
-        before, features = send(index[game, ends[game, turn]], h.device), features[send(game, h.device)]
-        return (h.index_select(0, before), c.index_select(0, before)), features, targets[game, turn]
-
-    def teacher_force(self, start: State, words: Tensor, direction: int = 0) -> tuple[Tensor, Tensor]:
-        """Return the states that predict `words` [rows, length], and the index of each word's state."""
-        inputs = pad(words[:, :-1], (1, 0), value=self.start_token(direction)) * (words != PAD)
-        h, _, index = self.reader.states(self.embedding, self.decoder_of(direction), inputs, start)
-        return h, index
+    # Whole dialogues, for pretraining. The tokens may be on the CPU, and `send` moves them to the model.
 
     def forward(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        memory, features, targets = self.examples(questions, answers, features)
-        targets = self.reorder(targets)
-        h, index = self.teacher_force(self.start(*memory, features), targets)
-        index, words = (send(x[targets != PAD], h.device) for x in (index, targets))
-        return self.logits(h.index_select(0, index)), words
+        """Return the logits [words, vocabulary] under teacher forcing, and the words [words] to predict."""
+        examples = self.examples(questions, answers, features)
+        targets = self.reorder(examples.words)
+        memory_h, memory_c = examples.memory
+        start = self.start(memory_h, memory_c, examples.features)
+        h, state_index = self.teacher_force(start, targets)
+
+        is_target = targets != PAD
+        predicting_h = h.index_select(0, send(state_index[is_target], h.device))
+        return self.logits(predicting_h), send(targets[is_target], h.device)
+
+    def examples(self, questions: Tensor, answers: Tensor, features: Tensor) -> QuestionExamples:
+        """Return the examples in recorded `questions` [games, turns, words] and `answers` [games, turns].
+
+        The encoder reads each dialogue once, and the memory before each question is picked from its states.
+        """
+        facts = append_answers(questions, answers)  # [games, turns, words + 1]
+        fact_lengths = (facts != PAD).sum(2)
+        # The history is a first token and then all the facts, so these counts are also positions in it.
+        tokens_before_turn = pad(fact_lengths.cumsum(1), (1, 0))  # [games, turns + 1]
+        history = as_history(facts)[:, : 1 + int(tokens_before_turn.max())]
+        history[:, 0] = self.first_token
+        h, c, state_index = self.reader.states(self.embedding, self.encoder, history)
+
+        # After each dialogue's last question, add one more that is only `<stop>`.
+        targets = pad(questions, (0, 0, 0, 1))  # [games, turns + 1, words]
+        all_games = torch.arange(len(targets), device=targets.device)
+        question_counts = (answers != PAD).sum(1)
+        targets[all_games, question_counts, 0] = STOP
+
+        game, turn = targets[:, :, 0].nonzero(as_tuple=True)  # of each example; padding is 0
+        memory_index = send(state_index[game, tokens_before_turn[game, turn]], h.device)
+        example_features = features[send(game, h.device)]
+        memory = (h.index_select(0, memory_index), c.index_select(0, memory_index))
+        return QuestionExamples(memory, example_features, targets[game, turn])
+
+    def teacher_force(self, start: State, words: Tensor, direction: int = 0) -> tuple[Tensor, Tensor]:
+        """Run the decoder from `start` over the true `words` [rows, length].
+
+        Return h [states, hidden] and an index [rows, length], such that h[index] predicts `words`.
+        """
+        previous_words = pad(words[:, :-1], (1, 0), value=self.start_token(direction))
+        inputs = previous_words * (words != PAD)  # nothing is predicted from a question's last token
+        h, _, state_index = self.reader.states(self.embedding, self.decoder_of(direction), inputs, start)
+        return h, state_index
