@@ -1,4 +1,15 @@
-"""What a plug-in builds on. A schedule needs only `guesswhat.tempering`."""
+"""The names that a plug-in may import, gathered in one place.
+
+A *plug-in* is a user's class or function under `plugins/` that params.yaml names; docs/extending.md has
+examples of each kind.
+
+- A model subclasses `Oracle`, `Guesser`, `QGen` or `Seq2SeqQGen`, and is built from its settings and `Sizes`.
+- A reward function is given `Episodes`. `question_cost` and `information_gain` are the built-in ones.
+- A loss function is given `Words`.
+- A temperature schedule needs only `guesswhat.tempering`.
+
+`YES`, `NO` and `NA` are the tokens of the answers, and `STOP` is the token that ends a dialogue.
+"""
 
 from guesswhat.config.settings import GuesserSettings, OracleSettings, QGenSettings
 from guesswhat.data.tensors import Objects

@@ -1,1 +1,1 @@
-"""Play batches of games, for training and evaluation alike. Start at rollout.py."""
+"""Play batches of games, for training and evaluation alike. Start reading at rollout.py."""

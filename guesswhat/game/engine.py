@@ -1,4 +1,12 @@
-"""The plain engine: it has QGen write word by word under autograd, and plays batches of games."""
+"""The plain engine, which plays batches of games by calling the models' own methods under autograd.
+
+An *engine* holds the three models and the rules, and runs the game loop of rollout.py with them. Training
+calls `Engine.rollout`, and evaluation calls `Engine.play`. The subclass in fast/ computes the same faster.
+
+QGen is the model that generates questions, and a *decoder* has it write them word by word. A *turn* is one
+question and its answer. An argument called `games` is a tensor of row numbers in the batch, unless it is
+an int. A *direction* is an order of writing: left to right, or right to left.
+"""
 
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -16,71 +24,18 @@ from guesswhat.game.search import BeamDecoder, Greedy
 from guesswhat.models.beam_search import Search
 from guesswhat.models.qgen import NEVER, QGen
 
-EVALUATION_BATCH = 512
+EVALUATION_BATCH = 512  # the number of games that are played at once outside training
 
 
-class Learning(Questioner, Protocol):
-    """A questioner that draws its words with a sampler, and can be learned from."""
-
-    def score(self) -> tuple[Tensor, Tensor, Logits | None]:
-        """Return the log-probabilities, entropies and logits of `words`. All have a gradient."""
-
-
-class Decoder(QGenQuestioner):
-    """Has QGen write questions word by word under autograd. It calls QGen's own methods, so it serves any.
-
-    A bidirectional QGen's two directions take turns to have their question asked. The words of the one that
-    only helps are actions too, so they are recorded, `max_words` places further on.
-    """
-
-    def __init__(
-        self, qgen: QGen, features: Tensor, rules: GameSettings, sampler: Sampler, keep_logits: bool = False
-    ) -> None:
-        super().__init__(qgen, features, rules.max_questions, qgen.directions * rules.max_words)
-        self.max_words, self.sampler = rules.max_words, sampler
-        self.log_probs, self.entropies = (features.new_zeros(self.words.shape) for _ in range(2))
-        self.logits: list[Logits] | None = [] if keep_logits else None
-
-    def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
-        qgen, direction, writing = self.qgen, turn % self.qgen.directions, games
-        draft = qgen.begin_question(self.memory_of(games), self.features[games], direction)
-        for position in range(self.max_words):
-            word = self._draw(writing, turn, position, qgen.next_logits(draft, direction))
-            more = word > MARK  # `?` and `<stop>` end a question
-            writing, word, draft = writing[more], word[more], tuple(part[more] for part in draft)
-            if not len(writing) or position + 1 == self.max_words:
-                break
-            draw_helper = partial(self._draw, writing, turn, self.max_words + position)
-            draft = qgen.add_word(draft, word, self.features[writing], direction, draw_helper)
-        return qgen.reorder(self.words[games, turn, : self.max_words], direction)
-
-    def _draw(
-        self, games: Tensor, turn: int, position: int, logits: Tensor, rows: Tensor | None = None
-    ) -> Tensor:
-        games = games if rows is None else games[rows]
-        if position % self.max_words == 0:
-            logits = logits.index_fill(1, games.new_full((1,), MARK), NEVER)  # no question is empty
-        # The paper's idea: the sampler may temper the distribution, but the gradient is the untempered one's.
-        word = self.sampler.word(logits.detach(), games, turn, position)
-        log_p, drawn = logits.log_softmax(1), word != PAD
-        self.words[games, turn, position] = word
-        self.log_probs[games, turn, position] = log_p.gather(1, word[:, None])[:, 0] * drawn
-        self.entropies[games, turn, position] = -(log_p.exp() * log_p).sum(1) * drawn
-        if self.logits is not None:
-            _, turns, length = self.words.shape
-            self.logits.append(Logits(logits, (games * turns + turn) * length + position))
-        return word
+class TrainableQuestioner(Questioner, Protocol):
+    """A questioner that can give the differentiable log-probabilities of the words that it wrote."""
 
     def score(self) -> tuple[Tensor, Tensor, Logits | None]:
-        logits = Logits(*map(torch.cat, zip(*self.logits, strict=True))) if self.logits else None
-        return self.log_probs, self.entropies, logits
+        """Return the log-probabilities and entropies, shaped like `words`, and the logits if kept."""
 
 
 class Engine:
-    """Three players and the rules. It plays up to `games` games at a time, with dropout off.
-
-    `fast.choice.new_engine` returns one with a faster decoder and Oracle, where it can.
-    """
+    """Plays games with three models under the given rules, with dropout off."""
 
     def __init__(
         self,
@@ -89,49 +44,163 @@ class Engine:
         games: int = EVALUATION_BATCH,
         search: Search | None = None,
     ) -> None:
-        for layer in (layer for player in players for layer in player.eval().modules()):
-            if isinstance(layer, nn.RNNBase):  # cuDNN has no backward pass in evaluation mode
-                layer.train().dropout = 0.0
-        self.players, self.rules, self.games = players, rules, games
+        """`games` is the most games to play at once. `search` sets the beam search of `play`."""
+        for player in players:
+            _turn_dropout_off(player)
+        self.players = players
+        self.rules = rules
+        self.games = games
         self.oracle: Answerer = LearnedOracle(players.oracle)
+
+        # Where a search would only take the likeliest word at each step, the Greedy sampler is faster.
         search = search or Search(max_words=rules.max_words)
-        is_greedy = search.beam == search.min_words == players.qgen.directions == 1
+        is_greedy = search.beam == 1 and search.min_words == 1 and players.qgen.directions == 1
         self.search = None if is_greedy and not rules.decoding.no_repeats else search
 
     def rollout(self, batch: Batch, sampler: Sampler, keep_logits: bool = False) -> tuple[Rollout, LogProbs]:
-        """Play one batch to learn from. The rules of decoding do not apply."""
+        """Play one batch for training. Return what happened, and the log-probabilities of the actions.
+
+        `rules.decoding` (no-repeat decoding, and stopping once the Guesser is sure) does not apply here.
+        """
         with self.running():
             decoder = self.decoder(batch.features, sampler, learn=True, keep_logits=keep_logits)
-            played, guesses = rollout(decoder, self.oracle, self.players.guesser, batch, self.rules, sampler)
-        words, entropies, logits = decoder.score()
-        return played, LogProbs(words, guesses, entropies, logits)
+            played, guess_log_probs = rollout(
+                decoder, self.oracle, self.players.guesser, batch, rules=self.rules, sampler=sampler
+            )
+        word_log_probs, entropies, logits = decoder.score()
+        return played, LogProbs(word_log_probs, guess_log_probs, entropies, logits)
 
     @torch.no_grad()
     def play(self, batch: Batch, sampler: Sampler | None = None) -> Rollout:
-        """Play any number of games for evaluation: with the sampler if one is given, or else by search."""
-        (_, qgen, guesser), rules, parts = self.players, self.rules, []
-        search, sampler = None if sampler else self.search, sampler or Greedy()
+        """Play any number of games for evaluation: with `sampler` if given, or else greedily or by search."""
+        parts = []
         for start in range(0, len(batch.targets), self.games):
-            part = batch.take(slice(start, start + self.games))
             with self.running():
-                asking = (
-                    BeamDecoder(qgen, part.features, rules, search)
-                    if search
-                    else self.decoder(part.features, sampler)
-                )
-                parts.append(
-                    rollout(asking, self.oracle, guesser, part, rules, sampler, rules.decoding.stop_at)[0]
-                )
-        return Rollout(*map(torch.cat, zip(*parts, strict=True)))
+                parts.append(self._play_at_once(batch.take(slice(start, start + self.games)), sampler))
+        return Rollout(
+            words=torch.cat([part.words for part in parts]),
+            questions=torch.cat([part.questions for part in parts]),
+            answers=torch.cat([part.answers for part in parts]),
+            guesses=torch.cat([part.guesses for part in parts]),
+            won=torch.cat([part.won for part in parts]),
+        )
+
+    def _play_at_once(self, batch: Batch, sampler: Sampler | None) -> Rollout:
+        """Play a batch of at most `self.games` games for evaluation."""
+        questioner: Questioner
+        if sampler is None and self.search is not None:
+            questioner = BeamDecoder(self.players.qgen, batch.features, self.rules, self.search)
+        else:
+            questioner = self.decoder(batch.features, sampler or Greedy())
+        played, _ = rollout(
+            questioner,
+            self.oracle,
+            self.players.guesser,
+            batch,
+            rules=self.rules,
+            sampler=sampler or Greedy(),
+            stop_at=self.rules.decoding.stop_at,
+        )
+        return played
+
+    # The fast engine overrides the three methods below.
 
     def decoder(
         self, features: Tensor, sampler: Sampler, learn: bool = False, keep_logits: bool = False
-    ) -> Learning:
+    ) -> TrainableQuestioner:
+        """Return a questioner for a new batch of image features. `learn` says that `score` will be called."""
         return Decoder(self.players.qgen, features, self.rules, sampler, keep_logits)
 
     def running(self) -> AbstractContextManager[None]:
-        """Within this block, calls of the models have the engine's speed-ups. The plain one has none."""
+        """Return a context in which the models use this engine's speed-ups. The plain engine has none."""
         return nullcontext()
 
     def clear_caches(self) -> None:
-        """Make what is played next independent, to the last bit, of what was played before."""
+        """Make the next games independent, to the last bit, of those played before."""
+
+
+class Decoder(QGenQuestioner):
+    """Has any kind of QGen write questions word by word under autograd, with `sampler` picking the words.
+
+    A bidirectional QGen writes in both directions at once. The directions alternate from turn to turn in
+    having their question asked, and the other direction is the *helper*. The helper's words are actions
+    too, so each turn of `words` has twice `max_words` places: the asked words, and then the helper's.
+    """
+
+    def __init__(
+        self, qgen: QGen, features: Tensor, rules: GameSettings, sampler: Sampler, keep_logits: bool = False
+    ) -> None:
+        super().__init__(qgen, features, turns=rules.max_questions, words=qgen.directions * rules.max_words)
+        self.max_words = rules.max_words
+        self.sampler = sampler
+        self.keep_logits = keep_logits
+        self.log_probs = features.new_zeros(self.words.shape)
+        self.entropies = features.new_zeros(self.words.shape)
+        self.kept_logits: list[Logits] = []
+
+    def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
+        """Write a question for each of `games`, and return the questions in reading order."""
+        direction = turn % self.qgen.directions
+        writing = games  # the games whose question is unfinished
+        # The draft is QGen's state within a question: a tuple of tensors, with a row for each of `writing`.
+        draft = self.qgen.begin_question(self.memory_of(games), self.features[games], direction)
+        for position in range(self.max_words):
+            logits = self.qgen.next_logits(draft, direction)
+            word = self._draw(writing, turn, position, logits)
+
+            goes_on = word > MARK  # `<stop>` and `?` (MARK) end a question; ordinary words have higher tokens
+            writing = writing[goes_on]
+            word = word[goes_on]
+            draft = tuple(tensor[goes_on] for tensor in draft)
+            if len(writing) == 0 or position + 1 == self.max_words:
+                break
+            draw_for_helper = partial(self._draw_for_helper, writing, turn, position)
+            draft = self.qgen.add_word(draft, word, self.features[writing], direction, draw_for_helper)
+        return self.qgen.reorder(self.words[games, turn, : self.max_words], direction)
+
+    def score(self) -> tuple[Tensor, Tensor, Logits | None]:
+        """Return the log-probabilities and entropies, shaped like `words`, and the logits if kept."""
+        logits = None
+        if self.kept_logits:
+            logits = Logits(
+                values=torch.cat([step.values for step in self.kept_logits]),
+                places=torch.cat([step.places for step in self.kept_logits]),
+            )
+        return self.log_probs, self.entropies, logits
+
+    def _draw(self, games: Tensor, turn: int, position: int, logits: Tensor) -> Tensor:
+        """Return a word for each of `games`, and record the word, its log-probability and the entropy."""
+        if position % self.max_words == 0:  # a first word cannot be `?`, so that no question is empty
+            logits = logits.index_fill(1, games.new_full((1,), MARK), NEVER)
+        # The idea of Tempered Policy Gradient: the sampler may draw at a temperature, but the gradient is
+        # that of the untempered distribution.
+        word = self.sampler.word(logits.detach(), games, turn, position)
+        log_p = logits.log_softmax(1)  # [rows, vocabulary]
+
+        is_word = word != PAD  # a sampler that replays stored dialogues returns padding after their end
+        self.words[games, turn, position] = word
+        self.log_probs[games, turn, position] = log_p.gather(1, word[:, None])[:, 0] * is_word
+        self.entropies[games, turn, position] = -(log_p.exp() * log_p).sum(1) * is_word
+        if self.keep_logits:
+            _, turns, positions = self.words.shape
+            places = (games * turns + turn) * positions + position  # indices into words.flatten()
+            self.kept_logits.append(Logits(logits, places))
+        return word
+
+    def _draw_for_helper(
+        self, games: Tensor, turn: int, position: int, logits: Tensor, is_writing: Tensor
+    ) -> Tensor:
+        """Draw the helper's word in those of `games` where the helper has not ended its own question."""
+        return self._draw(games[is_writing], turn, self.max_words + position, logits)
+
+
+def _turn_dropout_off(model: nn.Module) -> None:
+    """Put the model in evaluation mode, except for its recurrent layers, which only lose their dropout.
+
+    cuDNN has no backward pass for a recurrent layer in evaluation mode.
+    """
+    model.eval()
+    for layer in model.modules():
+        if isinstance(layer, nn.RNNBase):
+            layer.train()
+            layer.dropout = 0.0

@@ -1,7 +1,8 @@
-"""A noisy Oracle: which of its Yes and No answers are flipped.
+"""A noisy Oracle, whose Yes and No answers the game loop flips with the probability `game.oracle_noise`.
 
-That follows from a game's noise seed and the turn alone. So it is the same for every questioner, on every
-device and in any batch, and a higher level flips all that a lower one does.
+No random generator is used. Each game has a *noise seed*, and a hash of that seed and the question's number
+decides whether the answer is flipped. So every questioner meets the same flips, on every device and in any
+batch, and a higher noise level flips every answer that a lower one does.
 """
 
 import torch
@@ -10,29 +11,35 @@ from torch import Tensor
 from guesswhat.config.settings import GameSettings
 from guesswhat.data.vocabulary import NO, YES
 
-_RANGE = 2**32
+_HASH_RANGE = 2**32
+_OFFSET = 0x9E3779B9  # 2**32 divided by the golden ratio; without it, 0 would hash to 0
+_MULTIPLIER = 0x45D9F3B  # a constant that is known to scramble 32-bit integers well
+_ROUNDS = 3
+
+
+def draw_flips(seeds: Tensor, rules: GameSettings) -> Tensor | None:
+    """Return whether each answer is flipped [games, turns], or None if the rules have no noise."""
+    if not rules.oracle_noise:
+        return None
+    turns = torch.arange(rules.max_questions, device=seeds.device)
+    return mix(seeds[:, None], turns) < round(rules.oracle_noise * _HASH_RANGE)
+
+
+def flipped(answers: Tensor, flips: Tensor) -> Tensor:
+    """Return the answer tokens with Yes and No swapped where `flips` is true. N/A and padding stay."""
+    is_yes_or_no = (answers == YES) | (answers == NO)
+    opposite = YES + NO - answers
+    return torch.where(flips & is_yes_or_no, opposite, answers)
 
 
 def mix(seeds: Tensor, salt: int | Tensor) -> Tensor:
-    """Return other seeds for each `salt`, spread evenly from 0 to below 2 ** 32."""
+    """Return a hash of each seed together with `salt`, spread evenly from 0 to 2**32 - 1."""
     return _hash(_hash(seeds) + salt)
 
 
 def _hash(values: Tensor) -> Tensor:
-    values = ((values ^ values >> 32) + 0x9E3779B9) % _RANGE
-    for _ in range(3):
-        values = (values ^ values >> 16) * 0x45D9F3B % _RANGE
-    return values ^ values >> 16
-
-
-def draw_flips(seeds: Tensor, rules: GameSettings) -> Tensor | None:
-    """Tell for each game and turn whether its answer is flipped. Without noise, return None."""
-    if not rules.oracle_noise:
-        return None
-    turns = torch.arange(rules.max_questions, device=seeds.device)
-    return mix(seeds[:, None], turns) < round(rules.oracle_noise * _RANGE)
-
-
-def flipped(answers: Tensor, flips: Tensor) -> Tensor:
-    """Swap Yes and No where `flips` is true. N/A stays."""
-    return torch.where(flips & ((answers == YES) | (answers == NO)), YES + NO - answers, answers)
+    """Hash 64-bit integers to 32 bits: repeatedly fold the high bits into the low ones, and multiply."""
+    values = ((values ^ (values >> 32)) + _OFFSET) % _HASH_RANGE
+    for _ in range(_ROUNDS):
+        values = ((values ^ (values >> 16)) * _MULTIPLIER) % _HASH_RANGE
+    return values ^ (values >> 16)

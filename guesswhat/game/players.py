@@ -1,8 +1,11 @@
-"""The three models that play a game together.
+"""The three models that play together, and what the game loop in rollout.py needs from those who speak.
 
-What the game needs of a questioner and of an Oracle, and the plainest of each.
+QGen generates the questions, the Oracle knows the target and answers, and the Guesser picks an object.
+The loop accepts any `Questioner` and any `Answerer`, so that a person or a faster implementation can take
+a model's place.
 
-Throughout, `games` is a tensor that lists some of a batch's games.
+A *turn* is one question and its answer, and a *fact* is the question's tokens followed by the answer's.
+An argument called `games` is a tensor of row numbers in the batch, usually of the unfinished games.
 """
 
 from collections.abc import Collection
@@ -23,6 +26,8 @@ from guesswhat.models.saving import load_model
 
 
 class Players(NamedTuple):
+    """The three models of one game."""
+
     oracle: Oracle
     qgen: QGen
     guesser: Guesser
@@ -31,65 +36,82 @@ class Players(NamedTuple):
     def load(
         cls, vocabulary: Vocabulary, oracle: Path, qgen: Path, guesser: Path, plugins: Collection[str] = ()
     ) -> Self:
-        """Load each model from its folder. `plugins` are those that the user has named."""
+        """Load each model from its folder. `plugins` names the user's model classes that may be imported."""
         return cls(
-            load_model(Oracle, vocabulary, oracle, new_oracle, plugins),
-            load_model(QGen, vocabulary, qgen, new_qgen, plugins),
-            load_model(Guesser, vocabulary, guesser, new_guesser, plugins),
+            oracle=load_model(Oracle, vocabulary, oracle, build=new_oracle, plugins=plugins),
+            qgen=load_model(QGen, vocabulary, qgen, build=new_qgen, plugins=plugins),
+            guesser=load_model(Guesser, vocabulary, guesser, build=new_guesser, plugins=plugins),
         )
 
     def to(self, device: torch.device) -> Self:
+        """Move the models to `device`, in place."""
         for player in self:
             player.to(device)
         return self
 
 
 class Questioner(Protocol):
-    """Asks in one batch of games. Whatever it remembers of them is its own business."""
+    """Asks the questions of one batch of games, and keeps its own memory of the dialogues."""
 
-    words: Tensor  # [all games, turns, words]: all that it has written, `<stop>` included
-    fixed: bool  # whether it works on all the games at every turn, also on those that have ended
+    words: Tensor  # [all games, turns, words]: every token written so far, `<stop>` included
+    fixed: bool  # whether shapes are fixed: `games` then lists all games at every turn, ended ones too
 
     def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
-        """Return a question for each of `games`, in reading order. `going` [all games] is their mask."""
+        """Return a question for each of `games` [rows, words], in reading order and padded.
+
+        A question that is empty or holds `<stop>` ends its dialogue. `going` [all games] is true for the
+        dialogues that have not ended, which only a `fixed` questioner needs to be told.
+        """
 
     def encode(self, facts: Tensor) -> None:
-        """Take in the last turn's questions with their answers, [all games, words + 1]."""
+        """Remember the last turn's facts [all games, words + 1]. A game that asked nothing has padding."""
 
 
 class Answerer(Protocol):
+    """Plays the Oracle's role in one batch of games at a time."""
+
     def begin(self, objects: Objects, targets: Tensor) -> None:
-        """Take a new batch of games."""
+        """Start a new batch of games. `targets` [all games] holds the index of each game's secret object."""
 
     def logits(self, questions: Tensor, games: Tensor, turn: int) -> Tensor:
-        """Return the logits of Yes, No and N/A, for one question from each of `games`."""
+        """Return the logits [rows, 3] of Yes, No and N/A, for one question from each of `games`."""
 
 
 class LearnedOracle:
+    """The `Answerer` that puts each question to the Oracle model."""
+
     def __init__(self, oracle: Oracle) -> None:
         self.oracle = oracle
 
     def begin(self, objects: Objects, targets: Tensor) -> None:
-        self.objects, self.targets = objects, targets
+        self.objects = objects
+        self.targets = targets
 
     def logits(self, questions: Tensor, games: Tensor, turn: int) -> Tensor:
-        target = games, self.targets[games]
-        return self.oracle(trim(questions), self.objects.boxes[target], self.objects.categories[target])
+        targets = self.targets[games]
+        boxes = self.objects.boxes[games, targets]
+        categories = self.objects.categories[games, targets]
+        return self.oracle(trim(questions), boxes, categories)
 
 
 class QGenQuestioner:
-    """Keeps a QGen's memory of the dialogues. A subclass writes the questions."""
+    """The half of a `Questioner` that keeps QGen's memory: its encoder's LSTM state for each dialogue.
+
+    A subclass adds `ask`. engine.Decoder samples the words, and search.BeamDecoder searches for them.
+    """
 
     fixed = False
 
     def __init__(self, qgen: QGen, features: Tensor, turns: int, words: int) -> None:
+        """Start a dialogue for each row of image `features`, with room for `turns` times `words` tokens."""
         self.qgen = qgen
-        self.features = features.clone()  # a plug-in's QGen could change the batch's own in place
+        self.features = features.clone()  # a user's QGen could change the batch's tensor in place
         self.memory = qgen.first_memory(self.features)
         self.words = torch.full((len(features), turns, words), PAD, device=features.device)
 
     def memory_of(self, games: Tensor) -> State:
-        return self.memory[0][games], self.memory[1][games]
+        h, c = self.memory
+        return h[games], c[games]
 
     def encode(self, facts: Tensor) -> None:
         self.memory = self.qgen.encode(self.memory, facts, self.features)

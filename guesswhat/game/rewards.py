@@ -1,4 +1,12 @@
-"""What QGen is rewarded for. The paper's reward is success alone; an entry of `methods` can have another."""
+"""The rewards of QGen, the model that generates questions. Training and validation call `Reward.returns`.
+
+The paper's reward is success alone: 1 if the Guesser picks the target, and otherwise 0. A method in
+params.yaml can add the two rewards below, or name a *plug-in*, which is a reward function of the user's.
+
+A reward function takes `Episodes` and returns a reward for each *turn* (one question and its answer), as a
+tensor [games, turns]. Each word is credited with the sum of the rewards from its own turn on, so a reward
+for the whole game belongs in the last column.
+"""
 
 import copy
 from dataclasses import dataclass, replace
@@ -22,96 +30,105 @@ from guesswhat.tempering import as_numbers
 
 @dataclass(frozen=True)
 class Episodes:
-    """What a reward is given: a batch of finished games."""
+    """A batch of finished games, as a reward function is given them."""
 
     questions: Tensor  # [games, turns, words], as tokens; 0 is padding
     answers: Tensor  # [games, turns], as tokens; 0 after the end of a dialogue
     objects: Objects
-    targets: Tensor  # [games], an index into the objects
-    guesses: Tensor  # [games], likewise
+    targets: Tensor  # [games]: the index of the secret object
+    guesses: Tensor  # [games]: the index of the object that the Guesser picked
     won: Tensor  # [games], true or false
     vocabulary: Vocabulary
     _guesser: Guesser
 
     @property
     def asked(self) -> Tensor:
-        """[games, turns]: whether a question was asked."""
+        """Whether a question was asked at each turn [games, turns]."""
         return self.answers != PAD
 
     @property
     def success(self) -> Tensor:
-        """[games, turns]: the paper's reward. A win pays 1 in the last column, so that every word has it."""
-        return _at_the_end(self.won.float(), self.answers.shape[1])
+        """The paper's reward [games, turns]: 1 in the last column of a game that was won, and otherwise 0."""
+        return _in_last_column(self.won.float(), turns=self.answers.shape[1])
 
     def dialogues(self) -> list[Dialogue]:
+        """Return each game's questions and answers as text."""
         return as_text(self.questions, self.answers, self.vocabulary)
 
     @torch.no_grad()
     def log_beliefs(self) -> Tensor:
-        """[games, turns + 1, objects]: the Guesser's log-probabilities at the start, and after each turn."""
-        facts = append_answers(self.questions, self.answers)
-        heard = [facts[:, :1] * PAD, *(facts[:, : turn + 1] for turn in range(facts.shape[1]))]
-        return torch.stack([self._guesser(each, self.objects) for each in heard], 1).log_softmax(2)
+        """Return the Guesser's log-probabilities [games, turns + 1, objects], after 0, 1, 2, ... turns."""
+        facts = append_answers(self.questions, self.answers)  # each question followed by its answer
+        no_facts = torch.full_like(facts[:, :1], PAD)
+        logits = [self._guesser(no_facts, self.objects)]
+        for turn in range(facts.shape[1]):
+            logits.append(self._guesser(facts[:, : turn + 1], self.objects))
+        return torch.stack(logits, 1).log_softmax(2)
 
 
 def question_cost(games: Episodes, cost: float) -> Tensor:
-    """Success, less `cost` for each question."""
+    """Return success, less `cost` for each question."""
     return games.success - cost * games.asked
 
 
 def information_gain(games: Episodes, weight: float) -> Tensor:
-    """Success, and `weight` times the rise of the target's log-probability at each turn."""
-    of_target = games.log_beliefs().take_along_dim(games.targets[:, None, None], 2)[:, :, 0]
-    return games.success + weight * of_target.diff() * games.asked
-
-
-def _at_the_end(rewards: Tensor, turns: int) -> Tensor:
-    return pad(rewards[:, None], (turns - 1, 0))
+    """Return success, plus `weight` times the rise of the target's log-probability at each turn."""
+    log_beliefs = games.log_beliefs()
+    target_log_probs = log_beliefs.take_along_dim(games.targets[:, None, None], 2)[:, :, 0]
+    rise = target_log_probs.diff()  # [games, turns]
+    return games.success + weight * rise * games.asked
 
 
 class Reward:
-    """An entry's reward. Only one that is not the paper's needs the vocabulary."""
+    """The reward that a method's settings ask for."""
 
     def __init__(self, method: MethodSettings, vocabulary: Vocabulary | None) -> None:
-        self.method, self.vocabulary = method, vocabulary
+        """`vocabulary` may be None if the method has only the paper's reward."""
+        self.method = method
+        self.vocabulary = vocabulary
         if method.reward:
-            self.plugin = bound(method.reward, method.arguments)
-            self.plugins_vocabulary = copy.deepcopy(vocabulary)
+            self._plugin = bound(method.reward, method.arguments)
+            self._vocabulary_for_plugin = copy.deepcopy(vocabulary)
 
     @torch.no_grad()
     def returns(self, engine: Engine, batch: Batch, played: Rollout) -> Tensor:
-        """Return the reward from each turn on, [games, turns]. The paper's is one column for all turns."""
-        method = self.method
-        if not method.has_reward:
+        """Return the sum of the rewards from each turn on [games, turns].
+
+        With the paper's reward that sum is the same at every turn, so the result is [games, 1].
+        """
+        if not self.method.has_reward:
             return played.won.float()[:, None]
         assert self.vocabulary
-        seen = played.questions, played.answers, batch.objects, batch.targets, played.guesses, played.won
-        games = Episodes(*seen, self.vocabulary, engine.players.guesser)
-        built_in = {question_cost: method.question_cost, information_gain: method.information_gain}
-        with engine.running():
-            rewards = self._of_plugin(games) if method.reward else games.success
-            # Each of these includes success, which counts once.
-            more = [reward(games, amount) - games.success for reward, amount in built_in.items() if amount]
-        return sum(more, rewards).flip(1).cumsum(1).flip(1)
-
-    def _copied(self, games: Episodes) -> Episodes:
-        """Return a copy for the plug-in, so that a line such as `won &= ...` cannot alter the real games."""
-        assert self.plugins_vocabulary
-        return replace(
-            games,
-            questions=games.questions.clone(),
-            answers=games.answers.clone(),
-            objects=games.objects.clone(),
-            targets=games.targets.clone(),
-            guesses=games.guesses.clone(),
-            won=games.won.clone(),
-            vocabulary=self.plugins_vocabulary,
+        games = Episodes(
+            questions=played.questions,
+            answers=played.answers,
+            objects=batch.objects,
+            targets=batch.targets,
+            guesses=played.guesses,
+            won=played.won,
+            vocabulary=self.vocabulary,
+            _guesser=engine.players.guesser,
         )
+        with engine.running():  # so that the Guesser has the engine's speed-ups
+            rewards = self._rewards(games)
+        return rewards.flip(1).cumsum(1).flip(1)
 
-    def _of_plugin(self, games: Episodes) -> Tensor:
+    def _rewards(self, games: Episodes) -> Tensor:
+        """Return the reward at each turn [games, turns]."""
+        method = self.method
+        rewards = self._call_plugin(games) if method.reward else games.success
+        # Each built-in reward includes success, which must count only once.
+        if method.question_cost:
+            rewards = rewards + (question_cost(games, method.question_cost) - games.success)
+        if method.information_gain:
+            rewards = rewards + (information_gain(games, method.information_gain) - games.success)
+        return rewards
+
+    def _call_plugin(self, games: Episodes) -> Tensor:
+        """Return the plug-in's rewards as [games, turns], after checking their type, shape and values."""
         name = self.method.reward
         count, turns = games.answers.shape
-        returned = self.plugin(self._copied(games))
+        returned = self._plugin(self._copy_for_plugin(games))
         try:
             rewards = as_numbers(f"what {name} returns", returned, games.success).float()
         except ValueError as error:
@@ -123,4 +140,25 @@ class Reward:
             )
         if not rewards.isfinite().all():
             raise GuessWhatError(f"{name} returned a reward that is not finite")
-        return rewards if rewards.shape == (count, turns) else _at_the_end(rewards.flatten(), turns)
+        if rewards.shape == (count, turns):
+            return rewards
+        return _in_last_column(rewards.flatten(), turns)
+
+    def _copy_for_plugin(self, games: Episodes) -> Episodes:
+        """Return a copy, so that a plug-in's line such as `won &= ...` cannot alter the real games."""
+        assert self._vocabulary_for_plugin
+        return replace(
+            games,
+            questions=games.questions.clone(),
+            answers=games.answers.clone(),
+            objects=games.objects.clone(),
+            targets=games.targets.clone(),
+            guesses=games.guesses.clone(),
+            won=games.won.clone(),
+            vocabulary=self._vocabulary_for_plugin,
+        )
+
+
+def _in_last_column(rewards: Tensor, turns: int) -> Tensor:
+    """Turn one reward for each game [games] into [games, turns], with zeros before the last turn."""
+    return pad(rewards[:, None], (turns - 1, 0))

@@ -1,6 +1,12 @@
-"""The fast engine: a decoder and a cached Oracle for the one game loop.
+"""The fast engine: a faster questioner and a faster Oracle for the game loop of game/rollout.py.
 
-Its speed comes from doing less. The backward pass starts from a *tape* of the gates that play has already
-computed. No work is done on padding, sequences that begin alike share that part, and a word's input
-projection is computed once. The tape is reused, so call `backward` once before playing again.
+It computes what the plain engine of game/engine.py does, up to rounding, and saves time by doing less:
+
+- The LSTMs run without autograd on *tapes* (models/tape.py), which record the gates for a hand-written
+  backward pass.
+- No work is done on padding, and sequences that begin alike share the states of that beginning.
+- A word's contribution to the gates is computed once, however often the word occurs.
+- The Oracle's encoding of a question is cached.
+
+choice.py decides whether the fast engine can be used, engine.py holds it, and decoder.py is its questioner.
 """

@@ -1,7 +1,9 @@
-"""Choose between the fast engine and the plain one.
+"""Choose between the fast engine and the plain one. Training and evaluation call `new_engine`.
 
-The fast engine reads QGen's weights and repeats its arithmetic, so it would miss an edit to the model. It is
-therefore chosen only after it has given the plain rollout's values and gradients on a small scripted game.
+An *engine* plays batches of games. The plain engine calls the models' own methods. The fast engine reads the
+weights of QGen (the question generator) and repeats its arithmetic, so it would miss an edit to the model's
+code. It is therefore chosen only after it has matched the plain engine's values and gradients on two small
+games with given words.
 """
 
 import copy
@@ -18,13 +20,16 @@ from guesswhat.game.engine import EVALUATION_BATCH, Engine
 from guesswhat.game.fast.engine import FastEngine
 from guesswhat.game.players import Players
 from guesswhat.game.replay import Replay, rescore
-from guesswhat.game.rollout import LogProbs
 from guesswhat.models.beam_search import Search
+from guesswhat.models.oracle import Oracle
+from guesswhat.models.qgen import QGen
 from guesswhat.models.seq2seq import Seq2SeqQGen
 
 log = logging.getLogger(__name__)
 
-_TOLERANCE = 1e-3  # a share of each vector's length; rounding stays far below it
+_TOLERANCE = 1e-3  # of the difference between two tensors, relative to the norm; rounding stays far below it
+_GAMES = 2  # in the check
+_OBJECTS = 2  # in each of those games
 
 
 def new_engine(
@@ -34,58 +39,100 @@ def new_engine(
     search: Search | None = None,
     rl: RLSettings | None = None,
 ) -> Engine:
-    """Return the fastest engine that can serve these players. In training, `rl` has a say."""
-    is_papers_qgen = isinstance(players.qgen, Seq2SeqQGen) and players.qgen.directions == 1
-    # A plug-in may change its QGen in a way that a few scripted words do not bring out.
-    if is_papers_qgen and not players.qgen.settings.plugins and not (rl and rl.backend == "plain"):
-        if not (difference := _difference(players)):
-            return FastEngine(players, rules, games, search, fixed=bool(rl and rl.cuda_graph is True))
+    """Return the fastest engine that is correct for these players.
+
+    `games` is the most games to play at once, and `search` sets the beam search of evaluation. Training
+    passes `rl`, which can ask for the plain engine, or for the fixed shapes that a CUDA graph needs.
+    """
+    wants_plain = rl is not None and rl.backend == "plain"
+    if wants_plain or not _suits_fast_engine(players.qgen):
+        return Engine(players, rules, games, search)
+
+    difference = _difference_from_plain(players)
+    if difference:
         log.warning("Playing with the plain engine, which is slower, because the fast one %s", difference)
-    return Engine(players, rules, games, search)
+        return Engine(players, rules, games, search)
+
+    fixed = rl is not None and rl.cuda_graph is True  # and not "auto"
+    return FastEngine(players, rules, games, search, fixed=fixed)
+
+
+def _suits_fast_engine(qgen: QGen) -> bool:
+    """Return whether this is the paper's QGen, writing in one direction.
+
+    A user's subclass (a plug-in) never counts, since it may differ in a way that the check does not reveal.
+    """
+    return isinstance(qgen, Seq2SeqQGen) and qgen.directions == 1 and not qgen.settings.plugins
 
 
 @torch.enable_grad()
-def _difference(players: Players) -> str | None:
-    """Say how the fast engine differs from the plain one for these players, if it does."""
+def _difference_from_plain(players: Players) -> str | None:
+    """Return the end of a sentence on how the fast engine differs from the plain one, or None if it agrees.
+
+    The check runs on copies of the models, and draws no random numbers.
+    """
     players = copy.deepcopy(players).to(torch.device("cpu"))
-    oracle, (batch, script) = players.oracle, _scripted_games(players)
+    batch, script = _scripted_games(players)
+    _, turns, words = script.words.shape
+    rules = GameSettings(max_questions=turns, max_words=words)
     try:
-        played, fast = FastEngine(players, GameSettings(*script.words.shape[1:]), 2).rollout(batch, script)
-        fast_values = _values_and_gradient(players, fast)
-        inputs = played.questions[:, 0], batch.objects.boxes[:, 0], batch.objects.categories[:, 0]
-        is_the_oracle = (
-            bool(oracle.settings.plugins)
-            or _is_close(  # a plug-in is called as it is
-                oracle.answer(oracle.encode_question(inputs[0]), oracle.encode_target(*inputs[1:])),
-                oracle(*inputs),
-            )
-        )
-    except Exception as error:  # an edited model can break it in any way; the plain engine still serves
+        played, fast = FastEngine(players, rules, games=_GAMES).rollout(batch, script)
+        fast_gradient = _gradient(players.qgen, fast.words)
+        oracle_agrees = _oracle_agrees(players.oracle, played.questions[:, 0], batch.objects)
+    except Exception as error:  # an edited model can break the fast engine in any way
         return f"fails on these models ({type(error).__name__}: {error})"
-    plain_values = _values_and_gradient(players, rescore(players, batch, played))
-    if not all(map(_is_close, fast_values, plain_values)):
+
+    plain = rescore(players, batch, played)
+    plain_gradient = _gradient(players.qgen, plain.words)
+    if not (_is_close(fast.words, plain.words) and _is_close(fast_gradient, plain_gradient)):
         return "does not compute what this QGen's own methods do"
-    return None if is_the_oracle else "does not compute what this Oracle does"
+    if not oracle_agrees:
+        return "does not compute what this Oracle does"
+    return None
 
 
 def _scripted_games(players: Players) -> tuple[Batch, Replay]:
+    """Return two games with arbitrary inputs, and a sampler that dictates their words and guesses."""
     sizes = players.qgen.sizes
-    a, b = sizes.words - 1, MARK + 1
-    words = torch.tensor([[[a, b, MARK], [b, MARK, PAD]], [[b, a, a], [STOP, PAD, PAD]]])
-    features = torch.arange(2 * sizes.features).sin().view(2, sizes.features).to(players.qgen.output.weight)
-    boxes = (
-        torch.linspace(-1, 1, 4 * players.oracle.sizes.box).view(2, 2, -1).to(players.oracle.embedding.weight)
+    first_word = MARK + 1  # MARK is `?`, and the ordinary words follow it in the vocabulary
+    last_word = sizes.words - 1
+    # The questions end in each possible way: at `?`, at the limit of three words, and with `<stop>`.
+    words = torch.tensor(
+        [
+            [[last_word, first_word, MARK], [first_word, MARK, PAD]],
+            [[first_word, last_word, last_word], [STOP, PAD, PAD]],
+        ]
     )
-    objects = Objects(boxes, torch.zeros(2, 2, dtype=torch.long), torch.ones(2, 2, dtype=torch.bool))
-    targets = torch.arange(2)
-    return Batch(features, objects, targets, targets), Replay(words, targets)
+    features = torch.arange(_GAMES * sizes.features).sin().view(_GAMES, sizes.features)
+    boxes = torch.linspace(-1, 1, _GAMES * _OBJECTS * players.oracle.sizes.box).view(_GAMES, _OBJECTS, -1)
+    objects = Objects(
+        boxes=boxes.to(players.oracle.embedding.weight.dtype),
+        categories=torch.zeros(_GAMES, _OBJECTS, dtype=torch.long),
+        present=torch.ones(_GAMES, _OBJECTS, dtype=torch.bool),
+    )
+    targets = torch.tensor([0, 1])
+    batch = Batch(features.to(players.qgen.output.weight.dtype), objects, targets, torch.arange(_GAMES))
+    return batch, Replay(words, guesses=targets)
 
 
-def _values_and_gradient(players: Players, log_probs: LogProbs) -> tuple[Tensor, Tensor]:
-    weights = [each for each in players.qgen.parameters() if each.requires_grad]
-    parts = torch.autograd.grad(log_probs.words.sum(), weights, materialize_grads=True) if weights else ()
-    return log_probs.words, torch.cat([torch.zeros(1), *(part.flatten() for part in parts)])
+def _gradient(qgen: QGen, log_probs: Tensor) -> Tensor:
+    """Return the gradient of the sum of `log_probs` for all of QGen's trainable weights, as one vector."""
+    weights = [weight for weight in qgen.parameters() if weight.requires_grad]
+    if not weights:  # QGen is frozen
+        return torch.zeros(0)
+    gradients = torch.autograd.grad(log_probs.sum(), weights, materialize_grads=True)
+    return torch.cat([gradient.flatten() for gradient in gradients])
 
 
-def _is_close(ours: Tensor, expected: Tensor) -> bool:
-    return bool((ours - expected).detach().norm() <= _TOLERANCE * expected.detach().norm())
+def _oracle_agrees(oracle: Oracle, questions: Tensor, objects: Objects) -> bool:
+    """Return whether the Oracle's `forward` equals the three steps that the fast engine calls instead."""
+    if oracle.settings.plugins:  # the fast engine calls a plug-in's `forward`
+        return True
+    boxes = objects.boxes[:, 0]
+    categories = objects.categories[:, 0]
+    in_steps = oracle.answer(oracle.encode_question(questions), oracle.encode_target(boxes, categories))
+    return _is_close(in_steps, oracle(questions, boxes, categories))
+
+
+def _is_close(actual: Tensor, expected: Tensor) -> bool:
+    return bool((actual - expected).detach().norm() <= _TOLERANCE * expected.detach().norm())

@@ -1,7 +1,20 @@
-"""The paper's QGen, stepped on tapes: it plays without autograd, and keeps what its gradient needs."""
+"""The fast engine's questioner: the paper's QGen, run without autograd and differentiated afterwards.
+
+QGen (models/seq2seq.py) has an encoder LSTM that reads the dialogue, a *bridge* that turns the encoder's
+state and the image features into the decoder LSTM's starting state, and an output layer. `TapedDecoder`
+repeats that arithmetic on QGen's weights, in two phases:
+
+1. While the games are played, `ask` and `encode` step the two LSTMs on *tapes* (models/tape.py). A tape
+   numbers and stores every state that it computes. Such a state is a *node*; a starting state is a *root*.
+2. `score` then links the stored values into an autograd graph of a few large operations, so that an
+   ordinary `loss.backward()` reaches the weights. Only the bridge is computed a second time.
+
+A *turn* is one question and its answer, and a *fact* is the question's tokens followed by the answer's.
+With *fixed shapes* (`fixed`), as on a GPU, questions and games that have ended are masked, not dropped.
+"""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,155 +30,242 @@ from guesswhat.models.seq2seq import Seq2SeqQGen
 from guesswhat.models.tape import Tape
 from guesswhat.models.tape_reader import extend
 
-_FEW_WORDS = 256
+_SMALL_VOCABULARY = 256  # up to this many words, one softmax after the games beats one at every step
+# Up to this many vocabulary words for each question of a batch, a tape is faster if it prepares the inputs
+# of all words at once than if it looks for new words at every step.
+_WORDS_PER_QUESTION_FOR_WHOLE_TABLE = 3
 
 
 class TapedDecoder:
-    """Plays up to `games` games at a time. It is given the image vectors and the facts, nothing else."""
+    """Writes the questions of up to `games` games at a time. Call `begin` before each batch."""
 
     @torch.no_grad()
     def __init__(self, qgen: Seq2SeqQGen, rules: GameSettings, games: int, fixed: bool) -> None:
-        self.qgen, self.rules, self.fixed = qgen, rules, fixed
+        self.qgen = qgen
+        self.rules = rules
+        self.fixed = fixed
+
+        # The encoder starts every game from one zero state, and reads a first token and then the facts.
+        # The decoder has a root for each question: number `turn * batch size + game`.
         questions = games * rules.max_questions
-        self.encoder = Tape(
-            qgen.embedding, qgen.encoder, 1, questions * (rules.max_words + 1) + games, learn=False
-        )
-        self.decoder = Tape(qgen.embedding, qgen.decoder, questions, questions * rules.max_words, learn=False)
-        self.probs = qgen.output.weight.new_empty(0, qgen.sizes.words)  # a row for each node of the decoder
-        self.log_probs, self.entropies = self.probs.new_empty(2, len(self.decoder.nodes))
+        encoder_steps = games + questions * (rules.max_words + 1)
+        decoder_steps = questions * rules.max_words
+        self.encoder = Tape(qgen.embedding, qgen.encoder, roots=1, steps=encoder_steps, learn=False)
+        self.decoder = Tape(qgen.embedding, qgen.decoder, roots=questions, steps=decoder_steps, learn=False)
+
+        # Each node of the decoder predicts one word, and has a row in these three buffers.
+        weight = qgen.output.weight
+        self.probs = weight.new_empty(0, qgen.sizes.words)  # [nodes, vocabulary], once training needs it
+        self.log_probs = weight.new_empty(len(self.decoder.nodes))  # of the word that was drawn
+        self.entropies = weight.new_empty(len(self.decoder.nodes))
 
     @torch.no_grad()
     def begin(self, features: Tensor, sampler: Sampler, learn: bool, keep_logits: bool = False) -> None:
+        """Start a dialogue for each row of image `features`. Set `learn` if `score` will be called."""
+        self.features = features
         self.sampler = sampler
-        self.features, self.learn, self.bias = features, learn, masked_bias(self.qgen.output)
-        self.output, self.seen = Affine(self.qgen.output.weight), self._see()
-        # A CPU digests many logits while they are in its cache. Otherwise they wait in `probs`.
-        are_few = self.qgen.sizes.words <= _FEW_WORDS
-        self.keep_logits, self.waits = keep_logits, learn and (self.fixed or keep_logits or are_few)
-        if learn and not len(self.probs):
-            self.probs = self.probs.new_empty(len(self.decoder.nodes), self.qgen.sizes.words)
+        self.learn = learn
+        self.keep_logits = keep_logits
+
+        # The weights may have changed since the last batch.
+        self.output_bias = masked_bias(self.qgen.output)
+        self.output_layer = Affine(self.qgen.output.weight)
+        self.image_terms = self._image_terms()
+
+        # With a large vocabulary, a CPU should take each step's softmax while the logits are in its cache.
+        # Otherwise the logits wait in `probs`, and `score` takes one softmax of them all.
+        vocabulary_size = self.qgen.sizes.words
+        self.defers_softmax = learn and (self.fixed or keep_logits or vocabulary_size <= _SMALL_VOCABULARY)
+        if learn and len(self.probs) == 0:
+            self.probs = self.probs.new_empty(len(self.decoder.nodes), vocabulary_size)
+
+        has_few_words = vocabulary_size <= _WORDS_PER_QUESTION_FOR_WHOLE_TABLE * self.decoder.roots
         for tape in (self.encoder, self.decoder):
-            # With a small vocabulary, working out every word's row beats checking for new ones at each step.
-            tape.reset(whole_table=self.fixed or self.qgen.sizes.words <= 3 * self.decoder.roots, learn=learn)
-        start = torch.full((len(features), 1), self.qgen.first_token, device=features.device)
-        self.memory = torch.zeros_like(start[:, 0])  # each game's node on the encoder's tape
-        self.encode(start)
-        shape = len(features), self.rules.max_questions, self.rules.max_words
-        self.words = start.new_full(shape, PAD)
-        self.all_places = torch.arange(math.prod(shape), device=features.device).view(shape).permute(1, 2, 0)
-        self.memories: list[Tensor] = []  # `memory`, as it was at each question
-        self.places: list[Tensor] = []  # for each decoder node, its place in the games' words, flattened
+            tape.reset(whole_table=self.fixed or has_few_words, learn=learn)
 
-    def _see(self) -> Tensor:
-        """Return the image's share of the bridge in `Seq2SeqQGen.start`, which is the same at every turn."""
-        bridge = self.qgen.bridge
-        return linear(self.features, bridge.weight[:, bridge.out_features :], bridge.bias)
+        # A game's memory of its dialogue is a node of the encoder. All games start at the root, node 0.
+        first_tokens = torch.full((len(features), 1), self.qgen.first_token, device=features.device)
+        self.memory_nodes = torch.zeros_like(first_tokens[:, 0])  # [games]
+        self.encode(first_tokens)
 
-    def _start(self, h: Tensor, seen: Tensor) -> Tensor:
-        return torch.addmm(seen, h, self.qgen.bridge.weight[:, : h.shape[1]].T).tanh()
+        shape = (len(features), self.rules.max_questions, self.rules.max_words)
+        self.words = first_tokens.new_full(shape, PAD)
+        # A word's *place* is its index in words.flatten(). Look it up as place_of[turn, position, game].
+        self.place_of = torch.arange(math.prod(shape), device=features.device).view(shape).permute(1, 2, 0)
+        # `score` needs these two, which get a tensor at each turn.
+        self.memory_nodes_by_turn: list[Tensor] = []
+        self.places_by_turn: list[Tensor] = []  # the place of each new decoder node's word
 
     @torch.no_grad()
     def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
-        asking, count = games, len(self.features)
-        length, decoder = self.rules.max_words, self.decoder
-        self.memories.append(self.memory)
-        places = self.all_places[turn]
-        memory, nodes = self.memory[games], games + turn * count
-        decoder.h[nodes] = self._start(self.encoder.h[memory], self.seen[games])
-        decoder.c[nodes] = self.encoder.c[memory]
-        question = games.new_full((length, count), PAD)
-        word = torch.full_like(games, self.qgen.start_token())
-        writers = []
-        for position in range(length):
-            decoder.expect(word)
-            new = decoder.step(nodes, word, level=position)
-            logits = self.output(self.bias, decoder.h[new], out=self.probs[new] if self.waits else None)
-            if position == 0:
-                logits[:, MARK].fill_(NEVER)  # no question is empty
-            word = self.sampler.word(logits, games, turn, position)
-            if self.learn and not self.waits:
-                self._digest(new, logits, word)
-            question[position].index_copy_(0, games, word)
-            writers.append(games)
-            nodes = decoder.nodes[new]
-            if not self.fixed:
-                more = (word > MARK).nonzero()[:, 0]
-                if not more.numel():
-                    break
-                if more.numel() < word.numel():
-                    games, word, nodes = (x.index_select(0, more) for x in (games, word, nodes))
-        self.places.append(
-            torch.cat([places[position].index_select(0, own) for position, own in enumerate(writers)])
-        )
-        question[1:] *= (question[:-1] > MARK).cumprod(0)  # in fixed shapes, rows run on past their end
-        self.words[:, turn] = question.T * going[:, None]
-        return self.qgen.reorder(question.T[asking])
+        """Write a question for each of `games` (row numbers), and return the questions in reading order.
 
-    def _digest(self, nodes: slice, logits: Tensor, words: Tensor) -> None:
-        """Note the probabilities, the `words`' log-probabilities and the entropies. It spoils `logits`."""
-        probs = torch.softmax(logits, 1, out=self.probs[nodes])
-        log_total = logits.amax(1).sub_(probs.amax(1).log_())  # log p = logits - log_total
-        torch.sub(logits.gather(1, words[:, None])[:, 0], log_total, out=self.log_probs[nodes])
-        torch.sub(log_total, logits.mul_(probs).sum(1), out=self.entropies[nodes])
+        `going` [all games] is true for the dialogues that have not ended.
+        """
+        self.memory_nodes_by_turn.append(self.memory_nodes)
+        places = self.place_of[turn]
+        questions = games.new_full((self.rules.max_words, len(self.features)), PAD)  # [positions, all games]
+
+        writing = games  # the games whose question is unfinished; `nodes` and `word` have a row for each
+        nodes = self._set_roots(games, turn)
+        word = torch.full_like(games, self.qgen.start_token())
+        new_places = []
+        for position in range(self.rules.max_words):
+            # One level for each position lets the backward pass handle that position of all turns at once.
+            self.decoder.prepare_words(word)
+            new_nodes = self.decoder.step(nodes, word, level=position)
+            word = self._draw(new_nodes, writing, turn, position)
+            questions[position].index_copy_(0, writing, word)
+            new_places.append(places[position].index_select(0, writing))
+            nodes = self.decoder.nodes[new_nodes]
+            if self.fixed:
+                continue
+            # `<stop>` and `?` (MARK) end a question; ordinary words have higher tokens.
+            unfinished = (word > MARK).nonzero()[:, 0]
+            if unfinished.numel() == 0:
+                break
+            if unfinished.numel() < word.numel():
+                writing = writing.index_select(0, unfinished)
+                word = word.index_select(0, unfinished)
+                nodes = nodes.index_select(0, unfinished)
+        self.places_by_turn.append(torch.cat(new_places))
+
+        # With fixed shapes, words were also drawn after a question's end and in ended games. Pad them out.
+        questions[1:] *= (questions[:-1] > MARK).cumprod(0)
+        self.words[:, turn] = questions.T * going[:, None]
+        return self.qgen.reorder(questions.T[games])
 
     def encode(self, facts: Tensor) -> None:
-        self.memory = extend(self.encoder, self.memory, facts, self.fixed)[:, -1]
+        """Have the encoder read one more fact [all games, tokens] in each game."""
+        self.memory_nodes = extend(self.encoder, self.memory_nodes, facts, self.fixed)[:, -1]
 
     def score(self) -> tuple[Tensor, Tensor, Logits | None]:
-        (h, c), words = self.encoder.states(), self.words
-        memory = torch.cat(self.memories)
-        seen = self._see().repeat(len(self.memories), 1)
-        roots = self._start(h.index_select(0, memory), seen), c.index_select(0, memory)
-        unused = (0, 0, 0, self.decoder.roots - len(memory))
-        h, _ = self.decoder.states((pad(roots[0], unused), pad(roots[1], unused)))
+        """Return the log-probabilities and entropies, shaped like `words`, and the logits if kept.
 
-        stepped, places = slice(self.decoder.roots, self.decoder.size), torch.cat(self.places)
-        drawn, output = words.flatten()[places], self.qgen.output
-        logits = self.probs[stepped].clone() if self.keep_logits else None
-        if self.waits:
-            self._digest(stepped, self.probs[stepped].clone(), drawn)
-        played = self.probs[stepped], self.log_probs[stepped], self.entropies[stepped], logits
-        log_probs, entropies, logits = _LogProbs.apply(played, drawn, h[stepped], output.weight, output.bias)
+        All three are differentiable, for one backward pass.
+        """
+        decoder_h = self._differentiable_states()
+        nodes = slice(self.decoder.roots, self.decoder.size)  # every node that predicted a word
+        places = torch.cat(self.places_by_turn)
+        words = self.words.flatten()[places]  # [nodes]: the word drawn at each, or padding if masked
 
-        def spread(rows: Tensor) -> Tensor:
-            return (
-                rows.new_zeros(words.numel()).index_copy(0, places, rows * (drawn != PAD)).view(words.shape)
-            )
+        # `keep_logits` implies `defers_softmax`, so in both cases `probs` still holds logits.
+        logits = self.probs[nodes].clone() if self.keep_logits else None
+        if self.defers_softmax:
+            self._record_softmax(nodes, self.probs[nodes].clone(), words)
 
-        return spread(log_probs), spread(entropies), Logits(logits, places) if self.keep_logits else None
+        recorded = _RecordedOutputs(self.probs[nodes], self.log_probs[nodes], self.entropies[nodes], logits)
+        output = self.qgen.output
+        log_probs, entropies, logits = _OutputLayer.apply(
+            recorded, words, decoder_h[nodes], output.weight, output.bias
+        )
+
+        def shaped_like_words(values: Tensor) -> Tensor:
+            flat = values.new_zeros(self.words.numel()).index_copy(0, places, values * (words != PAD))
+            return flat.view(self.words.shape)
+
+        kept_logits = Logits(logits, places) if self.keep_logits else None
+        return shaped_like_words(log_probs), shaped_like_words(entropies), kept_logits
+
+    # The bridge is tanh(W [h; features] + b) = tanh(W_h h + (W_features features + b)).
+
+    def _image_terms(self) -> Tensor:
+        """Return W_features features + b [games, hidden], which is the same at every turn."""
+        bridge = self.qgen.bridge
+        hidden_size = bridge.out_features
+        return linear(self.features, bridge.weight[:, hidden_size:], bridge.bias)
+
+    def _bridge(self, encoder_h: Tensor, image_terms: Tensor) -> Tensor:
+        """Return the decoder's starting h."""
+        hidden_size = encoder_h.shape[1]
+        return torch.addmm(image_terms, encoder_h, self.qgen.bridge.weight[:, :hidden_size].T).tanh()
+
+    def _set_roots(self, games: Tensor, turn: int) -> Tensor:
+        """Store the decoder's starting state for this turn's question in each game. Return those nodes."""
+        memory_nodes = self.memory_nodes[games]
+        roots = games + turn * len(self.features)
+        self.decoder.h[roots] = self._bridge(self.encoder.h[memory_nodes], self.image_terms[games])
+        self.decoder.c[roots] = self.encoder.c[memory_nodes]
+        return roots
+
+    def _draw(self, nodes: slice, games: Tensor, turn: int, position: int) -> Tensor:
+        """Return the sampler's word at each of these decoder nodes, and record what training needs."""
+        destination = self.probs[nodes] if self.defers_softmax else None
+        logits = self.output_layer(self.output_bias, self.decoder.h[nodes], out=destination)
+        if position == 0:  # a first word cannot be `?`, so that no question is empty
+            logits[:, MARK].fill_(NEVER)
+        words = self.sampler.word(logits, games, turn, position)
+        if self.learn and not self.defers_softmax:
+            self._record_softmax(nodes, logits, words)
+        return words
+
+    def _record_softmax(self, nodes: slice, logits: Tensor, words: Tensor) -> None:
+        """Fill these nodes' rows of `probs`, `log_probs` and `entropies`. This overwrites `logits`."""
+        probs = torch.softmax(logits, 1, out=self.probs[nodes])
+        # For every word, log p = logit - log Z. The likeliest word gives log Z without a second softmax.
+        log_z = logits.amax(1).sub_(probs.amax(1).log_())
+        torch.sub(logits.gather(1, words[:, None])[:, 0], log_z, out=self.log_probs[nodes])
+        # The entropy is -sum(p log p) = log Z - sum(p logit).
+        torch.sub(log_z, logits.mul_(probs).sum(1), out=self.entropies[nodes])
+
+    def _differentiable_states(self) -> Tensor:
+        """Return h of every decoder node, linked for autograd through the bridge to the encoder."""
+        encoder_h, encoder_c = self.encoder.states()
+        memory_nodes = torch.cat(self.memory_nodes_by_turn)  # [turns * games], in the order of the roots
+        image_terms = self._image_terms().repeat(len(self.memory_nodes_by_turn), 1)
+        root_h = self._bridge(encoder_h.index_select(0, memory_nodes), image_terms)
+        root_c = encoder_c.index_select(0, memory_nodes)
+        # A small batch, or one that ended early, leaves the last roots unused. They get rows of zeros.
+        padding = (0, 0, 0, self.decoder.roots - len(memory_nodes))
+        decoder_h, _ = self.decoder.states(roots=(pad(root_h, padding), pad(root_c, padding)))
+        return decoder_h
 
 
-class _LogProbs(torch.autograd.Function):
-    """Ties what play has worked out from the logits, h @ weight.T + bias, to those three."""
+class _RecordedOutputs(NamedTuple):
+    """What was computed from the logits without autograd, with a row for each decoder node."""
+
+    probs: Tensor  # [nodes, vocabulary]
+    log_probs: Tensor  # [nodes]: of the word that was drawn
+    entropies: Tensor  # [nodes]
+    logits: Tensor | None  # [nodes, vocabulary], if they were kept
+
+
+class _OutputLayer(torch.autograd.Function):
+    """Tells autograd how the recorded outputs depend on logits = h @ weight.T + bias."""
 
     @staticmethod
     def forward(
-        ctx: Any,
-        played: tuple[Tensor, Tensor, Tensor, Tensor | None],
-        words: Tensor,
-        h: Tensor,
-        weight: Tensor,
-        _bias: Tensor,
+        ctx: Any, recorded: _RecordedOutputs, words: Tensor, h: Tensor, weight: Tensor, _bias: Tensor
     ) -> tuple[Tensor, Tensor, Tensor | None]:
-        probs, log_probs, entropy, logits = played
-        ctx.save_for_backward(probs, words, h, weight, entropy)
-        ctx.set_materialize_grads(False)  # so that a loss with no entropy in it pays for none
-        return log_probs.clone(), entropy.clone(), logits
+        """Return the recorded log-probabilities, entropies and logits. Nothing is computed again."""
+        ctx.save_for_backward(recorded.probs, words, h, weight, recorded.entropies)
+        ctx.set_materialize_grads(False)  # an output that the loss does not use gets None, and costs nothing
+        return recorded.log_probs.clone(), recorded.entropies.clone(), recorded.logits
 
     @staticmethod
     @once_differentiable
     def backward(
-        ctx: Any, grad: Tensor | None, entropy_grad: Tensor | None, logits_grad: Tensor | None
+        ctx: Any, d_log_probs: Tensor | None, d_entropies: Tensor | None, d_kept_logits: Tensor | None
     ) -> tuple[Tensor | None, ...]:
-        probs, words, h, weight, entropy = ctx.saved_tensors
-        grad = torch.zeros_like(entropy) if grad is None else grad
-        of_entropy = None
-        if entropy_grad is not None:  # d entropy / d logits = -p (log p + entropy)
-            of_entropy = -entropy_grad[:, None] * (probs.xlogy(probs) + probs * entropy[:, None])
-        # The paper's characteristic eligibility: d log p(word) / d logits = onehot(word) - p.
-        dlogits = probs.mul_(-grad[:, None]).scatter_add_(1, words[:, None], grad[:, None])
-        for more in (of_entropy, logits_grad):
-            if more is not None:
-                dlogits += more
-        dbias = torch.mv(dlogits.T, torch.ones_like(grad))  # twice as fast as a sum
-        return None, None, matmul(dlogits, weight), weight_gradient(dlogits, h), dbias
+        """Return the gradients of `forward`'s arguments. `d_x` is the gradient of the loss for x."""
+        probs, words, h, weight, entropies = ctx.saved_tensors
+        if d_log_probs is None:
+            d_log_probs = torch.zeros_like(entropies)
+
+        # d entropy / d logits = -(p log p + p entropy). It comes first, since `probs` is overwritten below.
+        through_entropy = None
+        if d_entropies is not None:
+            through_entropy = -d_entropies[:, None] * (probs.xlogy(probs) + probs * entropies[:, None])
+
+        # d log p(word) / d logits = onehot(word) - p, which the paper calls the characteristic eligibility.
+        d_logits = probs.mul_(-d_log_probs[:, None])
+        d_logits.scatter_add_(1, words[:, None], d_log_probs[:, None])
+        if through_entropy is not None:
+            d_logits += through_entropy
+        if d_kept_logits is not None:
+            d_logits += d_kept_logits
+
+        d_bias = torch.mv(d_logits.T, torch.ones_like(d_log_probs))  # d_logits.sum(0), but twice as fast
+        d_h = matmul(d_logits, weight)
+        d_weight = weight_gradient(d_logits, h)
+        return None, None, d_h, d_weight, d_bias

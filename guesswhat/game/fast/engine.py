@@ -1,4 +1,13 @@
-"""The fast engine: the paper's QGen with no autograd graph, and an Oracle that caches its questions."""
+"""The fast engine, which plays as the plain engine of game/engine.py does, with faster parts.
+
+Its questioner is `TapedDecoder`, and its Oracle caches the encodings of questions. The models' LSTMs run on
+*tapes* (models/tape.py), which skip padding and have a hand-written backward pass. Get an engine from
+`choice.new_engine`, which first checks that the fast one is correct for the models.
+
+Normally a question or a game that has ended is dropped from the batch. With *fixed shapes* (`fixed`), as
+always on a GPU, it is only masked. The same operations then run on the same shapes whatever is said, so the
+CPU never waits for the GPU, and a training step can be captured as a CUDA graph.
+"""
 
 from contextlib import AbstractContextManager, nullcontext
 
@@ -16,54 +25,17 @@ from guesswhat.models.oracle import Oracle
 from guesswhat.models.seq2seq import Seq2SeqQGen
 from guesswhat.models.tape_reader import taped
 
-SLOTS = 8191  # a prime
-
-
-class CachedOracle:
-    """Trained agents ask the same few questions again and again. With `fixed`, nothing is cached."""
-
-    def __init__(self, oracle: Oracle, max_words: int, fixed: bool) -> None:
-        self.oracle, self.fixed = oracle, fixed
-        like = oracle.from_question.weight
-        # A question has one slot, by its hash, and evicts the one before it. The words are kept and
-        # compared, so a collision costs time and never an answer.
-        self.mix = torch.tensor([pow(4903, n + 1, SLOTS) for n in range(max_words)], device=like.device)
-        self.questions = self.mix.new_full((SLOTS, max_words), -1)
-        self.encoded = like.new_empty(SLOTS, len(like))
-
-    def clear(self) -> None:
-        self.questions.fill_(-1)
-
-    @torch.no_grad()
-    def begin(self, objects: Objects, targets: Tensor) -> None:
-        target = torch.arange(len(targets), device=targets.device), targets
-        self.targets = self.oracle.encode_target(objects.boxes[target], objects.categories[target])
-
-    def logits(self, questions: Tensor, games: Tensor, turn: int) -> Tensor:
-        encoded = self.oracle.encode_question(questions) if self.fixed else self._look_up(questions)
-        return self.oracle.answer(encoded, self.targets.index_select(0, games))
-
-    def _look_up(self, questions: Tensor) -> Tensor:
-        slots = (questions * self.mix).sum(1) % SLOTS
-        encoded = self.encoded.index_select(0, slots)
-        new = (self.questions[slots] != questions).any(1).nonzero()[:, 0]
-        if len(new):
-            encoded[new], slots = self.oracle.encode_question(questions[new]), slots[new]
-            # Of the questions that want the same slot, the last gets it.
-            kept = new.new_zeros(SLOTS).scatter_reduce_(0, slots, new, "amax")[slots]
-            self.questions[slots], self.encoded[slots] = questions[kept], encoded[kept]
-        return encoded
-
-
-_NARROW = 64  # such an Oracle reads a turn's questions faster in one padded call than on a tape
+SLOTS = 8191  # the number of questions that the Oracle's cache holds; a prime, so that hashes spread well
+_HASH_BASE = 4903  # a question's hash is a polynomial in this number, with the tokens as coefficients
+_EMPTY = -1  # fills an unused slot; no token has this value
+_NARROW_ORACLE = 64  # up to this hidden size, the Oracle is faster with torch's padded LSTM than on a tape
 
 
 class FastEngine(Engine):
-    """It reuses its memory, so call `backward` once, before it plays again. The Oracle must not change.
+    """An engine for the paper's question generator (QGen), writing in one direction.
 
-    On a CPU, finished questions and games leave the batch. On a GPU, or with `fixed`, they are masked: the
-    same operations run on the same shapes whatever is said, so the host never waits for a result, and a
-    step can be captured as a CUDA graph.
+    Its buffers are reused, so call `backward` at most once after a rollout, and before playing again.
+    The Oracle's weights must not change while the engine is in use.
     """
 
     def __init__(
@@ -77,22 +49,80 @@ class FastEngine(Engine):
         super().__init__(players, rules, games, search)
         assert isinstance(players.qgen, Seq2SeqQGen)
         self.fixed = fixed or players.qgen.output.weight.is_cuda
-        self.taped = TapedDecoder(players.qgen, rules, games, self.fixed)
-        if not players.oracle.settings.plugins:  # a plug-in's answer need not be a sum of two parts
+        self._decoder = TapedDecoder(players.qgen, rules, games, self.fixed)
+        # A user's Oracle (a plug-in) need not encode the question and the target apart, as the cache does.
+        if not players.oracle.settings.plugins:
             self.oracle = CachedOracle(players.oracle, rules.max_words, self.fixed)
 
     def decoder(
         self, features: Tensor, sampler: Sampler, learn: bool = False, keep_logits: bool = False
     ) -> TapedDecoder:
-        self.taped.begin(features, sampler, learn, keep_logits)
-        return self.taped
+        """Return the engine's one decoder, reset for a new batch of image features."""
+        self._decoder.begin(features, sampler, learn, keep_logits)
+        return self._decoder
 
     def running(self) -> AbstractContextManager[None]:
-        # What a tape does depends on the words, so fixed shapes keep the models' own padded LSTM.
-        oracle, *others = self.players
-        is_narrow = oracle.settings.hidden_size <= _NARROW
-        return nullcontext() if self.fixed else taped(*(others if is_narrow else self.players))
+        """Return a context in which the models run their LSTMs on tapes, where that helps."""
+        if self.fixed:  # skipping padding would make the shapes depend on the words
+            return nullcontext()
+        oracle, qgen, guesser = self.players
+        if oracle.settings.hidden_size <= _NARROW_ORACLE:
+            return taped(qgen, guesser)
+        return taped(oracle, qgen, guesser)
 
     def clear_caches(self) -> None:
+        """Empty the Oracle's cache, since the rounding of an encoding depends on the batch it came from."""
         if isinstance(self.oracle, CachedOracle):
-            self.oracle.clear()  # a cached question was rounded as part of another batch
+            self.oracle.clear()
+
+
+class CachedOracle:
+    """Answers as the Oracle model does, but encodes each target once, and caches encoded questions.
+
+    Trained agents ask the same few questions again and again. The cache is a hash table in which a question
+    has one possible slot, and evicts the question that was there. The tokens are stored and compared, so a
+    collision costs time but never gives a wrong answer. With `fixed`, no question is cached.
+    """
+
+    def __init__(self, oracle: Oracle, max_words: int, fixed: bool) -> None:
+        self.oracle = oracle
+        self.fixed = fixed
+        weight = oracle.from_question.weight  # [encoding size, hidden]
+        powers = [pow(_HASH_BASE, position + 1, SLOTS) for position in range(max_words)]
+        self._hash_weights = torch.tensor(powers, device=weight.device)
+        self._cached_questions = torch.full((SLOTS, max_words), _EMPTY, device=weight.device)
+        self._cached_encodings = weight.new_empty(SLOTS, len(weight))
+
+    def clear(self) -> None:
+        self._cached_questions.fill_(_EMPTY)
+
+    @torch.no_grad()
+    def begin(self, objects: Objects, targets: Tensor) -> None:
+        """Start a new batch of games, and encode their targets."""
+        games = torch.arange(len(targets), device=targets.device)
+        boxes = objects.boxes[games, targets]
+        categories = objects.categories[games, targets]
+        self._encoded_targets = self.oracle.encode_target(boxes, categories)
+
+    def logits(self, questions: Tensor, games: Tensor, turn: int) -> Tensor:
+        """Return the logits [rows, 3] of Yes, No and N/A. `games` holds each question's row in the batch."""
+        encodings = self.oracle.encode_question(questions) if self.fixed else self._look_up(questions)
+        return self.oracle.answer(encodings, self._encoded_targets.index_select(0, games))
+
+    def _look_up(self, questions: Tensor) -> Tensor:
+        """Return the encoding of each question. Those that the cache lacks are computed and stored."""
+        slots = (questions * self._hash_weights).sum(1) % SLOTS
+        encodings = self._cached_encodings.index_select(0, slots)
+        missed_rows = (self._cached_questions[slots] != questions).any(1).nonzero()[:, 0]
+        if len(missed_rows) == 0:
+            return encodings
+        encodings[missed_rows] = self.oracle.encode_question(questions[missed_rows])
+
+        # Several rows may want one slot, and torch does not define which write would win. So all of them
+        # write the last such row, which keeps a slot's tokens and its encoding from the same question.
+        missed_slots = slots[missed_rows]
+        last_row_by_slot = missed_rows.new_zeros(SLOTS).scatter_reduce_(0, missed_slots, missed_rows, "amax")
+        stored_rows = last_row_by_slot[missed_slots]
+        self._cached_questions[missed_slots] = questions[stored_rows]
+        self._cached_encodings[missed_slots] = encodings[stored_rows]
+        return encodings
