@@ -1,3 +1,5 @@
+"""Every fast form of a matrix product, and of tanh, agrees with torch's plain one."""
+
 import pytest
 import torch
 

@@ -1,30 +1,38 @@
-"""A tab on the game's server, whose requests a test can hold back or break."""
+"""Helpers for tests of the web page that `guesswhat play` serves: a photo to upload, and a browser tab."""
 
 import io
 import re
 
 from PIL import ExifTags, Image
 
-PHONE = {"width": 360, "height": 640}
-MARKUP = "<img src=x onerror=alert(1)>"
+PHONE = {"width": 360, "height": 640}  # a small screen
+MARKUP = "<img src=x onerror=alert(1)>"  # must be shown as text, and never run
+
+_UPRIGHT = 1  # values of the EXIF orientation
+_QUARTER_TURN = 6
 
 
 def photo(turned=False):
-    """A JPEG of 400 x 300 pixels, as they are stored."""
-    content, exif = io.BytesIO(), Image.Exif()
-    exif[ExifTags.Base.Orientation] = 6 if turned else 1
+    """Return the bytes of a JPEG that stores 400 x 300 pixels. If `turned`, its EXIF says to rotate them."""
+    content = io.BytesIO()
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = _QUARTER_TURN if turned else _UPRIGHT
     Image.effect_mandelbrot((400, 300), (-2, -1, 1, 1), 50).save(content, "JPEG", exif=exif)
     return content.getvalue()
 
 
 class Tab:
+    """A Playwright page on the server at the address `home`. Tests can hold back or break its requests."""
+
     def __init__(self, page, home):
-        self.page, self.home = page, home
+        self.page = page
+        self.home = home
 
     def __getattr__(self, name):
         return getattr(self.page, name)
 
     def settle(self):
+        """Wait until the page has drawn itself and is no longer busy."""
         self.page.evaluate("new Promise(requestAnimationFrame)")
         self.page.wait_for_selector("body[aria-busy=false]")
 
@@ -38,7 +46,10 @@ class Tab:
 
     def set(self, label, value):
         control = self.page.get_by_label(label)
-        control.fill(value) if label == "Temperature" else control.select_option(value)
+        if label == "Temperature":
+            control.fill(value)
+        else:
+            control.select_option(value)
         self.settle()
 
     def ask(self, question):
@@ -50,16 +61,17 @@ class Tab:
         return self.page.locator(selector).all_inner_texts()
 
     def shown(self):
-        """Return all that tells one game from another."""
+        """Return the address, pictures and texts on show, which together tell one game from another."""
         pictures = self.page.eval_on_selector_all("img", "all => all.map(image => image.src)")
         return self.page.url, pictures, self.texts("[aria-pressed=true], #prompt, main, footer")
 
     def held(self):
         """Return the game as the server holds it."""
-        return self.page.request.get(f"{self.home}api/games/{self.page.evaluate('history.state.id')}").json()
+        game_id = self.page.evaluate("history.state.id")
+        return self.page.request.get(f"{self.home}api/games/{game_id}").json()
 
     def hold(self, path):
-        """Keep the next such request waiting. Return a function that lets it go on."""
+        """Keep the next request that matches `path` waiting. Return a function that lets it go on."""
         waiting = []
         self.page.route(re.compile(path), lambda route: waiting.append(route), times=1)
 
@@ -73,18 +85,27 @@ class Tab:
         return release
 
     def fail(self, path, how="refused", times=1):
-        """With `lost`, the server does the work, and only its reply is lost."""
+        """Make the next `times` requests that match `path` fail.
+
+        `how` is "refused", "500" for an error page, or "lost": the server acts, but its reply is lost.
+        """
 
         def handle(route):
             if how == "lost":
                 route.fetch()
-            route.fulfill(status=500, body="<h1>Oops</h1>") if how == "500" else route.abort()
+            if how == "500":
+                route.fulfill(status=500, body="<h1>Oops</h1>")
+            else:
+                route.abort()
 
         self.page.route(re.compile(path), handle, times=times)
 
     def sees(self, selector):
-        box, window = self.page.locator(selector).first.bounding_box(), self.page.viewport_size
+        """Return whether the element's whole height is within the window."""
+        box = self.page.locator(selector).first.bounding_box()
+        window = self.page.viewport_size
         return box["y"] >= 0 and box["y"] + box["height"] <= window["height"]
 
     def overflows(self):
+        """Return whether the page is wider than the window."""
         return self.page.evaluate("document.documentElement.scrollWidth > innerWidth")

@@ -1,4 +1,4 @@
-"""Small players and games, for tests of the mathematics."""
+"""Tiny untrained models and made-up games, for tests that need no project and no data."""
 
 from dataclasses import replace
 
@@ -28,30 +28,36 @@ RULES = GameSettings(max_questions=4, max_words=5)
 
 
 def with_decoding(**rules):
+    """Return RULES with these decoding rules."""
     return replace(RULES, decoding=DecodingSettings(**rules))
 
 
 def make_players(sizes=SIZES, seed=0, guesser="memory", released=False, **qgen):
-    """Untrained players whose questions and dialogues vary in length, and whose answers vary."""
+    """Return untrained players whose questions and dialogues vary in length, and whose answers vary.
+
+    `guesser` names the Guesser's kind, and `qgen` holds settings of QGen. With `released`, all three are the
+    networks of the authors' code.
+    """
     torch.manual_seed(seed)
     common = {"word_size": 6, "hidden_size": 8}
+    oracle = "mlp"
     if released:
-        guesser = qgen["model"] = "released"
+        oracle = guesser = qgen["model"] = "released"
     players = Players(
-        Oracle(
-            OracleSettings(**common, object_size=4, mlp_size=16, model="released" if released else "mlp"),
-            sizes,
-        ),
+        Oracle(OracleSettings(**common, object_size=4, mlp_size=16, model=oracle), sizes),
         new_qgen(QGenSettings(**common, **qgen), sizes),
         new_guesser(GuesserSettings(**common, object_size=4, model=guesser), sizes),
     )
     with torch.no_grad():
+        # Larger weights make the outputs depend more on the inputs.
         for player in players:
             player.eval()
             for weights in player.parameters():
                 weights *= 2
         players.qgen.output.weight *= 3
-        (players.qgen.lstm if qgen.get("model") == "lstm" else players.qgen.decoder).weight_hh_l0 *= 3
+        decoder = players.qgen.lstm if qgen.get("model") == "lstm" else players.qgen.decoder
+        decoder.weight_hh_l0 *= 3
+        # Whatever the vocabulary's size, `?` comes about every fifth word, and `<stop>` every thirtieth.
         players.qgen.output.bias.zero_()
         players.qgen.output.bias[MARK] = torch.tensor(sizes.words / 5).log()
         players.qgen.output.bias[STOP] = torch.tensor(sizes.words / 30).log()
@@ -62,28 +68,32 @@ def make_players(sizes=SIZES, seed=0, guesser="memory", released=False, **qgen):
 
 
 def make_batch(games=12, device="cpu"):
+    """Return random games with 3 to 5 objects each. The same arguments give the same games."""
     generator = torch.Generator().manual_seed(1)
     counts = torch.randint(3, 6, (games, 1), generator=generator)
-    objects = (
-        torch.randn(games, 5, 8, generator=generator),
-        torch.randint(3, (games, 5), generator=generator),
-        torch.arange(5) < counts,
+    objects = Objects(
+        boxes=torch.randn(games, 5, 8, generator=generator),
+        categories=torch.randint(3, (games, 5), generator=generator),
+        present=torch.arange(5) < counts,
     )
-    return Batch(
-        torch.randn(games, SIZES.features, generator=generator).to(device),
-        Objects(*(column.to(device) for column in objects)),
-        torch.randint(3, (games,), generator=generator).to(device),
-        torch.arange(games, device=device),
+    batch = Batch(
+        features=torch.randn(games, SIZES.features, generator=generator),
+        objects=objects,
+        targets=torch.randint(3, (games,), generator=generator),
+        noise_seeds=torch.arange(games),
     )
+    return batch.to(device)
 
 
 def make_game(game_id=1, picture=1, dialogue=(("Is it a cat?", "Yes"),), target=0, status="success"):
+    """Return a recorded game about a picture with a cat and two dogs."""
     objects = [
         Object(10, "cat", 17, (0, 0, 50, 25)),
         Object(11, "dog", 18, (100, 50, 100, 50)),
         Object(12, "dog", 18, (20, 60, 10, 10)),
     ]
-    questions, answers = [q for q, _ in dialogue], [a for _, a in dialogue]
+    questions = [question for question, _ in dialogue]
+    answers = [answer for _, answer in dialogue]
     image = Picture(picture, f"COCO_train2014_{picture:012}.jpg", 200, 100)
     return Game(game_id, status, image, objects, target, questions, answers)
 
@@ -93,19 +103,23 @@ def as_tensors(games):
 
 
 class Recorder:
-    """Keeps what an engine last played to learn from."""
+    """Takes the place of an engine's `rollout`, and keeps that method's latest result in `last`."""
 
     def __init__(self, engine):
-        self.play, engine.rollout = engine.rollout, self
+        self.rollout = engine.rollout
+        engine.rollout = self
 
-    def __call__(self, *arguments):
-        self.last = self.play(*arguments)
+    def __call__(self, *arguments, **keywords):
+        self.last = self.rollout(*arguments, **keywords)
         return self.last
 
 
 def spoken(words):
+    """Return the tokens as a flat list, without padding."""
     return [word for word in words.flatten().tolist() if word != PAD]
 
 
 def gradients(players):
-    return [w.grad.clone() for player in players[1:] for w in player.parameters() if w.requires_grad]
+    """Return copies of the gradients of QGen and the Guesser."""
+    parameters = [*players.qgen.parameters(), *players.guesser.parameters()]
+    return [weights.grad.clone() for weights in parameters if weights.requires_grad]

@@ -90,12 +90,14 @@ def test_an_edit_to_a_model_changes_training(monkeypatch, caplog, model, method,
     monkeypatch.setattr(model, method, lambda *arguments: edit(original(*arguments)))
     assert torch.equal(after := gradient("auto"), gradient("plain"))
     assert not torch.allclose(after, before)
-    assert "Playing with the plain engine" in caplog.text
+    assert [record.levelname for record in caplog.records] == ["WARNING"]
 
 
 def test_a_model_that_breaks_the_fast_engine_is_played_plainly(monkeypatch, caplog):
     players, logits = make_players(), Seq2SeqQGen.logits
     players.qgen.output = nn.Linear(16, players.qgen.sizes.words)
     monkeypatch.setattr(Seq2SeqQGen, "logits", lambda self, h, direction=0: logits(self, h.repeat(1, 2)))
-    assert len(new_engine(players, RULES).play(make_batch()).won) == 12
-    assert "fails on these models (RuntimeError" in caplog.text
+    engine = new_engine(players, RULES)
+    assert type(engine) is Engine
+    assert len(engine.play(make_batch()).won) == 12
+    assert "RuntimeError" in caplog.text

@@ -99,10 +99,14 @@ def test_pretraining_has_the_loss_of_encoding_the_history_anew(packed, on_tape):
 @torch.no_grad()
 def test_the_oracle_caches_questions_and_a_collision_changes_nothing(slots, encoded_again, monkeypatch):
     monkeypatch.setattr(cache, "SLOTS", slots)
-    oracle, questions = make_players().oracle, some_dialogues().questions[:, 0]
-    expected, cached = oracle.encode_question(questions), CachedOracle(oracle, RULES.max_words, fixed=False)
-    torch.testing.assert_close(cached._look_up(questions), expected)
+    oracle, batch = make_players().oracle, make_batch()
+    questions, games = some_dialogues().questions[:, 0], torch.arange(12)
+    target = games, batch.targets
+    expected = oracle(questions, batch.objects.boxes[target], batch.objects.categories[target])
+    cached = CachedOracle(oracle, RULES.max_words, fixed=False)
+    cached.begin(batch.objects, batch.targets)
+    torch.testing.assert_close(cached.logits(questions, games, turn=0), expected)
     calls = []
     oracle.from_question.register_forward_hook(lambda *_: calls.append(1))
-    torch.testing.assert_close(cached._look_up(questions.flip(0)), expected.flip(0))
+    torch.testing.assert_close(cached.logits(questions.flip(0), games.flip(0), turn=0), expected.flip(0))
     assert bool(calls) is encoded_again

@@ -26,9 +26,10 @@ def told_by_the_crop(count, with_crops):
         torch.randn(count, 3, 4, generator=torch.Generator().manual_seed(count)),
     )
     games = []
-    for picture, own in enumerate(vectors):
+    for picture, features in enumerate(vectors):
         target = rng.randrange(3)
-        dialogue = [(text, "Yes" if own[target, n] > 0 else "No") for n, text in enumerate(("cat?", "dog?"))]
+        answers = ["Yes" if value > 0 else "No" for value in features[target]]
+        dialogue = [("cat?", answers[0]), ("dog?", answers[1])]
         games.append(make_game(picture, picture, dialogue, target))
     boxes = torch.tensor([each.bbox for game in games for each in game.objects], dtype=torch.double)
     crops = Crops(torch.arange(count).repeat_interleave(3), boxes, vectors.flatten(0, 1) * 1e-4, {})
