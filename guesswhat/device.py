@@ -1,4 +1,8 @@
-"""Where to compute, and what to do about a GPU that torch cannot use."""
+"""Choose the device to compute on, and set the number of CPU threads.
+
+A machine can have a GPU that the installed torch cannot use, usually because the driver or the card is too
+old for torch's build of CUDA. `pick_device` finds that out before any work starts, and says what to install.
+"""
 
 import logging
 import os
@@ -18,113 +22,147 @@ from guesswhat.storage.timing import processor
 
 log = logging.getLogger(__name__)
 
-GPU_CHECK = 100  # training steps between looks at the loss. Each look waits for the GPU
-_WHEELS = "https://download.pytorch.org/whl"
+GPU_CHECK = (
+    100  # on a GPU, training reads its loss once in this many steps, since each read waits for the GPU
+)
+_WHEELS_URL = "https://download.pytorch.org/whl"
 
 
 def pick_device(name: str, is_large: bool = False) -> torch.device:
-    """Resolve `auto`, `cpu`, `cuda` or `cuda:N`. A GPU is picked only once a kernel has run on it.
+    """Return the device for the setting `auto`, `cpu`, `cuda` or `cuda:N`.
 
-    `auto` passes over a GPU that torch cannot use, unless the work `is_large`.
+    A GPU is returned only after a kernel has run on it. If that fails, `auto` falls back to the CPU with a
+    warning, unless the work `is_large`, which means that it would take days on a CPU.
     """
     # A confident softmax is full of denormal numbers, which slow some CPUs down many times over.
     torch.set_flush_denormal(True)
     if name == "auto":
-        if (fault := gpu_fault(0)) and is_large:
-            raise GuessWhatError(
-                f"device: auto would train on the CPU for days, because {fault}\n"
-                "Or set `device: cpu` to go on"
-            )
-        if fault:
-            log.warning("device: auto takes the CPU, because %s", fault)
-        return torch.device("cuda" if torch.cuda.device_count() and not fault else "cpu")
+        return _automatic_device(is_large)
     device = torch.device(name)
     if device.type == "cuda":
-        index, count = device.index or 0, torch.cuda.device_count()
-        if fault := gpu_fault(index):
-            raise GuessWhatError(f"device: {name} was asked for, but {fault}")
-        if index >= count:
-            raise GuessWhatError(f"device: {name} was asked for, but torch sees {count} GPUs")
-        torch.cuda.set_device(index)  # streams and graphs are made on the current device
+        index = device.index or 0
+        gpu_count = torch.cuda.device_count()
+        problem = gpu_fault(index)
+        if problem:
+            raise GuessWhatError(f"device: {name} was asked for, but {problem}")
+        if index >= gpu_count:
+            raise GuessWhatError(f"device: {name} was asked for, but torch sees {gpu_count} GPUs")
+        torch.cuda.set_device(index)  # CUDA streams and graphs are made on the current device
     return device
 
 
 def set_threads(count: int | None) -> None:
-    """None leaves the CPU's threads as they are."""
+    """Make torch compute on this many CPU threads. None keeps the present number."""
     torch.set_num_threads(count or torch.get_num_threads())
 
 
 @contextmanager
 def threads(count: int | None) -> Iterator[None]:
-    """Compute on this many CPU threads within the block."""
-    before = torch.get_num_threads()
+    """Compute on this many CPU threads within the block. None keeps the present number."""
+    previous_count = torch.get_num_threads()
     set_threads(count)
     try:
         yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(previous_count)
 
 
-@cache
-def gpu_fault(index: int) -> str | None:
-    """Say why torch cannot use this GPU, and what to do. None means that it can, or that there is none."""
-    if not torch.backends.cuda.is_built():
-        cards = _cards()
-        return (
-            cards and f"torch {torch.__version__} has no CUDA for this machine's GPU ({cards}). {_advice()}"
-        )
-    count = torch.cuda.device_count()
-    if index >= count and (count or "CUDA_VISIBLE_DEVICES" in os.environ or not _cards()):
-        return None
-    try:
-        with warnings.catch_warnings(action="ignore"):  # they say at length what the error says
-            _run_kernel(index)
-    except RuntimeError as error:
-        cause = str(error).strip().splitlines()[0].split(". ")[0]
-        return f"torch {torch.__version__} cannot use the GPU ({_cards() or f'cuda:{index}'}): {cause}. " + (
-            "See with nvidia-smi what else is using it" if is_gpu_taken(cause) else _advice()
-        )
-    return None
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy a CPU tensor to `device` if that is a GPU, and otherwise return the tensor as it is.
 
-
-def _run_kernel(index: int) -> None:
-    ones = torch.ones(8, 8, device=f"cuda:{index}")
-    (ones @ ones).sum().item()
-
-
-def _cards() -> str | None:
-    """Return the names of the NVIDIA cards, with their driver's version."""
-    if not shutil.which("nvidia-smi"):
-        return None
-    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    done = subprocess.run(query, capture_output=True, text=True)
-    cards = dict.fromkeys(line.replace(", ", ", driver ") for line in done.stdout.splitlines())
-    return None if done.returncode else "; ".join(cards) or None
-
-
-def _advice() -> str:
-    pins = " ".join(f"{name}=={metadata.version(name).split('+')[0]}" for name in ("torch", "torchvision"))
-    return (
-        "The CUDA 13 wheel (cu130) needs driver 580 or later, and a Turing card or later. "
-        "The CUDA 12.6 wheel (cu126) needs driver 525 or later, and a card from Maxwell to Hopper. "
-        "Update the driver, or install the wheel that fits:\n"
-        f"  pip install --force-reinstall {pins} "
-        f"--index-url {_WHEELS}/{'cu126' if str(torch.version.cuda).startswith('13') else 'cu130'}"
-    )
+    Unlike a plain `tensor.to(device)`, this does not wait for the GPU to finish its queued work.
+    """
+    if device.type == "cuda" and not tensor.is_cuda:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor
 
 
 def gpu_name(device: torch.device) -> str | None:
+    """Return the GPU's model, or None for the CPU."""
     return torch.cuda.get_device_name(device) if device.type == "cuda" else None
 
 
 def describe(device: torch.device) -> str:
-    if name := gpu_name(device):
+    """Return the device and its model, for the log."""
+    name = gpu_name(device)
+    if name:
         return f"{device} ({name})"
     return f"cpu ({processor()}, threads: {torch.get_num_threads()})"
 
 
-def send(tensor: Tensor, device: torch.device) -> Tensor:
-    """Return the tensor on `device`. Unlike a plain `to`, this does not wait for the GPU's queue to empty."""
-    if device.type == "cuda" and not tensor.is_cuda:
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor
+@cache
+def gpu_fault(index: int) -> str | None:
+    """Say why torch cannot use this GPU, and what to do. Return None if the GPU works or does not exist."""
+    if not torch.backends.cuda.is_built():
+        cards = _nvidia_cards()
+        if not cards:
+            return None
+        return f"torch {torch.__version__} has no CUDA for this machine's GPU ({cards}). {_wheel_advice()}"
+    if not _should_exist(index):
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # torch's warnings only repeat the error at length
+            _run_kernel(index)
+    except RuntimeError as error:
+        first_line = str(error).strip().splitlines()[0]
+        cause = first_line.split(". ")[0]
+        cards = _nvidia_cards() or f"cuda:{index}"
+        advice = "See with nvidia-smi what else is using it" if is_gpu_taken(cause) else _wheel_advice()
+        return f"torch {torch.__version__} cannot use the GPU ({cards}): {cause}. {advice}"
+    return None
+
+
+def _automatic_device(is_large: bool) -> torch.device:
+    """Return the GPU if there is one that works, and otherwise the CPU."""
+    problem = gpu_fault(0)
+    if not problem:
+        return torch.device("cuda" if torch.cuda.device_count() else "cpu")
+    if is_large:
+        raise GuessWhatError(
+            f"device: auto would train on the CPU for days, because {problem}\nOr set `device: cpu` to go on"
+        )
+    log.warning("device: auto takes the CPU, because %s", problem)
+    return torch.device("cpu")
+
+
+def _should_exist(index: int) -> bool:
+    """Return whether there is reason to expect a GPU with this index."""
+    gpu_count = torch.cuda.device_count()
+    if gpu_count:
+        return index < gpu_count
+    # With too old a driver, torch sees no GPU at all. So ask nvidia-smi, unless the user has hidden the GPUs.
+    return "CUDA_VISIBLE_DEVICES" not in os.environ and _nvidia_cards() is not None
+
+
+def _run_kernel(index: int) -> None:
+    """Multiply two small matrices on this GPU, and wait for the result so that any error shows."""
+    ones = torch.ones(8, 8, device=f"cuda:{index}")
+    (ones @ ones).sum().item()
+
+
+def _nvidia_cards() -> str | None:
+    """Return the cards that nvidia-smi lists, such as "Tesla V100, driver 535.104", or None without any."""
+    if not shutil.which("nvidia-smi"):
+        return None
+    command = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    query = subprocess.run(command, capture_output=True, text=True)
+    if query.returncode != 0:
+        return None
+    cards = [line.replace(", ", ", driver ") for line in query.stdout.splitlines()]
+    distinct_cards = dict.fromkeys(cards)
+    return "; ".join(distinct_cards) or None
+
+
+def _wheel_advice() -> str:
+    """Say what torch's two CUDA builds need, and give the command that installs the other one."""
+    pins = []
+    for package in ("torch", "torchvision"):
+        version = metadata.version(package).split("+")[0]  # without a suffix such as +cu130
+        pins.append(f"{package}=={version}")
+    other_build = "cu126" if str(torch.version.cuda).startswith("13") else "cu130"
+    return (
+        "The CUDA 13 wheel (cu130) needs driver 580 or later, and a Turing card or later. "
+        "The CUDA 12.6 wheel (cu126) needs driver 525 or later, and a card from Maxwell to Hopper. "
+        "Update the driver, or install the wheel that fits:\n"
+        f"  pip install --force-reinstall {' '.join(pins)} --index-url {_WHEELS_URL}/{other_build}"
+    )

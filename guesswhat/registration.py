@@ -1,7 +1,7 @@
-"""Register the game with Gymnasium, whichever of the two packages a program imports first.
+"""Make `gymnasium.make("GuessWhat-v0")` work, whether a program imports guesswhat or Gymnasium first.
 
-Training must run on machines without Gymnasium, so this package does not import it. It waits for the program
-to do that.
+`import guesswhat` calls `register_environment`. Training must run on machines without Gymnasium, so this
+module never imports it. Instead it hooks into Python's import system, and waits for the program to do so.
 """
 
 import sys
@@ -21,10 +21,13 @@ def register_environment() -> None:
 
 
 class _GymnasiumFinder:
-    """Finds Gymnasium as Python would, and adds the registration to the end of its import."""
+    """An import hook that finds Gymnasium as Python would, and registers the game when it has loaded."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name) if name == "gymnasium" else None
+        """Python calls this for every import. Returning None leaves the import to the usual finders."""
+        if name != "gymnasium":
+            return None
+        spec = PathFinder.find_spec(name)
         if spec and spec.loader:
             execute = spec.loader.exec_module
 

@@ -1,7 +1,11 @@
-"""The version of each script's results. Raise it with any change of code that is more than rounding.
+"""The *results version* of each script in `stages/` whose jobs are costly to run again.
 
-In a job's key, code as we shipped it counts as this version. tests/training/test_versions.py holds each
-version to its seeded results.
+A job runs again when its key, the hash of all that it is made from, changes. In that key, unedited code is
+represented by the number below and not by its text (see storage/keys/code.py). So a new release makes users
+run a script's jobs again only if it raises that script's number.
+
+Raise the number with any change of code that alters the script's results by more than rounding.
+tests/training/test_versions.py fails if the seeded results change while the version stays the same.
 """
 
 VERSIONS = {

@@ -1,4 +1,7 @@
-"""Fetch the image network's weights once. The image features and the exported agent both use this copy."""
+"""The stage `backbone`: fetch the weights of the backbone, the pretrained network that encodes pictures.
+
+They are fetched once, so that the image features and the exported agent use the very same copy.
+"""
 
 from dataclasses import replace
 
@@ -11,12 +14,14 @@ from guesswhat.storage.formats import write_text
 
 
 def work(attempt: Attempt) -> None:
-    if not attempt.settings:
-        return write_text(attempt.output / "off.txt", "features.backbone names no image network\n")
+    """Save the backbone's weights, which come from the hub or from the user's file in `features.weights`."""
+    if not attempt.settings:  # the job is switched off, but DVC still expects an output
+        write_text(attempt.output / "off.txt", "features.backbone names no image network\n")
+        return
     from guesswhat.data.images.backbones import save_backbone
 
     settings = attempt.settings["features"]
-    if settings.weights:
+    if settings.weights:  # a DVC experiment may run in a copy of the project, which lacks the user's file
         settings = replace(settings, weights=str(paths.at_home(settings.weights)))
     save_backbone(settings, attempt.output / paths.BACKBONE.name)
 
@@ -24,7 +29,7 @@ def work(attempt: Attempt) -> None:
 @click.command(cls=Stage)
 def main() -> None:
     """Fetch the pretrained image network and the detector, where the settings use them."""
-    make_stage("backbone")
+    make_stage("backbone")  # it calls `work` here and in detector.py, unless their results are stored
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Find the objects in the validation and test pictures, if a questioner is given them."""
+"""The stage `detect`: run an object detector on the validation and test pictures.
+
+An entry of `questioners` in params.yaml can be told what the detector found, in place of seeing the picture.
+"""
 
 from pathlib import Path
 
@@ -11,26 +14,36 @@ from guesswhat.jobs.stage import Stage, make_stage
 
 
 def work(attempt: Attempt) -> None:
-    if not attempt.settings:
-        return Detections().save(attempt.output)
+    """Detect the objects in each picture, and save them."""
+    if not attempt.settings:  # no questioner is given detections, but DVC still expects the file
+        Detections().save(attempt.output)
+        return
     from guesswhat.data.images.extraction import detect
     from guesswhat.data.sources.source import Source
     from guesswhat.data.table import read_pictures
     from guesswhat.jobs.checkpointing import resuming
 
-    project = attempt.project
-    name = attempt.settings["features.detector"]
-    folder = Path(Source.load(project / paths.ACQUIRED, paths.at_home()).folder)
+    project = attempt.project  # a folder that is laid out like a project, and holds this job's inputs
+    source = Source.load(project / paths.ACQUIRED, paths.at_home())  # says where the picture files are
+    detector_name = attempt.settings["features.detector"]
     device = attempt.device()
     with resuming(attempt, device) as checkpoints:
         pictures = read_pictures(project / paths.GAMES, ("valid", "test"))
-        detect(pictures, folder, name, device, checkpoints, project / paths.DETECTOR).save(attempt.output)
+        detections = detect(
+            pictures,
+            Path(source.folder),
+            detector_name,
+            device,
+            checkpoints=checkpoints,
+            saved=project / paths.DETECTOR,
+        )
+        detections.save(attempt.output)
 
 
 @click.command(cls=Stage)
 def main() -> None:
     """Find the objects in the validation and test pictures, if a questioner is given them."""
-    make_stage("detect")
+    make_stage("detect")  # it calls `work`, unless the result is stored
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Generate, download or find the raw files, and record where they are."""
+"""The stage `download`: generate, download or find the raw games and pictures, and record where they are."""
 
 import os
 from dataclasses import replace
@@ -15,34 +15,44 @@ from guesswhat.storage.keys.job import DOWNLOAD
 
 
 def work(attempt: Attempt) -> None:
+    """Get the raw files, and write source.json, which tells the later jobs where they are."""
     from guesswhat.data.sources.acquire import acquire
 
-    settings = attempt.settings
-    data = settings["data"]
-    source = acquire(data, settings["download"], attempt.output, settings["reads pictures"], paths.at_home())
-    if data.source == "demo":  # the generated scenes lie beside this record
+    data = attempt.settings["data"]
+    source = acquire(
+        data,
+        attempt.settings["download"],
+        attempt.output,
+        with_pictures=attempt.settings["reads pictures"],
+        home=paths.at_home(),
+    )
+    if data.source == "demo":
+        # The generated scenes are part of the output. Record their final place, not the job's working folder.
         source = replace(source, folder=paths.ACQUIRED.as_posix())
     source.save(attempt.output)
 
 
-def _is_forced() -> bool:
-    """Return whether DVC was given `--force`, of which it tells its stages nothing."""
-    if "DVC_STAGE" not in os.environ:
-        return False
-    parents = psutil.Process().parents()[:2]  # a shell may stand between DVC and this process
-    return any(
-        {"--force", "-f"} & set(parent.cmdline()) for parent in parents if "dvc" in str(parent.cmdline())
-    )
-
-
 @click.command(cls=Stage)
 def main() -> None:
-    """Get the raw files. A key cannot see a change on a server, so `dvc repro --force` gets them again."""
+    """Get the raw files. A change on a server goes unnoticed, so `dvc repro --force` gets them again."""
     with steady_params(lambda params: [DOWNLOAD]) as (params, jobs):
-        if params.downloads and _is_forced():
+        if params.downloads and _is_dvc_forced():
             attempt = Survey(params, jobs).new_attempt(DOWNLOAD)
-            attempt.store.discard(attempt.store.result(attempt.origin.key))
-        make(params, jobs)
+            stored_result = attempt.store.result(attempt.origin.key)
+            attempt.store.discard(stored_result)
+        make(params, jobs)  # it calls `work`, unless the result is stored
+
+
+def _is_dvc_forced() -> bool:
+    """Return whether DVC started this stage with `--force`. Only DVC's own command line shows that."""
+    if "DVC_STAGE" not in os.environ:
+        return False
+    for parent in psutil.Process().parents()[:2]:  # a shell may stand between DVC and this process
+        arguments = parent.cmdline()
+        is_dvc = any("dvc" in argument for argument in arguments)
+        if is_dvc and ("--force" in arguments or "-f" in arguments):
+            return True
+    return False
 
 
 if __name__ == "__main__":

@@ -1,4 +1,8 @@
-"""Pretrain a Guesser on the successful games."""
+"""The stage `guesser`: pretrain the Guesser, which picks the target after a dialogue, on successful games.
+
+Each seed gets two: the Guesser that params.yaml describes, and `belief`, a Guesser that updates a probability
+for each object after every answer. The method `plus` and the planner start from the second.
+"""
 
 import click
 
@@ -8,6 +12,7 @@ from guesswhat.storage.keys.job import Job
 
 
 def work(attempt: Attempt) -> None:
+    """Pretrain one Guesser. The job's settings say which kind."""
     from guesswhat.training.pretrain_guesser import train_guesser
     from stages.pretraining import pretrain
 
@@ -19,6 +24,7 @@ def work(attempt: Attempt) -> None:
 @click.option("--belief", is_flag=True, help="With SEED: pretrain the Guesser that keeps a belief.")
 def main(seed: int | None, belief: bool) -> None:
     """Pretrain the Guesser of SEED. Without one, pretrain both Guessers of every seed."""
+    # Both calls below run `work` for each job whose result is not stored yet.
     if seed is None:
         make_stage("guesser")
     else:

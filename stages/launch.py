@@ -1,11 +1,15 @@
-"""What `guesswhat run` runs. DVC takes one stage after another; this runs the jobs of all side by side."""
+"""The command behind `guesswhat run`. It is not a stage of dvc.yaml.
+
+DVC runs one stage after another. This command instead runs the jobs of all the stages side by side, where a
+*job* is one piece of work, such as one RL run. It then lets DVC record the finished results.
+"""
 
 import subprocess
 import sys
 
 import click
 
-from guesswhat.config.params import load_params
+from guesswhat.config.params import Params, load_params
 from guesswhat.jobs import commands
 from guesswhat.jobs.stage import Stage
 from guesswhat.report.terminal import closing_lines
@@ -27,26 +31,43 @@ def main(targets: tuple[str, ...], jobs: int | None, dry_run: bool, force: bool,
     A target is a stage such as rl@dynamic, a job such as rl@dynamic-0, or a kind of job such as rl.
     """
     if action and (dry_run or force):
-        raise click.UsageError(f"--{'dry-run' if dry_run else 'force'} does not go with --{action}")
+        option = "--dry-run" if dry_run else "--force"
+        raise click.UsageError(f"{option} does not go with --{action}")
     if force and not targets:
         raise click.UsageError("--force needs the stages or jobs to run again, such as rl@dynamic")
     params = load_params()
     if action == "status":
-        return click.echo(commands.overview(params))
-    with commands.only_launcher():
+        click.echo(commands.overview(params))
+        return
+    with commands.only_launcher():  # no second `guesswhat run` may work on this project meanwhile
         if action == "cancel":
-            return click.echo(commands.cancel())
-        # In a process of its own, since it may import the plug-ins and touch the GPU.
-        if subprocess.run([sys.executable, "-m", "stages.check"]).returncode:
-            sys.exit(1)  # it has said why
+            click.echo(commands.cancel())
+            return
+        _check_or_exit()
         if action == "fetch":
             commands.fetch(params)
-            return click.echo("The data and the weights are here")
-        was_due = commands.run(params, targets, jobs, force, dry_run)
-    if dry_run and was_due:
-        return click.echo("Nothing was run")
-    click.echo(f"{', '.join(targets) or 'All'}: up to date{'' if was_due else ', nothing to do'}")
-    if not dry_run and (not targets or "report" in targets):
+            click.echo("The data and the weights are here")
+            return
+        had_work = commands.run(params, targets, jobs, force, dry_run)
+    _print_outcome(params, targets, had_work, dry_run)
+
+
+def _check_or_exit() -> None:
+    """Run the stage `check`. It gets a process of its own, since it may import plug-ins and touch the GPU."""
+    check = subprocess.run([sys.executable, "-m", "stages.check"])
+    if check.returncode != 0:
+        sys.exit(1)  # the check has printed what is wrong
+
+
+def _print_outcome(params: Params, targets: tuple[str, ...], had_work: bool, dry_run: bool) -> None:
+    """Say that the targets are up to date, and show Table 1 if the report was among them."""
+    if dry_run and had_work:
+        click.echo("Nothing was run")
+        return
+    names = ", ".join(targets) or "All"
+    click.echo(f"{names}: up to date" if had_work else f"{names}: up to date, nothing to do")
+    includes_report = not targets or "report" in targets
+    if includes_report and not dry_run:
         click.echo(f"\n{closing_lines(params)}")
 
 

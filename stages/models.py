@@ -1,20 +1,21 @@
-"""Gather each seed's pretrained models in data/models/SEED, a folder that three DVC stages cannot share."""
+"""The stage `models`: gather each seed's pretrained models in data/models/SEED.
+
+The stages `oracle`, `guesser` and `qgen` train the models. DVC does not let three stages share an output
+folder, so they write to data/pretrained, and this stage owns data/models.
+"""
 
 import click
 
 from guesswhat.jobs.make import make
 from guesswhat.jobs.stage import Stage, steady_params
-from guesswhat.storage.keys.job import all_jobs
+from guesswhat.storage.keys.job import pretrainings
 
 
 @click.command(cls=Stage)
 def main() -> None:
     """Gather the pretrained models."""
-    with steady_params(lambda params: [job for job in all_jobs(params) if job.is_pretraining]) as (
-        params,
-        jobs,
-    ):
-        make(params, jobs)
+    with steady_params(pretrainings) as (params, jobs):  # it fails if their settings change meanwhile
+        make(params, jobs)  # the jobs are finished by now, so this only links their results into place
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Pretrain an Oracle on the recorded answers."""
+"""The stage `oracle`: pretrain the Oracle, which answers questions about the target, on recorded games."""
 
 import click
 
@@ -8,6 +8,7 @@ from guesswhat.storage.keys.job import Job
 
 
 def work(attempt: Attempt) -> None:
+    """Pretrain one Oracle."""
     from guesswhat.training.pretrain_oracle import train_oracle
     from stages.pretraining import pretrain
 
@@ -18,6 +19,7 @@ def work(attempt: Attempt) -> None:
 @click.argument("seed", type=int, required=False)
 def main(seed: int | None) -> None:
     """Pretrain the Oracle of SEED. Without one, pretrain every seed's, and the second Oracle for scoring."""
+    # Both calls below run `work` for each job whose result is not stored yet.
     if seed is None:
         make_stage("oracle")
     else:

@@ -1,10 +1,15 @@
-"""Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
+"""The stage `pages`: write Table 1, the verdicts on the paper's claims, the plots and the sample dialogues.
+
+It also saves the report's *origin*, a record of the settings and the code behind the report. Whatever reads
+the report later checks that record against the project.
+"""
 
 from dataclasses import asdict
 
 import click
 
 from guesswhat.config import paths
+from guesswhat.config.params import Params
 from guesswhat.config.presets import differences_from_paper
 from guesswhat.data.detections import Detections
 from guesswhat.data.sources.refetch import some_pictures
@@ -19,6 +24,7 @@ from guesswhat.storage.keys.job import Job, scorings
 from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.keys.recipes import plan
 from guesswhat.storage.keys.reports import report_origin
+from guesswhat.storage.results import Results
 from guesswhat.storage.timing import Timing
 from stages.evaluate import gather_scores
 
@@ -27,38 +33,51 @@ from stages.evaluate import gather_scores
 def main() -> None:
     """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
     refuse_users_files(paths.REPORTS)
-    with steady_params(scorings, whole=True) as (params, jobs):
+    with steady_params(scorings, whole=True) as (params, _):  # it fails if settings or code change meanwhile
         results = gather_scores(params)
         origin = report_origin(params, present_keys())
-        source = Source.load(paths.ACQUIRED, paths.at_home())
-        first_models = paths.models(params.seeds[0])
-        runs = {(name, seed): Job("rl", name, seed) for name in params.methods for seed in params.seeds}
-        others = [job for job, recipe in plan(params, jobs).items() if recipe.settings and job.kind != "rl"]
-        stored = Stored.load(
-            paths.GAMES,
-            paths.EVALUATION,
-            params.data.label,
-            results=results,
-            pictures=some_pictures(params, source) if params.reads_pictures else None,
-            odd_pictures=source.pictures,
-            differences=differences_from_paper(asdict(params)),
-            pretraining={name: Curve.load(first_models / name) for name in ("oracle", "guesser", "qgen")},
-            rl={run: Curve.load(job.output) for run, job in runs.items()},
-            timings={job.name: Timing.load(job.timing) for job in others},
-            rl_timings={run: Timing.load(job.timing) for run, job in runs.items()},
-            detected=Detections.of() if params.detector_in_use else Detections(),
-            **Stored.settings_in(params, origin.inputs),
-        )
-        earlier = Origin.load(paths.REPORT_ORIGIN)
-        if not earlier or (earlier.key, earlier.output) != (
-            origin.key,
-            origin.output,
-        ):  # the metrics are of other runs
-            paths.METRICS.unlink(missing_ok=True)
+        stored = _load_report_inputs(params, results, origin)
+
+        _delete_metrics_of_other_runs(origin)
+        # The origin goes first and comes back last, so that a half-written report never has one.
         paths.REPORT_ORIGIN.unlink(missing_ok=True)
         delete_report(paths.REPORTS)
         write_report(stored, paths.REPORTS)
         origin.save(paths.REPORT_ORIGIN)
+
+
+def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Stored:
+    """Load all that the report shows beside the scores: games, pictures, learning curves and timings."""
+    source = Source.load(paths.ACQUIRED, paths.at_home())
+    first_models = paths.models(params.seeds[0])
+    rl_jobs = [Job("rl", name, seed) for name in params.methods for seed in params.seeds]
+    other_timings = {}
+    for job, recipe in plan(params, scorings(params)).items():
+        if job.kind != "rl" and recipe.settings:  # a job without settings is switched off
+            other_timings[job.name] = Timing.load(job.timing)
+    return Stored.load(
+        paths.GAMES,
+        paths.EVALUATION,
+        params.data.label,
+        results=results,
+        pictures=some_pictures(params, source) if params.reads_pictures else None,
+        odd_pictures=source.pictures,
+        differences=differences_from_paper(asdict(params)),
+        pretraining={model: Curve.load(first_models / model) for model in ("oracle", "guesser", "qgen")},
+        rl={(job.method, job.seed): Curve.load(job.output) for job in rl_jobs},
+        timings=other_timings,
+        rl_timings={(job.method, job.seed): Timing.load(job.timing) for job in rl_jobs},
+        detected=Detections.of() if params.detector_in_use else Detections(),
+        **Stored.settings_in(params, origin.inputs),
+    )
+
+
+def _delete_metrics_of_other_runs(origin: Origin) -> None:
+    """Delete metrics.json, which the later stage `report` writes, unless the new report has the same runs."""
+    previous = Origin.load(paths.REPORT_ORIGIN)
+    has_same_runs = previous and previous.key == origin.key and previous.output == origin.output
+    if not has_same_runs:
+        paths.METRICS.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Pretrain a QGen on the questions of the successful games."""
+"""The stage `qgen`: pretrain QGen, the question generator, on the questions of the successful games."""
 
 from functools import partial
 
@@ -11,17 +11,20 @@ from guesswhat.storage.keys.job import Job
 
 
 def work(attempt: Attempt) -> None:
+    """Pretrain one QGen. Unlike the Oracle and the Guesser, it needs the features of the whole pictures."""
     from guesswhat.data.features import Features
     from guesswhat.training.pretrain_qgen import train_qgen
     from stages.pretraining import pretrain
 
-    pretrain(attempt, partial(train_qgen, features=Features.load(attempt.project / paths.FEATURES)))
+    features = Features.load(attempt.project / paths.FEATURES)
+    pretrain(attempt, partial(train_qgen, features=features))
 
 
 @click.command(cls=Stage)
 @click.argument("seed", type=int, required=False)
 def main(seed: int | None) -> None:
     """Pretrain the QGen of SEED, or of every seed."""
+    # Both calls below run `work` for each job whose result is not stored yet.
     if seed is None:
         make_stage("qgen")
     else:

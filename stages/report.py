@@ -1,45 +1,63 @@
-"""Write the metrics. Of the report's stages only this one knows `method`, so a change of it draws nothing."""
+"""The stage `report`, which comes last: write reports/metrics.json, which DVC shows for each experiment.
+
+The stage `pages` writes the rest of the report. Of the two, only this one reads `method`, the setting that
+chooses the headline result, so changing `method` draws no plot again.
+"""
 
 import json
 import os
 from statistics import fmean
+from typing import Any
 
 import click
 
 from guesswhat.config import paths
+from guesswhat.config.params import Params
 from guesswhat.data.published import describe_data
 from guesswhat.jobs.stage import UNDER_LAUNCHER, Stage, steady_params
 from guesswhat.report.terminal import closing_lines
 from guesswhat.storage.formats import read_json, write_text
 from guesswhat.storage.keys.job import scoring, scorings
 from guesswhat.storage.keys.reports import check_report
-from guesswhat.storage.results import by_method, refuse_left_out
+from guesswhat.storage.results import Results, by_method, refuse_left_out
 from stages.evaluate import gather_scores
+
+_DECIMALS = 4
 
 
 @click.command(cls=Stage)
 def main() -> None:
     """Write the metrics, which complete the report, and show Table 1."""
-    paths.METRICS.unlink(missing_ok=True)
-    with steady_params(scorings, whole=True) as (params, _):
-        check_report(paths.PARAMS.parent, is_project=True)
-        runs = by_method(gather_scores(params).runs)
-        chosen = scoring(params, params.method, params.seeds[0])
-        refuse_left_out(chosen.output, f"{paths.PARAMS}: method: {params.method}")
-        success = {name: round(fmean(run.success for run in seeds), 4) for name, seeds in runs.items()}
-        valid = {name: round(fmean(run.valid_success for run in seeds), 4) for name, seeds in runs.items()}
-        summary = read_json(paths.SUMMARY, "summary")
-        metrics = {
-            "method": params.method,
-            "success": success[params.method],
-            "valid_success": valid[params.method],
-            "data": describe_data(summary, params.data.label, params.game.oracle_noise),
-            "table1": success,
-            "validation": valid,
-        }
+    paths.METRICS.unlink(missing_ok=True)  # if anything below fails, no earlier metrics may remain
+    with steady_params(scorings, whole=True) as (params, _):  # it fails if settings or code change meanwhile
+        check_report(paths.PARAMS.parent, is_project=True)  # the pages must be of these settings too
+        # The scores are gathered again, because scores.json does not record which settings it is of. It can
+        # be stale when this stage is run alone, whereas `gather_scores` verifies every score that it reads.
+        results = gather_scores(params)
+        chosen_job = scoring(params, params.method, params.seeds[0])
+        refuse_left_out(chosen_job.output, f"{paths.PARAMS}: method: {params.method}")
+        metrics = _metrics(params, results)
     write_text(paths.METRICS, json.dumps(metrics, indent=2) + "\n")
-    if UNDER_LAUNCHER not in os.environ:  # `guesswhat run` ends with these lines itself
+    if UNDER_LAUNCHER not in os.environ:  # `guesswhat run` prints these lines itself
         click.echo(closing_lines(params, with_agent=paths.AGENT.exists()))
+
+
+def _metrics(params: Params, results: Results) -> dict[str, Any]:
+    """Return the success of the chosen method and of all the others, in percent and averaged over seeds."""
+    test_success = {}
+    valid_success = {}
+    for method, runs in by_method(results.runs).items():
+        test_success[method] = round(fmean(run.success for run in runs), _DECIMALS)
+        valid_success[method] = round(fmean(run.valid_success for run in runs), _DECIMALS)
+    summary = read_json(paths.SUMMARY, "summary")
+    return {
+        "method": params.method,
+        "success": test_success[params.method],
+        "valid_success": valid_success[params.method],
+        "data": describe_data(summary, params.data.label, params.game.oracle_noise),
+        "table1": test_success,
+        "validation": valid_success,
+    }
 
 
 if __name__ == "__main__":

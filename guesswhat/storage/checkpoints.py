@@ -1,4 +1,9 @@
-"""Saved progress, from which work that was cut off goes on."""
+"""Save the progress of long work, so that it can go on after an interruption.
+
+Training saves its state after each epoch, and the work on pictures after each chunk. A *state* is any nesting
+of dicts, lists, numbers, strings and tensors. It is stored as one safetensors file: the tensors in the body,
+and the rest as JSON in the header. No pickle is involved.
+"""
 
 import hashlib
 import json
@@ -19,79 +24,108 @@ log = logging.getLogger(__name__)
 
 
 class Checkpoints:
-    """Named states of dicts, lists, numbers and tensors. With no folder, nothing is kept.
+    """Saves and loads states by name, in one folder. With no folder, nothing is saved and nothing is loaded.
 
-    The caller gives each combination of settings, inputs and code a folder of its own.
+    Nothing here checks that a state fits the present settings. The caller must give each combination of
+    settings, inputs and code a folder of its own.
     """
 
     def __init__(self, folder: Path | None = None, device: torch.device | None = None) -> None:
-        # Another kind of device, or another torch, has other random numbers.
-        self.folder = folder and folder / f"{device.type if device else 'cpu'}-torch-{torch.__version__}"
+        self.folder: Path | None = None
+        if folder:
+            # Another kind of device, or another version of torch, draws other random numbers.
+            device_type = device.type if device else "cpu"
+            self.folder = folder / f"{device_type}-torch-{torch.__version__}"
         self.label = ""  # what the log calls the work
-        self.began = time.perf_counter()
-        self.resumed_seconds = 0.0  # spent on the loaded states, before this process
+        self.resumed_seconds = 0.0  # the time that earlier processes spent on the states that were loaded
+        self._start_time = time.perf_counter()
 
     @property
     def seconds(self) -> float:
-        return self.resumed_seconds + time.perf_counter() - self.began
+        """The time spent on the work so far, including the time before any interruption."""
+        return self.resumed_seconds + time.perf_counter() - self._start_time
 
     def within(self, name: str) -> "Checkpoints":
-        """Return those of one part of the work."""
+        """Return separate checkpoints, in a subfolder, for one named part of the work."""
         part = Checkpoints()
-        part.folder, part.label = self.folder and self.folder / name, f"{self.label} {name}".strip()
+        part.label = f"{self.label} {name}".strip()
+        if self.folder:
+            part.folder = self.folder / name
         return part
 
-    def _paths(self, name: str) -> list[Path]:
-        return [self.folder / f"{name}{age}.safetensors" for age in ("", ".before")] if self.folder else []
-
     def save(self, name: str, state: Mapping[str, Any]) -> None:
+        """Save a state under this name. The previous state is kept too, in case the new file gets damaged."""
         if not self.folder:
             return
         tensors: dict[str, Tensor] = {}
         header = {"state": _pack(state, tensors), "seconds": self.seconds}
-        newest, before = self._paths(name)
+        newest, previous = _files(self.folder, name)
         with suppress(FileNotFoundError):
-            newest.replace(before)
-        write_tensors(newest, "checkpoint", tensors, header | {"sha256": _digest(header, tensors)})
+            newest.replace(previous)
+        write_tensors(newest, "checkpoint", tensors, header | {"sha256": _checksum(header, tensors)})
 
     def load(self, name: str) -> dict[str, Any] | None:
-        """Return the newest state that is whole. A damaged one is named, and passed over."""
-        for path in filter(Path.exists, self._paths(name)):
+        """Return the newest undamaged state of this name, or None if there is none."""
+        if not self.folder:
+            return None
+        for path in _files(self.folder, name):
+            if not path.exists():
+                continue
             try:
-                tensors, header = read_tensors(path, "checkpoint")
-                if header.pop("sha256", None) != _digest(header, tensors):
-                    raise GuessWhatError(f"{path}: its checksum is wrong")
+                tensors, header = _read_verified(path)
             except GuessWhatError as error:
                 log.warning(
                     "%s. This checkpoint is damaged, so the work since the one before is done again", error
                 )
-                path.unlink()  # or the next save would put it in the place of a good one
+                path.unlink()  # otherwise the next save would keep it as the previous state
                 continue
             self.resumed_seconds = max(self.resumed_seconds, header["seconds"])
             return dict(_unpack(header["state"], tensors))
         return None
 
 
+def _files(folder: Path, name: str) -> tuple[Path, Path]:
+    """Return the files of the newest state of this name, and of the previous one."""
+    return folder / f"{name}.safetensors", folder / f"{name}.before.safetensors"
+
+
+def _read_verified(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """Return a checkpoint's tensors and header. Raise an error if they do not match their checksum."""
+    tensors, header = read_tensors(path, "checkpoint")
+    saved_checksum = header.pop("sha256", None)
+    if saved_checksum != _checksum(header, tensors):
+        raise GuessWhatError(f"{path}: its checksum is wrong")
+    return tensors, header
+
+
+def _checksum(header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> str:
+    checksum = hashlib.sha256(json.dumps(header).encode())
+    for name, tensor in sorted(tensors.items()):
+        checksum.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        checksum.update(tensor.numpy().tobytes())
+    return checksum.hexdigest()
+
+
 def _pack(value: Any, tensors: dict[str, Tensor]) -> Any:
+    """Return the value as JSON. Each tensor in it is added to `tensors`, and replaced by its name there."""
     if isinstance(value, Tensor):
-        tensors[name := str(len(tensors))] = value.detach().to("cpu", copy=True).contiguous()
+        name = str(len(tensors))
+        tensors[name] = value.detach().to("cpu", copy=True).contiguous()
         return {"tensor": name}
-    if isinstance(value, Mapping):  # as pairs, since JSON would turn an optimiser's numeric keys into text
+    if isinstance(value, Mapping):  # as pairs, since JSON would turn an optimiser's integer keys into strings
         return {"pairs": [[key, _pack(item, tensors)] for key, item in value.items()]}
-    return [_pack(item, tensors) for item in value] if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [_pack(item, tensors) for item in value]
+    return value
 
 
 def _unpack(value: Any, tensors: dict[str, Tensor]) -> Any:
+    """Return the value that `_pack` was given, except that its tuples have become lists."""
     if isinstance(value, dict) and "tensor" in value:
-        return tensors[value["tensor"]].clone()  # out of the file's memory, and aligned as a fresh one is
+        # The clone no longer shares the file's memory, and is aligned in memory as any new tensor is.
+        return tensors[value["tensor"]].clone()
     if isinstance(value, dict):
         return {key: _unpack(item, tensors) for key, item in value["pairs"]}
-    return [_unpack(item, tensors) for item in value] if isinstance(value, list) else value
-
-
-def _digest(header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> str:
-    digest = hashlib.sha256(json.dumps(header).encode())
-    for name, tensor in sorted(tensors.items()):
-        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
-        digest.update(tensor.numpy().tobytes())
-    return digest.hexdigest()
+    if isinstance(value, list):
+        return [_unpack(item, tensors) for item in value]
+    return value

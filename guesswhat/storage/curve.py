@@ -1,4 +1,4 @@
-"""A learning curve: the measures of each epoch, and which epoch was kept."""
+"""The learning curve that pretraining and RL save beside a model, as curve.json. The report plots it."""
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -7,20 +7,22 @@ from typing import Self
 from guesswhat.storage.formats import read_json, write_json
 
 
-def merit(epoch: dict[str, float]) -> float:
-    """Return what an epoch of RL is chosen by: the entry's own reward on validation, or else success."""
-    return epoch.get("valid_reward", epoch["valid_success"])
-
-
 @dataclass
 class Curve:
+    """The measures of each epoch of one training, and the epoch whose weights were kept."""
+
+    # One row for each epoch, such as {"epoch": 3, "train_loss": 0.9, "valid_loss": 1.1}.
     epochs: list[dict[str, float]] = field(default_factory=list)
     best_epoch: int = 0
-    leaky_epochs: int = 0  # the first epochs, whose training loss is of words that the model could read
-    temperatures: list[float] = field(default_factory=list)  # Dynamic's, for each word, after the last epoch
+    # A bidirectional QGen can see the very words that it must predict, which makes its training loss look too
+    # good. This counts the epochs, from the first, that it trained in that way.
+    leaky_epochs: int = 0
+    # For Dynamic-TPG only: the temperature for each word of the vocabulary, after the last epoch.
+    temperatures: list[float] = field(default_factory=list)
 
     @property
     def best(self) -> dict[str, float]:
+        """The measures of the epoch that was kept."""
         return next(row for row in self.epochs if row["epoch"] == self.best_epoch)
 
     def save(self, folder: Path) -> None:
@@ -29,3 +31,11 @@ class Curve:
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls(**read_json(folder / "curve.json", "curve"))
+
+
+def merit(epoch: dict[str, float]) -> float:
+    """Return the number by which the best epoch of RL, or the best run, is chosen.
+
+    It is the success on the validation games, or the reward on them if the method has a reward of its own.
+    """
+    return epoch.get("valid_reward", epoch["valid_success"])

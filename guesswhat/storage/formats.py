@@ -1,4 +1,9 @@
-"""Every stored file names its format and version, and appears whole or not at all."""
+"""The two rules that every stored file follows, and the functions that write and read by them.
+
+1. A file has a header that names its kind and the version of its format, such as
+   `{"format": "guesswhat.curve", "version": 2}`. A release reads all older versions, and refuses newer ones.
+2. A file appears whole or not at all, even if the process is killed or the disk fills up.
+"""
 
 import errno
 import hashlib
@@ -12,6 +17,7 @@ from typing import Any
 
 from guesswhat.config.errors import GuessWhatError
 
+# The format version that this release writes, for each kind of file.
 VERSIONS = {
     "agent": 5,
     "backbone": 1,
@@ -37,10 +43,14 @@ VERSIONS = {
     "timing": 1,
     "vocabulary": 2,
 }
+# No space is left, the user's quota is used up, or the file has reached the limit on its size.
+_DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class DiskFull(GuessWhatError):
-    WORDS = "the disk is full"
+    """Raised as `DiskFull(path, cause)` when there is no room to write a file."""
+
+    WORDS = "the disk is full"  # another process recognises this error by these words in its message
 
     def __str__(self) -> str:
         path, cause = self.args
@@ -48,12 +58,12 @@ class DiskFull(GuessWhatError):
 
 
 def stamp(kind: str) -> dict[str, Any]:
-    """Return the header of a file of this kind."""
+    """Return the two fields of a header that name this kind of file and its present format version."""
     return {"format": f"guesswhat.{kind}", "version": VERSIONS[kind]}
 
 
 def unstamp(header: Any, kind: str, path: Path) -> dict[str, Any]:
-    """Return what a header holds beside its stamp. Refuse another kind of file, or a newer version."""
+    """Return a header without its format and version. Refuse another kind of file, or a newer version."""
     if not isinstance(header, dict) or header.get("format") != f"guesswhat.{kind}":
         raise GuessWhatError(f"{path}: not a guesswhat {kind} file")
     if header.get("version") not in range(1, VERSIONS[kind] + 1):
@@ -66,25 +76,28 @@ def unstamp(header: Any, kind: str, path: Path) -> dict[str, Any]:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Name the file if the disk fills up while it is being written."""
+    """Raise `DiskFull`, which names this path, if the disk fills up within the block."""
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in _DISK_FULL_ERRORS:
             raise
         raise DiskFull(path, os.strerror(error.errno)) from error
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place and the mode of `path` once the block has succeeded."""
+    """Yield a scratch path to write to, and rename it to `path` if the block succeeds.
+
+    A rename is atomic, so a reader sees the old file or the new one. The old file's permissions are kept.
+    """
     scratch = path.with_name(path.name + ".tmp")
     try:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             yield scratch
             with scratch.open("r+b") as file:
-                os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
+                os.fsync(file.fileno())  # otherwise a power cut could leave an empty file at `path`
             if path.exists():
                 shutil.copymode(path, scratch)
             scratch.replace(path)
@@ -93,15 +106,18 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file with Unix line ends, whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
 
 
 def write_json(path: Path, kind: str, content: Mapping[str, Any], indent: int | None = 1) -> None:
+    """Write the content as a JSON file, with the header of this kind of file."""
     write_text(path, json.dumps(stamp(kind) | dict(content), indent=indent) + "\n")
 
 
 def read_json(path: Path, kind: str) -> dict[str, Any]:
+    """Return the content that `write_json` wrote. Raise an error that names the file if that fails."""
     try:
         return unstamp(json.loads(path.read_bytes()), kind, path)
     except (OSError, ValueError) as error:
@@ -109,5 +125,6 @@ def read_json(path: Path, kind: str) -> dict[str, Any]:
 
 
 def sha256(path: Path) -> str:
+    """Return the SHA-256 of a file, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,8 @@
-"""Hashes of files, folders and JSON values."""
+"""Hashes of files, folders and JSON values, from which the keys of results are built (see keys/).
+
+The hash of a result's files is called its *digest*. Stored results record these hashes, so a change to how
+any of them is computed would make every finished project train again.
+"""
 
 import hashlib
 import json
@@ -8,27 +12,37 @@ from typing import Any
 
 from guesswhat.storage.formats import sha256
 
-ORIGIN = "origin.json"
+ORIGIN = "origin.json"  # the record of what a result was made from, which may lie among the result's files
+_DIGEST_LENGTH = 16
+_VALUE_HASH_LENGTH = 20
 
-_hashes_by_stamp: dict[tuple[int, ...], str] = {}
-
-
-def _is_litter(name: str) -> bool:
-    return name.startswith(".") or name.endswith("~") or name == "__pycache__"
+_cached_file_hashes: dict[tuple[int, ...], str] = {}  # by `stamp_of(file)`
 
 
-def files_of(path: Path) -> list[Path]:
-    """Return the file itself, or all the files in a folder, sorted.
+def digest(path: Path) -> str:
+    """Hash a file, or the names and contents of all the files in a folder.
 
-    Like .dvcignore, this leaves out what Python, editors and file managers drop into a folder.
+    origin.json is left out, because that record holds this very hash.
     """
-    if path.is_file():
-        return [path]
-    files = []
-    for parent, folders, names in os.walk(path, followlinks=True):
-        folders[:] = [name for name in folders if not _is_litter(name)]
-        files += [Path(parent, name) for name in names if not _is_litter(name)]
-    return sorted(filter(Path.is_file, files))
+    listing = []
+    for file in files_of(path):
+        if file.name != ORIGIN:
+            listing.append((file.relative_to(path).as_posix(), file_hash(file)))
+    return hashlib.sha256(repr(listing).encode()).hexdigest()[:_DIGEST_LENGTH]
+
+
+def value_hash(value: Any) -> str:
+    """Hash a JSON value. The order of a mapping's keys makes no difference."""
+    text = json.dumps(value, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:_VALUE_HASH_LENGTH]
+
+
+def file_hash(file: Path) -> str:
+    """Return the file's SHA-256. Hundreds of jobs share their inputs, so an unchanged file is read once."""
+    file_state = stamp_of(file)
+    if file_state not in _cached_file_hashes:
+        _cached_file_hashes[file_state] = sha256(file)
+    return _cached_file_hashes[file_state]
 
 
 def stamp_of(file: Path) -> tuple[int, ...]:
@@ -37,21 +51,19 @@ def stamp_of(file: Path) -> tuple[int, ...]:
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def file_hash(file: Path) -> str:
-    """Return the file's SHA-256. Hundreds of jobs share their inputs, so an unchanged file is read once."""
-    stamp = stamp_of(file)
-    if stamp not in _hashes_by_stamp:
-        _hashes_by_stamp[stamp] = sha256(file)
-    return _hashes_by_stamp[stamp]
+def files_of(path: Path) -> list[Path]:
+    """Return the file itself, or all the files under a folder, sorted. A missing path has no files.
+
+    Like .dvcignore, this leaves out what Python, editors and file managers drop into a folder.
+    """
+    if path.is_file():
+        return [path]
+    files = []
+    for parent, folders, names in os.walk(path, followlinks=True):
+        folders[:] = [name for name in folders if not _is_ignored(name)]  # os.walk enters only these
+        files += [Path(parent, name) for name in names if not _is_ignored(name)]
+    return sorted(file for file in files if file.is_file())  # this drops broken links
 
 
-def digest(path: Path) -> str:
-    """Hash a file, or everything in a folder except the record of its origin."""
-    files = [file for file in files_of(path) if file.name != ORIGIN]
-    listing = [(file.relative_to(path).as_posix(), file_hash(file)) for file in files]
-    return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
-
-
-def value_hash(value: Any) -> str:
-    """Hash a JSON value. The order of a mapping's keys makes no difference."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
+def _is_ignored(name: str) -> bool:
+    return name.startswith(".") or name.endswith("~") or name == "__pycache__"

@@ -1,27 +1,46 @@
-"""Find stored results, also where an earlier release put them, before `guesswhat update` has moved them."""
+"""Find a project's results, whether they lie where this release puts them or where an earlier one did.
+
+The code that loads agents and games uses this, so that an old project opens before `guesswhat update` has
+moved its files. In each function, `project` is the project's root folder.
+"""
 
 from pathlib import Path
 
 from guesswhat.config import paths
 
-OLD_ACQUIRED, OLD_REPLICATES = Path("data/raw"), Path("data/replicates")
+OLD_ACQUIRED = Path("data/raw")  # now data/acquired
+OLD_REPLICATES = Path("data/replicates")  # it had a folder for each seed, as data/models has now
 
 
 def acquired(project: Path) -> Path:
-    is_old = not (project / paths.ACQUIRED).exists() and (project / OLD_ACQUIRED / "source.json").exists()
-    return project / (OLD_ACQUIRED if is_old else paths.ACQUIRED)
+    """Return the folder with source.json, the record of where the raw games and pictures are."""
+    if not (project / paths.ACQUIRED).exists() and (project / OLD_ACQUIRED / "source.json").exists():
+        return project / OLD_ACQUIRED
+    return project / paths.ACQUIRED
 
 
 def pretrained(project: Path, seed: int) -> Path:
-    """Return the folder of the models that this seed's runs started from."""
-    places = [project / each for each in (paths.models(seed), OLD_REPLICATES / str(seed), paths.MODELS)]
-    return next((place for place in places if (place / "oracle").is_dir()), places[0])
+    """Return the folder of the pretrained models that this seed's RL runs started from."""
+    present_folder = project / paths.models(seed)
+    old_folder = project / OLD_REPLICATES / str(seed)
+    old_shared_folder = project / paths.MODELS  # all the seeds once shared one set of models
+    for folder in (present_folder, old_folder, old_shared_folder):
+        if (folder / "oracle").is_dir():
+            return folder
+    return present_folder
 
 
 def oracle_of(project: Path, run: Path) -> Path:
-    """A run holds a copy of its Oracle, unless all the seeds shared one."""
-    return run if (run / "oracle.safetensors").exists() else project / paths.MODELS / "oracle"
+    """Return the folder of the Oracle that the RL run in the folder `run` trained with.
+
+    A run holds a copy of its Oracle, unless it is from a release in which all the seeds shared one.
+    """
+    if (run / "oracle.safetensors").exists():
+        return run
+    return project / paths.MODELS / "oracle"
 
 
 def pretrained_seeds(project: Path) -> list[int]:
-    return sorted(int(each.name) for each in (project / paths.MODELS).glob("*") if each.name.isdigit())
+    """Return the seeds that have a folder of pretrained models in data/models."""
+    names = [folder.name for folder in (project / paths.MODELS).glob("*")]
+    return sorted(int(name) for name in names if name.isdigit())

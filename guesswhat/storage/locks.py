@@ -1,4 +1,8 @@
-"""Locks that end with their process, also on a file system without `flock`, as Lustre often is."""
+"""Locks between processes, which are released even if their holder is killed.
+
+The system call `flock` gives such locks, but the file systems of clusters, such as Lustre, often lack it.
+There a *lease* takes its place: a file that the holder keeps touching, and that expires once that stops.
+"""
 
 import fcntl
 import tempfile
@@ -8,11 +12,12 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout
 
-LEASE = 30  # seconds after which such a lock is free, once its process has stopped renewing it
+LEASE = 30  # seconds after its last renewal at which a lease expires
 
 
 @cache
 def has_flock(folder: Path) -> bool:
+    """Return whether `flock` works in this folder. The folder is created if it is missing."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=folder) as file:
         try:
@@ -23,19 +28,24 @@ def has_flock(folder: Path) -> bool:
 
 
 def file_lock(path: Path) -> BaseFileLock:
+    """Return a lock on this path, which is not acquired yet. Use it in a `with` statement."""
     if has_flock(path.absolute().parent):
         return FileLock(path)
-    # Under another name, since the file that FileLock leaves behind would count as a lease that never ends.
-    return SoftFileLease(f"{path}.lease", lease_duration=LEASE)
+    return SoftFileLease(_lease_file(path), lease_duration=LEASE)
 
 
 def is_locked(path: Path) -> bool:
-    """Return whether a process holds this lock now. A lease that has not been renewed in time is over."""
+    """Return whether any process holds the lock on this path now."""
     if not has_flock(path.absolute().parent):
-        lease = Path(f"{path}.lease")
+        lease = _lease_file(path)
         return lease.exists() and time.time() - lease.stat().st_mtime < LEASE
     try:
         with FileLock(path).acquire(blocking=False):
             return False
     except Timeout:
         return True
+
+
+def _lease_file(path: Path) -> Path:
+    """Return the file of a lease. The file that `FileLock` leaves at `path` would pass for an endless one."""
+    return Path(f"{path}.lease")

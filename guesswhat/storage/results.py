@@ -1,4 +1,8 @@
-"""What evaluation stores and the report reads."""
+"""The scores and the played games, which the scoring jobs write and the report reads.
+
+A `Run` holds the scores of one agent with one seed, and `Results` gathers all the runs of a project. A player
+for which the data is too small is *left out*: its folder then holds the reason instead of a model or a score.
+"""
 
 import gzip
 from collections import defaultdict
@@ -11,7 +15,7 @@ from typing import Any, Self
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.storage.formats import read_json, replacing, write_json
 
-PLAYED = "played.jsonl.gz"  # in the folder of a score
+PLAYED = "played.jsonl.gz"  # the test games as they were played, in the folder of a score
 _LEFT_OUT = "left_out.json"
 # The columns of runs.csv that hold text, even where it looks like a number or reads `null`.
 TEXT_COLUMNS = ("method", "commonest_unknown_words")
@@ -19,30 +23,35 @@ TEXT_COLUMNS = ("method", "commonest_unknown_words")
 
 @dataclass(frozen=True)
 class Run:
-    """One agent's scores. Success is in percent, and play is by search unless the name says sampled."""
+    """The scores of one agent with one seed. A score that was not measured is None.
+
+    Success is the percentage of games won. It is measured on the test games, with greedy or beam search,
+    unless the field says otherwise. In *sampled* play, each word is drawn from QGen's distribution instead.
+    """
 
     method: str
     seed: int
-    games: int  # of the test split
-    success: float  # on test
-    valid_success: float
-    questions: float  # a test game
+    games: int  # the number of test games
+    success: float
+    valid_success: float  # on the validation games
+    questions: float  # the mean number in a test game
     sampled_success: float | None = None
-    new_objects_success: float | None = None  # None if the training pictures hold no new object
+    # The next two are on training pictures with new targets. They are None if there are no such targets.
+    new_objects_success: float | None = None
     new_objects_sampled_success: float | None = None
-    other_oracle_success: float | None = None  # on test, with an Oracle that it did not learn with
-    no_repeats_success: float | None = None  # on test, with the rule against repeats
-    after_questions: list[float] = field(default_factory=list)  # on test, guessing after 1, 2, ... questions
-    at_noise: list[list[float]] = field(default_factory=list)  # each further level, and test success at it
-    idle_questions: float | None = None  # the percentage of its test questions that rule out no object
-    # Only a questioner that asks in text has the next three. They are about its test questions.
+    other_oracle_success: float | None = None  # with an Oracle that the agent did not train with
+    no_repeats_success: float | None = None  # with no-repeat decoding, which forbids asking a question twice
+    after_questions: list[float] = field(default_factory=list)  # the success after 1, 2, ... questions
+    at_noise: list[list[float]] = field(default_factory=list)  # pairs of a level of Oracle noise and success
+    idle_questions: float | None = None  # the percentage of test questions that rule out no object
+    # The last three describe the test questions of a questioner that asks in free text.
     cut_turns: float | None = None  # the percentage of turns that held more than one question
     unknown_word_questions: float | None = None  # the percentage with a word outside the vocabulary
     commonest_unknown_words: str = ""  # with spaces between them
 
 
 def by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Group the runs, keeping their order."""
+    """Group the runs by their method, keeping their order."""
     methods = defaultdict(list)
     for run in runs:
         methods[run.method].append(run)
@@ -51,14 +60,19 @@ def by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
 
 @dataclass(frozen=True)
 class Results:
-    runs: list[Run]  # the supervised agents first
+    """All the scores of a project, as the stage `evaluate` saves them in scores.json."""
+
+    runs: list[Run]  # the supervised agents come first
     models: dict[str, dict[str, float]]  # the test loss and accuracy of the first seed's pretrained models
-    backbone: str
-    confusion: list[list[int]] = field(default_factory=list)  # on test: [recorded answer][the Oracle's]
-    new_objects: dict[str, float] = field(default_factory=dict)  # `games` and `chance`
-    beam: int = 1
-    detector: dict[str, Any] = field(default_factory=dict)  # QGen's, if it has one: `detector`, `knows_coco`
-    left_out: dict[str, str] = field(default_factory=dict)  # for each player that has no runs, the reason
+    backbone: str  # the network that computed the image features
+    # Counts of the test questions, indexed as [recorded answer][the Oracle's answer].
+    confusion: list[list[int]] = field(default_factory=list)
+    # The number of `games` on training pictures with new targets, and the success of `chance` in them.
+    new_objects: dict[str, float] = field(default_factory=dict)
+    beam: int = 1  # the width of the beam search; 1 is greedy search
+    # If QGen sees detections: the name of the `detector`, and whether it was trained on COCO (`knows_coco`).
+    detector: dict[str, Any] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)  # the reason for each player that has no runs
 
     def save(self, folder: Path) -> None:
         write_json(folder / "scores.json", "scores", asdict(self))
@@ -66,16 +80,17 @@ class Results:
     @classmethod
     def load(cls, folder: Path) -> Self:
         content = read_json(folder / "scores.json", "scores")
-        return cls([Run(**run) for run in content.pop("runs")], **content)
+        runs = [Run(**run) for run in content.pop("runs")]
+        return cls(runs, **content)
 
 
 def save_left_out(folder: Path, reason: str) -> None:
-    """Record, in the place of a run or a score, why the data is too small for this player."""
+    """Record why the data is too small for a player, in the folder that would hold its model or score."""
     write_json(folder / _LEFT_OUT, "left_out", {"reason": reason})
 
 
 def why_left_out(folder: Path) -> str | None:
-    """Return the reason that this folder holds in the place of a run or a score, if it holds one."""
+    """Return the reason that `save_left_out` recorded in this folder, or None if it recorded none."""
     path = folder / _LEFT_OUT
     return read_json(path, "left_out")["reason"] if path.exists() else None
 
@@ -87,19 +102,22 @@ def left_out_sentence(name: str, reason: str) -> str:
 
 def refuse_left_out(folder: Path, name: str) -> None:
     """Raise an error with the reason, if the player whose run or score is asked for was left out."""
-    if reason := why_left_out(folder):
+    reason = why_left_out(folder)
+    if reason:
         raise GuessWhatError(f"{name} is left out, because {reason}. Choose another method")
 
 
 def played_path(folder: Path, method: str, seed: int) -> Path:
+    """Return the file in a folder of evaluation that holds the test games as one run played them."""
     return folder / "played" / f"{method}-{seed}.test.jsonl.gz"
 
 
 @contextmanager
 def writing_played(path: Path) -> Iterator[gzip.GzipFile]:
+    """Open a gzip file for played games. It records no name and no time, so equal games give equal bytes."""
     with (
         replacing(path) as scratch,
         scratch.open("wb") as raw,
-        gzip.GzipFile("", "wb", 3, raw, mtime=0) as file,  # no name and no time: the same bytes each run
+        gzip.GzipFile(filename="", mode="wb", compresslevel=3, fileobj=raw, mtime=0) as file,
     ):
         yield file

@@ -1,10 +1,15 @@
-"""The store: every finished result under its key, and the folders of unfinished work.
+"""The store, data/store, which keeps every finished result under its key, and the folders of unfinished work.
 
-results/KEY/    `output` (a file or a folder), origin.json and timing.json
-work/KEY/       the checkpoints of a job that is running or was interrupted, and links to its inputs
-locks/KEY       held by the process that works on that key
-rejected/KEY    the digests of results that `guesswhat run --force` has thrown away
-claims/NAME     the keys that a running command relies on, which cleaning must keep
+A result's *key* is the hash of its *origin*, the record of all that it was made from (see keys/). A job whose
+key is in the store does not run. A *digest* is the hash of a result's own files. Many processes use the store
+at once, and any of them may be killed, so a result enters and leaves it by one atomic rename.
+
+    results/KEY/    `output` (a file or a folder), origin.json and timing.json
+    work/KEY/       the checkpoints of a job that is running or was interrupted, and links to its inputs
+    locks/NAME      held by the process that works on the key, the claim or the scratch folder of that name
+    rejected/KEY    the digests of results that `guesswhat run --force` has thrown away
+    claims/NAME     the keys that a running command relies on, which `guesswhat clean` must keep
+    scratch/NAME    a result on its way in or out
 """
 
 import logging
@@ -15,6 +20,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import BaseFileLock
 
@@ -26,14 +32,30 @@ from guesswhat.storage.locks import file_lock, is_locked
 
 log = logging.getLogger(__name__)
 
-OUTPUT, TIMING = "output", "timing.json"
-INPUTS, CHECKPOINTS, SUBMISSION = "inputs", "checkpoints", "slurm.json"  # in a folder of work
-TUNING = "tuning"  # the one claim that outlasts its command
+# The names in results/KEY.
+OUTPUT = "output"
+TIMING = "timing.json"
+# The names in work/KEY.
+INPUTS = "inputs"
+CHECKPOINTS = "checkpoints"
+SUBMISSION = "slurm.json"  # present while the job waits or runs in Slurm
+
+TUNING = "tuning"  # the claim on the trials of `guesswhat tune`, which is the only one to outlast its command
+_CLEANING = "cleaning"  # the lock that keeps a claim from being made in the middle of a cleaning
+
+
+class Cleaned(NamedTuple):
+    deleted_results: int
+    freed_bytes: int
 
 
 @dataclass(frozen=True)
 class Store:
+    """The store in one folder. It keeps nothing in memory, so any process can make its own instance."""
+
     folder: Path
+
+    # Paths and locks
 
     def result(self, key: str) -> Path:
         return self.folder / "results" / key
@@ -51,21 +73,34 @@ class Store:
     def is_locked(self, name: str) -> bool:
         return is_locked(self.folder / "locks" / name)
 
+    @contextmanager
+    def _new_locked_name(self) -> Iterator[str]:
+        """Yield a new unique name, and hold its lock, which tells `clean` that the name is in use."""
+        name = uuid.uuid4().hex
+        with self.lock(name):
+            yield name
+        (self.folder / "locks" / name).unlink(missing_ok=True)
+
+    # Finding, adding and removing results
+
     def origin(self, key: str) -> Origin | None:
-        """Return the record of the result with this key, if there is one, without reading the result."""
+        """Return the origin of the result with this key, if there is one, without verifying the result."""
         try:
             return Origin.load(self.result(key) / ORIGIN)
         except GuessWhatError:
             return None
 
     def find(self, key: str) -> Origin | None:
-        """Return the record of the result with this key, if it is whole. A damaged result is dropped."""
+        """Verify the result with this key, and return its origin. Return None if it is missing or damaged.
+
+        A damaged result is deleted, so that its job runs again.
+        """
         folder = self.result(key)
         if not folder.exists():
             return None
         with suppress(GuessWhatError):
             origin = Origin.load(folder / ORIGIN)
-            read_json(folder / TIMING, "timing")
+            read_json(folder / TIMING, "timing")  # only to see that it can be read
             if origin and origin.key == key and origin.output == digest(folder / OUTPUT):
                 return origin
         log.warning("%s is damaged, so that result is made again", folder)
@@ -73,10 +108,12 @@ class Store:
         return None
 
     def add(self, origin: Origin, output: Path, timing: Path, holds_origin: bool) -> None:
-        """Link a result into the store. It appears whole or not at all, and one that is there stays."""
-        name = uuid.uuid4().hex
-        scratch = self.folder / "scratch" / name
-        with self.lock(name):
+        """Link a result into the store, unless the store has one with that key already.
+
+        If `holds_origin` is true, the origin is also saved inside the output, which must be a folder.
+        """
+        with self._new_locked_name() as name:
+            scratch = self.folder / "scratch" / name
             mirror(output, scratch / OUTPUT)
             mirror(timing, scratch / TIMING)
             origin.save(scratch / ORIGIN)
@@ -89,11 +126,10 @@ class Store:
             except OSError:
                 if not target.exists():
                     raise
-                shutil.rmtree(scratch)
-        (self.folder / "locks" / name).unlink(missing_ok=True)
+                shutil.rmtree(scratch)  # another process was first, and its result stays
 
     def discard(self, folder: Path) -> None:
-        """Delete a folder of the store. It is renamed first, so that it is never half there."""
+        """Delete a folder of the store. It is renamed first, so that nobody finds it half deleted."""
         scratch = self.folder / "scratch" / uuid.uuid4().hex
         scratch.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError):
@@ -101,87 +137,112 @@ class Store:
         shutil.rmtree(scratch, ignore_errors=True)
 
     def reject(self, origin: Origin) -> None:
-        """Throw a result away, and remember it, so that no copy in the workspace or in DVC brings it back."""
+        """Delete a result and note its digest, so that no copy in the workspace or in DVC brings it back."""
         file = self.rejected / origin.key
-        write_text(file, f"{file.read_text() if file.exists() else ''}{origin.output}\n")
+        earlier_digests = file.read_text() if file.exists() else ""
+        write_text(file, f"{earlier_digests}{origin.output}\n")
         self.discard(self.result(origin.key))
 
     def is_rejected(self, origin: Origin) -> bool:
         file = self.rejected / origin.key
         return file.exists() and origin.output in file.read_text()
 
+    # Claims and cleaning
+
     @contextmanager
     def claiming(self, name: str | None = None) -> Iterator[Callable[[str], None]]:
-        """Yield a function that protects a key from `clean`. A claim without a name ends with the block."""
-        lock_name = uuid.uuid4().hex
-        file = self.folder / "claims" / (name or lock_name)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        cleaning = self.lock("cleaning")
+        """Yield a function that takes a key, and protects that key's result from `clean`.
 
-        def claim(key: str) -> None:
-            with cleaning, writing(file), file.open("a") as keys:
-                keys.write(f"{key}\n")
+        The protection ends with the block, unless the claim is given the `name` TUNING.
+        """
+        claims = self.folder / "claims"
+        claims.mkdir(parents=True, exist_ok=True)
+        cleaning_lock = self.lock(_CLEANING)
+        with self._new_locked_name() as temporary_name:
+            file = claims / (name or temporary_name)
 
-        with self.lock(lock_name):
+            def claim(key: str) -> None:
+                with cleaning_lock, writing(file), file.open("a") as claimed_keys:
+                    claimed_keys.write(f"{key}\n")
+
             try:
                 yield claim
             finally:
-                (self.folder / "claims" / lock_name).unlink(missing_ok=True)
-        (self.folder / "locks" / lock_name).unlink(missing_ok=True)
+                (claims / temporary_name).unlink(missing_ok=True)
 
     def replace_claim(self, name: str, keys: Collection[str]) -> None:
+        """Make the named claim protect exactly these keys."""
         write_text(self.folder / "claims" / name, "".join(f"{key}\n" for key in keys))
 
-    def clean(self, keep: Collection[str]) -> tuple[int, int]:
-        """Delete the results that are not in `keep`, not claimed, and no input of unfinished work.
-
-        Return how many were deleted, and the bytes that this freed.
-        """
-        with self.lock("cleaning"):
-            kept = set(keep)
-            for claim in self.folder.glob("claims/*"):
-                if claim.name == TUNING or self.is_locked(claim.name):
-                    kept.update(claim.read_text().split())
-                else:
-                    claim.unlink(missing_ok=True)
-            for work in self.folder.glob("work/*"):
-                if self.is_locked(work.name) or any(
-                    (work / each).exists() for each in (CHECKPOINTS, SUBMISSION)
-                ):
-                    links = [path for path in (work / INPUTS).rglob("*") if path.is_symlink()]
-                    kept.update(link.readlink().parent.name for link in links)
-            results = [folder for folder in self.folder.glob("results/*") if folder.name not in kept]
-            leftovers = [
+    def clean(self, keep: Collection[str]) -> Cleaned:
+        """Delete each result that is not in `keep`, is not claimed, and is no input of unfinished work."""
+        with self.lock(_CLEANING):
+            self._drop_abandoned_claims()
+            kept = set(keep) | self._claimed_keys() | self._inputs_of_unfinished_work()
+            unused = [folder for folder in self.folder.glob("results/*") if folder.name not in kept]
+            abandoned = [
                 folder for folder in self.folder.glob("scratch/*") if not self.is_locked(folder.name)
             ]
-            freed = 0
-            for folder in (*results, *leftovers):
-                statuses = [file.stat() for file in files_of(folder)]
-                freed += sum(status.st_size for status in statuses if status.st_nlink == 1)
+            freed_bytes = 0
+            for folder in unused + abandoned:
+                freed_bytes += _unshared_bytes(folder)
                 self.discard(folder)
-        return len(results), freed
+        return Cleaned(len(unused), freed_bytes)
+
+    def _drop_abandoned_claims(self) -> None:
+        """Delete the claims of commands that were killed, which no longer hold their locks."""
+        for claim in self.folder.glob("claims/*"):
+            if claim.name != TUNING and not self.is_locked(claim.name):
+                claim.unlink(missing_ok=True)
+
+    def _claimed_keys(self) -> set[str]:
+        keys: set[str] = set()
+        for claim in self.folder.glob("claims/*"):
+            with suppress(FileNotFoundError):  # its command may have ended just now
+                keys.update(claim.read_text().split())
+        return keys
+
+    def _inputs_of_unfinished_work(self) -> set[str]:
+        """Return the keys of the results that are read by running, interrupted or submitted jobs."""
+        keys = set()
+        for work in self.folder.glob("work/*"):
+            if self.is_locked(work.name) or (work / CHECKPOINTS).exists() or (work / SUBMISSION).exists():
+                for path in (work / INPUTS).rglob("*"):
+                    if path.is_symlink():  # it points to results/KEY/output
+                        keys.add(path.readlink().parent.name)
+        return keys
 
 
 def mirror(source: Path, target: Path) -> None:
-    """Make the target equal to the source, which is a file or a folder. Files that are equal are left alone.
+    """Make the target equal to the source, which is a file or a folder.
 
-    Each other file becomes a hard link, or a copy where the file system allows no link.
+    Files that are equal already are left alone, and files that the source lacks are deleted.
     """
-    wanted = {target / file.relative_to(source): file for file in files_of(source)}
+    originals = {target / file.relative_to(source): file for file in files_of(source)}
     for file in files_of(target):
-        if file not in wanted:
+        if file not in originals:
             file.unlink(missing_ok=True)
-    for file, original in wanted.items():
-        if file.exists() and file_hash(file) == file_hash(original):
-            continue
-        scratch = file.with_name(f".{uuid.uuid4().hex}")
-        try:
-            with writing(file):
-                file.parent.mkdir(parents=True, exist_ok=True)
-                try:
-                    os.link(original.resolve(), scratch)
-                except OSError:
-                    shutil.copyfile(original, scratch)
-                scratch.replace(file)
-        finally:
-            scratch.unlink(missing_ok=True)
+    for file, original in originals.items():
+        if not file.exists() or file_hash(file) != file_hash(original):
+            _link_or_copy(original, file)
+
+
+def _link_or_copy(original: Path, target: Path) -> None:
+    """Replace the target by a hard link to the original, or by a copy if the file system allows no link."""
+    scratch = target.with_name(f".{uuid.uuid4().hex}")
+    try:
+        with writing(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                os.link(original.resolve(), scratch)
+            except OSError:
+                shutil.copyfile(original, scratch)
+            scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _unshared_bytes(folder: Path) -> int:
+    """Return the space that deleting a folder frees. A file with another hard link frees none."""
+    statuses = [file.stat() for file in files_of(folder)]
+    return sum(status.st_size for status in statuses if status.st_nlink == 1)

@@ -1,4 +1,8 @@
-"""Tensors in safetensors files, under a versioned JSON header."""
+"""Write and read named tensors in safetensors files. Models, image features and checkpoints all use this.
+
+Each file also has a JSON header. It names the `kind` of file and its format version, as formats.py describes,
+and holds whatever else the caller passes, such as a model's settings.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -13,28 +17,40 @@ from torch import Tensor
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.storage.formats import replacing, stamp, unstamp
 
+# The whole header is one entry of safetensors' metadata. Several entries would be written in no fixed order,
+# and then equal tensors would not give equal bytes.
+_HEADER_ENTRY = "guesswhat"
+
 
 def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
-    # One metadata key: safetensors writes several in no fixed order, and the file's hash would vary.
-    metadata = {"guesswhat": json.dumps(stamp(kind) | dict(header))}
+    """Write the tensors and the header. The file appears whole or not at all."""
+    metadata = {_HEADER_ENTRY: json.dumps(stamp(kind) | dict(header))}
+    cpu_tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as scratch:
-        scratch.write_bytes(save({k: v.detach().cpu().contiguous() for k, v in tensors.items()}, metadata))
+        scratch.write_bytes(save(cpu_tensors, metadata))
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """Return the tensors, on the CPU, and the header."""
     with _opened(path, kind) as (file, header):
-        return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
+        names = file.keys()
+        tensors = {name: file.get_tensor(name) for name in names}
+    return tensors, header
 
 
 def read_header(path: Path, kind: str) -> dict[str, Any]:
+    """Return the header without reading any tensor."""
     with _opened(path, kind) as (_, header):
         return header
 
 
 @contextmanager
 def _opened(path: Path, kind: str) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Yield the open file and its checked header. A failure to read becomes an error that names the file."""
     try:
         with safe_open(path, "pt") as file:
-            yield file, unstamp(json.loads((file.metadata() or {}).get("guesswhat", "null")), kind, path)
+            metadata = file.metadata() or {}
+            header = json.loads(metadata.get(_HEADER_ENTRY, "null"))  # `unstamp` refuses a missing header
+            yield file, unstamp(header, kind, path)
     except (OSError, ValueError, SafetensorError) as error:
         raise GuessWhatError(f"{path}: cannot be read as a {kind} file ({error})") from error

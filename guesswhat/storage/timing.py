@@ -1,4 +1,7 @@
-"""How long a stage took, and on what. Stored apart from results, which do not depend on it."""
+"""Record how long a job took, on what device, and with which versions of the packages, for the report.
+
+A timing is stored apart from the job's result, so that a result has the same bytes every time it is made.
+"""
 
 import os
 import platform
@@ -16,10 +19,12 @@ from guesswhat.storage.formats import read_json, write_json
 
 @dataclass
 class Timing:
+    """The duration of one job, and the conditions under which it ran."""
+
     seconds: float
-    device: str
-    versions: dict[str, str]
-    alone: bool = True  # false if the time includes the steps of other runs
+    device: str  # the name of the GPU or of the CPU
+    versions: dict[str, str]  # of Python and of the main packages
+    alone: bool = True  # false if the job took turns with others on one GPU, so that their steps count too
 
     def save(self, path: Path) -> None:
         write_json(path, "timing", asdict(self))
@@ -31,22 +36,32 @@ class Timing:
 
 @contextmanager
 def timed(
-    path: Path, gpu: str | None = None, alone: bool = True, resumed: Callable[[], float] = float
+    path: Path, gpu: str | None = None, alone: bool = True, resumed: Callable[[], float] | None = None
 ) -> Iterator[None]:
-    """`resumed` tells, at the end, how many seconds of the work were done before an interruption."""
-    began = time.perf_counter()
+    """Time the block, and save a `Timing` at `path` if the block succeeds.
+
+    `gpu` is the GPU's name, or None for work on the CPU. `resumed` returns the seconds that were spent on the
+    work before an interruption. It is called at the end, when the block has loaded its checkpoints.
+    """
+    start_time = time.perf_counter()
     yield
+    seconds = time.perf_counter() - start_time
+    if resumed:
+        seconds += resumed()
     device = gpu or f"{processor()} ({os.cpu_count()} cores)"
-    Timing(round(resumed() + time.perf_counter() - began, 6), device, _versions(), alone).save(path)
+    Timing(round(seconds, 6), device, _package_versions(), alone).save(path)
 
 
 def processor() -> str:
-    with suppress(OSError, IndexError):
-        return str(re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0])
+    """Return the name of the CPU. Linux gives the exact model, and other systems perhaps only its family."""
+    with suppress(OSError):
+        model = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+        if model:
+            return model.group(1)
     return platform.processor() or platform.machine()
 
 
-def _versions() -> dict[str, str]:
+def _package_versions() -> dict[str, str]:
     versions = {"Python": platform.python_version()}
     for package in ("guesswhat", "torch", "torchvision", "timm", "dvc"):
         with suppress(metadata.PackageNotFoundError):

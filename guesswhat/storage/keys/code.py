@@ -1,7 +1,18 @@
-"""Find the code that a job runs, in the library and in the user's project, and hash it for the job's key.
+"""Find the code that a job runs, and hash it for the job's key.
 
-`python -m guesswhat.storage.keys.code` rewrites the manifest of shipped code. Call it through
-`make manifest`, which first tests that the seeded results have not changed.
+A job is one piece of work, and it runs again when its *key* changes. The key covers two kinds of code:
+
+- *Our code* is the job's script in `stages/`, with all that the script imports from the library, directly or
+  not. The *manifest*, guesswhat/manifest.json, lists the hash of each such file as we shipped it. While the
+  files match the manifest, they count as the script's *results version*, its number in versions.py. So an
+  upgrade that changes no result retrains nothing, but any edit of the user's does retrain.
+- *The user's code* is the job's *plug-ins*, which are functions and classes that params.yaml names, with the
+  project's modules that they import and the data files that they may read.
+
+Files are named as POSIX paths relative to the project, such as "guesswhat/tempering.py".
+
+`python -m guesswhat.storage.keys.code` rewrites the manifest. Call it through `make manifest`, which first
+tests that the seeded results have not changed.
 """
 
 import hashlib
@@ -20,150 +31,228 @@ from guesswhat.storage.keys.syntax import Code, read_definitions, read_module
 from guesswhat.versions import VERSIONS
 
 MANIFEST = paths.PACKAGE / "manifest.json"
-RESULTS_VERSION = "the results version"
-# These modules are in no key. None of them may compute a value that a job uses, unless that value is hashed,
-# as the resolved settings are.
+RESULTS_VERSION = "the results version"  # its name in a key, and so in the messages that say what differs
+# The plumbing is in no key, and the search for imports stops at it. So none of these modules may compute a
+# value that a job uses, unless that value is itself hashed, as the settings are.
 PLUMBING = (
     "guesswhat/__init__.py",
+    "guesswhat/config/errors.py",
+    "guesswhat/config/params.py",
+    "guesswhat/config/paths.py",
+    "guesswhat/config/schema.py",
     "guesswhat/jobs/",
-    "guesswhat/storage/keys/",
-    *(f"guesswhat/config/{name}.py" for name in ("errors", "params", "paths", "schema")),
     "guesswhat/report/terminal.py",
-    *(f"guesswhat/storage/{name}.py" for name in ("formats", "hashing", "locks", "timing")),
+    "guesswhat/storage/formats.py",
+    "guesswhat/storage/hashing.py",
+    "guesswhat/storage/keys/",
+    "guesswhat/storage/locks.py",
+    "guesswhat/storage/timing.py",
 )
-# Every job imports this module, so only the definitions that a job mentions count as its code.
+# Every job imports this module, so only the definitions in it that a job mentions count as that job's code.
 _SETTINGS = "guesswhat/config/settings.py"
 
 
 class Sources:
-    """A project's source files. Each is read once, so all the keys from one instance see the same text."""
+    """A project's source files. Each is read once, so all the keys from one instance see the same text.
+
+    In its methods, `script` names a module of `stages/`, and `sections` are the sections of params.yaml whose
+    plug-ins the job runs.
+    """
 
     def __init__(self, project: Path = Path()) -> None:
         self.project = project
+        # The caches belong to the instance, so that a new instance reads the files again.
         self._source = cache(self._read_source)
         self._imports = cache(self._find_imports)
         self._library_hashes = cache(self._hash_library)
 
-    def path(self, file: str) -> Path:
-        """Return where a file is. A fresh clone of a project has no link to the library yet."""
-        if file.startswith("guesswhat/") and not (self.project / "guesswhat").exists():
-            return paths.PACKAGE.parent / file
-        return self.project / file
-
     def files(self, script: str, sections: Iterable[Pluggable]) -> list[str]:
-        """Return every file that a job of this script depends on, if it uses these sections' plug-ins."""
-        return [*self._reached_from([f"stages/{script}.py"]), *self._plugin_files(sections)]
+        """Return every source file and every plug-in's data file that a job depends on."""
+        return self._reached_from([f"stages/{script}.py"]) + self._plugin_files(sections)
 
     def our_code(self, script: str, sections: Iterable[Pluggable]) -> dict[str, Any]:
         """Return the part of a key that stands for the script and the library.
 
-        Code as we shipped it counts as its results version, so an upgrade that changes no result retrains
-        nothing. A script without a results version takes little time, and counts as its hash.
+        It holds the results version, and an entry for each file that is not as we shipped it.
         """
-        from_plugins = filter(_is_ours, self._plugin_files(sections))
-        hashes = self._library_hashes((f"stages/{script}.py", *from_plugins))
-        shipped = {name: _shipped().get(name) for name in hashes}
-        version = VERSIONS.get(script) or value_hash(shipped)
+        imported_by_plugins = [file for file in self._plugin_files(sections) if _is_ours(file)]
+        hashes = self._library_hashes((f"stages/{script}.py", *imported_by_plugins))
+        shipped_hashes = {name: _manifest().get(name) for name in hashes}
+        # Scoring and exporting are quick, and have no results version. The hash of their shipped code takes
+        # its place, so they run again after any upgrade that touches them.
+        code: dict[str, Any] = {RESULTS_VERSION: VERSIONS.get(script) or value_hash(shipped_hashes)}
         # Only the edited files are listed, so that a message can name them. Each gets the hash of all the
         # code, because a results version makes no promise about code that an edit calls in a new way.
-        edited = [name for name in hashes if hashes[name] != shipped[name]]
-        return {RESULTS_VERSION: version} | dict.fromkeys(edited, value_hash(hashes))
+        hash_of_all = value_hash(hashes)
+        for name in hashes:
+            if hashes[name] != shipped_hashes[name]:
+                code[name] = hash_of_all
+        return code
 
     def users_code(self, sections: Iterable[Pluggable]) -> dict[str, str]:
-        """Return the hash of each module and data file of these sections' plug-ins."""
-        files = [file for file in self._plugin_files(sections) if not _is_ours(file)]
-        return {
-            file: self._code(file).hash if file.endswith(".py") else file_hash(self.path(file))
-            for file in files
-        }
+        """Return the part of a key that stands for the plug-ins: the hash of each module and data file."""
+        hashes = {}
+        for file in self._plugin_files(sections):
+            if _is_ours(file):
+                continue
+            hashes[file] = self._code(file).hash if file.endswith(".py") else file_hash(self._path(file))
+        return hashes
+
+    # Which files a plug-in depends on
 
     def _plugin_files(self, sections: Iterable[Pluggable]) -> list[str]:
-        """Return the plug-ins' modules, all that those import, and their data files."""
-        sections = [section for section in sections if section.plugins]
-        if not sections:
+        """Return the plug-ins' modules, all that those import, and the data files that they may read.
+
+        Nothing shows which files a plug-in opens. So every data file in `plugins/` counts, and so does every
+        file that one of the plug-in's arguments names.
+        """
+        sections_with_plugins = [section for section in sections if section.plugins]
+        if not sections_with_plugins:
             return []
-        modules = [name.partition(":")[0] for section in sections for name in section.plugins.values()]
-        start = [file for module in modules for file in self._files_of_module(Path(), module)]
-        beside = [file for file in files_of(self.project / "plugins") if file.suffix != ".py"]
-        data_files = [file.relative_to(self.project).as_posix() for file in beside]
-        named = [file for section in sections for file in self._files_named_in(section.arguments)]
-        return sorted({*self._reached_from(start), *data_files, *named})
+        modules: list[str] = []
+        data_files: list[str] = []
+        for section in sections_with_plugins:
+            for plugin in section.plugins.values():  # such as "plugins.mine:loss"
+                module_name = plugin.partition(":")[0]
+                modules += self._files_of_module(Path(), module_name)
+            data_files += self._files_named_in(section.arguments)
+        for path in files_of(self.project / "plugins"):
+            if path.suffix != ".py":
+                data_files.append(path.relative_to(self.project).as_posix())
+        return sorted(set(self._reached_from(modules) + data_files))
 
     def _files_named_in(self, argument: Any) -> Iterator[str]:
-        """Yield each text that names a file, at any depth. The pipeline's own outputs do not count."""
-        if isinstance(argument, dict | list):
-            for item in argument.values() if isinstance(argument, dict) else argument:
+        """Yield each string in an argument that names a file. The pipeline's own outputs do not count."""
+        if isinstance(argument, dict):
+            yield from self._files_named_in(list(argument.values()))
+        elif isinstance(argument, list):
+            for item in argument:
                 yield from self._files_named_in(item)
         elif isinstance(argument, str):
-            name = os.path.expanduser(argument)  # noqa: PTH111 - Path raises an error for some texts
-            is_file = os.path.isfile(self.project / name)  # noqa: PTH113 - and so it does here
+            # This uses os.path, because Path's methods raise an error for some strings, such as long prompts.
+            name = os.path.expanduser(argument)  # noqa: PTH111
+            is_file = os.path.isfile(self.project / name)  # noqa: PTH113
             if is_file and not paths.output_around(self.project / name, self.project):
                 yield name
 
+    # Hashing the library
+
     def _hash_library(self, start: tuple[str, ...]) -> dict[str, str]:
+        """Return the hashes of these files, of all that they import, and of what they use of settings.py."""
         modules = {file: self._code(file) for file in self._reached_from(start) if file != _SETTINGS}
-        names = {name for code in modules.values() for name in code.names}
-        calls = {name for code in modules.values() for name in code.calls}
-        # Add the definitions of settings.py that this code mentions, then those that they mention, and so on.
-        unused = dict(read_definitions(self._source(_SETTINGS)))
-        while used := [name for name in unused if _is_mentioned(name, names, calls)]:
-            for name in used:
-                code = unused.pop(name)
-                modules[f"{_SETTINGS}:{name}"] = code
+        hashes = {file: code.hash for file, code in modules.items()}
+        for name, code in self._settings_used_by(modules.values()).items():
+            hashes[f"{_SETTINGS}:{name}"] = code.hash
+        return hashes
+
+    def _settings_used_by(self, modules: Iterable[Code]) -> dict[str, Code]:
+        """Return the definitions of settings.py that the modules mention, directly or through each other."""
+        definitions = read_definitions(self._source(_SETTINGS))
+        used: dict[str, Code] = {}
+        names: set[str] = set()
+        calls: set[str] = set()
+        newly_reached = list(modules)
+        while newly_reached:
+            for code in newly_reached:
                 names |= code.names
                 calls |= code.calls
-        return {name: code.hash for name, code in modules.items()}
+            newly_reached = []
+            for name, code in definitions.items():
+                if name not in used and _is_mentioned(name, names, calls):
+                    used[name] = code
+                    newly_reached.append(code)
+        return used
+
+    # Following imports
 
     def _reached_from(self, start: Iterable[str]) -> list[str]:
         """Return these files and all that they import, directly or not, except the plumbing."""
-        found = set()
+        reached = set()
         waiting = list(start)
         while waiting:
             file = waiting.pop()
-            if file not in found and not file.startswith(PLUMBING):
-                found.add(file)
+            if file not in reached and not file.startswith(PLUMBING):
+                reached.add(file)
                 waiting += self._imports(file)
-        return sorted(found)
+        return sorted(reached)
 
     def _find_imports(self, file: str) -> list[str]:
+        """Return the project's files that this file imports, also from inside its functions."""
         folder = Path(file).parent
         files: list[str] = []
         for name in self._code(file).imports:
             module = name.lstrip(".")
-            level = len(name) - len(module)
-            if level:
-                files += self._files_of_module(Path(*folder.parts[: len(folder.parts) - level + 1]), module)
+            dots = len(name) - len(module)
+            if dots:  # a relative import: one dot is the file's folder, and each further dot goes one up
+                depth = len(folder.parts) - (dots - 1)
+                package = Path("/".join(folder.parts[:depth]))
+                files += self._files_of_module(package, module)
             else:
                 files += self._files_of_module(Path(), module)
-            if not level and not _is_ours(file):  # a script often puts its own folder on Python's path
-                files += self._files_of_module(folder, module)
+                if not _is_ours(file):  # a user's script often puts its own folder on Python's path
+                    files += self._files_of_module(folder, module)
         return files
 
     def _files_of_module(self, folder: Path, module: str) -> Iterator[str]:
-        """Yield the files in the project that importing this module runs, its packages' included."""
-        stem = folder.as_posix() + "/" if folder.parts else ""
+        """Yield the files in a folder of the project that importing this dotted name runs.
+
+        They include each package's __init__.py on the way. An installed package such as torch yields none.
+        """
+        stem = f"{folder.as_posix()}/" if folder.parts else ""
         for part in module.split("."):
             stem += part
-            yield from filter(self._source, (f"{stem}.py", f"{stem}/__init__.py"))
+            for file in (f"{stem}.py", f"{stem}/__init__.py"):
+                if self._source(file):
+                    yield file
             stem += "/"
 
-    def _read_source(self, file: str) -> bytes:
-        """Return the file's text, or b"" if there is no such file. An empty file gives one line end."""
-        path = self.path(file)
-        return path.read_bytes() + b"\n" if path.is_file() else b""
+    # Reading one file
 
     def _code(self, file: str) -> Code:
-        try:  # a plug-in may use a docstring, for example as a prompt
+        """Parse a file. Docstrings count in the user's files, since a plug-in may use one as a prompt."""
+        try:
             return read_module(self._source(file), with_docstrings=not _is_ours(file))
         except SyntaxError as error:
             raise GuessWhatError(f"{file}, line {error.lineno}: {error.msg}") from error
 
+    def _read_source(self, file: str) -> bytes:
+        """Return the file's text, or b"" if there is no such file."""
+        path = self._path(file)
+        if not path.is_file():
+            return b""
+        return path.read_bytes() + b"\n"  # the line end tells an empty file from a missing one
+
+    def _path(self, file: str) -> Path:
+        """Return where a file is. A project links to the library, but a fresh clone has no such link yet."""
+        if file.startswith("guesswhat/") and not (self.project / "guesswhat").exists():
+            return paths.PACKAGE.parent / file
+        return self.project / file
+
 
 def users_file_hash(file: str, content: bytes) -> str:
-    """Return what `Sources.users_code` gives for a file with this content."""
+    """Return the hash that `Sources.users_code` gives to a file with this name and content."""
     if file.endswith(".py"):
         return read_module(content, with_docstrings=True).hash
     return hashlib.sha256(content).hexdigest()
+
+
+def manifest_of(checkout: Path) -> dict[str, str]:
+    """Hash each file of a checkout that can be part of a key, and each definition in settings.py."""
+    hashes: dict[str, str] = {}
+    for path in sorted([*checkout.glob("guesswhat/**/*.py"), *checkout.glob("stages/*.py")]):
+        file = path.relative_to(checkout).as_posix()
+        if file == _SETTINGS:
+            for name, code in read_definitions(path.read_bytes()).items():
+                hashes[f"{file}:{name}"] = code.hash
+        elif not file.startswith(PLUMBING):
+            hashes[file] = read_module(path.read_bytes()).hash
+    return hashes
+
+
+@cache
+def _manifest() -> dict[str, str]:
+    """Return the hashes of the code as we shipped it."""
+    return read_json(MANIFEST, "manifest")["hashes"]
 
 
 def _is_ours(file: str) -> bool:
@@ -171,28 +260,11 @@ def _is_ours(file: str) -> bool:
 
 
 def _is_mentioned(definition: str, names: set[str], calls: set[str]) -> bool:
-    """The defaults of a class matter only to code that makes an instance of it."""
-    if definition.endswith("()"):
+    """Return whether code that mentions these names, and calls these, may use a definition of settings.py."""
+    if definition.endswith("()"):  # a class's defaults, which matter only to code that makes an instance
         return definition.removesuffix("()") in calls
-    return definition.rpartition(".")[2] in names
-
-
-@cache
-def _shipped() -> dict[str, str]:
-    return read_json(MANIFEST, "manifest")["hashes"]
-
-
-def manifest_of(checkout: Path) -> dict[str, str]:
-    """Return the hash of all the code in a checkout that can be part of a key."""
-    hashes: dict[str, str] = {}
-    for path in sorted((*checkout.glob("guesswhat/**/*.py"), *checkout.glob("stages/*.py"))):
-        file = path.relative_to(checkout).as_posix()
-        if file == _SETTINGS:
-            definitions = read_definitions(path.read_bytes())
-            hashes |= {f"{file}:{name}": code.hash for name, code in definitions.items()}
-        elif not file.startswith(PLUMBING):
-            hashes[file] = read_module(path.read_bytes()).hash
-    return hashes
+    name_without_class = definition.rpartition(".")[2]
+    return name_without_class in names
 
 
 if __name__ == "__main__":

@@ -1,4 +1,10 @@
-"""Work out a job's key from its recipe and from the project's files as they are now."""
+"""Work out the key that a job has now, from its recipe and from the project's present files.
+
+A job's *recipe* (recipes.py) holds its settings and names the jobs whose results it reads. `Keys.origin` adds
+the hashes of the code, of the user's files and of those results. That gives the job's *origin* (origin.py),
+whose hash is its *key*. The code that runs jobs looks this key up in the store, and the code that loads a
+result compares it with the key that the result was saved with.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -12,59 +18,79 @@ from guesswhat.storage.keys.job import Job
 from guesswhat.storage.keys.origin import Origin, recorded
 from guesswhat.storage.keys.recipes import Recipe, UsersFiles, plan
 
+_SHORT_HASH_LENGTH = 12  # of the hashes that `guesswhat tune` writes into params.yaml
+
 
 class Keys:
-    """Each file is read once, so make a new instance to see an edit."""
+    """Computes the origins of one project's jobs. It reads each source file once, so it sees no later edit.
+
+    `fingerprint` is a function that hashes the user's games, pictures or weights. If it is None, those files
+    are not read, and the origins' `data` is empty.
+    """
 
     def __init__(self, project: Path, fingerprint: Callable[[UsersFiles], str] | None) -> None:
-        """Without a `fingerprint` function, the user's data is not read, and is missing from the records."""
         self.sources = Sources(project)
         self._fingerprint = cache(fingerprint) if fingerprint else None
 
     def origin(self, job: Job, recipe: Recipe, digests: Mapping[Job, str] | None = None) -> Origin:
-        """Return what the job would be made from, given the digest of each of its inputs.
+        """Return what the job would be made from. `digests` holds the hash of each input's result.
 
-        Without the digests, the record holds only what is known before any job has run.
+        Without the digests, the origin holds only what is known before any job has run.
         """
         data = {}
         if self._fingerprint:
             data = {f"your {files.what}": self._fingerprint(files) for files in recipe.users_files}
+        inputs = {}
+        if digests:
+            inputs = {input_name(input_job): digests[input_job] for input_job in recipe.inputs}
         return Origin(
             script=job.script,
             settings=recorded(recipe.settings),
             code=self.sources.our_code(job.script, recipe.pluggable),
             plugins=self.sources.users_code(recipe.pluggable),
             data=data,
-            inputs={input_name(each): digests[each] for each in recipe.inputs} if digests else {},
+            inputs=inputs,
         )
 
     def combined_origin(self, params: Params, jobs: Iterable[Job]) -> Origin:
-        """Return one record of what these jobs and all their inputs are made from, before any has run."""
-        recipes = plan(params, jobs)
-        origins = {job: self.origin(job, recipe) for job, recipe in recipes.items()}
-        return Origin(
-            script="",
-            settings={job.name: origin.settings for job, origin in origins.items()},
-            code={job.name: origin.code for job, origin in origins.items()},
-            plugins={file: found for origin in origins.values() for file, found in origin.plugins.items()},
-            data={what: found for origin in origins.values() for what, found in origin.data.items()},
-            inputs={},
-        )
+        """Return one origin that covers these jobs and all that they need. No job has to have run."""
+        settings = {}
+        code = {}
+        plugins = {}
+        data = {}
+        for job, recipe in plan(params, jobs).items():
+            origin = self.origin(job, recipe)
+            settings[job.name] = origin.settings
+            code[job.name] = origin.code
+            plugins.update(origin.plugins)
+            data.update(origin.data)
+        return Origin(script="", settings=settings, code=code, plugins=plugins, data=data, inputs={})
 
     def inputs_hash(self, params: Params, method: str) -> str:
-        """Hash the code, the plug-ins and the user's data behind a method's runs, whatever their seed."""
-        origin = self.combined_origin(params, [Job("rl", method, 0)])
-        return "i" + value_hash([origin.code, origin.plugins, origin.data])[:12]
+        """Hash the code, the plug-ins and the user's data behind a method's runs, whatever their seed.
 
-
-def input_name(job: Job) -> str:
-    """Return an input's name in a key. It leaves out the method, whose name is only a label."""
-    return job._replace(method="").name
+        A record of tuning holds this hash and `settings_hash`, which later show whether it still applies.
+        """
+        origin = self.combined_origin(params, [Job("rl", method, seed=0)])
+        return _short_hash([origin.code, origin.plugins, origin.data], letter="i")
 
 
 def settings_hash(params: Params, job: Job) -> str:
-    """Hash the resolved settings of a job and of all that it is made from. It needs params.yaml alone."""
-    settings: dict[str, Any] = {}
-    for each, recipe in plan(params, [job]).items():
-        settings[input_name(each)] = recorded(recipe.settings)
-    return "s" + value_hash(settings)[:12]  # the letter keeps YAML and CSV from reading it as a number
+    """Hash the settings of a job and of all the jobs that it needs. This reads no file."""
+    settings = {}
+    for planned_job, recipe in plan(params, [job]).items():
+        settings[input_name(planned_job)] = recorded(recipe.settings)
+    return _short_hash(settings, letter="s")
+
+
+def input_name(job: Job) -> str:
+    """Return the name under which a job appears in another job's key, such as `rl@0`.
+
+    It leaves out the method's name, which is only a label.
+    """
+    return job._replace(method="").name
+
+
+def _short_hash(value: Any, letter: str) -> str:
+    """Hash a JSON value. The letter in front keeps YAML and CSV readers from taking it for a number."""
+    return letter + value_hash(value)[:_SHORT_HASH_LENGTH]

@@ -1,4 +1,22 @@
-"""A job is one piece of work, such as one model for one seed. This module names the jobs and their files."""
+"""The jobs of a project: what each is called, which stage and script make it, and where its result lies.
+
+A *job* is one piece of work, such as training one model with one seed. A DVC *stage* makes a group of jobs,
+such as one method's runs with all the seeds. The kinds of job are:
+
+    download, prepare        get the raw files, and turn them into tables of games and a vocabulary
+    backbone, detector       fetch the weights of the image network and of the object detector
+    features, objects        compute the image features of whole pictures and of each object's crop
+    detect                   find the objects in the validation and test pictures
+    oracle, qgen, guesser    pretrain the model that answers, asks or guesses, once for each seed
+    belief                   pretrain a second kind of Guesser, which keeps a belief over the objects
+    other_oracle             pretrain one more Oracle, which no agent trains with, for scoring
+    supervised               score one seed's pretrained agent
+    rl, score                train an entry of `methods` in params.yaml with one seed, and score that run
+    learn, questioner        the same for an entry of `questioners`, a player that asks without QGen
+    agent                    export the best run of the chosen method
+
+recipes.py says what each job is made from.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,11 +28,20 @@ from guesswhat.config.settings import SUPERVISED, settings_of, temperatures
 from guesswhat.storage.hashing import ORIGIN
 from guesswhat.storage.results import played_path
 
-MODELS = "qgen", "guesser", "belief", "oracle"  # QGen is started first, since it takes longest
+# The models that each seed pretrains. QGen is started first, since it takes longest.
+MODELS = ("qgen", "guesser", "belief", "oracle")
+# The script of each kind of job that has no script of its own name.
 _SCRIPTS = {"belief": "guesser", "other_oracle": "oracle", SUPERVISED: "score"}
 # The DVC stage of each kind of job that has no stage of its own name.
-_STAGES = {"detector": "backbone", "objects": "features", "belief": "guesser", "other_oracle": "oracle"}
-_STAGES |= {"score": "rl", "learn": "questioner"}
+_STAGES = {
+    "detector": "backbone",
+    "objects": "features",
+    "belief": "guesser",
+    "other_oracle": "oracle",
+    "score": "rl",
+    "learn": "questioner",
+}
+# The output of each kind of job that a project has only once, whatever its seeds.
 _OUTPUTS = {
     "download": paths.ACQUIRED,
     "prepare": paths.GAMES,
@@ -29,29 +56,27 @@ _OUTPUTS = {
 
 
 class Job(NamedTuple):
-    kind: str
-    method: str = ""
-    seed: int | None = None
+    """Identifies one piece of work, such as `Job("rl", "dynamic", 0)` or `Job("prepare")`."""
 
-    @property
-    def _parts(self) -> list[str]:
-        return [str(part) for part in self if part not in ("", None)]
+    kind: str
+    method: str = ""  # the entry of `methods` or `questioners`, for the kinds that belong to an entry
+    seed: int | None = None  # None for the jobs that all the seeds share
 
     @property
     def name(self) -> str:
-        """What the log and `guesswhat run` call it, such as `rl@dynamic-0`."""
-        kind, *rest = self._parts
-        return f"{kind}@{'-'.join(rest)}" if rest else kind
+        """The job's name in the log and for `guesswhat run`, such as `rl@dynamic-0`."""
+        method_and_seed = "-".join(self._parts[1:])
+        return f"{self.kind}@{method_and_seed}" if method_and_seed else self.kind
 
     @property
     def stage(self) -> str:
-        """The DVC stage that makes it, such as `rl@dynamic`."""
+        """The DVC stage that makes the job, such as `rl@dynamic`."""
         stage = _STAGES.get(self.kind, self.kind)
         return f"{stage}@{self.method}" if self.method else stage
 
     @property
     def script(self) -> str:
-        """The module of `stages/` whose function `work` does it."""
+        """The module of `stages/` whose function `work` does the job."""
         return _SCRIPTS.get(self.kind, self.kind)
 
     @property
@@ -64,7 +89,7 @@ class Job(NamedTuple):
 
     @property
     def output(self) -> Path:
-        """The file or folder from which its result is read."""
+        """The file or folder from which users and other jobs read the result."""
         if self.seed is None:
             return _OUTPUTS[self.kind]
         if self.is_pretraining:
@@ -75,29 +100,47 @@ class Job(NamedTuple):
 
     @property
     def tracked_output(self) -> Path:
-        """Where its stage hands the result to DVC.
+        """The path at which the job's stage hands the result to DVC.
 
-        Two stages cannot share a folder, so each kind of model has its own, and a later stage gathers them.
+        It differs from `output` only for pretrained models. Two DVC stages cannot share an output folder such
+        as data/models/0, so each kind of model has a folder in data/pretrained, and the stage `models`
+        gathers them.
         """
-        return paths.PRETRAINED.joinpath(*self._parts) if self.is_pretraining else self.output
+        if self.is_pretraining:
+            return paths.PRETRAINED / "/".join(self._parts)
+        return self.output
 
     @property
     def played(self) -> Path:
-        """Where the test games of a scoring job are gathered."""
+        """The file in data/evaluation/played with the test games that a scoring job has played."""
         assert self.seed is not None
         return played_path(paths.EVALUATION, self.method or SUPERVISED, self.seed)
 
     @property
+    def timing(self) -> Path:
+        """The file that says how long the job took, such as data/timings/rl/dynamic/0.json."""
+        return paths.TIMINGS / f"{'/'.join(self._parts)}.json"
+
+    @property
     def holds_origin(self) -> bool:
-        """Whether the record of its origin lies inside its output, and not in data/origins."""
+        """Whether the record of what the result was made from lies inside the output, or in data/origins."""
         return self.is_pretraining or self.seed is not None
 
     def origin_of(self, output: Path) -> Path:
-        return output / ORIGIN if self.holds_origin else paths.ORIGINS / f"{self.kind}.json"
+        """Return the file that records what the result at `output` was made from."""
+        if self.holds_origin:
+            return output / ORIGIN
+        return paths.ORIGINS / f"{self.kind}.json"
 
     @property
-    def timing(self) -> Path:
-        return paths.TIMINGS.joinpath(*self._parts).with_suffix(".json")
+    def _parts(self) -> list[str]:
+        """The kind, followed by the method and the seed if the job has them."""
+        parts = [self.kind]
+        if self.method:
+            parts.append(self.method)
+        if self.seed is not None:
+            parts.append(str(self.seed))
+        return parts
 
 
 DOWNLOAD = Job("download")
@@ -109,51 +152,69 @@ OBJECTS = Job("objects")
 DETECT = Job("detect")
 OTHER_ORACLE = Job("other_oracle")
 AGENT = Job("agent")
-ON_PICTURES = FEATURES, OBJECTS, DETECT
+ON_PICTURES = (FEATURES, OBJECTS, DETECT)  # the jobs that run a network on the pictures
 
 
 def training(params: Params, name: str, seed: int) -> Job:
     """Return the job that trains this entry of `methods` or `questioners`."""
-    return Job("learn" if name in params.questioners else "rl", name, seed)
+    kind = "learn" if name in params.questioners else "rl"
+    return Job(kind, name, seed)
 
 
 def scoring(params: Params, name: str, seed: int) -> Job:
-    """Return the job that scores this row of Table 1."""
+    """Return the job that scores the supervised agent, or this entry of `methods` or `questioners`."""
     if name == SUPERVISED:
         return Job(SUPERVISED, seed=seed)
-    return Job("questioner" if name in params.questioners else "score", name, seed)
+    kind = "questioner" if name in params.questioners else "score"
+    return Job(kind, name, seed)
+
+
+def pretrainings(params: Params) -> list[Job]:
+    """Return all the jobs that pretrain a model: those of each seed, and then the second Oracle's."""
+    jobs = [Job(model, seed=seed) for seed in params.seeds for model in MODELS]
+    return [*jobs, OTHER_ORACLE]
 
 
 def scorings(params: Params) -> list[Job]:
     """Return all the scoring jobs, in the order of the report's rows."""
-    rows = SUPERVISED, *params.methods, *params.questioners
+    rows = [SUPERVISED, *params.methods, *params.questioners]
     return [scoring(params, name, seed) for name in rows for seed in params.seeds]
 
 
 def all_jobs(params: Params) -> list[Job]:
-    """Return the project's jobs in the order to start them in.
-
-    The runs go seed by seed, so that a machine's drift affects the times of all methods alike.
-    """
-
-    def length(name: str) -> float:
-        method = params.methods[name]
-        rl = settings_of(method, params.rl)
-        return rl.epochs * method.plays * (len(temperatures(method)) or 1) / rl.batch_size
-
-    longest_first = [*params.questioners, *sorted(params.methods, key=length, reverse=True)]
-    jobs = [DOWNLOAD, PREPARE, BACKBONE, DETECTOR, FEATURES, OBJECTS]
-    jobs += [Job(model, seed=seed) for seed in params.seeds for model in MODELS]
-    jobs += [OTHER_ORACLE, DETECT]
-    jobs += [training(params, name, seed) for seed in params.seeds for name in longest_first]
-    return [*jobs, *scorings(params), AGENT]
+    """Return all of the project's jobs, in the order in which to start them."""
+    data_jobs = [DOWNLOAD, PREPARE, BACKBONE, DETECTOR, FEATURES, OBJECTS]
+    return [*data_jobs, *pretrainings(params), DETECT, *_trainings(params), *scorings(params), AGENT]
 
 
 def jobs_in_workspace() -> Iterator[Job]:
-    """Yield every job that has left a result here, whether or not params.yaml still asks for it."""
+    """Yield every job that has left a result in this project, whether or not params.yaml still asks for it.
+
+    Each finished job leaves a file at `Job.timing`, so this reads the jobs back from those paths.
+    """
     for file in paths.TIMINGS.rglob("*.json"):
-        kind, *rest = file.relative_to(paths.TIMINGS).with_suffix("").parts
-        if not rest and kind in _OUTPUTS:
-            yield Job(kind)
-        elif rest and rest[-1].isdigit():
-            yield Job(kind, "".join(rest[:-1]), int(rest[-1]))
+        kind, *method_and_seed = file.relative_to(paths.TIMINGS).with_suffix("").parts
+        if not method_and_seed:
+            if kind in _OUTPUTS:
+                yield Job(kind)
+        elif method_and_seed[-1].isdigit():
+            method = "".join(method_and_seed[:-1])  # empty for a job such as oracle@0
+            yield Job(kind, method, int(method_and_seed[-1]))
+
+
+def _trainings(params: Params) -> list[Job]:
+    """Return the jobs that train the questioners and the methods, with the longest of each seed first.
+
+    They go seed by seed, so that a drift in the machine's speed affects the times of all methods alike.
+    """
+    longest_first = sorted(params.methods, key=lambda name: _relative_length(params, name), reverse=True)
+    names = [*params.questioners, *longest_first]
+    return [training(params, name, seed) for seed in params.seeds for name in names]
+
+
+def _relative_length(params: Params, name: str) -> float:
+    """Return a number in proportion to the batches that a run of this method plays."""
+    method = params.methods[name]
+    rl = settings_of(method, params.rl)
+    temperatures_per_game = len(temperatures(method)) or 1
+    return rl.epochs * method.plays * temperatures_per_game / rl.batch_size

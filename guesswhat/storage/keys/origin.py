@@ -1,26 +1,29 @@
-"""What a result was made from. The hash of that record is the result's key.
+"""The record of what a result was made from, which is called its *origin*.
 
-Comparing two keys is the only way in which anything decides whether a result is still valid.
+The hash of an origin is the result's *key*. Every job saves its origin beside its result, and comparing two
+keys is the only way in which anything decides whether a result is still valid. The record is kept whole, and
+not only its hash, so that an error can name what differs. current.py fills the record in.
 """
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import Field, asdict, dataclass, field, fields, is_dataclass
 from functools import cached_property
 from pathlib import Path
+from types import NoneType
 from typing import Any, Self, get_args
 
 from guesswhat.storage.formats import read_json, write_json
 from guesswhat.storage.hashing import value_hash
 
-_PARTS = "settings", "code", "plugins", "data", "inputs"
-
 
 @dataclass(frozen=True)
 class Origin:
+    """All that one result was made from. A *digest* is the hash of a result's files."""
+
     script: str  # the module of `stages/` that did the work
-    settings: dict[str, Any]  # the resolved values, as `recorded` returns them
-    code: dict[str, Any]  # the results version, and a hash for each file that is not as we shipped it
+    settings: dict[str, Any]  # the values that the job read, as `recorded` returns them
+    code: dict[str, Any]  # the script's number in versions.py, and a hash for each edited file of the library
     plugins: dict[str, str]  # the hash of each of the user's modules and of their data files
     data: dict[str, str]  # the hashes of the user's games, pictures and weights
     inputs: dict[str, str]  # the digest of each result that the job read
@@ -28,57 +31,84 @@ class Origin:
 
     @cached_property
     def key(self) -> str:
-        return value_hash([self.script, *(getattr(self, part) for part in _PARTS)])
+        return value_hash([self.script, self.settings, self.code, self.plugins, self.data, self.inputs])
 
     def differences(self, other: "Origin") -> list[str]:
-        """Name everything that makes the two keys differ."""
+        """Name every setting, file and input that makes the two keys differ."""
         if self.key == other.key:
             return []
-        names = [name for part in _PARTS for name in differing(getattr(self, part), getattr(other, part))]
-        return names or ["the kind of job"]
+        names = [
+            *differing(self.settings, other.settings),
+            *differing(self.code, other.code),
+            *differing(self.plugins, other.plugins),
+            *differing(self.data, other.data),
+            *differing(self.inputs, other.inputs),
+        ]
+        return names or ["the kind of job"]  # only `script` is left to differ
 
     def save(self, path: Path) -> None:
-        write_json(path, "origin", {each.name: getattr(self, each.name) for each in fields(self)})
+        write_json(path, "origin", asdict(self))
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
-        """Return the record in this file. A result of release 0.1 or earlier has none that holds a key."""
-        return cls.of(read_json(path, "origin")) if path.exists() else None
+        """Return the origin in this file, or None if the file is missing or holds no key."""
+        if not path.exists():
+            return None
+        return cls.of(read_json(path, "origin"))
 
     @classmethod
     def of(cls, content: Mapping[str, Any]) -> Self | None:
+        """Return the origin with this JSON content, or None for a record of release 0.1, which has no key."""
         return cls(**content) if "script" in content else None
 
 
 def recorded(value: Any) -> Any:
-    """Turn settings into plain JSON values.
+    """Turn settings, which are nested dataclasses and dicts, into the plain JSON values that a key hashes.
 
-    A setting that is switched off is left out, so that a release which adds one changes no key. Off means
-    None, or else False or 0 for a setting that cannot be None. Other default values are recorded, so
-    that an edit to a default changes the key.
+    A setting that is switched off is left out, so that a release which adds such a setting changes no key.
+    All other values are recorded even if they are defaults, so that an edit to a default changes the key.
     """
     if isinstance(value, dict):
         return {name: recorded(item) for name, item in value.items() if item is not None}
-    if not is_dataclass(value):
-        return value
-    settings: dict[str, Any] = {}
-    for each in fields(value):
-        item = getattr(value, each.name)
-        is_off = item is None if type(None) in get_args(each.type) else not item
-        if each.name == "arguments":
-            # A plug-in can tell None from a missing argument, and it sees the order of a mapping.
-            settings |= {name: json.dumps(argument, default=str) for name, argument in item.items()}
-        elif not is_off and recorded(item) != {}:
-            settings[each.name] = recorded(item)
-    return settings
+    if is_dataclass(value):
+        return _recorded_section(value)
+    return value
 
 
 def differing(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
-    """Yield the dotted name of each value in which two nested mappings differ."""
+    """Yield the dotted name, such as `rl.lr`, of each value in which two nested mappings differ."""
     for name in {**then, **now}:
         before = then.get(name, {})
         after = now.get(name, {})
         if isinstance(before, Mapping) and isinstance(after, Mapping):
-            yield from (f"{name}.{inner}" for inner in differing(before, after))
+            for inner_name in differing(before, after):
+                yield f"{name}.{inner_name}"
         elif before != after:
             yield name
+
+
+def _recorded_section(section: Any) -> dict[str, Any]:
+    """Return the fields of one dataclass of settings, without those that are switched off."""
+    settings: dict[str, Any] = {}
+    for setting in fields(section):
+        value = getattr(section, setting.name)
+        if setting.name == "arguments":
+            # These go to a plug-in, which is the user's own code. It can tell None from a missing argument,
+            # and it sees the order of a mapping, so each argument is recorded exactly, as JSON text.
+            for name, argument in value.items():
+                settings[name] = json.dumps(argument, default=str)
+        elif not _is_switched_off(setting, value):
+            plain_value = recorded(value)
+            if plain_value != {}:  # a subsection in which everything is off is left out too
+                settings[setting.name] = plain_value
+    return settings
+
+
+def _is_switched_off(setting: Field[Any], value: Any) -> bool:
+    """Return whether a setting is None or, if its type does not allow None, whether it is False, 0 or empty.
+
+    Where None is allowed, 0 is a real value: a method's `oracle_noise: 0` overrides the game's noise.
+    """
+    if NoneType in get_args(setting.type):
+        return value is None
+    return not value

@@ -1,15 +1,28 @@
-"""What each job is made from. This is the one description of the graph of work.
+"""What each job is made from. This is the only description of the graph of work.
 
-A job is handed its recipe's settings and never sees params.yaml, so what is hashed is exactly what is read.
+A *job* is one piece of work; job.py lists the kinds. Its *recipe* holds the settings that it may read, and
+the jobs whose results it reads. The hash of all that is the job's *key*, and a job runs again only when its
+key changes. A job is handed its recipe's settings and never sees params.yaml, so what is hashed is exactly
+what is read.
+
+Each function below therefore gives a job all that can change its result, and no more: a setting too many
+would make the job run again for nothing. The names under which the settings are listed are hashed too.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
-from guesswhat.config.settings import DETECTIONS, SUPERVISED, Pluggable, rules_of, settings_of
+from guesswhat.config.settings import (
+    DETECTIONS,
+    SUPERVISED,
+    FeatureSettings,
+    Pluggable,
+    rules_of,
+    settings_of,
+)
 from guesswhat.storage.keys.job import (
     BACKBONE,
     DETECT,
@@ -26,24 +39,26 @@ from guesswhat.storage.keys.job import (
 
 
 class UsersFiles(NamedTuple):
-    """Files that a setting points to, and that a job reads in place."""
+    """Files of the user's that a setting points to. A job reads them where they are."""
 
-    what: str  # games, pictures or weights
+    what: str  # "games", "pictures" or "weights"
     path: str
-    is_export: bool = False  # whether the path is that of a COCO export
+    is_export: bool = False  # whether the path holds pictures with annotations in the COCO format
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """What one job reads, and what it needs of the machine."""
+
     # These four decide the key.
-    settings: dict[str, Any]
-    inputs: Sequence[Job] = ()
-    pluggable: Sequence[Pluggable] = ()  # the sections of params.yaml whose plug-ins the job runs
+    settings: dict[str, Any]  # empty if the job is switched off
+    inputs: Sequence[Job] = ()  # the jobs whose results it reads
+    pluggable: Sequence[Pluggable] = ()  # the sections of params.yaml whose plug-ins (user's code) it runs
     users_files: Sequence[UsersFiles] = ()
-    # These decide only where and when it runs.
-    in_place: bool = False  # it is short or needs the network, so the command does it in its own process
-    threads: int | None = None  # None stands for all
-    epochs: int = 0  # at most
+    # These decide only where and when the job runs.
+    in_place: bool = False  # the job is short or needs the network, so it runs in the command's own process
+    threads: int | None = None  # None stands for all the cores
+    epochs: int = 0  # the most that it trains for
     is_captured: bool = False  # whether a GPU replays its steps as a CUDA graph
 
 
@@ -51,15 +66,16 @@ Plan = dict[Job, Recipe]
 
 
 def plan(params: Params, jobs: Iterable[Job]) -> Plan:
-    """Return the recipes of these jobs and of all that they need. Each job comes after its inputs."""
+    """Return the recipes of these jobs and of all the jobs that they need. Each comes after its inputs."""
     recipes: Plan = {}
 
     def visit(job: Job) -> None:
-        if job not in recipes:
-            recipe = recipe_of(job, params)
-            for needed in recipe.inputs:
-                visit(needed)
-            recipes[job] = recipe
+        if job in recipes:
+            return
+        recipe = recipe_of(job, params)
+        for needed in recipe.inputs:
+            visit(needed)
+        recipes[job] = recipe
 
     for job in jobs:
         visit(job)
@@ -67,146 +83,238 @@ def plan(params: Params, jobs: Iterable[Job]) -> Plan:
 
 
 def recipe_of(job: Job, params: Params) -> Recipe:
+    """Return the recipe of one job. Raise an error if params.yaml has no such job."""
     if job.method:
-        params.check_entry("methods" if job.kind in ("rl", "score") else "questioners", job.method)
+        section = "methods" if job.kind in ("rl", "score") else "questioners"
+        params.check_entry(section, job.method)
     if job.is_pretraining:
         return _pretraining(job, params)
     if job.seed is None:
-        return _agent(params) if job.kind == "agent" else _data(job, params)
+        if job.kind not in _RECIPES_WITHOUT_SEED:
+            raise GuessWhatError(f"{job.name}: there is no such job")
+        return _RECIPES_WITHOUT_SEED[job.kind](params)
     if job.kind == "rl":
         return _rl(job.method, job.seed, params)
+    if job.kind == "learn":
+        return _learn(job.method, job.seed, params)
     if job.script == "score":
         return _score(job.method or SUPERVISED, job.seed, params)
-    return _questioner(job, params)
+    return _questioner(job.method, job.seed, params)
+
+
+def _switched_off() -> Recipe:
+    """Return the recipe of a job that the settings do not use.
+
+    Such a job still writes a placeholder, because DVC expects every output that dvc.yaml lists.
+    """
+    return Recipe({}, in_place=True)
 
 
 def _without(section: Any, *names: str) -> Any:
-    """Return a section of the settings with these keys blanked, for a job that must not read them."""
-    return replace(section, **dict.fromkeys(names))
+    """Return a section of the settings with these fields set to None, which keeps them out of the key."""
+    blanks = dict.fromkeys(names, None)
+    return replace(section, **blanks)
+
+
+# The jobs that prepare the data
 
 
 def _users_files(params: Params, what: str) -> list[UsersFiles]:
-    """A COCO export's pictures decide its splits, so they count even when the agents play blind."""
+    """Return the user's "games" or "pictures" in `data.path`, if there are any that the pipeline reads."""
+    # The pictures of a COCO export decide its splits, so they count even when the agents play blind.
     is_export = params.data.source == "coco"
     is_read = what == "games" or is_export or params.reads_pictures
-    return [UsersFiles(what, params.data.path, is_export)] if params.data.path and is_read else []
+    if params.data.path and is_read:
+        return [UsersFiles(what, params.data.path, is_export)]
+    return []
 
 
-def _data(job: Job, params: Params) -> Recipe:
-    """Return the recipe of a job before training. One that is switched off has no settings."""
-    data = _without(params.data, "label")
+def _encoding(params: Params) -> FeatureSettings:
+    """Return the settings that say how a picture is turned into image features.
+
+    The weights are left out because they come as an input, and the batch size because it only fits the work
+    to the machine.
+    """
+    return _without(params.features, "weights", "batch_size", "objects", "detector")
+
+
+def _download(params: Params) -> Recipe:
+    """Return the recipe for getting the raw files. It omits the settings that only `prepare` applies."""
+    settings = {
+        "data": _without(params.data, "label", "games_per_picture", "min_word_count", "colours", "ordinals"),
+        "download": params.download if params.downloads else None,
+        "reads pictures": params.reads_pictures,
+    }
+    users_files = _users_files(params, "games") + _users_files(params, "pictures")
+    return Recipe(settings, users_files=users_files, in_place=True)
+
+
+def _prepare(params: Params) -> Recipe:
+    settings = {"data": _without(params.data, "label")}
+    return Recipe(settings, inputs=[DOWNLOAD], users_files=_users_files(params, "pictures"), in_place=True)
+
+
+def _backbone(params: Params) -> Recipe:
+    """Return the recipe for fetching the image network. How the network is later applied does not count."""
     features = params.features
-    encoding = _without(features, "weights", "batch_size", "objects", "detector")
+    if not features.has_network:
+        return _switched_off()
+    network = _without(features, "fit", "normalize", "half", "batch_size", "objects", "detector")
+    weights = [UsersFiles("weights", features.weights)] if features.weights else []
+    return Recipe({"features": network}, users_files=weights, in_place=True)
+
+
+def _detector(params: Params) -> Recipe:
+    """Return the recipe for fetching the detector, which can serve both QGen and the questioners."""
+    if params.features.backbone == DETECTIONS or params.detector_in_use:
+        return Recipe({"features.detector": params.features.detector}, in_place=True)
+    return _switched_off()
+
+
+def _features(params: Params) -> Recipe:
+    """Return the recipe for the image features, which come from the detector or from the image network."""
+    encoding = _encoding(params)
     pictures = _users_files(params, "pictures")
-    uses_detector = features.backbone == DETECTIONS or params.detector_in_use
-    match job.kind:
-        case "download":
-            settings = {
-                "data": _without(data, "games_per_picture", "min_word_count", "colours", "ordinals"),
-                "download": params.download if params.downloads else None,
-                "reads pictures": params.reads_pictures,
-            }
-            return Recipe(settings, users_files=_users_files(params, "games") + pictures, in_place=True)
-        case "prepare":
-            return Recipe({"data": data}, [DOWNLOAD], users_files=pictures, in_place=True)
-        case "backbone" if features.has_network:
-            network = _without(features, "fit", "normalize", "half", "batch_size", "objects", "detector")
-            weights = [UsersFiles("weights", features.weights)] if features.weights else []
-            return Recipe({"features": network}, users_files=weights, in_place=True)
-        case "detector" if uses_detector:
-            return Recipe({"features.detector": features.detector}, in_place=True)
-        case "features" if features.backbone == DETECTIONS:
-            settings = {"features": replace(encoding, detector=features.detector)}
-            return Recipe(settings, [DOWNLOAD, PREPARE, DETECTOR], users_files=pictures)
-        case "features":
-            inputs = [DOWNLOAD, PREPARE, BACKBONE]
-            threads = None if params.reads_pictures else 1
-            return Recipe({"features": encoding}, inputs, users_files=pictures, threads=threads)
-        case "objects" if features.objects:
-            settings = {"features": _without(encoding, "fit")}
-            return Recipe(settings, [DOWNLOAD, PREPARE, BACKBONE], users_files=pictures)
-        case "detect" if params.detector_in_use:
-            settings = {"features.detector": features.detector}
-            return Recipe(settings, [DOWNLOAD, PREPARE, DETECTOR], users_files=pictures)
-        case "backbone" | "detector" | "objects" | "detect":
-            return Recipe({}, in_place=True)
-    raise GuessWhatError(f"{job.name}: there is no such job")
+    if params.features.backbone == DETECTIONS:
+        encoding = replace(encoding, detector=params.features.detector)
+        return Recipe({"features": encoding}, inputs=[DOWNLOAD, PREPARE, DETECTOR], users_files=pictures)
+    return Recipe(
+        {"features": encoding},
+        inputs=[DOWNLOAD, PREPARE, BACKBONE],
+        users_files=pictures,
+        threads=None if params.reads_pictures else 1,
+    )
+
+
+def _objects(params: Params) -> Recipe:
+    """Return the recipe for the features of the crops. A crop is always squashed, so `fit` does not count."""
+    if not params.features.objects:
+        return _switched_off()
+    return Recipe(
+        {"features": _without(_encoding(params), "fit")},
+        inputs=[DOWNLOAD, PREPARE, BACKBONE],
+        users_files=_users_files(params, "pictures"),
+    )
+
+
+def _detect(params: Params) -> Recipe:
+    """Return the recipe for finding the objects that a questioner is told about."""
+    if not params.detector_in_use:
+        return _switched_off()
+    return Recipe(
+        {"features.detector": params.features.detector},
+        inputs=[DOWNLOAD, PREPARE, DETECTOR],
+        users_files=_users_files(params, "pictures"),
+    )
+
+
+# The jobs that train
 
 
 def _pretraining(job: Job, params: Params) -> Recipe:
-    model = params.pretraining(job.kind, job.seed)  # its own `seed` is shifted by the job's
+    """Return the recipe for pretraining a model. QGen sees the whole picture, and the others see objects."""
+    model = params.pretraining(job.kind, job.seed)  # the job's seed is already mixed into `model.seed`
     assert isinstance(model, Pluggable)
-    inputs = [PREPARE, FEATURES if job.kind == "qgen" else OBJECTS]
-    return Recipe({job.script: model}, inputs, [model], threads=model.threads, epochs=model.epochs)
+    return Recipe(
+        {job.script: model},
+        inputs=[PREPARE, FEATURES if job.kind == "qgen" else OBJECTS],
+        pluggable=[model],
+        threads=model.threads,
+        epochs=model.epochs,
+    )
 
 
 def _rl(name: str, seed: int, params: Params) -> Recipe:
-    """The entry's name is no setting, so renaming an entry retrains nothing."""
+    """Return the recipe for one RL run. The method's name is not in it, so renaming retrains nothing."""
     method = params.methods[name]
     rl = settings_of(method, params.rl)
     settings = {
+        # The method's `rl` and `decoding` are merged into the next two. Only the report reads `control_for`.
         "method": _without(method, "rl", "decoding", "control_for"),
         "rl": rl,
         "game": rules_of(method, params.game),
         "seed": seed,
     }
     models = [Job(model, seed=seed) for model in ("oracle", "qgen", method.guesser or "guesser")]
-    pluggable = [method, params.oracle, params.qgen, params.guesser.of_kind(method.guesser)]
-    may_capture = bool(rl.cuda_graph) and rl.backend == "auto" and not params.oracle.plugins
+    wants_capture = bool(rl.cuda_graph) and rl.backend == "auto"
+    can_be_captured = not params.oracle.plugins and params.qgen.can_be_captured and method.can_be_captured
     return Recipe(
         settings,
-        [PREPARE, FEATURES, OBJECTS, *models],
-        pluggable,
+        inputs=[PREPARE, FEATURES, OBJECTS, *models],
+        pluggable=[method, params.oracle, params.qgen, params.guesser.of_kind(method.guesser)],
         threads=rl.threads,
         epochs=rl.epochs,
-        is_captured=may_capture and params.qgen.can_be_captured and method.can_be_captured,
+        is_captured=wants_capture and can_be_captured,
     )
 
 
+def _learn(name: str, seed: int, params: Params) -> Recipe:
+    """Return the recipe for training an entry of `questioners`. Only a planner has anything to learn."""
+    if not params.questioners[name].is_planner:
+        return _switched_off()
+    inputs = [PREPARE, Job("oracle", seed=seed), Job("belief", seed=seed)]
+    return Recipe({"seed": seed}, inputs=inputs, threads=1)
+
+
+# The jobs that score and export
+
+
 def _scoring_settings(name: str, seed: int, params: Params) -> dict[str, Any]:
-    rules = {"game": params.game, "evaluate": params.evaluate}
-    return {"name": name, "seed": seed, "rl.threads": params.rl.threads} | rules
+    """Return the settings that every scoring job reads. The name counts, since the score records it."""
+    return {
+        "name": name,
+        "seed": seed,
+        "rl.threads": params.rl.threads,
+        "game": params.game,
+        "evaluate": params.evaluate,
+    }
 
 
 def _score(name: str, seed: int, params: Params) -> Recipe:
+    """Return the recipe for scoring an RL run, or the pretrained agent if `name` is "supervised"."""
     settings = _scoring_settings(name, seed, params)
     method = params.methods.get(name)
     if method:
+        settings["decoding"] = method.decoding
         players = [Job("rl", name, seed)]
+        guesser = params.guesser.of_kind(method.guesser)
     else:
+        settings["decoding"] = None
         players = [Job(model, seed=seed) for model in ("oracle", "qgen", "guesser")]
+        guesser = params.guesser.of_kind(None)
     return Recipe(
-        settings | {"decoding": method.decoding if method else None},
-        [PREPARE, FEATURES, OBJECTS, OTHER_ORACLE, *players],
-        [params.oracle, params.qgen, params.guesser.of_kind(method.guesser if method else None)],
+        settings,
+        inputs=[PREPARE, FEATURES, OBJECTS, OTHER_ORACLE, *players],
+        pluggable=[params.oracle, params.qgen, guesser],
         threads=params.rl.threads,
     )
 
 
-def _questioner(job: Job, params: Params) -> Recipe:
-    """Return the recipe for learning or for scoring an entry of `questioners`. Only a planner learns."""
-    assert job.seed is not None
-    player = params.questioners[job.method]
-    oracle = Job("oracle", seed=job.seed)
-    if job.kind == "learn" and player.is_planner:
-        return Recipe({"seed": job.seed}, [PREPARE, oracle, Job("belief", seed=job.seed)], threads=1)
-    if job.kind == "learn":
-        return Recipe({}, in_place=True)
-    inputs = [DOWNLOAD, PREPARE, OBJECTS, OTHER_ORACLE, oracle, job._replace(kind="learn")]
-    pluggable: list[Pluggable] = [player, params.oracle]
-    if not player.is_planner:
-        inputs.append(Job("guesser", seed=job.seed))
+def _questioner(name: str, seed: int, params: Params) -> Recipe:
+    """Return the recipe for scoring an entry of `questioners`."""
+    questioner = params.questioners[name]
+    settings = _scoring_settings(name, seed, params)
+    settings["questioner"] = _without(questioner, "detections")  # that choice shows in the inputs
+    inputs = [DOWNLOAD, PREPARE, OBJECTS, OTHER_ORACLE, Job("oracle", seed=seed), Job("learn", name, seed)]
+    pluggable: list[Pluggable] = [questioner, params.oracle]
+    if not questioner.is_planner:  # a planner makes its own guess, and any other leaves that to the Guesser
+        inputs.append(Job("guesser", seed=seed))
         pluggable.append(params.guesser)
-    if params.is_given_detections(job.method):
+    if params.is_given_detections(name):
         inputs.append(DETECT)
-    settings = _scoring_settings(job.method, job.seed, params)
-    settings["questioner"] = _without(player, "detections")
-    return Recipe(settings, inputs, pluggable, _users_files(params, "pictures"), threads=params.rl.threads)
+    return Recipe(
+        settings,
+        inputs=inputs,
+        pluggable=pluggable,
+        users_files=_users_files(params, "pictures"),
+        threads=params.rl.threads,
+    )
 
 
 def _agent(params: Params) -> Recipe:
+    """Return the recipe for exporting the best run of `params.method`, which may also name a questioner."""
     name = params.method
-    method = params.methods.get(name)
+    method = params.methods.get(name)  # None for a questioner
     is_given_detections = not method and params.is_given_detections(name)
     settings = {
         "name": name,
@@ -228,4 +336,16 @@ def _agent(params: Params) -> Recipe:
     pluggable: list[Pluggable] = [params.oracle]
     if method:
         pluggable += [params.qgen, params.guesser.of_kind(method.guesser)]
-    return Recipe(settings, inputs, pluggable, in_place=True)
+    return Recipe(settings, inputs=inputs, pluggable=pluggable, in_place=True)
+
+
+_RECIPES_WITHOUT_SEED: dict[str, Callable[[Params], Recipe]] = {
+    "download": _download,
+    "prepare": _prepare,
+    "backbone": _backbone,
+    "detector": _detector,
+    "features": _features,
+    "objects": _objects,
+    "detect": _detect,
+    "agent": _agent,
+}

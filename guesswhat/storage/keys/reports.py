@@ -1,4 +1,9 @@
-"""The record of what a report was made from, in reports/origin.json, and the check against it."""
+"""Record what a report was made from, and check a report against that record.
+
+The record is an `Origin` (origin.py), saved as reports/origin.json by the stage `pages`. It covers the
+settings and the code of all the jobs behind the report's scores. Whatever reads a report's numbers calls
+`check_report` first, so that they are never shown under settings that did not produce them.
+"""
 
 import logging
 from collections.abc import Mapping
@@ -18,62 +23,82 @@ from guesswhat.storage.keys.recipes import plan
 
 log = logging.getLogger(__name__)
 
-_PLAYED = paths.EVALUATION / "played"
-_MOST_NAMED = 6
-
-
-def _jobs_of_one_seed(params: Params) -> list[Job]:
-    """The other seeds' jobs have the same settings and code."""
-    return [job for job in scorings(params) if job.seed == min(params.seeds)]
-
-
-def _settings(params: Params) -> dict[str, Any]:
-    recipes = plan(params, _jobs_of_one_seed(params))
-    settings = {job.name: recorded(recipe.settings) for job, recipe in recipes.items()}
-    return {"seeds": sorted(params.seeds)} | settings
+_PLAYED_GAMES = paths.EVALUATION / "played"
+_MAX_DIFFERENCES_NAMED = 6
 
 
 def report_origin(params: Params, keys: Keys) -> Origin:
     """Return what a report of these settings is made from.
 
-    Its `inputs` hold, for each method, the hash that a record of tuning is compared with.
+    Two fields mean something else than in a job's origin. `inputs` holds each method's `Keys.inputs_hash`,
+    which shows whether a record of tuning still applies. `output` is the hash of the played test games.
     """
-    origin = keys.combined_origin(params, _jobs_of_one_seed(params))
-    inputs = {name: keys.inputs_hash(params, name) for name in params.methods}
-    played = digest(keys.sources.project / _PLAYED)
-    return replace(origin, settings=_settings(params), inputs=inputs, output=played)
+    return replace(
+        keys.combined_origin(params, _scorings_of_one_seed(params)),
+        settings=_settings_behind_scores(params),
+        inputs={name: keys.inputs_hash(params, name) for name in params.methods},
+        output=digest(keys.sources.project / _PLAYED_GAMES),
+    )
 
 
 def other_settings(origin: Origin, params: Params) -> list[str]:
-    """Name the settings that decide a score, and that differ from those of this report."""
-    return list(differing(origin.settings, _settings(params)))
+    """Name the settings that decide a score, and in which `params` differs from a report's origin."""
+    return list(differing(origin.settings, _settings_behind_scores(params)))
 
 
 def check_report(folder: Path, is_project: bool) -> Mapping[str, str] | None:
-    """Raise an error if the report in this folder is not of the params.yaml beside it.
+    """Raise an error unless the folder's reports/ were made from the folder's params.yaml.
 
-    In a project, the code, the plug-ins and the played games must fit too. Return the record's `inputs`.
+    If the folder `is_project`, and not just a copy of those two, then the code, the plug-ins and the played
+    games must fit too. Return the `inputs` of the report's origin, or None if there is nothing to check by.
     """
     origin = Origin.load(folder / paths.REPORT_ORIGIN)
     if origin is None or not (folder / paths.PARAMS).exists():
-        message = "%s: cannot be checked against params.yaml, for lack of a %s from release 0.2 or later"
-        log.warning(message, folder / paths.REPORTS, paths.REPORT_ORIGIN)
+        log.warning(
+            "%s: cannot be checked against params.yaml, for lack of a %s from release 0.2 or later",
+            folder / paths.REPORTS,
+            paths.REPORT_ORIGIN,
+        )
         return None
     params = load_stored_params(folder)
-    found = other_settings(origin, params)
-    if is_project and not found:
-        now = Keys(folder, fingerprint=None).combined_origin(params, _jobs_of_one_seed(params))
-        found += differing(origin.plugins, now.plugins)
-        code = list(differing(origin.code, now.code))
-        found += [name for name in code if not name.endswith(RESULTS_VERSION)]
-        if code and not found:  # what a release has stored opens in every later one
-            log.warning("%s: comes from another release of guesswhat", folder / paths.REPORTS)
-        if (folder / _PLAYED).exists() and digest(folder / _PLAYED) != origin.output:
-            found.append(_PLAYED.as_posix())
-    if found:
+    differences = other_settings(origin, params)
+    if is_project and not differences:
+        differences = _changed_files(folder, origin, params)
+    if differences:
         advice = "`guesswhat run` writes it again" if is_project else "Copy the params.yaml that made it"
         raise GuessWhatError(
             f"{folder / paths.REPORTS}: was not made from the present settings and code. It differs in "
-            f"{', '.join(found[:_MOST_NAMED])}. {advice}"
+            f"{', '.join(differences[:_MAX_DIFFERENCES_NAMED])}. {advice}"
         )
     return origin.inputs
+
+
+def _changed_files(project: Path, origin: Origin, params: Params) -> list[str]:
+    """Name the plug-ins, the source files and the played games that have changed since the report.
+
+    Another results version (versions.py) only draws a warning, since a report must open in every later
+    release.
+    """
+    present = Keys(project, fingerprint=None).combined_origin(params, _scorings_of_one_seed(params))
+    changed = list(differing(origin.plugins, present.plugins))
+    changed_code = list(differing(origin.code, present.code))
+    changed += [name for name in changed_code if not name.endswith(RESULTS_VERSION)]
+    if changed_code and not changed:  # only results versions differ
+        log.warning("%s: comes from another release of guesswhat", project / paths.REPORTS)
+    played_games = project / _PLAYED_GAMES
+    if played_games.exists() and digest(played_games) != origin.output:
+        changed.append(_PLAYED_GAMES.as_posix())
+    return changed
+
+
+def _settings_behind_scores(params: Params) -> dict[str, Any]:
+    """Return the list of seeds, and the settings of each job that one seed's scores depend on."""
+    settings: dict[str, Any] = {"seeds": sorted(params.seeds)}
+    for job, recipe in plan(params, _scorings_of_one_seed(params)).items():
+        settings[job.name] = recorded(recipe.settings)
+    return settings
+
+
+def _scorings_of_one_seed(params: Params) -> list[Job]:
+    """Return the lowest seed's scoring jobs. The other seeds' jobs have the same settings and code."""
+    return [job for job in scorings(params) if job.seed == min(params.seeds)]

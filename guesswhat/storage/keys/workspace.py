@@ -1,4 +1,12 @@
-"""The results at their documented paths: place them there, take them into the store, and check them."""
+"""Move results between the store and the workspace, and check the workspace's results before they are read.
+
+The *store*, data/store, keeps every finished result under its *key*, which is the hash of its *origin*: the
+record of all that it was made from. The *workspace* is the set of documented paths, such as
+data/runs/dynamic/0, which DVC tracks and users read. Both hold hard links to the same files.
+
+`place` goes from the store to the workspace, and `adopt` goes the other way; `guesswhat.jobs` calls them.
+`KeyChecker` serves the code that loads results. A *digest* is the hash of a result's own files.
+"""
 
 import logging
 from dataclasses import replace
@@ -20,14 +28,15 @@ log = logging.getLogger(__name__)
 
 
 def project_store() -> Store:
-    """Return the user's own project's store, also to an experiment that runs in a copy."""
+    """Return the project's store. A DVC experiment that runs in a copy gets the original project's store."""
     return Store(paths.at_home(paths.STORE))
 
 
 def place(job: Job, result: Path) -> None:
-    """Link a result from its folder in the store into the workspace."""
-    for output in {job.tracked_output, job.output}:
-        mirror(result / OUTPUT, output)
+    """Link a job's result into the workspace. `result` is its folder in the store."""
+    mirror(result / OUTPUT, job.tracked_output)
+    if job.output != job.tracked_output:
+        mirror(result / OUTPUT, job.output)
     if job.is_scoring:
         mirror(result / OUTPUT / PLAYED, job.played)
     if not job.holds_origin:
@@ -36,6 +45,7 @@ def place(job: Job, result: Path) -> None:
 
 
 def origin_in_workspace(job: Job) -> Origin | None:
+    """Return the origin of the workspace's result of this job, or None if it is missing or unreadable."""
     try:
         return Origin.load(job.origin_of(job.tracked_output))
     except GuessWhatError:
@@ -43,32 +53,40 @@ def origin_in_workspace(job: Job) -> Origin | None:
 
 
 def adopt(job: Job, store: Store) -> None:
-    """Link the workspace's result of this job into the store, under the key that it records.
+    """Link the workspace's result of this job into the store, under the key that the result records.
 
-    DVC may have brought it, by `dvc pull` or from its cache. It replaces a result with the same key and other
-    bytes, as another processor gives, because the report and the later jobs were made from the workspace's.
+    DVC may have brought the result, by `dvc pull` or from its cache. The store may already hold other bytes
+    under the same key, because processors round differently. The workspace's result then replaces those,
+    because the report and the later jobs were made from the workspace's.
     """
     origin = origin_in_workspace(job)
     if origin is None or store.is_rejected(origin):
         return
-    stored = store.origin(origin.key)
-    if stored and stored.output == origin.output:
+    stored_origin = store.origin(origin.key)
+    if stored_origin and stored_origin.output == origin.output:
         return
-    if job.timing.exists() and digest(job.tracked_output) == origin.output:
+    is_whole = job.timing.exists() and digest(job.tracked_output) == origin.output
+    if is_whole:
         store.discard(store.result(origin.key))
         store.add(origin, job.tracked_output, job.timing, job.holds_origin)
 
 
 def adopt_all(params: Params) -> None:
-    """Adopt every result here. Those that params.yaml asks for come last, so they win over any leftovers."""
+    """Adopt every result in the workspace.
+
+    The results that params.yaml asks for come last, so that they win over a leftover with the same key.
+    """
     store = project_store()
     planned = set(all_jobs(params))
-    for job in sorted(jobs_in_workspace(), key=lambda job: job in planned):
+    present = list(jobs_in_workspace())
+    leftovers = [job for job in present if job not in planned]
+    wanted = [job for job in present if job in planned]
+    for job in leftovers + wanted:
         adopt(job, store)
 
 
 class KeyChecker:
-    """Tells whether a project's results have the keys that its present settings and code give.
+    """Checks that a project's results have the keys that its present settings and code give.
 
     The user's raw files are not read, since they may be huge or on another machine. The prepared games and
     the image features stand for them.
@@ -78,47 +96,62 @@ class KeyChecker:
         self.folder = folder
         self.params = params
         self._keys = Keys(folder, fingerprint=None)
-        self._digests: dict[Job, str | None] = {}  # of the results that have passed; None if not recorded
-        self._warnings: set[str] = set()
+        # The digest of each result that has passed the check. It is None for a result without an origin.
+        self._digests: dict[Job, str | None] = {}
+        self._warnings_given: set[str] = set()
 
     def check(self, job: Job) -> None:
-        """Raise an error if this job's result, or one that it was made from, has another key."""
-        if job not in self._digests and self._recorded_origin(job):
-            for each, recipe in plan(self.params, [job]).items():
-                if each not in self._digests:
-                    self._digests[each] = self._checked_digest(each, recipe)
+        """Raise an error if this job's result, or any result that it was made from, has another key."""
+        if job in self._digests or self._saved_origin(job) is None:
+            return
+        for planned_job, recipe in plan(self.params, [job]).items():  # each job comes after its inputs
+            if planned_job not in self._digests:
+                self._digests[planned_job] = self._checked_digest(planned_job, recipe)
 
-    def _recorded_origin(self, job: Job) -> Origin | None:
+    def _saved_origin(self, job: Job) -> Origin | None:
+        """Return the origin that was saved with the job's result. Warn if the result has none."""
         origin = Origin.load(self.folder / job.origin_of(job.output))
         if origin is None and (self.folder / job.output).exists():
-            self._warn("have no keys, so they cannot be checked against params.yaml")
+            self._warn_once("have no keys, so they cannot be checked against params.yaml")
         return origin
 
     def _checked_digest(self, job: Job, recipe: Recipe) -> str | None:
-        found = self._recorded_origin(job)
-        if found is None:
+        """Check one result, whose inputs have passed, and return its digest if it records one."""
+        saved = self._saved_origin(job)
+        if saved is None:
             return None
-        # An input without a record cannot be checked, so it is taken to be the one that was read.
-        digests = {
-            each: self._digests[each] or found.inputs.get(input_name(each), "") for each in recipe.inputs
-        }
-        expected = replace(self._keys.origin(job, recipe, digests), data=found.data)
-        differences = found.differences(expected)
-        if RESULTS_VERSION in differences:
-            differences.remove(RESULTS_VERSION)  # what a release has stored opens in every later one
-            self._warn("come from another release of guesswhat")
+        differences = saved.differences(self._expected_origin(job, recipe, saved))
+        if RESULTS_VERSION in differences:  # what a release has stored must open in every later release
+            differences.remove(RESULTS_VERSION)
+            self._warn_once("come from another release of guesswhat")
         output = self.folder / job.output
-        if output.exists() and digest(output) != found.output:
+        if output.exists() and digest(output) != saved.output:
             differences.append("its own files")
         if differences:
             raise GuessWhatError(
                 f"{output}: was not made from the present settings, code and inputs. It differs in "
                 f"{', '.join(differences)}. Undo that change, or bring it up to date with `guesswhat run`"
             )
-        return found.output
+        return saved.output
 
-    def _warn(self, what: str) -> None:
-        if what not in self._warnings:
-            self._warnings.add(what)
-            advice = "`guesswhat update` and then `guesswhat run` bring them up to date"
-            log.warning("%s: some results %s. %s", self.folder.absolute(), what, advice)
+    def _expected_origin(self, job: Job, recipe: Recipe, saved: Origin) -> Origin:
+        """Return the origin that the job would have now.
+
+        Two things cannot be checked, and are taken from the `saved` origin: the user's raw files, and any
+        input that has no origin of its own.
+        """
+        digests = {}
+        for input_job in recipe.inputs:
+            digests[input_job] = self._digests[input_job] or saved.inputs.get(input_name(input_job), "")
+        return replace(self._keys.origin(job, recipe, digests), data=saved.data)
+
+    def _warn_once(self, problem: str) -> None:
+        """Warn that some results have this problem, unless that has been said already."""
+        if problem in self._warnings_given:
+            return
+        self._warnings_given.add(problem)
+        log.warning(
+            "%s: some results %s. `guesswhat update` and then `guesswhat run` bring them up to date",
+            self.folder.absolute(),
+            problem,
+        )
