@@ -1,4 +1,7 @@
-"""`python -m guesswhat` is the `guesswhat` command, with the library of the working folder."""
+"""`python -m guesswhat` runs the `guesswhat` command.
+
+Python looks in the working folder first, so a project that has its own copy of the library uses that copy.
+"""
 
 from guesswhat.cli import main
 

@@ -1,4 +1,9 @@
-"""The `guesswhat` command."""
+"""The subcommands of `guesswhat`, with their options. Each one's docstring is its `--help`.
+
+A *project* is a folder with params.yaml, dvc.yaml and the scripts in stages/, as `guesswhat init` makes it.
+The subcommands only check their arguments and call the module that does the work. Most import that module
+inside the function, so that `guesswhat --help` does not wait seconds for torch, pandas or matplotlib.
+"""
 
 import json
 import os
@@ -17,27 +22,13 @@ from guesswhat.jobs.attempt import show_progress
 
 
 class _Group(click.Group):
+    """A group of commands that shows expected errors as a message, without a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (GuessWhatError, OSError) as error:
             raise click.ClickException(str(error)) from error
-
-
-def _use_the_projects_library() -> None:
-    """Go on with the library that the project's stages import, since its code is what the keys hold."""
-    library = Path("guesswhat")
-    if library.exists() and library.resolve() != paths.PACKAGE:
-        os.execv(sys.executable, [sys.executable, "-m", "guesswhat", *sys.argv[1:]])
-    sys.path.insert(0, str(Path.cwd()))  # the jobs import `stages`
-    show_progress()
-
-
-def _refuse_outdated_scripts() -> None:
-    if not Path("stages/models.py").exists():
-        raise GuessWhatError(
-            "run this in the project's folder; if an earlier release made it, run `guesswhat update` first"
-        )
 
 
 @click.group(cls=_Group)
@@ -66,37 +57,42 @@ def preset(name: str | None, seeds: int | None) -> None:
     """
     if not (name or seeds):
         raise click.UsageError(f"Name one of {', '.join(NAMES)}, or give --seeds")
-    changes, what = (
-        apply_preset(name, paths.PARAMS, seeds),
-        f"the {name} preset" if name else f"{seeds} seeds",
-    )
-    click.echo("\n".join([*changes, f"params.yaml holds {what}. Next: guesswhat run"]))
+    for change in apply_preset(name, paths.PARAMS, seeds):
+        click.echo(change)
+    content = f"the {name} preset" if name else f"{seeds} seeds"
+    click.echo(f"params.yaml holds {content}. Next: guesswhat run")
 
 
 @main.command()
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def doctor(as_json: bool) -> None:
+@click.option("--json", "wants_json", is_flag=True, help="Print one JSON object.")
+def doctor(wants_json: bool) -> None:
     """Check this machine, and tell the time, memory and disk that `dvc repro` will need.
 
     It times a few real steps of each stage at the settings in params.yaml. That takes about two minutes, and
     downloads nothing. The exit status is 1 if there is a problem.
     """
-    os.environ["HF_HUB_OFFLINE"] = "1"  # a backbone named by its place on the hub would fetch its design
-    from guesswhat.cli import doctor as examination
-    from guesswhat.cli import doctor as output
+    # An image network that is named by its place on the Hugging Face hub would fetch its design from there.
+    # The hub's library reads this variable when it is imported.
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    from guesswhat.cli.doctor import as_json, as_text, examine_project
 
     show_progress()
-    found = examination.examine_project()
-    click.echo(json.dumps(output.as_json(found), indent=2) if as_json else output.as_text(found))
-    sys.exit(bool(found.problems))
+    findings = examine_project()
+    if wants_json:
+        click.echo(json.dumps(as_json(findings), indent=2))
+    else:
+        click.echo(as_text(findings))
+    sys.exit(1 if findings.problems else 0)
 
 
 @main.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
 @click.argument("arguments", nargs=-1)
 def run(arguments: tuple[str, ...]) -> None:
     """Do the stale work side by side: here, or on Slurm."""
-    _refuse_outdated_scripts()
-    os.execv(sys.executable, [sys.executable, "-m", "stages.launch", *arguments])  # so that signals reach it
+    _require_current_project()
+    # The project's stages/launch.py reads the arguments, even `--help`. It replaces this process instead of
+    # running as its child, so that signals reach it.
+    os.execv(sys.executable, [sys.executable, "-m", "stages.launch", *arguments])
 
 
 @main.command()
@@ -105,7 +101,7 @@ def clean() -> None:
 
     The tuning trials, running jobs, checkpoints and the inputs of those are all kept.
     """
-    _refuse_outdated_scripts()
+    _require_current_project()
     _use_the_projects_library()
     from guesswhat.config.params import load_params
     from guesswhat.jobs import commands
@@ -130,7 +126,8 @@ def convert(source: Path, target: Path) -> None:
     refuse_output("TARGET", target)
     from guesswhat.data.sources.conversion import convert_to_layout_b
 
-    click.echo(f"{target} holds {convert_to_layout_b(source, target):,} games in layout B")
+    count = convert_to_layout_b(source, target)
+    click.echo(f"{target} holds {count:,} games in layout B")
 
 
 @main.command()
@@ -141,7 +138,7 @@ def experiments() -> None:
     click.echo(listing())
 
 
-@main.command()
+@main.command("sweep")
 @click.argument("key")
 @click.option(
     "--out",
@@ -150,17 +147,21 @@ def experiments() -> None:
     show_default=True,
     help="A .png, .pdf or .svg file. The figures go beside it, as .csv.",
 )
-def sweep(key: str, out: Path) -> None:
+def plot_sweep(key: str, out: Path) -> None:
     """Plot success against the setting KEY, over the finished experiments of this commit."""
     if out.suffix not in (".png", ".pdf", ".svg"):
         raise GuessWhatError(f"--out: {out} is not allowed; name a .png, .pdf or .svg file")
     refuse_output("--out", out)
     from guesswhat.cli.experiments import finished_experiments
-    from guesswhat.report import sweep as sweeps
+    from guesswhat.report.sweep import sweep, write_sweep
+    from guesswhat.report.terminal import plain_table
 
-    table = sweeps.write_sweep(sweeps.sweep(finished_experiments(), key), key, out)
-    for value, valid, test, name, _, others, _ in table:
-        click.echo(f"{value:>{len(key)}}  {valid:>13}  {test:>7}  {name:<12}  {others}".rstrip())
+    points = sweep(finished_experiments(), key)
+    table = write_sweep(points, key, out)  # its first row is the heading
+    shown_rows = []
+    for value, validation, test, experiment, _method, other_settings, _data in table:
+        shown_rows.append([value, validation, test, experiment, other_settings])
+    click.echo(plain_table(shown_rows))
     click.echo(f"The plot is {out}")
 
 
@@ -180,7 +181,9 @@ def summarize(folders: tuple[Path, ...], together: Path | None) -> None:
     from guesswhat.report.saved_study import write_summary, write_together
 
     if not together:
-        return click.echo("\n".join(f"The summary is {write_summary(folder)}" for folder in folders))
+        for folder in folders:
+            click.echo(f"The summary is {write_summary(folder)}")
+        return
     if together.suffix != ".png":
         raise GuessWhatError(f"--together: {together} is not allowed; name a .png file")
     refuse_output("--together", together)
@@ -218,7 +221,8 @@ def update() -> None:
 
     Run it after an upgrade.
     """
-    if not Path("guesswhat").is_symlink():  # a link is about to be renewed
+    # A project's link to the library may lead to the old release. The update renews it, and must not use it.
+    if not Path("guesswhat").is_symlink():
         _use_the_projects_library()
     from guesswhat.cli.update import update_project
 
@@ -255,19 +259,43 @@ def play(photos: Path | None, agent: Path | None, terminal: bool, host: str, por
     from guesswhat.play.project import TrainedProject, named_plugins
 
     files = find_photos(photos) if photos else []
-    arena = (
-        Arena(load_agent(agent, named_plugins(Path())), save, files)
-        if agent
-        else TrainedProject(Path(), save, files)
-    )
+    # The arena holds the players, the pictures and the games, for the web page and the terminal alike.
+    if agent:
+        arena = Arena(load_agent(agent, named_plugins(Path())), save, files)
+    else:
+        arena = TrainedProject(Path(), save, files)
     if len(files) == 1:
-        arena.scene(0)  # a file that is no picture is refused at once
+        arena.scene(0)  # load the photo now, so that a file that is no picture is refused at once
+
     if terminal:
         from guesswhat.play.terminal import play_in_terminal
 
-        return play_in_terminal(arena)
-    from guesswhat.play.server import listen
+        play_in_terminal(arena)
+    else:
+        from guesswhat.play.server import listen
 
-    server = listen(arena, host, port)
-    click.echo(f"Play at http://{host}:{server.port}/ (Ctrl-C ends it)")
-    server.serve_forever()
+        server = listen(arena, host, port)
+        click.echo(f"Play at http://{host}:{server.port}/ (Ctrl-C ends it)")
+        server.serve_forever()
+
+
+def _use_the_projects_library() -> None:
+    """Make sure that this process runs the same copy of the library as the project's stages do.
+
+    A project may have a copy of its own in its folder, and the stored results are checked against that code.
+    If this process has imported another copy, it is replaced by `python -m guesswhat`, which finds the
+    project's. So call this before doing any work.
+    """
+    library = Path("guesswhat")
+    if library.exists() and library.resolve() != paths.PACKAGE:
+        os.execv(sys.executable, [sys.executable, "-m", "guesswhat", *sys.argv[1:]])
+    sys.path.insert(0, str(Path.cwd()))  # so that the jobs can import the project's `stages`
+    show_progress()
+
+
+def _require_current_project() -> None:
+    """Raise an error unless the working folder is a project that has this release's scripts."""
+    if not Path("stages/models.py").exists():  # the projects of earlier releases lack this script
+        raise GuessWhatError(
+            "run this in the project's folder; if an earlier release made it, run `guesswhat update` first"
+        )

@@ -1,4 +1,8 @@
-"""Ask DVC for the experiments of the present commit, and list them."""
+"""Ask DVC for the finished experiments of the present commit, for `guesswhat experiments` and `sweep`.
+
+An experiment is what `dvc exp run -S KEY=VALUE` makes: a run of the pipeline with other settings, which DVC
+saves as a git revision on top of the commit. Its metrics are those of reports/metrics.json in that revision.
+"""
 
 import json
 import subprocess
@@ -20,76 +24,128 @@ from guesswhat.storage.keys.code import users_file_hash
 from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.keys.reports import other_settings
 
+# For each split, the key of the metrics that holds every method's success on it.
+_METRIC_OF_SPLIT = {"validation": "validation", "test": "table1"}
+_LINE_WIDTH = 100
+
 
 def finished_experiments(with_commit: bool = False) -> list[Experiment]:
-    """An experiment whose report did not run still has the metrics that it started from. It is left out."""
+    """Return the experiments whose report has run. `with_commit` adds the commit itself, if it has a report.
+
+    An experiment that stopped before its report still holds the metrics of the commit that it started from.
+    Those would pass for its own, so it is left out, with a message.
+    """
+    # DVC lists the workspace and the present commit. Each has a list of the experiments that started from it.
+    commits = json.loads(dvc.call("exp", "show", "--json", "--hide-queued", "--hide-failed"))
     experiments = []
-    for commit in json.loads(dvc.call("exp", "show", "--json", "--hide-queued", "--hide-failed")):
-        base = _experiment(commit.get("name") or commit["rev"][:7], commit)
-        if (
-            with_commit
-            and commit["rev"] != "workspace"
-            and base.metrics
-            and _has_own_report(base, commit["rev"], base)
-        ):
-            experiments.append(base)
-        for each in commit.get("experiments") or []:
-            own = _experiment(each["name"], revision := each["revs"][0])
-            if (each.get("executor") or {}).get("state", "success") != "success" or not own.params:
+    for commit in commits:
+        baseline = _read_revision(commit.get("name") or commit["rev"][:7], commit)
+        is_wanted = with_commit and commit["rev"] != "workspace"
+        if is_wanted and _has_matching_report(baseline, commit["rev"], baseline):
+            experiments.append(baseline)
+
+        for listed in commit.get("experiments") or []:
+            revision = listed["revs"][0]
+            experiment = _read_revision(listed["name"], revision)
+            executor = listed.get("executor") or {}  # DVC's record of a queued or running experiment
+            if executor.get("state", "success") != "success" or not experiment.params:
                 continue
-            if own.metrics and _has_own_report(own, revision["rev"], base):
-                experiments.append(own)
+            if _has_matching_report(experiment, revision["rev"], baseline):
+                experiments.append(experiment)
             else:
-                click.echo(f"{own.name} is left out, because its report did not run", err=True)
+                click.echo(f"{experiment.name} is left out, because its report did not run", err=True)
     return experiments
 
 
 def listing() -> str:
-    """Each experiment has a line with the settings that differ, and its success below."""
-    if not (experiments := finished_experiments(with_commit=True)):
+    """Return the text of `guesswhat experiments`: a table with a column for each method.
+
+    Each experiment has a title with the settings that differ between the experiments, and below it a row of
+    success for each split.
+    """
+    experiments = finished_experiments(with_commit=True)
+    if not experiments:
         raise GuessWhatError(NONE_FINISHED)
-    settings = [flat(each.params) for each in experiments]
-    names = list(dict.fromkeys(name for each in experiments for name in each.metrics.get("table1", {})))
-    rows = [["Success, %", *names]] + [
-        [f"  {split}", *(cell(each.metrics.get(key, {}).get(name), 1) for name in names)]
-        for each in experiments
-        for split, key in (("validation", "validation"), ("test", "table1"))
-    ]
-    heading, *figures = plain_table(rows).splitlines()
+    varied_keys = varied([flat(experiment.params) for experiment in experiments])
+
+    # The titles are far wider than a cell, so lay the table out first, and put them between its rows.
+    heading, *rows = plain_table(_success_table(experiments)).splitlines()
+    rows_per_experiment = len(_METRIC_OF_SPLIT)
     lines = [heading]
-    for number, (each, own) in enumerate(zip(experiments, settings, strict=True)):
-        differences = ", ".join(f"{key}={as_text(own[key])}" for key in varied(settings) if key in own)
-        lines += textwrap.wrap(
-            each.name + (differences and f": {differences}"), 100, subsequent_indent="    "
-        )
-        lines += figures[2 * number : 2 * number + 2]
-    return "\n".join(
-        [*lines, "Data: " + "; ".join(dict.fromkeys(each.metrics.get("data", "") for each in experiments))]
-    )
+    for number, experiment in enumerate(experiments):
+        lines += textwrap.wrap(_title(experiment, varied_keys), _LINE_WIDTH, subsequent_indent="    ")
+        first_row = number * rows_per_experiment
+        lines += rows[first_row : first_row + rows_per_experiment]
+
+    datasets = dict.fromkeys(experiment.metrics.get("data", "") for experiment in experiments)  # each once
+    lines.append("Data: " + "; ".join(datasets))
+    return "\n".join(lines)
 
 
-def _experiment(name: str, revision: dict[str, Any]) -> Experiment:
-    data = revision.get("data") or {}
-    params = data.get("params", {}).get(paths.PARAMS.name, {}).get("data")
-    return Experiment(name, params, data.get("metrics", {}).get(paths.METRICS.as_posix(), {}).get("data"))
+def _success_table(experiments: list[Experiment]) -> list[list[str]]:
+    """Return a heading with every method's name, and a row for each experiment and split."""
+    methods = []
+    for experiment in experiments:
+        for method in experiment.metrics.get("table1", {}):
+            if method not in methods:
+                methods.append(method)
+
+    rows = [["Success, %", *methods]]
+    for experiment in experiments:
+        for split, metric in _METRIC_OF_SPLIT.items():
+            success = experiment.metrics.get(metric, {})
+            cells = [cell(success.get(method), 1) for method in methods]
+            rows.append([f"  {split}", *cells])
+    return rows
 
 
-def _has_own_report(experiment: Experiment, revision: str, commit: Experiment) -> bool:
-    """Return whether the report in this git revision is of the settings and plug-ins in it."""
+def _title(experiment: Experiment, keys: list[str]) -> str:
+    """Return the experiment's name, with its values for these dotted keys: "NAME: rl.lr=0.001"."""
+    settings = flat(experiment.params)
+    values = [f"{key}={as_text(settings[key])}" for key in keys if key in settings]
+    if not values:
+        return experiment.name
+    return f"{experiment.name}: {', '.join(values)}"
 
-    def stored(path: str | Path) -> bytes | None:
-        shown = subprocess.run(["git", "show", f"{revision}:./{path}"], capture_output=True)
-        return None if shown.returncode else shown.stdout
 
-    record = stored(paths.REPORT_ORIGIN)
-    origin = Origin.of(unstamp(json.loads(record), "origin", paths.REPORT_ORIGIN)) if record else None
-    if origin is None:  # an earlier release wrote the report
-        return experiment.metrics != commit.metrics or experiment.params == commit.params
+def _read_revision(name: str, revision: dict[str, Any]) -> Experiment:
+    """Read the settings and the metrics of one revision in DVC's JSON. Each is None if it is missing."""
+    files = revision.get("data") or {}
+    params_file = files.get("params", {}).get(paths.PARAMS.name, {})
+    metrics_file = files.get("metrics", {}).get(paths.METRICS.as_posix(), {})
+    return Experiment(name, params_file.get("data"), metrics_file.get("data"))
+
+
+def _has_matching_report(experiment: Experiment, revision: str, baseline: Experiment) -> bool:
+    """Return whether this git revision has a report that was made from its own settings and plug-ins.
+
+    `baseline` is the commit that the experiment started from.
+    """
+    if not experiment.metrics:
+        return False
+
+    # A report's *origin* records the settings and the files that it was made from.
+    origin = None
+    record = _file_in_revision(revision, paths.REPORT_ORIGIN)
+    if record:
+        origin = Origin.of(unstamp(json.loads(record), "origin", paths.REPORT_ORIGIN))
+    if origin is None:
+        # An earlier release wrote this report. Unchanged metrics under changed settings betray a leftover.
+        return experiment.metrics != baseline.metrics or experiment.params == baseline.params
+
     try:
-        for file, then in origin.plugins.items():
-            content = stored(file)
-            if content is not None and users_file_hash(file, content) != then:  # git may not track the file
+        for file, recorded_hash in origin.plugins.items():
+            content = _file_in_revision(revision, file)
+            if content is None:  # git does not track this file, so it cannot be checked
+                continue
+            if users_file_hash(file, content) != recorded_hash:
                 return False
         return not other_settings(origin, parse_params(experiment.params))
-    except (GuessWhatError, SyntaxError):  # no report can have come from such files
+    except (GuessWhatError, SyntaxError):  # no report can have come from invalid settings or code
         return False
+
+
+def _file_in_revision(revision: str, path: str | Path) -> bytes | None:
+    """Return a file's content in a git revision, or None if the revision does not have the file."""
+    process = subprocess.run(["git", "show", f"{revision}:./{path}"], capture_output=True)
+    return None if process.returncode else process.stdout

@@ -1,10 +1,19 @@
-"""`guesswhat tune`: make the trials' runs, and write the best trial of each entry into params.yaml."""
+"""`guesswhat tune`: try a grid of settings for each method, and write the best into params.yaml.
+
+An *entry* is one method under `methods` in params.yaml. A *trial* is an entry with one point of the grid
+under `tune`: a learning rate, and for some entries also a temperature or an entropy weight. Each trial is
+trained once with each of the seeds in `tune.seeds`, and the trial with the best mean on validation is chosen.
+
+Trials need no machinery of their own. They are written as the entries of a second params.yaml, which exists
+only in memory, and its RL runs are made like those of any project. So an interrupted tuning resumes, and the
+*store* of results under data/ serves every run that has been made before.
+"""
 
 import copy
 import math
 import os
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -19,8 +28,9 @@ from guesswhat.data.published import describe_data
 from guesswhat.evaluation import tuning
 from guesswhat.evaluation.tuning import Trial
 from guesswhat.jobs import commands
-from guesswhat.jobs.attempt import Progress, present_keys
+from guesswhat.jobs.attempt import present_keys
 from guesswhat.jobs.make import JobsFailed, make
+from guesswhat.jobs.survey import JobProgress
 from guesswhat.report.tuning import Scores, write_trials
 from guesswhat.storage.curve import Curve, merit
 from guesswhat.storage.formats import read_json
@@ -30,138 +40,196 @@ from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.keys.workspace import project_store
 from guesswhat.storage.store import OUTPUT, TUNING
 
-_PLOT = paths.REPORTS / "tuning.png"
-_DIVERGED = "the loss is not finite", "the weights are not finite"
+_PLOT = paths.REPORTS / "tuning.png"  # the numbers go beside it, into tuning.csv
+_DIVERGENCE_MESSAGES = ("the loss is not finite", "the weights are not finite")
+
+
+class TuningPlan(NamedTuple):
+    """What a tuning tries."""
+
+    trials: dict[str, list[Trial]]  # by entry
+    params_yaml: dict[str, Any]  # the content of a params.yaml whose entries are these trials
 
 
 def tune_project(at_once: int | None, dry_run: bool) -> None:
+    """Tune the project in the working folder, with at most `at_once` jobs at a time."""
     params = load_params()
-    content, trials = _plan()
+    plan = plan_tuning()
     check_files(params)
-    if shared := sorted(set(params.seeds) & set(params.tune.seeds)):
-        raise GuessWhatError(f"{paths.PARAMS}: tune.seeds: {shared[0]} is among `seeds`; tune on other seeds")
-    count = len(next(iter(trials.values())))
-    runs = count * len(trials) * len(params.tune.seeds)
-    click.echo(
-        f"{count} trials for each of {len(trials)} entries, with the seeds {params.tune.seeds}: {runs} runs"
-    )
-    for entry in _frozen(params):
-        click.echo(f"{entry} is not tuned, because both of its players are frozen")
+    shared_seeds = set(params.seeds) & set(params.tune.seeds)
+    if shared_seeds:  # a choice would profit from the luck of the seeds that the report uses
+        seed = min(shared_seeds)
+        raise GuessWhatError(f"{paths.PARAMS}: tune.seeds: {seed} is among `seeds`; tune on other seeds")
+    _print_plan(params, plan, list_trials=dry_run)
     if dry_run:
-        for entry, grid in trials.items():
-            click.echo(f"{entry}: {'; '.join(tuning.worded(params, trial) for trial in grid)}")
         return
 
+    # 1. Train. The choices must not be written into a params.yaml that was edited in the meantime.
     refuse_keyless_results()
     with commands.only_launcher():
-        began = _origin_of_trials(content)
-        progress = _train(parse_params(content), at_once)
-    if changed := began.differences(_origin_of_trials(_plan()[0])):
-        raise GuessWhatError(f"{changed[0]} changed meanwhile; run `guesswhat tune` again")
+        origin_before = _origin_of_runs(plan)
+        progress = _train(plan, at_once)
+    changes = origin_before.differences(_origin_of_runs(plan_tuning()))
+    if changes:
+        raise GuessWhatError(f"{changes[0]} changed meanwhile; run `guesswhat tune` again")
+
+    # 2. From now on `guesswhat clean` keeps these results, and no longer those of an earlier tuning.
     store = project_store()
-    keys = {job: each.attempt.origin.key for job, each in progress.items() if each.attempt}
-    store.replace_claim(TUNING, keys.values())  # the trials of an earlier tuning may now be cleaned away
+    keys = {job: state.attempt.origin.key for job, state in progress.items() if state.attempt}
+    store.replace_claim(TUNING, keys.values())
 
-    def score(trial: Trial, seed: int) -> float:
-        job = Job("rl", trial.name, seed)
-        if progress[job].state == "failed":
-            return -math.inf
-        return merit(Curve.load(store.result(keys[job]) / OUTPUT).best)
+    # 3. Choose each entry's best trial.
+    scores: Scores = {}
+    chosen = {}
+    for entry, trials in plan.trials.items():
+        for trial in trials:
+            runs = [Job("rl", trial.name, seed) for seed in params.tune.seeds]
+            scores[trial] = [_validation_score(progress[run]) for run in runs]
+        chosen[entry] = max(trials, key=lambda trial: fmean(scores[trial]))
 
-    every_trial = [trial for grid in trials.values() for trial in grid]
-    scores = {trial: [score(trial, seed) for seed in params.tune.seeds] for trial in every_trial}
-    chosen = {entry: max(grid, key=lambda trial: fmean(scores[trial])) for entry, grid in trials.items()}
+    # 4. Report. The plot comes first, so that it is there even if all of an entry's trials have diverged.
     summary = read_json(store.result(keys[PREPARE]) / OUTPUT / paths.SUMMARY.name, "summary")
-    data = describe_data(summary, params.data.label, params.game.oracle_noise)
-    write_trials(params, scores, chosen, data, _PLOT)
-    _tell(params, scores, chosen, trials)
-    for change in _write_choices(chosen, trials):
+    data_description = describe_data(summary, params.data.label, params.game.oracle_noise)
+    write_trials(params, scores, chosen, data_description, _PLOT)
+    for entry, best in chosen.items():
+        best_score = fmean(scores[best])
+        if math.isinf(best_score):
+            raise GuessWhatError(f"{entry}: every trial diverged; list lower rates in tune.lr")
+        click.echo(f"{entry}: {tuning.worded(params, best)}; {best_score:.2f} on validation")
+        _warn_of_edges(params, best, plan.trials[entry])
+    for change in write_choices(chosen, plan.trials):
         click.echo(change)
     click.echo(f"params.yaml holds the choices, and {_PLOT} shows the trials. Next: guesswhat run")
 
 
-def _runs(params: Params) -> list[Job]:
-    """Only the runs are made, and not their scoring, so no test game is played."""
+def plan_tuning() -> TuningPlan:
+    """Return the trials that the project's params.yaml asks for."""
+    content = read_yaml(paths.PARAMS)
+    params = parse_params(content)
+    # A *follower* is a rerun of REINFORCE, which serves as a control. It takes the choice for REINFORCE.
+    untuned = {*_frozen_entries(params), *tuning.followers(params)}
+    trials = {entry: tuning.trials_of(params, entry) for entry in params.methods if entry not in untuned}
+    if not trials:
+        raise GuessWhatError(
+            f"{paths.PARAMS}: every entry of `methods` freezes both players; none can be tuned"
+        )
+
+    methods = {}
+    for entry, trials_of_entry in trials.items():
+        for trial in trials_of_entry:
+            methods[trial.name] = copy.deepcopy(content["methods"][entry])
+            _apply_trial(methods[trial.name], params, trial)
+    content["methods"] = methods
+    content["seeds"] = params.tune.seeds
+    # No run reads these three sections. They are replaced because they may name entries that are now gone.
+    content["method"] = next(iter(methods))
+    content["questioners"] = {}
+    content["report"] = {"samples": 1, "seed": 0}
+    return TuningPlan(trials, content)
+
+
+def write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> list[str]:
+    """Write each entry's chosen trial into params.yaml, and return a line for each changed value.
+
+    A record of each entry's tuning goes under `report.tuned`. Its two hashes later tell the report whether
+    the entry still has the settings, code and data that it was tuned with.
+    """
+    content = read_yaml(paths.PARAMS)
+    params = parse_params(content)
+    tuned_by = {entry: entry for entry in chosen}  # for each entry, the entry whose trials decide its values
+    if "reinforce" in chosen:
+        for follower in tuning.followers(params):
+            tuned_by[follower] = "reinforce"
+    for entry, tried_entry in tuned_by.items():
+        trial = chosen[tried_entry]._replace(entry=entry)
+        _apply_trial(content["methods"][entry], params, trial)
+
+    tuned_params = parse_params(content)
+    keys = present_keys()
+    records = {}
+    for entry, tried_entry in tuned_by.items():
+        records[entry] = {
+            "trials": len(trials[tried_entry]),
+            "seeds": list(params.tune.seeds),
+            "at_edge": bool(tuning.edges(chosen[tried_entry], trials[tried_entry])),
+            "settings": settings_hash(tuned_params, Job("rl", entry, params.tune.seeds[0])),
+            "inputs": keys.inputs_hash(tuned_params, entry),
+        }
+    content["report"]["tuned"] = records
+    return write_params(paths.PARAMS, content)
+
+
+def _frozen_entries(params: Params) -> list[str]:
+    """Return the entries in which neither the questioner QGen nor the Guesser learns."""
+    return [entry for entry, method in params.methods.items() if not rate_to_tune(method, params.rl)]
+
+
+def _apply_trial(entry_yaml: dict[str, Any], params: Params, trial: Trial) -> None:
+    """Give an entry of params.yaml the trial's values, in place."""
+    entry_yaml.update(tuning.own_values(params, trial))  # the temperatures or the entropy weight
+    rl_overrides = entry_yaml.get("rl") or {}
+    entry_yaml["rl"] = rl_overrides | {tuning.rate_key(params, trial.entry): trial.rate}
+
+
+def _print_plan(params: Params, plan: TuningPlan, list_trials: bool) -> None:
+    """Print how much will be trained, which entries are left out, and optionally every trial."""
+    entries = len(plan.trials)
+    trials_per_entry = len(next(iter(plan.trials.values())))  # every entry has the same number
+    seeds = params.tune.seeds
+    runs = entries * trials_per_entry * len(seeds)
+    click.echo(
+        f"{trials_per_entry} trials for each of {entries} entries, with the seeds {seeds}: {runs} runs"
+    )
+    for entry in _frozen_entries(params):
+        click.echo(f"{entry} is not tuned, because both of its players are frozen")
+    if list_trials:
+        for entry, trials in plan.trials.items():
+            descriptions = [tuning.worded(params, trial) for trial in trials]
+            click.echo(f"{entry}: {'; '.join(descriptions)}")
+
+
+def _rl_runs(params: Params) -> list[Job]:
+    """Return the RL runs without the jobs that score them, so that a tuning plays no test game."""
     return [job for job in all_jobs(params) if job.kind == "rl"]
 
 
-def _origin_of_trials(content: dict[str, Any]) -> Origin:
-    params = parse_params(content)
-    return present_keys().combined_origin(params, _runs(params))
+def _origin_of_runs(plan: TuningPlan) -> Origin:
+    """Return a record of the settings, code and data that the plan's runs would be made from now."""
+    params = parse_params(plan.params_yaml)
+    return present_keys().combined_origin(params, _rl_runs(params))
 
 
-def _train(params: Params, at_once: int | None) -> dict[Job, Progress]:
-    """Make the trials' runs. A run that diverges loses its trial; any other failure ends the tuning."""
-    os.environ["DVC_EXP_NAME"] = "tune"  # as an experiment's, their curves and Slurm's jobs are kept apart
+def _train(plan: TuningPlan, at_once: int | None) -> dict[Job, JobProgress]:
+    """Make the trials' runs, and return the state of each job. Any failure but a divergence is raised."""
+    params = parse_params(plan.params_yaml)
+    # Pose as a DVC experiment, to keep these TensorBoard curves and Slurm jobs apart from the project's.
+    os.environ["DVC_EXP_NAME"] = "tune"
     try:
-        return make(params, _runs(params), at_once=at_once, is_tuning=True)
+        return make(params, _rl_runs(params), at_once=at_once, is_tuning=True)
     except JobsFailed as error:
-        failed = [each for each in error.progress.values() if each.state == "failed"]
-        for each in failed:
-            if each.job.kind != "rl" or not any(words in each.failure for words in _DIVERGED):
-                raise
+        failed = [progress for progress in error.progress.values() if progress.state == "failed"]
+        if not all(_has_diverged(progress) for progress in failed):
+            raise
         click.echo(f"{len(failed)} runs diverged, so their trials are not chosen")
         return error.progress
 
 
-def _plan() -> tuple[dict[str, Any], dict[str, list[Trial]]]:
-    """Return the content of a params.yaml whose entries are the trials, and each entry's trials."""
-    params = parse_params(content := read_yaml(paths.PARAMS))
-    untuned = {*_frozen(params), *tuning.followers(params)}
-    tuned = [entry for entry in params.methods if entry not in untuned]
-    if not tuned:
-        raise GuessWhatError(
-            f"{paths.PARAMS}: every entry of `methods` freezes both players; none can be tuned"
-        )
-    trials, methods = {entry: tuning.trials_of(params, entry) for entry in tuned}, {}
-    for trial in (trial for own in trials.values() for trial in own):
-        methods[trial.name] = copy.deepcopy(content["methods"][trial.entry])
-        _set(methods[trial.name], params, trial)
-    content |= {"methods": methods, "method": next(iter(methods)), "seeds": params.tune.seeds}
-    return content | {"questioners": {}, "report": {"samples": 1, "seed": 0}}, trials
+def _has_diverged(progress: JobProgress) -> bool:
+    return progress.job.kind == "rl" and any(words in progress.failure for words in _DIVERGENCE_MESSAGES)
 
 
-def _frozen(params: Params) -> list[str]:
-    """Return the entries in which neither QGen nor the Guesser learns."""
-    return [entry for entry, method in params.methods.items() if not rate_to_tune(method, params.rl)]
+def _validation_score(run: JobProgress) -> float:
+    """Return the validation score of a run's best epoch, or minus infinity if the run diverged."""
+    if run.state == "failed":
+        return -math.inf
+    assert run.attempt
+    result = run.attempt.store.result(run.attempt.origin.key)
+    return merit(Curve.load(result / OUTPUT).best)
 
 
-def _set(entry: dict[str, Any], params: Params, trial: Trial) -> None:
-    """Give an entry of params.yaml the trial's values."""
-    entry.update(tuning.own_values(params, trial))
-    entry["rl"] = (entry.get("rl") or {}) | {tuning.rate_key(params, trial.entry): trial.rate}
-
-
-def _tell(params: Params, scores: Scores, chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> None:
-    for entry, best in chosen.items():
-        if math.isinf(score := fmean(scores[best])):
-            raise GuessWhatError(f"{entry}: every trial diverged; list lower rates in tune.lr")
-        click.echo(f"{entry}: {tuning.worded(params, best)}; {score:.2f} on validation")
-        for field, end in tuning.edges(best, trials[entry]).items():
-            key = "lr" if field == "rate" else tuning.own_setting(params, entry)
-            warning = f"{entry} is best at the {end} value of tune.{key}; a better one may lie beyond it"
-            click.echo(f"Warning: {warning}", err=True)
-
-
-def _write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> list[str]:
-    """Write each entry's best trial into params.yaml with a record of its tuning, and return the changes."""
-    content = read_yaml(paths.PARAMS)
-    params = parse_params(content)
-    tuned_as = {entry: entry for entry in chosen}  # for each entry, the one whose trials decide its values
-    if "reinforce" in chosen:
-        tuned_as |= dict.fromkeys(tuning.followers(params), "reinforce")
-    for entry, tried in tuned_as.items():
-        _set(content["methods"][entry], params, chosen[tried]._replace(entry=entry))
-    tuned_params = parse_params(content)
-    keys = present_keys()
-    content["report"]["tuned"] = {
-        entry: {
-            "trials": len(trials[tried]),
-            "seeds": list(params.tune.seeds),
-            "at_edge": bool(tuning.edges(chosen[tried], trials[tried])),
-            "settings": settings_hash(tuned_params, Job("rl", entry, params.tune.seeds[0])),
-            "inputs": keys.inputs_hash(tuned_params, entry),
-        }
-        for entry, tried in tuned_as.items()
-    }
-    return write_params(paths.PARAMS, content)
+def _warn_of_edges(params: Params, best: Trial, trials: list[Trial]) -> None:
+    """Print a warning for each value of the best trial that is the lowest or the highest in the grid."""
+    for field, end in tuning.edges(best, trials).items():
+        key = "lr" if field == "rate" else tuning.own_setting(params, best.entry)
+        warning = f"{best.entry} is best at the {end} value of tune.{key}; a better one may lie beyond it"
+        click.echo(f"Warning: {warning}", err=True)

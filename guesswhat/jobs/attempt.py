@@ -1,4 +1,12 @@
-"""One attempt at a job: all that its `work` function is handed, and the checks around that function."""
+"""Run one job: call the `work` function of its script in stages/, check its key, and store its result.
+
+A *job* is one piece of work, such as one model for one seed. Its *recipe* lists its settings and the jobs
+whose results it reads. Its *origin* records those settings, the content of those inputs, and the code that it
+runs. The hash of the origin is the job's *key*, and the *store* keeps each finished result under its key.
+
+An `Attempt` is all that a `work` function is handed. `work_on` runs attempts in the present process, which
+may be the command itself (make.py), a worker on this machine (local.py) or a job on a cluster (slurm.py).
+"""
 
 import importlib
 import logging
@@ -7,9 +15,8 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
@@ -29,40 +36,34 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def show_progress() -> None:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("guesswhat").setLevel(logging.INFO)
-
-
 class Hardware(NamedTuple):
-    """The settings that describe the machine. They are in no key."""
+    """The settings that describe the machine. They are in no key, so changing them retrains nothing."""
 
-    device: str
+    device: str  # "auto", "cpu", "cuda", or a GPU such as "cuda:2"
     is_large: bool  # whether the models would take days on a CPU
-    workers: int
-    pictures_at_once: int
+    workers: int  # processes that read pictures
+    pictures_at_once: int  # the batch size for computing image features
 
 
 class _FileState(NamedTuple):
-    stamp: tuple[int, ...]  # it changes with every write
-    content: str
+    """A file at one moment. Both fields are empty if the file does not exist."""
 
-
-def _state_of(file: str) -> _FileState:
-    path = Path(file)
-    return _FileState(stamp_of(path), file_hash(path)) if path.exists() else _FileState((), "")
+    last_write: tuple[int, ...]  # changes with every write, even one that puts the old content back
+    content_hash: str
 
 
 @dataclass
 class Attempt:
+    """One try at a job whose inputs are all finished, and whose key is therefore known."""
+
     job: Job
     recipe: Recipe
     origin: Origin
-    inputs: dict[Job, Path]  # the output of each input, in the store
+    inputs: dict[Job, Path]  # where the store keeps the result of each job that this job reads
     store: Store
     hardware: Hardware
-    is_alone: bool = True  # false if its time includes the steps of other jobs
-    _watched: dict[str, _FileState] = field(default_factory=dict)
+    is_alone: bool = True  # false if it shares its process, so that its timing includes other jobs' steps
+    _watched_files: dict[str, _FileState] = field(default_factory=dict)  # see `check_files`
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -70,12 +71,12 @@ class Attempt:
 
     @property
     def plugins(self) -> list[str]:
-        """The plug-ins that the job may import."""
+        """The names of the user's plug-ins that the job may import."""
         return [name for section in self.recipe.pluggable for name in section.plugins.values()]
 
     @property
     def folder(self) -> Path:
-        """The folder of its unfinished work. It is named by the key, so it never serves other settings."""
+        """The folder for unfinished work. The key names it, so other settings never find its checkpoints."""
         return self.store.work(self.origin.key)
 
     @property
@@ -90,18 +91,21 @@ class Attempt:
 
     @property
     def timing(self) -> Path:
+        """The file that records how long the job took."""
         return self.folder / "result" / TIMING
 
     @property
     def failure_file(self) -> Path:
+        """The file through which a failed job tells the command, which may be on another machine, why."""
         return self.folder / "failure.txt"
 
     @property
     def failure(self) -> str | None:
-        """Why the last attempt failed. A process that was killed leaves no reason."""
-        with suppress(FileNotFoundError):
+        """Why the last try at this job failed, or None. A process that was killed leaves no reason."""
+        try:
             return self.failure_file.read_text(encoding="utf-8")
-        return None
+        except FileNotFoundError:
+            return None
 
     @property
     def is_finished(self) -> bool:
@@ -113,27 +117,71 @@ class Attempt:
         return pick_device(self.hardware.device, self.hardware.is_large)
 
     def steps(self) -> Iterator[None]:
-        """Do the job and store its result, unless another process has. It yields whenever `work` does."""
-        if self.store.is_locked(self.origin.key):
+        """Do the job and store its result, unless another process has done so.
+
+        A script's `work` is either a plain function, or a generator that yields after each training step.
+        This generator yields whenever `work` does, so that several jobs can take turns on one GPU.
+        """
+        key = self.origin.key
+        if self.store.is_locked(key):
             log.info("%s: another process is at work on it; waiting for that one", self.job.name)
-        with self.store.lock(self.origin.key), writing(self.folder):
-            if self.is_finished:
+        # `writing` turns a full disk into a plain error message.
+        with self.store.lock(key), writing(self.folder):
+            if self.is_finished:  # the process that held the lock has stored the result
                 return
             self._prepare_folder()
+
+            # The job may have waited for hours since its key was computed, so check the key again. Start to
+            # watch the files first and import the code last, so that no edit can slip in between.
             files = present_keys().sources.files(self.job.script, self.recipe.pluggable)
-            self._watched = {file: _state_of(file) for file in files}
+            self._watched_files = {file: _state_of(file) for file in files}
             self._check_key()
             work = importlib.import_module(f"stages.{self.job.script}").work
-            # A job that runs apart times itself, so that loading torch and its inputs does not count.
-            with timed(self.timing) if self.recipe.in_place else nullcontext():
-                yield from work(self) or ()
+
+            # A short job (`in_place`) is timed here. A long job times itself, so that importing torch and
+            # loading its inputs do not count.
+            timer = timed(self.timing) if self.recipe.in_place else nullcontext()
+            with timer:
+                training_steps = work(self)
+                if training_steps:
+                    yield from training_steps
+
+            # A result must never be stored under a key that does not describe how it was made.
             self.check_files()
             self._check_key()
             origin = replace(self.origin, output=digest(self.output))
             self.store.add(origin, self.output, self.timing, self.job.holds_origin)
             self.store.discard(self.folder)
 
+    def check_files(self) -> None:
+        """Raise an error if the job's code or data was edited while it ran. An edited comment is allowed.
+
+        This is called before a checkpoint or the result is saved, so that neither comes from edited files.
+        """
+        states = {file: _state_of(file) for file in self._watched_files}
+        written = [file for file in states if states[file] != self._watched_files[file]]
+
+        # The key cannot show an edit that has been undone, yet the job may have read the edited version.
+        restored = [
+            file for file in written if states[file].content_hash == self._watched_files[file].content_hash
+        ]
+        self._fail_if_changed(restored)
+
+        # The key ignores comments, so it tells whether the other edits matter. It also covers the user's
+        # games and pictures, which are not among the watched files.
+        if written or self.recipe.users_files:
+            self._check_key()
+
+        # Python has read the modules by now and will not read them again, so watch only the data files.
+        self._watched_files = {file: state for file, state in states.items() if not file.endswith(".py")}
+
+    def record_failure(self, reason: str) -> None:
+        """Write the reason to `failure_file`, unless the disk is full, which `make` will notice itself."""
+        with suppress(GuessWhatError):
+            write_text(self.failure_file, reason)
+
     def _prepare_folder(self) -> None:
+        """Clear what an earlier try has left, except its checkpoints, and link the inputs into `project`."""
         self.failure_file.unlink(missing_ok=True)
         for folder in (self.project, self.output.parent):
             shutil.rmtree(folder, ignore_errors=True)
@@ -144,90 +192,89 @@ class Attempt:
             link.symlink_to(stored.absolute())
 
     def _check_key(self) -> None:
+        """Raise an error if the files as they are now would give the job another key."""
         digests = {job: digest(stored) for job, stored in self.inputs.items()}
-        self._refuse(self.origin.differences(present_keys().origin(self.job, self.recipe, digests)))
+        present_origin = present_keys().origin(self.job, self.recipe, digests)
+        self._fail_if_changed(self.origin.differences(present_origin))
 
-    def check_files(self) -> None:
-        """Refuse to save anything after an edit, even one that has been undone. An edited comment is fine.
-
-        Python reads a module once, so after the first save only the data files are still watched here.
-        """
-        now = {file: _state_of(file) for file in self._watched}
-        written = [file for file, then in self._watched.items() if now[file] != then]
-        # A file that was written to and yet has its old content may have had another while it was read.
-        self._refuse([file for file in written if now[file].content == self._watched[file].content])
-        if written or self.recipe.users_files:
-            self._check_key()
-        self._watched = {file: state for file, state in now.items() if not file.endswith(".py")}
-
-    def _refuse(self, changed: list[str]) -> None:
+    def _fail_if_changed(self, changed: list[str]) -> None:
         if changed:
             raise GuessWhatError(f"{self.job.name}: {', '.join(changed)} changed meanwhile; run it again")
 
-    def record_failure(self, reason: str) -> None:
-        with suppress(GuessWhatError):  # on a full disk, which `make` finds out for itself
-            write_text(self.failure_file, reason)
-
-
-@dataclass
-class Progress:
-    """Where one job stands."""
-
-    job: Job
-    recipe: Recipe
-    state: Literal["done", "running", "failed", "waiting"] = "waiting"
-    attempt: Attempt | None = None  # None until its inputs are there, since they are part of its key
-    failure: str = ""
-    slurm_job: str = ""
-    reason: str = ""  # why Slurm has not started it
-
 
 def work_on(attempts: Sequence[Attempt], needs_gpu: bool = False) -> None:
-    """Do these jobs in this process. Several take turns on one GPU. Each failure is left in its folder."""
+    """Do these jobs in this process. If there are several, they take turns, a training step at a time.
 
-    def steps(attempt: Attempt) -> Iterator[None]:
-        try:
-            yield from attempt.steps()
-        except GuessWhatError as error:
-            attempt.record_failure(str(error))
-        except Exception as error:  # a plug-in can fail in any way, and the other jobs must go on
-            traceback.print_exc()
-            attempt.record_failure(f"{type(error).__name__}: {error}")
-
+    A job that fails raises no error here: it leaves its reason in `Attempt.failure`, and the others go on.
+    `needs_gpu` says that the jobs were given a GPU, so they must fail rather than fall back to the CPU.
+    """
     show_progress()
     for attempt in attempts:
         attempt.is_alone = len(attempts) == 1
+        # An `in_place` job runs in the command's own process, whose environment must stay as it is.
         if attempt.hardware.device == "cpu" and not attempt.recipe.in_place:
             hide_gpus()
-        if needs_gpu and attempt.hardware.device == "auto":  # it must never fall back to the CPU
+        if needs_gpu and attempt.hardware.device == "auto":
             attempt.hardware = attempt.hardware._replace(device="cuda")
-    runs = map(steps, attempts)
+
+    runs = [_steps_recording_failure(attempt) for attempt in attempts]
     if len(attempts) > 1:
-        from guesswhat.jobs.interleave import interleave
+        from guesswhat.jobs.interleave import interleave  # it imports torch
 
         try:
             device = attempts[0].device()
         except GuessWhatError:
-            pass  # each job says so itself
+            pass  # run the jobs one by one below, so that each meets this error and records it
         else:
-            return interleave(runs, len(attempts), device)
-    for _ in chain.from_iterable(runs):
-        pass
+            interleave(runs, len(attempts), device)
+            return
+    for run in runs:
+        for _ in run:
+            pass
+
+
+def show_progress() -> None:
+    """Print the library's log messages, such as the line after each epoch, as plain lines."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("guesswhat").setLevel(logging.INFO)
 
 
 def present_keys() -> Keys:
-    """Return the keys of the project in the working folder as it is now, with the user's data in them."""
-    return Keys(Path(), _fingerprint)
+    """Return an object that computes keys from the working folder as it is now, the user's data included."""
+    return Keys(Path(), _hash_users_files)
 
 
-def _fingerprint(files: UsersFiles) -> str:
-    from guesswhat.data.sources.coco_export import Export  # these are slow to import
+def _steps_recording_failure(attempt: Attempt) -> Iterator[None]:
+    """Yield the attempt's steps. If it raises an error, record that as its failure, and stop."""
+    try:
+        yield from attempt.steps()
+    except GuessWhatError as error:  # its message is written for the user, who needs no traceback
+        attempt.record_failure(str(error))
+    except Exception as error:  # a plug-in can fail in any way, and the other jobs must go on
+        traceback.print_exc()
+        attempt.record_failure(f"{type(error).__name__}: {error}")
+
+
+def _state_of(file: str) -> _FileState:
+    path = Path(file)
+    if not path.exists():
+        return _FileState(last_write=(), content_hash="")
+    return _FileState(last_write=stamp_of(path), content_hash=file_hash(path))
+
+
+def _hash_users_files(files: UsersFiles) -> str:
+    """Return the hash of the user's own weights, pictures or games, to which a setting points."""
+    from guesswhat.data.sources.coco_export import Export  # these two are slow to import
     from guesswhat.data.sources.fingerprints import Fingerprints
 
+    # A queued DVC experiment runs in a copy that lacks these files. `at_home` leads to the original project.
     path = paths.at_home(files.path)
     with Fingerprints(paths.at_home(paths.HASHES)) as fingerprints:
         if files.what == "weights":
             return fingerprints.of_file(path)
         if files.what == "pictures":
-            return fingerprints.of_pictures(Export.find(path).folder if files.is_export else path)
-        return fingerprints.of_export(Export.find(path)) if files.is_export else fingerprints.of_games(path)
+            folder = Export.find(path).folder if files.is_export else path
+            return fingerprints.of_pictures(folder)
+        if files.is_export:
+            return fingerprints.of_export(Export.find(path))
+        return fingerprints.of_games(path)

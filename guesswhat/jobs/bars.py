@@ -1,94 +1,164 @@
-"""Progress on a terminal: a bar for each job, and one for the whole."""
+"""Progress bars on a terminal: one for all the work, and one for each running job.
+
+A job is one piece of work, such as one RL run. The scheduler in make.py creates `Bars`, and calls `show`
+while it waits for the jobs. The terminal then looks like this:
+
+    anything that the jobs print
+    All           |██████████                    | 14 of 24 jobs, about 3 min left
+    rl@dynamic-0  |███████████████               | epoch 15, about 40 s left
+"""
 
 import os
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple, TextIO
 
-import rich.progress
-from rich.console import Console
-from rich.progress import BarColumn, TaskID, TextColumn
+from tqdm import tqdm
 
-from guesswhat.jobs.attempt import Progress
 from guesswhat.jobs.pace import Pace, pace_of, seconds_left
-from guesswhat.progress import duration
+from guesswhat.jobs.survey import JobProgress
+from guesswhat.progress import duration, progress_bar
 from guesswhat.storage.keys.job import Job
 
-_PAUSE = 0.5  # seconds between two looks at the jobs
+_SECONDS_BETWEEN_DRAWINGS = 0.5
 
 
 def is_terminal() -> bool:
-    return sys.stdout.isatty() and Console(stderr=True).is_interactive and sys.stderr.isatty()
+    """Return whether both stdout and stderr go to a terminal that can move its cursor."""
+    can_move_cursor = os.environ.get("TERM", "").lower() not in ("dumb", "unknown")
+    return sys.stdout.isatty() and sys.stderr.isatty() and can_move_cursor
+
+
+class _Line(NamedTuple):
+    """What one bar shows."""
+
+    name: str
+    fraction_done: float
+    note: str
 
 
 class Bars:
-    """Until `close`, whatever this process and its new children print is passed on above the bars."""
+    """The bars on the terminal, until `close` erases them.
+
+    A job's process would tear the bars apart if it printed to the terminal. So all that this process and its
+    future children print goes to a temporary file instead, and `show` passes it on above the bars.
+    """
 
     def __init__(self) -> None:
-        self.stack, self.began, self.shown = ExitStack(), time.monotonic(), 0.0
-        terminal = self.stack.enter_context(os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding))
-        log = Path(self.stack.enter_context(tempfile.TemporaryDirectory()), "log")
-        with log.open("ab") as written:
-            for stream in (sys.stdout, sys.stderr):
-                stream.flush()
-                self.stack.callback(os.close, kept := os.dup(stream.fileno()))
-                self.stack.callback(os.dup2, kept, stream.fileno())
-                os.dup2(written.fileno(), stream.fileno())
-        self.printed = self.stack.enter_context(log.open(encoding=sys.stderr.encoding, errors="replace"))
-        columns = TextColumn("{task.description}"), BarColumn(30), TextColumn("{task.fields[note]}")
-        self.bars = rich.progress.Progress(
-            *columns,
-            console=Console(file=terminal),
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-        self.stack.enter_context(self.bars)
-        self.whole = self.bars.add_task("All", total=1, note="")
-        self.jobs: dict[Job, TaskID] = {}
-        self.finished: dict[Job, Pace] = {}
-        self.at_once, self.share = 1, 0.0
+        self._cleanup = ExitStack()
+        # Take a second handle on the terminal first, since stderr is about to lead to the temporary file.
+        terminal = os.fdopen(os.dup(sys.stderr.fileno()), "w", encoding=sys.stderr.encoding, errors="replace")
+        self._terminal = self._cleanup.enter_context(terminal)
+        self._printed = self._cleanup.enter_context(_capturing_output())
 
-    def show(self, progress: dict[Job, Progress]) -> None:
+        self._bars: list[tqdm[Any]] = []  # from top to bottom
+        self._start_time = time.monotonic()
+        self._last_drawing_time = 0.0
+        self._finished_paces: dict[Job, Pace] = {}  # these no longer change, so they are read only once
+        self._most_running = 1  # the largest number of jobs that have run at once
+        self._fraction_done = 0.0
+
+    def show(self, progress: dict[Job, JobProgress]) -> None:
+        """Pass on what was printed and redraw the bars, unless the last drawing was only a moment ago."""
         now = time.monotonic()
-        if now < self.shown + _PAUSE:
+        if now < self._last_drawing_time + _SECONDS_BETWEEN_DRAWINGS:
             return
-        self.shown = now
-        paces = {job: self.finished.get(job) or pace_of(each) for job, each in progress.items()}
-        self.finished = {job: paces[job] for job, each in progress.items() if each.state == "done"}
-        running = [job for job, each in progress.items() if each.state == "running"]
-        for job in self.jobs.keys() - running:
-            self.bars.remove_task(self.jobs.pop(job))
-        for job in running:
-            done, total, seconds = paces[job]
-            if job not in self.jobs:
-                self.jobs[job] = self.bars.add_task(job.name, total=None, note="")
-            if done:
-                note = _left(seconds * (total - done) / done)
-                if progress[job].recipe.epochs:
-                    note = f"epoch {done:.0f}, {note}"
-                self.bars.update(self.jobs[job], completed=done, total=total, note=note)
-        self.at_once = max(self.at_once, len(running))
-        note = f"{len(self.finished)} of {len(progress)} jobs"
-        if left := seconds_left(progress, paces, self.at_once):
-            self.share = max(self.share, (now - self.began) / (now - self.began + left))
-            note += f", {_left(left)}"
-        self.bars.update(self.whole, completed=self.share, note=note)
-        self._pass_on()
-        self.bars.refresh()
+        self._last_drawing_time = now
 
-    def _pass_on(self) -> None:
-        if text := self.printed.read():
-            self.bars.console.out(text.removesuffix("\n"), highlight=False)
+        paces = {job: self._finished_paces.get(job) or pace_of(progress[job]) for job in progress}
+        self._finished_paces = {job: paces[job] for job in progress if progress[job].state == "done"}
+        running = [job for job in progress if progress[job].state == "running"]
+        self._most_running = max(self._most_running, len(running))
+
+        lines = [self._overall_line(progress, paces, elapsed=now - self._start_time)]
+        for job in running:
+            lines.append(_job_line(progress[job], paces[job]))
+        self._pass_on_printed_text()
+        self._draw(lines)
 
     def close(self) -> None:
-        sys.stdout.flush()
-        self._pass_on()
-        self.stack.close()
+        """Erase the bars, pass on the last printed text, and give the terminal back to stdout and stderr."""
+        with self._cleanup:
+            self._draw([])
+            sys.stdout.flush()
+            self._pass_on_printed_text()
+
+    def _overall_line(
+        self, progress: dict[Job, JobProgress], paces: dict[Job, Pace], elapsed: float
+    ) -> _Line:
+        """Return the line for all the work. Its bar measures time, because the jobs differ so in length."""
+        note = f"{len(self._finished_paces)} of {len(progress)} jobs"
+        remaining = seconds_left(progress, paces, self._most_running)
+        if remaining:
+            # The estimate can grow, but the bar should never move backward.
+            self._fraction_done = max(self._fraction_done, elapsed / (elapsed + remaining))
+            note += f", about {duration(remaining)} left"
+        return _Line("All", self._fraction_done, note)
+
+    def _pass_on_printed_text(self) -> None:
+        text = self._printed.read()  # only what is new since the last call
+        if text:
+            tqdm.write(text.removesuffix("\n"), file=self._terminal)  # tqdm moves the bars below the text
+
+    def _draw(self, lines: list[_Line]) -> None:
+        """Show these lines. A bar belongs to a row and not to a job, so a finished job leaves no gap."""
+        while len(self._bars) > len(lines):
+            self._bars.pop().close()
+        while len(self._bars) < len(lines):
+            self._bars.append(self._new_bar(row=len(self._bars)))
+
+        name_width = max((len(line.name) for line in lines), default=0)
+        for bar, line in zip(self._bars, lines, strict=True):
+            bar.n = line.fraction_done
+            bar.desc = line.name.ljust(name_width)
+            bar.bar_format = "{desc} |{bar:30}| " + line.note  # tqdm fills in the name and the bar
+            bar.refresh()
+
+    def _new_bar(self, row: int) -> "tqdm[Any]":
+        """Return an empty bar in this row, cut to the terminal's present width and height."""
+        # Some terminals, as in a container, report a size of zero. tqdm would then hide every bar.
+        has_size = os.get_terminal_size(self._terminal.fileno()).lines > 0
+        return progress_bar(
+            "",
+            total=1,
+            position=row,
+            file=self._terminal,
+            delay=0,
+            bar_format="{desc}",
+            dynamic_ncols=has_size,
+        )
 
 
-def _left(seconds: float) -> str:
-    return f"about {duration(seconds)} left"
+def _job_line(progress: JobProgress, pace: Pace) -> _Line:
+    """Return the line of a running job. There is no estimate until the job has saved a checkpoint."""
+    if not pace.done:
+        return _Line(progress.job.name, fraction_done=0, note="running")
+    remaining = pace.seconds * (pace.total - pace.done) / pace.done
+    note = f"about {duration(remaining)} left"
+    if progress.recipe.epochs:
+        note = f"epoch {pace.done:.0f}, {note}"
+    return _Line(progress.job.name, pace.done / pace.total, note)
+
+
+@contextmanager
+def _capturing_output() -> Iterator[TextIO]:
+    """Send stdout and stderr to a temporary file, and yield that file, opened for reading.
+
+    This redirects the file descriptors rather than `sys.stdout`, because child processes inherit those.
+    """
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as undo:
+        path = Path(folder, "log")
+        with path.open("ab") as file:
+            for stream in (sys.stdout, sys.stderr):
+                stream.flush()
+                original = os.dup(stream.fileno())
+                # The callbacks run in reverse order: first restore the stream, and then close the copy.
+                undo.callback(os.close, original)
+                undo.callback(os.dup2, original, stream.fileno())
+                os.dup2(file.fileno(), stream.fileno())
+        with path.open(encoding=sys.stderr.encoding, errors="replace") as printed:
+            yield printed

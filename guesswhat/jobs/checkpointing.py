@@ -1,4 +1,8 @@
-"""Checkpoints for the jobs that take long. They also show the curves in TensorBoard, and the pace."""
+"""Checkpoints for the jobs that take long, such as an RL run. The scripts in stages/ call `resuming`.
+
+Saving a checkpoint is also the moment at which a job reports to the outside: it writes its learning curves
+for TensorBoard, and its progress for the progress bars and `guesswhat run --status`.
+"""
 
 import os
 from collections import Counter
@@ -12,58 +16,71 @@ from tensorboard.summary import Writer
 from guesswhat.config import paths
 from guesswhat.device import gpu_name
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.pace import PACE
+from guesswhat.jobs.pace import record_pace
 from guesswhat.storage.checkpoints import Checkpoints
-from guesswhat.storage.formats import write_json, writing
+from guesswhat.storage.formats import writing
 from guesswhat.storage.store import CHECKPOINTS
 from guesswhat.storage.timing import timed
 
 
+@contextmanager
+def resuming(attempt: Attempt, device: torch.device) -> Iterator["LiveCheckpoints"]:
+    """Yield the checkpoints of this attempt at a job, and record how long the `with` block takes.
+
+    The recorded time includes what earlier, interrupted tries spent on the checkpoints that were loaded.
+    """
+    checkpoints = LiveCheckpoints(attempt, device)
+    timer = timed(attempt.timing, gpu_name(device), attempt.is_alone, lambda: checkpoints.resumed_seconds)
+    with closing(checkpoints), timer:
+        yield checkpoints
+
+
 class LiveCheckpoints(Checkpoints):
-    """Training saves its curve after each epoch. This passes the new epochs on."""
+    """Checkpoints in a job's own folder, which report the job's progress whenever one is saved."""
 
     def __init__(self, attempt: Attempt, device: torch.device) -> None:
         super().__init__(attempt.folder / CHECKPOINTS, device)
         self.attempt = attempt
         self.label = attempt.job.name
-        name = self.label.removeprefix("rl@").replace("@", "-")
-        self.live = paths.at_home(paths.LIVE) / os.environ.get("DVC_EXP_NAME", "") / name
-        self.shown = Counter[str]()
-        self.writer: Writer | None = None  # one file a job: TensorBoard keeps every file open
+
+        # The job rl@dynamic-0 appears in TensorBoard as dynamic-0, and qgen@0 as qgen-0. Each DVC experiment
+        # gets a folder of its own, in the user's project even if the experiment runs in a copy of it.
+        run_name = attempt.job.name.removeprefix("rl@").replace("@", "-")
+        experiment = os.environ.get("DVC_EXP_NAME", "")
+        self.tensorboard_folder = paths.at_home(paths.LIVE) / experiment / run_name
+        self.writer: Writer | None = None  # all curves share one file, as TensorBoard keeps every file open
+        self.epochs_written = Counter[str]()  # by the name of the checkpoint
 
     def save(self, name: str, state: Mapping[str, Any]) -> None:
-        self.attempt.check_files()
+        """Save a checkpoint, and report the progress that it holds.
+
+        A training's state has a "curve", with a row of measures for each epoch so far. The state of a job
+        that goes through pictures has the "share" of them that is done.
+        """
+        self.attempt.check_files()  # a checkpoint of edited code must not pass for one of the original code
         super().save(name, state)
         if "curve" in state:
-            self._show(name, state["curve"]["epochs"])
-        done = state["curve"]["epochs"][-1]["epoch"] if "curve" in state else state.get("share")
-        if done is not None:
-            write_json(self.attempt.folder / PACE, "pace", {"epoch": done, "seconds": self.seconds})
-
-    def _show(self, name: str, epochs: list[dict[str, float]]) -> None:
-        with writing(self.live):
-            if not self.writer:
-                for file in self.live.glob("events.*"):  # an earlier attempt may have had other settings
-                    file.unlink()
-                self.writer = Writer(str(self.live))
-            for row in epochs[self.shown[name] :]:
-                for measure in row.keys() - {"epoch"}:
-                    self.writer.add_scalar(f"{name}/{measure}", row[measure], row["epoch"])
-            self.writer.flush()
-        self.shown[name] = len(epochs)
+            epochs = state["curve"]["epochs"]
+            self._write_to_tensorboard(name, epochs)
+            record_pace(self.attempt, done=epochs[-1]["epoch"], seconds=self.seconds)
+        elif state.get("share") is not None:
+            record_pace(self.attempt, done=state["share"], seconds=self.seconds)
 
     def close(self) -> None:
         if self.writer:
-            with writing(self.live):
+            with writing(self.tensorboard_folder):
                 self.writer.close()
 
-
-@contextmanager
-def resuming(attempt: Attempt, device: torch.device) -> Iterator[LiveCheckpoints]:
-    """Yield the job's checkpoints, and record the time that the block takes."""
-    checkpoints = LiveCheckpoints(attempt, device)
-    with (
-        closing(checkpoints),
-        timed(attempt.timing, gpu_name(device), attempt.is_alone, lambda: checkpoints.resumed_seconds),
-    ):
-        yield checkpoints
+    def _write_to_tensorboard(self, name: str, epochs: list[dict[str, float]]) -> None:
+        """Write the epochs of this curve that have not been written yet."""
+        with writing(self.tensorboard_folder):  # turns a full disk into a plain error message
+            if not self.writer:
+                # The files of an earlier job of the same name may be of other settings.
+                for file in self.tensorboard_folder.glob("events.*"):
+                    file.unlink()
+                self.writer = Writer(str(self.tensorboard_folder))
+            for row in epochs[self.epochs_written[name] :]:
+                for measure in row.keys() - {"epoch"}:
+                    self.writer.add_scalar(f"{name}/{measure}", row[measure], row["epoch"])
+            self.writer.flush()
+        self.epochs_written[name] = len(epochs)

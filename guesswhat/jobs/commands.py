@@ -1,9 +1,18 @@
-"""What `guesswhat run` and its options do, and `guesswhat clean`."""
+"""The work behind `guesswhat run` and its options (see stages/launch.py), and behind `guesswhat clean`.
+
+A DVC *stage*, such as `rl@dynamic`, consists of *jobs*, such as the run `rl@dynamic-0` of one seed. DVC runs
+one stage at a time. `guesswhat run` instead runs the jobs of all stages side by side, and then calls
+`dvc repro`, which finds the work done and records it.
+
+A job's result is kept in the *store* under its *key*, the hash of its *origin*: its settings, inputs and
+code. It is also linked into the *workspace*, which is the project's folder with the paths that DVC tracks.
+"""
 
 import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import click
 from filelock import Timeout
@@ -30,114 +39,73 @@ from guesswhat.storage.keys.job import (
 )
 from guesswhat.storage.locks import LEASE, file_lock, has_flock
 
-_LOCK = paths.LAUNCH / "lock"
+_LAUNCHER_LOCK = paths.LAUNCH / "lock"
+_EXIT_STATUS_AFTER_CTRL_C = 130  # as shells report it: 128 plus the number of SIGINT
+# If a project reads files of the user's own, DVC always takes these stages to be stale; see stages/inputs.py.
+_ALWAYS_STALE = {"check", "inputs"}
 
 
 @contextmanager
 def only_launcher() -> Iterator[None]:
-    """Keep a second command out of this workspace, and end with a plain message on Ctrl-C."""
-    lacks_flock = not has_flock(_LOCK.parent.absolute())
-    if lacks_flock:
-        dvc.use_hardlink_lock()
+    """Keep any second command that starts jobs out of this workspace, and end Ctrl-C with a plain message."""
+    wait_seconds = 1
+    if not has_flock(_LAUNCHER_LOCK.parent.absolute()):
+        dvc.require_hardlink_lock()
+        wait_seconds += LEASE  # without `flock`, the lock of a killed command takes this long to expire
     try:
-        held = file_lock(_LOCK).acquire(timeout=1 + LEASE if lacks_flock else 1)
+        lock = file_lock(_LAUNCHER_LOCK).acquire(timeout=wait_seconds)
     except Timeout:
         raise GuessWhatError(
             "another `guesswhat run` is at work here; `guesswhat run --status` shows it"
         ) from None
+
+    # Treat `kill` like Ctrl-C, so that the workers are stopped and the locks are released in the same way.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with held:
+    with lock:
         try:
             yield
         except KeyboardInterrupt:
-            click.echo(
-                "\nStopped. Run it again, without any --force, to go on from the checkpoints", err=True
-            )
-            sys.exit(130)
+            message = "\nStopped. Run it again, without any --force, to go on from the checkpoints"
+            click.echo(message, err=True)
+            sys.exit(_EXIT_STATUS_AFTER_CTRL_C)
 
 
-def jobs_named(params: Params, target: str) -> list[Job]:
-    """Return the jobs of this name, of this kind or of this DVC stage."""
-    return [job for job in all_jobs(params) if target in _names_of(job)]
+def run(params: Params, targets: Sequence[str], at_once: int | None, force: bool, dry_run: bool) -> bool:
+    """Bring the targets, or else the whole project, up to date. Return whether there was anything to do.
 
+    A target is a stage, a job or a kind of job. `at_once` limits the number of running jobs, `force` throws
+    the targets' results away first, and `dry_run` only prints what would be done.
+    """
+    selection = _select(params, targets)
+    if force and not dry_run:
+        _reject_results(params, targets)
 
-def _names_of(job: Job) -> set[str]:
-    return {job.name, job.kind, job._replace(seed=None).name, job.stage, job.stage.partition("@")[0]}
-
-
-def _select(params: Params, targets: Sequence[str]) -> tuple[list[Job], list[str]]:
-    """Return the jobs that the targets need, and the targets that DVC knows as stages."""
-    every = all_jobs(params)
-    known_stages = {job.stage for job in every} | read_yaml(paths.GRAPH)["stages"].keys()
-    gathered = {"models": [job for job in every if job.is_pretraining], "report": every}
-    gathered |= dict.fromkeys(("evaluate", "pages"), scorings(params))
-    jobs = []
-    stages = []
-    for target in targets:
-        named = gathered.get(target) or jobs_named(params, target)
-        is_users_stage = not named and target.partition("@")[0] in known_stages - {"rl", "questioner"}
-        if not (named or is_users_stage):
-            names = known_stages.union(*map(_names_of, every))
-            raise GuessWhatError(f"{target}: there is no such stage or job{nearest(target, names)}")
-        jobs += named
-        if target in known_stages or is_users_stage:
-            stages.append(target)
-    return (jobs if targets else every), stages
-
-
-def run(params: Params, targets: Sequence[str], at_once: int | None, again: bool, dry_run: bool) -> bool:
-    """Make the targets' jobs side by side, and then let DVC record them. Return whether anything was due."""
-    jobs, stages = _select(params, targets)
-    if again and not dry_run:
-        _reject(params, targets)
+    # 1. Ask DVC which stages are stale. It learns of changes to the user's files from the fingerprints.
     write_fingerprints(params)
-    changes = dvc.stale(stages) if stages or not targets else {}
+    stale_stages = dvc.stale(selection.stages) if selection.involves_dvc else {}
     if not dry_run:
-        dvc.restore_deleted(changes)
-    survey = Survey(params, jobs)
-    progress = survey.look()
+        dvc.restore_deleted(stale_stages)  # before the survey, so that these results are not made again
+
+    # 2. Find out which jobs are not done, and tell the user.
+    survey = _survey(params, selection.jobs)
     for line in status.forecast(survey):
         click.echo(line)
-    # These two stages are stale for ever in a project that reads files of the user's own.
-    is_due = again or bool(_misplaced(survey) or changes.keys() - {"check", "inputs"})
+    has_work = force or bool(_outdated_in_workspace(survey)) or bool(stale_stages.keys() - _ALWAYS_STALE)
     if dry_run:
-        return is_due
+        return has_work
+
+    # 3. Run the jobs.
     if params.launch.executor == "slurm":
-        sbatch.cancel_unfit(survey, all_jobs(params))
-    if is_due:
-        # The agent is left to DVC, so that a failure to export it does not cost the user Table 1.
-        make(params, [job for job in progress if job != AGENT], at_once=at_once)
-    if (stages or not targets) and (is_due or changes):
-        dvc.repro(stages)
-        # After `dvc commit --force`, DVC checks out what it was told to record, whatever its key.
-        now = load_params()
-        survey = Survey(now, _select(now, targets)[0])
-        survey.look()
-        if misplaced := _misplaced(survey):
-            dvc.repro(["--force", "--single-item", *dict.fromkeys(job.stage for job in misplaced)])
-            dvc.repro(stages)
-    return is_due
+        sbatch.cancel_outdated(survey, all_jobs(params))
+    if has_work:
+        # The agent's export is left to DVC, so that a failure of it does not cost the user the report.
+        make(params, [job for job in survey.progress if job != AGENT], at_once=at_once)
 
-
-def _misplaced(survey: Survey) -> list[Job]:
-    """Return the jobs whose results in the workspace are missing, or do not have their present keys."""
-    return [
-        job
-        for job in survey.progress
-        if job not in survey.results or workspace.origin_in_workspace(job) != survey.results[job]
-    ]
-
-
-def _reject(params: Params, targets: Sequence[str]) -> None:
-    """Throw away the results of the targets' jobs, so that this command or any later one makes them again."""
-    for target in targets:
-        if not jobs_named(params, target):
-            raise GuessWhatError(f"{target}: this stage has no jobs; `dvc repro --force` repeats it")
-    jobs = [job for target in targets for job in jobs_named(params, target)]
-    survey = Survey(params, jobs)
-    survey.look()
-    for job in survey.results.keys() & set(jobs):
-        survey.store.reject(survey.results[job])
+    # 4. Have DVC record the results, and write the report.
+    if selection.involves_dvc and (has_work or stale_stages):
+        dvc.repro(selection.stages)
+        _redo_wrongly_recorded_stages(targets, selection.stages)
+    return has_work
 
 
 def fetch(params: Params) -> None:
@@ -145,30 +113,136 @@ def fetch(params: Params) -> None:
     from guesswhat.data.sources.refetch import restore_downloads  # slow to import
 
     make(params, [PREPARE, BACKBONE, DETECTOR])
-    if params.downloads:
+    if params.downloads:  # those jobs may have been done long ago, and their raw files deleted since
         restore_downloads(params, paths.ACQUIRED, paths.GAMES)
 
 
 def overview(params: Params) -> str:
-    survey = Survey(params, all_jobs(params))
-    progress = survey.look()
-    submitted = sbatch.submissions(survey.store)
-    for each in progress.values():
-        if each.attempt and each.attempt.origin.key in submitted:
-            sbatch.follow(each, submitted[each.attempt.origin.key].state)
-    return status.overview(progress)
+    """Return the text of `guesswhat run --status`: which jobs are done, running, failed and waiting."""
+    survey = _survey(params, all_jobs(params))
+    submissions = sbatch.submissions(survey.store)
+    for progress in survey.progress.values():
+        if progress.attempt and progress.attempt.origin.key in submissions:
+            submission = submissions[progress.attempt.origin.key]
+            sbatch.update_progress(progress, submission.queue_entry)
+    return status.overview(survey.progress)
 
 
 def cancel() -> str:
-    submitted = sbatch.submissions(workspace.project_store())
-    sbatch.cancel(each.state.id for each in submitted.values())
-    return f"Cancelled {len(submitted)} jobs. Their checkpoints are kept"
+    """Cancel all of this project's jobs in Slurm, and return a message for the user."""
+    submissions = sbatch.submissions(workspace.project_store())
+    sbatch.cancel([submission.queue_entry.id for submission in submissions.values()])
+    return f"Cancelled {len(submissions)} jobs. Their checkpoints are kept"
 
 
 def clean(params: Params) -> str:
-    """Delete the stored results that neither the workspace nor the present settings use."""
-    survey = Survey(params, all_jobs(params))
+    """Delete the stored results that neither the present settings nor the workspace use. Return a message."""
+    survey = _survey(params, all_jobs(params))
+    keys_to_keep = {origin.key for origin in survey.results.values()}
+    for job in jobs_in_workspace():
+        origin = workspace.origin_in_workspace(job)
+        if origin:
+            keys_to_keep.add(origin.key)
+    count, freed_bytes = survey.store.clean(keys_to_keep)
+    return f"Deleted {count} results from {survey.store.folder}, which freed {freed_bytes / 1e6:,.1f} MB"
+
+
+def _jobs_named(params: Params, target: str) -> list[Job]:
+    """Return the jobs that have this name, are of this kind, or belong to this DVC stage."""
+    return [job for job in all_jobs(params) if target in _names_of(job)]
+
+
+def _names_of(job: Job) -> set[str]:
+    """Return every target that selects this job. The examples are for the scoring of an RL run."""
+    return {
+        job.name,  # score@dynamic-0
+        job._replace(seed=None).name,  # score@dynamic
+        job.kind,  # score
+        job.stage,  # rl@dynamic
+        job.stage.partition("@")[0],  # rl
+    }
+
+
+class _Selection(NamedTuple):
+    """What the targets of `guesswhat run` stand for."""
+
+    jobs: list[Job]
+    stages: list[str]  # the targets that DVC knows. For the whole project this is empty, which means all
+    involves_dvc: bool  # false if no target is a whole stage, since DVC cannot record a part of one
+
+
+def _select(params: Params, targets: Sequence[str]) -> _Selection:
+    """Return the jobs and the DVC stages that the targets stand for. No targets mean the whole project."""
+    every_job = all_jobs(params)
+    known_stages = {job.stage for job in every_job} | read_yaml(paths.GRAPH)["stages"].keys()
+    if not targets:
+        return _Selection(every_job, stages=[], involves_dvc=True)
+
+    # These stages have no jobs of their own, but gather the results of others.
+    gathered_jobs = {
+        "models": [job for job in every_job if job.is_pretraining],
+        "evaluate": scorings(params),
+        "pages": scorings(params),
+        "report": every_job,
+    }
+    jobs = []
+    stages = []
+    for target in targets:
+        target_jobs = gathered_jobs.get(target) or _jobs_named(params, target)
+        # Other stages need no jobs at all, such as one that the user has added to dvc.yaml. But the stages
+        # rl@NAME and questioner@NAME always have jobs, so without any the NAME must be wrong.
+        is_stage_without_jobs = not target_jobs and target.partition("@")[0] in known_stages - {
+            "rl",
+            "questioner",
+        }
+        if not target_jobs and not is_stage_without_jobs:
+            valid_targets = set(known_stages)
+            for job in every_job:
+                valid_targets |= _names_of(job)
+            raise GuessWhatError(f"{target}: there is no such stage or job{nearest(target, valid_targets)}")
+        jobs += target_jobs
+        if target in known_stages or is_stage_without_jobs:
+            stages.append(target)
+    return _Selection(jobs, stages, involves_dvc=bool(stages))
+
+
+def _survey(params: Params, jobs: list[Job]) -> Survey:
+    """Return the present state of these jobs, and of all that they need."""
+    survey = Survey(params, jobs)
     survey.look()
-    origins = [*survey.results.values(), *map(workspace.origin_in_workspace, jobs_in_workspace())]
-    count, freed = survey.store.clean({origin.key for origin in origins if origin})
-    return f"Deleted {count} results from {survey.store.folder}, which freed {freed / 1e6:,.1f} MB"
+    return survey
+
+
+def _outdated_in_workspace(survey: Survey) -> list[Job]:
+    """Return the jobs whose result in the workspace is missing, or does not have the job's present key."""
+    return [
+        job
+        for job in survey.progress
+        if job not in survey.results or workspace.origin_in_workspace(job) != survey.results[job]
+    ]
+
+
+def _reject_results(params: Params, targets: Sequence[str]) -> None:
+    """Throw away the results of the targets' jobs, so that this command or any later one makes them again."""
+    jobs = []
+    for target in targets:
+        target_jobs = _jobs_named(params, target)
+        if not target_jobs:
+            raise GuessWhatError(f"{target}: this stage has no jobs; `dvc repro --force` repeats it")
+        jobs += target_jobs
+    survey = _survey(params, jobs)
+    for job in survey.results.keys() & set(jobs):  # the survey also has their inputs, which stay
+        survey.store.reject(survey.results[job])
+
+
+def _redo_wrongly_recorded_stages(targets: Sequence[str], stages: list[str]) -> None:
+    """Run the stages again for which `dvc repro` has left a result with the wrong key in the workspace.
+
+    That happens after `dvc commit --force`: DVC then checks out what it was told to record, whatever its key.
+    """
+    params = load_params()  # DVC has worked from the file as it is now, and hours may have passed
+    survey = _survey(params, _select(params, targets).jobs)
+    wrong_stages = dict.fromkeys(job.stage for job in _outdated_in_workspace(survey))  # each once, in order
+    if wrong_stages:
+        dvc.repro(["--force", "--single-item", *wrong_stages])
+        dvc.repro(stages)  # for the stages that come after those

@@ -1,7 +1,8 @@
-"""Let several runs share one GPU at once.
+"""Let several RL runs share one GPU, within one process. `work_on` in attempt.py calls this.
 
-Processes would only take turns on it. Here each run has a stream, and one thread hands out their steps in
-rotation. A captured step returns as soon as it is launched, so the runs' small kernels overlap.
+A run's kernels are too small to fill a GPU, and separate processes would only take turns on it. Here each run
+has a CUDA stream of its own, and one thread launches a step of each run in rotation. A step that is replayed
+as a CUDA graph returns as soon as it is launched, so the kernels of different runs overlap.
 """
 
 from collections import deque
@@ -13,19 +14,27 @@ import torch
 
 
 def interleave(runs: Iterable[Iterator[None]], at_once: int, device: torch.device) -> None:
-    """Exhaust the runs, a step of each in turn, with up to `at_once` of them under way."""
-    waiting = ((run, _own_stream(device)) for run in runs)
-    going = deque(islice(waiting, at_once))
-    while going:
-        run, stream = going.popleft()
+    """Take a step of each run in turn until all have ended, with up to `at_once` runs under way.
+
+    A run is a generator that yields after each training step.
+    """
+    waiting = iter(runs)
+    rotation = deque((run, _new_stream(device)) for run in islice(waiting, at_once))
+    while rotation:
+        run, stream = rotation.popleft()
         try:
             with stream:
                 next(run)
-        except StopIteration:
-            going.extend(islice(waiting, 1))
+        except StopIteration:  # this run has ended, and a waiting run takes its place
+            successor = next(waiting, None)
+            if successor is not None:
+                rotation.append((successor, _new_stream(device)))
         else:
-            going.append((run, stream))
+            rotation.append((run, stream))
 
 
-def _own_stream(device: torch.device) -> AbstractContextManager[object]:
-    return torch.cuda.stream(torch.cuda.Stream(device)) if device.type == "cuda" else nullcontext()
+def _new_stream(device: torch.device) -> AbstractContextManager[object]:
+    """Return a context manager that sends kernels to a new CUDA stream. On a CPU it does nothing."""
+    if device.type != "cuda":
+        return nullcontext()
+    return torch.cuda.stream(torch.cuda.Stream(device))

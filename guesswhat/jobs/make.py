@@ -1,50 +1,38 @@
-"""`make`: walk the jobs in the order of their dependencies, reuse what the store has, and run the rest."""
+"""The scheduler: go through the jobs in the order of their dependencies, reuse results, and run the rest.
+
+Every DVC stage, `guesswhat run` and `guesswhat tune` call `make`. The terms used here:
+
+- A *job* is one piece of work, such as one model for one seed. An `Attempt` is a job that is ready to run.
+- A job's *key* is a hash of its settings, inputs and code. The *store* keeps results under their keys.
+- The *workspace* is the project's folder, where results are linked to the paths that DVC tracks.
+- An *executor* runs jobs in other processes: on this machine (local.py), or on a cluster (slurm.py). A job
+  that is short or needs the network is marked `in_place`, and runs in this process instead.
+"""
 
 import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from graphlib import TopologicalSorter
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.jobs import status
-from guesswhat.jobs.attempt import Attempt, Progress, work_on
-from guesswhat.jobs.survey import Survey
+from guesswhat.jobs.attempt import Attempt, work_on
+from guesswhat.jobs.survey import JobProgress, Survey
 from guesswhat.storage.formats import DiskFull
 from guesswhat.storage.keys import workspace
 from guesswhat.storage.keys.job import ON_PICTURES, PREPARE, Job, all_jobs
 from guesswhat.storage.store import TUNING
 
+if TYPE_CHECKING:
+    from guesswhat.jobs.bars import Bars
+
 log = logging.getLogger(__name__)
 
-
-class Executor(Protocol):
-    """A place to run jobs."""
-
-    def offer(self, attempt: Attempt, progress: Progress) -> bool:
-        """Take this job if there is room for it, and return whether there was."""
-
-    def start(self) -> None:
-        """Start the jobs that were taken."""
-
-    def ended(self) -> dict[Job, str]:
-        """Return the jobs that are over, each with how it ended."""
-
-    def tries_again(self, attempt: Attempt, count: int) -> bool:
-        """Return whether a job that has ended unfinished `count` times is started again."""
-
-    def close(self) -> None:
-        """The command is about to end."""
-
-
-class JobsFailed(GuessWhatError):
-    def __init__(self, progress: dict[Job, Progress]) -> None:
-        failures = [status.failure(each) for each in progress.values() if each.state == "failed"]
-        super().__init__("\n".join(["some work failed, and what needs it was not started.", *failures]))
-        self.progress = progress
+_POLL_SECONDS = 0.05
 
 
 def make(
@@ -54,158 +42,248 @@ def make(
     at_once: int | None = None,
     in_this_process: bool = False,
     is_tuning: bool = False,
-) -> dict[Job, Progress]:
-    """Make these jobs and all that they need, and link their results into the workspace.
+) -> dict[Job, JobProgress]:
+    """Make these jobs and all that they need, link the results into the workspace, and return their states.
 
-    The results of tuning stay in the store alone, where `guesswhat clean` keeps them.
+    If a job fails, the jobs that do not need it go on, and `JobsFailed` is raised at the end.
+
+    `at_once` limits the number of running jobs, in the place of the setting `launch.jobs`.
+    `in_this_process` runs all jobs here, one after another, with no executor.
+    `is_tuning` leaves the workspace alone, and keeps the results in the store even after `guesswhat clean`.
     """
     survey = Survey(params, jobs)
-    with ExitStack() as stack:
-        protect = stack.enter_context(survey.store.claiming(TUNING if is_tuning else None))
-        maker = _Maker(survey, stack, protect, at_once or params.launch.jobs, in_this_process, not is_tuning)
-        maker.run()
-    if any(each.state == "failed" for each in survey.progress.values()):
+    # A *claim* lists keys whose results `guesswhat clean` must not delete. One without a name ends with us.
+    claim_name = TUNING if is_tuning else None
+    with survey.store.claiming(claim_name) as claim, ExitStack() as cleanup:
+        scheduler = _Scheduler(
+            survey,
+            claim=claim,
+            cleanup=cleanup,
+            at_once=at_once or params.launch.jobs,
+            in_this_process=in_this_process,
+            fills_workspace=not is_tuning,
+        )
+        scheduler.run()
+    if any(progress.state == "failed" for progress in survey.progress.values()):
         raise JobsFailed(survey.progress)
     return survey.progress
 
 
-class _Maker:
+class JobsFailed(GuessWhatError):
+    """Some jobs failed. `progress` has the state of every job, including those that succeeded."""
+
+    def __init__(self, progress: dict[Job, JobProgress]) -> None:
+        lines = ["some work failed, and what needs it was not started."]
+        for job_progress in progress.values():
+            if job_progress.state == "failed":
+                lines.append(status.failure_message(job_progress))
+        super().__init__("\n".join(lines))
+        self.progress = progress
+
+
+class Executor(Protocol):
+    """A place to run jobs. Taking and starting are two steps, so that it can start several jobs together."""
+
+    def offer(self, attempt: Attempt, progress: JobProgress) -> bool:
+        """Take this job if there is room for it, and return whether it was taken."""
+
+    def start(self) -> None:
+        """Start the jobs that were taken."""
+
+    def ended(self) -> dict[Job, str]:
+        """Return the jobs that have ended since the last call, successfully or not.
+
+        Each comes with the reason to report if it has left neither a result nor a reason of its own.
+        """
+
+    def should_retry(self, attempt: Attempt, tries: int) -> bool:
+        """Return whether to start a job again that has ended without a result `tries` times."""
+
+    def close(self) -> None:
+        """Deal with the jobs that are still running, because the command is about to end."""
+
+
+class _Scheduler:
+    """One call of `make`. A job whose inputs are finished is either reused at once, or queued and run."""
+
     def __init__(
         self,
         survey: Survey,
-        stack: ExitStack,
-        protect: Callable[[str], None],
+        *,
+        claim: Callable[[str], None],
+        cleanup: ExitStack,
         at_once: int | None,
         in_this_process: bool,
-        places_results: bool,
+        fills_workspace: bool,
     ) -> None:
         self.survey = survey
-        self.stack = stack
-        self.protect = protect
+        self.claim = claim  # protects a key from `guesswhat clean`
+        self.cleanup = cleanup  # closes the bars and the executor, also after an error or Ctrl-C
         self.at_once = at_once
         self.in_this_process = in_this_process
-        self.places_results = places_results
-        self.sorter = TopologicalSorter({job: each.recipe.inputs for job, each in survey.progress.items()})
-        self.order = {job: number for number, job in enumerate(all_jobs(survey.params))}
-        self.queued: dict[Job, Attempt] = {}
-        self.started: dict[Job, Attempt] = {}
+        self.fills_workspace = fills_workspace
+
+        inputs = {job: progress.recipe.inputs for job, progress in survey.progress.items()}
+        self.graph = TopologicalSorter(inputs)
+        self.start_order = {job: position for position, job in enumerate(all_jobs(survey.params))}
+        self.queued: dict[Job, Attempt] = {}  # ready, and waiting for room
+        self.in_executor: dict[Job, Attempt] = {}
         self.tries = Counter[Job]()
+        # Both are created when the first job needs the executor.
         self.executor: Executor | None = None
-        self.show: Callable[[dict[Job, Progress]], None] | None = None
+        self.bars: Bars | None = None
 
     def run(self) -> None:
-        self.sorter.prepare()
+        """Work until every job is done, has failed, or needs a job that has failed."""
+        self.graph.prepare()
         while True:
-            while ready := self.sorter.get_ready():
-                for job in ready:
-                    self._reuse_or_queue(job)
-            if not (self.queued or self.started):
+            self._reuse_or_queue_ready_jobs()
+            if not self.queued and not self.in_executor:
                 return
-            has_worked = self._start_what_fits()
+
+            # Fill the executor first, so that its jobs run while this process is busy with one of its own.
+            attempt_for_here = self._fill_executor()
+            if attempt_for_here:
+                self._run_here(attempt_for_here)
+
             ended = self.executor.ended() if self.executor else {}
-            for job, how in ended.items():
-                self._settle(self.started.pop(job), how)
-            if self.show:
-                self.show(self.survey.progress)
-            if not (has_worked or ended):
-                time.sleep(0.05)
+            for job, default_reason in ended.items():
+                self._handle_end(self.in_executor.pop(job), default_reason)
+
+            if self.bars:
+                self.bars.show(self.survey.progress)
+            if not attempt_for_here and not ended:
+                time.sleep(_POLL_SECONDS)
+
+    def _reuse_or_queue_ready_jobs(self) -> None:
+        """Deal with every job whose inputs are finished. Reusing a result can make further jobs ready."""
+        ready = self.graph.get_ready()
+        while ready:
+            for job in ready:
+                self._reuse_or_queue(job)
+            ready = self.graph.get_ready()
 
     def _reuse_or_queue(self, job: Job) -> None:
+        """Reuse the job's result if the store or the workspace has it, and otherwise queue the job."""
         attempt = self.survey.new_attempt(job)
-        store = attempt.store
-        self.protect(attempt.origin.key)
-        store.find(attempt.origin.key)  # drops a damaged result, which the workspace may have whole
-        workspace.adopt(job, store)
-        if not self._finish(attempt):
+        # Claim the key before looking, so that `guesswhat clean` cannot delete a result that we have found.
+        self.claim(attempt.origin.key)
+        # `find` drops a damaged result from the store. It must do so before `adopt`, which then puts the
+        # workspace's copy in its place, if that copy is intact.
+        attempt.store.find(attempt.origin.key)
+        workspace.adopt(job, attempt.store)
+        if not self._take_result(attempt):
             self.queued[job] = attempt
 
-    def _finish(self, attempt: Attempt) -> bool:
-        """Take the job's result from the store, and return whether it was there."""
+    def _take_result(self, attempt: Attempt) -> bool:
+        """Mark the job as done if the store has its result, and return whether it has."""
         origin = attempt.store.find(attempt.origin.key)
-        if origin:
-            self.survey.mark_done(attempt.job, origin)
-            if self.places_results:
-                workspace.place(attempt.job, attempt.store.result(origin.key))
-            self.sorter.done(attempt.job)
-        return origin is not None
+        if origin is None:
+            return False
+        self.survey.mark_done(attempt.job, origin)
+        if self.fills_workspace:
+            workspace.place(attempt.job, attempt.store.result(origin.key))
+        self.graph.done(attempt.job)
+        return True
 
-    def _start_what_fits(self) -> bool:
-        """Hand jobs to the executor, and then do at most one in this process. Return whether it did one."""
-        here = None
-        keys_under_way = {attempt.origin.key for attempt in self.started.values()}
-        for job in sorted(self.queued, key=lambda job: self.order.get(job, 0)):
+    def _fill_executor(self) -> Attempt | None:
+        """Start the queued jobs that fit the executor. Return the next job for this process, if any."""
+        attempt_for_here = None
+        running_keys = {attempt.origin.key for attempt in self.in_executor.values()}
+        # A job that a user names by hand may have a seed that params.yaml does not list. It goes first.
+        for job in sorted(self.queued, key=lambda job: self.start_order.get(job, 0)):
             attempt = self.queued[job]
-            if attempt.origin.key in keys_under_way:  # two entries of `methods` have the same settings
-                continue
+            if attempt.origin.key in running_keys:
+                continue  # two methods have the same settings, so this job will reuse the other's result
+            # A job that was finished while it was queued has nothing left to do, and needs no new process.
             if attempt.recipe.in_place or self.in_this_process or attempt.is_finished:
-                here = here or attempt
-            elif self._executor().offer(attempt, self.survey.progress[job]):
-                self._begin(attempt)
-                self.started[job] = attempt
-                keys_under_way.add(attempt.origin.key)
+                if attempt_for_here is None:
+                    attempt_for_here = attempt
+            elif self._open_executor().offer(attempt, self.survey.progress[job]):
+                self._prepare_to_run(attempt)
+                self.in_executor[job] = attempt
+                running_keys.add(attempt.origin.key)
         if self.executor:
             self.executor.start()
-        if here:
-            self._begin(here)
-            work_on([here])
-            self._settle(here, how="it ended without a result")
-        return here is not None
+        return attempt_for_here
 
-    def _begin(self, attempt: Attempt) -> None:
+    def _run_here(self, attempt: Attempt) -> None:
+        self._prepare_to_run(attempt)
+        work_on([attempt])
+        self._handle_end(attempt, default_reason="it ended without a result")
+
+    def _prepare_to_run(self, attempt: Attempt) -> None:
+        """Take a job off the queue, mark it as running, and make sure that its downloads are on disk."""
         del self.queued[attempt.job]
         self.tries[attempt.job] += 1
         self.survey.progress[attempt.job].state = "running"
+        # The job's process may die before it clears the reason of an earlier failure, so clear it here.
         attempt.failure_file.unlink(missing_ok=True)
-        if self.survey.params.downloads and attempt.inputs and attempt.job in (PREPARE, *ON_PICTURES):
+
+        # A job that is switched off has no inputs, and reads nothing.
+        reads_raw_files = attempt.inputs and attempt.job in (PREPARE, *ON_PICTURES)
+        if self.survey.params.downloads and reads_raw_files:
             from guesswhat.data.sources.refetch import restore_downloads  # slow to import
 
-            # This process fetches what was deleted since, because a compute node may have no network.
+            # This process fetches any deleted files again, because a compute node may have no network.
             inputs = {job.kind: stored for job, stored in attempt.inputs.items()}
             restore_downloads(self.survey.params, inputs["download"], inputs.get("prepare"))
 
-    def _executor(self) -> Executor:
-        """The executor and the bars are slow to import and to start, and a stage often needs neither."""
-        if self.executor is None:
-            from guesswhat.jobs.bars import Bars, is_terminal
+    def _open_executor(self) -> Executor:
+        """Return the executor. The first call creates it, along with the progress bars on a terminal.
 
-            params = self.survey.params
-            has_bars = is_terminal()
-            if params.launch.executor == "slurm":
-                from guesswhat.jobs.slurm import SlurmExecutor
+        Both are slow to import and to start, and a stage whose results are all in the store needs neither.
+        """
+        if self.executor is not None:
+            return self.executor
+        from guesswhat.jobs.bars import Bars, is_terminal
 
-                self.executor = SlurmExecutor(params, self.at_once)
-            else:
-                from guesswhat.jobs.local import LocalExecutor
+        params = self.survey.params
+        has_bars = is_terminal()
+        if params.launch.executor == "slurm":
+            from guesswhat.jobs.slurm import SlurmExecutor
 
-                self.executor = LocalExecutor(params, self.at_once, is_quiet=has_bars)
-            self.stack.callback(self.executor.close)
-            if has_bars:
-                bars = Bars()
-                self.stack.callback(bars.close)
-                self.show = bars.show
+            self.executor = SlurmExecutor(params, self.at_once)
+        else:
+            from guesswhat.jobs.local import LocalExecutor
+
+            self.executor = LocalExecutor(params, self.at_once, is_quiet=has_bars)
+        self.cleanup.callback(self.executor.close)
+        # The bars must exist before the first worker does, or they could not capture what the workers print.
+        if has_bars:
+            self.bars = self.cleanup.enter_context(closing(Bars()))
         return self.executor
 
-    def _settle(self, attempt: Attempt, how: str) -> None:
-        """Deal with a job that is over: take its result, queue it again, or say that it failed.
+    def _handle_end(self, attempt: Attempt, default_reason: str) -> None:
+        """Deal with a job that has ended: take its result, queue it again, or record that it failed.
 
-        `how` is the reason to give if the job has left neither a result nor a reason of its own.
+        `default_reason` is reported if the job has left neither a result nor a reason of its own.
         """
-        progress = self.survey.progress[attempt.job]
-        if self._finish(attempt):
-            if attempt.settings and not self.show:  # a job without settings is switched off
-                log.info("Finished %s", attempt.job.name)
+        job = attempt.job
+        progress = self.survey.progress[job]
+        if self._take_result(attempt):
+            if attempt.settings and not self.bars:  # a job without settings is switched off
+                log.info("Finished %s", job.name)
             return
-        reason = attempt.failure or how
-        if DiskFull.WORDS in reason:  # all the other work would only say the same
+
+        reason = attempt.failure or default_reason
+        if DiskFull.WORDS in reason:  # stop at once, since every other job would fail in the same way
             raise GuessWhatError(reason)
-        may_retry = self.executor and not attempt.recipe.in_place
-        if may_retry and self._executor().tries_again(attempt, self.tries[attempt.job]):
-            log.warning("%s: %s. Starting it again", attempt.job.name, reason)
+
+        if self._should_retry(attempt):
+            log.warning("%s: %s. Starting it again", job.name, reason)
             progress.state = "waiting"
-            self.queued[attempt.job] = attempt
+            self.queued[job] = attempt
             return
-        attempt.record_failure(reason)
+
+        attempt.record_failure(reason)  # for `guesswhat run --status`
         progress.state = "failed"
         progress.failure = reason
-        if self.queued or self.started:  # otherwise the error that ends the command comes next
-            log.error("FAILED %s", status.failure(progress).partition("\n")[0])
+        if self.queued or self.in_executor:  # otherwise `JobsFailed` is about to say the same
+            first_line = status.failure_message(progress).partition("\n")[0]
+            log.error("FAILED %s", first_line)
+
+    def _should_retry(self, attempt: Attempt) -> bool:
+        if self.executor is None or attempt.recipe.in_place:
+            return False
+        return self.executor.should_retry(attempt, self.tries[attempt.job])

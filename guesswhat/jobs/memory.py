@@ -1,6 +1,12 @@
-"""How much of a GPU's memory a job takes, worked out from the sizes of its tensors.
+"""Estimate how much GPU memory a job takes, from the sizes of its tensors and without importing torch.
 
-A test holds this against the peak on a simulated GPU. What CUDA and cuDNN add is an assumption.
+A job is one piece of work, such as one RL run. local.py uses these estimates to decide how many jobs share a
+GPU, and `guesswhat doctor` reports them. The three models are QGen, which asks, the Oracle, which answers,
+and the Guesser. A *captured* RL run replays its steps as a CUDA graph, and shares a process with other such
+runs.
+
+The counts are rough, and meant to err on the high side. A test checks that the estimate for an RL run lies
+between its peak on a simulated GPU and twice that. What CUDA and cuDNN add is an assumption.
 """
 
 from collections.abc import Sequence
@@ -12,69 +18,133 @@ from guesswhat.config.settings import PretrainSettings, settings_of, temperature
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.keys.job import ON_PICTURES, Job
 
-CONTEXT = 800_000_000  # bytes for each process: CUDA's context, and its libraries
-JOBS_A_GPU = 4  # at most
-_SLACK = 1.15  # torch's allocator holds more than is in use
-_VALIDATED = 512  # games at a time: EVALUATION_BATCH, whose module imports torch
-_OBJECTS = 20  # that a game is padded to
-_BACKBONE = 600_000_000, 40_000_000  # bytes of VGG-16's weights, and of its activations for a picture
+CONTEXT = 800_000_000  # bytes that each process takes for its CUDA context and CUDA's libraries
+MAX_JOBS_PER_GPU = 4
+
+_BYTES_PER_FLOAT = 4
+_ALLOCATOR_OVERHEAD = 1.15  # torch's allocator holds more memory than is in use
+_VALIDATED = 512  # games in a validation batch. It repeats EVALUATION_BATCH, whose module imports torch
+_MAX_OBJECTS = 20  # each game's list of objects is padded to this length
+_FLOATS_PER_GAME = 256  # beside its image features: the objects' boxes and categories, and so on
+_ORACLE_CACHE_ROWS = 8192
+_SCORED_BATCHES = 16  # the games that a scoring job is assumed to hold, in validation batches
+# These two are VGG-16's, and stand for any network that reads pictures.
+_IMAGE_NETWORK_BYTES = 600_000_000
+_ACTIVATION_BYTES_PER_PICTURE = 40_000_000
 
 
 class Counts(NamedTuple):
-    words: int
-    pictures: int  # of training
-    games: int  # of validation
-    features: int
+    """The sizes of a dataset."""
+
+    words: int  # in the vocabulary
+    pictures: int  # in the training split
+    games: int  # in the validation split
+    features: int  # the number of image features of one picture
 
     @classmethod
     def of(cls, games: Path, features: Path | None) -> Self:
+        """Read the sizes from the folder of prepared games, and from the file of image features, if any."""
         summary = read_json(games / "summary.json", "summary")
-        splits, size = summary["splits"], features.stat().st_size if features else 0
-        width = size // (4 * sum(split["pictures"] for split in splits.values()))
-        return cls(summary["words"], splits["train"]["pictures"], splits["valid"]["games"], width)
+        splits = summary["splits"]
+        all_pictures = sum(split["pictures"] for split in splits.values())
+        feature_bytes = features.stat().st_size if features else 0
+        return cls(
+            words=summary["words"],
+            pictures=splits["train"]["pictures"],
+            games=splits["valid"]["games"],
+            features=feature_bytes // (_BYTES_PER_FLOAT * all_pictures),
+        )
 
 
 def gpu_bytes(job: Job, params: Params, counts: Counts) -> int:
-    """Return the bytes of the job's tensors at their peak. Its process takes CONTEXT more."""
-    if job.kind == "learn":  # its models are small, and stay on the CPU
+    """Return the bytes of the job's tensors at their peak. Its process takes `CONTEXT` bytes more."""
+    if job.kind == "learn":  # this job trains the planner, whose models are small and stay on the CPU
         return 0
     if job in ON_PICTURES:
-        return _BACKBONE[0] + params.features.batch_size * _BACKBONE[1]
-    rules, size = params.game, max(params.qgen.hidden_size, params.guesser.hidden_size)
-    steps = rules.max_questions * (rules.max_words + 1)  # of an LSTM, in one game
-    a_game = 256 + counts.features * (1 + _OBJECTS * params.features.objects)
+        return _IMAGE_NETWORK_BYTES + params.features.batch_size * _ACTIVATION_BYTES_PER_PICTURE
 
-    def weights(model: PretrainSettings) -> int:
-        width = model.word_size + model.hidden_size
-        return counts.words * width + model.hidden_size * (10 * width + counts.features)
-
-    every = sum(map(weights, (params.oracle, params.qgen, params.guesser)))
-    # An engine keeps two tapes and their tables, and the Oracle's cache. Play adds the Guesser's LSTM.
-    tables = 8 * counts.words * size + 8192 * params.oracle.mlp_size
-    engine, playing = tables + _VALIDATED * steps * 4 * size, _VALIDATED * (steps * 8 * size + counts.words)
+    estimate = _FloatEstimate(params, counts)
     if job.kind == "rl":
-        method = params.methods[job.method]
-        plays = (len(temperatures(method)) or 1) * method.plays * settings_of(method, params.rl).batch_size
-        learner = tables + plays * steps * (12 * size + counts.words)
-        backward = plays * steps * (20 * size + 2 * counts.words)
-        games = (counts.pictures + counts.games) * a_game
-        numbers = 2 * every + games + learner + engine + max(backward, playing)
+        floats = estimate.rl_run(job.method)
     elif job.is_scoring:
-        numbers = 2 * every + 3 * engine + playing + 16 * _VALIDATED * a_game
+        floats = estimate.scoring()
     else:
-        model = params.pretraining(job.kind, job.seed)
-        numbers = 6 * weights(model) + playing
-    return round(4 * _SLACK * numbers)
+        floats = estimate.pretraining(params.pretraining(job.kind, job.seed))
+    return round(_BYTES_PER_FLOAT * _ALLOCATOR_OVERHEAD * floats)
 
 
-def card_bytes(jobs: Sequence[int], processes: int, is_captured: bool) -> int:
-    """Return what jobs of these sizes take of one card, while the last of them starts.
+def total_gpu_bytes(job_bytes: Sequence[int], processes: int, last_is_captured: bool) -> int:
+    """Return the memory that jobs of these sizes take of one GPU, while the last of them is starting."""
+    total = processes * CONTEXT + sum(job_bytes)
+    if last_is_captured:
+        # A captured run first tests its CUDA graph in a short-lived process of its own. That test has few
+        # games and no validation, and is counted as half a run.
+        total += CONTEXT + job_bytes[-1] // 2
+    return total
 
-    If that one `is_captured`, its trial briefly takes a process of its own, with no validation and few games.
+
+def jobs_that_fit(run_bytes: int, free_bytes: int) -> int:
+    """Return how many captured runs of this size a GPU is given at once. It is always given at least one."""
+    for count in range(MAX_JOBS_PER_GPU, 1, -1):
+        runs = [run_bytes for _ in range(count)]
+        if total_gpu_bytes(runs, processes=1, last_is_captured=True) <= free_bytes:
+            return count
+    return 1
+
+
+class _FloatEstimate:
+    """Counts the floats that each kind of job holds at its peak.
+
+    Most of them are activations: for each game and each step of an LSTM, some vectors of the hidden size, and
+    sometimes logits over the vocabulary. The small factors below count those vectors.
     """
-    return processes * CONTEXT + sum(jobs) + is_captured * (CONTEXT + jobs[-1] // 2)
 
+    def __init__(self, params: Params, counts: Counts) -> None:
+        self.params = params
+        self.counts = counts
+        self.hidden_size = max(params.qgen.hidden_size, params.guesser.hidden_size)
+        # An LSTM takes a step for each word of a question, and one for the answer.
+        self.steps_per_game = params.game.max_questions * (params.game.max_words + 1)
 
-def jobs_that_fit(run: int, free: int) -> int:
-    """Captured runs share one process."""
-    return 1 + sum(card_bytes([run] * count, 1, True) <= free for count in range(2, JOBS_A_GPU + 1))
+        # One game has the features of its picture, and optionally those of each object's crop.
+        feature_vectors = 1 + _MAX_OBJECTS if params.features.objects else 1
+        self.one_game = _FLOATS_PER_GAME + feature_vectors * counts.features
+
+        self.all_weights = sum(self._weights(model) for model in (params.oracle, params.qgen, params.guesser))
+
+        # An *engine* plays batches of games. It keeps two tables with the four LSTM gates of every word, the
+        # Oracle's cache of encoded questions, and buffers for the activations of a batch.
+        word_tables = 2 * 4 * counts.words * self.hidden_size
+        self.engine_tables = word_tables + _ORACLE_CACHE_ROWS * params.oracle.mlp_size
+        self.validation_engine = self.engine_tables + _VALIDATED * self.steps_per_game * 4 * self.hidden_size
+
+        # While a validation batch is played, the Guesser's LSTM and the logits of one word come on top.
+        self.validation_play = _VALIDATED * (self.steps_per_game * 8 * self.hidden_size + counts.words)
+
+    def rl_run(self, method_name: str) -> int:
+        """Count an RL run's floats. It holds its games, and an engine each for training and validation."""
+        method = self.params.methods[method_name]
+        batch_size = settings_of(method, self.params.rl).batch_size
+        # Each game of a batch is played `plays` times at each of the method's fixed temperatures.
+        rollouts = (len(temperatures(method)) or 1) * method.plays * batch_size
+        steps = rollouts * self.steps_per_game
+
+        training_engine = self.engine_tables + steps * (12 * self.hidden_size + self.counts.words)
+        backward_pass = steps * (20 * self.hidden_size + 2 * self.counts.words)
+        games = (self.counts.pictures + self.counts.games) * self.one_game  # one training game per picture
+        permanent = 2 * self.all_weights + games + training_engine + self.validation_engine
+        return permanent + max(backward_pass, self.validation_play)  # these two never overlap
+
+    def scoring(self) -> int:
+        """Count a scoring job's floats. It is allowed three engines, as it plays in several ways."""
+        games = _SCORED_BATCHES * _VALIDATED * self.one_game
+        return 2 * self.all_weights + 3 * self.validation_engine + self.validation_play + games
+
+    def pretraining(self, model: PretrainSettings) -> int:
+        """Count a pretraining's floats. Gradients, the optimiser's state and copies multiply the weights."""
+        return 6 * self._weights(model) + self.validation_play
+
+    def _weights(self, model: PretrainSettings) -> int:
+        """Count one model's weights: its layers over the vocabulary, and then its LSTM and dense layers."""
+        width = model.word_size + model.hidden_size
+        return self.counts.words * width + model.hidden_size * (10 * width + self.counts.features)

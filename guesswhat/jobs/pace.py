@@ -1,4 +1,9 @@
-"""How far each job has come, and how long all will still take."""
+"""Estimate how far each job has come, and how long all jobs will still take.
+
+A job is one piece of work, such as one model for one seed. It runs in a process of its own, perhaps on
+another machine, so it reports its progress through a small file, which it rewrites with each checkpoint. The
+progress bars and `guesswhat run --status` read those files.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -6,62 +11,110 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.jobs.attempt import Progress
-from guesswhat.storage.formats import read_json
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.survey import JobProgress
+from guesswhat.storage.formats import read_json, write_json
 from guesswhat.storage.keys.job import Job
 from guesswhat.storage.store import TIMING
 
-PACE = "pace.json"  # in a job's folder of work
-# What an epoch, or a job that has none, takes on the demo, in seconds. Only their ratios are used, and only
-# for a kind of which no job has been timed.
-_COSTS = {"qgen": 3, "guesser": 0.9, "belief": 1, "oracle": 0.6, "other_oracle": 0.6, "rl": 4}
-_COSTS |= {"features": 45, "learn": 55, "questioner": 20, "score": 8, "supervised": 5}
-_USUAL_EPOCHS = 35  # after which validation stops a pretraining
+_PACE_FILE = "pace.json"  # in the job's folder of unfinished work
+
+# For each kind of job, the seconds that an epoch takes in the demo, or the whole job if it has no epochs.
+# Only the ratios matter, and only for a kind of which no job has been timed yet. Other kinds are left out.
+_RELATIVE_COST = {
+    "qgen": 3,
+    "guesser": 0.9,
+    "belief": 1,
+    "oracle": 0.6,
+    "other_oracle": 0.6,
+    "rl": 4,
+    "features": 45,
+    "learn": 55,
+    "questioner": 20,
+    "score": 8,
+    "supervised": 5,
+}
+# Early stopping usually ends a pretraining after about this many epochs, long before its limit.
+_USUAL_PRETRAINING_EPOCHS = 35
+_FURTHER_PRETRAINING_EPOCHS = 3  # that are expected of a pretraining which has gone on for longer
+
+_Group = tuple[str, ...]  # names a set of similar jobs; see `_groups_of`
 
 
 class Pace(NamedTuple):
-    done: float  # in epochs, or as a share of a job that has none
-    total: float  # that is expected
-    seconds: float  # of what is done
+    """A job's progress, counted in epochs. A job that has no epochs counts as one, done in fractions."""
+
+    done: float
+    total: float  # as expected now
+    seconds: float  # spent on what is done
 
 
-def pace_of(progress: Progress) -> Pace:
+def record_pace(attempt: Attempt, done: float, seconds: float) -> None:
+    """Write a running job's progress where `pace_of` finds it."""
+    write_json(attempt.folder / _PACE_FILE, "pace", {"epoch": done, "seconds": seconds})
+
+
+def pace_of(progress: JobProgress) -> Pace:
+    """Return how far a job has come, and how long that took."""
     attempt = progress.attempt
-    done = seconds = 0.0
-    with suppress(GuessWhatError):
+    done = 0.0
+    seconds = 0.0
+    with suppress(GuessWhatError):  # the file is missing until the job's first checkpoint
         if attempt and progress.state == "done":
-            seconds = read_json(attempt.store.result(attempt.origin.key) / TIMING, "timing")["seconds"]
+            timing = read_json(attempt.store.result(attempt.origin.key) / TIMING, "timing")
+            seconds = timing["seconds"]
         elif attempt:
-            pace = read_json(attempt.folder / PACE, "pace")
-            done, seconds = pace["epoch"], pace["seconds"]
+            record = read_json(attempt.folder / _PACE_FILE, "pace")
+            done = record["epoch"]
+            seconds = record["seconds"]
+
     total = float(progress.recipe.epochs or 1)
     if progress.job.is_pretraining:
-        total = min(total, max(_USUAL_EPOCHS, done + 3))
-    return Pace(total if progress.state == "done" else min(done, total), total, seconds)
+        expected_stop = max(_USUAL_PRETRAINING_EPOCHS, done + _FURTHER_PRETRAINING_EPOCHS)
+        total = min(total, expected_stop)
+    if progress.state == "done":
+        return Pace(done=total, total=total, seconds=seconds)
+    return Pace(done=min(done, total), total=total, seconds=seconds)
 
 
 def seconds_left(
-    progress: Mapping[Job, Progress], paces: Mapping[Job, Pace] | None = None, at_once: int = 1
+    progress: Mapping[Job, JobProgress], paces: Mapping[Job, Pace] | None = None, at_once: int = 1
 ) -> float | None:
-    """Project the pace of the most similar jobs over what is left, with `at_once` or more at a time."""
-    jobs = [job for job, each in progress.items() if job.kind in _COSTS and each.state != "failed"]
-    paces = paces or {job: pace_of(progress[job]) for job in jobs}
+    """Estimate the seconds until all jobs are done. Return None if none has been timed, or nothing is left.
 
-    def groups(job: Job) -> list[tuple[str, ...]]:
-        return [(job.kind, job.method), (job.kind,), ()]
+    Each job is assumed to go as fast as the most similar jobs that have been timed. `at_once` jobs are
+    assumed to run side by side, or as many as are running now, if that is more. Pass `paces` if they are at
+    hand.
+    """
+    jobs = [job for job in progress if job.kind in _RELATIVE_COST and progress[job].state != "failed"]
+    if not paces:
+        paces = {job: pace_of(progress[job]) for job in jobs}
 
-    spent = defaultdict[object, float](float)
-    costs = defaultdict[object, float](float)
+    # Measure the speed of each group of similar jobs. Work is counted in epochs times their relative cost.
+    seconds_spent = defaultdict[_Group, float](float)
+    work_done = defaultdict[_Group, float](float)
     for job in jobs:
-        if paces[job].seconds >= 1:  # or it had nothing to do
-            for group in groups(job):
-                spent[group] += paces[job].seconds
-                costs[group] += paces[job].done * _COSTS[job.kind]
-    if not costs[()]:
+        if paces[job].seconds < 1:  # it has not reported yet, or it had nothing to do
+            continue
+        for group in _groups_of(job):
+            seconds_spent[group] += paces[job].seconds
+            work_done[group] += paces[job].done * _RELATIVE_COST[job.kind]
+    if not any(work_done.values()):
         return None
-    left = [0.0]
+
+    seconds_of_jobs = []
     for job in jobs:
-        group = next(group for group in groups(job) if costs[group])
-        left.append((paces[job].total - paces[job].done) * _COSTS[job.kind] * spent[group] / costs[group])
-    running = sum(each.state == "running" for each in progress.values())
-    return max(*left, sum(left) / max(at_once, running)) or None
+        timed_groups = [group for group in _groups_of(job) if work_done[group]]
+        most_similar = timed_groups[0]
+        work_left = (paces[job].total - paces[job].done) * _RELATIVE_COST[job.kind]
+        seconds_of_jobs.append(work_left * seconds_spent[most_similar] / work_done[most_similar])
+
+    running = sum(progress[job].state == "running" for job in progress)
+    shared_evenly = sum(seconds_of_jobs) / max(at_once, running)
+    longest_job = max(seconds_of_jobs)  # one job cannot be shared
+    return max(shared_evenly, longest_job) or None
+
+
+def _groups_of(job: Job) -> list[_Group]:
+    """Return the groups that a job belongs to, narrowest first: its kind and method, its kind, all jobs."""
+    return [(job.kind, job.method), (job.kind,), ()]

@@ -1,4 +1,7 @@
-"""How the process of a job is started, and which GPUs it sees."""
+"""How the process of a job is started, and which GPUs it sees.
+
+The workers of `guesswhat run` and the measurements of `guesswhat doctor` both run in such processes.
+"""
 
 import multiprocessing
 import os
@@ -7,10 +10,12 @@ from multiprocessing.context import ForkServerContext, SpawnContext
 
 
 def process_context(slow_imports: list[str]) -> ForkServerContext | SpawnContext:
-    """Return a context whose processes have never touched a GPU.
+    """Return a `multiprocessing` context whose new processes have never touched a GPU.
 
-    They are forked from a server that has done the slow imports once. On macOS each is a new interpreter
-    instead, because a forked process can crash there as soon as it uses the network.
+    A plain fork would not do, because CUDA fails in the child of a process that has used it. The processes
+    are forked from a clean server instead, which imports the modules `slow_imports` once for all of them. On
+    macOS each process is a new interpreter, because a forked one can crash there as soon as it uses the
+    network.
     """
     if sys.platform == "darwin":
         return multiprocessing.get_context("spawn")
@@ -20,9 +25,9 @@ def process_context(slow_imports: list[str]) -> ForkServerContext | SpawnContext
 
 
 def hide_gpus() -> None:
-    """Keep this process off the GPUs. It has no effect once torch has looked for them.
+    """Keep this process off the GPUs. Call this before torch has looked for them, or it has no effect.
 
-    An optimiser's `step` initialises CUDA whenever a card is visible, even for a model on the CPU. That takes
-    memory on the card, and fails if the card is full.
+    An optimiser's `step` initialises CUDA whenever a GPU is visible, even for a model on the CPU. That takes
+    memory on the GPU, and fails if the GPU is full.
     """
     os.environ["CUDA_VISIBLE_DEVICES"] = ""

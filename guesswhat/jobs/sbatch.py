@@ -1,46 +1,58 @@
-"""Slurm's own commands: what a job asks for, how many fit, what is in the queue, and cancelling."""
+"""Slurm's commands: the options for `sbatch`, the queue from `squeue`, and cancelling with `scancel`.
+
+slurm.py submits jobs with the help of this module, and `guesswhat run` uses it to show and to cancel them.
+
+A `Job` is one piece of our work, such as one RL run, and its *key* is a hash of its settings, inputs and
+code. Slurm knows it by a number of its own, the *Slurm id*. Jobs outlive the command that submitted them, so
+that id is saved in the job's folder in the *store* under data/, where any later command finds it by the key.
+"""
 
 import logging
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
-from guesswhat.jobs.attempt import Attempt, Progress
-from guesswhat.jobs.survey import Survey
+from guesswhat.jobs.attempt import Attempt
+from guesswhat.jobs.survey import JobProgress, Survey
 from guesswhat.storage.formats import read_json, write_json
 from guesswhat.storage.keys.job import Job
 from guesswhat.storage.store import SUBMISSION, Store
 
 log = logging.getLogger(__name__)
 
-# Slurm refuses each of our options beside one of these.
-_REPLACED_BY = {
+# For some of our options, the user's options that Slurm refuses to combine with them.
+_CONFLICTS = {
     "mem": ("mem-per-cpu", "mem-per-gpu"),
     "gres": ("gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket"),
     "cpus-per-task": ("cpus-per-gpu",),
     "requeue": ("no-requeue",),
 }
-# A user's or a group's limit on submitted jobs, the cluster's MaxJobCount, and its MaxArraySize.
-_TOO_MANY = re.compile(r"(Max|Grp)Submit|temporarily un|Invalid job array")
-# The reasons for waiting that lie in what the job asks for. Two others only sound so: PartitionNodeLimit can
-# mean that nodes are drained, and Slurm 23.11 without a database shows InvalidAccount for ordinary jobs.
-_HOPELESS = re.compile(
+# How sbatch refuses more jobs than a user's or group's limit, than MaxJobCount, and than MaxArraySize.
+_TOO_MANY_JOBS = re.compile(r"(Max|Grp)Submit|temporarily un|Invalid job array")
+# Slurm's reasons for waiting that lie in what the job asks for, so that waiting cannot help. Two other
+# reasons only sound like that: PartitionNodeLimit can mean that nodes are drained, and Slurm 23.11 without a
+# database shows InvalidAccount for ordinary jobs.
+_HOPELESS_REASONS = re.compile(
     r"Partition(TimeLimit|Config)|(QOS|Assoc)(Max\w+Per(Job|Node)|Min)|BadConstraints"
     r"|InvalidQOS|(Account|QOS)NotAllowed|DependencyNeverSatisfied|MaxMemPerLimit"
 )
+# A user's environment variable such as SQUEUE_PARTITION would hide our jobs from us.
+_IGNORED_VARIABLE_PREFIXES = ("SQUEUE_", "SCANCEL_", "SBATCH_")
 
 
-class Queued(NamedTuple):
-    id: str
-    state: str
-    reason: str
+class QueueEntry(NamedTuple):
+    """One line of `squeue`."""
+
+    id: str  # such as "812", or "812_3" for a job in an array
+    state: str  # such as "PENDING" or "RUNNING"
+    reason: str  # why the job is waiting
 
     @property
     def is_waiting(self) -> bool:
@@ -48,111 +60,152 @@ class Queued(NamedTuple):
 
     @property
     def can_never_start(self) -> bool:
-        return self.is_waiting and bool(_HOPELESS.match(self.reason))
+        return self.is_waiting and bool(_HOPELESS_REASONS.match(self.reason))
+
+
+class Submission(NamedTuple):
+    """One of the project's jobs that is in Slurm's queue."""
+
+    job: Job
+    workspace: str  # who submitted it; see `_this_workspace`
+    queue_entry: QueueEntry
 
 
 def options(params: Params, cpus: int) -> dict[str, object]:
-    """Return the options of sbatch for a job. True stands for a bare flag."""
-    launch, gpus, theirs = params.launch, params.gpus_a_job, params.launch.flags
-    ours = {
+    """Return our own and the user's options of `sbatch` for a job. True stands for a flag with no value."""
+    launch = params.launch
+    our_options = {
         "partition": launch.partition,
         "account": launch.account,
         "time": launch.time,
         "mem": launch.memory,
         "cpus-per-task": cpus,
-        "gres": gpus and f"gpu:{gpus}",
+        "gres": f"gpu:{params.gpus_a_job}" if params.gpus_a_job else None,
         "requeue": True,
     }
-    kept = (name for name in ours if ours[name] and theirs.keys().isdisjoint(_REPLACED_BY.get(name, ())))
-    return {name: ours[name] for name in kept} | theirs
+    users_options = launch.flags
+    kept: dict[str, object] = {}
+    for name, value in our_options.items():
+        has_conflict = any(other in users_options for other in _CONFLICTS.get(name, ()))
+        if value and not has_conflict:
+            kept[name] = value
+    return kept | users_options
+
+
+def how_many_fit(count: int, job_options: dict[str, object]) -> int:
+    """Return how many of `count` jobs the site's limits allow now, by halving the count until they do.
+
+    This asks with `--test-only`, because a real `sbatch` would keep retrying for minutes before it refuses.
+    """
+    flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in job_options.items()]
+    while count > 0:
+        command = ["sbatch", "--test-only", "--wrap=true", *flags]
+        if count > 1:
+            command.append(f"--array=0-{count - 1}")
+        try:
+            _call(command)
+        except GuessWhatError as error:
+            if not is_too_many(error):
+                return count  # the real submission will meet this error too, and report it
+            count //= 2
+        else:
+            return count
+    return 0
 
 
 def is_too_many(refusal: Exception) -> bool:
-    return bool(_TOO_MANY.search(str(refusal)))
+    """Return whether `sbatch` has refused jobs only because of a limit on their number."""
+    return bool(_TOO_MANY_JOBS.search(str(refusal)))
 
 
-def how_many_fit(count: int, asked: dict[str, object]) -> int:
-    """Halve the count until the site's limits allow it. A real sbatch would take minutes to say no."""
-    flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in asked.items()]
-    while count:
-        array = [f"--array=0-{count - 1}"] if count > 1 else []
-        try:
-            _call("sbatch", "--test-only", "--wrap=true", *flags, *array)
-        except GuessWhatError as error:
-            if is_too_many(error):
-                count //= 2
-                continue
-        break
-    return count
+def queue() -> dict[str, QueueEntry]:
+    """Return this user's jobs by Slurm id. submitit would ask `sacct`, which many clusters lack."""
+    output = _call(["squeue", "--me", "--all", "--array", "--noheader", "--format=%i|%T|%r"])
+    entries = {}
+    for slurm_id, state, reason in re.findall(r"^(.+?)\|(.+?)\|(.*)$", output, re.MULTILINE):
+        entries[slurm_id] = QueueEntry(slurm_id, state, reason)
+    return entries
 
 
-def queue() -> dict[str, Queued]:
-    """Return each of this user's jobs. submitit would ask `sacct`, which many clusters lack."""
-    lines = _call("squeue", "--me", "--all", "--array", "--noheader", "--format=%i|%T|%r")
-    jobs = [Queued(*line) for line in re.findall(r"^(.+?)\|(.+?)\|(.*)$", lines, re.MULTILINE)]
-    return {job.id: job for job in jobs}
-
-
-def follow(progress: Progress, queued: Queued) -> None:
+def update_progress(progress: JobProgress, entry: QueueEntry) -> None:
     """Give a job the state that it has in Slurm's queue."""
-    progress.slurm_job = queued.id
-    progress.state = "waiting" if queued.is_waiting else "running"
-    progress.reason = queued.reason if queued.is_waiting and queued.reason != "None" else ""
+    progress.slurm_id = entry.id
+    progress.state = "waiting" if entry.is_waiting else "running"
+    has_reason = entry.is_waiting and entry.reason != "None"  # squeue prints this word if it has no reason
+    progress.waiting_reason = entry.reason if has_reason else ""
 
 
-class Submission(NamedTuple):
-    job: Job
-    workspace: str  # the project, or an experiment's copy of it, that submitted the job
-    state: Queued
-
-
-def record_submission(attempt: Attempt, slurm_job: str) -> None:
-    """Leave Slurm's number in the job's folder, where any later command finds it by the key."""
-    content = {"job": attempt.job, "workspace": _workspace(), "id": slurm_job}
-    write_json(attempt.folder / SUBMISSION, "submission", content)
-
-
-def _workspace() -> str:
-    """Name this workspace. An experiment, or the trials of `guesswhat tune`, count as another."""
-    return f"{Path.cwd()} {os.environ.get('DVC_EXP_NAME', '')}"
+def record_submission(attempt: Attempt, slurm_id: str) -> None:
+    """Save the Slurm id in the job's folder, where `submissions` finds it."""
+    record = {"job": attempt.job, "workspace": _this_workspace(), "id": slurm_id}
+    write_json(attempt.folder / SUBMISSION, "submission", record)
 
 
 def submissions(store: Store) -> dict[str, Submission]:
     """Return, by key, the project's jobs that are still in Slurm's queue."""
     records = {}
     for file in store.folder.glob(f"work/*/{SUBMISSION}"):
-        with suppress(GuessWhatError):  # the job has just finished
-            records[file.parent.name] = read_json(file, "submission")
-    queued = queue() if records and shutil.which("squeue") else {}
-    return {
-        key: Submission(Job(*record["job"]), record["workspace"], queued[record["id"]])
-        for key, record in records.items()
-        if record["id"] in queued
+        key = file.parent.name
+        with suppress(GuessWhatError):  # the job has just finished, and deleted its folder
+            records[key] = read_json(file, "submission")
+    if not records or not shutil.which("squeue"):  # `--status` must also work on a machine without Slurm
+        return {}
+
+    entries = queue()
+    in_queue = {}
+    for key, record in records.items():
+        if record["id"] in entries:
+            kind, method, seed = record["job"]
+            in_queue[key] = Submission(Job(kind, method, seed), record["workspace"], entries[record["id"]])
+    return in_queue
+
+
+def cancel_outdated(survey: Survey, planned: list[Job]) -> None:
+    """Cancel the jobs that this workspace submitted, and that its present settings no longer ask for.
+
+    `survey` has the state of the jobs that the command was asked for, and `planned` lists all in params.yaml.
+    """
+    for key, submission in submissions(survey.store).items():
+        if submission.workspace == _this_workspace() and _is_outdated(submission.job, key, survey, planned):
+            slurm_id = submission.queue_entry.id
+            log.info(
+                "Cancelling job %s, which is %s with other settings or code", slurm_id, submission.job.name
+            )
+            cancel([slurm_id])
+
+
+def cancel(slurm_ids: Sequence[str]) -> None:
+    if slurm_ids:
+        _call(["scancel", *slurm_ids])
+
+
+def _is_outdated(job: Job, submitted_key: str, survey: Survey, planned: list[Job]) -> bool:
+    """Return whether a job that was submitted with this key is no longer wanted."""
+    if job not in survey.progress:  # its present key is unknown, so it stays if params.yaml still has the job
+        return job not in planned
+    attempt = survey.progress[job].attempt
+    if attempt is None:  # an input must be made again, so the submitted job reads an outdated one
+        return True
+    return attempt.origin.key != submitted_key
+
+
+def _this_workspace() -> str:
+    """Return a name for whoever is submitting: the project, one of its DVC experiments, or `guesswhat tune`.
+
+    They all share one store, and must not cancel each other's jobs.
+    """
+    return f"{Path.cwd()} {os.environ.get('DVC_EXP_NAME', '')}"
+
+
+def _call(command: list[str]) -> str:
+    """Run one of Slurm's commands, and return what it prints."""
+    program = command[0]
+    if not shutil.which(program):
+        raise GuessWhatError(f"launch.executor: slurm needs `{program}` on PATH; run this on a login node")
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(_IGNORED_VARIABLE_PREFIXES)
     }
-
-
-def cancel_unfit(survey: Survey, planned: list[Job]) -> None:
-    """Cancel the jobs that this workspace submitted, and that its present settings no longer ask for."""
-    for key, (job, workspace, state) in submissions(survey.store).items():
-        attempt = survey.progress[job].attempt if job in survey.progress else None
-        is_unfit = attempt.origin.key != key if attempt else job in survey.progress or job not in planned
-        if is_unfit and workspace == _workspace():
-            log.info("Cancelling job %s, which is %s with other settings or code", state.id, job.name)
-            cancel([state.id])
-
-
-def cancel(jobs: Iterable[str]) -> None:
-    if jobs := list(jobs):
-        _call("scancel", *jobs)
-
-
-def _call(*command: str) -> str:
-    if not shutil.which(command[0]):
-        raise GuessWhatError(f"launch.executor: slurm needs `{command[0]}` on PATH; run this on a login node")
-    # A variable such as SQUEUE_PARTITION would hide our jobs.
-    filters = "SQUEUE_", "SCANCEL_", "SBATCH_"
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(filters)}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise GuessWhatError(f"`{command[0]}` failed: {done.stderr.strip()}")
-    return done.stdout
+    process = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if process.returncode:
+        raise GuessWhatError(f"`{program}` failed: {process.stderr.strip()}")
+    return process.stdout

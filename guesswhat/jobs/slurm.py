@@ -1,4 +1,9 @@
-"""Run jobs on a Slurm cluster, through submitit. They go on when the command is closed."""
+"""Run jobs on a Slurm cluster, through the library submitit. The scheduler in make.py drives `SlurmExecutor`.
+
+A job is one piece of work, such as one RL run, and an `Attempt` is a job that is ready to run. The jobs go on
+when the command is closed. A later command recognises them by their *keys*, which are hashes of their
+settings, inputs and code, and waits for them instead of submitting them again.
+"""
 
 import logging
 import math
@@ -14,181 +19,249 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.jobs import sbatch
-from guesswhat.jobs.attempt import Attempt, Progress, work_on
+from guesswhat.jobs.attempt import Attempt, work_on
+from guesswhat.jobs.survey import JobProgress
 from guesswhat.storage.keys.job import Job
 from guesswhat.storage.keys.workspace import project_store
 from guesswhat.storage.store import CHECKPOINTS
 
-log = logging.getLogger("guesswhat")
+log = logging.getLogger(__name__)
 
-LOGS = paths.LAUNCH / "slurm"
-_CLUSTER = "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"  # `clean_env` drops these too
-_REQUEUES = 100
-_ARRAY = 1000  # Slurm's default MaxArraySize allows 1,001 jobs in an array
-_CPUS = 4  # for a job that would use all of a machine's cores
-_RETRIES = 2  # of a job that was killed
-_GRACE = 10  # seconds. The first reason that Slurm gives for a waiting job is often not the exact one
-_AT_LIMIT = "the site's limit on submitted jobs"
-_KILLED = "job {0} was killed or could not start; see {1}/{0}_0_log.out"
-_NEVER = "job {0} can never start, and is cancelled. Slurm's reason is {1}; see `launch` in params.yaml"
+_LOGS = paths.LAUNCH / "slurm"
+_CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS")  # they say which cluster to use
+_MAX_ARRAY_SIZE = 1000  # Slurm's default MaxArraySize allows 1,001 jobs in an array
+_DEFAULT_CPUS = 4  # for a job that would use all of a machine's cores
+_MAX_REQUEUES = 100  # of a job that reaches its time limit
+_MAX_RETRIES = 2  # of a job that was killed
+# A job is cancelled only when it has seemed unable to start for this long, because the first reason that
+# Slurm gives for a waiting job is often not the exact one.
+_HOPELESS_SECONDS = 10
 
 
 @dataclass
 class SlurmJob:
-    """What submitit runs on the node."""
+    """What submitit pickles, and calls on the compute node."""
 
     attempt: Attempt
-    minutes: int
+    minutes: int  # the time limit
     needs_gpu: bool
-    began: float = field(default=0.0, init=False)
+    start_time: float | None = field(default=None, init=False)
+    checkpoints_at_start: set[int] = field(default_factory=set, init=False)
 
     def __call__(self) -> None:
-        self.began = time.monotonic()
-        self.saved_before = self._saved()
+        self.start_time = time.monotonic()
+        self.checkpoints_at_start = self._checkpoint_times()
         work_on([self.attempt], self.needs_gpu)
 
     def checkpoint(self) -> submitit.helpers.DelayedSubmission:
-        """submitit calls this shortly before the time limit, and requeues what it returns."""
-        has_had_its_time = self.began and time.monotonic() - self.began > 30 * self.minutes
-        if has_had_its_time and not self.attempt.is_finished and self._saved() == self.saved_before:
+        """Return the job to requeue. submitit calls this shortly before the time limit, and on pre-emption.
+
+        Nothing is saved here: the requeued job resumes from the checkpoints that training has written. If the
+        time limit is too short to reach one, requeuing would repeat the same work, so this raises an error.
+        """
+        seconds_run = 0 if self.start_time is None else time.monotonic() - self.start_time
+        # A job that is pre-empted early has had no fair chance to reach a checkpoint.
+        has_had_its_time = seconds_run > 60 * self.minutes / 2
+        if has_had_its_time and not self._has_advanced():
             raise GuessWhatError(f"it reached no checkpoint in {self.minutes} minutes; raise launch.time")
         return submitit.helpers.DelayedSubmission(SlurmJob(self.attempt, self.minutes, self.needs_gpu))
 
-    def _saved(self) -> set[int]:
-        return {
-            file.stat().st_mtime_ns for file in (self.attempt.folder / CHECKPOINTS).rglob("*.safetensors")
-        }
+    def _has_advanced(self) -> bool:
+        return self.attempt.is_finished or self._checkpoint_times() != self.checkpoints_at_start
+
+    def _checkpoint_times(self) -> set[int]:
+        """Return the modification times of the job's checkpoints."""
+        files = (self.attempt.folder / CHECKPOINTS).rglob("*.safetensors")
+        return {file.stat().st_mtime_ns for file in files}
 
 
 class SlurmExecutor:
+    """Submits jobs as arrays, and follows them in the queue. It is an `Executor` of make.py.
+
+    The scheduler calls `start` and `ended` many times a second, so both limit how often they ask Slurm.
+    """
+
     def __init__(self, params: Params, at_once: int | None) -> None:
+        """`at_once` is the user's limit on the number of jobs in the queue."""
         self.params = params
         self.at_once = at_once
-        self.earlier = sbatch.submissions(project_store())  # the jobs that other commands left in the queue
-        self.progress: dict[Job, Progress] = {}
-        self.taken: list[Attempt] = []  # and not yet submitted
-        self.going: list[Progress] = []
-        self.began = time.monotonic()
-        self.asked = self.refused = -math.inf
-        self.said: set[str] = set()
-        self.hopeless: dict[str, float] = {}  # by Slurm's job, since when it seems that it can never start
+        self.earlier_submissions = sbatch.submissions(
+            project_store()
+        )  # that other commands left in the queue
+        self.progress: dict[Job, JobProgress] = {}  # of every job that was offered
+        self.to_submit: list[Attempt] = []
+        self.in_queue: list[JobProgress] = []  # submitted, and either waiting or running
+        self.start_time = time.monotonic()
+        self.last_poll_time = -math.inf
+        self.last_refusal_time = -math.inf
+        self.logged_reasons: set[str] = set()
+        self.hopeless_since: dict[str, float] = {}  # by Slurm's id: since when a job seems unable to start
 
-    def offer(self, attempt: Attempt, progress: Progress) -> bool:
+    def offer(self, attempt: Attempt, progress: JobProgress) -> bool:
+        """Take the job if it is in the queue already or if there is room, and return whether it was taken."""
         self.progress[attempt.job] = progress
-        earlier = self.earlier.pop(attempt.origin.key, None)
-        if earlier and not earlier.state.can_never_start:
-            log.info("Found %s as job %s", attempt.job.name, earlier.state.id)
-            progress.slurm_job = earlier.state.id
-            self.going.append(progress)
-            return True
+        earlier = self.earlier_submissions.pop(attempt.origin.key, None)
         if earlier:
-            sbatch.cancel([earlier.state.id])
-        has_room = not self.at_once or len(self.going) + len(self.taken) < self.at_once
-        if has_room:
-            self.taken.append(attempt)
-        return has_room
+            entry = earlier.queue_entry
+            if not entry.can_never_start:
+                log.info("Found %s as job %s", attempt.job.name, entry.id)
+                progress.slurm_id = entry.id
+                self.in_queue.append(progress)
+                return True
+            # Submit it anew, since the user may have corrected the section `launch`, which is in no key.
+            sbatch.cancel([entry.id])
 
-    def tries_again(self, attempt: Attempt, count: int) -> bool:
-        is_hopeless = self.progress[attempt.job].slurm_job in self.hopeless
-        return not attempt.failure and not is_hopeless and count <= _RETRIES
-
-    def _is_due(self, since: float) -> bool:
-        """Long work asks Slurm less often."""
-        now = time.monotonic()
-        return now - since >= min(30, 1 + (now - self.began) / 120)
-
-    def _cpus(self, attempt: Attempt) -> int:
-        launch = self.params.launch
-        return int(str(launch.flags.get("cpus-per-task") or launch.cpus or attempt.recipe.threads or _CPUS))
+        if self.at_once and len(self.in_queue) + len(self.to_submit) >= self.at_once:
+            return False
+        self.to_submit.append(attempt)
+        return True
 
     def start(self) -> None:
-        while self.taken and self._is_due(self.refused):
-            cpus = self._cpus(self.taken[0])
-            alike = [attempt for attempt in self.taken if self._cpus(attempt) == cpus][:_ARRAY]
-            if not self._submit(alike, cpus):
-                self.refused = time.monotonic()
-                waiting = [self.progress[attempt.job] for attempt in self.taken]
-                for progress in waiting:
+        """Submit the jobs that were taken. Those over the site's limit stay for a later call."""
+        while self.to_submit and self._may_ask_again(self.last_refusal_time):
+            # All the jobs of an array must ask for the same resources.
+            cpus = self._cpus(self.to_submit[0])
+            alike = [attempt for attempt in self.to_submit if self._cpus(attempt) == cpus]
+            if not self._submit(alike[:_MAX_ARRAY_SIZE], cpus):
+                self.last_refusal_time = time.monotonic()
+                refused = [self.progress[attempt.job] for attempt in self.to_submit]
+                for progress in refused:
                     progress.state = "waiting"
-                    progress.reason = _AT_LIMIT
-                self._say_why(waiting)
+                    progress.waiting_reason = "the site's limit on submitted jobs"
+                self._log_new_reasons(refused)
+
+    def ended(self) -> dict[Job, str]:
+        """Return the jobs that have left the queue, each with the reason to give if it has left no result."""
+        if not self.in_queue or not self._may_ask_again(self.last_poll_time):
+            return {}
+        try:
+            queue = sbatch.queue()
+        except GuessWhatError as error:  # Slurm's controller may be busy or restarting, while the jobs go on
+            log.warning("%s; asking again later", error)
+            return {}
+        finally:
+            self.last_poll_time = time.monotonic()
+
+        ended = {}
+        for progress in self.in_queue:
+            how_it_ended = self._follow(progress, queue.get(progress.slurm_id))
+            if how_it_ended:
+                ended[progress.job] = how_it_ended
+        self.in_queue = [progress for progress in self.in_queue if progress.job not in ended]
+        self._log_new_reasons(self.in_queue)
+        return ended
+
+    def should_retry(self, attempt: Attempt, tries: int) -> bool:
+        """Return whether to submit a job again. Only a job that was killed, as by a failing node, is retried.
+
+        A job that has recorded an error of its own, or that could not start, would only do the same again.
+        """
+        could_not_start = self.progress[attempt.job].slurm_id in self.hopeless_since
+        return not attempt.failure and not could_not_start and tries <= _MAX_RETRIES
+
+    def close(self) -> None:
+        if self.in_queue:
+            log.info("The jobs go on. The same command finds them again; `guesswhat run --cancel` ends them")
+
+    def _may_ask_again(self, last_time: float) -> bool:
+        """Return whether enough time has passed since `last_time` to ask Slurm again.
+
+        To spare a shared cluster, the pause grows from 1 second at first to 30 seconds after about an hour.
+        """
+        now = time.monotonic()
+        minutes_running = (now - self.start_time) / 60
+        pause_seconds = min(30, 1 + minutes_running / 2)
+        return now - last_time >= pause_seconds
+
+    def _cpus(self, attempt: Attempt) -> int:
+        """Return the number of CPUs to ask for. The user's settings come before the job's own threads."""
+        launch = self.params.launch
+        users_option = launch.flags.get("cpus-per-task")  # a number or a text
+        if users_option:
+            return int(str(users_option))
+        return launch.cpus or attempt.recipe.threads or _DEFAULT_CPUS
 
     def _submit(self, attempts: list[Attempt], cpus: int) -> bool:
-        """Submit as many as the site allows, and return whether it allowed any."""
-        launch = self.params.launch
+        """Submit as many of these jobs as the site allows as one array, and return whether it allowed any."""
         options = sbatch.options(self.params, cpus)
         attempts = attempts[: sbatch.how_many_fit(len(attempts), options)]
         if not attempts:
             return False
-        executor = submitit.SlurmExecutor(paths.at_home(LOGS), max_num_timeout=_REQUEUES)
+        try:
+            slurm_ids = self._submit_array(attempts, cpus, options)
+        except FailedJobError as error:
+            if sbatch.is_too_many(error):  # another job has taken a place since `how_many_fit` asked
+                return self._submit(attempts[: len(attempts) // 2], cpus)
+            message = f"Slurm refused the jobs; see `launch` in params.yaml. {error}"
+            raise GuessWhatError(message.strip()) from error
+
+        for attempt, slurm_id in zip(attempts, slurm_ids, strict=True):
+            sbatch.record_submission(attempt, slurm_id)
+            self.to_submit.remove(attempt)
+            progress = self.progress[attempt.job]
+            progress.slurm_id = slurm_id
+            progress.waiting_reason = ""
+            self.in_queue.append(progress)
+        array_id = slurm_ids[0].split("_")[0]  # the jobs of array 812 are 812_0, 812_1 and so on
+        log.info("Submitted %d as job %s", len(attempts), array_id)
+        return True
+
+    def _submit_array(self, attempts: list[Attempt], cpus: int, options: dict[str, object]) -> list[str]:
+        """Hand the jobs to submitit, with these options of `sbatch`, and return their Slurm ids."""
+        minutes = self.params.launch.time
+        # submitit calls `SlurmJob.checkpoint` this long before the time limit: at most a sixth of that limit.
+        warning_seconds = min(90, 60 * minutes // 6)
+        executor = submitit.SlurmExecutor(paths.at_home(_LOGS), max_num_timeout=_MAX_REQUEUES)
         executor.update_parameters(
             job_name="guesswhat",
-            time=launch.time,
-            array_parallelism=_ARRAY,
-            signal_delay_s=min(90, 10 * launch.time),
+            time=minutes,
+            array_parallelism=_MAX_ARRAY_SIZE,
+            signal_delay_s=warning_seconds,
             stderr_to_stdout=True,
-            wckey=None,
-            setup=[f"export HF_HUB_OFFLINE=1 OMP_NUM_THREADS={cpus}"],
+            wckey=None,  # submitit would otherwise set an accounting label of its own
+            setup=[f"export HF_HUB_OFFLINE=1 OMP_NUM_THREADS={cpus}"],  # a compute node may have no network
+            # In some versions of Slurm, srun does not inherit this option from sbatch.
             srun_args=[f"--cpus-per-task={cpus}"] if "cpus-per-task" in options else [],
             additional_parameters={name.replace("-", "_"): value for name, value in options.items()},
         )
-        cluster = {name: os.environ[name] for name in _CLUSTER if name in os.environ}
         needs_gpu = bool(self.params.gpus_a_job) and self.params.device != "cpu"
-        try:
-            with submitit.helpers.clean_env():  # this command may itself be in a job
-                os.environ.update(cluster)
-                jobs = executor.submit_array([SlurmJob(each, launch.time, needs_gpu) for each in attempts])
-        except FailedJobError as error:
-            if sbatch.is_too_many(error):  # as when another job has taken the place since we asked
-                return self._submit(attempts[: len(attempts) // 2], cpus)
-            raise GuessWhatError(
-                f"Slurm refused the jobs; see `launch` in params.yaml. {error}".strip()
-            ) from error
-        for attempt, job in zip(attempts, jobs, strict=True):
-            sbatch.record_submission(attempt, job.job_id)
-            self.taken.remove(attempt)
-            progress = self.progress[attempt.job]
-            progress.slurm_job = job.job_id
-            progress.reason = ""
-            self.going.append(progress)
-        log.info("Submitted %d as job %s", len(attempts), jobs[0].job_id.split("_")[0])
-        return True
+        slurm_jobs = [SlurmJob(attempt, minutes, needs_gpu) for attempt in attempts]
 
-    def _say_why(self, waiting: Iterable[Progress]) -> None:
-        """Tell each reason for waiting once."""
-        for progress in waiting:
-            if progress.reason and progress.reason not in self.said:
-                self.said.add(progress.reason)
-                log.info("%s is waiting: %s", progress.job.name, progress.reason)
+        # This command may itself run in a Slurm job, whose variables the new jobs must not inherit.
+        # `clean_env` hides all of Slurm's variables, so put back those that say which cluster to use.
+        cluster = {name: os.environ[name] for name in _CLUSTER_VARIABLES if name in os.environ}
+        with submitit.helpers.clean_env():
+            os.environ.update(cluster)
+            submitted = executor.submit_array(slurm_jobs)
+        return [job.job_id for job in submitted]
 
-    def ended(self) -> dict[Job, str]:
-        if not (self.going and self._is_due(self.asked)):
-            return {}
-        try:
-            queue = sbatch.queue()
-        except GuessWhatError as error:
-            log.warning("%s; asking again later", error)
-            return {}
-        finally:
-            self.asked = time.monotonic()
-        ended = {}
-        for progress in self.going:
-            number = progress.slurm_job
-            queued = queue.get(number)
-            if not (queued and queued.can_never_start):
-                self.hopeless.pop(number, None)
-            if not queued:
-                progress.reason = ""
-                ended[progress.job] = _KILLED.format(number, LOGS)
-                continue
-            sbatch.follow(progress, queued)
-            if queued.can_never_start and self.asked - self.hopeless.setdefault(number, self.asked) > _GRACE:
-                sbatch.cancel([number])
-                ended[progress.job] = _NEVER.format(number, queued.reason)
-        self.going = [progress for progress in self.going if progress.job not in ended]
-        self._say_why(self.going)
-        return ended
+    def _follow(self, progress: JobProgress, entry: sbatch.QueueEntry | None) -> str | None:
+        """Update a job from its line in the queue, and cancel it if it can never start.
 
-    def close(self) -> None:
-        if self.going:
-            log.info("The jobs go on. The same command finds them again; `guesswhat run --cancel` ends them")
+        Return None if the job is still in the queue, and otherwise the reason to give if it has no result.
+        """
+        slurm_id = progress.slurm_id
+        if entry is None:
+            self.hopeless_since.pop(slurm_id, None)
+            progress.waiting_reason = ""
+            return f"job {slurm_id} was killed or could not start; see {_LOGS}/{slurm_id}_0_log.out"
+
+        sbatch.update_progress(progress, entry)
+        if not entry.can_never_start:
+            self.hopeless_since.pop(slurm_id, None)
+            return None
+        first_seen = self.hopeless_since.setdefault(slurm_id, self.last_poll_time)
+        if self.last_poll_time - first_seen <= _HOPELESS_SECONDS:
+            return None
+        sbatch.cancel([slurm_id])  # it stays in `hopeless_since`, so that `should_retry` refuses it
+        return (
+            f"job {slurm_id} can never start, and is cancelled. Slurm's reason is {entry.reason}; "
+            "see `launch` in params.yaml"
+        )
+
+    def _log_new_reasons(self, jobs: Iterable[JobProgress]) -> None:
+        """Log why jobs are waiting. Each reason is given once, since hundreds of jobs may share it."""
+        for progress in jobs:
+            if progress.waiting_reason and progress.waiting_reason not in self.logged_reasons:
+                self.logged_reasons.add(progress.waiting_reason)
+                log.info("%s is waiting: %s", progress.job.name, progress.waiting_reason)

@@ -1,9 +1,17 @@
-"""How a stage's script runs, under DVC or by hand."""
+"""What the scripts in stages/ share: their command class, how they run their jobs, and their fingerprints.
+
+A DVC *stage*, such as `rl@dynamic`, consists of *jobs*, such as the RL run of one seed. A job's *origin*
+records its settings, code and inputs, and the hash of that record is its *key*. A job whose key has a stored
+result is not run again. So it costs little when DVC reruns a stage without need, but DVC must never *skip* a
+stage whose keys have changed. Two things here see to that:
+
+- Each stage depends on a *fingerprint*, a file in data/inputs that changes with what dvc.yaml cannot list.
+- `steady_params` makes a stage fail if what it depends on changes while it runs.
+"""
 
 import atexit
 import gc
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,26 +31,25 @@ from guesswhat.storage.keys.job import Job, all_jobs
 from guesswhat.storage.keys.recipes import recipe_of
 from guesswhat.storage.keys.workspace import project_store
 
-UNDER_LAUNCHER = "GUESSWHAT_RUN"  # this variable is set for the `dvc repro` that ends `guesswhat run`
-_LINES = 40
+# This environment variable tells a stage that it runs in the `dvc repro` at the end of `guesswhat run`.
+UNDER_LAUNCHER = "GUESSWHAT_RUN"
+
+_MAX_ERROR_LINES = 40
+_MAX_CHANGES_NAMED = 5
 
 
 class Stage(click.Command):
-    """A command that shows progress on the terminal, and errors without a traceback."""
+    """A click command that prints the library's log, and shows expected errors without a traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the command."""
         show_progress()
-        atexit.register(gc.freeze)  # collecting torch's objects at exit takes a second
+        atexit.register(gc.freeze)  # skips the garbage collection at exit, which takes a second with torch
         try:
-            with writing(Path("data")):
+            with writing(Path("data")):  # turns a full disk into a plain error message
                 return super().invoke(ctx)
         except (GuessWhatError, OSError) as error:
-            lines = str(error).splitlines()
-            if len(lines) > _LINES:
-                whole = paths.at_home(paths.FAULTS)
-                write_text(whole, f"{error}\n")
-                lines[_LINES:] = [f"... and {len(lines) - _LINES} more lines, in {whole}"]
-            raise click.ClickException("\n".join(lines)) from error
+            raise click.ClickException(_shortened(str(error))) from error
 
 
 def make_stage(stage: str) -> None:
@@ -50,8 +57,9 @@ def make_stage(stage: str) -> None:
 
     def jobs_of(params: Params) -> list[Job]:
         kind, _, entry = stage.partition("@")
-        if entry:
-            params.check_entry("methods" if kind == "rl" else "questioners", entry)
+        if entry:  # a name that params.yaml lacks must be an error, and not a stage without jobs
+            section = "methods" if kind == "rl" else "questioners"
+            params.check_entry(section, entry)
         return [job for job in all_jobs(params) if job.stage == stage]
 
     with steady_params(jobs_of) as (params, jobs):
@@ -67,61 +75,110 @@ def make_by_hand(job: Job) -> None:
 def steady_params(
     jobs_of: Callable[[Params], list[Job]], whole: bool = False
 ) -> Iterator[tuple[Params, list[Job]]]:
-    """Yield the settings and the jobs that they ask for. Fail at the end if those jobs' keys have changed.
+    """Yield the settings and the stage's jobs. Raise an error at the end if the jobs' keys have changed.
 
-    DVC records the dependencies that it finds when a stage has ended. They must be those that the stage
-    worked from, or DVC would later skip the stage by mistake. No finished job is lost by the failure.
-    A stage that also works outside any job passes `whole`. Then any change to params.yaml or the code counts.
+    DVC records a stage's dependencies as it finds them when the stage has ended. After an edit in the
+    meantime it would pair the new dependencies with the old results, and skip the stage from then on. The
+    error prevents that record, and loses no finished job.
+
+    `jobs_of` lists the stage's jobs for given settings. A stage that also computes something outside any job
+    passes `whole`. Then every change to params.yaml or to the code counts, even if it changes no key.
     """
-
-    def code() -> list[str]:
-        return [digest(paths.PACKAGE), digest(Path("stages"))] if whole else []
-
     params = load_params()
     jobs = jobs_of(params)
-    began = present_keys().combined_origin(params, jobs)
-    code_then = code()
+    origin_before = present_keys().combined_origin(params, jobs)
+    code_before = _hashes_of_all_code() if whole else None
+
     yield params, jobs
-    keys = present_keys()
-    now = load_params()
-    changed = began.differences(keys.combined_origin(now, jobs_of(now)))
-    if whole and not changed and (now, jobs_of(now), code()) != (params, jobs, code_then):
-        changed = ["params.yaml or the code"]
-    if "DVC_STAGE" in os.environ and not changed:
-        changed = _outdated_fingerprint(keys, params, os.environ["DVC_STAGE"])
-    if changed:
-        raise GuessWhatError(f"{', '.join(changed[:5])} changed meanwhile; run it again")
+
+    keys_after = present_keys()
+    params_after = load_params()
+    jobs_after = jobs_of(params_after)
+    changes = origin_before.differences(keys_after.combined_origin(params_after, jobs_after))
+    if changes:
+        raise _changed_meanwhile(", ".join(changes[:_MAX_CHANGES_NAMED]))
+    # Comparing the jobs catches a new order of the methods, which comparing the settings ignores.
+    if whole and (params_after != params or jobs_after != jobs or _hashes_of_all_code() != code_before):
+        raise _changed_meanwhile("params.yaml or the code")
+    dvc_stage = os.environ.get("DVC_STAGE")  # DVC sets this variable for the stage that it runs
+    if dvc_stage and _is_fingerprint_outdated(dvc_stage, keys_after, params):
+        raise _changed_meanwhile("a setting, a plug-in or your data")
 
 
 def write_fingerprints(params: Params) -> None:
-    """Write, for each stage, a file that changes with whatever dvc.yaml cannot list."""
-    files = {
-        paths.INPUTS / f"{stage}.json": found
-        for stage, found in _fingerprints(present_keys(), params).items()
-    }
-    for file in set(paths.INPUTS.glob("*")) - files.keys():
+    """Write the fingerprint of each stage that has one, and delete those of stages that no longer exist."""
+    fingerprints = _Fingerprints(present_keys(), params)
+    hashes = {_fingerprint_file(stage): fingerprints.hash_of(stage) for stage in fingerprints.stages}
+    for file in set(paths.INPUTS.glob("*")) - hashes.keys():
         file.unlink()
-    for file, found in files.items():
-        write_json(file, "fingerprint", {"hash": found})
+    for file, fingerprint in hashes.items():
+        write_json(file, "fingerprint", {"hash": fingerprint})
 
 
-def _fingerprints(keys: Keys, params: Params) -> dict[str, str]:
-    """DVC cannot follow a setting to the user's files, and it ignores the order of a mapping."""
-    parts = defaultdict(list)
-    for job in sorted(all_jobs(params), key=lambda job: job.name):
-        origin = keys.origin(job, recipe_of(job, params))
-        parts[job.stage].append([origin.settings, origin.plugins, origin.data])
-    # After `guesswhat run --force`, DVC's run cache must not restore the results that were thrown away.
-    rejected = digest(project_store().rejected)
-    hashes = {stage: value_hash([content, rejected]) for stage, content in parts.items()}
-    before_report = {stage: found for stage, found in hashes.items() if stage != "agent"}
-    return hashes | {"evaluate": value_hash([before_report, *params.methods, *params.questioners])}
+class _Fingerprints:
+    """Computes the stages' fingerprints, which cover the parts of the jobs' keys that DVC cannot see.
+
+    DVC cannot follow a setting to the user's data or plug-ins. Nor does it see all that decides a job's
+    settings: it ignores the order of a mapping, for example. It does watch our code and the jobs' inputs.
+    """
+
+    def __init__(self, keys: Keys, params: Params) -> None:
+        self.keys = keys
+        self.params = params
+        self.jobs = sorted(all_jobs(params), key=lambda job: job.name)
+        self.stages_with_jobs = {job.stage for job in self.jobs}
+        self.stages = self.stages_with_jobs | {"evaluate"}  # all that have a fingerprint
+        # After `guesswhat run --force`, DVC's run cache must not restore the results that were thrown away.
+        self.rejected_results = digest(project_store().rejected)
+
+    def hash_of(self, stage: str) -> str:
+        """Return the fingerprint of one of `stages`."""
+        if stage == "evaluate":
+            # This stage gathers the results of all stages before the agent's export, in the order of the rows
+            # of the report.
+            earlier = {name: self.hash_of(name) for name in self.stages_with_jobs - {"agent"}}
+            return value_hash([earlier, *self.params.methods, *self.params.questioners])
+
+        parts = []
+        for job in self.jobs:
+            if job.stage == stage:
+                origin = self.keys.origin(job, recipe_of(job, self.params))
+                parts.append([origin.settings, origin.plugins, origin.data])
+        return value_hash([parts, self.rejected_results])
 
 
-def _outdated_fingerprint(keys: Keys, params: Params, stage: str) -> list[str]:
-    """Name the stage's fingerprint if the user's files have changed since the stage `inputs` wrote it."""
-    name = "evaluate" if stage == "pages" else stage
-    now = _fingerprints(keys, params).get(name)
-    if now is None or now == read_json(paths.INPUTS / f"{name}.json", "fingerprint").get("hash"):
-        return []
-    return ["a setting, a plug-in or your data"]
+def _is_fingerprint_outdated(stage: str, keys: Keys, params: Params) -> bool:
+    """Return whether the stage's fingerprint has changed since its file was written, before the stage began.
+
+    DVC would then record the old fingerprint beside results that were made from newer files.
+    """
+    if stage == "pages":  # in dvc.yaml these two stages depend on the same file
+        stage = "evaluate"
+    fingerprints = _Fingerprints(keys, params)
+    if stage not in fingerprints.stages:
+        return False
+    written = read_json(_fingerprint_file(stage), "fingerprint").get("hash")
+    return fingerprints.hash_of(stage) != written
+
+
+def _fingerprint_file(stage: str) -> Path:
+    return paths.INPUTS / f"{stage}.json"
+
+
+def _hashes_of_all_code() -> list[str]:
+    return [digest(paths.PACKAGE), digest(Path("stages"))]
+
+
+def _changed_meanwhile(what: str) -> GuessWhatError:
+    return GuessWhatError(f"{what} changed meanwhile; run it again")
+
+
+def _shortened(message: str) -> str:
+    """Return the first lines of an error message. If there are more, save the whole message in a file."""
+    lines = message.splitlines()
+    if len(lines) <= _MAX_ERROR_LINES:
+        return "\n".join(lines)
+    file = paths.at_home(paths.FAULTS)
+    write_text(file, f"{message}\n")
+    ending = f"... and {len(lines) - _MAX_ERROR_LINES} more lines, in {file}"
+    return "\n".join([*lines[:_MAX_ERROR_LINES], ending])

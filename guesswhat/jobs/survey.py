@@ -1,37 +1,94 @@
-"""Follow the graph of jobs as far as finished results reach, to learn each job's key and state."""
+"""Find out which jobs are done, running, failed or waiting. `make` and `guesswhat run` both start here.
+
+A *job* is one piece of work, such as one model for one seed. Its result is kept in the *store* under its
+*key*, which is the hash of its *origin*: its settings, its code, and the content of the results that it
+reads. So a job's key is known only once those inputs are finished, and a survey can follow the graph of jobs
+only as far as the finished results reach.
+
+The *workspace* is the project's folder, where results lie at the paths that DVC tracks, such as data/runs.
+"""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
 
 from guesswhat.config.params import Params
-from guesswhat.jobs.attempt import Attempt, Hardware, Progress, present_keys
+from guesswhat.jobs.attempt import Attempt, Hardware, present_keys
 from guesswhat.storage.keys import workspace
 from guesswhat.storage.keys.job import Job
 from guesswhat.storage.keys.origin import Origin
-from guesswhat.storage.keys.recipes import plan
+from guesswhat.storage.keys.recipes import Recipe, plan
 from guesswhat.storage.store import OUTPUT
 
 
+@dataclass
+class JobProgress:
+    """Where one job stands."""
+
+    job: Job
+    recipe: Recipe  # its settings, and the jobs whose results it reads
+    state: Literal["done", "running", "failed", "waiting"] = "waiting"
+    attempt: Attempt | None = None  # None until its inputs are finished, since they are part of its key
+    failure: str = ""  # why it failed
+    slurm_id: str = ""  # its number in Slurm's queue
+    waiting_reason: str = ""  # why Slurm has not started it
+
+
 class Survey:
+    """The state of some jobs and of all the jobs that they need. Every job is "waiting" at first."""
+
     def __init__(self, params: Params, jobs: Iterable[Job]) -> None:
         self.params = params
         self.store = workspace.project_store()
         self.keys = present_keys()
-        self.progress = {job: Progress(job, recipe) for job, recipe in plan(params, jobs).items()}
-        self.results: dict[Job, Origin] = {}
+        # `plan` adds the jobs that these jobs need, and lists each job after its inputs.
+        self.progress = {job: JobProgress(job, recipe) for job, recipe in plan(params, jobs).items()}
+        self.results: dict[Job, Origin] = {}  # the origin of each finished job's result
+
+    def look(self) -> dict[Job, JobProgress]:
+        """Find and return the state of every job, whichever command has started it. No job is run."""
+        for job, progress in self.progress.items():
+            if not self.is_ready(job):
+                continue
+            attempt = self.new_attempt(job)
+            key = attempt.origin.key
+            origin = self._result_in_workspace(job, key) or self.store.origin(key)
+            if origin:
+                self.mark_done(job, origin)
+            elif self.store.is_locked(key):  # a process holds this lock while it works on the job
+                progress.state = "running"
+            elif attempt.failure:
+                progress.state = "failed"
+                progress.failure = attempt.failure
+        return self.progress
+
+    def is_ready(self, job: Job) -> bool:
+        """Return whether all of the job's inputs are finished."""
+        return all(needed in self.results for needed in self.progress[job].recipe.inputs)
 
     def new_attempt(self, job: Job) -> Attempt:
-        """Work out the key of a job whose inputs are all done."""
-        params = self.params
+        """Compute the key of a job that is ready, and return the `Attempt` with which it can be run."""
         progress = self.progress[job]
-        inputs = {each: self.results[each] for each in progress.recipe.inputs}
-        digests = {each: origin.output for each, origin in inputs.items()}
+        input_digests = {}
+        input_paths = {}
+        for needed in progress.recipe.inputs:
+            result = self.results[needed]
+            input_digests[needed] = result.output  # the hash of that result's files
+            input_paths[needed] = self.store.result(result.key) / OUTPUT
+
+        hardware = Hardware(
+            device=self.params.device,
+            is_large=self.params.is_large,
+            workers=self.params.workers,
+            pictures_at_once=self.params.features.batch_size,
+        )
         progress.attempt = Attempt(
-            job,
-            progress.recipe,
-            origin=self.keys.origin(job, progress.recipe, digests),
-            inputs={each: self.store.result(origin.key) / OUTPUT for each, origin in inputs.items()},
+            job=job,
+            recipe=progress.recipe,
+            origin=self.keys.origin(job, progress.recipe, input_digests),
+            inputs=input_paths,
             store=self.store,
-            hardware=Hardware(params.device, params.is_large, params.workers, params.features.batch_size),
+            hardware=hardware,
         )
         return progress.attempt
 
@@ -39,34 +96,14 @@ class Survey:
         self.results[job] = origin
         self.progress[job].state = "done"
 
-    def is_ready(self, job: Job) -> bool:
-        return all(each in self.results for each in self.progress[job].recipe.inputs)
+    def _result_in_workspace(self, job: Job, key: str) -> Origin | None:
+        """Return the origin of the job's result in the workspace, if `make` would reuse it for this key.
 
-    def look(self) -> dict[Job, Progress]:
-        """Find the state of every job, whichever command has started it. This runs and changes nothing."""
-        for job, progress in self.progress.items():
-            if not self.is_ready(job):
-                continue
-            attempt = self.new_attempt(job)
-            key = attempt.origin.key
-            origin = self._in_workspace(job, key) or self.store.origin(key)
-            if origin:
-                self.mark_done(job, origin)
-            elif self.store.is_locked(key):
-                progress.state = "running"
-            elif attempt.failure:
-                progress.state = "failed"
-                progress.failure = attempt.failure
-        return self.progress
-
-    def _in_workspace(self, job: Job, key: str) -> Origin | None:
-        """Return the record of the workspace's result, if `make` would adopt that for this key."""
+        The store may lack such a result, for example after `dvc pull`.
+        """
         origin = workspace.origin_in_workspace(job)
-        if (
-            origin
-            and origin.key == key
-            and job.tracked_output.exists()
-            and not self.store.is_rejected(origin)
-        ):
-            return origin
-        return None
+        if origin is None or origin.key != key or not job.tracked_output.exists():
+            return None
+        if self.store.is_rejected(origin):  # `guesswhat run --force` has thrown this result away
+            return None
+        return origin

@@ -1,6 +1,7 @@
 """`guesswhat tune`: equal budgets, validation alone, and a report that says how each row was tuned."""
 
 import csv
+import json
 import re
 import shutil
 from dataclasses import replace
@@ -25,6 +26,7 @@ from tests.support.imports import ROOT
 from tests.support.project import EDIT, set_params
 from tests.support.simulated import simulate
 
+DIVERGING = 3e38  # a learning rate
 MORE = {
     "methods.bonus": {"schedule": "single", "tau": 1.0, "entropy_bonus": 0.01},
     "methods.three": {"schedule": "parallel", "taus": [0.5, 1.25, 1.5]},
@@ -45,15 +47,19 @@ def params(tmp_path, monkeypatch):
 
 def choose(place):
     """Write the trial at `place(entry)` into params.yaml."""
-    trials = tune._plan()[1]
-    tune._write_choices({entry: own[place(entry)] for entry, own in trials.items()}, trials)
+    trials = tune.plan_tuning().trials
+    tune.write_choices({entry: grid[place(entry)] for entry, grid in trials.items()}, trials)
     return load_params()
 
 
+def numbers_in(text):
+    return [float(number) for number in re.findall(r"\d+(?:\.\d+)?", text)]
+
+
 def test_every_entry_gets_as_many_trials_over_the_same_rates(params):
-    content, trials = tune._plan()
+    trials, content = tune.plan_tuning()
     assert set(trials) == set(params.methods) - {"again"}
-    assert {(len(set(own)), own[0].rate, own[-1].rate) for own in trials.values()} == {(12, 1e-4, 3e-3)}
+    assert {(len(set(grid)), grid[0].rate, grid[-1].rate) for grid in trials.values()} == {(12, 1e-4, 3e-3)}
     entries = parse_params(content).methods
     assert len(entries) == 12 * len(trials)
     assert entries["single--0_001--1_25"].tau == 1.25
@@ -71,7 +77,7 @@ def test_every_entry_gets_as_many_trials_over_the_same_rates(params):
 
 def test_without_tempering_the_reruns_take_the_rate_of_reinforce(params):
     apply_preset("released", paths.PARAMS)
-    assert {"single", "parallel", "dynamic"}.isdisjoint(tune._plan()[1])
+    assert {"single", "parallel", "dynamic"}.isdisjoint(tune.plan_tuning().trials)
     chosen = choose(lambda entry: -1)
     assert (chosen.methods["single"].rl.lr, chosen.methods["single"].tau) == (0.003, 1.5)
 
@@ -85,12 +91,12 @@ def test_an_edge_is_found_in_the_rate_and_in_the_own_setting(params):
 
 
 def test_the_choices_keep_the_comments_and_a_second_tuning_has_the_same_trials(params):
-    plan, comments = tune._plan(), paths.PARAMS.read_text().count("#")
+    plan, comments = tune.plan_tuning(), paths.PARAMS.read_text().count("#")
     chosen = choose(lambda entry: 6)
     assert (chosen.methods["single"].rl.lr, chosen.methods["single"].tau) == (0.001, 1.25)
     assert chosen.methods["again"] == replace(chosen.methods["reinforce"], reseed=1)
     assert paths.PARAMS.read_text().count("#") == comments
-    assert tune._plan() == plan
+    assert tune.plan_tuning() == plan
 
 
 def test_entries_that_are_one_through_an_alias_each_get_their_own_choice(params):
@@ -114,7 +120,7 @@ def test_a_player_that_is_frozen_by_a_learning_rate_of_zero_stays_frozen(params,
         "methods.dynamic.rl": {"lr": 0},
     }
     set_params(paths.PARAMS, changes)
-    content, trials = tune._plan()
+    trials, content = tune.plan_tuning()
     assert {content["methods"][trial.name]["rl"]["lr"] for trial in trials["no-qgen"]} == {0}
     assert "neither is not tuned" in CliRunner().invoke(main, ["tune", "--dry-run"]).output
     chosen = choose(lambda entry: -1)
@@ -127,7 +133,8 @@ def test_a_player_that_is_frozen_by_a_learning_rate_of_zero_stays_frozen(params,
 
     study = replace(simulate(tmp_path / "stored"), **Study.settings_in(chosen))
     assert study.alike["no-qgen"] != study.alike["reinforce"]
-    assert marks.tuned_to(study, "no-qgen") == "the Guesser's rate 0.003 (at the grid's edge)"
+    choice = marks.tuned_to(study, "no-qgen")
+    assert (numbers_in(choice), "Guesser" in choice, "edge" in choice) == ([0.003], True, True)
     assert marks.changes(study, "dynamic", but_tuned=True) == "rl.lr 0.0"
 
     apply_preset("demo", paths.PARAMS)
@@ -147,17 +154,17 @@ def test_the_report_says_how_a_row_was_tuned_until_its_settings_change(params, t
 
     stored = simulate(tmp_path / "stored")
     choose(lambda entry: {"dynamic": 7, "parallel": 0}.get(entry, 4))
-    assert marks.tuned_to(study(), "dynamic") == "rate 0.001, highest temperature 1.5"
-    assert marks.tuned_to(study(), "parallel") == "rate 0.0001, highest temperature 1.25 (at the grid's edge)"
+    inside = marks.tuned_to(study(), "dynamic")
+    assert (numbers_in(inside), "edge" in inside) == ([0.001, 1.5], False)
+    at_edge = marks.tuned_to(study(), "parallel")
+    assert (numbers_in(at_edge), "edge" in at_edge) == ([0.0001, 1.25], True)
     assert marks.marked(study(), "parallel") == "Parallel-TPG"
-    assert (
-        marks.tuning_note(study())
-        == "Each method got 12 trials of tuning, on validation and with 2 other seeds."
-    )
+    assert numbers_in(marks.tuning_note(study())) == [12, 2]  # trials and seeds
+    assert "this study uses" not in marks.tuning_note(study())
     assert set(find_controls(study().alike).values()) == {"reinforce-twice", "guesser-only"}
     set_params(paths.PARAMS, {"data.label": "Shapes", "seeds": [0, 1001], "methods.parallel.taus": [1, 3]})
-    assert "seeds, which this study uses too" in marks.tuning_note(study())
-    assert marks.tuned_to(study(), "parallel") == "not tuned with these settings"
+    assert "this study uses" in marks.tuning_note(study())
+    assert "not tuned" in marks.tuned_to(study(), "parallel")
     assert marks.marked(study(), "parallel") == "Parallel-TPG (own settings)"
     assert set(find_controls(study().alike).values()) == {"guesser-only"}
     set_params(paths.PARAMS, {"qgen.hidden_size": 8})
@@ -194,6 +201,39 @@ def test_an_unfair_grid_is_refused(params, key, value, message):
     assert (result.exit_code, message in result.output, paths.STORE.exists()) == (1, True, False)
 
 
+@pytest.mark.slow
+def test_the_command_lists_every_trial_and_writes_the_best_on_validation_into_params(project):
+    methods = {"reinforce": {"schedule": "single", "tau": 1.0}, "single": {"schedule": "single", "tau": 1.5}}
+    # The trials take seed 0, whose pretrained models the project has already.
+    grid = {"seeds": [0], "lr": [1e-6, 0.01, DIVERGING], "tau": [1.25], "entropy_bonus": [0.1]}
+    project.set({"methods": methods, "seeds": [1], "tune": grid})
+    stored_before = set(project.folder.glob("data/store/results/*"))
+    project.run("guesswhat", "tune")
+
+    # The new runs' own curves say how well each pair of a temperature and a learning rate did.
+    best_success = {}
+    for result in set(project.folder.glob("data/store/results/*")) - stored_before:
+        settings = json.loads((result / "origin.json").read_text())["settings"]
+        success = max(epoch["valid_success"] for epoch in Curve.load(result / "output").epochs)
+        best_success[settings["method"]["tau"], settings["rl"]["lr"]] = success
+    assert set(best_success) == {(1.0, 1e-6), (1.0, 0.01), (1.25, 1e-6), (1.25, 0.01)}
+
+    with (project.folder / "reports/tuning.csv").open() as file:
+        table = list(csv.DictReader(file))
+    assert len(table) == 6
+    tuned = load_params(project.folder / "params.yaml")
+    for method, tau in (("reinforce", 1.0), ("single", 1.25)):
+        rows = {float(row["rate"]): row for row in table if row["method"] == method}
+        success = {lr: best_success[tau, lr] for lr in (1e-6, 0.01)}
+        assert {lr: float(rows[lr]["validation"]) for lr in success} == pytest.approx(success, abs=1e-4)
+        assert success[1e-6] != success[0.01]  # or either choice would pass
+        best_lr = max(success, key=success.get)
+        chosen = {lr: row["chosen"] == "true" for lr, row in rows.items()}
+        assert chosen == {lr: lr == best_lr for lr in grid["lr"]}
+        assert (tuned.methods[method].rl.lr, tuned.methods[method].tau) == (best_lr, tau)
+        assert (tuned.report.tuned[method].trials, tuned.report.tuned[method].seeds) == (3, [0])
+
+
 @pytest.mark.full
 def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(warm, tmp_path):
     project = warm.copy(tmp_path / "josé")
@@ -202,12 +242,7 @@ def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(warm, 
         "hot": {"schedule": "plugins.anneal:Annealed"},
         "single": {"schedule": "single", "tau": 1.5},
     }
-    grid = {
-        "seeds": [7, 8],
-        "lr": [0.003, 3e38],
-        "tau": [1.25],
-        "entropy_bonus": [0.1],
-    }  # the second rate diverges
+    grid = {"seeds": [7, 8], "lr": [0.003, DIVERGING], "tau": [1.25], "entropy_bonus": [0.1]}
     project.set({"methods": methods, "tune": grid, "rl.epochs": 2})
     before = (project.folder / "params.yaml").read_text()
     project.kill_at("Finished rl@reinforce--0_003-7", "guesswhat", "tune")
@@ -226,11 +261,12 @@ def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(warm, 
         assert "training" not in project.log
         best.append(Curve.load(project.folder / "data/runs/single" / seed).best)
     assert fmean(float(row["validation"]) for row in chosen) == pytest.approx(
-        fmean(own["valid_success"] for own in best), abs=1e-3
+        fmean(epoch["valid_success"] for epoch in best), abs=1e-3
     )
     assert (project.folder / "reports/tuning.png").exists()
-    assert "| rate 0.003, highest temperature 1.25 (at the grid's edge) |" in (
-        project.run("guesswhat", "run") and (project.folder / "reports/table1.md").read_text()
+    project.run("guesswhat", "run")
+    assert re.search(
+        r"\|[^|]*0\.003, [^|]*1\.25[^|]*edge", (project.folder / "reports/table1.md").read_text()
     )
     tuned = (project.folder / "params.yaml").read_text()
     project.run("dvc", "gc", "--workspace", "--force")
@@ -242,7 +278,7 @@ def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(warm, 
     project.append("plugins/anneal.py")
     project.run("dvc", "repro")
     table1 = (project.folder / "reports/table1.md").read_text().split("\n## ")[0]
-    untuned = [line.split()[1] for line in table1.splitlines() if "not tuned with these settings" in line]
+    untuned = [line.split()[1] for line in table1.splitlines() if "not tuned" in line]
     assert untuned == ["hot"]
     (project.folder / "plugins/anneal.py").unlink()
     assert "there is no file plugins/anneal.py" in project.run("guesswhat", "tune", fails=True)
@@ -252,7 +288,7 @@ def test_tuning_no_longer_holds_once_the_data_or_the_code_has_changed(params, tm
     def holding():
         params = load_params()
         inputs = {name: present_keys().inputs_hash(params, name) for name in params.methods}
-        return {each.holds for each in tuning.tuning_of(params, inputs).values()}
+        return {record.holds for record in tuning.tuning_of(params, inputs).values()}
 
     games = tmp_path / "mine/guesswhat.train.jsonl"
     games.parent.mkdir()

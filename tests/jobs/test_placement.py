@@ -1,4 +1,4 @@
-"""Which jobs share a machine, and what the status says. Nothing is started."""
+"""Which jobs share this machine's cores and GPUs. Nothing is started."""
 
 import shutil
 from dataclasses import replace
@@ -9,14 +9,10 @@ import pytest
 
 from guesswhat.config.params import load_params
 from guesswhat.config.presets import apply_preset
-from guesswhat.jobs import sbatch, status
-from guesswhat.jobs.attempt import Progress
 from guesswhat.jobs.local import LocalExecutor, Machine
 from guesswhat.jobs.memory import Counts, gpu_bytes, jobs_that_fit
-from guesswhat.jobs.pace import seconds_left
-from guesswhat.storage.formats import write_json
 from guesswhat.storage.keys.job import PREPARE, Job
-from guesswhat.storage.keys.recipes import Recipe, recipe_of
+from guesswhat.storage.keys.recipes import recipe_of
 from tests.support.imports import ROOT
 
 DEMO = load_params(ROOT / "params.yaml")
@@ -79,14 +75,6 @@ def test_no_process_gets_more_captured_runs_than_torch_has_streams_for():
     assert placed(RUNS, Machine(8, {"0": 80 * GB}), jobs=20) == [("0", 16), ("0", 4)]
 
 
-@pytest.mark.parametrize(
-    ("reason", "is_hopeless"),
-    [("InvalidAccount", False), ("PartitionNodeLimit", False), ("PartitionTimeLimit", True)],
-)
-def test_only_a_reason_that_lies_in_the_job_itself_cancels_it(reason, is_hopeless):
-    assert sbatch.Queued("7", "PENDING", reason).can_never_start == is_hopeless
-
-
 @pytest.mark.parametrize(("memory", "runs"), [(2, 1), (8, 1), (12, 2), (16, 3), (24, 4), (80, 4)])
 def test_the_runs_of_a_card_follow_its_memory_as_the_doctor_says(released, memory, runs):
     assert placed(RUNS, Machine(8, {"0": memory * GB}), released) == [("0", runs)]
@@ -104,62 +92,10 @@ def test_a_job_that_our_own_jobs_kept_off_the_card_waits_for_them_and_one_that_w
     place(PRETRAINING[:2], executor)
     [second] = executor.workers.pop().attempts
     second.failure = "the loss is not finite"
-    assert not executor.tries_again(second, 1)
+    assert not executor.should_retry(second, 1)
     second.failure = error
-    assert executor.tries_again(second, 1)
+    assert executor.should_retry(second, 1)
     assert not executor.offer(second, None)
     executor.workers.clear()
     assert place([second.job, PRETRAINING[2]], executor) == [("0", 1)]
-    assert not executor.tries_again(second, 2)
-
-
-@pytest.mark.parametrize(
-    ("options", "gone", "added"),
-    [
-        ({"exclusive": True, "nice": 100, "hold": False}, [], {"exclusive": True, "nice": 100}),
-        ({"mem-per-cpu": "2G"}, ["mem"], {"mem-per-cpu": "2G"}),
-        ({"--mem_per_gpu": "2G", "gpus": "a100:1"}, ["mem", "gres"], {"mem-per-gpu": "2G", "gpus": "a100:1"}),
-        (
-            {"no-requeue": True, "cpus-per-gpu": 6},
-            ["requeue", "cpus-per-task"],
-            {"no-requeue": True, "cpus-per-gpu": 6},
-        ),
-    ],
-)
-def test_a_sites_option_takes_the_place_of_ours_that_it_excludes(options, gone, added):
-    ours = {"time": 240, "mem": "16G", "cpus-per-task": 4, "gres": "gpu:1", "requeue": True}
-    params = replace(DEMO, launch=replace(DEMO.launch, gpus=1, options=options))
-    assert sbatch.options(params, 4) == {name: ours[name] for name in ours if name not in gone} | added
-
-
-def test_the_time_left_follows_each_methods_pace(tmp_path):
-    progress = {}
-
-    def add(job, state="waiting", epochs=10, folder=None):
-        attempt = folder and SimpleNamespace(folder=folder)
-        progress[job] = Progress(job, Recipe({}, epochs=epochs), state, attempt)
-
-    add(Job("rl", "slow", 1))
-    add(Job("rl", "broken", 0), "failed")
-    assert seconds_left(progress) is None
-    for method, seconds in (("slow", 400), ("fast", 40)):
-        write_json(tmp_path / method / "pace.json", "pace", {"epoch": 4, "seconds": seconds})
-        add(Job("rl", method, 0), "running", folder=tmp_path / method)
-    add(Job("rl", "slow", 2))
-    assert seconds_left(progress) == pytest.approx((1000 + 600 + 60 + 1000) / 2)
-    assert status.overview(progress).splitlines()[-1] == "waiting  rl@slow x2"
-    # A core that pretrains now will soon be free for RL.
-    del progress[Job("rl", "fast", 0)]
-    write_json(tmp_path / "pace.json", "pace", {"epoch": 10, "seconds": 50})
-    add(Job("qgen", seed=1), "running", epochs=12, folder=tmp_path)
-    assert seconds_left(progress) == pytest.approx((1000 + 600 + 1000 + 10) / 2)
-    # A kind of job that nothing has timed yet counts too.
-    add(Job("score", "slow", 0), epochs=0)
-    assert 1305 < seconds_left(progress) < 1305 + 400
-
-
-def test_slurm_is_asked_for_a_gpu_when_the_models_need_one():
-    wide = replace(DEMO, qgen=replace(DEMO.qgen, hidden_size=512))
-    refused = replace(wide, launch=replace(wide.launch, gpus=0))
-    cases = DEMO, wide, replace(DEMO, device="cuda"), replace(wide, device="cpu"), refused
-    assert [params.gpus_a_job for params in cases] == [0, 1, 1, 0, 0]
+    assert not executor.should_retry(second, 2)

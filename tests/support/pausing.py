@@ -1,6 +1,7 @@
 """A plug-in that holds a run still in its last epoch, so that a test can act at a known moment.
 
-It pauses while the file data/pause/NAME exists, and writes its process id there.
+The run of the entry NAME pauses while the file data/pause/NAME exists, and writes its process id into that
+file.
 """
 
 from tests.support.slurm import until
@@ -19,6 +20,7 @@ class Pausing(Single):
         self.flag = Path("data/pause", name)
 
     def observe(self, words, drawn=None):
+        # 0.7 lies in the last of three epochs. A flag that holds a process id has paused a run already.
         if self.progress > 0.7 and self.flag.exists() and not self.flag.read_text():
             self.flag.write_text(str(os.getpid()))
             while self.flag.exists():
@@ -27,17 +29,19 @@ class Pausing(Single):
 
 
 def pausing(project, *names):
-    """Return entries of `methods` that use it."""
+    """Write the plug-in into the project, and return entries of `methods` with these names that use it."""
     (project.folder / "plugins/pausing.py").write_text(SOURCE)
     return {name: {"schedule": "plugins.pausing:Pausing", "name": name} for name in names}
 
 
 def pause(project, name):
-    """Return a function that waits for the first run of this entry to pause, and returns its process id."""
-    (flag := project.folder / "data/pause" / name).parent.mkdir(parents=True, exist_ok=True)
+    """Make the next run of this entry pause. Return a function that waits for that, and returns its pid."""
+    flag = project.folder / "data/pause" / name
+    flag.parent.mkdir(parents=True, exist_ok=True)
     flag.write_text("")
     return lambda: int(until(flag.read_text))
 
 
 def go_on(project, name):
+    """Let the paused run of this entry finish."""
     (project.folder / "data/pause" / name).unlink()

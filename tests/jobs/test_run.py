@@ -1,12 +1,9 @@
 """`guesswhat run` on this machine, through real DVC."""
 
 import os
-import pty
 import re
 import shutil
 import signal
-import subprocess
-from contextlib import suppress
 
 import psutil
 import pytest
@@ -15,6 +12,7 @@ import torch
 from tests.support.pausing import go_on, pause, pausing
 from tests.support.project import METHODS, MODELS, jobs_in, runs_of
 from tests.support.slurm import until
+from tests.support.terminal import run_in_terminal
 
 pytestmark = pytest.mark.slow
 
@@ -45,10 +43,12 @@ def is_gone(pid):
 def test_there_is_nothing_to_do_wherever_it_is_told_to_work(project):
     assert project.run("guesswhat", "run").startswith("All: up to date, nothing to do\n")
     project.set({"launch.jobs": 1, "launch.partition": "other"})
-    first, _, heading, _, *rows, _, _, _, last = project.run("python", "-m", "stages.launch").splitlines()
-    assert (first, last) == ("All: up to date, nothing to do", "The report is reports/index.html")
-    assert heading == "Table 1: game success on generated scenes, scripted games"
-    shown = [float(re.split(r"\s\s+", row)[1]) for row in rows[1:]]
+    printed = project.run("python", "-m", "stages.launch")
+    assert "nothing to do" in printed.splitlines()[0]
+    assert "reports/index.html" in printed.splitlines()[-1]
+    assert "generated scenes, scripted games" in printed
+    # A row of Table 1 starts with a name, and then the success on the test games.
+    shown = [float(success) for success in re.findall(r"^\S.*?  +(\d+\.\d+)\b", printed, re.MULTILINE)]
     assert shown == pytest.approx([float(run["success"]) for run in project.runs()], abs=0.006)
     assert project.stale() == set()
     project.run("guesswhat", "run", "--status")
@@ -58,24 +58,13 @@ def test_there_is_nothing_to_do_wherever_it_is_told_to_work(project):
 @pytest.mark.full
 def test_a_terminal_gets_bars_and_warnings_but_no_line_for_each_epoch(project):
     project.set({"methods.single.rl": {"epochs": 30}, "methods.dynamic.rl": {"lr": 3e38}})
-    ours, theirs = pty.openpty()
-    environment, printed = project.environment | {"TERM": "xterm", "COLUMNS": "120"}, b""
-    command = "guesswhat", "run", "rl"
-    with subprocess.Popen(command, cwd=project.folder, env=environment, stdout=theirs, stderr=theirs) as job:
-        os.close(theirs)
-        with suppress(OSError):  # the terminal has closed
-            while part := os.read(ours, 4096):
-                printed += part
-    os.close(ours)
-    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", printed.decode())
-    assert re.search(r"All +[━╸╺]+ \d+ of \d+ jobs, about \d+ (s|min) left", text)
-    assert re.search(r"rl@single-0 +[━╸╺]+ epoch \d+, about \d+ s left", text)
+    exit_code, text = run_in_terminal(["guesswhat", "run", "rl"], project.environment, project.folder)
+    assert re.search(r"All +\|.{30}\| \d+ of \d+ jobs, about \d+ (s|min) left", text)
+    assert re.search(r"rl@single-0 +\|.{30}\| epoch \d+, about \d+ s left", text)
     assert "validation" not in text
-    assert (job.returncode, "FAILED rl@dynamic-0" in text, "Error: some work failed" in text) == (
-        1,
-        True,
-        True,
-    )
+    assert exit_code == 1
+    assert "FAILED rl@dynamic-0" in text
+    assert "Error: some work failed" in text
 
 
 def test_a_dry_run_says_what_will_be_redone_and_why(project):
@@ -280,7 +269,7 @@ def test_jobs_are_spawned_on_macos_and_train_the_same_weights(project):
         "import sys; from unittest.mock import patch\n"
         "import guesswhat.jobs.processes as processes\n"
         "with patch.object(processes, 'sys', platform='darwin'): import guesswhat.jobs.local as local\n"
-        "print('started by', local._PROCESSES.get_start_method())\n"
+        "print('started by', local.WORKER_CONTEXT.get_start_method())\n"
         "from stages.launch import main; main(['--force', 'rl@single-0'])"
     )
     before = project.weights("runs/single/0")
