@@ -59,6 +59,7 @@ class Bars:
         self._start_time = time.monotonic()
         self._last_drawing_time = 0.0
         self._finished_paces: dict[Job, Pace] = {}  # these no longer change, so they are read only once
+        self._job_lines: dict[Job, _Line] = {}  # as last drawn
         self._most_running = 1  # the largest number of jobs that have run at once
         self._fraction_done = 0.0
 
@@ -76,9 +77,12 @@ class Bars:
 
         lines = [self._overall_line(progress, paces, elapsed=now - self._start_time)]
         for job in running:
-            lines.append(_job_line(progress[job], paces[job]))
-        self._pass_on_printed_text()
+            # A job deletes its record of progress just before its process ends. Its line then stays as it is.
+            if paces[job].done or job not in self._job_lines:
+                self._job_lines[job] = _job_line(progress[job], paces[job])
+            lines.append(self._job_lines[job])
         self._draw(lines)
+        self._pass_on_printed_text()
 
     def close(self) -> None:
         """Erase the bars, pass on the last printed text, and give the terminal back to stdout and stderr."""

@@ -8,9 +8,10 @@ import pytest
 from tests.support.imports import ROOT
 from tests.support.terminal import run_in_terminal, screen_after
 
-# Two runs of 10 epochs are under way, and then the first fails. A null byte on the terminal ends each scene.
+# Two runs of 10 epochs are under way. Then the first fails, and the second deletes its folder, as a job does
+# just before it ends. A null byte on the terminal ends each scene.
 SCENES = """
-import os, subprocess, sys, time
+import os, shutil, subprocess, sys, time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -34,6 +35,7 @@ os.write(terminal, bytes(1))
 
 subprocess.run("echo from a child >&2", shell=True)
 progress[Job("rl", "single", 0)].state = "failed"
+shutil.rmtree(Path(sys.argv[1], "parallel"))
 time.sleep(0.6)
 bars.show(progress)
 os.write(terminal, bytes(1))
@@ -64,6 +66,7 @@ def test_each_running_job_has_a_bar_below_the_printed_text_until_the_end(tmp_pat
         "epoch 2, about 80 s left",
     ]
     assert [line.split("|")[0].strip() for line in one] == ["from a child", "All", "rl@parallel-0"]
+    assert one[-1] == both[-1]
     assert closed == ["from a child", "just before the end", "after the end"]
 
 

@@ -31,6 +31,19 @@ work_on(attempts)
 print([bool(attempt.failure) for attempt in attempts])
 """
 
+PLAYING = """
+import guesswhat
+from PIL import Image
+
+agent = guesswhat.load_agent("data/agent")
+game = agent.start(Image.new("RGB", (200, 100)), [("cat", (10, 20, 60, 50)), ("car", (120, 40, 70, 45))])
+questions = 0
+while game.ask():
+    game.listen("No")
+    questions += 1
+print(questions, guesswhat.score(".", agent).success)
+"""
+
 
 def use(project, methods):
     project.set({"methods": methods, "method": next(iter(methods))})
@@ -47,9 +60,9 @@ def test_there_is_nothing_to_do_wherever_it_is_told_to_work(project):
     assert "nothing to do" in printed.splitlines()[0]
     assert "reports/index.html" in printed.splitlines()[-1]
     assert "generated scenes, scripted games" in printed
-    # A row of Table 1 starts with a name, and then the success on the test games.
+    # A row of Table 1 starts with a name, and then the success on the test games. The first is chance.
     shown = [float(success) for success in re.findall(r"^\S.*?  +(\d+\.\d+)\b", printed, re.MULTILINE)]
-    assert shown == pytest.approx([float(run["success"]) for run in project.runs()], abs=0.006)
+    assert shown[1:] == pytest.approx([float(run["success"]) for run in project.runs()], abs=0.006)
     assert project.stale() == set()
     project.run("guesswhat", "run", "--status")
     assert project.log.startswith("24 done, 0 running, 0 failed, 0 waiting")
@@ -226,13 +239,9 @@ def test_fewer_questions_are_scored_without_retraining(project):
     for run in project.runs():
         assert float(run["questions"]) <= 3
         assert float(run["success"]) == pytest.approx(after[run["method"]][2], abs=1e-4)
-    code = (
-        "import guesswhat; agent = guesswhat.load_agent('data/agent'); "
-        "print(agent._rules.max_questions, guesswhat.score('.', agent).success)"
-    )
-    assert list(map(float, project.run("python", "-c", code).split())) == pytest.approx(
-        [3, after["reinforce"][2]]
-    )
+    questions, success = project.run("python", "-c", PLAYING).split()
+    assert int(questions) == 3
+    assert float(success) == pytest.approx(after["reinforce"][2])
 
 
 @pytest.mark.full
