@@ -205,7 +205,7 @@ def test_an_unfair_grid_is_refused(params, key, value, message):
 def test_the_command_lists_every_trial_and_writes_the_best_on_validation_into_params(project):
     methods = {"reinforce": {"schedule": "single", "tau": 1.0}, "single": {"schedule": "single", "tau": 1.5}}
     # The trials take seed 0, whose pretrained models the project has already.
-    grid = {"seeds": [0], "lr": [1e-6, 0.003, DIVERGING], "tau": [1.25], "entropy_bonus": [0.1]}
+    grid = {"seeds": [0], "lr": [1e-6, 0.002, DIVERGING], "tau": [1.25], "entropy_bonus": [0.1]}
     project.set({"methods": methods, "seeds": [1], "tune": grid})
     stored_before = set(project.folder.glob("data/store/results/*"))
     project.run("guesswhat", "tune")
@@ -217,7 +217,7 @@ def test_the_command_lists_every_trial_and_writes_the_best_on_validation_into_pa
         trained_epochs = Curve.load(result / "output").epochs[1:]  # epoch 0 is the pretrained agent
         success = max(epoch["valid_success"] for epoch in trained_epochs)
         best_success[settings["method"]["tau"], settings["rl"]["lr"]] = success
-    assert set(best_success) == {(1.0, 1e-6), (1.0, 0.003), (1.25, 1e-6), (1.25, 0.003)}
+    assert set(best_success) == {(1.0, 1e-6), (1.0, 0.002), (1.25, 1e-6), (1.25, 0.002)}
 
     with (project.folder / "reports/tuning.csv").open() as file:
         table = list(csv.DictReader(file))
@@ -225,9 +225,9 @@ def test_the_command_lists_every_trial_and_writes_the_best_on_validation_into_pa
     tuned = load_params(project.folder / "params.yaml")
     for method, tau in (("reinforce", 1.0), ("single", 1.25)):
         rows = {float(row["rate"]): row for row in table if row["method"] == method}
-        success = {lr: best_success[tau, lr] for lr in (1e-6, 0.003)}
+        success = {lr: best_success[tau, lr] for lr in (1e-6, 0.002)}
         assert {lr: float(rows[lr]["validation"]) for lr in success} == pytest.approx(success, abs=1e-4)
-        assert success[1e-6] != success[0.003]  # or either choice would pass
+        assert success[1e-6] != success[0.002]  # or either choice would pass
         best_lr = max(success, key=success.get)
         chosen = {lr: row["chosen"] == "true" for lr, row in rows.items()}
         assert chosen == {lr: lr == best_lr for lr in grid["lr"]}
