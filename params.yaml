@@ -46,13 +46,15 @@ methods:  # one row of Table 1 each. A new entry is a new row
       stop_at: 0.99  # see game.decoding
     rl:  # in the place of the same keys under `rl`
       optimizer: adam  # sgd or adam
-      lr: 0.0003  # QGen's rate
-      guesser_lr: 0.003  # the Guesser's rate
+      lr: 0.0003  # QGen's learning rate
+      guesser_lr: 0.003  # the Guesser's learning rate
       batch_size: 16  # games per update
-  # The report's controls, which `guesswhat preset NAME --seeds N` adds. `freeze` is qgen or guesser, and any entry can have it.
-  # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
-  # guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
-  # reinforce-matched: REINFORCE with the `taus` and the `rl` of `plus`
+  # A control is an entry that exists to be compared with another. `control_for` names that other entry, and the
+  # report then judges the pair. A change to it retrains nothing. `guesswhat preset --seeds N` adds these controls:
+  # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0], control_for: parallel}
+  # guesser-only: {schedule: single, tau: 1.0, freeze: qgen, control_for: reinforce}
+  # reinforce-matched: REINFORCE with the `taus` and the `rl` of `plus`, and with `control_for: plus`
+  # Any entry can have `freeze`, which is qgen or guesser.
   # docs/extending.md has the other keys that an entry can have, such as `question_cost`, and plug-ins.
 
 questioners:  # players that need no RL get a row too
@@ -93,10 +95,10 @@ features:
   weights: null  # a state dict for the backbone, in place of the download
   layer: fc8  # vgg16: fc8 or fc7. A timm model gives its pooled features
   fit: squash  # crop (as the backbone's makers did, which is usually the centre) or squash (the whole picture)
-  normalize: true  # scale each vector to length 1
+  normalize: true  # scale each picture's features to length 1
   half: true  # on a GPU, compute in half precision
   batch_size: 32  # on a GPU, pictures at a time
-  objects: false  # give the Oracle and the Guessers the backbone's vector of each object's crop
+  objects: false  # give the Oracle and the Guessers the backbone's features of each object's crop
   detector: facebook/detr-resnet-50  # from huggingface.co: for the planner on photos, `detections`, and play on your own
 
 oracle:
@@ -106,8 +108,8 @@ oracle:
   object_size: 32  # of the box's embedding, and of the category's
   mlp_size: 128  # of the hidden layer
   dropout: 0.1  # in pretraining only
-  lr: 0.003  # Adam's rate
-  lr_decay: 1.0  # multiplies the rate after each epoch
+  lr: 0.003  # Adam's learning rate
+  lr_decay: 1.0  # multiplies the learning rate after each epoch
   lr_min: 0.0  # the decay stops here
   batch_size: 512  # questions per update
   epochs: 100  # at most
@@ -121,8 +123,8 @@ guesser:
   object_size: 32  # of the box's embedding, and of the category's
   hops: 2  # of attention over the facts
   dropout: 0.1  # in pretraining only
-  lr: 0.003  # Adam's rate
-  lr_decay: 1.0  # multiplies the rate after each epoch
+  lr: 0.003  # Adam's learning rate
+  lr_decay: 1.0  # multiplies the learning rate after each epoch
   lr_min: 0.0  # the decay stops here
   batch_size: 128  # games per update
   epochs: 100  # at most
@@ -136,8 +138,8 @@ qgen:
   word_size: 32  # of the word embedding, which encoder and decoder share
   hidden_size: 64  # of both LSTMs
   dropout: 0.1  # in pretraining only
-  lr: 0.003  # Adam's rate
-  lr_decay: 1.0  # multiplies the rate after each epoch
+  lr: 0.003  # Adam's learning rate
+  lr_decay: 1.0  # multiplies the learning rate after each epoch
   lr_min: 0.0  # the decay stops here
   batch_size: 128  # games or questions per update
   batch_unit: games  # games, or questions: whole games that hold about batch_size questions and ends
@@ -159,8 +161,8 @@ rl:
   epochs: 8  # each shows every training picture once, with a random target
   batch_size: 64  # games per update
   optimizer: adam  # sgd or adam
-  lr: 0.0003  # QGen's rate; 0 freezes it
-  guesser_lr: 0.0003  # the Guesser's rate; 0 freezes it
+  lr: 0.0003  # QGen's learning rate; 0 freezes it
+  guesser_lr: 0.0003  # the Guesser's learning rate; 0 freezes it
   reduction: sum  # sum or mean of the gradient over a batch's games
   clamp: 5.0  # each element of the gradient stays within plus and minus this; null for no limit
   clamp_guesser: true  # false clamps QGen's gradient alone
@@ -181,7 +183,7 @@ evaluate:  # how QGen writes in the reported games and in the exported agent. A 
 
 tune:  # the grid of `guesswhat tune`; see docs/extending.md. A change retrains nothing
   seeds: [1001, 1002]  # each trial runs with these, which must not be among `seeds`
-  lr: [0.0001, 0.0003, 0.001, 0.003]  # QGen's rate in RL
+  lr: [0.0001, 0.0003, 0.001, 0.003]  # QGen's learning rate in RL
   tau: [1.25, 1.5, 2.0]  # the highest temperature, of an entry that has one above 1
   entropy_bonus: [0.003, 0.01, 0.03]  # of an entry that has one; as many values as `tau`
 

@@ -14,4 +14,5 @@ class Annealed(Schedule):
         self.start, self.end = start, end
 
     def tau(self, logits: Tensor, play: Tensor) -> float:
+        # The trainer asks for each word's temperature, and moves `progress` from 0 to 1 over the run.
         return self.start + (self.end - self.start) * self.progress

@@ -1,7 +1,10 @@
-"""Renew a project's dvc.yaml from the package's, and carry over what the user has added to it."""
+"""Renew a project's dvc.yaml from the package's, and carry over what the user has added to it.
+
+`guesswhat update` calls `renewed_graph`. The user's stages, plots, variables and sections are copied as text,
+so that they keep their comments. A *span* is the stretch of text that one YAML value takes up.
+"""
 
 import textwrap
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,55 +13,41 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.yamlfile import has_content, read_yaml
 from guesswhat.config.yamlspans import Edit, Span, apply_edits, find_spans, indentation, line_start, next_line
 
-_SHIPPED = paths.SHIPPED / paths.GRAPH
-# An earlier release had these, so they are not the user's.
-_RETIRED_STAGES = "replicate", "objects", "other_oracle", "belief", "learn", "score"
+# An earlier release had these stages, so they are not the user's.
+_RETIRED_STAGES = ("replicate", "objects", "other_oracle", "belief", "learn", "score")
 
 
 class Graph(NamedTuple):
+    """A renewed dvc.yaml."""
+
     text: str
     added_stages: list[str]  # the user's own
     replaced_stages: list[str]  # the package's stages that the project's file defined differently
 
 
 def renewed_graph(path: Path) -> Graph:
-    """Return the package's dvc.yaml, with the stages, plots, variables and sections that only `path` has.
+    """Return the package's dvc.yaml, with the stages, plots, variables and sections that only `path` has."""
+    shipped = _GraphFile(paths.SHIPPED / paths.GRAPH)
+    project = _GraphFile(path)
+    replaced = _replaced_stages(project, shipped)
+    added = _added_stages(project, shipped)
 
-    Each of those is copied as text, with the comments in it and above it.
-    """
-    shipped, shipped_text = read_yaml(_SHIPPED), _text_of(_SHIPPED)
-    present, present_text = read_yaml(path), _text_of(path)
-    stages = present.get("stages") or {}
-    replaced = [name for name, stage in shipped["stages"].items() if name in stages and stages[name] != stage]
-    _refuse_taken_names(path, {name: stages[name] for name in replaced})
-    added = [name for name in stages if name not in shipped["stages"] and not _is_retired(name, stages[name])]
+    # The new text is put together from edits. Its content is worked out separately, to check that text.
+    wanted = project.content | shipped.content
+    wanted["stages"] = shipped.stages | {name: project.stages[name] for name in added}
+    edits = []
+    for section in project.sections:
+        if section == "stages":
+            for key, definition in project.sections[section].pairs:
+                if key.text in added:
+                    edits.append(shipped.append_to(section, "\n" + project.lines(key.start, definition.end)))
+        elif section in shipped.sections:
+            for span, item in _added_items(section, project, shipped):
+                wanted[section] = [*wanted[section], item]
+                edits.append(shipped.append_to(section, project.lines(span.start, span.end)))
+    above, below = _added_sections(project, shipped)
+    text = above + apply_edits(shipped.text, edits) + below
 
-    wanted = present | shipped
-    wanted["stages"] = shipped["stages"] | {name: stages[name] for name in added}
-    shipped_sections = {key.text: value for key, value in find_spans(shipped_text).pairs}
-    edits: list[Edit] = []
-    # A section of the user's stays above or below the stages, since an anchor must come before its aliases.
-    above = below = ""
-    is_below_stages = False
-    for key, section in find_spans(present_text).pairs:
-        name = key.text
-        if name == "stages":
-            is_below_stages = True
-            for stage, definition in section.pairs:
-                if stage.text in added:
-                    lines = _lines_of(present_text, stage.start, definition.end)
-                    edits.append(_at_end_of(shipped_sections[name], shipped_text, "\n" + lines))
-        elif name in shipped:
-            for span, item in _added_items(section, present[name] or [], shipped[name]):
-                wanted[name] = [*wanted[name], item]
-                lines = _lines_of(present_text, span.start, span.end)
-                edits.append(_at_end_of(shipped_sections[name], shipped_text, lines))
-        elif is_below_stages:
-            below += "\n" + _lines_of(present_text, key.start, section.end)
-        else:
-            above += _lines_of(present_text, key.start, section.end) + "\n"
-
-    text = above + apply_edits(shipped_text, edits) + below
     if not has_content(text, wanted):
         raise GuessWhatError(
             f"{path}: what you added to it cannot be carried over. Start each of your stages and plots "
@@ -67,14 +56,64 @@ def renewed_graph(path: Path) -> Graph:
     return Graph(text, added, replaced)
 
 
-def _at_end_of(section: Span, text: str, lines: str) -> Edit:
-    """Return the edit that adds these lines to a section, indented as its other parts are."""
-    place = next_line(text, section.end)
-    return Edit(place, place, textwrap.indent(lines, indentation(text, section.children[0].start)))
+class _GraphFile:
+    """One dvc.yaml, both as content and as text."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.content = read_yaml(path)
+        self.stages: dict[str, Any] = self.content.get("stages") or {}
+        self.text = path.read_text(encoding="utf-8-sig").rstrip("\n") + "\n"
+        self.root = find_spans(self.text)
+        # The span of each top-level value, such as `stages` or `plots`.
+        self.sections = {key.text: value for key, value in self.root.pairs}
+
+    def lines(self, start: int, end: int) -> str:
+        """Return the lines of this part of the text and the comment lines just above, moved to the margin."""
+        indent = indentation(self.text, start)
+        first = line_start(self.text, start)
+        while first > 0:
+            line_above = line_start(self.text, first - 1)
+            if not self.text[line_above:first].startswith(indent + "#"):
+                break
+            first = line_above
+        lines = self.text[first : next_line(self.text, end)].splitlines(keepends=True)
+        return "".join(line.removeprefix(indent) for line in lines)
+
+    def append_to(self, section: str, lines: str) -> Edit:
+        """Return the edit that adds these lines at the end of a section, indented as its other parts are."""
+        span = self.sections[section]
+        place = next_line(self.text, span.end)
+        indent = indentation(self.text, span.children[0].start)
+        return Edit(place, place, textwrap.indent(lines, indent))
 
 
-def _text_of(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig").rstrip("\n") + "\n"
+def _replaced_stages(project: _GraphFile, shipped: _GraphFile) -> list[str]:
+    """Return the package's stages that the project defines differently.
+
+    Raise an error if such a stage looks like one of the user's, which only happens to have the same name.
+    """
+    replaced = []
+    for name, stage in shipped.stages.items():
+        if name not in project.stages or project.stages[name] == stage:
+            continue
+        if not _runs_a_script(project.stages[name]):
+            raise GuessWhatError(
+                f"{project.path}: the package has a stage {name} too, and yours does not run its script. "
+                "Rename your stage, or undo your change to its command. Then commit"
+            )
+        replaced.append(name)
+    return replaced
+
+
+def _added_stages(project: _GraphFile, shipped: _GraphFile) -> list[str]:
+    """Return the project's stages that come from neither this release nor an earlier one."""
+    added = []
+    for name, stage in project.stages.items():
+        is_retired = name in _RETIRED_STAGES and _runs_a_script(stage)
+        if name not in shipped.stages and not is_retired:
+            added.append(name)
+    return added
 
 
 def _runs_a_script(stage: Any) -> bool:
@@ -82,25 +121,11 @@ def _runs_a_script(stage: Any) -> bool:
     return "-m stages." in str(stage)
 
 
-def _is_retired(name: str, stage: Any) -> bool:
-    return name in _RETIRED_STAGES and _runs_a_script(stage)
-
-
-def _refuse_taken_names(path: Path, stages: dict[str, Any]) -> None:
-    for name, stage in stages.items():
-        if not _runs_a_script(stage):
-            raise GuessWhatError(
-                f"{path}: the package has a stage {name} too, and yours does not run its script. "
-                "Rename your stage, or undo your change to its command. Then commit"
-            )
-
-
-def _added_items(section: Span, items: list[Any], shipped: list[Any]) -> Iterator[tuple[Span, Any]]:
-    """Yield the items of `plots` or `vars` whose names the package lacks, each with its span."""
-    shipped_names = [_name_of(item) for item in shipped]
-    for span, item in zip(section.children, items, strict=True):
-        if _name_of(item) not in shipped_names:
-            yield span, item
+def _added_items(section: str, project: _GraphFile, shipped: _GraphFile) -> list[tuple[Span, Any]]:
+    """Return the items of the list `plots` or `vars` whose names the package lacks, each with its span."""
+    shipped_names = [_name_of(item) for item in shipped.content[section]]
+    items = zip(project.sections[section].children, project.content[section] or [], strict=True)
+    return [(span, item) for span, item in items if _name_of(item) not in shipped_names]
 
 
 def _name_of(item: Any) -> Any:
@@ -108,11 +133,21 @@ def _name_of(item: Any) -> Any:
     return list(item) if isinstance(item, dict) else item
 
 
-def _lines_of(text: str, start: int, end: int) -> str:
-    """Return the lines of this part of the text and the comment lines just above, moved to the margin."""
-    indent = indentation(text, start)
-    first = line_start(text, start)
-    while first and text[line_start(text, first - 1) : first].startswith(indent + "#"):
-        first = line_start(text, first - 1)
-    lines = text[first : next_line(text, end)].splitlines(keepends=True)
-    return "".join(line.removeprefix(indent) for line in lines)
+def _added_sections(project: _GraphFile, shipped: _GraphFile) -> tuple[str, str]:
+    """Return the text of the sections that only the project has: those above `stages`, and those below.
+
+    Each stays on its side of the stages, because a YAML anchor must come before its aliases.
+    """
+    above = ""
+    below = ""
+    is_below_stages = False
+    for key, section in project.root.pairs:
+        if key.text == "stages":
+            is_below_stages = True
+        if key.text in shipped.sections:
+            continue
+        if is_below_stages:
+            below += "\n" + project.lines(key.start, section.end)
+        else:
+            above += project.lines(key.start, section.end) + "\n"
+    return above, below

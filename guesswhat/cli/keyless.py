@@ -1,7 +1,12 @@
 """Give keys to the finished training of release 0.1, so that an upgraded project trains nothing again.
 
-A result gets a key only if its old record shows the present settings and inputs, and if DVC's records show
-that the released code made it. The key names that code, whatever code the project has now.
+A *job* is one piece of work, such as one RL run. Its *key* is a hash of the settings, code and inputs that
+its result was made from, and the result's *origin* is the record of those parts. Since release 0.2, a result
+is reused only if the *store* has it under the job's present key. Release 0.1 wrote origins, but had no keys.
+
+`guesswhat update` calls `give_keys`. An old result gets a key only if its origin shows the present settings
+and inputs, and if DVC's records show that the released code made it. The key names that code, whatever code
+the project has now. An *objection* is the reason why a result cannot be kept, worded to follow "because".
 """
 
 import hashlib
@@ -24,33 +29,37 @@ from guesswhat.storage.hashing import ORIGIN, digest, file_hash
 from guesswhat.storage.keys import workspace
 from guesswhat.storage.keys.code import RESULTS_VERSION
 from guesswhat.storage.keys.job import AGENT, BACKBONE, DETECTOR, Job, all_jobs
-from guesswhat.storage.keys.origin import differing
+from guesswhat.storage.keys.origin import Origin, differing
 from guesswhat.storage.timing import timed
 
-# What `_code_hash` gives for each training stage, at the commits 9965f44 and 1e65203.
+# What `_code_hash` gives for each training stage of release 0.1, at its commits 9965f44 and 1e65203.
 _RELEASED_CODE = """
 1fe8979d 2bf911b1 2c537a82 b0cd3658 92d764fd 41323439 12191cb7 2f5bf3b0 59665152 2f86bf72 6f9b3f60
 97a12cb5 e706d59a afad8a79 13c2c501 e06ec315 c1610b6e 7945e5b7 938db73d 99bbbd22
 """.split()  # noqa: SIM905
 
-_Record = dict[str, Any]  # one run of a stage, as dvc.lock lays it out
+_DvcRecord = dict[str, Any]  # one run of a stage, as dvc.lock lays it out
 
 
 def give_keys(params: Params) -> None:
+    """Put every old result that still holds into the store, and print which were kept and which were not.
+
+    Scores and the exported agent are left out, since they take little time to make again.
+    """
     survey = Survey(params, [job for job in all_jobs(params) if not job.is_scoring and job != AGENT])
     old_results = _OldResults(survey)
-    # All are judged first, since placing a result can change a file that another's old record names.
+    # All are judged first, since placing a result can change a file that another's old origin names.
     objections = {job: old_results.objection(job) for job in survey.progress}
     kept = []
-    lost = defaultdict(list)
-    for job, objection in objections.items():
+    lost = defaultdict(list)  # the jobs, by objection
+    for job, objection in objections.items():  # each job comes after its inputs
         is_switched_off = not survey.progress[job].recipe.settings
+        # Fetching a network's weights again is quick, and lets the image features made with them be kept.
+        is_worth_fetching = objection and job in (BACKBONE, DETECTOR) and paths.FEATURES.exists()
         if not survey.is_ready(job):
-            objection = objection or "what it was made from is not"
-        elif is_switched_off or (objection and job in (BACKBONE, DETECTOR) and paths.FEATURES.exists()):
-            made = make(params, [job])[job].attempt
-            assert made
-            survey.mark_done(job, replace(made.origin, output=digest(job.output)))
+            objection = objection or "what it was made from is not"  # "Not kept, because ..."
+        elif is_switched_off or is_worth_fetching:
+            _make_now(job, survey)
             continue
         elif not objection:
             objection = _store(job, survey)
@@ -58,97 +67,135 @@ def give_keys(params: Params) -> None:
             kept.append(job)
         elif job.output.exists() and not is_switched_off:
             lost[objection].append(job)
-    for file in (*paths.TIMINGS.glob("*-*.json"), paths.TIMINGS / "evaluate.json"):
-        file.unlink(missing_ok=True)
-    shutil.rmtree(paths.OF_RELEASE_0_1)
+
+    _delete_old_records()
     if kept:
         click.echo(f"Kept {status.grouped(kept)}")
     for objection, jobs in lost.items():
         click.echo(f"Not kept, because {objection}: {status.grouped(jobs)}")
 
 
+def _make_now(job: Job, survey: Survey) -> None:
+    """Run a job, because the keys of the jobs that read its result depend on that result."""
+    attempt = make(survey.params, [job])[job].attempt
+    assert attempt
+    survey.mark_done(job, replace(attempt.origin, output=digest(job.output)))
+
+
 def _store(job: Job, survey: Survey) -> str | None:
     """Put an old result into the store. Return an objection if its key is not the job's present key."""
     present = survey.new_attempt(job).origin
-    version = read_json(_old_origin(job), "origin")["results_version"]
+    version = read_json(_old_origin_file(job), "origin")["results_version"]
     origin = replace(present, code={RESULTS_VERSION: version}, output=digest(job.output))
-    if job == BACKBONE:  # its time was not recorded
-        with timed(_old_timing(job)):
-            _old_origin(job).unlink()
-    survey.store.add(origin, job.output, _old_timing(job), job.holds_origin)
+    if job == BACKBONE:
+        # The store needs a timing, and release 0.1 recorded none for this job, so time a trivial step.
+        with timed(_old_timing_file(job)):
+            _old_origin_file(job).unlink()
+    survey.store.add(origin, job.output, _old_timing_file(job), job.holds_origin)
     survey.mark_done(job, origin)
     workspace.place(job, survey.store.result(origin.key))
     return None if origin.key == present.key else "the present code is not the code that made it"
 
 
-def _old_origin(job: Job) -> Path:
+def _delete_old_records() -> None:
+    """Delete the files that only release 0.1 wrote."""
+    for file in (*paths.TIMINGS.glob("*-*.json"), paths.TIMINGS / "evaluate.json"):
+        file.unlink(missing_ok=True)
+    shutil.rmtree(paths.OF_RELEASE_0_1)
+
+
+def _old_origin_file(job: Job) -> Path:
     return job.output / ORIGIN if job == BACKBONE else job.origin_of(job.output)
 
 
-def _old_timing(job: Job) -> Path:
+def _old_timing_file(job: Job) -> Path:
     return paths.TIMINGS / f"{job.name.replace('@', '-')}.json"
 
 
 class _OldResults:
+    """Judges whether the present settings, files and released code would give each old result."""
+
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
-        self.content = read_yaml(paths.PARAMS)
-        self.locked = list(read_yaml(paths.LOCK)["stages"].values()) if paths.LOCK.exists() else []
-        # In a checkout, git has already replaced dvc.lock. DVC's run cache still has each stage's record.
+        self.params_content = read_yaml(paths.PARAMS)
+        self.lock_records = list(read_yaml(paths.LOCK)["stages"].values()) if paths.LOCK.exists() else []
+        # In a clone of our repository, git has replaced dvc.lock, but DVC's run cache still has the records.
         run_cache = Path(dvc.call("cache", "dir").strip(), "runs")
-        self.cached = {file: file.read_bytes() for file in run_cache.glob("*/*/*") if file.is_file()}
+        self.run_cache = {file: file.read_bytes() for file in run_cache.glob("*/*/*") if file.is_file()}
 
     def objection(self, job: Job) -> str | None:
         """Return why this job's old result cannot be kept, or None if it can."""
-        old = read_json(_old_origin(job), "origin") if _old_origin(job).exists() else {}
-        if "results_version" not in old or (job != BACKBONE and not _old_timing(job).exists()):
+        origin_file = _old_origin_file(job)
+        timing_file = _old_timing_file(job)
+        old = read_json(origin_file, "origin") if origin_file.exists() else {}
+        if "results_version" not in old or (job != BACKBONE and not timing_file.exists()):
             return "nothing shows that the present settings give it"
-        if changed := self._changes(job, old):
+
+        now = self.survey.keys.origin(job, self.survey.progress[job].recipe)
+        changed = self._changed_settings(job, old)
+        changed += _changed_results(old)
+        changed += _changed_data(now)
+        changed += _changed_plugins(old, now, made_at=origin_file.stat().st_mtime)
+        if changed:
             return f"of a change in {', '.join(changed)}"
         if job == BACKBONE:
             return "its file must name the user's weights" if self.survey.params.features.weights else None
-        if not any(_code_hash(record) in _RELEASED_CODE for record in self._records_of(_old_timing(job))):
+        if not any(_code_hash(record) in _RELEASED_CODE for record in self._dvc_records(timing_file)):
             return "nothing shows that the released code made it"
         return None
 
-    def _changes(self, job: Job, old: dict[str, Any]) -> list[str]:
-        settings = {key: value_of(self.content, key) for key in old["settings"]}
-        # The old record left out a key that was switched off, and named the detector in its own way.
-        if "the detector in use" in settings:
+    def _changed_settings(self, job: Job, old: dict[str, Any]) -> list[str]:
+        """Return the keys whose values in params.yaml differ from those in the old origin."""
+        settings = {key: value_of(self.params_content, key) for key in old["settings"]}
+        if "the detector in use" in settings:  # the one name in an old origin that is no key of params.yaml
             settings["the detector in use"] = self.survey.params.detector_in_use
         if job.kind == "prepare":
-            settings |= {
-                key: True for key in ("data.colours", "data.ordinals") if value_of(self.content, key)
-            }
-        changed = list(differing(old["settings"], settings))
-        changed += [
-            path for path, then in (old["inputs"] | old["outputs"]).items() if digest(Path(path)) != then
-        ]
+            for key in ("data.colours", "data.ordinals"):  # an old origin lists these only if they were on
+                if value_of(self.params_content, key):
+                    settings[key] = True
+        return list(differing(old["settings"], settings))
 
-        recipe = self.survey.progress[job].recipe
-        now = self.survey.keys.origin(job, recipe)
-        for name, found in now.data.items():
-            file = paths.INPUTS / f"{name.removeprefix('your ')}.json"
-            if not file.exists() or read_json(file, "fingerprint").get("sha256") != found:
-                changed.append(name)
-        made_at = _old_origin(job).stat().st_mtime
-        for name in now.plugins:
-            if name in old["plugins"]:
-                is_same = file_hash(Path(name)) == old["plugins"][name]
-            else:  # release 0.1 did not track such a file, so only its age can tell
-                is_same = Path(name).stat().st_mtime <= made_at
-            if not is_same:
-                changed.append(name)
-        return changed
-
-    def _records_of(self, timing: Path) -> list[_Record]:
+    def _dvc_records(self, timing_file: Path) -> list[_DvcRecord]:
         """Return DVC's records of the very run that wrote this file. No two runs have the same timing."""
-        md5 = hashlib.md5(timing.read_bytes(), usedforsecurity=False).hexdigest()
-        cached = [read_yaml(file) for file, text in self.cached.items() if md5.encode() in text]
-        records = [*self.locked, *cached]
-        return [record for record in records if md5 in (out.get("md5") for out in record.get("outs", []))]
+        md5 = hashlib.md5(timing_file.read_bytes(), usedforsecurity=False).hexdigest()
+        cached_records = [read_yaml(file) for file, text in self.run_cache.items() if md5.encode() in text]
+        records = []
+        for record in self.lock_records + cached_records:
+            if any(output.get("md5") == md5 for output in record.get("outs", [])):
+                records.append(record)
+        return records
 
 
-def _code_hash(record: _Record) -> str:
+def _changed_results(old: dict[str, Any]) -> list[str]:
+    """Return the job's inputs and outputs whose content is no longer what the old origin recorded."""
+    old_digests = old["inputs"] | old["outputs"]
+    return [path for path, old_digest in old_digests.items() if digest(Path(path)) != old_digest]
+
+
+def _changed_data(now: Origin) -> list[str]:
+    """Return which of the user's games, pictures and weights differ from release 0.1's hashes of them."""
+    changed = []
+    for name, present_hash in now.data.items():
+        file = paths.INPUTS / f"{name.removeprefix('your ')}.json"  # "your games" -> games.json
+        if not file.exists() or read_json(file, "fingerprint").get("sha256") != present_hash:
+            changed.append(name)
+    return changed
+
+
+def _changed_plugins(old: dict[str, Any], now: Origin, made_at: float) -> list[str]:
+    """Return the files of the user's plug-ins that have changed since the result was made."""
+    changed = []
+    for name in now.plugins:
+        if name in old["plugins"]:
+            is_same = file_hash(Path(name)) == old["plugins"][name]
+        else:  # release 0.1 did not track such a file, so only its age can tell
+            is_same = Path(name).stat().st_mtime <= made_at
+        if not is_same:
+            changed.append(name)
+    return changed
+
+
+def _code_hash(record: _DvcRecord) -> str:
+    """Return a short hash of the code that a stage ran with: all its dependencies outside `data/`."""
     code = sorted((dep["path"], dep["md5"]) for dep in record["deps"] if not dep["path"].startswith("data/"))
     return hashlib.sha256(repr(code).encode()).hexdigest()[:8]

@@ -1,12 +1,14 @@
-"""Make a project outside the checkout.
+"""Make a new project for `guesswhat init`, and renew a project's scripts for `guesswhat update`.
 
-dvc.yaml names the library as `guesswhat`. In such a project that is a link to the installed package, so the
-same file serves.
+A *project* is a git and DVC repository with copies of the package's params.yaml, dvc.yaml and `stages/`.
+The stages of dvc.yaml depend on the folder `guesswhat`. In our own repository that is the library itself, and
+in a user's project it is a symbolic link to the installed package, so the same dvc.yaml serves both.
 """
 
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from guesswhat.config.errors import GuessWhatError
@@ -14,7 +16,9 @@ from guesswhat.config.paths import PACKAGE, SHIPPED
 from guesswhat.config.presets import apply_preset
 from guesswhat.storage.formats import replacing
 
-_ONCE = ("params.yaml", ".dvc/config", "data/README.md", "plugins/anneal.py")
+# A new project starts with copies of these files, beside the scripts.
+_STARTING_FILES = ("params.yaml", "dvc.yaml", ".dvc/config", "data/README.md", "plugins/anneal.py")
+# Releases before 0.2 had these in `stages/`.
 _RETIRED_SCRIPTS = (
     "common",
     "launcher",
@@ -27,58 +31,70 @@ _RETIRED_SCRIPTS = (
 
 
 def create_project(folder: Path, preset: str) -> None:
+    """Make a project with this preset's settings in a new or empty folder, and commit it."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise GuessWhatError(f"{folder}: is not an empty folder; name a new one")
     if not shutil.which("git"):
         raise GuessWhatError("git is not on PATH, and DVC needs it")
     folder.mkdir(parents=True, exist_ok=True)
-    run_in(folder, "git", "init", "--quiet")
-    run_in(folder, sys.executable, "-m", "dvc", "init", "--quiet")
-    for name in _ONCE:
+    run_in(folder, ["git", "init", "--quiet"])
+    run_in(folder, [sys.executable, "-m", "dvc", "init", "--quiet"])
+    for name in _STARTING_FILES:
         (folder / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(SHIPPED / name, folder / name)
-    shutil.copyfile(SHIPPED / "dvc.yaml", folder / "dvc.yaml")
     install_scripts(folder)
     apply_preset(preset, folder / "params.yaml")
-    run_in(folder, "git", "add", "--all")
-    # `dvc exp run` needs a commit, and git may not have been told who the user is.
-    is_known = not subprocess.run(
-        ["git", "var", "GIT_COMMITTER_IDENT"], cwd=folder, capture_output=True
-    ).returncode
-    nobody = [] if is_known else ["-c", "user.name=guesswhat", "-c", "user.email=guesswhat@localhost"]
-    run_in(folder, "git", *nobody, "commit", "--quiet", "--message", f"Start from the {preset} preset")
-
-
-def _add_missing_lines(target: Path, *more: bytes) -> None:
-    """The user's own lines stay as they are."""
-    present = target.read_bytes().splitlines() if target.exists() else []
-    if missing := [
-        line for line in (*(SHIPPED / target.name).read_bytes().splitlines(), *more) if line not in present
-    ]:
-        with replacing(target.resolve()) as scratch:
-            scratch.write_bytes(b"".join(line + b"\n" for line in present + missing))
+    _commit_all(folder, message=f"Start from the {preset} preset")  # `dvc exp run` needs a commit
 
 
 def install_scripts(folder: Path) -> None:
     """Give the project the package's stage scripts, the link to the library, and the lines to ignore."""
-    if (folder / "stages/launcher").is_dir():
-        run_in(
-            folder / "stages", "git", "rm", "-r", "--force", "--quiet", "--ignore-unmatch", *_RETIRED_SCRIPTS
-        )
-    passing = shutil.ignore_patterns("__pycache__", "token")
-    shutil.copytree(SHIPPED / "stages", folder / "stages", ignore=passing, dirs_exist_ok=True)
-    if not (package := folder / "plugins/__init__.py").exists():  # `check` depends on this folder
-        package.parent.mkdir(exist_ok=True)
-        shutil.copyfile(SHIPPED / "plugins/__init__.py", package)
-    (folder / "guesswhat").unlink(missing_ok=True)
-    (folder / "guesswhat").symlink_to(PACKAGE, target_is_directory=True)
+    if (folder / "stages/launcher").is_dir():  # in a later project, a script with such a name is the user's
+        remove = ["git", "rm", "-r", "--force", "--quiet", "--ignore-unmatch", *_RETIRED_SCRIPTS]
+        run_in(folder / "stages", remove)
+    temporary_files = shutil.ignore_patterns("__pycache__", "token")
+    shutil.copytree(SHIPPED / "stages", folder / "stages", ignore=temporary_files, dirs_exist_ok=True)
+
+    plugins_init = folder / "plugins/__init__.py"
+    if not plugins_init.exists():  # the stage `check` depends on this folder, so it must be there
+        plugins_init.parent.mkdir(exist_ok=True)
+        shutil.copyfile(SHIPPED / "plugins/__init__.py", plugins_init)
+
+    link = folder / "guesswhat"
+    link.unlink(missing_ok=True)
+    link.symlink_to(PACKAGE, target_is_directory=True)
     _add_missing_lines(folder / ".dvcignore")
-    _add_missing_lines(folder / ".gitignore", b"/guesswhat")  # the link holds a path of this machine
-    run_in(folder, "git", "rm", "--cached", "--force", "--quiet", "--ignore-unmatch", "guesswhat")
+    # The link holds a path of this machine, so git must not track it.
+    _add_missing_lines(folder / ".gitignore", extra_lines=[b"/guesswhat"])
+    run_in(folder, ["git", "rm", "--cached", "--force", "--quiet", "--ignore-unmatch", "guesswhat"])
 
 
-def run_in(folder: Path, *command: str) -> str:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        raise GuessWhatError(f"{folder}: `{' '.join(command)}` failed: {done.stderr.strip()}")
-    return done.stdout
+def run_in(folder: Path, command: Sequence[str]) -> str:
+    """Run a command in this folder and return its output, or raise an error if it fails."""
+    process = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if process.returncode:
+        raise GuessWhatError(f"{folder}: `{' '.join(command)}` failed: {process.stderr.strip()}")
+    return process.stdout
+
+
+def _commit_all(folder: Path, message: str) -> None:
+    """Commit every file, under a stand-in name if git has not been told who the user is."""
+    run_in(folder, ["git", "add", "--all"])
+    git = ["git"]
+    identity = subprocess.run(["git", "var", "GIT_COMMITTER_IDENT"], cwd=folder, capture_output=True)
+    if identity.returncode:
+        git += ["-c", "user.name=guesswhat", "-c", "user.email=guesswhat@localhost"]
+    run_in(folder, [*git, "commit", "--quiet", "--message", message])
+
+
+def _add_missing_lines(target: Path, extra_lines: Sequence[bytes] = ()) -> None:
+    """Append the lines of the package's file of the same name, and the extra lines, that `target` lacks.
+
+    The user's own lines stay as they are.
+    """
+    present = target.read_bytes().splitlines() if target.exists() else []
+    wanted = [*(SHIPPED / target.name).read_bytes().splitlines(), *extra_lines]
+    missing = [line for line in wanted if line not in present]
+    if missing:
+        with replacing(target.resolve()) as scratch:
+            scratch.write_bytes(b"".join(line + b"\n" for line in present + missing))

@@ -1,7 +1,13 @@
-"""`guesswhat update`: take the installed package's pipeline, and migrate what is stored."""
+"""`guesswhat update`: bring a project in step with the installed package, and keep its finished training.
+
+A project holds copies of the package's dvc.yaml and of the scripts in `stages/`, so an upgrade of the package
+leaves them outdated. This command replaces those copies, and migrates params.yaml and the stored results.
+It never imports the project's own scripts, which may name modules that no longer exist.
+"""
 
 import filecmp
 from pathlib import Path
+from typing import Any
 
 import click
 from ruamel.yaml import YAML
@@ -12,7 +18,7 @@ from guesswhat.cli.scaffold import install_scripts, run_in
 from guesswhat.config import paths
 from guesswhat.config.checks import check_files
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.migration import add_new_keys, migrate, tuning_hash_of_release_0_1
+from guesswhat.config.migration import add_control_for, add_new_keys, migrate, tuning_hash_of_release_0_1
 from guesswhat.config.params import Params, load_params, load_stored_params
 from guesswhat.config.params_writer import write_params
 from guesswhat.config.yamlfile import read_yaml
@@ -25,39 +31,56 @@ from guesswhat.storage.keys.job import Job, all_jobs
 
 
 def update_project() -> None:
+    """Update the project in the working folder, and print what changes. A second call changes nothing."""
     if not paths.GRAPH.is_file():
         raise GuessWhatError(f"{Path.cwd()}: is not a project; run this in the project's folder")
     load_stored_params(Path())  # an error in params.yaml is reported before anything is changed
+    # In a clone of our repository, git brings the new pipeline. Other projects only link to the library.
     is_checkout = Path("guesswhat").is_dir() and not Path("guesswhat").is_symlink()
-    with commands.only_launcher():
+    with commands.only_launcher():  # no `guesswhat run` may start meanwhile
         if not is_checkout:
             _install_pipeline(renewed_graph(paths.GRAPH))
         migrate_params()
         params = load_params()
-        dvc.stale(["check"])  # sets a damaged dvc.lock aside
+        dvc.stale(["check"])  # called for its side effect: it sets a damaged dvc.lock aside
         if paths.OF_RELEASE_0_1.exists():
             check_files(params)
             give_keys(params)
             _migrate_tuning(params)
+        # This comes after `give_keys`, which would take the new key for a change in a control's settings.
+        migrate_controls()
         _forget_retired_stages(params)
     click.echo("`guesswhat run --dry-run` shows what is left to do")
 
 
-def _refuse_uncommitted_edits(graph: Graph) -> None:
-    """Refuse to replace what git could not bring back."""
+def migrate_params() -> None:
+    """Move the old keys of params.yaml to their present places, and add the keys that dvc.yaml needs."""
+    content = read_yaml(paths.PARAMS)
+    had_shared_pretraining = content["rl"].get("pretraining", "shared") == "shared"
+    migrate(content)
+    add_new_keys(content)
+    has_changed = _write_and_print(content, heading="params.yaml is migrated:")
+    if has_changed and had_shared_pretraining and load_params().seeds != [0]:
+        click.echo("The seeds shared the pretraining of seed 0. Every other seed will now have its own")
 
-    def would_be_lost(file: Path) -> bool:
-        if file == paths.GRAPH:
-            return file.read_bytes() != graph.text.encode()
-        shipped = paths.SHIPPED / file
-        return file.exists() and shipped.exists() and not filecmp.cmp(file, shipped, shallow=False)
 
-    edited = run_in(Path(), "git", "diff", "--name-only", "--relative", "HEAD", "--", "dvc.yaml", "stages")
-    if at_risk := [file for file in edited.splitlines() if would_be_lost(Path(file))]:
-        raise GuessWhatError("commit these first, or undo your changes to them:\n" + "\n".join(at_risk))
+def migrate_controls() -> None:
+    """Give `control_for` to each method that earlier releases took for a control of another method."""
+    content = read_yaml(paths.PARAMS)
+    add_control_for(content, load_params())
+    _write_and_print(content, heading="Each control in params.yaml now names the method that it controls:")
+
+
+def _write_and_print(content: dict[str, Any], heading: str) -> bool:
+    """Give params.yaml this content, print the changes under the heading, and return whether it changed."""
+    changes = write_params(paths.PARAMS, content)
+    if changes:
+        click.echo("\n  ".join([heading, *changes]))
+    return bool(changes)
 
 
 def _install_pipeline(graph: Graph) -> None:
+    """Replace dvc.yaml and the stage scripts, and tell the user what became of their own stages."""
     _refuse_uncommitted_edits(graph)
     write_text(paths.GRAPH.resolve(), graph.text)
     install_scripts(Path())
@@ -69,51 +92,63 @@ def _install_pipeline(graph: Graph) -> None:
         click.echo(f"Your own stages stay in dvc.yaml: {', '.join(graph.added_stages)}")
 
 
-def migrate_params() -> None:
-    content = read_yaml(paths.PARAMS)
-    was_shared = content["rl"].get("pretraining", "shared") == "shared"
-    migrate(content)
-    add_new_keys(content)
-    changes = write_params(paths.PARAMS, content)
-    if not changes:
-        return
-    click.echo("\n  ".join(["params.yaml is migrated:", *changes]))
-    if was_shared and load_params().seeds != [0]:
-        click.echo("The seeds shared the pretraining of seed 0. Every other seed will now have its own")
+def _refuse_uncommitted_edits(graph: Graph) -> None:
+    """Raise an error if the update would overwrite an edit that git could not bring back."""
+
+    def would_be_overwritten(file: Path) -> bool:
+        if file == paths.GRAPH:
+            return file.read_bytes() != graph.text.encode()
+        shipped = paths.SHIPPED / file
+        return file.exists() and shipped.exists() and not filecmp.cmp(file, shipped, shallow=False)
+
+    edited = run_in(Path(), ["git", "diff", "--name-only", "--relative", "HEAD", "--", "dvc.yaml", "stages"])
+    at_risk = [file for file in edited.splitlines() if would_be_overwritten(Path(file))]
+    if at_risk:
+        raise GuessWhatError("commit these first, or undo your changes to them:\n" + "\n".join(at_risk))
 
 
 def _migrate_tuning(params: Params) -> None:
-    """Rewrite each record of tuning that still holds, so that it also covers the code and the data."""
+    """Rewrite release 0.1's records of tuning, if they still hold, in the present form.
+
+    A record under `report.tuned` has hashes of what a method was tuned under, so that the report can tell
+    when that changes. The old records hash the settings alone, and the new ones also the code and the data.
+    """
     content = read_yaml(paths.PARAMS)
     keys = present_keys()
     for name, record in (params.report.tuned or {}).items():
         if name not in params.methods or record.settings != tuning_hash_of_release_0_1(params, name):
             continue
         job = Job("rl", name, record.seeds[0])
-        is_shipped = all(
-            code.keys() == {RESULTS_VERSION} for code in keys.combined_origin(params, [job]).code.values()
-        )
-        inputs = keys.inputs_hash(params, name) if is_shipped else "unknown"
-        content["report"]["tuned"][name] |= {"settings": settings_hash(params, job), "inputs": inputs}
-    if changes := write_params(paths.PARAMS, content):
-        click.echo("\n  ".join(["The records of tuning are migrated:", *changes]))
+        # Beside its results version, a job's record of its code lists every file that the user has edited.
+        code_by_job = keys.combined_origin(params, [job]).code
+        is_unedited = all(code.keys() == {RESULTS_VERSION} for code in code_by_job.values())
+        new_record = content["report"]["tuned"][name]
+        new_record["settings"] = settings_hash(params, job)
+        new_record["inputs"] = keys.inputs_hash(params, name) if is_unedited else "unknown"
+    _write_and_print(content, heading="The records of tuning are migrated:")
 
 
 def _forget_retired_stages(params: Params) -> None:
-    """DVC never drops a stage from dvc.lock, and it rewrites that whole file after every stage."""
+    """Remove from dvc.lock the package's stages that no longer exist.
+
+    DVC never drops a stage from that file, and rewrites all of it after every stage, so they would cost time.
+    """
     if not paths.LOCK.exists():
         return
-    present = {job.stage for job in all_jobs(params)} | read_yaml(paths.GRAPH)["stages"].keys()
-    yaml = YAML()
+    defined = read_yaml(paths.GRAPH)["stages"].keys()
+    users_stages = defined - read_yaml(paths.SHIPPED / paths.GRAPH)["stages"].keys()
+    present = defined | {job.stage for job in all_jobs(params)}  # `rl` stands for `rl@dynamic` and others
+    yaml = YAML()  # this mode keeps the file's layout
     lock = yaml.load(paths.LOCK)
-    stages = lock.get("stages", {}) if lock else {}
-    retired = [name for name in stages if name not in present and "-m stages." in str(stages[name]["cmd"])]
-    own_stages = (
-        read_yaml(paths.GRAPH)["stages"].keys() - read_yaml(paths.SHIPPED / paths.GRAPH)["stages"].keys()
-    )
-    retired = [name for name in retired if name.partition("@")[0] not in own_stages]
-    if retired:
-        for name in retired:
-            del stages[name]
-        with replacing(paths.LOCK) as scratch:
-            yaml.dump(lock, scratch)
+    locked = lock.get("stages", {}) if lock else {}
+    retired = []
+    for name, stage in locked.items():
+        is_users = name.partition("@")[0] in users_stages or "-m stages." not in str(stage["cmd"])
+        if name not in present and not is_users:
+            retired.append(name)
+    if not retired:
+        return
+    for name in retired:
+        del locked[name]
+    with replacing(paths.LOCK) as scratch:
+        yaml.dump(lock, scratch)

@@ -1,1 +1,1 @@
-"""The settings of params.yaml, their checks, and the paths of a project."""
+"""The settings in params.yaml: reading, checking, rewriting and migrating them. Start with params.py."""

@@ -1,49 +1,88 @@
-"""What params.yaml must satisfy beyond its values: its plug-ins and its paths."""
+"""Check params.yaml against the world outside it: the files, plug-ins and pretrained models that it names.
+
+The pipeline's first stage, `check`, calls these functions, so that a mistake stops a run before any training.
+They are not part of `load_params`, because stored results must open on a machine that lacks those files.
+"""
 
 from pathlib import Path
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.migration import NEW_KEYS
-from guesswhat.config.params import Params
-from guesswhat.config.paths import at_home
-from guesswhat.config.plugin_checks import plugin_faults
+from guesswhat.config.params import Params, error_in
+from guesswhat.config.plugin_checks import plugin_errors
 from guesswhat.config.schema import nearest
-from guesswhat.config.settings import DETECTIONS
-from guesswhat.config.yamlfile import likely_slips, read_yaml
+from guesswhat.config.settings import DETECTIONS, DataSettings, FeatureSettings
+from guesswhat.config.yamlfile import likely_mistakes, read_yaml
 
-# Those of the presets and the studies. To check another name, timm is imported, which takes seconds.
-_KNOWN_BACKBONES = "vgg16", "mobilenetv3_small_100.lamb_in1k", "resnet18.a1_in1k"
+# The backbones of the presets and the studies. To check another name, timm is imported, which takes seconds.
+_KNOWN_BACKBONES = ("vgg16", "mobilenetv3_small_100.lamb_in1k", "resnet18.a1_in1k")
+
+
+def check_files(params: Params) -> None:
+    """Raise an error if params.yaml has a likely typo, or names a plug-in or a path that cannot be used."""
+    errors = [*likely_mistakes(paths.PARAMS), *plugin_errors(params)]
+    if errors:
+        raise error_in(paths.PARAMS, errors)
+    users_paths = {
+        "data.path": params.data.path,
+        "download.folder": params.download.folder,
+        "features.weights": params.features.weights,
+    }
+    for key, path in users_paths.items():
+        if path:
+            refuse_output(f"{paths.PARAMS}: {key}", paths.at_home(path), project=paths.at_home())
+    _check_data_path(params.data)
+    _check_features(params.features)
+
+
+def check_keys() -> None:
+    """Raise an error if params.yaml lacks a key that dvc.yaml lists.
+
+    DVC would refuse the stage too, but only after the stage had run.
+    """
+    content = read_yaml(paths.PARAMS)
+    lacking = [f"{section}.{key}" for section, key, _ in NEW_KEYS if key not in content[section]]
+    if lacking:
+        raise GuessWhatError(f"{paths.PARAMS}: lacks {', '.join(lacking)}; `guesswhat update` adds them")
 
 
 def refuse_output(key: str, path: Path, project: Path = Path()) -> None:
-    if output := paths.output_around(path, project):
+    """Raise an error if the user's path lies where a stage would delete it. `key` starts the message."""
+    output = paths.output_around(path, project)
+    if output:
         raise GuessWhatError(
             f"{key}: {path} lies in {output}, which is written anew whenever its stage runs. "
             "Keep your own files elsewhere, such as in data/raw"
         )
 
 
-def check_files(params: Params) -> None:
-    if faults := [*likely_slips(paths.PARAMS), *plugin_faults(params)]:
-        raise GuessWhatError("\n".join(f"{paths.PARAMS}: {fault}" for fault in faults))
-    data, features = params.data, params.features
-    own = {
-        "data.path": data.path,
-        "download.folder": params.download.folder,
-        "features.weights": features.weights,
-    }
-    for key, path in own.items():
-        if path:
-            refuse_output(f"{paths.PARAMS}: {key}", at_home(path), at_home())
-    if data.path and not (
-        at_home(data.path).is_dir() or (data.source == "coco" and at_home(data.path).is_file())
-    ):
-        kind = "a folder or a file" if data.source == "coco" else "a folder"
+def refuse_keyless_results() -> None:
+    """Raise an error if the project still has results of release 0.1, which a run would all train again.
+
+    Later releases reuse a result only if it has a key, which is a hash of all that it was made from.
+    """
+    if paths.OF_RELEASE_0_1.exists():
+        raise GuessWhatError("this project has results of release 0.1; `guesswhat update` keeps them")
+
+
+def _check_data_path(data: DataSettings) -> None:
+    """Raise an error unless `data.path` is a folder. For a COCO export, it may be the annotation file."""
+    if not data.path:
+        return
+    path = paths.at_home(data.path)
+    may_be_file = data.source == "coco"
+    if not (path.is_dir() or (may_be_file and path.is_file())):
+        kind = "a folder or a file" if may_be_file else "a folder"
         raise GuessWhatError(f"{paths.PARAMS}: data.path: {data.path} is not {kind}")
-    if features.weights and features.backbone != "none" and not at_home(features.weights).is_file():
+
+
+def _check_features(features: FeatureSettings) -> None:
+    """Raise an error if the backbone, its weights or the detector cannot be loaded as they are named."""
+    if features.weights and features.backbone != "none" and not paths.at_home(features.weights).is_file():
         raise GuessWhatError(f"{paths.PARAMS}: features.weights: {features.weights} is not a file")
-    if at_home(features.detector).exists():  # transformers would load it, and no stage would see it change
+    # The library transformers would load a folder of that name, and no stage would notice a change in it.
+    if paths.at_home(features.detector).exists():
         raise GuessWhatError(
             f"{paths.PARAMS}: features.detector: {features.detector} is a path; name a model on the hub"
         )
@@ -51,20 +90,8 @@ def check_files(params: Params) -> None:
         _check_timm_name(features.backbone)
 
 
-def check_keys() -> None:
-    """DVC would refuse a stage for a key that is missing, but only once the stage had run."""
-    content = read_yaml(paths.PARAMS)
-    if lacking := [f"{name}.{key}" for name, key, _ in NEW_KEYS if key not in content[name]]:
-        raise GuessWhatError(f"{paths.PARAMS}: lacks {', '.join(lacking)}; `guesswhat update` adds them")
-
-
-def refuse_keyless_results() -> None:
-    """Without their keys, the finished results of release 0.1 would all be trained again."""
-    if paths.OF_RELEASE_0_1.exists():
-        raise GuessWhatError("this project has results of release 0.1; `guesswhat update` keeps them")
-
-
 def _check_timm_name(name: str) -> None:
+    """Raise an error if the library timm has no model of this name."""
     import timm
 
     known = ["none", DETECTIONS, "vgg16", *timm.list_models(), *timm.list_pretrained()]

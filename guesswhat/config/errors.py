@@ -1,4 +1,7 @@
-"""The one error that users are meant to read."""
+"""The errors that users are meant to read. Commands and stages print them without a traceback."""
+
+# How CUDA and its libraries word the errors of a GPU that cannot take any more work.
+_GPU_TAKEN_PHRASES = ("out of memory", "busy or unavailable", "_ALLOC_FAILED")
 
 
 class GuessWhatError(Exception):
@@ -6,9 +9,9 @@ class GuessWhatError(Exception):
 
 
 class TooLittleData(GuessWhatError):
-    """The data is too small for a player that the paper lacks. The report goes on without its row."""
+    """There are too few games to train an optional player, such as the planner. The report omits its row."""
 
 
 def is_gpu_taken(message: str) -> bool:
-    """Whether CUDA's error says that the card is full, or is another process's in exclusive mode."""
-    return any(words in message for words in ("out of memory", "busy or unavailable", "_ALLOC_FAILED"))
+    """Return whether CUDA's error says that the GPU is full, or that another process has it to itself."""
+    return any(phrase in message for phrase in _GPU_TAKEN_PHRASES)

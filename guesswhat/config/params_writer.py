@@ -1,7 +1,12 @@
 """The one writer of params.yaml, which `guesswhat preset`, `tune` and `update` share.
 
 It edits the text of the values that change, so the comments, the layout and all other values stay as they
-are. If a value with an anchor changes, an alias of it keeps the old value, which is written out in its place.
+are. A *span* is the stretch of text that one value takes up. A mapping or a list is in *block style* if it is
+written in lines, and not in brackets.
+
+YAML can repeat a value: an *anchor* (`&name`) names it, an *alias* (`*name`) repeats it, and a *merge*
+(`<<: *name`) brings its keys into another mapping. If a value with an anchor changes, its aliases and merges
+must keep the old value, so that value is written out in their place.
 """
 
 import io
@@ -14,6 +19,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.schema import subkey
 from guesswhat.config.yamlfile import has_content, read_yaml
 from guesswhat.config.yamlspans import (
     Edit,
@@ -46,15 +52,17 @@ def write_params(path: Path, content: dict[str, Any]) -> list[str]:
 
 
 def _changes(old: Any, new: Any, key: str = "") -> Iterator[str]:
+    """Yield a line such as `rl.lr: 0.1 -> 0.2` for each value that differs. Mappings are compared by key."""
     if old == new:
         return
-    has_keys = any(isinstance(value, dict) and value for value in (old, new))
-    if has_keys and all(isinstance(value, dict) or value in (None, _NOT_SET) for value in (old, new)):
-        old = old if isinstance(old, dict) else {}
-        new = new if isinstance(new, dict) else {}
-        for name in old | new:
-            inner_key = f"{key}.{name}" if key else str(name)
-            yield from _changes(old.get(name, _NOT_SET), new.get(name, _NOT_SET), inner_key)
+    # A section that appears or disappears counts as empty on the other side, so that its keys are listed.
+    old_items = {} if old in (None, _NOT_SET) else old
+    new_items = {} if new in (None, _NOT_SET) else new
+    if isinstance(old_items, dict) and isinstance(new_items, dict) and (old_items or new_items):
+        for name in old_items | new_items:
+            yield from _changes(
+                old_items.get(name, _NOT_SET), new_items.get(name, _NOT_SET), subkey(key, name)
+            )
     else:
         yield f"{key}: {_shown(old)} -> {_shown(new)}"
 
@@ -73,6 +81,7 @@ class _Editor:
         self.anchors: dict[str | None, Any] = {}  # the new value of each anchor above, if it is still there
 
     def edit(self, old: dict[str, Any], new: dict[str, Any]) -> str:
+        """Return the text, whose content is `old`, with the edits that make its content `new`."""
         self._visit(find_spans(self.text), old, new)
         return apply_edits(self.text, self.edits).removesuffix(self.line_break)
 
@@ -92,6 +101,7 @@ class _Editor:
             self._replace(span, new, block_key)
 
     def _visit_sequence(self, sequence: Span, old: list[Any], new: list[Any], block_key: Span | None) -> None:
+        """Edit the items of a list one by one, and delete or add lines at its end."""
         if not sequence.is_block and len(new) != len(old):
             self._replace(sequence, new, block_key)
             return
@@ -110,7 +120,9 @@ class _Editor:
     def _visit_mapping(
         self, mapping: Span, old: dict[str, Any], new: dict[str, Any], block_key: Span | None
     ) -> None:
-        if not mapping.is_block and not all(self._is_kept(*pair, new) for pair in mapping.pairs):
+        """Delete, edit and add the keys of a mapping. One in braces that loses a key is written anew."""
+        keeps_all_keys = all(self._is_kept(key, value, new) for key, value in mapping.pairs)
+        if not mapping.is_block and not keeps_all_keys:
             self._replace(mapping, new, block_key)
             return
         inherited: dict[str, Any] = {}
@@ -136,7 +148,8 @@ class _Editor:
     def _inherited(self, merge: Span) -> dict[str, Any] | None:
         """Return what `<<: *name` brings in after the edits, or None if it refers to no mapping any more."""
         inherited: dict[str, Any] = {}
-        for source in merge.children if merge.kind == "sequence" else [merge]:
+        sources = merge.children if merge.kind == "sequence" else [merge]  # `<<: [*a, *b]` has several
+        for source in sources:
             values = self.anchors.get(source.anchor)
             if not isinstance(values, dict):
                 return None
@@ -157,7 +170,7 @@ class _Editor:
         """Write the new value in the place of the whole span. Its anchor and its key's comment stay."""
         anchor = f" &{span.anchor}" if span.anchor and span.kind != "alias" else ""
         if block_key is None or not (span.is_block or _is_table(new)):
-            is_left_out = span.start == span.end
+            is_left_out = span.start == span.end  # as in `key:`, where the space after the colon is needed
             value = f"{anchor} {_inline(new)}"
             self.edits.append(Edit(span.start, span.end, value if is_left_out else value.lstrip()))
         else:
@@ -189,7 +202,7 @@ class _Editor:
         self.edits.append(Edit(next_line(self.text, end), next_line(self.text, span.end), below_key))
 
     def _lines(self, mapping: dict[str, Any], indent: str) -> str:
-        """Return a line for each key. A table's rows go below its key."""
+        """Return a line for each key. A table, which is a mapping of mappings, goes below its key."""
         lines = []
         for name, value in mapping.items():
             if _is_table(value):
@@ -208,9 +221,9 @@ def _inline(value: Any) -> str:
     """Return the value as YAML on one line."""
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style = True
-    yaml.width = sys.maxsize
+    yaml.width = sys.maxsize  # never wrap the line
     yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.representer.ignore_aliases = lambda _: True
+    yaml.representer.ignore_aliases = lambda _: True  # write a repeated value out
     text = io.StringIO()
     yaml.dump({"value": value}, text)  # under a key, because a lone scalar would be followed by an end marker
     return text.getvalue().removeprefix("{value: ").removesuffix("}\n")

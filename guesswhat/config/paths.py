@@ -1,80 +1,120 @@
-"""Where a project keeps its files. DVC cannot read Python, so dvc.yaml names the outputs too."""
+"""Where a project keeps its files. The paths are relative to the project's folder.
+
+DVC cannot read Python, so dvc.yaml names the outputs too, and a test checks that the two agree.
+A *stage* is a step of dvc.yaml, and a *job* is one piece of its work, such as one model for one seed.
+"""
 
 import os
 from pathlib import Path
 
-PACKAGE = Path(__file__).resolve().parents[1]
+PACKAGE = Path(__file__).resolve().parents[1]  # the installed library
 # What `guesswhat init` copies. A wheel carries these files, and an editable install has them in the checkout.
 SHIPPED = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parent
 
 PARAMS = Path("params.yaml")
 GRAPH = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
-TOKEN = Path("stages/watch/token")
-INPUTS = Path("data/inputs")
-CHECKED = Path("data/checked.txt")
-ACQUIRED = Path("data/acquired")
-GAMES = Path("data/games")
+
+# What the first two stages, `check` and `inputs`, write.
+CHECKED = Path("data/checked.txt")  # every later stage depends on it, and so waits for the check
+TOKEN = Path("stages/watch/token")  # comes and goes, so that DVC looks at the user's own files each time
+INPUTS = Path("data/inputs")  # for each stage, a hash of the inputs that dvc.yaml cannot list
+
+# The data, and what is computed from its pictures.
+ACQUIRED = Path("data/acquired")  # the raw games, or a note of where they are
+GAMES = Path("data/games")  # the prepared games
 VOCABULARY = GAMES / "vocabulary.json"
 SUMMARY = GAMES / "summary.json"
+BACKBONE = Path("data/backbone/weights.safetensors")  # the network that computes the image features
 FEATURES = Path("data/features.safetensors")
-BACKBONE = Path("data/backbone/weights.safetensors")
+OBJECTS = Path("data/objects")  # the image features of each object's crop
 DETECTOR = Path("data/detector")
-OBJECTS = Path("data/objects")
 DETECTIONS = Path("data/detections.json")
-PRETRAINED = Path("data/pretrained")
-MODELS = Path("data/models")
-OTHER_ORACLE = MODELS / "other_oracle"
-RUNS = Path("data/runs")
+
+# The models, and their scores.
+PRETRAINED = Path("data/pretrained")  # by kind of model, as the stages write them
+MODELS = Path("data/models")  # the same models by seed, as users load them
+OTHER_ORACLE = MODELS / "other_oracle"  # a second Oracle, which no agent has trained with
+RUNS = Path("data/runs")  # the results of RL
 EVALUATION = Path("data/evaluation")
-AGENT = Path("data/agent")
-TIMINGS = Path("data/timings")
-ORIGINS = Path("data/origins")
+AGENT = Path("data/agent")  # the exported agent
+TIMINGS = Path("data/timings")  # how long each job took
+ORIGINS = Path("data/origins")  # what a result was made from, for results that cannot hold that record
+
+# What people read.
 REPORTS = Path("reports")
 METRICS = REPORTS / "metrics.json"
-REPORT_ORIGIN = REPORTS / "origin.json"
-REPORT_FOLDERS = "curves", "plots", "private", "samples", "tables"  # inside REPORTS
-# These are not outputs.
-STORE = Path("data/store")
-LIVE = Path("data/live")
-LAUNCH = Path("data/launch")
-HASHES = Path("data/hashes.json")
-FAULTS = Path("data/faults.txt")
-OF_RELEASE_0_1 = Path(
-    "data/plugins"
-)  # only that release wrote this folder, and `guesswhat update` deletes it
+REPORT_ORIGIN = REPORTS / "origin.json"  # what the report was made from
+REPORT_FOLDERS = ("curves", "plots", "private", "samples", "tables")  # inside REPORTS
 
-OURS = (
-    *(INPUTS, CHECKED, ACQUIRED, GAMES, FEATURES, MODELS, RUNS, EVALUATION, AGENT, TIMINGS, ORIGINS),
-    *(BACKBONE.parent, DETECTOR, OBJECTS, DETECTIONS, PRETRAINED, STORE),
+# Working files, which DVC does not track.
+STORE = Path("data/store")  # the results of all finished jobs, for reuse
+LIVE = Path("data/live")  # the curves of running jobs, for TensorBoard
+LAUNCH = Path("data/launch")  # the lock and the logs of `guesswhat run`
+HASHES = Path("data/hashes.json")  # remembers the hashes of the user's files
+FAULTS = Path("data/faults.txt")  # the whole of an error message that was too long to print
+# Only release 0.1 wrote this folder, and `guesswhat update` deletes it. So it marks that release's projects.
+OF_RELEASE_0_1 = Path("data/plugins")
+
+# The pipeline deletes or rewrites each of these, so none of them can hold a file of the user's.
+_OUTPUTS = (
+    INPUTS,
+    CHECKED,
+    ACQUIRED,
+    GAMES,
+    FEATURES,
+    MODELS,
+    RUNS,
+    EVALUATION,
+    AGENT,
+    TIMINGS,
+    ORIGINS,
+    BACKBONE.parent,
+    DETECTOR,
+    OBJECTS,
+    DETECTIONS,
+    PRETRAINED,
+    STORE,
     *(REPORTS / name for name in REPORT_FOLDERS),
 )
-"""A stage writes each of these anew whenever it runs, so none can hold a file of the user's."""
 
 
 def models(seed: int) -> Path:
+    """Return the folder of one seed's pretrained models."""
     return MODELS / str(seed)
 
 
 def run(method: str, seed: int) -> Path:
+    """Return the folder of one RL run."""
     return RUNS / method / str(seed)
 
 
 def score(method: str, seed: int) -> Path:
+    """Return the folder with one agent's scores and played games."""
     return EVALUATION / "agents" / method / str(seed)
 
 
 def at_home(path: str | Path = ".") -> Path:
-    """Return the path as it is in the user's own project. A queued experiment runs in a copy."""
-    home = Path(os.environ.get("DVC_ROOT", ".")).resolve()
-    return home / path if home in Path.cwd().parents else Path(path)
+    """Return the path as it is in the user's real project, even during an experiment.
+
+    DVC runs a queued experiment in a temporary copy inside the project, which lacks the untracked files.
+    It then gives the real project's folder in the variable DVC_ROOT.
+    """
+    project_root = Path(os.environ.get("DVC_ROOT", ".")).resolve()
+    is_in_copy = project_root in Path.cwd().parents
+    return project_root / path if is_in_copy else Path(path)
 
 
 def output_around(path: Path, project: Path = Path()) -> Path | None:
-    """Return the output that is or holds this path, if there is one, whatever links lead there."""
-    ways = Path(os.path.abspath(path)), path.resolve()  # noqa: PTH100
-    for output in OURS:
-        own = Path(os.path.abspath(project / output)), (project / output).resolve()  # noqa: PTH100
-        if any(way.is_relative_to(each) for way in ways for each in own):
-            return output
+    """Return the output of the pipeline that is or contains this path, or None if there is none."""
+    spellings = _spellings(path)
+    for output in _OUTPUTS:
+        for output_spelling in _spellings(project / output):
+            if any(spelling.is_relative_to(output_spelling) for spelling in spellings):
+                return output
     return None
+
+
+def _spellings(path: Path) -> tuple[Path, Path]:
+    """Return the absolute path twice: with its symbolic links as they are, and with them followed."""
+    return Path(os.path.abspath(path)), path.resolve()  # noqa: PTH100 - `resolve` would follow the links

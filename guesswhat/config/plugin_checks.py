@@ -1,28 +1,45 @@
-"""Import the plug-ins that params.yaml names, and hold their arguments against their signatures."""
+"""Import the plug-ins that params.yaml names, and check their arguments against their signatures.
+
+A *plug-in* is a class or function of the user's, named as `plugins.MODULE:NAME`. Its arguments stand beside
+that name, in the same section of params.yaml. `check_files` calls this module before anything is trained, so
+that a misspelt argument is found in seconds. Each error is a line of text that begins with the key.
+"""
 
 import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.config.plugins import accepted, build, import_plugin
 from guesswhat.config.schema import nearest
-from guesswhat.config.settings import SWITCH_WORDS, Pluggable, plays_fault
+from guesswhat.config.settings import SWITCH_WORDS, BaseMethodSettings, Pluggable, baseline_errors
 
-_BASES = {
-    "schedule": "guesswhat.tempering.Schedule",
-    "oracle": "guesswhat.extending.Oracle",
-    "qgen": "guesswhat.extending.QGen",
-    "guesser": "guesswhat.extending.Guesser",
+
+class _Interface(NamedTuple):
+    """How the library calls one kind of plug-in."""
+
+    base_class: str | None  # None for a function
+    positional: int  # how many arguments the library passes first
+    on_request: dict[str, Any]  # the keywords that it passes if the plug-in takes them, with sample values
+
+
+_INTERFACES = {
+    "schedule": _Interface("guesswhat.tempering.Schedule", 0, {"words": 10, "device": "cpu"}),
+    # A function is first given the words or the games.
+    "loss": _Interface(None, 1, {"progress": 0.0}),
+    "reward": _Interface(None, 1, {}),
+    "ask": _Interface(None, 1, {}),
+    # A model is first given its settings and its sizes.
+    "oracle": _Interface("guesswhat.extending.Oracle", 2, {}),
+    "qgen": _Interface("guesswhat.extending.QGen", 2, {}),
+    "guesser": _Interface("guesswhat.extending.Guesser", 2, {}),
 }
-# How many arguments come first: a function gets the words or the games, and a model its settings and sizes.
-_FIRST = {"schedule": 0, "loss": 1, "reward": 1, "ask": 1, "oracle": 2, "qgen": 2, "guesser": 2}
 # For each annotation, the types of params.yaml's values that fit it.
-_TYPES: dict[str, list[type]] = {
+_FITTING_TYPES: dict[str, list[type]] = {
     "float": [int, float],
     "int": [int],
     "bool": [bool],
@@ -31,8 +48,8 @@ _TYPES: dict[str, list[type]] = {
     "dict": [dict],
     "None": [type(None)],
 }
-# Without an annotation, the default tells the type. A default of 1 allows 0.5, and all allow null.
-_LIKE_DEFAULT: dict[type, list[str]] = {
+# A parameter without an annotation gets one from the type of its default. A default of 1 allows 0.5 too.
+_ANNOTATIONS_BY_DEFAULT: dict[type, list[str]] = {
     bool: ["bool", "int", "None"],
     int: ["float", "None"],
     float: ["float", "None"],
@@ -43,105 +60,139 @@ _LIKE_DEFAULT: dict[type, list[str]] = {
 }
 
 
-def plugin_faults(params: Params) -> Iterator[str]:
-    """Yield a line for each fault, which begins with the key."""
+def plugin_errors(params: Params) -> Iterator[str]:
+    """Yield the errors of all the plug-ins that the settings name."""
     sections: dict[str, Pluggable] = {"oracle": params.oracle, "qgen": params.qgen, "guesser": params.guesser}
     sections |= {f"methods.{name}": method for name, method in params.methods.items()}
-    sections |= {f"questioners.{name}": player for name, player in params.questioners.items()}
-    for where, section in sections.items():
+    sections |= {f"questioners.{name}": questioner for name, questioner in params.questioners.items()}
+    for section_key, section in sections.items():
         if section.plugins:
-            yield from _faults(where, section)
+            yield from _section_errors(section_key, section)
 
 
-def _faults(where: str, section: Pluggable) -> Iterator[str]:
-    used, known, faults = set[str](), [each.name for each in fields(section)], list[str]()
+def _section_errors(section_key: str, section: Pluggable) -> list[str]:
+    """Return the errors of one section's plug-ins. If one cannot be loaded at all, return only that error."""
+    errors = []
+    used_arguments: set[str] = set()
+    known_names = [setting.name for setting in fields(section)]  # to suggest one for a misspelt key
     for key, name in section.plugins.items():
-        kind = where if key == "model" else key
+        kind = section_key if key == "model" else key  # `qgen.model` names a plug-in of the kind `qgen`
         try:
-            plugin = _imported(name, kind)
-            arguments = accepted(plugin, section.arguments)
-            used |= arguments.keys()
-            parameters = _own_parameters(plugin, kind)
-            wrong = list(_argument_faults(where, name, parameters, arguments, section))
-            known += [each.name for each in parameters]
-            faults += wrong
-            if kind == "schedule" and not wrong:
-                schedule = build(name, section.arguments | {"words": 10, "device": "cpu"})
-                faults += [f"{where}.{fault}" for fault in plays_fault(section, schedule.plays)]
-            elif not wrong:  # a model cannot be built before there is data, nor a function be called
-                given = accepted(plugin, section.arguments | ({"progress": 0.0} if kind == "loss" else {}))
-                inspect.signature(plugin).bind(*range(_FIRST[kind]), **given)
+            plugin = _import_as(kind, name)
+            parameters = _users_parameters(plugin, kind)
+            argument_errors = list(_argument_errors(section_key, section, name, parameters))
+            errors += argument_errors
+            if not argument_errors:
+                errors += [f"{section_key}.{error}" for error in _try_out(section, kind, name)]
         except TypeError as error:
-            yield f"{where}.{key}: {name} cannot be called: {error}"
-            return
+            return [f"{section_key}.{key}: {name} cannot be called: {error}"]
         except GuessWhatError as error:
-            yield f"{where}.{key}: {error}"
-            return
-    for key in section.arguments.keys() - used:
-        names = " or ".join(section.plugins.values())
-        yield f"{where}.{key}: no such key, and no argument of {names}{nearest(key, known)}"
-    yield from faults
+            return [f"{section_key}.{key}: {error}"]
+        used_arguments.update(accepted(plugin, section.arguments))
+        known_names += list(parameters)
+
+    plugin_names = " or ".join(section.plugins.values())
+    unused = [
+        f"{section_key}.{key}: no such key, and no argument of {plugin_names}{nearest(key, known_names)}"
+        for key in section.arguments
+        if key not in used_arguments
+    ]
+    return unused + errors
 
 
-def _imported(name: str, kind: str) -> Any:
-    stem = Path(*name.partition(":")[0].split("."))
+def _import_as(kind: str, name: str) -> Any:
+    """Return the plug-in, or raise an error if it is missing or is not of this kind."""
+    module_name, _, _ = name.partition(":")
+    stem = Path(module_name.replace(".", "/"))
     if not (stem.with_suffix(".py").is_file() or (stem / "__init__.py").is_file()):
-        others = (file.with_suffix("").as_posix() for file in Path("plugins").rglob("*.py"))
+        existing = [file.with_suffix("").as_posix() for file in Path("plugins").rglob("*.py")]
         raise GuessWhatError(
-            f"there is no file {stem}.py{nearest(stem, others)}. A queued experiment sees only the files "
+            f"there is no file {stem}.py{nearest(stem, existing)}. A queued experiment sees only the files "
             "that `git add` was given"
         )
     plugin = import_plugin(name)
-    # By name, since importing the base classes takes seconds.
-    bases = {
-        each.__name__ for each in getattr(plugin, "__mro__", ()) if each.__module__.startswith("guesswhat.")
-    }
-    if kind in _BASES and _BASES[kind].rpartition(".")[2] not in bases:
-        raise GuessWhatError(f"{name} must be a subclass of {_BASES[kind]}")
-    if kind not in _BASES and inspect.isclass(plugin):
-        raise GuessWhatError(
-            f"{name} is a class, and {'`ask`' if kind == 'ask' else f'a {kind}'} must be a function"
-        )
+    base_class = _INTERFACES[kind].base_class
+    if base_class and not _is_subclass(plugin, base_class):
+        raise GuessWhatError(f"{name} must be a subclass of {base_class}")
+    if not base_class and inspect.isclass(plugin):
+        role = "`ask`" if kind == "ask" else f"a {kind}"
+        raise GuessWhatError(f"{name} is a class, and {role} must be a function")
     return plugin
 
 
-def _own_parameters(plugin: Any, kind: str) -> list[inspect.Parameter]:
-    every = list(inspect.signature(plugin).parameters.values())
-    named = [each for each in every if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    given = {"schedule": ("words", "device"), "loss": ("progress",)}.get(kind, ())
-    return [each for each in named if each not in every[: _FIRST[kind]] and each.name not in given]
+def _is_subclass(plugin: Any, base_class: str) -> bool:
+    """Return whether the plug-in derives from the library's class with this dotted name.
+
+    Only the names are compared, because importing the base classes would import torch, which takes seconds.
+    """
+    class_name = base_class.split(".")[-1]
+    ancestors = getattr(plugin, "__mro__", ())
+    return any(base.__name__ == class_name and base.__module__.startswith("guesswhat.") for base in ancestors)
 
 
-def _argument_faults(
-    where: str,
-    name: str,
-    parameters: list[inspect.Parameter],
-    arguments: Mapping[str, Any],
-    section: Pluggable,
+def _users_parameters(plugin: Any, kind: str) -> dict[str, inspect.Parameter]:
+    """Return the plug-in's named parameters that params.yaml fills, and not the library."""
+    interface = _INTERFACES[kind]
+    parameters = list(inspect.signature(plugin).parameters.values())
+    users = {}
+    for parameter in parameters[interface.positional :]:
+        is_named = parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if is_named and parameter.name not in interface.on_request:
+            users[parameter.name] = parameter
+    return users
+
+
+def _try_out(section: Pluggable, kind: str, name: str) -> list[str]:
+    """Build a schedule, and return the errors that its number of plays causes.
+
+    A model cannot be built, nor a function be called, before there is data. For those, only the signature is
+    tried, which raises a TypeError if an argument is missing.
+    """
+    interface = _INTERFACES[kind]
+    arguments = section.arguments | interface.on_request
+    if kind == "schedule":
+        assert isinstance(section, BaseMethodSettings)
+        schedule = build(name, arguments)
+        return list(baseline_errors(section, schedule.plays))
+    plugin = import_plugin(name)
+    placeholders = range(interface.positional)
+    inspect.signature(plugin).bind(*placeholders, **accepted(plugin, arguments))
+    return []
+
+
+def _argument_errors(
+    section_key: str, section: Pluggable, name: str, parameters: dict[str, inspect.Parameter]
 ) -> Iterator[str]:
-    keys = {each.name for each in fields(section)}
+    """Yield an error for each parameter that a key of the section hides, and for each unfitting value."""
+    section_fields = {setting.name for setting in fields(section)}
     for parameter in parameters:
-        key = f"{where}.{parameter.name}"
-        if parameter.name in keys:
-            yield f"{key}: {where} has this key itself, so it cannot reach {name}; rename that argument"
-    by_name = {parameter.name: parameter for parameter in parameters}
-    for argument, value in arguments.items():  # those that a plug-in takes as **kwargs have no parameter
-        fault = _type_fault(value, by_name.get(argument), name)
-        if fault:
-            yield f"{where}.{argument}: {fault}"
+        if parameter in section_fields:
+            yield (
+                f"{section_key}.{parameter}: {section_key} has this key itself, so it cannot reach {name}; "
+                "rename that argument"
+            )
+    for argument, value in accepted(import_plugin(name), section.arguments).items():
+        error = _type_error(value, parameters.get(argument), name)
+        if error:
+            yield f"{section_key}.{argument}: {error}"
 
 
-def _type_fault(value: Any, parameter: inspect.Parameter | None, plugin: str) -> str | None:
-    """Return why a value cannot be meant for this parameter, or None if it can."""
+def _type_error(value: Any, parameter: inspect.Parameter | None, plugin_name: str) -> str | None:
+    """Return why the value cannot be meant for this parameter, or None if it can.
+
+    The parameter is None for an argument that the plug-in takes through **kwargs.
+    """
     wanted = _wanted_types(parameter) if parameter else []
-    if wanted and not any(type(value) in _TYPES[name] for name in wanted):
+    if wanted and not any(type(value) in _FITTING_TYPES[annotation] for annotation in wanted):
         advice = "; write true or false" if "bool" in wanted else ""
-        return f"{value!r} is not allowed; {plugin} takes a value of type {wanted[0]}{advice}"
-    takes_text = parameter and re.search(r"\b(str|Literal)\b", f"{parameter.annotation} {wanted}")
-    word = None if takes_text else _misread_word(value)
+        return f"{value!r} is not allowed; {plugin_name} takes a value of type {wanted[0]}{advice}"
+    is_annotated_as_text = parameter and re.search(r"\b(str|Literal)\b", str(parameter.annotation))
+    if is_annotated_as_text or "str" in wanted:
+        return None
+    word = _misread_word(value)
     if word:
         return (
-            f"{word!r} would reach {plugin} as text, which counts as true. Write true, false or null; "
+            f"{word!r} would reach {plugin_name} as text, which counts as true. Write true, false or null; "
             "or, if text is meant, annotate the argument as str"
         )
     return None
@@ -149,19 +200,26 @@ def _type_fault(value: Any, parameter: inspect.Parameter | None, plugin: str) ->
 
 def _wanted_types(parameter: inspect.Parameter) -> list[str]:
     """Return the names of the types that a parameter takes. The list is empty if they are not known."""
-    if parameter.annotation is parameter.empty:
-        return _LIKE_DEFAULT.get(type(parameter.default), [])
     annotation = parameter.annotation
+    if annotation is parameter.empty:
+        return _ANNOTATIONS_BY_DEFAULT.get(type(parameter.default), [])
     written = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
-    written = re.sub(r"^(?:typing\.)?Optional\[(.*)\]$", r"\1 | None", written)
-    names = [part.strip() for part in re.sub(r"\[.*\]", "", written).split("|")]
-    return names if set(names) <= _TYPES.keys() else []
+    written = re.sub(r"^(?:typing\.)?Optional\[(.*)\]$", r"\1 | None", written)  # Optional[int] -> int | None
+    written = re.sub(r"\[.*\]", "", written)  # list[int] -> list
+    names = [part.strip() for part in written.split("|")]
+    return names if all(name in _FITTING_TYPES for name in names) else []
 
 
 def _misread_word(value: Any) -> str | None:
-    """Return a word such as `no` or `None` that stands as this value, or as a value within this mapping."""
+    """Return a word such as `no` or `None` that is this value, or a value within this mapping.
+
+    YAML reads such a word as text, though its writer most likely meant false or null.
+    """
     if isinstance(value, dict):
-        return next(filter(None, map(_misread_word, value.values())), None)
+        for item in value.values():
+            word = _misread_word(item)
+            if word:
+                return word
     if not isinstance(value, str) or value in ("Yes", "No"):  # these two are the game's answers
         return None
     return value if value.lower() in SWITCH_WORDS or value == "None" else None

@@ -1,4 +1,9 @@
-"""The user's own code: a class or function in `plugins/`, named as `plugins.MODULE:NAME`."""
+"""Import and call plug-ins.
+
+A *plug-in* is a class or function of the user's, in the project's folder `plugins/`. params.yaml names it as
+`plugins.MODULE:NAME`, with its arguments beside the name. One section can name several plug-ins, such as a
+schedule and a reward. They share the section's arguments, and each is given those that it accepts.
+"""
 
 import copy
 import filecmp
@@ -10,69 +15,92 @@ import traceback
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from guesswhat.config.errors import GuessWhatError
 
-FORM = "plugins.MODULE:NAME"
+FORM = "plugins.MODULE:NAME"  # how a plug-in is named, for error messages
 
 
 def is_plugin(name: object) -> bool:
+    """Return whether this value of params.yaml has the form of a plug-in's name."""
     return isinstance(name, str) and bool(re.fullmatch(r"plugins(\.\w+)+:\w+", name))
 
 
 def import_plugin(name: str, project: Path = Path()) -> Any:
-    """Import what `name` stands for. Call this only with a name that the user gave."""
+    """Return the class or function with this name.
+
+    Importing runs code. So call this only with a name that the user gave, never with one from a stored model.
+    """
     if not is_plugin(name):
         raise GuessWhatError(f"{name!r} is not allowed; name a plug-in as {FORM}")
-    module, _, attribute = name.partition(":")
-    sys.path.insert(0, str(project.resolve()))  # only `python -m` has the working folder there already
-    importlib.invalidate_caches()  # in a notebook, the file may be new
+    module_name, _, attribute = name.partition(":")
     try:
-        found = importlib.import_module(module)
+        module = _import_from(project, module_name)
     except Exception as error:  # it is the user's code, and can fail in any way
         raise GuessWhatError(f"{name} cannot be imported: {_explain(error)}") from error
-    finally:
-        sys.path.remove(str(project.resolve()))
-    if (here := project.joinpath(*module.split(".")).with_suffix(".py")).is_file() and not filecmp.cmp(
-        here, str(found.__file__), shallow=False
-    ):
+
+    # Python imports a module only once, so in a notebook it may be that of another project.
+    file = project / f"{module_name.replace('.', '/')}.py"
+    if file.is_file() and not filecmp.cmp(file, str(module.__file__), shallow=False):
         raise GuessWhatError(
-            f"{name}: Python has already imported {found.__file__}, which differs from {here}; restart it"
+            f"{name}: Python has already imported {module.__file__}, which differs from {file}; restart it"
         )
-    if not callable(getattr(found, attribute, None)):
-        own = [key for key, value in vars(found).items() if getattr(value, "__module__", "") == module]
-        raise GuessWhatError(f"{name}: {module} has no {attribute}; it defines {', '.join(own) or 'nothing'}")
-    return getattr(found, attribute)
-
-
-def _explain(error: Exception) -> str:
-    """Word an error, with the last line of a plug-in that it passed through."""
-    frames = [each for each in traceback.extract_tb(error.__traceback__) if "/plugins/" in each.filename]
-    where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{where}"
+    plugin = getattr(module, attribute, None)
+    if not callable(plugin):
+        defined = ", ".join(_names_defined_in(module)) or "nothing"
+        raise GuessWhatError(f"{name}: {module_name} has no {attribute}; it defines {defined}")
+    return plugin
 
 
 def accepted(plugin: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the arguments that the plug-in takes. An entry's plug-ins share one set.
+    """Return those of the arguments that the plug-in's signature accepts.
 
     They are copies, so a plug-in that changes a list among them cannot alter the settings that are recorded.
     """
-    own = inspect.signature(plugin).parameters
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in own.values())
-    return {key: copy.deepcopy(value) for key, value in arguments.items() if key in own or takes_any}
+    parameters = inspect.signature(plugin).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return {key: copy.deepcopy(value) for key, value in arguments.items() if key in parameters or takes_any}
 
 
-def build(name: str, arguments: Mapping[str, Any], *first: Any) -> Any:
-    """Make an instance of the class `name`. `first` come before its own arguments."""
+def build(name: str, arguments: Mapping[str, Any], *positional: Any) -> Any:
+    """Return an instance of the class `name`. It is given `positional`, and the arguments that it accepts."""
     plugin = import_plugin(name)
     try:
-        return plugin(*first, **accepted(plugin, arguments))
+        return plugin(*positional, **accepted(plugin, arguments))
     except Exception as error:
         raise GuessWhatError(f"{name} cannot be built: {_explain(error)}") from error
 
 
 def bound(name: str, arguments: Mapping[str, Any]) -> Callable[..., Any]:
-    """Return the function `name`, with those of the arguments that it takes."""
+    """Return the function `name`, with the arguments that it accepts already filled in."""
     plugin = import_plugin(name)
     return partial(plugin, **accepted(plugin, arguments))
+
+
+def _import_from(project: Path, module_name: str) -> ModuleType:
+    """Import a module, with the project's folder on Python's path for that time only."""
+    folder = str(project.resolve())
+    sys.path.insert(0, folder)
+    importlib.invalidate_caches()  # in a notebook, the file may be new
+    try:
+        return importlib.import_module(module_name)
+    finally:
+        sys.path.remove(folder)
+
+
+def _names_defined_in(module: ModuleType) -> list[str]:
+    """Return the names of the module's classes and functions, without those that it imports."""
+    return [
+        name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__
+    ]
+
+
+def _explain(error: Exception) -> str:
+    """Return the error as text, with the last line of a plug-in that its traceback passes through."""
+    text = f"{type(error).__name__}: {error}"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "/plugins/" in frame.filename]
+    if frames:
+        text += f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+    return text

@@ -1,4 +1,15 @@
-"""Turn plain values into typed dataclasses, naming every key that is wrong and what it allows."""
+"""Turn the plain values of a YAML file into typed dataclasses, and name every key that is wrong.
+
+params.py calls `parse` with the dataclasses of settings.py. Their annotations say what a file may hold:
+
+    bool, Literal["sgd", "adam"]       one of these values
+    Annotated[int, Rule(...)]          a value of that type for which the rule holds
+    list[X], dict[str, X], a dataclass a list or a mapping that is not empty
+    X | None, X | Plugin, X | list[X]  either of the two
+    a union of dataclasses             the one that the value of their first field selects
+
+A *plug-in* is a class or function of the user's, which the file names as `plugins.MODULE:NAME`.
+"""
 
 import datetime
 import difflib
@@ -13,7 +24,6 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.plugins import FORM, is_plugin
 
 T = TypeVar("T")
-_OR_PLUGIN = f", or a plug-in, named as {FORM}"
 
 
 @dataclass(frozen=True)
@@ -25,7 +35,9 @@ class Rule:
 
 
 Plugin = Annotated[str, Rule(f"a plug-in, named as {FORM}", is_plugin)]
-ARGUMENTS = "arguments"  # no key itself: beside a plug-in, this field takes the keys that are no field
+# A field with this name is no key of the file. Where a plug-in is named, it collects the unknown keys.
+ARGUMENTS = "arguments"
+_OR_PLUGIN = f", or a plug-in, named as {FORM}"
 
 
 def optional(default: T) -> T:
@@ -39,109 +51,171 @@ def optional_mapping() -> Any:
 
 
 def parse(kind: type[T], value: Any) -> T:
-    """Build the dataclass `kind`, or raise one error with a line for each fault."""
-    faults: list[str] = []
-    parsed = _parse(kind, value, "", faults)
-    if faults:
-        raise GuessWhatError("\n".join(faults))
+    """Build the dataclass `kind` from plain values, or raise one error with a line for each wrong key."""
+    parser = _Parser()
+    parsed = parser.parse(kind, value, key="")
+    if parser.errors:
+        raise GuessWhatError("\n".join(parser.errors))
     return parsed
 
 
 def nearest(given: object, choices: Iterable[str]) -> str:
-    """Word a suggestion, if one of the choices is near what was given."""
-    near = difflib.get_close_matches(str(given), choices, 1)
-    return f" (did you mean {near[0]}?)" if near else ""
+    """Return " (did you mean X?)" if one of the choices is near what was given, and otherwise ""."""
+    matches = difflib.get_close_matches(str(given), choices, n=1)
+    return f" (did you mean {matches[0]}?)" if matches else ""
 
 
 def one_of(given: object, choices: Iterable[str]) -> str:
+    """Return "one of A, B, C" for an error message, with a suggestion if one is near what was given."""
     choices = list(choices)
     return f"one of {', '.join(choices)}{nearest(given, choices)}"
 
 
-def _parse(kind: Any, value: Any, key: str, faults: list[str], or_else: str = "") -> Any:
-    origin, args = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType) and NoneType in args:
-        return None if value is None else _parse(args[0], value, key, faults, ", or null")
-    if origin in (Union, UnionType) and args[1] == Plugin:
-        return value if is_plugin(value) else _parse(args[0], value, key, faults, _OR_PLUGIN)
-    if origin in (Union, UnionType) and get_origin(args[1]) is list:  # one value, or several
-        return _parse(args[isinstance(value, list)], value, key, faults)
-    if origin in (Union, UnionType, dict) or is_dataclass(kind):
-        if isinstance(value, dict) and value:
-            return _parse_mapping(kind, value, f"{key}." if key else "", faults)
-        allows = "a mapping of keys to values"
-    elif origin is list:
-        if isinstance(value, list) and value:
-            return [_parse(args[0], item, f"{key}[{i}]", faults) for i, item in enumerate(value)]
-        allows = "a list of one or more values, such as [1, 2]"
-    elif origin is Literal:
-        if any(value == arg and type(value) is type(arg) for arg in args):  # to Python, 1 equals true
-            return value
-        allows = one_of(value, (str(arg).lower() for arg in args))
-    elif origin is Annotated:
-        base, rule = args
-        is_number = type(value) in (int, float) and math.isfinite(value)
-        if (is_number if base is float else base in (type(value), object)) and rule.holds(value):
-            return float(value) if base is float else value
-        allows = rule.allows
-    else:
-        assert kind is bool, kind
-        if isinstance(value, bool):
-            return value
-        allows = "true or false"
-    faults.append(f"{key or 'the top level'}: {_refused(value, allows + or_else)}")
-    return None
+def subkey(key: str, name: object) -> str:
+    """Return the dotted key of `name` inside the section `key`. The top level has the key ""."""
+    return f"{key}.{name}" if key else str(name)
 
 
-def _refused(value: Any, allows: str) -> str:
-    if isinstance(value, datetime.date):
-        return f"{value} is read as a date, which is not allowed; put it in quotes"
-    return f"{value!r} is not allowed; use {allows}"
+class _Parser:
+    """Walks through the values, and collects all the errors instead of stopping at the first.
+
+    In each method, `kind` is an annotation, and `key` is the value's place in the file, such as `rl.lr`.
+    A value that is refused becomes None.
+    """
+
+    def __init__(self) -> None:
+        self.errors: list[str] = []
+
+    def parse(self, kind: Any, value: Any, key: str, or_else: str = "") -> Any:
+        """Return the value as a `kind`. `or_else` ends the error message with what else is allowed."""
+        origin = get_origin(kind)
+        arguments = get_args(kind)
+        if origin in (Union, UnionType) and not all(is_dataclass(option) for option in arguments):
+            return self._parse_either(arguments, value, key)
+
+        if origin in (Union, UnionType, dict) or is_dataclass(kind):
+            if isinstance(value, dict) and value:
+                return self._parse_mapping(kind, value, key)
+            allows = "a mapping of keys to values"
+        elif origin is list:
+            if isinstance(value, list) and value:
+                return [self.parse(arguments[0], item, f"{key}[{index}]") for index, item in enumerate(value)]
+            allows = "a list of one or more values, such as [1, 2]"
+        elif origin is Literal:
+            # The types are compared too, because to Python 1 equals True.
+            if any(value == choice and type(value) is type(choice) for choice in arguments):
+                return value
+            allows = one_of(value, [str(choice).lower() for choice in arguments])
+        elif origin is Annotated:
+            base_type, rule = arguments
+            if _has_type(value, base_type) and rule.holds(value):
+                return float(value) if base_type is float else value
+            allows = rule.allows
+        else:
+            assert kind is bool, kind
+            if isinstance(value, bool):
+                return value
+            allows = "true or false"
+        self._refuse(key, value, allows + or_else)
+        return None
+
+    def _parse_either(self, options: tuple[Any, ...], value: Any, key: str) -> Any:
+        """Parse a value whose annotation is `X | None`, `X | Plugin` or `X | list[X]`."""
+        first, second = options
+        if second is NoneType:
+            return None if value is None else self.parse(first, value, key, or_else=", or null")
+        if second == Plugin:
+            return value if is_plugin(value) else self.parse(first, value, key, or_else=_OR_PLUGIN)
+        return self.parse(second if isinstance(value, list) else first, value, key)
+
+    def _parse_mapping(self, kind: Any, mapping: dict[Any, Any], key: str) -> Any:
+        """Parse a mapping whose annotation is `dict[str, X]`, a dataclass, or a union of dataclasses."""
+        if get_origin(kind) is dict:
+            _, item_kind = get_args(kind)
+            return {name: self.parse(item_kind, item, subkey(key, name)) for name, item in mapping.items()}
+        if is_dataclass(kind):
+            return self._parse_dataclass(kind, mapping, key)
+        selected = self._select_dataclass(get_args(kind), mapping, key)
+        return self._parse_dataclass(selected, mapping, key) if selected else None
+
+    def _select_dataclass(self, options: tuple[Any, ...], mapping: dict[Any, Any], key: str) -> Any:
+        """Return the dataclass that the mapping is meant for, or None if there is none.
+
+        The options all have the same first positional field, such as `schedule`, each with another default.
+        The last option is for a mapping that names a plug-in in that field.
+        """
+        built_in = options[:-1]
+        selector = built_in[0].__match_args__[0]  # `__match_args__` lists the positional fields
+        by_default = {getattr(option, selector): option for option in built_in}
+        given = mapping.get(selector)
+        if is_plugin(given):
+            return options[-1]
+        if isinstance(given, str) and given in by_default:
+            return by_default[given]
+        choices = one_of(given, by_default) + _OR_PLUGIN
+        self.errors.append(f"{subkey(key, selector)}: {given!r} is not allowed; use {choices}")
+        return None
+
+    def _parse_dataclass(self, kind: Any, mapping: dict[Any, Any], key: str) -> Any:
+        """Build the dataclass from the mapping. After any error in the file, return None instead."""
+        annotations = _annotations(kind)
+        arguments = self._plugin_arguments(annotations, mapping, key)
+        for setting in fields(kind):
+            if setting.name not in mapping and not setting.metadata.get("optional"):
+                self.errors.append(f"{subkey(key, setting.name)}: this key is missing")
+
+        may_be_empty = {setting.name for setting in fields(kind) if setting.metadata.get("may_be_empty")}
+        values = {}
+        for name, annotation in annotations.items():
+            if name == ARGUMENTS or name not in mapping:
+                continue
+            if name in may_be_empty and mapping[name] == {}:
+                continue
+            values[name] = self.parse(annotation, mapping[name], subkey(key, name))
+        if arguments:
+            values[ARGUMENTS] = arguments
+        return None if self.errors else kind(**values)
+
+    def _plugin_arguments(
+        self, annotations: dict[str, Any], mapping: dict[Any, Any], key: str
+    ) -> dict[Any, Any]:
+        """Return the items whose keys are no fields. They are errors unless the mapping names a plug-in."""
+        known = [name for name in annotations if name != ARGUMENTS]
+        unknown = {name: item for name, item in mapping.items() if name not in known}
+        names_a_plugin = ARGUMENTS in annotations and any(is_plugin(mapping.get(name)) for name in known)
+        for name, item in unknown.items():
+            if not names_a_plugin:
+                self.errors.append(f"{subkey(key, name)}: no such key; use {one_of(name, known)}")
+            elif not _survives_json({name: item}):
+                self._refuse(
+                    subkey(key, name), item, "a number, text, true, false, null, a list or a mapping"
+                )
+        return unknown if names_a_plugin else {}
+
+    def _refuse(self, key: str, value: Any, allows: str) -> None:
+        if isinstance(value, datetime.date):
+            reason = f"{value} is read as a date, which is not allowed; put it in quotes"
+        else:
+            reason = f"{value!r} is not allowed; use {allows}"
+        self.errors.append(f"{key or 'the top level'}: {reason}")
 
 
-def _parse_mapping(kind: Any, value: dict[Any, Any], prefix: str, faults: list[str]) -> Any:
-    origin, args = get_origin(kind), get_args(kind)
-    if origin is dict:
-        return {name: _parse(args[1], item, f"{prefix}{name}", faults) for name, item in value.items()}
-    if origin in (Union, UnionType):  # dataclasses that are told apart by their first positional field
-        *own, for_plugins = args
-        tag = own[0].__match_args__[0]
-        options = {getattr(option, tag): option for option in own}
-        given = value.get(tag)
-        if not is_plugin(given) and (not isinstance(given, str) or given not in options):
-            faults.append(
-                f"{prefix}{tag}: {given!r} is not allowed; use {one_of(given, options)}{_OR_PLUGIN}"
-            )
-            return None
-        kind = options.get(given, for_plugins)
-    types = get_type_hints(kind, include_extras=True)
-    hints = {
-        each.name: types[each.name] for each in sorted(fields(kind), key=lambda each: each.kw_only is True)
-    }
-    takes_plugins = hints.pop(ARGUMENTS, None) is not None
-    others = {name: item for name, item in value.items() if name not in hints}
-    if not (takes_plugins and any(is_plugin(value.get(name)) for name in hints)):
-        faults += [f"{prefix}{name}: no such key; use {one_of(name, hints)}" for name in others]
-        others = {}
-    faults += [
-        f"{prefix}{name}: {_refused(item, 'a number, text, true, false, null, a list or a mapping')}"
-        for name, item in others.items()
-        if not _can_be_stored({name: item})
-    ]
-    required = [each.name for each in fields(kind) if not each.metadata.get("optional")]
-    faults += [f"{prefix}{name}: this key is missing" for name in required if name not in value]
-    empty = [
-        each.name for each in fields(kind) if "may_be_empty" in each.metadata and value.get(each.name) == {}
-    ]
-    values = {
-        name: _parse(hints[name], value[name], prefix + name, faults)
-        for name in hints
-        if name in value and name not in empty
-    }
-    return None if faults else kind(**values, **{ARGUMENTS: others} if others else {})
+def _annotations(kind: Any) -> dict[str, Any]:
+    """Return the annotation of each field, with the keyword-only fields last, as messages list them."""
+    hints = get_type_hints(kind, include_extras=True)
+    ordered = sorted(fields(kind), key=lambda setting: setting.kw_only is True)
+    return {setting.name: hints[setting.name] for setting in ordered}
 
 
-def _can_be_stored(value: Any) -> bool:
+def _has_type(value: Any, base_type: type) -> bool:
+    """Return whether the value has exactly this type. Any finite number counts as a float."""
+    if base_type is float:
+        return type(value) in (int, float) and math.isfinite(value)
+    return base_type is object or type(value) is base_type
+
+
+def _survives_json(value: Any) -> bool:
+    """Return whether the value comes back unchanged from JSON, in which settings are recorded."""
     try:
         return bool(json.loads(json.dumps(value)) == value)
     except TypeError:

@@ -1,6 +1,15 @@
-"""Every setting, with the values that it allows.
+"""Every setting of params.yaml, as one frozen dataclass for each section. params.yaml explains each key.
 
-The defaults are the paper's, or its authors' code's where it is silent, but for those in presets/paper.yaml.
+`schema.parse` builds these classes from the file, and checks each value against its annotation. A field must
+be in the file unless it is marked `optional`. The defaults are the paper's values, or those of its authors'
+code where the paper is silent. presets/paper.yaml lists the few exceptions.
+
+A *method* is one way of training by RL. Each is an entry under `methods`, and gets a row in the report.
+A *play* is one dialogue about a game, and a method may play each training game several times.
+A *plug-in* is a class or function of the user's, which params.yaml names as `plugins.MODULE:NAME`.
+
+The values of these fields are hashed to decide whether a stored result is still valid. Renaming a field
+therefore retrains every model that reads it.
 """
 
 import re
@@ -11,64 +20,27 @@ from typing import Annotated, Any, Literal
 from guesswhat.config.plugins import FORM, is_plugin
 from guesswhat.config.schema import Plugin, Rule, optional
 
+SUPERVISED = "supervised"  # the name of the pretrained agent, wherever it is listed among the methods
+DETECTIONS = "detections"  # the backbone that gives QGen the detector's findings as its image features
+DETECTOR = "facebook/detr-resnet-50"  # the default object detector
+
+# The kinds of value. Each `Rule` has the condition, and the words that an error message uses for it.
 Count = Annotated[int, Rule("a whole number of 1 or more", lambda n: n >= 1)]
 Whole = Annotated[int, Rule("a whole number from 0 to 2^32 - 1", lambda n: 0 <= n < 2**32)]
+TenOrMore = Annotated[int, Rule("a whole number of 10 or more", lambda n: n >= 10)]
+Minutes = Annotated[int, Rule("minutes, as a whole number of 1 or more", lambda n: n >= 1)]
 Amount = Annotated[float, Rule("a number of 0 or more", lambda x: x >= 0)]
 Positive = Annotated[float, Rule("a number above 0", lambda x: x > 0)]
 Dropout = Annotated[float, Rule("a number from 0 to below 1", lambda x: 0 <= x < 1)]
 Decay = Annotated[float, Rule("a number above 0, up to 1", lambda x: 0 < x <= 1)]
 Chance = Annotated[float, Rule("a number above 0 and below 1", lambda x: 0 < x < 1)]
 Share = Annotated[float, Rule("a number from 0 to 1", lambda x: 0 <= x <= 1)]
-Several = Annotated[int, Rule("a whole number of 10 or more", lambda n: n >= 10)]
+PercentagePoints = Annotated[float, Rule("a number above 0, up to 100", lambda x: 0 < x <= 100)]
+HighTemperature = Annotated[float, Rule("a temperature above 1", lambda x: x > 1)]
 Text = Annotated[str, Rule("some text", lambda text: bool(text.strip()))]
+Sha256 = Annotated[str, Rule("64 hexadecimal digits", lambda text: len(text) == 64)]
 Address = Annotated[str, Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))]
 Mirrors = Address | list[Address]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pluggable:
-    """A section that can name plug-ins. Their `arguments` stand in params.yaml beside its own keys."""
-
-    arguments: dict[str, Any] = field(default_factory=dict, hash=False, metadata={"optional": True})
-
-    @property
-    def plugins(self) -> dict[str, str]:
-        """The plug-ins that it names, by key."""
-        return {key: value for key, value in vars(self).items() if is_plugin(value)}
-
-
-@dataclass(frozen=True)
-class DataSettings:
-    source: Literal["demo", "guesswhat", "coco"] = "guesswhat"
-    path: Text | None = None
-    max_games: Several | None = None
-    scenes: Several = 3000
-    games_per_picture: Count = 6
-    seed: Whole = 0
-    min_word_count: Count = 3
-    label: Text | None = optional(None)
-    colours: bool = optional(False)
-    ordinals: bool = optional(False)
-
-
-@dataclass(frozen=True)
-class ArchiveSettings:
-    url: Mirrors
-    bytes: Count
-    sha256: Annotated[str, Rule("64 hexadecimal digits", lambda text: len(text) == 64)]
-
-
-@dataclass(frozen=True)
-class DownloadSettings:
-    folder: Text
-    games_url: Mirrors
-    photos_url: Mirrors
-    train2014: ArchiveSettings
-    val2014: ArchiveSettings
-
-
-DETECTIONS = "detections"  # as a backbone, it gives QGen what the detector finds
-DETECTOR = "facebook/detr-resnet-50"
 HubName = Annotated[
     str,
     Rule(
@@ -76,73 +48,156 @@ HubName = Annotated[
         lambda name: bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)),
     ),
 ]
+Memory = Annotated[
+    str, Rule("an amount such as 16G or 500M", lambda text: bool(re.fullmatch(r"\d+[MGT]B?", text)))
+]
+RewardPlugin = Annotated[
+    str,
+    Rule(f"a plug-in, named as {FORM} (question_cost and information_gain are keys of their own)", is_plugin),
+]
+SbatchValue = Annotated[
+    object, Rule("text, a number, or true for a bare flag", lambda value: not isinstance(value, list | dict))
+]
+# Whether this is the name of a method depends on the rest of the file, so params.py checks that.
+MethodName = Annotated[str, Rule("the name of another entry of `methods`", lambda name: bool(name.strip()))]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pluggable:
+    """The base of every section that can name plug-ins.
+
+    In params.yaml, a plug-in's arguments stand beside the section's other keys. `arguments` collects them.
+    """
+
+    arguments: dict[str, Any] = field(default_factory=dict, hash=False, metadata={"optional": True})
+
+    @property
+    def plugins(self) -> dict[str, str]:
+        """The plug-ins that this section names, such as {"reward": "plugins.mine:reward"}."""
+        return {key: value for key, value in vars(self).items() if is_plugin(value)}
+
+
+# The data
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """`data`: where the games come from. For the sources `demo` and `coco`, scripts play the games."""
+
+    source: Literal["demo", "guesswhat", "coco"] = "guesswhat"
+    path: Text | None = None  # the user's folder; without one, the source `guesswhat` downloads the games
+    max_games: TenOrMore | None = None
+    scenes: TenOrMore = 3000  # how many pictures the source `demo` generates
+    games_per_picture: Count = 6
+    seed: Whole = 0
+    min_word_count: Count = 3  # rarer words are left out of the vocabulary
+    label: Text | None = optional(None)  # what the report calls the data
+    colours: bool = optional(False)  # whether the scripts ask about colours
+    ordinals: bool = optional(False)  # whether they ask "the second from the left?"
+
+
+@dataclass(frozen=True)
+class ArchiveSettings:
+    """One zip file of COCO's photos, with the size and the hash that its download must have."""
+
+    url: Mirrors
+    bytes: Count
+    sha256: Sha256
+
+
+@dataclass(frozen=True)
+class DownloadSettings:
+    """`download`: the addresses of the human games and of their photos."""
+
+    folder: Text
+    games_url: Mirrors
+    photos_url: Mirrors
+    train2014: ArchiveSettings
+    val2014: ArchiveSettings
 
 
 @dataclass(frozen=True)
 class FeatureSettings:
-    backbone: Text = "vgg16"
-    weights: Text | None = None
-    layer: Literal["fc8", "fc7"] = "fc8"
-    fit: Literal["crop", "squash"] = "crop"
-    normalize: bool = False
-    half: bool = True
+    """`features`: how a picture becomes the image features that QGen sees."""
+
+    backbone: Text = "vgg16"  # or the name of a timm model, `detections`, or `none` to play blind
+    weights: Text | None = None  # a file, in the place of the backbone's download
+    layer: Literal["fc8", "fc7"] = "fc8"  # of VGG-16
+    fit: Literal["crop", "squash"] = "crop"  # how a picture is made square
+    normalize: bool = False  # whether the features are scaled to length 1
+    half: bool = True  # whether a GPU computes in half precision
     batch_size: Count = 32
-    objects: bool = optional(False)
+    objects: bool = optional(False)  # whether the Oracle and the Guesser get features of each object's crop
     detector: HubName = optional(DETECTOR)
 
     @property
     def has_network(self) -> bool:
+        """Whether the backbone is an image network such as VGG-16."""
         return self.backbone not in ("none", DETECTIONS)
+
+
+# The three models and their supervised pretraining
+
+_SMALL_HIDDEN_SIZE = 128
 
 
 @dataclass(frozen=True)
 class PretrainSettings:
-    """What the three models have in common."""
+    """The keys that the sections `oracle`, `guesser` and `qgen` have in common."""
 
-    word_size: Count = 300
+    word_size: Count = 300  # of the word embedding
     hidden_size: Count = 512
     dropout: Dropout = 0.5
     lr: Positive = 1e-4
-    lr_decay: Decay = 1.0
-    lr_min: Amount = 0.0
+    lr_decay: Decay = 1.0  # multiplies the learning rate after each epoch
+    lr_min: Amount = 0.0  # the decay stops here
     batch_size: Count = 64
     epochs: Count = 30
-    patience: Count = 5
+    patience: Count = 5  # training stops after this many epochs with no better validation score
     seed: Whole = 0
 
     @property
     def threads(self) -> int | None:
-        """CPU threads; None for all. A small model's threads mostly wait, worst of all on a busy machine."""
-        return 1 if self.hidden_size <= 128 else None
+        """The number of CPU threads to train with, or None for all.
+
+        A small model gets one, because more threads would mostly wait for each other.
+        """
+        return 1 if self.hidden_size <= _SMALL_HIDDEN_SIZE else None
 
 
 @dataclass(frozen=True)
 class OracleSettings(PretrainSettings, Pluggable):
-    object_size: Count = 512
+    """`oracle`: the model that knows the target, and answers the questions."""
+
+    object_size: Count = 512  # of the embeddings of an object's box and category
     mlp_size: Count = 1536
-    model: Literal["mlp", "released"] | Plugin = optional("mlp")
+    model: Literal["mlp", "released"] | Plugin = optional("mlp")  # `released` follows the authors' code
 
 
 @dataclass(frozen=True)
 class GuesserSettings(PretrainSettings, Pluggable):
+    """`guesser`: the model that reads the dialogue, and picks an object."""
+
     object_size: Count = 256
-    hops: Count = 2
+    hops: Count = 2  # of attention over the dialogue
     model: Literal["memory", "released", "lstm", "belief"] | Plugin = optional("memory")
 
     def of_kind(self, model: Literal["belief"] | None) -> "GuesserSettings":
-        """Return the settings of the Guesser that an entry with this `guesser` starts from."""
+        """Return these settings for the kind of Guesser that a method asks for. None changes nothing."""
         return replace(self, model=model, arguments={}) if model else self
 
 
 @dataclass(frozen=True)
 class QGenSettings(PretrainSettings, Pluggable):
+    """`qgen`: the question generator, which is the policy that RL trains."""
+
     lr: Positive = 1e-3
     decoder: Literal["left-to-right", "right-to-left", "bidirectional"] = "left-to-right"
-    second_pass: Whole = optional(0)
+    second_pass: Whole = optional(0)  # further epochs for the bidirectional decoder
     model: Literal["seq2seq", "released", "lstm"] | Plugin = optional("seq2seq")
-    batch_unit: Literal["games", "questions"] = optional("games")
-    reduction: Literal["mean", "sum"] = optional("mean")
-    clamp: Positive | None = optional(None)
+    batch_unit: Literal["games", "questions"] = optional("games")  # what `batch_size` counts
+    reduction: Literal["mean", "sum"] = optional("mean")  # of the loss over a batch's words
+    clamp: Positive | None = optional(None)  # the limit on each element of the gradient
 
     @property
     def is_seq2seq(self) -> bool:
@@ -154,49 +209,58 @@ class QGenSettings(PretrainSettings, Pluggable):
         return self.is_seq2seq and self.decoder != "bidirectional"
 
 
+# The game and RL
+
+
 @dataclass(frozen=True)
 class DecodingSettings:
     """Rules that an agent follows outside training. They are not from the paper, and change no weight."""
 
-    no_repeats: bool = optional(False)
-    stop_at: Chance | None = optional(None)
+    no_repeats: bool = optional(False)  # no-repeat decoding: QGen never asks a question twice
+    stop_at: Chance | None = optional(None)  # the dialogue ends once the Guesser is this sure
 
     def plus(self, more: "DecodingSettings | None") -> "DecodingSettings":
         """Return these rules with `more` added. Where both have a `stop_at`, that of `more` holds."""
         more = more or DecodingSettings()
-        return DecodingSettings(self.no_repeats or more.no_repeats, more.stop_at or self.stop_at)
+        return DecodingSettings(
+            no_repeats=self.no_repeats or more.no_repeats, stop_at=more.stop_at or self.stop_at
+        )
 
 
 @dataclass(frozen=True)
 class GameSettings:
+    """`game`: the rules of self-play, in RL and in evaluation."""
+
     max_questions: Count = 8
-    max_words: Count = 12
+    max_words: Count = 12  # in one question
     decoding: DecodingSettings = optional(DecodingSettings())
-    oracle_noise: Share = optional(0.0)
+    oracle_noise: Share = optional(0.0)  # the share of Yes and No answers that are flipped
 
 
 @dataclass(frozen=True)
 class RLSettings:
+    """`rl`: the settings of RL that all methods share."""
+
     epochs: Count = 80
-    batch_size: Count = 64
+    batch_size: Count = 64  # games for each update
     optimizer: Literal["sgd", "adam"] = "sgd"
-    lr: Amount = 1e-3
+    lr: Amount = 1e-3  # QGen's learning rate
     guesser_lr: Amount = 1e-4
-    reduction: Literal["sum", "mean"] = "sum"
-    clamp: Positive | None = 5.0
-    tempering: bool = True
-    guess: Literal["sample", "argmax"] = "sample"
-    reset_baseline: bool = False
+    reduction: Literal["sum", "mean"] = "sum"  # of the gradient over a batch's games
+    clamp: Positive | None = 5.0  # the limit on each element of the gradient
+    tempering: bool = True  # False draws every word at temperature 1, as the authors' code does
+    guess: Literal["sample", "argmax"] = "sample"  # how the Guesser picks an object in training
+    reset_baseline: bool = False  # whether the running mean of success starts afresh in each epoch
     cuda_graph: Literal["auto", True, False] = "auto"
     threads: Count | None = None
-    backend: Literal["auto", "plain"] = optional("auto")
-    lagged_baseline: bool = optional(False)
+    backend: Literal["auto", "plain"] = optional("auto")  # `plain` turns the fast engine off
+    lagged_baseline: bool = optional(False)  # whether the running mean leaves the present batch out
     clamp_guesser: bool = optional(True)
 
 
 @dataclass(frozen=True)
 class OptimizerSettings:
-    """The keys of `rl` that an entry of `methods` can set for itself."""
+    """The keys of `rl` that a method can override. None keeps the shared value."""
 
     optimizer: Literal["sgd", "adam"] | None = optional(None)
     lr: Amount | None = optional(None)
@@ -205,34 +269,34 @@ class OptimizerSettings:
     epochs: Count | None = optional(None)
 
 
-_Reward = Annotated[
-    str,
-    Rule(f"a plug-in, named as {FORM} (question_cost and information_gain are keys of their own)", is_plugin),
-]
+# The methods
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Entry(Pluggable):
-    """What any entry of `methods` can have beside its schedule of temperatures."""
+class BaseMethodSettings(Pluggable):
+    """The keys that every method can have. Each subclass adds a schedule of temperatures."""
 
-    freeze: Literal["qgen", "guesser"] | None = optional(None)
-    guesser: Literal["belief"] | None = optional(None)
-    decoding: DecodingSettings | None = optional(None)
+    freeze: Literal["qgen", "guesser"] | None = optional(None)  # the player that stays as pretrained
+    guesser: Literal["belief"] | None = optional(None)  # in the place of `guesser.model`
+    decoding: DecodingSettings | None = optional(None)  # added to `game.decoding`
     rl: OptimizerSettings | None = optional(None)
-    plays: Count = optional(1)
+    plays: Count = optional(1)  # of each game, at each temperature
     baseline: Literal["running", "leave-one-out", "group"] = optional("running")
     entropy_bonus: Amount = optional(0.0)
-    kl: Amount = optional(0.0)
-    importance_weight: bool = optional(False)
-    tempered_gradient: bool = optional(False)
+    kl: Amount = optional(0.0)  # the weight of the KL divergence from the pretrained QGen
+    # Two ways to correct the bias that comes from drawing words from a tempered q, and not from the policy p.
+    importance_weight: bool = optional(False)  # multiply each word's term by p / q
+    tempered_gradient: bool = optional(False)  # use log q in the place of log p
     loss: Plugin | None = optional(None)
-    reseed: Whole = optional(0)
-    guesser_steps: Count = optional(1)
-    reward: _Reward | None = optional(None)
-    question_cost: Amount = optional(0.0)
-    information_gain: Amount = optional(0.0)
-    oracle_noise: Share | None = optional(None)  # in training, in the place of game.oracle_noise
-    control_for: str | None = optional(None)  # the entry that the report compares with this one
+    reseed: Whole = optional(0)  # another number gives another run from the same pretrained models
+    guesser_steps: Count = optional(1)  # updates of the Guesser on each batch
+    reward: RewardPlugin | None = optional(None)  # in the place of success
+    question_cost: Amount = optional(0.0)  # taken off the reward for each question
+    information_gain: Amount = optional(0.0)  # the weight of a reward for informative questions
+    oracle_noise: Share | None = optional(None)  # in training, in the place of `game.oracle_noise`
+    # A control is a method that exists to be compared with another, which it names here. Only the report
+    # reads this key, so training does not depend on it.
+    control_for: MethodName | None = optional(None)
 
     @property
     def has_reward(self) -> bool:
@@ -241,11 +305,10 @@ class _Entry(Pluggable):
 
     @property
     def has_additions(self) -> bool:
-        """Whether it adds an idea to the paper's update. Tuning, reseeding or freezing a player is none."""
-        plain = "freeze", "rl", "reseed", "guesser_steps", "control_for", "arguments"
-        return any(
-            getattr(self, each.name) != each.default for each in fields(_Entry) if each.name not in plain
-        )
+        """Whether the method adds an idea to the paper's update. Tuning, reseeding and freezing do not."""
+        no_additions = ("freeze", "rl", "reseed", "guesser_steps", "control_for", "arguments")
+        additions = [setting for setting in fields(BaseMethodSettings) if setting.name not in no_additions]
+        return any(getattr(self, setting.name) != setting.default for setting in additions)
 
     @property
     def is_beyond_paper(self) -> bool:
@@ -258,19 +321,28 @@ class _Entry(Pluggable):
 
 
 @dataclass(frozen=True)
-class SingleSettings(_Entry):
+class SingleSettings(BaseMethodSettings):
+    """Single-TPG draws every word at the temperature `tau`. With a temperature of 1, it is REINFORCE."""
+
     schedule: Literal["single"] = "single"
     tau: Amount = 1.5
 
 
 @dataclass(frozen=True)
-class ParallelSettings(_Entry):
+class ParallelSettings(BaseMethodSettings):
+    """Parallel-TPG plays each game once at each temperature of `taus`."""
+
     schedule: Literal["parallel"] = "parallel"
     taus: list[Amount] = field(default_factory=lambda: [1.0, 1.5])
 
 
 @dataclass(frozen=True)
-class DynamicSettings(_Entry):
+class DynamicSettings(BaseMethodSettings):
+    """Dynamic-TPG chooses a temperature for each word, from the tf-idf of the likeliest word.
+
+    The temperature goes from `tau_min`, at `tfidf_min` and below, to `tau_max`, at `tfidf_max` and above.
+    """
+
     schedule: Literal["dynamic"] = "dynamic"
     tau_min: Amount = 0.5
     tau_max: Amount = 1.5
@@ -279,27 +351,15 @@ class DynamicSettings(_Entry):
 
 
 @dataclass(frozen=True)
-class PluginSettings(_Entry):
+class PluginSettings(BaseMethodSettings):
+    """A method whose schedule of temperatures is a plug-in."""
+
     schedule: Plugin
 
 
+# The value of `schedule` tells the parser which of these to build. The class for plug-ins must come last.
 MethodSettings = SingleSettings | ParallelSettings | DynamicSettings | PluginSettings
 
-
-@dataclass(frozen=True)
-class QuestionerSettings(Pluggable):
-    """A player that needs no RL."""
-
-    ask: Literal["planner"] | Plugin
-    batch_size: Count = optional(64)
-    detections: bool | None = optional(None)
-
-    @property
-    def is_planner(self) -> bool:
-        return self.ask == "planner"
-
-
-SUPERVISED = "supervised"  # the name of the pretrained agent, wherever it stands among the methods
 PAPER_METHODS: dict[str, MethodSettings] = {
     "reinforce": SingleSettings(tau=1.0),
     "single": SingleSettings(),
@@ -308,35 +368,40 @@ PAPER_METHODS: dict[str, MethodSettings] = {
 }
 
 
-def shifted(seed: int, times: int) -> int:
-    """Return another seed for each value of `times`, far from those that people choose."""
-    return (seed + 1_000_003 * times) % 2**32
-
-
 def temperatures(method: MethodSettings) -> list[float]:
-    """Return the highest temperature of each of a game's plays. Those of a plug-in are not known."""
+    """Return the highest temperature of each play of the method's schedule, or [] for a plug-in's."""
+    if isinstance(method, SingleSettings):
+        return [method.tau]
     if isinstance(method, ParallelSettings):
         return method.taus
-    if isinstance(method, PluginSettings):
-        return []
-    return [method.tau if isinstance(method, SingleSettings) else method.tau_max]
+    if isinstance(method, DynamicSettings):
+        return [method.tau_max]
+    return []
 
 
-def plays_fault(method: Pluggable, schedule_plays: int) -> Iterator[str]:
-    if isinstance(method, _Entry) and method.baseline != "running" and method.plays * schedule_plays < 2:
+def baseline_errors(method: BaseMethodSettings, schedule_plays: int) -> Iterator[str]:
+    """Yield an error if the baseline needs several plays of a game, and the method plays it only once."""
+    if method.baseline != "running" and method.plays * schedule_plays < 2:
         yield f"baseline: {method.baseline} compares the plays of one game; set plays to 2 or more"
 
 
 def settings_of(method: MethodSettings, rl: RLSettings) -> RLSettings:
-    """Return `rl` with the keys that this method sets for itself."""
-    own = asdict(method.rl or OptimizerSettings())
-    return replace(rl, **{name: value for name, value in own.items() if value is not None})
+    """Return the shared settings `rl`, with the values that this method overrides."""
+    method_values = asdict(method.rl or OptimizerSettings())
+    overrides = {name: value for name, value in method_values.items() if value is not None}
+    return replace(rl, **overrides)
+
+
+def rules_of(method: MethodSettings, game: GameSettings) -> GameSettings:
+    """Return `game` with this method's rules of decoding added."""
+    return replace(game, decoding=game.decoding.plus(method.decoding))
 
 
 def rate_to_tune(method: MethodSettings, rl: RLSettings) -> Literal["lr", "guesser_lr"] | None:
     """Return the key of the learning rate that tuning chooses for this method, or None if it trains nothing.
 
-    That is QGen's rate, or else the Guesser's. A player is frozen by `freeze` or by a learning rate of 0.
+    That is QGen's learning rate, or the Guesser's if QGen is frozen. A player is frozen by `freeze` or by a
+    learning rate of 0.
     """
     resolved = settings_of(method, rl)
     if method.freeze != "qgen" and resolved.lr > 0:
@@ -346,56 +411,77 @@ def rate_to_tune(method: MethodSettings, rl: RLSettings) -> Literal["lr", "guess
     return None
 
 
-def rules_of(method: MethodSettings, game: GameSettings) -> GameSettings:
-    """Return `game` with this method's rules of decoding added."""
-    return replace(game, decoding=game.decoding.plus(method.decoding))
+def shifted(seed: int, times: int) -> int:
+    """Return another seed for each value of `times`.
+
+    The step is a large prime, so that the shifted seeds are far from the small numbers that people choose.
+    """
+    return (seed + 1_000_003 * times) % 2**32
+
+
+@dataclass(frozen=True)
+class QuestionerSettings(Pluggable):
+    """An entry of `questioners`: a player that asks without RL.
+
+    The built-in one is the planner, which asks the question whose answer it expects to tell it most.
+    """
+
+    ask: Literal["planner"] | Plugin
+    batch_size: Count = optional(64)  # games that it is given at a time
+    detections: bool | None = optional(None)  # whether it gets the detector's findings; None decides by data
+
+    @property
+    def is_planner(self) -> bool:
+        return self.ask == "planner"
+
+
+# Evaluation, tuning and the report
 
 
 @dataclass(frozen=True)
 class EvaluateSettings:
-    beam: Count = 1
+    """`evaluate`: how the trained agents play the games that are reported."""
+
+    beam: Count = 1  # the width of the beam search; 1 is greedy
     min_words: Count = 1
     length_penalty: Amount = 1.0
-    max_questions: Count | None = optional(None)
-    oracle_noise: list[Share] | None = optional(None)
+    max_questions: Count | None = optional(None)  # in the place of `game.max_questions`
+    oracle_noise: list[Share] | None = optional(None)  # further levels of noise to score at
 
     def further_noise(self, game: GameSettings) -> list[float]:
-        """Return the levels to score at, but for the game's own."""
+        """Return the levels of Oracle noise to score at, apart from the level of the game itself."""
         return sorted(set(self.oracle_noise or ()) - {game.oracle_noise})
 
     def applied_to(self, game: GameSettings) -> GameSettings:
+        """Return the rules of the game as they are in evaluation."""
         return replace(game, max_questions=self.max_questions or game.max_questions)
 
 
 @dataclass(frozen=True)
 class ComparisonSettings:
-    """The question whether `method` beats `against`."""
+    """An item of `report.comparisons`: the question whether `method` beats `against`."""
 
     method: Text
     against: Text = optional("reinforce")
-    gain: Annotated[float, Rule("a number above 0, up to 100", lambda x: 0 < x <= 100)] | None = optional(
-        None
-    )
-    primary: bool = optional(False)
+    gain: PercentagePoints | None = optional(None)  # the gain in success that is claimed
+    primary: bool = optional(False)  # primary comparisons share one chance of error (Bonferroni)
     measure: Literal["success", "questions"] = optional("success")
-    within: Annotated[float, Rule("a number above 0, up to 100", lambda x: 0 < x <= 100)] | None = optional(
-        None
-    )
+    within: PercentagePoints | None = optional(None)  # the success that fewer questions may cost
 
 
 @dataclass(frozen=True)
 class TuneSettings:
-    """The grid of `guesswhat tune`."""
+    """`tune`: the grid of values that `guesswhat tune` tries. Each point of the grid is a *trial*."""
 
     seeds: list[Whole]
     lr: list[Positive]
-    tau: list[Annotated[float, Rule("a temperature above 1", lambda x: x > 1)]]
+    tau: list[HighTemperature]
     entropy_bonus: list[Positive]
 
 
 @dataclass(frozen=True)
 class Tuned:
-    """What `guesswhat tune` records of an entry."""
+    """What `guesswhat tune` records about a method, under `report.tuned`."""
 
     trials: Count
     seeds: list[Whole]
@@ -406,50 +492,41 @@ class Tuned:
 
 @dataclass(frozen=True)
 class ReportSettings:
-    samples: Count = 9
+    """`report`: what the report shows and judges."""
+
+    samples: Count = 9  # how many test games to show
     seed: Whole = 0
-    recorded: bool = optional(True)
-    publish: bool = optional(False)
+    recorded: bool = optional(True)  # whether to show the data's dialogue beside the agents'
+    publish: bool = optional(False)  # whether the user's pictures may go into the pages that git tracks
     comparisons: list[ComparisonSettings] | None = optional(None)
-    methods: list[Text] | None = optional(None)
-    labels: dict[str, Text] | None = optional(None)
+    methods: list[Text] | None = optional(None)  # the rows to show, in order; None for all
+    labels: dict[str, Text] | None = optional(None)  # the name to show for a method
     tuned: dict[str, Tuned] | None = optional(None)
 
     def is_private(self, source: str) -> bool:
-        """Whether the pictures and the recorded dialogues stay out of git."""
+        """Return whether the pictures and the recorded dialogues of this data source stay out of git."""
         return source != "demo" and not self.publish
 
 
-Minutes = Annotated[int, Rule("minutes, as a whole number of 1 or more", lambda n: n >= 1)]
-Memory = Annotated[
-    str, Rule("an amount such as 16G or 500M", lambda text: bool(re.fullmatch(r"\d+[MGT]B?", text)))
-]
+# Where the jobs run
 
-Option = Annotated[
-    object, Rule("text, a number, or true for a bare flag", lambda value: not isinstance(value, list | dict))
-]
-# DVC reads YAML 1.2, in which these words are text. To the older YAML, and to most people, they are not.
-SWITCH_WORDS = dict.fromkeys(("yes", "on", "true"), True) | dict.fromkeys(("no", "off", "false"), False)
-_OURS = "`guesswhat run` could not follow such a job; leave it out"
-_ELSEWHERE = "jobs on another cluster cannot be followed; run `guesswhat run` on that cluster's login node"
-REFUSED_OPTIONS = dict.fromkeys(("clusters", "cluster", "M"), _ELSEWHERE) | dict.fromkeys(
-    ("array", "chdir", "parsable", "quiet", "test-only", "wait", "wrap"), _OURS
-)
+# Most people mean true or false by these words. DVC reads YAML 1.2, in which `yes` and `off` are text.
+SWITCH_WORDS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 
 
 @dataclass(frozen=True)
 class LaunchSettings:
-    """Where the jobs run. All the keys after `jobs` are for Slurm."""
+    """`launch`: where the jobs run. All the keys after `jobs` are for Slurm."""
 
     executor: Literal["local", "slurm"] = optional("local")
-    jobs: Count | None = optional(None)
+    jobs: Count | None = optional(None)  # at most this many run at once
     partition: Text | None = optional(None)
     account: Text | None = optional(None)
     time: Minutes = optional(240)
     memory: Memory | None = optional("16G")
     cpus: Count | None = optional(None)
     gpus: Literal[0, 1] | None = optional(None)
-    options: dict[str, Option] | None = optional(None)
+    options: dict[str, SbatchValue] | None = optional(None)  # any other options of sbatch
 
     @property
     def flags(self) -> dict[str, object]:

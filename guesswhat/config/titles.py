@@ -1,6 +1,9 @@
-"""The names that people are shown.
+"""Names and labels as people are shown them, in the report, in plots and on the page of `guesswhat play`.
 
-Greek letters and mathematical signs, as Unicode and as TeX writes them.
+A *name* is what params.yaml and the files call a method or a model, such as `dynamic`. Its *title* is what a
+reader sees, such as Dynamic-TPG. A *label* is the user's own text from params.yaml, for a method or for the
+data. Researchers often write TeX formulas in labels, so those are turned into Unicode, which every output can
+show. The report's LaTeX export uses the same tables of characters to turn them back.
 """
 
 # ruff: noqa: RUF001 - the Greek letters are meant
@@ -8,7 +11,7 @@ Greek letters and mathematical signs, as Unicode and as TeX writes them.
 import re
 from collections.abc import Mapping
 
-RECORDED = "<recorded>"  # the data's own dialogues; no method can have this name
+RECORDED = "<recorded>"  # the name of the data's own dialogues; no method can have this name
 _TITLES = {
     RECORDED: "Recorded",
     "oracle": "Oracle",
@@ -22,46 +25,16 @@ _TITLES = {
 }
 
 
-def shown(label: str) -> str:
-    """Return a label from params.yaml as plain text on one line."""
-    return " ".join(as_unicode(label).split())
-
-
 def title(method: str, labels: Mapping[str, str] | None = None) -> str:
-    """`labels` is `report.labels`."""
-    return shown((labels or {}).get(method, _TITLES.get(method, method)))
+    """Return what to call a method or a model: its label in `report.labels`, its usual title, or its name."""
+    if labels and method in labels:
+        return shown(labels[method])
+    return shown(_TITLES.get(method, method))
 
 
-_LETTERS = (
-    "α alpha, β beta, γ gamma, δ delta, ϵ epsilon, ε varepsilon, ζ zeta, η eta, θ theta, ϑ vartheta, ι iota, "
-    "κ kappa, λ lambda, μ mu, ν nu, ξ xi, π pi, ρ rho, σ sigma, ς varsigma, τ tau, υ upsilon, ϕ phi, "
-    "φ varphi, χ chi, ψ psi, ω omega, Γ Gamma, Δ Delta, Θ Theta, Λ Lambda, Ξ Xi, Π Pi, Σ Sigma, Υ Upsilon, "
-    "Φ Phi, Ψ Psi, Ω Omega, ℓ ell"
-)
-_SIGNS = (
-    "± pm, ∓ mp, × times, · cdot, ≤ leq, ≥ geq, ≠ neq, ≈ approx, ∼ sim, ≪ ll, ≫ gg, ∝ propto, ∈ in, ∞ infty, "
-    "→ rightarrow, ← leftarrow, ↔ leftrightarrow, ⇒ Rightarrow, ↑ uparrow, ↓ downarrow, ∇ nabla, ∂ partial, "
-    "∑ sum, √ surd, ∗ ast, ⋆ star, † dagger, ‡ ddagger, ∘ circ, ‖ Vert"
-)
-# Each of these commands is in LaTeX itself, and needs no package.
-COMMANDS = dict(pair.split() for pair in f"{_LETTERS}, {_SIGNS}".split(", "))
-SUPERSCRIPTS = dict(zip("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", strict=True))
-SUBSCRIPTS = dict(zip("0123456789+-", "₀₁₂₃₄₅₆₇₈₉₊₋", strict=True))
-
-_MEANINGS = {
-    **{command: character for character, command in COMMANDS.items()},
-    **{"le": "≤", "ge": "≥", "ne": "≠", "to": "→", "%": "%", ",": " ", ";": " ", " ": " ", "!": ""},
-    **{name: name for name in ("max", "min", "log", "exp")},
-    **dict.fromkeys(("mathrm", "mathit", "mathbf", "mathcal", "text", "textrm", "operatorname"), ""),
-}
-# In double quotes, YAML reads the `\t` of "$\tau$" as a tab. So it does with these other letters.
-_YAML_ESCAPES = str.maketrans(
-    dict(zip("\a\b\t\n\v\r\x1b\u2028\u2029", (f"\\{letter}" for letter in "abtnvreLP"), strict=True))
-)
-# As in Markdown, the dollar signs must touch the formula. So "$5 or $10" holds none.
-_FORMULA = re.compile(r"\$(?! )([^$]+?)(?<! )\$(?!\d)|\\\((.+?)\\\)")
-_COMMAND = re.compile(r"\\([A-Za-z]+|.)")
-_SCRIPT = re.compile(r"([_^])(?:\{([-+\d]+)\}|([-+\d]))", re.ASCII)
+def shown(label: str) -> str:
+    """Return a label as plain text on one line."""
+    return _on_one_line(as_unicode(label))
 
 
 def as_unicode(label: str) -> str:
@@ -72,19 +45,79 @@ def as_unicode(label: str) -> str:
     return _FORMULA.sub(_formula_as_unicode, label)
 
 
+def markdown_text(text: str) -> str:
+    """Return the text on one line, escaped so that Markdown shows it as it is."""
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", _on_one_line(text))
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+# The TeX that a label may hold
+
+# Each character, with the TeX command for it. All these commands are in LaTeX itself, and need no package.
+# fmt: off
+COMMANDS = {
+    # Letters
+    "α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ϵ": "epsilon", "ε": "varepsilon", "ζ": "zeta",
+    "η": "eta", "θ": "theta", "ϑ": "vartheta", "ι": "iota", "κ": "kappa", "λ": "lambda", "μ": "mu",
+    "ν": "nu", "ξ": "xi", "π": "pi", "ρ": "rho", "σ": "sigma", "ς": "varsigma", "τ": "tau", "υ": "upsilon",
+    "ϕ": "phi", "φ": "varphi", "χ": "chi", "ψ": "psi", "ω": "omega", "Γ": "Gamma", "Δ": "Delta",
+    "Θ": "Theta", "Λ": "Lambda", "Ξ": "Xi", "Π": "Pi", "Σ": "Sigma", "Υ": "Upsilon", "Φ": "Phi", "Ψ": "Psi",
+    "Ω": "Omega", "ℓ": "ell",
+    # Signs
+    "±": "pm", "∓": "mp", "×": "times", "·": "cdot", "≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx",
+    "∼": "sim", "≪": "ll", "≫": "gg", "∝": "propto", "∈": "in", "∞": "infty", "→": "rightarrow",
+    "←": "leftarrow", "↔": "leftrightarrow", "⇒": "Rightarrow", "↑": "uparrow", "↓": "downarrow",
+    "∇": "nabla", "∂": "partial", "∑": "sum", "√": "surd", "∗": "ast", "⋆": "star", "†": "dagger",
+    "‡": "ddagger", "∘": "circ", "‖": "Vert",
+}
+# fmt: on
+SUPERSCRIPTS = dict(zip("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", strict=True))
+SUBSCRIPTS = dict(zip("0123456789+-", "₀₁₂₃₄₅₆₇₈₉₊₋", strict=True))
+
+# The text that takes the place of each known command.
+_TEXT_OF_COMMAND = {command: character for character, command in COMMANDS.items()}
+_TEXT_OF_COMMAND |= {"le": "≤", "ge": "≥", "ne": "≠", "to": "→", "%": "%"}
+_TEXT_OF_COMMAND |= {",": " ", ";": " ", " ": " ", "!": ""}  # spacing
+_TEXT_OF_COMMAND |= {function: function for function in ("max", "min", "log", "exp")}
+_FONTS = ("mathrm", "mathit", "mathbf", "mathcal", "text", "textrm", "operatorname")
+_TEXT_OF_COMMAND |= dict.fromkeys(_FONTS, "")
+
+# In double quotes, YAML reads the `\t` of "$\tau$" as a tab. This table restores each such escape.
+_YAML_ESCAPES = str.maketrans(
+    {
+        "\a": r"\a",
+        "\b": r"\b",
+        "\t": r"\t",
+        "\n": r"\n",
+        "\v": r"\v",
+        "\r": r"\r",
+        "\x1b": r"\e",
+        "\u2028": r"\L",
+        "\u2029": r"\P",
+    }
+)
+# $...$ or \(...\). As in Markdown, the dollar signs must touch the formula, so "$5 or $10" holds none.
+_FORMULA = re.compile(r"\$(?! )(?P<in_dollars>[^$]+?)(?<! )\$(?!\d)|\\\((?P<in_brackets>.+?)\\\)")
+_COMMAND = re.compile(r"\\(?P<name>[A-Za-z]+|.)")  # \tau or \,
+_SCRIPT = re.compile(r"(?P<mark>[_^])(?:\{(?P<several>[-+\d]+)\}|(?P<one>[-+\d]))", re.ASCII)  # ^{-3} or _1
+
+
 def _formula_as_unicode(match: re.Match[str]) -> str:
-    formula = (match[1] or match[2]).translate(_YAML_ESCAPES)
-    if formula.endswith(("^", "_")) or not set(_COMMAND.findall(formula)) <= _MEANINGS.keys():
-        return match[0]
-    formula = _COMMAND.sub(lambda command: _MEANINGS[command[1]], formula)
-    return _SCRIPT.sub(_script_as_unicode, formula).replace("{", "").replace("}", "")
+    """Return one formula as plain characters, or as it was written if that is not possible."""
+    formula = (match["in_dollars"] or match["in_brackets"]).translate(_YAML_ESCAPES)
+    is_unfinished = formula.endswith(("^", "_"))
+    has_unknown_command = any(name not in _TEXT_OF_COMMAND for name in _COMMAND.findall(formula))
+    if is_unfinished or has_unknown_command:
+        return match.group()
+    formula = _COMMAND.sub(lambda command: _TEXT_OF_COMMAND[command["name"]], formula)
+    formula = _SCRIPT.sub(_script_as_unicode, formula)
+    return formula.replace("{", "").replace("}", "")
 
 
 def _script_as_unicode(match: re.Match[str]) -> str:
-    characters = SUBSCRIPTS if match[1] == "_" else SUPERSCRIPTS
-    return "".join(characters[each] for each in match[2] or match[3])
-
-
-def markdown_text(text: str) -> str:
-    """Return the text on one line, escaped so that Markdown shows it as it is."""
-    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.split()))
+    """Return a subscript or a superscript as small digits and signs."""
+    small = SUBSCRIPTS if match["mark"] == "_" else SUPERSCRIPTS
+    return "".join(small[character] for character in match["several"] or match["one"])

@@ -1,4 +1,8 @@
-"""Read YAML as DVC does. In YAML 1.2, `1e-3` is a number; to PyYAML it is text."""
+"""Read params.yaml, dvc.yaml and dvc.lock exactly as DVC reads them, with errors that a user can act on.
+
+DVC follows YAML 1.2, and so does the library ruamel.yaml. PyYAML does not: it takes `1e-3` for text.
+An *anchor* (`&name`) names a value, and an *alias* (`*name`) repeats that value elsewhere in the file.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,47 +12,26 @@ from typing import Any
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, YAMLError
 
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.schema import subkey
+
+_ENCODING = "utf-8-sig"  # UTF-8, with or without the byte-order mark that some editors write
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """Return the file's content. An alias becomes a copy, so a change to one key never reaches another."""
     try:
-        content = _with_aliases_copied(parse_yaml(path.read_text(encoding="utf-8-sig")))
+        content = _with_aliases_copied(parse_yaml(path.read_text(encoding=_ENCODING)))
     except OSError as error:
         raise GuessWhatError(f"{path}: {error.strerror}; run this in the project's folder") from error
     except UnicodeError as error:
         raise GuessWhatError(f"{path}: not UTF-8, which DVC needs; save it as that") from error
-    except (YAMLError, ValueError) as error:  # a date such as 2027-13-01 gives the second
+    except (YAMLError, ValueError) as error:  # a date such as 2027-13-01 raises a ValueError
         raise GuessWhatError(f"{path}: not valid YAML: {error}") from error
     except RecursionError as error:
         raise GuessWhatError(f"{path}: an alias stands inside the value that it refers to") from error
     if not isinstance(content, dict):
         raise GuessWhatError(f"{path}: must be a mapping of keys to values")
     return content
-
-
-def likely_slips(path: Path) -> Iterator[str]:
-    """Yield a line for each place where valid YAML is unlikely to mean what its writer meant."""
-    yield from _slips_in(YAML(typ="safe", pure=True).compose(path.read_text(encoding="utf-8-sig")), "")
-
-
-def _slips_in(node: Node, key: str) -> Iterator[str]:
-    if isinstance(node, SequenceNode):
-        for index, item in enumerate(node.value):
-            yield from _slips_in(item, f"{key}[{index}]")
-    elif isinstance(node, MappingNode):
-        for name, item in node.value:
-            inner = f"{key}.{name.value}" if key else str(name.value)
-            # `dvc exp run` writes null as nothing at all, but only outside braces.
-            is_left_out = item.value == "" and str(item.tag).endswith(":null")
-            if is_left_out and (node.flow_style or re.search("[:=]", str(name.value))):
-                yield (
-                    f"line {name.start_mark.line + 1}: {inner} has no value. Write `key: value` with a space "
-                    "after the colon, `key: true` for a flag, and quotes around text that has a comma"
-                )
-            yield from _slips_in(item, inner)
-    elif str(node.tag).endswith(":timestamp"):
-        yield f"line {node.start_mark.line + 1}: {key}: DVC cannot read a date; put it in quotes"
 
 
 def parse_yaml(text: str) -> Any:
@@ -63,6 +46,49 @@ def has_content(text: str, content: Any) -> bool:
         return False
 
 
+def value_of(content: Any, key: str) -> Any:
+    """Return the value of a dotted key such as `rl.lr`, or None if the content lacks it."""
+    for name in key.split("."):
+        content = content.get(name) if isinstance(content, dict) else None
+    return content
+
+
+def likely_mistakes(path: Path) -> Iterator[str]:
+    """Yield a line for each place where valid YAML is unlikely to mean what its writer meant."""
+    # Unlike the loaded content, the tree of nodes still knows each value's line and spelling.
+    root = YAML(typ="safe", pure=True).compose(path.read_text(encoding=_ENCODING))
+    yield from _mistakes_in(root, key="")
+
+
+def _mistakes_in(node: Node, key: str) -> Iterator[str]:
+    """Yield the keys without a value, and the unquoted dates, in this node and below it."""
+    if isinstance(node, SequenceNode):
+        for index, item in enumerate(node.value):
+            yield from _mistakes_in(item, f"{key}[{index}]")
+    elif isinstance(node, MappingNode):
+        for name, item in node.value:
+            item_key = subkey(key, name.value)
+            if _lacks_value(node, name, item):
+                yield (
+                    f"line {name.start_mark.line + 1}: {item_key} has no value. Write `key: value` with a "
+                    "space after the colon, `key: true` for a flag, and quotes around text that has a comma"
+                )
+            yield from _mistakes_in(item, item_key)
+    elif str(node.tag).endswith(":timestamp"):
+        yield f"line {node.start_mark.line + 1}: {key}: DVC cannot read a date; put it in quotes"
+
+
+def _lacks_value(mapping: MappingNode, name: Node, item: Node) -> bool:
+    """Return whether a key was left without a value by mistake, as in `{qos:long}` or `{exclusive}`.
+
+    A plain `key:` on a line of its own is no mistake, because `dvc exp run` writes null in that way.
+    """
+    is_left_out = item.value == "" and str(item.tag).endswith(":null")
+    is_in_braces = bool(mapping.flow_style)
+    has_value_in_name = bool(re.search("[:=]", str(name.value)))
+    return is_left_out and (is_in_braces or has_value_in_name)
+
+
 def _with_aliases_copied(value: Any) -> Any:
     """Copy every mapping and list. `copy.deepcopy` would keep an object shared that occurs twice."""
     if isinstance(value, dict):
@@ -70,10 +96,3 @@ def _with_aliases_copied(value: Any) -> Any:
     if isinstance(value, list):
         return [_with_aliases_copied(item) for item in value]
     return value
-
-
-def value_of(content: Any, key: str) -> Any:
-    """Return the value of a dotted key such as `rl.lr`, or None if the content lacks it."""
-    for name in key.split("."):
-        content = content.get(name) if isinstance(content, dict) else None
-    return content

@@ -2,6 +2,10 @@
 
 A YAML library that loads a file and dumps it again also changes its indentation, quotes and numbers. With the
 places of the values, a caller can replace a few characters and leave all the others as the user wrote them.
+The callers are the writer of params.yaml, and `guesswhat update`, which renews dvc.yaml.
+
+A *place* is an index into the text. In YAML's terms, a *scalar* is one value, and a *sequence* is a list.
+An *anchor* (`&name`) names a value, and an *alias* (`*name`) repeats that value.
 """
 
 import re
@@ -26,7 +30,9 @@ class Span:
     @property
     def pairs(self) -> list[tuple["Span", "Span"]]:
         """The keys of a mapping, each with its value."""
-        return list(zip(self.children[::2], self.children[1::2], strict=True))
+        keys = self.children[::2]
+        values = self.children[1::2]
+        return list(zip(keys, values, strict=True))
 
 
 class Edit(NamedTuple):
@@ -39,11 +45,12 @@ class Edit(NamedTuple):
 
 def find_spans(text: str) -> Span:
     """Return the span of the whole document, which holds those of its parts."""
-    document = Span("sequence", 0, len(text))
+    document = Span("sequence", 0, len(text))  # a stand-in parent for the top-level value
     unfinished = [document]  # the mappings and sequences that have begun, from the outermost
     for event in YAML(typ="safe", pure=True).parse(text):
         parent = unfinished[-1]
         if isinstance(event, events.CollectionEndEvent):
+            # A block ends with its last value, and a collection in brackets ends with the bracket.
             parent.end = parent.children[-1].end if parent.is_block else event.end_mark.index
             unfinished.pop()
         elif isinstance(event, events.NodeEvent):
@@ -55,7 +62,9 @@ def find_spans(text: str) -> Span:
 
 
 def _span_of(event: events.NodeEvent, parent: Span, text: str) -> Span:
-    start, end = event.start_mark.index, event.end_mark.index
+    """Return the span that this event of the parser begins. `find_spans` sets the end of a collection."""
+    start = event.start_mark.index
+    end = event.end_mark.index
     if isinstance(event, events.AliasEvent):
         return Span("alias", start, end, event.anchor)
     if isinstance(event, events.MappingStartEvent):
@@ -66,7 +75,8 @@ def _span_of(event: events.NodeEvent, parent: Span, text: str) -> Span:
     if start == end and parent.kind == "mapping" and parent.children:
         # The value is left out, as in `key:`. The parser places it at the next key, and not after its own.
         start = end = after_colon(text, parent.children[-1])
-    end = start + len(text[start:end].rstrip())  # a text of several lines takes in the blank lines below it
+    # The parser counts the blank lines below a text of several lines as part of it.
+    end = start + len(text[start:end].rstrip())
     return Span("scalar", start, end, event.anchor, event.value)
 
 
@@ -77,6 +87,7 @@ def after_colon(text: str, key: Span) -> int:
 
 
 def line_start(text: str, place: int) -> int:
+    """Return the start of the line that this place is in."""
     return text.rfind("\n", 0, place) + 1
 
 
@@ -92,7 +103,7 @@ def indentation(text: str, place: int) -> str:
 
 
 def apply_edits(text: str, edits: list[Edit]) -> str:
-    """Make edits that do not overlap. Insertions at the same place keep their order."""
+    """Return the text with these edits, which must not overlap. Insertions at one place keep their order."""
     parts = []
     copied_to = 0
     for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):

@@ -68,7 +68,7 @@ def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_retrains_only_what_has_a
     assert project.run("git", "ls-files", "guesswhat") == ""  # the link holds a path of this machine
 
     # An upgrade brings other code, and a manifest that lists it.
-    with (package / "training/rl/policy_gradient.py").open("a") as source:
+    with (package / "training/policy_gradient.py").open("a") as source:
         source.write(EDIT)
     with (package / "project/stages/rl.py").open("a") as source:
         source.write(EDIT)

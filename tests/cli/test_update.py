@@ -1,10 +1,11 @@
-"""`guesswhat update` renews dvc.yaml, and keeps what the user has added to it."""
+"""`guesswhat update` renews dvc.yaml and the scripts, and keeps what the user has added."""
 
 import pytest
 
 from guesswhat.cli.graph import renewed_graph
 from guesswhat.cli.scaffold import create_project
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.config.params import load_params
 from guesswhat.config.yamlfile import parse_yaml, read_yaml
 from tests.support.imports import ROOT
 from tests.support.project import Project
@@ -60,6 +61,22 @@ def test_a_users_stage_with_the_name_of_a_retired_one_is_kept(tmp_path):
 def test_what_cannot_be_carried_over_is_refused(tmp_path, text, message):
     with pytest.raises(GuessWhatError, match=message):
         renewed(tmp_path, text)
+
+
+@pytest.mark.slow
+def test_update_replaces_scripts_that_no_longer_import_and_names_the_controls(tmp_path):
+    create_project(tmp_path, "smoke")
+    project = Project(tmp_path)
+    for script in tmp_path.glob("stages/*.py"):
+        script.write_text("import guesswhat.a_module_that_has_moved\n")
+    project.set({"methods.twice": {"schedule": "parallel", "taus": [1.0, 1.0]}})
+    project.commit()
+    assert "methods.twice.control_for" in project.run("guesswhat", "update")
+    assert load_params(tmp_path / "params.yaml").methods["twice"].control_for == "parallel"
+    assert "rl@twice" in project.run("guesswhat", "run", "--dry-run")
+    project.commit()
+    project.run("guesswhat", "update")
+    assert project.run("git", "status", "--porcelain") == ""
 
 
 @pytest.mark.full

@@ -34,8 +34,14 @@ from guesswhat.storage.results import Results, played_path
 from tests.support.imports import ROOT
 from tests.support.project import METHODS, Project
 
-EXPORTED = {"31a1c8c": "plus", "487cf33": "dynamic", "5371756-shared": "reinforce", "5371756-own": "plus"}
-EXPORTED |= {"9965f44": "reinforce"}
+# The method that each archive has exported.
+EXPORTED = {
+    "31a1c8c": "plus",
+    "487cf33": "dynamic",
+    "5371756-shared": "reinforce",
+    "5371756-own": "plus",
+    "9965f44": "reinforce",
+}
 SAME = 0.97  # the share of games that must come out the same: another processor can break a tie otherwise
 
 
@@ -92,7 +98,8 @@ def test_stored_models_play_the_games_that_they_played_then(unpack, commit):
 def test_an_exported_agent_asks_what_it_asked_then(unpack, commit):
     unpack(commit)
     agent = guesswhat.load_agent("data/agent")
-    games, same = played(EXPORTED[commit], agent.card["seed"])[:34], 0
+    games = played(EXPORTED[commit], agent.card["seed"])[:34]
+    same = 0
     for game in games:
         picture = Image.new("RGB", (game["image"]["width"], game["image"]["height"]))
         ids = [each["id"] for each in game["objects"]]

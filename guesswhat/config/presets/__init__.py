@@ -1,7 +1,15 @@
-"""Named sets of settings. Each preset's file holds what differs from the one that it builds on."""
+"""Presets, the named sets of settings that `guesswhat preset` and `guesswhat init` write into params.yaml.
+
+Each preset is a YAML file in this folder, which holds what differs from the preset that it builds on. `paper`
+builds on the defaults in settings.py.
+
+A *method* is an entry under `methods`. The method `plus` is our own addition to the paper's four. A *control*
+is a method that exists to be compared with another, which it names in `control_for`.
+
+Nested settings are handled here as *flat* mappings, whose keys are paths: {("rl", "lr"): 0.001}.
+"""
 
 import copy
-from collections.abc import Iterator
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -13,10 +21,13 @@ from guesswhat.config.plugins import accepted, import_plugin, is_plugin
 from guesswhat.config.schema import ARGUMENTS
 from guesswhat.config.yamlfile import read_yaml, value_of
 
-_BASES = {"demo": "paper", "smoke": "demo", "mini": "demo", "paper": None, "released": "paper"}
-NAMES = tuple(_BASES)
+_BUILDS_ON = {"demo": "paper", "smoke": "demo", "mini": "demo", "paper": None, "released": "paper"}
+NAMES = tuple(_BUILDS_ON)
 
 _Key = tuple[str, ...]
+_Flat = dict[_Key, Any]
+
+# The sections that a preset sets, beside `seeds` and `methods`.
 _SECTIONS = {
     "data": settings.DataSettings,
     "features": settings.FeatureSettings,
@@ -27,107 +38,186 @@ _SECTIONS = {
     "rl": settings.RLSettings,
     "evaluate": settings.EvaluateSettings,
 }
-_MODELS = "oracle", "guesser", "qgen"
-# No preset sets these keys, which belong to the user or the machine. The first group can change a result.
-_MACHINE = {("features", key) for key in ("weights", "half", "detector")} | {
+# No preset sets the keys of these two groups, which belong to the user or the machine.
+# The first can change a result, so the report still lists them where they differ from the paper's.
+_MACHINE_KEYS = {
+    ("features", "weights"),
+    ("features", "half"),
+    ("features", "detector"),
     ("rl", "cuda_graph"),
     ("rl", "backend"),
 }
-_NO_RESULT = {("data", "path"), ("data", "label"), ("features", "batch_size")}
-_PLUS, _MATCHED = ("methods", "plus"), ("methods", "reinforce-matched")
-_CONTROLS = {
-    "reinforce-twice": {"schedule": "parallel", "taus": [1.0, 1.0]},
-    "guesser-only": {"schedule": "single", "tau": 1.0, "freeze": "qgen"},
-}
+_KEYS_NOT_COMPARED = {("data", "path"), ("data", "label"), ("features", "batch_size")}
+
+_PLUS = ("methods", "plus")
+_PLUS_CONTROL = ("methods", "reinforce-matched")
 
 
-def _defaults() -> dict[_Key, Any]:
-    values: dict[_Key, Any] = {
-        ("methods", name, key): getattr(method, key)
-        for name, method in settings.PAPER_METHODS.items()
-        for key in method.__match_args__  # those of its schedule
-    }
-    values |= _leaves({name: asdict(kind()) for name, kind in _SECTIONS.items()})
-    return {key: value for key, value in values.items() if key not in _NO_RESULT}
+def apply_preset(name: str | None, path: Path, seed_count: int | None = None) -> list[str]:
+    """Write a preset into a params.yaml, and return a line for each change. Other keys keep their values.
 
-
-def preset_values(name: str) -> dict[_Key, Any]:
-    base, own = _BASES[name], read_yaml(Path(__file__).with_name(f"{name}.yaml"))
-    values = (preset_values(base) if base else _defaults()) | dict(_leaves(own))
-    values |= {(*_MATCHED, *key[2:]): value for key, value in values.items() if key[:2] == _PLUS}
-    return {key: value for key, value in values.items() if key not in _MACHINE}
-
-
-def _leaves(mapping: dict[str, Any], above: _Key = ()) -> Iterator[tuple[_Key, Any]]:
-    for name, value in mapping.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, (*above, name))
-        else:
-            yield (*above, name), value
-
-
-def differences_from_paper(params: dict[str, Any]) -> list[tuple[str, Any, Any]]:
-    """Return the key, the value and the `paper` preset's value of each setting that bears on a result."""
-    paper = _defaults() | preset_values("paper")
-    usual = asdict(settings.PluginSettings(""))  # the keys that any entry has
-    differences = []
-    for key, value in _leaves(params):
-        theirs = paper.get(key, usual.get(key[2]) if key[0] == "methods" and len(key) == 3 else None)
-        if (key in paper or key[0] == "methods" or ARGUMENTS in key) and value != theirs:
-            differences.append((".".join(part for part in key if part != ARGUMENTS), value, paper.get(key)))
-    return differences
-
-
-def _replicated(count: int, settings: dict[_Key, Any]) -> dict[_Key, Any]:
-    """Return the values for independent replicates, with each of the controls that the `settings` lack."""
-    entries = {key[1] for key in settings if key[0] == "methods" and key[1:]}
-    values = {
-        "seeds": list(range(count)),
-        "methods": {name: own for name, own in _CONTROLS.items() if name not in entries},
-    }
-    matched = {
-        key: value
-        for key, value in settings.items()
-        if key[:2] == _PLUS and key[2] in ("schedule", "taus", "tau", "rl")
-    }
-    return dict(_leaves(values)) | (
-        {} if _MATCHED[1] in entries else {(*_MATCHED, *key[2:]): own for key, own in matched.items()}
-    )
-
-
-def _fitted(name: str, old: dict[_Key, Any]) -> dict[_Key, Any]:
-    """Return the preset's values for a file that has the `old` ones."""
-    # These are no part of the paper: each is fitted to the preset's size where it is there, and never added.
-    new = {
-        key: value
-        for key, value in preset_values(name).items()
-        if key[:2] not in (_PLUS, _MATCHED) or key in old
-    }
-    # A user's own files stay named, as long as they can serve the new settings.
-    if new["data", "source"] == "demo" or old.get(("data", "source")) == "coco":
-        new["data", "path"] = None
-    if new["data", "source"] != old.get(("data", "source")) and ("data", "label") in old:
-        new["data", "label"] = None
-    if new["features", "backbone"] != old.get(("features", "backbone")):
-        new["features", "weights"] = None
-    return new
-
-
-def apply_preset(name: str | None, path: Path, replicates: int | None = None) -> list[str]:
-    """Rewrite the file, and return a line for each change. Keys that no preset names keep their values."""
+    `seed_count` sets that many seeds and adds the controls. With no `name`, that is the only change.
+    """
     content = read_yaml(path)
     refuse_old_keys(content, path)
     if name:
         before = copy.deepcopy(content)
         _drop_tuning(content, path)
-        _set_values(content, _fitted(name, dict(_leaves(before))))
-        _drop_orphaned_keys(content, before, path.parent)
-    if replicates:
-        _set_values(content, _replicated(replicates, dict(_leaves(content))))
+        _set_values(content, _values_to_write(name, present=_flatten(before)))
+        _drop_orphaned_keys(content, before, project=path.parent)
+    if seed_count:
+        content["seeds"] = list(range(seed_count))
+        _add_controls(content)
     return write_params(path, content)
 
 
-def _set_values(content: dict[str, Any], values: dict[_Key, Any]) -> None:
+def preset_values(name: str) -> _Flat:
+    """Return every value that the preset sets, with those that it takes from the presets it builds on."""
+    base = _BUILDS_ON[name]
+    values = preset_values(base) if base else _defaults()
+    values |= _flatten(read_yaml(Path(__file__).with_name(f"{name}.yaml")))
+    for key, value in list(values.items()):
+        if key[:2] == _PLUS:  # its control must keep the same plays and optimiser settings
+            values[_PLUS_CONTROL + key[2:]] = value
+    return {key: value for key, value in values.items() if key not in _MACHINE_KEYS}
+
+
+def differences_from_paper(params: dict[str, Any]) -> list[tuple[str, Any, Any]]:
+    """Return the settings that bear on a result and differ from the preset `paper`, for the report.
+
+    `params` is a `Params` object as nested dictionaries. Each item of the list is a dotted key, its value,
+    and the paper's value, which is None where the preset has no such key.
+    """
+    paper = _defaults() | preset_values("paper")
+    method_defaults = asdict(settings.PluginSettings(schedule=""))  # the keys that every method has
+    differences = []
+    for key, value in _flatten(params).items():
+        if key in paper:
+            expected = paper[key]
+        elif key[0] == "methods" and key[2:] == ("control_for",):
+            continue  # it changes no result
+        elif key[0] == "methods" and len(key) == 3:  # ("methods", name, setting)
+            expected = method_defaults.get(key[2])
+        elif key[0] == "methods" or ARGUMENTS in key:
+            expected = None
+        else:
+            continue
+        if value != expected:
+            dotted_key = ".".join(part for part in key if part != ARGUMENTS)  # as params.yaml has it
+            differences.append((dotted_key, value, paper.get(key)))
+    return differences
+
+
+def _defaults() -> _Flat:
+    """Return the paper's four methods, and the defaults of the other sections."""
+    values: _Flat = {}
+    for name, method in settings.PAPER_METHODS.items():
+        for setting in fields(method):
+            if not setting.kw_only:  # the schedule and its temperatures; the other keys are optional
+                values["methods", name, setting.name] = getattr(method, setting.name)
+    values |= _flatten({name: asdict(section_class()) for name, section_class in _SECTIONS.items()})
+    return {key: value for key, value in values.items() if key not in _KEYS_NOT_COMPARED}
+
+
+def _values_to_write(name: str, present: _Flat) -> _Flat:
+    """Return the preset's values, fitted to a file that has the `present` ones."""
+    values = {}
+    for key, value in preset_values(name).items():
+        # `plus` and its control are no part of the paper, so a preset updates them, but never adds them.
+        if key in present or key[:2] not in (_PLUS, _PLUS_CONTROL):
+            values[key] = value
+
+    # The user's own data and weights stay named, as long as they can serve the new settings.
+    old_source = present.get(("data", "source"))
+    new_source = values["data", "source"]
+    if new_source == "demo" or old_source == "coco":
+        values["data", "path"] = None
+    if new_source != old_source and ("data", "label") in present:
+        values["data", "label"] = None
+    if values["features", "backbone"] != present.get(("features", "backbone")):
+        values["features", "weights"] = None
+    return values
+
+
+def _add_controls(content: dict[str, Any]) -> None:
+    """Add each of the three controls, unless the file has it already or lacks the method that it controls."""
+    methods = content.get("methods")
+    if not isinstance(methods, dict):
+        return  # the next run names this error
+    controls: dict[str, dict[str, Any]] = {
+        # REINFORCE with as many games as Parallel-TPG.
+        "reinforce-twice": {"schedule": "parallel", "taus": [1.0, 1.0], "control_for": "parallel"},
+        # REINFORCE in which only the Guesser learns.
+        "guesser-only": {"schedule": "single", "tau": 1.0, "freeze": "qgen", "control_for": "reinforce"},
+    }
+    plus = methods.get("plus")
+    if isinstance(plus, dict):
+        # REINFORCE with the games and the optimiser settings of `plus`.
+        shared = {key: value for key, value in plus.items() if key in ("schedule", "taus", "tau", "rl")}
+        controls["reinforce-matched"] = copy.deepcopy(shared) | {"control_for": "plus"}
+    for name, control in controls.items():
+        if control["control_for"] in methods:
+            methods.setdefault(name, control)
+
+
+def _drop_tuning(content: dict[str, Any], path: Path) -> None:
+    """Remove every learning rate that `guesswhat tune` chose, and its record.
+
+    A tuned learning rate belongs to the settings that it was tuned under. If some methods kept theirs, a
+    control or a method of the user's would be tuned while the REINFORCE that it is compared with is not.
+    """
+    if not value_of(content, "report.tuned"):
+        return
+    params = parse_params(content, path)
+    for name, method in params.methods.items():
+        entry = content["methods"][name]
+        tuned_key = settings.rate_to_tune(method, params.rl)
+        if name in content["report"]["tuned"] and tuned_key in (entry.get("rl") or {}):
+            del entry["rl"][tuned_key]
+            if not entry["rl"]:
+                del entry["rl"]
+    content["report"]["tuned"] = None
+
+
+def _drop_orphaned_keys(content: dict[str, Any], before: dict[str, Any], project: Path) -> None:
+    """Where the preset has replaced a model or a schedule, remove the keys that only the old one took."""
+    for model in ("oracle", "guesser", "qgen"):
+        old_model = value_of(before, f"{model}.model")
+        if old_model not in (None, content[model]["model"]):
+            _drop_unknown_keys(content[model], _SECTIONS[model], project)
+    for name, method in settings.PAPER_METHODS.items():
+        old_schedule = value_of(before, f"methods.{name}.schedule")
+        if old_schedule not in (None, method.schedule):
+            _drop_unknown_keys(content["methods"][name], type(method), project)
+
+
+def _drop_unknown_keys(section: dict[str, Any], section_class: type, project: Path) -> None:
+    """Remove the keys that the section's dataclass lacks, such as a replaced plug-in's arguments.
+
+    An argument stays if a plug-in that the section still names, such as a reward, takes it too.
+    """
+    known = {setting.name for setting in fields(section_class)}
+    unknown = {key: value for key, value in section.items() if key not in known}
+    plugins = [value for key, value in section.items() if key in known and is_plugin(value)]
+    for key in unknown:
+        if not any(key in accepted(import_plugin(plugin, project), unknown) for plugin in plugins):
+            del section[key]
+
+
+def _flatten(mapping: dict[str, Any], parents: _Key = ()) -> _Flat:
+    """Return nested dictionaries as one flat mapping: {"rl": {"lr": 1}} becomes {("rl", "lr"): 1}."""
+    flat = {}
+    for name, value in mapping.items():
+        key = (*parents, name)
+        if isinstance(value, dict):
+            flat.update(_flatten(value, key))
+        else:
+            flat[key] = value
+    return flat
+
+
+def _set_values(content: dict[str, Any], values: _Flat) -> None:
+    """Write flat values into nested dictionaries, and create the sections that are missing."""
     for key, value in values.items():
         section = content
         for name in key[:-1]:
@@ -135,42 +225,3 @@ def _set_values(content: dict[str, Any], values: dict[_Key, Any]) -> None:
                 section[name] = {}
             section = section[name]
         section[key[-1]] = value
-
-
-def _drop_tuning(content: dict[str, Any], path: Path) -> None:
-    """Remove every learning rate that `guesswhat tune` chose, and its record.
-
-    A tuned rate belongs to the settings that it was tuned under. If some entries kept theirs, a control or a
-    method of the user's would be tuned while the REINFORCE that it is compared with is not.
-    """
-    if not value_of(content, "report.tuned"):
-        return
-    params = parse_params(content, path)
-    for name in params.methods.keys() & (params.report.tuned or {}).keys():
-        entry = content["methods"][name]
-        rate_key = settings.rate_to_tune(params.methods[name], params.rl)
-        if rate_key in (entry.get("rl") or {}):
-            del entry["rl"][rate_key]
-            if not entry["rl"]:
-                del entry["rl"]
-    content["report"]["tuned"] = None
-
-
-def _drop_orphaned_keys(content: dict[str, Any], before: dict[str, Any], project: Path) -> None:
-    """Where the preset has replaced a model or a schedule, remove the keys that only the old one took.
-
-    Those are a plug-in's arguments, or the temperatures of another schedule. An argument stays if a plug-in
-    that is still named beside it, such as a reward, takes it too.
-    """
-    choices: list[tuple[str, str, Any]] = [(name, "model", _SECTIONS[name]) for name in _MODELS]
-    choices += [(f"methods.{name}", "schedule", method) for name, method in settings.PAPER_METHODS.items()]
-    for where, choice, kind in choices:
-        section = value_of(content, where)
-        if value_of(before, f"{where}.{choice}") in (None, section[choice]):
-            continue
-        known = {each.name for each in fields(kind)}
-        others = {key: value for key, value in section.items() if key not in known}
-        plugins = [value for key, value in section.items() if key in known and is_plugin(value)]
-        for key in others:
-            if not any(key in accepted(import_plugin(plugin, project), others) for plugin in plugins):
-                del section[key]

@@ -1,4 +1,4 @@
-# Generated scenes and small models. The optimiser and rate of RL were chosen on validation, for all methods alike.
+# Generated scenes and small models. RL's optimiser and learning rate were chosen on validation, for all methods alike.
 methods:
   plus: {taus: [1.0, 1.0], rl: {lr: 0.0003, guesser_lr: 0.003, batch_size: 16}}
 data: {source: demo}

@@ -1,3 +1,4 @@
+# The settings as the paper's text has them.
 # The paper's other values are the defaults in config/settings.py. `plus` is not from the paper.
 seeds: [0]
 qgen: {batch_unit: questions}
