@@ -1,4 +1,8 @@
-"""What a detector found in each picture. A questioner may know this, unlike a game's own objects."""
+"""What a pretrained object detector found in each picture, as the stage `detect` stores it.
+
+A questioner must not see a game's annotated objects, but it may be given these detections, because they come
+from the pixels alone. The detector itself is in images/detector.py.
+"""
 
 import re
 from collections.abc import Iterable
@@ -10,6 +14,9 @@ from guesswhat.config import paths
 from guesswhat.data.records import Box, Picture
 from guesswhat.storage.formats import read_json, write_json
 
+# COCO names a picture by its id in 12 digits: COCO_val2014_000000000042.jpg, or 000000000042.jpg.
+_COCO_NAME = re.compile(r"(COCO_\w+_|\b)0{6}\d{6}(?!\d)")
+
 
 class Detection(NamedTuple):
     category: str
@@ -17,29 +24,33 @@ class Detection(NamedTuple):
     confidence: float
 
 
-def from_lists(stored: Iterable[list[Any]]) -> list[Detection]:
-    return [Detection(category, tuple(box), confidence) for category, box, confidence in stored]
-
-
 @dataclass(frozen=True)
 class Detections:
-    detector: str | None = None  # None where nothing uses one
-    knows_coco: bool = False  # whether it was trained on COCO
-    found: dict[int, list[Detection]] = field(default_factory=dict)  # by picture id, the surest first
+    """The detections in many pictures. `Detections()` stands for a project that uses no detector."""
+
+    detector: str | None = None  # its name
+    knows_coco: bool = False  # whether the detector was trained on COCO
+    found: dict[int, list[Detection]] = field(default_factory=dict)  # by picture id, the most confident first
 
     def save(self, path: Path) -> None:
         write_json(path, "detections", vars(self), indent=None)
 
     @classmethod
     def of(cls, project: Path = Path()) -> Self:
-        """A project of an earlier release has none."""
-        if not (path := project / paths.DETECTIONS).exists():
+        """Load a project's detections. They are empty if the file is missing, as in an earlier release."""
+        path = project / paths.DETECTIONS
+        if not path.exists():
             return cls()
         content = read_json(path, "detections")
-        found = {int(picture): from_lists(own) for picture, own in content.pop("found").items()}
-        return cls(**content, found=found)
+        by_picture = {int(picture_id): from_lists(stored) for picture_id, stored in content["found"].items()}
+        return cls(content["detector"], content["knows_coco"], by_picture)
+
+
+def from_lists(stored: Iterable[list[Any]]) -> list[Detection]:
+    """Restore detections that were saved as JSON, which turns tuples into lists."""
+    return [Detection(category, tuple(box), confidence) for category, box, confidence in stored]
 
 
 def are_from_coco(pictures: Iterable[Picture]) -> bool:
-    """Tell whether any picture is named as COCO names its own."""
-    return any(re.search(r"(COCO_\w+_|\b)0{6}\d{6}(?!\d)", picture.file_name) for picture in pictures)
+    """Return whether any picture has a file name like COCO's. A detector may have been trained on those."""
+    return any(_COCO_NAME.search(picture.file_name) for picture in pictures)

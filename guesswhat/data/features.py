@@ -1,6 +1,8 @@
-"""The image vectors, found by picture id.
+"""Stored image features: those of whole pictures, and those of the objects' crops.
 
-The backbone's vector of each object's crop, found by its picture and box.
+A frozen pretrained network computes them once (see images/extraction.py), so training never opens a picture.
+QGen, the model that asks, sees the features of the whole picture. The Oracle and the Guesser see those of the
+crops, and only if `features.objects` is true.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,18 +19,23 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.records import Game
 from guesswhat.storage.tensorfile import read_tensors, write_tensors
 
+FILE = "crops.safetensors"  # the name of the crops' file, within `paths.OBJECTS`
+
 
 @dataclass(frozen=True)
 class Features:
+    """The features of whole pictures, looked up by picture id."""
+
     picture_ids: Tensor  # [pictures], ascending
-    vectors: Tensor  # [pictures, size]; the size is 0 when QGen plays blind
-    recipe: dict[str, Any]  # how they were made
+    vectors: Tensor  # [pictures, size]. The size is 0 if QGen plays without seeing the picture
+    recipe: dict[str, Any]  # the network and its preprocessing, so that new pictures can be encoded alike
 
     @property
     def size(self) -> int:
         return self.vectors.shape[1]
 
     def of(self, picture_ids: Tensor) -> Tensor:
+        """Return the features [len(picture_ids), size] of these pictures."""
         rows = torch.searchsorted(self.picture_ids, picture_ids).clamp_max(len(self.picture_ids) - 1)
         missing = picture_ids[self.picture_ids[rows] != picture_ids]
         if len(missing):
@@ -36,9 +43,8 @@ class Features:
         return self.vectors[rows]
 
     def save(self, path: Path) -> None:
-        write_tensors(
-            path, "features", {"picture_ids": self.picture_ids, "vectors": self.vectors}, self.recipe
-        )
+        tensors = {"picture_ids": self.picture_ids, "vectors": self.vectors}
+        write_tensors(path, "features", tensors, self.recipe)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -46,31 +52,31 @@ class Features:
         return cls(tensors["picture_ids"], tensors["vectors"], recipe)
 
 
-FILE = "crops.safetensors"
-
-
 @dataclass(frozen=True)
 class Crops:
-    picture_ids: Tensor  # [objects]
-    boxes: Tensor  # [objects, 4], as the games have them
-    vectors: Tensor  # [objects, size]
-    recipe: dict[str, Any]  # how they were made
+    """The features of the objects' crops, looked up by picture id and box."""
 
-    @cached_property
-    def _rows(self) -> dict[tuple[float, ...], int]:
-        keys = zip(self.picture_ids.tolist(), self.boxes.tolist(), strict=True)
-        return {(picture, *box): row for row, (picture, box) in enumerate(keys)}
+    picture_ids: Tensor  # [objects]
+    boxes: Tensor  # [objects, 4], in pixels, exactly as the games have them
+    vectors: Tensor  # [objects, size]
+    recipe: dict[str, Any]  # as in `Features`
 
     def rows(self, picture_ids: Iterable[int], boxes: Iterable[Sequence[float]]) -> Tensor:
-        try:
-            return torch.tensor([self._rows[own, *box] for own, box in zip(picture_ids, boxes, strict=True)])
-        except KeyError as error:
-            raise GuessWhatError(
-                f"picture {error.args[0][0]} has an object with no vector; extract them for these games"
-            ) from None
+        """Return the row in `vectors` of each object, given its picture's id and its box."""
+        rows = []
+        for picture_id, box in zip(picture_ids, boxes, strict=True):
+            row = self._row_of.get((picture_id, tuple(box)))
+            if row is None:
+                raise GuessWhatError(
+                    f"picture {picture_id} has an object with no vector; extract them for these games"
+                )
+            rows.append(row)
+        return torch.tensor(rows)
 
     def of(self, game: Game) -> Tensor:
-        return self.vectors[self.rows([game.picture.id] * len(game.objects), (o.bbox for o in game.objects))]
+        """Return the features [objects, size] of a game's objects."""
+        boxes = [obj.bbox for obj in game.objects]
+        return self.vectors[self.rows([game.picture.id] * len(boxes), boxes)]
 
     def save(self, path: Path) -> None:
         tensors = {"picture_ids": self.picture_ids, "boxes": self.boxes, "vectors": self.vectors}
@@ -78,8 +84,14 @@ class Crops:
 
     @classmethod
     def load(cls, project: Path = Path()) -> Self | None:
-        """Return the project's, unless its players see no objects."""
-        if not (path := project / paths.OBJECTS / FILE).exists():
+        """Return a project's crops, or None if it uses no crops."""
+        path = project / paths.OBJECTS / FILE
+        if not path.exists():
             return None
         tensors, recipe = read_tensors(path, "crops")
-        return cls(**tensors, recipe=recipe)
+        return cls(tensors["picture_ids"], tensors["boxes"], tensors["vectors"], recipe)
+
+    @cached_property
+    def _row_of(self) -> dict[tuple[int, tuple[float, ...]], int]:
+        objects = zip(self.picture_ids.tolist(), self.boxes.tolist(), strict=True)
+        return {(picture_id, tuple(box)): row for row, (picture_id, box) in enumerate(objects)}

@@ -1,20 +1,31 @@
-"""An object's place among the others of its category, which "the second from the left?" asks about."""
+"""An object's rank among the objects of its category, which "the second from the left?" asks about.
+
+The Oracle sees only the target, so it cannot answer such a question from the target's box. With
+`data.ordinals`, the scripted players ask these questions, and each object's ranks are appended to its box.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-ORDERS = ("left", "right", "top", "bottom", "area")
-PLACES = 5  # that are told apart in each order
-ORDINALS = len(ORDERS) * PLACES
+ORDERS = ("left", "right", "top", "bottom", "area")  # counted from that side, or from the largest
+PLACES = 5  # the models can tell the first five ranks of each order apart
+ORDINALS = len(ORDERS) * PLACES  # the length of an object's one-hot ranks
+_TIE = 1e-6  # closer values than this are equal, so that rounding breaks no tie
 
 
 def places(boxes: ArrayLike, categories: ArrayLike, present: ArrayLike = True) -> NDArray[np.int64]:
-    """Return how many others come before each object in each order: [scenes, objects, orders].
+    """Return how many objects of its category come before each object: [scenes, objects, orders].
 
-    `boxes` [scenes, objects, 4] hold the centre's x and y, the width and the height. Ties share a place.
+    `boxes` [scenes, objects, 4] hold the centre's x and y, the width and the height. `categories` and
+    `present` are [scenes, objects], and `present` is false on padding. Tied objects share a rank.
     """
     x, y, width, height = np.moveaxis(np.asarray(boxes, np.float64), -1, 0)
-    keys, kinds = np.stack([x, -x, y, -y, -width * height], -1), np.asarray(categories)
-    is_rival = (kinds[:, :, None] == kinds[:, None]) & np.broadcast_to(present, kinds.shape)[:, None]
-    is_before = keys[:, None] < keys[:, :, None] - 1e-6  # rounding must not break a tie
-    return (is_before & is_rival[..., None]).sum(2)
+    sort_keys = np.stack([x, -x, y, -y, -width * height], axis=-1)  # [scenes, objects, orders]
+    categories = np.asarray(categories)
+    present = np.broadcast_to(present, categories.shape)
+
+    # Each object (axis 1) is compared with every other (axis 2).
+    is_same_category = categories[:, :, None] == categories[:, None, :]  # [scenes, objects, others]
+    is_rival = is_same_category & present[:, None, :]
+    is_before = sort_keys[:, None, :] < sort_keys[:, :, None] - _TIE  # [scenes, objects, others, orders]
+    return (is_before & is_rival[..., None]).sum(axis=2)

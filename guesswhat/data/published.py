@@ -1,9 +1,9 @@
-"""What is published of the real GuessWhat?! set, and how a result's data is described.
+"""Published figures for the real GuessWhat?! data, and the phrase that names a result's data in a report.
+
+A result may stand beside the published ones only if it comes from the real data, which `is_real_set` checks.
 
 published-curves.csv holds the figures of `trainlog.txt` in Rui Zhao and Volker Tresp's repository,
-ruizhaogit/GuessWhat-TemperedPolicyGradient (MIT licence): one run a method, success in percent.
-
-Figures published for the full GuessWhat?! data (Zhao & Tresp 2018).
+ruizhaogit/GuessWhat-TemperedPolicyGradient (MIT licence): one run for each method, with success in percent.
 """
 
 import csv
@@ -13,23 +13,27 @@ from typing import Any
 
 from guesswhat.config.titles import shown
 
-GAMES, WORDS = 155_280, 4_900
+# The size of the real data.
+GAMES = 155_280
+WORDS = 4_900
 PICTURES = {"train": 46_794, "valid": 9_844, "test": 9_899}
 TEST_GAMES = (23_785, 23_115)  # in the paper's edition, and in the one served since 2022
+_PICTURES_TOLERANCE = 0.05  # the share by which a split's number of pictures may differ from the above
 
+# The percentage of test games won, as Zhao & Tresp (2018) give it.
+SUCCESS = {"supervised": 48.77, "reinforce": 69.66, "single": 69.76, "parallel": 73.86, "dynamic": 74.31}
+EARLIER_WORK = {"Strub et al. 2017": 52.30, "Strub and de Vries 2017": 60.30}
+# From the logs released with the authors' code. QGen's perplexity in those logs covers only 20 questions,
+# so it is left out.
+ORACLE_ACCURACY = 78.29
+GUESSER_ACCURACY = 64.62
 
-def is_real_set(summary: Mapping[str, Any]) -> bool:
-    """Tell whether these prepared games are all of GuessWhat?!.
-
-    Anyone can write games on its pictures, so the test split must also have just its number of games.
-    """
-    splits = summary["splits"]
-    return (
-        summary["source"] == "guesswhat"
-        and splits["test"]["games"] in TEST_GAMES
-        and not summary["left_out"]
-        and all(abs(splits[name]["pictures"] / count - 1) < 0.05 for name, count in PICTURES.items())
-    )
+# What a report calls each value of `data.source`.
+SOURCES = {
+    "demo": "generated scenes, scripted games",
+    "coco": "COCO-format pictures, scripted games",
+    "guesswhat": "games in the GuessWhat?! format",  # the files do not tell who played them
+}
 
 
 def published_curve(method: str) -> dict[int, float]:
@@ -39,29 +43,37 @@ def published_curve(method: str) -> dict[int, float]:
     return {int(row["epoch"]): float(row["valid_success"]) for row in rows}
 
 
-SOURCES = {
-    "demo": "generated scenes, scripted games",
-    "coco": "COCO-format pictures, scripted games",
-    "guesswhat": "games in the GuessWhat?! format",  # the files do not tell who played them
-}
+def is_real_set(summary: Mapping[str, Any]) -> bool:
+    """Return whether prepared games are all of GuessWhat?!, given the summary that `prepare` wrote of them.
+
+    Anyone can write games on the same pictures, so the test split must also have the exact number of games.
+    """
+    splits = summary["splits"]
+    if summary["source"] != "guesswhat" or splits["test"]["games"] not in TEST_GAMES or summary["left_out"]:
+        return False
+    return all(
+        abs(splits[split]["pictures"] / count - 1) < _PICTURES_TOLERANCE for split, count in PICTURES.items()
+    )
 
 
 def describe_data(summary: Mapping[str, Any], label: str | None, oracle_noise: float = 0.0) -> str:
+    """Return `describe_source` for prepared games, given the summary that `prepare` wrote of them."""
     return describe_source(summary["source"], is_real_set(summary), label, oracle_noise)
 
 
 def describe_source(source: str, is_real: bool, label: str | None, oracle_noise: float = 0.0) -> str:
-    """`label` is the owner's own description. Games that this project scripted are always called so."""
+    """Return the phrase that names the data in tables and plots.
+
+    `label` is the user's description, `data.label`. Scripted games are called scripted whatever it says.
+    """
+    if label and source == "guesswhat":
+        description = shown(label)
+    elif label:
+        description = f"{shown(label)} ({SOURCES[source]})"
+    elif is_real:
+        description = "the full GuessWhat?! data, human games"
+    else:
+        description = SOURCES[source]
     if oracle_noise:
-        plain = describe_source(source, is_real, label)
-        return f"{plain}, {100 * oracle_noise:g}% of Yes and No answers flipped"
-    if label:
-        label = shown(label)
-        return label if source == "guesswhat" else f"{label} ({SOURCES[source]})"
-    return "the full GuessWhat?! data, human games" if is_real else SOURCES[source]
-
-
-EARLIER_WORK = {"Strub et al. 2017": 52.30, "Strub and de Vries 2017": 60.30}
-SUCCESS = {"supervised": 48.77, "reinforce": 69.66, "single": 69.76, "parallel": 73.86, "dynamic": 74.31}
-# From the logs released with the authors' code. Their perplexity is that of 20 questions, so it is left out.
-ORACLE_ACCURACY, GUESSER_ACCURACY = 78.29, 64.62
+        description += f", {100 * oracle_noise:g}% of Yes and No answers flipped"
+    return description

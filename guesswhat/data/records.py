@@ -1,16 +1,23 @@
-"""One game as plain values, whichever file or script it came from."""
+"""One game as plain Python values, whichever file or script it came from.
+
+In a game, one object of a picture is the secret *target*. One player asks yes-or-no questions about the
+target, another answers them, and the game is a success if the first player then picks the target.
+"""
 
 from typing import NamedTuple
 
 SPLITS = ("train", "valid", "test")
 ANSWERS = ("Yes", "No", "N/A")
 STATUSES = ("success", "failure", "incomplete")
+_HELD_OUT_SHARE = 0.15  # for validation, and as much again for test
 
 Dialogue = list[tuple[str, str]]  # each question with its answer
 Box = tuple[float, float, float, float]  # x, y, width and height, from the top left
 
 
 class Picture(NamedTuple):
+    """What the annotations say about a picture. The pixels stay in their file."""
+
     id: int
     file_name: str
     width: int
@@ -24,26 +31,30 @@ class Picture(NamedTuple):
 class Object(NamedTuple):
     id: int
     category: str
-    category_id: int
+    category_id: int  # as in the raw files. The models use the vocabulary's numbers instead
     bbox: Box  # in pixels
 
 
 class Scene(NamedTuple):
+    """A picture with its objects, on which games can be played."""
+
     picture: Picture
     objects: list[Object]
 
 
 class Game(NamedTuple):
+    """A recorded game: its scene, its target and its dialogue."""
+
     id: int
-    status: str
+    status: str  # one of STATUSES
     picture: Picture
     objects: list[Object]
     target: int  # an index into `objects`
     questions: list[str]
-    answers: list[str]
+    answers: list[str]  # each is one of ANSWERS
 
 
 def split_sizes(total: int) -> dict[str, int]:
     """Share out `total` as the real dataset's splits do: 70, 15 and 15 percent."""
-    held_out = max(1, round(0.15 * total))
+    held_out = max(1, round(_HELD_OUT_SHARE * total))
     return {"train": total - 2 * held_out, "valid": held_out, "test": held_out}

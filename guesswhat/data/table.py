@@ -1,4 +1,9 @@
-"""Prepared games in Parquet: a row a game, written and read a chunk at a time."""
+"""The prepared games in Parquet: one file for each split, and one row for each game.
+
+The stage `prepare` writes these files, and every later stage reads them. Both can go a chunk of games at a
+time, so that a large dataset need not fit into memory as Python objects. Nothing here imports torch;
+tensors.py turns a table into tensors.
+"""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -17,13 +22,16 @@ from guesswhat.data.records import SPLITS, Box, Game, Object, Picture
 from guesswhat.data.wording import tokenize
 from guesswhat.storage.formats import replacing, stamp, unstamp
 
-CHUNK = 2048
-VOCABULARY, SUMMARY = paths.VOCABULARY.name, paths.SUMMARY.name
+CHUNK = 2048  # games in each of Parquet's row groups
+# The names of the two JSON files that lie beside the splits.
+VOCABULARY = paths.VOCABULARY.name
+SUMMARY = paths.SUMMARY.name
 
 _PICTURE = pa.struct({"id": pa.int64(), "file_name": pa.string(), "width": pa.int32(), "height": pa.int32()})
 _OBJECT = pa.struct(
     {"id": pa.int64(), "category": pa.string(), "category_id": pa.int64(), "bbox": pa.list_(pa.float64())}
 )
+# The fields of `Game`, and one more.
 _SCHEMA = pa.schema(
     {
         "id": pa.int64(),
@@ -33,9 +41,9 @@ _SCHEMA = pa.schema(
         "target": pa.int32(),
         "questions": pa.list_(pa.string()),
         "answers": pa.list_(pa.string()),
-        "words": pa.list_(pa.list_(pa.string())),  # the questions, tokenised
+        "words": pa.list_(pa.list_(pa.string())),  # each question, split into words
     },
-    metadata={"guesswhat": json.dumps(stamp("games"))},
+    metadata={"guesswhat": json.dumps(stamp("games"))},  # the name and the version of this format
 )
 
 
@@ -44,32 +52,30 @@ def split_path(folder: Path, split: str) -> Path:
 
 
 def to_table(games: list[Game]) -> pa.Table:
-    words = [[tokenize(question) for question in game.questions] for game in games]
-    return pa.table([*map(list, zip(*games, strict=True)), words], schema=_SCHEMA)
+    columns = {field: [getattr(game, field) for game in games] for field in Game._fields}
+    columns["words"] = [[tokenize(question) for question in game.questions] for game in games]
+    return pa.table(columns, schema=_SCHEMA)
 
 
 def to_games(table: pa.Table) -> list[Game]:
+    """Return a table's rows as plain records."""
     games = []
     for row in table.select(Game._fields).to_pylist():
-        objects = [Object(**o | {"bbox": tuple(o["bbox"])}) for o in row["objects"]]
-        games.append(Game(**row | {"picture": Picture(**row["picture"]), "objects": objects}))
+        row["picture"] = Picture(**row["picture"])
+        row["objects"] = [
+            Object(obj["id"], obj["category"], obj["category_id"], tuple(obj["bbox"]))
+            for obj in row["objects"]
+        ]
+        games.append(Game(**row))
     return games
 
 
 def write_table(path: Path, games: Iterable[Game]) -> None:
+    """Write games a chunk at a time. The file appears only once it is complete."""
     games = iter(games)
     with replacing(path) as scratch, pq.ParquetWriter(scratch, _SCHEMA) as writer:
         while chunk := list(islice(games, CHUNK)):
             writer.write_table(to_table(chunk))
-
-
-def _open(path: Path) -> pq.ParquetFile:
-    try:
-        file = pq.ParquetFile(path)
-    except (OSError, pa.ArrowInvalid) as error:
-        raise GuessWhatError(f"{path}: cannot be read as a games file ({error})") from error
-    unstamp(json.loads((file.schema_arrow.metadata or {}).get(b"guesswhat", "null")), "games", path)
-    return file
 
 
 def read_table(path: Path) -> pa.Table:
@@ -77,37 +83,55 @@ def read_table(path: Path) -> pa.Table:
 
 
 def read_chunks(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    """Yield a file's games in the chunks in which they were written."""
     file = _open(path)
-    for group in range(file.num_row_groups):
-        yield file.read_row_group(group, columns, use_threads=False)
+    for row_group in range(file.num_row_groups):
+        yield file.read_row_group(row_group, columns, use_threads=False)
 
 
 def has_unknown_words(folder: Path, known: list[str]) -> bool:
-    """Whether any training question has a word that is not among those `known`."""
-    chunks = read_chunks(split_path(folder, "train"), ["words"])
-    said = (pc.list_flatten(chunk["words"], recursive=True) for chunk in chunks)
-    return any(set(pc.unique(words).to_pylist()).difference(known) for words in said)
+    """Return whether any training question has a word that is not among those `known`."""
+    for chunk in read_chunks(split_path(folder, "train"), ["words"]):
+        words = pc.unique(pc.list_flatten(chunk["words"], recursive=True)).to_pylist()
+        if set(words).difference(known):
+            return True
+    return False
 
 
 def read_boxes(folder: Path) -> list[tuple[Picture, Box]]:
-    """Return every object's picture and box, each once, in order of the picture's id."""
-    chunks = (c for split in SPLITS for c in read_chunks(split_path(folder, split), ["picture", "objects"]))
-    rows = (row for chunk in chunks for row in chunk.to_pylist())
-    return sorted({(Picture(**row["picture"]), tuple(o["bbox"])) for row in rows for o in row["objects"]})
+    """Return every object's picture and box, each once, in the order of the pictures' ids."""
+    boxes = set()
+    for split in SPLITS:
+        for chunk in read_chunks(split_path(folder, split), ["picture", "objects"]):
+            for row in chunk.to_pylist():
+                picture = Picture(**row["picture"])
+                boxes.update((picture, tuple(obj["bbox"])) for obj in row["objects"])
+    return sorted(boxes)
 
 
 def read_pictures(folder: Path, splits: Iterable[str] = SPLITS) -> list[Picture]:
-    """Return the pictures of these splits, each once, in order of id."""
-    pictures = {
-        picture["id"]: Picture(**picture)
-        for split in splits
-        for chunk in read_chunks(split_path(folder, split), ["picture"])
-        for picture in chunk["picture"].to_pylist()
-    }
-    return sorted(pictures.values())
+    """Return the pictures of these splits, each once, in the order of their ids."""
+    by_id = {}
+    for split in splits:
+        for chunk in read_chunks(split_path(folder, split), ["picture"]):
+            for picture in chunk["picture"].to_pylist():
+                by_id[picture["id"]] = Picture(**picture)
+    return sorted(by_id.values())
 
 
 def one_row_per_picture(picture_ids: ArrayLike) -> NDArray[np.intp]:
     """Return the row of the first game on each picture, in the order of the pictures' ids."""
     _, first_rows = np.unique(picture_ids, return_index=True)
     return first_rows
+
+
+def _open(path: Path) -> pq.ParquetFile:
+    """Open a file of games, and refuse one of another format or of a newer version."""
+    try:
+        file = pq.ParquetFile(path)
+    except (OSError, pa.ArrowInvalid) as error:
+        raise GuessWhatError(f"{path}: cannot be read as a games file ({error})") from error
+    metadata = file.schema_arrow.metadata or {}
+    header = json.loads(metadata.get(b"guesswhat", "null"))
+    unstamp(header, "games", path)  # raises if the header is wrong
+    return file

@@ -1,4 +1,12 @@
-"""Read a question or an answer as a person or a chat model types it."""
+"""Find the question or the answer in what a person or a chat model typed.
+
+Our own models say plain questions. People and chat models add labels, Markdown, remarks and further
+questions, which the Oracle would take for part of the question. `read_turn` makes "Is it a cat?" of
+
+    **Question 2:** Is it a cat? (Yes/No)
+
+and `read_answer` makes "Yes" of "**Yes**, it is."
+"""
 
 import re
 import unicodedata
@@ -11,41 +19,64 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.records import ANSWERS
 from guesswhat.data.wording import tokenize
 
+# Parts of the patterns below.
 # An English yes-or-no question begins with one of these verbs.
 _VERB = r"(?:is|are|was|were|do|does|did|has|have|can|could|would|will|should|might|isn.t|aren.t|doesn.t)\b"
-_DECORATION = r"""[\s*_`"'“”«»#>•(\[{-]*+"""  # Markdown, quotes and bullets
-_MARKS = "?？؟"  # noqa: RUF001 - the question marks of Latin, East Asian and Arabic scripts
+_DECORATION = r"""[\s*_`"'“”«»#>•(\[{-]*+"""  # any run of Markdown, quotes and bullets
+_QUESTION_MARKS = "?？؟"  # noqa: RUF001 - those of Latin, East Asian and Arabic scripts
 
-# A reasoning model's thoughts, and tags such as </s> or <|im_end|>. QGen itself can say <unk>.
+# Only words and a question mark. Nearly every question is like this, and nothing in it can be cut.
+_PLAIN_QUESTION = re.compile(r"[\w ']*\??")
+_ACCENT_AS_APOSTROPHE = re.compile(r"(?<=\w)[´`](?=\w)")  # noqa: RUF001
+# A reasoning model's thoughts, and tags such as </s> or <|im_end|>. <unk> stays, since QGen can say it.
 _MARKUP = re.compile(r"<think>.*?(?:</think>|\Z)|<(?!unk>)[/|]?\w+\|?>", re.DOTALL)
-# "(Yes/No)", ", yes or no?", "Please answer with yes, no or N/A."
+# A hint on how to answer: "(Yes/No)", ", yes or no?", "Please answer with yes, no or N/A."
 _HINT = re.compile(
-    rf"(?:^|(?<=[{_MARKS}.,:;(\[\n*–—-])|(?=\b\w+/))[ \t]*"  # noqa: RUF001
-    r"(?:(?:please )?(?:answer|reply|respond)(?: with| only| just)*:? )?"
-    r"\W?\b(?:yes|y)\W?\s*(?:[/|,]|or)\s*\W?(?:no|n)\b(?:\W?\s*(?:[/|]|,? ?or|,)\s*\W?n/?a\b)?",
+    # at the start, after punctuation, or at a word with a slash
+    rf"(?:^|(?<=[{_QUESTION_MARKS}.,:;(\[\n*–—-])|(?=\b\w+/))[ \t]*"  # noqa: RUF001
+    r"(?:(?:please )?(?:answer|reply|respond)(?: with| only| just)*:? )?"  # perhaps "Please answer with"
+    r"\W?\b(?:yes|y)\W?\s*(?:[/|,]|or)\s*\W?(?:no|n)\b"  # "yes or no"
+    r"(?:\W?\s*(?:[/|]|,? ?or|,)\s*\W?n/?a\b)?",  # perhaps "or N/A"
     re.IGNORECASE,
 )
 # A sentence ends with its question mark. Other punctuation ends it only where a new question begins,
 # so "Is it a St. Bernard?" stays whole.
 _SENTENCE_END = re.compile(
-    rf"(?<=[{_MARKS}])(?![{_MARKS}])|(?:[.!:;\n]|\s[–—-]\s)(?={_DECORATION}(?:\d+[.)])?{_DECORATION}{_VERB})",  # noqa: RUF001
+    rf"(?<=[{_QUESTION_MARKS}])(?![{_QUESTION_MARKS}])"  # after the last of its question marks
+    r"|(?:[.!:;\n]|\s[–—-]\s)"  # noqa: RUF001 - or at other punctuation,
+    rf"(?={_DECORATION}(?:\d+[.)])?{_DECORATION}{_VERB})",  # if a verb follows, perhaps after a number
     re.IGNORECASE,
 )
+_QUESTION_START = re.compile(rf"{_DECORATION}{_VERB} (?:it|this|that|there|the)\b", re.IGNORECASE)
 # In "Is it a cat, and is it on the left?", a second question begins after the comma.
-_JOINT = re.compile(rf",\s*(?:(?:and|or|but)\s+)?(?={_VERB} (?:it|the object)\b)", re.IGNORECASE)
-# "Question 2:", "Q:", "1.", "(a)", "Okay,", or a bullet.
+_COMMA_BETWEEN_QUESTIONS = re.compile(
+    rf",\s*(?:(?:and|or|but)\s+)?(?={_VERB} (?:it|the object)\b)", re.IGNORECASE
+)
+# What may stand before a question without being part of it.
 _LABEL = re.compile(
-    rf"{_DECORATION}(?:(?:(?:my |the )?(?:first |next |last |final )?question|q|turn|assistant|questioner)"
-    r"\s*#?\d*[*_]*\s*[:.)：]"  # noqa: RUF001
-    r"|(?:\d+|[a-h])(?:[)\]:]|\.)(?!\w)|\d+\.(?=[^\W\d])"
-    r"|(?:ok|okay|so|now|next|then|well|great|alright|sure|thanks|hmm+|first|finally)\s*,)"
-    r"|\s*[*•-]\s+",
+    rf"{_DECORATION}(?:"
+    r"(?:(?:my |the )?(?:first |next |last |final )?question|q|turn|assistant|questioner)"  # "Question", "Q"
+    r"\s*#?\d*[*_]*\s*[:.)：]"  # noqa: RUF001 - and then " 2:"
+    r"|(?:\d+|[a-h])(?:[)\]:]|\.)(?!\w)|\d+\.(?=[^\W\d])"  # or "1." or "(a)"
+    r"|(?:ok|okay|so|now|next|then|well|great|alright|sure|thanks|hmm+|first|finally)\s*,"  # or "Okay,"
+    r")|\s*[*•-]\s+",  # or a bullet
     re.IGNORECASE,
 )
-_BEGINS_A_QUESTION = re.compile(rf"{_DECORATION}{_VERB} (?:it|this|that|there|the)\b", re.IGNORECASE)
+# Closing brackets and decoration at the start of a question.
+_LOOSE_START = re.compile(rf"^[)\]]*{_DECORATION}")
 # Punctuation and empty brackets at the end. The look back keeps the search linear in the text's length.
 _LOOSE_END = re.compile(r"(?<![\s.,:;!])(?:[(\[]\s*[)\]]|[\s.,:;!])*$")
-_ACCENT_AS_APOSTROPHE = re.compile(r"(?<=\w)[´`](?=\w)")  # noqa: RUF001
+
+# These read an answer, after it has been lower-cased.
+_ANSWER_LABEL = re.compile(r"^\W*(?:answer|oracle|a)\W*:")
+_NOT_APPLICABLE = re.compile(r"\bn[./] ?a\b")
+_CLAUSE_END = re.compile(r"[.,;:!(\n–—]| - ")  # noqa: RUF001
+_OUTER_PUNCTUATION = re.compile(r"^[\W_]+|[\W_]+$")
+_ANSWER_SPELLINGS = {
+    **dict.fromkeys(("yes", "y", "yeah", "yep", "true"), "Yes"),
+    **dict.fromkeys(("no", "n", "nope", "false"), "No"),
+    **dict.fromkeys(("n/a", "na", "not applicable"), "N/A"),
+}
 
 
 class Turn(NamedTuple):
@@ -57,22 +88,48 @@ class Turn(NamedTuple):
 def read_turn(text: str) -> Turn:
     """Return the first question of a text, without labels, hints such as "(Yes/No)", or remarks around it.
 
-    A text that holds nothing else is returned as it was written.
+    A text that holds nothing but one question is returned as it was written.
     """
-    if re.fullmatch(r"[\w ']*\??", text):  # nearly every question, and nothing in it can be cut
+    if _PLAIN_QUESTION.fullmatch(text):
         return Turn(text)
-    plain = _ACCENT_AS_APOSTROPHE.sub("'", _MARKUP.sub(" ", text))
-    sentences: list[str] = []
-    for part in _SENTENCE_END.split(_HINT.sub(" ", plain)):
-        sentence = _without_labels(part)
-        sentences += _JOINT.split(sentence) if _BEGINS_A_QUESTION.match(sentence) else [sentence]
-    questions = list(filter(_is_question, sentences))
+    sentences = _sentences(text)
+    questions = [sentence for sentence in sentences if _is_question(sentence)]
     if not questions:
         questions = [" ".join(sentences)]
-    if len(questions) == 1 and tokenize(questions[0]) == tokenize(text) and not _LABEL.match(text):
+    lost_no_word = len(questions) == 1 and tokenize(questions[0]) == tokenize(text)
+    if lost_no_word and not _LABEL.match(text):
         return Turn(text)
-    first, *ignored = map(_tidied, questions)
+    first, *ignored = [_tidied(question) for question in questions]
     return Turn(first, tuple(ignored))
+
+
+def read_answer(answer: object) -> str:
+    """Return "Yes", "No" or "N/A" for a typed answer or a truth value, and refuse anything else.
+
+    "**Yes**, it is." is an answer, but "No idea" and "Yes, no" are not.
+    """
+    if isinstance(answer, bool | np.bool_):
+        return "Yes" if answer else "No"
+    if isinstance(answer, str):
+        meaning = _ANSWER_SPELLINGS.get(answer.lower()) or _answer_in_sentence(answer)
+        if meaning:
+            return meaning
+    raise GuessWhatError(f"answer {answer!r} is not one of {', '.join(ANSWERS)}")
+
+
+def _sentences(text: str) -> list[str]:
+    """Split a text into sentences, without markup, hints and labels."""
+    text = _MARKUP.sub(" ", text)
+    text = _ACCENT_AS_APOSTROPHE.sub("'", text)
+    text = _HINT.sub(" ", text)
+    sentences = []
+    for part in _SENTENCE_END.split(text):
+        sentence = _without_labels(part)
+        if _QUESTION_START.match(sentence):
+            sentences += _COMMA_BETWEEN_QUESTIONS.split(sentence)
+        else:
+            sentences.append(sentence)
+    return sentences
 
 
 def _without_labels(sentence: str) -> str:
@@ -82,34 +139,23 @@ def _without_labels(sentence: str) -> str:
 
 
 def _is_question(sentence: str) -> bool:
-    has_words = len(tokenize(sentence)) > 1
-    return has_words and (sentence[-1] in _MARKS or bool(_BEGINS_A_QUESTION.match(sentence)))
+    has_words = tokenize(sentence) != ["?"]
+    return has_words and (sentence[-1] in _QUESTION_MARKS or bool(_QUESTION_START.match(sentence)))
 
 
 def _tidied(question: str) -> str:
     """Remove what the cuts have left at the question's ends, and close it with one question mark."""
-    start = re.sub(f"^[)\\]]*{_DECORATION}", "", question)
-    return _LOOSE_END.sub("", start.strip().removesuffix("?")) + "?"
+    question = _LOOSE_START.sub("", question).strip().removesuffix("?")
+    return _LOOSE_END.sub("", question) + "?"
 
 
-_SPELLINGS = {
-    **dict.fromkeys(("yes", "y", "yeah", "yep", "true"), "Yes"),
-    **dict.fromkeys(("no", "n", "nope", "false"), "No"),
-    **dict.fromkeys(("n/a", "na", "not applicable"), "N/A"),
-}
-
-
-def read_answer(answer: object) -> str:
-    """Return Yes, No or N/A. "**Yes**, it is." is an answer, but "No idea" and "Yes, no" are not."""
-    if isinstance(answer, bool | np.bool_):
-        return "Yes" if answer else "No"
-    if isinstance(answer, str):
-        if answer.lower() in _SPELLINGS:
-            return _SPELLINGS[answer.lower()]
-        text = unicodedata.normalize("NFKC", _MARKUP.sub(" ", answer)).lower()
-        text = re.sub(r"\bn[./] ?a\b", "na", re.sub(r"^\W*(?:answer|oracle|a)\W*:", "", text))
-        clauses = [re.sub(r"^[\W_]+|[\W_]+$", "", clause) for clause in re.split(r"[.,;:!(\n–—]| - ", text)]  # noqa: RUF001
-        meanings = [_SPELLINGS.get(clause) for clause in clauses if clause]
-        if meanings and meanings[0] and set(meanings) <= {meanings[0], None}:
-            return meanings[0]
-    raise GuessWhatError(f"answer {answer!r} is not one of {', '.join(ANSWERS)}")
+def _answer_in_sentence(text: str) -> str | None:
+    """Return the answer that the text's first clause gives, unless a later clause gives another."""
+    text = unicodedata.normalize("NFKC", _MARKUP.sub(" ", text)).lower()
+    text = _ANSWER_LABEL.sub("", text)
+    text = _NOT_APPLICABLE.sub("na", text)  # or the dot of "n.a." would end a clause
+    clauses = [_OUTER_PUNCTUATION.sub("", clause) for clause in _CLAUSE_END.split(text)]
+    meanings = [_ANSWER_SPELLINGS.get(clause) for clause in clauses if clause]
+    if meanings and set(meanings) <= {meanings[0], None}:
+        return meanings[0]
+    return None

@@ -1,4 +1,7 @@
-"""Words and object categories, and their numbers."""
+"""The numbering of words and of object categories, which all models of a project share.
+
+The stage `prepare` builds it from the training split. A word's number is called its *token*.
+"""
 
 import hashlib
 import json
@@ -8,32 +11,34 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from unicodedata import normalize
 
 from guesswhat.data.typed_text import read_turn
 from guesswhat.data.wording import LONGEST_QUESTION, plain_form, spelled, tokenize
 from guesswhat.storage.formats import read_json, write_json
 
-# The order matters. QGen can say the tokens from STOP on, and goes on speaking after those past MARK.
+# Other modules rely on this order. QGen, the model that asks, can say only the tokens from STOP on.
+# STOP ends the dialogue, MARK ends a question, and every token after MARK is a word within a question.
 SPECIAL = ("<pad>", "<start>", "<yes>", "<no>", "<n/a>", "<stop>", "?", "<unk>")
 PAD, START, YES, NO, NA, STOP, MARK, UNKNOWN = range(len(SPECIAL))
 
-
-def _folded(name: str) -> str:
-    return " ".join(plain_form(name).casefold().replace("_", " ").replace("-", " ").split()) or name
+UNKNOWN_CATEGORY = 0  # the number of any category that training never saw
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    words: list[str]
-    categories: list[str]  # 0 stands for a category that training never saw
-    ordinals: bool = False  # whether questions ask about an object's place among its kind
+    """Turns typed questions and category names into numbers, and tokens back into text."""
+
+    words: list[str]  # SPECIAL, and then the words from the most frequent to the rarest
+    categories: list[str]  # "<unk>", and then the names in alphabetical order
+    ordinals: bool = False  # whether the training questions ask such things as "the second from the left?"
 
     @classmethod
     def build(
         cls, word_counts: Mapping[str, int], categories: Iterable[str], min_count: int, ordinals: bool = False
     ) -> Self:
+        """Number the categories, and the words that occur at least `min_count` times."""
         kept = [word for word, count in word_counts.items() if count >= min_count and word not in SPECIAL]
         kept.sort(key=lambda word: (-word_counts[word], word))
         return cls([*SPECIAL, *kept], ["<unk>", *sorted(categories)], ordinals)
@@ -43,58 +48,78 @@ class Vocabulary:
 
         A category such as `+` or `C++` is spelled out, if the training questions did that.
         """
-        parts = read_turn(text).question.strip().removesuffix("?").split()
-        words = tokenize(" ".join([self._spellings.get(part, part) for part in parts]))
-        known = [form for word in words[:-1] for form in self._known_form(word)]
-        return [*known[:LONGEST_QUESTION], "?"]
-
-    def _known_form(self, word: str) -> list[str]:
-        """Split an unknown word such as `teddy-bear` or `_cat_`, if the vocabulary has all of its parts."""
-        if word in self._numbers:
-            return [word]
-        parts = re.findall(r"[^'_-]+", normalize("NFKC", word))
-        return parts if all(part in self._numbers for part in parts) else [word]
+        question = read_turn(text).question.strip().removesuffix("?")
+        spelled_out = " ".join([self._category_spellings.get(part, part) for part in question.split()])
+        words = []
+        for word in tokenize(spelled_out)[:-1]:  # without the `?`
+            words += self._split_if_unknown(word)
+        return [*words[:LONGEST_QUESTION], "?"]
 
     def encode(self, question: str) -> list[int]:
-        return [self._numbers.get(word, UNKNOWN) for word in self.words_of(question)]
-
-    def unknown_words(self, question: str) -> list[str]:
-        return [word for word in self.words_of(question) if word not in self._numbers]
-
-    def category(self, name: str) -> int:
-        return self.categories.index(name) if name in self.categories else 0
-
-    def known_as(self, name: str) -> str:
-        """Return the category that a person or a detector means: `cat` for `Cat`. Any other name stays."""
-        return self._unambiguous.get(_folded(name), name)
-
-    @cached_property
-    def _unambiguous(self) -> dict[str, str]:
-        counts = Counter(map(_folded, self.categories[1:]))
-        return {_folded(name): name for name in self.categories[1:] if counts[_folded(name)] == 1}
-
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return {word: number for number, word in enumerate(self.words)}
-
-    @cached_property
-    def _spellings(self) -> dict[str, str]:
-        said = {name: spelled(name) for name in self.categories}
-        return {name: text for name, text in said.items() if set(tokenize(text)) <= self._numbers.keys()}
+        return [self._tokens.get(word, UNKNOWN) for word in self.words_of(question)]
 
     def decode(self, tokens: Iterable[int]) -> str:
         return " ".join(self.words[token] for token in tokens if token != PAD).replace(" ?", "?")
 
+    def unknown_words(self, question: str) -> list[str]:
+        return [word for word in self.words_of(question) if word not in self._tokens]
+
+    def category(self, name: str) -> int:
+        """Return the number of the category with exactly this name."""
+        return self.categories.index(name) if name in self.categories else UNKNOWN_CATEGORY
+
+    def known_as(self, name: str) -> str:
+        """Return the category that a person or a detector means: `cat` for `Cat`.
+
+        A name that fits no category, or several, is returned unchanged.
+        """
+        return self._categories_by_folded_name.get(_folded(name), name)
+
     @property
     def digest(self) -> str:
-        """Ties a saved model to the numbering that it was trained with."""
+        """A hash of the numbering. A saved model records it, and so cannot be loaded with another."""
         return hashlib.sha256(json.dumps([self.words, self.categories]).encode()).hexdigest()[:16]
 
     def save(self, path: Path) -> None:
-        # Without ordinals it is written as version 1, so that its hash stays the same.
-        version = {"ordinals": True} if self.ordinals else {"version": 1}
-        write_json(path, "vocabulary", {"words": self.words, "categories": self.categories} | version)
+        """Write the vocabulary as JSON."""
+        content: dict[str, Any] = {"words": self.words, "categories": self.categories}
+        if self.ordinals:
+            content["ordinals"] = True
+        else:
+            # The format from before there were ordinals. Other bytes would retrain a finished project.
+            content["version"] = 1
+        write_json(path, "vocabulary", content)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls(**read_json(path, "vocabulary"))
+
+    def _split_if_unknown(self, word: str) -> list[str]:
+        """Split an unknown word such as `teddy-bear` or `_cat_`, if the vocabulary has all of its parts."""
+        if word in self._tokens:
+            return [word]
+        parts = re.findall(r"[^'_-]+", normalize("NFKC", word))
+        return parts if all(part in self._tokens for part in parts) else [word]
+
+    @cached_property
+    def _tokens(self) -> dict[str, int]:
+        return {word: token for token, word in enumerate(self.words)}
+
+    @cached_property
+    def _category_spellings(self) -> dict[str, str]:
+        """Each category with its symbols as words, if the vocabulary has those words."""
+        spellings = {name: spelled(name) for name in self.categories}
+        return {name: text for name, text in spellings.items() if set(tokenize(text)) <= self._tokens.keys()}
+
+    @cached_property
+    def _categories_by_folded_name(self) -> dict[str, str]:
+        """Categories that fold to the same name, such as `A` and `a`, are left out."""
+        names = self.categories[1:]  # without "<unk>"
+        counts = Counter(_folded(name) for name in names)
+        return {_folded(name): name for name in names if counts[_folded(name)] == 1}
+
+
+def _folded(name: str) -> str:
+    """Return a name in lower case with single spaces between its words: `Teddy_Bear` is `teddy bear`."""
+    words = plain_form(name).casefold().replace("_", " ").replace("-", " ").split()
+    return " ".join(words) or name

@@ -1,4 +1,8 @@
-"""Text as words, and the names of categories as text that keeps them apart."""
+"""Split questions into words, and choose the words by which questions name each category.
+
+`tokenize` drops case and punctuation, so the categories `C` and `C++` would become the same word, and no
+question could tell them apart. `spelled` and `wordings` reword such names for the scripted players.
+"""
 
 import re
 import sys
@@ -7,65 +11,92 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 
-LONGEST_QUESTION = 100  # words; one longer would widen the padding of every other
+LONGEST_QUESTION = 100  # words. A longer question would widen the padding of every other
 
 _ASCII_WORD = re.compile(r"\w+(?:['-]\w+)*")
 # Phones and word processors put typographic apostrophes and hyphens, and invisible characters, into words.
-_PLAIN = str.maketrans("\u2018\u2019\u02bc\u2010\u2011", "'''--", "\u00ad\u2060\ufeff")
-_SIGNS = "#%&*@"  # Unicode counts these as punctuation
+# This table turns the first two into ASCII, and deletes the last.
+_PLAIN_CHARACTERS = str.maketrans("\u2018\u2019\u02bc\u2010\u2011", "'''--", "\u00ad\u2060\ufeff")
+_SIGNS = "#%&*@"  # symbols to a reader, but punctuation to Unicode
 
 
-@cache
-def _any_word() -> re.Pattern[str]:
-    """`\\w` lacks the vowel and tone marks, and the two joiners, that many scripts write within a word."""
-    marks = "".join(c for c in map(chr, range(sys.maxunicode)) if unicodedata.category(c)[0] == "M")
-    letters = rf"\w[\w{marks}\u200c\u200d]*"
-    return re.compile(f"{letters}(?:['-]{letters})*")
+def tokenize(question: str, max_words: int | None = LONGEST_QUESTION) -> list[str]:
+    """Return the lower-cased words and one closing `?`, however the question was punctuated."""
+    question = plain_form(question)
+    word_pattern = _ASCII_WORD if question.isascii() else _unicode_word()
+    return [*word_pattern.findall(question.lower())[:max_words], "?"]
 
 
 def plain_form(text: str) -> str:
     """Return the text with one encoding for each accent, apostrophe and hyphen."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_PLAIN)
-
-
-def tokenize(question: str, most: int | None = LONGEST_QUESTION) -> list[str]:
-    """Return the lower-cased words and one closing `?`, however the question was punctuated."""
-    question = plain_form(question)
-    word = _ASCII_WORD if question.isascii() else _any_word()
-    return [*word.findall(question.lower())[:most], "?"]
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_PLAIN_CHARACTERS)
 
 
 def spelled(name: str, with_punctuation: bool = False) -> str:
-    """Write a name's symbols, which `tokenize` drops, as words: `C++` is `C plus-sign plus-sign`."""
-    plain = name.replace("_", " ")
-    if len(tokenize(plain)) == 1:
-        with_punctuation, plain = True, name
+    """Write a name's symbols, which `tokenize` drops, as words: `C++` is `C plus-sign plus-sign`.
 
-    def said(character: str) -> str:
-        kind = unicodedata.category(character)
-        is_dropped = kind[0] == "S" or character in _SIGNS or (with_punctuation and kind[0] == "P")
-        if is_dropped or kind in ("Cn", "Co"):
-            return f" {unicodedata.name(character, f'u{ord(character):x}').lower().replace(' ', '-')} "
-        return character
-
-    text = " ".join("".join(map(said, plain)).split())
-    return text if len(tokenize(text)) > 1 else "unnamed"
+    Punctuation is spelled out too if that is asked for, or if the name has no word without it.
+    """
+    text = name.replace("_", " ")
+    if not _has_words(text):
+        text = name
+        with_punctuation = True
+    text = "".join(_spelled_character(character, with_punctuation) for character in text)
+    text = " ".join(text.split())
+    return text if _has_words(text) else "unnamed"
 
 
 def wordings(names: Iterable[str]) -> dict[str, str]:
-    """Return how questions say each name. No two come to the same words."""
+    """Return how questions say each name, such that no two names come to the same words.
 
-    def words(text: str) -> tuple[str, ...]:
-        return tuple(tokenize(text))
+    Names that would clash get their punctuation spelled out, and if that does not help, a number: `a-2`.
+    """
+    words_of = {name: _words(spelled(name)) for name in sorted(set(names))}
+    uses = Counter(words_of.values())
+    unique = [name for name, words in words_of.items() if uses[words] == 1]
+    clashing = [name for name, words in words_of.items() if uses[words] > 1]
 
-    plain = {name: spelled(name) for name in sorted(set(names))}
-    alike, found, taken = Counter(map(words, plain.values())), {}, set[tuple[str, ...]]()
-    for name in sorted(plain, key=lambda name: alike[words(plain[name])] > 1):
-        base = text = spelled(name, with_punctuation=alike[words(plain[name])] > 1)
+    chosen = {name: spelled(name) for name in unique}
+    taken = {words_of[name] for name in unique}
+    for name in clashing:
+        unnumbered = spelled(name, with_punctuation=True)
+        text = unnumbered
         number = 1
-        while words(text) in taken:  # they differ only in case or spacing
+        while _words(text) in taken:  # the names differ only in case or spacing
             number += 1
-            text = f"{base}-{number}"
-        found[name] = text
-        taken.add(words(text))
-    return found
+            text = f"{unnumbered}-{number}"
+        chosen[name] = text
+        taken.add(_words(text))
+    return chosen
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(tokenize(text))
+
+
+def _has_words(text: str) -> bool:
+    return tokenize(text) != ["?"]
+
+
+def _spelled_character(character: str, with_punctuation: bool) -> str:
+    """Return a symbol's Unicode name as one word between spaces, and any other character as it is."""
+    category = unicodedata.category(character)
+    is_symbol = category.startswith("S") or character in _SIGNS
+    is_punctuation = category.startswith("P")
+    has_no_name = category in ("Cn", "Co")  # unassigned, or for private use
+    if is_symbol or has_no_name or (with_punctuation and is_punctuation):
+        name = unicodedata.name(character, f"u{ord(character):x}")
+        return f" {name.lower().replace(' ', '-')} "
+    return character
+
+
+@cache
+def _unicode_word() -> re.Pattern[str]:
+    """Return the pattern of a word in any script. Building it takes a moment, so ASCII text does without.
+
+    `\\w` lacks the vowel and tone marks, and the two joiners, that many scripts write within a word.
+    """
+    characters = (chr(code) for code in range(sys.maxunicode))
+    marks = "".join(character for character in characters if unicodedata.category(character)[0] == "M")
+    letters = rf"\w[\w{marks}\u200c\u200d]*"
+    return re.compile(f"{letters}(?:['-]{letters})*")
