@@ -100,7 +100,7 @@ def has_unknown_words(folder: Path, known: list[str]) -> bool:
 
 def read_boxes(folder: Path) -> list[tuple[Picture, Box]]:
     """Return every object's picture and box, each once, in the order of the pictures' ids."""
-    boxes = set()
+    boxes: set[tuple[Picture, Box]] = set()
     for split in SPLITS:
         for chunk in read_chunks(split_path(folder, split), ["picture", "objects"]):
             for row in chunk.to_pylist():

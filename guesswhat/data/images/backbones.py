@@ -1,4 +1,9 @@
-"""The networks that turn a picture into a vector, each with the preprocessing that it was trained on."""
+"""Load a *backbone*: the frozen pretrained network that turns a picture into image features.
+
+`features.backbone` names it: the paper's VGG-16, from torchvision, or any model of the library timm. Each
+comes with the preprocessing that it was trained on. Its weights come from one of three places: the internet,
+the user's file `features.weights`, or the copy that `save_backbone` has stored in a project.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -18,28 +23,38 @@ from guesswhat.storage.formats import sha256
 from guesswhat.storage.tensorfile import read_tensors, write_tensors
 
 VGG16_ON_THE_HUB = "timm/vgg16.tv_in1k"
+# VGG-16's last three layers, fc6 to fc8: timm's name for each, and torchvision's.
 _TIMM_LAYERS = {"pre_logits.fc1": "classifier.0", "pre_logits.fc2": "classifier.3", "head.fc": "classifier.6"}
+_LAYERS_UP_TO_FC7 = 5  # of torchvision's `classifier`, including the ReLU after fc7
+_LONGEST_ASPECT_RATIO = 32
+
+StateDict = Mapping[str, Tensor]
+Resize = Callable[[Image.Image], Tensor]  # to bytes [3, side, side]
 
 
 class Backbone(NamedTuple):
+    """A network in evaluation mode, and how to prepare its input."""
+
     network: nn.Module
-    resize: Callable[[Image.Image], Tensor]  # to bytes [3, side, side]
-    squash: Callable[[Image.Image], Tensor]  # the same, with all of the picture whatever `fit` is
-    mean: tuple[float, ...]
+    resize: Resize  # as `features.fit` says: it either crops the picture to a square, or is `squash`
+    squash: Resize  # keeps all of the picture, and distorts its shape
+    mean: tuple[float, ...]  # of each channel, on a scale from 0 to 1
     std: tuple[float, ...]
     weights_sha256: str | None = None  # of the user's file of weights, if the network came from one
     crop_mode: str = "center"  # timm's name for the way in which `resize` crops
 
 
 def load_backbone(
-    settings: FeatureSettings, kept: dict[str, Tensor] | None = None, crop_mode: str | None = None
+    settings: FeatureSettings, saved_weights: StateDict | None = None, crop_mode: str | None = None
 ) -> Backbone:
-    """Build the named network with its pretrained weights, or those `kept` from one. There is no fallback.
+    """Build the named network with its pretrained weights. If those cannot be had, that is an error.
 
-    `crop_mode` is that of stored features. Without it, the network crops as its makers evaluated it.
+    `saved_weights` are those of a backbone that this function built before. Pass the `crop_mode` of stored
+    features to encode new pictures alike. Without it, pictures are cropped as the network's makers did.
     """
+    build = _build_vgg16 if settings.backbone == "vgg16" else _build_timm_model
     try:
-        network, config = (_vgg16 if settings.backbone == "vgg16" else _timm)(settings, kept)
+        network, preprocessing = build(settings, saved_weights)
     except Exception as error:  # three libraries and their HTTP clients, each with errors of its own
         reason = f"{type(error).__name__}: {str(error)[:300]}"
         if settings.weights:
@@ -50,42 +65,34 @@ def load_backbone(
             f"features.backbone: cannot get the pretrained weights of {settings.backbone} ({reason}). "
             "If you are offline, point features.weights at a copy of them"
         ) from error
-    side = config["input_size"][-1]
-    interpolation = transforms.InterpolationMode(config["interpolation"])
-    squash = transforms.Compose([transforms.Resize((side, side), interpolation), transforms.PILToTensor()])
-    centre = [transforms.Resize(int(side / config["crop_pct"]), interpolation), transforms.CenterCrop(side)]
-    crop_mode = crop_mode or config.get("crop_mode", "center")
+
+    squash = _squashing(preprocessing)
     if settings.fit == "squash":
+        crop_mode = "center"  # the default, since nothing is cropped
         resize = squash
-        crop_mode = "center"  # it has no effect
-    elif crop_mode == "center":
-        resize = transforms.Compose([_without_far_ends, *centre, transforms.PILToTensor()])
     else:
-        import timm
-
-        resize = timm.data.create_transform(**config, normalize=False)
-    source = sha256(Path(settings.weights)) if settings.weights else None
-    mean = tuple(config["mean"])
-    return Backbone(network.eval(), resize, squash, mean, tuple(config["std"]), source, crop_mode)
-
-
-def _without_far_ends(image: Image.Image) -> Image.Image:
-    """Cut off the ends of a strip. Only its centre is used, and enlarging all of it would take gigabytes."""
-    longest = 32 * min(image.size)
-    if max(image.size) <= longest:
-        return image
-    return transforms.functional.center_crop(image, [min(image.height, longest), min(image.width, longest)])
+        crop_mode = crop_mode or preprocessing.get("crop_mode", "center")
+        resize = _cropping(preprocessing, crop_mode)
+    return Backbone(
+        network=network.eval(),
+        resize=resize,
+        squash=squash,
+        mean=tuple(preprocessing["mean"]),
+        std=tuple(preprocessing["std"]),
+        weights_sha256=sha256(Path(settings.weights)) if settings.weights else None,
+        crop_mode=crop_mode,
+    )
 
 
 def save_backbone(settings: FeatureSettings, path: Path) -> None:
-    """Fetch the pretrained weights, or read the user's, and keep those that the network uses."""
+    """Fetch the pretrained weights, or read the user's, and store those that the network uses."""
     backbone = load_backbone(settings)
     header = {"weights_sha256": backbone.weights_sha256} if backbone.weights_sha256 else {}
     write_tensors(path, "backbone", backbone.network.state_dict(), header)
 
 
 def load_saved_backbone(path: Path, settings: FeatureSettings, crop_mode: str | None = None) -> Backbone:
-    """Build the named network from the weights that `save_backbone` kept."""
+    """Build the named network from the weights that `save_backbone` stored."""
     weights, header = read_tensors(path, "backbone")
     return load_backbone(settings, weights, crop_mode)._replace(weights_sha256=header.get("weights_sha256"))
 
@@ -96,7 +103,7 @@ def untrained_backbone(settings: FeatureSettings) -> Backbone:
         with torch.device("meta"):
             network = models.vgg16(init_weights=False)
         if settings.layer == "fc7":
-            network.classifier = network.classifier[:5]
+            network.classifier = network.classifier[:_LAYERS_UP_TO_FC7]
         state = {key: torch.full(value.shape, 1e-4) for key, value in network.state_dict().items()}
     else:
         import timm
@@ -105,65 +112,110 @@ def untrained_backbone(settings: FeatureSettings) -> Backbone:
     return load_backbone(replace(settings, weights=None), state)
 
 
-def _state_dict(path: str) -> dict[str, Tensor]:
+def _build_vgg16(
+    settings: FeatureSettings, saved_weights: StateDict | None
+) -> tuple[nn.Module, dict[str, Any]]:
+    """Return VGG-16 up to `features.layer`, and its preprocessing, under the keys that timm uses."""
+    with torch.device("meta"):  # spares drawing 138 million numbers only to overwrite them
+        network = models.vgg16(init_weights=False)
+    # Pretrained weights are those of the whole network, while saved weights are those left after the cut.
+    if not saved_weights:
+        pretrained = _read_state_dict(settings.weights) if settings.weights else _download_vgg16()
+        network.load_state_dict(_as_torchvision(pretrained), assign=True)
+    if settings.layer == "fc7":
+        network.classifier = network.classifier[:_LAYERS_UP_TO_FC7]
+    if saved_weights:
+        network.load_state_dict(saved_weights, assign=True)
+
+    standard = models.VGG16_Weights.IMAGENET1K_V1.transforms()
+    preprocessing = {
+        "input_size": standard.crop_size,
+        "crop_pct": standard.crop_size[0] / standard.resize_size[0],
+        "interpolation": standard.interpolation.value,
+        "mean": standard.mean,
+        "std": standard.std,
+    }
+    return network.float(), preprocessing
+
+
+def _build_timm_model(
+    settings: FeatureSettings, saved_weights: StateDict | None
+) -> tuple[nn.Module, dict[str, Any]]:
+    """Return a model of timm that ends at its pooled features, and its preprocessing."""
+    import timm  # seconds to import, and VGG-16 does without it
+
+    network = timm.create_model(settings.backbone, pretrained=not (settings.weights or saved_weights))
+    if settings.weights:
+        network.load_state_dict(_read_state_dict(settings.weights))
+    network.reset_classifier(0)
+    if saved_weights:
+        network.load_state_dict(saved_weights)
+    return network, timm.data.resolve_model_data_config(network)
+
+
+def _read_state_dict(path: str) -> StateDict:
     if Path(path).suffix == ".safetensors":
         return safetensors.torch.load_file(path)
     return torch.load(path, map_location="cpu", weights_only=True)
 
 
-def as_torchvision(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Accept timm's VGG-16 too. It has other names for fc6 to fc8, and two of them are convolutions."""
-    renamed = {}
-    for key, value in state.items():
-        layer, _, kind = key.rpartition(".")
-        is_matrix = layer in _TIMM_LAYERS and kind == "weight"
-        renamed[f"{_TIMM_LAYERS.get(layer, layer)}.{kind}"] = value.flatten(1) if is_matrix else value
-    return renamed
-
-
-def _download_vgg16() -> Mapping[str, Tensor]:
-    """The two hosts serve the same weights. The hub comes first, since its client resumes and times out."""
-    hosts: dict[str, Callable[[], Mapping[str, Tensor]]] = {
-        "huggingface.co": lambda: _state_dict(hf_hub_download(VGG16_ON_THE_HUB, "model.safetensors")),
+def _download_vgg16() -> StateDict:
+    """Fetch VGG-16's weights. The hub is tried first, since its client resumes and times out."""
+    hosts: dict[str, Callable[[], StateDict]] = {
+        "huggingface.co": lambda: _read_state_dict(hf_hub_download(VGG16_ON_THE_HUB, "model.safetensors")),
         "torchvision": lambda: models.VGG16_Weights.IMAGENET1K_V1.get_state_dict(check_hash=True),
     }
-    faults = []
-    for host, get in hosts.items():
+    errors = []
+    for host, download in hosts.items():
         try:
-            return get()
+            return download()
         except Exception as error:  # each has an HTTP client with errors of its own
-            faults.append(f"{host}: {' '.join(str(error).split())[:130]}")
-    raise OSError("; ".join(faults))
+            one_line = " ".join(str(error).split())
+            errors.append(f"{host}: {one_line[:130]}")
+    raise OSError("; ".join(errors))
 
 
-def _vgg16(settings: FeatureSettings, kept: dict[str, Tensor] | None) -> tuple[nn.Module, dict[str, Any]]:
-    weights = models.VGG16_Weights.IMAGENET1K_V1
-    with torch.device("meta"):  # spares drawing 138 million numbers only to overwrite them
-        network = models.vgg16(init_weights=False)
-    if not kept:
-        state = _state_dict(settings.weights) if settings.weights else _download_vgg16()
-        network.load_state_dict(as_torchvision(state), assign=True)
-    if settings.layer == "fc7":
-        network.classifier = network.classifier[:5]  # up to the second ReLU
-    if kept:
-        network.load_state_dict(kept, assign=True)
-    usual = weights.transforms()
-    return network.float(), {
-        "input_size": usual.crop_size,
-        "crop_pct": usual.crop_size[0] / usual.resize_size[0],
-        "interpolation": usual.interpolation.value,
-        "mean": usual.mean,
-        "std": usual.std,
-    }
+def _as_torchvision(state: StateDict) -> StateDict:
+    """Return VGG-16's weights as torchvision names and shapes them, also if they are timm's.
+
+    timm has other names for fc6 to fc8, and stores two of them as convolutions.
+    """
+    converted = {}
+    for key, value in state.items():
+        layer, _, parameter = key.rpartition(".")
+        if layer in _TIMM_LAYERS and parameter == "weight":
+            value = value.flatten(1)
+        converted[f"{_TIMM_LAYERS.get(layer, layer)}.{parameter}"] = value
+    return converted
 
 
-def _timm(settings: FeatureSettings, kept: dict[str, Tensor] | None) -> tuple[nn.Module, dict[str, Any]]:
-    import timm  # seconds to import, and VGG-16 does without it
+def _squashing(preprocessing: dict[str, Any]) -> Resize:
+    side = preprocessing["input_size"][-1]
+    interpolation = transforms.InterpolationMode(preprocessing["interpolation"])
+    return transforms.Compose([transforms.Resize((side, side), interpolation), transforms.PILToTensor()])
 
-    network = timm.create_model(settings.backbone, pretrained=not (settings.weights or kept))
-    if settings.weights:
-        network.load_state_dict(_state_dict(settings.weights))
-    network.reset_classifier(0)  # leaves the pooled features
-    if kept:
-        network.load_state_dict(kept)
-    return network, timm.data.resolve_model_data_config(network)
+
+def _cropping(preprocessing: dict[str, Any], crop_mode: str) -> Resize:
+    """Return the usual preprocessing for evaluation, which scales a picture and keeps a central square."""
+    if crop_mode != "center":  # a few of timm's models were evaluated with another kind of crop
+        import timm
+
+        return timm.data.create_transform(**preprocessing, normalize=False)
+    side = preprocessing["input_size"][-1]
+    interpolation = transforms.InterpolationMode(preprocessing["interpolation"])
+    return transforms.Compose(
+        [
+            _without_far_ends,
+            transforms.Resize(int(side / preprocessing["crop_pct"]), interpolation),  # the shorter side
+            transforms.CenterCrop(side),
+            transforms.PILToTensor(),
+        ]
+    )
+
+
+def _without_far_ends(image: Image.Image) -> Image.Image:
+    """Cut the ends off a strip. Only its centre is used, and enlarging all of it would take gigabytes."""
+    longest = _LONGEST_ASPECT_RATIO * min(image.size)
+    if max(image.size) <= longest:
+        return image
+    return transforms.functional.center_crop(image, [min(image.height, longest), min(image.width, longest)])

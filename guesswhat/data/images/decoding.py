@@ -1,6 +1,11 @@
-"""A picture's bytes as an upright RGB image of a workable size, whatever its format, mode or name.
+"""Turn a picture's bytes into an upright 8-bit RGB image of a workable size, whatever its format.
 
-Turn pixels of any mode and depth into 8-bit RGB.
+Training, the agent and the web page all read pictures through this module, so they see the same pixels.
+Three things can stand in the way:
+
+- The picture is stored on its side, and its EXIF metadata has an *orientation*, from 1 to 8, that says so.
+- It is very large. It is then *reduced*, but its boxes still count in the pixels of the whole picture.
+- It is *deep*: it has more than 8 bits a channel, as pictures from scientific cameras do.
 """
 
 import math
@@ -16,17 +21,21 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile
 
-PIXELS = 250_000_000  # the most that a picture may have. Phones make up to 200 million
+MAX_PIXELS = 250_000_000  # phones make up to 200 million
 # A picture with more pixels than this, or with a longer side, is halved until it has neither.
 _REDUCED_PIXELS = 25_000_000
 _REDUCED_SIDE = 20_000
+
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".avif", ".tif", ".tiff", ".gif", ".bmp", ".heic", ".heif")
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF")
-_HEIC = [b"ftyp" + brand for brand in (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")]
+# How files begin that Pillow may fail to read, so that the error can name their format.
+_HEIC_MAGIC = [b"ftyp" + brand for brand in (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")]
+_TIFF_MAGIC = (b"II*\0", b"MM\0*")
 _PILLOW_ERRORS = (OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, struct.error)
 
-# What makes a picture upright, for each value of EXIF's orientation. From 5 on, width and height swap.
-_TURNS = {
+# What makes a picture upright, for each orientation.
+_UPRIGHT = 1
+_TRANSPOSITIONS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -35,70 +44,117 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_UNDOING = {5: 5, 6: 8, 7: 7, 8: 6}
+_SIDEWAYS = (5, 6, 7, 8)  # the orientations that swap width and height
+_INVERSE_OF_SIDEWAYS = {5: 5, 6: 8, 7: 7, 8: 6}
 
-Size = tuple[int, int]
+# For scaling deep pictures to 8 bits.
+_USUAL_WHITES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]  # the highest value of each kind of sensor
+_OUTLIERS = 0.001  # this share of the pixels at each end, such as a sensor's hot ones, decides nothing
+_SAMPLED = 1_000_000  # so many pixels are enough to find the range
+_FLAT = 1 / 8  # a picture that spans less of its scale than this is stretched
+
+Size = tuple[int, int]  # width and height
 
 # Pillow warns at its limit and refuses at twice that, which is less than a phone's largest photo.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 if Image.MAX_IMAGE_PIXELS:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, PIXELS // 2)
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
 
 
 class BadPicture(Exception):
-    """Says what is wrong. The caller knows which picture it is."""
+    """Its text says what is wrong with a picture. The caller adds which picture it is."""
 
 
 class Decoded(NamedTuple):
-    image: Image.Image  # smaller than `size` if the picture is very large
-    size: Size  # of the whole upright picture, whose pixels its boxes count in
+    image: Image.Image  # smaller than `size` if the picture was reduced
+    size: Size  # of the whole upright picture
 
 
 def decode(
-    stream: IO[bytes], recorded: Size | None = None, reduce: bool = True, most_pixels: int = PIXELS
+    stream: IO[bytes], recorded: Size | None = None, reduce: bool = True, most_pixels: int = MAX_PIXELS
 ) -> Decoded:
-    """Read a picture. `recorded` is the size that its annotation gives.
+    """Read a picture, or raise BadPicture. `recorded` is the size that its annotation gives, if it has one.
 
     `most_pixels` limits the formats that must be held whole in memory, which are all but JPEG.
     """
     with _opened(stream, most_pixels) as image:
         has_deep_colours = _has_deep_colours(image)  # first, since the search for EXIF may load the pixels
-        turn = _turn_needed(image, recorded)
-        size = _turned_size(image, turn)
-        width, height = image.size
-        factor = _reduction(image.size) if reduce else 1
-        if factor > 1:  # a JPEG can be decoded at a half, a quarter or an eighth of its size
-            image.draft(None, (max(1, width // factor), max(1, height // factor)))
-        pixels = _with_both_bytes(image, stream) if has_deep_colours else image
-        return Decoded(_finished(pixels, turn, reduce), size)
+        orientation = _orientation_to_apply(image, recorded)
+        size = _oriented_size(image, orientation)
+        factor = _reduction_factor(image.size) if reduce else 1
+        if factor > 1:  # `draft` has a JPEG decoded at a half, a quarter or an eighth of its size
+            image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
+        pixels = _decode_deep_colours(image, stream) if has_deep_colours else image
+        return Decoded(_upright_rgb(pixels, orientation, reduce), size)
 
 
 def from_image(image: Image.Image) -> Decoded:
     """Do for a Pillow image what `decode` does for a file. The image itself is not changed."""
-    turn = _turn_needed(image, None)
-    return Decoded(_finished(image, turn, reduce=True), _turned_size(image, turn))
+    orientation = _orientation_to_apply(image, recorded=None)
+    return Decoded(_upright_rgb(image, orientation, reduce=True), _oriented_size(image, orientation))
 
 
 def measure(stream: IO[bytes], recorded: Size | None = None) -> Size:
-    """Read the picture to its end, as cheaply as can be, and return the size that `decode` would give."""
+    """Return the size that `decode` would give. The picture is read to its end, so that damage shows."""
     with _opened(stream) as image:
-        size = _turned_size(image, _turn_needed(image, recorded))
-        image.draft(None, (1, 1))
+        size = _oriented_size(image, _orientation_to_apply(image, recorded))
+        image.draft(None, (1, 1))  # as cheaply as the format allows
         image.load()
         return size
 
 
+def crop(image: Image.Image, box: Sequence[float], size: Size) -> Image.Image:
+    """Cut a box out of an image. The crop has at least one pixel, even if the box lies outside.
+
+    The box is (x, y, width, height) on a picture of this `size`, and is scaled if the image has another.
+    """
+    x, y, width, height = box
+    left, right = _pixel_span(x, width, recorded_side=size[0], side=image.width)
+    top, bottom = _pixel_span(y, height, recorded_side=size[1], side=image.height)
+    return image.crop((left, top, right, bottom))
+
+
+def to_8_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    """Scale values of any type to 0 to 255. `_black_and_white` chooses the values at the two ends."""
+    stride = int((pixels.size / _SAMPLED) ** 0.5) + 1
+    sample = pixels[::stride, ::stride]
+    sample = sample[np.isfinite(sample)].astype(float)
+    if not sample.size:
+        return np.zeros(pixels.shape, np.uint8)
+    black, white = _black_and_white(sample, holds_floats=pixels.dtype.kind == "f")
+
+    levels = pixels.astype(np.float32)  # a copy, so that the next steps can work in place
+    np.nan_to_num(levels, copy=False, nan=black)
+    levels.clip(black, white, out=levels)
+    levels -= black
+    levels *= 255 / (white - black)
+    return levels.round(out=levels).astype(np.uint8)
+
+
+def _pixel_span(start: float, extent: float, recorded_side: int, side: int) -> tuple[int, int]:
+    """Return a box's first pixel along one axis, and the pixel after its last."""
+    first = math.floor(start * side / recorded_side)
+    first = min(max(first, 0), side - 1)
+    end = math.ceil((start + extent) * side / recorded_side)
+    end = min(max(end, first + 1), side)
+    return first, end
+
+
+# Opening a file
+
+
 @contextmanager
-def _opened(stream: IO[bytes], most_pixels: int = PIXELS) -> Iterator[ImageFile.ImageFile]:
+def _opened(stream: IO[bytes], most_pixels: int = MAX_PIXELS) -> Iterator[ImageFile.ImageFile]:
+    """Open a picture without decoding it yet. Pillow's errors within the block become BadPicture."""
     try:
         with Image.open(stream, formats=_FORMATS) as image:
-            if image.width * image.height > PIXELS:
+            if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if image.width * image.height > most_pixels and image.format not in ("JPEG", "MPO"):
                 raise BadPicture(f"it has more than {most_pixels:,} pixels; save it as JPEG")
             yield image
     except Image.DecompressionBombError as error:
-        raise BadPicture(f"it has more than {PIXELS:,} pixels") from error
+        raise BadPicture(f"it has more than {MAX_PIXELS:,} pixels") from error
     except Image.UnidentifiedImageError as error:
         raise BadPicture(_why_unidentified(stream)) from error
     except _PILLOW_ERRORS as error:
@@ -106,78 +162,138 @@ def _opened(stream: IO[bytes], most_pixels: int = PIXELS) -> Iterator[ImageFile.
 
 
 def _why_unidentified(stream: IO[bytes]) -> str:
+    """Return what to tell the user about a file that Pillow does not recognise."""
     stream.seek(0)
     start = stream.read(12)
-    if start[4:] in _HEIC:
+    if start[4:] in _HEIC_MAGIC:
         return "it is in the format HEIC, which is not read; convert or export it as JPEG"
-    if start[:4] in (b"II*\0", b"MM\0*"):
+    if start[:4] in _TIFF_MAGIC:
         return "it is a damaged TIFF, or of a kind that is not read, such as RGB in floats; convert it to PNG"
     return "it is not a picture in JPEG, PNG, WebP, AVIF, TIFF, GIF or BMP"
 
 
-def _orientation(image: Image.Image) -> int:
+# Turning and reducing
+
+
+def _upright_rgb(image: Image.Image, orientation: int, reduce: bool) -> Image.Image:
+    """Reduce an image, convert it to RGB, and turn it. Reducing comes first, since each step makes a copy.
+
+    Pillow's own `exif_transpose` is not used, because it rewrites the EXIF, which can fail.
+    """
+    if reduce:
+        image = _reduced(image)
+    image = _as_rgb(image)
+    if orientation in _TRANSPOSITIONS:
+        image = image.transpose(_TRANSPOSITIONS[orientation])
+    return image
+
+
+def _exif_orientation(image: Image.Image) -> int:
     """Return EXIF's orientation, also if it is stored as text or bytes. Broken EXIF counts as upright."""
     with suppress(*_PILLOW_ERRORS):
-        value = image.getexif().get(ExifTags.Base.Orientation, 1)
+        value = image.getexif().get(ExifTags.Base.Orientation, _UPRIGHT)
         return int(value[0] if isinstance(value, bytes | tuple) else value)
-    return 1
+    return _UPRIGHT
 
 
-def _turn_needed(image: Image.Image, recorded: Size | None) -> int:
+def _orientation_to_apply(image: Image.Image, recorded: Size | None) -> int:
     """Return the orientation to apply to the pixels that Pillow gives.
 
     Some tools draw boxes on the picture as it is shown, and others on its pixels as they are stored. If the
-    record has the stored shape, the picture is left lying on its side.
+    annotation has the stored shape, the picture is left lying on its side, so that its boxes fit.
     """
-    orientation = _orientation(image)
-    is_upright_already = image.format == "TIFF"  # Pillow turns this one format itself
-    if recorded and orientation in _UNDOING:
-        width, height = image.size if is_upright_already else image.size[::-1]
-        if (width - height) * (recorded[0] - recorded[1]) < 0:
-            return _UNDOING[orientation] if is_upright_already else 1
-    return 1 if is_upright_already else orientation
+    orientation = _exif_orientation(image)
+    pillow_turns_it = image.format == "TIFF"  # Pillow applies the orientation to this one format itself
+    if recorded and orientation in _SIDEWAYS:
+        upright_size = image.size if pillow_turns_it else (image.height, image.width)
+        if _one_is_portrait_and_one_landscape(upright_size, recorded):
+            return _INVERSE_OF_SIDEWAYS[orientation] if pillow_turns_it else _UPRIGHT
+    return _UPRIGHT if pillow_turns_it else orientation
 
 
-def _turned_size(image: Image.Image, turn: int) -> Size:
-    return (image.height, image.width) if turn in _UNDOING else image.size
+def _one_is_portrait_and_one_landscape(first: Size, second: Size) -> bool:
+    return (first[0] - first[1]) * (second[0] - second[1]) < 0
 
 
-def _reduction(size: Size) -> int:
+def _oriented_size(image: Image.Image, orientation: int) -> Size:
+    return (image.height, image.width) if orientation in _SIDEWAYS else image.size
+
+
+def _reduction_factor(size: Size) -> int:
+    """Return the power of two by which a picture's sides must be divided."""
+    width, height = size
     factor = 1
-    while size[0] * size[1] > _REDUCED_PIXELS * factor**2 or max(size) > _REDUCED_SIDE * factor:
+    while width * height > _REDUCED_PIXELS * factor**2 or max(width, height) > _REDUCED_SIDE * factor:
         factor *= 2
     return factor
 
 
-def _finished(image: Image.Image, turn: int, reduce: bool) -> Image.Image:
-    """Reduce first, since each later step makes a copy. The EXIF is never rewritten, which can fail."""
-    factor = _reduction(image.size) if reduce else 1
-    if factor > 1 and image.mode in ("RGB", "RGBA", "L", "LA", "CMYK"):
-        image = image.reduce(factor)
-    elif factor > 1:  # a palette's numbers cannot be averaged, and Pillow does not average 16 bits
-        size = math.ceil(image.width / factor), math.ceil(image.height / factor)
-        image = image.resize(size, Image.Resampling.NEAREST)
-    image = as_rgb(image)
-    return image.transpose(_TURNS[turn]) if turn in _TURNS else image
+def _reduced(image: Image.Image) -> Image.Image:
+    """Return a very large image at a workable size, and any other as it is."""
+    factor = _reduction_factor(image.size)
+    if factor == 1:
+        return image
+    if image.mode in ("RGB", "RGBA", "L", "LA", "CMYK"):
+        return image.reduce(factor)
+    # A palette's numbers cannot be averaged, and Pillow does not average 16 bits.
+    size = (math.ceil(image.width / factor), math.ceil(image.height / factor))
+    return image.resize(size, Image.Resampling.NEAREST)
+
+
+# Converting to 8-bit RGB
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    """Return a new RGB image, with white behind any transparent parts."""
+    if image.mode.startswith(("I", "F")):  # 16 bits, 32 bits or floats, which `convert` would clip
+        converted = Image.fromarray(to_8_bits(np.asarray(image))).convert("RGB")
+    elif image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        converted = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    else:
+        converted = image.convert("RGB")
+    converted.info = {}  # without its EXIF, no later code can turn it a second time
+    return converted
+
+
+def _black_and_white(sample: NDArray[Any], holds_floats: bool) -> tuple[float, float]:
+    """Return the values that are to become black and white, given a sample of a deep picture's values.
+
+    A file does not say which of its range it uses: a 12-bit camera writes 16-bit files. So white is taken to
+    be the lowest usual maximum that holds the values. If there is none, as with a CT scan's negative values,
+    or if the picture would be flat, as a thermal one is, its own range is stretched.
+    """
+    low, high = np.quantile(sample, [_OUTLIERS, 1 - _OUTLIERS], method="nearest").tolist()
+    usual_whites = [1, *_USUAL_WHITES] if holds_floats else _USUAL_WHITES
+    white = min((usual for usual in usual_whites if high <= usual), default=high)
+    fits_a_usual_scale = low >= 0 and white in usual_whites
+    is_flat = high - low < _FLAT * white
+    if low < high and (is_flat or not fits_a_usual_scale):
+        return low, high
+    return 0.0, white
 
 
 def _has_deep_colours(image: ImageFile.ImageFile) -> bool:
-    """Return whether it is a colour PNG or TIFF with 16 bits a channel, all in one plane."""
+    """Return whether this is a colour PNG or TIFF with 16 bits a channel, all in one plane.
+
+    Pillow calls such an image plain RGB. Only its decoder's *raw mode*, such as `RGB;16B`, tells the depth.
+    """
     return bool(image.tile) and bool(re.search(r"\bRGB[AX]?;16[BLN]", str(image.tile[0].args)))
 
 
-def _with_both_bytes(image: ImageFile.ImageFile, stream: IO[bytes]) -> Image.Image:
+def _decode_deep_colours(image: ImageFile.ImageFile, stream: IO[bytes]) -> Image.Image:
     """Decode a colour picture with 16 bits a channel.
 
-    Pillow keeps only each value's high byte, which leaves 12-bit values nearly black. Told that the bytes
-    have the other order, it keeps the low one.
+    Pillow keeps only each value's high byte, which leaves 12-bit values nearly black. So the file is decoded
+    a second time, with the other byte order, which makes Pillow keep the low byte.
     """
-    high = np.asarray(image)
-    if np.quantile(high[::4, ::4, :3], 0.999) >= 64:  # the values use all 16 bits
+    high_bytes = np.asarray(image)
+    uses_all_16_bits = np.quantile(high_bytes[::4, ::4, :3], 1 - _OUTLIERS) >= 64  # 14 bits stay below 64
+    if uses_all_16_bits:
         return image
     with Image.open(stream, formats=_FORMATS) as again:
         again.tile = [tile._replace(args=_with_other_byte_order(tile.args)) for tile in again.tile]
-        values = high[..., :3].astype(np.uint16)
+        values = high_bytes[..., :3].astype(np.uint16)
         values <<= 8
         values |= np.asarray(again)[..., :3]
     colours = Image.fromarray(to_8_bits(values))
@@ -187,64 +303,8 @@ def _with_both_bytes(image: ImageFile.ImageFile, stream: IO[bytes]) -> Image.Ima
 
 
 def _with_other_byte_order(arguments: Any) -> Any:
-    """A decoder's arguments are its raw mode, such as `RGB;16B`, or a tuple that begins with that."""
+    """Swap the byte order in a decoder's arguments: its raw mode, or a tuple that begins with that."""
     if not isinstance(arguments, str):
         return (_with_other_byte_order(arguments[0]), *arguments[1:])
     order = {"B": "big", "L": "little", "N": sys.byteorder}[arguments[-1]]
     return arguments[:-1] + ("L" if order == "big" else "B")
-
-
-def crop(image: Image.Image, box: Sequence[float], size: Size) -> Image.Image:
-    """Cut out at least a pixel. The box is in the pixels of a picture of this `size`."""
-    low, high = [], []
-    for start, extent, side, recorded in zip(box[:2], box[2:], image.size, size, strict=True):
-        low.append(min(max(math.floor(start * side / recorded), 0), side - 1))
-        high.append(min(max(math.ceil((start + extent) * side / recorded), low[-1] + 1), side))
-    return image.crop((low[0], low[1], high[0], high[1]))
-
-
-_WHITES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]  # the highest value of each usual kind of sensor
-_OUTLIERS = 0.001  # this share of the pixels at each end, such as a sensor's hot ones, decides nothing
-_SAMPLED = 1_000_000  # so many pixels are enough to find the range
-_FLAT = 1 / 8  # a picture that spans less of its scale than this is stretched
-
-
-def as_rgb(image: Image.Image) -> Image.Image:
-    """Return a new image of the pixels alone, on white. Without metadata, no one can turn it again."""
-    if image.mode.startswith(("I", "F")):  # 16 bits, 32 bits or floats, which `convert` would clip
-        converted = Image.fromarray(to_8_bits(np.asarray(image))).convert("RGB")
-    elif image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        converted = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
-    else:
-        converted = image.convert("RGB")
-    converted.info = {}
-    return converted
-
-
-def to_8_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
-    """Scale values of any type to 0 to 255.
-
-    A file does not say which of its range it uses: a 12-bit camera writes 16-bit files. So white is taken to
-    be the lowest usual maximum that holds the values. If there is none, as with a CT scan's negative values,
-    or if the picture would be flat, as a thermal one is, its own range is stretched.
-    """
-    stride = int((pixels.size / _SAMPLED) ** 0.5) + 1
-    sample = pixels[::stride, ::stride]
-    sample = sample[np.isfinite(sample)].astype(float)
-    if not sample.size:
-        return np.zeros(pixels.shape, np.uint8)
-    low, high = np.quantile(sample, [_OUTLIERS, 1 - _OUTLIERS], method="nearest").tolist()
-    whites = [1, *_WHITES] if pixels.dtype.kind == "f" else _WHITES
-    black = 0.0
-    white = next((white for white in whites if high <= white), high)
-    if low < high and (low < 0 or white not in whites or high - low < _FLAT * white):
-        black = low
-        white = high
-
-    levels = pixels.astype(np.float32)  # a copy, so that the next steps can work in place
-    np.nan_to_num(levels, copy=False, nan=black)
-    levels.clip(black, white, out=levels)
-    levels -= black
-    levels *= 255 / (white - black)
-    return levels.round(out=levels).astype(np.uint8)

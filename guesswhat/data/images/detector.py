@@ -1,4 +1,8 @@
-"""A pretrained object detector from the Hugging Face hub, and its detections as an image vector."""
+"""A pretrained object detector from the Hugging Face hub, such as DETR.
+
+Its detections have two uses. They can be given to a questioner, which must not see a game's annotated
+objects. And with `features.backbone: detections`, their counts are the image features (`Detector.vector`).
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,70 +17,97 @@ from torch import Tensor
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.detections import Detection
 
-DETR_SIZE = {"shortest_edge": 320, "longest_edge": 533}  # its own 800 make six times as many pixels
-LEAST = 0.05  # the confidence below which a detection is dropped
-_STRIP = (1600, 200)  # a picture that is narrower than this shape is given this size
-_GRID = 4  # cells along each side, in the image vector
+MIN_CONFIDENCE = 0.05  # a detection below this is dropped
+DETR_SIZE = {"shortest_edge": 320, "longest_edge": 533}  # DETR's default of 800 makes six times the pixels
+# A picture that is over 8 times as long as it is wide would be scaled to no width at all. It gets this size.
+_STRIP_LENGTH = 1600
+_STRIP_WIDTH = 200
+_GRID = 4  # cells along each side of the picture, in `Detector.vector`
 DETR_VECTOR = 91 + _GRID**2  # the size of that vector, with DETR's categories
+
+_LOADING = Lock()  # the lazy imports of transformers fail if two threads make them at once
 
 
 class Detector:
+    """Call it with an image to get the detections. `name` is a repository on the hub, or a folder."""
+
     def __init__(self, name: str, device: torch.device) -> None:
-        """`name` is a repository on the hub, or a folder."""
-        self.processor, model = _load(name, _fetched(name))
-        # Other kinds of detector keep their own size, which some of them need.
-        is_detr = model.config.model_type == "detr" and self.processor.size.get("shortest_edge")
-        self.resizing = {"size": DETR_SIZE} if is_detr else {}
-        self.model, self.device = model.eval().to(device, memory_format=torch.channels_last), device
+        self.device = device
+        self.processor, model = _load_pretrained(name, _local_folder(name))
+        self.model = model.eval().to(device, memory_format=torch.channels_last)
         self.labels: dict[int, str] = model.config.id2label
         self.categories = sorted(set(self.labels.values()))
-
-    def save(self, folder: Path) -> None:
-        """Keep the detector, so that `load_detector` can take this folder in the place of its name."""
-        self.processor.save_pretrained(folder)
-        self.model.to(memory_format=torch.contiguous_format).save_pretrained(folder)
+        # Other kinds of detector keep their default size, which some of them need.
+        is_detr = model.config.model_type == "detr" and self.processor.size.get("shortest_edge")
+        self._processor_options = {"size": DETR_SIZE} if is_detr else {}
 
     @property
     def knows_coco(self) -> bool:
-        """Its categories tell what it was trained on."""
+        """Whether the detector was trained on COCO, judging by three categories that are typical of COCO."""
         return {"parking meter", "baseball glove", "hair drier"} <= set(self.categories)
 
     @torch.no_grad()
     def __call__(self, image: Image.Image) -> list[Detection]:
-        """Return what it finds, the surest first."""
-        if max(image.size) // 8 > min(image.size):  # a strip would be scaled to no height at all
-            image = image.resize(_STRIP if image.width > image.height else _STRIP[::-1])
-        inputs = self.processor(image, return_tensors="pt", **self.resizing)
-        [found] = self.processor.post_process_object_detection(self.model(**inputs.to(self.device)), LEAST)
-        corners = found["boxes"].clamp(0, 1).double()
-        boxes = torch.cat([corners[:, :2], corners[:, 2:] - corners[:, :2]], 1).round(decimals=4).tolist()
-        detections = [
-            Detection(self.labels[label], tuple(box), round(confidence, 4))
-            for label, box, confidence in zip(
-                found["labels"].tolist(), boxes, found["scores"].tolist(), strict=True
-            )
-            if min(box[2:]) > 0
-        ]
-        return sorted(detections, key=lambda each: -each.confidence)
+        """Return the objects that it finds, the most confident first."""
+        inputs = self.processor(_widened_if_strip(image), return_tensors="pt", **self._processor_options)
+        outputs = self.model(**inputs.to(self.device))
+        [result] = self.processor.post_process_object_detection(outputs, MIN_CONFIDENCE)
+
+        corners = result["boxes"].clamp(0, 1).double()  # [detections, 4]: x1, y1, x2, y2
+        top_left = corners[:, :2]
+        extent = corners[:, 2:] - top_left
+        boxes = torch.cat([top_left, extent], dim=1).round(decimals=4).tolist()
+        labels = result["labels"].tolist()
+        confidences = result["scores"].tolist()
+        detections = []
+        for label, (x, y, width, height), confidence in zip(labels, boxes, confidences, strict=True):
+            if min(width, height) > 0:
+                detections.append(Detection(self.labels[label], (x, y, width, height), round(confidence, 4)))
+        return sorted(detections, key=lambda detection: -detection.confidence)
 
     def vector(self, detections: Sequence[Detection]) -> Tensor:
-        """Count the objects of each category, and those centred in each cell of a grid, as log(1 + n).
+        """Return a picture's detections as image features: [categories + cells of a grid].
 
+        These count the objects of each category, and those centred in each cell, as log(1 + count).
         A detection counts with its squared confidence.
         """
         counts = torch.zeros(len(self.categories) + _GRID**2)
         for category, (x, y, width, height), confidence in detections:
-            column, row = (min(int(_GRID * centre), _GRID - 1) for centre in (x + width / 2, y + height / 2))
+            column = min(int(_GRID * (x + width / 2)), _GRID - 1)
+            row = min(int(_GRID * (y + height / 2)), _GRID - 1)
             counts[self.categories.index(category)] += confidence**2
             counts[len(self.categories) + row * _GRID + column] += confidence**2
         return counts.log1p()
 
+    def save(self, folder: Path) -> None:
+        """Write the detector into a folder, which `load_detector` can then take in the place of its name."""
+        self.processor.save_pretrained(folder)
+        self.model.to(memory_format=torch.contiguous_format).save_pretrained(folder)
 
-def _fetched(name: str) -> Path:
-    """Return a folder with the detector's settings and safetensors weights.
 
-    transformers is never given the repository's name. If that had no safetensors weights, it would ask a
-    public service to convert them, and to open a pull request in the repository.
+_cached_detector = cache(Detector)
+
+
+def load_detector(name: str, device: str = "cpu") -> Detector:
+    """Return the detector of this name. A process loads it only once."""
+    with _LOADING:
+        return _cached_detector(name, torch.device(device))
+
+
+def _widened_if_strip(image: Image.Image) -> Image.Image:
+    is_strip = max(image.size) // (_STRIP_LENGTH // _STRIP_WIDTH) > min(image.size)
+    if not is_strip:
+        return image
+    if image.width > image.height:
+        return image.resize((_STRIP_LENGTH, _STRIP_WIDTH))
+    return image.resize((_STRIP_WIDTH, _STRIP_LENGTH))
+
+
+def _local_folder(name: str) -> Path:
+    """Return a folder with the detector's settings and safetensors weights, and download them if need be.
+
+    transformers is never given the repository's name. If the repository had no safetensors weights,
+    transformers would ask a public service to convert them, and to open a pull request there.
     """
     if Path(name).is_dir():
         return Path(name)
@@ -91,7 +122,7 @@ def _fetched(name: str) -> Path:
         ) from error
 
 
-def _load(name: str, folder: Path) -> tuple[Any, Any]:
+def _load_pretrained(name: str, folder: Path) -> tuple[Any, Any]:
     """Return the image processor and the model, which is in float32 whatever its file holds."""
     if not any(folder.glob("model*.safetensors")):
         raise GuessWhatError(
@@ -101,10 +132,12 @@ def _load(name: str, folder: Path) -> tuple[Any, Any]:
     import transformers  # takes seconds
 
     verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()  # it would list unused buffers. Missing ones are checked below
-    try:  # the name may come from someone else's agent, so neither code nor a pickle is loaded
+    # Its warnings would list harmless unused buffers. Missing weights are checked below.
+    transformers.logging.set_verbosity_error()
+    try:
+        # The name may come from someone else's agent, so neither code nor a pickle is loaded.
         processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-        model, loading = transformers.AutoModelForObjectDetection.from_pretrained(
+        model, loading_info = transformers.AutoModelForObjectDetection.from_pretrained(
             folder,
             trust_remote_code=False,
             use_safetensors=True,
@@ -118,7 +151,8 @@ def _load(name: str, folder: Path) -> tuple[Any, Any]:
         ) from error
     finally:
         transformers.logging.set_verbosity(verbosity)
-    lacking = sorted([*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])])
+    of_wrong_shape = [key for key, *_shapes in loading_info["mismatched_keys"]]
+    lacking = sorted([*loading_info["missing_keys"], *of_wrong_shape])
     if lacking:
         raise GuessWhatError(
             f"features.detector: {name} lacks fitting weights for {len(lacking)} of its model's tensors, "
@@ -128,14 +162,6 @@ def _load(name: str, folder: Path) -> tuple[Any, Any]:
 
 
 def _reason(error: Exception) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
-
-
-_LOADING = Lock()  # the lazy imports of transformers fail if two threads make them at once
-_cached_detector = cache(Detector)
-
-
-def load_detector(name: str, device: str = "cpu") -> Detector:
-    """Return the one instance of this detector in the process."""
-    with _LOADING:
-        return _cached_detector(name, torch.device(device))
+    """Return a library's error as one short line."""
+    text = " ".join(str(error).split())
+    return f"{type(error).__name__}: {text[:300]}"

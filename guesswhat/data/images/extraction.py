@@ -1,11 +1,19 @@
-"""Run every picture, or every object's crop, through the backbone, once."""
+"""Run a pretrained network once on all the pictures of a project, for the stages `features` and `detect`.
+
+The *backbone* is the frozen network that turns a picture into image features (see backbones.py). It can also
+be run on *crops*, the parts of a picture that the objects' boxes cut out. On real data this takes hours, so
+the work is done in chunks. Each chunk's result is a checkpoint, from which an interrupted job resumes.
+
+In the three entry points, `folder` holds the pictures, and `saved` the weights that the stage `backbone` has
+stored. Without `saved`, the weights are fetched by the network's name.
+"""
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -31,32 +39,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-R = TypeVar("R")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+PictureOrCrop = Picture | tuple[Picture, Box]
 
-CHUNK = 512  # pictures between checkpoints, on a CPU
-_CORE_BATCH = 4  # few, so that the activations stay in the cache
-
-
-Shown = Picture | tuple[Picture, Box]  # a whole picture, or a crop of it
-
-
-def in_chunks(
-    name: str,
-    items: Sequence[T],
-    size: int,
-    work: Callable[[Sequence[T]], Any],
-    checkpoints: Checkpoints | None,
-) -> Iterator[Any]:
-    """Yield the result of each chunk of the items. Work that was cut off goes on after its last chunk."""
-    checkpoints = checkpoints or Checkpoints()
-    for start in range(0, len(items), size):
-        if not (part := checkpoints.load(f"from-{start}")):
-            chunk, countdown = items[start : start + size], Countdown(len(items), start)
-            part, done = {"result": work(chunk)}, start + len(chunk)
-            checkpoints.save(f"from-{start}", part | {"share": done / len(items)})
-            log.info("%s: %d of %d pictures; %s left", name, done, len(items), countdown.left(done))
-        yield part["result"]
+# The pictures between two checkpoints, for a backbone on a CPU. A GPU's chunks are 8 times as large, and
+# those of the slower detector are an eighth.
+CHUNK = 512
+_CPU_BATCH_SIZE = 4  # small, so that the activations stay in a core's cache
 
 
 def extract_features(
@@ -68,17 +58,29 @@ def extract_features(
     checkpoints: Checkpoints | None = None,
     saved: Path | None = None,
 ) -> Features:
-    """`saved` holds the weights of the backbone or the detector. Without it they are fetched by name."""
+    """Return the image features of whole pictures. `workers` processes decode the pictures for a GPU."""
     pictures = sorted(pictures)
     ids = torch.tensor([picture.id for picture in pictures])
     if settings.backbone == "none":
         return Features(ids, torch.zeros(len(ids), 0), {"backbone": "none"})
+
     if settings.backbone == DETECTIONS:
-        found = detect(pictures, folder, settings.detector, device, checkpoints, saved)
+        detections = detect(pictures, folder, settings.detector, device, checkpoints=checkpoints, saved=saved)
         detector = load_detector(str(saved or settings.detector), str(device))
-        recipe = {"backbone": DETECTIONS, "detector": settings.detector, "knows_coco": found.knows_coco}
-        return Features(ids, torch.stack([detector.vector(own) for own in found.found.values()]), recipe)
-    vectors, recipe = _extract("features", pictures, folder, settings, device, workers, checkpoints, saved)
+        vectors = torch.stack([detector.vector(in_picture) for in_picture in detections.found.values()])
+        recipe = {"backbone": DETECTIONS, "detector": settings.detector, "knows_coco": detections.knows_coco}
+        return Features(ids, vectors, recipe)
+
+    vectors, recipe = _run_backbone(
+        "features",
+        pictures,
+        folder,
+        settings,
+        device=device,
+        workers=workers,
+        checkpoints=checkpoints,
+        saved=saved,
+    )
     return Features(ids, vectors, recipe)
 
 
@@ -91,13 +93,21 @@ def extract_crops(
     checkpoints: Checkpoints | None = None,
     saved: Path | None = None,
 ) -> Crops:
-    """A crop is always squashed, so that all of the object is seen."""
-    settings = replace(settings, fit="squash")
-    found = _extract("objects", objects, folder, settings, device, workers, checkpoints, saved)
-    pictures, boxes = zip(*objects, strict=True)
-    return Crops(
-        torch.tensor([each.id for each in pictures]), torch.tensor(boxes, dtype=torch.double), *found
+    """Return the image features of each object's crop."""
+    settings = replace(settings, fit="squash")  # a crop is never cropped again, so all of the object is seen
+    vectors, recipe = _run_backbone(
+        "objects",
+        objects,
+        folder,
+        settings,
+        device=device,
+        workers=workers,
+        checkpoints=checkpoints,
+        saved=saved,
     )
+    picture_ids = torch.tensor([picture.id for picture, _ in objects])
+    boxes = torch.tensor([box for _, box in objects], dtype=torch.double)
+    return Crops(picture_ids, boxes, vectors, recipe)
 
 
 def detect(
@@ -108,20 +118,123 @@ def detect(
     checkpoints: Checkpoints | None = None,
     saved: Path | None = None,
 ) -> Detections:
+    """Return what the detector of this `name` finds in each picture."""
     store = PictureFolder(folder)
     detector = load_detector(str(saved or name), str(device))
 
-    def work(chunk: Sequence[Picture]) -> list[list[Detection]]:
-        return _on_cores(lambda picture: detector(store.open(picture)), chunk)
+    def detect_chunk(chunk: Sequence[Picture]) -> list[list[Detection]]:
+        return _map_on_cores(lambda picture: detector(store.open(picture)), chunk)
 
-    found = chain.from_iterable(in_chunks("detect", pictures, CHUNK // 8, work, checkpoints))
-    by_picture = {picture.id: from_lists(own) for picture, own in zip(pictures, found, strict=True)}
+    chunks = _in_resumable_chunks("detect", pictures, CHUNK // 8, detect_chunk, checkpoints)
+    by_picture = {
+        picture.id: from_lists(detections)  # those from a checkpoint come back as lists
+        for picture, detections in zip(pictures, chain.from_iterable(chunks), strict=True)
+    }
     return Detections(name, detector.knows_coco, by_picture)
 
 
-def _extract(
-    name: str,
-    shown: Sequence[Shown],
+def encode(
+    pictures: Sequence[PictureOrCrop],
+    store: PictureFolder,
+    backbone: "Backbone",
+    settings: FeatureSettings,
+    device: torch.device,
+    workers: int,
+) -> Tensor:
+    """Return the backbone's output [pictures, size], computed in the way that suits the device."""
+    if device.type == "cpu":
+        return encode_on_cores(pictures, store, backbone)
+    return encode_on_device(pictures, store, backbone, settings, device=device, workers=workers)
+
+
+def encode_on_cores(pictures: Sequence[PictureOrCrop], store: PictureFolder, backbone: "Backbone") -> Tensor:
+    """Return the backbone's output [pictures, size] on a CPU. Each core decodes and encodes its own batches.
+
+    A DataLoader's workers, which only decode, would take cores from the network's threads and stall them all.
+    """
+    batches = _ResizedBatches(pictures, store, backbone, _CPU_BATCH_SIZE)
+    encode_batch = encoder(backbone, torch.device("cpu"), half=False)
+    return torch.cat(_map_on_cores(lambda index: encode_batch(batches[index]), range(len(batches))))
+
+
+def encode_on_device(
+    pictures: Sequence[PictureOrCrop],
+    store: PictureFolder,
+    backbone: "Backbone",
+    settings: FeatureSettings,
+    device: torch.device,
+    workers: int,
+) -> Tensor:
+    """Return the backbone's output [pictures, size] from a GPU. Worker processes decode while it runs."""
+    loader = DataLoader(
+        _ResizedBatches(pictures, store, backbone, settings.batch_size),
+        batch_size=None,  # each item is a batch already
+        num_workers=min(workers, os.cpu_count() or 1),
+        pin_memory=device.type == "cuda",
+    )
+    encode_batch = encoder(backbone, device, settings.half)
+    # The outputs stay on the device until the end, so that nothing here waits for it.
+    return torch.cat([encode_batch(batch) for batch in loader]).cpu()
+
+
+def encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable[[Tensor | str], Tensor]:
+    """Return a function from resized pictures [batch, 3, side, side], as bytes, to features [batch, size].
+
+    With `half`, the network runs in float16. A string in the place of a batch is raised as an error; see
+    `_ResizedBatches`.
+    """
+    network = backbone.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    mean = 255 * torch.tensor(backbone.mean, device=device).view(3, 1, 1)
+    std = 255 * torch.tensor(backbone.std, device=device).view(3, 1, 1)
+
+    def encode_batch(batch: Tensor | str) -> Tensor:
+        if isinstance(batch, str):
+            raise GuessWhatError(batch)
+        pixels = batch.to(device, non_blocking=True).contiguous(memory_format=torch.channels_last)
+        with torch.no_grad(), torch.autocast(device.type, torch.float16, enabled=half):
+            return network(pixels.float().sub_(mean).div_(std)).float()
+
+    return encode_batch
+
+
+class _ResizedBatches(Dataset[Tensor | str]):
+    """Batches of resized pictures. They are bytes, which are a quarter as much to copy as floats.
+
+    If a picture cannot be read, the item is the error's message. An exception in a DataLoader's worker would
+    reach the user wrapped in a traceback.
+    """
+
+    def __init__(
+        self, pictures: Sequence[PictureOrCrop], store: PictureFolder, backbone: "Backbone", batch_size: int
+    ) -> None:
+        self._batches = [
+            pictures[start : start + batch_size] for start in range(0, len(pictures), batch_size)
+        ]
+        self._store = store
+        self._resize = backbone.resize
+
+    def __len__(self) -> int:
+        return len(self._batches)
+
+    def __getitem__(self, index: int) -> Tensor | str:
+        open_once = cache(self._store.open)  # the crops of one picture are neighbours in a batch
+        resized = []
+        try:
+            for item in self._batches[index]:
+                if isinstance(item, Picture):
+                    image = open_once(item)
+                else:
+                    picture, box = item
+                    image = crop(open_once(picture), box, picture.size)
+                resized.append(self._resize(image))
+        except GuessWhatError as error:
+            return str(error)
+        return torch.stack(resized)
+
+
+def _run_backbone(
+    job_name: str,
+    pictures: Sequence[PictureOrCrop],
     folder: Path,
     settings: FeatureSettings,
     device: torch.device,
@@ -129,14 +242,18 @@ def _extract(
     checkpoints: Checkpoints | None,
     saved: Path | None,
 ) -> tuple[Tensor, dict[str, Any]]:
+    """Return the features [pictures, size], and the recipe by which new pictures can be encoded alike."""
     from guesswhat.data.images.backbones import load_backbone, load_saved_backbone  # slow to import
 
     store = PictureFolder(folder)
     backbone = load_saved_backbone(saved, settings) if saved else load_backbone(settings)
-    log.info("%s: encoding on %s", name, describe(device))
-    work = partial(encode, store=store, backbone=backbone, settings=settings, device=device, workers=workers)
-    size = CHUNK if device.type == "cpu" else 8 * CHUNK
-    vectors = torch.cat(list(in_chunks(name, shown, size, work, checkpoints)))
+    log.info("%s: encoding on %s", job_name, describe(device))
+
+    def encode_chunk(chunk: Sequence[PictureOrCrop]) -> Tensor:
+        return encode(chunk, store, backbone, settings, device=device, workers=workers)
+
+    chunk_size = CHUNK if device.type == "cpu" else 8 * CHUNK
+    vectors = torch.cat(_in_resumable_chunks(job_name, pictures, chunk_size, encode_chunk, checkpoints))
     if not vectors.isfinite().all():
         raise GuessWhatError(
             f"features.backbone: {settings.backbone} gave values that are not finite; "
@@ -144,6 +261,7 @@ def _extract(
         )
     if settings.normalize:
         vectors = torch.nn.functional.normalize(vectors, dim=1)
+
     recipe = {
         "backbone": settings.backbone,
         "weights_sha256": backbone.weights_sha256,
@@ -157,91 +275,34 @@ def _extract(
     return vectors, recipe
 
 
-def encode(
-    pictures: Sequence[Shown],
-    store: PictureFolder,
-    backbone: "Backbone",
-    settings: FeatureSettings,
-    device: torch.device,
-    workers: int,
-) -> Tensor:
-    if device.type == "cpu":
-        return encode_on_cores(pictures, store, backbone)
-    return encode_on_device(pictures, store, backbone, settings, device, workers)
+def _in_resumable_chunks(
+    job_name: str,
+    items: Sequence[Item],
+    chunk_size: int,
+    work: Callable[[Sequence[Item]], Any],
+    checkpoints: Checkpoints | None,
+) -> list[Any]:
+    """Return the result of `work` for each chunk of the items. A chunk with a checkpoint is not redone."""
+    checkpoints = checkpoints or Checkpoints()
+    results = []
+    for start in range(0, len(items), chunk_size):
+        checkpoint = checkpoints.load(f"from-{start}")
+        if not checkpoint:
+            chunk = items[start : start + chunk_size]
+            done = start + len(chunk)
+            countdown = Countdown(len(items), start)
+            checkpoint = {"result": work(chunk), "share": done / len(items)}
+            checkpoints.save(f"from-{start}", checkpoint)
+            log.info("%s: %d of %d pictures; %s left", job_name, done, len(items), countdown.left(done))
+        results.append(checkpoint["result"])
+    return results
 
 
-class _Batches(Dataset[Tensor | str]):
-    """Batches of resized pictures, as bytes: a quarter of the traffic of floats."""
-
-    def __init__(
-        self, pictures: Sequence[Shown], store: PictureFolder, backbone: "Backbone", size: int
-    ) -> None:
-        self.batches = [pictures[start : start + size] for start in range(0, len(pictures), size)]
-        self.store, self.resize = store, backbone.resize
-
-    def __len__(self) -> int:
-        return len(self.batches)
-
-    def __getitem__(self, index: int) -> Tensor | str:
-        try:
-            opened = cache(self.store.open)  # a picture's crops are neighbours
-            images = (
-                opened(each) if isinstance(each, Picture) else crop(opened(each[0]), each[1], each[0].size)
-                for each in self.batches[index]
-            )
-            return torch.stack([self.resize(image) for image in images])
-        except GuessWhatError as error:
-            return str(error)  # raised in a worker process, it would come out wrapped in a traceback
-
-
-def encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable[[Tensor | str], Tensor]:
-    network = backbone.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    mean, std = (255 * torch.tensor(x, device=device).view(3, 1, 1) for x in (backbone.mean, backbone.std))
-
-    def run(batch: Tensor | str) -> Tensor:
-        if isinstance(batch, str):
-            raise GuessWhatError(batch)
-        pixels = batch.to(device, non_blocking=True).contiguous(memory_format=torch.channels_last)
-        with torch.no_grad(), torch.autocast(device.type, torch.float16, enabled=half):
-            return network(pixels.float().sub_(mean).div_(std)).float()
-
-    return run
-
-
-def encode_on_cores(pictures: Sequence[Shown], store: PictureFolder, backbone: "Backbone") -> Tensor:
-    """Return the vectors [pictures, size]. A worker on each core decodes and encodes batches of its own.
-
-    Workers that only decoded would take cores from under the network's threads and stall them all.
-    """
-    batches = _Batches(pictures, store, backbone, _CORE_BATCH)
-    run = encoder(backbone, torch.device("cpu"), half=False)
-    return torch.cat(_on_cores(lambda index: run(batches[index]), range(len(batches))))
-
-
-def _on_cores(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def _map_on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Apply `work` to each item, in one thread for each core. Within those, torch uses one thread."""
     cores = torch.get_num_threads()
     try:
         with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:
             return list(pool.map(work, items))
     finally:
         torch.set_num_threads(cores)
-
-
-def encode_on_device(
-    pictures: Sequence[Shown],
-    store: PictureFolder,
-    backbone: "Backbone",
-    settings: FeatureSettings,
-    device: torch.device,
-    workers: int,
-) -> Tensor:
-    """Return the vectors, on the CPU. Worker processes decode into pinned memory while the network runs."""
-    loader = DataLoader(
-        _Batches(pictures, store, backbone, settings.batch_size),
-        batch_size=None,
-        num_workers=min(workers, os.cpu_count() or 1),
-        pin_memory=device.type == "cuda",
-    )
-    run = encoder(backbone, device, settings.half)
-    # The vectors stay on the device until the end, so that nothing here waits for it.
-    return torch.cat([run(batch) for batch in loader]).cpu()

@@ -1,1 +1,34 @@
-"""Download and read raw files, and prepare games from them."""
+"""Get the raw files of a data source, and prepare games from them.
+
+`data.source` in params.yaml names the source: `guesswhat` has recorded games, while `coco` and `demo` have
+only pictures with boxes, on which scripted players write the games. Things happen in this order:
+
+1. The stage `download` calls `acquire` (acquire.py). It generates, downloads or finds the raw files, checks
+   them, and returns a `Source` (source.py), which records where they are.
+2. The stage `prepare` calls `prepare` (prepare.py). It reads the raw files into `Game` records, counts them
+   (census.py), and writes the three splits, the vocabulary and a summary.
+3. Later stages read only those prepared files, and the pictures in the `Source`'s folder.
+
+To add a source:
+
+1. Write a module here that reads its files into the `Game`s or `Scene`s of data/records.py.
+2. Add a branch to `acquire` that returns its `Source`, and one to `prepare` that yields its games by split.
+3. Allow its name in `DataSettings.source` (config/settings.py), and describe it in `SOURCES`
+   (data/published.py).
+4. If it reads a user's own files, an edit to them must rerun the pipeline. Add a method to `Fingerprints`
+   (fingerprints.py) that hashes them, and have the key of the `download` job use it, as it uses `of_export`.
+
+Data that can be converted to COCO's format or to the GuessWhat?! format needs no new source.
+
+The other files:
+
+    layouts.py, conversion.py   read and write the GuessWhat?! format
+    coco_export.py              finds the annotation files of a COCO-format export,
+    coco_annotations.py         reads their values and boxes,
+    coco_scenes.py              joins those into scenes,
+    coco_duplicates.py          finds copies, tiles and video frames among the scenes,
+    coco_splits.py              and shares the scenes out among the splits
+    download.py, refetch.py     download one file; download again what was deleted
+    limits.py                   refuses files that would fill the memory
+    inspection.py               does the work of `guesswhat inspect`
+"""

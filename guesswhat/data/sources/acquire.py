@@ -1,4 +1,8 @@
-"""Get the raw files of each source: generate them, download them, or find them in the user's folder."""
+"""The work of the stage `download`: generate the raw files, download them, or find them in the user's folder.
+
+Everything is checked here, the pictures too, so that a bad file is reported before any training. The result
+is a `Source`, which records where the files are. refetch.py calls the `fetch_` functions for lost files.
+"""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -7,134 +11,168 @@ from functools import partial
 from pathlib import Path
 
 from filelock import BaseFileLock
-from tqdm import tqdm
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import ArchiveSettings, DataSettings, DownloadSettings
 from guesswhat.data.images.decoding import BadPicture, measure
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.records import SPLITS, Picture, split_sizes
-from guesswhat.data.sources.coco_export import WHOLE, Export
+from guesswhat.data.sources.coco_export import UNSPLIT, Export
 from guesswhat.data.sources.coco_scenes import read_scenes
 from guesswhat.data.sources.download import Check, fetch
 from guesswhat.data.sources.fingerprints import Fingerprints
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.data.sources.source import NAMES, Source, games_file
 from guesswhat.data.synthetic.scenes import generate_scenes
+from guesswhat.progress import progress_bar
 from guesswhat.storage.formats import sha256
 from guesswhat.storage.locks import file_lock
 
-_CONNECTIONS = 8
-_SETS = ("train2014", "val2014")
+_CONNECTIONS = 8  # at once, when photos are fetched one by one
+# GuessWhat?! is played on the photos of these two parts of COCO. Each names a zip, and a key of `download`.
+_COCO_SETS = ("train2014", "val2014")
 
 
 def acquire(
     data: DataSettings, download: DownloadSettings | None, raw: Path, with_pictures: bool, home: Path = Path()
 ) -> Source:
-    """Return where the files are. Generated ones go into `raw`; a folder of the user's is only read.
+    """Get and check the raw files of `data.source`, and return where they are.
 
-    The folders that the settings name are taken from `home`. Without `download`, nothing is fetched.
+    Generated files go into `raw`. A folder of the user's, `data.path`, is only read. Nothing is fetched if
+    there is such a folder, or if `download` is None. Relative folders start from `home`, the project's root.
     """
     if data.source == "demo":
         generate_scenes(raw, data.scenes, data.seed)
-        return Source("demo", raw.as_posix(), {WHOLE: _describe(raw / "instances.json", raw)})
-    if data.path:
-        download = None
-    named = Path(download.folder if download else str(data.path))
-    folder = home / named
+        return Source("demo", raw.as_posix(), {UNSPLIT: _name_and_hash(raw / "instances.json", raw)})
     if data.source == "coco":
-        return _own_export(Export.find(folder), with_pictures, Path() if named.is_absolute() else home)
-
-    files, pictures = {}, set[Picture]()
-    with lock(folder) if download else nullcontext():
-        for split in SPLITS:
-            if download:
-                fetch_games(NAMES[split][0], folder, download)
-            path = games_file(folder, split)
-            listed = _pictures(path)
-            files[split] = _describe(path, folder) | {"games": len(listed)}
-            pictures.update(listed[: split_sizes(data.max_games)[split] if data.max_games else None])
-        if with_pictures and download:
-            _check_present_archives(folder, download)
-            fetch_photos(pictures, folder, download, singly=data.max_games is not None)
-    odd = PictureFolder(folder).check(pictures) if with_pictures else {}
-    return Source("guesswhat", named.as_posix(), files, odd)
+        return _acquire_export(Path(str(data.path)), with_pictures, home)
+    return _acquire_recorded_games(data, None if data.path else download, with_pictures, home)
 
 
-def lock(folder: Path) -> BaseFileLock:
-    """Queued experiments share the folder of downloads."""
-    return file_lock(folder / ".lock")
-
-
-def _own_export(export: Export, with_pictures: bool, home: Path) -> Source:
-    folder, odd = export.folder, {}
-    if with_pictures:
-        odd = PictureFolder(folder).check(scene.picture for scene in read_scenes(export).scenes)
-    files = {key: _describe(path, folder) for key, path in export.files.items()}
-    return Source("coco", (folder if home == Path() else folder.relative_to(home)).as_posix(), files, odd)
-
-
-def _describe(path: Path, folder: Path) -> dict[str, str | int]:
-    return {"name": path.relative_to(folder).as_posix(), "sha256": sha256(path)}
-
-
-def _addresses(mirrors: str | list[str], below: str = "") -> list[str]:
-    listed = [mirrors] if isinstance(mirrors, str) else mirrors
-    return [f"{mirror.rstrip('/')}/{below}" for mirror in listed] if below else listed
-
-
-def _pictures(path: Path) -> list[Picture]:
-    """Return each game's picture. No checksum of the games is published, so reading them is their check."""
-    return [game.picture for _, game in read_split(path)]
-
-
-def fetch_games(name: str, folder: Path, download: DownloadSettings, check: Check = _pictures) -> None:
-    fetch(_addresses(download.games_url, name), folder / name, check)
+def fetch_games(name: str, folder: Path, download: DownloadSettings, check: Check) -> None:
+    """Fetch one file of games into `folder`, unless it is there."""
+    fetch(_urls(download.games_url, name), folder / name, check)
 
 
 def fetch_photos(pictures: Iterable[Picture], folder: Path, download: DownloadSettings, singly: bool) -> None:
-    """Fetch the photos that the folder lacks: one by one, or in COCO's zips."""
-    present, names = PictureFolder(folder), {picture.file_name for picture in pictures}
-    missing = {name: _coco_set(name) for name in sorted(names) if name not in present}
-    if not singly:
-        for part in sorted(set(missing.values())):
-            archive = getattr(download, part)
-            check = partial(_check_archive, archive)
-            fetch(_addresses(archive.url), folder / f"{part}.zip", check, archive.bytes)
+    """Fetch the photos that the folder lacks: one by one if `singly`, and otherwise in COCO's zips."""
+    present = PictureFolder(folder)
+    names = sorted({picture.file_name for picture in pictures})
+    missing = {name: _coco_set_of(name) for name in names if name not in present}
+    if singly:
+        _fetch_single_photos([f"{coco_set}/{name}" for name, coco_set in missing.items()], folder, download)
         return
-
-    def fetch_one(name: str) -> None:
-        below = f"{missing[name]}/{name}"
-        fetch(_addresses(download.photos_url, below), folder / below, _check_photo, progress=False)
-
-    with ThreadPoolExecutor(_CONNECTIONS) as pool:
-        list(tqdm(pool.map(fetch_one, missing), desc="photos", total=len(missing), delay=1, mininterval=1))
+    for coco_set in sorted(set(missing.values())):
+        archive = getattr(download, coco_set)
+        check = partial(_check_archive, archive)
+        fetch(_urls(archive.url), folder / f"{coco_set}.zip", check, size=archive.bytes)
 
 
-def _coco_set(name: str) -> str:
-    for part in _SETS:
-        if name.startswith(f"COCO_{part}_") and Path(name).name == name:
-            return part
+def lock_downloads(folder: Path) -> BaseFileLock:
+    """Return the lock on the folder of downloads, which queued experiments share."""
+    return file_lock(folder / ".lock")
+
+
+def _acquire_export(path: Path, with_pictures: bool, home: Path) -> Source:
+    """Find and check the user's COCO-format export."""
+    export = Export.find(home / path)
+    odd_pictures = {}
+    if with_pictures:
+        odd_pictures = PictureFolder(export.folder).check(
+            scene.picture for scene in read_scenes(export).scenes
+        )
+    files = {key: _name_and_hash(file, export.folder) for key, file in export.files.items()}
+    # A relative path stays relative in the record, so that the project can be moved.
+    folder = export.folder if path.is_absolute() else export.folder.relative_to(home)
+    return Source("coco", folder.as_posix(), files, odd_pictures)
+
+
+def _acquire_recorded_games(
+    data: DataSettings, download: DownloadSettings | None, with_pictures: bool, home: Path
+) -> Source:
+    """Download or find the three files of games in the GuessWhat?! format, and their photos."""
+    folder_as_written = Path(download.folder if download else str(data.path))
+    folder = home / folder_as_written
+    limits = split_sizes(data.max_games) if data.max_games else {}
+    files = {}
+    pictures: set[Picture] = set()
+    with lock_downloads(folder) if download else nullcontext():
+        for split in SPLITS:
+            if download:
+                # No checksum of the games is published, so their check is to read them all.
+                fetch_games(NAMES[split][0], folder, download, check=_picture_of_each_game)
+            path = games_file(folder, split)
+            game_pictures = _picture_of_each_game(path)
+            files[split] = _name_and_hash(path, folder) | {"games": len(game_pictures)}
+            pictures.update(game_pictures[: limits.get(split)])
+        if with_pictures and download:
+            _check_present_archives(folder, download)
+            fetch_photos(pictures, folder, download, singly=data.max_games is not None)
+    odd_pictures = PictureFolder(folder).check(pictures) if with_pictures else {}
+    return Source("guesswhat", folder_as_written.as_posix(), files, odd_pictures)
+
+
+def _name_and_hash(path: Path, folder: Path) -> dict[str, str | int]:
+    return {"name": path.relative_to(folder).as_posix(), "sha256": sha256(path)}
+
+
+def _picture_of_each_game(path: Path) -> list[Picture]:
+    return [game.picture for _, game in read_split(path)]
+
+
+def _urls(mirrors: str | list[str], file: str = "") -> list[str]:
+    """Return the address of `file` on each mirror. A setting may hold one mirror or a list of them."""
+    if isinstance(mirrors, str):
+        mirrors = [mirrors]
+    if not file:
+        return mirrors
+    return [f"{mirror.rstrip('/')}/{file}" for mirror in mirrors]
+
+
+def _coco_set_of(name: str) -> str:
+    """Return the part of COCO that a photo belongs to. A name with a folder in it is refused."""
+    for coco_set in _COCO_SETS:
+        if name.startswith(f"COCO_{coco_set}_") and Path(name).name == name:
+            return coco_set
     raise GuessWhatError(f"picture {name!r} is not of COCO 2014; supply the pictures through data.path")
 
 
+def _fetch_single_photos(files: list[str], folder: Path, download: DownloadSettings) -> None:
+    """Fetch files such as `val2014/COCO_val2014_000000000042.jpg`, several at a time."""
+
+    def fetch_one(file: str) -> None:
+        fetch(_urls(download.photos_url, file), folder / file, _check_photo, progress=False)
+
+    with ThreadPoolExecutor(_CONNECTIONS) as pool:
+        fetched = pool.map(fetch_one, files)
+        # This can take an hour, so the bar is shown in a log too.
+        for _ in progress_bar("photos", fetched, total=len(files), disable=False, leave=True, mininterval=1):
+            pass
+
+
 def _check_present_archives(folder: Path, download: DownloadSettings) -> None:
-    """A zip that was supplied by hand must pass the same check as a downloaded one."""
-    with Fingerprints(folder / "hashes.json") as prints:
-        for path in filter(Path.exists, (folder / f"{part}.zip" for part in _SETS)):
+    """Check the zips that are there already: one supplied by hand must be as good as a downloaded one."""
+    with Fingerprints(folder / "hashes.json") as fingerprints:  # so that each zip is hashed only once
+        for coco_set in _COCO_SETS:
+            path = folder / f"{coco_set}.zip"
+            if not path.exists():
+                continue
             try:
-                _check_archive(getattr(download, path.stem), path, prints.of_file)
+                _check_archive(getattr(download, coco_set), path, hash_of=fingerprints.of_file)
             except GuessWhatError as error:
                 raise GuessWhatError(
                     f"{path}: {error}. Delete it to have it fetched; or, if it is meant to differ, "
-                    f"change download.{path.stem} or name the folder in data.path"
+                    f"change download.{coco_set} or name the folder in data.path"
                 ) from error
 
 
 def _check_archive(archive: ArchiveSettings, path: Path, hash_of: Callable[[Path], str] = sha256) -> None:
-    if (size := path.stat().st_size) != archive.bytes:
+    """Refuse a zip whose size or hash is not the one in params.yaml."""
+    size = path.stat().st_size
+    if size != archive.bytes:
         raise GuessWhatError(f"it has {size} bytes, not {archive.bytes}")
-    if (digest := hash_of(path)) != archive.sha256.lower():
+    digest = hash_of(path)
+    if digest != archive.sha256.lower():
         raise GuessWhatError(f"its sha256 is {digest}, not {archive.sha256}")
 
 

@@ -1,4 +1,7 @@
-"""Count games and what is odd about them, so that nothing is dropped or cut silently."""
+"""Count games as they are read, for the summaries of `prepare` and of `guesswhat inspect`.
+
+Whatever is *odd*, that is unusual but usable, is counted by its reason, so that nothing is cut silently.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -7,53 +10,76 @@ from typing import Any
 from guesswhat.data.records import ANSWERS, Game, Object, Picture
 from guesswhat.data.wording import LONGEST_QUESTION, tokenize
 
-LONGEST_DIALOGUE = 100
-OVERHANGING, NO_AREA = "boxes that overhang the picture", "boxes with no area"
-
-
-def odd_boxes(picture: Picture, objects: Iterable[Object]) -> Iterator[str]:
-    right, bottom = picture.width + 1, picture.height + 1  # a pixel's grace, for rounding
-    for _, _, _, (x, y, width, height) in objects:
-        if width <= 0 or height <= 0:
-            yield NO_AREA
-        elif x < -1 or y < -1 or x + width > right or y + height > bottom:
-            yield OVERHANGING
+LONGEST_DIALOGUE = 100  # questions
+OVERHANGING = "boxes that overhang the picture"
+NO_AREA = "boxes with no area"
+ROUNDING = 1  # pixels by which a box may overhang its picture without counting as overhanging
 
 
 class Census:
+    """The running counts of one split."""
+
     def __init__(self) -> None:
-        self.statuses, self.answers, self.odd = Counter[str](), Counter[str](), Counter[str]()
-        self.objects, self.pictures, self.silent = Counter[int](), set[int](), 0
+        self._statuses: Counter[str] = Counter()
+        self._answers: Counter[str] = Counter()
+        self._odd: Counter[str] = Counter()
+        self._games_by_object_count: Counter[int] = Counter()
+        self._picture_ids: set[int] = set()
+        self._games_without_questions = 0
 
     def admit(self, game: Game) -> Game:
         """Count a game, and return it with its dialogue cut to `LONGEST_DIALOGUE` questions."""
-        self.statuses[game.status] += 1
-        self.objects[len(game.objects)] += 1
-        self.pictures.add(game.picture.id)
-        self.silent += not game.questions
+        self._statuses[game.status] += 1
+        self._games_by_object_count[len(game.objects)] += 1
+        self._picture_ids.add(game.picture.id)
+        if not game.questions:
+            self._games_without_questions += 1
         for answer in game.answers:
-            self.answers[answer] += 1
+            self._answers[answer] += 1
         for reason in odd_boxes(game.picture, game.objects):
-            self.odd[reason] += 1
+            self._odd[reason] += 1
         for question in game.questions:
-            if len(question) > 2 * LONGEST_QUESTION and len(tokenize(question, None)) > LONGEST_QUESTION + 1:
-                self.odd[f"questions cut to {LONGEST_QUESTION} words"] += 1
+            if _is_too_long(question):  # `tokenize` will cut it
+                self._odd[f"questions cut to {LONGEST_QUESTION} words"] += 1
+
         if len(game.questions) <= LONGEST_DIALOGUE:
             return game
-        self.odd[f"dialogues cut to {LONGEST_DIALOGUE} questions"] += 1
+        self._odd[f"dialogues cut to {LONGEST_DIALOGUE} questions"] += 1
         return game._replace(
             questions=game.questions[:LONGEST_DIALOGUE], answers=game.answers[:LONGEST_DIALOGUE]
         )
 
     def summary(self) -> dict[str, Any]:
-        games = self.statuses.total()
+        """Return the counts, and as `chance` the percentage of games that a random guess would win."""
+        games = self._statuses.total()
+        random_wins = sum(count / objects for objects, count in sorted(self._games_by_object_count.items()))
         return {
             "games": games,
-            "pictures": len(self.pictures),
-            "questions": self.answers.total(),
-            "status": dict(sorted(self.statuses.items())),
-            "answers": {answer: self.answers[answer] for answer in ANSWERS},
-            "games_without_questions": self.silent,
-            "odd": dict(sorted(self.odd.items())),
-            "chance": 100 * sum(count / objects for objects, count in sorted(self.objects.items())) / games,
+            "pictures": len(self._picture_ids),
+            "questions": self._answers.total(),
+            "status": dict(sorted(self._statuses.items())),
+            "answers": {answer: self._answers[answer] for answer in ANSWERS},
+            "games_without_questions": self._games_without_questions,
+            "odd": dict(sorted(self._odd.items())),
+            "chance": 100 * random_wins / games,
         }
+
+
+def odd_boxes(picture: Picture, objects: Iterable[Object]) -> Iterator[str]:
+    """Yield the reason for each box that has no area or overhangs its picture."""
+    right_edge = picture.width + ROUNDING
+    bottom_edge = picture.height + ROUNDING
+    for obj in objects:
+        x, y, width, height = obj.bbox
+        if width <= 0 or height <= 0:
+            yield NO_AREA
+        elif x < -ROUNDING or y < -ROUNDING or x + width > right_edge or y + height > bottom_edge:
+            yield OVERHANGING
+
+
+def _is_too_long(question: str) -> bool:
+    """Return whether a question has more than `LONGEST_QUESTION` words."""
+    if len(question) <= 2 * LONGEST_QUESTION:  # a shortcut: each word takes a letter and a space
+        return False
+    words = tokenize(question, max_words=None)[:-1]  # without the `?`
+    return len(words) > LONGEST_QUESTION

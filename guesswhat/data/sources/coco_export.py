@@ -1,4 +1,8 @@
-"""Find the annotation files of an export, and the split that each one holds."""
+"""Find the annotation files of an export, and the split that each one holds.
+
+An *export* is what an annotation tool writes: pictures, and their boxes in COCO's JSON format. Each tool
+names and places its files differently. Some write one file for all pictures, and others one for each split.
+"""
 
 import re
 from pathlib import Path
@@ -6,84 +10,107 @@ from typing import NamedTuple, Self
 
 from guesswhat.config.errors import GuessWhatError
 
-WHOLE = "instances"  # the key of a file that holds no split of its own
+UNSPLIT = "instances"  # stands in the place of a split, for a file that holds all the pictures
 
-# The first line that matches any file counts.
-_PATTERNS = (
-    ("instances.json", "instances.json.gz"),
-    (
-        "annotations/instances*.json*",  # CVAT and COCO
-        "instances_*.json*",
-        "result.json",  # Label Studio
-        "result_coco.json",
-        "_annotations.coco.json",  # Roboflow
-        "*/_annotations.coco.json",
-        "labels.json",  # FiftyOne
-        "*/labels.json",
-        "annotations.json",  # labelme
-        "*/annotations.json",
-    ),
-    ("*.json", "annotations/*.json", "*/result.json", "*/annotations/instances*.json"),
+# The annotation files are looked for under these three sets of names, in this order.
+_PREFERRED_NAMES = ("instances.json", "instances.json.gz")
+_PATTERNS_OF_TOOLS = (
+    "annotations/instances*.json*",  # CVAT and COCO
+    "instances_*.json*",
+    "result.json",  # Label Studio
+    "result_coco.json",
+    "_annotations.coco.json",  # Roboflow
+    "*/_annotations.coco.json",
+    "labels.json",  # FiftyOne
+    "*/labels.json",
+    "annotations.json",  # labelme
+    "*/annotations.json",
 )
-_SPLITS = {"train": "train(ing)?", "valid": "val(id|idation)?", "test": "test(ing)?"}
-_LISTED = 12
+_OTHER_PATTERNS = ("*.json", "annotations/*.json", "*/result.json", "*/annotations/instances*.json")
+
+_WORDS_FOR_SPLIT = {
+    "train": {"train", "training"},
+    "valid": {"val", "valid", "validation"},
+    "test": {"test", "testing"},
+}
+_FILES_LISTED = 12  # in an error message
 
 
 class Export(NamedTuple):
-    folder: Path  # all its files lie in here
-    files: dict[str, Path]  # by split, or one file under `WHOLE`
+    """Where an export's annotation files are."""
+
+    folder: Path  # holds all of its files, the pictures too
+    files: dict[str, Path]  # by split, or one file under `UNSPLIT`
 
     @classmethod
     def find(cls, path: Path) -> Self:
-        """`path` is the export's top folder, or one annotation file."""
+        """Return the export at `path`, which is its top folder or one annotation file."""
         if not path.is_dir():
-            return cls(top_folder(path), {WHOLE: path})
-        files = _candidates(path)
+            return cls(top_folder(path), {UNSPLIT: path})
+        files = _annotation_files(path)
         folder = path.parent if path.name == "annotations" else path
         if len(files) == 1:
-            return cls(folder, {WHOLE: files[0]})
+            return cls(folder, {UNSPLIT: files[0]})
+
         names = [file.relative_to(path).as_posix() for file in files]
-        splits = list(map(_split_in, names))
-        if "train" in splits and WHOLE not in splits and len(set(splits)) == len(splits):
-            return cls(folder, {split: files[splits.index(split)] for split in _SPLITS if split in splits})
-        more = f", and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+        by_split = {_split_named_in(name): file for name, file in zip(names, files, strict=True)}
+        is_one_for_each_split = len(by_split) == len(files) and UNSPLIT not in by_split
+        if is_one_for_each_split and "train" in by_split:
+            return cls(folder, {split: by_split[split] for split in _WORDS_FOR_SPLIT if split in by_split})
+
+        listed = ", ".join(names[:_FILES_LISTED])
+        if len(names) > _FILES_LISTED:
+            listed += f", and {len(names) - _FILES_LISTED} more"
         raise GuessWhatError(
             f"{path}: several files could hold the annotations, and they are not one for each split. "
-            f"Name one of them in the folder's place: {', '.join(names[:_LISTED])}{more}"
+            f"Name one of them in the folder's place: {listed}"
         )
 
     @property
     def name(self) -> Path:
-        return self.files.get(WHOLE, self.folder)
+        """What an error message calls the export: its one file, or else its folder."""
+        return self.files.get(UNSPLIT, self.folder)
 
 
 def top_folder(file: Path) -> Path:
+    """Return the folder in which to look for the pictures of an annotation file."""
     return file.parent.parent if file.parent.name == "annotations" else file.parent
 
 
 def subset_of(file: Path) -> str:
-    """CVAT and COCO name a file and its folder of pictures after the subset."""
+    """Return `val2017` for `instances_val2017.json`. CVAT and COCO give its folder of pictures that name."""
     return file.name.removesuffix(".gz").removesuffix(".json").removeprefix("instances_")
 
 
-def _candidates(folder: Path) -> list[Path]:
-    for patterns in _PATTERNS:
-        files = [file for pattern in patterns for file in sorted(folder.glob(pattern)) if _fits(file, folder)]
-        if files:
-            return files[:1] if patterns is _PATTERNS[0] else files
-    raise GuessWhatError(
-        f"{folder}: holds no COCO annotations, such as instances.json, annotations/instances_SUBSET.json, "
-        "result.json, train/_annotations.coco.json, labels.json or annotations.json. "
-        "Export in COCO format and unpack the zip, or name the annotation file itself"
-    )
+def _annotation_files(folder: Path) -> list[Path]:
+    """Return the files that may hold the annotations: at least one."""
+    preferred = _matching(folder, _PREFERRED_NAMES)
+    if preferred:
+        return preferred[:1]
+    files = _matching(folder, _PATTERNS_OF_TOOLS) or _matching(folder, _OTHER_PATTERNS)
+    if not files:
+        raise GuessWhatError(
+            f"{folder}: holds no COCO annotations, such as instances.json, "
+            "annotations/instances_SUBSET.json, "
+            "result.json, train/_annotations.coco.json, labels.json or annotations.json. "
+            "Export in COCO format and unpack the zip, or name the annotation file itself"
+        )
+    return files
 
 
-def _fits(file: Path, folder: Path) -> bool:
-    is_hidden = any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
-    return file.is_file() and file.name.endswith((".json", ".json.gz")) and not is_hidden
+def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    """Return the JSON files that match these patterns, but no hidden ones, such as macOS adds to zips."""
+    files = []
+    for pattern in patterns:
+        for file in sorted(folder.glob(pattern)):
+            is_hidden = any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
+            if file.is_file() and file.name.endswith((".json", ".json.gz")) and not is_hidden:
+                files.append(file)
+    return files
 
 
-def _split_in(name: str) -> str:
-    words = re.findall("[a-z]+", name.lower())
-    named = [split for split, spelling in _SPLITS.items() if any(re.fullmatch(spelling, w) for w in words)]
-    return named[0] if len(named) == 1 else WHOLE
+def _split_named_in(name: str) -> str:
+    """Return the split that a file's path names, or `UNSPLIT` if it names none or several."""
+    words = set(re.findall("[a-z]+", name.lower()))
+    named = [split for split, split_words in _WORDS_FOR_SPLIT.items() if words & split_words]
+    return named[0] if len(named) == 1 else UNSPLIT

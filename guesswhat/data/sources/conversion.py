@@ -1,4 +1,8 @@
-"""Rewrite a file of games in layout B, the only one that the dataset authors' current loader reads."""
+"""The work of `guesswhat convert`: rewrite a file of games in layout B.
+
+The GuessWhat?! dataset has been published in two layouts, which name their keys differently (see layouts.py).
+This project writes the paper's, layout A, but the dataset authors' current loader reads only layout B.
+"""
 
 import gzip
 import json
@@ -13,44 +17,62 @@ from guesswhat.storage.formats import replacing
 
 
 def convert_to_layout_b(source: Path, target: Path) -> int:
-    """Return the number of games. `target` is gzipped if its name ends in `.gz`."""
+    """Write the games of `source` to the new file `target`, and return their number.
+
+    `target` is gzipped if its name ends in `.gz`.
+    """
     if target.exists():
         raise GuessWhatError(f"{target}: is there already; name a new file")
     count = 0
-    with (
-        replacing(target) as scratch,
-        scratch.open("wb") as raw,
-        gzip.GzipFile("", "wb", 3, raw, mtime=0) if target.suffix == ".gz" else nullcontext(raw) as file,
-    ):
-        for game, written in read_whole_games(source):
-            file.write(json.dumps(layout_b(game, written)).encode() + b"\n")
-            count += 1
+    with replacing(target) as scratch, scratch.open("wb") as raw:
+        # Without a name and a time in gzip's header, the same games give the same bytes.
+        output = (
+            gzip.GzipFile(filename="", mode="wb", compresslevel=3, fileobj=raw, mtime=0)
+            if target.suffix == ".gz"
+            else nullcontext(raw)
+        )
+        with output as file:
+            for game, original in read_whole_games(source):
+                file.write(json.dumps(layout_b(game, original)).encode() + b"\n")
+                count += 1
     return count
 
 
-def layout_b(game: Game, written: dict[str, Any]) -> dict[str, Any]:
-    """`written` is the game's line, in either layout. Its other keys, such as the outlines, are kept."""
-    complete, listed = layout_a(game), written["objects"]
-    objects = {
-        int(each.get("id", each.get("object_id"))): each
-        for each in (listed.values() if isinstance(listed, dict) else listed)
-    }
-    return _without(written, "id", "image") | {
+def layout_b(game: Game, original: dict[str, Any]) -> dict[str, Any]:
+    """Return a game in layout B. `original` is the JSON of its line, in either layout.
+
+    Every key of the original is kept, such as the objects' outlines. A key that the authors' loader needs and
+    that the original lacks is taken from `layout_a`.
+    """
+    standard = layout_a(game)
+    picture = standard["image"] | (original.get("image") or original["picture"])
+    return _without(original, "id", "image") | {
         "dialogue_id": game.id,
         "picture_id": game.picture.id,
-        "picture": _without(complete["image"] | (written.get("image") or written["picture"]), "id"),
-        "objects": {
-            str(each["id"]): _without({"iscrowd": False} | each | objects[each["id"]], "id")
-            | {"object_id": each["id"]}
-            for each in complete["objects"]
-        },
-        "qas": [
-            {"id": turn["id"]}
-            | _without(own, "question", "answer")
-            | {"q": turn["question"], "a": turn["answer"]}
-            for turn, own in zip(complete["qas"], written["qas"], strict=True)
-        ],
+        "picture": _without(picture, "id"),
+        "objects": _objects_by_id(standard["objects"], original["objects"]),
+        "qas": _turns(standard["qas"], original["qas"]),
     }
+
+
+def _objects_by_id(standard: list[dict[str, Any]], original: list[Any] | dict[str, Any]) -> dict[str, Any]:
+    """Return layout B's mapping of objects, where each has an `object_id` in place of an `id`."""
+    listed = original.values() if isinstance(original, dict) else original
+    original_by_id = {int(obj.get("id", obj.get("object_id"))): obj for obj in listed}
+    objects = {}
+    for obj in standard:
+        merged = {"iscrowd": False} | obj | original_by_id[obj["id"]]
+        objects[str(obj["id"])] = _without(merged, "id") | {"object_id": obj["id"]}
+    return objects
+
+
+def _turns(standard: list[dict[str, Any]], original: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return layout B's turns, which have `q` and `a` in place of `question` and `answer`."""
+    turns = []
+    for turn, original_turn in zip(standard, original, strict=True):
+        other_keys = _without(original_turn, "question", "answer")
+        turns.append({"id": turn["id"], **other_keys, "q": turn["question"], "a": turn["answer"]})
+    return turns
 
 
 def _without(mapping: dict[str, Any], *keys: str) -> dict[str, Any]:

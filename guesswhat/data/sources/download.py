@@ -1,6 +1,12 @@
-"""Fetch one file from the first mirror that has it, resuming where it broke off.
+"""Download one file from the first mirror that has it, and resume where a transfer broke off.
 
-It gets its name only once it has passed its check.
+The bytes are collected in a *part file*, NAME.part, which gets the real name only once it has passed the
+caller's check. So a file with its real name is always complete. The work is done in four nested steps:
+
+    fetch               tries each mirror in turn
+    _fetch_from_mirror  transfers the file and checks it
+    _transfer           repeats the request until the file is complete, or until that cannot help
+    _request_the_rest   makes one HTTP request, for the bytes that the part file lacks
 """
 
 import gzip
@@ -9,83 +15,88 @@ import re
 import shutil
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import requests
 import urllib3
-from tqdm import tqdm
 
 from guesswhat.config.errors import GuessWhatError
+from guesswhat.progress import progress_bar
 from guesswhat.storage.formats import replacing, writing
 
 log = logging.getLogger(__name__)
 
-ATTEMPTS = 4  # in a row that bring no new byte
-PAUSE, TIMEOUT, LONGEST_PAUSE = 1.0, 30.0, 120.0  # seconds
-_PASSING = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.REQUEST_TIMEOUT)
-_PAGE = re.compile(rb"\s*<(!doctype|html|head|\?xml)", re.IGNORECASE)
+ATTEMPTS = 4  # a mirror is given up after so many requests in a row that bring no new byte
+PAUSE = 1.0  # seconds between requests. It doubles with each such failure
+LONGEST_PAUSE = 120.0  # seconds, even if the server asks for more
+TIMEOUT = 30.0  # seconds of silence
+_CHUNK_BYTES = 1 << 16
+_TEMPORARY_REFUSALS = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.REQUEST_TIMEOUT)
+_WEB_PAGE = re.compile(rb"\s*<(!doctype|html|head|\?xml)", re.IGNORECASE)  # such as a proxy's login page
 
-Check = Callable[[Path], object]
-"""Raises GuessWhatError on a bad file."""
-
-
-class _Failed(Exception):
-    """This address is no use; another may be."""
+Check = Callable[[Path], object]  # raises GuessWhatError on a bad file
 
 
-class _Short(requests.ConnectionError):
-    """The reply was whole, but held only some of the bytes that were asked for."""
+class _MirrorFailed(Exception):
+    """This mirror is of no use, but another may be. The text is written after the mirror's address."""
+
+
+class _ShortReply(requests.ConnectionError):
+    """The reply ended in good order, but held only some of the bytes that were asked for."""
 
 
 def fetch(
     urls: Sequence[str], path: Path, check: Check, size: int | None = None, progress: bool = True
 ) -> None:
-    """Download to `path`, unless it is there."""
+    """Download a file to `path`, unless it is there. `size` is its number of bytes, if that is known."""
     if path.exists():
         return
-    part, faults = path.with_name(path.name + ".part"), []
+    part = path.with_name(path.name + ".part")
+    errors = []
     for url in urls:
         try:
-            _from_mirror(url, part, check, size, progress)
-        except _Failed as fault:
-            faults.append(f"{url}{fault}")
+            _fetch_from_mirror(url, part, check, size, progress)
+        except _MirrorFailed as error:
+            errors.append(f"{url}{error}")
             if url != urls[-1]:
-                log.warning("%s. Trying the next mirror", faults[-1])
+                log.warning("%s. Trying the next mirror", errors[-1])
         else:
             part.replace(path)
             return
     raise GuessWhatError(
-        "; ".join(faults)
+        "; ".join(errors)
         + f". Run again, change the address under `download`, or put the file at {path} by hand"
     )
 
 
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
-
-
-def _from_mirror(url: str, part: Path, check: Check, size: int | None, progress: bool) -> None:
-    had_part = _size(part) > 0
-    encoded = _transfer(url, part, size, progress)
+def _fetch_from_mirror(url: str, part: Path, check: Check, size: int | None, progress: bool) -> None:
+    """Complete the part file from one mirror, and check it."""
+    was_resumed = _size_on_disk(part) > 0
+    is_gzip_encoded = _transfer(url, part, size, progress)
     try:
-        _check(part, check, encoded)
+        _check_or_unpack(part, check, is_gzip_encoded)
     except GuessWhatError as error:
         part.unlink()  # resuming would only add to the wrong bytes
-        if not had_part:
-            raise _Failed(f" sent a bad file: {error}") from error
-        _from_mirror(url, part, check, size, progress)  # the fault may have been in the old part
+        if not was_resumed:
+            raise _MirrorFailed(f" sent a bad file: {error}") from error
+        # The wrong bytes may have been the old ones, so this mirror gets one try from the start.
+        _fetch_from_mirror(url, part, check, size, progress)
 
 
-def _check(part: Path, check: Check, encoded: bool) -> None:
-    """With `Content-Encoding: gzip`, some servers send a .gz file as it is, and others compress it again."""
+def _check_or_unpack(part: Path, check: Check, is_gzip_encoded: bool) -> None:
+    """Check the part file. If it fails and came gzip-encoded, unpack it and check it again.
+
+    With `Content-Encoding: gzip`, some servers send a .gz file as it is, and others compress it again.
+    """
     try:
         check(part)
     except GuessWhatError as error:
-        if not encoded:
+        if not is_gzip_encoded:
             raise
         with replacing(part) as scratch, gzip.open(part) as packed, scratch.open("wb") as plain:
             try:
@@ -96,90 +107,132 @@ def _check(part: Path, check: Check, encoded: bool) -> None:
 
 
 def _transfer(url: str, part: Path, size: int | None, progress: bool) -> bool:
-    """Complete `part`, trying again while that can help. Return whether it came gzip-encoded."""
+    """Complete the part file, trying again while that can help. Return whether it came gzip-encoded."""
     failures = 0
     while True:
-        had = _size(part)
+        size_before = _size_on_disk(part)
         try:
-            return _continue(url, part, size, progress)
+            return _request_the_rest(url, part, size, progress)
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-            failures = 0 if _size(part) > had else failures + 1
-            response = error.response if isinstance(error, requests.HTTPError) else None
-            is_final = (
-                response is not None and response.status_code < 500 and response.status_code not in _PASSING
-            )
-            if failures == ATTEMPTS or is_final or isinstance(error, requests.TooManyRedirects):
-                raise _Failed(f": {error}") from error
-            if failures or not isinstance(error, _Short):
-                time.sleep(min(LONGEST_PAUSE, _retry_after(response, PAUSE * 2**failures)))
+            made_progress = _size_on_disk(part) > size_before
+            failures = 0 if made_progress else failures + 1
+            if failures == ATTEMPTS or _is_permanent(error):
+                raise _MirrorFailed(f": {error}") from error
+            # A server that sends the file in short pieces is working well, and is asked again at once.
+            if not (made_progress and isinstance(error, _ShortReply)):
+                time.sleep(min(LONGEST_PAUSE, _pause_after(error, failures)))
 
 
-def _retry_after(response: requests.Response | None, otherwise: float) -> float:
-    """Return the seconds that the server asks us to wait."""
-    with suppress(urllib3.exceptions.InvalidHeader):
-        if response is not None and (asked := response.headers.get("Retry-After")):
-            return urllib3.Retry().parse_retry_after(asked)
-    return otherwise
+def _is_permanent(error: Exception) -> bool:
+    """Return whether asking again would bring the same error, as after a 404."""
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        status = error.response.status_code
+        return status < HTTPStatus.INTERNAL_SERVER_ERROR and status not in _TEMPORARY_REFUSALS
+    return isinstance(error, requests.TooManyRedirects)
 
 
-def _continue(url: str, part: Path, size: int | None, progress: bool) -> bool:
-    have = _size(part)
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+def _pause_after(error: Exception, failures: int) -> float:
+    """Return the seconds to wait: what the server asks for, or else longer after each failure."""
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        retry_after = error.response.headers.get("Retry-After")
+        if retry_after:
+            with suppress(urllib3.exceptions.InvalidHeader):
+                return urllib3.Retry().parse_retry_after(retry_after)
+    return PAUSE * 2**failures
+
+
+def _request_the_rest(url: str, part: Path, size: int | None, progress: bool) -> bool:
+    """Ask once for the missing bytes, and append them. Return whether they came gzip-encoded."""
+    on_disk = _size_on_disk(part)
+    headers = {"Accept-Encoding": "identity"}
+    if on_disk:
+        headers["Range"] = f"bytes={on_disk}-"
     with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
-        if have and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-            return False  # nothing is left to fetch; the check decides whether it is right
+        if on_disk and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return False  # nothing is left to fetch; the check decides whether the file is right
         response.raise_for_status()
-        start, total = _extent(response, have)
-        encoded = "gzip" in response.headers.get("Content-Encoding", "")
-        # Undecoded, so that the size on disk is the offset to resume from.
-        chunks = response.raw.stream(1 << 16, decode_content=False)
-        first = next(chunks, b"")
-        if start == 0 and _PAGE.match(first):
-            raise _Failed(" sent a web page in place of the file")
-        if size and total and total != size and not encoded:
-            raise _Failed(f" sent a bad file: it has {total} bytes, not {size}")
-        _check_room(part, (total or size or 0) - have)
-        bar = tqdm(
-            desc=part.stem,
-            initial=have,
-            total=total,
-            unit="B",
-            unit_scale=True,
-            mininterval=1,
-            disable=not progress,
-        )
-        with bar, writing(part), part.open("ab", buffering=0) as file:
-            for chunk in chain([first], chunks):
-                # A server that ignores Range sends again what we have. It is passed over, not thrown away.
-                new, start = memoryview(chunk)[max(0, have - start) :], start + len(chunk)
-                bar.update(len(new))
-                while new:
-                    new = new[file.write(new) :]
-        whole = total or (None if encoded else size)
-        # A part of a file of unknown size may be its last or not. Asking again tells: past the end comes 416.
-        may_go_on = not whole and response.status_code == HTTPStatus.PARTIAL_CONTENT
-        if may_go_on or (whole and _size(part) < whole):
-            raise _Short(f"the reply ended after {_size(part)} of {whole or 'an unknown number of'} bytes")
-        return encoded
+        start, total = _start_and_total(response, on_disk)
+        is_gzip_encoded = "gzip" in response.headers.get("Content-Encoding", "")
+
+        # The body is not decoded, so that the size on disk is the offset to resume from.
+        chunks = response.raw.stream(_CHUNK_BYTES, decode_content=False)
+        first_chunk = next(chunks, b"")
+        if start == 0 and _WEB_PAGE.match(first_chunk):
+            raise _MirrorFailed(" sent a web page in place of the file")
+        if size and total and total != size and not is_gzip_encoded:
+            raise _MirrorFailed(f" sent a bad file: it has {total} bytes, not {size}")
+        _check_disk_space(part, needed=(total or size or 0) - on_disk)
+        _append(part, chain([first_chunk], chunks), start, total, progress)
+
+        # `size` is that of the decoded file, so it says nothing about an encoded one.
+        expected = total if total or is_gzip_encoded else size
+        _check_complete(part, expected, is_range=response.status_code == HTTPStatus.PARTIAL_CONTENT)
+        return is_gzip_encoded
 
 
-def _extent(response: requests.Response, have: int) -> tuple[int, int | None]:
-    """Return the offset at which the response's body starts, and the whole file's size if it is told."""
-    is_part = response.status_code == HTTPStatus.PARTIAL_CONTENT
+def _start_and_total(response: requests.Response, on_disk: int) -> tuple[int, int | None]:
+    """Return the offset at which the response's body starts, and the whole file's size if it is given."""
+    is_range = response.status_code == HTTPStatus.PARTIAL_CONTENT
+    content_range = re.match(r"bytes (\d+)-\d*/?(\d*)", response.headers.get("Content-Range", ""))
+    if is_range and content_range:
+        start = int(content_range[1])
+        if start > on_disk:
+            raise _MirrorFailed(f" sent the bytes from {start} when asked for those from {on_disk}")
+        total = int(content_range[2]) if content_range[2] else None
+        return start, total
+    start = on_disk if is_range else 0
     length = response.headers.get("Content-Length", "")
-    given = re.match(r"bytes (\d+)-\d*/?(\d*)", response.headers.get("Content-Range", ""))
-    if not (is_part and given):
-        start = have if is_part else 0
-        return start, start + int(length) if length.isdecimal() else None
-    if int(given[1]) > have:
-        raise _Failed(f" sent the bytes from {given[1]} when asked for those from {have}")
-    return int(given[1]), int(given[2]) if given[2] else None
+    total = start + int(length) if length.isdecimal() else None
+    return start, total
 
 
-def _check_room(part: Path, needed: int) -> None:
+def _check_disk_space(part: Path, needed: int) -> None:
+    """Make the part file's folder, and refuse if its disk has fewer than `needed` bytes free."""
     part.parent.mkdir(parents=True, exist_ok=True)
-    if needed > (free := shutil.disk_usage(part.parent).free):
+    free = shutil.disk_usage(part.parent).free
+    if needed > free:
         raise GuessWhatError(
             f"{part.parent}: {part.stem} needs {needed:,} more bytes, and the disk has {free:,} free. "
             "Make room, or change download.folder; what has been fetched is kept"
         )
+
+
+def _append(part: Path, chunks: Iterable[bytes], start: int, total: int | None, progress: bool) -> None:
+    """Add a response's body to the part file. The body begins at the offset `start` of the whole file."""
+    on_disk = _size_on_disk(part)
+    bar: Any = progress_bar(
+        part.stem,
+        initial=on_disk,
+        total=total,
+        unit="B",
+        unit_scale=True,
+        mininterval=1,
+        disable=not progress,  # a download can take hours, so the bar is shown in a log too,
+        delay=0,
+        leave=True,  # and it stays, as the record of what was fetched
+    )
+    offset = start
+    with bar, writing(part), part.open("ab", buffering=0) as file:
+        for chunk in chunks:
+            # A server that ignores Range sends again what is on disk. Those bytes are skipped.
+            unwritten = memoryview(chunk)[max(0, on_disk - offset) :]
+            offset += len(chunk)
+            bar.update(len(unwritten))
+            while unwritten:  # an unbuffered write may take only some of the bytes
+                unwritten = unwritten[file.write(unwritten) :]
+
+
+def _check_complete(part: Path, expected: int | None, is_range: bool) -> None:
+    """Raise _ShortReply if more of the file may be to come.
+
+    A range of a file of unknown size may be its last or not. Only asking again tells: past the end comes 416.
+    """
+    on_disk = _size_on_disk(part)
+    if expected and on_disk < expected:
+        raise _ShortReply(f"the reply ended after {on_disk} of {expected} bytes")
+    if not expected and is_range:
+        raise _ShortReply(f"the reply ended after {on_disk} of an unknown number of bytes")
+
+
+def _size_on_disk(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

@@ -1,8 +1,11 @@
-"""Check games or a COCO export, as a file or a folder, and sum them up."""
+"""The work of `guesswhat inspect`: read a user's data as the pipeline would, and sum it up.
+
+The data is either recorded games in the GuessWhat?! format, or an *export*: pictures with their boxes in
+COCO's format, as an annotation tool writes them.
+"""
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,70 +13,102 @@ from typing import Any
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.records import SPLITS
 from guesswhat.data.sources.census import Census, odd_boxes
-from guesswhat.data.sources.coco_export import WHOLE, Export
+from guesswhat.data.sources.coco_duplicates import find_copies, find_videos
+from guesswhat.data.sources.coco_export import UNSPLIT, Export
 from guesswhat.data.sources.coco_scenes import read_scenes
-from guesswhat.data.sources.coco_splits import count_copies, find_videos, photos
+from guesswhat.data.sources.coco_splits import count_copies
 from guesswhat.data.sources.layouts import read_split
-from guesswhat.data.sources.limits import LINE_BYTES, unzipped
+from guesswhat.data.sources.limits import MAX_LINE_BYTES, unzipped
 from guesswhat.data.sources.source import NAMES, games_file
 from guesswhat.data.wording import wordings
 
-_LISTED = 50
+_MISSING_LISTED = 50  # so many missing pictures are named
 
 
 def inspect_path(path: Path) -> dict[str, Any]:
-    if not path.is_dir():
-        return _of_export(path) if _holds_scenes(path) else {"kind": "games"} | _of_games(path, set())
-    if not any((path / name).is_file() for names in NAMES.values() for name in names):
-        return _of_export(path)
-    names, folder = set[str](), PictureFolder(path)
-    splits = {split: _of_games(games_file(path, split), names) for split in SPLITS}
-    return {"kind": "splits", "splits": splits} | _missing(
-        name for name in sorted(names) if name not in folder
-    )
+    """Return the summary of a file or a folder.
+
+    Its `kind` is "games" for one file of games, "splits" for a folder of those, or "instances" for an export.
+    """
+    if path.is_dir():
+        return _inspect_splits(path) if _holds_games(path) else _inspect_export(path)
+    if _is_annotation_file(path):
+        return _inspect_export(path)
+    summary, _ = _count_games(path)
+    return {"kind": "games", **summary}
 
 
-def _of_games(path: Path, pictures: set[str]) -> dict[str, Any]:
+def _holds_games(folder: Path) -> bool:
+    return any((folder / name).is_file() for names in NAMES.values() for name in names)
+
+
+def _is_annotation_file(path: Path) -> bool:
+    """Tell COCO annotations from games by the file's content, and where that does not tell, by its name."""
+    start = b""
+    # A file that cannot be read is reported by the reader that is then chosen.
+    with suppress(OSError, EOFError, zlib.error), unzipped(path) as file:
+        start = file.read(MAX_LINE_BYTES)
+    if b'"qas"' in start:
+        return False
+    return b'"images"' in start or b'"annotations"' in start or ".json" in path.suffixes
+
+
+def _count_games(path: Path) -> tuple[dict[str, Any], set[str]]:
+    """Return the summary of one file of games, and the file names of its pictures."""
     census = Census()
+    picture_names = set()
     for _, game in read_split(path):
-        pictures.add(census.admit(game).picture.file_name)
-    return census.summary()
+        census.admit(game)
+        picture_names.add(game.picture.file_name)
+    return census.summary(), picture_names
 
 
-def _of_export(path: Path) -> dict[str, Any]:
-    found, splits = read_scenes(export := Export.find(path)), defaultdict(list)
-    names = [each.category for scene in found.scenes for each in scene.objects]
-    for index, split in enumerate(found.splits):
-        splits[split].append(index)
-    videos = find_videos(found)
+def _inspect_splits(folder: Path) -> dict[str, Any]:
+    """Sum up a folder with a file of games for each split."""
+    pictures = PictureFolder(folder)
+    summaries = {}
+    picture_names: set[str] = set()
+    for split in SPLITS:
+        summaries[split], names = _count_games(games_file(folder, split))
+        picture_names |= names
+    missing = [name for name in sorted(picture_names) if name not in pictures]
+    return {"kind": "splits", "splits": summaries, **_missing_pictures(missing)}
+
+
+def _inspect_export(path: Path) -> dict[str, Any]:
+    """Sum up an export. Its splits are those that its files give; none is drawn here."""
+    export = Export.find(path)
+    exported = read_scenes(export)
+    videos = find_videos(exported)
+    splits = defaultdict(list)
+    categories = []  # of every object
+    odd: Counter[str] = Counter()
+    missing = []
+    for index, (picture, objects) in enumerate(exported.scenes):
+        splits[exported.splits[index]].append(index)
+        categories += [obj.category for obj in objects]
+        odd.update(odd_boxes(picture, objects))
+        if not exported.files[index]:
+            missing.append(picture.file_name)
+    reworded = {name: text for name, text in wordings(categories).items() if text != name.replace("_", " ")}
     return {
         "kind": "instances",
         "files": [file.relative_to(export.folder).as_posix() for file in export.files.values()],
-        "pictures": len(found.scenes),
-        "objects": len(names),
-        "categories": len(set(names)),
-        "super_categories": len(set(found.groups.values())),
-        "splits": {split: len(own) for split, own in splits.items() if split != WHOLE},
-        "copies": count_copies(photos(found), videos, splits),
+        "pictures": len(exported.scenes),
+        "objects": len(categories),
+        "categories": len(set(categories)),
+        "super_categories": len(set(exported.super_categories.values())),
+        "splits": {split: len(indices) for split, indices in splits.items() if split != UNSPLIT},
+        "copies": count_copies(find_copies(exported), videos, splits),
         "videos": len(videos),
-        "video_frames": sum(map(len, videos)),
-        "reworded": {name: text for name, text in wordings(names).items() if text != name.replace("_", " ")},
-        "left_out": found.left_out.counts,
-        "odd": Counter(reason for scene in found.scenes for reason in odd_boxes(*scene)) + found.odd.counts,
-        "first_of_each": found.left_out.first | found.odd.first,
-    } | _missing(s.picture.file_name for s, file in zip(found.scenes, found.files, strict=True) if not file)
+        "video_frames": sum(len(video) for video in videos),
+        "reworded": reworded,
+        "left_out": exported.left_out.counts,
+        "odd": odd + exported.odd.counts,
+        "first_of_each": exported.left_out.first | exported.odd.first,
+        **_missing_pictures(missing),
+    }
 
 
-def _missing(names: Iterable[str]) -> dict[str, Any]:
-    names = list(names)
-    return {"missing_pictures": len(names), "first_missing": names[:_LISTED]}
-
-
-def _holds_scenes(path: Path) -> bool:
-    """Go by the content, and where that does not tell, by the name."""
-    head = b""
-    with suppress(OSError, EOFError, zlib.error), unzipped(path) as file:  # the reader will word the fault
-        head = file.read(LINE_BYTES)
-    if b'"qas"' in head:
-        return False
-    return b'"images"' in head or b'"annotations"' in head or ".json" in path.suffixes
+def _missing_pictures(names: list[str]) -> dict[str, Any]:
+    return {"missing_pictures": len(names), "first_missing": names[:_MISSING_LISTED]}

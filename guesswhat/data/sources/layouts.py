@@ -1,192 +1,152 @@
-"""The dataset's files: read either of its two layouts, write layout A."""
+"""Read and write the files of the GuessWhat?! dataset, which hold one game on each line, as JSON.
+
+The dataset has been published in two *layouts*. Both are read, even mixed in one file. Games are written in
+layout A, and conversion.py turns those into layout B.
+
+                    layout A (the paper's)      layout B (since 2022)
+    the game's id   id                          dialogue_id
+    its picture     image, with its id          picture, and picture_id
+    its objects     a list, each with an id     a mapping, each with an object_id
+    each turn       question, answer            q, a
+
+Every error names the file and the line.
+"""
 
 import gzip
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from unicodedata import normalize
 
 import msgspec
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.records import STATUSES, Game, Object, Picture
+from guesswhat.data.records import STATUSES, Dialogue, Game, Object, Picture
 from guesswhat.data.sources.limits import (
-    BOM,
-    FORMATS,
-    LINE_BYTES,
-    OBJECTS,
-    Coordinate,
-    Id,
-    Side,
+    ACCEPTED_FORMATS,
+    MAX_COORDINATE,
+    MAX_LINE_BYTES,
+    MAX_OBJECTS_IN_A_GAME,
     check_depth,
     unzipped,
 )
 from guesswhat.data.typed_text import read_answer
 
-L = TypeVar("L")
-T = TypeVar("T")
+Parsed = TypeVar("Parsed")
+Result = TypeVar("Result")
 
-_SHAPE = (
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+# msgspec's complaint about `qas` or `objects` that hold a list for each field, as some converters write them.
+_COLUMNS_ERROR = re.compile(r"got `(object|array)` - at `\$\.(qas|objects)")
+_COLUMNS_ADVICE = (
     "A game needs a record for each turn and each object, not columns: "
     '"qas": [{"question": ..., "answer": ...}], '
     '"objects": [{"id": ..., "category": ..., "category_id": ..., "bbox": ...}]'
 )
 
-# Where the layouts name a field differently, A's name stands first. Keys that are not listed are
-# skipped unparsed, among them `segment`, which is most of each line.
+# msgspec parses each line into the classes below, and checks their types and bounds. A field that the layouts
+# name differently is there twice, with A's name first. Keys that are not listed are skipped unparsed, among
+# them each object's outline, `segment`, which is most of a line.
+_Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+_Side = Annotated[int, msgspec.Meta(le=MAX_COORDINATE)]
+_Coordinate = Annotated[float, msgspec.Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 
 
-class _Picture(msgspec.Struct):
+class _RawPicture(msgspec.Struct):
     file_name: str
-    width: Side
-    height: Side
-    id: Id | None = None
+    width: _Side
+    height: _Side
+    id: _Id | None = None
 
 
-class _Object(msgspec.Struct):
+class _RawObject(msgspec.Struct):
     category: str
-    category_id: Id
-    bbox: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
-    id: Id | None = None
-    object_id: Id | None = None
+    category_id: _Id
+    bbox: tuple[_Coordinate, _Coordinate, _Coordinate, _Coordinate]
+    id: _Id | None = None
+    object_id: _Id | None = None
 
 
-class _Turn(msgspec.Struct):
+class _RawTurn(msgspec.Struct):
     question: str | None = None
     q: str | None = None
     answer: str | None = None
     a: str | None = None
 
 
-class _Dialogue(msgspec.Struct):
-    qas: list[_Turn]
+class _RawDialogue(msgspec.Struct):
+    qas: list[_RawTurn]
 
 
-class _Line(msgspec.Struct):
+class _RawGame(msgspec.Struct):
+    """One line, in either layout."""
+
     status: str
-    object_id: Id
-    objects: list[_Object] | dict[str, _Object]
-    qas: list[_Turn]
-    id: Id | None = None
-    dialogue_id: Id | None = None
-    image: _Picture | None = None
-    picture: _Picture | None = None
-    picture_id: Id | None = None
+    object_id: _Id  # the target's
+    objects: list[_RawObject] | dict[str, _RawObject]
+    qas: list[_RawTurn]
+    id: _Id | None = None
+    dialogue_id: _Id | None = None
+    image: _RawPicture | None = None
+    picture: _RawPicture | None = None
+    picture_id: _Id | None = None
 
 
 def read_games(path: Path) -> Iterator[tuple[int, Game]]:
-    """Yield each game of a JSON-lines file, gzipped or not, with its line number."""
-    return _read(path, _Line, _game)
+    """Yield the line number and the game of each line of a file, gzipped or not."""
+    return _read_lines(path, _RawGame, _to_game)
 
 
 def read_split(path: Path) -> Iterator[tuple[int, Game]]:
-    """The same, for a file that must hold a game, and none twice."""
-    lines: dict[int, int] = {}
+    """Yield what `read_games` does, but refuse a file that holds no game, or one game twice."""
+    line_of_game: dict[int, int] = {}
     for line, game in read_games(path):
-        if (first := lines.setdefault(game.id, line)) != line:
-            raise GuessWhatError(f"{path}, line {line}: game {game.id} occurs twice; see line {first}")
+        first_line = line_of_game.setdefault(game.id, line)
+        if first_line != line:
+            raise GuessWhatError(f"{path}, line {line}: game {game.id} occurs twice; see line {first_line}")
         yield line, game
-    if not lines:
+    if not line_of_game:
         raise GuessWhatError(f"{path}, line 1: holds no game")
 
 
 def read_whole_games(path: Path) -> Iterator[tuple[Game, dict[str, Any]]]:
-    """Yield each game with all that its line holds."""
+    """Yield each game together with its line's whole JSON, which has keys that a `Game` lacks."""
 
-    def both(line: dict[str, Any]) -> tuple[Game, dict[str, Any]]:
-        return _game(msgspec.convert(line, _Line, strict=False)), line
+    def with_game(content: dict[str, Any]) -> tuple[Game, dict[str, Any]]:
+        return _to_game(msgspec.convert(content, _RawGame, strict=False)), content
 
-    return (pair for _, pair in _read(path, dict[str, Any], both))
+    return (pair for _, pair in _read_lines(path, dict[str, Any], with_game))
 
 
 def read_dialogues(path: Path) -> Iterator[tuple[list[str], list[str]]]:
-    """Yield each line's questions and answers. It need hold nothing but `qas`."""
-    return (turns for _, turns in _read(path, _Dialogue, _turns))
+    """Yield each line's questions and answers. A line need hold nothing but `qas`."""
+    return (turns for _, turns in _read_lines(path, _RawDialogue, _questions_and_answers))
 
 
-def _read(path: Path, kind: type[L], convert: Callable[[L], T]) -> Iterator[tuple[int, T]]:
-    decoder, number = msgspec.json.Decoder(kind, strict=False), 0
-    try:
-        with unzipped(path) as file:
-            for number, line in enumerate(iter(partial(file.readline, LINE_BYTES + 1), b""), 1):
-                if len(line) > LINE_BYTES:
-                    raise ValueError(f"the line is longer than {LINE_BYTES:,} bytes; each game needs its own")
-                if (line := line.removeprefix(BOM)) and not line.isspace():
-                    check_depth(line)
-                    yield number, convert(decoder.decode(line))
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise GuessWhatError(
-            f"{path}, line {number + 1}: the file is cut short or damaged ({error}); fetch it again"
-        ) from error
-    except (msgspec.DecodeError, ValueError, GuessWhatError) as error:
-        is_json = type(error) not in (msgspec.DecodeError, UnicodeDecodeError)
-        cause = error if is_json else f"this line is not UTF-8 JSON, or not the whole of it. {FORMATS}"
-        if re.search(r"got `(object|array)` - at `\$\.(qas|objects)", str(error)):
-            cause = f"{error}. {_SHAPE}"
-        raise GuessWhatError(f"{path}, line {number}: {cause}") from error
-    except OSError as error:
-        raise GuessWhatError(f"{path}: {error.strerror}") from error
+def layout_a(game: Game) -> dict[str, Any]:
+    """Return a game as the paper's dataset writes it, but with an empty outline for each object."""
+    objects = []
+    for obj in game.objects:
+        _, _, width, height = obj.bbox
+        objects.append(obj._asdict() | {"area": width * height, "segment": []})
+    turns = [
+        {"id": turn, "question": question, "answer": answer}
+        for turn, (question, answer) in enumerate(zip(game.questions, game.answers, strict=True))
+    ]
+    return {
+        "id": game.id,
+        "status": game.status,
+        "image": game.picture._asdict() | {"coco_url": _coco_url(game.picture.file_name)},
+        "object_id": game.objects[game.target].id,
+        "objects": objects,
+        "qas": turns,
+    }
 
 
-def _either(a: Any, b: Any, names: str) -> Any:
-    if a is None and b is None:
-        raise ValueError(f"missing {names}")
-    return b if a is None else a
-
-
-def _turns(line: _Dialogue | _Line) -> tuple[list[str], list[str]]:
-    questions = [normalize("NFC", _either(turn.question, turn.q, "`question` or `q`")) for turn in line.qas]
-    return questions, [read_answer(_either(turn.answer, turn.a, "`answer` or `a`")) for turn in line.qas]
-
-
-def _game(line: _Line) -> Game:
-    if (status := line.status.strip().lower()) not in STATUSES:
-        raise ValueError(f"status {line.status!r} is not one of {', '.join(STATUSES)}")
-    image = _either(line.image, line.picture, "`image` or `picture`")
-    if image.width <= 0 or image.height <= 0:
-        raise ValueError(f"the picture's size, {image.width} x {image.height}, is not positive")
-    if len(line.objects) > OBJECTS:
-        raise ValueError(f"the game has {len(line.objects)} objects, and the limit is {OBJECTS}")
-    listed = line.objects.values() if isinstance(line.objects, dict) else line.objects
-    # Sorted, because the two layouts need not list a game's objects in the same order.
-    objects = sorted(
-        Object(
-            _either(o.id, o.object_id, "an object's `id` or `object_id`"),
-            normalize("NFC", o.category),
-            o.category_id,
-            o.bbox,
-        )
-        for o in listed
-    )
-    ids = [o.id for o in objects]
-    if len(set(ids)) < len(ids):
-        raise ValueError(f"object {max(ids, key=ids.count)} occurs twice")
-    if line.object_id not in ids:
-        raise ValueError(f"target {line.object_id} is not among the game's objects")
-    picture_id = _either(image.id, line.picture_id, "`image.id` or `picture_id`")
-    questions, answers = _turns(line)
-    return Game(
-        id=_either(line.id, line.dialogue_id, "`id` or `dialogue_id`"),
-        status=status,
-        picture=Picture(picture_id, image.file_name, image.width, image.height),
-        objects=objects,
-        target=ids.index(line.object_id),
-        questions=questions,
-        answers=answers,
-    )
-
-
-def _coco_url(file_name: str) -> str:
-    """The authors' loader needs the key, and never opens the address. It is empty for other pictures."""
-    found = re.fullmatch(r"COCO_([a-z]+\d{4})_\d{12}\.jpg", file_name)
-    return f"http://images.cocodataset.org/{found[1]}/{file_name}" if found else ""
-
-
-def played_game(game: Game, dialogue: list[tuple[str, str]], guess: int) -> dict[str, Any]:
-    """Return the game in layout A, with another dialogue and the index of the object that was guessed."""
+def played_game(game: Game, dialogue: Dialogue, guess: int) -> dict[str, Any]:
+    """Return a game in layout A as it was played anew. `guess` is the index of the object that was picked."""
     replayed = game._replace(
         status="success" if guess == game.target else "failure",
         questions=[question for question, _ in dialogue],
@@ -195,16 +155,101 @@ def played_game(game: Game, dialogue: list[tuple[str, str]], guess: int) -> dict
     return layout_a(replayed) | {"guess_object_id": game.objects[guess].id}
 
 
-def layout_a(game: Game) -> dict[str, Any]:
-    """Return a game as the paper's dataset writes it, less the outlines of the objects."""
-    return {
-        "id": game.id,
-        "status": game.status,
-        "image": game.picture._asdict() | {"coco_url": _coco_url(game.picture.file_name)},
-        "object_id": game.objects[game.target].id,
-        "objects": [o._asdict() | {"area": o.bbox[2] * o.bbox[3], "segment": []} for o in game.objects],
-        "qas": [
-            {"id": turn, "question": question, "answer": answer}
-            for turn, (question, answer) in enumerate(zip(game.questions, game.answers, strict=True))
-        ],
-    }
+def _read_lines(
+    path: Path, line_type: type[Parsed], convert: Callable[[Parsed], Result]
+) -> Iterator[tuple[int, Result]]:
+    """Parse each non-blank line as `line_type`, and yield its number and what `convert` makes of it."""
+    decoder = msgspec.json.Decoder(line_type, strict=False)  # not strict, so that "7" is a valid id
+    number = 0
+    try:
+        with unzipped(path) as file:
+            while line := file.readline(MAX_LINE_BYTES + 1):
+                number += 1
+                if len(line) > MAX_LINE_BYTES:
+                    raise ValueError(
+                        f"the line is longer than {MAX_LINE_BYTES:,} bytes; each game needs its own"
+                    )
+                line = line.removeprefix(_BYTE_ORDER_MARK)
+                if line and not line.isspace():
+                    check_depth(line)
+                    yield number, convert(decoder.decode(line))
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise GuessWhatError(
+            f"{path}, line {number + 1}: the file is cut short or damaged ({error}); fetch it again"
+        ) from error
+    except (msgspec.DecodeError, ValueError, GuessWhatError) as error:
+        raise GuessWhatError(f"{path}, line {number}: {_explain(error)}") from error
+    except OSError as error:
+        raise GuessWhatError(f"{path}: {error.strerror}") from error
+
+
+def _explain(error: Exception) -> str:
+    """Return what is wrong with a line, in words for the user."""
+    if _COLUMNS_ERROR.search(str(error)):
+        return f"{error}. {_COLUMNS_ADVICE}"
+    # The exact type, because the subclass ValidationError means valid JSON with a wrong field.
+    if type(error) in (msgspec.DecodeError, UnicodeDecodeError):
+        return f"this line is not UTF-8 JSON, or not the whole of it. {ACCEPTED_FORMATS}"
+    return str(error)
+
+
+def _to_game(raw: _RawGame) -> Game:
+    """Check a parsed line, and return its game. What is wrong with it is raised as ValueError."""
+    status = raw.status.strip().lower()
+    if status not in STATUSES:
+        raise ValueError(f"status {raw.status!r} is not one of {', '.join(STATUSES)}")
+    image = _either(raw.image, raw.picture, "`image` or `picture`")
+    if image.width <= 0 or image.height <= 0:
+        raise ValueError(f"the picture's size, {image.width} x {image.height}, is not positive")
+
+    objects = _sorted_objects(raw)
+    object_ids = [obj.id for obj in objects]
+    if len(set(object_ids)) < len(object_ids):
+        raise ValueError(f"object {max(object_ids, key=object_ids.count)} occurs twice")
+    if raw.object_id not in object_ids:
+        raise ValueError(f"target {raw.object_id} is not among the game's objects")
+
+    picture_id = _either(image.id, raw.picture_id, "`image.id` or `picture_id`")
+    questions, answers = _questions_and_answers(raw)
+    return Game(
+        id=_either(raw.id, raw.dialogue_id, "`id` or `dialogue_id`"),
+        status=status,
+        picture=Picture(picture_id, image.file_name, image.width, image.height),
+        objects=objects,
+        target=object_ids.index(raw.object_id),
+        questions=questions,
+        answers=answers,
+    )
+
+
+def _sorted_objects(raw: _RawGame) -> list[Object]:
+    """Return a game's objects by id, because the two layouts need not list them in the same order."""
+    if len(raw.objects) > MAX_OBJECTS_IN_A_GAME:
+        raise ValueError(f"the game has {len(raw.objects)} objects, and the limit is {MAX_OBJECTS_IN_A_GAME}")
+    raw_objects = raw.objects.values() if isinstance(raw.objects, dict) else raw.objects
+    objects = []
+    for obj in raw_objects:
+        object_id = _either(obj.id, obj.object_id, "an object's `id` or `object_id`")
+        objects.append(Object(object_id, normalize("NFC", obj.category), obj.category_id, obj.bbox))
+    return sorted(objects)
+
+
+def _questions_and_answers(raw: _RawDialogue | _RawGame) -> tuple[list[str], list[str]]:
+    questions = [normalize("NFC", _either(turn.question, turn.q, "`question` or `q`")) for turn in raw.qas]
+    answers = [read_answer(_either(turn.answer, turn.a, "`answer` or `a`")) for turn in raw.qas]
+    return questions, answers
+
+
+def _either(in_layout_a: Any, in_layout_b: Any, names: str) -> Any:
+    """Return a field's value under whichever of its two `names` the line has."""
+    if in_layout_a is not None:
+        return in_layout_a
+    if in_layout_b is not None:
+        return in_layout_b
+    raise ValueError(f"missing {names}")
+
+
+def _coco_url(file_name: str) -> str:
+    """Return a COCO photo's address, or "" for another picture. The authors' loader needs only the key."""
+    match = re.fullmatch(r"COCO_([a-z]+\d{4})_\d{12}\.jpg", file_name)
+    return f"http://images.cocodataset.org/{match[1]}/{file_name}" if match else ""

@@ -1,4 +1,8 @@
-"""Limits on input, far above real data. Past them a file is refused before it can fill the memory."""
+"""What the readers of games and of COCO annotations share: their limits, and how they open a file.
+
+The limits lie far above real data. They are there so that a wrong or damaged file is refused with a message,
+before it can fill the memory or the stack.
+"""
 
 import gzip
 import re
@@ -6,39 +10,44 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Annotated
 
-import msgspec
 import numpy as np
 
-LINE_BYTES, INSTANCES_BYTES = 8 << 20, 1 << 30
-DEPTH, OBJECTS, COORDINATE = 200, 200, 10**6
-FORMATS = "Only COCO annotations as JSON and games as JSON lines are read, in UTF-8, plain or gzipped"
-BOM = b"\xef\xbb\xbf"
+MAX_LINE_BYTES = 8 << 20  # of one game's line
+MAX_ANNOTATION_BYTES = 1 << 30  # of one file of COCO annotations, unzipped
+MAX_DEPTH = 200  # of JSON's nesting
+MAX_OBJECTS_IN_A_GAME = 200
+MAX_COORDINATE = 10**6  # in pixels
 
-Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
-Side = Annotated[int, msgspec.Meta(le=COORDINATE)]
-Coordinate = Annotated[float, msgspec.Meta(ge=-COORDINATE, le=COORDINATE)]
+# The end of the message about a file that cannot be parsed.
+ACCEPTED_FORMATS = (
+    "Only COCO annotations as JSON and games as JSON lines are read, in UTF-8, plain or gzipped"
+)
 
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
-_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
-_PIECE = 1 << 20
+_GZIP_MAGIC = b"\x1f\x8b"
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_BRACKETS_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as int8: +1 to open, -1 to close
+_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+_STEPS_AT_ONCE = 1 << 20  # their running sum takes eight times their memory
 
 
 @contextmanager
 def unzipped(path: Path) -> Iterator[BufferedIOBase]:
     """Open a file that may be gzipped, whatever its name says."""
     with path.open("rb") as raw:
-        yield gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+        yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
 
 
 def check_depth(content: bytes) -> None:
-    if content.count(b"[") + content.count(b"{") <= DEPTH:
+    """Raise ValueError if this JSON is nested too deeply. It is not parsed, since parsers recurse."""
+    if content.count(b"[") + content.count(b"{") <= MAX_DEPTH:
         return
-    steps, depth = np.frombuffer(_STRING.sub(b"", content).translate(_STEPS, _NOT_BRACKETS), np.int8), 0
-    for start in range(0, len(steps), _PIECE):
-        depths = depth + steps[start : start + _PIECE].cumsum()
-        if depths.max() > DEPTH:
-            raise ValueError(f"the JSON is nested more than {DEPTH} deep")
+    # Outside strings, each bracket is a step up or down, and the depth is the running sum of the steps.
+    brackets = _JSON_STRING.sub(b"", content).translate(_BRACKETS_AS_STEPS, delete=_ALL_BUT_BRACKETS)
+    steps = np.frombuffer(brackets, np.int8)
+    depth = 0
+    for start in range(0, len(steps), _STEPS_AT_ONCE):
+        depths = depth + steps[start : start + _STEPS_AT_ONCE].cumsum()
+        if depths.max() > MAX_DEPTH:
+            raise ValueError(f"the JSON is nested more than {MAX_DEPTH} deep")
         depth = depths[-1]

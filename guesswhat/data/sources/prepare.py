@@ -1,4 +1,9 @@
-"""From raw files to the three splits in Parquet, the vocabulary and a summary."""
+"""The work of the stage `prepare`: from raw files to three splits in Parquet, a vocabulary and a summary.
+
+The source `guesswhat` has *recorded* games, which are only read. The sources `coco` and `demo` have only
+*scenes*, that is pictures with their objects, so scripted players write the games. Either way the games are
+made one at a time while they are written, and are never all in memory.
+"""
 
 import random
 from collections import Counter
@@ -7,17 +12,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DataSettings
 from guesswhat.data.images.decoding import crop
 from guesswhat.data.images.pictures import PictureFolder
-from guesswhat.data.records import SPLITS, Game, split_sizes
+from guesswhat.data.records import SPLITS, Game, Scene, split_sizes
 from guesswhat.data.sources.census import Census
+from guesswhat.data.sources.coco_duplicates import find_copies, find_videos
 from guesswhat.data.sources.coco_export import Export
 from guesswhat.data.sources.coco_scenes import read_scenes
-from guesswhat.data.sources.coco_splits import count_copies, find_videos, photos, split_scenes
+from guesswhat.data.sources.coco_splits import count_copies, split_scenes
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.data.sources.source import Source
 from guesswhat.data.synthetic.colours import name_colour
@@ -28,85 +35,119 @@ from guesswhat.data.wording import tokenize
 from guesswhat.storage.formats import write_json
 
 
-class _Read(NamedTuple):
+class _SourceGames(NamedTuple):
+    """What each kind of source hands to `prepare`."""
+
     splits: dict[str, Iterable[Game]]
-    about: dict[str, Any]  # for the summary
-    wordings: dict[str, str]  # of the categories, in scripted questions
+    notes: dict[str, Any]  # further entries of the summary, such as what was left out
+    category_wordings: dict[str, str]  # how scripted questions say each category; empty for recorded games
 
 
 def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, Any]:
     """Write the prepared games into `folder` and return their summary."""
-    splits, about, wordings = (_recorded if source.kind == "guesswhat" else _scripted)(source, settings)
+    if source.kind == "guesswhat":
+        games = _recorded_games(source, settings)
+    else:
+        games = _scripted_games(source, settings)
+
     censuses = {split: Census() for split in SPLITS}
-    for split, games in splits.items():
-        write_table(split_path(folder, split), map(censuses[split].admit, games))
-    vocabulary = _vocabulary(split_path(folder, "train"), settings, wordings)
+    for split, split_games in games.splits.items():
+        write_table(split_path(folder, split), (censuses[split].admit(game) for game in split_games))
+
+    vocabulary = _build_vocabulary(split_path(folder, "train"), settings, games.category_wordings)
     vocabulary.save(folder / VOCABULARY)
+
     summary = {
         "source": source.kind,
         "sha256": {file["name"]: file["sha256"] for file in source.files.values()},
         "words": len(vocabulary.words),
         "splits": {split: census.summary() for split, census in censuses.items()},
-    } | about
+        **games.notes,
+    }
     write_json(folder / SUMMARY, "summary", summary)
     return summary
 
 
-def _recorded(source: Source, settings: DataSettings) -> _Read:
-    split_of: dict[int, str] = {}
+def _recorded_games(source: Source, settings: DataSettings) -> _SourceGames:
+    """Read the first `data.max_games` games, or all, and refuse a picture that is in two splits."""
+    limits = split_sizes(settings.max_games) if settings.max_games else {}
+    split_of_picture: dict[int, str] = {}
 
-    def read(split: str, limit: int | None) -> Iterator[Game]:
+    def read(split: str) -> Iterator[Game]:
         path = source.path(split)
-        for line, game in islice(read_split(path), limit):
-            if (other := split_of.setdefault(game.picture.id, split)) != split:
-                raise GuessWhatError(f"{path}, line {line}: picture {game.picture.id} is in {other} too")
+        for line, game in islice(read_split(path), limits.get(split)):
+            first_split = split_of_picture.setdefault(game.picture.id, split)
+            if first_split != split:
+                raise GuessWhatError(
+                    f"{path}, line {line}: picture {game.picture.id} is in {first_split} too"
+                )
             yield game
 
-    limits = split_sizes(settings.max_games) if settings.max_games else {}
-    beyond = sum(max(0, source.files[split]["games"] - limit) for split, limit in limits.items())
-    about = {"super_categories": [], "left_out": {"games past data.max_games": beyond} if beyond else {}}
-    return _Read({split: read(split, limits.get(split)) for split in SPLITS}, about, {})
+    unread = sum(max(0, source.files[split]["games"] - limit) for split, limit in limits.items())
+    left_out = {"games past data.max_games": unread} if unread else {}
+    return _SourceGames(
+        splits={split: read(split) for split in SPLITS},
+        notes={"super_categories": [], "left_out": left_out},
+        category_wordings={},
+    )
 
 
-def _scripted(source: Source, settings: DataSettings) -> _Read:
-    found = read_scenes(Export(Path(source.folder), {key: source.path(key) for key in source.files}))
-    photo_of = photos(found)
-    videos = find_videos(found)
-    splits = split_scenes(found, photo_of, videos, settings.seed)
-    names = Names.of({each.category for scene in found.scenes for each in scene.objects}, found.groups)
-    pictures = PictureFolder(Path(source.folder)) if settings.colours else None
+def _scripted_games(source: Source, settings: DataSettings) -> _SourceGames:
+    """Split the scenes of a COCO-format export, and have the scripted players play on each."""
+    export = Export(Path(source.folder), {key: source.path(key) for key in source.files})
+    exported = read_scenes(export)
+    photo_of = find_copies(exported)
+    videos = find_videos(exported)
+    splits = split_scenes(exported, photo_of, videos, settings.seed)
 
-    def play(numbers: list[int]) -> Iterator[Game]:
-        for number in numbers:
-            scene = found.scenes[number]
+    categories = {obj.category for scene in exported.scenes for obj in scene.objects}
+    names = Names.of(categories, exported.super_categories)
+    pictures = PictureFolder(export.folder) if settings.colours else None
+
+    def play(scene_indices: list[int]) -> Iterator[Game]:
+        for index in scene_indices:
+            scene = exported.scenes[index]
+            # Each picture has its own generator, so its games do not depend on the other pictures.
             rng = random.Random(f"{settings.seed} {scene.picture.id}")
-            colours, first = [], number * settings.games_per_picture
-            if pictures is not None:
-                image = pictures.open(scene.picture)
-                colours = [name_colour(crop(image, each.bbox, scene.picture.size)) for each in scene.objects]
-            for game in range(first, first + settings.games_per_picture):
-                yield play_scripted(scene, names, game, rng, colours, settings.ordinals)
+            colours = [] if pictures is None else _colours_of_objects(scene, pictures)
+            first_id = index * settings.games_per_picture
+            for game_id in range(first_id, first_id + settings.games_per_picture):
+                yield play_scripted(scene, names, game_id, rng, colours=colours, ordinals=settings.ordinals)
 
-    about = {
-        "super_categories": sorted(set(found.groups.values())),
-        "left_out": found.left_out.counts,
-        "odd": found.odd.counts,
-        "own_splits": [split for split in SPLITS if split in found.splits],
-        "copies": count_copies(photo_of, videos, splits),
-    }
-    return _Read({split: play(numbers) for split, numbers in splits.items()}, about, names.categories)
-
-
-def _count(values: Any) -> dict[Any, int]:
-    counted = pc.value_counts(values)
-    return dict(zip(counted.field("values").to_pylist(), counted.field("counts").to_pylist(), strict=True))
+    return _SourceGames(
+        splits={split: play(scene_indices) for split, scene_indices in splits.items()},
+        notes={
+            "super_categories": sorted(set(exported.super_categories.values())),
+            "left_out": exported.left_out.counts,
+            "odd": exported.odd.counts,
+            "own_splits": [split for split in SPLITS if split in exported.splits],  # given by the export
+            "copies": count_copies(photo_of, videos, splits),
+        },
+        category_wordings=names.categories,
+    )
 
 
-def _vocabulary(path: Path, settings: DataSettings, wordings: dict[str, str]) -> Vocabulary:
-    words, categories = Counter[str](), set[str]()
-    for chunk in read_chunks(path, ["words", "objects"]):
-        words.update(_count(pc.list_flatten(pc.list_flatten(chunk["words"]))))
-        categories.update(_count(pc.struct_field(pc.list_flatten(chunk["objects"]), "category")))
-    for word in {word for name in categories & wordings.keys() for word in tokenize(wordings[name])}:
-        words[word] = max(words[word], settings.min_word_count)  # or all the rare names would be `<unk>`
-    return Vocabulary.build(words, categories, settings.min_word_count, settings.ordinals)
+def _colours_of_objects(scene: Scene, pictures: PictureFolder) -> list[str]:
+    image = pictures.open(scene.picture)
+    return [name_colour(crop(image, obj.bbox, scene.picture.size)) for obj in scene.objects]
+
+
+def _build_vocabulary(train: Path, settings: DataSettings, category_wordings: dict[str, str]) -> Vocabulary:
+    """Number the words and the categories of the training split."""
+    word_counts: Counter[str] = Counter()
+    categories: set[str] = set()
+    for chunk in read_chunks(train, ["words", "objects"]):
+        words = pc.list_flatten(chunk["words"], recursive=True)
+        word_counts.update(_value_counts(words))
+        objects = pc.list_flatten(chunk["objects"])
+        categories.update(pc.unique(pc.struct_field(objects, "category")).to_pylist())
+
+    # The words that name a category are always kept. Otherwise all rare categories would be `<unk>`.
+    for category in categories & category_wordings.keys():
+        for word in tokenize(category_wordings[category]):
+            word_counts[word] = max(word_counts[word], settings.min_word_count)
+    return Vocabulary.build(word_counts, categories, settings.min_word_count, settings.ordinals)
+
+
+def _value_counts(values: pa.ChunkedArray) -> dict[str, int]:
+    return {row["values"]: row["counts"] for row in pc.value_counts(values).to_pylist()}

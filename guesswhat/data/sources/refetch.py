@@ -1,7 +1,8 @@
-"""Fetch again the downloads that a job needs and that are gone.
+"""Download again the games or photos that a later stage needs and that are gone.
 
-They lie outside DVC's cache, so DVC takes `download` for done after they were deleted, or after `dvc pull`
-on another machine. What is fetched here must be what `download` recorded, so it decides no result.
+The downloads lie outside DVC's cache. So DVC takes the stage `download` for done even after the user has
+deleted them, or after `dvc pull` on another machine. A file of games that is fetched here must have the hash
+that `download` recorded, so fetching it again changes no result.
 """
 
 from functools import partial
@@ -14,48 +15,63 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.records import Picture
-from guesswhat.data.sources.acquire import fetch_games, fetch_photos, lock
+from guesswhat.data.sources.acquire import fetch_games, fetch_photos, lock_downloads
 from guesswhat.data.sources.source import Source
 from guesswhat.data.table import read_pictures
 from guesswhat.storage.formats import sha256
 
 
 def restore_downloads(params: Params, acquired: Path, games: Path | None) -> None:
-    """Fetch the missing photos of the prepared `games`, or without those, the missing files of games."""
+    """Fetch what a job is about to read, if it is missing. `acquired` is the output of the stage `download`.
+
+    `games` is the folder of prepared games, whose photos are then fetched. It is None if the games are yet to
+    be prepared, and then the raw files of games are fetched.
+    """
     source = Source.load(acquired, paths.at_home())
     folder = Path(source.folder)
-    with lock(folder):
+    with lock_downloads(folder):
         if games is None:
             for file in source.files.values():
-                fetch_games(file["name"], folder, params.download, partial(_check_unchanged, file["sha256"]))
+                check = partial(_check_unchanged, file["sha256"])
+                fetch_games(file["name"], folder, params.download, check)
         elif params.reads_pictures:
             singly = params.data.max_games is not None
             fetch_photos(read_pictures(games), folder, params.download, singly)
 
 
-def _check_unchanged(recorded: str, path: Path) -> None:
-    if sha256(path) != recorded:
+def some_pictures(params: Params, source: Source) -> PictureFolder:
+    """Return the pictures for a stage that shows only a few. A missing one is fetched when it is opened."""
+    if params.downloads:
+        return _FetchingFolder(Path(source.folder), params)
+    return PictureFolder(Path(source.folder))
+
+
+class _FetchingFolder(PictureFolder):
+    """A folder of downloaded photos that fetches a missing one when it is opened."""
+
+    def __init__(self, folder: Path, params: Params) -> None:
+        super().__init__(folder)
+        self._params = params
+
+    def open(self, picture: Picture, reduce: bool = True) -> Image.Image:
+        """Return the picture as `PictureFolder.open` does, after fetching it if need be."""
+        if picture.file_name in self:
+            return super().open(picture, reduce)
+        with lock_downloads(self.folder):
+            try:
+                fetch_photos([picture], self.folder, self._params.download, singly=True)
+            except GuessWhatError:
+                if self._params.data.max_games:  # such a project never downloads the large zips
+                    raise
+                # A mirror may hold only the zips.
+                fetch_photos([picture], self.folder, self._params.download, singly=False)
+        # A PictureFolder lists its subfolders and zips when it is made, so only a new one finds the photo.
+        return PictureFolder(self.folder).open(picture, reduce)
+
+
+def _check_unchanged(recorded_sha256: str, path: Path) -> None:
+    if sha256(path) != recorded_sha256:
         raise GuessWhatError(
             "it is not the one that the `download` stage recorded. To start again from the games that are "
             "served now, run `guesswhat run --force download`"
         )
-
-
-def some_pictures(params: Params, source: Source) -> PictureFolder:
-    """Return the pictures for a stage that shows a few. Those that are gone are fetched one by one."""
-    folder = Path(source.folder)
-
-    class Fetching(PictureFolder):
-        def open(self, picture: Picture, reduce: bool = True) -> Image.Image:
-            if picture.file_name in self:
-                return super().open(picture, reduce)
-            with lock(folder):
-                try:
-                    fetch_photos([picture], folder, params.download, singly=True)
-                except GuessWhatError:  # a mirror may hold the zips alone
-                    if params.data.max_games:
-                        raise
-                    fetch_photos([picture], folder, params.download, singly=False)
-            return PictureFolder(folder).open(picture, reduce)
-
-    return Fetching(folder) if params.downloads else PictureFolder(folder)

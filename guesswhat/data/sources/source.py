@@ -1,4 +1,7 @@
-"""A record of where the raw files are, so that they are read in place and never copied."""
+"""The record of where a data source's raw files are, so that later stages can read them in place.
+
+The stage `download` saves it as source.json. The raw files can be tens of gigabytes, and are never copied.
+"""
 
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -7,27 +10,29 @@ from typing import Any, Self
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.storage.formats import read_json, write_json
 
-_SPELLINGS = {"train": ["train"], "valid": ["valid", "val"], "test": ["test"]}
+# What each split's file of recorded games may be called. The first name that is in the folder is used.
 NAMES = {
-    split: [f"guesswhat.{name}{suffix}" for name in names for suffix in (".jsonl.gz", ".jsonl")]
-    for split, names in _SPELLINGS.items()
+    "train": ["guesswhat.train.jsonl.gz", "guesswhat.train.jsonl"],
+    "valid": [
+        "guesswhat.valid.jsonl.gz",
+        "guesswhat.valid.jsonl",
+        "guesswhat.val.jsonl.gz",
+        "guesswhat.val.jsonl",
+    ],
+    "test": ["guesswhat.test.jsonl.gz", "guesswhat.test.jsonl"],
 }
-"""What each file of games may be called in a user's folder. The first that is there counts."""
-
-
-def games_file(folder: Path, split: str) -> Path:
-    for name in NAMES[split]:
-        if (folder / name).is_file():
-            return folder / name
-    raise GuessWhatError(f"data.path: {folder} holds no {' or '.join(NAMES[split])}")
 
 
 @dataclass(frozen=True)
 class Source:
-    kind: str  # demo, guesswhat or coco
-    folder: str
-    files: dict[str, dict[str, Any]]  # by split, or `instances`: the name, the hash and, of games, the count
-    pictures: dict[str, int] = field(default_factory=dict)  # how many were odd, by reason
+    """Where the raw files are, and what they held when they were checked."""
+
+    kind: str  # the value of `data.source`
+    folder: str  # holds the files and the pictures
+    # By split, or under "instances" for annotations that are not split. Each file has a `name` within the
+    # folder and a `sha256`. A file of recorded games also has their number, `games`.
+    files: dict[str, dict[str, Any]]
+    pictures: dict[str, int] = field(default_factory=dict)  # how many pictures were unusual, by reason
 
     def path(self, key: str) -> Path:
         return Path(self.folder) / self.files[key]["name"]
@@ -37,6 +42,16 @@ class Source:
 
     @classmethod
     def load(cls, folder: Path, home: Path = Path()) -> Self:
-        """Generated files lie beside the record. Any other relative folder is taken from `home`."""
+        """Read the record in `folder`. A relative path in it starts from `home`, the project's root."""
         source = cls(**read_json(folder / "source.json", "source"))
-        return replace(source, folder=str(folder if source.kind == "demo" else home / source.folder))
+        if source.kind == "demo":  # generated files lie beside the record, wherever that has been moved
+            return replace(source, folder=str(folder))
+        return replace(source, folder=str(home / source.folder))
+
+
+def games_file(folder: Path, split: str) -> Path:
+    """Return the file in `folder` that holds a split's recorded games."""
+    for name in NAMES[split]:
+        if (folder / name).is_file():
+            return folder / name
+    raise GuessWhatError(f"data.path: {folder} holds no {' or '.join(NAMES[split])}")

@@ -1,23 +1,33 @@
-"""The demo's data: generated scenes, drawn as pictures and written as a COCO-format folder."""
+"""Generate the demo's data: simple pictures of cats, cars, cakes and so on, with each object's box.
+
+They are written in COCO's format, so the rest of the pipeline treats them like a user's own pictures.
+"""
 
 import io
 import json
 import random
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image, ImageDraw
 
 from guesswhat.storage.formats import replacing, write_text
 
-WIDTH, HEIGHT = 256, 192
-_DARK, _GLASS, _LEAF, _WOOD = "#30343a", "#dff3ff", "#2f8f46", "#8a5a33"
+WIDTH = 256
+HEIGHT = 192
 
-# A drawing is a list of (shape, colour, points); the points are x, y pairs in tenths of the object's box.
+_DARK = "#30343a"
+_GLASS = "#dff3ff"
+_LEAF = "#2f8f46"
+_WOOD = "#8a5a33"
+
+# A drawing is a list of (shape, colour, points). The shape is a method of Pillow's ImageDraw, and the points
+# are x, y pairs in tenths of the object's box.
 _Drawing = list[tuple[str, str, tuple[float, ...]]]
 _WHEELS: _Drawing = [("ellipse", _DARK, (1, 6.5, 3.6, 10)), ("ellipse", _DARK, (6.4, 6.5, 9, 10))]
-_KINDS: dict[str, dict[str, _Drawing]] = {
+# By super-category, and then by category.
+_DRAWINGS: dict[str, dict[str, _Drawing]] = {
     "animal": {
         "cat": [
             ("polygon", "#8d8d99", (0.5, 0, 4, 2.5, 6, 2.5, 9.5, 0, 9.5, 6, 0.5, 6)),
@@ -78,54 +88,85 @@ _KINDS: dict[str, dict[str, _Drawing]] = {
         ],
     },
 }
-_CATEGORIES = [(name, group) for group, kinds in _KINDS.items() for name in kinds]
+# Each category's name and super-category. Its id in the annotations is its index here plus 1.
+_CATEGORIES = [(name, super_category) for super_category, names in _DRAWINGS.items() for name in names]
 
-_Box = tuple[int, int, int, int]
+_PixelBox = tuple[int, int, int, int]  # x, y, width and height
+
+
+class _PlacedObject(NamedTuple):
+    category: int  # an index into _CATEGORIES
+    box: _PixelBox
 
 
 def generate_scenes(folder: Path, count: int, seed: int) -> None:
     """Write `instances.json` and `images.zip`. The same count and seed give the same bytes."""
     rng = random.Random(seed)
-    images, annotations = [], list[dict[str, Any]]()
+    images = []
+    annotations: list[dict[str, Any]] = []
     with replacing(folder / "images.zip") as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        for picture in range(1, count + 1):
-            objects, name = _arrange(rng), f"scene_{picture:06}.png"
-            archive.writestr(zipfile.ZipInfo(f"images/{name}"), _paint(objects, rng))
-            images.append({"id": picture, "file_name": name, "width": WIDTH, "height": HEIGHT})
-            for kind, box in objects:
-                annotations.append(
-                    {"id": len(annotations) + 1, "image_id": picture, "category_id": kind + 1, "bbox": box}
-                )
-    categories = [{"id": i, "name": name, "supercategory": g} for i, (name, g) in enumerate(_CATEGORIES, 1)]
+        for picture_id in range(1, count + 1):
+            objects = _place_objects(rng)
+            file_name = f"scene_{picture_id:06}.png"
+            # A ZipInfo has a fixed date, while a plain name would get the current time.
+            archive.writestr(zipfile.ZipInfo(f"images/{file_name}"), _paint(objects, rng))
+            images.append({"id": picture_id, "file_name": file_name, "width": WIDTH, "height": HEIGHT})
+            for obj in objects:
+                annotation = {
+                    "id": len(annotations) + 1,
+                    "image_id": picture_id,
+                    "category_id": obj.category + 1,
+                    "bbox": obj.box,
+                }
+                annotations.append(annotation)
+    categories = [
+        {"id": index + 1, "name": name, "supercategory": super_category}
+        for index, (name, super_category) in enumerate(_CATEGORIES)
+    ]
     instances = {"images": images, "annotations": annotations, "categories": categories}
     write_text(folder / "instances.json", json.dumps(instances))
 
 
-def _arrange(rng: random.Random) -> list[tuple[int, _Box]]:
-    """Place 3 to 12 objects of a few kinds, so that, as in photos, the category seldom settles the game."""
-    kinds, wanted = rng.sample(range(len(_CATEGORIES)), rng.randint(2, 4)), rng.randint(3, 12)
-    objects: list[tuple[int, _Box]] = []
-    while len(objects) < wanted:
-        width = round(rng.triangular(18, 84, 24))
+def _place_objects(rng: random.Random) -> list[_PlacedObject]:
+    """Place 3 to 12 objects that do not overlap.
+
+    They have only 2 to 4 categories, so that, as in photos, the target's category seldom settles the game.
+    """
+    categories = rng.sample(range(len(_CATEGORIES)), rng.randint(2, 4))
+    count = rng.randint(3, 12)
+    objects: list[_PlacedObject] = []
+    while len(objects) < count:
+        width = round(rng.triangular(low=18, high=84, mode=24))
         height = round(width * rng.uniform(0.75, 1.1))
-        box = (rng.randint(0, WIDTH - width), rng.randint(0, HEIGHT - height), width, height)
-        if not any(_overlap(box, other) for _, other in objects):
-            objects.append((rng.choice(kinds), box))
+        x = rng.randint(0, WIDTH - width)
+        y = rng.randint(0, HEIGHT - height)
+        box = (x, y, width, height)
+        if not any(_overlap(box, other.box) for other in objects):
+            objects.append(_PlacedObject(rng.choice(categories), box))
     return objects
 
 
-def _overlap(a: _Box, b: _Box) -> bool:
-    return all(a[axis] < b[axis] + b[axis + 2] and b[axis] < a[axis] + a[axis + 2] for axis in (0, 1))
+def _overlap(first: _PixelBox, second: _PixelBox) -> bool:
+    x1, y1, width1, height1 = first
+    x2, y2, width2, height2 = second
+    return x1 < x2 + width2 and x2 < x1 + width1 and y1 < y2 + height2 and y2 < y1 + height1
 
 
-def _paint(objects: list[tuple[int, _Box]], rng: random.Random) -> bytes:
-    image = Image.new("RGB", (WIDTH, HEIGHT), tuple(rng.randint(228, 250) for _ in range(3)))
+def _paint(objects: list[_PlacedObject], rng: random.Random) -> bytes:
+    """Return a PNG of the objects on a pale background of a random tint."""
+    background = tuple(rng.randint(228, 250) for _ in "RGB")
+    image = Image.new("RGB", (WIDTH, HEIGHT), background)
     pen = ImageDraw.Draw(image)
-    for kind, (x, y, width, height) in objects:
-        name, group = _CATEGORIES[kind]
-        for shape, colour, points in _KINDS[group][name]:
-            pairs = zip(points[::2], points[1::2], strict=True)
-            getattr(pen, shape)([(x + u * width / 10, y + v * height / 10) for u, v in pairs], fill=colour)
+    for obj in objects:
+        name, super_category = _CATEGORIES[obj.category]
+        x, y, width, height = obj.box
+        for shape, colour, tenths in _DRAWINGS[super_category][name]:
+            points = [
+                (x + across * width / 10, y + down * height / 10)
+                for across, down in zip(tenths[::2], tenths[1::2], strict=True)
+            ]
+            draw = getattr(pen, shape)
+            draw(points, fill=colour)
     content = io.BytesIO()
     image.save(content, "PNG", compress_level=3)
     return content.getvalue()

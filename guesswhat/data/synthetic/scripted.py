@@ -1,8 +1,14 @@
-"""Scripted players, who write the training games where no people have played.
+"""Scripted players, who write the games for supervised pretraining where no people have played.
 
-The questioner sees the objects, as a person sees the picture, but not the target. It works from coarse to
-fine: super-category, category, then position and size, and on request colour and ordinals. The answerer is
-sometimes wrong or says N/A.
+In a game, one object of a picture is the secret *target*. The scripted questioner sees the objects, as a
+person sees the picture, but does not know the target. It keeps the set of *candidates*, the objects that fit
+all the answers so far, and works from coarse to fine:
+
+1. the super-category, such as "Is it a vehicle?";
+2. the category, such as "Is it a bus?";
+3. position and size, and on request colour and ordinals, such as "Is it the second from the left?".
+
+The scripted answerer is sometimes wrong, or says N/A, as people do. RL and evaluation never use the scripts.
 """
 
 import random
@@ -15,80 +21,100 @@ from guesswhat.data.synthetic.colours import COLOURS
 from guesswhat.data.wording import wordings
 
 MAX_QUESTIONS = 10
-WRONG, UNSURE = 0.02, 0.01  # shares of all answers
-BORDER, UNSURE_AT_BORDER = 0.015, 0.5  # this near a dividing line, this share of answers is N/A
-SKIP_GROUP = 0.4  # the share of games that go straight to categories
-IDLE = 0.1  # the share of questions about position or size that are asked without looking
+SKIP_SUPER_CATEGORY = 0.4  # the share of games that go straight to categories
+CARELESS = 0.1  # the share of step 3's questions that are chosen without regard to the candidates
+WRONG = 0.02  # the share of Yes and No answers that are flipped
+UNSURE = 0.01  # the share of answers that are N/A,
+UNSURE_AT_BORDER = 0.5  # and that share if the target lies on the border that the question draws
+BORDER = 0.015  # the distance that counts as on the border, as a share of the picture
+
+# The forms of the questions of steps 1 and 2. A form that is listed twice is used twice as often.
+_SUPER_CATEGORY_FORMS = ("is it {a_name}?", "is it a kind of {name}?", "some sort of {name}?")
+_CATEGORY_FORMS = (
+    "is it {a_name}?",
+    "is it {a_name}?",
+    "is it the {name}?",
+    "{a_name}?",
+    "is the object {a_name}?",
+)
+# COCO's super-categories that are no countable nouns. Questions say "a food item", and not "a food".
+_UNCOUNTABLE = ("food", "furniture", "indoor", "kitchen", "outdoor", "sports")
 
 
 class _Range(NamedTuple):
-    """Is this measure between two bounds? A position or a size is a share of the picture."""
+    """A question of step 3. It asks about a range: whether `low <= the target's measure < high`."""
 
-    measure: str
+    measure: str  # a key of what `_measures` returns
     low: float
     high: float
-    weight: float
+    weight: float  # how much the questioner likes this question
     wordings: tuple[str, ...]
 
 
-_RANGES = (
-    _Range("x", -9, 0.5, 3, ("is it on the left?", "is it in the left half?", "on the left side?")),
-    _Range("x", 0.5, 9, 2, ("is it on the right?", "is it in the right half?", "on the right side?")),
-    _Range("y", -9, 0.5, 2, ("is it at the top?", "is it in the top half?", "in the upper part?")),
-    _Range("y", 0.5, 9, 2, ("is it at the bottom?", "is it in the bottom half?", "in the lower part?")),
+_FAR = 9  # stands for no bound. Positions and sizes are shares of the picture, so they lie near 0 to 1
+_POSITION_AND_SIZE_QUESTIONS = (
+    _Range("x", -_FAR, 0.5, 3, ("is it on the left?", "is it in the left half?", "on the left side?")),
+    _Range("x", 0.5, _FAR, 2, ("is it on the right?", "is it in the right half?", "on the right side?")),
+    _Range("y", -_FAR, 0.5, 2, ("is it at the top?", "is it in the top half?", "in the upper part?")),
+    _Range("y", 0.5, _FAR, 2, ("is it at the bottom?", "is it in the bottom half?", "in the lower part?")),
     _Range("x", 0.35, 0.65, 1, ("is it in the middle?", "is it near the centre?", "in the middle?")),
-    _Range("x", -9, 0.25, 1, ("is it far left?", "is it near the left edge?")),
-    _Range("x", 0.75, 9, 1, ("is it far right?", "is it near the right edge?")),
-    _Range("y", -9, 0.25, 0.7, ("is it high up?", "is it near the top edge?")),
-    _Range("y", 0.75, 9, 0.7, ("is it low down?", "is it near the bottom edge?")),
-    _Range("size", 0.22, 9, 1, ("is it big?", "is it a large one?")),
-    _Range("size", -9, 0.13, 1, ("is it small?", "is it a little one?")),
+    _Range("x", -_FAR, 0.25, 1, ("is it far left?", "is it near the left edge?")),
+    _Range("x", 0.75, _FAR, 1, ("is it far right?", "is it near the right edge?")),
+    _Range("y", -_FAR, 0.25, 0.7, ("is it high up?", "is it near the top edge?")),
+    _Range("y", 0.75, _FAR, 0.7, ("is it low down?", "is it near the bottom edge?")),
+    _Range("size", 0.22, _FAR, 1, ("is it big?", "is it a large one?")),
+    _Range("size", -_FAR, 0.13, 1, ("is it small?", "is it a little one?")),
 )
-_COLOURS = tuple(
-    _Range("colour", n, n + 1, 2, (f"is it {name}?", f"is it the {name} one?"))
-    for n, name in enumerate(COLOURS)
+_COLOUR_QUESTIONS = tuple(
+    _Range("colour", index, index + 1, 2, (f"is it {name}?", f"is it the {name} one?"))
+    for index, name in enumerate(COLOURS)
 )
-_ORDINALS = (
-    *(
-        _Range(side, n, n + 1, 1, (f"is it the {nth} from the {side}?", f"the {nth} from the {side}?"))
-        for side in ("left", "right")
-        for n, nth in enumerate(("first", "second", "third", "fourth", "fifth"))
-    ),
-    *(
-        _Range(side, 0, n, 1, (f"is it one of the first {count} from the {side}?",))
-        for side in ("left", "right")
-        for n, count in ((2, "two"), (3, "three"), (5, "five"))
-    ),
-    _Range("top", 0, 1, 1, ("is it the highest one?",)),
-    _Range("bottom", 0, 1, 1, ("is it the lowest one?",)),
-    _Range("area", 0, 1, 1, ("is it the biggest one?",)),
-    _Range("area", 0, 2, 1, ("is it one of the two biggest?",)),
-)
-_CATEGORY: tuple[str, ...] = ("is it {a}?", "is it {a}?", "is it the {name}?", "{a}?", "is the object {a}?")
-_GROUP = ("is it {a}?", "is it a kind of {name}?", "some sort of {name}?")
-# COCO's super-categories that are no countable nouns.
-_GROUP_NOUNS = {
-    name: f"{name} item" for name in ("food", "furniture", "indoor", "kitchen", "outdoor", "sports")
-}
+
+
+def _ordinal_questions() -> tuple[_Range, ...]:
+    """Return the questions about an object's rank among those of its category. Ranks count from 0."""
+    questions = []
+    for side in ("left", "right"):
+        for rank, nth in enumerate(("first", "second", "third", "fourth", "fifth")):
+            texts = (f"is it the {nth} from the {side}?", f"the {nth} from the {side}?")
+            questions.append(_Range(side, rank, rank + 1, 1, texts))
+    for side in ("left", "right"):
+        for count, word in ((2, "two"), (3, "three"), (5, "five")):
+            text = f"is it one of the first {word} from the {side}?"
+            questions.append(_Range(side, 0, count, 1, (text,)))
+    return (
+        *questions,
+        _Range("top", 0, 1, 1, ("is it the highest one?",)),
+        _Range("bottom", 0, 1, 1, ("is it the lowest one?",)),
+        _Range("area", 0, 1, 1, ("is it the biggest one?",)),
+        _Range("area", 0, 2, 1, ("is it one of the two biggest?",)),
+    )
+
+
+_ORDINAL_QUESTIONS = _ordinal_questions()
 
 
 class Names(NamedTuple):
-    """How the questions say each category, and its super-category if it has one."""
+    """How the questions say each category, and its super-category if it has one. Both are by category."""
 
     categories: dict[str, str]
-    groups: dict[str, str]
+    super_categories: dict[str, str]
 
     @classmethod
-    def of(cls, categories: Iterable[str], groups: Mapping[str, str]) -> Self:
-        nouns = {name: _GROUP_NOUNS.get(group, group) for name, group in groups.items()}
-        said = wordings(nouns.values())
-        return cls(wordings(categories), {name: said[noun] for name, noun in nouns.items()})
+    def of(cls, categories: Iterable[str], super_categories: Mapping[str, str]) -> Self:
+        """Choose the wordings for these categories. `super_categories` is by category."""
+        nouns = {
+            category: f"{name} item" if name in _UNCOUNTABLE else name
+            for category, name in super_categories.items()
+        }
+        noun_wordings = wordings(nouns.values())
+        return cls(wordings(categories), {category: noun_wordings[noun] for category, noun in nouns.items()})
 
 
-class _Question(NamedTuple):
+class _AskedQuestion(NamedTuple):
     text: str
     true_of: set[int]  # the objects for which the answer is Yes
-    unclear: set[int]
+    borderline: set[int]  # those for which a person would hesitate
 
 
 def play_scripted(
@@ -99,93 +125,152 @@ def play_scripted(
     colours: Sequence[str] = (),
     ordinals: bool = False,
 ) -> Game:
-    """Play one game about a random object of the scene. `colours` are the objects', to ask about."""
+    """Play one game about a random object of the scene.
+
+    If `colours` names each object's colour, the questioner may ask about colours too.
+    """
     target = rng.randrange(len(scene.objects))
     questioner = _ScriptedQuestioner(scene, names, rng, colours, ordinals)
-    questions, answers = list[str](), list[str]()
-    while len(questions) < MAX_QUESTIONS and (question := questioner.ask()):
-        if rng.random() < (UNSURE_AT_BORDER if target in question.unclear else UNSURE):
-            answer = "N/A"
-        else:
-            answer = "Yes" if (target in question.true_of) != (rng.random() < WRONG) else "No"
+    questions = []
+    answers = []
+    for _ in range(MAX_QUESTIONS):
+        question = questioner.ask()
+        if question is None:
+            break
+        answer = _answer(question, target, rng)
         questioner.update(question, answer)
         questions.append(question.text.capitalize())
         answers.append(answer)
-    status = "success" if rng.choice(sorted(questioner.candidates)) == target else "failure"
-    return Game(game_id, status, scene.picture, scene.objects, target, questions, answers)
+    guess = rng.choice(sorted(questioner.candidates))
+    return Game(
+        id=game_id,
+        status="success" if guess == target else "failure",
+        picture=scene.picture,
+        objects=scene.objects,
+        target=target,
+        questions=questions,
+        answers=answers,
+    )
+
+
+def _answer(question: _AskedQuestion, target: int, rng: random.Random) -> str:
+    """Return the scripted answerer's reply, which is mostly the truth."""
+    chance_of_na = UNSURE_AT_BORDER if target in question.borderline else UNSURE
+    if rng.random() < chance_of_na:
+        return "N/A"
+    says_yes = target in question.true_of
+    if rng.random() < WRONG:
+        says_yes = not says_yes
+    return "Yes" if says_yes else "No"
 
 
 class _ScriptedQuestioner:
+    """The questioner of one game. Objects are referred to by their index in the scene."""
+
     def __init__(
         self, scene: Scene, names: Names, rng: random.Random, colours: Sequence[str], ordinals: bool
     ) -> None:
-        self.rng, self.ranges = rng, _RANGES + _COLOURS * bool(colours) + _ORDINALS * ordinals
         self.candidates = set(range(len(scene.objects)))
-        self.asked: set[object] = set()
-        categories = [o.category for o in scene.objects]
-        self.namings = [([names.categories[name] for name in categories], _CATEGORY)]
-        if all(name in names.groups for name in categories) and rng.random() > SKIP_GROUP:
-            self.namings.insert(0, ([names.groups[name] for name in categories], _GROUP))
-        width, height = scene.picture.width, scene.picture.height
-        boxes = [o.bbox for o in scene.objects]
-        self.measures: dict[str, list[float]] = {
-            "x": [(x + w / 2) / width for x, _, w, _ in boxes],
-            "y": [(y + h / 2) / height for _, y, _, h in boxes],
-            "size": [(w * h / (width * height)) ** 0.5 for _, _, w, h in boxes],
-            "colour": [COLOURS.index(name) for name in colours],
-        }
+        self._rng = rng
+        self._measures = _measures(scene, colours, ordinals)
+
+        # For steps 1 and 2: what each object is called in that step, and the forms of the step's questions.
+        self._naming_steps: list[tuple[list[str], tuple[str, ...]]] = []
+        self._asked_names: set[str] = set()
+        categories = [obj.category for obj in scene.objects]
+        all_have_super_categories = all(category in names.super_categories for category in categories)
+        if all_have_super_categories and rng.random() > SKIP_SUPER_CATEGORY:
+            super_categories = [names.super_categories[category] for category in categories]
+            self._naming_steps.append((super_categories, _SUPER_CATEGORY_FORMS))
+        self._naming_steps.append(([names.categories[category] for category in categories], _CATEGORY_FORMS))
+
+        # For step 3.
+        self._unasked_ranges = list(_POSITION_AND_SIZE_QUESTIONS)
+        if colours:
+            self._unasked_ranges += _COLOUR_QUESTIONS
         if ordinals:
-            centred = [
-                ((x + w / 2) / width, (y + h / 2) / height, w / width, h / height) for x, y, w, h in boxes
-            ]
-            self.measures |= zip(ORDERS, places([centred], [categories])[0].T.tolist(), strict=True)
+            self._unasked_ranges += _ORDINAL_QUESTIONS
 
-    def ask(self) -> _Question | None:
+    def ask(self) -> _AskedQuestion | None:
         """Return the next question, or None when it is time to guess."""
-        return (self._ask_name() or self._ask_range()) if len(self.candidates) > 1 else None
+        if len(self.candidates) == 1:
+            return None
+        return self._ask_about_name() or self._ask_about_range()
 
-    def update(self, question: _Question, answer: str) -> None:
-        if answer != "N/A":
-            left = (
-                self.candidates & question.true_of if answer == "Yes" else self.candidates - question.true_of
-            )
-            self.candidates = left or self.candidates  # an answer that rules out everything was a slip
+    def update(self, question: _AskedQuestion, answer: str) -> None:
+        """Keep the candidates that fit the answer. An answer that would rule out all is taken for a slip."""
+        if answer == "N/A":
+            return
+        fitting = (
+            self.candidates & question.true_of if answer == "Yes" else self.candidates - question.true_of
+        )
+        if fitting:
+            self.candidates = fitting
 
-    def _ask_name(self) -> _Question | None:
-        for names, forms in self.namings:
-            # One entry a candidate, so that the commoner kinds are asked about first.
-            open_names = [names[i] for i in sorted(self.candidates)]
-            fresh = [name for name in open_names if name not in self.asked]
-            if fresh and len(set(open_names)) > 1:
-                name = self.rng.choice(fresh)
-                self.asked.add(name)
-                article = "an" if name.lower().startswith(tuple("aeiou")) else "a"
-                text = self.rng.choice(forms).format(name=name, a=f"{article} {name}")
-                return _Question(text, {i for i, other in enumerate(names) if other == name}, set())
+    def _ask_about_name(self) -> _AskedQuestion | None:
+        """Ask about a super-category or a category, as long as the candidates differ in it."""
+        for object_names, forms in self._naming_steps:
+            # A name is listed once for each candidate, so that the commoner ones tend to be asked first.
+            candidate_names = [object_names[index] for index in sorted(self.candidates)]
+            unasked = [name for name in candidate_names if name not in self._asked_names]
+            if not unasked or len(set(candidate_names)) == 1:
+                continue
+            name = self._rng.choice(unasked)
+            self._asked_names.add(name)
+            article = "an" if name.lower().startswith(tuple("aeiou")) else "a"
+            text = self._rng.choice(forms).format(name=name, a_name=f"{article} {name}")
+            true_of = {index for index, other in enumerate(object_names) if other == name}
+            return _AskedQuestion(text, true_of, borderline=set())
         return None
 
-    def _ask_range(self) -> _Question | None:
-        fresh = [option for option in self.ranges if option not in self.asked]
-        # How evenly each question would divide the candidates.
-        evenness = [
-            min(len(self.candidates & inside), len(self.candidates - inside))
-            for inside in map(self._inside, fresh)
-        ]
-        if not any(evenness):
+    def _ask_about_range(self) -> _AskedQuestion | None:
+        """Ask a question of step 3, if any divides the candidates. Those that halve them are preferred."""
+        smaller_sides = [self._smaller_side(question) for question in self._unasked_ranges]
+        if not any(smaller_sides):
             return None
-        idle = self.rng.random() < IDLE
-        weights = [
-            option.weight * (1 if idle else even**2) for option, even in zip(fresh, evenness, strict=True)
-        ]
-        option = self.rng.choices(fresh, weights)[0]
-        self.asked.add(option)
-        values = enumerate(self.measures[option.measure] if option in _RANGES else ())  # a count is exact
-        unclear = {
-            i for i, value in values if min(abs(value - option.low), abs(value - option.high)) < BORDER
-        }
-        return _Question(self.rng.choice(option.wordings), self._inside(option), unclear)
+        weights = [question.weight for question in self._unasked_ranges]
+        is_careless = self._rng.random() < CARELESS
+        if not is_careless:
+            weights = [weight * side**2 for weight, side in zip(weights, smaller_sides, strict=True)]
+        [question] = self._rng.choices(self._unasked_ranges, weights)
+        self._unasked_ranges.remove(question)
+        text = self._rng.choice(question.wordings)
+        return _AskedQuestion(text, self._within(question), self._on_border(question))
 
-    def _inside(self, option: _Range) -> set[int]:
+    def _smaller_side(self, question: _Range) -> int:
+        """Return how many candidates the rarer of the two answers would leave."""
+        within = self._within(question)
+        return min(len(self.candidates & within), len(self.candidates - within))
+
+    def _within(self, question: _Range) -> set[int]:
+        values = self._measures[question.measure]
+        return {index for index, value in enumerate(values) if question.low <= value < question.high}
+
+    def _on_border(self, question: _Range) -> set[int]:
+        """Return the objects that lie close to either end of the range. A colour or a rank is never close."""
+        if question not in _POSITION_AND_SIZE_QUESTIONS:
+            return set()
         return {
-            i for i, value in enumerate(self.measures[option.measure]) if option.low <= value < option.high
+            index
+            for index, value in enumerate(self._measures[question.measure])
+            if abs(value - question.low) < BORDER or abs(value - question.high) < BORDER
         }
+
+
+def _measures(scene: Scene, colours: Sequence[str], ordinals: bool) -> dict[str, list[float]]:
+    """Return, for each measure that step 3 can ask about, its value for each object."""
+    width, height = scene.picture.size
+    boxes = [obj.bbox for obj in scene.objects]
+    measures: dict[str, list[float]] = {
+        "x": [(x + w / 2) / width for x, _, w, _ in boxes],  # of the centre
+        "y": [(y + h / 2) / height for _, y, _, h in boxes],
+        "size": [(w * h / (width * height)) ** 0.5 for _, _, w, h in boxes],
+        "colour": [COLOURS.index(name) for name in colours],
+    }
+    if ordinals:
+        centred = [((x + w / 2) / width, (y + h / 2) / height, w / width, h / height) for x, y, w, h in boxes]
+        categories = [obj.category for obj in scene.objects]
+        [ranks] = places([centred], [categories])  # [objects, orders]
+        for column, order in enumerate(ORDERS):
+            measures[order] = ranks[:, column].tolist()
+    return measures

@@ -4,7 +4,7 @@ import pytest
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.records import Picture
-from guesswhat.data.sources.coco_splits import cut_from
+from guesswhat.data.sources.coco_duplicates import cut_from
 from guesswhat.data.sources.layouts import read_games
 from tests.support.exports import annotations, prepared, shades, write
 from tests.support.files import zipped

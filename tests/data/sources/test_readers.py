@@ -225,12 +225,12 @@ def test_a_fault_is_named_with_its_place(tmp_path, name, content, message):
     ids=["line", "nested game", "nested instances", "instances", "objects"],
 )
 def test_past_a_limit_comes_a_refusal_in_bounded_memory(tmp_path, monkeypatch, content, message):
-    monkeypatch.setattr(coco, "INSTANCES_BYTES", 10**8)
+    monkeypatch.setattr(coco, "MAX_ANNOTATION_BYTES", 10**8)
     (tmp_path / "input").write_bytes(content())
     tracemalloc.start()
     try:
         assert message in inspect(tmp_path / "input")
-        assert tracemalloc.get_traced_memory()[1] < 4 * limits.LINE_BYTES
+        assert tracemalloc.get_traced_memory()[1] < 4 * limits.MAX_LINE_BYTES
     finally:
         tracemalloc.stop()
 
