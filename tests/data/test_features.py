@@ -1,3 +1,5 @@
+"""The backbones, and the extraction of image features."""
+
 import shutil
 from dataclasses import replace
 

@@ -1,3 +1,5 @@
+"""Recorded games, from the lines of a file to the prepared splits and their tensors."""
+
 import gzip
 import json
 
@@ -85,6 +87,14 @@ def test_both_layouts_of_a_real_game_load_the_same(real_data):
 def test_a_bad_game_is_refused_by_file_and_line(tmp_path, change, message):
     path = write_lines(tmp_path / "games.jsonl.gz", [LAYOUT_B, LAYOUT_B | change])
     with pytest.raises(GuessWhatError, match=rf"games\.jsonl\.gz, line 2: .*{message}"):
+        list(read_games(path))
+
+
+def test_a_game_in_columns_is_told_the_shape_that_it_needs(tmp_path):
+    (path := tmp_path / "games.jsonl").write_text('{"qas": {"question": ["A mug?"], "answer": ["Yes"]}}')
+    with pytest.raises(
+        GuessWhatError, match=r"line 1: .*a record for each turn and each object, not columns"
+    ):
         list(read_games(path))
 
 

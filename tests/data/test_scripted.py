@@ -1,3 +1,5 @@
+"""The generated scenes, and the games that the scripted players write."""
+
 import random
 from collections import Counter
 

@@ -16,13 +16,14 @@ from guesswhat.data.table import read_table, split_path, to_games
 
 
 def png(shade):
+    """Return the bytes of a picture in one shade of grey."""
     content = io.BytesIO()
     Image.new("L", (90, 60), shade).save(content, "PNG")
     return content.getvalue()
 
 
 def annotations(files=("a.png", "b.png", "c.png", "d.png"), names=("key", "coin", "pen")):
-    """Each picture has a box of each category."""
+    """Return the content of an annotation file in which each picture has a box of each category."""
     return {
         "images": [{"id": n, "file_name": name, "width": 90, "height": 60} for n, name in enumerate(files)],
         "categories": [{"id": n, "name": name} for n, name in enumerate(names)],
@@ -35,7 +36,7 @@ def annotations(files=("a.png", "b.png", "c.png", "d.png"), names=("key", "coin"
 
 
 def write(folder, files):
-    """A number stands for a picture of that shade, and a mapping or list for JSON."""
+    """Write files by name. A number stands for a picture of that shade, and a mapping or list for JSON."""
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if not isinstance(content, bytes):
@@ -50,7 +51,7 @@ def scenes_of(path):
 
 def prepared(path, out, with_pictures=True, **more):
     """Return the summary, each split's games, and a function that gives the shade of a game's picture."""
-    settings = DataSettings("coco", path=str(path), **{"games_per_picture": 1} | more)
+    settings = DataSettings("coco", path=str(path), **({"games_per_picture": 1} | more))
     source = acquire(settings, None, out / "raw", with_pictures)
     summary, pictures = prepare(source, settings, out), PictureFolder(out / source.folder)
     games = {split: to_games(read_table(split_path(out, split))) for split in SPLITS}
@@ -58,5 +59,6 @@ def prepared(path, out, with_pictures=True, **more):
 
 
 def shades(path, out, **more):
+    """Return, for each split, the shade of each game's picture. A shade tells which file was read."""
     _, games, shade = prepared(path, out, **more)
-    return {split: list(map(shade, own)) for split, own in games.items()}
+    return {split: [shade(game) for game in games[split]] for split in games}

@@ -14,9 +14,10 @@ To add a source:
 1. Write a module here that reads its files into the `Game`s or `Scene`s of data/records.py.
 2. Add a branch to `acquire` that returns its `Source`, and one to `prepare` that yields its games by split.
 3. Allow its name in `DataSettings.source` (config/settings.py), and describe it in `SOURCES`
-   (data/published.py).
+   (data/published.py). config/checks.py and config/conflicts.py say which settings suit each source.
 4. If it reads a user's own files, an edit to them must rerun the pipeline. Add a method to `Fingerprints`
-   (fingerprints.py) that hashes them, and have the key of the `download` job use it, as it uses `of_export`.
+   (fingerprints.py) that hashes them. `UsersFiles` (storage/keys/recipes.py) names such files as a job's
+   input, and jobs/attempt.py picks the method.
 
 Data that can be converted to COCO's format or to the GuessWhat?! format needs no new source.
 

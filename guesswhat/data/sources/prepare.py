@@ -73,7 +73,7 @@ def _recorded_games(source: Source, settings: DataSettings) -> _SourceGames:
     limits = split_sizes(settings.max_games) if settings.max_games else {}
     split_of_picture: dict[int, str] = {}
 
-    def read(split: str) -> Iterator[Game]:
+    def read_games(split: str) -> Iterator[Game]:
         path = source.path(split)
         for line, game in islice(read_split(path), limits.get(split)):
             first_split = split_of_picture.setdefault(game.picture.id, split)
@@ -86,7 +86,7 @@ def _recorded_games(source: Source, settings: DataSettings) -> _SourceGames:
     unread = sum(max(0, source.files[split]["games"] - limit) for split, limit in limits.items())
     left_out = {"games past data.max_games": unread} if unread else {}
     return _SourceGames(
-        splits={split: read(split) for split in SPLITS},
+        splits={split: read_games(split) for split in SPLITS},
         notes={"super_categories": [], "left_out": left_out},
         category_wordings={},
     )

@@ -1,3 +1,5 @@
+"""Downloads from a local server that fails in many ways, and folders that the user supplies."""
+
 import gzip
 import hashlib
 import shutil

@@ -1,11 +1,9 @@
-"""Tiles of one photo, and pictures that are named without a suffix or by an address."""
+"""What a picture's name tells: the photo that it is a tile of, and its file."""
 
 import pytest
 
-from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.records import Picture
 from guesswhat.data.sources.coco_duplicates import cut_from
-from guesswhat.data.sources.layouts import read_games
 from tests.support.exports import annotations, prepared, shades, write
 from tests.support.files import zipped
 
@@ -66,14 +64,6 @@ def test_a_picture_is_found_without_its_suffix_and_by_its_address(tmp_path, key,
         2: 2,
         3: 3,
     }
-
-
-def test_a_game_in_columns_is_told_the_shape_that_it_needs(tmp_path):
-    (path := tmp_path / "games.jsonl").write_text('{"qas": {"question": ["A mug?"], "answer": ["Yes"]}}')
-    with pytest.raises(
-        GuessWhatError, match=r"line 1: .*a record for each turn and each object, not columns"
-    ):
-        list(read_games(path))
 
 
 @pytest.mark.parametrize(
