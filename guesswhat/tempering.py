@@ -1,8 +1,17 @@
-"""Tempered Policy Gradient (Zhao & Tresp 2018, section 3), for any policy that gives logits.
+"""Tempered Policy Gradient (TPG; Zhao & Tresp 2018, section 3), for any policy that gives logits.
 
-Words are drawn at a temperature; the gradient is that of their untempered log-probability. That gradient is
-biased, and above a temperature of 1 it can diverge: the policy's entropy climbs until it draws noise.
-`importance_weight` and `tempered_log_probs` are two corrections, which are not from the paper.
+TPG is REINFORCE with the actions drawn at a temperature tau: from q, which is p ** (1 / tau) renormalised, in
+the place of the policy's own distribution p. The gradient is still that of the untempered log p.
+
+    temper, draw     the distribution q, and a sample from it
+    policy_loss      the paper's update
+    Schedule         a rule that gives each action its temperature. `Single`, `Parallel` and `Dynamic` are
+                     the paper's three
+
+The paper's gradient is biased, and above a temperature of 1 it can diverge: the policy's entropy climbs until
+it draws noise. `importance_weight` and `tempered_log_probs` are two corrections. They are not from the paper.
+
+This module depends on torch alone, so that it can be used outside this project.
 """
 
 import torch
@@ -19,9 +28,12 @@ __all__ = [
     "tempered_log_probs",
 ]
 
-# Dividing by this leaves all the mass on the largest logit, with no branch on a tensor's values.
-_COLDEST = 1e-20
-_COLUMNS = 64
+# Stands in for a temperature of 0. Dividing by it leaves all the mass on the largest logit, and needs no
+# branch on a tensor's values, which would wait for a GPU.
+_MIN_TAU = 1e-20
+# On a CPU, `draw` lays a vocabulary of at least this size out in a grid with this many columns.
+_MIN_WORDS_FOR_GRID = 1024
+_GRID_COLUMNS = 64
 
 
 def temper(logits: Tensor, tau: float | Tensor) -> Tensor:
@@ -30,61 +42,19 @@ def temper(logits: Tensor, tau: float | Tensor) -> Tensor:
     `tau` is a number, or a tensor with a temperature for each row of `logits` or for each distribution.
     A temperature of 0 is greedy.
     """
-    return _divided(logits, tau).softmax(-1)
-
-
-def _divided(logits: Tensor, tau: float | Tensor) -> Tensor:
-    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-    if not isinstance(tau, Tensor | int | float):
-        tau = as_numbers("tau", tau, logits)
-    if isinstance(tau, Tensor):
-        tau = _lined_up("tau", tau, "logits", logits.shape, logits.dim() - 1)
-        return logits / tau.to(logits.dtype).clamp_min(_COLDEST)
-    if not tau >= 0:
-        raise ValueError(f"tau must be 0 or more, not {tau}")
-    return logits if tau == 1 else logits / max(tau, _COLDEST)
-
-
-def _lined_up(name: str, values: Tensor, other: str, shape: torch.Size, axes: int) -> Tensor:
-    """Line `values` up with the first `axes` of `shape`. Broadcasting would line them up with the last."""
-    own = [*values.shape, *[1] * len(shape)]
-    if any(size not in (1, *shape[:axes][axis : axis + 1]) for axis, size in enumerate(own)):
-        raise _misfit(name, values, other, shape, f"use {list(shape[:axes])}, or its first axes")
-    return values.reshape(own[: len(shape)])
-
-
-def _misfit(name: str, values: Tensor, other: str, shape: torch.Size, advice: str) -> ValueError:
-    return ValueError(
-        f"{name} of shape {list(values.shape)} cannot go with {other} of shape {list(shape)}; {advice}"
-    )
+    return _tempered_logits(logits, tau).softmax(-1)
 
 
 def draw(logits: Tensor, tau: float | Tensor, generator: torch.Generator | None = None) -> Tensor:
-    """Draw one index from each tempered distribution."""
-    probs, count = temper(logits, tau), logits.shape[-1]
-    if probs.is_cuda or count < _COLUMNS**2 // 4:
-        return _pick(probs, generator)
-    # A CPU is slow at a long running sum. So lay the words out in rows, and pick a column and then a row.
-    even = count - count % _COLUMNS
-    columns = probs[..., :even].unflatten(-1, (-1, _COLUMNS)).sum(-2)
-    columns[..., : count - even] += probs[..., even:]
-    words = _pick(columns, generator)[..., None] + torch.arange(0, count, _COLUMNS)
-    is_word = words < count
-    row = _pick(probs.gather(-1, words.clamp_max_(count - 1)).mul_(is_word), generator)
-    return words.gather(-1, row[..., None])[..., 0]
-
-
-def _pick(weights: Tensor, generator: torch.Generator | None) -> Tensor:
-    """Inverse CDF: one random number a row, where torch.multinomial spends one for each word."""
-    cdf = weights.cumsum_(-1)
-    total = cdf[..., -1:]
-    uniform = torch.rand(total.shape, generator=generator, device=cdf.device)
-    # Logits that are not finite would give an index past the end; this way they show in the loss.
-    return torch.searchsorted(cdf, (1 - uniform) * total).squeeze(-1).clamp_max_(cdf.shape[-1] - 1)
+    """Draw one index from each tempered distribution: from `logits` [..., words] to indices [...]."""
+    probs = temper(logits, tau)
+    if probs.is_cuda or probs.shape[-1] < _MIN_WORDS_FOR_GRID:
+        return _draw_by_cdf(probs, generator)
+    return _draw_from_grid(probs, generator)
 
 
 def policy_loss(log_probs: Tensor, rewards: object, baseline: object = 0.0) -> Tensor:
-    """Return the loss whose descent is the paper's update, the sum of (r - b) * grad ln f(y).
+    """Return minus the sum of (reward - baseline) * log p. Descending this loss is the paper's update.
 
     `log_probs` [games, ...] holds the untempered log-probability of each action, and 0 for padding.
     `rewards` has a value for each game, or for each action. So has `baseline`, unless it is one number.
@@ -93,52 +63,34 @@ def policy_loss(log_probs: Tensor, rewards: object, baseline: object = 0.0) -> T
     if not isinstance(log_probs, Tensor) or not log_probs.is_floating_point():
         raise ValueError("log_probs must be one tensor of floats; join a list of them with torch.stack")
 
-    def lined_up(name: str, values: Tensor) -> Tensor:
+    def align(name: str, values: Tensor) -> Tensor:
         if values.shape[:1] != log_probs.shape[:1]:
-            raise _misfit(name, values, "log_probs", log_probs.shape, "the first axis of both is the games")
-        return _lined_up(name, values, "log_probs", log_probs.shape, log_probs.dim())
+            advice = "the first axis of both is the games"
+            raise _shape_error(name, values, "log_probs", log_probs, advice)
+        return _align_first_axes(name, values, "log_probs", log_probs, axes=log_probs.dim())
 
     if not isinstance(baseline, float):
         baseline = as_numbers("baseline", baseline, log_probs)
-        baseline = baseline.reshape(()) if baseline.numel() == 1 else lined_up("baseline", baseline)
-    return -((lined_up("rewards", as_numbers("rewards", rewards, log_probs)) - baseline) * log_probs).sum()
-
-
-def as_numbers(name: str, values: object, like: Tensor) -> Tensor:
-    """Return a tensor, an array or a list as floats with no gradient, on the device of `like`."""
-    dtype = torch.promote_types(like.dtype, torch.float32)
-    if isinstance(values, Tensor):
-        return values.detach().to(like.device, dtype)
-    try:
-        with torch.no_grad():
-            plain = values.tolist() if hasattr(values, "tolist") else values
-            return torch.tensor(plain, dtype=dtype, device=like.device)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a tensor, an array or a list of numbers ({error})") from error
+        baseline = baseline.reshape(()) if baseline.numel() == 1 else align("baseline", baseline)
+    advantages = align("rewards", as_numbers("rewards", rewards, log_probs)) - baseline
+    return -(advantages * log_probs).sum()
 
 
 def tempered_log_probs(logits: Tensor, actions: Tensor, tau: float | Tensor) -> Tensor:
     """Return log q(action), q being the tempered distribution. Its gradient has no bias."""
-    return _of_actions(_divided(logits, tau), actions)
+    return _log_probs(_tempered_logits(logits, tau), actions)
 
 
 @torch.no_grad()
 def importance_weight(logits: Tensor, actions: Tensor, tau: float | Tensor) -> Tensor:
     """Return p(action) / q(action), with no gradient. Multiply each action's log p by it."""
-    return (tempered_log_probs(logits, actions, 1.0) - tempered_log_probs(logits, actions, tau)).exp()
-
-
-def _of_actions(logits: Tensor, actions: Tensor) -> Tensor:
-    if actions.shape != logits.shape[:-1]:
-        raise _misfit("actions", actions, "logits", logits.shape, f"use {list(logits.shape[:-1])}")
-    return logits.log_softmax(-1).gather(-1, actions[..., None])[..., 0]
-
-
-_weight = importance_weight  # `sample` has a flag of that name
+    log_p = tempered_log_probs(logits, actions, 1.0)
+    log_q = tempered_log_probs(logits, actions, tau)
+    return (log_p - log_q).exp()
 
 
 class Schedule:
-    """A rule for the temperature of each word."""
+    """A rule for the temperature of each word. A subclass defines `tau`, and the rest only if it needs to."""
 
     plays = 1
     """How often each game is played for one update."""
@@ -147,7 +99,10 @@ class Schedule:
     """How far training has got: 0 at its first step, and 1 at its last. The trainer sets it."""
 
     def tau(self, logits: Tensor, play: Tensor) -> float | Tensor:
-        """Return the temperatures for `logits` [rows, words]; `play` [rows] counts from 0 to `plays` - 1."""
+        """Return one temperature, or one for each row of `logits` [rows, words].
+
+        `play` [rows] tells which play of its game each row belongs to, from 0 to `plays` - 1.
+        """
         raise NotImplementedError
 
     def sample(
@@ -168,12 +123,14 @@ class Schedule:
             raise ValueError("importance_weight and tempered_gradient correct the same bias; use one of them")
         if play is None:
             play = torch.arange(len(logits), device=logits.device) % self.plays
-        tau = self.tau(logits.detach(), _lined_up("play", play, "logits", logits.shape, 1).flatten())
+        play = _align_first_axes("play", play, "logits", logits, axes=1).flatten()
+        tau = self.tau(logits.detach(), play)
         actions = draw(logits.detach(), tau, generator)
         if tempered_gradient:
             return actions, tempered_log_probs(logits, actions, tau)
-        log_probs = _of_actions(logits, actions)
-        return actions, log_probs * _weight(logits, actions, tau) if importance_weight else log_probs
+        if importance_weight:
+            return actions, _weighted_log_probs(logits, actions, tau)
+        return actions, _log_probs(logits, actions)
 
     def observe(self, words: Tensor, drawn: Tensor | None = None) -> None:
         """Take note of a batch of training dialogues [dialogues, ...]; `drawn` is false on padding."""
@@ -210,7 +167,8 @@ class Parallel(Schedule):
 class Dynamic(Schedule):
     """Dynamic-TPG: the more often the likeliest next word has been said, the higher the temperature.
 
-    Language models pad their logits. An action from `words` on is never counted, so it stays at a count of 0.
+    `words` is the size of the vocabulary. The logits may be wider, since language models pad theirs. An
+    action beyond the vocabulary is never counted, so it has the temperature of a word that was never said.
     """
 
     def __init__(
@@ -220,33 +178,40 @@ class Dynamic(Schedule):
         tfidf_range: tuple[float, float] = (0.0, 8.0),
         device: torch.device | None = None,
     ) -> None:
-        self.tau_range, self.tfidf_range = tau_range, tfidf_range
+        self.tau_range = tau_range
+        self.tfidf_range = tfidf_range
+        # These three tensors are only ever changed in place, so that a CUDA graph can replay a step.
         self.counts = torch.zeros(words, dtype=torch.long, device=device)
         self.dialogues = torch.zeros((), dtype=torch.long, device=device)
-        self.taus = self.heuristic(self.tfidf())
+        self.taus = self.heuristic(self.tfidf())  # [words]: the temperature where each word is the likeliest
 
     def tfidf(self) -> Tensor:
-        """Return each word's count over the generated dialogues, divided by their number."""
+        """Return what the paper calls tf-idf: how often each word was said, per dialogue so far."""
         return self.counts / self.dialogues.clamp_min(1)
 
     def heuristic(self, tfidf: Tensor) -> Tensor:
-        """The paper's h: a straight line from (tfidf_min, tau_min) to (tfidf_max, tau_max), flat outside."""
-        (tau_min, tau_max), (tfidf_min, tfidf_max) = self.tau_range, self.tfidf_range
+        """Return the paper's h: a line from (tfidf_min, tau_min) to (tfidf_max, tau_max), flat outside."""
+        tau_min, tau_max = self.tau_range
+        tfidf_min, tfidf_max = self.tfidf_range
         tau = tau_min + (tau_max - tau_min) * (tfidf - tfidf_min) / (tfidf_max - tfidf_min)
         return tau.clamp(tau_min, tau_max)
 
     def tau(self, logits: Tensor, play: Tensor) -> Tensor:
-        taus, padding = self.taus, logits.shape[-1] - len(self.taus)
+        taus = self.taus
+        padding = logits.shape[-1] - len(taus)
         if padding > 0:
             taus = torch.cat([taus, self.heuristic(taus.new_zeros(padding))])
         return taus[logits.argmax(-1)]
 
     def observe(self, words: Tensor, drawn: Tensor | None = None) -> None:
-        if drawn is not None and drawn.shape != words.shape:
-            raise _misfit("drawn", drawn, "words", words.shape, "use the same shape")
-        counted = (words >= 0) & (words < len(self.counts))
-        counted = counted if drawn is None else counted & drawn.bool()
-        self.counts.index_add_(0, (words * counted).flatten(), counted.flatten().long())
+        """Count the words of these dialogues, and update the temperatures."""
+        is_counted = (words >= 0) & (words < len(self.counts))
+        if drawn is not None:
+            if drawn.shape != words.shape:
+                raise _shape_error("drawn", drawn, "words", words, "use the same shape")
+            is_counted = is_counted & drawn.bool()
+        # A place that is not counted adds 0 to word 0. Selecting the others would wait for a GPU.
+        self.counts.index_add_(0, (words * is_counted).flatten(), is_counted.flatten().long())
         self.dialogues += len(words)
         self.taus.copy_(self.heuristic(self.tfidf()))
 
@@ -257,3 +222,102 @@ class Dynamic(Schedule):
         self.counts.copy_(state["counts"])
         self.dialogues.copy_(state["dialogues"])
         self.taus.copy_(self.heuristic(self.tfidf()))
+
+
+def as_numbers(name: str, values: object, like: Tensor) -> Tensor:
+    """Return a tensor, an array or a list as floats with no gradient, on the device of `like`.
+
+    `name` is what an error calls the values.
+    """
+    dtype = torch.promote_types(like.dtype, torch.float32)
+    if isinstance(values, Tensor):
+        return values.detach().to(like.device, dtype)
+    try:
+        with torch.no_grad():
+            plain = values.tolist() if hasattr(values, "tolist") else values
+            return torch.tensor(plain, dtype=dtype, device=like.device)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a tensor, an array or a list of numbers ({error})") from error
+
+
+def _tempered_logits(logits: Tensor, tau: float | Tensor) -> Tensor:
+    """Return logits / tau, in float32 or wider."""
+    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    if not isinstance(tau, Tensor | int | float):
+        tau = as_numbers("tau", tau, logits)
+    if isinstance(tau, Tensor):
+        tau = _align_first_axes("tau", tau, "logits", logits, axes=logits.dim() - 1)
+        return logits / tau.to(logits.dtype).clamp_min(_MIN_TAU)
+    if not tau >= 0:  # unlike `tau < 0`, this refuses NaN too
+        raise ValueError(f"tau must be 0 or more, not {tau}")
+    if tau == 1:
+        return logits
+    return logits / max(tau, _MIN_TAU)
+
+
+def _log_probs(logits: Tensor, actions: Tensor) -> Tensor:
+    """Return the log-probability [...] of each action under its `logits` [..., words]."""
+    if actions.shape != logits.shape[:-1]:
+        raise _shape_error("actions", actions, "logits", logits, f"use {list(logits.shape[:-1])}")
+    return logits.log_softmax(-1).gather(-1, actions[..., None])[..., 0]
+
+
+def _weighted_log_probs(logits: Tensor, actions: Tensor, tau: float | Tensor) -> Tensor:
+    """Return (p / q) log p of each action."""
+    return _log_probs(logits, actions) * importance_weight(logits, actions, tau)
+
+
+def _draw_by_cdf(weights: Tensor, generator: torch.Generator | None) -> Tensor:
+    """Draw an index in proportion to `weights` [..., choices], which are overwritten.
+
+    Inverting the cumulative sum takes one random number for each row. torch.multinomial takes one for each
+    choice.
+    """
+    cdf = weights.cumsum_(-1)
+    total = cdf[..., -1:]
+    uniform = torch.rand(total.shape, generator=generator, device=cdf.device)
+    # 1 - uniform is above 0, so a choice of weight 0 is never drawn.
+    indices = torch.searchsorted(cdf, (1 - uniform) * total).squeeze(-1)
+    # Logits that are not finite give an index past the end. Clamped, it lets the error show in the loss.
+    return indices.clamp_max_(cdf.shape[-1] - 1)
+
+
+def _draw_from_grid(probs: Tensor, generator: torch.Generator | None) -> Tensor:
+    """Draw an index from `probs` [..., words] in two steps, because a CPU is slow at a long cumulative sum.
+
+    The words are laid out row by row in a grid. First a column is drawn, and then a word of that column.
+    """
+    words = probs.shape[-1]
+    in_full_rows = words - words % _GRID_COLUMNS
+    column_probs = probs[..., :in_full_rows].unflatten(-1, (-1, _GRID_COLUMNS)).sum(-2)
+    column_probs[..., : words - in_full_rows] += probs[..., in_full_rows:]  # the last row may be short
+    column = _draw_by_cdf(column_probs, generator)
+
+    candidates = column[..., None] + torch.arange(0, words, _GRID_COLUMNS)  # [..., rows]
+    is_word = candidates < words  # false past the end of the last row
+    candidates.clamp_max_(words - 1)
+    row = _draw_by_cdf(probs.gather(-1, candidates).mul_(is_word), generator)
+    return candidates.gather(-1, row[..., None])[..., 0]
+
+
+def _align_first_axes(name: str, values: Tensor, other_name: str, other: Tensor, axes: int) -> Tensor:
+    """Reshape `values` so that it broadcasts along the first axes of `other`, and not the last as usual.
+
+    For example, beside `other` [4, 8, 12], `values` [4] becomes [4, 1, 1]. It may vary only along the first
+    `axes` axes. The names are for the error that any other shape raises.
+    """
+    allowed = other.shape[:axes]
+    for axis, size in enumerate(values.shape):
+        matches = axis < len(allowed) and size == allowed[axis]
+        if size != 1 and not matches:
+            raise _shape_error(name, values, other_name, other, f"use {list(allowed)}, or its first axes")
+    shape = list(values.shape[: other.dim()])
+    shape += [1] * (other.dim() - len(shape))
+    return values.reshape(shape)
+
+
+def _shape_error(name: str, values: Tensor, other_name: str, other: Tensor, advice: str) -> ValueError:
+    return ValueError(
+        f"{name} of shape {list(values.shape)} cannot go with {other_name} of shape {list(other.shape)}; "
+        f"{advice}"
+    )

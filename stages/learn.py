@@ -1,4 +1,9 @@
-"""Learn a planner from the recorded games. This job is part of the stage `questioner`."""
+"""Train a planner on the recorded games. This job is part of the stage `questioner`.
+
+The *planner* is a questioner that needs no RL: it asks the recorded question whose answer it expects to tell
+it most. The pipeline calls `work` for each entry under `questioners` in params.yaml, with each seed. The
+training itself is in guesswhat/training/planner.py.
+"""
 
 import shutil
 
@@ -13,8 +18,12 @@ from guesswhat.storage.results import save_left_out
 
 
 def work(attempt: Attempt) -> None:
-    if not attempt.settings:  # any other entry of `questioners` has nothing to learn
-        return attempt.output.mkdir()
+    """Train one planner, and save it in the folder `attempt.output`."""
+    if not attempt.settings:  # the entry is a user's own function, which has nothing to learn
+        attempt.output.mkdir()
+        return
+
+    # These imports load torch, which takes seconds. A stage with nothing to do never gets here.
     import torch
 
     from guesswhat.agent.project import Project
@@ -26,18 +35,21 @@ def work(attempt: Attempt) -> None:
 
     seed = attempt.settings["seed"]
     project = Project(attempt.project)
-    belief = project.guesser(seed, "belief")
+    belief = project.guesser(seed, "belief")  # the planner's model of the answers starts from this Guesser
     assert isinstance(belief, BeliefGuesser)
     with resuming(attempt, torch.device("cpu")) as checkpoints, threads(1):
         train = Games.load(project.games, "train", project.vocabulary)
         valid = Games.load(project.games, "valid", project.vocabulary)
         try:
-            planner = learn_planner(train, valid, project.vocabulary, belief, seed, checkpoints)
+            planner = learn_planner(
+                train, valid, project.vocabulary, belief, seed=seed, checkpoints=checkpoints
+            )
         except TooLittleData as reason:
             click.echo(f"{attempt.job.name}: its row is left out of the report, because {reason}", err=True)
-            return save_left_out(attempt.output, str(reason))
+            save_left_out(attempt.output, str(reason))
+            return
         planner.save(attempt.output)
-        # Every run holds a copy of its Oracle.
+        # Like the folder of an RL run, the planner's holds a copy of the Oracle that it plays with.
         shutil.copy(project.folder / paths.models(seed) / "oracle/oracle.safetensors", attempt.output)
 
 

@@ -1,4 +1,12 @@
-"""Train QGen and the Guesser by self-play."""
+"""The stage `rl`: train QGen and the Guesser by self-play, starting from the pretrained models.
+
+One *job* of this stage trains one method (an entry under `methods` in params.yaml) with one seed:
+
+    python -m stages.rl dynamic 0
+
+The pipeline calls `work` for each job whose result it does not have yet. This script only loads the inputs
+and saves the outputs. The training itself is in guesswhat/training/trainer.py.
+"""
 
 from collections.abc import Iterator
 
@@ -8,13 +16,16 @@ from guesswhat.config import paths
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
-from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.keys.job import Job
 
 
 def work(attempt: Attempt) -> Iterator[None]:
-    """Do one run. It yields after each step, so that several runs can take turns on one GPU."""
+    """Do one run, and yield after each update, so that several runs can take turns on one GPU.
+
+    `attempt` holds the job's settings, a project folder with the job's inputs, and a folder for its output.
+    """
+    # These imports load torch, which takes seconds. A stage with nothing to do never gets here.
     from guesswhat.agent.project import Project
     from guesswhat.data.published import is_real_set, published_curve
     from guesswhat.data.tensors import Games
@@ -22,46 +33,51 @@ def work(attempt: Attempt) -> Iterator[None]:
     from guesswhat.game.batch import Batch
     from guesswhat.jobs.checkpointing import resuming
     from guesswhat.models.saving import save_model
-    from guesswhat.training.trainer import one_game_a_picture, train_rl
+    from guesswhat.training.trainer import Trainer, TrainerSettings, one_game_per_picture
 
-    method = attempt.settings["method"]
-    rules = attempt.settings["game"]
-    settings = attempt.settings["rl"]
-    seed = attempt.settings["seed"]
+    settings = TrainerSettings(
+        method=attempt.settings["method"],
+        rules=attempt.settings["game"],
+        rl=attempt.settings["rl"],
+        seed=attempt.settings["seed"],
+    )
     device = attempt.device()
 
+    # Load this seed's pretrained Oracle, QGen and Guesser. A method may ask for another kind of Guesser.
     project = Project(attempt.project, attempt.plugins)
     vocabulary = project.vocabulary
-    players = project.players(SUPERVISED, seed, method.guesser or "guesser").to(device)
+    guesser_name = settings.method.guesser or "guesser"
+    players = project.players(SUPERVISED, settings.seed, guesser_name).to(device)
 
-    def games(split: str) -> Games:
+    # Load the games. Training draws its own targets, and validation keeps the recorded ones.
+    def load_games(split: str) -> Games:
         return Games.load(project.games, split, vocabulary, project.crops)
 
-    pictures = one_game_a_picture(games("train"), project.features, device)
-    valid = Batch.of(games("valid"), project.features, device, seed)
-    summary = read_json(project.folder / paths.SUMMARY, "summary")
-    published = published_curve(attempt.job.method) if is_real_set(summary) else None  # only for the log
+    train = one_game_per_picture(load_games("train"), project.features, device)
+    valid = Batch.of(load_games("valid"), project.features, device, settings.seed)
 
-    curve = Curve()
-    set_threads(settings.threads)
-    with resuming(attempt, device) as checkpoints:
-        yield from train_rl(
+    # On the real GuessWhat?! games, the log shows the authors' validation success beside ours.
+    summary = read_json(project.folder / paths.SUMMARY, "summary")
+    published = published_curve(attempt.job.method) if is_real_set(summary) else None
+
+    set_threads(settings.rl.threads)
+    with resuming(attempt, device) as checkpoints:  # a job that was cut off goes on from its last epoch
+        trainer = Trainer(
             players,
-            pictures,
-            valid,
-            method,
-            rules,
             settings,
-            seed,
-            curve,
-            name=attempt.job.name,
+            train=train,
+            valid=valid,
             checkpoints=checkpoints,
-            published=published,
             vocabulary=vocabulary,
+            name=attempt.job.name,
+            published=published,
         )
+        yield from trainer.steps()
+
+        # The players now have the weights of the best epoch.
         for player in players:
-            save_model(player, vocabulary, attempt.output, rules.decoding)
-        curve.save(attempt.output)
+            save_model(player, vocabulary, attempt.output, settings.rules.decoding)
+        trainer.curve.save(attempt.output)
 
 
 @click.command(cls=Stage)

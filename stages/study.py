@@ -1,4 +1,8 @@
-"""The study of QGen's decoders. It is no stage: it trains many models, and nothing depends on it."""
+"""Compare QGen's decoders: left to right, right to left, and bidirectional. Run `python -m stages.study`.
+
+This script is not a stage of dvc.yaml, because it trains many models and nothing depends on them. It trains
+each decoder with each seed, in parallel processes. guesswhat/evaluation/decoder_study.py has the measures.
+"""
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
@@ -18,7 +22,7 @@ from guesswhat.data.published import describe_data
 from guesswhat.data.records import SPLITS
 from guesswhat.data.tensors import Games
 from guesswhat.device import pick_device, set_threads
-from guesswhat.evaluation.decoder_study import DECODERS, Corpus, Measured, Study, text_corpus
+from guesswhat.evaluation.decoder_study import DECODERS, Corpus, DecoderStudy, Measured, text_corpus
 from guesswhat.jobs.attempt import show_progress
 from guesswhat.jobs.stage import Stage
 from guesswhat.models.beam_search import Search
@@ -41,26 +45,34 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
     """
     params = load_params()
     params.check_entry("methods", params.method)
-    if not dialogues and not all((paths.models(seed) / "qgen").is_dir() for seed in params.seeds):
-        raise GuessWhatError("name a file of dialogues, or run `dvc repro oracle guesser qgen` first")
-    for seed in () if dialogues else params.seeds:
-        Project.open(Path()).model_folders(SUPERVISED, seed)  # refuses stale models before any work
-    _corpus(params, dialogues)  # a bad file is refused before any process starts
-    data = (
-        f"the dialogues of {dialogues.name}"
-        if dialogues
-        else describe_data(read_json(paths.SUMMARY, "summary"), params.data.label)
-    )
+    if not dialogues:
+        _check_pretrained_models(params)
+    _load_corpus(params, dialogues)  # so that a bad file is refused before any process starts
+    if dialogues:
+        description = f"the dialogues of {dialogues.name}"
+    else:
+        description = describe_data(read_json(paths.SUMMARY, "summary"), params.data.label)
+
     cores = torch.get_num_threads()
-    jobs = max(1, cores // (params.rl.threads or cores))
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), show_progress) as pool:
-        work = zip(*product(DECODERS, params.seeds), strict=True)
-        results = list(pool.map(partial(_measure, params, dialogues, epochs, beam), *work))
-    click.echo(write_summary(results, data, epochs, out))
+    processes = max(1, cores // (params.rl.threads or cores))
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(processes, context, initializer=show_progress) as pool:
+        measure = partial(_measure, params=params, dialogues=dialogues, epochs=epochs, beam=beam)
+        results = list(pool.map(measure, product(DECODERS, params.seeds)))
+    click.echo(write_summary(results, description, epochs, out))
     click.echo(f"The study is in {out}")
 
 
-def _corpus(params: Params, dialogues: Path | None) -> Corpus:
+def _check_pretrained_models(params: Params) -> None:
+    """Refuse to start unless every seed has pretrained models that fit the present settings."""
+    if not all((paths.models(seed) / "qgen").is_dir() for seed in params.seeds):
+        raise GuessWhatError("name a file of dialogues, or run `dvc repro oracle guesser qgen` first")
+    for seed in params.seeds:
+        Project.open(Path()).model_folders(SUPERVISED, seed)  # raises an error for stale models
+
+
+def _load_corpus(params: Params, dialogues: Path | None) -> Corpus:
+    """Load the file of dialogues if one was named, and otherwise the project's games."""
     if dialogues:
         return text_corpus(dialogues, params.data.min_word_count)
     project = Project.open(Path())
@@ -71,16 +83,25 @@ def _corpus(params: Params, dialogues: Path | None) -> Corpus:
 
 
 def _measure(
-    params: Params, dialogues: Path | None, epochs: int, beam: int, decoder: str, seed: int
+    decoder_and_seed: tuple[str, int], params: Params, dialogues: Path | None, epochs: int, beam: int
 ) -> Measured:
+    """Train and measure one decoder with one seed. This runs in a worker process."""
+    decoder, seed = decoder_and_seed
     set_threads(params.rl.threads)
-    corpus, search = _corpus(params, dialogues), Search.of(params.evaluate, params.game)
-    searches = [search._replace(beam=width) for width in sorted({1, beam})]
-    playing = params.game, params.methods[params.method], params.rl
-    others = None if dialogues else Project.open(Path()).players(SUPERVISED, seed)
-    return Study(
-        corpus, params.qgen, epochs, searches, *playing, pick_device(params.device, params.is_large)
-    ).run(decoder, seed, others)
+    search = Search.of(params.evaluate, params.game)
+    study = DecoderStudy(
+        corpus=_load_corpus(params, dialogues),
+        qgen=params.qgen,
+        epochs=epochs,
+        searches=[search._replace(beam=width) for width in sorted({1, beam})],
+        rules=params.game,
+        method=params.methods[params.method],
+        rl=params.rl,
+        device=pick_device(params.device, params.is_large),
+    )
+    # A file of dialogues has no pictures, so no game can be played on it.
+    pretrained = None if dialogues else Project.open(Path()).players(SUPERVISED, seed)
+    return study.run(decoder, seed, pretrained)
 
 
 if __name__ == "__main__":

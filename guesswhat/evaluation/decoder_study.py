@@ -1,6 +1,15 @@
-"""Train and measure one decoder at one seed, on the project's games or on any file of dialogues.
+"""The study of QGen's decoders: train a QGen with one decoder and one seed, and measure it on the test games.
 
-How well a QGen writes the recorded questions, given the recorded dialogue before each.
+A *decoder* writes a question from left to right, from right to left, or from both ends at once
+(bidirectional). The study measures three things:
+
+- *free decoding*: how well the question that QGen writes matches the recorded one, given the recorded
+  dialogue before it;
+- the accuracy of each next word under teacher forcing, by its position in the question. This shows the *leak*
+  of a bidirectional decoder, whose other direction has already been given the words of the second half;
+- on a project's own games, the success in play before and after RL.
+
+stages/study.py runs it for every decoder and seed, and report/decoder_study.py writes up the results.
 """
 
 import random
@@ -9,7 +18,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,14 +37,27 @@ from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
 from guesswhat.models.beam_search import Search, best_question
 from guesswhat.models.seq2seq import Seq2SeqQGen
-from guesswhat.storage.curve import Curve
 from guesswhat.training.pretrain_qgen import train_qgen
-from guesswhat.training.trainer import one_game_a_picture, train_rl
+from guesswhat.training.trainer import Trainer, TrainerSettings, one_game_per_picture
 
-_FEWEST = 10
+SECOND_PASS = "bidirectional, second pass"  # its last epochs train without the leak
+# The name of each decoder in the study, and its value of `qgen.decoder`.
+_DIRECTIONS: dict[str, Literal["left-to-right", "right-to-left", "bidirectional"]] = {
+    "left-to-right": "left-to-right",
+    "right-to-left": "right-to-left",
+    "bidirectional": "bidirectional",
+    SECOND_PASS: "bidirectional",
+}
+DECODERS = tuple(_DIRECTIONS)
+
+POSITION_BINS = 6  # a question is cut into this many parts of equal length
+_MIN_DIALOGUES = 10
+_BATCH_SIZE = 128  # games
 
 
 class Corpus(NamedTuple):
+    """The data that the study runs on."""
+
     train: Games
     valid: Games
     test: Games
@@ -43,148 +65,241 @@ class Corpus(NamedTuple):
     features: Features
 
 
-def text_corpus(path: Path, min_word_count: int) -> Corpus:
-    """Split the dialogues at random, 70 / 15 / 15. Only their text is used, so QGen is blind."""
-    blank, nothing = Picture(0, "", 1, 1), [Object(0, "", 0, (0, 0, 1, 1))]
-    games = [Game(0, "success", blank, nothing, 0, *turns) for turns in read_dialogues(path) if turns[0]]
-    if len(games) < _FEWEST:
-        raise GuessWhatError(f"{path}: {len(games)} dialogues hold a question, and the study needs {_FEWEST}")
-    random.Random(0).shuffle(games)
-    held_out = split_sizes(len(games))["test"]
-    splits = games[2 * held_out :], games[held_out : 2 * held_out], games[:held_out]
-    words = Counter(word for game in splits[0] for question in game.questions for word in tokenize(question))
-    vocabulary = Vocabulary.build(words, [], min_word_count)
-    train, valid, test = (Games.from_table(to_table(split), vocabulary) for split in splits)
-    return Corpus(train, valid, test, vocabulary, Features(torch.tensor([0]), torch.zeros(1, 0), {}))
-
-
-DECODERS = ("left-to-right", "right-to-left", "bidirectional", "bidirectional, second pass")
-
-
 class Measured(NamedTuple):
-    beams: list[dict[str, Any]]  # the measures of free decoding and of play, for each width of beam
-    positions: list[dict[str, Any]]
+    """The results of one decoder with one seed, as rows for two tables."""
+
+    beams: list[dict[str, Any]]  # for each width of beam, the measures of free decoding and of play
+    positions: list[dict[str, Any]]  # the rows of `accuracy_by_position`
 
 
-def equal_budget(settings: QGenSettings, decoder: str, seed: int, epochs: int) -> QGenSettings:
-    """Give every decoder `epochs` passes over the data. The second pass takes the last third of them."""
-    second = epochs // 3 if decoder == DECODERS[-1] else 0
-    budget: dict[str, Any] = {"epochs": epochs - second, "second_pass": second, "patience": epochs}
-    budget["decoder"] = decoder.split(",")[0]
-    return replace(settings, model="seq2seq", arguments={}, seed=seed, **budget)
+@dataclass(frozen=True, kw_only=True)
+class DecoderStudy:
+    """What all the decoders are trained and measured with."""
 
-
-@dataclass(frozen=True)
-class Study:
     corpus: Corpus
     qgen: QGenSettings
-    epochs: int
-    searches: list[Search]
+    epochs: int  # of pretraining
+    searches: list[Search]  # one for each width of beam
     rules: GameSettings
-    method: MethodSettings
+    method: MethodSettings  # of RL
     rl: RLSettings
     device: torch.device
 
-    def run(self, decoder: str, seed: int, others: Players | None) -> Measured:
-        """With the `others`' Oracle and Guesser, it plays the test games too, before RL and after it."""
+    def run(self, decoder: str, seed: int, pretrained: Players | None) -> Measured:
+        """Train and measure a QGen. Given `pretrained` players, it also plays in the place of their QGen."""
         train, valid, test, vocabulary, features = self.corpus
-        began, settings = clock(self.device), equal_budget(self.qgen, decoder, seed, self.epochs)
-        qgen, _ = train_qgen(train, valid, vocabulary, features, settings, self.device)
+        settings = equal_budget(self.qgen, decoder, seed, self.epochs)
+        began = _clock(self.device)
+        qgen, _ = train_qgen(train, valid, vocabulary, features, settings=settings, device=self.device)
         assert isinstance(qgen, Seq2SeqQGen)
-        name = {"decoder": decoder, "seed": seed}
         cost = {
-            "training_s": clock(self.device) - began,
-            "weights": sum(x.numel() for x in qgen.parameters()),
+            "training_s": _clock(self.device) - began,
+            "weights": sum(weights.numel() for weights in qgen.parameters()),
         }
-        beams = [
-            name | {"beam": search.beam} | free_decoding(qgen, test, features, search) | cost
-            for search in self.searches
-        ]
-        positions = [name | row for row in by_position(qgen, test, features)]
-        if others:
-            players = others._replace(qgen=qgen).to(self.device)
-            self._play(players, self.rules, beams, "before_rl")
-            games = one_game_a_picture(train, features, self.device), Batch.of(valid, features, self.device)
-            rl = replace(self.rl, cuda_graph=False)
-            list(
-                train_rl(
-                    players, *games, self.method, self.rules, rl, seed, Curve(), f"{decoder}, seed {seed}"
-                )
-            )
-            self._play(players, rules_of(self.method, self.rules), beams, "after_rl")
+
+        labels = {"decoder": decoder, "seed": seed}
+        beams = []
+        for search in self.searches:
+            beams.append(labels | {"beam": search.beam} | free_decoding(qgen, test, features, search) | cost)
+        positions = [labels | row for row in accuracy_by_position(qgen, test, features)]
+
+        if pretrained:
+            players = pretrained._replace(qgen=qgen).to(self.device)
+            for row, search in zip(beams, self.searches, strict=True):
+                row["before_rl"] = self._test_success(players, self.rules, search)
+            self._train_by_rl(players, seed, name=f"{decoder}, seed {seed}")
+            for row, search in zip(beams, self.searches, strict=True):
+                row["after_rl"] = self._test_success(players, rules_of(self.method, self.rules), search)
         return Measured(beams, positions)
 
-    def _play(self, players: Players, rules: GameSettings, beams: list[dict[str, Any]], key: str) -> None:
-        test = Batch.of(self.corpus.test, self.corpus.features, self.device)
-        for row, search in zip(beams, self.searches, strict=True):
-            row[key] = 100 * float(new_engine(players, rules, search=search).play(test).won.double().mean())
+    def _train_by_rl(self, players: Players, seed: int, name: str) -> None:
+        """Train the players in place. `name` is what the log calls the run."""
+        corpus = self.corpus
+        trainer = Trainer(
+            players,
+            TrainerSettings(self.method, self.rules, replace(self.rl, cuda_graph=False), seed),
+            train=one_game_per_picture(corpus.train, corpus.features, self.device),
+            valid=Batch.of(corpus.valid, corpus.features, self.device),
+            vocabulary=corpus.vocabulary,
+            name=name,
+        )
+        trainer.run()
+
+    def _test_success(self, players: Players, rules: GameSettings, search: Search) -> float:
+        """Play the test games, and return the percentage that is won."""
+        games = Batch.of(self.corpus.test, self.corpus.features, self.device)
+        rollout = new_engine(players, rules, search=search).play(games)
+        return 100 * float(rollout.won.double().mean())
 
 
-BINS, _GAMES = 6, 128
+def text_corpus(path: Path, min_word_count: int) -> Corpus:
+    """Read a file of dialogues, and split them at random into 70% training, 15% validation and 15% test.
+
+    Only their text is used. Every game gets the same blank picture, which has no image features.
+    """
+    picture = Picture(id=0, file_name="", width=1, height=1)
+    objects = [Object(0, "", 0, (0, 0, 1, 1))]
+    games = []
+    for questions, answers in read_dialogues(path):
+        if questions:
+            games.append(Game(0, "success", picture, objects, target=0, questions=questions, answers=answers))
+    if len(games) < _MIN_DIALOGUES:
+        raise GuessWhatError(
+            f"{path}: {len(games)} dialogues hold a question, and the study needs {_MIN_DIALOGUES}"
+        )
+
+    random.Random(0).shuffle(games)
+    held_out = split_sizes(len(games))["test"]
+    test = games[:held_out]
+    valid = games[held_out : 2 * held_out]
+    train = games[2 * held_out :]
+
+    word_counts: Counter[str] = Counter()
+    for game in train:
+        for question in game.questions:
+            word_counts.update(tokenize(question))
+    vocabulary = Vocabulary.build(word_counts, [], min_word_count)
+    return Corpus(
+        train=Games.from_table(to_table(train), vocabulary),
+        valid=Games.from_table(to_table(valid), vocabulary),
+        test=Games.from_table(to_table(test), vocabulary),
+        vocabulary=vocabulary,
+        features=Features(torch.tensor([picture.id]), torch.zeros(1, 0), {}),
+    )
 
 
-def clock(device: torch.device) -> float:
-    """On a CPU, the processor's time, which other work on the machine does not stretch."""
-    return time.process_time() if device.type == "cpu" else time.perf_counter()
+def equal_budget(settings: QGenSettings, decoder: str, seed: int, epochs: int) -> QGenSettings:
+    """Return QGen's settings for this decoder, such that every decoder trains for exactly `epochs` epochs.
 
-
-def _batches(games: Games, features: Features, qgen: Seq2SeqQGen) -> Iterator[list[Tensor]]:
-    for rows in games.successful().split(_GAMES):
-        inputs = *games.dialogues(rows), features.of(games.picture_ids[rows])
-        yield [x.to(qgen.output.weight.device) for x in inputs]
-
-
-def _words(questions: Tensor) -> list[list[int]]:
-    return [[word for word in row if word > MARK] for row in questions.tolist()]
-
-
-def agreement(written: Sequence[list[int]], recorded: Sequence[list[int]]) -> dict[str, float]:
-    """Return the percent of recorded words matched, counting from each end. `<unk>` matches nothing."""
-    pairs, measures = list(zip(written, recorded, strict=True)), {}
-    for count in (1, 4):
-        for end, step in (("first", 1), ("last", -1)):
-            ends = [(ours[::step], theirs[::step][:count]) for ours, theirs in pairs]
-            right = sum(
-                a == b != UNKNOWN for ours, theirs in ends for a, b in zip(ours, theirs, strict=False)
-            )
-            measures[f"{end}_{count}"] = 100 * right / max(1, sum(len(theirs) for _, theirs in ends))
-    return measures | {"exact": 100 * sum(a == b and UNKNOWN not in b for a, b in pairs) / len(pairs)}
+    A second pass takes the last third of them.
+    """
+    second_pass = epochs // 3 if decoder == SECOND_PASS else 0
+    return replace(
+        settings,
+        model="seq2seq",
+        arguments={},
+        decoder=_DIRECTIONS[decoder],
+        seed=seed,
+        epochs=epochs - second_pass,
+        second_pass=second_pass,
+        patience=epochs,  # so there is no early stopping
+    )
 
 
 @torch.no_grad()
 def free_decoding(qgen: Seq2SeqQGen, games: Games, features: Features, search: Search) -> dict[str, float]:
-    """A question was asked at each of these turns, so `<stop>` is ruled out."""
-    written, recorded, seconds = [], [], 0.0
-    for inputs in _batches(games, features, qgen):
-        (h, c), seen, targets = qgen.examples(*inputs)
-        asked, began = targets[:, 0] != STOP, clock(h.device)
-        written += _words(
-            best_question(qgen, (h[asked], c[asked]), seen[asked], search._replace(may_stop=False))
-        )
-        seconds += clock(h.device) - began
-        recorded += _words(targets[asked])
+    """Have QGen write every question of the games. Return their `agreement`, and the `ms` that each took."""
+    search = search._replace(may_stop=False)  # the people did ask at these turns, so QGen must ask too
+    written = []
+    recorded = []
+    seconds = 0.0
+    for questions, answers, image_features in _batches(games, features, qgen):
+        # These have a row for each recorded question, and for the `<stop>` at the end of each game.
+        (hidden, cell), row_features, targets = qgen.examples(questions, answers, image_features)
+        is_question = targets[:, 0] != STOP
+        began = _clock(hidden.device)
+        memory = (hidden[is_question], cell[is_question])
+        written += _words(best_question(qgen, memory, row_features[is_question], search))
+        seconds += _clock(hidden.device) - began
+        recorded += _words(targets[is_question])
     return agreement(written, recorded) | {"ms": 1000 * seconds / len(written)}
 
 
-@torch.no_grad()
-def by_position(qgen: Seq2SeqQGen, games: Games, features: Features) -> Iterator[dict[str, float | bool]]:
-    """Yield the accuracy with teacher forcing in each of `BINS` parts of a question, in the order of writing.
+def agreement(written: Sequence[list[int]], recorded: Sequence[list[int]]) -> dict[str, float]:
+    """Return, in percent, how well the written questions match the recorded ones. `<unk>` matches nothing.
 
-    The second half is just the words that the other direction has already read, if it is given the true ones.
+    `first_N` is the share of the first N recorded words that were written in the same place. `last_N` counts
+    places from the end. `exact` is the share of whole questions.
     """
-    counts: dict[tuple[bool, bool], Tensor] = defaultdict(lambda: torch.zeros(2, BINS))
-    for inputs in _batches(games, features, qgen):
-        targets = qgen.examples(*inputs)[2].cpu()
-        place, length = torch.arange(targets.shape[1]), (targets > MARK).sum(1, keepdim=True)
-        bins = (BINS * place // length.clamp_min(1))[targets != PAD]
-        is_word = (targets > MARK)[targets != PAD]
-        for free_partner in (False, True)[: qgen.directions]:
-            logits, words = (qgen.without_leak if free_partner else qgen)(*inputs)
-            right = ((logits.argmax(1) == words) & (words != UNKNOWN)).cpu().view(qgen.directions, -1)
-            for backward, own in zip(qgen.right_to_left, right, strict=True):
-                hits = bins[is_word & own].bincount(minlength=BINS), bins[is_word].bincount(minlength=BINS)
-                counts[backward, free_partner] += torch.stack(hits)
-    for (backward, free_partner), (right, total) in counts.items():
-        for part in total.nonzero()[:, 0].tolist():
-            where = {"backward": backward, "free_partner": free_partner, "position": (part + 0.5) / BINS}
-            yield where | {"accuracy": 100 * float(right[part] / total[part])}
+    written_backwards = [words[::-1] for words in written]
+    recorded_backwards = [words[::-1] for words in recorded]
+    measures = {}
+    for length in (1, 4):
+        measures[f"first_{length}"] = _prefix_agreement(written, recorded, length)
+        measures[f"last_{length}"] = _prefix_agreement(written_backwards, recorded_backwards, length)
+
+    exact = 0
+    for written_words, recorded_words in zip(written, recorded, strict=True):
+        if written_words == recorded_words and UNKNOWN not in recorded_words:
+            exact += 1
+    measures["exact"] = 100 * exact / len(recorded)
+    return measures
+
+
+@torch.no_grad()
+def accuracy_by_position(
+    qgen: Seq2SeqQGen, games: Games, features: Features
+) -> Iterator[dict[str, float | bool]]:
+    """Yield the next-word accuracy under teacher forcing, for each part of a question and each direction.
+
+    In a row, `position` runs from 0 to 1 in the order of writing, and `backward` marks the direction that
+    writes from the right. `free_partner` means that the other direction was given its own predictions instead
+    of the true words, so that nothing can leak.
+    """
+    forward_passes: dict[bool, Any] = {False: qgen}  # by `free_partner`
+    if qgen.directions == 2:
+        forward_passes[True] = qgen.without_leak
+    # For each (backward, free_partner), a count of words in each bin.
+    correct: dict[tuple[bool, bool], Tensor] = defaultdict(lambda: torch.zeros(POSITION_BINS))
+    total: dict[tuple[bool, bool], Tensor] = defaultdict(lambda: torch.zeros(POSITION_BINS))
+
+    for questions, answers, image_features in _batches(games, features, qgen):
+        _, _, targets = qgen.examples(questions, answers, image_features)
+        bins, is_word = _position_bins(targets.cpu())
+        for free_partner, forward in forward_passes.items():
+            logits, tokens = forward(questions, answers, image_features)
+            is_right = (logits.argmax(1) == tokens) & (tokens != UNKNOWN)
+            by_direction = is_right.cpu().view(qgen.directions, -1)  # [directions, tokens]
+            for backward, is_hit in zip(qgen.right_to_left, by_direction, strict=True):
+                correct[backward, free_partner] += bins[is_word & is_hit].bincount(minlength=POSITION_BINS)
+                total[backward, free_partner] += bins[is_word].bincount(minlength=POSITION_BINS)
+
+    for (backward, free_partner), words in total.items():
+        for part in range(POSITION_BINS):
+            if words[part] > 0:
+                yield {
+                    "backward": backward,
+                    "free_partner": free_partner,
+                    "position": (part + 0.5) / POSITION_BINS,
+                    "accuracy": 100 * float(correct[backward, free_partner][part] / words[part]),
+                }
+
+
+def _position_bins(questions: Tensor) -> tuple[Tensor, Tensor]:
+    """Return, for each token of the padded questions, its part of the question and whether it is a word."""
+    is_token = questions != PAD
+    is_word = questions > MARK  # the question mark and `<stop>` have lower numbers than any word
+    lengths = is_word.sum(1, keepdim=True).clamp_min(1)
+    bins = POSITION_BINS * torch.arange(questions.shape[1]) // lengths
+    return bins[is_token], is_word[is_token]
+
+
+def _prefix_agreement(written: Sequence[list[int]], recorded: Sequence[list[int]], length: int) -> float:
+    """Return the percentage of each recorded question's first `length` words that were written in place."""
+    matched = 0
+    total = 0
+    for written_words, recorded_words in zip(written, recorded, strict=True):
+        prefix = recorded_words[:length]
+        total += len(prefix)
+        for written_word, recorded_word in zip(written_words, prefix, strict=False):
+            if written_word == recorded_word and recorded_word != UNKNOWN:
+                matched += 1
+    return 100 * matched / max(1, total)
+
+
+def _batches(games: Games, features: Features, qgen: Seq2SeqQGen) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Yield the questions, answers and image features of the games that were won, on QGen's device."""
+    device = qgen.output.weight.device
+    for rows in games.successful().split(_BATCH_SIZE):
+        questions, answers = games.dialogues(rows)
+        yield questions.to(device), answers.to(device), features.of(games.picture_ids[rows]).to(device)
+
+
+def _words(questions: Tensor) -> list[list[int]]:
+    """Return the words of each question, without its question mark and padding."""
+    return [[token for token in question if token > MARK] for question in questions.tolist()]
+
+
+def _clock(device: torch.device) -> float:
+    """Return a time in seconds. On a CPU it is processor time, which other programs do not stretch."""
+    return time.process_time() if device.type == "cpu" else time.perf_counter()

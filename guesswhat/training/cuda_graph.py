@@ -1,7 +1,11 @@
-"""Replay an RL step as a CUDA graph: one launch in place of thousands.
+"""Replay an RL step as a CUDA graph, which takes one launch in the place of thousands.
 
-`rl.cuda_graph: auto` tries that first in a child process, since a capture that fails can leave CUDA unusable,
-and one that goes wrong in silence spoils a run.
+A CUDA graph is a recording of the kernels that some code launches. *Capturing* makes the recording, and
+*replaying* runs the same kernels on the same memory, with no Python. The trainer calls `choose_step`.
+
+A capture that fails can leave CUDA unusable, and one that goes wrong in silence spoils a run. So under
+`rl.cuda_graph: auto`, a child process first holds a *trial*: it checks that a few replayed steps learn what
+ordinary steps do. That child runs this module as a script.
 """
 
 import copy
@@ -25,25 +29,49 @@ from guesswhat.game.fast.engine import FastEngine
 from guesswhat.game.players import Players
 from guesswhat.training.policy_gradient import Learner
 
-WARM_UP = 3
+log = logging.getLogger(__name__)
+
+WARM_UP_STEPS = 3  # ordinary steps before the capture, in which the optimiser and the libraries set up
+TRIAL_REPLAYS = 3
+TRIAL_TOLERANCE = 0.02  # how far a replayed update may be from an ordinary one, as a share of its norm
+TRIAL_COMMAND = (sys.executable, "-m", __name__)
+TRIAL_TIMEOUT = 300  # seconds
+
+
+def choose_step(learner: Learner, games: Batch, name: str) -> Callable[[Batch], Tensor]:
+    """Return a `CapturedStep` if the settings ask for one and it is possible, and otherwise `learner.step`.
+
+    `games` are the training games, and `name` is what the log calls the run.
+    """
+    if games.targets.device.type != "cuda" or not learner.settings.cuda_graph:
+        return learner.step
+    reason = _why_not_capture(learner, games)
+    if reason:
+        log.warning("%s: going on without a CUDA graph, which is slower, because %s", name, reason)
+        return learner.step
+    log.info("%s: each step is replayed as a CUDA graph", name)
+    return CapturedStep(learner, CudaGraph(learner.generator))
 
 
 class CudaGraph:
+    """The calls into CUDA that a capture needs. Tests put a stand-in that works on a CPU in its place."""
+
     def __init__(self, generator: torch.Generator) -> None:
         self.generator = generator
-        # A stream of its own: graphs captured on one stream share cuBLAS's workspace, and cannot overlap.
+        # Each graph has its own stream: graphs of one stream share cuBLAS's workspace, and cannot overlap.
         self.stream = torch.cuda.Stream(generator.device)
 
     @contextmanager
     def warming_up(self) -> Iterator[None]:
-        outer = torch.cuda.current_stream(self.stream.device)
-        self.stream.wait_stream(outer)
+        """Run the block on the graph's stream, as torch asks of the steps before a capture."""
+        outer_stream = torch.cuda.current_stream(self.stream.device)
+        self.stream.wait_stream(outer_stream)
         with torch.cuda.stream(self.stream):
             yield
-        outer.wait_stream(self.stream)
+        outer_stream.wait_stream(self.stream)
 
     def capture(self, step: Callable[[], Tensor]) -> tuple[Callable[[], None], Tensor]:
-        """Record `step` without running it. Return what runs it, and where its result will be."""
+        """Record `step` without running it. Return a function that replays it, and the tensor it fills."""
         graph = torch.cuda.CUDAGraph()
         if torch.__version__ < "2.14":  # later versions find the generator themselves, and deprecate this
             graph.register_generator_state(self.generator)
@@ -53,39 +81,34 @@ class CudaGraph:
 
 
 class CapturedStep:
-    """Stands in for `learner.step`, and learns the same. The learner must play in fixed shapes."""
+    """Stands in for `learner.step`, and learns the same. The learner's engine must keep its shapes fixed."""
 
     def __init__(self, learner: Learner, graph: CudaGraph) -> None:
-        self.learner, self.graph, self.steps = learner, graph, 0
+        self.learner = learner
+        self.graph = graph
+        self.steps = 0  # on full batches
 
     def __call__(self, batch: Batch) -> Tensor:
-        if len(batch.targets) != self.learner.settings.batch_size:  # the short end of an epoch
+        if len(batch.targets) != self.learner.settings.batch_size:  # an epoch's last batch has other shapes
             return self.learner.step(batch)
+
         self.steps += 1
-        if self.steps <= WARM_UP:  # real steps, in which the optimiser and the libraries set themselves up
+        if self.steps <= WARM_UP_STEPS:
             with self.graph.warming_up():
                 return self.learner.step(batch)
-        if self.steps == WARM_UP + 1:
-            self.batch = batch.take(torch.arange(len(batch.targets), device=batch.targets.device))  # a copy
-            self.replay, self.result = self.graph.capture(lambda: self.learner.step(self.batch))
-        for kept, new in zip(_tensors(self.batch), _tensors(batch), strict=True):
-            kept.copy_(new)
+        if self.steps == WARM_UP_STEPS + 1:
+            all_rows = torch.arange(len(batch.targets), device=batch.targets.device)
+            self.input = batch.take(all_rows)  # a copy, whose memory every replay will read
+            self.replay, self.output = self.graph.capture(lambda: self.learner.step(self.input))
+
+        for destination, source in zip(_tensors(self.input), _tensors(batch), strict=True):
+            destination.copy_(source)
         self.replay()
-        return self.result.clone()
+        return self.output.clone()  # the next replay overwrites the original
 
 
-def _tensors(batch: Batch) -> tuple[Tensor, ...]:
-    return batch.features, *batch.objects, batch.targets, batch.noise_seeds
-
-
-log = logging.getLogger(__name__)
-
-REPLAYS, TOLERANCE = 3, 0.02  # the tolerance is a share of the update's length
-CHILD, TIMEOUT = (sys.executable, "-m", __name__), 300
-
-
-class Trial(NamedTuple):
-    """What the child needs, all on the CPU."""
+class GraphTrial(NamedTuple):
+    """What the child process needs for a trial. All the tensors are on the CPU."""
 
     players: Players
     games: Batch
@@ -96,90 +119,110 @@ class Trial(NamedTuple):
     vocabulary: Vocabulary | None = None
 
 
-def choose_step(learner: Learner, games: Batch, name: str) -> Callable[[Batch], Tensor]:
-    """Return the learner's step, captured if the settings ask for that and it can be."""
-    device, settings = games.targets.device, learner.settings
-    if device.type != "cuda" or not settings.cuda_graph:
-        return learner.step
-    if fault := _fault(learner, games):
-        log.warning("%s: going on without a CUDA graph, which is slower, because %s", name, fault)
-        return learner.step
-    log.info("%s: each step is replayed as a CUDA graph", name)
-    return CapturedStep(learner, CudaGraph(learner.generator))
-
-
-def _fault(learner: Learner, games: Batch) -> str | None:
-    engine, size, cpu = learner.engine, learner.settings.batch_size, torch.device("cpu")
-    if not isinstance(engine, FastEngine):
-        return "only the fast engine can be captured"
-    if not learner.method.can_be_captured or engine.players.oracle.settings.plugins:
-        return "a step with a plug-in or with `kl` cannot be captured"
-    if learner.settings.cuda_graph is True:
-        return None
-    if len(games.targets) < size:
-        return "an epoch has no full batch"
-    rows = torch.arange((WARM_UP + REPLAYS) * size, device=games.targets.device) % len(games.targets)
-    players, device = copy.deepcopy(engine.players).to(cpu), str(games.targets.device)
-    games, settings = games.take(rows).to(cpu), (learner.method, engine.rules, learner.settings)
-    return in_child(Trial(players, games, *settings, device, learner.reward.vocabulary))
-
-
-def in_child(trial: Trial) -> str | None:
-    """Return what went wrong in the trial, if anything."""
+def run_trial_in_child(trial: GraphTrial) -> str | None:
+    """Call `run_trial` in a child process. Return what went wrong, or None if the trial passed."""
     try:
-        done = subprocess.run(CHILD, input=pickle.dumps(trial), capture_output=True, timeout=TIMEOUT)
-    except subprocess.TimeoutExpired:
-        return f"the trial did not end within {TIMEOUT} s"
-    if not done.returncode:
-        return None
-    return done.stdout.decode().strip() or f"the trial's process ended with status {done.returncode}"
-
-
-def compare(trial: Trial, graph: Callable[[torch.Generator], CudaGraph] = CudaGraph) -> str | None:
-    """Take replayed and uncaptured steps side by side, and return how they differ, if they do."""
-    device, settings = pick_device(trial.device), replace(trial.settings, cuda_graph=True)
-    replayed, eager = (
-        Learner(
-            copy.deepcopy(trial.players).to(device), trial.method, trial.rules, settings, 0, trial.vocabulary
+        child = subprocess.run(
+            TRIAL_COMMAND, input=pickle.dumps(trial), capture_output=True, timeout=TRIAL_TIMEOUT
         )
-        for _ in range(2)
-    )
-    step, games = CapturedStep(replayed, graph(replayed.generator)), trial.games.to(device)
+    except subprocess.TimeoutExpired:
+        return f"the trial did not end within {TRIAL_TIMEOUT} s"
+    if child.returncode == 0:
+        return None
+    return child.stdout.decode().strip() or f"the trial's process ended with status {child.returncode}"
+
+
+def run_trial(trial: GraphTrial, new_graph: Callable[[torch.Generator], CudaGraph] = CudaGraph) -> str | None:
+    """Take replayed and ordinary steps side by side. Return how they differ, or None if they agree."""
+    device = pick_device(trial.device)
+    settings = replace(trial.settings, cuda_graph=True)
+
+    def new_learner() -> Learner:
+        players = copy.deepcopy(trial.players).to(device)
+        return Learner(players, trial.method, trial.rules, settings, seed=0, vocabulary=trial.vocabulary)
+
+    replayed = new_learner()
+    ordinary = new_learner()
+    replayed_step = CapturedStep(replayed, new_graph(replayed.generator))
+    games = trial.games.to(device)
     for start in range(0, len(games.targets), settings.batch_size):
         # Each pair of steps starts from one state. Otherwise rounding would soon change a drawn word.
-        eager.load_state_dict(copy.deepcopy(replayed.state_dict()))
-        for model, source in zip(eager.engine.players, replayed.engine.players, strict=True):
+        ordinary.load_state_dict(copy.deepcopy(replayed.state_dict()))
+        for model, source in zip(ordinary.players, replayed.players, strict=True):
             model.load_state_dict(source.state_dict())
-        before, batch = _learned(eager), games.take(slice(start, start + settings.batch_size))
-        step(batch)
-        eager.step(batch)
-        ours, expected = _learned(replayed), _learned(eager)
+        before = _learned_values(ordinary)
+
+        batch = games.take(slice(start, start + settings.batch_size))
+        replayed_step(batch)
+        ordinary.step(batch)
+
+        actual = _learned_values(replayed)
+        expected = _learned_values(ordinary)
         for name in before:
-            if not (ours[name] - expected[name]).norm() <= TOLERANCE * (expected[name] - before[name]).norm():
+            error = (actual[name] - expected[name]).norm()
+            update = (expected[name] - before[name]).norm()
+            is_close = error <= TRIAL_TOLERANCE * update  # false for NaN too
+            if not is_close:
                 return f"a replayed step changed {name} otherwise than an uncaptured step"
-        if not torch.equal(replayed.generator.get_state(), eager.generator.get_state()):
+        if not torch.equal(replayed.generator.get_state(), ordinary.generator.get_state()):
             return "a replayed step drew other random numbers than an uncaptured step"
     return None
 
 
+def _why_not_capture(learner: Learner, games: Batch) -> str | None:
+    """Return the reason why this learner's step should not be captured, or None if there is none."""
+    if not isinstance(learner.engine, FastEngine):
+        return "only the fast engine can be captured"
+    if not learner.method.can_be_captured or learner.players.oracle.settings.plugins:
+        return "a step with a plug-in or with `kl` cannot be captured"
+    if learner.settings.cuda_graph is True:  # unlike `auto`, this skips the trial
+        return None
+    batch_size = learner.settings.batch_size
+    if len(games.targets) < batch_size:
+        return "an epoch has no full batch"
+
+    device = games.targets.device
+    cpu = torch.device("cpu")
+    games_needed = (WARM_UP_STEPS + TRIAL_REPLAYS) * batch_size
+    rows = torch.arange(games_needed, device=device) % len(games.targets)
+    trial = GraphTrial(
+        players=copy.deepcopy(learner.players).to(cpu),
+        games=games.take(rows).to(cpu),
+        method=learner.method,
+        rules=learner.engine.rules,
+        settings=learner.settings,
+        device=str(device),
+        vocabulary=learner.reward.vocabulary,
+    )
+    return run_trial_in_child(trial)
+
+
+def _tensors(batch: Batch) -> list[Tensor]:
+    return [batch.features, *batch.objects, batch.targets, batch.noise_seeds]
+
+
 @torch.no_grad()
-def _learned(learner: Learner) -> dict[str, Tensor]:
-    _, qgen, guesser = learner.engine.players
-    parts = {
-        "QGen": nn.utils.parameters_to_vector(qgen.parameters()),
-        "the Guesser": nn.utils.parameters_to_vector(guesser.parameters()),
-        "the baseline": learner.record,
-    } | {f"the schedule's {name}": value for name, value in learner.schedule.state_dict().items()}
-    return {name: value.double() for name, value in parts.items()}
+def _learned_values(learner: Learner) -> dict[str, Tensor]:
+    """Return a copy of all that a step changes, under the names that a message gives them."""
+    values = {
+        "QGen": nn.utils.parameters_to_vector(learner.players.qgen.parameters()),
+        "the Guesser": nn.utils.parameters_to_vector(learner.players.guesser.parameters()),
+        "the baseline": learner.baseline.totals,
+    }
+    for name, value in learner.schedule.state_dict().items():
+        values[f"the schedule's {name}"] = value
+    return {name: value.to(torch.double, copy=True) for name, value in values.items()}
 
 
 def _main() -> None:
+    """Be the child process: read a trial from stdin, and if it fails, print why and exit with 1."""
     try:
-        fault = compare(pickle.load(sys.stdin.buffer))
-    except Exception as error:  # whatever it is, the parent goes on without capture and shows it
-        fault = f"the trial failed with {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-    if fault:
-        print(fault)
+        failure = run_trial(pickle.load(sys.stdin.buffer))
+    except Exception as error:  # whatever it is, the parent shows it and goes on without a graph
+        first_line = str(error).strip().partition("\n")[0]
+        failure = f"the trial failed with {type(error).__name__}: {first_line}"
+    if failure:
+        print(failure)
         sys.exit(1)
 
 

@@ -1,6 +1,12 @@
-"""What an entry of `methods` can change in the paper's loss, or add to it. None of it is from the paper.
+"""The losses of an RL step, which `Learner.step` (policy_gradient.py) computes from a batch of dialogues.
 
-The paper's loss, and the two corrections of its bias, are in tempering.py.
+For the paper's methods, `QGenLoss` is just `policy_loss` of tempering.py. All else here is optional, and is
+not from the paper. A method (an entry under `methods` in params.yaml) switches it on with these keys:
+
+    importance_weight, tempered_gradient   correct the bias that tempering gives the gradient
+    entropy_bonus, kl                      add a term to QGen's loss
+    loss                                   replaces the paper's loss with a user's function of `Words`
+    guesser: belief                        trains the Guesser with `belief_loss`
 """
 
 import copy
@@ -22,74 +28,64 @@ from guesswhat.models.guesser import BeliefGuesser
 from guesswhat.tempering import Schedule, importance_weight, policy_loss, tempered_log_probs
 
 
-def leave_one_out(rewards: Tensor) -> Tensor:
-    """RLOO's advantages [games, plays, ...]: each reward less the mean of the same game's other plays."""
-    return rewards - (rewards.sum(1, keepdim=True) - rewards) / (rewards.shape[1] - 1)
-
-
-def group_relative(rewards: Tensor) -> Tensor:
-    """GRPO's advantages [games, plays, ...]: each reward less its game's mean, over their deviation."""
-    return (rewards - rewards.mean(1, keepdim=True)) / rewards.std(1, keepdim=True).clamp_min(1e-6)
-
-
-def entropy_bonus(entropies: Tensor, weight: float) -> Tensor:
-    """The loss that rewards entropy. Like the paper's, it is a sum over games and words."""
-    return -weight * entropies.sum()
-
-
-def kl_penalty(logits: Tensor, pretrained: Tensor, drawn: Tensor, weight: float) -> Tensor:
-    """The sum, over the rows that are `drawn`, of KL(policy || pretrained policy) over the vocabulary."""
-    log_p = logits.log_softmax(1)
-    return weight * (log_p.exp() * (log_p - pretrained.log_softmax(1))).sum(1).where(drawn, 0).sum()
-
-
-def aligned(theirs: Logits, ours: Logits, size: int) -> Tensor:
-    """Return their logits in the order of our rows. `size` is the number of places."""
-    rows = torch.arange(len(theirs.places), device=theirs.places.device)
-    return theirs.values[rows.new_zeros(size).index_copy(0, theirs.places, rows)[ours.places]]
-
-
 class Words(NamedTuple):
     """What a loss is given: a row for each word that QGen drew in one step.
 
     `logits`, `log_probs` and `entropies` have gradients. The paper's loss is -sum(advantages * log_probs).
     """
 
-    logits: Tensor  # [words, vocabulary], untempered
+    logits: Tensor  # [words, vocabulary], untempered. All the other fields are [words]
     actions: Tensor  # the word that was drawn
-    log_probs: Tensor  # log p of it; corrected, if the entry has `importance_weight` or `tempered_gradient`
+    log_probs: Tensor  # its log-probability; corrected under `importance_weight` or `tempered_gradient`
     entropies: Tensor  # of the untempered distribution
-    taus: Tensor  # the temperature that it was drawn at
-    plays: Tensor  # which of the step's dialogues it belongs to; those of one game are neighbours
+    taus: Tensor  # the temperature that the word was drawn at
+    plays: Tensor  # which of the step's dialogues the word belongs to; those of one game are neighbours
     turns: Tensor  # which question of that dialogue, from 0
-    rewards: Tensor  # its return: the reward from its turn on. The paper's is 1 for a win
-    advantages: Tensor  # its return, held against the entry's `baseline`
+    rewards: Tensor  # the word's return: the reward from its turn on. The paper's is 1 for a win
+    advantages: Tensor  # the return less the method's `baseline`
 
     @classmethod
     def of(
-        cls, rollout: Rollout, scores: LogProbs, taus: Tensor, returns: Tensor, advantages: Tensor
+        cls, rollout: Rollout, log_probs: LogProbs, taus: Tensor, returns: Tensor, advantages: Tensor
     ) -> Self:
-        """In fixed shapes there are rows for padding too. Their action, and log-probability, is 0."""
-        assert scores.logits
-        (logits, places), (_, turns, length) = scores.logits, rollout.words.shape
-        actions, log_probs, entropies, taus = (
-            each.flatten()[places] for each in (rollout.words, scores.words, scores.entropies, taus)
+        """Gather a step's tensors into a row for each row of QGen's logits.
+
+        On a GPU, where shapes are kept fixed, some rows are padding. Their action and log-probability are 0.
+        """
+        assert log_probs.logits
+        _, turns, words_per_turn = rollout.words.shape
+        places = log_probs.logits.places  # of each row, in the flattened [dialogues, turns, words]
+        dialogue = places // (turns * words_per_turn)
+        turn = places // words_per_turn % turns
+        actions = rollout.words.flatten()[places]
+        return cls(
+            logits=log_probs.logits.values,
+            actions=actions,
+            log_probs=log_probs.words.flatten()[places],
+            entropies=log_probs.entropies.flatten()[places],
+            taus=taus.flatten()[places].where(actions != PAD, 1),
+            plays=dialogue,
+            turns=turn,
+            rewards=returns.expand(-1, turns)[dialogue, turn],
+            advantages=advantages.expand(-1, turns)[dialogue, turn],
         )
-        plays, taus = places // (turns * length), taus.where(actions != PAD, 1)
-        turn = places // length % turns
-        outcomes = (each.expand(-1, turns)[plays, turn] for each in (returns, advantages))
-        return cls(logits, actions, log_probs, entropies, taus, plays, turn, *outcomes)
 
     def without_padding(self) -> Self:
         """Return the rows of the words that were drawn. They are copies, which a plug-in may change."""
-        return type(self)(*(column[self.actions != PAD] for column in self))
+        is_word = self.actions != PAD
+        return self._make(field[is_word] for field in self)
 
 
-class Objective:
-    """QGen's loss. Make it before training, because `kl` holds QGen to the weights that it has then."""
+class QGenLoss:
+    """QGen's loss under one method, as a sum over dialogues and words.
+
+    Create it before training, because the key `kl` holds QGen close to the weights that it has at that time.
+    """
 
     def __init__(self, method: MethodSettings, players: Players, schedule: Schedule) -> None:
-        self.method, self.schedule = method, schedule
+        self.method = method
+        self.schedule = schedule
+        # Keeping QGen's logits costs memory, so the rollout does it only for a loss that needs them.
         self.needs_logits = any((method.importance_weight, method.tempered_gradient, method.kl, method.loss))
         if method.kl:
             self.pretrained = players._replace(qgen=copy.deepcopy(players.qgen))
@@ -101,46 +97,84 @@ class Objective:
         batch: Batch,
         rollout: Rollout,
         log_probs: LogProbs,
+        *,
         returns: Tensor,
         advantages: Tensor,
         taus: Tensor | None,
     ) -> Tensor:
-        """`returns` and `advantages` are [games, turns or 1]. `taus` is given if the loss `needs_logits`."""
+        """Return the loss of one batch of dialogues.
+
+        `returns` and `advantages` are [dialogues, turns or 1]. `taus` holds the temperature of each word of
+        the rollout, and is None unless the loss `needs_logits`.
+        """
         if taus is None:
             loss = policy_loss(log_probs.words, advantages)
         else:
-            loss = self._of_words(Words.of(rollout, log_probs, taus, returns, advantages))
+            loss = self._loss_of_words(Words.of(rollout, log_probs, taus, returns, advantages))
         if self.method.entropy_bonus:
             loss = loss + entropy_bonus(log_probs.entropies, self.method.entropy_bonus)
         if self.method.kl:
-            with torch.no_grad():
-                ours, theirs = log_probs.logits, rescore(self.pretrained, batch, rollout, True).logits
-            assert ours
-            assert theirs
-            pretrained, drawn = aligned(theirs, ours, rollout.words.numel()), rollout.words.flatten() != PAD
-            loss = loss + kl_penalty(ours.values, pretrained, drawn[ours.places], self.method.kl)
+            assert log_probs.logits
+            loss = loss + self._kl_term(batch, rollout, log_probs.logits)
         return loss
 
-    def _of_words(self, words: Words) -> Tensor:
-        drawn = words.logits, words.actions, words.taus
+    def _loss_of_words(self, words: Words) -> Tensor:
+        """Apply any correction of the bias, and return the paper's loss or the plug-in's."""
         if self.method.importance_weight:
-            words = words._replace(log_probs=importance_weight(*drawn) * words.log_probs)
+            weights = importance_weight(words.logits, words.actions, words.taus)
+            words = words._replace(log_probs=weights * words.log_probs)
         if self.method.tempered_gradient:
-            words = words._replace(log_probs=tempered_log_probs(*drawn) * (words.actions != PAD))
+            tempered = tempered_log_probs(words.logits, words.actions, words.taus)
+            words = words._replace(log_probs=tempered * (words.actions != PAD))
         if not self.method.loss:
             return policy_loss(words.log_probs, words.advantages)
-        progress = accepted(self.plugin, {"progress": self.schedule.progress})
-        loss = self.plugin(words.without_padding(), **progress)
-        if not isinstance(loss, Tensor) or loss.dim() or not loss.requires_grad:
+
+        # The plug-in is given `progress` only if it has a parameter of that name.
+        optional_arguments = accepted(self.plugin, {"progress": self.schedule.progress})
+        loss = self.plugin(words.without_padding(), **optional_arguments)
+        if not isinstance(loss, Tensor) or loss.dim() != 0 or not loss.requires_grad:
             raise GuessWhatError(f"{self.method.loss} must return a tensor of shape [] that has a gradient")
         return loss
 
+    def _kl_term(self, batch: Batch, rollout: Rollout, logits: Logits) -> Tensor:
+        """Return the penalty for straying from the pretrained QGen, which reads the same dialogues."""
+        with torch.no_grad():
+            pretrained = rescore(self.pretrained, batch, rollout, keep_logits=True).logits
+        assert pretrained
+
+        # The two sets of logits list the words in different orders, so match their rows by place.
+        rows = torch.arange(len(pretrained.places), device=pretrained.places.device)
+        row_at_place = rows.new_zeros(rollout.words.numel()).index_copy(0, pretrained.places, rows)
+        pretrained_logits = pretrained.values[row_at_place[logits.places]]
+
+        is_word = rollout.words.flatten()[logits.places] != PAD
+        return kl_penalty(logits.values, pretrained_logits, is_word, self.method.kl)
+
+
+def entropy_bonus(entropies: Tensor, weight: float) -> Tensor:
+    """Return the loss that rewards entropy. Like the paper's loss, it is a sum over dialogues and words."""
+    return -weight * entropies.sum()
+
+
+def kl_penalty(logits: Tensor, pretrained_logits: Tensor, is_word: Tensor, weight: float) -> Tensor:
+    """Return `weight` times KL(policy || pretrained policy), summed over the rows that are not padding.
+
+    Both sets of logits are [rows, vocabulary], and `is_word` is [rows].
+    """
+    log_p = logits.log_softmax(1)
+    divergences = (log_p.exp() * (log_p - pretrained_logits.log_softmax(1))).sum(1)
+    return weight * divergences.where(is_word, 0).sum()
+
 
 def belief_loss(guesser: BeliefGuesser, batch: Batch, rollout: Rollout) -> Tensor:
-    """After each turn the belief should favour the target, and each answer should be likely for it."""
-    asked = rollout.answers != PAD
+    """Return the loss of a Guesser that updates a belief over the objects by Bayes' rule.
+
+    After each turn its belief should favour the target, and the answers should be likely for the target.
+    """
+    asked = rollout.answers != PAD  # [dialogues, turns]
+    # For each object, the log-likelihood of the answers so far: [dialogues, turns + 1, objects].
     beliefs = guesser.beliefs(append_answers(rollout.questions, rollout.answers), batch.objects)
-    games = torch.arange(len(beliefs), device=beliefs.device)
-    target_log_probs = beliefs.log_softmax(2)[games, 1:, batch.targets]  # [games, turns]
-    answer_log_probs = beliefs[games, -1, batch.targets]  # [games]
+    dialogues = torch.arange(len(beliefs), device=beliefs.device)
+    target_log_probs = beliefs.log_softmax(2)[dialogues, 1:, batch.targets]  # [dialogues, turns]
+    answer_log_probs = beliefs[dialogues, -1, batch.targets]  # [dialogues]
     return -((target_log_probs * asked).sum() + answer_log_probs.sum()) / asked.shape[1]

@@ -1,8 +1,15 @@
-"""Learn the planner from the recorded games: its questions, its model of their answers, and typical scenes.
+"""Train the planner on the recorded games. stages/learn.py calls `learn_planner`.
 
-The model of the answers is a belief Guesser. As pretrained, that only ranks the objects of one picture, so it
-is taught the probability of each answer. Its teachers are a few small Oracles of the planner's own. Each errs
-in its own way where the records are thin, so their mean also tells which questions not to rely on.
+The *planner* (models/planner.py) is a questioner that needs no RL. At each turn it asks the question whose
+answer it expects to tell it most. It takes three things from the recorded games:
+
+- a *bank* of the commonest questions, which are all that it can ask;
+- a sample of scenes (the objects of a picture), from which it imagines the objects that it is not told;
+- a model of how each question is answered for each object.
+
+That model starts as the pretrained belief Guesser, which has only learned to rank the objects of one picture.
+So it is taught the probability of each answer by a few small Oracles, the *teachers*. Each teacher errs in
+its own way where the records are thin, so their mean also tells which questions not to rely on.
 """
 
 from collections import Counter
@@ -10,12 +17,13 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from guesswhat.config.errors import TooLittleData
 from guesswhat.config.settings import OracleSettings, shifted
 from guesswhat.data.tensors import Games
-from guesswhat.data.vocabulary import UNKNOWN, Vocabulary
+from guesswhat.data.vocabulary import PAD, UNKNOWN, Vocabulary
 from guesswhat.models.guesser import BeliefGuesser
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.planner import Planner
@@ -23,8 +31,10 @@ from guesswhat.models.seeding import seeded
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.training.pretrain_oracle import train_oracle
 
-QUESTIONS, LEAST_ASKED = 500, 5  # the bank has at most this many, each recorded at least this often
+BANK_SIZE = 500  # questions, at most
+MIN_TIMES_ASKED = 5  # for a question to enter the bank
 SCENES = 200
+
 TEACHERS = 3
 TEACHER = OracleSettings(
     word_size=32,
@@ -36,23 +46,18 @@ TEACHER = OracleSettings(
     batch_size=512,
     epochs=30,
 )
-_SEEDS = 500_000  # the teachers' lie halfway between two replicates' Oracles
-_OBJECTS, _BATCH, _PASSES, _RATE = 16_000, 32, 3, 0.01  # of the teaching
-_EPOCH_STEPS, _TEACHING_STEPS = 40, 500  # at least, however few the games are
+# With few games a teacher's batches shrink, so that an epoch still has this many steps.
+_TEACHER_EPOCH_STEPS = 40
+_TEACHER_MIN_BATCH_SIZE = 8
+# The teachers' seeds start here, halfway between those of the Oracles of two consecutive runs.
+_SEEDS = 500_000
 
-
-def question_bank(games: Games) -> Tensor:
-    """Return the commonest recorded questions [questions, words] that have no unknown word."""
-    recorded = (tuple(filter(None, words)) for words in games.questions.tolist())
-    counts = Counter(words for words in recorded if len(words) > 1 and UNKNOWN not in words)
-    if not counts:
-        raise TooLittleData(
-            "it can ask only recorded questions, and every question in the training games has a word that is "
-            "too rare for the vocabulary (see data.min_word_count)"
-        )
-    least = min(LEAST_ASKED, max(counts.values()))
-    bank = [torch.tensor(words) for words, count in counts.most_common(QUESTIONS) if count >= least]
-    return pad_sequence(bank, batch_first=True)
+# How the Guesser is taught.
+_MAX_OBJECTS = 16_000
+_OBJECTS_PER_BATCH = 32
+_LEARNING_RATE = 0.01
+_MIN_PASSES = 3
+_MIN_STEPS = 500  # roughly; few objects get more passes
 
 
 def learn_planner(
@@ -63,44 +68,100 @@ def learn_planner(
     seed: int,
     checkpoints: Checkpoints | None = None,
 ) -> Planner:
-    """`seed` is the replicate's. The games must come without crops, since a detection has none."""
-    questions, teachers = question_bank(train), []
-    batch_size = min(TEACHER.batch_size, max(8, len(train.answers) // _EPOCH_STEPS))
-    for number in range(TEACHERS):
-        settings = replace(TEACHER, batch_size=batch_size, seed=shifted(_SEEDS + number, seed))
-        own = (checkpoints or Checkpoints()).within(f"teacher-{number}")
-        teachers.append(train_oracle(train, valid, vocabulary, settings, torch.device("cpu"), own)[0])
+    """Return the planner of one seed. `belief` is that seed's pretrained belief Guesser, and is not changed.
+
+    The games must come without the image features of their objects' crops, since a detected object has none.
+    """
+    questions = question_bank(train)
+    teachers = _train_teachers(train, valid, vocabulary, seed, checkpoints or Checkpoints())
     with seeded(shifted(_SEEDS, seed)):
-        pictures = torch.tensor([*{own: row for row, own in enumerate(train.picture_ids.tolist())}.values()])
-        scenes = train.objects.take(pictures[torch.randperm(len(pictures))])
-        guesser = BeliefGuesser(belief.settings, belief.sizes._replace(crop=0)).eval()
-        guesser.load_state_dict({name: belief.state_dict()[name] for name in guesser.state_dict()})
-        objects = (column[scenes.present][:_OBJECTS] for column in (scenes.boxes, scenes.categories))
-        _teach(guesser, teachers, questions, *objects)
+        rows = train.one_row_per_picture().sort().values  # the pictures in the order of their first games
+        scenes = train.objects.take(rows[torch.randperm(len(rows))])
+        guesser = _copy_without_crops(belief)
+        boxes = scenes.boxes[scenes.present][:_MAX_OBJECTS]
+        categories = scenes.categories[scenes.present][:_MAX_OBJECTS]
+        _teach(guesser, teachers, questions, boxes, categories)
     return Planner(vocabulary, guesser, questions, scenes.take(slice(SCENES)))
+
+
+def question_bank(games: Games) -> Tensor:
+    """Return the commonest recorded questions [questions, words] that have no unknown word."""
+    counts: Counter[tuple[int, ...]] = Counter()
+    for padded in games.questions.tolist():
+        words = tuple(word for word in padded if word != PAD)
+        if len(words) > 1 and UNKNOWN not in words:  # a single token is a bare question mark
+            counts[words] += 1
+    if not counts:
+        raise TooLittleData(
+            "it can ask only recorded questions, and every question in the training games has a word that is "
+            "too rare for the vocabulary (see data.min_word_count)"
+        )
+    min_count = min(MIN_TIMES_ASKED, max(counts.values()))  # so that the bank is never empty
+    bank = [torch.tensor(words) for words, count in counts.most_common(BANK_SIZE) if count >= min_count]
+    return pad_sequence(bank, batch_first=True)
+
+
+def _train_teachers(
+    train: Games, valid: Games, vocabulary: Vocabulary, seed: int, checkpoints: Checkpoints
+) -> list[Oracle]:
+    """Train the small Oracles, which differ only in their seeds."""
+    batch_size = max(_TEACHER_MIN_BATCH_SIZE, len(train.answers) // _TEACHER_EPOCH_STEPS)
+    batch_size = min(TEACHER.batch_size, batch_size)
+    teachers = []
+    for number in range(TEACHERS):
+        teacher, _ = train_oracle(
+            train,
+            valid,
+            vocabulary,
+            settings=replace(TEACHER, batch_size=batch_size, seed=shifted(_SEEDS + number, seed)),
+            device=torch.device("cpu"),
+            checkpoints=checkpoints.within(f"teacher-{number}"),
+        )
+        teachers.append(teacher)
+    return teachers
+
+
+def _copy_without_crops(belief: BeliefGuesser) -> BeliefGuesser:
+    """Return a copy of the Guesser that lacks the layers for the image features of an object's crop."""
+    guesser = BeliefGuesser(belief.settings, belief.sizes._replace(crop=0)).eval()
+    weights = belief.state_dict()
+    guesser.load_state_dict({name: weights[name] for name in guesser.state_dict()})
+    return guesser
 
 
 def _teach(
     guesser: BeliefGuesser, teachers: list[Oracle], questions: Tensor, boxes: Tensor, categories: Tensor
 ) -> None:
-    """Fit its answers to the teachers' mean, for every question about each of these objects."""
-    batches = torch.randperm(len(boxes)).split(_BATCH)
-    with torch.no_grad():
-        encoded = [
-            (own, own.encode_question(questions), own.encode_target(boxes, categories)) for own in teachers
-        ]
-        taught = [
-            torch.stack(
-                [own.answer(asked, about[rows, None]).mT.softmax(1) for own, asked, about in encoded]
-            ).mean(0)
-            for rows in batches
-        ]
-    steps = list(zip(batches, taught, strict=True)) * max(_PASSES, _TEACHING_STEPS // len(batches))
-    optimizer = torch.optim.Adam(guesser.parameters(), _RATE, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(steps))
-    for rows, answers in steps:
-        logits = guesser.answer_logits(guesser.encode_questions(questions), boxes[rows], categories[rows])
-        optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(logits, answers).backward()
-        optimizer.step()
-        schedule.step()
+    """Fit the Guesser's answers to the teachers' mean, for every question about each of these objects."""
+    batches = torch.randperm(len(boxes)).split(_OBJECTS_PER_BATCH)
+    mean_answers = _mean_answers(teachers, questions, boxes, categories, batches)
+
+    passes = max(_MIN_PASSES, _MIN_STEPS // len(batches))
+    optimizer = torch.optim.Adam(guesser.parameters(), _LEARNING_RATE, fused=True)
+    decay = torch.optim.lr_scheduler.LinearLR(
+        optimizer, start_factor=1, end_factor=0, total_iters=passes * len(batches)
+    )
+    for _ in range(passes):
+        for rows, answers in zip(batches, mean_answers, strict=True):
+            logits = guesser.answer_logits(guesser.encode_questions(questions), boxes[rows], categories[rows])
+            optimizer.zero_grad()
+            cross_entropy(logits, answers).backward()
+            optimizer.step()
+            decay.step()
+
+
+@torch.no_grad()
+def _mean_answers(
+    teachers: list[Oracle], questions: Tensor, boxes: Tensor, categories: Tensor, batches: tuple[Tensor, ...]
+) -> list[Tensor]:
+    """Return, for each batch of objects, the teachers' mean probabilities [objects, 3 answers, questions]."""
+    encoded_questions = [teacher.encode_question(questions) for teacher in teachers]
+    encoded_objects = [teacher.encode_target(boxes, categories) for teacher in teachers]
+    means = []
+    for rows in batches:
+        probabilities = []
+        for teacher, asked, objects in zip(teachers, encoded_questions, encoded_objects, strict=True):
+            logits = teacher.answer(asked, objects[rows, None])  # [objects, questions, 3 answers]
+            probabilities.append(logits.mT.softmax(1))
+        means.append(torch.stack(probabilities).mean(0))
+    return means

@@ -1,4 +1,17 @@
-"""One update of QGen and the Guesser (the paper's section 4.2): rollout, advantage, loss, step."""
+"""One policy-gradient update of QGen and the Guesser (section 4.2 of Zhao & Tresp 2018).
+
+QGen asks questions about a picture, word by word. The Oracle, which is not trained here, answers them. The
+Guesser then picks an object, and the game is won if that is the target. `Trainer` (trainer.py) calls
+`Learner.step` once for each batch of games.
+
+A *method* is one entry under `methods` in params.yaml. The paper's four methods share this update. They
+differ only in their *schedule*, the rule that gives the temperature at which each word is drawn:
+
+    REINFORCE      always 1
+    Single-TPG     one fixed temperature
+    Parallel-TPG   several fixed temperatures, with each game played once at each
+    Dynamic-TPG    a temperature for each word, which is higher where a frequent word would come next
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -24,29 +37,15 @@ from guesswhat.game.rewards import Reward
 from guesswhat.game.rollout import Rollout, Sampler, Tempered
 from guesswhat.models.guesser import BeliefGuesser
 from guesswhat.tempering import Dynamic, Parallel, Schedule, Single, policy_loss
-from guesswhat.training.losses import Objective, belief_loss, group_relative, leave_one_out
+from guesswhat.training.advantages import Baseline
+from guesswhat.training.losses import QGenLoss, belief_loss
 
+# The names of the numbers that `Learner.step` returns, in their order.
 MEASURES = ("train_success", "train_questions", "entropy", "loss", "train_reward")
 
 
-def make_schedule(method: MethodSettings, words: int, tempering: bool, device: torch.device) -> Schedule:
-    """Return the method's temperatures. Without `tempering` all are 1, as they are in the released code."""
-    schedule: Schedule
-    if isinstance(method, SingleSettings):
-        schedule = Single(method.tau)
-    elif isinstance(method, ParallelSettings):
-        schedule = Parallel(method.taus, device)
-    elif isinstance(method, DynamicSettings):
-        schedule = Dynamic(
-            words, (method.tau_min, method.tau_max), (method.tfidf_min, method.tfidf_max), device
-        )
-    else:
-        schedule = build(method.schedule, method.arguments | {"words": words, "device": device})
-    return schedule if tempering else Parallel([1.0] * schedule.plays, device)
-
-
 class Learner:
-    """REINFORCE and the three tempered methods. They differ only in their schedule of temperatures."""
+    """Updates QGen and the Guesser in place, from games that they play themselves."""
 
     def __init__(
         self,
@@ -57,110 +56,160 @@ class Learner:
         seed: int,
         vocabulary: Vocabulary | None = None,
     ) -> None:
+        """`seed` decides the words and guesses. Only a method with its own reward needs the `vocabulary`."""
         device = players.qgen.output.weight.device
-        self.method, self.settings, self.reward = method, settings, Reward(method, vocabulary)
-        if method.oracle_noise is not None:
+        if method.oracle_noise is not None:  # a method can train with more or fewer wrong answers
             rules = replace(rules, oracle_noise=method.oracle_noise)
-        self.schedule = make_schedule(method, players.qgen.sizes.words, settings.tempering, device)
+        self.players = players
+        self.method = method
+        self.settings = settings
+
+        # What is learned from.
+        self.reward = Reward(method, vocabulary)
+        self.baseline = Baseline(method, rules.max_questions, settings.lagged_baseline, device)
+        self.schedule = new_schedule(method, players.qgen.sizes.words, device)
+        if not settings.tempering:  # as in the authors' code: the same plays, but all at temperature 1
+            self.schedule = Parallel([1.0] * self.schedule.plays, device)
+        self.qgen_loss = QGenLoss(method, players, self.schedule)
+
+        # How the games are played. The sampler draws words and guesses, and the engine runs the game loop.
+        self.plays = self.schedule.plays * method.plays  # how often one update plays each game
+        dialogues = settings.batch_size * self.plays
+        self.taus = None  # if the loss needs it, the sampler writes each word's temperature here
+        if self.qgen_loss.needs_logits:
+            words_per_turn = players.qgen.directions * rules.max_words
+            self.taus = torch.ones(dialogues, rules.max_questions, words_per_turn, device=device)
         self.generator = torch.Generator(device).manual_seed(seed)
-        guess_tau = 1.0 if settings.guess == "sample" else 0.0
-        self.plays = self.schedule.plays * method.plays  # of each game, for one update
-        # For the paper's methods this is `policy_loss` of tempering.py.
-        self.qgen_loss = Objective(method, players, self.schedule)
-        games, words = settings.batch_size * self.plays, players.qgen.directions * rules.max_words
-        shape = games, rules.max_questions, words
-        self.taus = torch.ones(shape, device=device) if self.qgen_loss.needs_logits else None
         self.sampler: Sampler = Tempered(
-            self.schedule, self.generator, guess_tau, self.taus, is_plugin="schedule" in method.plugins
+            self.schedule,
+            self.generator,
+            guess_tau=1.0 if settings.guess == "sample" else 0.0,
+            taus=self.taus,
+            is_plugin="schedule" in method.plugins,
         )
-        # An Engine of game/rollout.py, with a faster decoder and Oracle where they can serve.
-        self.engine = new_engine(players, rules, games, rl=settings)
+        self.engine = new_engine(players, rules, dialogues, rl=settings)
+
+        # What is trained.
         self.parameters = [*players.qgen.parameters(), *players.guesser.parameters()]
         self.optimizer = _new_optimizer(players, settings)
-        # For the baseline: the sums of the returns, and then the games. float32 stops counting at 17 million.
-        columns = rules.max_questions if method.has_reward else 1
-        self.record = torch.zeros(columns + 1, dtype=torch.double, device=device)
+
+    def begin_epoch(self) -> None:
+        """Prepare for a new pass over the training games."""
+        self.engine.clear_caches()  # a resumed run starts without them, and must round in the same way
+        if self.settings.reset_baseline:
+            self.baseline.reset()
 
     def step(self, batch: Batch) -> Tensor:
-        """Learn from one batch of games, and return its MEASURES."""
-        # 1. Rollout. Parallel-TPG plays each game once at each of its temperatures.
-        games, plays = len(batch.targets), self.plays
-        batch = batch.take(torch.arange(games * plays, device=batch.targets.device) // plays)
+        """Play one batch of games, update the weights, and return the batch's means of the MEASURES.
+
+        The result stays a tensor, because reading a number from a GPU would wait for it.
+        """
+        # 1. Rollout. Each game is played `plays` times, giving as many dialogues in neighbouring rows.
+        games = len(batch.targets)
+        game_of_dialogue = torch.arange(games * self.plays, device=batch.targets.device) // self.plays
+        batch = batch.take(game_of_dialogue)
         rollout, log_probs = self.engine.rollout(batch, self.sampler, self.qgen_loss.needs_logits)
 
-        # 2. Advantage: the return, in the paper 1 for a win, less the baseline, which is its mean so far.
-        returns = self.reward.returns(self.engine, batch, rollout)  # [games, turns or 1]
-        earlier = self.record.clone()
-        self.record[:-1] += returns.sum(0)
-        self.record[-1] += len(returns)
-        if self.method.baseline == "running":
-            record = (earlier if self.settings.lagged_baseline else self.record).float()
-            advantages = returns - record[:-1] / record[-1].clamp_min(1)
-        else:  # not from the paper: the plays of one game are each other's baseline
-            compare = group_relative if self.method.baseline == "group" else leave_one_out
-            advantages = compare(returns.view(games, plays, -1)).flatten(0, 1)
+        # 2. Advantage. In the paper the return is 1 for a win, and the baseline is the mean return so far.
+        returns = self.reward.returns(self.engine, batch, rollout)  # [dialogues, turns or 1]
+        advantages = self.baseline.advantages(returns, self.plays)
 
-        # 3. Loss: minus the sum of advantage * log-probability.
-        losses = {
-            "qgen": self.qgen_loss(batch, rollout, log_probs, returns, advantages, self.taus),
-            "guesser": self.guesser_loss(batch, rollout, log_probs.guesses),
-        }
-        loss = torch.stack([own for player, own in losses.items() if player != self.method.freeze]).sum()
+        # 3. Loss. In the paper it is minus the sum of advantage * log-probability. The log-probabilities
+        # are untempered, although the words were drawn at a temperature.
+        qgen_loss = self.qgen_loss(
+            batch, rollout, log_probs, returns=returns, advantages=advantages, taus=self.taus
+        )
+        guesser_loss = self.guesser_loss(batch, rollout, log_probs.guesses)
+        if self.method.freeze == "qgen":
+            loss = guesser_loss
+        elif self.method.freeze == "guesser":
+            loss = qgen_loss
+        else:
+            loss = qgen_loss + guesser_loss
 
         # 4. Update. Under Parallel-TPG, the authors' code gives the Guesser a second step on the same games.
         self.update(loss, games)
-        for _ in range(self.method.guesser_steps - 1 if self.method.freeze != "guesser" else 0):
-            self.update(self.guesser_loss(batch, rollout), games)
+        if self.method.freeze != "guesser":
+            for _ in range(self.method.guesser_steps - 1):
+                self.update(self.guesser_loss(batch, rollout), games)
 
-        # 5. Dynamic-TPG counts the words that were said, for the next step's temperatures.
-        said = rollout.words[:, :, : self.engine.rules.max_words].clone()  # a plug-in may change it
+        # 5. Dynamic-TPG counts the words that were said, for the next step's temperatures. The slice drops
+        # a bidirectional QGen's helper words, and the copy keeps a plug-in from changing the rollout.
+        said = rollout.words[:, :, : self.engine.rules.max_words].clone()
         self.schedule.observe(said, said != PAD)
 
+        success = 100 * rollout.won.float().mean()
         questions = (rollout.answers != PAD).sum(1).float().mean()
-        entropy = log_probs.entropies.sum() / (rollout.words != PAD).sum()
-        success, reward = 100 * rollout.won.float().mean(), returns[:, 0].mean()
+        entropy = log_probs.entropies.sum() / (rollout.words != PAD).sum()  # in nats a word
+        reward = returns[:, 0].mean()  # the first turn's return is the reward of the whole game
         return torch.stack([success, questions, entropy, loss / games, reward]).detach()
 
-    def update(self, loss: Tensor, games: int) -> None:
-        self.optimizer.zero_grad()
-        (loss / games if self.settings.reduction == "mean" else loss).backward()
-        clamped = self.parameters if self.settings.clamp_guesser else self.engine.players.qgen.parameters()
-        if self.settings.clamp is not None and (clamped := [w for w in clamped if w.grad is not None]):
-            nn.utils.clip_grad_value_(clamped, self.settings.clamp)
-        self.optimizer.step()
-
     def guesser_loss(self, batch: Batch, rollout: Rollout, log_probs: Tensor | None = None) -> Tensor:
-        """The Guesser has no baseline, so it learns from the games that it won.
+        """Return the Guesser's loss: REINFORCE with no baseline, so that it learns only from its wins.
 
-        `log_probs` are those of its guesses. Without them, it reads the dialogues again.
+        `log_probs` [dialogues] are those of its guesses. Without them, the Guesser reads the dialogues again.
         """
-        guesser = self.engine.players.guesser
+        guesser = self.players.guesser
         with self.engine.running():
-            if self.method.guesser and isinstance(guesser, BeliefGuesser):  # not from the paper
-                return belief_loss(guesser, batch, rollout)
+            if self.method.guesser and isinstance(guesser, BeliefGuesser):
+                return belief_loss(guesser, batch, rollout)  # not from the paper: it is told the target
             if log_probs is None:
                 logits = guesser(append_answers(rollout.questions, rollout.answers), batch.objects)
                 log_probs = logits.log_softmax(1).gather(1, rollout.guesses[:, None])[:, 0]
         return policy_loss(log_probs, rollout.won.float())
 
+    def update(self, loss: Tensor, games: int) -> None:
+        """Take one optimiser step on `loss`, which is a sum over all the plays of that many games."""
+        self.optimizer.zero_grad()
+        (loss / games if self.settings.reduction == "mean" else loss).backward()
+        if self.settings.clamp is not None:
+            to_clamp = self.parameters if self.settings.clamp_guesser else self.players.qgen.parameters()
+            with_gradient = [weights for weights in to_clamp if weights.grad is not None]
+            if with_gradient:
+                nn.utils.clip_grad_value_(with_gradient, self.settings.clamp)
+        self.optimizer.step()
+
     def state_dict(self) -> dict[str, Any]:
-        """Return all that the next step depends on, but for the players' weights."""
-        parts = {"optimizer": self.optimizer.state_dict(), "schedule": self.schedule.state_dict()}
-        return parts | {"generator": self.generator.get_state(), "record": self.record}
+        """Return all that the next step depends on, except the players' weights."""
+        return {
+            "optimizer": self.optimizer.state_dict(),
+            "schedule": self.schedule.state_dict(),
+            "generator": self.generator.get_state(),
+            "record": self.baseline.totals,
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.optimizer.load_state_dict(state["optimizer"])
         self.schedule.load_state_dict(state["schedule"])
         self.generator.set_state(state["generator"])
-        self.record.copy_(state["record"])
+        self.baseline.totals.copy_(state["record"])
+
+
+def new_schedule(method: MethodSettings, words: int, device: torch.device) -> Schedule:
+    """Return the method's schedule of temperatures, for a vocabulary of that many `words`."""
+    if isinstance(method, SingleSettings):
+        return Single(method.tau)
+    if isinstance(method, ParallelSettings):
+        return Parallel(method.taus, device)
+    if isinstance(method, DynamicSettings):
+        return Dynamic(
+            words,
+            tau_range=(method.tau_min, method.tau_max),
+            tfidf_range=(method.tfidf_min, method.tfidf_max),
+            device=device,
+        )
+    plugin: Schedule = build(method.schedule, method.arguments | {"words": words, "device": device})
+    return plugin
 
 
 def _new_optimizer(players: Players, settings: RLSettings) -> torch.optim.Optimizer:
+    """Return one optimiser for QGen and the Guesser, with a learning rate for each."""
     groups = [
         {"params": players.qgen.parameters(), "lr": settings.lr},
         {"params": players.guesser.parameters(), "lr": settings.guesser_lr},
     ]
     if settings.optimizer == "sgd":
         return torch.optim.SGD(groups, fused=True)
+    # Adam must keep its count of steps on the GPU if the step is to be replayed (see cuda_graph.py).
     capturable = bool(settings.cuda_graph) and players.qgen.output.weight.is_cuda
     return torch.optim.Adam(groups, fused=True, capturable=capturable)

@@ -1,4 +1,8 @@
-"""What the Guesser learns from the recorded games."""
+"""Pretrain the Guesser, which reads a dialogue and picks the target among the picture's objects.
+
+It learns from the recorded games that were won. stages/guesser.py calls `train_guesser`, and the loop is in
+supervised.py.
+"""
 
 import torch
 from torch import Tensor
@@ -15,21 +19,6 @@ from guesswhat.storage.curve import Curve
 from guesswhat.training.supervised import Examples, fit
 
 
-def guesser_examples(guesser: Guesser, games: Games, device: torch.device) -> Examples:
-    """The target of each successful game."""
-
-    def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
-        objects = Objects(*(send(column, device) for column in games.seen(rows)))
-        facts, targets = append_answers(*games.dialogues(rows)), send(games.targets[rows], device)
-        if not (isinstance(guesser, BeliefGuesser) and guesser.training):
-            return guesser(send(facts, device), objects), targets
-        # It is trained at every turn, and validated at the last.
-        game, turn = send((facts[:, :, 0] != PAD).nonzero(), device).unbind(1)
-        return guesser.beliefs(send(facts, device), objects)[game, turn + 1], targets[game]
-
-    return Examples(games.successful(), predict)
-
-
 def train_guesser(
     train: Games,
     valid: Games,
@@ -38,7 +27,30 @@ def train_guesser(
     device: torch.device,
     checkpoints: Checkpoints | None = None,
 ) -> tuple[Guesser, Curve]:
+    """Return a new Guesser at the epoch of its best validation accuracy, and its learning curve."""
     seed_globals(settings.seed)
-    guesser = new_guesser(settings, Sizes.of(vocabulary, crop=train.crop_size)).standardise(train).to(device)
-    parts = guesser_examples(guesser, train, device), guesser_examples(guesser, valid, device)
-    return guesser, fit(guesser, *parts, "accuracy", checkpoints)
+    sizes = Sizes.of(vocabulary, crop=train.crop_size)
+    guesser = new_guesser(settings, sizes).standardise(train).to(device)
+    training = guesser_examples(guesser, train, device)
+    validation = guesser_examples(guesser, valid, device)
+    curve = fit(guesser, training, validation, by="accuracy", checkpoints=checkpoints)
+    return guesser, curve
+
+
+def guesser_examples(guesser: Guesser, games: Games, device: torch.device) -> Examples:
+    """Return an example for each game that was won: its dialogue and objects, and its target."""
+
+    def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
+        objects = Objects._make(send(field, device) for field in games.seen(rows))
+        questions, answers = games.dialogues(rows)
+        facts = append_answers(questions, answers)  # [games, turns, words]: each question with its answer
+        targets = send(games.targets[rows], device)
+        if isinstance(guesser, BeliefGuesser) and guesser.training:
+            # This kind has a belief after every turn, and is trained on all. It is validated on the last.
+            is_asked = facts[:, :, 0] != PAD
+            game, turn = send(is_asked.nonzero(), device).unbind(1)
+            beliefs = guesser.beliefs(send(facts, device), objects)  # [games, turns + 1, objects]
+            return beliefs[game, turn + 1], targets[game]
+        return guesser(send(facts, device), objects), targets
+
+    return Examples(rows=games.successful(), predict=predict)

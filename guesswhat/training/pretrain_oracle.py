@@ -1,4 +1,7 @@
-"""What the Oracle learns from the recorded games."""
+"""Pretrain the Oracle, which answers a question about the target object with Yes, No or N/A.
+
+It learns from every recorded answer. stages/oracle.py calls `train_oracle`, and the loop is in supervised.py.
+"""
 
 import torch
 from torch import Tensor
@@ -15,17 +18,6 @@ from guesswhat.storage.curve import Curve
 from guesswhat.training.supervised import Examples, fit
 
 
-def oracle_examples(oracle: Oracle, games: Games, device: torch.device) -> Examples:
-    """Every answer of every game."""
-    game_of = torch.repeat_interleave(games.turns)
-
-    def predict(turns: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = trim(games.questions[turns]).long(), *games.targets_seen(game_of[turns])
-        return oracle(*(send(x, device) for x in inputs)), send(games.answers[turns] - YES, device)
-
-    return Examples(torch.arange(len(game_of)), predict)
-
-
 def train_oracle(
     train: Games,
     valid: Games,
@@ -34,7 +26,25 @@ def train_oracle(
     device: torch.device,
     checkpoints: Checkpoints | None = None,
 ) -> tuple[Oracle, Curve]:
+    """Return a new Oracle at the epoch of its best validation accuracy, and its learning curve."""
     seed_globals(settings.seed)
-    oracle = new_oracle(settings, Sizes.of(vocabulary, crop=train.crop_size)).standardise(train).to(device)
-    parts = oracle_examples(oracle, train, device), oracle_examples(oracle, valid, device)
-    return oracle, fit(oracle, *parts, "accuracy", checkpoints)
+    sizes = Sizes.of(vocabulary, crop=train.crop_size)
+    oracle = new_oracle(settings, sizes).standardise(train).to(device)
+    training = oracle_examples(oracle, train, device)
+    validation = oracle_examples(oracle, valid, device)
+    curve = fit(oracle, training, validation, by="accuracy", checkpoints=checkpoints)
+    return oracle, curve
+
+
+def oracle_examples(oracle: Oracle, games: Games, device: torch.device) -> Examples:
+    """Return an example for each turn of each game: a question and the target, and the recorded answer."""
+    game_of_turn = torch.repeat_interleave(games.turns)  # [turns of all games]
+
+    def predict(turns: Tensor) -> tuple[Tensor, Tensor]:
+        questions = trim(games.questions[turns]).long()
+        boxes, categories = games.targets_seen(game_of_turn[turns])
+        logits = oracle(send(questions, device), send(boxes, device), send(categories, device))
+        classes = games.answers[turns] - YES  # the tokens of Yes, No and N/A become 0, 1 and 2
+        return logits, send(classes, device)
+
+    return Examples(rows=torch.arange(len(game_of_turn)), predict=predict)

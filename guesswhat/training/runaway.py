@@ -1,22 +1,31 @@
-"""Notice a run whose entropy runs away: QGen's words become ever more random, and it unlearns to ask."""
+"""Notice an RL run whose entropy runs away: QGen's words become ever more random, until they are noise.
+
+The trainer warns of such a run in its log, and the report marks its row. Both give the likely cause.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from guesswhat.config.settings import MethodSettings, temperatures
 
-# Entropy has run away once it exceeds its start by this factor, and by this many nats.
-FACTOR, NATS = 1.3, 0.4
+# Entropy has run away once it exceeds its start both by this factor and by this many nats.
+MIN_FACTOR = 1.3
+MIN_RISE = 0.4
 
-BIAS = (
+# The likely causes, as the log and the report word them.
+BIASED_GRADIENT = (
     "Words are drawn at a temperature above 1, but the paper's gradient is that of their untempered "
     "probability. That gradient is biased: it flattens QGen's distribution in the games that it wins. "
     "This is the method as the paper writes it. The authors' code never tempers, and neither does "
     "the released preset. Setting importance_weight or tempered_gradient in the entry corrects it."
 )
-RATE = "No word is drawn at a temperature above 1, so the likely cause is too high a learning rate."
-BONUS = "The entropy bonus rewards just that, so it may be too large."
-CORRECTED = "The gradient is corrected for the temperature, so the likely cause is too high a learning rate."
+HIGH_LEARNING_RATE = (
+    "No word is drawn at a temperature above 1, so the likely cause is too high a learning rate."
+)
+LARGE_BONUS = "The entropy bonus rewards just that, so it may be too large."
+ALREADY_CORRECTED = (
+    "The gradient is corrected for the temperature, so the likely cause is too high a learning rate."
+)
 PLUGIN = (
     "Its plug-in may be the cause. If words are drawn at a temperature above 1, the paper's gradient is "
     "biased; setting importance_weight or tempered_gradient in the entry corrects it."
@@ -24,24 +33,36 @@ PLUGIN = (
 
 
 class Runaway(NamedTuple):
-    epoch: int  # the first that was over the limit
-    start: float
-    peak: float
+    epoch: int  # the first epoch whose entropy was over the limit
+    start: float  # the entropy at the start of the run, in nats a word
+    peak: float  # the highest entropy of any epoch
 
 
 def find_runaway(epochs: Sequence[Mapping[str, float]]) -> Runaway | None:
-    """`epochs` are the rows of an RL curve. The first that has an entropy gives the start."""
+    """Return when and how far the entropy ran away, or None if it did not.
+
+    `epochs` are the rows of an RL curve. The first row that has an entropy gives the start.
+    """
     rows = [row for row in epochs if "entropy" in row]
-    start = rows[0]["entropy"] if rows else 0.0
-    over = [row for row in rows if row["entropy"] > max(FACTOR * start, start + NATS)]
-    return Runaway(int(over[0]["epoch"]), start, max(row["entropy"] for row in over)) if over else None
+    if not rows:
+        return None
+    start = rows[0]["entropy"]
+    limit = max(MIN_FACTOR * start, start + MIN_RISE)
+    too_high = [row for row in rows if row["entropy"] > limit]
+    if not too_high:
+        return None
+    peak = max(row["entropy"] for row in too_high)
+    return Runaway(epoch=int(too_high[0]["epoch"]), start=start, peak=peak)
 
 
 def likely_cause(method: MethodSettings, tempering: bool) -> str:
+    """Return a few sentences on why this method's entropy ran away. `tempering` is `rl.tempering`."""
     if method.entropy_bonus:
-        return BONUS
+        return LARGE_BONUS
     if method.importance_weight or method.tempered_gradient:
-        return CORRECTED
+        return ALREADY_CORRECTED
     if method.plugins:
         return PLUGIN
-    return BIAS if tempering and max(temperatures(method)) > 1 else RATE
+    if tempering and max(temperatures(method)) > 1:
+        return BIASED_GRADIENT
+    return HIGH_LEARNING_RATE

@@ -1,16 +1,19 @@
-"""The one supervised loop, with early stopping, that trains all three models."""
+"""The supervised training loop, with early stopping, that pretrains the Oracle, the Guesser and QGen.
+
+Each of the three is a classifier, of answers, objects or next words. The files pretrain_*.py describe each
+model's task as `Examples`, and call `fit`. The scoring of the pretrained models calls `measure`.
+"""
 
 import logging
 import math
 import multiprocessing
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
-from tqdm import tqdm
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import PretrainSettings, QGenSettings, shifted
@@ -18,85 +21,111 @@ from guesswhat.device import GPU_CHECK, describe
 from guesswhat.models.base import Model
 from guesswhat.models.seeding import seed_globals
 from guesswhat.models.tape_reader import taped
-from guesswhat.progress import Countdown
+from guesswhat.progress import Countdown, progress_bar
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve
-from guesswhat.training.best import Best
+from guesswhat.training.best import BestWeights
 
 log = logging.getLogger(__name__)
 
-_PROGRESS = "%s, epoch %d: validation loss %.4f, accuracy %.2f%%; at most %s left"
-
 
 class Examples(NamedTuple):
-    """Rows of the data, and how the model predicts a batch of them: as logits, beside the right classes."""
+    """One model's task on one split of the games."""
 
-    rows: Tensor
-    predict: Callable[[Tensor], tuple[Tensor, Tensor]]
-    turns: Tensor | None = None  # QGen's: the number of questions of every game
+    rows: Tensor  # the index of each example: a turn for the Oracle, and a game for the other two
+    predict: Callable[[Tensor], tuple[Tensor, Tensor]]  # from some rows to the logits and the right classes
+    turns: Tensor | None = None  # for QGen only: the number of questions in each game
 
     def batches(self, settings: PretrainSettings) -> Sequence[Tensor]:
-        """A batch of questions is whole games that hold about as many, so that a dialogue is read once."""
-        if self.turns is None or not (
-            isinstance(settings, QGenSettings) and settings.batch_unit == "questions"
-        ):
+        """Split the rows into batches of `settings.batch_size`.
+
+        QGen's batch size may count questions. A batch is then as many whole games as hold about that many
+        questions, so that each dialogue is still read only once.
+        """
+        counts_questions = isinstance(settings, QGenSettings) and settings.batch_unit == "questions"
+        if self.turns is None or not counts_questions:
             return self.rows.split(settings.batch_size)
-        last = (self.turns[self.rows] + 1).cumsum(0) - 1  # `<stop>` counts as a question
-        return self.rows.split((last // settings.batch_size).unique(return_counts=True)[1].tolist())
+        questions = self.turns[self.rows] + 1  # the final `<stop>` counts as a question
+        last_question = questions.cumsum(0) - 1  # of each game, counted through all the games
+        batch_of_game = last_question // settings.batch_size
+        _, games_per_batch = batch_of_game.unique(return_counts=True)
+        return self.rows.split(games_per_batch.tolist())
 
 
 def fit(
     model: Model,
     train: Examples,
     valid: Examples,
-    by: str,
+    by: Literal["loss", "accuracy"],
     checkpoints: Checkpoints | None = None,
     epochs: int | None = None,
     phase: str = "training",
 ) -> Curve:
-    """Train until validation `loss` or `accuracy` stops improving, and leave the model at its best epoch."""
-    name, settings, checkpoints = model.role, model.settings, checkpoints or Checkpoints()
-    epochs, label = epochs or settings.epochs, checkpoints.label or name
-    for split, examples in (("training", train), ("validation", valid)):
-        if not len(examples.rows):
-            raise GuessWhatError(
-                f"{name}: the {split} split has nothing to learn from. The Oracle needs questions; "
-                "QGen and the Guesser need successful games with questions"
-            )
-    optimizer = new_optimizer(model)
-    generator = torch.Generator().manual_seed(settings.seed)
-    curve, best = Curve(), Best(model)
+    """Train until validation stops improving, leave the model at its best epoch, and return the curve.
+
+    `by` is the validation measure that decides. `epochs` overrides the limit in the model's settings.
+    `phase` names the checkpoint, for a model that is fitted more than once.
+    """
+    _check_not_empty(model, "training", train)
+    _check_not_empty(model, "validation", valid)
+    settings = model.settings
+    epochs = epochs or settings.epochs
+    checkpoints = checkpoints or Checkpoints()
+    name = checkpoints.label or model.role
     device = model.embedding.weight.device
-    dropout = (
-        torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-    )
-    if saved := checkpoints.load(phase):
+
+    optimizer = new_optimizer(model)
+    order_generator = torch.Generator().manual_seed(settings.seed)
+    dropout_generator = _global_generator(device)
+    best = BestWeights(model)
+    curve = Curve()
+    saved = checkpoints.load(phase)
+    if saved:
         curve = Curve(**saved["curve"])
         best.load_state_dict(saved["weights"])
         optimizer.load_state_dict(saved["optimizer"])
-        generator.set_state(saved["order"])
-        dropout.set_state(saved["dropout"])
-        log.info("%s: going on after epoch %d", label, len(curve.epochs))
-    log.info("%s: training on %s", label, describe(device))
+        order_generator.set_state(saved["order"])
+        dropout_generator.set_state(saved["dropout"])
+        log.info("%s: going on after epoch %d", name, len(curve.epochs))
+    log.info("%s: training on %s", name, describe(device))
+
     countdown = Countdown(epochs, len(curve.epochs))
-    while len(curve.epochs) < epochs and len(curve.epochs) - best.epoch < settings.patience:
-        epoch = len(curve.epochs) + 1
-        seed_globals(shifted(settings.seed, epoch), with_torch=False)  # the checkpoint has torch's
+    for epoch in range(len(curve.epochs) + 1, epochs + 1):
+        epochs_without_gain = len(curve.epochs) - best.epoch
+        if epochs_without_gain >= settings.patience:
+            break
+
+        # Plug-ins may draw from Python's and NumPy's generators. The state of torch's is in the checkpoint.
+        seed_globals(shifted(settings.seed, epoch), with_torch=False)
         optimizer.param_groups[0]["lr"] = max(settings.lr * settings.lr_decay ** (epoch - 1), settings.lr_min)
-        shuffled = train.rows[torch.randperm(len(train.rows), generator=generator)]
-        train_loss = learn(model, train._replace(rows=shuffled), optimizer, epoch)
+        shuffled = train.rows[torch.randperm(len(train.rows), generator=order_generator)]
+        train_loss = train_epoch(model, train._replace(rows=shuffled), optimizer, epoch)
+
         scores = measure(model, [valid])
-        if not math.isfinite(scores["loss"]):
+        loss = scores["loss"]
+        accuracy = scores["accuracy"]
+        if not math.isfinite(loss):
             raise GuessWhatError(
-                f"{name}: the validation loss is not finite after epoch {epoch}; lower {name}.lr"
+                f"{model.role}: the validation loss is not finite after epoch {epoch}; lower {model.role}.lr"
             )
         curve.epochs.append(
-            {"epoch": epoch, "train_loss": train_loss} | {f"valid_{k}": v for k, v in scores.items()}
+            {"epoch": epoch, "train_loss": train_loss, "valid_loss": loss, "valid_accuracy": accuracy}
         )
-        best.offer(-scores["loss"] if by == "loss" else scores["accuracy"], epoch)
-        state = {"curve": asdict(curve), "weights": best.state_dict(), "optimizer": optimizer.state_dict()}
-        checkpoints.save(phase, state | {"order": generator.get_state(), "dropout": dropout.get_state()})
-        log.info(_PROGRESS, label, epoch, *scores.values(), countdown.left(epoch))
+        best.keep_if_best(-loss if by == "loss" else accuracy, epoch)
+
+        state = {
+            "curve": asdict(curve),
+            "weights": best.state_dict(),
+            "optimizer": optimizer.state_dict(),
+            "order": order_generator.get_state(),
+            "dropout": dropout_generator.get_state(),
+        }
+        checkpoints.save(phase, state)
+        log.info(
+            f"{name}, epoch {epoch}: validation loss {loss:.4f}, accuracy {accuracy:.2f}%; "
+            f"at most {countdown.left(epoch)} left"
+        )
+
     best.restore()
     model.eval()
     curve.best_epoch = best.epoch
@@ -107,43 +136,78 @@ def new_optimizer(model: Model) -> torch.optim.Optimizer:
     return torch.optim.Adam(model.parameters(), model.settings.lr, fused=True)
 
 
-def learn(model: Model, examples: Examples, optimizer: torch.optim.Optimizer, epoch: int) -> float:
-    """Take one pass over the examples, and return the mean loss."""
-    name, settings, losses = model.role, model.settings, []
-    qgen = settings if isinstance(settings, QGenSettings) else QGenSettings()
+def train_epoch(model: Model, examples: Examples, optimizer: torch.optim.Optimizer, epoch: int) -> float:
+    """Take one pass over the examples, in their order, and return the mean loss. `epoch` is for messages."""
+    settings = model.settings
+    # Only QGen has these two settings, which follow the authors' code.
+    sums_loss = isinstance(settings, QGenSettings) and settings.reduction == "sum"
+    clamp = settings.clamp if isinstance(settings, QGenSettings) else None
+
+    batches: Iterable[Tensor] = examples.batches(settings)
+    if not multiprocessing.parent_process():  # jobs that run side by side would draw over each other's bars
+        batches = progress_bar(f"{model.role} {epoch}", batches)
+
     model.train()
-    is_hidden = True if multiprocessing.parent_process() else None  # parallel jobs share one terminal
-    batches = tqdm(examples.batches(settings), f"{name} {epoch}", leave=False, disable=is_hidden)
-    for step, batch in enumerate(batches, 1):
-        with taped(model):
-            logits, classes = examples.predict(batch)
-        losses.append((loss := cross_entropy(logits, classes)).detach())
-        if (not loss.is_cuda or step % GPU_CHECK == 0) and not loss.isfinite():
-            break
+    losses = []
+    for step, rows in enumerate(batches, 1):
+        with taped(model):  # a faster way to run the model's LSTMs
+            logits, classes = examples.predict(rows)
+        loss = cross_entropy(logits, classes)
+        losses.append(loss.detach())
+        # Looking at a GPU's result waits for it, so there the loss is checked only now and then.
+        should_check = not loss.is_cuda or step % GPU_CHECK == 0
+        if should_check and not loss.isfinite():
+            break  # the error is raised below
+        if sums_loss:
+            loss = loss * len(classes)
         optimizer.zero_grad()
-        (loss * len(classes) if qgen.reduction == "sum" else loss).backward()
-        if qgen.clamp is not None:
-            nn.utils.clip_grad_value_(model.parameters(), qgen.clamp)
+        loss.backward()
+        if clamp is not None:
+            nn.utils.clip_grad_value_(model.parameters(), clamp)
         optimizer.step()
-    seen = torch.stack(losses).cpu()
-    if len(bad := (~seen.isfinite()).nonzero()):
+
+    step_losses = torch.stack(losses).cpu()
+    is_finite = step_losses.isfinite().tolist()
+    if not all(is_finite):
+        first_bad_step = is_finite.index(False) + 1
         raise GuessWhatError(
-            f"{name}: the loss is not finite in epoch {epoch}, step {int(bad[0]) + 1}; lower {name}.lr"
+            f"{model.role}: the loss is not finite in epoch {epoch}, step {first_bad_step}; "
+            f"lower {model.role}.lr"
         )
-    return float(seen.mean())
+    return float(step_losses.mean())
 
 
 @torch.no_grad()
 def measure(model: Model, parts: Iterable[Examples]) -> dict[str, float]:
-    """Return the mean loss and the accuracy in percent, or nothing if there is no example."""
+    """Return the mean `loss` and the `accuracy` in percent over all the parts, or {} if they are empty."""
     model.eval()
-    loss, right = model.embedding.weight.new_zeros(2, dtype=torch.double)  # read once, at the end
-    count, size = 0, 4 * model.settings.batch_size
+    batch_size = 4 * model.settings.batch_size  # without gradients, more fits in memory
+    # The two sums stay on the model's device until the end, so that no batch waits for a GPU.
+    total_loss = model.embedding.weight.new_zeros((), dtype=torch.double)
+    correct = torch.zeros_like(total_loss)
+    count = 0
     for examples in parts:
-        for start in range(0, len(examples.rows), size):
+        for start in range(0, len(examples.rows), batch_size):
             with taped(model):
-                logits, classes = examples.predict(examples.rows[start : start + size])
-            loss += cross_entropy(logits, classes, reduction="sum")
-            right += (logits.argmax(1) == classes).sum()
+                logits, classes = examples.predict(examples.rows[start : start + batch_size])
+            total_loss += cross_entropy(logits, classes, reduction="sum")
+            correct += (logits.argmax(1) == classes).sum()
             count += len(classes)
-    return {"loss": float(loss) / count, "accuracy": 100 * int(right) / count} if count else {}
+    if count == 0:
+        return {}
+    return {"loss": float(total_loss) / count, "accuracy": 100 * int(correct) / count}
+
+
+def _check_not_empty(model: Model, split: str, examples: Examples) -> None:
+    if len(examples.rows) == 0:
+        raise GuessWhatError(
+            f"{model.role}: the {split} split has nothing to learn from. The Oracle needs questions; "
+            "QGen and the Guesser need successful games with questions"
+        )
+
+
+def _global_generator(device: torch.device) -> torch.Generator:
+    """Return the generator that dropout draws from on this device."""
+    if device.type == "cuda":
+        return torch.cuda.default_generators[device.index]
+    return torch.default_generator

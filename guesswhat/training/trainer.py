@@ -1,12 +1,23 @@
-"""One run of reinforcement learning: epochs of self-play, keeping the one that is best on validation."""
+"""One run of reinforcement learning (RL): epochs of self-play, each followed by validation.
 
+    trainer = Trainer(players, TrainerSettings(method, rules, rl, seed), train=train, valid=valid)
+    curve = trainer.run()
+
+The *players* are three pretrained models: QGen asks, the Oracle answers, and the Guesser picks an object. RL
+trains QGen and the Guesser. An *epoch* plays each training picture once, with a target drawn at random.
+
+This file has the loop over epochs, validation and checkpoints. How a batch of games changes the weights is up
+to `Learner`, in policy_gradient.py. stages/rl.py runs a `Trainer` for each method and seed.
+"""
+
+import copy
 import logging
 import math
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -34,159 +45,253 @@ from guesswhat.progress import Countdown
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve, merit
 from guesswhat.tempering import Dynamic
-from guesswhat.training.best import Best
+from guesswhat.training.best import BestWeights
 from guesswhat.training.cuda_graph import choose_step
 from guesswhat.training.policy_gradient import MEASURES, Learner
 from guesswhat.training.runaway import find_runaway, likely_cause
 
 log = logging.getLogger(__name__)
 
-_FIRST_GAMES = 256  # their entropy is the start that later epochs are held against
-_PROGRESS = (
-    "%s, epoch %d of %d, %.0f s: validation %s, training %.2f%%, %.1f questions, entropy %.3f; %s left"
-)
-_RUNAWAY = "%s: QGen's entropy is running away: from %.2f nats a word at the start to %.2f in epoch %d. %s"
+FIRST_GAMES = 256  # QGen's entropy over this many games stands for its entropy before RL
 
 
-def one_game_a_picture(games: Games, features: Features, device: torch.device) -> Batch:
-    first = torch.from_numpy(np.unique(games.picture_ids.numpy(), return_index=True)[1])
-    vectors = features.of(games.picture_ids[first])
-    return Batch(vectors, games.seen(first), games.targets[first], games.picture_ids[first]).to(device)
+@dataclass(frozen=True)
+class TrainerSettings:
+    """The settings of one run. The first three are parts of params.yaml."""
+
+    method: MethodSettings  # one entry of `methods`: the temperatures, and any change to the paper's update
+    rules: GameSettings  # the section `game`: how long a dialogue may be, and so on
+    rl: RLSettings  # the section `rl`: epochs, batch size and optimiser. The method may override these
+    seed: int = 0
 
 
-def new_epoch(pictures: Batch, size: int, generator: torch.Generator) -> Iterator[Batch]:
-    """Yield batches with each picture once, in a random order and with a random target."""
-    order, device = torch.randperm(len(pictures.targets), generator=generator), pictures.targets.device
-    targets = torch.multinomial(pictures.objects.present.cpu()[order].float(), 1, generator=generator)[:, 0]
-    for rows, own in zip(order.to(device).split(size), targets.to(device).split(size), strict=True):
-        yield pictures.take(rows)._replace(targets=own)
+class Trainer:
+    """Trains QGen and the Guesser in place, and leaves them with the weights of their best epoch.
 
-
-def train_rl(
-    players: Players,
-    pictures: Batch,
-    valid: Batch,
-    method: MethodSettings,
-    rules: GameSettings,
-    settings: RLSettings,
-    seed: int,
-    curve: Curve,
-    name: str = "rl",
-    checkpoints: Checkpoints | None = None,
-    published: Mapping[int, float] | None = None,
-    vocabulary: Vocabulary | None = None,
-) -> Iterator[None]:
-    """Train QGen and the Guesser in place, filling in `curve`, and leave them at their best epoch.
-
-    That is the one with the highest validation reward, which for the paper's methods is success.
-    Yields after each step, so that several runs can take turns.
-    Epoch 0 of the curve is the supervised agent. It is no candidate: if RL does harm, the result shows it.
-    The log shows the `published` validation success of each epoch beside ours.
+    The best epoch has the highest validation reward, which for the paper's methods is the success rate.
+    `curve` has a row of measures for each epoch. Its row 0 describes the players before RL. That row cannot
+    be the best epoch, so if RL does harm, the result shows it.
     """
-    began = time.perf_counter()
-    # The games have a generator of their own, so that at one seed every method trains on the same games.
-    generator = torch.Generator().manual_seed(shifted(seed, method.reseed))
-    settings, rules = settings_of(method, settings), rules_of(method, rules)
-    sampling_seed = int(torch.randint(2**62, (), generator=generator))
-    seed_globals(sampling_seed)
-    learner = Learner(players, method, rules, settings, sampling_seed, vocabulary)
-    validator, best = new_engine(players, rules), Best(players.qgen, players.guesser)
 
-    log.info("%s: training on %s", name, describe(pictures.targets.device))
-    checkpoints = checkpoints or Checkpoints()
-    if saved := checkpoints.load("training"):
-        curve.epochs, curve.temperatures = saved["curve"]["epochs"], saved["curve"]["temperatures"]
-        best.load_state_dict(saved["weights"])
-        learner.load_state_dict(saved["learner"])
-        generator.set_state(saved["games"])
-        log.info("%s: going on after epoch %d", name, len(curve.epochs) - 1)
-    else:
-        curve.epochs.append({"epoch": 0, "games": 0} | _validate(validator, learner.reward, valid))
-    step = choose_step(learner, pictures, name)
-    countdown = Countdown(settings.epochs, len(curve.epochs) - 1)
-    for epoch in range(len(curve.epochs), settings.epochs + 1):
-        learner.engine.clear_caches()  # or a run that was resumed here would round otherwise
-        validator.clear_caches()
-        seed_globals(sampling_seed + epoch)
-        noise_seeds = mix(pictures.noise_seeds, sampling_seed + epoch)
-        batches = new_epoch(pictures._replace(noise_seeds=noise_seeds), settings.batch_size, generator)
-        first, measures = yield from _learn(learner, step, batches, len(pictures.targets), name, epoch)
+    def __init__(
+        self,
+        players: Players,
+        settings: TrainerSettings,
+        *,
+        train: Batch,
+        valid: Batch,
+        checkpoints: Checkpoints | None = None,
+        vocabulary: Vocabulary | None = None,
+        name: str = "rl",
+        published: Mapping[int, float] | None = None,
+    ) -> None:
+        """Set the run up. Then resume from the newest checkpoint, or else validate the players as they are.
+
+        `train` has one game for each training picture; see `one_game_per_picture`.
+        `checkpoints` is where the state is saved after each epoch. By default it is not saved.
+        `vocabulary` is needed only by a method with a reward of its own.
+        `name` and `published`, the authors' validation success by epoch, appear only in the log.
+        """
+        self.method = settings.method
+        self.rl = settings_of(settings.method, settings.rl)  # with the method's overrides
+        self.train = train
+        self.valid = valid
+        self.checkpoints = checkpoints or Checkpoints()
+        self.name = name
+        self.published = published or {}
+        self._began = time.perf_counter()
+
+        # The order of the games and their targets come from a generator that nothing else draws from.
+        # So at one seed, every method trains on the same games.
+        self._games_generator = torch.Generator().manual_seed(shifted(settings.seed, self.method.reseed))
+        self._sampling_seed = int(torch.randint(2**62, (), generator=self._games_generator))
+        seed_globals(self._sampling_seed)  # plug-ins may draw from the global generators
+
+        rules = rules_of(settings.method, settings.rules)
+        self.learner = Learner(
+            players, self.method, rules, self.rl, seed=self._sampling_seed, vocabulary=vocabulary
+        )
+        self._validation_engine = new_engine(players, rules)
+        self._best = BestWeights(players.qgen, players.guesser)
+        self.curve = Curve()
+
+        log.info("%s: training on %s", name, describe(train.targets.device))
+        saved = self.checkpoints.load("training")
+        if saved:
+            self.load_state_dict(saved)
+            log.info("%s: going on after epoch %d", name, self.epochs_done)
+        else:
+            scores = validate(self._validation_engine, self.learner.reward, valid)
+            self.curve.epochs.append({"epoch": 0, "games": 0} | scores)
+        self._step = choose_step(self.learner, train, name)  # `learner.step`, or a faster replay of it
+
+    @property
+    def epochs_done(self) -> int:
+        return len(self.curve.epochs) - 1
+
+    def run(self) -> Curve:
+        """Train to the end, and return the curve."""
+        for _ in self.steps():
+            pass
+        return self.curve
+
+    def steps(self) -> Iterator[None]:
+        """Train to the end, and yield after each update, so that several runs can take turns on one GPU."""
+        countdown = Countdown(self.rl.epochs, self.epochs_done)
+        while self.epochs_done < self.rl.epochs:
+            yield from self.epoch_steps()
+            self.checkpoints.save("training", self.state_dict())
+            self._log_epoch(time_left=countdown.left(self.epochs_done))
+            self._warn_of_runaway_entropy()
+        self._best.restore()
+        self.curve.best_epoch = self._best.epoch
+
+    def epoch_steps(self) -> Iterator[None]:
+        """Train for one epoch, and yield after each update. Then validate, and add a row to the curve."""
+        epoch = self.epochs_done + 1
+        self.learner.begin_epoch()
+        self._validation_engine.clear_caches()  # a resumed run starts without them, and must round alike
+        epoch_seed = self._sampling_seed + epoch
+        seed_globals(epoch_seed)
+        # A noisy Oracle gets other answers wrong in each epoch.
+        games = self.train._replace(noise_seeds=mix(self.train.noise_seeds, epoch_seed))
+
+        step_sums = []  # for each step, the MEASURES summed over its games
+        for step, batch in enumerate(shuffled_batches(games, self.rl.batch_size, self._games_generator), 1):
+            self.learner.schedule.progress = self._progress(epoch, step)
+            measures = self._step(batch)
+            step_sums.append(measures * len(batch.targets))
+            # Looking at a GPU's result waits for it, so there the loss is checked only now and then.
+            should_check = not measures.is_cuda or step % GPU_CHECK == 0
+            if should_check and not step_sums[-1].isfinite().all():
+                break  # `_check_finite` raises the error
+            yield
+        self._check_finite(step_sums, epoch)
+
+        scores = validate(self._validation_engine, self.learner.reward, self.valid)
+        self._add_to_curve(epoch, scores, step_sums)
+        self._best.keep_if_best(merit(scores), epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return all that the next epoch depends on, weights included. Call it between two epochs."""
+        return {
+            "curve": asdict(self.curve),
+            "weights": self._best.state_dict(),
+            "learner": self.learner.state_dict(),
+            "games": self._games_generator.get_state(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Take over the state of a run with the same settings. Call it before the first step."""
+        self.curve = Curve(**copy.deepcopy(state["curve"]))
+        self._best.load_state_dict(state["weights"])
+        self.learner.load_state_dict(state["learner"])
+        self._games_generator.set_state(state["games"])
+
+    def _progress(self, epoch: int, step: int) -> float:
+        """Return how far the run is, from 0 at its first step to 1 at its last. Arguments count from 1."""
+        steps_per_epoch = math.ceil(len(self.train.targets) / self.rl.batch_size)
+        steps_done = (epoch - 1) * steps_per_epoch + step - 1
+        return steps_done / max(1, self.rl.epochs * steps_per_epoch - 1)
+
+    def _check_finite(self, step_sums: list[Tensor], epoch: int) -> None:
+        """Raise an error that names the step, if the run has diverged in this epoch."""
+        where = f"{self.name}, epoch {epoch}"
+        advice = "lower rl.lr or rl.guesser_lr, in the entry if it has its own"
+        is_finite = torch.stack(step_sums).isfinite().all(1)  # [steps]
+        if not is_finite.all():
+            first_bad_step = is_finite.tolist().index(False) + 1
+            raise GuessWhatError(f"{where}, step {first_bad_step}: the loss is not finite; {advice}")
+        if not torch.stack([weights.isfinite().all() for weights in self.learner.parameters]).all():
+            raise GuessWhatError(f"{where}, step {len(step_sums)}: the weights are not finite; {advice}")
+
+    def _add_to_curve(self, epoch: int, scores: dict[str, float], step_sums: list[Tensor]) -> None:
+        """Add the epoch's row: its validation `scores`, and the means of its training measures."""
+        games_played = epoch * len(self.train.targets) * self.learner.plays
+        row = {"epoch": epoch, "games": games_played} | scores | self._mean_measures(step_sums)
+        schedule = self.learner.schedule
+        if isinstance(schedule, Dynamic):  # its temperatures change as it counts the words that are said
+            row["mean_tau"] = float((schedule.taus * schedule.counts).sum() / schedule.counts.sum())
+            row["highest_tau"] = float(schedule.taus.max())
+            self.curve.temperatures = schedule.taus.tolist()
+        self.curve.epochs.append(row)
+
         if epoch == 1:
-            curve.epochs[0]["entropy"] = first["entropy"]
-        played, scores = (
-            epoch * len(pictures.targets) * learner.plays,
-            _validate(validator, learner.reward, valid),
+            first_steps = step_sums[: math.ceil(FIRST_GAMES / self.rl.batch_size)]
+            self.curve.epochs[0]["entropy"] = self._mean_measures(first_steps)["entropy"]
+
+    def _mean_measures(self, step_sums: list[Tensor]) -> dict[str, float]:
+        """Return the mean of each of the MEASURES over the games of an epoch's first steps, or of all."""
+        games = min(len(self.train.targets), self.rl.batch_size * len(step_sums))  # the last batch is short
+        means = torch.stack(step_sums).sum(0) / games
+        measures = dict(zip(MEASURES, means.tolist(), strict=True))
+        if not self.method.has_reward:
+            del measures["train_reward"]  # the paper's reward is the success, which is there already
+        return measures
+
+    def _log_epoch(self, time_left: str) -> None:
+        """Log the newest row of the curve."""
+        epoch = self.epochs_done
+        row = self.curve.epochs[-1]
+        seconds = time.perf_counter() - self._began
+        validation = f"{row['valid_success']:.2f}%"
+        if epoch in self.published:
+            validation += f" (published: {self.published[epoch]:.2f}%)"
+        if self.method.has_reward:
+            validation += f", reward {row['valid_reward']:.3f}"
+        log.info(
+            f"{self.name}, epoch {epoch} of {self.rl.epochs}, {seconds:.0f} s: validation {validation}, "
+            f"training {row['train_success']:.2f}%, {row['train_questions']:.1f} questions, "
+            f"entropy {row['entropy']:.3f}; {time_left} left"
         )
-        curve.epochs.append({"epoch": epoch, "games": played} | scores | measures)
-        if isinstance(schedule := learner.schedule, Dynamic):
-            mean = (schedule.taus * schedule.counts).sum() / schedule.counts.sum()
-            curve.epochs[-1] |= {"mean_tau": float(mean), "highest_tau": float(schedule.taus.max())}
-            curve.temperatures = schedule.taus.tolist()
-        best.offer(merit(scores), epoch)
-        state = {"curve": asdict(curve), "weights": best.state_dict(), "learner": learner.state_dict()}
-        checkpoints.save("training", state | {"games": generator.get_state()})
-        theirs = f" (published: {published[epoch]:.2f}%)" if published and epoch in published else ""
-        reward = f", reward {scores['valid_reward']:.3f}" if method.has_reward else ""
-        figures = (
-            time.perf_counter() - began,
-            f"{scores['valid_success']:.2f}%{theirs}{reward}",
-            *map(measures.get, MEASURES[:3]),
-        )
-        log.info(_PROGRESS, name, epoch, settings.epochs, *figures, countdown.left(epoch))
-        if (runaway := find_runaway(curve.epochs)) and runaway.epoch == epoch:
-            cause = likely_cause(method, settings.tempering)
-            log.warning(_RUNAWAY, name, runaway.start, runaway.peak, epoch, cause)
-    best.restore()
-    curve.best_epoch = best.epoch
+
+    def _warn_of_runaway_entropy(self) -> None:
+        """Warn once, in the epoch in which QGen's words have become far more random than at the start."""
+        runaway = find_runaway(self.curve.epochs)
+        if runaway and runaway.epoch == self.epochs_done:
+            cause = likely_cause(self.method, self.rl.tempering)
+            log.warning(
+                f"{self.name}: QGen's entropy is running away: from {runaway.start:.2f} nats a word "
+                f"at the start to {runaway.peak:.2f} in epoch {runaway.epoch}. {cause}"
+            )
 
 
-def _validate(engine: Engine, reward: Reward, valid: Batch) -> dict[str, float]:
-    count, won, earned = len(valid.targets), [], []
-    for start in range(0, count, engine.games):
-        played = engine.play(part := valid.take(slice(start, start + engine.games)))
-        won.append(played.won)
-        earned.append(reward.returns(engine, part, played)[:, 0])
-    scores = {"valid_success": 100 * int(torch.cat(won).sum()) / count}
-    return scores | ({"valid_reward": float(torch.cat(earned).mean())} if reward.method.has_reward else {})
+def one_game_per_picture(games: Games, features: Features, device: torch.device) -> Batch:
+    """Return the training set of RL: each picture once, since RL needs no recorded dialogue or target."""
+    rows = games.one_row_per_picture()
+    picture_ids = games.picture_ids[rows]
+    batch = Batch(
+        features=features.of(picture_ids),
+        objects=games.seen(rows),
+        targets=games.targets[rows],
+        noise_seeds=picture_ids,
+    )
+    return batch.to(device)
 
 
-def _learn(
-    learner: Learner,
-    step: Callable[[Batch], Tensor],
-    batches: Iterator[Batch],
-    count: int,
-    name: str,
-    epoch: int,
-) -> Generator[None, None, tuple[dict[str, float], dict[str, float]]]:
-    """Take one pass over `count` games, yielding after each step.
-
-    Return the means of the MEASURES over the first games, and over all.
-    """
-    if learner.settings.reset_baseline:
-        learner.record.zero_()
-    size, steps = learner.settings.batch_size, []
-    an_epoch = math.ceil(count / size)
-    for done, batch in enumerate(batches, (epoch - 1) * an_epoch):
-        learner.schedule.progress = done / max(1, learner.settings.epochs * an_epoch - 1)
-        steps.append(step(batch) * len(batch.targets))
-        if (not steps[-1].is_cuda or len(steps) % GPU_CHECK == 0) and not steps[-1].isfinite().all():
-            break
-        yield
-    _check_finite(steps, learner, f"{name}, epoch {epoch}")
-
-    def mean(taken: list[Tensor]) -> dict[str, float]:
-        means = torch.stack(taken).sum(0) / min(count, size * len(taken))
-        found = dict(zip(MEASURES, means.tolist(), strict=True))
-        if not learner.method.has_reward:
-            del found["train_reward"]  # it is the success
-        return found
-
-    return mean(steps[: math.ceil(_FIRST_GAMES / size)]), mean(steps)
+def shuffled_batches(games: Batch, batch_size: int, generator: torch.Generator) -> Iterator[Batch]:
+    """Yield the batches of one epoch: each game once, in a random order, and with a new random target."""
+    device = games.targets.device
+    order = torch.randperm(len(games.targets), generator=generator)
+    is_object = games.objects.present.cpu()[order]  # [games, objects]; false on padding
+    targets = torch.multinomial(is_object.float(), 1, generator=generator)[:, 0]
+    order = order.to(device)
+    targets = targets.to(device)
+    for start in range(0, len(order), batch_size):
+        part = slice(start, start + batch_size)
+        yield games.take(order[part])._replace(targets=targets[part])
 
 
-def _check_finite(steps: list[Tensor], learner: Learner, where: str) -> None:
-    advice = "lower rl.lr or rl.guesser_lr, in the entry if it has its own"
-    if len(bad := (~torch.stack(steps).isfinite()).any(1).nonzero()):
-        raise GuessWhatError(f"{where}, step {int(bad[0]) + 1}: the loss is not finite; {advice}")
-    if not torch.stack([weights.isfinite().all() for weights in learner.parameters]).all():
-        raise GuessWhatError(f"{where}, step {len(steps)}: the weights are not finite; {advice}")
+def validate(engine: Engine, reward: Reward, games: Batch) -> dict[str, float]:
+    """Play the games greedily. Return the success in percent, and the mean of a method's own reward."""
+    won = []
+    rewards = []
+    for start in range(0, len(games.targets), engine.games):
+        batch = games.take(slice(start, start + engine.games))
+        rollout = engine.play(batch)
+        won.append(rollout.won)
+        rewards.append(reward.returns(engine, batch, rollout)[:, 0])  # the return from the first turn on
+    scores = {"valid_success": 100 * int(torch.cat(won).sum()) / len(games.targets)}
+    if reward.method.has_reward:
+        scores["valid_reward"] = float(torch.cat(rewards).mean())
+    return scores

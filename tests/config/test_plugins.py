@@ -26,9 +26,8 @@ from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import Oracle, new_oracle
 from guesswhat.models.qgen_kinds import new_qgen
 from guesswhat.models.saving import save_model
-from guesswhat.storage.curve import Curve
 from guesswhat.training.policy_gradient import Learner
-from guesswhat.training.trainer import train_rl
+from guesswhat.training.trainer import Trainer, TrainerSettings
 from stages.check import main as check
 from tests.support.imports import ROOT
 from tests.support.plugins import DOCUMENTED
@@ -154,11 +153,11 @@ def test_a_plug_in_oracle_answers_in_every_engine_and_loads_only_when_named(chec
     )
     asked, target = played.answers[:, 0] != 0, (torch.arange(12), batch.targets)
     inputs = played.questions[:, 0], batch.objects.boxes[target], batch.objects.categories[target]
-    own, papers = (
+    custom, papers = (
         2 + each(players.oracle, *inputs).argmax(1)[asked]
         for each in (type(players.oracle).forward, Oracle.forward)
     )
-    assert played.answers[asked, 0].tolist() == own.tolist() != papers.tolist()
+    assert played.answers[asked, 0].tolist() == custom.tolist() != papers.tolist()
     assert not caplog.text
     for player in players:
         save_model(player, VOCABULARY, Path())
@@ -193,11 +192,8 @@ def test_the_example_anneals_from_the_first_step_to_the_last(plugins, monkeypatc
     schedule, taus = import_plugin(ANNEAL), []
     monkeypatch.setattr(schedule, "observe", lambda self, *_: taus.append(self.tau(None, None)))
     method = PluginSettings(ANNEAL, arguments={"start": 2.0, "end": 0.5}, rl=OptimizerSettings(epochs=2))
-    list(
-        train_rl(
-            make_players(), make_batch(3), make_batch(2), method, RULES, RLSettings(batch_size=2), 0, Curve()
-        )
-    )
+    settings = TrainerSettings(method, RULES, RLSettings(batch_size=2))
+    Trainer(make_players(), settings, train=make_batch(3), valid=make_batch(2)).run()
     assert taus == pytest.approx([2.0, 1.5, 1.0, 0.5])
 
 
@@ -275,8 +271,8 @@ def test_a_plug_in_that_draws_random_numbers_gives_one_result_for_a_seed(plugins
     def train(other_seed):
         players, method = make_players(), PluginSettings("plugins.drawing:Noisy")
         torch.manual_seed(other_seed)
-        settings = RLSettings(epochs=2, batch_size=6, lr=0.1)
-        list(train_rl(players, make_batch(), make_batch(2), method, RULES, settings, 0, Curve()))
+        settings = TrainerSettings(method, RULES, RLSettings(epochs=2, batch_size=6, lr=0.1))
+        Trainer(players, settings, train=make_batch(), valid=make_batch(2)).run()
         return players.qgen.state_dict()
 
     torch.testing.assert_close(train(1), train(2), atol=0, rtol=0)

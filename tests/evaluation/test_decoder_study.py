@@ -23,8 +23,8 @@ def test_agreement_worked_out_by_hand():
 
 def test_every_decoder_gets_as_many_epochs():
     budgets = [equal_budget(QGenSettings(), decoder, 0, 10) for decoder in DECODERS]
-    assert [(own.epochs, own.second_pass) for own in budgets] == [(10, 0)] * 3 + [(7, 3)]
-    assert {own.patience for own in budgets} == {10}
+    assert [(budget.epochs, budget.second_pass) for budget in budgets] == [(10, 0)] * 3 + [(7, 3)]
+    assert {budget.patience for budget in budgets} == {10}
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from guesswhat.data.vocabulary import NA, NO, PAD, YES
 from guesswhat.game.noise import draw_flips, flipped, mix
 from guesswhat.game.replay import rescore
 from guesswhat.game.rollout import Tempered
-from guesswhat.storage.curve import Curve
 from guesswhat.tempering import Single
-from guesswhat.training import trainer as run
+from guesswhat.training import trainer
 from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.tiny import RULES, make_batch, make_players
 
 
@@ -60,9 +60,9 @@ def test_qgen_and_the_guesser_hear_the_flipped_answers(engine_class):
     torch.testing.assert_close(rescore(players, batch, played)[:2], log_probs[:2], atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("game", "own", "in_training"), [(1.0, None, NO), (1.0, 0.0, YES), (0.0, 1.0, NO)])
-def test_an_entrys_own_noise_holds_in_training_alone(monkeypatch, game, own, in_training):
-    heard, learn, validate = {}, Learner.guesser_loss, run._validate
+@pytest.mark.parametrize(("game", "entry", "in_training"), [(1.0, None, NO), (1.0, 0.0, YES), (0.0, 1.0, NO)])
+def test_an_entrys_own_noise_holds_in_training_alone(monkeypatch, game, entry, in_training):
+    heard, learn, validate = {}, Learner.guesser_loss, trainer.validate
 
     def learning(self, batch, rollout, *more):
         heard["training"] = set(rollout.answers.flatten().tolist()) - {PAD}
@@ -73,9 +73,9 @@ def test_an_entrys_own_noise_holds_in_training_alone(monkeypatch, game, own, in_
         return validate(engine, reward, valid)
 
     monkeypatch.setattr(Learner, "guesser_loss", learning)
-    monkeypatch.setattr(run, "_validate", validating)
-    settings = SingleSettings(oracle_noise=own), noisy(game), RLSettings(epochs=1)
-    list(run.train_rl(saying_yes(), make_batch(), make_batch(), *settings, 0, Curve()))
+    monkeypatch.setattr(trainer, "validate", validating)
+    settings = TrainerSettings(SingleSettings(oracle_noise=entry), noisy(game), RLSettings(epochs=1))
+    Trainer(saying_yes(), settings, train=make_batch(), valid=make_batch()).run()
     assert heard == {"training": {in_training}, "validation": {NO if game else YES}}
 
 
@@ -85,17 +85,7 @@ def test_training_has_new_flips_each_epoch_and_the_same_for_every_method(monkeyp
         Learner, "step", lambda self, batch: seen.append(batch.noise_seeds.tolist()) or step(self, batch)
     )
     for method in (SingleSettings(tau=1.0), SingleSettings(plays=2)):
-        list(
-            run.train_rl(
-                make_players(),
-                make_batch(),
-                make_batch(2),
-                method,
-                noisy(0.2),
-                RLSettings(epochs=2),
-                0,
-                Curve(),
-            )
-        )
+        settings = TrainerSettings(method, noisy(0.2), RLSettings(epochs=2))
+        Trainer(make_players(), settings, train=make_batch(), valid=make_batch(2)).run()
     assert seen[:2] == seen[2:]
     assert len({*seen[0], *seen[1]}) == 24

@@ -20,11 +20,10 @@ from guesswhat.models.base import Sizes
 from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen_kinds import new_qgen
-from guesswhat.storage.curve import Curve
 from guesswhat.storage.keys.job import Job
 from guesswhat.storage.store import TIMING
 from guesswhat.storage.timing import Timing, processor
-from guesswhat.training.trainer import train_rl
+from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.imports import ROOT
 from tests.support.simulated_gpu import CUDA, simulated_gpu
 
@@ -34,7 +33,7 @@ pytestmark = pytest.mark.slow
 def test_the_estimate_for_a_run_is_above_its_peak_and_under_twice_that(tmp_path):
     apply_preset("released", file := Path(shutil.copy(ROOT / "params.yaml", tmp_path)))
     params, work = load_params(file), Workload(shrink=8)
-    small = {name: work._shrunk(getattr(params, name)) for name in ("oracle", "qgen", "guesser")}
+    small = {name: work.shrunk(getattr(params, name)) for name in ("oracle", "qgen", "guesser")}
     params = replace(params, **small, rl=replace(params.rl, epochs=1, cuda_graph=False))
     work.sizes = sizes = Sizes(words=4900 // 8, categories=81, features=4096 // 8)
     counts = memory.Counts(sizes.words, 64, EVALUATION_BATCH, sizes.features)
@@ -42,10 +41,9 @@ def test_the_estimate_for_a_run_is_above_its_peak_and_under_twice_that(tmp_path)
         Oracle(params.oracle, sizes), new_qgen(params.qgen, sizes), new_guesser(params.guesser, sizes)
     )
     with simulated_gpu() as gpu:
-        games = (work.batch(count).to(CUDA) for count in (counts.pictures, counts.games))
-        list(
-            train_rl(players.to(CUDA), *games, params.methods["parallel"], params.game, params.rl, 0, Curve())
-        )
+        train, valid = (work.batch(count).to(CUDA) for count in (counts.pictures, counts.games))
+        settings = TrainerSettings(params.methods["parallel"], params.game, params.rl)
+        Trainer(players.to(CUDA), settings, train=train, valid=valid).run()
     assert 1 < memory.gpu_bytes(Job("rl", "parallel", 0), params, counts) / gpu.peak < 2
     assert memory._VALIDATED == EVALUATION_BATCH
 

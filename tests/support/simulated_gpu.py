@@ -2,7 +2,8 @@
 
 The project's code is told that tagged tensors are on `cuda:0`, and so takes its GPU path. Torch's own code
 is told the truth, and does the arithmetic. Mixing devices raises, and each wait of the host is noted.
-It also counts its memory, can be full or another process's, and has cuDNN's rule for recurrent layers.
+It also counts its memory, can be full or held by another process, and has cuDNN's rule that a recurrent layer
+learns only in training mode. Use it as `with simulated_gpu() as gpu:`.
 """
 
 import sys
@@ -17,7 +18,9 @@ from torch.utils._pytree import tree_leaves
 
 from guesswhat.device import gpu_fault
 
-CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
+CPU = torch.device("cpu")
+CUDA = torch.device("cuda", 0)
+# Parts of the names of the operators whose result, or its shape, the host must wait for.
 _WAITING = ("local_scalar", "nonzero", "unique", "masked_select", "aten.equal", "repeat_interleave.Tensor")
 # The places in torch that put new tensors where the weights are.
 _FOLLOWERS = (
@@ -31,6 +34,7 @@ _INDEXING = ("aten.index.", "aten.index_put", "aten._index_put")
 
 
 def tensors(*trees):
+    """Return all the tensors within these nested lists, tuples and dicts."""
     return [leaf for leaf in tree_leaves(trees) if isinstance(leaf, torch.Tensor)]
 
 
@@ -39,17 +43,24 @@ def _is_cuda(device):
 
 
 class SimulatedGpu:
+    """The state of the GPU. Tests read `peak` and `waits`, and set `is_busy`."""
+
     def __init__(self, capacity):
-        self.capacity, self.used, self.peak = capacity, 0, 0
+        self.capacity = capacity  # in bytes, like the next two
+        self.used = 0
+        self.peak = 0
         self.is_busy = False  # in exclusive mode, and held by another process
-        self.waits, self._tagged, self._pinned = [], weakref.WeakSet(), weakref.WeakSet()
+        self.waits = []  # the name of each operation for which the host would have waited
         self.working = False  # whether the present call into torch is about tensors on the GPU
+        self._tagged = weakref.WeakSet()  # the storages that are on the GPU
+        self._pinned = weakref.WeakSet()
 
     def holds(self, tensor):
         with torch._C.DisableTorchFunction():
             return not tensor.is_mkldnn and tensor.untyped_storage() in self._tagged
 
     def tag(self, result):
+        """Put the tensors of `result` on the GPU, and count their memory until they are freed."""
         if self.is_busy:
             raise RuntimeError("CUDA error: CUDA-capable device(s) is/are busy or unavailable")
         for storage in (tensor.untyped_storage() for tensor in tensors(result)):
@@ -66,6 +77,7 @@ class SimulatedGpu:
         self.peak = max(self.peak, self.used)
 
     def move(self, tensor, to_gpu, non_blocking=False):
+        """Return the tensor on the GPU or on the CPU. The host waits, unless it sends pinned memory."""
         if to_gpu == self.holds(tensor):
             return tensor
         if not (non_blocking and tensor.untyped_storage() in self._pinned):
@@ -75,11 +87,14 @@ class SimulatedGpu:
         return self.tag(moved) if to_gpu else moved
 
     def pin(self, tensor):
-        self._pinned.add((pinned := tensor.clone()).untyped_storage())
+        pinned = tensor.clone()
+        self._pinned.add(pinned.untyped_storage())
         return pinned
 
     def run(self, operator, args, kwargs):
-        name, given = str(operator), tensors(args, kwargs)
+        """Run one of torch's operators, with CUDA's rules on where its arguments may lie."""
+        name = str(operator)
+        given = tensors(args, kwargs)
         if self.working and not given:  # scratch memory, such as the zeros of a backward pass
             return self.tag(operator(*args, **kwargs))
         if not any(map(self.holds, given)):
@@ -89,15 +104,20 @@ class SimulatedGpu:
         strays = [tensor for tensor in given if not self.holds(tensor) and (tensor.dim() or is_indexing)]
         indices = tensors(args[1]) if is_indexing else []
         is_copy = name.startswith("aten.copy_")
-        if any(t.dim() and not (is_copy or any(t is index for index in indices)) for t in strays):
-            raise RuntimeError(f"{name}: expected all tensors to be on the same device")
-        if strays or any(part in name for part in _WAITING) or any(t.dtype == torch.bool for t in indices):
+        for tensor in strays:
+            is_index = any(tensor is index for index in indices)
+            if tensor.dim() and not is_copy and not is_index:
+                raise RuntimeError(f"{name}: expected all tensors to be on the same device")
+        has_mask = any(index.dtype == torch.bool for index in indices)
+        if strays or has_mask or any(part in name for part in _WAITING):
             self.waits.append(name)
         result = operator(*args, **kwargs)
         return result if is_copy else self.tag(result)
 
 
 class _Operators(TorchDispatchMode):
+    """Passes every low-level operator, those of backward passes too, to `SimulatedGpu.run`."""
+
     def __init__(self, gpu):
         super().__init__()
         self.gpu = gpu
@@ -107,16 +127,18 @@ class _Operators(TorchDispatchMode):
 
 
 class _Functions(TorchFunctionMode):
+    """Intercepts the Python functions of torch that name a device or move a tensor."""
+
     def __init__(self, gpu):
         super().__init__()
         self.gpu = gpu
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        gpu, kwargs, name = self.gpu, kwargs or {}, getattr(function, "__name__", "")
-        if name == "to" and (
-            device := next((x for x in args[1:2] if isinstance(x, str | torch.device)), None)
-        ):
-            return gpu.move(args[0], _is_cuda(device), kwargs.get("non_blocking"))
+        gpu = self.gpu
+        kwargs = kwargs or {}
+        name = getattr(function, "__name__", "")
+        if name == "to" and len(args) > 1 and isinstance(args[1], str | torch.device):
+            return gpu.move(args[0], _is_cuda(args[1]), kwargs.get("non_blocking"))
         if name == "cpu":
             return gpu.move(args[0], False)
         if name == "pin_memory":
@@ -125,23 +147,32 @@ class _Functions(TorchFunctionMode):
             raise TypeError("can't convert a cuda tensor to numpy")
         if name == "tolist" and gpu.holds(args[0]):
             gpu.waits.append(name)
-        makes = _is_cuda(kwargs.get("device"))
-        generator, on_gpu = kwargs.get("generator"), any(map(gpu.holds, tensors(args)))
-        if generator and _is_cuda(generator.device) != (makes or on_gpu):
+        asks_for_gpu = _is_cuda(kwargs.get("device"))
+        on_gpu = any(map(gpu.holds, tensors(args)))
+        generator = kwargs.get("generator")
+        if generator and _is_cuda(generator.device) != (asks_for_gpu or on_gpu):
             raise RuntimeError(f"{name}: the generator is on another device")
-        if (makes and name == "tensor") or (on_gpu and name == "new_tensor"):
+        if (asks_for_gpu and name == "tensor") or (on_gpu and name == "new_tensor"):
             return gpu.move(function(*args, **kwargs | {"device": CPU}), True)
-        if makes:
+        if asks_for_gpu:
             return gpu.tag(function(*args, **kwargs | {"device": CPU}))
-        outer, gpu.working = gpu.working, on_gpu
+        was_working = gpu.working
+        gpu.working = on_gpu
         try:
             result = function(*args, **kwargs)
         finally:
-            gpu.working = outer
-        if on_gpu and name in _RECURRENT and not args[6 if isinstance(args[3], bool) else 7]:
-            for output in (each for each in result if each.requires_grad):
-                output.register_hook(_no_backward)
+            gpu.working = was_working
+        if on_gpu and name in _RECURRENT and not _is_training(args):
+            for output in result:
+                if output.requires_grad:
+                    output.register_hook(_no_backward)
         return result
+
+
+def _is_training(args):
+    """Return the flag `train` of a recurrent layer's call. A packed sequence adds an argument before it."""
+    is_packed = not isinstance(args[3], bool)
+    return args[7 if is_packed else 6]
 
 
 def _no_backward(gradient):
@@ -149,6 +180,8 @@ def _no_backward(gradient):
 
 
 class _Generator(torch.Generator):
+    """A generator of the CPU that reports the device that it was asked for."""
+
     def __new__(cls, device=CPU):
         self = super().__new__(cls)
         self.told = torch.device(device)
@@ -159,9 +192,11 @@ class _Generator(torch.Generator):
 
 @contextmanager
 def simulated_gpu(capacity=80 * 10**9):
+    """Within this block, `cuda:0` is a simulated GPU with that many bytes of memory."""
     gpu = SimulatedGpu(capacity)
 
     def seems_there(tensor):
+        """Tell whether the code that asks should be told that this tensor is on the GPU."""
         caller = sys._getframe(2)
         is_ours = caller.f_globals["__name__"].startswith(("guesswhat", "benchmarks", "tests"))
         return (is_ours or caller.f_code.co_qualname in _FOLLOWERS) and gpu.holds(tensor)

@@ -10,8 +10,7 @@ from guesswhat.models.beam_search import Search
 from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import new_oracle
 from guesswhat.models.qgen_kinds import new_qgen
-from guesswhat.storage.curve import Curve
-from guesswhat.training.trainer import train_rl
+from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.tiny import RULES, SIZES, VOCABULARY, make_batch, make_players
 
 SOURCE = """
@@ -114,10 +113,10 @@ def recorded_with(kind, wipes):
         plugin.load_state_dict(model.state_dict(), strict=False)
         players = players._replace(**{kind: plugin})
     vocabulary = replace(VOCABULARY, words=list(VOCABULARY.words))
-    train, valid, curve = make_batch(12), make_batch(20), Curve()
+    train, valid = make_batch(12), make_batch(20)
     rl = RLSettings(epochs=2, batch_size=12, lr=0.01, guesser_lr=0.01)
-    for _ in train_rl(players, train, valid, method, RULES, rl, 0, curve, vocabulary=vocabulary):
-        pass
+    settings = TrainerSettings(method, RULES, rl)
+    curve = Trainer(players, settings, train=train, valid=valid, vocabulary=vocabulary).run()
     played = Engine(players, RULES, search=Search.of(EvaluateSettings(beam=2), RULES)).play(valid)
     tensors = [each.tolist() for each in (*played, valid.features, *valid.objects, valid.targets)]
     return curve, tensors, vocabulary.words, method.arguments.get("notes")

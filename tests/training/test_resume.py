@@ -1,5 +1,6 @@
 """Training that is cut off goes on to the same result."""
 
+import copy
 import resource
 import signal
 from contextlib import contextmanager
@@ -21,11 +22,10 @@ from guesswhat.config.settings import (
 from guesswhat.data.features import Features
 from guesswhat.models.oracle import Oracle
 from guesswhat.storage.checkpoints import Checkpoints
-from guesswhat.storage.curve import Curve
 from guesswhat.training.pretrain_oracle import oracle_examples
 from guesswhat.training.pretrain_qgen import train_qgen
 from guesswhat.training.supervised import fit
-from guesswhat.training.trainer import train_rl
+from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.tiny import RULES, SIZES, VOCABULARY, as_tensors, make_batch, make_game, make_players
 
 CPU = torch.device("cpu")
@@ -34,12 +34,17 @@ GAMES = as_tensors([make_game(dialogue=[(q, "No")]) for q in ("a cat?", "is it a
 EXACTLY = {"atol": 0, "rtol": 0}
 
 
-def rl(method, checkpoints, steps=None, settings=RL, **kind):
-    players, curve = make_players(**kind), Curve()
-    run = train_rl(
-        players, make_batch(20), make_batch(30), method, RULES, settings, 0, curve, "rl", checkpoints
+def new_trainer(method, checkpoints=None, settings=RL, **kind):
+    settings = TrainerSettings(method, RULES, settings)
+    return Trainer(
+        make_players(**kind), settings, train=make_batch(20), valid=make_batch(30), checkpoints=checkpoints
     )
-    return len(list(islice(run, steps))), curve, [player.state_dict() for player in players]
+
+
+def rl(method, checkpoints, steps=None, settings=RL, **kind):
+    trainer = new_trainer(method, checkpoints, settings, **kind)
+    steps_taken = len(list(islice(trainer.steps(), steps)))
+    return steps_taken, trainer.curve, [player.state_dict() for player in trainer.learner.players]
 
 
 @pytest.mark.slow
@@ -55,6 +60,24 @@ def test_rl_goes_on_to_the_same_result(tmp_path, method, kind):
         resumed = rl(method, Checkpoints(tmp_path), **kind)
         assert resumed[:2] == (steps_left, curve)
         torch.testing.assert_close(resumed[2], weights, **EXACTLY)
+
+
+@pytest.mark.slow
+def test_a_trainer_goes_on_from_the_state_dict_of_another():
+    first = new_trainer(DynamicSettings())
+    assert len(list(first.epoch_steps())) == 3
+    second = new_trainer(DynamicSettings())
+    second.load_state_dict(copy.deepcopy(first.state_dict()))
+    assert second.epochs_done == 1
+    assert second.run() == first.run()
+    torch.testing.assert_close(second.learner.parameters, first.learner.parameters, **EXACTLY)
+
+
+def test_the_checkpoint_keeps_the_keys_that_earlier_releases_wrote():
+    state = new_trainer(SingleSettings()).state_dict()
+    assert set(state) == {"curve", "weights", "learner", "games"}
+    assert set(state["weights"]) == {"now", "best", "score", "epoch"}
+    assert set(state["learner"]) == {"optimizer", "schedule", "generator", "record"}
 
 
 class Killed(Checkpoints):

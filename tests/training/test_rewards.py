@@ -13,9 +13,8 @@ from guesswhat.game.engine import Engine
 from guesswhat.game.replay import Replay
 from guesswhat.game.rewards import Reward
 from guesswhat.storage.checkpoints import Checkpoints
-from guesswhat.storage.curve import Curve
 from guesswhat.training.policy_gradient import Learner
-from guesswhat.training.trainer import train_rl
+from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.plugins import DOCUMENTED
 from tests.support.tiny import RULES, VOCABULARY, gradients, make_batch, make_players
 
@@ -30,7 +29,7 @@ def listed(games): return games.won.tolist()
 def by_turn(games): return games.success
 def lost(games): return ~games.won
 def given(games, values): return values
-def cats(games): return [sum("cat" in question for question, _ in own) for own in games.dialogues()]
+def cats(games): return [sum("cat" in question for question, _ in turns) for turns in games.dialogues()]
 def nan(games): return games.success / 0
 
 def noting(words):
@@ -164,20 +163,19 @@ def test_a_bad_reward_is_named(keys, message):
 @pytest.mark.slow
 def test_the_entrys_own_reward_chooses_the_epoch_and_survives_a_resume(tmp_path):
     def train(name, reward="plugins.paying:lost", steps=None):
-        games, curve = (make_batch(24), make_batch(200)), Curve()
-        settings = (
-            SingleSettings(reward=reward),
-            RULES,
-            RLSettings(epochs=4, batch_size=12, lr=0.05, guesser_lr=0.05),
-            0,
+        rl = RLSettings(epochs=4, batch_size=12, lr=0.05, guesser_lr=0.05)
+        trainer = Trainer(
+            make_players(),
+            TrainerSettings(SingleSettings(reward=reward), RULES, rl),
+            train=make_batch(24),
+            valid=make_batch(200),
+            checkpoints=Checkpoints(tmp_path / name),
+            vocabulary=VOCABULARY,
         )
-        run = train_rl(
-            make_players(), *games, *settings, curve, "rl", Checkpoints(tmp_path / name), None, VOCABULARY
-        )
-        for count, _ in enumerate(run, 1):
+        for count, _ in enumerate(trainer.steps(), 1):
             if count == steps:
                 break
-        return curve
+        return trainer.curve
 
     whole = train("whole")
     for row in whole.epochs[1:]:

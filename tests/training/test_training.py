@@ -1,3 +1,5 @@
+"""The two training loops: their batches, their losses, and the epoch that they keep."""
+
 import math
 from dataclasses import replace
 
@@ -10,12 +12,11 @@ from guesswhat.data.features import Features
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.models.oracle import Oracle
-from guesswhat.storage.curve import Curve
 from guesswhat.training.pretrain_guesser import guesser_examples
 from guesswhat.training.pretrain_oracle import oracle_examples, train_oracle
 from guesswhat.training.pretrain_qgen import qgen_examples
-from guesswhat.training.supervised import fit, learn, measure, new_optimizer
-from guesswhat.training.trainer import new_epoch, one_game_a_picture, train_rl
+from guesswhat.training.supervised import fit, measure, new_optimizer, train_epoch
+from guesswhat.training.trainer import Trainer, TrainerSettings, one_game_per_picture, shuffled_batches
 from tests.support.tiny import RULES, SIZES, VOCABULARY, as_tensors, make_batch, make_game, make_players
 
 CPU = torch.device("cpu")
@@ -82,11 +83,13 @@ def test_a_split_with_no_question_is_refused():
 
 
 def test_an_epoch_shows_each_picture_once_with_a_random_target():
-    pictures = one_game_a_picture(as_tensors([make_game(picture=p) for p in (9, 3, 9, 7, 3)]), FEATURES, CPU)
-    batches = list(new_epoch(pictures, 2, torch.Generator()))
+    pictures = one_game_per_picture(
+        as_tensors([make_game(picture=p) for p in (9, 3, 9, 7, 3)]), FEATURES, CPU
+    )
+    batches = list(shuffled_batches(pictures, 2, torch.Generator()))
     assert [len(batch.targets) for batch in batches] == [2, 1]
     assert sorted(torch.cat([batch.features[:, 0] for batch in batches]).tolist()) == [3, 7, 9]
-    [epoch] = new_epoch(make_batch(300), 300, torch.Generator())
+    [epoch] = shuffled_batches(make_batch(300), 300, torch.Generator())
     assert epoch.objects.present[range(300), epoch.targets].all()
     assert set(epoch.targets.tolist()) == {0, 1, 2, 3, 4}
 
@@ -108,7 +111,9 @@ def test_batches_of_questions_are_whole_games_and_give_as_many_updates_as_single
 def test_qgens_loss_can_be_summed_over_the_words_and_its_gradient_clamped():
     def gradient(**settings):
         qgen = make_players(dropout=0, **settings).qgen
-        loss = learn(qgen, qgen_examples(qgen, dialogues_of([1, 2]), FEATURES, CPU), new_optimizer(qgen), 1)
+        loss = train_epoch(
+            qgen, qgen_examples(qgen, dialogues_of([1, 2]), FEATURES, CPU), new_optimizer(qgen), 1
+        )
         return loss, torch.cat([weights.grad.flatten() for weights in qgen.parameters()])
 
     (loss, mean), (same, summed) = gradient(), gradient(reduction="sum")
@@ -120,9 +125,9 @@ def test_qgens_loss_can_be_summed_over_the_words_and_its_gradient_clamped():
 
 def run_rl(seed):
     players, valid = make_players(), make_batch(200)
-    settings = RLSettings(epochs=6, batch_size=8, lr=0.05, guesser_lr=0.05)
-    curve = Curve()
-    list(train_rl(players, make_batch(20), valid, SingleSettings(), RULES, settings, seed, curve))
+    rl = RLSettings(epochs=6, batch_size=8, lr=0.05, guesser_lr=0.05)
+    settings = TrainerSettings(SingleSettings(), RULES, rl, seed)
+    curve = Trainer(players, settings, train=make_batch(20), valid=valid).run()
     return players, valid, curve
 
 

@@ -29,13 +29,12 @@ from guesswhat.data.sources.prepare import prepare
 from guesswhat.data.table import read_boxes, read_pictures, read_table
 from guesswhat.data.tensors import Games
 from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.storage.curve import Curve
 from guesswhat.storage.tensorfile import read_tensors
-from guesswhat.training import planner as learning
+from guesswhat.training import planner as planner_training
 from guesswhat.training.pretrain_guesser import train_guesser
 from guesswhat.training.pretrain_oracle import train_oracle
 from guesswhat.training.pretrain_qgen import train_qgen
-from guesswhat.training.trainer import train_rl
+from guesswhat.training.trainer import Trainer, TrainerSettings
 from guesswhat.versions import VERSIONS
 from tests.support.imports import ROOT
 from tests.support.tiny import RULES, make_batch, make_players
@@ -123,16 +122,16 @@ def results(tmp_path_factory):
 
     belief = train_guesser(*games, replace(params.guesser, model="belief", epochs=1), CPU)[0]
     with pytest.MonkeyPatch.context() as briefly:
-        briefly.setattr(learning, "TEACHER", replace(learning.TEACHER, epochs=1))
-        briefly.setattr(learning, "_TEACHING_STEPS", 0)
-        planner = learning.learn_planner(*games, belief, 0)
+        briefly.setattr(planner_training, "TEACHER", replace(planner_training.TEACHER, epochs=1))
+        briefly.setattr(planner_training, "_TEACHING_STEPS", 0)
+        planner = planner_training.learn_planner(*games, belief, 0)
     found["learn"] = [len(planner.texts), size_of(planner.guesser)]
 
     rl = replace(params.rl, epochs=2, batch_size=6, optimizer="sgd", lr=0.05, guesser_lr=0.05)
     for name in ("single", "parallel", "dynamic", "plus"):
         method = replace(params.methods[name], rl=None)
         players = make_players(guesser=method.guesser or "memory")
-        list(train_rl(players, make_batch(), make_batch(), method, RULES, rl, 0, Curve()))
+        Trainer(players, TrainerSettings(method, RULES, rl), train=make_batch(), valid=make_batch()).run()
         found.setdefault("rl", []).extend(map(size_of, players[1:]))
     return found
 

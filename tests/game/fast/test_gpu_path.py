@@ -19,13 +19,12 @@ from guesswhat.data.tensors import Games
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.models.beam_search import Search
 from guesswhat.storage.checkpoints import Checkpoints
-from guesswhat.storage.curve import Curve
 from guesswhat.training.policy_gradient import Learner
 from guesswhat.training.pretrain_guesser import guesser_examples
 from guesswhat.training.pretrain_oracle import oracle_examples
 from guesswhat.training.pretrain_qgen import qgen_examples
-from guesswhat.training.supervised import fit, learn, measure, new_optimizer
-from guesswhat.training.trainer import new_epoch, one_game_a_picture, train_rl
+from guesswhat.training.supervised import fit, measure, new_optimizer, train_epoch
+from guesswhat.training.trainer import Trainer, TrainerSettings, one_game_per_picture, shuffled_batches
 from tests.support.simulated_gpu import CPU, CUDA, simulated_gpu
 from tests.support.tiny import RULES, as_tensors, make_batch, make_game, make_players, with_decoding
 
@@ -115,20 +114,20 @@ from guesswhat.extending import Guesser, Seq2SeqQGen
 class Reading(Guesser):
     def __init__(self, settings, sizes):
         super().__init__(settings, sizes)
-        self.own = nn.GRU(settings.word_size, settings.hidden_size, batch_first=True)
+        self.recurrent = nn.GRU(settings.word_size, settings.hidden_size, batch_first=True)
 
     def forward(self, facts, objects):
-        _, [dialogue] = self.own(self.embedding(facts.flatten(1)))
+        _, [dialogue] = self.recurrent(self.embedding(facts.flatten(1)))
         return self.match(self.encode_objects(objects), dialogue, objects)
 
 
 class Writing(Seq2SeqQGen):
     def __init__(self, settings, sizes):
         super().__init__(settings, sizes)
-        self.own = nn.LSTM(settings.hidden_size, settings.hidden_size)
+        self.recurrent = nn.LSTM(settings.hidden_size, settings.hidden_size)
 
     def start(self, h, c, features):
-        return super().start(self.own(h[None])[0][0], c, features)
+        return super().start(self.recurrent(h[None])[0][0], c, features)
 """
 
 
@@ -137,12 +136,17 @@ class Writing(Seq2SeqQGen):
 def test_plug_ins_with_recurrent_layers_of_their_own_learn_in_rl(plugins, real):
     plugins("recurrent", RECURRENT)
     players = make_players(guesser="plugins.recurrent:Reading", model="plugins.recurrent:Writing")
-    before, settings = [copy.deepcopy(each.own) for each in players[1:]], RLSettings(2, 6, cuda_graph=False)
+    before, settings = (
+        [copy.deepcopy(each.recurrent) for each in players[1:]],
+        RLSettings(2, 6, cuda_graph=False),
+    )
     with nullcontext() if real else simulated_gpu():
         games = make_batch(12, CUDA)
-        list(train_rl(players.to(CUDA), games, games, EVERY["reinforce"], RULES, settings, 0, Curve()))
+        Trainer(
+            players.to(CUDA), TrainerSettings(EVERY["reinforce"], RULES, settings), train=games, valid=games
+        ).run()
         for player, old in zip(players[1:], before, strict=True):
-            assert not torch.equal(player.own.weight_ih_l0.cpu(), old.weight_ih_l0)
+            assert not torch.equal(player.recurrent.weight_ih_l0.cpu(), old.weight_ih_l0)
 
 
 @pytest.mark.slow
@@ -155,10 +159,10 @@ def test_a_step_of_the_authors_parallel_never_waits(gpu):
     assert (gpu.waits, learner.engine.fixed) == ([], True)
 
 
-def test_the_image_vectors_are_on_the_card_once(gpu):
+def test_the_image_features_are_on_the_card_once(gpu):
     features = Features(torch.arange(40), torch.ones(40, 10_000), {})
     games = as_tensors([make_game(n, n % 40) for n in range(120)])
-    for _ in new_epoch(one_game_a_picture(games, features, CUDA), 2, torch.Generator()):
+    for _ in shuffled_batches(one_game_per_picture(games, features, CUDA), 2, torch.Generator()):
         pass
     assert 1 < gpu.peak / features.vectors.nbytes < 1.2
 
@@ -220,7 +224,7 @@ def test_pretraining_waits_once_an_epoch_and_learns_what_the_cpu_does(gpu, name)
     for device in (CPU, CUDA):
         model, task = pretraining(*MODELS[name], device)
         gpu.waits.clear()
-        loss = learn(model, task._replace(rows=task.rows[:6]), new_optimizer(model), 1)
+        loss = train_epoch(model, task._replace(rows=task.rows[:6]), new_optimizer(model), 1)
         results.append({"train": loss} | measure(model, [task]))
     assert len(gpu.waits) == 3  # the epoch's losses; validation's loss and its accuracy
     assert results[1] == pytest.approx(results[0], rel=1e-4)
@@ -255,12 +259,12 @@ def test_the_other_decoders_keep_to_the_device(gpu, kind):
 @pytest.mark.parametrize("method", ["dynamic", "plus"])
 def test_a_whole_run_keeps_to_the_device_and_goes_on_from_its_checkpoint(gpu, method, tmp_path, caplog):
     def run(epochs, folder):
-        settings, curve = RLSettings(epochs=epochs, batch_size=4, cuda_graph=False), Curve()
-        games, kept = make_batch(6, CUDA), Checkpoints(folder, CUDA)
-        list(
-            train_rl(players_for(method), games, games, EVERY[method], RULES, settings, 0, curve, "rl", kept)
+        settings = TrainerSettings(
+            EVERY[method], RULES, RLSettings(epochs=epochs, batch_size=4, cuda_graph=False)
         )
-        return curve
+        games = make_batch(6, CUDA)
+        checkpoints = Checkpoints(folder, CUDA)
+        return Trainer(players_for(method), settings, train=games, valid=games, checkpoints=checkpoints).run()
 
     caplog.set_level("INFO")
     run(1, tmp_path)

@@ -15,9 +15,9 @@ from guesswhat.config.settings import (
 )
 from guesswhat.report import marks
 from guesswhat.report.tables import table1
-from guesswhat.storage.curve import Curve
-from guesswhat.training import trainer as rl
-from guesswhat.training.runaway import BIAS, RATE, find_runaway, likely_cause
+from guesswhat.training import trainer
+from guesswhat.training.runaway import BIASED_GRADIENT, HIGH_LEARNING_RATE, find_runaway, likely_cause
+from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.imports import ROOT
 from tests.support.simulated import simulate, write
 from tests.support.tiny import RULES, make_batch, make_players
@@ -55,11 +55,11 @@ def test_no_run_of_the_demo_is_warned_of():
 @pytest.mark.parametrize(
     ("method", "tempering", "cause"),
     [
-        (SingleSettings(), True, BIAS),
-        (ParallelSettings(), True, BIAS),
-        (DynamicSettings(), True, BIAS),
-        (SingleSettings(), False, RATE),
-        (SingleSettings(tau=1), True, RATE),
+        (SingleSettings(), True, BIASED_GRADIENT),
+        (ParallelSettings(), True, BIASED_GRADIENT),
+        (DynamicSettings(), True, BIASED_GRADIENT),
+        (SingleSettings(), False, HIGH_LEARNING_RATE),
+        (SingleSettings(tau=1), True, HIGH_LEARNING_RATE),
     ],
 )
 def test_the_gradients_bias_is_blamed_only_where_there_is_one(method, tempering, cause):
@@ -68,21 +68,19 @@ def test_the_gradients_bias_is_blamed_only_where_there_is_one(method, tempering,
 
 @pytest.mark.parametrize("flattens", [False, True])
 def test_the_log_warns_once_in_the_epoch_where_it_happens(monkeypatch, caplog, flattens):
-    monkeypatch.setattr(rl, "_FIRST_GAMES", 32)
-    players, games, curve = make_players(), make_batch(32), Curve()
-    settings = RLSettings(epochs=3, batch_size=32, lr=0)
+    monkeypatch.setattr(trainer, "FIRST_GAMES", 32)
+    players, games = make_players(), make_batch(32)
+    settings = TrainerSettings(SingleSettings(), RULES, RLSettings(epochs=3, batch_size=32, lr=0))
     players.qgen.output.weight.data *= 3
     caplog.set_level("INFO")
-    run = rl.train_rl(
-        players, games, games, SingleSettings(), RULES, settings, 0, curve, published={2: 55.63}
-    )
-    for _ in run:
+    run = Trainer(players, settings, train=games, valid=games, published={2: 55.63})
+    for _ in run.steps():
         if flattens:
             with torch.no_grad():
                 players.qgen.output.weight.zero_()
     warnings = [record.message for record in caplog.records if record.levelname == "WARNING"]
-    assert [("in epoch 2" in text, BIAS in text) for text in warnings] == [(True, True)] * flattens
-    assert curve.epochs[0]["entropy"] == curve.epochs[1]["entropy"]
+    assert [("in epoch 2" in text, BIASED_GRADIENT in text) for text in warnings] == [(True, True)] * flattens
+    assert run.curve.epochs[0]["entropy"] == run.curve.epochs[1]["entropy"]
     lines = [line for line in caplog.messages if " of 3" in line]
     assert [("(published: 55.63%)" in line, line.endswith(" left")) for line in lines] == [
         (False, True),
@@ -99,7 +97,7 @@ def test_the_report_marks_the_row_and_gives_the_cause(tmp_path, report):
         first, epochs=[*first.epochs, first.epochs[0] | {"epoch": 2, "entropy": 5}]
     )
     assert [row[-1] for row in table1(stored, [])][-3:] == ["", "", "entropy ran away in 1 of 3 runs"]
-    assert RATE in marks.runaway_note(replace(stored, tempering=False))
+    assert HIGH_LEARNING_RATE in marks.runaway_note(replace(stored, tempering=False))
     write(stored, ReportSettings(1), tmp_path)
     for page in ("summary.md", "table1.tex"):
         assert "entropy ran away in 1 of 3 runs" in (tmp_path / page).read_text()

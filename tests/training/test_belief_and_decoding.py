@@ -1,4 +1,4 @@
-"""The additions that are not from the paper."""
+"""The belief Guesser, no-repeat decoding and early stopping of a dialogue. None is from the paper."""
 
 from contextlib import nullcontext
 from dataclasses import replace
@@ -24,11 +24,10 @@ from guesswhat.game.text import TextOracle
 from guesswhat.models.beam_search import Search
 from guesswhat.models.saving import load_decoding, save_model
 from guesswhat.models.tape_reader import taped
-from guesswhat.storage.curve import Curve
 from guesswhat.training.losses import belief_loss
 from guesswhat.training.policy_gradient import Learner
 from guesswhat.training.pretrain_guesser import guesser_examples
-from guesswhat.training.trainer import train_rl
+from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.tiny import (
     RULES,
     VOCABULARY,
@@ -80,7 +79,7 @@ def test_the_belief_is_taught_from_lost_games_too_and_qgen_learns_as_in_the_pape
     words = new_engine(make_players(seed=3), RULES).play(batch).words
     ours, papers = (kind(make_players(guesser="belief"), method, RULES, RL, 0) for kind in (Learner, Learner))
     for learner in (ours, papers):
-        learner.record += 5  # a baseline, so that a lost game teaches QGen
+        learner.baseline.totals += 5  # a baseline, so that a lost game teaches QGen
         learner.sampler, recorder = Replay(words, (batch.targets + 1) % 3), Recorder(learner.engine)
         assert learner.step(batch)[0] == 0
     qgen = [[weights.grad for weights in each.engine.players.qgen.parameters()] for each in (ours, papers)]
@@ -102,12 +101,12 @@ def test_the_belief_is_taught_from_lost_games_too_and_qgen_learns_as_in_the_pape
 
 
 def repeats(played):
-    return sum(len(own := game[game[:, 0] != PAD]) - len(own.unique(dim=0)) for game in played.questions)
+    return sum(len(asked := game[game[:, 0] != PAD]) - len(asked.unique(dim=0)) for game in played.questions)
 
 
 def trained_and_reloaded(players, method, settings, folder):
     """Return the players and their rules as a run's folder gives them back."""
-    list(train_rl(players, make_batch(6), make_batch(6), method, RULES, settings, 0, Curve()))
+    Trainer(players, TrainerSettings(method, RULES, settings), train=make_batch(6), valid=make_batch(6)).run()
     for player in players:
         save_model(player, VOCABULARY, folder, method.decoding)
     return Players.load(VOCABULARY, folder, folder, folder), replace(
@@ -183,7 +182,7 @@ def test_qgen_learns_of_the_objects_and_the_target_through_the_answers_alone():
     assert torch.equal(played.questions, other_objects.questions)
 
 
-def test_an_entry_overrides_just_the_rates_that_it_names():
+def test_an_entry_overrides_just_the_settings_that_it_names():
     method = ParallelSettings(rl=OptimizerSettings(lr=0.0, batch_size=3))
     assert settings_of(method, RLSettings()) == replace(RLSettings(), lr=0.0, batch_size=3)
 

@@ -9,11 +9,17 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from guesswhat.config.settings import PAPER_METHODS, RLSettings, SingleSettings
 from guesswhat.jobs.interleave import interleave
-from guesswhat.storage.curve import Curve
-from guesswhat.training import cuda_graph as capture
-from guesswhat.training.cuda_graph import WARM_UP, CapturedStep, Trial, choose_step, compare, in_child
+from guesswhat.training import cuda_graph
+from guesswhat.training.cuda_graph import (
+    WARM_UP_STEPS,
+    CapturedStep,
+    GraphTrial,
+    choose_step,
+    run_trial,
+    run_trial_in_child,
+)
 from guesswhat.training.policy_gradient import Learner
-from guesswhat.training.trainer import train_rl
+from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.simulated_gpu import CUDA, simulated_gpu, tensors
 from tests.support.tiny import RULES, VOCABULARY, make_batch, make_players
 
@@ -90,10 +96,10 @@ def test_a_replayed_step_learns_what_the_step_itself_does(method, optimizer, dev
     games, start = make_batch(100, device), 0
     on_gpu = device.type == "cuda"
     step = choose_step(replayed, games, "rl") if on_gpu else CapturedStep(replayed, TracedGraph())
-    for size in [8] * (WARM_UP + 3) + [5, 8, 8]:  # with the short end of an epoch
+    for size in [8] * (WARM_UP_STEPS + 3) + [5, 8, 8]:  # with the short end of an epoch
         batch, start = games.take(slice(start, start + size)), start + size
         torch.testing.assert_close(step(batch), eager.step(batch), atol=1e-4, rtol=1e-4)
-    assert step.steps == WARM_UP + 5
+    assert step.steps == WARM_UP_STEPS + 5
     torch.testing.assert_close(replayed.parameters, eager.parameters, atol=1e-4, rtol=1e-4)
 
 
@@ -102,9 +108,9 @@ def make_trial(method=PAPER_METHODS["dynamic"], device="cpu", optimizer="sgd", r
     settings = RLSettings(
         batch_size=4, optimizer=optimizer, lagged_baseline=released, clamp_guesser=not released
     )
-    return Trial(
+    return GraphTrial(
         players,
-        make_batch(4 * (WARM_UP + capture.REPLAYS)),
+        make_batch(4 * (WARM_UP_STEPS + cuda_graph.TRIAL_REPLAYS)),
         method,
         RULES,
         settings,
@@ -124,13 +130,13 @@ TRIALS = [
 @pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus", "released", "rewards"])
 @pytest.mark.slow
 def test_the_trial_passes_a_faithful_graph(kind):
-    assert compare(make_trial(**kind), lambda generator: TracedGraph()) is None
+    assert run_trial(make_trial(**kind), lambda generator: TracedGraph()) is None
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("kind", TRIALS, ids=["dynamic", "plus", "released", "rewards"])
 def test_the_trial_passes_on_a_real_gpu(kind):
-    assert in_child(make_trial(device="cuda", **kind)) is None
+    assert run_trial_in_child(make_trial(device="cuda", **kind)) is None
 
 
 @pytest.mark.parametrize(
@@ -144,12 +150,14 @@ def test_the_trial_refuses_a_graph_that_loses_an_operator(lost, message):
             self.trace.calls = [call for call in self.trace.calls if lost not in str(call[0])]
             super().replay()
 
-    assert message in compare(make_trial(), lambda generator: Lossy())
+    assert message in run_trial(make_trial(), lambda generator: Lossy())
 
 
 @pytest.mark.slow
 def test_an_error_in_the_child_is_told():
-    assert in_child(make_trial(device="cuda:99")).startswith("the trial failed with GuessWhatError: device:")
+    assert run_trial_in_child(make_trial(device="cuda:99")).startswith(
+        "the trial failed with GuessWhatError: device:"
+    )
 
 
 @pytest.mark.parametrize(
@@ -162,10 +170,10 @@ def test_an_error_in_the_child_is_told():
 )
 @pytest.mark.slow
 def test_auto_captures_only_after_a_trial_that_passed(monkeypatch, caplog, code, message):
-    monkeypatch.setattr(capture, "CHILD", (sys.executable, "-c", code))
-    monkeypatch.setattr(capture, "TIMEOUT", 0.2 if "sleep" in code else 60)
-    monkeypatch.setattr(capture, "CudaGraph", lambda generator: TracedGraph())
-    monkeypatch.setattr(capture.pickle, "dumps", lambda trial: b"")
+    monkeypatch.setattr(cuda_graph, "TRIAL_COMMAND", (sys.executable, "-c", code))
+    monkeypatch.setattr(cuda_graph, "TRIAL_TIMEOUT", 0.2 if "sleep" in code else 60)
+    monkeypatch.setattr(cuda_graph, "CudaGraph", lambda generator: TracedGraph())
+    monkeypatch.setattr(cuda_graph.pickle, "dumps", lambda trial: b"")
     caplog.set_level("INFO")
     with simulated_gpu():
         learner = make_learner("reinforce", CUDA, cuda_graph="auto")
@@ -183,24 +191,18 @@ def test_auto_changes_nothing_on_a_cpu():
 @pytest.mark.slow
 def test_runs_that_take_turns_learn_what_they_do_alone(device):
     def curves(at_once):
-        settings = RLSettings(epochs=2, batch_size=8, cuda_graph=True)
-        curves = {method: Curve() for method in ("reinforce", "parallel", "dynamic")}
+        rl = RLSettings(epochs=2, batch_size=8, cuda_graph=True)
+        methods = ("reinforce", "parallel", "dynamic")
+        trainers = {}
 
         def run(method):
             games = make_batch(28, device)
-            yield from train_rl(
-                make_players().to(device),
-                games,
-                games,
-                PAPER_METHODS[method],
-                RULES,
-                settings,
-                0,
-                curves[method],
-            )
+            settings = TrainerSettings(PAPER_METHODS[method], RULES, rl)
+            trainers[method] = Trainer(make_players().to(device), settings, train=games, valid=games)
+            yield from trainers[method].steps()
 
-        interleave(map(run, curves), at_once, device)
-        return [curve.epochs for curve in curves.values()]
+        interleave(map(run, methods), at_once, device)
+        return [trainers[method].curve.epochs for method in methods]
 
     alone = curves(at_once=1)
     assert [len(epochs) for epochs in alone] == [3, 3, 3]

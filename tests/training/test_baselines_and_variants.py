@@ -15,10 +15,10 @@ from guesswhat.config.settings import (
 )
 from guesswhat.game.replay import Replay
 from guesswhat.storage.checkpoints import Checkpoints
-from guesswhat.storage.curve import Curve
-from guesswhat.training.losses import entropy_bonus, group_relative, kl_penalty, leave_one_out
+from guesswhat.training.advantages import group_relative, leave_one_out
+from guesswhat.training.losses import entropy_bonus, kl_penalty
 from guesswhat.training.policy_gradient import Learner
-from guesswhat.training.trainer import train_rl
+from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.tiny import RULES, Recorder, gradients, make_batch, make_players
 
 STILL = RLSettings(batch_size=4, lr=0.0, guesser_lr=0.0, clamp=None)
@@ -144,14 +144,14 @@ def test_an_entry_has_its_own_epochs_and_a_resumed_one_keeps_the_pretrained_qgen
     method = SingleSettings(kl=1.0, plays=2, rl=OptimizerSettings(epochs=3, lr=0.05))
 
     def train(folder, steps=None):
-        players, curve = make_players(), Curve()
-        run = train_rl(
-            players, make_batch(4), make_batch(), method, RULES, STILL, 0, curve, "rl", Checkpoints(folder)
+        settings = TrainerSettings(method, RULES, STILL)
+        trainer = Trainer(
+            make_players(), settings, train=make_batch(4), valid=make_batch(), checkpoints=Checkpoints(folder)
         )
-        for step, _ in enumerate(run, 1):
+        for step, _ in enumerate(trainer.steps(), 1):
             if step == steps:
                 break
-        return curve
+        return trainer.curve
 
     whole = train(tmp_path / "whole")
     assert [row["games"] for row in whole.epochs] == [0, 8, 16, 24]

@@ -1,0 +1,73 @@
+"""Turn returns into advantages, by subtracting a baseline. `Learner.step` calls this once for each update.
+
+A *game* is a picture with a target. A *play* is one dialogue on that game, and one update may play each game
+several times. A *return* is the reward from one turn of a dialogue on. The paper's reward, 1 for a win, is
+the same for all turns, so its returns have a single column.
+
+The key `baseline` of a method in params.yaml chooses among these:
+
+    running         the mean return of all the dialogues so far; this is the paper's
+    leave-one-out   the mean return of the same game's other plays, as in RLOO
+    group           the mean of the same game's plays, with the result scaled, as in GRPO
+
+To add an estimator, write a function like `leave_one_out`, give it a branch in `Baseline.advantages`, and add
+its name to the allowed values of `baseline` in config/settings.py. That file also demands two or more plays
+for every baseline but `running`; exempt yours if it needs only one.
+"""
+
+import torch
+from torch import Tensor
+
+from guesswhat.config.settings import MethodSettings
+
+
+class Baseline:
+    """Computes the advantages of one method, and keeps the running mean of its returns."""
+
+    def __init__(self, method: MethodSettings, turns: int, is_lagged: bool, device: torch.device) -> None:
+        """If the running mean `is_lagged`, it leaves out the batch at hand, as in the authors' code."""
+        self.kind = method.baseline
+        self.is_lagged = is_lagged
+        columns = turns if method.has_reward else 1
+        # The sum of each column of the returns, and last the number of dialogues.
+        # The totals are doubles, because float32 stops counting at 17 million.
+        self.totals = torch.zeros(columns + 1, dtype=torch.double, device=device)
+
+    def advantages(self, returns: Tensor, plays: int) -> Tensor:
+        """Add a batch of returns to the running mean, and return their advantages.
+
+        Both are [games * plays, turns or 1], with the plays of one game in neighbouring rows.
+        """
+        earlier_totals = self.totals.clone()
+        self.totals[:-1] += returns.sum(0)
+        self.totals[-1] += len(returns)
+
+        if self.kind == "running":
+            totals = (earlier_totals if self.is_lagged else self.totals).float()
+            mean_return = totals[:-1] / totals[-1].clamp_min(1)
+            return returns - mean_return
+
+        by_game = returns.unflatten(0, (-1, plays))  # [games, plays, turns or 1]
+        if self.kind == "leave-one-out":
+            return leave_one_out(by_game).flatten(0, 1)
+        if self.kind == "group":
+            return group_relative(by_game).flatten(0, 1)
+        raise ValueError(f"the baseline {self.kind} has no branch in Baseline.advantages")
+
+    def reset(self) -> None:
+        """Forget the returns so far."""
+        self.totals.zero_()
+
+
+def leave_one_out(returns: Tensor) -> Tensor:
+    """Return RLOO's advantages [games, plays, ...]: each return less the mean of its game's other plays."""
+    plays = returns.shape[1]
+    mean_of_others = (returns.sum(1, keepdim=True) - returns) / (plays - 1)
+    return returns - mean_of_others
+
+
+def group_relative(returns: Tensor) -> Tensor:
+    """Return GRPO's advantages [games, plays, ...]: the returns, standardised within each game."""
+    mean = returns.mean(1, keepdim=True)
+    deviation = returns.std(1, keepdim=True).clamp_min(1e-6)  # it is 0 if all the plays end alike
+    return (returns - mean) / deviation
