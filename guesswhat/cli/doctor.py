@@ -1,237 +1,341 @@
-"""Run the probes, and hold what they project against what the machine has.
+"""`guesswhat doctor`: check the device, and compare what a run needs with what this machine has.
 
-The doctor's findings, for people and for programs.
+The time, memory and disk of each long job are estimated by a *probe* (probes.py), which times a few of its
+steps. The estimates are rough. Jobs that take seconds are left out. cli/commands.py calls `examine_project`,
+and prints the result with `as_text` or `as_json`.
 """
 
 import logging
 import os
+import resource
 import shutil
-import tempfile
+import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import pandas as pd
 import psutil
 import torch
 
-from guesswhat.cli import probes as data_probes
-from guesswhat.cli import probes as training_probes
-from guesswhat.cli.probes import Cost, Setup, apart, probe_apart
+from guesswhat.cli import probes
+from guesswhat.cli.probe_inputs import ProbeInputs
+from guesswhat.cli.probes import Cost
 from guesswhat.config.checks import check_files
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
+from guesswhat.data.records import SPLITS
+from guesswhat.data.sources.source import NAMES
 from guesswhat.device import describe, gpu_fault, pick_device
 from guesswhat.jobs.memory import CONTEXT, Counts, gpu_bytes, jobs_that_fit
+from guesswhat.jobs.processes import process_context
 from guesswhat.progress import duration
+from guesswhat.report.terminal import plain_table
 from guesswhat.storage.keys.job import all_jobs
 
 log = logging.getLogger(__name__)
 
-_ON_CPU = "download", "prepare", "learn", "evaluate"
+Result = TypeVar("Result")
+
+SCORING = "evaluate"  # the name of the one estimate for all the scoring jobs
+_GAMES_BYTES = 150_000_000  # of the three files of recorded games, roughly
+_PHOTO_BYTES = 164_000  # COCO 2014's two zips hold 123,287 photos in 20.2 GB
+_DAY = 86_400  # seconds
 
 
 @dataclass
 class Findings:
+    """What the doctor has found out. All sizes are in bytes."""
+
     device: str = "none"  # cpu, cuda or cuda:N
     device_name: str = ""
-    gpu_memory: int = 0  # free, in bytes
-    memory: int = 0
-    disk: int = 0
-    to_fetch: int = 0
-    invented_games: bool = False
-    run_bytes: int = 0  # that the largest RL run would take on a GPU, its process included
-    costs: dict[str, Cost] = field(default_factory=dict)  # by stage
-    problems: list[str] = field(default_factory=list)  # the run would fail
+    free_memory: int = 0
+    free_gpu_memory: int = 0
+    free_disk: int = 0
+    download_bytes: int = 0  # yet to be fetched
+    random_games: int = 0  # how many random games stood in for the project's, if those are not prepared
+    gpu_bytes_a_run: int = 0  # what the largest RL run would take of a GPU, with its process
+    costs: dict[str, Cost] = field(default_factory=dict)  # by the name of the job
+    problems: list[str] = field(default_factory=list)  # each would make the run fail
 
     @property
     def disk_in_project(self) -> int:
-        """DVC's cache and the store each keep a copy of every output. Only running jobs have checkpoints."""
-        largest = sorted((cost.checkpoints for cost in self.costs.values()), reverse=True)
-        return 3 * sum(cost.disk for cost in self.costs.values()) + sum(
-            largest[: max(4, os.cpu_count() or 1)]
+        """The disk that the run needs, without its downloads."""
+        costs = self.costs.values()
+        outputs = 3 * sum(cost.disk for cost in costs)  # in the workspace, in DVC's cache and in the store
+        jobs_at_once = max(4, os.cpu_count() or 1)  # only running jobs have checkpoints
+        checkpoints = sorted((cost.checkpoints for cost in costs), reverse=True)
+        return outputs + sum(checkpoints[:jobs_at_once])
+
+    @property
+    def total(self) -> Cost:
+        """The needs of the whole run, with one job at a time."""
+        costs = self.costs.values()
+        return Cost(
+            seconds=sum(cost.seconds for cost in costs),
+            memory=max((cost.memory for cost in costs), default=0),
+            gpu_memory=max((cost.gpu_memory for cost in costs), default=0),
+            disk=self.disk_in_project + self.download_bytes,
         )
 
 
 def examine_project() -> Findings:
-    """Examine the project in the working folder. Nothing is written into it."""
+    """Examine the project in the working folder. Nothing is written into it, and nothing is downloaded."""
+    findings = Findings(free_memory=psutil.virtual_memory().available, free_disk=shutil.disk_usage(".").free)
     try:
-        check_files(params := load_params())
+        params = load_params()
+        check_files(params)
+        inputs = ProbeInputs.of(params)
     except GuessWhatError as error:
-        return Findings(problems=str(error).splitlines())
-    with tempfile.TemporaryDirectory() as scratch:
-        return examine(Setup.of(params, Path(scratch)))
+        return replace(findings, problems=str(error).splitlines())
+    if not inputs.is_prepared:
+        findings.random_games = sum(split.games for split in inputs.splits.values())
+    findings.download_bytes = bytes_to_download(inputs)
 
-
-def examine(setup: Setup) -> Findings:
-    found = Findings(memory=psutil.virtual_memory().available, disk=shutil.disk_usage(".").free)
-    found.invented_games = not data_probes.has_games(setup)
     try:
-        found.device, found.device_name, found.gpu_memory, fault = apart(_device, setup.device)
+        findings = _in_new_process(partial(_examine_device, params.device, findings))
     except GuessWhatError as error:
-        found.problems.append(str(error))
-        return found
-    if fault:
-        found.problems.append(f"device: auto takes the CPU, because {fault}\nOr set `device: cpu` to go on")
-    _probe_stages(replace(setup, device=found.device), found)
-    if "prepare" in found.costs:
-        found.to_fetch = data_probes.bytes_to_fetch(setup)
-    if "features" in found.costs:
-        add_gpu_memory(setup, found)
-    found.problems += shortages(found, Path(setup.download.folder))
-    return found
+        return replace(findings, problems=[str(error)])
+    inputs = replace(inputs, params=replace(params, device=findings.device))
+
+    sizes = _attempt("features", partial(probes.image_network_sizes, params.features), findings)
+    if sizes:  # the models cannot be built without the length of the image features
+        feature_size, image_network_bytes = sizes
+        inputs = replace(inputs, feature_size=feature_size)
+        _estimate_costs(inputs, image_network_bytes, findings)
+        _add_gpu_memory(inputs, findings)
+    findings.problems += shortages(findings, Path(params.download.folder))
+    return findings
 
 
-def _device(name: str) -> tuple[str, str, int, str | None]:
-    logging.disable(logging.WARNING)  # the fault is returned instead
-    device = pick_device(name)
-    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
-    return str(device), describe(device), free, gpu_fault(0) if name == "auto" else None
+def bytes_to_download(inputs: ProbeInputs) -> int:
+    """Return about how much the stage `download` has yet to put into `download.folder`."""
+    params = inputs.params
+    if not params.downloads:
+        return 0
+    folder = Path(params.download.folder)
+    has_games = all((folder / NAMES[split][0]).exists() for split in SPLITS)
+    games = 0 if has_games else _GAMES_BYTES
+    if not params.reads_pictures:
+        return games
+
+    zips = 0
+    for name, archive in (("train2014", params.download.train2014), ("val2014", params.download.val2014)):
+        files = [*folder.glob(f"{name}.zip*"), *folder.glob(f"{name}/*")]  # zipped, in part, or unpacked
+        zips += max(0, archive.bytes - sum(file.stat().st_size for file in files))
+    if params.data.max_games:  # then only those games' photos are fetched, one by one
+        missing_photos = max(0, inputs.pictures - len(list(folder.glob("*2014/*.jpg"))))
+        return games + min(zips, missing_photos * _PHOTO_BYTES)
+    return games + zips
 
 
-def _probe_stages(setup: Setup, found: Findings) -> None:
-    def probe(stages: list[str], work: Callable[..., Cost], *arguments: Any) -> bool:
-        log.info("Timing %s", stages[0])
-        try:
-            found.costs |= dict.fromkeys(stages, probe_apart(work, setup, *arguments))
-        except BrokenProcessPool:
-            found.problems.append(f"{stages[0]}: its process was killed, most likely for lack of memory")
-        except (GuessWhatError, OSError, RuntimeError) as error:  # torch raises the last when memory runs out
-            found.problems.append(f"{stages[0]}: {error}")
-        return stages[0] in found.costs
+def shortages(findings: Findings, download_folder: Path) -> list[str]:
+    """Return a message for each kind of memory or disk of which the run needs more than is free."""
+    messages = []
 
-    if not (
-        probe(["download"], data_probes.probe_download)
-        and probe(["prepare"], data_probes.probe_prepare)
-        and probe(["features"], data_probes.probe_features)
-    ):
-        return  # the others need these three's files
-    if setup.features.objects:
-        probe(["objects"], data_probes.probe_objects, found.costs["features"])
-    if setup.detector_in_use:
-        probe(["detect"], data_probes.probe_detect)
-    if planners := [name for name, own in setup.questioners.items() if own.is_planner]:
-        probe(
-            [f"learn@{name}-{seed}" for name in planners for seed in setup.seeds], training_probes.probe_learn
-        )
-    for model in ("oracle", "guesser", "belief", "qgen"):
-        stages = [f"{model}@{seed}" for seed in setup.seeds] + ["other_oracle"] * (model == "oracle")
-        probe(stages, training_probes.probe_pretraining, model)
-    for method in setup.methods:
-        probe([f"rl@{method}-{seed}" for seed in setup.seeds], training_probes.probe_rl, method)
-    probe(["evaluate"], training_probes.probe_evaluate)
+    def check(what: str, needed: int, free: int) -> None:
+        if needed > free:
+            messages.append(f"{what}: the run needs {_gigabytes(needed)}, and {_gigabytes(free)} is free")
 
+    for job, cost in findings.costs.items():
+        check(f"{job}: memory", cost.memory, findings.free_memory)
+        check(f"{job}: GPU memory", cost.gpu_memory, findings.free_gpu_memory)
 
-def add_gpu_memory(setup: Setup, found: Findings) -> None:
-    """The probes hold only some of the games, so each peak is raised to what `make` reckons with."""
-    counts = Counts.of(setup.prepared, setup.vectors_path)
-    for job in all_jobs(setup):
-        stage = "evaluate" if job.is_scoring else job.name
-        if stage in found.costs and job.kind not in _ON_CPU:
-            cost = found.costs[stage]
-            needed = CONTEXT + gpu_bytes(job, setup, counts)
-            if job.kind == "rl":
-                found.run_bytes = max(found.run_bytes, needed)
-            if found.device != "cpu":
-                found.costs[stage] = replace(cost, gpu_memory=max(cost.gpu_memory, needed))
-
-
-def shortages(found: Findings, downloads: Path) -> list[str]:
-    downloads = next(
-        folder for folder in (downloads.absolute(), *downloads.absolute().parents) if folder.exists()
-    )
-    needs = [(f"{stage}: memory", cost.memory, found.memory) for stage, cost in found.costs.items()]
-    needs += [
-        (f"{stage}: GPU memory", cost.gpu_memory, found.gpu_memory) for stage, cost in found.costs.items()
-    ]
-    if downloads.stat().st_dev == Path().stat().st_dev:
-        needs.append(("disk", found.disk_in_project + found.to_fetch, found.disk))
+    existing_folder = download_folder.absolute()
+    while not existing_folder.exists():
+        existing_folder = existing_folder.parent
+    if existing_folder.stat().st_dev == Path().stat().st_dev:  # the downloads share the project's disk
+        check("disk", findings.total.disk, findings.free_disk)
     else:
-        needs.append(("disk", found.disk_in_project, found.disk))
-        needs.append(("download.folder: disk", found.to_fetch, shutil.disk_usage(downloads).free))
-    return [
-        f"{what}: the run needs {gigabytes(needed)}, and {gigabytes(free)} is free"
-        for what, needed, free in needs
-        if needed > free
-    ]
+        check("disk", findings.disk_in_project, findings.free_disk)
+        check("download.folder: disk", findings.download_bytes, shutil.disk_usage(existing_folder).free)
+    return messages
 
 
-def gigabytes(count: int) -> str:
-    return f"{count / 1e9:.2f} GB"
+def as_json(findings: Findings) -> dict[str, Any]:
+    """Return the findings under the keys that docs/reproducing.md lists."""
 
+    def by_job(quantity: str) -> dict[str, float]:
+        values = {job: getattr(cost, quantity) for job, cost in findings.costs.items()}
+        return {job: round(value, 2) for job, value in values.items() if value is not None}
 
-def as_json(found: Findings) -> dict[str, Any]:
-    def by_stage(name: str) -> dict[str, float]:
-        values = {stage: getattr(cost, name) for stage, cost in found.costs.items()}
-        return {stage: round(value, 2) for stage, value in values.items() if value is not None}
-
+    total = findings.total
     return {
-        "ok": not found.problems,
-        "problems": found.problems,
-        "device": found.device,
-        "device_name": found.device_name,
-        "invented_games": found.invented_games,
-        "estimated_seconds": by_stage("seconds"),
-        "estimated_epoch_seconds": by_stage("epoch_seconds"),
-        "estimated_memory_bytes": by_stage("memory"),
-        "estimated_gpu_memory_bytes": by_stage("gpu_memory"),
-        "gpu_bytes_a_run": found.run_bytes,
-        "estimated_disk_bytes": by_stage("disk"),
-        "download_bytes": found.to_fetch,
-        "total": _total(found),
+        "ok": not findings.problems,
+        "problems": findings.problems,
+        "device": findings.device,
+        "device_name": findings.device_name,
+        "invented_games": findings.random_games > 0,
+        "estimated_seconds": by_job("seconds"),
+        "estimated_epoch_seconds": by_job("epoch_seconds"),
+        "estimated_memory_bytes": by_job("memory"),
+        "estimated_gpu_memory_bytes": by_job("gpu_memory"),
+        "gpu_bytes_a_run": findings.gpu_bytes_a_run,
+        "estimated_disk_bytes": by_job("disk"),
+        "download_bytes": findings.download_bytes,
+        "total": {
+            "seconds": round(total.seconds, 2),
+            "memory_bytes": total.memory,
+            "gpu_memory_bytes": total.gpu_memory,
+            "disk_bytes": total.disk,
+        },
         "free": {
-            "memory_bytes": found.memory,
-            "gpu_memory_bytes": found.gpu_memory,
-            "disk_bytes": found.disk,
+            "memory_bytes": findings.free_memory,
+            "gpu_memory_bytes": findings.free_gpu_memory,
+            "disk_bytes": findings.free_disk,
         },
     }
 
 
-def _total(found: Findings) -> dict[str, Any]:
-    costs = found.costs.values()
-    return {
-        "seconds": round(sum(cost.seconds for cost in costs), 2),
-        "memory_bytes": max((cost.memory for cost in costs), default=0),
-        "gpu_memory_bytes": max((cost.gpu_memory for cost in costs), default=0),
-        "disk_bytes": found.disk_in_project + found.to_fetch,
-    }
+def as_text(findings: Findings) -> str:
+    """Return the findings for a terminal: a table of the estimates, notes on it, and any problems."""
+    lines = []
+    if findings.costs:
+        lines += [f"Device: {findings.device_name}", "", _table(findings), ""]
+        lines += _notes(findings)
+    lines += [f"Problem: {problem}" for problem in findings.problems]
+    if not findings.problems:
+        lines.append("No problem found.")
+    return "\n".join(lines)
 
 
-def as_text(found: Findings) -> str:
-    verdict = [f"Problem: {problem}" for problem in found.problems] or ["No problem found."]
-    return "\n".join([*(_estimates(found) if found.costs else []), *verdict])
+def _examine_device(name: str, findings: Findings) -> Findings:
+    """Return the findings with the device filled in. Raise an error if the named device cannot be used."""
+    logging.disable(logging.WARNING)  # what `pick_device` would warn of becomes a problem instead
+    device = pick_device(name)
+    findings.device = str(device)
+    findings.device_name = describe(device)
+    if device.type == "cuda":
+        findings.free_gpu_memory, _ = torch.cuda.mem_get_info(device)
+    gpu_error = gpu_fault(0) if name == "auto" else None
+    if gpu_error:
+        findings.problems.append(
+            f"device: auto takes the CPU, because {gpu_error}\nOr set `device: cpu` to go on"
+        )
+    return findings
 
 
-def _estimates(found: Findings) -> list[str]:
-    total = _total(found)
-    rows = {
-        stage: [duration(cost.seconds), duration(cost.epoch_seconds) if cost.epoch_seconds else ""]
-        + [gigabytes(size) for size in (cost.memory, cost.gpu_memory, cost.disk)]
-        for stage, cost in found.costs.items()
-    }
-    sizes = (total[f"{name}_bytes"] for name in ("memory", "gpu_memory", "disk"))
-    rows["the whole run"] = [duration(total["seconds"]), "", *map(gigabytes, sizes)]
-    rows["free here"] = ["", "", *map(gigabytes, (found.memory, found.gpu_memory, found.disk))]
-    table = pd.DataFrame.from_dict(
-        rows, "index", columns=["Time", "An epoch", "Memory", "GPU memory", "Disk"]
+def _estimate_costs(inputs: ProbeInputs, image_network_bytes: int, findings: Findings) -> None:
+    """Run a probe for each kind of long job, and enter its cost for every job of that kind."""
+    params = inputs.params
+
+    def estimate(jobs: list[str], probe: Callable[[], Cost]) -> None:
+        log.info("Timing %s", jobs[0])
+        cost = _attempt(jobs[0], partial(_with_peak_memory, probe), findings)
+        if cost:
+            # A forked process starts with few of its libraries' pages mapped, so the imports are added here.
+            cost = replace(cost, memory=cost.memory + psutil.Process().memory_info().rss)
+            findings.costs |= dict.fromkeys(jobs, cost)
+
+    estimate(["features"], partial(probes.probe_features, inputs))
+    if params.features.objects and "features" in findings.costs:
+        estimate(["objects"], partial(probes.probe_objects, inputs, findings.costs["features"]))
+    if params.detector_in_use:
+        estimate(["detect"], partial(probes.probe_detect, inputs))
+    for kind in ("oracle", "guesser", "belief", "qgen"):
+        jobs = [f"{kind}@{seed}" for seed in params.seeds]
+        if kind == "oracle":
+            jobs.append("other_oracle")
+        estimate(jobs, partial(probes.probe_pretraining, inputs, kind))
+    for name, questioner in params.questioners.items():
+        if questioner.is_planner:
+            estimate([f"learn@{name}-{seed}" for seed in params.seeds], partial(probes.probe_planner, inputs))
+    for name in params.methods:
+        estimate([f"rl@{name}-{seed}" for seed in params.seeds], partial(probes.probe_rl, inputs, name))
+    estimate([SCORING], partial(probes.probe_scoring, inputs, image_network_bytes))
+
+
+def _add_gpu_memory(inputs: ProbeInputs, findings: Findings) -> None:
+    """Raise each job's GPU memory to what the launcher will reserve for it, since a probe holds less."""
+    counts = Counts(
+        words=len(inputs.vocabulary.words),
+        pictures=inputs.splits["train"].pictures,
+        games=inputs.splits["valid"].games,
+        features=inputs.feature_size,
     )
+    for job in all_jobs(inputs.params):
+        name = SCORING if job.is_scoring else job.name
+        if name not in findings.costs or job.kind == "learn":  # a planner is trained on the CPU
+            continue
+        needed = CONTEXT + gpu_bytes(job, inputs.params, counts)
+        if job.kind == "rl":
+            findings.gpu_bytes_a_run = max(findings.gpu_bytes_a_run, needed)
+        if findings.device != "cpu":
+            cost = findings.costs[name]
+            findings.costs[name] = replace(cost, gpu_memory=max(cost.gpu_memory, needed))
+
+
+def _attempt(job: str, work: Callable[[], Result], findings: Findings) -> Result | None:
+    """Return the result of `work` from a new process. If it fails, note the job's problem and return None."""
+    try:
+        return _in_new_process(work)
+    except BrokenProcessPool:
+        findings.problems.append(f"{job}: its process was killed, most likely for lack of memory")
+    except (GuessWhatError, OSError, RuntimeError) as error:  # torch raises the last when memory runs out
+        findings.problems.append(f"{job}: {error}")
+    return None
+
+
+def _in_new_process(work: Callable[[], Result]) -> Result:
+    """Call `work` in a process of its own, as a job is run. A crash there does not end the doctor."""
+    with ProcessPoolExecutor(1, process_context([__name__])) as pool:
+        return pool.submit(work).result()
+
+
+def _with_peak_memory(probe: Callable[[], Cost]) -> Cost:
+    """Run the probe, and fill in how far this process's memory rose, on the CPU and on the GPU."""
+    start = psutil.Process().memory_info().rss
+    cost = probe()
+    unit = 1 if sys.platform == "darwin" else 1024  # macOS counts bytes, and Linux kilobytes
+    peak = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    gpu_peak = torch.cuda.max_memory_reserved() if torch.cuda.is_initialized() else 0
+    return replace(cost, memory=peak - start, gpu_memory=gpu_peak)
+
+
+def _table(findings: Findings) -> str:
+    """Return a table with a row for each job, one for the whole run, and one for what is free."""
+    free = Cost(0, memory=findings.free_memory, gpu_memory=findings.free_gpu_memory, disk=findings.free_disk)
+    costs = findings.costs | {"the whole run": findings.total, "free here": free}
+    rows = [["", "Time", "An epoch", "Memory", "Disk", "GPU memory"]]
+    for name, cost in costs.items():
+        time = duration(cost.seconds) if cost.seconds else ""
+        epoch = duration(cost.epoch_seconds) if cost.epoch_seconds else ""
+        sizes = [_gigabytes(size) for size in (cost.memory, cost.disk, cost.gpu_memory)]
+        rows.append([name, time, epoch, *sizes])
+    if findings.device == "cpu":
+        rows = [row[:-1] for row in rows]
+    return plain_table(rows)
+
+
+def _notes(findings: Findings) -> list[str]:
+    """Return the sentences that tell how to read the table."""
     notes = [
+        "These estimates are rough: each is scaled up from a few steps of an untrained model.",
         "Times are for all the epochs, so early stopping can shorten pretraining.",
-        "`evaluate` stands for the scoring of all agents. The report and the export take seconds.",
+        f"`{SCORING}` stands for the scoring of all agents. Jobs that take seconds are left out.",
         "The whole run's disk includes DVC's cache, the store, checkpoints and downloads.",
     ]
-    if found.to_fetch:
-        notes.append(f"About {gigabytes(found.to_fetch)} is yet to be downloaded; that time is not included.")
-    if found.invented_games:
-        notes.append("The games are not here yet, so invented ones of the real set's size were timed.")
-    if found.run_bytes:
-        runs = jobs_that_fit(found.run_bytes - CONTEXT, found.gpu_memory)
-        here = "" if found.device == "cpu" else f", so this card takes {runs} at once"
-        notes.append(f"On a GPU, one RL run needs about {gigabytes(found.run_bytes)}{here}.")
-    if found.device == "cpu":
-        table = table.drop(columns="GPU memory")
-        if total["seconds"] > 86_400:
-            notes.append("This run is too long for a CPU. Use a GPU, or `guesswhat preset mini`.")
-    return [f"Device: {found.device_name}", "", table.to_string(col_space=10), "", *notes]
+    if findings.download_bytes:
+        size = _gigabytes(findings.download_bytes)
+        notes.append(f"About {size} is yet to be downloaded; that time is not included.")
+    if findings.random_games:
+        notes.append(
+            f"The games are not prepared yet, so {findings.random_games:,} games of random numbers stood in "
+            "for them. Ask again after `guesswhat run prepare`."
+        )
+    if findings.gpu_bytes_a_run:
+        note = f"On a GPU, one RL run needs about {_gigabytes(findings.gpu_bytes_a_run)}"
+        if findings.device != "cpu":
+            runs = jobs_that_fit(findings.gpu_bytes_a_run - CONTEXT, findings.free_gpu_memory)
+            note += f", so this card takes {runs} at once"
+        notes.append(f"{note}.")
+    if findings.device == "cpu" and findings.total.seconds > _DAY:
+        notes.append("This run is too long for a CPU. Use a GPU, or `guesswhat preset mini`.")
+    return notes
+
+
+def _gigabytes(size: int) -> str:
+    return f"{size / 1e9:.2f} GB"

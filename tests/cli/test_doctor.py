@@ -1,4 +1,4 @@
-"""`guesswhat doctor`. How near its estimates come is measured by `benchmarks.rehearsal`."""
+"""`guesswhat doctor`. No test here checks how near its estimates of time come."""
 
 import json
 import shutil
@@ -10,11 +10,10 @@ import pytest
 from click.testing import CliRunner
 
 from guesswhat.cli import main as guesswhat
-from guesswhat.cli import probes as data_probes
-from guesswhat.cli import probes as measuring
-from guesswhat.cli import probes as training_probes
-from guesswhat.cli.doctor import Findings, as_json, as_text, shortages
-from guesswhat.cli.probes import Cost, Setup
+from guesswhat.cli import probes
+from guesswhat.cli.doctor import Findings, as_json, as_text, bytes_to_download, shortages
+from guesswhat.cli.probe_inputs import ProbeInputs
+from guesswhat.cli.probes import Cost
 from guesswhat.config.params import load_params
 from guesswhat.config.presets import apply_preset
 from guesswhat.jobs.memory import CONTEXT
@@ -28,9 +27,9 @@ GB = 10**9
 FOUND = Findings(
     "cpu",
     "cpu (an abacus)",
-    memory=4 * GB,
-    disk=31 * GB,
-    to_fetch=20 * GB,
+    free_memory=4 * GB,
+    free_disk=31 * GB,
+    download_bytes=20 * GB,
     costs={
         "qgen": Cost(90_000, 3_000, memory=3 * GB, disk=GB, checkpoints=5 * GB),
         "report": Cost(30, memory=GB, disk=GB // 2, checkpoints=GB),
@@ -47,29 +46,80 @@ def test_the_totals_count_the_cache_the_store_the_running_jobs_checkpoints_and_t
     lines = [" ".join(line.split()) for line in as_text(FOUND).splitlines()]
     assert {"qgen 25.0 h 50 min 3.00 GB 1.00 GB", "the whole run 25.0 h 3.00 GB 30.50 GB"} < set(lines)
     assert "too long for a CPU" in as_text(FOUND)
+    assert "rough" in as_text(FOUND)
 
 
 def test_too_little_memory_or_disk_is_a_problem():
     assert shortages(FOUND, Path("not/yet/there")) == []
-    assert shortages(replace(FOUND, memory=2 * GB, disk=27 * GB), Path("not/yet/there")) == [
+    assert shortages(replace(FOUND, free_memory=2 * GB, free_disk=27 * GB), Path("not/yet/there")) == [
         "qgen: memory: the run needs 3.00 GB, and 2.00 GB is free",
         "disk: the run needs 30.50 GB, and 27.00 GB is free",
     ]
 
 
 def test_a_card_that_is_too_small_is_a_problem_and_the_runs_that_fit_are_told():
-    found = replace(FOUND, device="cuda", run_bytes=4 * GB, costs={"rl@single-0": Cost(1, gpu_memory=4 * GB)})
-    assert shortages(replace(found, gpu_memory=3 * GB), Path()) == [
+    found = replace(
+        FOUND, device="cuda", gpu_bytes_a_run=4 * GB, costs={"rl@single-0": Cost(1, gpu_memory=4 * GB)}
+    )
+    assert shortages(replace(found, free_gpu_memory=3 * GB), Path()) == [
         "rl@single-0: GPU memory: the run needs 4.00 GB, and 3.00 GB is free"
     ]
-    assert "needs about 4.00 GB, so this card takes 2 at once" in as_text(replace(found, gpu_memory=12 * GB))
+    assert "needs about 4.00 GB, so this card takes 2 at once" in as_text(
+        replace(found, free_gpu_memory=12 * GB)
+    )
 
 
-def test_the_pace_leaves_the_warm_up_out(monkeypatch):
+def test_the_time_of_a_call_leaves_the_warm_up_out(monkeypatch):
     now, costs = [0.0], iter([50, 1, 1, 1])
     monkeypatch.setattr("time.perf_counter", lambda: now[0])
-    monkeypatch.setattr(measuring, "SECONDS", 2.5)
-    assert measuring.pace(lambda: now.insert(0, now[0] + next(costs))) == 1
+    monkeypatch.setattr(probes, "SECONDS", 2.5)
+    assert probes.seconds_per_call(lambda: now.insert(0, now[0] + next(costs))) == 1
+
+
+@pytest.fixture
+def inputs_of(tmp_path, monkeypatch):
+    """Return a function that gives the probes' inputs for a preset, in a project where nothing has run."""
+    monkeypatch.chdir(tmp_path)
+
+    def inputs(preset, changes):
+        params = Path(shutil.copy(ROOT / "params.yaml", tmp_path))
+        apply_preset(preset, params)
+        set_params(params, changes)
+        return ProbeInputs.of(load_params(params))
+
+    return inputs
+
+
+def test_random_games_have_the_configured_sizes(inputs_of):
+    scripted = inputs_of("smoke", {"data.scenes": 100, "data.games_per_picture": 3})
+    games = scripted.games("train")
+    assert (scripted.is_prepared, len(games), len(games.one_row_per_picture())) == (False, 210, 70)
+    assert games.objects.present[range(210), games.targets].all()
+    recorded = inputs_of("released", {"data.max_games": 1000})
+    assert (len(recorded.games("valid")), recorded.model_sizes.words) == (150, 4900)
+
+
+def test_what_is_already_downloaded_does_not_count(inputs_of):
+    inputs = inputs_of("released", {})
+    download = inputs.params.download
+    photos = download.train2014.bytes + download.val2014.bytes
+    assert photos < bytes_to_download(inputs) < photos + GB
+    folder = Path(download.folder)
+    folder.mkdir(parents=True)
+    for split in ("train", "valid", "test"):
+        (folder / f"guesswhat.{split}.jsonl.gz").touch()
+    (folder / "val2014.zip.part").write_bytes(bytes(1000))
+    assert bytes_to_download(inputs) == photos - 1000
+    assert bytes_to_download(inputs_of("released", {"features.backbone": "none"})) == 0
+
+
+@pytest.mark.slow
+def test_games_that_were_prepared_with_other_settings_are_not_timed(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    assert ProbeInputs.of(load_params()).is_prepared
+    project.set({"data.scenes": 5000})
+    inputs = ProbeInputs.of(load_params())
+    assert (inputs.is_prepared, inputs.pictures) == (False, 5000)
 
 
 def test_outside_a_project_it_says_where_to_run(tmp_path, monkeypatch):
@@ -80,14 +130,13 @@ def test_outside_a_project_it_says_where_to_run(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_it_estimates_every_stage_and_changes_nothing(project):
+def test_it_estimates_every_long_job_and_changes_nothing(project):
     project.replace("guesswhat/cli/probes.py", "SECONDS = 1.5", "SECONDS = 0")  # one call of each
     project.commit()
     before = fingerprint(project.folder / "data")
     found = json.loads(project.run(*DOCTOR, "--json"))
-    stages = (
-        BEFORE_RL - {"check", "inputs", "objects", "detect"} | {f"rl@{m}-0" for m in METHODS} | {"evaluate"}
-    )
+    short_or_off = {"check", "inputs", "download", "prepare", "objects", "detect"}
+    stages = BEFORE_RL - short_or_off | {f"rl@{method}-0" for method in METHODS} | {"evaluate"}
     assert (found["ok"], found["invented_games"], found["download_bytes"]) == (True, False, 0)
     assert set(found["estimated_seconds"]) == set(found["estimated_memory_bytes"]) == stages
     seconds, epoch = found["estimated_seconds"]["guesser@0"], found["estimated_epoch_seconds"]["guesser@0"]
@@ -108,20 +157,14 @@ def test_a_problem_is_told_as_json_too(project, key, value):
 
 
 @pytest.mark.slow
-def test_the_probes_keep_to_the_device(tmp_path, monkeypatch):
-    params = Path(shutil.copy(ROOT / "params.yaml", tmp_path))
-    apply_preset("smoke", params)
-    set_params(
-        params, {"data.scenes": 20, "game.max_questions": 2, "rl.cuda_graph": False, "rl.threads": None}
-    )
-    setup = Setup.of(load_params(params), tmp_path)
-    for probe in (data_probes.probe_download, data_probes.probe_prepare, data_probes.probe_features):
-        probe(setup)
-    monkeypatch.setattr(measuring, "SECONDS", 0)
-    monkeypatch.setattr(training_probes, "pick_device", lambda name: CUDA)
+def test_the_probes_keep_to_the_device(inputs_of, monkeypatch):
+    changes = {"data.scenes": 20, "game.max_questions": 2, "rl.cuda_graph": False, "rl.threads": None}
+    inputs = replace(inputs_of("smoke", changes), feature_size=4)
+    monkeypatch.setattr(probes, "SECONDS", 0)
+    monkeypatch.setattr(probes, "pick_device", lambda name: CUDA)
     with simulated_gpu():
-        costs = [training_probes.probe_pretraining(setup, stage) for stage in ("oracle", "belief", "qgen")]
-        costs += [training_probes.probe_rl(setup, "plus"), training_probes.probe_evaluate(setup)]
+        costs = [probes.probe_pretraining(inputs, kind) for kind in ("oracle", "belief", "qgen")]
+        costs += [probes.probe_rl(inputs, "plus"), probes.probe_scoring(inputs, image_network_bytes=0)]
     assert all(cost.seconds > 0 and cost.disk > 0 for cost in costs)
 
 
@@ -137,7 +180,7 @@ def test_the_stages_that_look_are_estimated_once_they_are_switched_on(tmp_path):
 
 
 @pytest.mark.full
-def test_before_the_download_it_times_invented_games_and_asks_no_host(tmp_path):
+def test_before_the_download_it_times_random_games_and_asks_no_host(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as host:
         url = f"http://127.0.0.1:{host.getsockname()[1]}"
         changes = {"data.source": "guesswhat", "data.max_games": 1000, "features.backbone": "vgg16"}
