@@ -1,20 +1,23 @@
+# `make reproduce` runs the demo, and `make test` the checks. Both first install into .venv what they need.
+
 PYTHON ?= python3
+# Recipes find .venv's programs first. USER_PATH is the path without them.
 USER_PATH := $(PATH)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
-VERSION := -c 'import sys; print(*sys.version_info[:2], sep=".")'
+PRINT_VERSION := -c 'import sys; print(*sys.version_info[:2], sep=".")'
 ON_ALL_CORES := --numprocesses logical --maxprocesses 8 --dist loadgroup
 
 .PHONY: check-python install reproduce study manifest lint test test-quick test-full benchmark benchmark-gpu
 
 install: .venv/installed
 
-# A .venv works only with the version of Python that made it.
+# Refuses a Python that is too old, and a .venv that another version of Python made, since it would not work.
 check-python:
-	@wanted=$$(PATH="$(USER_PATH)" $(PYTHON) $(VERSION)) || exit 1; \
+	@wanted=$$(PATH="$(USER_PATH)" $(PYTHON) $(PRINT_VERSION)) || exit 1; \
 	case $$wanted in 2.*|3.?|3.10) \
 		echo "$(PYTHON) is Python $$wanted, and 3.11 or later is needed. Name one: make PYTHON=python3.12"; exit 1;; \
 	esac; \
-	test ! -e .venv || { test -d .venv/lib/python$$wanted && test "$$(.venv/bin/python $(VERSION))" = $$wanted; } || { \
+	test ! -e .venv || { test -d .venv/lib/python$$wanted && test "$$(.venv/bin/python $(PRINT_VERSION))" = $$wanted; } || { \
 		echo ".venv was not made by this Python ($(PYTHON), $$wanted), or no longer runs."; \
 		echo "Delete it, or name the Python that made it: make PYTHON=..."; exit 1; }
 
@@ -49,17 +52,24 @@ test-quick: install
 	.venv/bin/pytest -m 'not slow and not full'
 
 # The tests start a Slurm of their own, on loopback ports, and compile the report's LaTeX.
+# If either program is missing, it is installed where there is apt-get.
 test-full: lint
-	{ test -x /usr/sbin/slurmctld && command -v pdflatex; } || ! command -v apt-get || { sudo=$$(test $$(id -u) = 0 || echo sudo); $$sudo apt-get update -q && \
+	if ! { test -x /usr/sbin/slurmctld && command -v pdflatex; } && command -v apt-get; then \
+		sudo=$$(test $$(id -u) = 0 || echo sudo); \
+		$$sudo apt-get update -q && \
 		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends \
-		slurmctld slurmd slurm-client munge texlive-latex-recommended; }
+			slurmctld slurmd slurm-client munge texlive-latex-recommended; \
+	fi
 	.venv/bin/pytest $(ON_ALL_CORES)
 
+# The CPU's figures in docs/development.md. QUESTIONS=FILE also times the questions in that file.
 benchmark: install
 	.venv/bin/python -m benchmarks.table $(if $(QUESTIONS),--questions '$(QUESTIONS)')
 
-GPU_TESTS := tests/game tests/models tests/training/test_plus.py tests/training/test_policy_gradient.py \
-	tests/training/test_capture.py tests/training/test_rivals.py tests/training/test_rewards.py \
+# The files that hold tests marked `gpu`. Others may import packages that a bare GPU machine lacks.
+GPU_TESTS := tests/game tests/models tests/training/test_belief_and_decoding.py \
+	tests/training/test_policy_gradient.py tests/training/test_cuda_graph.py \
+	tests/training/test_baselines_and_variants.py tests/training/test_rewards.py \
 	tests/data/test_features.py tests/test_tempering.py
 
 # Installs nothing: it uses .venv if there is one, and otherwise the machine's own Python.

@@ -1,8 +1,9 @@
-"""Turns a second in the environment, beside those of `guesswhat.score`, on a pretrained project."""
+"""Measure the turns a second of the Gymnasium environment, with one game at a time and with 64.
+
+Run `python -m benchmarks.environment PROJECT` on a project whose models are pretrained.
+"""
 
 import json
-from collections import Counter
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -11,48 +12,53 @@ import numpy as np
 import pandas as pd
 
 import guesswhat
-from benchmarks.timing import interleaved, ratio
+from benchmarks.timing import time_in_turns
 from guesswhat.config import paths
 from guesswhat.data.table import split_path
 
-ENVS, ROUNDS = 64, 5
+ENVS = 64
+ROUNDS = 5
+STOP_PROBABILITY = 0.1  # at each turn, so that the games of a vector environment drift apart
+
+
+class RandomQuestioner:
+    """Plays in an environment by asking recorded questions at random, and counts the turns."""
+
+    def __init__(self, project: Path, envs: int, games_per_round: int) -> None:
+        games = pd.read_parquet(split_path(project / paths.GAMES, "train"))
+        self.questions = games["questions"].explode().dropna().to_numpy()
+        self.rng = np.random.default_rng(0)
+        self.envs = envs
+        self.games_per_round = games_per_round
+        self.turns: list[int] = []  # for each round, those of the games that were finished in it
+        self.env = guesswhat.make_env(project, num_envs=envs)
+        self.env.reset(seed=0)
+
+    def play_round(self) -> None:
+        """Take steps until a round's number of games has ended."""
+        games = 0
+        turns = 0
+        while games < self.games_per_round:
+            stops = self.rng.random(self.envs) < STOP_PROBABILITY
+            actions = np.where(stops, "", self.rng.choice(self.questions, self.envs))  # "" ends a dialogue
+            observations, _, terminated, _, _ = self.env.step(actions.tolist())
+            for game in np.flatnonzero(terminated):
+                games += 1
+                turns += len(observations["dialogue"][game])
+        self.turns.append(turns)
 
 
 def measure(project: Path, games: int) -> dict[str, float]:
-    """Each side asks recorded questions, and ends a dialogue at random, so the vector's games drift apart."""
-    pool = (
-        pd.read_parquet(split_path(project / paths.GAMES, "train"))["questions"].explode().dropna().to_numpy()
-    )
-    rng, turns = np.random.default_rng(0), Counter[str]()
-
-    def ask(going: Sequence[object]) -> list[str]:
-        return np.where(rng.random(len(going)) < 0.1, "", rng.choice(pool, len(going))).tolist()
-
-    def score() -> None:
-        turns["score"] += guesswhat.score(project, ask, split="train", games=games).games["questions"].sum()
-
-    def stepping(name: str, count: int, wanted: int) -> Callable[[], None]:
-        env = guesswhat.make_env(project, num_envs=count)
-        env.reset(seed=0)
-
-        def play() -> None:
-            finished = 0
-            while finished < wanted:
-                seen, _, ended, _, _ = env.step(ask(range(count)))
-                finished += ended.sum()
-                turns[name] += sum(len(seen["dialogue"][game]) for game in np.flatnonzero(ended))
-
-        return play
-
-    sides = {
-        "score": score,
-        "vector": stepping("vector", ENVS, games),
-        "single": stepping("single", 1, games // 10),
+    """Return the turns a second of a vector environment and of a single one."""
+    questioners = {
+        "vector": RandomQuestioner(project, ENVS, games),
+        "single": RandomQuestioner(project, 1, games // 10),
     }
-    times = interleaved(sides, ROUNDS)
-    a_turn = {name: [each * (ROUNDS + 1) / turns[name] for each in own] for name, own in times.items()}
-    rates = {f"{name}_turns_per_s": round(1 / median(own)) for name, own in a_turn.items()}
-    return rates | {"vector_over_score": round(ratio(a_turn["score"], a_turn["vector"]), 2)}
+    times = time_in_turns({name: player.play_round for name, player in questioners.items()}, ROUNDS)
+    return {
+        f"{name}_turns_per_s": round(median(player.turns) / median(times[name]))
+        for name, player in questioners.items()
+    }
 
 
 @click.command()

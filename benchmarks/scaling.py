@@ -1,79 +1,110 @@
-"""Time and peak memory of `prepare` and `evaluate`, on invented games of the real dataset's size."""
+"""Measure the time and peak memory of the stage `prepare`, on invented games like those of the real set.
 
+table.py calls `measure`. That runs this module as a script, so that the memory is that of `prepare` alone.
+It needs Linux.
+"""
+
+import gzip
 import json
+import random
 import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from itertools import accumulate
 from pathlib import Path
 
-from guesswhat.cli.probes import write_games
 from guesswhat.config.settings import DataSettings
+from guesswhat.data.published import WORDS
+from guesswhat.data.records import split_sizes
 from guesswhat.data.sources.prepare import prepare
 from guesswhat.data.sources.source import Source
 
 REAL_GAMES = 155_000
+GAMES_PER_PICTURE = 2.3
+SUCCESS_RATE = 0.84
 
 
-def _prepare(source: Source) -> Callable[[], object]:
-    return lambda: prepare(source, DataSettings(), Path(source.folder))
-
-
-def _features(source: Source) -> Callable[[], object]:
-    import torch
-
-    from guesswhat.data.features import Features
-    from guesswhat.data.table import read_pictures
-
-    ids = torch.tensor([picture.id for picture in read_pictures(Path(source.folder))])
-    return lambda: Features(ids, torch.randn(len(ids), 1000), {}).save(Path(source.folder) / "features")
-
-
-def _evaluate(source: Source) -> Callable[[], object]:
-    """One agent, an eighth as wide as the paper's, so that the games and not the weights fill the memory."""
-    from benchmarks.workload import RULES, Workload
-    from guesswhat.data.features import Features
-    from guesswhat.data.table import VOCABULARY
-    from guesswhat.data.vocabulary import Vocabulary
-    from guesswhat.evaluation.scoring import Evaluator
-    from guesswhat.models.base import Sizes
-
-    folder, work = Path(source.folder), Workload(shrink=8)
-    known = Vocabulary.load(folder / VOCABULARY)
-    vocabulary = Vocabulary(known.words[: work.sizes.words], known.categories)
-    work.sizes = Sizes.of(vocabulary, features=1000)
-
-    def evaluate() -> None:
-        evaluator = Evaluator(folder, vocabulary, Features.load(folder / "features"), RULES, work.device)
-        players = work.players()
-        evaluator.score(players, "agent", 0, folder / "played.jsonl.gz")
-        evaluator.score_models(players)
-
-    return evaluate
-
-
-_JOBS = {"prepare": _prepare, "features": _features, "evaluate": _evaluate}
-
-
-def _run(job: str, folder: str) -> dict[str, float]:
-    work, began = _JOBS[job](Source.load(Path(folder))), time.perf_counter()
-    work()
-    took = time.perf_counter() - began
-    # Linux's figure for this program alone; getrusage would count the parent's memory from before the exec.
-    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return {"s": took, "mb": int(peak) / 1024}
-
-
-def measure(games: int) -> dict[str, dict[str, float]]:
-    """Run each stage's work in a process of its own. Imports count toward the memory, not the time."""
+def measure(games: int) -> dict[str, float]:
+    """Return the `seconds` and peak `megabytes` of preparing that many games. Imports take only memory."""
     with tempfile.TemporaryDirectory() as folder:
-        write_games(Path(folder), games).save(Path(folder))
-        command = [sys.executable, "-m", "benchmarks.scaling"]
-        results = {job: json.loads(subprocess.check_output([*command, job, folder])) for job in _JOBS}
-    return {job: results[job] for job in ("prepare", "evaluate")}
+        _write_games(Path(folder), games).save(Path(folder))
+        output = subprocess.check_output([sys.executable, "-m", "benchmarks.scaling", folder])
+    return dict(json.loads(output))
+
+
+def _write_games(folder: Path, games: int) -> Source:
+    """Write the three files of games, in the format of the GuessWhat?! download."""
+    rng = random.Random(0)
+    # Games are put together from pools of JSON text, which is quick. The pools are far larger than gzip's
+    # window, so the files are no easier to read.
+    scenes = [_random_objects(rng) for _ in range(2000)]
+    turns = _random_turns(rng, 50_000)
+
+    files = {}
+    for split_number, (split, count) in enumerate(split_sizes(games).items()):
+        name = f"guesswhat.{split}.jsonl.gz"
+        files[split] = {"name": name, "sha256": "", "games": count}
+        first_id = split_number * games  # so that no two splits share a game or a picture
+        with gzip.open(folder / name, "wt", compresslevel=1) as file:
+            for number in range(count):
+                picture = first_id + int(number / GAMES_PER_PICTURE)
+                file_name = f"COCO_train2014_{picture:012}.jpg"
+                image = json.dumps({"id": picture, "file_name": file_name, "width": 640, "height": 480})
+                questions = 1 + int(rng.expovariate(1 / 4.8))  # 5.3 on average
+                dialogue = ", ".join(rng.choices(turns, k=questions))
+                status = "success" if rng.random() < SUCCESS_RATE else "failure"
+                file.write(
+                    f'{{"id": {first_id + number}, "status": "{status}", "object_id": 0, '
+                    f'"image": {image}, "objects": {rng.choice(scenes)}, "qas": [{dialogue}]}}\n'
+                )
+    return Source("guesswhat", str(folder), files)
+
+
+def _random_objects(rng: random.Random) -> str:
+    """Return one picture's objects as JSON: 8.6 on average, each with its box and its outline."""
+
+    def coordinates(count: int) -> list[float]:
+        return [round(rng.uniform(1, 300), 2) for _ in range(count)]
+
+    objects = []
+    for number in range(int(rng.triangular(3, 21, 3.3))):
+        category = rng.randint(1, 80)
+        objects.append(
+            {
+                "id": number,
+                "category": f"kind {category}",
+                "category_id": category,
+                "bbox": coordinates(4),
+                "area": 1000.5,
+                "segment": [coordinates(2 * rng.randint(8, 60))],
+            }
+        )
+    return json.dumps(objects)
+
+
+def _random_turns(rng: random.Random, count: int) -> list[str]:
+    """Return questions with their answers as JSON. They have 5.6 tokens on average, drawn by Zipf's law."""
+    words = [f"w{number}" for number in range(WORDS)]
+    cumulative_frequencies = list(accumulate(1 / rank for rank in range(1, WORDS + 1)))
+    turns = []
+    for _ in range(count):
+        length = rng.choice((3, 3, 4, 4, 4, 5, 9))
+        question = " ".join(rng.choices(words, cum_weights=cumulative_frequencies, k=length)) + "?"
+        turns.append(json.dumps({"id": 1, "question": question, "answer": rng.choice(("Yes", "No"))}))
+    return turns
+
+
+def _time_prepare(folder: Path) -> dict[str, float]:
+    source = Source.load(folder)
+    began = time.perf_counter()
+    prepare(source, DataSettings(), folder)
+    seconds = time.perf_counter() - began
+    # Linux's peak for this program alone. getrusage would count the parent's memory from before the exec.
+    [peak_kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return {"seconds": seconds, "megabytes": int(peak_kilobytes) / 1024}
 
 
 if __name__ == "__main__":
-    print(json.dumps(_run(*sys.argv[1:])))
+    print(json.dumps(_time_prepare(Path(sys.argv[1]))))

@@ -1,8 +1,11 @@
-"""The whole RL step, against reference.py: play, Oracle, Guesser, both backward passes, both updates."""
+"""Time a whole RL step, from play to update, against the plain PyTorch of reference.py.
+
+Run `python -m benchmarks.selfplay`. The reference can give its LSTMs padded or packed sequences. Both are
+timed, and the faster one counts.
+"""
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -12,28 +15,62 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.reference import ReferenceLearner
-from benchmarks.timing import interleaved, ratio
+from benchmarks.timing import median_ratio, time_in_turns
 from benchmarks.workload import RULES, Workload
-from guesswhat.config.settings import PAPER_METHODS, RLSettings
+from guesswhat.config.settings import PAPER_METHODS
 from guesswhat.device import pick_device
 from guesswhat.game.batch import Batch
 from guesswhat.game.replay import Replay, Scripted
 from guesswhat.models.kernels import Affine, has_faster_onednn
 from guesswhat.training.policy_gradient import Learner
 
-_Step = Callable[[], object]
+Step = Callable[[], object]
+
+ROUNDS = 7
+_PRODUCTS = 3  # of two square matrices, in one timed call
 
 
-def _games(work: Workload, steps: int, plays: int = 1) -> list[tuple[Batch, Replay]]:
-    """Make the games before the clock starts. Every contender gets the same ones, new at each step."""
-    work.generator.manual_seed(0)
-    batches = [work.batch(work.settings.batch_size) for _ in range(steps)]
-    return [(batch, work.script(batch.targets.repeat_interleave(plays))) for batch in batches]
+def measure(work: Workload) -> dict[str, Any]:
+    """Return the speed of our step and of the reference, which the keys call `plain`.
+
+    `floor_s` is the time that the step's matrix products would take at the speed of one large product. It is
+    a lower bound, since the small batches of play cannot reach that speed.
+    """
+    steps = ROUNDS + 2  # with one to warm up, and one whose operations are counted
+    side = 2048 // work.shrink
+    square = torch.randn(side, side)
+    engines_product = Affine(square)  # the fast engine's own way to multiply
+    contenders = {
+        "padded": reference_step(work, steps, packed=False),
+        "engine": engine_step(work, "reinforce", steps),
+        "packed": reference_step(work, steps, packed=True),
+        "product": lambda: [square @ square for _ in range(_PRODUCTS)],
+        "engine's product": lambda: [engines_product(square[0], square) for _ in range(_PRODUCTS)],
+    }
+    times = time_in_turns(contenders, ROUNDS)
+    step_seconds = {name: median(times[name]) for name in ("padded", "packed", "engine")}
+    reference = "padded" if step_seconds["padded"] <= step_seconds["packed"] else "packed"
+
+    step_flops = count_flops(contenders["engine"])
+    best_flops_per_second = _PRODUCTS * 2 * side**3 / min(times["product"] + times["engine's product"])
+    return {
+        "plain_games_per_s": work.settings.batch_size / step_seconds[reference],
+        "games_per_s": work.settings.batch_size / step_seconds["engine"],
+        "speedup": median_ratio(times[reference], times["engine"]),
+        "plain": reference,
+        "step_s": step_seconds,
+        "step_gflop": step_flops / 1e9,
+        "product_gflop_per_s": best_flops_per_second / 1e9,
+        "floor_s": step_flops / best_flops_per_second,
+        "threads": torch.get_num_threads(),
+    }
 
 
-def engine_step(work: Workload, method: str, steps: int, settings: RLSettings | None = None) -> _Step:
-    learner = Learner(work.players(), PAPER_METHODS[method], RULES, settings or work.settings, seed=0)
-    sampler, games = learner.sampler, iter(_games(work, steps, learner.schedule.plays))
+def engine_step(work: Workload, method: str, steps: int) -> Step:
+    """Return a function that takes the project's own RL step. It can be called `steps` times."""
+    learner = Learner(work.players(), PAPER_METHODS[method], RULES, work.settings, seed=0)
+    sampler = learner.sampler
+    games = iter(_scripted_games(work, steps, learner.plays))
 
     def step() -> None:
         batch, script = next(games)
@@ -43,68 +80,38 @@ def engine_step(work: Workload, method: str, steps: int, settings: RLSettings | 
     return step
 
 
-def plain_step(work: Workload, packed: bool, steps: int) -> _Step:
+def reference_step(work: Workload, steps: int, packed: bool) -> Step:
+    """Return a function that takes the reference's step of REINFORCE. It can be called `steps` times."""
     learner = ReferenceLearner(work.players(), PAPER_METHODS["reinforce"], RULES, work.settings, packed)
-    games = iter(_games(work, steps))
-    return lambda: learner.step(*next(games))
+    games = iter(_scripted_games(work, steps, plays=1))
+
+    def step() -> None:
+        batch, script = next(games)
+        learner.step(batch, script)
+
+    return step
 
 
-def arithmetic(step: _Step) -> int:
-    """Count the floating-point operations in a step's matrix products."""
-    onednn = (
-        {torch.ops.mkldnn._linear_pointwise: lambda x, _, *rest, out_shape: 2 * x[0] * x[1] * out_shape[1]}
-        if has_faster_onednn()
-        else {}
-    )
-    with FlopCounterMode(display=False, custom_mapping=onednn) as counter:
+def count_flops(step: Step) -> int:
+    """Call `step`, and return the number of floating-point operations in its matrix products."""
+
+    def linear_flops(input_shape: torch.Size, *_: object, out_shape: torch.Size) -> int:
+        rows, inputs = input_shape
+        return 2 * rows * inputs * out_shape[1]
+
+    formulas = {}
+    if has_faster_onednn():  # the engine then calls an operator that torch's counter does not know
+        formulas[torch.ops.mkldnn._linear_pointwise] = linear_flops
+    with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
         step()
     return counter.get_total_flops()
 
 
-def against_plain(work: Workload, rounds: int = 7) -> dict[str, Any]:
-    """`floor_s` is a lower bound, at the best speed of a large product, which play's 64 rows cannot reach."""
-    steps, side = rounds + 2, 2048 // work.shrink
-    square = torch.randn(side, side)
-    packed = Affine(square)
-    contenders = {
-        "padded": plain_step(work, False, steps),
-        "engine": engine_step(work, "reinforce", steps),
-        "packed": plain_step(work, True, steps),
-        "product": lambda: [square @ square for _ in range(3)],
-        "engine's product": lambda: [packed(square[0], square) for _ in range(3)],
-    }
-    times = interleaved(contenders, rounds)
-    took = {name: median(own) for name, own in times.items()}
-    plain = min(("padded", "packed"), key=took.__getitem__)
-    flops, rate = (
-        arithmetic(contenders["engine"]),
-        3 * 2 * side**3 / min(*times["product"], *times["engine's product"]),
-    )
-    return {
-        "plain_games_per_s": work.settings.batch_size / took[plain],
-        "games_per_s": work.settings.batch_size / took["engine"],
-        "speedup": ratio(times[plain], times["engine"]),
-        "plain": plain,
-        "step_s": {name: took[name] for name in ("padded", "packed", "engine")},
-        "step_gflop": flops / 1e9,
-        "product_gflop_per_s": rate / 1e9,
-        "floor_s": flops / rate,
-        "threads": torch.get_num_threads(),
-    }
-
-
-def against_plain_engine(work: Workload, rounds: int = 5) -> float:
-    """Return how many times as long a step takes with `rl.backend: plain`."""
-    backends = {"fast": work.settings, "plain": replace(work.settings, backend="plain")}
-    steps = {name: engine_step(work, "reinforce", rounds + 1, own) for name, own in backends.items()}
-    times = interleaved(steps, rounds)
-    return ratio(times["plain"], times["fast"])
-
-
-def against_reinforce(work: Workload, rounds: int = 21) -> dict[str, float]:
-    names = ("dynamic", "reinforce", "parallel")
-    times = interleaved({name: engine_step(work, name, rounds + 1) for name in names}, rounds)
-    return {name: ratio(times[name], times["reinforce"]) for name in ("parallel", "dynamic")}
+def _scripted_games(work: Workload, steps: int, plays: int) -> list[tuple[Batch, Replay]]:
+    """Return a batch and its script for each step. Every contender gets the same, made before any timing."""
+    work.generator.manual_seed(0)
+    batches = [work.batch(work.settings.batch_size) for _ in range(steps)]
+    return [(batch, work.script(batch.targets.repeat_interleave(plays))) for batch in batches]
 
 
 @click.command()
@@ -113,11 +120,13 @@ def against_reinforce(work: Workload, rounds: int = 21) -> dict[str, float]:
 @click.option("--shrink", default=1, hidden=True)
 def main(as_json: bool, questions: Path | None, shrink: int) -> None:
     """Time the RL step on the CPU, in float32, against plain PyTorch."""
-    pick_device("cpu")
-    result = against_plain(Workload(shrink=shrink, questions=questions))
-    click.echo(
-        json.dumps(result) if as_json else "\n".join(f"{key}: {value}" for key, value in result.items())
-    )
+    pick_device("cpu")  # this also sets the CPU up as training does
+    result = measure(Workload(shrink=shrink, questions=questions))
+    if as_json:
+        click.echo(json.dumps(result))
+    else:
+        for key, value in result.items():
+            click.echo(f"{key}: {value}")
 
 
 if __name__ == "__main__":

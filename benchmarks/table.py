@@ -1,4 +1,4 @@
-"""Every CPU benchmark, as one Markdown table."""
+"""`make benchmark`: measure the first table under "Speed" in docs/development.md, as Markdown."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,41 +10,39 @@ from benchmarks import features, pretraining, scaling, selfplay
 from benchmarks.workload import Workload
 from guesswhat.device import pick_device
 
+Rows = Iterator[tuple[str, str]]  # what was measured, and the result
 
-def rows(shrink: int, questions: Path | None) -> Iterator[tuple[str, str]]:
-    workloads = {"invented": Workload(shrink=shrink)}
+
+def rows(shrink: int, questions: Path | None) -> Rows:
+    """Yield each row as soon as it is measured. `shrink` divides the sizes, to try the benchmarks out."""
+    yield from _training_rows(Workload(shrink=shrink), "invented questions")
     if questions:
-        workloads["given"] = Workload(shrink=shrink, questions=questions)
-    for kind, work in workloads.items():
-        step = selfplay.against_plain(work)
-        took, floor = step["step_s"]["engine"], step["floor_s"]
-        reference = f"{step['step_s']['padded']:.2f} s padded, {step['step_s']['packed']:.2f} s packed"
-        measured = f"{step['speedup']:.2f}x ({took:.2f} s; the reference takes {reference})"
-        yield f"Speed of an RL step over the reference, {kind} questions", measured
-        arithmetic = f"{step['step_gflop']:.0f} GFLOP at {step['product_gflop_per_s']:.0f} GFLOP/s"
-        yield "Its time over that of its matrix products alone", f"{took / floor:.2f}x ({arithmetic})"
-        qgen = pretraining.against_plain(work)
-        measured = f"{qgen['speedup']:.2f}x ({qgen['step_s']:.2f} s against {qgen['plain_s']:.2f} s)"
-        yield f"Speed of QGen's pretraining over the reference, {kind} questions", measured
+        yield from _training_rows(Workload(shrink=shrink, questions=questions), "given questions")
 
-    invented = workloads["invented"]
-    yield "Speed of the fast engine over the plain one", f"{selfplay.against_plain_engine(invented):.2f}x"
-    costs = selfplay.against_reinforce(invented)
-    yield "Time of Parallel-TPG's step over REINFORCE's", f"{costs['parallel']:.2f}x"
-    yield "Time of Dynamic-TPG's step over REINFORCE's", f"{costs['dynamic']:.3f}x"
-
-    for name, pictures in (("vgg16", 32), ("resnet18", 128)):
-        rate = features.against_backbone(name, max(1, pictures // shrink))
-        measured = f"{rate['share']:.2f}x ({rate['pictures_per_s']:.1f} pictures/s)"
-        yield f"Speed of `features` over {name} alone", measured
+    extraction = features.measure(pictures=max(1, 32 // shrink))
+    measured = f"{extraction['speedup']:.2f}x ({extraction['pictures_per_s']:.1f} pictures/s)"
+    yield "Speed of `features` over VGG-16 alone", measured
 
     games = scaling.REAL_GAMES // shrink**2
-    tenth, whole = scaling.measure(games // 10), scaling.measure(games)
-    yield f"`prepare` on {games:,} games", f"{whole['prepare']['s']:.1f} s, {whole['prepare']['mb']:.0f} MB"
-    for stage, few in tenth.items():
-        many = whole[stage]
-        measured = f"{many['s'] / few['s']:.1f}x the time; {few['mb']:.0f} to {many['mb']:.0f} MB"
-        yield f"`{stage}` at ten times the games", measured
+    cost = scaling.measure(games)
+    yield f"`prepare` on {games:,} games", f"{cost['seconds']:.1f} s, {cost['megabytes']:.0f} MB"
+
+
+def _training_rows(work: Workload, questions: str) -> Rows:
+    """Yield the rows on the RL step and on QGen's pretraining. `questions` describes what is asked."""
+    step = selfplay.measure(work)
+    seconds = step["step_s"]
+    reference = f"the reference takes {seconds['padded']:.2f} s padded, {seconds['packed']:.2f} s packed"
+    measured = f"{step['speedup']:.2f}x ({seconds['engine']:.2f} s; {reference})"
+    yield f"Speed of an RL step over the reference, {questions}", measured
+
+    arithmetic = f"{step['step_gflop']:.0f} GFLOP at {step['product_gflop_per_s']:.0f} GFLOP/s"
+    measured = f"{seconds['engine'] / step['floor_s']:.2f}x ({arithmetic})"
+    yield "Its time over that of its matrix products alone", measured
+
+    qgen = pretraining.measure(work)
+    measured = f"{qgen['speedup']:.2f}x ({qgen['step_s']:.2f} s against {qgen['reference_s']:.2f} s)"
+    yield f"Speed of QGen's pretraining over the reference, {questions}", measured
 
 
 @click.command()
@@ -52,11 +50,11 @@ def rows(shrink: int, questions: Path | None) -> Iterator[tuple[str, str]]:
 @click.option("--shrink", default=1, hidden=True)
 def main(questions: Path | None, shrink: int) -> None:
     """Measure speed and memory on the CPU."""
-    pick_device("cpu")
+    pick_device("cpu")  # this also sets the CPU up as training does
     click.echo(f"torch {torch.__version__}, {torch.get_num_threads()} threads\n")
     click.echo("| What | Measured |\n|---|---|")
-    for row in rows(shrink, questions):
-        click.echo(f"| {' | '.join(row)} |")
+    for what, measured in rows(shrink, questions):
+        click.echo(f"| {what} | {measured} |")
 
 
 if __name__ == "__main__":

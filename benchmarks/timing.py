@@ -1,4 +1,4 @@
-"""Time several things against each other on a machine whose speed drifts."""
+"""Time several things against each other, on a machine whose speed drifts."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -7,26 +7,34 @@ from statistics import median
 import torch
 
 
-def seconds(work: Callable[[], object]) -> float:
-    wait = torch.cuda.synchronize if torch.cuda.is_initialized() else lambda: None
-    wait()
+def time_in_turns(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
+    """Call each contender once in each round, and return the seconds of its calls.
+
+    The order reverses from round to round, so that drift affects all alike. One extra round comes first, to
+    warm up, and is not returned.
+    """
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    order = list(contenders)
+    for _ in range(1 + rounds):
+        for name in order:
+            seconds[name].append(_seconds(contenders[name]))
+        order.reverse()
+    return {name: times[1:] for name, times in seconds.items()}
+
+
+def median_ratio(numerators: list[float], denominators: list[float]) -> float:
+    """Return the median, over the rounds, of one contender's time divided by another's."""
+    return median(above / below for above, below in zip(numerators, denominators, strict=True))
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    _wait_for_gpu()
     began = time.perf_counter()
     work()
-    wait()
+    _wait_for_gpu()
     return time.perf_counter() - began
 
 
-def interleaved(
-    work: Mapping[str, Callable[[], object]], rounds: int, warm_up: int = 1
-) -> dict[str, list[float]]:
-    """Return the seconds of each round. All take turns, in an order that reverses from round to round."""
-    times: dict[str, list[float]] = {name: [] for name in work}
-    for turn in range(warm_up + rounds):
-        for name in list(work)[:: -1 if turn % 2 else 1]:
-            times[name].append(seconds(work[name]))
-    return {name: own[warm_up:] for name, own in times.items()}
-
-
-def ratio(slow: list[float], fast: list[float]) -> float:
-    """Return the median of the rounds' ratios."""
-    return median(a / b for a, b in zip(slow, fast, strict=True))
+def _wait_for_gpu() -> None:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()

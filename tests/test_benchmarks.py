@@ -1,27 +1,24 @@
 """The benchmarks run, on shrunken work. No test here looks at a speed."""
 
-import gzip
 import json
 import os
 import re
 import subprocess
 import sys
-from itertools import compress
-from types import SimpleNamespace
 
 import pytest
 import torch
 
-from benchmarks import colours, gpu
-from benchmarks.selfplay import arithmetic
+from benchmarks import gpu
+from benchmarks.selfplay import count_flops
 from benchmarks.workload import Workload
 from guesswhat.data.vocabulary import MARK, PAD
 from guesswhat.models.kernels import Affine
 from tests.support.imports import ROOT
-from tests.support.tiny import VOCABULARY, make_game
 
 # As on a machine that has torch and little else.
-BARE = "import sys, runpy; sys.modules.update(dict.fromkeys(['dvc', 'pydantic', 'msgspec', 'ruamel']))"
+MISSING = ["dvc", "pydantic", "msgspec", "gymnasium", "ruamel", "tabulate"]
+BARE = f"import sys, runpy; sys.modules.update(dict.fromkeys({MISSING}))"
 
 
 def run(module, *arguments, prelude="import runpy"):
@@ -38,19 +35,7 @@ def test_the_scripted_questions_are_as_long_as_peoples():
 
 def test_the_arithmetic_counts_the_engines_products():
     x, weight, out = torch.ones(2, 512), torch.ones(1025, 512), torch.ones(2, 1025)
-    assert arithmetic(lambda: Affine(weight)(out, x, out)) == 2 * 2 * 512 * 1025
-
-
-def test_an_oracle_that_always_says_no_agrees_with_people_by_half(tmp_path, monkeypatch):
-    game = make_game(0)
-    line = {"annotation_id": game.objects[1].id, "text": "The GRAY one with red ears"}
-    (file := tmp_path / "descriptions.jsonl.gz").write_bytes(gzip.compress(json.dumps(line).encode()))
-    [(about, questions, truths)] = asked = colours.described([game, game], file)
-    assert about.target == 1
-    assert sorted(compress(questions, truths)) == ["is it grey?", "is it red?"]
-    monkeypatch.setattr(colours, "answer_questions", lambda *_: ["No"] * len(questions))
-    found = colours.agreement(None, VOCABULARY, SimpleNamespace(of=lambda _: None), asked)
-    assert found == {"true": 2, "false": len(questions) - 2, "yes": 0, "no": 100, "balanced": 50}
+    assert count_flops(lambda: Affine(weight)(out, x, out)) == 2 * 2 * 512 * 1025
 
 
 @pytest.mark.slow
@@ -70,7 +55,7 @@ def test_selfplay_prints_one_json_object(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_gpu_benchmark_and_tests_need_no_dvc():
+def test_the_gpu_benchmark_and_tests_run_on_a_bare_machine():
     result = json.loads(run("benchmarks.gpu", "--device=cpu", "--shrink=32", "--part=curves", prelude=BARE))
     assert [len(curve) for curve in result["curves"].values()] == [4, 4, 4, 4]
 
@@ -98,10 +83,10 @@ def test_a_part_that_crashes_or_hangs_or_disagrees_leaves_the_other_figures(monk
         "memory": "import time; time.sleep(99)",
         "curves": "import json, sys; print(json.dumps({'curves': {'qgen': [len(sys.argv[1])], 'rl': [50]}}))",
     }
-    start = gpu.Examination.run
-    monkeypatch.setattr(gpu, "A_PART", 2)
+    start = gpu.PartRunner.run
+    monkeypatch.setattr(gpu, "PART_SECONDS", 2)
     monkeypatch.setattr(
-        gpu.Examination,
+        gpu.PartRunner,
         "run",
         lambda self, name, _, limit: start(
             self, name, ["-c", programs[name.split()[0]], name.split()[-1]], limit
@@ -119,7 +104,7 @@ def test_a_part_that_crashes_or_hangs_or_disagrees_leaves_the_other_figures(monk
 @pytest.mark.slow
 @pytest.mark.full
 def test_the_whole_table_is_printed():
-    assert len(re.findall(r"^\| .* \| \d", run("benchmarks.table", "--shrink=32"), re.MULTILINE)) == 11
+    assert len(re.findall(r"^\| .* \| \d", run("benchmarks.table", "--shrink=32"), re.MULTILINE)) == 5
 
 
 @pytest.mark.full
