@@ -70,10 +70,10 @@ class Words(NamedTuple):
             advantages=advantages.expand(-1, turns)[dialogue, turn],
         )
 
-    def without_padding(self) -> Self:
+    def without_padding(self) -> "Words":
         """Return the rows of the words that were drawn. They are copies, which a plug-in may change."""
         is_word = self.actions != PAD
-        return self._make(field[is_word] for field in self)
+        return Words._make(field[is_word] for field in self)
 
 
 class QGenLoss:

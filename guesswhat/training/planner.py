@@ -57,7 +57,7 @@ _MAX_OBJECTS = 16_000
 _OBJECTS_PER_BATCH = 32
 _LEARNING_RATE = 0.01
 _MIN_PASSES = 3
-_MIN_STEPS = 500  # roughly; few objects get more passes
+MIN_TEACHING_STEPS = 500  # roughly; few objects get more passes
 
 
 def learn_planner(
@@ -136,7 +136,7 @@ def _teach(
     batches = torch.randperm(len(boxes)).split(_OBJECTS_PER_BATCH)
     mean_answers = _mean_answers(teachers, questions, boxes, categories, batches)
 
-    passes = max(_MIN_PASSES, _MIN_STEPS // len(batches))
+    passes = max(_MIN_PASSES, MIN_TEACHING_STEPS // len(batches))
     optimizer = torch.optim.Adam(guesser.parameters(), _LEARNING_RATE, fused=True)
     decay = torch.optim.lr_scheduler.LinearLR(
         optimizer, start_factor=1, end_factor=0, total_iters=passes * len(batches)

@@ -123,7 +123,7 @@ def results(tmp_path_factory):
     belief = train_guesser(*games, replace(params.guesser, model="belief", epochs=1), CPU)[0]
     with pytest.MonkeyPatch.context() as briefly:
         briefly.setattr(planner_training, "TEACHER", replace(planner_training.TEACHER, epochs=1))
-        briefly.setattr(planner_training, "_TEACHING_STEPS", 0)
+        briefly.setattr(planner_training, "MIN_TEACHING_STEPS", 0)
         planner = planner_training.learn_planner(*games, belief, 0)
     found["learn"] = [len(planner.texts), size_of(planner.guesser)]
 
