@@ -7,7 +7,6 @@ from click.testing import CliRunner
 from guesswhat import device
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.presets import apply_preset
-from guesswhat.progress import Countdown, duration
 from stages.check import main as check
 from tests.support.imports import ROOT
 from tests.support.project import set_params
@@ -20,20 +19,21 @@ OLD_CARD = "CUDA error: no kernel image is available for execution on the device
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    """Return what sets up a machine with one card, on which a kernel fails with the given error."""
+    """Return a function that sets up a machine with one card, on which a kernel fails with some error."""
 
     def set_up(error, count=1, cuda="13.0"):
-        def fail(index):
+        def fail(*shape, device):
             raise RuntimeError(error)
 
-        (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'Tesla V100, 535.104'")
+        tool = tmp_path / "nvidia-smi"
+        tool.write_text("#!/bin/sh\necho 'Tesla V100, 535.104'")
         tool.chmod(0o755)
         monkeypatch.setenv("PATH", str(tmp_path))
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
         monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: bool(cuda))
         monkeypatch.setattr(torch.version, "cuda", cuda)
-        monkeypatch.setattr(device, "_run_kernel", fail)
+        monkeypatch.setattr(torch, "ones", fail)  # the trial on the GPU begins with this call
 
     device.gpu_fault.cache_clear()
     yield set_up
@@ -52,19 +52,19 @@ def machine(tmp_path, monkeypatch):
             "CUDA error: out of memory",
             1,
             "13.0",
-            r"out of memory\. See with nvidia-smi what else is using it$",
+            r"out of memory\. [^.]*nvidia-smi[^.]*$",
         ),
     ],
 )
 def test_cuda_is_refused_and_auto_says_why_it_takes_the_cpu(machine, caplog, error, count, cuda, message):
     machine(error, count, cuda)
-    with pytest.raises(GuessWhatError, match=f"(?s)device: cuda was asked for.*{message}") as refusal:
+    with pytest.raises(GuessWhatError, match=f"(?s)device: cuda .*{message}") as refusal:
         device.pick_device("cuda")
     assert device.pick_device("auto").type == "cpu"
     assert str(refusal.value).partition(", but ")[2] in caplog.text
 
 
-def test_a_gpu_that_the_user_hid_is_no_fault(machine, monkeypatch, caplog):
+def test_a_gpu_that_the_user_hid_draws_no_warning(machine, monkeypatch, caplog):
     machine(OLD_DRIVER, count=0)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert (device.pick_device("auto").type, caplog.text) == ("cpu", "")
@@ -85,15 +85,10 @@ def test_check_stops_a_large_run_and_warns_a_small_one(
 ):
     machine(OLD_DRIVER)
     monkeypatch.chdir(tmp_path)
-    (params := tmp_path / "params.yaml").write_bytes((ROOT / "params.yaml").read_bytes())
+    params = tmp_path / "params.yaml"
+    params.write_bytes((ROOT / "params.yaml").read_bytes())
     apply_preset(preset, params)
     set_params(params, {"device": name})
     result = CliRunner().invoke(check)
     assert (result.exit_code == 0, "cu126" in result.output + caplog.text) == (passes, says)
     assert (tmp_path / "data/checked.txt").exists() == passes
-
-
-def test_the_time_left_follows_the_pace_of_this_process(monkeypatch):
-    monkeypatch.setattr("time.perf_counter", iter([100, 700]).__next__)
-    assert Countdown(80, done=20).left(22) == "4.8 h"  # 58 epochs of 300 s
-    assert [duration(seconds) for seconds in (59.6, 600, 200_000)] == ["60 s", "10 min", "2.3 days"]

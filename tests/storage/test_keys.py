@@ -1,6 +1,8 @@
 """Which edits change which jobs' keys. No job is run."""
 
+import ast
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -20,16 +22,17 @@ from guesswhat.storage.keys.syntax import read_module
 from tests.support.imports import ROOT, direct_imports
 from tests.support.project import EDIT, METHODS, set_params
 
+SETTINGS = "guesswhat/config/settings.py"
 RUNS = {f"rl@{method}" for method in METHODS}
 SCORES = {"supervised", *(f"score@{method}" for method in METHODS)}
 PRINT_KEYS = """
 from guesswhat.config.params import load_params
 from guesswhat.storage.keys.job import all_jobs
 from guesswhat.jobs.attempt import present_keys
-from guesswhat.storage.keys.current import Keys
 from guesswhat.storage.keys.recipes import plan
 
-params, keys = load_params(), present_keys()
+params = load_params()
+keys = present_keys()
 for job, recipe in plan(params, all_jobs(params)).items():
     print(job._replace(seed=None).name, keys.origin(job, recipe).key)
 """
@@ -52,6 +55,7 @@ def keys():
 
 
 def keys_from_the_copys_own_code():
+    """Return the keys as a new process computes them, which imports the edited copy of the library."""
     printed = subprocess.check_output([sys.executable, "-B", "-c", PRINT_KEYS], text=True)
     return dict(line.split() for line in printed.splitlines())
 
@@ -60,10 +64,18 @@ def changed(before, after):
     return {name for name in before if before[name] != after[name]}
 
 
-def replace(file, old, new):
-    text = Path(file).read_text()
-    assert old in text
-    Path(file).write_text(text.replace(old, new, 1))
+def substitute(file, pattern, replacement):
+    text, count = re.subn(pattern, replacement, Path(file).read_text(), count=1)
+    assert count == 1
+    Path(file).write_text(text)
+
+
+def edit_function(file, name):
+    """Add a statement to the function or method of this name."""
+    tree = ast.parse(Path(file).read_text())
+    [function] = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name == name]
+    function.body += ast.parse(EDIT).body
+    Path(file).write_text(ast.unparse(tree))
 
 
 def append(file, text=EDIT):
@@ -107,39 +119,42 @@ def test_an_edit_changes_the_keys_of_just_the_jobs_that_import_the_file(checkout
     assert changed(before, keys()) == jobs
 
 
+def assert_retrains_but_keeps_the_features(keys_before):
+    jobs = changed(keys_before, keys_from_the_copys_own_code())
+    assert "rl@reinforce" in jobs
+    assert jobs.isdisjoint({"download", "prepare", "backbone", "features"})
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("file", "old", "new"),
+    ("file", "function"),
     [
-        ("storage/curve.py", 'epoch["valid_success"])', '-epoch["valid_success"])'),
-        ("config/settings.py", "1_000_003 * times", "7 * times"),
-        ("config/settings.py", "    return replace(rl, **", "    return replace(replace(rl, clamp=1.0), **"),
-        (
-            "config/settings.py",
-            "entropy_bonus: Amount = optional(0.0)",
-            "entropy_bonus: Amount = optional(1.0)",
-        ),
-        ("config/settings.py", "guesser_steps: Count = optional(1)", "guesser_steps: Count = optional(2)"),
-        ("config/settings.py", "bool(self.reward or", "bool(True or"),
+        ("guesswhat/storage/curve.py", "merit"),
+        (SETTINGS, "shifted"),
+        (SETTINGS, "settings_of"),
+        (SETTINGS, "has_reward"),  # a property
     ],
-    ids=["merit", "shifted", "settings_of", "a default of 0", "another default", "a property"],
 )
-def test_an_edit_to_what_training_takes_from_the_settings_retrains_but_keeps_the_features(
-    checkout, file, old, new
-):
+def test_an_edit_to_a_function_that_training_uses_retrains_but_keeps_the_features(checkout, file, function):
     before = keys()
-    replace(f"guesswhat/{file}", old, new)
-    found = changed(before, keys_from_the_copys_own_code())
-    assert "rl@reinforce" in found
-    assert found.isdisjoint({"download", "prepare", "backbone", "features"})
+    edit_function(file, function)
+    assert_retrains_but_keeps_the_features(before)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("setting", "default"), [("entropy_bonus", 1.0), ("guesser_steps", 2)])
+def test_an_edit_to_a_default_retrains_but_keeps_the_features(checkout, setting, default):
+    """The first of these defaults is 0, which is left out of keys, and the second is 1."""
+    before = keys()
+    substitute(SETTINGS, rf"( {setting}: \w+ = optional)\([\d.]+\)", rf"\1({default})")
+    assert_retrains_but_keeps_the_features(before)
 
 
 @pytest.mark.slow
 def test_a_new_setting_that_is_switched_off_changes_no_key(checkout):
     before = keys()
-    line = "    clamp_guesser: bool = optional(True)\n"
     added = "    decay: Amount = optional(0.0)\n    warm_up: Count | None = optional(None)\n"
-    replace("guesswhat/config/settings.py", line, line + added)
+    substitute(SETTINGS, r"(    clamp_guesser: bool = )", rf"{added}\1")
     assert changed(before, keys_from_the_copys_own_code()) == set()
 
 

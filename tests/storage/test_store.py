@@ -42,7 +42,10 @@ def test_a_damaged_result_is_not_reused(store, file, damage):
     key = add(store, "a")
     assert store.find(key).key == key
     path = store.result(key) / file
-    path.unlink() if damage == "deleted" else path.write_text("{")
+    if damage == "deleted":
+        path.unlink()
+    else:
+        path.write_text("{")
     assert (store.find(key), store.result(key).exists()) == (None, False)
 
 
@@ -73,6 +76,6 @@ def test_cleaning_keeps_what_is_named_claimed_tuned_or_read_by_unfinished_work(s
     link.symlink_to(store.result(keys["input"]) / OUTPUT)
     with store.claiming() as claim:
         claim(keys["claimed"])
-        assert store.clean([keys["named"]])[0] == 2
+        assert store.clean([keys["named"]]).deleted_results == 2
     assert {name for name, key in keys.items() if store.find(key)} == {"named", "claimed", "trial", "input"}
     assert checkpoint.exists()

@@ -1,4 +1,4 @@
-"""Raw files, as a user would have them."""
+"""Make raw files of games and pictures, as a user would have them."""
 
 import gzip
 import hashlib
@@ -13,24 +13,28 @@ from guesswhat.data.sources.layouts import layout_a
 
 
 def write_lines(path, records):
+    """Write the records as gzipped JSON lines, and return the path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gzip.compress("".join(json.dumps(record) + "\n" for record in records).encode()))
     return path
 
 
 def write_dataset(folder, splits):
+    """Write the training, validation and test games in the dataset's own layout, and return the folder."""
     for split, games in zip(SPLITS, splits, strict=True):
-        write_lines(folder / f"guesswhat.{split}.jsonl.gz", map(layout_a, games))
+        write_lines(folder / f"guesswhat.{split}.jsonl.gz", [layout_a(game) for game in games])
     return folder
 
 
 def jpeg(shade):
+    """Return the bytes of a plain grey picture."""
     content = io.BytesIO()
     Image.new("RGB", (200, 100), (shade, shade, shade)).save(content, "JPEG")
     return content.getvalue()
 
 
 def zipped(members):
+    """Return the bytes of a zip archive. `members` maps each name in it to the content."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, member in members.items():
@@ -39,7 +43,7 @@ def zipped(members):
 
 
 def fingerprint(folder):
-    """Return what would show any change to a folder."""
+    """Return the time and the hash of everything in a folder, to show that a command has left it alone."""
     return {
         path: (path.stat().st_mtime_ns, path.is_file() and hashlib.sha256(path.read_bytes()).digest())
         for path in [folder, *folder.rglob("*")]

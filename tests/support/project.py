@@ -1,4 +1,8 @@
-"""A copy of the project in a git repository of its own, driven through real DVC."""
+"""A copy of the project in a git repository of its own, which tests drive through real commands.
+
+A *stage* is what DVC runs, and a *job* is one piece of work inside a stage, such as `rl@dynamic-0`. A stage
+may run without running any job, so `Project` can report either.
+"""
 
 import csv
 import json
@@ -16,14 +20,16 @@ from tempfile import NamedTemporaryFile
 from filelock import FileLock
 from ruamel.yaml import YAML
 
+import guesswhat
 from guesswhat.config.presets import apply_preset
 from guesswhat.storage.formats import sha256
 from tests.support.imports import ROOT
 
 METHODS = ["reinforce", "single", "parallel", "dynamic", "plus"]
 MODELS = ["oracle", "guesser", "belief", "qgen"]
+# The jobs that do any work before RL, with one seed.
 BEFORE_RL = {"download", "prepare", "features", "other_oracle", *(f"{model}@0" for model in MODELS)}
-EDIT = "_is_edited = True\n"  # a comment would change no key
+EDIT = "_is_edited = True\n"  # an edit that changes no result, but that counts, as a comment would not
 ONE_METHOD = {
     "methods": {
         "dynamic": {"schedule": "dynamic", "tau_min": 0.5, "tau_max": 1.5, "tfidf_min": 0, "tfidf_max": 8}
@@ -33,6 +39,7 @@ ONE_METHOD = {
 
 
 def set_params(path, changes):
+    """Set values in a params.yaml, by dotted keys such as "rl.lr"."""
     yaml = YAML()
     content = yaml.load(path)
     for key, value in changes.items():
@@ -45,23 +52,30 @@ def set_params(path, changes):
 
 
 def drop_entry(path, name):
+    """Delete an entry of `methods` from a params.yaml."""
     path.write_text(re.sub(rf"^  {name}:.*\n(    .*\n)+", "", path.read_text(), flags=re.MULTILINE))
 
 
 class Project:
+    """A project's folder, and the commands that a user runs in it. `log` holds the last command's output."""
+
     def __init__(self, folder):
         self.folder = folder
+        self.log = ""
         self.environment = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "DVC_SITE_CACHE_DIR": str(self.folder / ".dvc/tmp/site"),
             "PYTHONHASHSEED": "0",
-            **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
-            **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
+            "GIT_AUTHOR_NAME": "test",
+            "GIT_AUTHOR_EMAIL": "test@example.invalid",
+            "GIT_COMMITTER_NAME": "test",
+            "GIT_COMMITTER_EMAIL": "test@example.invalid",
         }
 
     @classmethod
     def create(cls, folder, changes=None):
-        self = cls(folder)
+        """Return a committed project with the smoke preset and these changes. Nothing has run in it."""
+        project = cls(folder)
         folder.mkdir(exist_ok=True)
         for name in ("guesswhat", "stages", "plugins"):
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
@@ -69,10 +83,10 @@ class Project:
             (folder / name).parent.mkdir(exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
         apply_preset("smoke", folder / "params.yaml")
-        self.set({"questioners": {}} | (changes or {}))  # the planner has tests of its own
-        self.run("git", "init", "--quiet")
-        self.commit()
-        return self
+        project.set({"questioners": {}} | (changes or {}))  # the planner has tests of its own
+        project.run("git", "init", "--quiet")
+        project.commit()
+        return project
 
     def copy(self, folder):
         """Return a copy with all the results, DVC's cache and git's history."""
@@ -85,6 +99,7 @@ class Project:
         return Project(folder)
 
     def run(self, *command, fails=False):
+        """Run a command that must succeed, and return its stdout. With `fails`, it must fail: return all."""
         done = subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True)
         assert bool(done.returncode) == fails, done.stdout + done.stderr
         self.log = done.stdout + done.stderr
@@ -95,22 +110,35 @@ class Project:
         """Run a command in the background. `printed()` returns all that it has printed so far."""
         with NamedTemporaryFile() as log:
             # A shell ignores Ctrl-C in what it starts with `&`, and children inherit that.
-            heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-            options = {"stdout": log, "stderr": log, "start_new_session": True, "preexec_fn": heed}
-            with subprocess.Popen(command, cwd=self.folder, env=self.environment, **options) as job:
+            obey_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+            with subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=self.environment,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                preexec_fn=obey_ctrl_c,
+            ) as job:
                 job.printed = Path(log.name).read_text
                 try:
                     yield job
                 finally:
                     with suppress(ProcessLookupError):
                         os.killpg(job.pid, signal.SIGKILL)
-                    job.printed = partial(str, job.printed())
+                    final_output = job.printed()  # the file is about to be deleted
+                    job.printed = lambda: final_output
 
     def kill_at(self, text, *command):
         """Run a command, and SIGKILL it and its children once it has printed `text`."""
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         with subprocess.Popen(
-            command, cwd=self.folder, env=self.environment, start_new_session=True, **pipes
+            command,
+            cwd=self.folder,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
         ) as job:
             printed = []
             for line in job.stdout:
@@ -128,6 +156,7 @@ class Project:
         return {file.relative_to(self.folder): sha256(file) for file in files if file.name not in timed}
 
     def stages_run_by(self, *arguments):
+        """Call DVC, and return the stages that it ran."""
         return stages_in(self.run("dvc", *arguments))
 
     def jobs_run_by(self, *arguments):
@@ -150,9 +179,11 @@ class Project:
         (self.folder / name).write_text(text.replace(old, new))
 
     def weights(self, folder, model="qgen"):
+        """Return the hash of a model's weights, in a folder under data/."""
         return sha256(self.folder / "data" / folder / f"{model}.safetensors")
 
     def stale(self, *targets):
+        """Return the stages that DVC would run."""
         return set(json.loads(self.run("dvc", "status", "--json", *targets)))
 
     def commit(self):
@@ -165,16 +196,27 @@ class Project:
     def json(self, name):
         return json.loads((self.folder / name).read_text())
 
-    def runs(self):
-        with (self.folder / "reports/runs.csv").open() as file:
+    def csv(self, name):
+        """Return the rows of a CSV file, each as a dict of strings."""
+        with (self.folder / name).open(encoding="utf-8", newline="") as file:
             return list(csv.DictReader(file))
+
+    def runs(self):
+        return self.csv("reports/runs.csv")
+
+    def exported_success(self):
+        """Play the test games with the exported agent, and return its success in percent."""
+        agent = guesswhat.load_agent(str(self.folder / "data/agent"))
+        return guesswhat.score(self.folder, ask=agent).success
 
 
 def stages_in(output):
+    """Return the stages that DVC's output says it has run."""
     return set(re.findall(r"Running stage '(.+)':", output))
 
 
 def jobs_in(output):
+    """Return the jobs that a command's output says it has finished."""
     return set(re.findall(r"^Finished (\S+)$", output, re.M))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 from contextlib import suppress
 
@@ -11,7 +12,7 @@ import torch
 from ruamel.yaml import YAML
 
 from tests.support.imports import ROOT
-from tests.support.project import Project, made_once
+from tests.support.project import Project, made_once, set_params
 
 pytestmark = [pytest.mark.full, pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU's sums vary")]
 
@@ -32,8 +33,9 @@ CHOICES = {
     "seeds": [[0], [1, 0], [1]],
     "plugin": [0.5, 2.0],
     "data file": [0.0, 0.5],
-    "library": ["loss", "-loss"],
+    "library": [".backward()", ".neg().backward()"],
 }
+SETTINGS = {"tau": "methods.single.tau", "model": "qgen.model", "seeds": "seeds"}
 METHODS = {"single": {"schedule": "single", "tau": 1.5}, "mine": {"schedule": "plugins.mine:Noisy"}}
 TINY = {"methods": METHODS, "method": "mine", "data.scenes": 60, "rl.batch_size": 16}
 TINY |= {f"{section}.epochs": 2 for section in ("oracle", "guesser", "qgen", "rl")}
@@ -65,19 +67,22 @@ class Sequence:
         """Save one file whole, as an editor does."""
         value = self.state[key]
         scratch = self.project.folder.with_name("scratch")
-        name = {"plugin": "plugins/mine.py", "data file": "plugins/offset.txt", "library": LIBRARY}.get(key)
         if key == "library":
-            scratch.write_text((ROOT / LIBRARY).read_text().replace("else loss)", f"else {value})"))
-        elif name:
-            scratch.write_text(PLUGIN.format(value) if key == "plugin" else str(value))
+            name = LIBRARY
+            shipped = (ROOT / LIBRARY).read_text()
+            assert ".backward()" in shipped
+            scratch.write_text(shipped.replace(".backward()", value))
+        elif key == "plugin":
+            name = "plugins/mine.py"
+            scratch.write_text(PLUGIN.format(value))
+        elif key == "data file":
+            name = "plugins/offset.txt"
+            scratch.write_text(str(value))
         else:
-            yaml = YAML()
-            content = yaml.load(self.project.folder / "params.yaml")
-            {"tau": content["methods"]["single"], "model": content["qgen"], "seeds": content}[key][key] = (
-                value
-            )
-            yaml.dump(content, scratch)
-        scratch.replace(self.project.folder / (name or "params.yaml"))
+            name = "params.yaml"
+            shutil.copy(self.project.folder / name, scratch)
+            set_params(scratch, {SETTINGS[key]: value})
+        scratch.replace(self.project.folder / name)
 
     def edit(self, key=None):
         key = key or self.rng.choice(list(CHOICES))
@@ -215,8 +220,8 @@ def test_any_sequence_ends_as_a_run_from_scratch(tmp_path_factory, tmp_path, see
         getattr(sequence, step)()
     sequence.run(*rng.choice(COMMANDS))
 
-    ours = results(sequence.project)
-    theirs = results(from_scratch(sequence.project, tmp_path / "reference"))
-    assert len(theirs) >= 38
-    assert [file for file in {**ours, **theirs} if ours.get(file) != theirs.get(file)] == []
+    actual = results(sequence.project)
+    expected = results(from_scratch(sequence.project, tmp_path / "reference"))
+    assert len(expected) >= 38
+    assert [file for file in {**actual, **expected} if actual.get(file) != expected.get(file)] == []
     assert sequence.project.stale("--with-deps", "evaluate") == set()

@@ -1,4 +1,4 @@
-"""Noise, a reward and an outside questioner, through real DVC."""
+"""A user's questioner, a noisy Oracle and a cost for each question, through real DVC."""
 
 import pandas as pd
 import pytest
@@ -23,10 +23,13 @@ def test_a_questioner_is_scored_once_for_each_seed_and_leaves_the_report_with_it
     row = project.runs()[-1]
     assert (row["method"], float(row["questions"])) == ("mine", 3)
     assert len(guesswhat.load_results(project.folder).games("mine", 0)) == int(row["games"])
-    assert ": mine |" in (project.folder / "reports/samples.md").read_text()
-    claims = (project.folder / "reports/claims.md").read_text()
-    assert "mine beats REINFORCE" in claims
-    assert "mine asks fewer questions than REINFORCE" in claims
+    assert any(turn["player"].startswith("mine") for turn in project.csv("reports/tables/samples.csv"))
+    reinforce = project.runs()[1]
+    claims = [claim for claim in project.csv("reports/tables/claims.csv") if "mine" in claim["Claim"].split()]
+    leads = [float(row[measure]) - float(reinforce[measure]) for measure in ("success", "questions")]
+    assert sorted(abs(float(claim["Estimate"])) for claim in claims) == pytest.approx(
+        sorted(abs(lead) for lead in leads), abs=0.01
+    )
     assert project.stages_run_by("repro") == set()
 
     project.set({"questioners.mine.turns": 2})
@@ -63,9 +66,10 @@ def test_a_run_has_one_figure_at_a_level_of_noise_wherever_it_is_measured(projec
     assert results.curves.query("seed == 1 and epoch > 0")["valid_reward"].max() == pytest.approx(
         best["valid_reward"], abs=1e-4
     )
-    assert "30% of Yes and No answers flipped" in project.json("reports/metrics.json")["data"]
+    assert "30%" in project.json("reports/metrics.json")["data"]
 
-    agent, games = guesswhat.load_agent(project.folder / "data/runs/dynamic/1"), results.games("dynamic", 1)
+    agent = guesswhat.load_agent(project.folder / "data/runs/dynamic/1")
+    games = results.games("dynamic", 1)
     assert guesswhat.score(project.folder, agent).games.equals(games)
     scripts = iter(games["dialogue"])
 

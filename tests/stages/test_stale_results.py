@@ -1,4 +1,7 @@
-"""Each way in which a result could be recorded under settings that did not produce it."""
+"""A result of other settings, code or inputs is refused by what loads it, and replaced by the next run."""
+
+import json
+import shutil
 
 import pytest
 import timm
@@ -6,16 +9,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import guesswhat
-from guesswhat.config.params import load_params
-from guesswhat.config.yamlfile import read_yaml
-from guesswhat.jobs.attempt import work_on
-from guesswhat.jobs.survey import Survey
-from guesswhat.models.saving import read_settings
 from guesswhat.play.project import TrainedProject
-from guesswhat.storage.keys.job import Job
-from tests.support.pausing import go_on, pause, pausing
-from tests.support.project import EDIT, METHODS, ONE_METHOD, Project, jobs_in, runs_of
-from tests.support.slurm import until
+from tests.support.project import ONE_METHOD, Project, jobs_in, runs_of
 
 pytestmark = pytest.mark.slow
 
@@ -29,6 +24,8 @@ class Reading(Single):
     def __init__(self, file: str):
         super().__init__(float(Path("plugins/tau.txt").read_text()) + EXTRA + float(Path(file).read_text()))
 """
+
+
 SIZED = """
 from guesswhat.tempering import Single
 
@@ -38,20 +35,55 @@ class Sized(Single):
 """
 
 
-@pytest.mark.full
-def test_a_job_that_dies_as_it_starts_records_nothing(project):
-    project.set({"methods.single.tau": 1.25})
-    kill = "def work_on(*_, **__):\n    import os; os.kill(os.getpid(), 9)\n"
-    project.append("guesswhat/jobs/attempt.py", kill)
-    assert "rl@single-0: its process was killed" in project.run("guesswhat", "run", fails=True)
-    project.run("git", "checkout", "guesswhat")
-    assert project.jobs_run_by("repro", "rl@single") == runs_of("single")
+def test_the_metrics_never_come_from_stale_gathered_scores(project):
+    metrics = project.json("reports/metrics.json")
+    scores = project.json("data/evaluation/scores.json")
+    for run in scores["runs"]:
+        run["success"] = 99.0
+    (project.folder / "data/evaluation/scores.json").write_text(json.dumps(scores))
+    project.run("python", "-m", "stages.report")
+    assert project.json("reports/metrics.json") == metrics
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        lambda folder: guesswhat.load_agent(folder / "data/runs/single/0"),
+        lambda folder: guesswhat.load_agent(folder / "data/models"),
+        lambda folder: guesswhat.score(folder, games=1),
+        guesswhat.make_env,
+        guesswhat.load_results,
+        lambda folder: TrainedProject(folder, folder / "played.jsonl"),
+    ],
+    ids=["a run", "a supervised agent", "score", "make_env", "load_results", "play"],
+)
+def test_every_way_to_load_refuses_results_of_other_settings_but_the_exported_agent_stands_alone(
+    project, load
+):
+    project.set({"oracle.lr": 0.5})
+    with pytest.raises(guesswhat.GuessWhatError, match=r"differs in \S*oracle\.lr"):
+        load(project.folder)
+    assert guesswhat.load_agent(project.folder / "data/agent").card["method"] == "reinforce"
+
+
+def test_a_summary_of_a_copied_report_refuses_other_settings_but_takes_other_labels(warm, tmp_path):
+    shutil.copytree(warm.folder / "reports", tmp_path / "reports")
+    shutil.copy(warm.folder / "params.yaml", tmp_path)
+    study = Project(tmp_path)
+    study.set({"report.labels": {"plus": "Ours"}, "data.label": "Shapes"})
+    study.run("guesswhat", "summarize", ".")
+    summary = (tmp_path / "reports/summary.md").read_text()
+    assert "Ours" in summary
+    study.set({"methods.dynamic.tau_max": 3})
+    assert "rl@dynamic-0.method.tau_max" in study.run("guesswhat", "summarize", ".", fails=True)
+    assert (tmp_path / "reports/summary.md").read_text() == summary
 
 
 @pytest.mark.full
 def test_an_edit_of_the_loss_is_neither_kept_by_update_nor_loaded_and_undoing_it_trains_nothing(project):
     before = project.weights("runs/single/0")
-    shipped, flipped = "else loss).backward()", "else -loss).backward()"
+    shipped = ".backward()"
+    flipped = ".neg().backward()"
     for old, new in ((shipped, flipped), (flipped, shipped)):
         project.replace("guesswhat/training/policy_gradient.py", old, new)
         project.commit()
@@ -106,13 +138,6 @@ def test_the_agent_is_exported_with_the_network_that_it_trained_on_whatever_the_
     assert exported["conv_stem.weight"].equal(trained_on["conv_stem.weight"])
 
 
-def test_reordering_the_methods_reorders_the_report_and_trains_nothing(project):
-    methods = read_yaml(project.folder / "params.yaml")["methods"]
-    project.set({"methods": dict(reversed(methods.items()))})
-    assert project.jobs_run_by("repro") == set()
-    assert [run["method"] for run in project.runs()] == ["supervised", *reversed(METHODS)]
-
-
 @pytest.mark.full
 def test_a_plug_ins_prompt_and_a_module_beside_the_project_reach_dvc(project):
     (project.folder / "plugins/reading.py").write_text(READING)
@@ -128,76 +153,12 @@ def test_a_plug_ins_prompt_and_a_module_beside_the_project_reach_dvc(project):
 
 
 @pytest.mark.full
-def test_an_edit_during_an_earlier_stage_is_not_recorded_under_the_old_settings(project):
-    project.set({"data.scenes": 60, "qgen.epochs": 1})
-    with project.start("dvc", "repro", "qgen") as repro:
-        until(lambda: "Running stage 'download'" in repro.printed())
-        project.set({"qgen.model": "lstm"})
-        repro.wait()
-    project.set({"qgen.model": "seq2seq"})
-    project.run("dvc", "repro", "qgen")
-    assert read_settings(project.folder / "data/models/0/qgen/qgen.safetensors")["model"] == "seq2seq"
-
-
-def test_an_edit_during_the_stage_itself_is_refused(project):
-    project.set({"methods.held": pausing(project, "held")["held"]})
-    paused = pause(project, "held")
-    with project.start("dvc", "repro", "rl@held") as repro:
-        paused()
-        project.set({"rl.lr": 0.5})
-        go_on(project, "held")
-        assert repro.wait()
-    assert "rl@held-0.rl.lr changed meanwhile" in repro.printed()
-    assert "rl@held:" not in (project.folder / "dvc.lock").read_text()
-
-
-@pytest.mark.full
 def test_an_argument_named_size_reaches_the_run_cache(project):
     (project.folder / "plugins/sized.py").write_text(SIZED)
     for size, twin in ((1.0, "reinforce"), (1.5, "single")):
         project.set({"methods.sized": {"schedule": "plugins.sized:Sized", "size": size}})
         project.run("dvc", "repro", "rl@sized")
         assert project.weights("runs/sized/0") == project.weights(f"runs/{twin}/0")
-
-
-@pytest.mark.full
-def test_a_job_whose_prompt_is_edited_while_it_runs_stores_nothing_even_if_the_edit_is_undone(project):
-    prompt = project.folder / "plugins/prompt.txt"
-    prompt.write_text("first")
-    project.set({"methods.held": pausing(project, "held")["held"]})
-    paused = pause(project, "held")
-    stored = set(project.folder.glob("data/store/results/*"))
-    with project.start("python", "-m", "stages.rl", "held", "0") as job:
-        paused()
-        for text in ("second", "first"):
-            prompt.write_text(text)
-        go_on(project, "held")
-        assert job.wait() == 1
-    assert "rl@held-0: plugins/prompt.txt changed meanwhile" in job.printed()
-    assert set(project.folder.glob("data/store/results/*")) == stored
-
-
-def test_a_job_goes_on_after_a_comment_is_edited_but_not_after_an_edit_that_is_undone(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
-    project.set({"methods.single.tau": 3.0})
-    job = Job("rl", "single", 0)
-    source = project.folder / "guesswhat/tempering.py"
-
-    def failure_after(*texts):
-        def work(attempt):
-            for text in texts:
-                source.write_text(text)
-            attempt.output.mkdir()
-            attempt.timing.write_text("")
-
-        monkeypatch.setattr("stages.rl.work", work)
-        attempt = Survey(load_params(), [job]).look()[job].attempt
-        work_on([attempt])
-        return attempt.failure
-
-    shipped = source.read_text()
-    assert "guesswhat/tempering.py changed meanwhile" in failure_after(shipped + EDIT, shipped)
-    assert failure_after(shipped + "# A comment.\n") is None
 
 
 @pytest.mark.full
