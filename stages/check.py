@@ -13,6 +13,7 @@ from guesswhat.config import paths
 from guesswhat.config.checks import check_files, check_keys, refuse_keyless_results
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
+from guesswhat.config.settings import Pluggable
 from guesswhat.jobs.stage import UNDER_LAUNCHER, Stage
 from guesswhat.report.files import refuse_users_files
 from guesswhat.storage.formats import write_text
@@ -65,9 +66,10 @@ def _uses_files_that_dvc_cannot_watch(params: Params) -> bool:
     """Return whether the project uses the user's data or weights, or a plug-in's files outside plugins/."""
     if params.data.path or params.features.weights:
         return True
-    sections = [params.oracle, params.qgen, params.guesser]
-    entries = [*params.methods.values(), *params.questioners.values()]
-    plugin_files = Sources().users_code([*sections, *entries])
+    sections: list[Pluggable] = [params.oracle, params.qgen, params.guesser]
+    sections += params.methods.values()
+    sections += params.questioners.values()
+    plugin_files = Sources().users_code(sections)
     return any(Path(file).parts[0] != "plugins" or ".." in file for file in plugin_files)
 
 
