@@ -1,1 +1,41 @@
-"""Tables, plots and pages, made from stored results."""
+"""Tables, plots and pages, made from stored results. Nothing here plays a game or loads a model.
+
+Start at `write_report` in build.py, which writes everything in reports/.
+
+What the report is made from:
+    study.py         `Study`: the settings, and each run's scores and learning curve
+    stored.py        `Stored`: a `Study` plus the test games, the played dialogues and the times
+The result, which needs only a `Study`:
+    summary.py       collects the tables of results, and all else that the first page shows
+    tables.py        Table 1, and other tables of scores
+    checks.py        tables that ask whether a gain could have another cause
+    verdicts.py      the evidence and the verdict for each claim
+    headline.py      the opening sentence
+    marks.py         notes and warnings on methods
+    differences.py   the figure of each method's difference from REINFORCE
+The details, which need a `Stored`:
+    breakdown.py     success by the kind of target
+    language.py      measures of the questions
+    samples.py       sample dialogues, whose pictures boxes.py draws
+    plots.py         learning curves, and the other plots
+    about.py         the data, the machine and the times
+Output:
+    cells.py         a table as rows of text, and how numbers are written in it
+    markup.py        tables as Markdown, LaTeX and CSV; fills in the Jinja pages of templates/
+    figures.py       the style of every figure, and how it is saved
+    files.py         the name of every file that the report writes
+    terminal.py      what a terminal shows when the pipeline ends
+Outputs of other commands:
+    saved_study.py (`guesswhat summarize`), sweep.py (`guesswhat sweep`), tuning.py (`guesswhat tune`),
+    decoder_study.py (stages/study.py)
+
+To add a table of results, say `costs`:
+1. In tables.py, write a function that takes the `Study` and returns rows of text, the headings first.
+2. Add `"costs"` to `result_tables` in summary.py.
+3. Give `"costs"` a heading, a caption and a note in `tables`, in templates/notes.txt.
+4. Add `"costs"` to `_TABLES_AS_CSV_AND_LATEX` in files.py, or the next run takes its files for a user's.
+The table then appears in index.html and table1.md, and as tables/costs.csv and tables/costs.tex.
+
+A table that needs the played games follows breakdown.py instead: compute it in `write_report`, add it to the
+CSV tables and the context there, show it in templates/index.html, and add it to `_TABLES_AS_CSV` in files.py.
+"""

@@ -1,6 +1,8 @@
-"""Draw a game: the target in a solid green frame, and each wrong guess in a dashed red one.
+"""Draw a game for samples.py: the target in a solid green frame, and each wrong guess in a dashed red one.
 
-Objects often overlap, so the labels stand in a column beside the picture, each with a line to its object.
+The target is the object that the agents had to find. Each agent is known by a letter, and `guesses` maps
+that letter to the index of the object that the agent picked. Objects often overlap, so the labels stand in a
+column to the right of the picture, each with a line to its object. All lengths are in pixels.
 """
 
 import textwrap
@@ -12,75 +14,160 @@ from PIL import Image, ImageDraw, ImageFont
 
 from guesswhat.data.records import Game
 
-RIGHT, WRONG = "#00704F", "#C03600"
-_SIDE, _MARGIN, _GAP, _WIDTH, _LINE, _DASH = 416, 8, 26, 148, 19, 7
-_LETTERS = 16  # characters in a line of a label
+TARGET_COLOUR = "#00704F"
+WRONG_COLOUR = "#C03600"
+_OTHER_OBJECTS_COLOUR = "#777777"
+_BLANK_COLOUR = "#eeeeee"  # in the place of a missing photo
 
-Box = tuple[float, float, float, float]  # left, top, right, bottom
+_LONGER_SIDE = 416  # of the picture, as it is drawn
+_MARGIN = 8
+_FRAME_OFFSET = 2  # a frame lies this far outside its object's box
+_DASH_LENGTH = 7
+_GAP_BEFORE_LABELS = 26
+_GAP_BETWEEN_LABELS = 6
+_LABEL_WIDTH = 148
+_TEXT_INDENT = 7
+_TEXT_PADDING = 3  # above and below a label's text
+_FONT_SIZE = 16
+_LINE_HEIGHT = 19
+_CHARACTERS_PER_LINE = 16
+
+
+class Corners(NamedTuple):
+    """A rectangle in the drawing, given by its edges."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def middle_y(self) -> float:
+        return (self.top + self.bottom) / 2
 
 
 class Label(NamedTuple):
-    index_of_object: int
+    """The text that says which agents picked an object, and the place of that text."""
+
+    object_index: int
     lines: list[str]
-    box: Box
-
-
-def _size(game: Game) -> tuple[int, int]:
-    scale = _SIDE / max(game.picture.size)
-    return max(1, round(scale * game.picture.width)), max(1, round(scale * game.picture.height))
-
-
-def frames(game: Game) -> list[Box]:
-    """Return each object's frame. It is cut at the picture's edge, and lies just outside the box."""
-    boxes, size = np.array([each.bbox for each in game.objects], float), _size(game)
-    corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]) * _SIDE / max(game.picture.size)
-    return [tuple(box) for box in (corners.clip(0, size * 2) + _MARGIN + [-2, -2, 2, 2]).tolist()]
-
-
-def labels(game: Game, guesses: dict[str, int]) -> list[Label]:
-    """`guesses` has the index of each agent's object, by its letter."""
-    middles = {index: (box[1] + box[3]) / 2 for index, box in enumerate(frames(game))}
-    order, texts = sorted({game.target, *guesses.values()}, key=lambda index: (middles[index], index)), []
-    for index in order:
-        letters = " ".join(letter for letter, guess in guesses.items() if guess == index) or "nobody"
-        heading = f"{index + 1}: {'the target' if index == game.target else 'wrong'}"
-        texts.append([heading, *textwrap.wrap(f"picked by {letters}", _LETTERS)])
-    heights, left = [_LINE * len(lines) + 12 for lines in texts], _MARGIN + _size(game)[0] + _GAP
-    found, free = [], float(_MARGIN)
-    for place, (index, lines, height) in enumerate(zip(order, texts, heights, strict=True)):
-        lowest = _MARGIN + _size(game)[1] - sum(heights[place:])  # leaves room for the labels below
-        top = max(free, min(middles[index] - height / 2, lowest))
-        found.append(Label(index, lines, (left, top, left + _WIDTH, top + height - 6)))
-        free = top + height
-    return found
+    corners: Corners
 
 
 def draw_boxes(game: Game, photo: Image.Image | None, guesses: dict[str, int]) -> Image.Image:
-    size, boxes, placed = _size(game), frames(game), labels(game, guesses)
-    _, _, right, bottom = placed[-1].box
-    image = Image.new(
-        "RGB", (round(right + _MARGIN), round(max(bottom, size[1] + _MARGIN) + _MARGIN)), "white"
-    )
-    image.paste(photo.resize(size) if photo else Image.new("RGB", size, "#eeeeee"), (_MARGIN, _MARGIN))
-    pen, font = ImageDraw.Draw(image), ImageFont.load_default(16)
-    for box in boxes:
-        pen.rectangle(box, outline="#777777")
-    for index, lines, label in sorted(placed, key=lambda label: label.index_of_object == game.target):
-        is_target, (left, top, right, bottom) = index == game.target, boxes[index]
-        colour, end = RIGHT if is_target else WRONG, (right, (top + bottom) / 2)
-        corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
-        leader = [(label[0], (label[1] + label[3]) / 2), end]
-        pen.line(corners, "white", 5)
-        pen.line(leader, "white", 4)
-        pen.line(leader, colour, 2)
-        for start, stop in pairwise(corners):
-            points = np.linspace(start, stop, 2 + 2 * round(np.hypot(*np.subtract(stop, start)) / _DASH / 2))
-            for a, b in list(pairwise(points.tolist()))[:: 1 if is_target else 2]:
-                pen.line([*a, *b], colour, 3)
-        pen.circle((end[0] + 2, end[1]), 4, colour, "white")
-        pen.rectangle(label, colour if is_target else "white", colour, 2)
-        for number, line in enumerate(lines):
-            pen.text(
-                (label[0] + 7, label[1] + 3 + _LINE * number), line, "white" if is_target else colour, font
-            )
+    """Return the game's picture with a frame around every object, and the target and the guesses labelled."""
+    width, height = _drawn_size(game)
+    frames = object_frames(game)
+    labels = place_labels(game, guesses)
+
+    last_label = labels[-1].corners  # many labels may reach below the picture
+    image_width = round(last_label.right + _MARGIN)
+    image_height = round(max(last_label.bottom, height + _MARGIN) + _MARGIN)
+    image = Image.new("RGB", (image_width, image_height), "white")
+    picture = photo.resize((width, height)) if photo else Image.new("RGB", (width, height), _BLANK_COLOUR)
+    image.paste(picture, (_MARGIN, _MARGIN))
+
+    pen = ImageDraw.Draw(image)
+    for frame in frames:
+        pen.rectangle(frame, outline=_OTHER_OBJECTS_COLOUR)
+    # The target is drawn last, so that it lies on top.
+    for label in sorted(labels, key=lambda label: label.object_index == game.target):
+        is_target = label.object_index == game.target
+        _highlight_object(pen, frames[label.object_index], label, is_target)
+        _draw_label(pen, label, is_target)
     return image
+
+
+def object_frames(game: Game) -> list[Corners]:
+    """Return each object's frame, which lies just outside its box. A box is cut at the picture's edge."""
+    width, height = _drawn_size(game)
+    boxes = np.array([game_object.bbox for game_object in game.objects], float)  # [objects, 4]
+    top_left = boxes[:, :2]
+    bottom_right = top_left + boxes[:, 2:]  # a box is x, y, width and height
+    corners = np.hstack([top_left, bottom_right]) * _LONGER_SIDE / max(game.picture.size)
+    corners = corners.clip(0, (width, height, width, height))
+    outwards = [-_FRAME_OFFSET, -_FRAME_OFFSET, _FRAME_OFFSET, _FRAME_OFFSET]
+    frames = corners + _MARGIN + outwards
+    return [Corners(left, top, right, bottom) for left, top, right, bottom in frames.tolist()]
+
+
+def place_labels(game: Game, guesses: dict[str, int]) -> list[Label]:
+    """Return a label for the target and for each guessed object, from top to bottom.
+
+    Each label is as nearly level with its object as it can be without covering another label.
+    """
+    width, height = _drawn_size(game)
+    frames = object_frames(game)
+    indices = sorted({game.target, *guesses.values()}, key=lambda index: (frames[index].middle_y, index))
+    texts = [_label_lines(game, index, guesses) for index in indices]
+    slot_heights = [_LINE_HEIGHT * len(lines) + 2 * _TEXT_PADDING + _GAP_BETWEEN_LABELS for lines in texts]
+
+    left = _MARGIN + width + _GAP_BEFORE_LABELS
+    first_free_y = float(_MARGIN)
+    labels = []
+    for position, index in enumerate(indices):
+        slot_height = slot_heights[position]
+        level_top = frames[index].middle_y - slot_height / 2
+        lowest_top = _MARGIN + height - sum(slot_heights[position:])  # leaves room for the labels below
+        top = max(first_free_y, min(level_top, lowest_top))
+        first_free_y = top + slot_height
+        corners = Corners(left, top, left + _LABEL_WIDTH, first_free_y - _GAP_BETWEEN_LABELS)
+        labels.append(Label(index, texts[position], corners))
+    return labels
+
+
+def _drawn_size(game: Game) -> tuple[int, int]:
+    """Return the width and the height at which the picture is drawn."""
+    scale = _LONGER_SIDE / max(game.picture.size)
+    width = max(1, round(scale * game.picture.width))
+    height = max(1, round(scale * game.picture.height))
+    return width, height
+
+
+def _label_lines(game: Game, object_index: int, guesses: dict[str, int]) -> list[str]:
+    """Return a label's text, such as ["3: wrong", "picked by A C"]. Readers count objects from 1."""
+    role = "the target" if object_index == game.target else "wrong"
+    letters = [letter for letter, guess in guesses.items() if guess == object_index]
+    pickers = " ".join(letters) or "nobody"
+    return [f"{object_index + 1}: {role}", *textwrap.wrap(f"picked by {pickers}", _CHARACTERS_PER_LINE)]
+
+
+def _highlight_object(pen: ImageDraw.ImageDraw, frame: Corners, label: Label, is_target: bool) -> None:
+    """Draw the object's frame in colour, and a line from its label that ends in a dot on the frame."""
+    colour = TARGET_COLOUR if is_target else WRONG_COLOUR
+    left, top, right, bottom = frame
+    outline = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+    line_to_label = [(label.corners.left, label.corners.middle_y), (right, frame.middle_y)]
+
+    # Wider white lines lie under the coloured ones, so that those show on any photo.
+    pen.line(outline, "white", width=5)
+    pen.line(line_to_label, "white", width=4)
+    pen.line(line_to_label, colour, width=2)
+    for start, stop in pairwise(outline):
+        pieces = _cut_into_pieces(start, stop)
+        for piece in pieces if is_target else pieces[::2]:  # every second piece makes a dashed line
+            pen.line(piece, colour, width=3)
+    pen.circle((right + 2, frame.middle_y), radius=4, fill=colour, outline="white")
+
+
+def _cut_into_pieces(start: tuple[float, float], stop: tuple[float, float]) -> list[list[float]]:
+    """Cut a line into pieces [x0, y0, x1, y1]. Their number is odd, so that both ends can have a dash."""
+    length = np.hypot(stop[0] - start[0], stop[1] - start[1])
+    piece_count = 1 + 2 * round(length / _DASH_LENGTH / 2)
+    points = np.linspace(start, stop, piece_count + 1).tolist()
+    return [[x0, y0, x1, y1] for (x0, y0), (x1, y1) in pairwise(points)]
+
+
+def _draw_label(pen: ImageDraw.ImageDraw, label: Label, is_target: bool) -> None:
+    """Draw the target's label in white on green, and a wrong guess's in red on white."""
+    if is_target:
+        pen.rectangle(label.corners, fill=TARGET_COLOUR, outline=TARGET_COLOUR, width=2)
+        text_colour = "white"
+    else:
+        pen.rectangle(label.corners, fill="white", outline=WRONG_COLOUR, width=2)
+        text_colour = WRONG_COLOUR
+    font = ImageFont.load_default(_FONT_SIZE)
+    for number, line in enumerate(label.lines):
+        x = label.corners.left + _TEXT_INDENT
+        y = label.corners.top + _TEXT_PADDING + _LINE_HEIGHT * number
+        pen.text((x, y), line, text_colour, font)

@@ -1,4 +1,8 @@
-"""Test success by the kind of target, and by the number of questions."""
+"""Tables of test success by the kind of target, and by the number of questions, for build.py.
+
+The target is the object that the agent has to find. Each table has a row for each group of games, and a
+column for each method, with its success in percent as a mean over the seeds.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,23 +15,77 @@ from guesswhat.data.records import Game
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.stored import Stored
 
-CATEGORIES = 12  # on a page; the CSV has all
+ROWS_ON_A_PAGE = 12  # a page shows only the commonest categories; the CSV file has all
+_PAPERS_QUESTION_LIMITS = (5, 8)  # the literature reports success after these numbers of questions
 
-_Groups = dict[str, NDArray[np.bool_]]  # which test games belong to each
-
-
-def _by_category(games: Sequence[Game]) -> _Groups:
-    names = [game.objects[game.target].category for game in games]
-    return {name: np.array([own == name for own in names]) for name, _ in Counter(names).most_common()}
+_Groups = dict[str, NDArray[np.bool_]]  # for each group's name, a mask [test games] of its members
 
 
-def _boxes(games: Sequence[Game]) -> NDArray[np.float64]:
-    """Return each target's x, y, width and height, as shares of its picture's."""
-    return np.array([np.divide(game.objects[game.target].bbox, game.picture.size * 2) for game in games])
+def tables(stored: Stored) -> dict[str, Table]:
+    """Return a table for each way of grouping the games, by the heading of its first column."""
+    rows_by_grouping = {
+        "Category": _rows_of_groups(stored, _group_by_category(stored.test)),
+        "Size": _rows_of_groups(stored, _group_by_size(stored.test)),
+        "Position": _rows_of_groups(stored, _group_by_position(stored.test)),
+        "Questions": _rows_of_question_limits(stored),
+    }
+    headings = ["Games", "Chance"] + [stored.title(method) for method in stored.distinct]
+    return {grouping: [[grouping, *headings], *rows] for grouping, rows in rows_by_grouping.items()}
 
 
-def _by_size(games: Sequence[Game]) -> _Groups:
-    areas = 100 * _boxes(games)[:, 2:].prod(1)
+def as_one_table(tables_by_grouping: dict[str, Table]) -> Table:
+    """Join the result of `tables` for a CSV file. A new first column names each row's way of grouping."""
+    shared_headings = tables_by_grouping["Category"][0][1:]
+    joined = [["By", "Group", *shared_headings]]
+    for grouping, table in tables_by_grouping.items():
+        joined += [[grouping.lower(), *row] for row in table[1:]]
+    return joined
+
+
+def _rows_of_groups(stored: Stored, groups: _Groups) -> Table:
+    """Return a row for each group that has games: its size, the chance level, and each method's success."""
+    chance = _chance_of_random_guess(stored.test)
+    # For each method [test games]: the share of its seeds that won the game.
+    win_shares = [np.mean([stored.won(run) for run in runs], axis=0) for runs in stored.distinct.values()]
+    rows = []
+    for name, is_member in groups.items():
+        if is_member.any():
+            successes = [cell(100 * shares[is_member].mean()) for shares in win_shares]
+            rows.append([name, str(is_member.sum()), cell(100 * chance[is_member].mean()), *successes])
+    return rows
+
+
+def _rows_of_question_limits(stored: Stored) -> Table:
+    """Return rows of the success on all games if the agent must guess after 5, 8, or all its questions."""
+    chance = _chance_of_random_guess(stored.test)
+    max_questions = len(stored.results.runs[0].after_questions)
+    rows = []
+    for limit in sorted({*_PAPERS_QUESTION_LIMITS, max_questions}):
+        if 0 < limit <= max_questions:
+            row = [str(limit), str(len(stored.test)), cell(100 * chance.mean())]
+            for runs in stored.distinct.values():
+                row.append(cell(fmean(run.after_questions[limit - 1] for run in runs)))
+            rows.append(row)
+    return rows
+
+
+def _chance_of_random_guess(games: Sequence[Game]) -> NDArray[np.float64]:
+    return np.array([1 / len(game.objects) for game in games])
+
+
+def _group_by_category(games: Sequence[Game]) -> _Groups:
+    """Group the games by their target's category, the commonest first."""
+    categories = [game.objects[game.target].category for game in games]
+    groups = {}
+    for name, _ in Counter(categories).most_common():
+        groups[name] = np.array([category == name for category in categories])
+    return groups
+
+
+def _group_by_size(games: Sequence[Game]) -> _Groups:
+    """Split the games into thirds, by the percentage of the picture that the target's box covers."""
+    _, _, width, height = _target_boxes(games).T
+    areas = 100 * (width * height)
     small, large = np.quantile(areas, [1 / 3, 2 / 3])
     return {
         f"small: under {small:.1f}%": areas < small,
@@ -36,41 +94,25 @@ def _by_size(games: Sequence[Game]) -> _Groups:
     }
 
 
-def _by_position(games: Sequence[Game]) -> _Groups:
-    boxes = _boxes(games)
-    across, down = (3 * (boxes[:, :2] + boxes[:, 2:] / 2)).astype(int).clip(0, 2).T
-    columns = {name: across == third for third, name in enumerate(("left", "centre", "right"))}
-    return columns | {name: down == third for third, name in enumerate(("top", "middle", "bottom"))}
+def _group_by_position(games: Sequence[Game]) -> _Groups:
+    """Group the games by the third of the picture that holds the target's centre, across and then down."""
+    x, y, width, height = _target_boxes(games).T
+    column = (3 * (x + width / 2)).astype(int).clip(0, 2)
+    row = (3 * (y + height / 2)).astype(int).clip(0, 2)
+    return {
+        "left": column == 0,
+        "centre": column == 1,
+        "right": column == 2,
+        "top": row == 0,
+        "middle": row == 1,
+        "bottom": row == 2,
+    }
 
 
-def tables(stored: Stored) -> dict[str, Table]:
-    """Return a table for each way of grouping the games. All have the same columns but the first."""
-    wins = [np.mean([stored.won(run) for run in runs], 0) for runs in stored.distinct.values()]
-    chance = np.array([1 / len(game.objects) for game in stored.test])
-    columns, found = ["Games", "Chance", *map(stored.title, stored.distinct)], {}
-    for name, group in (("Category", _by_category), ("Size", _by_size), ("Position", _by_position)):
-        found[name] = [[name, *columns]] + [
-            [label, str(among.sum()), *(cell(100 * own[among].mean()) for own in (chance, *wins))]
-            for label, among in group(stored.test).items()
-            if among.any()
-        ]
-    most = len(stored.results.runs[0].after_questions)
-    found["Questions"] = [["Questions", *columns]] + [
-        [
-            str(count),
-            str(len(chance)),
-            cell(100 * chance.mean()),
-            *(
-                cell(fmean(run.after_questions[count - 1] for run in runs))
-                for runs in stored.distinct.values()
-            ),
-        ]
-        for count in sorted({5, 8, most})
-        if 0 < count <= most
-    ]
-    return found
-
-
-def as_one(found: dict[str, Table]) -> Table:
-    heading = ["By", "Group", *found["Category"][0][1:]]
-    return [heading, *([name.lower(), *row] for name, table in found.items() for row in table[1:])]
+def _target_boxes(games: Sequence[Game]) -> NDArray[np.float64]:
+    """Return [games, 4]: each target's x, y, width and height, as shares of its picture's sides."""
+    boxes = []
+    for game in games:
+        width, height = game.picture.size
+        boxes.append(np.divide(game.objects[game.target].bbox, (width, height, width, height)))
+    return np.array(boxes)

@@ -1,4 +1,9 @@
-"""Write the whole report from stored results."""
+"""Write the whole report from stored results. The stage stages/pages.py calls `write_report`.
+
+A page is a Jinja template in templates/, and the *context* is the dict of all the values that the templates
+may use. A *claim* is a statement such as "Dynamic-TPG beats REINFORCE", with a verdict on it, and the
+*evidence* is every measure of every run that a claim can rest on. __init__.py has a map of this folder.
+"""
 
 import base64
 from collections import defaultdict
@@ -12,16 +17,26 @@ from guesswhat.evaluation.comparisons import Evidence
 from guesswhat.report import about, breakdown, language, marks, samples, tables, verdicts
 from guesswhat.report.cells import Table, with_numbers
 from guesswhat.report.differences import differences_panel
-from guesswhat.report.markup import csv_table, render
-from guesswhat.report.plots import Plots, curves
+from guesswhat.report.markup import csv_frame, csv_table, render
+from guesswhat.report.plots import Plots, rl_curves
 from guesswhat.report.stored import Stored
 from guesswhat.report.summary import result_tables, summary_context
 from guesswhat.storage.formats import write_text
 
-_PAGES = (
-    *(f"{name}.md" for name in ("summary", "table1", "claims", "breakdown", "language", "about")),
-    *(f"{name}.tex" for name in ("table1", "claims", "figures")),
+_PAGES_WITHOUT_DIALOGUES = (
+    "summary.md",
+    "table1.md",
+    "claims.md",
+    "breakdown.md",
+    "language.md",
+    "about.md",
+    "table1.tex",
+    "claims.tex",
+    "figures.tex",
 )
+_PAGES_WITH_DIALOGUES = ("index.html", "samples.md", "samples.tex")
+# Other programs read runs.csv, so a new column goes at its end, after those that are computed here.
+_LAST_COLUMNS_OF_RUNS = ("idle_questions", "cut_turns", "unknown_word_questions", "commonest_unknown_words")
 _ABOUT_PRIVATE = """\
 Unless the scenes are generated or `report.publish` is true, the pictures and the recorded dialogues are
 kept in reports/private/, which git ignores and `dvc push` does not upload. Its index.html is then the whole
@@ -30,105 +45,154 @@ report.
 
 
 def write_report(stored: Stored, folder: Path) -> None:
-    _write_for_programs(stored, folder)
-    spoken = language.measure_language(stored)
-    evidence = gather(stored, spoken)
-    judged, groups = verdicts.judged(stored, evidence), breakdown.tables(stored)
-    exported = result_tables(stored, evidence, judged) | {
-        "claims": verdicts.claims_for_programs(judged),
-        "breakdown": breakdown.as_one(groups),
-        "language": spoken.table(language.VARIETY | language.NARROWING | language.KINDS),
-    }
-    for name, table in exported.items():
-        write_text(folder / "tables" / f"{name}.csv", csv_table(_for_csv(name, table, stored)))
+    """Write every file of the report into `folder`. files.py must know the name of each."""
+    # 1. The raw numbers, for other programs.
+    _write_runs(stored, folder)
+    _write_curves(stored, folder)
 
-    context: dict[str, Any] = summary_context(stored, evidence, judged) | {
-        "is_whole": True,
-        "about": about,
-        "pretraining": tables.pretraining(stored),
-        "claims_table": verdicts.claims_for_paper(judged),
-        "language": {name: spoken.table(columns) for name, columns in language.TABLES.items()},
-        "breakdown": {name: table[: 1 + breakdown.CATEGORIES] for name, table in groups.items()},
-        "plots": Plots(stored).write(folder, differences_panel(stored, judged)),
-        "questions_drawn": spoken.drawn,
-        "outcomes": samples.OUTCOMES,
-        "games_by_outcome": samples.by_outcome(stored),
+    # 2. Measure the dialogues, and judge the claims.
+    language_measures = language.measure_language(stored)
+    evidence = gather(stored, language_measures)
+    claims = verdicts.judged(stored, evidence)
+    breakdowns = breakdown.tables(stored)
+
+    # 3. The tables as CSV.
+    csv_tables = result_tables(stored, evidence, claims) | {
+        "claims": verdicts.claims_for_programs(claims),
+        "breakdown": breakdown.as_one_table(breakdowns),
+        "language": language_measures.table(language.ALL_COLUMNS),
     }
-    for page in _PAGES:
+    for name, table in csv_tables.items():
+        _write_csv_table(stored, name, table, folder)
+
+    # 4. The plots.
+    plots = Plots(stored).write(folder, differences_panel(stored, claims))
+
+    # 5. The pages, and the tables as LaTeX.
+    context: dict[str, Any] = (
+        summary_context(stored, evidence, claims)
+        | {
+            "is_whole": True,  # `guesswhat summarize` writes summary.md alone, with no other page to link to
+            "about": about,
+            "pretraining": tables.pretraining(stored),
+            "claims_table": verdicts.claims_for_paper(claims),
+            "language": {name: language_measures.table(columns) for name, columns in language.TABLES.items()},
+            "breakdown": {name: table[: 1 + breakdown.ROWS_ON_A_PAGE] for name, table in breakdowns.items()},
+            "plots": plots,
+            "questions_drawn": language_measures.drawn,
+            "outcomes": samples.OUTCOMES,
+            "games_by_outcome": samples.games_by_outcome(stored),
+        }
+    )
+    for page in _PAGES_WITHOUT_DIALOGUES:
         write_text(folder / page, render(page, context))
-    for name, rows in (context["checks"] | context["language"]).items():
-        write_text(
-            folder / "tables" / f"{name}.tex", render("table.tex", context | {"name": name, "rows": rows})
-        )
+    for name, table in (context["checks"] | context["language"]).items():
+        latex = render("table.tex", context | {"name": name, "rows": table})
+        write_text(folder / "tables" / f"{name}.tex", latex)
 
+    # 6. The pages that show dialogues. Private data gets two copies, and only private/ shows all.
     chosen = samples.choose_samples(stored)
     write_text(folder / "private/README.md", _ABOUT_PRIVATE)
     if stored.settings.is_private(stored.source):
-        _write_samples(stored, context, [each.without_recorded() for each in chosen], folder, folder, False)
+        public = [sample.without_recorded() for sample in chosen]
+        _write_samples(stored, context, public, report=folder, into=folder, with_pictures=False)
         write_text(folder / "samples/README.md", _ABOUT_PRIVATE)
-        _write_samples(stored, context, chosen, folder, folder / "private", True)
+        _write_samples(stored, context, chosen, report=folder, into=folder / "private", with_pictures=True)
     else:
-        _write_samples(stored, context, chosen, folder, folder, True)
+        _write_samples(stored, context, chosen, report=folder, into=folder, with_pictures=True)
 
 
-def gather(stored: Stored, spoken: language.Language) -> Evidence:
-    """Add the measures of language, and the times, to the scores."""
-    more: dict[str, dict[str, list[float]]] = defaultdict(dict)
-    # Times can be compared only if each is one run's own, and one seed's runs had the same kind of machine.
-    machines = {(seed, timing.device) for (_, seed), timing in stored.rl_timings.items()}
+def _write_runs(stored: Stored, folder: Path) -> None:
+    """Write runs.csv, which has a row for each method and seed."""
+    runs = stored.results.runs
+    frame = pd.DataFrame([asdict(run) for run in runs])
+    frame = frame.drop(columns=["after_questions", "at_noise"])  # these hold lists
+    frame["entropy"] = [stored.entropy(run) for run in runs]
+    if len(stored.noise_levels) > 1:
+        for level in stored.noise_levels:
+            frame[f"success_at_noise_{level:g}"] = [stored.by_noise(run)[level] for run in runs]
+    for column in _LAST_COLUMNS_OF_RUNS:
+        frame[column] = frame.pop(column)  # moves the column to the end
+    write_text(folder / "runs.csv", csv_frame(frame))
+
+
+def _write_curves(stored: Stored, folder: Path) -> None:
+    """Write the learning curves: a file for each pretrained model, and one for all the RL runs."""
+    for model, curve in stored.pretraining.items():
+        write_text(folder / "curves" / f"{model}.csv", csv_frame(pd.DataFrame(curve.epochs)))
+    write_text(folder / "curves/rl.csv", csv_frame(rl_curves(stored)))
+
+
+def gather(stored: Stored, language_measures: language.Language) -> Evidence:
+    """Return the evidence for the claims: the scores, the measures of language, and the training times."""
+    measures: dict[str, dict[str, list[float]]] = defaultdict(dict)  # [measure][method]: a value per seed
     for method in stored.runs:
-        timings = [timing for (own, _), timing in stored.rl_timings.items() if own == method]
-        if len(machines) == len(dict(machines)) and timings and all(timing.alone for timing in timings):
-            more["seconds"][method] = [timing.seconds for timing in timings]
-        seeds = spoken.measures[method]
-        for name in set.intersection(*map(set, seeds)):
-            more[name][method] = [own[name] for own in seeds]
-    return verdicts.gather(stored, more)
+        seconds = _comparable_seconds(stored, method)
+        if seconds:
+            measures["seconds"][method] = seconds
+        seeds = language_measures.measures[method]
+        for name in seeds[0]:
+            if all(name in seed for seed in seeds):
+                measures[name][method] = [seed[name] for seed in seeds]
+    return verdicts.gather(stored, measures)
+
+
+def _comparable_seconds(stored: Stored, method: str) -> list[float]:
+    """Return the method's training time for each seed, or nothing if the times cannot be compared.
+
+    They can be compared only if each run was timed alone, and one seed's runs had the same kind of machine.
+    """
+    devices_by_seed = defaultdict(set)
+    timings = []
+    for (run_method, seed), timing in stored.rl_timings.items():
+        devices_by_seed[seed].add(timing.device)
+        if run_method == method:
+            timings.append(timing)
+    if any(len(devices) > 1 for devices in devices_by_seed.values()):
+        return []
+    if not all(timing.alone for timing in timings):
+        return []
+    return [timing.seconds for timing in timings]
+
+
+def _write_csv_table(stored: Stored, name: str, table: Table, folder: Path) -> None:
+    """Write tables/NAME.csv. A column names the data, so that rows from several studies can be joined."""
+    headings, *rows = table
+    table = [[*headings, "data"]] + [[*row, stored.data] for row in rows]
+    if name == "table1":
+        table = marks.with_column(table, stored)
+    write_text(folder / "tables" / f"{name}.csv", csv_table(with_numbers(table)))
 
 
 def _write_samples(
     stored: Stored,
     context: dict[str, Any],
     chosen: list[samples.Sample],
-    folder: Path,
+    *,
+    report: Path,
     into: Path,
     with_pictures: bool,
 ) -> None:
-    """Write all that shows a dialogue. The plots are in `folder`."""
+    """Write every file that shows a dialogue into the folder `into`. The plots are in the folder `report`."""
 
     def embed(name: str) -> str:
-        kind, within = ("png", folder) if name.endswith(".png") else ("jpeg", into)
-        return f"data:image/{kind};base64,{base64.b64encode((within / name).read_bytes()).decode()}"
+        """Return a plot or a game's picture as a data URL, so that index.html needs no other file."""
+        if name.endswith(".png"):
+            return _data_url(report / name, "image/png")
+        return _data_url(into / name, "image/jpeg")
 
     context = context | {"samples": chosen, "embed": embed, "is_withheld": not with_pictures}
     for sample in chosen:
-        own = context | {"sample": sample, "label": f"game-{sample.game}"}
-        write_text(into / f"samples/{sample.game}.tex", render("samples.tex", own))
+        latex = render("samples.tex", context | {"sample": sample, "label": f"game-{sample.game}"})
+        write_text(into / f"samples/{sample.game}.tex", latex)
         if with_pictures:
             sample.picture.save(into / f"samples/{sample.game}.jpg", quality=85, subsampling=0)
-    for page in ("index.html", "samples.md", "samples.tex"):
-        write_text(
-            into / page, render(page, context | {"sample": samples.featured(chosen), "label": "samples"})
-        )
-    write_text(
-        into / "tables/samples.csv", csv_table(_for_csv("samples", samples.samples_table(chosen), stored))
-    )
+
+    context = context | {"sample": samples.featured(chosen), "label": "samples"}
+    for page in _PAGES_WITH_DIALOGUES:
+        write_text(into / page, render(page, context))
+    _write_csv_table(stored, "samples", samples.samples_table(chosen), into)
 
 
-def _for_csv(name: str, table: Table, stored: Stored) -> Table:
-    table = [[*table[0], "data"], *([*row, stored.data] for row in table[1:])]
-    return with_numbers(marks.with_column(table, stored) if name == "table1" else table)
-
-
-def _write_for_programs(stored: Stored, folder: Path) -> None:
-    runs = pd.DataFrame(map(asdict, stored.results.runs)).drop(columns=["after_questions", "at_noise"])
-    runs["entropy"] = [stored.entropy(run) for run in stored.results.runs]
-    for level in stored.noise_levels if stored.noise_levels[1:] else ():
-        runs[f"success_at_noise_{level:g}"] = [stored.by_noise(run)[level] for run in stored.results.runs]
-    for column in ("idle_questions", "cut_turns", "unknown_word_questions", "commonest_unknown_words"):
-        runs[column] = runs.pop(column)  # new columns go at the end
-    frames = {f"curves/{name}": pd.DataFrame(curve.epochs) for name, curve in stored.pretraining.items()}
-    for name, frame in (frames | {"curves/rl": curves(stored), "runs": runs}).items():
-        write_text(
-            folder / f"{name}.csv", frame.to_csv(index=False, float_format="%.4f", lineterminator="\n")
-        )
+def _data_url(file: Path, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(file.read_bytes()).decode()}"

@@ -1,4 +1,8 @@
-"""A table is rows of plain text, with the heading first."""
+"""The report's tables, and how numbers are written in their cells.
+
+A table is rows of plain text, with the headings first; markup.py turns it into Markdown, LaTeX or CSV.
+`Figures` and `Link` are strings that carry something more, for the formats that can use it.
+"""
 
 import math
 from collections.abc import Collection, Sequence
@@ -8,25 +12,21 @@ from typing import Self
 Table = list[list[str]]
 
 
-def cell(value: float | None, digits: int = 2) -> str:
-    return "" if value is None or not math.isfinite(value) else f"{value:z.{digits}f}"
-
-
 class Figures(str):
-    """A cell whose text joins several numbers. In CSV, each of them also gets a column of its own."""
+    """A cell whose text joins several numbers, such as "52.00 ± 2.00". In CSV, each also gets a column."""
 
-    numbers: dict[str, str]
+    numbers: dict[str, str]  # such as {"mean": "52.0000", "sd": "2.0000"}
 
     def __new__(cls, text: str, **numbers: float | None) -> Self:
         self = super().__new__(cls, text)
-        self.numbers = {name: cell(value, 4) for name, value in numbers.items()}
+        self.numbers = {name: cell(value, digits=4) for name, value in numbers.items()}
         return self
 
 
 class Link(str):
-    """A cell that leads to its evidence."""
+    """A cell that a page shows as a link, such as a verdict that leads to its evidence."""
 
-    anchor: str
+    anchor: str  # the id of the place that it leads to
 
     def __new__(cls, text: str, anchor: str) -> Self:
         self = super().__new__(cls, text)
@@ -34,50 +34,67 @@ class Link(str):
         return self
 
 
+def cell(value: float | None, digits: int = 2) -> str:
+    """Return a number as text. A number that is missing or not finite gives an empty cell."""
+    if value is None or not math.isfinite(value):
+        return ""
+    return f"{value:z.{digits}f}"  # `z` turns -0.00 into 0.00
+
+
 def spread(values: Sequence[float | None]) -> Figures:
-    """Give the mean of the values that were measured, and their standard deviation."""
+    """Return "mean ± standard deviation" of the values that are not None, or the mean alone of one value."""
     measured = [value for value in values if value is not None]
-    mean, sd = sum(measured) / len(measured) if measured else None, stdev(measured) if measured[1:] else None
-    return Figures(cell(mean) + (f" ± {cell(sd)}" if measured[1:] else ""), mean=mean, sd=sd)
+    mean = sum(measured) / len(measured) if measured else None
+    if len(measured) < 2:
+        return Figures(cell(mean), mean=mean, sd=None)
+    deviation = stdev(measured)
+    return Figures(f"{cell(mean)} ± {cell(deviation)}", mean=mean, sd=deviation)
 
 
 def bounds(low: float, high: float) -> Figures:
-    return Figures(f"{cell(low)} to {cell(high)}" if math.isfinite(high) else "", low=low, high=high)
+    """Return an interval as "1.00 to 3.00". An unbounded one, as from one seed, gives an empty cell."""
+    text = f"{cell(low)} to {cell(high)}" if math.isfinite(high) else ""
+    return Figures(text, low=low, high=high)
 
 
 def with_bounds(estimate: float, low: float, high: float, level: str = "95") -> Figures:
-    text = cell(estimate) + (f" ({level}% CI {between})" if (between := bounds(low, high)) else "")
+    """Return an estimate with its confidence interval, if it has one: "2.00 (95% CI 1.00 to 3.00)"."""
+    text = cell(estimate)
+    interval = bounds(low, high)
+    if interval:
+        text += f" ({level}% CI {interval})"
     return Figures(text, estimate=estimate, low=low, high=high)
 
 
 def without(table: Table, headings: Collection[str]) -> Table:
-    return [
-        [own for own, heading in zip(row, table[0], strict=True) if heading not in headings] for row in table
-    ]
+    """Return the table without the columns that have these headings."""
+    kept_columns = [column for column, heading in enumerate(table[0]) if heading not in headings]
+    return [[row[column] for column in kept_columns] for row in table]
 
 
 def filled(table: Table) -> Table:
-    """Leave out the columns that are empty."""
-    return without(table, [heading for heading, *cells in zip(*table, strict=True) if not any(cells)])
+    """Return the table without its empty columns."""
+    headings, *rows = table
+    empty = [heading for column, heading in enumerate(headings) if not any(row[column] for row in rows)]
+    return without(table, empty)
 
 
 def with_numbers(table: Table) -> Table:
-    """Add a column for each number of the cells that join several."""
-    heading, *rows = table
-    numbers = [
-        {
-            f"{name}: {part}": number
-            for name, own in zip(heading, row, strict=True)
-            if isinstance(own, Figures)
-            for part, number in own.numbers.items()
-        }
-        for row in rows
-    ]
-    added = sorted(
-        dict.fromkeys(name for own in numbers for name in own),
-        key=lambda name: heading.index(name.rsplit(": ", 1)[0]),
-    )
-    return [
-        heading + added,
-        *(row + [own.get(name, "") for name in added] for row, own in zip(rows, numbers, strict=True)),
-    ]
+    """Return the table with a further column for each number in its `Figures`, so programs need not parse.
+
+    For example, a column "Test %" that holds "52.00 ± 2.00" adds the columns "Test %: mean" and "Test %: sd".
+    """
+    headings, *rows = table
+    new_columns: dict[str, list[str]] = {}  # by heading, a cell for each row
+    for column, heading in enumerate(headings):
+        for row_index, row in enumerate(rows):
+            figures = row[column]
+            if isinstance(figures, Figures):
+                for name, number in figures.numbers.items():
+                    cells = new_columns.setdefault(f"{heading}: {name}", [""] * len(rows))
+                    cells[row_index] = number
+
+    widened = [headings + list(new_columns)]
+    for row_index, row in enumerate(rows):
+        widened.append(row + [cells[row_index] for cells in new_columns.values()])
+    return widened

@@ -1,74 +1,119 @@
-"""The study's table and plot."""
+"""The table and the plot of the decoder study, for stages/study.py.
 
+The study trains QGen, the question generator, to write left to right, right to left, or in both directions
+at once, and measures how well each such decoder reproduces the recorded questions. The measuring is in
+evaluation/decoder_study.py.
+"""
+
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from guesswhat.config.titles import markdown_text
 from guesswhat.evaluation.decoder_study import DECODERS, Measured
-from guesswhat.report.markup import csv_text, markdown_table
+from guesswhat.report import figures
+from guesswhat.report.cells import Table
+from guesswhat.report.markup import csv_frame, csv_text, markdown_table
 from guesswhat.storage.formats import write_text
 
-_COLUMNS = {
-    "first_1": ("First word %", 1),
-    "last_1": ("Last word %", 1),
-    "first_4": ("First 4 %", 1),
-    "last_4": ("Last 4 %", 1),
-    "exact": ("Exact %", 1),
-    "ms": ("ms a question", 3),
-    "training_s": ("Training s", 0),
-    "before_rl": ("Success before RL %", 1),
-    "after_rl": ("Success after RL %", 1),
-}
-_COLOURS = dict(zip(DECODERS, ("#0072B2", "#56B4E9", "#D55E00", "#009E73"), strict=True))
+
+class _MeasureColumn(NamedTuple):
+    measure: str  # its name in decoders.csv
+    heading: str
+    digits: int
+
+
+_COLUMNS = (
+    _MeasureColumn("first_1", "First word %", digits=1),
+    _MeasureColumn("last_1", "Last word %", digits=1),
+    _MeasureColumn("first_4", "First 4 %", digits=1),
+    _MeasureColumn("last_4", "Last 4 %", digits=1),
+    _MeasureColumn("exact", "Exact %", digits=1),
+    _MeasureColumn("ms", "ms a question", digits=3),
+    _MeasureColumn("training_s", "Training s", digits=0),
+    _MeasureColumn("before_rl", "Success before RL %", digits=1),
+    _MeasureColumn("after_rl", "Success after RL %", digits=1),
+)
 
 
 def write_summary(results: list[Measured], data: str, epochs: int, folder: Path) -> str:
-    """Write the figures of each seed, their table and the plot. Return the table's page."""
-    beams, positions = (
-        pd.DataFrame(row for rows in own for row in rows) for own in zip(*results, strict=True)
-    )
-    for name, frame in (("decoders", beams), ("positions", positions)):
-        text = frame.assign(data=csv_text(data)).to_csv(index=False, float_format="%.4f", lineterminator="\n")
-        write_text(folder / f"{name}.csv", text)
-    columns = {name: form for name, form in _COLUMNS.items() if name in beams}
-    table = [["Decoder", "Beam", *(heading for heading, _ in columns.values())]]
-    for (beam, decoder), own in beams.sort_values("beam", kind="stable").groupby(
-        ["beam", "decoder"], sort=False
-    ):
-        table.append([str(decoder), str(beam), *(_cell(own[name], n) for name, (_, n) in columns.items())])
+    """Write each seed's measures as CSV, their means as decoders.md, and a plot. Return decoders.md's text.
+
+    `results` has an item for each decoder and seed, and `data` describes the games in words.
+    """
+    beam_rows = []
+    position_rows = []
+    for result in results:
+        beam_rows += result.beams
+        position_rows += result.positions
+    beams = pd.DataFrame(beam_rows)  # a row for each decoder, seed and width of beam search
+    positions = pd.DataFrame(position_rows)  # a row for each decoder, seed, direction and part of a question
+    write_text(folder / "decoders.csv", csv_frame(beams.assign(data=csv_text(data))))
+    write_text(folder / "positions.csv", csv_frame(positions.assign(data=csv_text(data))))
+
     page = (
         f"# Decoders\n\nData: **{markdown_text(data)}**. {epochs} epochs each. Means over "
-        f"{beams['seed'].nunique()} seeds on test, ± one standard deviation.\n\n{markdown_table(table)}\n\n"
+        f"{beams['seed'].nunique()} seeds on test, ± one standard deviation.\n\n"
+        f"{markdown_table(_table_of_means(beams))}\n\n"
         "![Accuracy by position with teacher forcing](positions.png)\n"
     )
     write_text(folder / "decoders.md", page)
-    _plot(positions, data, folder / "positions.png")
+
+    panels = [
+        figures.Panel(
+            heading=f"Teacher forcing, {direction}",
+            caption="",
+            draw=partial(_draw_accuracy, positions, backward=backward),
+        )
+        for direction, backward in (("left to right", False), ("right to left", True))
+    ]
+    figures.save(panels, data, folder / "positions.png")
     return page
 
 
-def _cell(values: "pd.Series[float]", digits: int) -> str:
-    return f"{values.mean():.{digits}f}" + (f" ± {values.std():.{digits}f}" if len(values) > 1 else "")
+def _table_of_means(beams: pd.DataFrame) -> Table:
+    """Return a row for each width of beam and decoder, with each measure's mean over the seeds."""
+    # A study on a file of dialogues plays no games, and so lacks the columns of success.
+    columns = [column for column in _COLUMNS if column.measure in beams]
+    table = [["Decoder", "Beam"] + [column.heading for column in columns]]
+    narrowest_first = beams.sort_values("beam", kind="stable")
+    for (beam, decoder), seeds in narrowest_first.groupby(["beam", "decoder"], sort=False):
+        cells = [_mean_and_deviation(seeds[column.measure], column.digits) for column in columns]
+        table.append([str(decoder), str(beam), *cells])
+    return table
 
 
-def _plot(positions: pd.DataFrame, data: str, path: Path) -> None:
-    figure = Figure(figsize=(10, 4.6), dpi=110, layout="constrained")
-    figure.suptitle(f"Next-word accuracy with teacher forcing. Data: {data}", parse_math=False)
-    lines = {}
-    for backward, axes in enumerate(figure.subplots(1, 2, sharey=True)):
-        axes.axvspan(0.5, 1, color="#eeeeee", zorder=0)
-        own = positions[positions["backward"] == bool(backward)]
-        for (decoder, free), rows in own.groupby(["decoder", "free_partner"], sort=False):
-            mean = rows.groupby("position")["accuracy"].mean()
-            label = f"{decoder}, other direction predicted" if free else str(decoder)
-            [lines[label]] = axes.plot(
-                mean, "o--" if free else "o-", color=_COLOURS[str(decoder)], markersize=4
-            )
-        axes.set(
-            title=f"written from {('left to right', 'right to left')[backward]}", xlim=(0, 1), ylim=(0, 102)
+def _mean_and_deviation(values: "pd.Series[float]", digits: int) -> str:
+    text = f"{values.mean():.{digits}f}"
+    if len(values) > 1:
+        text += f" ± {values.std():.{digits}f}"
+    return text
+
+
+def _draw_accuracy(positions: pd.DataFrame, axes: Axes, *, backward: bool) -> None:
+    """Plot the next-word accuracy along a question, for the decoders that write in one direction.
+
+    In a bidirectional decoder, each direction sees what the other has read. With teacher forcing, the other
+    has already read the true words of the second half, so they can leak. A dashed line (`free_partner`) shows
+    the accuracy when the other direction reads its own predictions instead.
+    """
+    styles = figures.series_styles(DECODERS)
+    axes.axvspan(0.5, 1, color="#eeeeee", zorder=0)
+    for (decoder, free_partner), rows in positions.groupby(["decoder", "free_partner"], sort=False):
+        # A decoder that lacks this direction gives an empty line, which still puts it into the legend.
+        accuracy = rows[rows["backward"] == backward].groupby("position")["accuracy"].mean()
+        style = styles[str(decoder)]
+        axes.plot(
+            accuracy,
+            color=style.colour,
+            marker=style.marker,
+            markersize=4,
+            linestyle="--" if free_partner else "-",
+            label=f"{decoder}, other direction predicted" if free_partner else str(decoder),
         )
-        axes.set(xlabel="share of the question written (grey: the word can leak)", ylabel="accuracy, %")
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(lines.values(), lines, loc="outside lower center", ncols=3, frameon=False, fontsize="small")
-    figure.savefig(path, metadata={"Software": None})
+    axes.set(xlabel="share of the question written (grey: the word can leak)", xlim=(0, 1))
+    axes.set(ylabel="next-word accuracy, %", ylim=(0, 102))
+    figures.add_grid(axes)

@@ -1,8 +1,8 @@
-"""Tell the report's own files from any that the user has put into its folders.
+"""Tell the report's own files from any that the user has put into the folders of reports/.
 
 DVC would delete a whole folder before its stage runs, whatever it holds. So dvc.yaml marks the report's
-outputs as `persist`, and the stage deletes its own files. It knows them by their names, because a stored list
-would no longer fit the folders after a `git checkout` or `git stash`.
+outputs as `persist`, and stages/pages.py deletes the report's files itself. They are known by the names
+below, because a stored list would no longer fit the folders after a `git checkout` or `git stash`.
 """
 
 import re
@@ -12,27 +12,64 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.paths import REPORT_FOLDERS
 from guesswhat.storage.hashing import files_of
 
+# The files that lie directly in reports/. A user may keep others beside them.
 PAGES = (
-    *("index.html", "runs.csv", "success.png", "pretraining.png"),
-    *("about.md", "breakdown.md", "claims.md", "language.md", "samples.md", "summary.md", "table1.md"),
-    *("claims.tex", "figures.tex", "samples.tex", "table1.tex"),
+    "index.html",
+    "runs.csv",
+    "success.png",
+    "pretraining.png",
+    "about.md",
+    "breakdown.md",
+    "claims.md",
+    "language.md",
+    "samples.md",
+    "summary.md",
+    "table1.md",
+    "claims.tex",
+    "figures.tex",
+    "samples.tex",
+    "table1.tex",
 )
-_MODELS = "oracle", "guesser", "qgen"
+
+# The files in the report's folders, which may hold nothing else.
+_CURVES = ("oracle", "guesser", "qgen", "rl")
 _PLOTS = (
-    *("confusion", "differences", "entropy", "epochs", "games", "hot-words", "noise", "objects"),
-    *("questions", "reward", "seeds", "temperatures", *_MODELS),
+    "confusion",
+    "differences",
+    "entropy",
+    "epochs",
+    "games",
+    "guesser",
+    "hot-words",
+    "noise",
+    "objects",
+    "oracle",
+    "qgen",
+    "questions",
+    "reward",
+    "seeds",
+    "temperatures",
 )
-_CHECKS = "beyond", "luck", "noise", "oracles", "play", "repeats"  # these tables are written in both formats
-_NAMES = {
-    *(f"curves/{name}.csv" for name in (*_MODELS, "rl")),
-    *(f"plots/{name}.{suffix}" for name in _PLOTS for suffix in ("png", "pdf")),
-    *(f"tables/{name}.csv" for name in (*_CHECKS, "breakdown", "claims", "language", "samples", "table1")),
-    *(f"tables/{name}.tex" for name in (*_CHECKS, "narrowing", "types", "variety")),
-    *(f"private/{name}" for name in ("README.md", "index.html", "samples.md", "samples.tex")),
+_TABLES_AS_CSV_AND_LATEX = ("beyond", "noise", "oracles", "play", "repeats")
+_TABLES_AS_CSV = ("breakdown", "claims", "language", "samples", "table1")
+_TABLES_AS_LATEX = ("narrowing", "types", "variety")
+_TABLES_OF_EARLIER_RELEASES = ("luck",)  # no longer written, but an upgraded project still has their files
+_FILES_IN_FOLDERS = {
+    *(f"curves/{name}.csv" for name in _CURVES),
+    *(f"plots/{name}.png" for name in _PLOTS),
+    *(f"plots/{name}.pdf" for name in _PLOTS),
+    *(f"tables/{name}.csv" for name in _TABLES_AS_CSV_AND_LATEX + _TABLES_AS_CSV),
+    *(f"tables/{name}.tex" for name in _TABLES_AS_CSV_AND_LATEX + _TABLES_AS_LATEX),
+    *(f"tables/{name}.csv" for name in _TABLES_OF_EARLIER_RELEASES),
+    *(f"tables/{name}.tex" for name in _TABLES_OF_EARLIER_RELEASES),
+    "private/README.md",
+    "private/index.html",
+    "private/samples.md",
+    "private/samples.tex",
     "private/tables/samples.csv",
     "samples/README.md",
 }
-_SAMPLE = re.compile(r"(private/)?samples/(?P<game>-?\d+)\.(jpg|tex)")
+_SAMPLE = re.compile(r"(private/)?samples/(?P<game>-?\d+)\.(jpg|tex)")  # a sample game's picture or dialogues
 _SCRATCH = ".tmp"  # a kill can leave a file of the report half written, with this after its name
 
 
@@ -50,30 +87,35 @@ def refuse_users_files(reports: Path) -> None:
 
 def delete_report(reports: Path) -> None:
     """Delete the report's own files, so that none of an earlier report is left beside the next."""
-    own_files = [file for file in _files_in_folders(reports) if _is_report_file(file, reports)]
-    for file in (*own_files, *(reports / name for name in PAGES)):
+    files = [file for file in _files_in_folders(reports) if _is_report_file(file, reports)]
+    files += [reports / name for name in PAGES]
+    for file in files:
         file.unlink(missing_ok=True)
 
 
 def _files_in_folders(reports: Path) -> list[Path]:
-    """Hidden files and editors' backups are left out, so they are neither refused nor deleted."""
-    return [file for folder in REPORT_FOLDERS for file in files_of(reports / folder)]
+    """List the report's folders. Hidden files and editors' backups are neither refused nor deleted."""
+    files: list[Path] = []
+    for folder in REPORT_FOLDERS:
+        files += files_of(reports / folder)
+    return files
 
 
 def _is_report_file(file: Path, reports: Path) -> bool:
+    """Tell whether a file in one of the report's folders was written by the report."""
     name = file.relative_to(reports).as_posix().removesuffix(_SCRATCH)
     sample = _SAMPLE.fullmatch(name)
     if not sample:
-        return name in _NAMES
+        return name in _FILES_IN_FOLDERS
     # A photo of the user's may be named by a number too. So a sample counts as the report's only if its LaTeX
     # table, which is written before the picture, has the report's label, or if samples.md shows the picture.
     game = sample["game"]
     return (
         file.suffix == _SCRATCH
-        or _holds(file.with_suffix(".tex"), f"\\label{{tab:game-{game}}}")
-        or _holds(file.parents[1] / "samples.md", f"(samples/{file.name})")
+        or _contains(file.with_suffix(".tex"), f"\\label{{tab:game-{game}}}")
+        or _contains(file.parents[1] / "samples.md", f"(samples/{file.name})")
     )
 
 
-def _holds(file: Path, text: str) -> bool:
+def _contains(file: Path, text: str) -> bool:
     return file.is_file() and text.encode() in file.read_bytes()

@@ -1,4 +1,8 @@
-"""Pages and tables as HTML, Markdown, LaTeX and CSV. Text from the data stays text in each."""
+"""Turn tables into Markdown, LaTeX and CSV, and fill in the Jinja pages of templates/.
+
+Questions, categories and labels come from the user's data, and may hold any character. So each format has a
+function that escapes text, and nothing from the data can become a tag, a command or a formula.
+"""
 
 import csv
 import io
@@ -7,15 +11,18 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from guesswhat.config import titles as tex
-from guesswhat.config.titles import markdown_text
+from guesswhat.config.titles import COMMANDS, SUBSCRIPTS, SUPERSCRIPTS, markdown_text
 from guesswhat.report.cells import Link, Table
 
-_LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
+if TYPE_CHECKING:
+    import pandas as pd
+
+# How to write each character that LaTeX would misread.
+_LATEX_ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -28,76 +35,97 @@ _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "\N{MINUS SIGN}": "$-$",
     "\N{MICRO SIGN}": r"$\mu$",
 }
-_LATEX |= {character: f"$\\{command}$" for character, command in tex.COMMANDS.items()}
-_LATEX |= {character: f"$^{{{plain}}}$" for plain, character in tex.SUPERSCRIPTS.items()}
-_LATEX |= {character: f"$_{{{plain}}}$" for plain, character in tex.SUBSCRIPTS.items()}
-# pdflatex can set the Latin letters and the usual punctuation, except those that its default font lacks.
-_IN_DEFAULT_FONT = re.compile(r"(?![«»ÐðÞþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ])[ -\u017f\u2013\u2014\u2018\u2019“”…€•]")
+_LATEX_ESCAPES |= {character: f"$\\{command}$" for character, command in COMMANDS.items()}  # τ: $\tau$
+_LATEX_ESCAPES |= {character: f"$^{{{plain}}}$" for plain, character in SUPERSCRIPTS.items()}  # ²: $^{2}$
+_LATEX_ESCAPES |= {character: f"$_{{{plain}}}$" for plain, character in SUBSCRIPTS.items()}  # ₂: $_{2}$
+
+# pdflatex can typeset the Latin letters and the usual punctuation, except those that its default font lacks.
+_LATIN_OR_PUNCTUATION = re.compile(r"[ -\u017f\u2013\u2014\u2018\u2019“”…€•]")
+_NOT_IN_DEFAULT_FONT = "«»ÐðÞþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ"
 
 
-def markdown_link(text: str, page: str) -> str:
-    """`page` has the evidence."""
-    return f"[{markdown_text(text)}]({page}#{text.anchor})" if isinstance(text, Link) else markdown_text(text)
+def render(template: str, context: dict[str, Any]) -> str:
+    """Return a page of templates/, filled in with the values in `context`."""
+    environment = _environment(is_latex=template.endswith(".tex"))
+    return environment.get_template(template).render(context)
 
 
 def markdown_table(table: Table, page: str = "") -> str:
-    heading, *rows = ([markdown_link(cell, page) for cell in row] for row in table)
-    return "\n".join(f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows))
+    """Return a table in Markdown. Its links lead to places on `page`, or else on the same page."""
+    rows = [[markdown_link(cell, page) for cell in row] for row in table]
+    rows.insert(1, ["---"] * len(table[0]))
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def latex_text(text: str) -> str:
-    """Return text that any LaTeX engine compiles, with no further package."""
-    line = unicodedata.normalize("NFC", " ".join(text.split()))
-    parts = []
-    for is_settable, group in groupby(filter(str.isprintable, line), _is_settable):
-        characters = "".join(group)
-        if is_settable:
-            parts += [_LATEX.get(character, character) for character in characters]
-        else:  # XeLaTeX and LuaLaTeX can set any script, given a font. pdflatex would stop
-            codes = "".join(f"{{[}}U+{ord(character):04X}]" for character in characters)
-            parts.append(rf"{{\ifdefined\Umathchar{{}}{characters}\else{codes}\fi}}")
-    return "".join(parts)
-
-
-def _is_settable(character: str) -> bool:
-    return character in _LATEX or bool(_IN_DEFAULT_FONT.match(character))
+def markdown_link(text: str, page: str) -> str:
+    """Return a `Link` as a link to its anchor on `page`, and any other cell as escaped text."""
+    if isinstance(text, Link):
+        return f"[{markdown_text(text)}]({page}#{text.anchor})"
+    return markdown_text(text)
 
 
 def latex_table(table: Table, columns: str = "", ragged: bool = False) -> str:
     """Return a `tabular` in the style of the booktabs package.
 
-    The default `columns` suit figures. `ragged` leaves prose in narrow columns unjustified.
+    `columns` is LaTeX's list of columns, such as "lrr"; the default suits a table of numbers.
+    `ragged` leaves prose in narrow columns unjustified.
     """
-    align, end = (r"\raggedright ", r" \tabularnewline") if ragged else ("", r" \\")
-    heading, *rows = (" & ".join(align + latex_text(cell) for cell in row) + end for row in table)
-    begin = rf"\begin{{tabular}}{{{columns or _figure_columns(table[0])}}}"
-    return "\n".join([begin, r"\toprule", heading, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"])
+    cell_start = r"\raggedright " if ragged else ""
+    row_end = r" \tabularnewline" if ragged else r" \\"  # \raggedright redefines \\
+    rows = []
+    for row in table:
+        cells = [cell_start + latex_text(cell) for cell in row]
+        rows.append(" & ".join(cells) + row_end)
+    columns = columns or _default_latex_columns(table[0])
+    begin = r"\begin{tabular}{" + columns + "}"
+    return "\n".join([begin, r"\toprule", rows[0], r"\midrule", *rows[1:], r"\bottomrule", r"\end{tabular}"])
 
 
-def _figure_columns(headings: Sequence[str]) -> str:
-    """Names stand on the left and figures on the right. A warning wraps, or it would shrink the table."""
-    return "l" + "".join("p{14em}" if heading == "Warning" else "r" for heading in headings[1:])
-
-
-def csv_text(text: str) -> str:
-    """Put an apostrophe before what a spreadsheet would take for a formula."""
-    is_number = re.fullmatch(r"-[\d.]+", text)
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text
+def latex_text(text: str) -> str:
+    """Return text that any LaTeX engine compiles, with no further package."""
+    line = unicodedata.normalize("NFC", _on_one_line(text))
+    printable = [character for character in line if character.isprintable()]
+    parts = []
+    for can_typeset, group in groupby(printable, key=_pdflatex_can_typeset):
+        characters = "".join(group)
+        if can_typeset:
+            parts += [_LATEX_ESCAPES.get(character, character) for character in characters]
+        else:
+            # XeLaTeX and LuaLaTeX, which define \Umathchar, can typeset any script, given a font.
+            # pdflatex would stop, so it gets each character's code instead, such as [U+732B].
+            codes = "".join(f"{{[}}U+{ord(character):04X}]" for character in characters)
+            parts.append(r"{\ifdefined\Umathchar{}" + characters + r"\else" + codes + r"\fi}")
+    return "".join(parts)
 
 
 def csv_table(table: Table) -> str:
+    """Return a table as CSV, with one line for each row."""
     content = io.StringIO()
-    rows = ([csv_text(" ".join(cell.split())) for cell in row] for row in table)
-    csv.writer(content, lineterminator="\n").writerows(rows)
+    writer = csv.writer(content, lineterminator="\n")
+    for row in table:
+        writer.writerow([csv_text(_on_one_line(cell)) for cell in row])
     return content.getvalue()
 
 
-def render(template: str, context: dict[str, Any]) -> str:
-    return _environment(template.endswith(".tex")).get_template(template).render(context)
+def csv_frame(frame: "pd.DataFrame") -> str:
+    """Return a data frame as CSV, with four decimals. Its text is not escaped: use `csv_text` for that."""
+    return frame.to_csv(index=False, float_format="%.4f", lineterminator="\n")
+
+
+def csv_text(text: str) -> str:
+    """Return the text, with an apostrophe in front if a spreadsheet would take it for a formula."""
+    is_negative_number = re.fullmatch(r"-[\d.]+", text)
+    if text.lstrip().startswith(("=", "+", "-", "@")) and not is_negative_number:
+        return "'" + text
+    return text
 
 
 @cache
 def _environment(is_latex: bool) -> Environment:
+    """Return Jinja's environment, with the filters `text` and `table` for LaTeX or for Markdown.
+
+    HTML needs neither filter: Jinja escapes its text, and index.html lays out its own tables.
+    """
     environment = Environment(
         loader=PackageLoader("guesswhat.report"),
         autoescape=select_autoescape(["html"]),
@@ -110,3 +138,18 @@ def _environment(is_latex: bool) -> Environment:
     else:
         environment.filters |= {"text": markdown_text, "table": markdown_table, "link": markdown_link}
     return environment
+
+
+def _default_latex_columns(headings: Sequence[str]) -> str:
+    """Align the first column to the left and numbers to the right. Warnings wrap, to keep a table narrow."""
+    return "l" + "".join("p{14em}" if heading == "Warning" else "r" for heading in headings[1:])
+
+
+def _pdflatex_can_typeset(character: str) -> bool:
+    if character in _LATEX_ESCAPES:
+        return True
+    return bool(_LATIN_OR_PUNCTUATION.match(character)) and character not in _NOT_IN_DEFAULT_FONT
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())

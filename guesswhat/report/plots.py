@@ -1,7 +1,13 @@
-"""The report's figures. Each is one panel, so that it can be read on a phone."""
+"""The report's plots, for build.py: learning curves, test success, temperatures, and pretraining.
+
+Each plot is a file of its own in reports/plots/, so that it can be read on a phone. `Plots.panels` lists them
+with their captions, and each has a method below that draws it. A new plot also needs its name in files.py.
+
+The players are QGen, which asks; the Oracle, which answers; and the Guesser, which picks an object. The
+supervised agent is the one before any RL. In greedy play, no word is sampled.
+"""
 
 from functools import partial
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -13,226 +19,304 @@ from guesswhat.config.settings import SUPERVISED
 from guesswhat.config.titles import title
 from guesswhat.data.published import published_curve
 from guesswhat.data.records import ANSWERS
-from guesswhat.report.figures import Panel, colours, save
+from guesswhat.report.figures import Panel, add_grid, method_styles, save
 from guesswhat.report.stored import Stored
 
-_MARKERS, _HOT_WORDS, _MANY_SEEDS, _CROWD = "xosD^vP*<>", 12, 8, 5
+_MANY_SEEDS = 8  # from this number on, a band holds the middle half of the seeds, and not all of them
+_MOST_FULL_CURVES = 5  # with more methods than this, those that are not the paper's are drawn faintly
+_MARKERS_PER_CURVE = 10
+_HOTTEST_WORDS = 12
 
 
-def curves(stored: Stored) -> pd.DataFrame:
-    rows = [
-        {"method": method, "seed": seed, **row}
-        for (method, seed), run in stored.rl.items()
-        for row in run.epochs
-    ]
+def rl_curves(stored: Stored) -> pd.DataFrame:
+    """Return the learning curves of all RL runs, with a row for each method, seed and epoch."""
+    rows = []
+    for (method, seed), curve in stored.rl.items():
+        rows += [{"method": method, "seed": seed, **measures} for measures in curve.epochs]
     # Epoch 0 has only some of the measures, so the later epochs decide the order of the columns.
-    return pd.DataFrame(rows, columns=list(dict.fromkeys(key for row in rows if row["epoch"] for key in row)))
+    columns: list[str] = []
+    for row in rows:
+        if row["epoch"] != 0:
+            columns += [name for name in row if name not in columns]
+    return pd.DataFrame(rows, columns=columns)
 
 
 class Plots:
+    """Draws the plots of one study. A method has the same colour and marker in all of them."""
+
     def __init__(self, stored: Stored) -> None:
-        self.stored, self.curves = stored, curves(stored)
-        self.colours = colours(stored.runs)
-        self.markers = dict(zip(stored.runs, cycle(_MARKERS)))  # so that colour is never the only cue
-        self.is_many = max(map(len, stored.runs.values())) >= _MANY_SEEDS
+        self.stored = stored
+        self.curves = rl_curves(stored)
+        self.styles = method_styles(stored.runs)
+        self.has_many_seeds = any(len(runs) >= _MANY_SEEDS for runs in stored.runs.values())
 
     def write(self, folder: Path, differences: Panel | None) -> dict[str, Panel]:
-        """Write all the figures, and return each one of `plots/` by its name."""
-        panels = ({"differences": differences} if differences else {}) | self._panels()
+        """Save all plots and two overviews, and return the plots by name, in the order of the pages.
+
+        `differences` is the plot from differences.py, which comes first if the study has one.
+        """
+        panels = self.panels()
+        if differences:
+            panels = {"differences": differences} | panels
+        data = self.stored.data
         for name, panel in panels.items():
-            save([panel], self.stored.data, folder / "plots" / f"{name}.png", with_pdf=True)
-        save([panels["epochs"], panels["seeds"]], self.stored.data, folder / "success.png")
-        save([panels[name] for name in self.stored.pretraining], self.stored.data, folder / "pretraining.png")
+            save([panel], data, folder / "plots" / f"{name}.png", with_pdf=True)
+        save([panels["epochs"], panels["seeds"]], data, folder / "success.png")
+        save([panels[model] for model in self.stored.pretraining], data, folder / "pretraining.png")
         return panels
 
-    def _panels(self) -> dict[str, Panel]:
-        held = "the middle half of" if self.is_many else "all"
-        band = f"Lines are means over seeds, and bands hold {held} the seeds." * (self.stored.seeds > 1)
-        shown = self.curves[self.curves["method"].isin(self.stored.distinct)].dropna(axis=1, how="all")
-        panels = {
-            "epochs": Panel(
-                "Validation success by epoch",
-                f"Greedy success on the validation games after each epoch of RL. {band}",
-                partial(self._validation, "epoch", "RL epoch"),
-            ),
-            "games": Panel(
-                "Validation success by games played",
-                f"Greedy success on the validation games against the training games played. {band}",
-                partial(self._validation, "games", "training games"),
-            ),
-            "seeds": Panel(
-                "Test success of each run", "Greedy test success, with a mark for each seed.", self._seeds
-            ),
-            "entropy": Panel(
-                "Policy entropy in training",
-                f"The entropy of QGen's untempered distribution, along the training games. {band}",
-                self._entropy,
-            ),
-        }
-        if "valid_reward" in shown:
-            caption = f"Each entry's own reward on the validation games, by which its epoch is chosen. {band}"
-            panels["reward"] = Panel("Validation reward by epoch", caption, self._reward)
-        if self.stored.noise_levels[1:]:
-            caption = (
-                f"Greedy test success when a share of the Oracle's Yes and No answers is flipped. {band}"
-            )
-            panels["noise"] = Panel("Test success by the Oracle's noise", caption, self._noise)
-        if "mean_tau" in shown:
-            caption = f"The temperatures that the dynamic schedule chose. {band}"
-            panels["temperatures"] = Panel("Dynamic temperatures", caption, self._temperatures)
-            caption = (
-                "The words that the dynamic schedule gave the highest temperatures, after the last epoch."
-            )
-            panels["hot-words"] = Panel("The words with the highest temperatures", caption, self._hot_words)
-        caption = f"Greedy test success if the Guesser must guess after so many questions. {band}"
-        panels["questions"] = Panel("Test success by number of questions", caption, self._questions)
-        caption = f"Greedy test success by the number of objects to choose from. {band}"
-        panels["objects"] = Panel("Test success by number of objects", caption, self._objects)
-        whose = ", for the first seed" * (self.stored.seeds > 1)
-        for name in self.stored.pretraining:
-            caption = f"{title(name)}: the loss on the recorded games in pretraining{whose}."
-            panels[name] = Panel(f"Pretraining: {title(name)}", caption, partial(self._pretraining, name))
-        caption = f"The Oracle's answers to the recorded test questions, against the recorded answers{whose}."
-        return panels | {"confusion": Panel("The Oracle on the test questions", caption, self._confusion)}
+    def panels(self) -> dict[str, Panel]:
+        """Return every plot that the study has the measures for, by the name of its file."""
+        band_note = ""
+        seed_note = ""
+        if self.stored.seeds > 1:
+            extent = "the middle half of" if self.has_many_seeds else "all"
+            band_note = f"Lines are means over seeds, and bands hold {extent} the seeds."
+            seed_note = ", for the first seed"
 
-    def _bands(
-        self, axes: Axes, frame: pd.DataFrame, x: str, y: str, style: str = "-", label: str = ""
+        panels = {}
+        panels["epochs"] = Panel(
+            "Validation success by epoch",
+            f"Greedy success on the validation games after each epoch of RL. {band_note}",
+            partial(self._validation, "epoch", "RL epoch"),
+        )
+        panels["games"] = Panel(
+            "Validation success by games played",
+            f"Greedy success on the validation games against the training games played. {band_note}",
+            partial(self._validation, "games", "training games"),
+        )
+        panels["seeds"] = Panel(
+            "Test success of each run",
+            "Greedy test success, with a mark for each seed.",
+            self._success_of_each_run,
+        )
+        panels["entropy"] = Panel(
+            "Policy entropy in training",
+            f"The entropy of QGen's untempered distribution, along the training games. {band_note}",
+            self._entropy,
+        )
+        if self._was_measured("valid_reward"):
+            panels["reward"] = Panel(
+                "Validation reward by epoch",
+                f"Each entry's own reward on the validation games, by which its epoch is chosen. {band_note}",
+                self._reward,
+            )
+        if len(self.stored.noise_levels) > 1:
+            panels["noise"] = Panel(
+                "Test success by the Oracle's noise",
+                "Greedy test success when a share of the Oracle's Yes and No answers is flipped. "
+                + band_note,
+                self._success_by_noise,
+            )
+        if self._was_measured("mean_tau"):
+            panels["temperatures"] = Panel(
+                "Dynamic temperatures",
+                f"The temperatures that the dynamic schedule chose. {band_note}",
+                self._temperatures,
+            )
+            panels["hot-words"] = Panel(
+                "The words with the highest temperatures",
+                "The words that the dynamic schedule gave the highest temperatures, after the last epoch.",
+                self._hottest_words,
+            )
+        panels["questions"] = Panel(
+            "Test success by number of questions",
+            f"Greedy test success if the Guesser must guess after so many questions. {band_note}",
+            self._success_by_questions,
+        )
+        panels["objects"] = Panel(
+            "Test success by number of objects",
+            f"Greedy test success by the number of objects to choose from. {band_note}",
+            self._success_by_objects,
+        )
+        for model in self.stored.pretraining:
+            panels[model] = Panel(
+                f"Pretraining: {title(model)}",
+                f"{title(model)}: the loss on the recorded games in pretraining{seed_note}.",
+                partial(self._pretraining, model),
+            )
+        panels["confusion"] = Panel(
+            "The Oracle on the test questions",
+            f"The Oracle's answers to the recorded test questions, against the recorded answers{seed_note}.",
+            self._confusion,
+        )
+        return panels
+
+    def _was_measured(self, column: str) -> bool:
+        """Tell whether the curve of any plotted method has a value in this column."""
+        plotted = self.curves[self.curves["method"].isin(self.stored.distinct)]
+        return column in plotted and bool(plotted[column].notna().any())
+
+    def _draw_methods(
+        self, axes: Axes, frame: pd.DataFrame, x: str, y: str, linestyle: str = "-", label_suffix: str = ""
     ) -> None:
-        """Draw each method's mean over seeds, in a band of all the seeds, or of the middle half of many."""
+        """Draw a line for each method: the mean of column `y` over its seeds, in a band of their spread.
+
+        `frame` has a column "method", and a row for each method, seed and value of column `x`.
+        """
         frame = frame.dropna(subset=y)
-        names = [name for name in self.stored.distinct if name in set(frame["method"])]
-        papers = {SUPERVISED, *self.stored.papers}
-        for name in names:
-            seeds = frame[frame["method"] == name].groupby(x)[y]
-            # The paper's methods lie on top. In a crowd, the others are also thin, and have no band.
-            is_faint = name not in papers and len(names) > _CROWD and not self.stored.settings.methods
-            low, high = map(seeds.quantile, (0.25, 0.75) if self.is_many else (0, 1))
+        methods = [method for method in self.stored.distinct if method in set(frame["method"])]
+        papers_methods = {SUPERVISED, *self.stored.papers}
+        # Methods that the user chose in `report.methods` are all drawn in full, however many they are.
+        is_crowded = len(methods) > _MOST_FULL_CURVES and not self.stored.settings.methods
+        low_quantile, high_quantile = (0.25, 0.75) if self.has_many_seeds else (0, 1)
+        for method in methods:
+            values = frame[frame["method"] == method].groupby(x)[y]
+            means = values.mean()
+            style = self.styles[method]
+            is_faint = is_crowded and method not in papers_methods
             axes.plot(
-                seeds.mean(),
-                linestyle=style,
-                color=self.colours[name],
+                means,
+                linestyle=linestyle,
+                color=style.colour,
                 linewidth=0.8 if is_faint else 1.8,
-                zorder=3 if name in papers else 2,
-                label=self.stored.title(name) + label,
-                marker=self.markers[name],
+                zorder=3 if method in papers_methods else 2,  # the paper's methods lie on top
+                label=self.stored.title(method) + label_suffix,
+                marker=style.marker,
                 markersize=2.5 if is_faint else 4,
-                markevery=max(1, len(low) // 10),
+                markevery=max(1, len(means) // _MARKERS_PER_CURVE),
             )
             if not is_faint:
-                axes.fill_between(low.index, low, high, color=self.colours[name], alpha=0.13, lw=0)
+                low = values.quantile(low_quantile)
+                high = values.quantile(high_quantile)
+                axes.fill_between(means.index, low, high, color=style.colour, alpha=0.13, linewidth=0)
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-        axes.grid(alpha=0.25)
+        add_grid(axes)
 
-    def _validation(self, x: str, label: str, axes: Axes) -> None:
-        before = float(np.mean([run.valid_success for run in self.stored.runs[SUPERVISED]]))
+    def _validation(self, x: str, x_label: str, axes: Axes) -> None:
+        """Draw validation success against "epoch" or "games". A dashed line is the success before RL."""
         if SUPERVISED in self.stored.shown:
-            axes.axhline(
-                before, color=self.colours[SUPERVISED], linestyle="--", label=self.stored.title(SUPERVISED)
-            )
+            before_rl = float(np.mean([run.valid_success for run in self.stored.runs[SUPERVISED]]))
+            colour = self.styles[SUPERVISED].colour
+            axes.axhline(before_rl, color=colour, linestyle="--", label=self.stored.title(SUPERVISED))
         if x == "epoch" and self.stored.is_real_set:
-            self._published(axes)
-        self._bands(axes, self.curves, x, "valid_success")
-        spread = f" (mean and {'middle half' if self.is_many else 'range'} of the seeds)"
-        axes.set(xlabel=label + spread * (self.stored.seeds > 1), ylabel="success, %")
+            self._published_curves(axes)
+        self._draw_methods(axes, self.curves, x, "valid_success")
+        if self.stored.seeds > 1:
+            extent = "middle half" if self.has_many_seeds else "range"
+            x_label += f" (mean and {extent} of the seeds)"
+        axes.set(xlabel=x_label, ylabel="success, %")
 
-    def _published(self, axes: Axes) -> None:
-        """Draw the authors' curves behind ours, as far as ours go."""
-        last, thin = self.curves["epoch"].max(), partial(axes.plot, linestyle=":", linewidth=1.2, zorder=1)
+    def _published_curves(self, axes: Axes) -> None:
+        """Draw the validation curves of the paper's authors behind ours, up to our last epoch."""
+        last_epoch = self.curves["epoch"].max()
         for method in self.stored.distinct:
-            if curve := {epoch: value for epoch, value in published_curve(method).items() if epoch <= last}:
-                thin(
-                    list(curve),
-                    list(curve.values()),
-                    color=self.colours[method],
+            success_by_epoch = published_curve(method)
+            epochs = [epoch for epoch in success_by_epoch if epoch <= last_epoch]
+            if epochs:
+                axes.plot(
+                    epochs,
+                    [success_by_epoch[epoch] for epoch in epochs],
+                    linestyle=":",
+                    linewidth=1.2,
+                    zorder=1,
+                    color=self.styles[method].colour,
                     label=f"{self.stored.title(method)}, published",
                 )
 
-    def _seeds(self, axes: Axes) -> None:
-        runs = self.stored.shown
-        for row, (method, own) in enumerate(runs.items()):
-            success = [run.success for run in own]
-            axes.plot(success, [row] * len(own), self.markers[method], color=self.colours[method], alpha=0.75)
-        axes.set_yticks(range(len(runs)), [self.stored.title(method) for method in runs])
-        axes.set(xlabel="success, % (a mark for each seed)", ylim=(len(runs) - 0.5, -0.5))
-        axes.grid(alpha=0.25)
+    def _success_of_each_run(self, axes: Axes) -> None:
+        """Draw a row for each method, with a mark at each seed's test success."""
+        runs_by_method = self.stored.shown
+        for row, (method, runs) in enumerate(runs_by_method.items()):
+            style = self.styles[method]
+            successes = [run.success for run in runs]
+            axes.plot(successes, [row] * len(runs), style.marker, color=style.colour, alpha=0.75)
+        row_count = len(runs_by_method)
+        axes.set_yticks(range(row_count), [self.stored.title(method) for method in runs_by_method])
+        axes.set_ylim(row_count - 0.5, -0.5)  # the first row is at the top
+        axes.set_xlabel("success, % (a mark for each seed)")
+        add_grid(axes)
 
     def _entropy(self, axes: Axes) -> None:
-        self._bands(axes, self.curves, "epoch", "entropy")
+        self._draw_methods(axes, self.curves, x="epoch", y="entropy")
         axes.set(xlabel="RL epoch", ylabel="nats a word, untempered")
 
     def _reward(self, axes: Axes) -> None:
-        self._bands(axes, self.curves, "epoch", "valid_reward")
+        self._draw_methods(axes, self.curves, x="epoch", y="valid_reward")
         axes.set(xlabel="RL epoch", ylabel="reward a game; each entry has its own")
 
-    def _noise(self, axes: Axes) -> None:
-        runs = self.stored.results.runs
-        rows = [
-            (run.method, 100 * level, own) for run in runs for level, own in self.stored.by_noise(run).items()
-        ]
-        self._bands(axes, pd.DataFrame(rows, columns=["method", "noise", "success"]), "noise", "success")
+    def _success_by_noise(self, axes: Axes) -> None:
+        """Draw test success against the percentage of the Oracle's answers that are flipped."""
+        rows = []
+        for run in self.stored.results.runs:
+            for level, success in self.stored.by_noise(run).items():
+                rows.append({"method": run.method, "noise": 100 * level, "success": success})
+        self._draw_methods(axes, pd.DataFrame(rows), x="noise", y="success")
         axes.set(xlabel="Yes and No answers flipped, %", ylabel="success, %")
 
     def _temperatures(self, axes: Axes) -> None:
-        self._bands(axes, self.curves, "epoch", "highest_tau", "--", ", highest")
-        self._bands(axes, self.curves, "epoch", "mean_tau", "-", ", mean over words said")
-        axes.axhline(1, color="#000000", linewidth=0.7)
+        """Draw the highest and the mean temperature (tau) of the methods that choose one for each word."""
+        self._draw_methods(
+            axes, self.curves, "epoch", "highest_tau", linestyle="--", label_suffix=", highest"
+        )
+        self._draw_methods(axes, self.curves, "epoch", "mean_tau", label_suffix=", mean over words said")
+        axes.axhline(1, color="black", linewidth=0.7)
         axes.set(xlabel="RL epoch", ylabel="temperature (1 is untempered)")
 
-    def _hot_words(self, axes: Axes) -> None:
+    def _hottest_words(self, axes: Axes) -> None:
+        """Draw the words with the highest temperatures, for the first method that has one for each word."""
         method = next(
             method
             for (method, _), curve in self.stored.rl.items()
             if curve.temperatures and method in self.stored.distinct
         )
-        seeds = [curve.temperatures for (own, _), curve in self.stored.rl.items() if own == method]
-        taus = np.mean(seeds, 0)
-        hottest = np.argsort(-taus, kind="stable")[:_HOT_WORDS][::-1]
-        axes.barh(range(len(hottest)), taus[hottest], color=self.colours[method])
-        words = [self.stored.vocabulary.words[word] for word in hottest]
-        axes.set_yticks(range(len(hottest)), words)
+        by_seed = [curve.temperatures for (name, _), curve in self.stored.rl.items() if name == method]
+        temperatures = np.mean(by_seed, axis=0)  # [vocabulary]
+        hottest = np.argsort(-temperatures, kind="stable")[:_HOTTEST_WORDS]
+        hottest = hottest[::-1]  # the bars are drawn from the bottom up
+        axes.barh(range(len(hottest)), temperatures[hottest], color=self.styles[method].colour)
+        axes.set_yticks(range(len(hottest)), [self.stored.vocabulary.words[token] for token in hottest])
         axes.set(xlabel=f"{self.stored.title(method)}, after the last epoch (mean over seeds)")
 
-    def _questions(self, axes: Axes) -> None:
-        rows = [
-            (run.method, asked, success)
-            for run in self.stored.results.runs
-            for asked, success in enumerate(run.after_questions, 1)
-        ]
-        self._bands(axes, pd.DataFrame(rows, columns=["method", "asked", "success"]), "asked", "success")
+    def _success_by_questions(self, axes: Axes) -> None:
+        """Draw test success against the number of questions after which the Guesser must guess."""
+        rows = []
+        for run in self.stored.results.runs:
+            for asked, success in enumerate(run.after_questions, start=1):
+                rows.append((run.method, asked, success))
+        frame = pd.DataFrame(rows, columns=["method", "asked", "success"])
+        self._draw_methods(axes, frame, x="asked", y="success")
         axes.set(xlabel="questions allowed before the guess", ylabel="success, %")
 
-    def _objects(self, axes: Axes) -> None:
-        counts = np.array([len(game.objects) for game in self.stored.test])
-        sizes = np.unique(counts)
-        rows = [
-            (run.method, size, 100 * self.stored.won(run)[counts == size].mean())
-            for run in self.stored.results.runs
-            for size in sizes
-        ]
-        self._bands(axes, pd.DataFrame(rows, columns=["method", "objects", "success"]), "objects", "success")
-        axes.plot(sizes, 100 / sizes, ":", color="#000000", label="Chance")
+    def _success_by_objects(self, axes: Axes) -> None:
+        """Draw test success against the number of objects in a game, beside that of a random guess."""
+        object_counts = np.array([len(game.objects) for game in self.stored.test])  # [test games]
+        distinct_counts = np.unique(object_counts)
+        rows = []
+        for run in self.stored.results.runs:
+            won = self.stored.won(run)  # [test games]
+            for count in distinct_counts:
+                success = 100 * won[object_counts == count].mean()
+                rows.append({"method": run.method, "objects": count, "success": success})
+        self._draw_methods(axes, pd.DataFrame(rows), x="objects", y="success")
+        axes.plot(distinct_counts, 100 / distinct_counts, ":", color="black", label="Chance")
         axes.set(xlabel="objects in the picture", ylabel="success, %")
 
-    def _pretraining(self, name: str, axes: Axes) -> None:
-        curve = self.stored.pretraining[name]
+    def _pretraining(self, model: str, axes: Axes) -> None:
+        """Draw the training and validation loss of the Oracle, the Guesser or QGen."""
+        curve = self.stored.pretraining[model]
         frame = pd.DataFrame(curve.epochs)
-        label = f"training (leaks to epoch {curve.leaky_epochs})" if curve.leaky_epochs else "training"
-        axes.plot(frame["epoch"], frame["train_loss"], ".--", color="#999999", label=label)
-        axes.plot(frame["epoch"], frame["valid_loss"], ".-", color="#000000", label="validation")
-        axes.axvline(curve.best_epoch, color="#000000", linestyle=":", linewidth=0.8, label="the epoch kept")
-        axes.set(
-            xlabel="epoch",
-            ylabel="loss (leaks in training; no perplexity)" if curve.leaky_epochs else "cross-entropy",
-        )
+        if curve.leaky_epochs:  # in these, each direction of a bidirectional QGen sees the other's true words
+            training_label = f"training (leaks to epoch {curve.leaky_epochs})"
+            loss_label = "loss (leaks in training; no perplexity)"
+        else:
+            training_label = "training"
+            loss_label = "cross-entropy"
+        axes.plot(frame["epoch"], frame["train_loss"], ".--", color="#999999", label=training_label)
+        axes.plot(frame["epoch"], frame["valid_loss"], ".-", color="black", label="validation")
+        axes.axvline(curve.best_epoch, color="black", linestyle=":", linewidth=0.8, label="the epoch kept")
+        axes.set(xlabel="epoch", ylabel=loss_label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.grid(alpha=0.25)
+        add_grid(axes)
 
     def _confusion(self, axes: Axes) -> None:
-        counts = np.array(self.stored.results.confusion)
-        shares = counts / counts.sum(1, keepdims=True).clip(1)
+        """Draw the Oracle's confusion matrix, shaded by each cell's share of its row."""
+        counts = np.array(self.stored.results.confusion)  # [recorded answer, the Oracle's answer]
+        shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
         axes.imshow(shares, cmap="Greys", vmin=0, vmax=1)
         for (row, column), share in np.ndenumerate(shares):
-            text, colour = f"{counts[row, column]:,}\n{share:.0%}", "white" if share > 0.5 else "black"
+            text = f"{counts[row, column]:,}\n{share:.0%}"
+            colour = "white" if share > 0.5 else "black"
             axes.text(column, row, text, ha="center", va="center", color=colour)
         axes.set_xticks(range(len(ANSWERS)), ANSWERS)
         axes.set_yticks(range(len(ANSWERS)), ANSWERS)

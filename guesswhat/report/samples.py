@@ -1,7 +1,11 @@
-"""The same test games as each method played them, as in the paper's Table 2."""
+"""Sample games for the report: the same test game as each method played it, as in the paper's Table 2.
+
+Each method is represented by its first seed, which the pages call an agent. The recorded dialogue is the one
+that the dataset holds for the game. build.py hands the samples to the templates, which use their properties.
+"""
 
 import random
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -11,10 +15,10 @@ from guesswhat.config.titles import RECORDED, title
 from guesswhat.data.records import Game
 from guesswhat.report.boxes import draw_boxes
 from guesswhat.report.cells import Table
-from guesswhat.report.stored import Play, Stored
+from guesswhat.report.stored import PlayedGame, Stored
 
 OUTCOMES = {"win": "every agent wins", "loss": "every agent loses", "disagreement": "the agents disagree"}
-_PLACES = (
+_PLACES = (  # the ninths of a picture, by row and column
     ("at the top left", "at the top", "at the top right"),
     ("on the left", "in the middle", "on the right"),
     ("at the bottom left", "at the bottom", "at the bottom right"),
@@ -22,12 +26,14 @@ _PLACES = (
 
 
 class Column(NamedTuple):
+    """One player's dialogue in a sample. The recorded dialogue has no letter, guess or place."""
+
     player: str
-    dialogue: list[tuple[str, str]]
-    status: str
-    letter: str = ""  # that marks its guess in the picture
-    guess: str = ""
-    place: str = ""  # of that object
+    dialogue: list[tuple[str, str]]  # questions and answers
+    status: str  # "success", "failure" or "incomplete"
+    letter: str = ""  # marks the player's guess in the picture
+    guess: str = ""  # the guessed object, such as "cat 2"
+    place: str = ""  # of the guessed object, such as "on the left"
 
     @property
     def heading(self) -> str:
@@ -35,23 +41,31 @@ class Column(NamedTuple):
 
     @property
     def result(self) -> str:
-        return self.status.capitalize() + (self.guess and f": {self.guess}")
+        """The result in short, such as "Failure: cat 2"."""
+        status = self.status.capitalize()
+        return f"{status}: {self.guess}" if self.guess else status
 
     @property
     def in_words(self) -> str:
+        """The result as a sentence, such as "WRONG: it picks cat 2, on the left"."""
+        if not self.guess:
+            return self.result
         verdict = "Right" if self.status == "success" else "WRONG"
-        return f"{verdict}: it picks {self.guess}, {self.place}" if self.guess else self.result
+        return f"{verdict}: it picks {self.guess}, {self.place}"
 
 
 class Sample(NamedTuple):
-    game: int
-    outcome: str
-    target: str
-    place: str
+    """One test game, with every player's dialogue, and a picture of the target and the guesses."""
+
+    game: int  # its id
+    outcome: str  # a key of OUTCOMES
+    target: str  # the object to find, such as "cat 2"
+    place: str  # of the target
     columns: list[Column]
     picture: Image.Image
 
     def without_recorded(self) -> "Sample":
+        """Return the sample with the agents' dialogues alone, for data that may not be published."""
         return self._replace(columns=[column for column in self.columns if column.letter])
 
     @property
@@ -60,80 +74,148 @@ class Sample(NamedTuple):
 
     @property
     def table(self) -> Table:
-        turns = ([f"{question} {answer}" for question, answer in column.dialogue] for column in self.columns)
-        return [
-            [column.heading for column in self.columns],
-            *map(list, zip_longest(*turns, fillvalue="")),
-            [column.in_words for column in self.columns],
-        ]
+        """The dialogues side by side, with a row for each turn."""
+        rows = [[column.heading for column in self.columns]]
+        for turn in range(max((len(column.dialogue) for column in self.columns), default=0)):
+            row = []
+            for column in self.columns:
+                has_ended = turn >= len(column.dialogue)
+                row.append("" if has_ended else " ".join(column.dialogue[turn]))
+            rows.append(row)
+        rows.append([column.in_words for column in self.columns])
+        return rows
 
     @property
     def rows(self) -> Table:
-        """The same with a row for each player, which fits on paper."""
-        return [["Player", "Dialogue", "Guess"]] + [
-            [
-                own.heading,
-                " ".join(f"{question} {answer}." for question, answer in own.dialogue),
-                own.in_words,
-            ]
-            for own in self.columns
-        ]
+        """The dialogues with a row for each player, which fits on paper."""
+        rows = [["Player", "Dialogue", "Guess"]]
+        for column in self.columns:
+            dialogue = " ".join(f"{question} {answer}." for question, answer in column.dialogue)
+            rows.append([column.heading, dialogue, column.in_words])
+        return rows
 
 
-def by_outcome(stored: Stored) -> dict[str, list[int]]:
-    """Sort the test games by how the first seeds of all the methods fared."""
-    rows: dict[str, list[int]] = {outcome: [] for outcome in OUTCOMES}
-    for row, won in enumerate(zip(*(stored.won(runs[0]) for runs in stored.distinct.values()), strict=True)):
-        rows["win" if all(won) else "disagreement" if any(won) else "loss"].append(row)
-    return rows
+def games_by_outcome(stored: Stored) -> dict[str, list[int]]:
+    """Return, for each of OUTCOMES, the indices of the test games that ended so."""
+    wins_by_method = [stored.won(runs[0]) for runs in stored.distinct.values()]  # each is [test games]
+    indices: dict[str, list[int]] = {outcome: [] for outcome in OUTCOMES}
+    for index in range(len(stored.test)):
+        won = [wins[index] for wins in wins_by_method]
+        if all(won):
+            indices["win"].append(index)
+        elif any(won):
+            indices["disagreement"].append(index)
+        else:
+            indices["loss"].append(index)
+    return indices
 
 
 def choose_samples(stored: Stored) -> list[Sample]:
-    """Draw a win, a loss and a disagreement in turn, each at random, until there are enough."""
-    rng = random.Random(stored.settings.seed)
-    shuffled = [
-        [(outcome, row) for row in rng.sample(rows, len(rows))]
-        for outcome, rows in by_outcome(stored).items()
-    ]
-    drawn = [pair for pair in chain(*zip_longest(*shuffled)) if pair][: stored.settings.samples]
-    shown: dict[int, dict[str, Play]] = {row: {} for _, row in drawn}
+    """Return as many samples as the setting `report.samples` asks for."""
+    outcome_by_index = _draw_games(stored)
+    # Only one run's games are in memory at a time, and only the drawn ones are kept.
+    played: dict[int, dict[str, PlayedGame]] = {index: {} for index in outcome_by_index}
     for method, runs in stored.distinct.items():
-        plays = stored.plays(runs[0])
-        for row, own in shown.items():
-            own[method] = plays[row]
-    return [_sample(stored, outcome, row, shown[row]) for outcome, row in drawn]
+        games = stored.played_games(runs[0])
+        for index in outcome_by_index:
+            played[index][method] = games[index]
+    return [
+        _make_sample(stored, stored.test[index], outcome, played[index])
+        for index, outcome in outcome_by_index.items()
+    ]
 
 
 def featured(samples: list[Sample]) -> Sample:
-    return next((sample for sample in samples if sample.outcome == "disagreement"), samples[0])
-
-
-def _sample(stored: Stored, outcome: str, row: int, plays: dict[str, Play]) -> Sample:
-    game, guesses = stored.test[row], {}
-    recorded = list(zip(game.questions, game.answers, strict=True))
-    columns = [Column(title(RECORDED), recorded, game.status)] * stored.settings.recorded
-    for number, (method, play) in enumerate(plays.items()):
-        lap, place = divmod(number, len(ascii_uppercase))
-        letter = ascii_uppercase[place] + str(lap + 1) * bool(lap)
-        guesses[letter] = guess = [each.id for each in game.objects].index(play.guess_object_id)
-        columns.append(Column(stored.title(method), play.dialogue, play.status, letter, *_words(game, guess)))
-    photo = stored.pictures.open(game.picture) if stored.pictures else None
-    return Sample(game.id, outcome, *_words(game, game.target), columns, draw_boxes(game, photo, guesses))
-
-
-def _words(game: Game, index: int) -> tuple[str, str]:
-    """Return the object's name, and where its centre lies."""
-    x, y, width, height = game.objects[index].bbox
-    shares = (x + width / 2) / game.picture.width, (y + height / 2) / game.picture.height
-    across, down = (min(max(int(3 * share), 0), 2) for share in shares)
-    return f"{game.objects[index].category} {index + 1}", _PLACES[down][across]
+    """Return the sample for the front page: the first on which the agents disagree, or else the first."""
+    for sample in samples:
+        if sample.outcome == "disagreement":
+            return sample
+    return samples[0]
 
 
 def samples_table(samples: list[Sample]) -> Table:
+    """Return all samples for a CSV file, with a row for each turn. An empty dialogue gets one row too."""
     rows = [["game", "outcome", "target", "player", "result", "turn", "question", "answer"]]
     for sample in samples:
         for column in sample.columns:
-            head = [str(sample.game), sample.outcome, sample.target, column.player, column.result]
-            turns = [[str(turn), *pair] for turn, pair in enumerate(column.dialogue, 1)] or [["", "", ""]]
-            rows += [head + turn for turn in turns]
+            first_cells = [str(sample.game), sample.outcome, sample.target, column.player, column.result]
+            if not column.dialogue:
+                rows.append([*first_cells, "", "", ""])
+            for turn, (question, answer) in enumerate(column.dialogue, start=1):
+                rows.append([*first_cells, str(turn), question, answer])
     return rows
+
+
+def _draw_games(stored: Stored) -> dict[int, str]:
+    """Draw a win, a loss and a disagreement in turn, each at random. Return the outcomes by game index."""
+    generator = random.Random(stored.settings.seed)
+    indices = games_by_outcome(stored)
+    wins = generator.sample(indices["win"], len(indices["win"]))
+    losses = generator.sample(indices["loss"], len(indices["loss"]))
+    disagreements = generator.sample(indices["disagreement"], len(indices["disagreement"]))
+
+    drawn = []
+    for one_of_each in zip_longest(wins, losses, disagreements):
+        for outcome, index in zip(OUTCOMES, one_of_each, strict=True):
+            if index is not None:  # None means that this outcome has no games left
+                drawn.append((index, outcome))
+    return dict(drawn[: stored.settings.samples])
+
+
+def _make_sample(stored: Stored, game: Game, outcome: str, played_by_method: dict[str, PlayedGame]) -> Sample:
+    """Put the recorded dialogue and the methods' dialogues side by side, and draw the picture."""
+    columns = []
+    if stored.settings.recorded:
+        recorded = list(zip(game.questions, game.answers, strict=True))
+        columns.append(Column(title(RECORDED), recorded, game.status))
+
+    object_ids = [game_object.id for game_object in game.objects]
+    guesses = {}  # for each agent's letter, the index of the guessed object
+    for number, (method, played) in enumerate(played_by_method.items()):
+        letter = _letter(number)
+        guess = object_ids.index(played.guess_object_id)
+        guesses[letter] = guess
+        columns.append(
+            Column(
+                player=stored.title(method),
+                dialogue=played.dialogue,
+                status=played.status,
+                letter=letter,
+                guess=_object_name(game, guess),
+                place=_object_place(game, guess),
+            )
+        )
+
+    photo = stored.pictures.open(game.picture) if stored.pictures else None
+    return Sample(
+        game=game.id,
+        outcome=outcome,
+        target=_object_name(game, game.target),
+        place=_object_place(game, game.target),
+        columns=columns,
+        picture=draw_boxes(game, photo, guesses),
+    )
+
+
+def _letter(number: int) -> str:
+    """Return A to Z for the first 26 agents, then A2 to Z2, and so on."""
+    lap, position = divmod(number, len(ascii_uppercase))
+    letter = ascii_uppercase[position]
+    return letter if lap == 0 else f"{letter}{lap + 1}"
+
+
+def _object_name(game: Game, index: int) -> str:
+    return f"{game.objects[index].category} {index + 1}"
+
+
+def _object_place(game: Game, index: int) -> str:
+    """Return in words which ninth of the picture holds the object's centre."""
+    x, y, width, height = game.objects[index].bbox
+    column = _third((x + width / 2) / game.picture.width)
+    row = _third((y + height / 2) / game.picture.height)
+    return _PLACES[row][column]
+
+
+def _third(share: float) -> int:
+    """Return 0, 1 or 2 for a share of a picture's side, even if it lies outside the picture."""
+    return min(max(int(3 * share), 0), 2)

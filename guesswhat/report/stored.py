@@ -1,9 +1,12 @@
-"""All that the whole report is made from. It plays no game and loads no model."""
+"""`Stored` holds all that the whole report is made from. stages/pages.py loads it from a project's files.
+
+It extends `Study` (study.py), which has the settings and each run's scores and learning curve. A run is one
+method trained with one seed. Every run has played the same test games, and its dialogues are in a file.
+"""
 
 import gzip
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,17 +27,18 @@ from guesswhat.storage.results import Results, Run, played_path
 from guesswhat.storage.timing import Timing
 
 
-class _Turn(msgspec.Struct, gc=False):
+# Millions of these two are read. They form no cycles, and `gc=False` spares the garbage collector's time.
+class _PlayedTurn(msgspec.Struct, gc=False):
     question: str
     answer: str
 
 
-class Play(msgspec.Struct, gc=False):
-    """A test game as one agent played it."""
+class PlayedGame(msgspec.Struct, gc=False):
+    """A test game as one run played it. The fields are named as in the GuessWhat?! dataset's files."""
 
-    status: str
+    status: str  # "success" or "failure"
     guess_object_id: int
-    qas: list[_Turn]
+    qas: list[_PlayedTurn]
 
     @property
     def won(self) -> bool:
@@ -49,23 +53,30 @@ class Play(msgspec.Struct, gc=False):
 class Stored(Study):
     """A study with its games, pictures, pretraining and times."""
 
-    evaluation: Path
-    summary: dict[str, Any]
+    evaluation: Path  # the folder of the scores and the played games
+    summary: dict[str, Any]  # the dataset's summary.json: its source, checksums, and counts for each split
     vocabulary: Vocabulary
-    test: list[Game]
-    pictures: PictureFolder | None
-    odd_pictures: dict[str, int]
-    differences: list[tuple[str, Any, Any]]  # from the `paper` preset: key, ours, the paper's
-    pretraining: dict[str, Curve]
-    timings: dict[str, Timing]  # by stage
-    rl_timings: dict[tuple[str, int], Timing]
+    test: list[Game]  # the test games, with their recorded dialogues
+    pictures: PictureFolder | None  # None if the project reads no pictures
+    odd_pictures: dict[str, int]  # how many unusual pictures were kept, by reason
+    differences: list[tuple[str, Any, Any]]  # from the preset `paper`: a key, our value, the paper's
+    pretraining: dict[str, Curve]  # the first seed's learning curves of "oracle", "guesser" and "qgen"
+    timings: dict[str, Timing]  # of the jobs other than RL, by job name
+    rl_timings: dict[tuple[str, int], Timing]  # by method and seed
+    # The results of `won` so far, by method and seed.
+    _wins: dict[tuple[str, int], NDArray[np.bool_]] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
-    def load(cls, games: Path, evaluation: Path, label: str | None, results: Results, **others: Any) -> Self:
-        summary, test = read_json(games / SUMMARY, "summary"), to_games(read_table(split_path(games, "test")))
+    def load(cls, games: Path, evaluation: Path, label: str | None, results: Results, **fields: Any) -> Self:
+        """Read the fields that describe the dataset from the folder `games`. `fields` gives all the others.
+
+        `label` is the user's own name for the data, if params.yaml gives one.
+        """
+        summary = read_json(games / SUMMARY, "summary")
+        test = to_games(read_table(split_path(games, "test")))
         return cls(
             results=results,
-            data=describe_data(summary, label, others.get("oracle_noise", 0)),
+            data=describe_data(summary, label, fields.get("oracle_noise", 0)),
             source=summary["source"],
             is_real_set=is_real_set(summary),
             chance={name: split["chance"] for name, split in summary["splits"].items()},
@@ -75,29 +86,28 @@ class Stored(Study):
             summary=summary,
             vocabulary=Vocabulary.load(games / VOCABULARY),
             test=test,
-            **others,
+            **fields,
         )
 
-    def plays(self, run: Run) -> list[Play]:
-        """Read the run's games, in the order of `test`. Hundreds of runs' games would not fit in memory."""
-        lines = gzip.decompress(played_path(self.evaluation, run.method, run.seed).read_bytes())
-        plays = msgspec.json.Decoder(Play).decode_lines(lines)
-        self._won[run.method, run.seed] = np.array([play.won for play in plays])
-        return plays
+    def played_games(self, run: Run) -> list[PlayedGame]:
+        """Read the run's games from its file, in the order of `test`.
+
+        Hundreds of runs' games would not fit in memory, so only whether each was won is remembered.
+        """
+        path = played_path(self.evaluation, run.method, run.seed)
+        games = msgspec.json.Decoder(PlayedGame).decode_lines(gzip.decompress(path.read_bytes()))
+        self._wins[run.method, run.seed] = np.array([game.won for game in games])
+        return games
 
     def won(self, run: Run) -> NDArray[np.bool_]:
         """Tell for each game of `test` whether the run won it."""
-        if (run.method, run.seed) not in self._won:
-            self.plays(run)
-        return self._won[run.method, run.seed]
-
-    @cached_property
-    def _won(self) -> dict[tuple[str, int], NDArray[np.bool_]]:
-        return {}
+        if (run.method, run.seed) not in self._wins:
+            self.played_games(run)
+        return self._wins[run.method, run.seed]
 
     @property
     def odd(self) -> dict[str, int]:
-        """Count what was kept though it is odd, by reason."""
+        """How many unusual pictures, boxes and games were kept in the data, by reason."""
         counts = Counter(self.odd_pictures) + Counter(self.summary.get("odd", {}))
         counts["pictures with a copy in another of the export's splits"] = self.copies["across_splits"]
         for split in self.summary["splits"].values():
@@ -105,4 +115,4 @@ class Stored(Study):
             counts["games without a question"] += split["games_without_questions"]
             counts["incomplete games"] += split["status"].get("incomplete", 0)
             counts["failed games"] += split["status"].get("failure", 0)
-        return +counts
+        return {reason: count for reason, count in counts.items() if count > 0}

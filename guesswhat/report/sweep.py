@@ -1,116 +1,169 @@
-"""Success against one setting, over experiments that vary it."""
+"""The plot and the table of `guesswhat sweep KEY`: success against one setting of params.yaml.
+
+Nothing is trained here. The points come from finished DVC experiments, which are runs of the pipeline with
+some settings changed, as by `dvc exp run -S methods.single.tau=2`. A setting is named by such a dotted key.
+"""
 
 import json
-from collections.abc import Sequence
-from itertools import cycle
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.schema import nearest
+from guesswhat.report import figures
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.markup import csv_table
-from guesswhat.storage.formats import replacing, write_text
+from guesswhat.storage.formats import write_text
 
 NONE_FINISHED = "this commit has no finished experiment; `dvc exp run -S KEY=VALUE` makes one"
-_COLUMNS = "valid_success", "success", "experiment", "method", "other settings", "data"
+_HEADINGS = ("valid_success", "success", "experiment", "method", "other settings", "data")  # after the key's
+_LOG_SCALE_RATIO = 30  # the axis is logarithmic if the largest value is more than this times the smallest
 
 
 class Experiment(NamedTuple):
     name: str
-    params: dict[str, Any]
-    metrics: dict[str, Any]
+    params: dict[str, Any]  # its params.yaml
+    metrics: dict[str, Any]  # its reports/metrics.json
 
 
 class Point(NamedTuple):
-    others: str  # the other settings in which the experiments differ
-    value: Any
+    """One experiment's result. Points sort by their fields in this order, so by line and then along it."""
+
+    other_settings: str  # any others that vary, such as "rl.lr=0.1"; the points of one line share them
+    value: Any  # of the swept setting: a number, or else text
     valid_success: float
-    success: float
+    success: float  # on the test games
     experiment: str
     method: str
     data: str
 
 
-def flat(params: dict[str, Any]) -> dict[str, Any]:
-    return {str(key): value for key, value in pd.json_normalize(params).to_dict("records")[0].items()}
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-def varied(settings: Sequence[dict[str, Any]]) -> list[str]:
-    """Return the keys in which these flat settings differ."""
-    keys = {key for own in settings for key in own}
-    return sorted(key for key in keys if len({as_text(own.get(key)) for own in settings}) > 1)
-
-
 def sweep(experiments: Sequence[Experiment], key: str) -> list[Point]:
-    """A key of a method or a questioner shows its success, and any other key that of `method`."""
+    """Return a point for each experiment that has the setting `key`, sorted.
+
+    A key such as `methods.single.tau` shows the success of the method that it belongs to. Any other key shows
+    that of the method which the setting `method` names.
+    """
     if not experiments:
         raise GuessWhatError(NONE_FINISHED)
-    every = [(each, flat(each.params)) for each in experiments]
-    if not (swept := [(each, own) for each, own in every if key in own]):
-        raise GuessWhatError(f"{key}: no experiment has this key{nearest(key, every[0][1])}")
-    entry = key.split(".")[1] if key.startswith(("methods.", "questioners.")) else None
-    also = [
-        other for other in varied([own for _, own in swept]) if other not in (key, "method" if entry else key)
-    ]
-    points = []
-    for (name, params, metrics), own in swept:
-        method = entry or params["method"]
-        if method not in metrics.get("validation", {}):
-            raise GuessWhatError(f"{name}: its report has no score for {method}; run this experiment again")
-        if key.startswith("rl.") and own.get(f"methods.{method}.{key}") is not None:
-            raise GuessWhatError(
-                f"{key}: has no effect on {method}, whose entry sets its own. Sweep methods.{method}.{key}"
-            )
-        scores = metrics["validation"][method], metrics["table1"][method]
-        others = ", ".join(f"{other}={as_text(own.get(other))}" for other in also)
-        points.append(Point(others, own[key], *scores, name, method, metrics["data"]))
-    if not all(type(point.value) in (int, float) for point in points):
+    swept = [experiment for experiment in experiments if key in flat(experiment.params)]
+    if not swept:
+        suggestion = nearest(key, flat(experiments[0].params))
+        raise GuessWhatError(f"{key}: no experiment has this key{suggestion}")
+
+    ignored_keys = {key}
+    if _method_in_key(key):
+        ignored_keys.add("method")  # that setting then does not decide whose success is shown
+    varied_keys = varied([flat(experiment.params) for experiment in swept])
+    other_keys = [other for other in varied_keys if other not in ignored_keys]
+
+    points = [_point(experiment, key, other_keys) for experiment in swept]
+    if not all(type(point.value) in (int, float) for point in points):  # `isinstance` would let a bool pass
         points = [point._replace(value=as_text(point.value)) for point in points]
     return sorted(points)
 
 
 def write_sweep(points: list[Point], key: str, path: Path) -> Table:
-    """Write the plot, and the same figures beside it as CSV."""
-    figures = path.with_suffix(".csv")
-    if figures.exists() and ",".join(_COLUMNS).encode() not in figures.read_bytes().partition(b"\n")[0]:
-        raise GuessWhatError(f"{figures}: is there already, and is no sweep's; give --out another name")
-    figure = Figure(figsize=(6, 4.3), dpi=130, layout="constrained")
-    axes = figure.subplots()
-    groups = dict.fromkeys(point.others for point in points)
-    for number, (others, marker) in enumerate(zip(groups, cycle("osD^v"))):
-        own = [point for point in points if point.others == others]
-        values, valid, test = zip(*((p.value, p.valid_success, p.success) for p in own), strict=True)
-        axes.plot(values, valid, f"{marker}-", color=f"C{number}", label=f"validation {others}")
-        axes.plot(values, test, f"{marker}--", color=f"C{number}", fillstyle="none", label=f"test {others}")
-    if not isinstance(points[0].value, str) and 0 < 30 * min(p.value for p in points) < max(
-        p.value for p in points
-    ):
-        axes.set_xscale("log")
-    methods, data = (
-        "; ".join(dict.fromkeys(getattr(point, name) for point in points)) for name in ("method", "data")
-    )
-    axes.set(xlabel=key, ylabel=f"success of {methods}, % (mean over seeds)")
-    axes.set_title(f"Data: {data}", fontsize="small", color="#555555", parse_math=False, wrap=True)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
-    legend = figure.legend(
-        loc="outside lower center", ncols=2 if len(groups) == 1 else 1, frameon=False, fontsize="small"
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)  # a setting may hold a dollar sign
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format=path.suffix[1:])
-    table = [[key, *_COLUMNS]] + [
-        [as_text(p.value), cell(p.valid_success), cell(p.success), p.experiment, p.method, p.others, p.data]
-        for p in points
-    ]
-    write_text(figures, csv_table(table))
+    """Write the plot to `path`, and the same numbers beside it as CSV. Return their table."""
+    csv_path = path.with_suffix(".csv")
+    if csv_path.exists() and not _is_csv_of_a_sweep(csv_path):
+        raise GuessWhatError(f"{csv_path}: is there already, and is no sweep's; give --out another name")
+
+    methods = _join_distinct(point.method for point in points)
+    panel = figures.Panel(f"Success of {methods}", caption="", draw=partial(_draw, points, key))
+    figures.save([panel], _join_distinct(point.data for point in points), path)
+
+    table = [[key, *_HEADINGS]]
+    for point in points:
+        numbers = [as_text(point.value), cell(point.valid_success), cell(point.success)]
+        table.append([*numbers, point.experiment, point.method, point.other_settings, point.data])
+    write_text(csv_path, csv_table(table))
     return table
+
+
+def flat(params: dict[str, Any]) -> dict[str, Any]:
+    """Return nested settings by their dotted keys: {"rl": {"lr": 0.1}} becomes {"rl.lr": 0.1}."""
+    [settings] = pd.json_normalize(params).to_dict("records")
+    return {str(key): value for key, value in settings.items()}
+
+
+def varied(flat_params: Sequence[dict[str, Any]]) -> list[str]:
+    """Return the sorted keys whose value is not the same in all these results of `flat`."""
+    all_keys = {key for settings in flat_params for key in settings}
+    varied_keys = []
+    for key in sorted(all_keys):
+        values = {as_text(settings.get(key)) for settings in flat_params}
+        if len(values) > 1:
+            varied_keys.append(key)
+    return varied_keys
+
+
+def as_text(value: Any) -> str:
+    """Return a setting's value as it would be written in params.yaml."""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _method_in_key(key: str) -> str | None:
+    """Return "single" for `methods.single.tau`, and None for a key of no method or questioner."""
+    return key.split(".")[1] if key.startswith(("methods.", "questioners.")) else None
+
+
+def _point(experiment: Experiment, key: str, other_keys: list[str]) -> Point:
+    """Return the experiment's point. Raise an error if it has no score that the setting `key` affects."""
+    settings = flat(experiment.params)
+    metrics = experiment.metrics
+    method = _method_in_key(key) or settings["method"]
+    if method not in metrics.get("validation", {}):
+        raise GuessWhatError(
+            f"{experiment.name}: its report has no score for {method}; run this experiment again"
+        )
+    overriding_key = f"methods.{method}.{key}"
+    if key.startswith("rl.") and settings.get(overriding_key) is not None:
+        raise GuessWhatError(
+            f"{key}: has no effect on {method}, whose entry sets its own. Sweep {overriding_key}"
+        )
+    return Point(
+        other_settings=", ".join(f"{other}={as_text(settings.get(other))}" for other in other_keys),
+        value=settings[key],
+        valid_success=metrics["validation"][method],
+        success=metrics["table1"][method],
+        experiment=experiment.name,
+        method=method,
+        data=metrics["data"],
+    )
+
+
+def _is_csv_of_a_sweep(path: Path) -> bool:
+    first_line = path.read_bytes().partition(b"\n")[0]
+    return ",".join(_HEADINGS).encode() in first_line
+
+
+def _draw(points: list[Point], key: str, axes: Axes) -> None:
+    """Draw a solid line of validation success, and a dashed one of test success, for each other setting."""
+    styles = figures.series_styles(point.other_settings for point in points)
+    for other_settings, (colour, marker) in styles.items():
+        line = [point for point in points if point.other_settings == other_settings]
+        values = [point.value for point in line]
+        validation = [point.valid_success for point in line]
+        test = [point.success for point in line]
+        axes.plot(values, validation, f"{marker}-", color=colour, label=f"validation {other_settings}")
+        axes.plot(values, test, f"{marker}--", color=colour, fillstyle="none", label=f"test {other_settings}")
+    if _needs_log_scale([point.value for point in points]):
+        figures.use_log_x(axes)
+    axes.set(xlabel=key, ylabel="success, % (mean over seeds)")
+    figures.add_grid(axes)
+
+
+def _needs_log_scale(values: list[Any]) -> bool:
+    if isinstance(values[0], str):
+        return False
+    return min(values) > 0 and max(values) > _LOG_SCALE_RATIO * min(values)
+
+
+def _join_distinct(texts: Iterable[str]) -> str:
+    return "; ".join(dict.fromkeys(texts))

@@ -1,4 +1,8 @@
-"""What a terminal shows when the pipeline ends: Table 1, the exported agent, and the report's place."""
+"""Plain text for a terminal: what the pipeline prints when it ends, and the layout of every printed table.
+
+The closing lines are read from the files that the report and the export have already written. Table 1 is the
+report's main table, with the test success of each method.
+"""
 
 import csv
 
@@ -11,36 +15,18 @@ from guesswhat.storage.results import Results, left_out_sentence
 
 
 def closing_lines(params: Params, with_agent: bool = True) -> str:
+    """Return Table 1, and where to find the exported agent and the report."""
     lines = [_table1(), ""]
     if with_agent:
         lines.append(agent_line())
-    return "\n".join([*lines, f"The report is {params.page}"])
+    lines.append(f"The report is {params.page}")
+    return "\n".join(lines)
 
 
 def agent_line() -> str:
+    """Return a sentence that says which run was exported as the agent, and where to."""
     card = read_json(paths.AGENT / "agent.json", "agent")
     return f"The exported agent is {card['method']}, seed {card['seed']}, in {paths.AGENT}"
-
-
-def _table1() -> str:
-    """Return the first columns of the report's Table 1, as plain text."""
-    with (paths.REPORTS / "tables/table1.csv").open(newline="", encoding="utf-8") as file:
-        heading, *rows = [[cell.removeprefix("'") for cell in row] for row in csv.reader(file)]
-    has_one_seed = rows[-1][heading.index("Seeds")] == "1"
-    wanted = ["Method", "Test %", "Minus "]
-    wanted += ["Sampled %", "Questions"] if has_one_seed else ["Beats "]
-    columns = [next(n for n, name in enumerate(heading) if name.startswith(start)) for start in wanted]
-    scored = [row for row in (heading, *rows) if row[heading.index("Test %")]]
-    lines = [f"Table 1: game success on {rows[-1][heading.index('data')]}"]
-    lines.append(plain_table([[row[n] for n in columns] for row in scored]))
-    if "Warning" in heading:
-        column = heading.index("Warning")
-        lines += [f"Warning for {row[0]}: {row[column]}." for row in rows if row[column]]
-    if has_one_seed:
-        lines.append("There is one run of each method, and single runs do not rank methods.")
-    for name, reason in Results.load(paths.EVALUATION).left_out.items():
-        lines.append(left_out_sentence(name, reason))
-    return "\n".join(lines)
 
 
 def plain_table(rows: list[list[str]]) -> str:
@@ -49,3 +35,44 @@ def plain_table(rows: list[list[str]]) -> str:
     return tabulate(
         rows, tablefmt="plain", colalign=alignment, disable_numparse=True, preserve_whitespace=True
     )
+
+
+def _table1() -> str:
+    """Return the main columns of Table 1, followed by any warnings."""
+    rows = _read_table1()
+    has_one_seed = rows[-1]["Seeds"] == "1"
+
+    # Some headings end in REINFORCE's label, which the user may change, so they are found by their start.
+    heading_starts = ["Method", "Test %", "Minus "]
+    if has_one_seed:
+        heading_starts += ["Sampled %", "Questions"]
+    else:
+        heading_starts += ["Beats "]
+    headings = [_heading_that_starts_with(start, list(rows[0])) for start in heading_starts]
+    table = [headings]
+    for row in rows:
+        if row["Test %"]:  # a row with only a published number has no score of ours
+            table.append([row[heading] for heading in headings])
+
+    lines = [f"Table 1: game success on {rows[-1]['data']}", plain_table(table)]
+    for row in rows:
+        if row.get("Warning"):
+            lines.append(f"Warning for {row['Method']}: {row['Warning']}.")
+    if has_one_seed:
+        lines.append("There is one run of each method, and single runs do not rank methods.")
+    for method, reason in Results.load(paths.EVALUATION).left_out.items():
+        lines.append(left_out_sentence(method, reason))
+    return "\n".join(lines)
+
+
+def _read_table1() -> list[dict[str, str]]:
+    """Return each row's cells by heading, without the apostrophes that guard them from a spreadsheet."""
+    rows = []
+    with (paths.REPORTS / "tables/table1.csv").open(newline="", encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            rows.append({heading: cell.removeprefix("'") for heading, cell in row.items()})
+    return rows
+
+
+def _heading_that_starts_with(start: str, headings: list[str]) -> str:
+    return next(heading for heading in headings if heading.startswith(start))

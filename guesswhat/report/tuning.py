@@ -1,73 +1,103 @@
-"""The trials of `guesswhat tune`, as a plot and as CSV."""
+"""The trials of `guesswhat tune`, as a plot and as CSV.
+
+A trial trains one method with one learning rate, once for each tuning seed. Some methods also have a setting
+of their own that is tuned, a temperature or an entropy weight. A `Trial` holds the method's name as `entry`,
+the learning rate as `rate`, and the value of that setting, if there is one, as `own`.
+"""
 
 import math
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from guesswhat.config.params import Params
 from guesswhat.config.titles import title
 from guesswhat.evaluation.tuning import OWN_SETTINGS, Trial, own_setting
-from guesswhat.report.cells import cell
+from guesswhat.report import figures
+from guesswhat.report.cells import Table, cell
 from guesswhat.report.markup import csv_table
-from guesswhat.storage.formats import replacing, write_text
+from guesswhat.storage.formats import write_text
 
 Scores = dict[Trial, list[float]]
-"""The validation score of each seed's best epoch. A run that diverged has minus infinity."""
+"""The validation score of each seed's best epoch. A run that diverged has minus infinity.
 
-_COLUMNS, _STYLES = (
-    3,
-    (("#0072B2", "o"), ("#E69F00", "s"), ("#009E73", "D"), ("#CC79A7", "^"), ("#332288", "v")),
-)
+The score is the success in percent, except that a method with a reward of its own is scored by that reward.
+"""
+
+_EXPLANATION = "Lines are means over the seeds, small marks are single runs, and the ring is the choice."
 
 
 def write_trials(params: Params, scores: Scores, chosen: dict[str, Trial], data: str, png: Path) -> None:
-    rows = [["method", "rate", "own setting", "its value", "seed", "validation", "chosen", "data"]]
-    for trial, own in scores.items():
-        values = (
-            f"{trial.rate:g}",
-            own_setting(params, trial.entry) or "",
-            f"{trial.own:g}" if trial.own else "",
-        )
-        rows += [
-            [trial.entry, *values, str(seed), cell(score, 4), str(trial == chosen[trial.entry]).lower(), data]
-            for seed, score in zip(params.tune.seeds, own, strict=True)
-        ]
-    write_text(png.with_suffix(".csv"), csv_table(rows))
+    """Write a plot with a panel for each method, and the scores beside it as CSV.
 
-    columns = min(_COLUMNS, len(chosen))
-    lines = math.ceil(len(chosen) / columns)
-    figure = Figure(figsize=(max(6, 3.8 * columns), 3.1 * lines + 0.6), dpi=130, layout="constrained")
-    heading = "Lines are means over the seeds, small marks are single runs, and the ring is the choice."
-    figure.suptitle(
-        f"{heading}\nData: {data}", fontsize="small", color="#555555", parse_math=False, wrap=True
-    )
-    first = None
-    for number, (entry, best) in enumerate(chosen.items(), 1):
-        has_reward = params.methods[entry].has_reward
-        axes = figure.add_subplot(lines, columns, number, sharey=None if has_reward else first)
-        first = first or (None if has_reward else axes)
-        trials = [trial for trial in scores if trial.entry == entry]
-        for place, value in enumerate(dict.fromkeys(trial.own for trial in trials)):
-            line, (colour, marker) = (
-                [each for each in trials if each.own == value],
-                _STYLES[place % len(_STYLES)],
-            )
-            rates = [trial.rate for trial in line]
-            means = [fmean(scores[trial]) for trial in line]
-            axes.plot(rates, means, f"-{marker}", color=colour, markersize=4, label=value and f"{value:g}")
-            axes.plot(rates, [scores[trial] for trial in line], marker, color=colour, markersize=2, alpha=0.4)
-        axes.plot(best.rate, fmean(scores[best]), "o", color="#000000", markersize=12, fillstyle="none")
-        if key := own_setting(params, entry):
-            axes.legend(title=OWN_SETTINGS[key], frameon=False, fontsize="small", title_fontsize="small")
-        diverged = sum(math.isinf(score) for trial in trials for score in scores[trial])
-        name = title(entry, params.report.labels)
-        axes.set_title(
-            name + f" ({diverged} runs diverged)" * bool(diverged), fontsize="medium", parse_math=False
-        )
-        axes.set(xscale="log", xlabel="rate", ylabel=f"validation {'reward' if has_reward else 'success, %'}")
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25)
-    with replacing(png) as scratch:
-        figure.savefig(scratch, format="png", metadata={"Software": None})
+    `chosen` has each method's best trial, and `data` describes the games in words.
+    """
+    write_text(png.with_suffix(".csv"), csv_table(_table(params, scores, chosen, data)))
+    panels = []
+    for method, best in chosen.items():
+        heading = _heading(params, scores, method)
+        panels.append(figures.Panel(heading, caption="", draw=partial(_draw_method, params, scores, best)))
+    figures.save_grid(panels, data, png, _EXPLANATION)
+
+
+def _table(params: Params, scores: Scores, chosen: dict[str, Trial], data: str) -> Table:
+    """Return a row for each trial and seed."""
+    rows = [["method", "rate", "own setting", "its value", "seed", "validation", "chosen", "data"]]
+    for trial, seed_scores in scores.items():
+        setting_name = own_setting(params, trial.entry) or ""
+        setting_value = f"{trial.own:g}" if trial.own else ""
+        trial_cells = [trial.entry, f"{trial.rate:g}", setting_name, setting_value]
+        is_chosen = "true" if trial == chosen[trial.entry] else "false"
+        for seed, score in zip(params.tune.seeds, seed_scores, strict=True):
+            rows.append([*trial_cells, str(seed), cell(score, digits=4), is_chosen, data])
+    return rows
+
+
+def _heading(params: Params, scores: Scores, method: str) -> str:
+    """Return the method's name, with the number of its runs that diverged and so cannot be drawn."""
+    diverged = 0
+    for trial, seed_scores in scores.items():
+        if trial.entry == method:
+            diverged += sum(math.isinf(score) for score in seed_scores)
+    name = title(method, params.report.labels)
+    return f"{name} ({diverged} runs diverged)" if diverged else name
+
+
+def _draw_method(params: Params, scores: Scores, best: Trial, axes: Axes) -> None:
+    """Draw one method's scores against the learning rate, with a line for each value of its own setting."""
+    method = best.entry
+    trials = [trial for trial in scores if trial.entry == method]
+    styles = figures.series_styles(trial.own for trial in trials)
+    for setting_value, (colour, marker) in styles.items():
+        line = [trial for trial in trials if trial.own == setting_value]
+        learning_rates = [trial.rate for trial in line]
+        runs = [scores[trial] for trial in line]  # [learning rates, seeds]
+        means = [fmean(seed_scores) for seed_scores in runs]
+        label = None if setting_value is None else f"{setting_value:g}"
+        axes.plot(learning_rates, means, f"-{marker}", color=colour, markersize=4, label=label)
+        axes.plot(learning_rates, runs, marker, color=colour, markersize=2, alpha=0.4)
+    axes.plot(best.rate, fmean(scores[best]), "o", color="black", markersize=12, fillstyle="none")
+
+    setting_name = own_setting(params, method)
+    if setting_name:
+        axes.legend(title=OWN_SETTINGS[setting_name], frameon=False, fontsize="small", title_fontsize="small")
+    if params.methods[method].has_reward:
+        axes.set_ylabel("validation reward")
+    else:
+        axes.set_ylabel("validation success, %")
+        # Make room for every method's success, so that these panels have the same vertical axis.
+        axes.update_datalim([(best.rate, success) for success in _all_successes(params, scores)])
+    axes.set_xlabel("learning rate")
+    figures.use_log_x(axes)
+    figures.add_grid(axes)
+
+
+def _all_successes(params: Params, scores: Scores) -> list[float]:
+    """Return the scores of all runs that are scored by success and did not diverge."""
+    successes = []
+    for trial, seed_scores in scores.items():
+        if not params.methods[trial.entry].has_reward:
+            successes += [score for score in seed_scores if math.isfinite(score)]
+    return successes

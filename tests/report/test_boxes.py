@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import ImageColor
 
-from guesswhat.report.boxes import RIGHT, WRONG, draw_boxes, frames, labels
+from guesswhat.report.boxes import TARGET_COLOUR, WRONG_COLOUR, draw_boxes, object_frames, place_labels
 from tests.support.tiny import make_game
 
 
@@ -29,17 +29,17 @@ def test_no_label_covers_another_or_lies_on_an_object(seed):
         objects=[game.objects[0]._replace(bbox=box) for box in boxes],
     )
     guesses = {letter: rng.randrange(len(boxes)) for letter in ascii_uppercase[: rng.randint(1, 26)]}
-    placed, image = labels(game, guesses), draw_boxes(game, None, guesses)
-    assert not any(overlap(a.box, b.box) for a, b in combinations(placed, 2))
-    assert not any(overlap(label.box, frame) for label in placed for frame in frames(game))
+    placed, image = place_labels(game, guesses), draw_boxes(game, None, guesses)
+    assert not any(overlap(a.corners, b.corners) for a, b in combinations(placed, 2))
+    assert not any(overlap(label.corners, frame) for label in placed for frame in object_frames(game))
     assert all(
         0 <= top < bottom <= image.height and right <= image.width for *_, (_, top, right, bottom) in placed
     )
     said = {
-        letter: label.index_of_object for label in placed for letter in " ".join(label.lines[1:]).split()[2:]
+        letter: label.object_index for label in placed for letter in " ".join(label.lines[1:]).split()[2:]
     }
     assert {letter: index for letter, index in said.items() if letter != "nobody"} == guesses
-    assert [label.index_of_object for label in placed if "target" in label.lines[0]] == [game.target]
+    assert [label.object_index for label in placed if "target" in label.lines[0]] == [game.target]
 
 
 def test_only_a_wrong_guess_is_red_and_its_line_ends_on_its_object():
@@ -48,9 +48,11 @@ def test_only_a_wrong_guess_is_red_and_its_line_ends_on_its_object():
 
     def colours(guess, where=(slice(None), slice(None))):
         pixels = np.asarray(draw_boxes(game, None, {"A": guess}))[where].reshape(-1, 3)
-        return [(pixels == ImageColor.getrgb(colour)).all(1).any() for colour in (RIGHT, WRONG)]
+        return [
+            (pixels == ImageColor.getrgb(colour)).all(1).any() for colour in (TARGET_COLOUR, WRONG_COLOUR)
+        ]
 
     assert (colours(game.target), colours(other)) == ([True, False], [True, True])
     for index, expected in ((game.target, [True, False]), (other, [False, True])):
-        _, top, right, bottom = frames(game)[index]
+        _, top, right, bottom = object_frames(game)[index]
         assert colours(other, (round((top + bottom) / 2), round(right))) == expected

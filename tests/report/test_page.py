@@ -1,5 +1,7 @@
 """The report in a real browser."""
 
+import csv
+import re
 import shutil
 
 import pytest
@@ -68,10 +70,16 @@ def test_no_table_scrolls_sideways_on_a_phone_and_each_figure_keeps_its_heading(
     assert cell.evaluate("e => getComputedStyle(e, '::before').content") == '"Test %"'
 
 
-def test_the_page_opens_with_a_bold_sentence_then_table_1_then_the_figure_and_folds_the_rest(page):
+def test_the_page_opens_with_a_bold_sentence_then_table_1_then_the_figure_and_folds_the_rest(page, report):
     page.set_viewport_size({"width": 1280, "height": 720})
     sentence = page.locator("strong").first
-    assert sentence.inner_text() == "Over 3 replicates, Dynamic-TPG beats REINFORCE by 18.7 to 21.3 points."
+    with (report / "tables/table1.csv").open() as file:
+        [row] = [row for row in csv.DictReader(file) if row["Method"] == "Dynamic-TPG"]
+    interval = [float(row[f"Minus REINFORCE: {end}"]) for end in ("low", "high")]
+    assert interval == pytest.approx([18.7, 21.3], abs=0.05)
+    numbers = [float(number) for number in re.findall(r"\d+\.\d+", sentence.inner_text())]
+    assert "Dynamic-TPG" in sentence.inner_text()
+    assert numbers[-2:] == pytest.approx(interval, abs=0.05)
     tops = [part.first.bounding_box()["y"] for part in (sentence, page.locator("table"), page.locator("img"))]
     assert tops == sorted(tops)
     assert tops[-1] < 720

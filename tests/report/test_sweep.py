@@ -1,3 +1,5 @@
+"""`guesswhat sweep`: success against one setting, over several experiments."""
+
 import pytest
 from PIL import Image
 
@@ -18,14 +20,14 @@ def test_a_key_of_an_entry_shows_that_entry_in_the_order_of_its_values(tmp_path)
     points = sweep([experiment("a", 10, 30.0), experiment("b", 2, 50.0, method="single")], KEY)
     table = write_sweep(points, KEY, tmp_path / "sweep.png")
     assert [row[:4] for row in table[1:]] == [["2", "51.00", "50.00", "b"], ["10", "31.00", "30.00", "a"]]
-    assert {point.others for point in points} == {""}
+    assert {point.other_settings for point in points} == {""}
     assert (tmp_path / "sweep.csv").read_text().splitlines()[1].endswith("scripted games")
     assert Image.open(tmp_path / "sweep.png").format == "PNG"
 
 
 def test_experiments_that_differ_in_more_are_kept_apart():
     experiments = [experiment("a", 1, 30.0), experiment("b", 2, 50.0, lr=0.5), experiment("c", 3, 40.0)]
-    assert [(point.others, point.value) for point in sweep(experiments, KEY)] == [
+    assert [(point.other_settings, point.value) for point in sweep(experiments, KEY)] == [
         ("rl.lr=0.1", 1),
         ("rl.lr=0.1", 3),
         ("rl.lr=0.5", 2),
@@ -88,3 +90,12 @@ def test_a_sweep_replaces_its_own_figures_and_no_other_file(tmp_path):
     with pytest.raises(GuessWhatError, match=r"notes\.csv: is there already"):
         write_sweep(points, KEY, tmp_path / "notes.png")
     assert [(file.name, file.read_text()) for file in tmp_path.glob("notes*")] == [("notes.csv", "mine")]
+
+
+def test_a_logarithmic_axis_shows_plain_numbers_and_the_file_is_the_same_each_time(tmp_path):
+    points = sweep([experiment("a", 1, 30.0, lr=1e-5), experiment("b", 1, 40.0, lr=1e-2)], "rl.lr")
+    for name in ("first.svg", "second.svg"):
+        write_sweep(points, "rl.lr", tmp_path / name)
+    svg = (tmp_path / "first.svg").read_text()
+    assert "<!-- 1e\N{MINUS SIGN}04 -->" in svg  # Matplotlib puts each text into a comment
+    assert svg == (tmp_path / "second.svg").read_text()
