@@ -1,24 +1,26 @@
-"""One game in each of the three modes, whatever shows it."""
+"""The three modes in which a person can play one game. server.py and terminal.py show them.
+
+In a game, a questioner asks about a picture's objects to find the target, which only the Oracle knows. The
+Oracle answers Yes, No or N/A, and at the end the questioner guesses. Objects are named by their index.
+The `Arena` supplies the trained agents, and a scene is a picture with its objects.
+"""
 
 import random
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import torch
-
 from guesswhat.agent.conversation import Conversation
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.settings import GameSettings
 from guesswhat.config.titles import title
 from guesswhat.data.sources.layouts import played_game
-from guesswhat.game import rollout
-from guesswhat.game.text import TextDialogues
+from guesswhat.data.typed_text import read_turn
 from guesswhat.play.arena import Arena, Playable
 from guesswhat.play.photos import Photo
 from guesswhat.play.saved import add_games
 
-YOU = "you"
+YOU = "you"  # the person's name as a player
+HIGHEST_TEMPERATURE = 10  # that a person may choose for `Watch`
 
 
 class OutOfTurn(GuessWhatError):
@@ -29,136 +31,164 @@ class OutOfTurn(GuessWhatError):
 class Board:
     """What one questioner has asked, believes and guessed."""
 
-    player: str
-    seed: int | None = None  # of the run
-    temperature: float | None = None
-    sampling_seed: int | None = None
-    dialogue: list[tuple[str, str]] = field(default_factory=list)
-    question: str | None = None
-    belief: list[float] | None = None
+    player: str  # a method's name, or YOU
+    seed: int | None = None  # with which the agent was trained; None for the person
+    temperature: float | None = None  # at which the agent draws its words; 0 is greedy
+    sampling_seed: int | None = None  # of those draws
+    dialogue: list[tuple[str, str]] = field(default_factory=list)  # questions and answers
+    question: str | None = None  # that waits for an answer
+    belief: list[float] | None = None  # the agent's probability for each object
     guess: int | None = None
-    unknown_words: list[str] = field(default_factory=list)  # of the last question that was typed
+    unknown_words: list[str] = field(default_factory=list)  # of the last question that the person typed
 
     @property
     def title(self) -> str:
         return "You" if self.seed is None else title(self.player)
 
-    def follow(self, conversation: Conversation) -> None:
-        self.dialogue, self.question = conversation.dialogue, conversation.ask()
+    def update_from(self, conversation: Conversation) -> None:
+        """Show the agent's dialogue and belief, and its next question or else its guess."""
+        self.dialogue = conversation.dialogue
+        self.question = conversation.ask()
         self.belief = conversation.belief()
         self.guess = None if self.question else conversation.guess()
 
 
 class InteractiveGame:
-    """`moves` are the methods that may be called now. When there are none, the game is over."""
+    """What the three modes share. Each mode overrides the moves that it allows; the others are refused here.
 
-    answerer = "oracle"
+    `moves` names those of `answer`, `ask` and `choose` that may be called now. With none, the game is over.
+    """
+
+    answerer = "oracle"  # who answered, as a saved game records it
 
     def __init__(self, arena: Arena, scene: Playable) -> None:
-        self.arena, self.scene, self.saved = arena, scene, False
-        self.boards: list[Board] = []
+        self.arena = arena
+        self.scene = scene
+        self.boards: list[Board] = []  # one for each questioner
         self.moves: list[str] = []
-        self.turn = 0  # counts the changes, so that a move can say which state it was meant for
+        self.turn = 0  # the server counts the moves here, so that a move can say which state it was meant for
+        self.saved = False
         self._target: int | None = None
+
+    def answer(self, answer: str) -> None:
+        """Answer the agent's question."""
+        self._expect("answer")
+
+    def ask(self, question: str) -> None:
+        """Ask the learned Oracle a question."""
+        self._expect("ask")
+
+    def choose(self, index: int) -> None:
+        """End the game by naming an object: the person's guess, or the target that the person had in mind."""
+        self._expect("choose")
 
     @property
     def can_undo(self) -> bool:
         return False
 
     def undo(self) -> None:
+        """Take back the last move."""
         raise OutOfTurn("undo is out of turn: there is no answer to take back")
 
-    def answer(self, answer: str) -> None:
-        self._expect("answer")
-
-    def ask(self, question: str) -> None:
-        self._expect("ask")
-
-    def choose(self, index: int) -> None:
-        self._expect("choose")
-
-    def _expect(self, move: str) -> None:
-        if move not in self.moves:
-            now = f"waits for {' or '.join(self.moves)}" if self.moves else "is over"
-            raise OutOfTurn(f"{move} is out of turn: the game {now}")
-
-    def _object(self, index: int) -> int:
-        if not 0 <= index < len(self.scene.objects):
-            raise GuessWhatError(f"object {index} is not allowed; use 0 to {len(self.scene.objects) - 1}")
-        return index
-
     def view(self) -> dict[str, Any]:
-        """Return all that the person may know."""
-        target = None if self.moves else self._target
+        """Return all that the person may know, ready for JSON. The target is hidden until the end."""
         return {
             "moves": self.moves,
             "boards": [asdict(board) | {"title": board.title} for board in self.boards],
             "turn": self.turn,
             "can_undo": self.can_undo,
-            "target": target,
+            "target": None if self.moves else self._target,
             "saved": self.saved,
         }
 
     def save(self) -> None:
+        """Add the finished game to the file of saved games, with a line for each questioner."""
         if self.moves or self._target is None:
             raise OutOfTurn("save is out of turn: the game is not over")
         if self.saved:
             return
-        games, scene = [], self.scene.keep(self.arena.saved) if isinstance(self.scene, Photo) else self.scene
+        game = self.scene.save_beside(self.arena.saved) if isinstance(self.scene, Photo) else self.scene
+        game = game._replace(target=self._target)
+        lines = []
         for board in self.boards:
             assert board.guess is not None
-            game = played_game(scene._replace(target=self._target), board.dialogue, board.guess)
-            who = {"questioner": board.player, "answerer": self.answerer}
-            how = {key: getattr(board, key) for key in ("seed", "temperature", "sampling_seed")}
-            games.append(game | who | how)
-        add_games(self.arena.saved, games)
+            how_it_was_played = {
+                "questioner": board.player,
+                "answerer": self.answerer,
+                "seed": board.seed,
+                "temperature": board.temperature,
+                "sampling_seed": board.sampling_seed,
+            }
+            lines.append(played_game(game, board.dialogue, board.guess) | how_it_was_played)
+        add_games(self.arena.saved, lines)
         self.saved = True
+
+    def _expect(self, move: str) -> None:
+        """Raise an error unless the game waits for this move."""
+        if move not in self.moves:
+            state = f"waits for {' or '.join(self.moves)}" if self.moves else "is over"
+            raise OutOfTurn(f"{move} is out of turn: the game {state}")
+
+    def _check_object(self, index: int) -> None:
+        if not 0 <= index < len(self.scene.objects):
+            raise GuessWhatError(f"object {index} is not allowed; use 0 to {len(self.scene.objects) - 1}")
 
 
 class BeTheOracle(InteractiveGame):
-    """The person answers, and tells which object it was only after the guess."""
+    """The agent asks and the person answers. The person tells the target only after the agent's guess."""
 
     answerer = YOU
 
     def __init__(self, arena: Arena, scene: Playable) -> None:
         super().__init__(arena, scene)
-        self.boards = [Board(arena.method, arena.seed, temperature=0.0)]
-        self._replay([])
-
-    @property
-    def can_undo(self) -> bool:
-        return not self.saved and bool(self.boards[0].dialogue or not self.moves)
-
-    def undo(self) -> None:
-        """Take back the last answer, or the choice of the target."""
-        if not self.can_undo:
-            super().undo()
-        answers = [answer for _, answer in self.boards[0].dialogue]
-        self._replay(answers[:-1] if self.moves else answers)
-
-    def _replay(self, answers: list[str]) -> None:
-        self._conversation = self.arena.start(self.scene, self.arena.method, self.arena.seed)
-        self._target = None
-        self._go_on()
-        for answer in answers:
-            self.answer(answer)
-
-    def _go_on(self) -> None:
-        self.boards[0].follow(self._conversation)
-        self.moves = ["answer" if self.boards[0].question else "choose"]
+        self._board = Board(arena.method, arena.seed, temperature=0.0)
+        self.boards = [self._board]
+        self._replay(answers=[])
 
     def answer(self, answer: str) -> None:
         self._expect("answer")
         self._conversation.listen(answer)
-        self._go_on()
+        self._let_the_agent_move()
 
     def choose(self, index: int) -> None:
         self._expect("choose")
-        self._target, self.moves = self._object(index), []
+        self._check_object(index)
+        self._target = index
+        self.moves = []
+
+    @property
+    def can_undo(self) -> bool:
+        has_moved = bool(self._board.dialogue) or self._target is not None
+        return has_moved and not self.saved
+
+    def undo(self) -> None:
+        """Take back the choice of the target if it has been made, and otherwise the last answer."""
+        if not self.can_undo:
+            super().undo()  # raises the error
+        answers = [answer for _, answer in self._board.dialogue]
+        if self._target is None:
+            answers.pop()
+        self._replay(answers)
+
+    def _replay(self, answers: list[str]) -> None:
+        """Start afresh and give these answers. The agent plays greedily, so it asks the same questions."""
+        self._conversation = self.arena.start(self.scene, self.arena.method, self.arena.seed)
+        self._target = None
+        self._let_the_agent_move()
+        for answer in answers:
+            self.answer(answer)
+
+    def _let_the_agent_move(self) -> None:
+        self._board.update_from(self._conversation)
+        self.moves = ["answer"] if self._board.question else ["choose"]
 
 
 class Watch(InteractiveGame):
-    """Each run plays the whole game with the learned Oracle."""
+    """Agents look for a target that the person has picked, and the learned Oracle answers them.
+
+    `runs` has each agent's method and seed, where None means the method's first seed. The whole game is
+    played at once, so there are no moves.
+    """
 
     def __init__(
         self,
@@ -169,39 +199,49 @@ class Watch(InteractiveGame):
         temperature: float,
     ) -> None:
         super().__init__(arena, scene)
-        self._target = self._object(target)
-        for method, wish in runs:
-            seed = arena.seed_of(method, wish)
+        self._check_object(target)
+        self._target = target
+        for method, requested_seed in runs:
+            seed = arena.seed_of(method, requested_seed)
             sampling_seed = random.getrandbits(31) if temperature else None
-            self.boards.append(board := Board(method, seed, float(temperature), sampling_seed))
             conversation = arena.start(scene, method, seed, temperature, sampling_seed)
-            while question := conversation.ask():
+            question = conversation.ask()
+            while question:
                 conversation.listen(conversation.oracle(question, target))
-            board.follow(conversation)
+                question = conversation.ask()
+            board = Board(method, seed, temperature=float(temperature), sampling_seed=sampling_seed)
+            board.update_from(conversation)
+            self.boards.append(board)
 
 
-class Ask(InteractiveGame):
-    """The person asks the learned Oracle about a target that is drawn at random."""
+class BeTheQuestioner(InteractiveGame):
+    """The person asks the learned Oracle about a target that is drawn at random, and then guesses."""
+
+    _target: int
 
     def __init__(self, arena: Arena, scene: Playable) -> None:
         super().__init__(arena, scene)
-        self._target, self.boards = random.randrange(len(scene.objects)), [Board(YOU)]
-        conversation = arena.start(scene, arena.method, arena.seed)
-        self._oracle = conversation._oracle
-        self._oracle.begin(conversation._objects, torch.tensor([self._target]))
-        self._game = TextDialogues(arena.vocabulary, 1, GameSettings(arena.max_questions))
+        self._target = random.randrange(len(scene.objects))
+        self._conversation = arena.start(scene, arena.method, arena.seed)  # only its Oracle is used
+        self._board = Board(YOU)
+        self.boards = [self._board]
         self.moves = ["ask", "choose"]
 
     def ask(self, question: str) -> None:
+        """Add the question and the Oracle's answer to the dialogue. The agents' limit on questions holds."""
         self._expect("ask")
-        board, vocabulary, game = self.boards[0], self.arena.vocabulary, self._game
-        if len(vocabulary.words_of(question)) == 1 or (words := game.put([question])) is None:
+        vocabulary = self.arena.vocabulary
+        if vocabulary.words_of(question) == ["?"]:
             raise GuessWhatError("the question has no words")
-        game.hear(rollout.answer(self._oracle, words, torch.tensor([0])))
-        board.dialogue, board.unknown_words = list(game.dialogues[0]), vocabulary.unknown_words(question)
-        if not game.going:
+        answer = self._conversation.oracle(question, self._target)
+        # If the person typed several questions, the Oracle has answered only the first.
+        self._board.dialogue.append((read_turn(question).question, answer))
+        self._board.unknown_words = vocabulary.unknown_words(question)
+        if len(self._board.dialogue) == self.arena.max_questions:
             self.moves = ["choose"]
 
     def choose(self, index: int) -> None:
         self._expect("choose")
-        self.boards[0].guess, self.moves = self._object(index), []
+        self._check_object(index)
+        self._board.guess = index
+        self.moves = []

@@ -1,4 +1,8 @@
-"""The user's own photos. One stays in memory, and is written only when a game on it is saved."""
+"""The user's own photos, named on the command line or uploaded to the page, as scenes to play on.
+
+A detector finds a photo's objects, and the user may correct them. A photo stays in memory, and is written to
+the disk only when a game on it is saved.
+"""
 
 import hashlib
 import io
@@ -21,76 +25,69 @@ from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.game.text import Candidate
 from guesswhat.storage.formats import replacing
 
-LARGEST = 30_000_000  # bytes
-TOO_LARGE = f"a photo may have {LARGEST // 10**6} MB; save a smaller copy"
+MAX_PHOTO_BYTES = 30_000_000
+TOO_LARGE = f"a photo may have {MAX_PHOTO_BYTES // 10**6} MB; save a smaller copy"
 # Only a JPEG can be decoded at a reduced size. Any other photo is held whole, in up to 16 bytes a pixel.
-_MOST_PIXELS = 70_000_000
+_MAX_PIXELS = 70_000_000
+_PREVIEW_SIZE = (1600, 1600)
 
 # All photos are decoded and detected in this one thread, so many uploads at once need the memory of one.
 # A lock would not do: each thread's allocator keeps what that thread has freed.
-_QUEUE = ThreadPoolExecutor(1, "photos")
-
-
-def find_photos(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    files = [file for file in sorted(path.iterdir()) if file.is_file() and not file.name.startswith(".")]
-    if not (photos := [file for file in files if file.suffix.lower() in SUFFIXES]):
-        raise GuessWhatError(f"{path}: holds no photo; those in its subfolders do not count")
-    return photos
-
-
-def read_photo(file: Path) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            return stream.read(LARGEST + 1)
-    except OSError as error:
-        raise GuessWhatError(f"{file}: {error.strerror}") from error
+_PHOTO_THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="photos")
 
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    content: bytes  # of its file, or of its reduced copy
-    picture: Picture
-    detections: list[Detection]
-    objects: list[Object]
+    """A photo with its objects. It is kept compressed, and decoded whenever its pixels are needed."""
+
+    content: bytes  # of its file, or of a reduced copy if it was very large
+    picture: Picture  # its id, name and size
+    detections: list[Detection]  # all that the detector saw, which some agents are shown
+    objects: list[Object]  # those that a game can be about
 
     @classmethod
     def detected(cls, name: str, content: bytes, agent: Agent) -> Self:
-        if len(content) > LARGEST:
+        """Return the photo in a file's bytes, with the objects that the agent's detector finds in it."""
+        if len(content) > MAX_PHOTO_BYTES:
             raise GuessWhatError(f"{name}: {TOO_LARGE}")
-        return _QUEUE.submit(cls._detect, name, content, agent).result()
+        return _PHOTO_THREAD.submit(cls._decode_and_detect, name, content, agent).result()
 
     @classmethod
-    def _detect(cls, name: str, content: bytes, agent: Agent) -> Self:
-        """Of a very large photo only the reduced copy is kept, and that is shown and saved."""
+    def _decode_and_detect(cls, name: str, content: bytes, agent: Agent) -> Self:
+        """Do the work of `detected`. Of a very large photo, only a reduced copy is kept, shown and saved."""
         try:
-            image, size = decode(io.BytesIO(content), most_pixels=_MOST_PIXELS)
+            image, original_size = decode(io.BytesIO(content), most_pixels=_MAX_PIXELS)
         except BadPicture as error:
             raise GuessWhatError(f"{name}: cannot be read as a picture ({error})") from error
-        picture = Picture(int(hashlib.sha256(content).hexdigest()[:12], 16), name, *image.size)
-        if image.size != size:
+        picture_id = int(hashlib.sha256(content).hexdigest()[:12], 16)  # the same file always has the same id
+        picture = Picture(picture_id, name, image.width, image.height)
+        if image.size != original_size:
             content = _as_jpeg(image, quality=95)
-        detections, vocabulary = agent.sight.detect(image), agent.vocabulary
-        objects = objects_among(detections, image.size, vocabulary)
-        return cls(content, picture, detections, _numbered(objects, vocabulary))
+        detections = agent.sight.detect(image)
+        objects = objects_among(detections, image.size, agent.vocabulary)
+        return cls(content, picture, detections, _numbered(objects, agent.vocabulary))
 
     def with_objects(self, objects: Sequence[Candidate], vocabulary: Vocabulary) -> Self:
-        if blank := [index for index, (category, _) in enumerate(objects) if not category.strip()]:
-            raise GuessWhatError(f"object {blank[0] + 1} has no category; say what it is")
-        read = read_objects(objects, self.picture.size, vocabulary, "xywh") if objects else []
-        return replace(self, objects=_numbered(read, vocabulary))
+        """Return a copy with other objects. Each is a category, and x, y, width and height in pixels."""
+        if not objects:
+            return replace(self, objects=[])
+        for number, (category, _) in enumerate(objects, start=1):
+            if not category.strip():
+                raise GuessWhatError(f"object {number} has no category; say what it is")
+        checked = read_objects(objects, self.picture.size, vocabulary, "xywh")
+        return replace(self, objects=_numbered(checked, vocabulary))
 
     def open(self) -> Image.Image:
-        return _QUEUE.submit(_decoded, self.content).result()
+        """Return the photo's pixels."""
+        return _PHOTO_THREAD.submit(_decode, self.content).result()
 
     def preview(self) -> bytes:
-        """Return a JPEG for the page. Only that leaves the queue, so requests that wait hold no pixels."""
-        return _QUEUE.submit(lambda: as_preview(_decoded(self.content))).result()
+        """Return a JPEG for the page. The pixels never leave the thread, so waiting requests hold none."""
+        return _PHOTO_THREAD.submit(lambda: as_preview(_decode(self.content))).result()
 
     @property
     def fault(self) -> str:
-        """Why no game can be played on it, if none can."""
+        """The reason why no game can be played on this photo, or "" if a game can."""
         if len(self.objects) > 1:
             return ""
         return (
@@ -98,22 +95,53 @@ class Photo:
             "Add a box, or take another photo."
         )
 
-    def keep(self, beside: Path) -> Game:
-        """Write it, upright and without its EXIF data, beside this file of games. Return a game on it."""
-        name = f"{beside.name.partition('.')[0]}.photos/{self.picture.id}.jpg"
+    def save_beside(self, games_file: Path) -> Game:
+        """Write the photo, upright and without EXIF data, and return a game on it that has no dialogue yet.
+
+        The photos of the games in played.jsonl go into the folder played.photos.
+        """
+        stem = games_file.name.partition(".")[0]
+        file_name = f"{stem}.photos/{self.picture.id}.jpg"
+        path = games_file.parent / file_name
         try:
-            with replacing(beside.parent / name) as scratch:
+            with replacing(path) as scratch:
                 self.open().save(scratch, "JPEG", quality=95)
         except OSError as error:
-            raise GuessWhatError(
-                f"{beside.parent / name}: the game was not saved ({error.strerror})"
-            ) from error
-        return Game(0, "incomplete", self.picture._replace(file_name=name), self.objects, 0, [], [])
+            raise GuessWhatError(f"{path}: the game was not saved ({error.strerror})") from error
+        return Game(
+            id=0,
+            status="incomplete",
+            picture=self.picture._replace(file_name=file_name),
+            objects=self.objects,
+            target=0,
+            questions=[],
+            answers=[],
+        )
+
+
+def find_photos(path: Path) -> list[Path]:
+    """Return the photos directly in a folder, or the path itself if it is no folder."""
+    if not path.is_dir():
+        return [path]
+    files = [file for file in sorted(path.iterdir()) if file.is_file() and not file.name.startswith(".")]
+    photos = [file for file in files if file.suffix.lower() in SUFFIXES]
+    if not photos:
+        raise GuessWhatError(f"{path}: holds no photo; those in its subfolders do not count")
+    return photos
+
+
+def read_photo(file: Path) -> bytes:
+    """Return a file's bytes. Of a file that is too large, read only enough for `Photo` to refuse it."""
+    try:
+        with file.open("rb") as stream:
+            return stream.read(MAX_PHOTO_BYTES + 1)
+    except OSError as error:
+        raise GuessWhatError(f"{file}: {error.strerror}") from error
 
 
 def as_preview(image: Image.Image) -> bytes:
-    """Shrink the image to the size of a screen, and return it as a JPEG."""
-    image.thumbnail((1600, 1600))
+    """Shrink the image, in place, to the size of a screen, and return it as a JPEG."""
+    image.thumbnail(_PREVIEW_SIZE)
     return _as_jpeg(image, quality=92)
 
 
@@ -123,12 +151,13 @@ def _as_jpeg(image: Image.Image, quality: int) -> bytes:
     return content.getvalue()
 
 
-def _decoded(content: bytes) -> Image.Image:
+def _decode(content: bytes) -> Image.Image:
     return decode(io.BytesIO(content)).image
 
 
 def _numbered(objects: Sequence[Candidate], vocabulary: Vocabulary) -> list[Object]:
+    """Return the objects as the records of a game, with ids from 1."""
     return [
         Object(number, category, vocabulary.category(category), (x, y, width, height))
-        for number, (category, (x, y, width, height)) in enumerate(objects, 1)
+        for number, (category, (x, y, width, height)) in enumerate(objects, start=1)
     ]

@@ -1,4 +1,8 @@
-"""The file of saved games, which several servers may share."""
+"""The file that `guesswhat play` saves finished games to.
+
+It has one game on each line, as JSON in the layout of the GuessWhat?! dataset. Several servers may share the
+file, so it is changed under a lock, and replaced as a whole.
+"""
 
 import gzip
 import json
@@ -13,24 +17,40 @@ from guesswhat.storage.locks import file_lock
 
 
 def add_games(path: Path, games: list[dict[str, Any]]) -> None:
-    """Add the games that the file lacks, numbered on from its last. It stays gzipped if it is."""
+    """Add those of the games that the file lacks, with ids that go on from its highest."""
     path = path.resolve()
     try:
         with file_lock(path.with_name(f"{path.name}.lock")):
-            lines, present, is_gzipped = [], [], path.suffix == ".gz"
-            if path.exists() and path.stat().st_size:
-                present = list(read_whole_games(path))
-                with unzipped(path) as file:
-                    lines, is_gzipped = file.read().splitlines(), isinstance(file, gzip.GzipFile)
-            known, last = {_identity(line) for _, line in present}, max((g.id for g, _ in present), default=0)
-            new = {_identity(game): game for game in games if _identity(game) not in known}
-            lines += [json.dumps(game | {"id": n}).encode() for n, game in enumerate(new.values(), last + 1)]
-            content = b"".join(line + b"\n" for line in lines)
-            with replacing(path) as scratch:
-                scratch.write_bytes(gzip.compress(content) if is_gzipped else content)
+            _rewrite_with(path, games)
     except OSError as error:
         raise GuessWhatError(f"{path}: the game was not saved ({error.strerror})") from error
 
 
+def _rewrite_with(path: Path, games: list[dict[str, Any]]) -> None:
+    """Write the file's lines and then the new games. A file that is gzipped stays so, whatever its name."""
+    if path.exists() and path.stat().st_size > 0:
+        present = list(read_whole_games(path))  # each game as a record, and as the JSON of its line
+        with unzipped(path) as file:
+            lines = file.read().splitlines()
+            is_gzipped = isinstance(file, gzip.GzipFile)
+    else:
+        present = []
+        lines = []
+        is_gzipped = path.suffix == ".gz"
+
+    known = {_identity(line) for _, line in present}
+    last_id = max((record.id for record, _ in present), default=0)
+    for game in games:
+        if _identity(game) not in known:
+            known.add(_identity(game))
+            last_id += 1
+            lines.append(json.dumps(game | {"id": last_id}).encode())
+
+    content = b"".join(line + b"\n" for line in lines)
+    with replacing(path) as scratch:
+        scratch.write_bytes(gzip.compress(content) if is_gzipped else content)
+
+
 def _identity(game: dict[str, Any]) -> str:
+    """Return a text that two games share if they differ in nothing but their ids."""
     return json.dumps(game | {"id": None}, sort_keys=True)

@@ -1,120 +1,82 @@
-"""The page, and the requests that it makes."""
+"""The web server of `guesswhat play`: the page in static/, and the JSON requests that the page makes.
+
+`create_app` lists the routes. The `Arena` supplies the trained agents and the scenes, each of which is a
+picture with its objects, known by a number. The rules of a game are in modes.py. Every refusal is JSON of the
+form {"error": message}, with a message that the page shows to the player.
+"""
 
 import logging
-import secrets
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from itertools import zip_longest
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import msgspec
-from flask import Flask, Response, abort, jsonify, request
+from flask import Flask, Response, abort, current_app, jsonify, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from guesswhat.agent.sight import unfamiliar
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.titles import title
+from guesswhat.play import messages
 from guesswhat.play.arena import Arena, Playable
-from guesswhat.play.modes import Ask, BeTheOracle, InteractiveGame, OutOfTurn, Watch
-from guesswhat.play.photos import LARGEST, TOO_LARGE, Photo
+from guesswhat.play.memory import ServerMemory
+from guesswhat.play.modes import BeTheOracle, BeTheQuestioner, InteractiveGame, OutOfTurn, Watch
+from guesswhat.play.photos import MAX_PHOTO_BYTES, TOO_LARGE, Photo
 
-LARGEST_REQUEST, GAMES_KEPT = 4096, 500
-UPLOADS_KEPT, EDITS_KEPT = 20, 1000
-UPLOADS_AT_ONCE = 2  # any others wait unread, and take no memory
+_MAX_REQUEST_BYTES = 4096
+_MAX_EDIT_BYTES = 8 * _MAX_REQUEST_BYTES  # an edit lists all the objects of a photo
+_MAX_NAME_LENGTH = 200  # of an uploaded file
+_UPLOADS_AT_ONCE = 2  # any others wait unread, and take no memory
 _LOOPBACK = ["127.0.0.1", "localhost"]
 
 
-class _NewGame(msgspec.Struct, forbid_unknown_fields=True):
-    mode: Literal["oracle", "watch", "ask"]
-    scene: int
-    target: int = 0
-    methods: Annotated[list[str], msgspec.Meta(max_length=2)] = []
-    seeds: Annotated[list[int], msgspec.Meta(max_length=2)] = []
-    temperature: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0
-
-
-class _Object(msgspec.Struct, forbid_unknown_fields=True):
-    category: Annotated[str, msgspec.Meta(max_length=100)]
-    box: tuple[float, float, float, float]
-
-
-class _Edit(msgspec.Struct, forbid_unknown_fields=True):
-    objects: Annotated[list[_Object], msgspec.Meta(max_length=50)]
-
-
-class _Move(msgspec.Struct, tag_field="move", kw_only=True):
-    turn: int | None = None
-
-
-class _Answer(_Move, tag="answer"):
-    answer: str
-
-
-class _Question(_Move, tag="ask"):
-    question: Annotated[str, msgspec.Meta(max_length=300)]
-
-
-class _Choice(_Move, tag="choose"):
-    object: int
-
-
-class _Save(_Move, tag="save"):
-    pass
-
-
-class _Undo(_Move, tag="undo"):
-    pass
-
-
-def _body(kind: Any) -> Any:
-    # Another site's page can post a form here, but not JSON.
-    if not request.is_json:
-        abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send application/json")
-    try:
-        return msgspec.json.decode(request.get_data(), type=kind)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        abort(HTTPStatus.BAD_REQUEST, str(error))
+def listen(arena: Arena, host: str, port: int) -> BaseWSGIServer:
+    """Return a server that is bound to the port. Its `serve_forever` starts answering."""
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # or it would log every request
+    return make_server(host, port, create_app(arena, host), threaded=True)
 
 
 def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
-    app, lock, games = Flask(__name__), threading.Lock(), dict[str, InteractiveGame]()
-    app.config.update(
-        MAX_CONTENT_LENGTH=LARGEST_REQUEST, TRUSTED_HOSTS=_LOOPBACK if host in _LOOPBACK else None
-    )
+    """Return the Flask application with all its routes."""
+    app = Flask(__name__)
+    app.config["MAX_CONTENT_LENGTH"] = _MAX_REQUEST_BYTES
+    if host in _LOOPBACK:
+        # Another site could point its own name at this machine, so requests for other names are refused.
+        app.config["TRUSTED_HOSTS"] = _LOOPBACK
 
-    # Always the same threads read the uploads, because each thread's allocator keeps what it has freed.
-    receivers = ThreadPoolExecutor(UPLOADS_AT_ONCE, "uploads")
-    photos = dict[int, Photo]()  # uploads, and photos with other boxes. None ever changes under a game
+    api = _Api(arena)
+    app.add_url_rule("/", view_func=_page)
+    app.add_url_rule("/api/arena", view_func=api.describe_arena)
+    app.add_url_rule("/api/photos", view_func=api.upload_photo, methods=["POST"])
+    app.add_url_rule("/api/scenes/<int:number>", view_func=api.describe_scene)
+    app.add_url_rule("/api/scenes/<int:number>", view_func=api.edit_scene, methods=["POST"])
+    app.add_url_rule("/api/scenes/<int:number>/picture", view_func=api.send_picture)
+    app.add_url_rule("/api/games", view_func=api.start_game, methods=["POST"])
+    app.add_url_rule("/api/games/<game_id>", view_func=api.show_game)
+    app.add_url_rule("/api/games/<game_id>", view_func=api.make_move, methods=["POST"])
 
-    def scene(number: int) -> Playable:
-        if number not in photos and not 0 <= number < len(arena.scenes):
-            advice = f"use 0 to {len(arena.scenes) - 1}, or " * bool(arena.scenes)
-            abort(HTTPStatus.NOT_FOUND, f"there is no scene {number}; {advice}upload a photo")
-        return photos.get(number) or arena.scene(number)
+    app.register_error_handler(HTTPException, _http_error_as_json)
+    app.register_error_handler(GuessWhatError, _game_error_as_json)
+    app.after_request(_add_security_policy)
+    return app
 
-    def add(photo: Photo) -> Response:
-        """Its number cannot be guessed. The oldest photos are forgotten, and their games with them."""
-        photos[number := 2**40 + secrets.randbits(48)] = photo
-        while len(photos) > EDITS_KEPT or len({id(own.content) for own in photos.values()}) > UPLOADS_KEPT:
-            oldest = photos.pop(next(iter(photos)))
-            for name in [name for name, game in games.items() if game.scene is oldest]:
-                del games[name]
-        return jsonify(number=number)
 
-    def game_named(name: str) -> InteractiveGame:
-        if name not in games:
-            abort(HTTPStatus.NOT_FOUND, "there is no such game; start a new one")
-        games[name] = games.pop(name)  # the games left longest are the first to go
-        return games[name]
+class _Api:
+    """Has a method for each route under /api. Each request runs in a thread of its own."""
 
-    @app.get("/")
-    def page() -> Response:
-        return app.send_static_file("index.html")
+    def __init__(self, arena: Arena) -> None:
+        self._arena = arena
+        self._memory = ServerMemory()
+        self._lock = threading.Lock()  # held while a game is played, or the memory is changed
+        # Always the same threads read the uploads, because each thread's allocator keeps what it has freed.
+        self._upload_threads = ThreadPoolExecutor(_UPLOADS_AT_ONCE, thread_name_prefix="uploads")
 
-    @app.get("/api/arena")
-    def describe() -> Response:
+    def describe_arena(self) -> Response:
+        """Tell the page what there is to play with."""
+        arena = self._arena
         return jsonify(
             data=arena.data,
             methods=list(arena.seeds),
@@ -123,112 +85,152 @@ def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
             max_questions=arena.max_questions,
             scenes=len(arena.scenes),
             file=arena.saved.name,
-            categories=arena.vocabulary.categories[1:],
-            largest_photo=LARGEST,
+            categories=arena.vocabulary.categories[1:],  # the first stands for any unknown category
+            largest_photo=MAX_PHOTO_BYTES,
         )
 
-    @app.get("/api/scenes/<int:number>")
-    def objects(number: int) -> Response:
-        own = scene(number)
-        about = {}
-        if isinstance(own, Photo):
-            warning = unfamiliar([each.category for each in own.objects], arena.vocabulary)
-            about = {"photo": own.picture.file_name, "fault": own.fault, "warning": warning}
-        listed = [{"category": each.category, "box": each.bbox} for each in own.objects]
-        return jsonify(size=own.picture.size, objects=listed, **about)
-
-    @app.post("/api/scenes/<int:number>")
-    def edit(number: int) -> Response:
-        request.max_content_length = 8 * LARGEST_REQUEST
-        wish = _body(_Edit)
-        if not isinstance(own := scene(number), Photo):
-            raise GuessWhatError("a test picture keeps its objects; only a photo of yours can have others")
-        with lock:
-            return add(
-                own.with_objects([(each.category, each.box) for each in wish.objects], arena.vocabulary)
-            )
-
-    @app.post("/api/photos")
-    def upload() -> Response:
-        # Another site's page cannot post this type either. And a form's file would be spooled to the disk.
+    def upload_photo(self) -> Response:
+        """Detect the objects of the photo in the request's body, and reply with the new scene's number."""
+        # Another site's page can post a form here, but not this type.
+        # Besides, a form's file would be written to the disk.
         if request.mimetype != "application/octet-stream":
             abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send the file itself, as application/octet-stream")
-        request.max_content_length = LARGEST
-        name = request.args.get("name", "the photo")[:200]
-        stream = request.stream
-        photo = receivers.submit(lambda: Photo.detected(name, stream.read(), arena.agent)).result()
-        with lock:
-            return add(photo)
+        request.max_content_length = MAX_PHOTO_BYTES
+        name = request.args.get("name", "the photo")[:_MAX_NAME_LENGTH]
+        stream = request.stream  # `request` itself cannot be used in another thread
 
-    @app.get("/api/scenes/<int:number>/picture")
-    def picture(number: int) -> Response:
-        return Response(arena.preview(scene(number)), mimetype="image/jpeg")
+        def read_and_detect() -> Photo:
+            return Photo.detected(name, stream.read(), self._arena.agent)
 
-    @app.post("/api/games")
-    def start() -> Response:
-        wish, name = _body(_NewGame), secrets.token_urlsafe(12)
-        with lock:
-            if wish.mode == "watch":
-                methods = wish.methods or [arena.method]
-                runs = list(zip_longest(methods, wish.seeds[: len(methods)]))
-                games[name] = Watch(arena, scene(wish.scene), wish.target, runs, wish.temperature)
-            else:
-                games[name] = (Ask if wish.mode == "ask" else BeTheOracle)(arena, scene(wish.scene))
-            if len(games) > GAMES_KEPT:
-                del games[next(iter(games))]
-            return jsonify(id=name, **games[name].view())
+        photo = self._upload_threads.submit(read_and_detect).result()
+        with self._lock:
+            return jsonify(number=self._memory.add_photo(photo))
 
-    @app.get("/api/games/<name>")
-    def show(name: str) -> Response:
-        with lock:
-            return jsonify(id=name, **game_named(name).view())
+    def describe_scene(self, number: int) -> Response:
+        """Reply with the scene's size and objects; for a user's photo, also with its name and any problem."""
+        scene = self._scene(number)
+        objects = [{"category": item.category, "box": item.bbox} for item in scene.objects]
+        reply: dict[str, Any] = {"size": scene.picture.size, "objects": objects}
+        if isinstance(scene, Photo):
+            categories = [item.category for item in scene.objects]
+            reply["photo"] = scene.picture.file_name
+            reply["fault"] = scene.fault
+            reply["warning"] = unfamiliar(categories, self._arena.vocabulary)
+        return jsonify(reply)
 
-    @app.post("/api/games/<name>")
-    def play(name: str) -> Response:
-        move = _body(_Answer | _Question | _Choice | _Save | _Undo)
-        with lock:
-            game = game_named(name)
-            if move.turn not in (None, game.turn):
+    def edit_scene(self, number: int) -> Response:
+        """Make a copy of a photo with other objects, and reply with the copy's scene number."""
+        request.max_content_length = _MAX_EDIT_BYTES
+        edit = _read_body(messages.EditedScene)
+        scene = self._scene(number)
+        if not isinstance(scene, Photo):
+            raise GuessWhatError("a test picture keeps its objects; only a photo of yours can have others")
+        objects = [(item.category, item.box) for item in edit.objects]
+        with self._lock:
+            edited = scene.with_objects(objects, self._arena.vocabulary)
+            return jsonify(number=self._memory.add_photo(edited))
+
+    def send_picture(self, number: int) -> Response:
+        return Response(self._arena.preview(self._scene(number)), mimetype="image/jpeg")
+
+    def start_game(self) -> Response:
+        """Start a game, and reply with its id and its state."""
+        options = _read_body(messages.NewGame)
+        with self._lock:
+            game = self._new_game(options)
+            return _game_as_json(self._memory.add_game(game), game)
+
+    def show_game(self, game_id: str) -> Response:
+        with self._lock:
+            return _game_as_json(game_id, self._game(game_id))
+
+    def make_move(self, game_id: str) -> Response:
+        """Make the move in the request's body, and reply with the game's new state."""
+        move = _read_body(messages.AnyMove)
+        with self._lock:
+            game = self._game(game_id)
+            if move.turn is not None and move.turn != game.turn:
                 raise OutOfTurn("that move was not made, because the game had already gone on")
             match move:
-                case _Answer():
+                case messages.AnswerMove():
                     game.answer(move.answer)
-                case _Question():
+                case messages.AskMove():
                     game.ask(move.question)
-                case _Choice():
+                case messages.ChooseMove():
                     game.choose(move.object)
-                case _Save():
+                case messages.SaveMove():
                     game.save()
-                case _Undo():
+                case messages.UndoMove():
                     game.undo()
             game.turn += 1
-            return jsonify(id=name, **game.view())
+            return _game_as_json(game_id, game)
 
-    @app.errorhandler(HTTPException)
-    def refuse(error: HTTPException) -> tuple[Response, int]:
-        limit = (
-            TOO_LARGE
-            if request.endpoint == "upload"
-            else f"a request may have {request.max_content_length} bytes"
-        )
-        message = limit if error.code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE else error.description
-        return jsonify(error=message), error.code or HTTPStatus.BAD_REQUEST
+    def _new_game(self, options: messages.NewGame) -> InteractiveGame:
+        """Return a game in the mode that was asked for."""
+        scene = self._scene(options.scene)
+        if options.mode == "oracle":
+            return BeTheOracle(self._arena, scene)
+        if options.mode == "ask":
+            return BeTheQuestioner(self._arena, scene)
+        methods = options.methods or [self._arena.method]
+        runs = list(zip_longest(methods, options.seeds[: len(methods)]))  # a missing seed becomes None
+        return Watch(self._arena, scene, options.target, runs, options.temperature)
 
-    @app.errorhandler(GuessWhatError)
-    def explain(error: GuessWhatError) -> tuple[Response, int]:
-        status = HTTPStatus.CONFLICT if isinstance(error, OutOfTurn) else HTTPStatus.BAD_REQUEST
-        return jsonify(error=str(error)), status
+    def _scene(self, number: int) -> Playable:
+        """Return an uploaded photo, or one of the arena's scenes. Refuse any other number."""
+        photo = self._memory.find_photo(number)
+        if photo is not None:
+            return photo
+        count = len(self._arena.scenes)
+        if not 0 <= number < count:
+            advice = f"use 0 to {count - 1}, or upload a photo" if count else "upload a photo"
+            abort(HTTPStatus.NOT_FOUND, f"there is no scene {number}; {advice}")
+        return self._arena.scene(number)
 
-    @app.after_request
-    def confine(response: Response) -> Response:
-        response.headers["Content-Security-Policy"] = (
-            "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
-        )
-        return response
-
-    return app
+    def _game(self, game_id: str) -> InteractiveGame:
+        game = self._memory.find_game(game_id)
+        if game is None:
+            abort(HTTPStatus.NOT_FOUND, "there is no such game; start a new one")
+        return game
 
 
-def listen(arena: Arena, host: str, port: int) -> BaseWSGIServer:
-    logging.getLogger("werkzeug").setLevel(logging.WARNING)
-    return make_server(host, port, create_app(arena, host), threaded=True)
+def _page() -> Response:
+    return current_app.send_static_file("index.html")
+
+
+def _read_body(message_type: Any) -> Any:
+    """Return the request's JSON as a type of messages.py, or refuse the request."""
+    # Another site's page can post a form here, but not JSON.
+    if not request.is_json:
+        abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send application/json")
+    try:
+        return msgspec.json.decode(request.get_data(), type=message_type)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        abort(HTTPStatus.BAD_REQUEST, str(error))
+
+
+def _game_as_json(game_id: str, game: InteractiveGame) -> Response:
+    return jsonify({"id": game_id} | game.view())
+
+
+def _http_error_as_json(error: HTTPException) -> tuple[Response, int]:
+    """Reply to a request that Flask or `abort` refused. If it was too large, say what the limit is."""
+    if error.code != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+        message = error.description
+    elif request.endpoint == "upload_photo":
+        message = TOO_LARGE
+    else:
+        message = f"a request may have {request.max_content_length} bytes"
+    return jsonify(error=message), error.code or HTTPStatus.BAD_REQUEST
+
+
+def _game_error_as_json(error: GuessWhatError) -> tuple[Response, int]:
+    status = HTTPStatus.CONFLICT if isinstance(error, OutOfTurn) else HTTPStatus.BAD_REQUEST
+    return jsonify(error=str(error)), status
+
+
+def _add_security_policy(response: Response) -> Response:
+    """Tell the browser to load nothing from elsewhere, and to let no other page frame this one."""
+    policy = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
+    response.headers["Content-Security-Policy"] = policy
+    return response

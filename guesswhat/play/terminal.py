@@ -1,4 +1,9 @@
-"""The three modes as prompts, for where there is no browser."""
+"""`guesswhat play --terminal`: the three modes of modes.py as prompts, for where there is no browser.
+
+The `Arena` supplies the trained agents and the scenes, each of which is a picture with its objects. A
+terminal cannot show the picture, so the objects are listed with their places. The person sees them numbered
+from 1, while the code indexes them from 0.
+"""
 
 import random
 
@@ -9,137 +14,211 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.titles import title
 from guesswhat.game.text import candidates
 from guesswhat.play.arena import Arena, Playable
-from guesswhat.play.modes import Ask, BeTheOracle, Board, InteractiveGame, Watch
+from guesswhat.play.modes import (
+    HIGHEST_TEMPERATURE,
+    BeTheOracle,
+    BeTheQuestioner,
+    Board,
+    InteractiveGame,
+    Watch,
+)
 from guesswhat.play.photos import Photo
+from guesswhat.report.terminal import plain_table
 
-_KEYS = {"y": "Yes", "n": "No", "a": "N/A"}
+_ANSWER_KEYS = {"y": "Yes", "n": "No", "a": "N/A"}
+_LIKELIEST_SHOWN = 3  # objects, after each answer
 
 
 def play_in_terminal(arena: Arena) -> None:
+    """Play games on random scenes until the person quits."""
     click.echo(f"The agent is {title(arena.method)}, seed {arena.seed}, trained on {arena.data}.")
     if not arena.scenes:
         raise GuessWhatError("name a photo, or a folder of them: the terminal has no upload")
-    while (
-        mode := click.prompt("Mode", "oracle", type=click.Choice(["oracle", "watch", "ask", "quit"]))
-    ) != "quit":
+    modes = {"oracle": _be_the_oracle, "watch": _watch, "ask": _be_the_questioner}
+    while True:
+        mode = click.prompt("Mode", default="oracle", type=click.Choice([*modes, "quit"]))
+        if mode == "quit":
+            return
         try:
-            scene = arena.scene(random.randrange(len(arena.scenes)))
-            _list_objects(scene)
-            scene = _edit(scene, arena) if isinstance(scene, Photo) else scene
+            scene = _draw_scene(arena)
         except GuessWhatError as error:
             if len(arena.scenes) == 1:
-                raise
+                raise  # there is no other photo to try
             click.echo(_printable(str(error)))
             continue
-        game = {"oracle": _be_the_oracle, "watch": _watch, "ask": _ask}[mode](arena, scene)
-        target = game.view()["target"]
-        for board in game.boards:
-            assert board.guess is not None
-            verdict = "right" if board.guess == target else f"wrong, it was {_name(scene, target)}"
-            click.echo(f"{_player(board)} guessed {_name(scene, board.guess)}: {verdict}.")
+        play = modes[mode]
+        game = play(arena, scene)
+        _tell_result(game)
         if click.confirm(f"Save to {arena.saved}?"):
             game.save()
 
 
-def _player(board: Board) -> str:
-    return board.player if board.seed is None else f"{board.title} (seed {board.seed})"
+# Before a game.
 
 
-def _printable(text: str) -> str:
-    """An escape code in the data must not reach the terminal."""
-    return "".join(filter(str.isprintable, text))
-
-
-def _name(scene: Playable, index: int) -> str:
-    return f"{_printable(scene.objects[index].category)} {index + 1}"
-
-
-def _edit(photo: Photo, arena: Arena) -> Photo:
-    click.echo(
-        f"This is {_printable(photo.picture.file_name)}. A number drops that object, and Enter starts."
-    )
-    click.echo("To add one, give its category and the four percentages, as in: cup 50 40 10 20")
-    while change := click.prompt("Change", "", show_default=False).replace("%", "").split():
-        objects, (width, height) = candidates(photo.objects), photo.picture.size
-        try:
-            if change[1:]:
-                x, y, w, h = (float(each) / 100 for each in change[-4:])
-                objects.append(
-                    (
-                        " ".join(change[:-4]),
-                        ((x - w / 2) * width, (y - h / 2) * height, w * width, h * height),
-                    )
-                )
-            else:
-                del objects[range(1, len(objects) + 1).index(int(change[0]))]
-            _list_objects(photo := photo.with_objects(objects, arena.vocabulary))
-        except (ValueError, GuessWhatError) as error:
-            click.echo(
-                f"  {error if isinstance(error, GuessWhatError) else 'give a number from the list, or a box'}"
-            )
-    if photo.fault:
-        raise GuessWhatError(photo.fault)
-    click.echo(_printable(unfamiliar([each.category for each in photo.objects], arena.vocabulary)))
-    return photo
+def _draw_scene(arena: Arena) -> Playable:
+    """Return a random scene, after listing its objects. Those of a photo may first be corrected."""
+    scene = arena.scene(random.randrange(len(arena.scenes)))
+    _list_objects(scene)
+    if isinstance(scene, Photo):
+        return _edit_objects(scene, arena)
+    return scene
 
 
 def _list_objects(scene: Playable) -> None:
-    width, height = scene.picture.size
-    click.echo(f"\n{'In percent of the picture':26}from left  from top  width  height")
-    for index, (x, y, w, h) in enumerate(each.bbox for each in scene.objects):
-        place = f"{(x + w / 2) / width:9.0%} {(y + h / 2) / height:9.0%} {w / width:6.0%} {h / height:7.0%}"
-        click.echo(f"{_name(scene, index):26}{place}")
+    """Print the centre and the size of each object's box, as percentages of the picture."""
+    picture_width, picture_height = scene.picture.size
+    rows = [["In percent of the picture", "from left", "from top", "width", "height"]]
+    for index, scene_object in enumerate(scene.objects):
+        x, y, width, height = scene_object.bbox
+        shares = [
+            (x + width / 2) / picture_width,
+            (y + height / 2) / picture_height,
+            width / picture_width,
+            height / picture_height,
+        ]
+        rows.append([_object_name(scene, index)] + [f"{share:.0%}" for share in shares])
+    click.echo("\n" + plain_table(rows))
 
 
-def _pick(scene: Playable, prompt: str) -> int:
-    return int(click.prompt(prompt, type=click.IntRange(1, len(scene.objects)))) - 1
+def _edit_objects(photo: Photo, arena: Arena) -> Photo:
+    """Let the person drop and add objects until an empty line, and return the photo with the result."""
+    name = _printable(photo.picture.file_name)
+    click.echo(f"This is {name}. A number drops that object, and Enter starts.")
+    click.echo("To add one, give its category and the four percentages, as in: cup 50 40 10 20")
+    while True:
+        words = click.prompt("Change", default="", show_default=False).replace("%", "").split()
+        if not words:
+            break
+        try:
+            photo = _apply_change(photo, words, arena)
+        except GuessWhatError as error:
+            click.echo(f"  {error}")
+        except ValueError:
+            click.echo("  give a number from the list, or a box")
+        else:
+            _list_objects(photo)
+    if photo.fault:
+        raise GuessWhatError(photo.fault)
+    categories = [photo_object.category for photo_object in photo.objects]
+    click.echo(_printable(unfamiliar(categories, arena.vocabulary)))
+    return photo
+
+
+def _apply_change(photo: Photo, words: list[str], arena: Arena) -> Photo:
+    """Drop an object for ["2"], or add one for ["cup", "50", "40", "10", "20"]. Else raise ValueError."""
+    objects = candidates(photo.objects)  # each is a category and a box
+    if len(words) == 1:
+        number = int(words[0])
+        if not 1 <= number <= len(objects):
+            raise ValueError(f"there is no object {number}")
+        del objects[number - 1]
+    else:
+        category = " ".join(words[:-4])
+        centre_x, centre_y, width, height = (float(word) / 100 for word in words[-4:])
+        picture_width, picture_height = photo.picture.size
+        left = (centre_x - width / 2) * picture_width
+        top = (centre_y - height / 2) * picture_height
+        objects.append((category, (left, top, width * picture_width, height * picture_height)))
+    return photo.with_objects(objects, arena.vocabulary)
+
+
+# The modes. Each plays one game to its end, and returns it.
 
 
 def _be_the_oracle(arena: Arena, scene: Playable) -> InteractiveGame:
+    """The person answers the agent's questions, and sees its belief change."""
     click.echo("Pick one in secret. Answer y for Yes, n for No, or a for N/A.")
     game = BeTheOracle(arena, scene)
     [board] = game.boards
     while board.question:
-        game.answer(_KEYS[click.prompt(board.question, type=click.Choice(list(_KEYS), case_sensitive=False))])
-        likeliest = sorted(enumerate(board.belief or []), key=lambda item: -item[1])[:3]
-        click.echo(
-            "  belief: " + ", ".join(f"{_name(scene, index)} {share:.0%}" for index, share in likeliest)
-        )
+        key = click.prompt(board.question, type=click.Choice(list(_ANSWER_KEYS), case_sensitive=False))
+        game.answer(_ANSWER_KEYS[key])
+        _tell_belief(scene, board.belief or [])
     assert board.guess is not None
-    game.choose(_pick(scene, f"It guesses {_name(scene, board.guess)}. Which number was it?"))
+    game.choose(_prompt_object(scene, f"It guesses {_object_name(scene, board.guess)}. Which number was it?"))
     return game
-
-
-def _pick_run(arena: Arena, usual: str) -> tuple[str, int]:
-    seeds = arena.seeds[method := click.prompt("Method", usual, type=click.Choice(list(arena.seeds)))]
-    if len(seeds) == 1:
-        return method, seeds[0]
-    return method, int(click.prompt("Seed", str(seeds[0]), type=click.Choice(list(map(str, seeds)))))
 
 
 def _watch(arena: Arena, scene: Playable) -> InteractiveGame:
-    target, known = _pick(scene, "The target's number"), list(arena.seeds)
-    runs = [_pick_run(arena, usual) for usual in (known[0], known[-1])]
-    game = Watch(arena, scene, target, runs, click.prompt("Temperature", 0.0, type=click.FloatRange(0, 10)))
+    """The person picks a target and two agents, and reads their dialogues."""
+    target = _prompt_object(scene, "The target's number")
+    methods = list(arena.seeds)
+    runs = [_prompt_run(arena, default_method=methods[0]), _prompt_run(arena, default_method=methods[-1])]
+    temperature = click.prompt("Temperature", default=0.0, type=click.FloatRange(0, HIGHEST_TEMPERATURE))
+    game = Watch(arena, scene, target, runs, temperature)
     for board in game.boards:
-        click.echo(
-            "\n  ".join([_player(board), *(f"{question} {answer}" for question, answer in board.dialogue)])
-        )
+        click.echo(_player_name(board))
+        for question, answer in board.dialogue:
+            click.echo(f"  {question} {answer}")
     return game
 
 
-def _ask(arena: Arena, scene: Playable) -> InteractiveGame:
-    game = Ask(arena, scene)
+def _be_the_questioner(arena: Arena, scene: Playable) -> InteractiveGame:
+    """The person asks until an empty line or the last allowed question, and then guesses."""
+    game = BeTheQuestioner(arena, scene)
     [board] = game.boards
-    while "ask" in game.moves and (
-        question := click.prompt("Question (none to guess)", "", show_default=False)
-    ):
+    while "ask" in game.moves:
+        question = click.prompt("Question (none to guess)", default="", show_default=False)
+        if not question:
+            break
         try:
             game.ask(question)
         except GuessWhatError as error:
             click.echo(f"  {error}")
-        else:
-            unknown = f" (it does not know {', '.join(board.unknown_words)})" if board.unknown_words else ""
-            click.echo(f"  {board.dialogue[-1][1]}{unknown}")
-    game.choose(_pick(scene, "Your guess's number"))
+            continue
+        _, reply = board.dialogue[-1]
+        if board.unknown_words:
+            reply += f" (it does not know {', '.join(board.unknown_words)})"
+        click.echo(f"  {reply}")
+    game.choose(_prompt_object(scene, "Your guess's number"))
     return game
+
+
+# Prompts and messages.
+
+
+def _prompt_object(scene: Playable, prompt: str) -> int:
+    """Ask for an object's number, and return its index."""
+    number = click.prompt(prompt, type=click.IntRange(1, len(scene.objects)))
+    return int(number) - 1
+
+
+def _prompt_run(arena: Arena, default_method: str) -> tuple[str, int]:
+    """Ask for a method, and for its seed if it has several. Return both."""
+    method = click.prompt("Method", default=default_method, type=click.Choice(list(arena.seeds)))
+    seeds = arena.seeds[method]
+    if len(seeds) == 1:
+        return method, seeds[0]
+    choices = [str(seed) for seed in seeds]
+    return method, int(click.prompt("Seed", default=choices[0], type=click.Choice(choices)))
+
+
+def _tell_belief(scene: Playable, belief: list[float]) -> None:
+    """Print the objects that the agent finds likeliest."""
+    likeliest = sorted(range(len(belief)), key=lambda index: -belief[index])[:_LIKELIEST_SHOWN]
+    shares = [f"{_object_name(scene, index)} {belief[index]:.0%}" for index in likeliest]
+    click.echo("  belief: " + ", ".join(shares))
+
+
+def _tell_result(game: InteractiveGame) -> None:
+    """Print each questioner's guess, and whether it was right."""
+    target = game.view()["target"]
+    for board in game.boards:
+        assert board.guess is not None
+        verdict = "right" if board.guess == target else f"wrong, it was {_object_name(game.scene, target)}"
+        click.echo(f"{_player_name(board)} guessed {_object_name(game.scene, board.guess)}: {verdict}.")
+
+
+def _player_name(board: Board) -> str:
+    is_the_person = board.seed is None
+    return board.player if is_the_person else f"{board.title} (seed {board.seed})"
+
+
+def _object_name(scene: Playable, index: int) -> str:
+    return f"{_printable(scene.objects[index].category)} {index + 1}"
+
+
+def _printable(text: str) -> str:
+    """Remove control characters, so that an escape code in the data cannot reach the terminal."""
+    return "".join(character for character in text if character.isprintable())

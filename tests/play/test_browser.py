@@ -8,6 +8,7 @@ import pytest
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.play import server
+from guesswhat.play.photos import as_preview
 from tests.support.exports import scenes_of
 from tests.support.playing import MARKUP, PHONE, Tab, photo
 
@@ -287,9 +288,11 @@ HIDDEN_SHARES = """() => {
 }"""
 
 
-def test_the_numbers_leave_the_objects_of_crowded_photos_in_sight(open_tab, trained, real_data):
+def test_the_numbers_leave_the_objects_of_crowded_photos_in_sight(open_tab, trained, real_data, monkeypatch):
     crowded = [scene for scene in scenes_of(real_data / "coco").scenes if len(scene.objects) >= 15][:8]
-    trained._pictures, shares = PictureFolder(real_data / "coco"), []
+    pictures = PictureFolder(real_data / "coco")
+    monkeypatch.setattr(trained, "preview", lambda scene: as_preview(pictures.open(scene.picture)))
+    shares = []
     for number, (picture, objects) in enumerate(crowded):
         own = trained.scenes[number]
         trained.scenes[number] = own._replace(picture=picture._replace(id=own.picture.id), objects=objects)

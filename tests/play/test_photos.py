@@ -12,7 +12,7 @@ import guesswhat
 from guesswhat.cli import main
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.layouts import read_split
-from guesswhat.play import photos, server
+from guesswhat.play import memory, photos, server
 from guesswhat.play.arena import Arena
 from tests.support.playing import photo
 
@@ -49,7 +49,7 @@ def test_an_upload_is_written_only_with_a_saved_game_and_without_its_exif(client
     [
         (b"%PDF-1.7", None, 400, "mine.jpg: cannot be read as a picture"),
         (photo()[:400], None, 400, "mine.jpg: cannot be read as a picture"),
-        (photos.LARGEST + 1, None, 413, "a photo may have 30 MB"),
+        (photos.MAX_PHOTO_BYTES + 1, None, 413, "a photo may have 30 MB"),
         (photo(), "text/plain", 415, "application/octet-stream"),
     ],
     ids=["no picture", "cut short", "too large", "from a form"],
@@ -74,7 +74,7 @@ def test_no_game_starts_with_fewer_than_two_objects_or_with_a_wrong_box(client, 
 
 
 def test_the_oldest_upload_is_forgotten_with_its_games(client, monkeypatch):
-    monkeypatch.setattr(server, "UPLOADS_KEPT", 2)
+    monkeypatch.setattr(memory, "UPLOADS_KEPT", 2)
     first = upload(client, photo()).json["number"]
     game = client.post("/api/games", json={"mode": "ask", "scene": first}).json["id"]
     paths = [f"games/{game}", f"scenes/{first}"]

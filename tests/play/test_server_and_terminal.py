@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from guesswhat.cli import main
 from guesswhat.data.sources.layouts import layout_a, read_games, read_split
 from guesswhat.play import server
-from guesswhat.play.modes import BeTheOracle, Watch
+from guesswhat.play.modes import BeTheOracle, BeTheQuestioner, Watch
 from guesswhat.play.project import TrainedProject
 from guesswhat.play.saved import add_games
 from tests.support.tiny import make_game
@@ -80,6 +80,19 @@ def test_a_bad_request_gets_a_clear_refusal_and_the_game_goes_on(client, path, r
     assert (refusal.status_code, message in refusal.json["error"]) == (status, True)
     after = client.post(f"/api/games/{game['id']}", json={"move": "ask", "question": "a cat?"}).json
     assert (len(after["boards"][0]["dialogue"]), after["target"]) == (1, None)
+
+
+def test_a_person_gets_the_answers_that_an_agent_gets_and_as_many_questions(trained):
+    scene = trained.scenes[1]
+    questions = [f"is it a {each.category}?" for each in scene.objects] + ["is it on the left?"] * 8
+    game = BeTheQuestioner(trained, scene)
+    for question in questions[:8]:
+        game.ask(f"{question} Is it big?")  # only the first question of a text counts
+    assert game.moves == ["choose"]
+    game.choose(0)
+    conversation = trained.start(scene, trained.method, trained.seed)
+    target = game.view()["target"]
+    assert game.boards[0].dialogue == [(text, conversation.oracle(text, target)) for text in questions[:8]]
 
 
 def test_a_run_is_chosen_by_its_seed(client):

@@ -1,40 +1,67 @@
-// Before a game on a photo: drop a box, or drag a new one. Boxes are in the photo's own pixels.
-import { $, $$, element, nameOf } from "./board.js";
+// Let the person correct a photo's objects before a game: drop a box with its button, or drag a new one.
+import { objectName } from "./board.js";
+import { $, $$, addElement } from "./dom.js";
 
-const LEAST_PX = 6; // a shorter drag is a click
+const SHORTEST_DRAG_PX = 6; // a shorter drag is a click
 
-// `change` takes the new list of objects.
-export function makeEditable(node, scene, change) {
+// Make a board that board.js has drawn editable. `changeObjects` is called with the whole new list of objects.
+export function makeEditable(node, scene, changeObjects) {
   $$(".objects button", node).forEach((button, index) => {
-    Object.assign(button, { textContent: `Drop ${nameOf(scene, index)}`, ariaDisabled: false });
-    button.onclick = () => change(scene.objects.filter((_, other) => other !== index));
+    button.textContent = `Drop ${objectName(scene, index)}`;
+    button.ariaDisabled = false;
+    button.onclick = () => changeObjects(scene.objects.filter((_, other) => other !== index));
   });
+
   const picture = $(".scene", node);
   picture.classList.add("drawing");
   picture.onpointerdown = (start) => {
-    if (start.button) return;
+    if (start.button !== 0) return; // only the main button draws
     start.preventDefault();
-    picture.setPointerCapture(start.pointerId);
-    const [frame, outline] = [picture.getBoundingClientRect(), element("div", "", picture, "box target")];
-    const span = (a, b, origin, length) => {
-      const [low, high] = [Math.min(a, b), Math.max(a, b)].map((end) => Math.max(0, Math.min(end - origin, length)));
-      return [low, high - low];
-    };
-    const dragged = (event) => {
-      const [[x, w], [y, h]] = [span(start.x, event.x, frame.x, frame.width), span(start.y, event.y, frame.y, frame.height)];
-      Object.assign(outline.style, { left: `${x}px`, top: `${y}px`, width: `${w}px`, height: `${h}px` });
-      return [x, y, w, h];
-    };
-    dragged(start);
-    picture.onpointermove = dragged;
-    picture.onpointerup = picture.onpointercancel = (event) => {
-      const box = dragged(event);
-      outline.remove();
-      picture.onpointermove = picture.onpointerup = picture.onpointercancel = null;
-      if (event.type === "pointercancel" || Math.min(box[2], box[3]) < LEAST_PX) return;
-      const scale = scene.size[0] / frame.width;
-      const added = { category: $("#category").value.trim(), box: box.map((value) => Math.round(10 * value * scale) / 10) };
-      change([...scene.objects, added]);
-    };
+    followDrag(picture, scene, start, (box) => {
+      const category = $("#category").value.trim();
+      changeObjects([...scene.objects, { category, box }]);
+    });
   };
+}
+
+// Show an outline while the pointer moves. At the end, call `addBox` with [x, y, width, height] in the photo's own pixels.
+function followDrag(picture, scene, start, addBox) {
+  picture.setPointerCapture(start.pointerId);
+  const frame = picture.getBoundingClientRect();
+  const outline = addElement(picture, "div", "", "box target");
+
+  function stretchTo(event) {
+    const [x, width] = span(start.x - frame.x, event.x - frame.x, frame.width);
+    const [y, height] = span(start.y - frame.y, event.y - frame.y, frame.height);
+    outline.style.left = `${x}px`;
+    outline.style.top = `${y}px`;
+    outline.style.width = `${width}px`;
+    outline.style.height = `${height}px`;
+    return { x, y, width, height };
+  }
+
+  function finish(event) {
+    const { x, y, width, height } = stretchTo(event);
+    outline.remove();
+    picture.onpointermove = null;
+    picture.onpointerup = null;
+    picture.onpointercancel = null;
+    if (event.type === "pointercancel" || Math.min(width, height) < SHORTEST_DRAG_PX) return;
+    const [photoWidth] = scene.size;
+    const scale = photoWidth / frame.width;
+    addBox([x, y, width, height].map((value) => Math.round(10 * value * scale) / 10)); // to a tenth of a pixel
+  }
+
+  stretchTo(start);
+  picture.onpointermove = stretchTo;
+  picture.onpointerup = finish;
+  picture.onpointercancel = finish;
+}
+
+// Return the start and the length of the stretch between two coordinates, cut to lie between 0 and `limit`.
+function span(from, to, limit) {
+  const cut = (value) => Math.max(0, Math.min(value, limit));
+  const low = cut(Math.min(from, to));
+  const high = cut(Math.max(from, to));
+  return [low, high - low];
 }

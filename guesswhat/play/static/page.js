@@ -1,75 +1,134 @@
-// Draw the whole page from what is shown. The page itself holds nothing but what is being typed or dragged.
-import { $, $$, drawBoard, element, nameOf, placeLabels, playerOf, verdictOf } from "./board.js";
+// Draw the whole page from the state that state.js holds and describes: the `arena`, and what is `shown`.
+// The page itself holds nothing but what is being typed or dragged.
+import { drawBoard, guessAndVerdict, objectName, playerName } from "./board.js";
 import { makeEditable } from "./boxes.js";
+import { $, $$, addElement } from "./dom.js";
+import { placeLabels } from "./labels.js";
 
-function prompt(project, { place, scene, game }) {
-  if (!scene) return "Upload a photo to play on. It stays on the machine that runs `guesswhat play`.";
-  if (place.mode === "boxes") return "Drop a wrong box. To add one, type its category and drag over the object.";
-  if (!game) return "Pick a target, and watch two runs look for it. At temperature 0, each method's first seed plays as in the report.";
-  const [board] = game.boards;
-  if (!game.moves.length) {
-    const guesses = game.boards.map((each) => `${playerOf(each)}${each.seed === null ? "" : ","} guessed ${verdictOf(scene, game, each)}`);
-    return [`The target was ${nameOf(scene, game.target)}.`, ...guesses].join(" ");
-  }
-  const asked = board.dialogue.length;
-  if (place.mode === "oracle") {
-    if (!board.question) return `It guesses ${nameOf(scene, board.guess)}. Which object was yours?`;
-    return `${asked ? "" : "Pick an object in secret. "}Question ${asked + 1}: ${board.question}`;
-  }
-  const most = project.max_questions;
-  const unknown = board.unknown_words.length ? `The Oracle does not know: ${board.unknown_words.join(", ")}. ` : "";
-  if (!asked) return `Ask about the secret object, and pick it when you know. Like the agent, you have ${most} questions.`;
-  const next = asked < most ? `You have ${most - asked} of ${most} questions left.` : `That was the last of your ${most} questions. Now pick an object.`;
-  return `The answer is ${board.dialogue.at(-1)[1]}. ${unknown}${next}`;
-}
-
-function fill(select, options, value) {
-  select.replaceChildren();
-  for (const [own, text] of options) element("option", text, select).value = own;
-  select.value = value;
-}
-
-export function drawSettings(project, place) {
-  $$(".run").forEach((run, side) => {
-    const [method, seed] = $$("select", run);
-    fill(method, project.methods.map((name) => [name, project.titles[name]]), place.methods[side]);
-    fill(seed, project.seeds[place.methods[side]].map((each) => [each, `seed ${each}`]), place.seeds[side]);
-  });
-  if (!$("#temperature").classList.contains("held")) $("#temperature").value = $("output").textContent = place.temperature;
-}
-
-export function draw(project, shown, choose, changeBoxes) {
+// `choose` is called with the index of a clicked object, and `changeObjects` with a photo's corrected objects.
+export function draw(arena, shown, choose, changeObjects) {
   const { place, scene, game } = shown;
-  const [focused, focusedObject] = [document.activeElement, $$(".objects button").indexOf(document.activeElement)];
+  const focused = document.activeElement;
+  const focusedObject = $$(".objects button").indexOf(focused);
+
+  $("#prompt").textContent = promptText(arena, shown);
+  drawControls(arena, shown);
+  drawNotes(arena, scene);
+  drawWatchSettings(arena, place);
+
+  let boards = [];
+  if (game) boards = game.boards;
+  else if (scene) boards = [null]; // the picture alone
+  const canChoose = place.mode === "watch" || game?.moves.includes("choose");
+  const nodes = boards.map((board) => drawBoard(scene, game, board, canChoose ? choose : null));
+  $("main").replaceChildren(...nodes);
+  if (scene && place.mode === "boxes") makeEditable($("main"), scene, changeObjects);
+  $$(".scene").forEach(placeLabels);
+
+  // The objects' buttons have been replaced, and other controls hidden, but a keyboard must keep its place.
+  if (focusedObject >= 0) {
+    const successor = $$(".objects button")[focusedObject] ?? $("#prompt");
+    successor.focus({ preventScroll: true });
+  } else if (focused.closest("[hidden]")) {
+    $("#prompt").focus({ preventScroll: true });
+  }
+}
+
+// Show the settings of the mode Watch: a method and a seed for each of its two sides, and the temperature.
+export function drawWatchSettings(arena, place) {
+  $$(".run").forEach((run, side) => {
+    const [methodSelect, seedSelect] = $$("select", run);
+    const method = place.methods[side];
+    fillSelect(methodSelect, arena.methods, method, (name) => arena.titles[name]);
+    fillSelect(seedSelect, arena.seeds[method], place.seeds[side], (seed) => `seed ${seed}`);
+  });
+  const isBeingDragged = $("#temperature").classList.contains("held");
+  if (!isBeingDragged) {
+    $("#temperature").value = place.temperature;
+    $("output").textContent = place.temperature;
+  }
+}
+
+function fillSelect(select, values, selected, textOf) {
+  select.replaceChildren();
+  for (const value of values) {
+    const option = addElement(select, "option", textOf(value));
+    option.value = value;
+  }
+  select.value = selected;
+}
+
+// Show only the controls that can be used now.
+function drawControls(arena, { place, scene, game }) {
   for (const button of $$("[data-mode]")) button.ariaPressed = button.dataset.mode === place.mode;
-  $("#prompt").textContent = prompt(project, shown);
+  $("nav").hidden = !scene;
+  $("[data-mode=boxes]").hidden = !scene?.photo;
+  $("#again").hidden = !game;
+  $("#next").hidden = !arena.scenes;
+
   $("#answers").hidden = !game?.moves.includes("answer");
   $("#asking").hidden = !game?.moves.includes("ask");
   $("#undo").hidden = !game?.can_undo;
   $("#save").hidden = !game || game.moves.length > 0;
   $("#save").ariaDisabled = Boolean(game?.saved);
-  $("#save").textContent = `${game?.saved ? "Saved" : "Save"} to ${project.file}`;
+  $("#save").textContent = `${game?.saved ? "Saved" : "Save"} to ${arena.file}`;
+
   $("#watching").hidden = place.mode !== "watch" || !scene;
   $("#editing").hidden = place.mode !== "boxes" || !scene;
   $("#start").ariaDisabled = Boolean(scene?.fault);
-  $("#again").hidden = !game;
-  $("#next").hidden = !project.scenes;
-  $("[data-mode=boxes]").hidden = !scene?.photo;
-  $("nav").hidden = $("#legend").hidden = !scene;
-  $("#shade").hidden = place.mode === "ask";
-  $("#warning").textContent = scene?.warning ?? "";
-  const what = scene ? `${scene.photo ? `Your photo ${scene.photo}` : `Test picture ${scene.number}`}. ` : "";
-  $("footer").textContent = `${what}The agents were trained on ${project.data}.`;
-  if (!$("datalist option")) for (const name of project.categories) element("option", name, $("datalist"));
-  drawSettings(project, place);
+  if (!$("datalist option")) {
+    for (const category of arena.categories) addElement($("datalist"), "option", category);
+  }
 
-  const canChoose = place.mode === "watch" || game?.moves.includes("choose");
-  const boards = game?.boards ?? (scene ? [null] : []);
-  $("main").replaceChildren(...boards.map((board) => drawBoard(scene, game, board, canChoose ? choose : null)));
-  if (scene && place.mode === "boxes") makeEditable($("main"), scene, changeBoxes);
-  $$(".scene").forEach(placeLabels);
-  if (focusedObject >= 0) ($$(".objects button")[focusedObject] ?? $("#prompt")).focus({ preventScroll: true });
-  else if (focused.closest("[hidden]")) $("#prompt").focus({ preventScroll: true });
+  $("#legend").hidden = !scene;
+  $("#shade").hidden = place.mode === "ask"; // only an agent has a belief to shade the boxes by
 }
 
-addEventListener("resize", () => $$(".scene").forEach(placeLabels));
+function drawNotes(arena, scene) {
+  $("#warning").textContent = scene?.warning ?? "";
+  let whichPicture = "";
+  if (scene?.photo) whichPicture = `Your photo ${scene.photo}. `;
+  else if (scene) whichPicture = `Test picture ${scene.number}. `;
+  $("footer").textContent = `${whichPicture}The agents were trained on ${arena.data}.`;
+}
+
+// Return the line that tells the person what has happened, and what to do next.
+function promptText(arena, { place, scene, game }) {
+  if (!scene) return "Upload a photo to play on. It stays on the machine that runs `guesswhat play`.";
+  if (place.mode === "boxes") return "Drop a wrong box. To add one, type its category and drag over the object.";
+  if (!game) {
+    return "Pick a target, and watch two runs look for it. At temperature 0, each method's first seed plays as in the report.";
+  }
+  if (game.moves.length === 0) return resultText(scene, game);
+  const [board] = game.boards;
+  return place.mode === "oracle" ? oraclePrompt(scene, board) : questionerPrompt(board, arena.max_questions);
+}
+
+function resultText(scene, game) {
+  const sentences = [`The target was ${objectName(scene, game.target)}.`];
+  for (const board of game.boards) {
+    const comma = board.seed === null ? "" : ","; // as in "REINFORCE, seed 0, guessed"
+    sentences.push(`${playerName(board)}${comma} guessed ${guessAndVerdict(scene, game, board)}`);
+  }
+  return sentences.join(" ");
+}
+
+function oraclePrompt(scene, board) {
+  if (!board.question) return `It guesses ${objectName(scene, board.guess)}. Which object was yours?`;
+  const asked = board.dialogue.length;
+  const question = `Question ${asked + 1}: ${board.question}`;
+  return asked === 0 ? `Pick an object in secret. ${question}` : question;
+}
+
+function questionerPrompt(board, maxQuestions) {
+  const asked = board.dialogue.length;
+  if (asked === 0) {
+    return `Ask about the secret object, and pick it when you know. Like the agent, you have ${maxQuestions} questions.`;
+  }
+  const [, answer] = board.dialogue.at(-1);
+  const sentences = [`The answer is ${answer}.`];
+  if (board.unknown_words.length) sentences.push(`The Oracle does not know: ${board.unknown_words.join(", ")}.`);
+  if (asked < maxQuestions) sentences.push(`You have ${maxQuestions - asked} of ${maxQuestions} questions left.`);
+  else sentences.push(`That was the last of your ${maxQuestions} questions. Now pick an object.`);
+  return sentences.join(" ");
+}

@@ -1,21 +1,53 @@
-// The requests. Each gives a whole reply, or throws an error whose message is meant for the player.
-const PATIENCE_MS = 300_000; // the first photo waits for the detector's download
+// The page's requests to server.py. Each gives a whole reply, or throws an error whose message is meant for the player.
+// Such an error has a `status` if the server replied, and none if it could not be reached.
 
+const TIMEOUT_MS = 300_000; // the first photo waits for the detector's download
+
+// Request /api/PATH, and return the reply's JSON. A `body`, which is a file or else goes as JSON, makes it a POST.
 export async function call(path, body) {
-  const [type, content] = body instanceof Blob ? ["octet-stream", body] : ["json", JSON.stringify(body)];
-  const post = body && { method: "POST", headers: { "Content-Type": `application/${type}` }, body: content };
-  const response = await fetch(`/api/${path}`, { ...post, cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
+  const options = { cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) };
+  if (body) {
+    const isFile = body instanceof Blob;
+    options.method = "POST";
+    options.headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
+    options.body = isFile ? body : JSON.stringify(body);
+  }
+
+  let response;
+  try {
+    response = await fetch(`/api/${path}`, options);
+  } catch {
     throw new Error("The server did not answer. Is `guesswhat play` still running?");
-  });
+  }
   const reply = await response.json().catch(() => null);
   if (response.ok && reply) return reply;
-  throw Object.assign(new Error(reply?.error ?? `The server failed (status ${response.status}).`), { status: response.status });
+
+  const error = new Error(reply?.error ?? `The server failed (status ${response.status}).`);
+  error.status = response.status;
+  throw error;
 }
 
-// The picture is loaded with its objects, so that no game is ever shown on another's picture.
+// Return a scene: its objects, its number, and its picture as a loaded image.
+// The two are loaded together, so that no game is ever shown on another game's picture.
 export async function loadScene(number) {
   const scene = await call(`scenes/${number}`);
-  const picture = Object.assign(new Image(), { src: `/api/scenes/${number}/picture`, alt: "The picture of this game" });
-  await picture.decode().catch(() => { throw new Error(`Picture ${number} could not be loaded.`); });
+  const picture = new Image();
+  picture.src = `/api/scenes/${number}/picture`;
+  picture.alt = "The picture of this game";
+  try {
+    await picture.decode();
+  } catch {
+    throw new Error(`Picture ${number} could not be loaded.`);
+  }
   return { ...scene, number, picture };
+}
+
+// Wait for a request, and return null if the server no longer has what it asked for.
+export async function unlessGone(request) {
+  try {
+    return await request;
+  } catch (error) {
+    if (error.status === 404) return null;
+    throw error;
+  }
 }

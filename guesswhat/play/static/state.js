@@ -1,0 +1,261 @@
+// What the page shows, and every way to change it. play.js calls the exported functions, and page.js draws the result.
+//
+// `arena` is the server's reply to /api/arena: its methods and their seeds, its number of scenes, and so on.
+// `shown` is { place, scene, game }. It changes all at once, and only to what the server has sent.
+//   `scene` is a picture with its objects, and `game` is the server's view of a game. Either may be null.
+//   `place` is all that is needed to load those two again. It is kept in the tab's history, so that a reload, and Back,
+//   find the game again. It has:
+//     mode          "oracle", "watch" or "ask"; or "boxes", in which a photo's objects are corrected before a game
+//     number        of the scene; null until there is a picture
+//     id            of the game; undefined if a new one is to be started
+//     isNewPicture  true on the way to a picture, so that a photo opens in the mode "boxes"
+//     target, methods, seeds, temperature    the settings of the mode "watch"
+import { $ } from "./dom.js";
+import { draw, drawWatchSettings } from "./page.js";
+import { call, loadScene, unlessGone } from "./server.js";
+
+export let arena;
+export let shown;
+
+let pending = null; // the update that is waited for: { place, isNewEntry }, where `place` is null if it is not yet known
+let queued = []; // functions for what the person asked for meanwhile, which run after it
+let depth = history.state?.depth ?? 0; // the position in the tab's history of the entry that holds what is shown
+let onReturn = null; // while the page itself steps through the history: the function to call when it has arrived
+
+// What the person can do.
+
+// Go to another place, with a new game. `changes` has the fields of the place that differ, or is a function that
+// returns them, given the place. By default, a game that is left keeps its entry in the history, so that Back finds it.
+export function go(changes, isNewEntry = Boolean(pending?.isNewEntry || shown?.game)) {
+  if (!shown) return;
+  if (pending && !pending.place) {
+    queued.push(() => go(changes));
+    return;
+  }
+  const from = (pending ?? shown).place;
+  const changed = typeof changes === "function" ? changes(from) : changes;
+  const place = { ...from, id: undefined, ...changed };
+  drawWatchSettings(arena, place);
+  update(() => load(place), { place, isNewEntry });
+}
+
+export function switchMode(mode) {
+  if (mode !== shown?.place.mode) {
+    go({ mode, target: null }, true);
+  } else if (pending?.place && pending.place.mode !== mode) {
+    go(shown.place, false); // the person takes back a switch that is still on its way, and keeps the game
+  }
+}
+
+export function nextPicture() {
+  if (shown) go({ number: randomOtherScene(), isNewPicture: true, target: null }, true);
+}
+
+// Send a move, such as { move: "answer", answer: "Yes" }.
+export function move(body) {
+  if (pending) return;
+  const { game, place } = shown;
+  update(async () => {
+    try {
+      // `turn` makes the server refuse the move if the game has gone on meanwhile.
+      const after = await call(`games/${game.id}`, { ...body, turn: game.turn });
+      return { ...shown, game: after };
+    } catch (error) {
+      // A move whose reply was lost may have been made, so the game is fetched again.
+      const now = await load(place).catch(() => { throw error; });
+      const wasMade = !error.status && now.game.turn > game.turn;
+      const message = wasMade ? "" : error.message;
+      return { ...now, message: now.message || message };
+    }
+  });
+}
+
+// Unlike other moves, an undo waits for the update before it, so that quick clicks each take an answer back.
+export function undo(gameId) {
+  if (pending) queued.push(() => undo(gameId));
+  else if (shown.game?.id === gameId && shown.game.can_undo) move({ move: "undo" });
+}
+
+export function upload(file) {
+  openNewScene(true, () => {
+    if (file.size > arena.largest_photo) {
+      throw new Error(`${file.name} is too large: a photo may have ${arena.largest_photo / 1e6} MB.`);
+    }
+    return call(`photos?name=${encodeURIComponent(file.name)}`, file);
+  });
+}
+
+function changeObjects(objects) {
+  if (!pending) openNewScene(false, () => call(`scenes/${shown.place.number}`, { objects }));
+}
+
+// Show a photo's boxes, once `request` has made the scene. An upload and a change of the boxes each make a new scene.
+function openNewScene(isNewEntry, request) {
+  update(async () => {
+    const from = shown.place;
+    const { number } = await request();
+    return load({ ...from, number, mode: "boxes", target: null, id: undefined });
+  }, { isNewEntry });
+}
+
+// A click on an object picks the target in the mode "watch", and otherwise ends the game.
+function choose(index) {
+  const { mode, number } = shown.place;
+  if (mode !== "watch") {
+    move({ move: "choose", object: index });
+  } else if (pending && !pending.place) {
+    queued.push(() => {
+      if (shown.place.mode === mode && shown.place.number === number) choose(index);
+    });
+  } else if (!pending || pending.place.number === number) {
+    go({ target: index });
+  }
+}
+
+// The tab's history.
+
+export function onHistoryStep() {
+  if (onReturn) onReturn();
+  else followAddress();
+  onReturn = null;
+}
+
+// Show what the history's entry holds, or else a new game on the picture that the address names, as in /#12.
+export function followAddress() {
+  const entry = history.state;
+  const address = location.hash.slice(1);
+  queued = [];
+  update(async () => {
+    arena ??= await call("arena");
+    if (!canRestore(entry, address)) return loadAddress(address, "");
+    const restored = await unlessGone(load(entry));
+    return restored ?? loadAddress(address, "The server no longer has that photo.");
+  });
+}
+
+// The person may have edited the address, and a restarted server may have other runs.
+function canRestore(entry, address) {
+  if (!entry || `${entry.number ?? ""}` !== address) return false;
+  return entry.methods.every((method, side) => arena.seeds[method]?.includes(entry.seeds[side]));
+}
+
+// Load a new game on the picture in the address, or on a random one. `message` is any error to show with it.
+async function loadAddress(address, message) {
+  const isKnown = /^\d+$/.test(address) && Number(address) < arena.scenes;
+  if (address && !isKnown && !message) {
+    const advice = arena.scenes ? `Use #0 to #${arena.scenes - 1}.` : "Upload a photo.";
+    message = `There is no picture ${address}. ${advice}`;
+    if (shown) throw new Error(message); // the present game stays
+  }
+  const number = isKnown ? Number(address) : randomOtherScene();
+  const place = { ...(shown?.place ?? defaultPlace()), number, isNewPicture: true, target: null, id: undefined };
+  try {
+    return { ...(await load(place)), message };
+  } catch (error) {
+    if (shown || error.status !== 400) throw error;
+    // One bad file in a folder of photos must not shut the page, so it opens with no picture.
+    return { ...(await load({ ...place, number: null })), message: error.message };
+  }
+}
+
+function defaultPlace() {
+  const methods = [arena.methods[0], arena.methods[1] ?? arena.methods[0]];
+  const seeds = methods.map((method) => arena.seeds[method][0]);
+  return { mode: "oracle", methods, seeds, temperature: 0 };
+}
+
+// Return the number of a random scene, other than the one shown if there is a choice; or null if there is no scene.
+function randomOtherScene() {
+  const count = arena.scenes;
+  if (!count) return null;
+  const current = shown?.place.number ?? 0;
+  const isUpload = current >= count;
+  if (isUpload) return Math.floor(Math.random() * count);
+  const step = 1 + Math.floor(Math.random() * (count - 1));
+  return (current + step) % count;
+}
+
+// Loading and showing.
+
+// Return { place, scene, game, message } for a place. A game is started if the place has none.
+async function load(place) {
+  if (place.number === null) return { place, scene: null, game: null };
+  const scene = place.number === shown?.scene?.number ? shown.scene : await loadScene(place.number);
+
+  let { mode } = place;
+  if (scene.photo && (scene.fault || place.isNewPicture)) mode = "boxes";
+  if (!scene.photo && mode === "boxes") mode = "oracle"; // a test picture's objects cannot be changed
+
+  let game = null;
+  let message = "";
+  if (place.id) {
+    game = await unlessGone(call(`games/${place.id}`));
+    if (!game) message = "The server no longer has that game, so this is a new one.";
+  }
+  game ??= await startGame(mode, place);
+  return { place: { ...place, mode, isNewPicture: false, id: game?.id }, scene, game, message };
+}
+
+// Return a new game, or null while the person has yet to correct the boxes or to pick a target.
+async function startGame(mode, { number, target, methods, seeds, temperature }) {
+  if (mode === "oracle" || mode === "ask") return call("games", { mode, scene: number });
+  if (mode === "watch" && target !== null) return call("games", { mode, scene: number, target, methods, seeds, temperature });
+  return null;
+}
+
+// Wait for `work`, which returns what `load` does, and show its result. If it fails, show only its error.
+// A later update takes the place of an earlier one, whose result is then dropped.
+async function update(work, { place = null, isNewEntry = false } = {}) {
+  const thisUpdate = { place, isNewEntry };
+  pending = thisUpdate;
+  document.body.ariaBusy = "true";
+  const { message = "", ...next } = await work().catch((error) => ({ message: error.message }));
+  if (pending !== thisUpdate) return;
+
+  const hasSucceeded = Boolean(next.place);
+  const stepsAway = (history.state?.depth ?? depth) - depth;
+  if (!hasSucceeded && shown && stepsAway !== 0) {
+    // Back or Forward has failed. Return from the entry that it led to, so that that entry is not overwritten.
+    await new Promise((resolve) => {
+      onReturn = resolve;
+      history.go(-stepsAway);
+    });
+    if (pending !== thisUpdate) return;
+  }
+
+  if (hasSucceeded) {
+    if (isTypedQuestionSpent(next)) $("#asking").reset();
+    shown = next;
+  }
+  if (shown) {
+    writeHistory(hasSucceeded && isNewEntry);
+    draw(arena, shown, choose, changeObjects);
+  }
+  $("#error").textContent = message || (shown?.scene?.fault ?? "");
+  $("#retry").hidden = Boolean(shown);
+
+  pending = null;
+  document.body.ariaBusy = "false";
+  const actions = queued;
+  queued = [];
+  for (const action of actions) action();
+}
+
+// Tell whether the text in the box for questions has just been asked, or belongs to a game that is being left.
+function isTypedQuestionSpent(next) {
+  if (next.place.id !== shown?.place.id) return true;
+  const hasGoneOn = next.game?.turn > shown?.game?.turn;
+  if (!hasGoneOn) return false;
+  const lastQuestion = next.game.boards[0].dialogue.at(-1)?.[0];
+  return lastQuestion === $("#asking input").value;
+}
+
+// Keep the place that is shown in the tab's history, and its scene's number in the address.
+function writeHistory(isNewEntry) {
+  depth = history.state?.depth ?? depth + 1; // an entry has no state if the person has just typed its address
+  if (isNewEntry) depth += 1;
+  const entry = { ...shown.place, depth };
+  const address = `#${shown.place.number ?? ""}`;
+  if (isNewEntry) history.pushState(entry, "", address);
+  else history.replaceState(entry, "", address);
+}
