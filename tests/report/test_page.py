@@ -76,10 +76,10 @@ def test_the_page_opens_with_a_bold_sentence_then_table_1_then_the_figure_and_fo
     with (report / "tables/table1.csv").open() as file:
         [row] = [row for row in csv.DictReader(file) if row["Method"] == "Dynamic-TPG"]
     interval = [float(row[f"Minus REINFORCE: {end}"]) for end in ("low", "high")]
-    assert interval == pytest.approx([18.7, 21.3], abs=0.05)
+    assert interval == pytest.approx([18.758, 21.242], abs=0.001)  # 20 ± 4.303 * 0.5 / sqrt(3)
     numbers = [float(number) for number in re.findall(r"\d+\.\d+", sentence.inner_text())]
     assert "Dynamic-TPG" in sentence.inner_text()
-    assert numbers[-2:] == pytest.approx(interval, abs=0.05)
+    assert numbers[-2:] == [18.7, 21.3]  # the same interval, rounded outwards
     tops = [part.first.bounding_box()["y"] for part in (sentence, page.locator("table"), page.locator("img"))]
     assert tops == sorted(tops)
     assert tops[-1] < 720
