@@ -41,6 +41,7 @@ def guesser_examples(guesser: Guesser, games: Games, device: torch.device) -> Ex
     """Return an example for each game that was won: its dialogue and objects, and its target."""
 
     def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits [examples, objects] and the targets [examples] of these games."""
         objects = Objects._make(send(field, device) for field in games.seen(rows))
         questions, answers = games.dialogues(rows)
         facts = append_answers(questions, answers)  # [games, turns, words]: each question with its answer
