@@ -51,9 +51,8 @@ def test_the_report_agrees_with_the_played_games(warm):
 
 def test_one_seed_settles_nothing(warm):
     claims = warm.csv("reports/tables/claims.csv")
-    assert {(claim["Kind"] == "control", claim["Seeds"]) for claim in claims} == {(False, "1"), (True, "0")}
-    # The controls were not run, so all the claims share the verdict of a claim without any evidence.
-    assert len({claim["Verdict"] for claim in claims}) == 1
+    assert {claim["Verdict"] for claim in claims} == {"cannot tell"}
+    assert {claim["Seeds"] for claim in claims if claim["Kind"] != "control"} == {"1"}
     assert [claim["Interval"] for claim in claims if re.search(r"\d", claim["Interval"])] == []
 
 
