@@ -33,7 +33,7 @@ def is_terminal() -> bool:
     return sys.stdout.isatty() and sys.stderr.isatty() and can_move_cursor
 
 
-class _Line(NamedTuple):
+class _BarLine(NamedTuple):
     """What one bar shows."""
 
     name: str
@@ -59,7 +59,7 @@ class Bars:
         self._start_time = time.monotonic()
         self._last_drawing_time = 0.0
         self._finished_paces: dict[Job, Pace] = {}  # these no longer change, so they are read only once
-        self._job_lines: dict[Job, _Line] = {}  # as last drawn
+        self._job_lines: dict[Job, _BarLine] = {}  # as last drawn
         self._most_running = 1  # the largest number of jobs that have run at once
         self._fraction_done = 0.0
 
@@ -93,7 +93,7 @@ class Bars:
 
     def _overall_line(
         self, progress: dict[Job, JobProgress], paces: dict[Job, Pace], elapsed: float
-    ) -> _Line:
+    ) -> _BarLine:
         """Return the line for all the work. Its bar measures time, because the jobs differ so in length."""
         note = f"{len(self._finished_paces)} of {len(progress)} jobs"
         remaining = seconds_left(progress, paces, self._most_running)
@@ -101,14 +101,14 @@ class Bars:
             # The estimate can grow, but the bar should never move backward.
             self._fraction_done = max(self._fraction_done, elapsed / (elapsed + remaining))
             note += f", about {duration(remaining)} left"
-        return _Line("All", self._fraction_done, note)
+        return _BarLine("All", self._fraction_done, note)
 
     def _pass_on_printed_text(self) -> None:
         text = self._printed.read()  # only what is new since the last call
         if text:
             tqdm.write(text.removesuffix("\n"), file=self._terminal)  # tqdm moves the bars below the text
 
-    def _draw(self, lines: list[_Line]) -> None:
+    def _draw(self, lines: list[_BarLine]) -> None:
         """Show these lines. A bar belongs to a row and not to a job, so a finished job leaves no gap."""
         while len(self._bars) > len(lines):
             self._bars.pop().close()
@@ -137,15 +137,15 @@ class Bars:
         )
 
 
-def _job_line(progress: JobProgress, pace: Pace) -> _Line:
+def _job_line(progress: JobProgress, pace: Pace) -> _BarLine:
     """Return the line of a running job. There is no estimate until the job has saved a checkpoint."""
     if not pace.done:
-        return _Line(progress.job.name, fraction_done=0, note="running")
+        return _BarLine(progress.job.name, fraction_done=0, note="running")
     remaining = pace.seconds * (pace.total - pace.done) / pace.done
     note = f"about {duration(remaining)} left"
     if progress.recipe.epochs:
         note = f"epoch {pace.done:.0f}, {note}"
-    return _Line(progress.job.name, pace.done / pace.total, note)
+    return _BarLine(progress.job.name, pace.done / pace.total, note)
 
 
 @contextmanager

@@ -107,7 +107,7 @@ def steady_params(
 
 def write_fingerprints(params: Params) -> None:
     """Write the fingerprint of each stage that has one, and delete those of stages that no longer exist."""
-    fingerprints = _Fingerprints(present_keys(), params)
+    fingerprints = _StageFingerprints(present_keys(), params)
     hashes = {_fingerprint_file(stage): fingerprints.hash_of(stage) for stage in fingerprints.stages}
     for file in set(paths.INPUTS.glob("*")) - hashes.keys():
         file.unlink()
@@ -115,7 +115,7 @@ def write_fingerprints(params: Params) -> None:
         write_json(file, "fingerprint", {"hash": fingerprint})
 
 
-class _Fingerprints:
+class _StageFingerprints:
     """Computes the stages' fingerprints, which cover the parts of the jobs' keys that DVC cannot see.
 
     DVC cannot follow a setting to the user's data or plug-ins. Nor does it see all that decides a job's
@@ -154,7 +154,7 @@ def _is_fingerprint_outdated(stage: str, keys: Keys, params: Params) -> bool:
     """
     if stage == "pages":  # in dvc.yaml these two stages depend on the same file
         stage = "evaluate"
-    fingerprints = _Fingerprints(keys, params)
+    fingerprints = _StageFingerprints(keys, params)
     if stage not in fingerprints.stages:
         return False
     written = read_json(_fingerprint_file(stage), "fingerprint").get("hash")
