@@ -1,100 +1,174 @@
-"""The language measures of Shekhar et al. (2019), and two for the paper's "coarse to fine"."""
+"""Measure the language of an agent's questions, for the report.
+
+The measures are those of Shekhar et al. (2019): the length and the diversity of the questions, how often a
+game repeats a question, and what follows a Yes. Two more test the paper's claim that tempering makes
+dialogues go from coarse to fine.
+
+Most measures rest on a question's *type*, which comes from its keywords (see keywords.py). The type is a kind
+of attribute ("is it red?"), an object ("is it a dog?"), a super-category ("is it an animal?"), or other.
+"""
 
 import random
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from guesswhat.data.wording import tokenize, wordings
 from guesswhat.evaluation import keywords
 
 TYPES = (*keywords.ATTRIBUTES, "object", "super_category", "other")
+_LONGEST_NAME = 3  # the most words of a category's name that is looked for in a question
 
-Dialogue = Sequence[tuple[str, str]]  # questions with their answers
+Dialogue = Sequence[tuple[str, str]]  # each question with its answer
 
 
 class Question(NamedTuple):
-    words: tuple[str, ...]  # without the `?`
-    type: str
-    precision: int  # of a location: 1 for a broad region, 2 for a place within one; else 0
+    """A question as `QuestionParser` reads it."""
+
+    words: tuple[str, ...]  # without the question mark
+    type: str  # one of TYPES
+    location: Literal["region", "place"] | None  # a broad region ("left"), or a place within one ("far left")
+
+
+class _ParsedTurn(NamedTuple):
+    question: Question
+    is_yes: bool
 
 
 class QuestionParser:
-    """Tells a question's type by keyword: attribute before object before super-category."""
+    """Tells a question's type by its keywords. Attribute wins over object, and object over super-category."""
 
     def __init__(self, categories: Iterable[str] = (), super_categories: Iterable[str] = ()) -> None:
-        objects, groups = (
-            {" ".join(tokenize(text)[:-1]) for text in wordings(names).values()}
-            for names in (categories, super_categories)
-        )
-        # The data's own names outrank the lists. In COCO, person is both, and counts as an object.
-        self._objects = keywords.OBJECTS - groups | objects
-        self._groups = keywords.SUPER_CATEGORIES | groups
-        self._read: dict[str, Question] = {}
+        """Add the names of the data's categories and super-categories to the keywords.
+
+        The data's names outrank the keywords. A name that the data has as both, as COCO has "person", counts
+        as an object.
+        """
+        group_names = _as_in_questions(super_categories)
+        self._objects = (keywords.OBJECTS - group_names) | _as_in_questions(categories)
+        self._super_categories = keywords.SUPER_CATEGORIES | group_names
+        self._cache: dict[str, Question] = {}  # agents ask the same few questions many times
 
     def __call__(self, text: str) -> Question:
-        if text not in self._read:
-            words = tuple(tokenize(text)[:-1])
-            kind, have = self._type(words), set(words)
-            precision = 2 if have & keywords.PLACES else 1 if have & keywords.REGIONS else 0
-            self._read[text] = Question(words, kind, precision * (kind == "location"))
-        return self._read[text]
+        if text not in self._cache:
+            words = _words_of(text)
+            question_type = self._type(words)
+            location = _location(words) if question_type == "location" else None
+            self._cache[text] = Question(words, question_type, location)
+        return self._cache[text]
 
     def _type(self, words: tuple[str, ...]) -> str:
-        phrases = {" ".join(words[i : i + n]) for i in range(len(words)) for n in (1, 2, 3)}
-        phrases |= {phrase.removesuffix(plural) for phrase in phrases for plural in ("s", "es")}
-        # "An orange?" names an object, and "orange?" a colour.
-        describing = set(
-            words[:-1] if words[-2:-1] in (("a",), ("an",)) and words[-1] in self._objects else words
-        )
-        for kind, known in keywords.ATTRIBUTES.items():
-            if describing & known:
-                return kind
-        return (
-            "object" if phrases & self._objects else "super_category" if phrases & self._groups else "other"
-        )
+        """Return the first of TYPES that the question has a keyword of."""
+        # "An orange?" names an object, whereas "orange?" names a colour.
+        ends_with_object = len(words) >= 2 and words[-2] in ("a", "an") and words[-1] in self._objects
+        describing_words = set(words[:-1] if ends_with_object else words)
+        for attribute, attribute_words in keywords.ATTRIBUTES.items():
+            if describing_words & attribute_words:
+                return attribute
+        phrases = _phrases(words)
+        if phrases & self._objects:
+            return "object"
+        if phrases & self._super_categories:
+            return "super_category"
+        return "other"
 
 
-def _percent(hits: Iterable[bool]) -> float | None:
-    hits = list(hits)
-    return 100 * sum(hits) / len(hits) if hits else None
+def _words_of(text: str) -> tuple[str, ...]:
+    """Return the tokens without the question mark, which `tokenize` always puts last."""
+    return tuple(tokenize(text)[:-1])
+
+
+def _as_in_questions(names: Iterable[str]) -> set[str]:
+    """Return the names of categories as they are written in a tokenized question."""
+    return {" ".join(_words_of(text)) for text in wordings(names).values()}
+
+
+def _phrases(words: tuple[str, ...]) -> set[str]:
+    """Return every run of words that could name a category, also without the ending of a plural."""
+    phrases: set[str] = set()
+    for start in range(len(words)):
+        for length in range(1, _LONGEST_NAME + 1):
+            phrase = " ".join(words[start : start + length])
+            phrases.update((phrase, phrase.removesuffix("s"), phrase.removesuffix("es")))
+    return phrases
+
+
+def _location(words: tuple[str, ...]) -> Literal["region", "place"] | None:
+    if keywords.PLACES.intersection(words):
+        return "place"
+    if keywords.REGIONS.intersection(words):
+        return "region"
+    return None
 
 
 def measure_questions(
-    questions: Sequence[str], read: QuestionParser, count: int, seed: int
+    questions: Sequence[str], parse: QuestionParser, count: int, seed: int
 ) -> dict[str, float]:
-    """Measure `count` of the questions, drawn at random. Diversity falls as a corpus grows."""
-    drawn = [read(text) for text in random.Random(seed).sample(questions, count)]
+    """Return the mean length of `count` randomly drawn questions, their diversity, and each type's share.
+
+    Lexical diversity is the type-token ratio: distinct words over all words. Question diversity is the same
+    for whole questions. Both fall as a corpus grows, so agents can be compared only at the same `count`.
+    All values but the length are in percent.
+    """
+    drawn = [parse(text) for text in random.Random(seed).sample(questions, count)]
     words = [word for question in drawn for word in question.words]
-    return {
+    measures = {
         "words": len(words) / count,
         "lexical_diversity": 100 * len(set(words)) / max(1, len(words)),
         "question_diversity": 100 * len({question.words for question in drawn}) / count,
-    } | {kind: 100 * sum(question.type == kind for question in drawn) / count for kind in TYPES}
-
-
-def measure_dialogues(dialogues: Sequence[Dialogue], read: QuestionParser) -> dict[str, float]:
-    """Return shares in percent. One of no cases is left out."""
-    games = [[(read(question), answer.lower() == "yes") for question, answer in turns] for turns in dialogues]
-    after_yes = [(a.type, b.type) for turns in games for (a, yes), (b, _) in pairwise(turns) if yes]
-    measures = {
-        "repeats": _percent(len({question.words for question, _ in turns}) < len(turns) for turns in games),
-        "after_super_category": _percent(
-            then == "object" or then in keywords.ATTRIBUTES
-            for was, then in after_yes
-            if was == "super_category"
-        ),
-        "after_object": _percent(then in keywords.ATTRIBUTES for was, then in after_yes if was == "object"),
-        "narrows_category": _percent(_narrows(turns, "type", "super_category", "object") for turns in games),
-        "narrows_position": _percent(_narrows(turns, "precision", 1, 2) for turns in games),
     }
-    return {name: value for name, value in measures.items() if value is not None}
+    for question_type in TYPES:
+        measures[question_type] = 100 * sum(question.type == question_type for question in drawn) / count
+    return measures
 
 
-def _narrows(turns: Sequence[tuple[Question, bool]], field: str, coarse: object, fine: object) -> bool:
-    """Tell whether a Yes to a coarse question is followed, at any later turn, by a Yes to a new, fine one.
+def measure_dialogues(dialogues: Sequence[Dialogue], parse: QuestionParser) -> dict[str, float]:
+    """Return the measures of whole dialogues, in percent. A measure with no case to count is left out.
 
-    A fine question that gets a No need not lie within the coarse one: "animal? Yes", "car? No".
+    - `repeats`: the games in which a question is asked twice.
+    - `after_super_category`: after a Yes to a super-category, the next questions that are more specific.
+    - `after_object`: after a Yes to an object, the next questions that are about an attribute.
+    - `narrows_category`: the games with a Yes to a super-category, and later a Yes to an object.
+    - `narrows_position`: the games with a Yes to a region, and later a Yes to a place.
     """
-    confirmed = [getattr(question, field) for question in dict.fromkeys(q for q, yes in turns if yes)]
-    return coarse in confirmed and fine in confirmed[confirmed.index(coarse) :]
+    games = []
+    for dialogue in dialogues:
+        games.append([_ParsedTurn(parse(question), answer.lower() == "yes") for question, answer in dialogue])
+    attributes = keywords.ATTRIBUTES
+    confirmed = [_confirmed_questions(turns) for turns in games]
+    types = [[question.type for question in questions] for questions in confirmed]
+    locations = [[question.location for question in questions] for questions in confirmed]
+    cases = {
+        "repeats": [len({turn.question.words for turn in turns}) < len(turns) for turns in games],
+        "after_super_category": [
+            next_type == "object" or next_type in attributes
+            for next_type in _types_after_yes(games, "super_category")
+        ],
+        "after_object": [next_type in attributes for next_type in _types_after_yes(games, "object")],
+        "narrows_category": [_comes_before("super_category", "object", of_game) for of_game in types],
+        "narrows_position": [_comes_before("region", "place", of_game) for of_game in locations],
+    }
+    return {name: 100 * sum(outcomes) / len(outcomes) for name, outcomes in cases.items() if outcomes}
+
+
+def _types_after_yes(games: Sequence[Sequence[_ParsedTurn]], question_type: str) -> list[str]:
+    """Return the type of every question that directly follows a Yes to a question of `question_type`."""
+    next_types = []
+    for turns in games:
+        for turn, next_turn in pairwise(turns):
+            if turn.is_yes and turn.question.type == question_type:
+                next_types.append(next_turn.question.type)
+    return next_types
+
+
+def _confirmed_questions(turns: Sequence[_ParsedTurn]) -> list[Question]:
+    """Return the questions that got a Yes, in order and without repeats.
+
+    Only these can show that a dialogue narrows. A fine question that gets a No need not lie within the coarse
+    question before it: "animal? Yes", "car? No".
+    """
+    return list(dict.fromkeys(turn.question for turn in turns if turn.is_yes))
+
+
+def _comes_before(coarse: str, fine: str, sequence: Sequence[str | None]) -> bool:
+    return coarse in sequence and fine in sequence[sequence.index(coarse) :]

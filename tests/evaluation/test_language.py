@@ -1,3 +1,5 @@
+"""Question types and the measures of language: worked examples, and human dialogues."""
+
 import gzip
 import json
 
