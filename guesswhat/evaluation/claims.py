@@ -1,232 +1,364 @@
-"""The questions that the report answers: the paper's claims, our controls, and each further method.
+"""The claims that the report judges: the paper's, one for each control, and one for each further method.
 
-Only the primary ones share out the chance of error (Bonferroni). The others have plain 95% intervals.
+A *claim* is a statement such as "Dynamic-TPG beats REINFORCE", with the comparisons that test it. A
+comparison is a paired confidence interval over seeds (see comparisons.py). The report calls `judge`.
+
+The *primary* claims are named before any run: by default, that each of the three Tempered Policy Gradient
+methods (TPGs) beats REINFORCE. Their intervals get a Bonferroni correction, which keeps the probability that
+any of them misses the truth at 5%. All other claims are secondary, and have uncorrected 95% intervals.
+
+Success is judged twice. *Greedy* play takes QGen's likeliest words, and decides the verdict, as in the paper.
+*Sampled* play draws the words at temperature 1.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import partial
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from guesswhat.config.settings import SUPERVISED, ComparisonSettings
-from guesswhat.data.published import SUCCESS
-from guesswhat.evaluation.comparisons import Comparison, Evidence, Measures, Verdict
-from guesswhat.evaluation.controls import (
-    EQUAL_BUDGET,
-    GUESSER_ALONE,
-    Methods,
-    find_controls,
-    find_reruns,
-    find_untempered_reruns,
-)
+from guesswhat.data import published
+from guesswhat.evaluation.comparisons import Comparison, Evidence, Verdict
+from guesswhat.evaluation.controls import Control, Methods, find_reruns, find_untempered_reruns
 from guesswhat.evaluation.intervals import TAIL
 
-COMPARABLE = 2.0  # points of success: half the gain that the paper reports for Parallel-TPG
-NO_MORE = 1.1  # times the training time
-TPG = ("single", "parallel", "dynamic")
+TPGS = ("single", "parallel", "dynamic")
+# "Comparable" means within this many points of success: half the gain that the paper gives Parallel-TPG.
+EQUIVALENCE_MARGIN = 2.0
+# "Costs no more" means less than this many times the training time.
+COST_MARGIN = 1.1
 
 
 def published_gain(method: str, against: str = "reinforce") -> float:
-    return round(SUCCESS[method] - SUCCESS[against], 2)
+    """Return the points of success by which `method` leads `against` in the paper's Table 1."""
+    return round(published.SUCCESS[method] - published.SUCCESS[against], 2)
 
 
-GAIN = published_gain("parallel")  # the least that the paper calls a gain. Other comparisons borrow it
+# The smallest lead that the paper calls a gain. A claim that names no gain is held against this one.
+DEFAULT_GAIN = published_gain("parallel")
 
 
 class Kind(StrEnum):
+    """The groups of claims, in the order in which the report lists them."""
+
     PRIMARY = "primary"
-    PAPER = "paper"
-    LANGUAGE = "language"
+    PAPER = "paper"  # the paper's other claims about success and cost
+    LANGUAGE = "language"  # the paper's claims about the questions
     CONTROL = "control"
-    FURTHER = "further"
-    RERUN = "rerun"
+    FURTHER = "further"  # any other method against REINFORCE, and what the user declares
+    RERUN = "rerun"  # REINFORCE against itself
 
 
 class Claim(NamedTuple):
+    """A statement, which holds if all of its comparisons hold."""
+
     key: str
     kind: Kind
     statement: str
-    comparisons: list[Comparison]  # in greedy play, if they are of success
-    sampled: Sequence[Comparison] = ()  # the same in sampled play
-    pair: tuple[str, str] | None = None  # if it says that the first beats the second
-    entry: str | None = None  # that it is about, if it is about one
+    comparisons: list[Comparison]  # in greedy play, if they are about success
+    sampled: Sequence[Comparison] = ()  # the same comparisons in sampled play
+    method: str | None = None  # the row of Table 1 that the claim is about, if it is about one row
+    beats: str | None = None  # the other row, if the claim is simply that `method` beats that row
+    control: Control | None = None  # the control that `method` is compared with
+    remark: str = ""  # a sentence that helps to read the comparison
 
     @property
     def anchor(self) -> str:
+        """The name by which a page links to the claim's evidence."""
         return f"claim-{self.key}"
 
     @property
     def verdict(self) -> Verdict:
-        return worst(self.comparisons)
+        return worst_verdict(self.comparisons)
 
 
-def worst(comparisons: Sequence[Comparison]) -> Verdict:
-    return min((each.verdict for each in comparisons), key=list(Verdict).index)
+def worst_verdict(comparisons: Sequence[Comparison]) -> Verdict:
+    """Return the verdict on a claim that needs all of these comparisons to hold.
+
+    This is an intersection-union test, so the parts of one claim need no correction for their number.
+    """
+    return min((comparison.verdict for comparison in comparisons), key=list(Verdict).index)
 
 
 @dataclass(frozen=True)
 class Design:
-    """What is to be judged. It follows from params.yaml, so it is fixed before any run."""
+    """What is to be judged. All of it follows from params.yaml, so it is fixed before any run."""
 
     methods: Methods
-    papers: Collection[str]  # those of the paper's four that are here, with no idea added
-    declared: Sequence[ComparisonSettings] = ()
-    tempering: bool = True  # rl.tempering
-    questioners: Collection[str] = ()
+    paper_methods: Collection[str]  # those of the paper's four methods that are run, with no idea added
+    declared: Sequence[ComparisonSettings] = ()  # `report.comparisons`
+    tempering: bool = True  # `rl.tempering`. If it is false, every word is drawn at temperature 1
+    questioners: Collection[str] = ()  # the players that need no RL
+    controls: Sequence[Control] = ()
 
     @property
     def pairs(self) -> list[ComparisonSettings]:
-        """Every entry against REINFORCE, and what the user declares. The paper's TPGs are primary.
+        """The pairs to compare: every method against REINFORCE, and those that the user declares.
 
-        Without tempering they are not, and those that are then reruns of REINFORCE are not judged at all.
+        A declared pair replaces the default one of the same methods and measure. Without tempering, no TPG
+        is primary by default, and two methods that are then both REINFORCE are not compared.
         """
-        primary = self.papers if self.tempering and "reinforce" in self.papers else ()
-        same = () if self.tempering else ("reinforce", *find_untempered_reruns(self.methods))
-        entries = (*self.methods, *self.questioners) if "reinforce" in self.methods else ()
-        others = (name for name in entries if name != "reinforce")
-        usual = [ComparisonSettings(name, primary=name in primary) for name in others]
-        pairs = {(each.method, each.against, each.measure): each for each in (*usual, *self.declared)}
-        return [each for each in pairs.values() if not {each.method, each.against}.issubset(same)]
+        defaults = []
+        if "reinforce" in self.methods:
+            tests_the_paper = self.tempering and "reinforce" in self.paper_methods
+            for name in (*self.methods, *self.questioners):
+                if name != "reinforce":
+                    is_primary = tests_the_paper and name in self.paper_methods
+                    defaults.append(ComparisonSettings(name, primary=is_primary))
+        pairs = {(pair.method, pair.against, pair.measure): pair for pair in (*defaults, *self.declared)}
+        if self.tempering:
+            return list(pairs.values())
+        one_method = {"reinforce", *find_untempered_reruns(self.methods)}
+        return [pair for pair in pairs.values() if not {pair.method, pair.against} <= one_method]
 
-    @property
-    def primary_tail(self) -> float:
-        return TAIL / max(1, sum(each.primary for each in self.pairs))
+    def tail(self, method: str, against: str, measure: str = "success") -> float:
+        """Return the probability that the truth lies beyond one end of this pair's interval.
+
+        The Bonferroni correction divides it by the number of primary pairs. Every claim asks here, so a
+        difference that serves several claims has the same interval in all of them.
+        """
+        primary = [(pair.method, pair.against, pair.measure) for pair in self.pairs if pair.primary]
+        return TAIL / len(primary) if (method, against, measure) in primary else TAIL
 
 
 def judge(evidence: Evidence, design: Design) -> list[Claim]:
-    pairs = [
-        (_beats if pair.measure == "success" else _asks_less)(evidence, design, pair) for pair in design.pairs
-    ]
-    # The paper's claims know its own methods alone, and each control by its role.
-    names = {name: name for name in (SUPERVISED, *design.papers)} | find_controls(design.methods)
-    measures = {
-        measure: {role: own[name] for role, name in names.items() if name in own}
-        for measure, own in evidence.measures.items()
-    }
-    labels = {role: evidence.title(name) for role, name in names.items()}
-    papers = replace(evidence, measures=measures, labels=labels)
-    tails = {claim.pair: claim.comparisons[0].tail for claim in pairs}
-    absent = [
-        _beats(papers, design, ComparisonSettings(name))._replace(kind=Kind.PAPER, pair=None)
-        for name in ("parallel", "dynamic")
-        if name not in design.methods or "reinforce" not in design.methods
-    ]
-    claims = [*absent, *_of_the_paper(papers, tails), *_of_language(papers), *_of_controls(papers)]
-    # With no tempering, only the claims about RL itself can be judged.
-    claims = pairs + [claim for claim in claims if design.tempering or claim.key in ("rl", "guesser")]
+    """Return all claims, in the order of their kinds. A claim about a missing method says what is missing."""
+    claims = []
+    for pair in design.pairs:
+        if pair.measure == "success":
+            claims.append(_beats(evidence, design, pair))
+        else:
+            claims.append(_asks_fewer_questions(evidence, design, pair))
+
+    # An entry that has a paper's name but adds an idea must not decide the paper's claims.
+    of_the_paper = _restricted(evidence, (SUPERVISED, *design.paper_methods))
+    if design.tempering:
+        claims += _gains_that_were_not_run(of_the_paper, design)
+    claims.append(_rl_beats_supervised(of_the_paper))
+    if design.tempering:
+        claims += _claims_about_tempering(of_the_paper, design)
+        claims += _claims_about_language(of_the_paper)
+
+    claims += _claims_about_controls(evidence, design)
     return sorted(claims, key=lambda claim: list(Kind).index(claim.kind))
 
 
-def _in_both_plays(key: str, kind: Kind, statement: str, *compare: Callable[[str], Comparison]) -> Claim:
-    greedy, sampled = ([each(measure) for each in compare] for measure in ("success", "sampled_success"))
-    return Claim(key, kind, statement, greedy, sampled)
+def _restricted(evidence: Evidence, methods: Sequence[str]) -> Evidence:
+    """Return the evidence as if only these methods had been run."""
+    measures = {}
+    for measure, values in evidence.measures.items():
+        measures[measure] = {method: values[method] for method in methods if method in values}
+    labels = {method: evidence.title(method) for method in methods}
+    return replace(evidence, measures=measures, labels=labels)
+
+
+def _about_success(key: str, kind: Kind, statement: str, compare: Callable[[str], list[Comparison]]) -> Claim:
+    """Return a claim in greedy and in sampled play. `compare` makes the comparisons of one measure."""
+    return Claim(key, kind, statement, comparisons=compare("success"), sampled=compare("sampled_success"))
+
+
+def _difference(evidence: Evidence, design: Design, measure: str, method: str, against: str) -> Comparison:
+    """Return the paired difference in success, with the Bonferroni correction if the pair is primary."""
+    return replace(evidence.difference(measure, method, against), tail=design.tail(method, against))
+
+
+# One method against another
 
 
 def _beats(evidence: Evidence, design: Design, pair: ComparisonSettings) -> Claim:
-    method, against = pair.method, pair.against
-    is_usual = against == "reinforce"
-    gain = pair.gain or (published_gain(method) if is_usual and method == "dynamic" else GAIN)
-    is_papers = is_usual and design.tempering and method in design.papers
-    claimed: dict[str, Any] = {"gain": gain, "is_published": is_papers and gain == published_gain(method)}
-    tail = design.primary_tail if pair.primary else TAIL
-    is_rerun = is_usual and method in find_reruns(design.methods)
-    claim = _in_both_plays(
-        method if is_usual else f"{method}--{against}",
-        Kind.PRIMARY if pair.primary else Kind.RERUN if is_rerun else Kind.FURTHER,
-        f"{evidence.title(method)} beats {evidence.title(against)}",
-        lambda measure: replace(evidence.difference(measure, method, against), tail=tail, **claimed),
-    )
-    return claim._replace(key=f"beats-{claim.key}", pair=(method, against), entry=method)
+    """Return the claim that one method wins more games than another."""
+    method = pair.method
+    is_against_reinforce = pair.against == "reinforce"
+    if pair.gain:
+        gain = pair.gain
+    elif is_against_reinforce and method == "dynamic":
+        gain = published_gain("dynamic")
+    else:
+        gain = DEFAULT_GAIN
+    is_in_the_paper = is_against_reinforce and design.tempering and method in design.paper_methods
+    is_published = is_in_the_paper and gain == published_gain(method)
+
+    if pair.primary:
+        kind = Kind.PRIMARY
+    elif is_against_reinforce and method in find_reruns(design.methods):
+        kind = Kind.RERUN
+    else:
+        kind = Kind.FURTHER
+
+    def compare(measure: str) -> list[Comparison]:
+        difference = _difference(evidence, design, measure, method, pair.against)
+        return [replace(difference, gain=gain, is_published=is_published)]
+
+    key = f"beats-{method}" if is_against_reinforce else f"beats-{method}--{pair.against}"
+    statement = f"{evidence.title(method)} beats {evidence.title(pair.against)}"
+    return _about_success(key, kind, statement, compare)._replace(method=method, beats=pair.against)
 
 
-def _asks_less(evidence: Evidence, design: Design, pair: ComparisonSettings) -> Claim:
-    """With `within`, both parts must hold, so each can have the whole chance of error."""
-    method, against = evidence.title(pair.method), evidence.title(pair.against)
-    what, statement = (
-        f"Questions a game, {against} minus {method}",
-        f"{method} asks fewer questions than {against}",
-    )
-    parts = [evidence.contrast(what, "questions", {pair.against: 1, pair.method: -1})]
+def _asks_fewer_questions(evidence: Evidence, design: Design, pair: ComparisonSettings) -> Claim:
+    """Return the claim that one method asks fewer questions than another.
+
+    `pair.within` adds a test of non-inferiority: the method must lose less than so many points of success.
+    """
+    method = evidence.title(pair.method)
+    against = evidence.title(pair.against)
+    description = f"Questions a game, {against} minus {method}"
+    comparisons = [evidence.contrast(description, "questions", {pair.against: 1, pair.method: -1})]
+    statement = f"{method} asks fewer questions than {against}"
     if pair.within:
+        success = evidence.difference("success", pair.method, pair.against)
+        comparisons.append(replace(success, above=-pair.within))
         statement = (
             f"{method} is as good as {against}, to within {pair.within:g} points, with fewer questions"
         )
-        parts.append(replace(evidence.difference("success", pair.method, pair.against), above=-pair.within))
-    kind, tail = (Kind.PRIMARY, design.primary_tail) if pair.primary else (Kind.FURTHER, TAIL)
-    key = f"questions-{pair.method}--{pair.against}"
-    return Claim(key, kind, statement, [replace(each, tail=tail) for each in parts], entry=pair.method)
-
-
-def _of_the_paper(evidence: Evidence, tails: dict[tuple[str, str] | None, float]) -> Iterator[Claim]:
-    def difference(method: str, against: str, measure: str, **claimed: Any) -> Comparison:
-        """A difference that is also a claim of its own has the same interval in both."""
-        tail = tails.get((method, against), TAIL)
-        return replace(evidence.difference(measure, method, against), tail=tail, **claimed)
-
-    plain, single, parallel, dynamic = map(evidence.title, ("reinforce", *TPG))
-    ran = [name for name in ("reinforce", *TPG) if name in evidence.measures["success"]] or ["reinforce"]
-    what = f"Mean success of the paper's methods minus {evidence.title(SUPERVISED)}, points"
-    weights = dict.fromkeys(ran, 1 / len(ran)) | {SUPERVISED: -1}
-    rl = partial(evidence.contrast, what, weights=weights)
-    yield _in_both_plays("rl", Kind.PAPER, "RL beats supervised learning", rl)
-    comparable = partial(difference, "single", "reinforce", above=-COMPARABLE, below=COMPARABLE)
-    yield _in_both_plays("single", Kind.PAPER, f"{single} is comparable to {plain}", comparable)
-    rivals = ("reinforce", "single", "parallel")
-    best = (
-        partial(difference, "dynamic", rival, gain=published_gain("dynamic", rival), is_published=True)
-        for rival in rivals
-    )
-    yield _in_both_plays("best", Kind.PAPER, f"{dynamic} is the best of the paper's methods", *best)
-    steadier = partial(evidence.steadier, method="parallel", against="single")
-    yield _in_both_plays(
-        "steadier", Kind.PAPER, f"{parallel} is steadier across seeds than {single}", steadier
-    )
-    cost = evidence.time_ratio("dynamic", "reinforce", NO_MORE)
-    yield Claim("cost", Kind.PAPER, f"{dynamic} costs no more than {plain}", [cost])
-
-
-def _of_language(evidence: Evidence) -> Iterator[Claim]:
-    plain = evidence.title("reinforce")
-
-    def claim(key: str, statement: str, **measures: str) -> Claim:
-        weights = dict.fromkeys(TPG, 1 / len(TPG)) | {"reinforce": -1}
-        comparisons = [
-            evidence.contrast(f"{what}: the mean of the three TPGs minus {plain}", measure, weights)
-            for measure, what in measures.items()
-        ]
-        return Claim(key, Kind.LANGUAGE, statement, comparisons)
-
-    yield claim("longer", "TPG asks longer questions", words="Words a question")
-    yield claim(
-        "varied",
-        "TPG asks more varied questions",
-        question_diversity="Distinct questions, %",
-        lexical_diversity="Distinct words, %",
-    )
-    for what in ("category", "position"):
-        statement = f"TPG goes from coarse to fine in {what}, more than {plain}"
-        yield claim(what, statement, **{f"narrows_{what}": f"Games that narrow the {what}, %"})
-
-
-def _of_controls(evidence: Evidence) -> Iterator[Claim]:
-    def budget(measure: str) -> Comparison:
-        return replace(evidence.difference(measure, "parallel", EQUAL_BUDGET), gain=GAIN)
-
-    plain, parallel = map(evidence.title, ("reinforce", "parallel"))
-    yield _in_both_plays("budget", Kind.CONTROL, f"{parallel} beats {plain} given as many games", budget)
-    what = f"Half of {plain}'s gain minus the gain with QGen frozen, points"
-    share = partial(evidence.contrast, what, weights={"reinforce": 0.5, GUESSER_ALONE: -1, SUPERVISED: 0.5})
-    yield _in_both_plays(
-        "guesser", Kind.CONTROL, "The Guesser alone makes less than half of RL's gain", share
+    tail = design.tail(pair.method, pair.against, "questions")
+    return Claim(
+        key=f"questions-{pair.method}--{pair.against}",
+        kind=Kind.PRIMARY if pair.primary else Kind.FURTHER,
+        statement=statement,
+        comparisons=[replace(comparison, tail=tail) for comparison in comparisons],
+        method=pair.method,
     )
 
 
-def gains(measures: Measures, methods: Methods) -> tuple[float, float] | None:
-    """Return the points that the Guesser alone gains over the supervised agent, and those of REINFORCE."""
-    success, frozen = measures["success"], find_controls(methods).get(GUESSER_ALONE)
-    if not frozen or "reinforce" not in success:
-        return None
-    before = fmean(success[SUPERVISED])
-    return fmean(success[frozen]) - before, fmean(success["reinforce"]) - before
+# The paper's claims
+
+
+def _gains_that_were_not_run(evidence: Evidence, design: Design) -> Iterator[Claim]:
+    """Yield the paper's claims of a gain that the design has no pair for, so that they show as open."""
+    for method in ("parallel", "dynamic"):
+        if method not in design.methods or "reinforce" not in design.methods:
+            claim = _beats(evidence, design, ComparisonSettings(method))
+            yield claim._replace(kind=Kind.PAPER, beats=None)
+
+
+def _rl_beats_supervised(evidence: Evidence) -> Claim:
+    """Return the claim that the paper's methods, on average, win more games than the agent before RL."""
+    methods = [method for method in ("reinforce", *TPGS) if method in evidence.measures["success"]]
+    if not methods:
+        methods = ["reinforce"]  # the claim then says that REINFORCE was not run
+    weights = dict.fromkeys(methods, 1 / len(methods)) | {SUPERVISED: -1}
+    description = f"Mean success of the paper's methods minus {evidence.title(SUPERVISED)}, points"
+
+    def compare(measure: str) -> list[Comparison]:
+        return [evidence.contrast(description, measure, weights)]
+
+    return _about_success("rl", Kind.PAPER, "RL beats supervised learning", compare)
+
+
+def _claims_about_tempering(evidence: Evidence, design: Design) -> list[Claim]:
+    """Return the paper's claims about the TPGs' success, steadiness and cost, beside their gains."""
+
+    def comparable(measure: str) -> list[Comparison]:
+        """Test for equivalence: the whole interval must lie within the margin on both sides of zero."""
+        difference = _difference(evidence, design, measure, "single", "reinforce")
+        return [replace(difference, above=-EQUIVALENCE_MARGIN, below=EQUIVALENCE_MARGIN)]
+
+    def best(measure: str) -> list[Comparison]:
+        comparisons = []
+        for other in ("reinforce", "single", "parallel"):
+            difference = _difference(evidence, design, measure, "dynamic", other)
+            comparisons.append(replace(difference, gain=published_gain("dynamic", other), is_published=True))
+        return comparisons
+
+    def steadier(measure: str) -> list[Comparison]:
+        return [evidence.steadier(measure, "parallel", "single")]
+
+    reinforce = evidence.title("reinforce")
+    single = evidence.title("single")
+    parallel = evidence.title("parallel")
+    dynamic = evidence.title("dynamic")
+    cost = evidence.time_ratio("dynamic", "reinforce", below=COST_MARGIN)
+    return [
+        _about_success("single", Kind.PAPER, f"{single} is comparable to {reinforce}", comparable),
+        _about_success("best", Kind.PAPER, f"{dynamic} is the best of the paper's methods", best),
+        _about_success(
+            "steadier", Kind.PAPER, f"{parallel} is steadier across seeds than {single}", steadier
+        ),
+        Claim("cost", Kind.PAPER, f"{dynamic} costs no more than {reinforce}", [cost]),
+    ]
+
+
+def _claims_about_language(evidence: Evidence) -> Iterator[Claim]:
+    """Yield the paper's claims about the questions. language.py defines their measures."""
+    reinforce = evidence.title("reinforce")
+    weights = dict.fromkeys(TPGS, 1 / len(TPGS)) | {"reinforce": -1}
+
+    def is_higher_with_tpg(measure: str, heading: str) -> Comparison:
+        description = f"{heading}: the mean of the three TPGs minus {reinforce}"
+        return evidence.contrast(description, measure, weights)
+
+    length = is_higher_with_tpg("words", "Words a question")
+    yield Claim("longer", Kind.LANGUAGE, "TPG asks longer questions", [length])
+
+    variety = [
+        is_higher_with_tpg("question_diversity", "Distinct questions, %"),
+        is_higher_with_tpg("lexical_diversity", "Distinct words, %"),
+    ]
+    yield Claim("varied", Kind.LANGUAGE, "TPG asks more varied questions", variety)
+
+    for aspect in ("category", "position"):
+        narrowing = is_higher_with_tpg(f"narrows_{aspect}", f"Games that narrow the {aspect}, %")
+        statement = f"TPG goes from coarse to fine in {aspect}, more than {reinforce}"
+        yield Claim(aspect, Kind.LANGUAGE, statement, [narrowing])
+
+
+# A method against its controls
+
+
+def _claims_about_controls(evidence: Evidence, design: Design) -> Iterator[Claim]:
+    """Yield a claim for each control. Without tempering, a claim that would judge tempering is left out."""
+    not_tempered = () if design.tempering else (*TPGS, *find_untempered_reruns(design.methods))
+    controlled_methods = [control.method for control in design.controls]
+    for control in design.controls:
+        if control.method in not_tempered:
+            continue
+        if control.is_guesser_alone:
+            claim = _guesser_alone_gains_less(evidence, control)
+        else:
+            claim = _beats_its_control(evidence, design, control)
+        # These two statements do not name the control, so two controls of one method could share one.
+        is_unnamed = control.is_guesser_alone or control.is_reinforce_with_as_many_games
+        if is_unnamed and controlled_methods.count(control.method) > 1:
+            claim = claim._replace(statement=f"{claim.statement} ({evidence.title(control.name)})")
+        yield claim._replace(method=control.method, control=control)
+
+
+def _beats_its_control(evidence: Evidence, design: Design, control: Control) -> Claim:
+    """Return the claim that a method wins more games than this control."""
+    method = evidence.title(control.method)
+    if control.is_reinforce_with_as_many_games:
+        statement = f"{method} beats {evidence.title('reinforce')} given as many games"
+    else:
+        statement = f"{method} beats its control, {evidence.title(control.name)}"
+
+    def compare(measure: str) -> list[Comparison]:
+        difference = _difference(evidence, design, measure, control.method, control.name)
+        return [replace(difference, gain=DEFAULT_GAIN)]
+
+    return _about_success(f"control-{control.name}", Kind.CONTROL, statement, compare)
+
+
+def _guesser_alone_gains_less(evidence: Evidence, control: Control) -> Claim:
+    """Return the claim that most of a method's gain over the supervised agent needs QGen to learn.
+
+    The contrast is (method - supervised) / 2 - (control - supervised).
+    """
+    method = evidence.title(control.method)
+    description = f"Half of {method}'s gain minus the gain with QGen frozen, points"
+    weights = {control.method: 0.5, control.name: -1, SUPERVISED: 0.5}
+
+    def compare(measure: str) -> list[Comparison]:
+        return [evidence.contrast(description, measure, weights)]
+
+    def gain_of(name: str) -> float:
+        success = evidence.measures["success"]
+        return fmean(success[name]) - fmean(success[SUPERVISED])
+
+    learner = "RL" if control.method == "reinforce" else method
+    statement = f"The Guesser alone makes less than half of {learner}'s gain"
+    remark = (
+        f"The Guesser alone gains {gain_of(control.name):.2f} points over the supervised agent, "
+        f"where {method} gains {gain_of(control.method):.2f}."
+    )
+    return _about_success(f"control-{control.name}", Kind.CONTROL, statement, compare)._replace(remark=remark)

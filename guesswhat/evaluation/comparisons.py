@@ -1,11 +1,15 @@
-"""Compare methods seed by seed, and give a verdict.
+"""Compare methods seed by seed, and turn the confidence interval into a verdict.
 
-At one seed all methods start from the same models and train on the same games. So every comparison makes one
-value for each seed, such as a difference in success, and takes Student's interval for the mean of those.
+At one seed, all methods start from the same pretrained models and train on the same games, so their scores
+are paired. A comparison therefore makes one value for each seed, such as a difference in success, and takes
+Student's t interval for the mean of those values. That is a paired t test. Pairing removes the variance that
+a good or a bad pretraining adds to all methods alike.
+
+`Evidence` holds a study's scores and makes each `Comparison`. claims.py decides which comparisons to make.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from statistics import fmean, median
@@ -14,125 +18,164 @@ from guesswhat.config.titles import title
 from guesswhat.evaluation.intervals import TAIL, Interval, mean_interval, seeds_to_detect
 
 Measures = Mapping[str, Mapping[str, Sequence[float]]]
-"""By measure and then by method, a value for each seed."""
+"""A value for each seed, by measure and then by method: `measures["success"]["reinforce"]`."""
+
+_LARGEST_EXPONENT = 700  # math.exp overflows a little above this
 
 
 class Verdict(StrEnum):
-    """From the worst for a claim to the best."""
+    """What a confidence interval says about a claim, in order from the worst for the claim to the best.
 
-    DOES_NOT_HOLD = "does not hold"
-    RULED_OUT = "gain ruled out"
-    CANNOT_TELL = "cannot tell"
-    SMALLER = "holds, but gain ruled out"
-    HOLDS = "holds"
+    A claim needs the true mean to lie in some range, usually above zero. It may also name a *gain*: the size
+    that the effect is said to have. An interval wholly below the gain rules the gain out.
+    """
+
+    DOES_NOT_HOLD = "does not hold"  # the interval lies wholly outside the range
+    RULED_OUT = "gain ruled out"  # the effect is not significant, and it is smaller than the gain
+    CANNOT_TELL = "cannot tell"  # the interval allows both answers, or there is no interval
+    SMALLER = "holds, but gain ruled out"  # the effect is significant, but it is smaller than the gain
+    HOLDS = "holds"  # the interval lies wholly inside the range
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Holds if the true mean of `values` is between `above` and `below`."""
+    """The hypothesis that the true mean of `values` lies between `above` and `below`.
 
-    what: str
-    values: Sequence[float] = ()  # for each seed; of a ratio, its logarithm
-    limits: tuple[float, float] = (-math.inf, math.inf)  # what the true mean can be
+    With the default limits, this tests for superiority. A negative `above` tests for non-inferiority, and a
+    limit on each side of zero tests for equivalence.
+    """
+
+    description: str  # of what the values measure
+    values: Sequence[float] = ()  # one for each seed
+    limits: tuple[float, float] = (-math.inf, math.inf)  # the lowest and the highest possible mean
     above: float = 0.0
     below: float = math.inf
-    gain: float | None = None  # the size that is claimed for it
+    gain: float | None = None  # the size that is claimed for the effect
     is_published: bool = False  # whether the paper reports that very gain
-    tail: float = TAIL  # the chance that the truth lies beyond one end of the interval
-    is_ratio: bool = False
-    lacking: str = ""  # why there are no values
+    tail: float = TAIL  # the probability that the truth lies beyond one end of the interval
+    is_ratio: bool = False  # if so, `values` are logarithms, while the interval and `below` are ratios
+    why_no_values: str = ""
 
     @property
     def interval(self) -> Interval:
+        """The mean with its confidence interval. For ratios, that is the geometric mean."""
         if not self.values:
             return Interval(math.nan)
         interval = mean_interval(self.values, self.tail, self.limits)
-        return (
-            Interval(*(math.exp(x) if x < 700 else math.inf for x in interval)) if self.is_ratio else interval
-        )
+        if self.is_ratio:
+            return Interval(_exp(interval.estimate), _exp(interval.low), _exp(interval.high))
+        return interval
 
     @property
-    def missing(self) -> str:
-        """Why there is no interval."""
-        if self.lacking or self.interval.bounded:
-            return self.lacking
+    def why_no_interval(self) -> str:
+        """The reason why there is no confidence interval. It is empty if there is an interval."""
+        if self.why_no_values:
+            return self.why_no_values
+        if self.interval.bounded:
+            return ""
         return "one seed" if len(self.values) == 1 else "the seeds do not differ"
 
     @property
     def verdict(self) -> Verdict:
+        """Where the interval lies, relative to the range that the hypothesis needs and to the gain."""
         interval = self.interval
         if not interval.bounded:
             return Verdict.CANNOT_TELL
         if interval.high <= self.above or self.below <= interval.low:
             return Verdict.DOES_NOT_HOLD
-        is_smaller = self.gain is not None and interval.high < self.gain
+        is_gain_ruled_out = self.gain is not None and interval.high < self.gain
         if self.above < interval.low and interval.high < self.below:
-            return Verdict.SMALLER if is_smaller else Verdict.HOLDS
-        return Verdict.RULED_OUT if is_smaller else Verdict.CANNOT_TELL
+            return Verdict.SMALLER if is_gain_ruled_out else Verdict.HOLDS
+        return Verdict.RULED_OUT if is_gain_ruled_out else Verdict.CANNOT_TELL
 
     @property
     def seeds_to_settle(self) -> float | None:
-        """How many seeds would most likely give an open comparison a verdict, if its estimate is right."""
+        """How many seeds a new study needs for 80% power, if the present estimate is the true mean.
+
+        It is None if the comparison has a verdict already, or has no interval to plan with.
+        """
         if self.verdict != Verdict.CANNOT_TELL or not self.interval.bounded:
             return None
-        mean = fmean(self.values)
-        edges = [math.log(self.below)] if self.is_ratio else [self.above, self.below]
-        distance = min(abs(edge - mean) for edge in edges)
-        if self.gain is not None:  # ruling that out is a verdict too
-            distance = max(distance, self.gain - mean)
-        return max(len(self.values) + 1, seeds_to_detect(self.values, distance, self.tail))
+        estimate = fmean(self.values)
+        boundaries = [math.log(self.below)] if self.is_ratio else [self.above, self.below]
+        effect = min(abs(boundary - estimate) for boundary in boundaries)
+        if self.gain is not None:  # ruling out the gain is a verdict too, and may take fewer seeds
+            effect = max(effect, self.gain - estimate)
+        return max(len(self.values) + 1, seeds_to_detect(self.values, effect, self.tail))
+
+
+def _exp(logarithm: float) -> float:
+    return math.exp(logarithm) if logarithm < _LARGEST_EXPONENT else math.inf
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """A study's measurements. Asking for one that is missing gives a comparison that says what is missing."""
+
     measures: Measures
-    highest: Mapping[str, float]  # what a measure can reach, unless it is in percent
-    labels: Mapping[str, str] | None = None
+    highest: Mapping[str, float]  # the highest possible value of each measure that is not in percent
+    labels: Mapping[str, str] | None = None  # `report.labels` of params.yaml
 
     def title(self, method: str) -> str:
         return title(method, self.labels)
 
-    def contrast(self, what: str, measure: str, weights: Mapping[str, float]) -> Comparison:
-        """Ask whether the weighted sum of the methods' values is above 0."""
-        if lacking := self._lacking(measure, list(weights)):
-            return Comparison(what, lacking=lacking)
-        seeds = zip(*(self.measures[measure][name] for name in weights), strict=True)
-        values = [
-            sum(weight * value for weight, value in zip(weights.values(), own, strict=True)) for own in seeds
-        ]
-        top = self.highest.get(measure, 100)
-        low, high = (top * sum(end(weight, 0) for weight in weights.values()) for end in (min, max))
-        return Comparison(what, values, (low, high))
+    def contrast(self, description: str, measure: str, weights: Mapping[str, float]) -> Comparison:
+        """Test whether a linear contrast, which is a weighted sum of the methods' values, is above zero."""
+        reason = self._why_missing(measure, weights)
+        if reason:
+            return Comparison(description, why_no_values=reason)
+        scores = self.measures[measure]
+        seed_count = len(scores[next(iter(weights))])  # every method has the same seeds, in the same order
+        values = []
+        for seed in range(seed_count):
+            values.append(sum(weight * scores[method][seed] for method, weight in weights.items()))
+
+        highest_score = self.highest.get(measure, 100)
+        lowest = highest_score * sum(min(weight, 0) for weight in weights.values())
+        highest = highest_score * sum(max(weight, 0) for weight in weights.values())
+        return Comparison(description, values, limits=(lowest, highest))
 
     def difference(self, measure: str, method: str, against: str) -> Comparison:
-        what = f"Success of {self.title(method)} minus {self.title(against)}, points"
-        return self.contrast(what, measure, {method: 1, against: -1})
+        """Test whether `method` has a higher success than `against`. `measure` says in which kind of play."""
+        description = f"Success of {self.title(method)} minus {self.title(against)}, points"
+        return self.contrast(description, measure, {method: 1, against: -1})
 
     def steadier(self, measure: str, method: str, against: str) -> Comparison:
-        """Compare distances from each method's median, which one collapsed run sways less than a variance."""
-        between = f"{self.title(against)} minus {self.title(method)}"
-        what = f"A run's distance from its method's median: {between}, points"
-        if lacking := self._lacking(measure, (method, against)):
-            return Comparison(what, lacking=lacking)
-        own = {name: self.measures[measure][name] for name in (method, against)}
-        distances = {name: [abs(value - median(values)) for value in values] for name, values in own.items()}
-        among = replace(self, measures={**self.measures, measure: distances})
-        return among.contrast(what, measure, {against: 1, method: -1})
+        """Test whether `method` varies less from seed to seed than `against`.
+
+        As in the Brown-Forsythe test, this compares each run's absolute deviation from its method's median.
+        One collapsed run sways those deviations less than it sways a variance.
+        """
+        sides = f"{self.title(against)} minus {self.title(method)}"
+        description = f"A run's distance from its method's median: {sides}, points"
+        reason = self._why_missing(measure, (method, against))
+        if reason:
+            return Comparison(description, why_no_values=reason)
+        deviations = {}
+        for name in (method, against):
+            scores = self.measures[measure][name]
+            deviations[name] = [abs(score - median(scores)) for score in scores]
+        with_deviations = replace(self, measures={**self.measures, measure: deviations})
+        return with_deviations.contrast(description, measure, {against: 1, method: -1})
 
     def time_ratio(self, method: str, against: str, below: float) -> Comparison:
-        what = f"Training time, {self.title(method)} over {self.title(against)}"
-        lacking, seconds = self._lacking("seconds", (method, against)), self.measures.get("seconds", {})
-        logs = (
-            []
-            if lacking
-            else [math.log(a / b) for a, b in zip(seconds[method], seconds[against], strict=True)]
+        """Test whether `method` trains in less than `below` times the time of `against`."""
+        reason = self._why_missing("seconds", (method, against))
+        log_ratios = []
+        if not reason:
+            seconds = self.measures["seconds"]
+            for time, other_time in zip(seconds[method], seconds[against], strict=True):
+                log_ratios.append(math.log(time / other_time))
+        description = f"Training time, {self.title(method)} over {self.title(against)}"
+        return Comparison(
+            description, log_ratios, above=-math.inf, below=below, is_ratio=True, why_no_values=reason
         )
-        return Comparison(what, logs, above=-math.inf, below=below, is_ratio=True, lacking=lacking)
 
-    def _lacking(self, measure: str, methods: Sequence[str]) -> str:
-        for name in methods:
-            if name not in self.measures["success"]:
-                return f"{self.title(name)} was not run"
-            if name not in self.measures.get(measure, {}):
-                return f"this could not be measured for {self.title(name)}"
+    def _why_missing(self, measure: str, methods: Iterable[str]) -> str:
+        """Say why one of the methods has no values of this measure. The text is empty if all have values."""
+        for method in methods:
+            if method not in self.measures["success"]:
+                return f"{self.title(method)} was not run"
+            if method not in self.measures.get(measure, {}):
+                return f"this could not be measured for {self.title(method)}"
         return ""

@@ -1,28 +1,31 @@
-"""Confidence intervals. docs/report.md tells how well those over seeds cover when runs can collapse.
+"""Confidence intervals, and the power calculation that tells how many seeds a study needs.
 
-A method's scores over its seeds, and how far luck puts runs of one method apart.
+The report takes `mean_interval` over seeds, to compare methods. `guesswhat.score` takes `success_interval`
+over test games, to describe one agent. docs/report.md tells how well the intervals over seeds cover the
+truth when runs can collapse.
+
+A *tail* is the probability that the truth lies beyond one given end of an interval. A two-sided 95% interval
+has two tails of 0.025.
 """
 
 import math
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from itertools import accumulate
-from math import comb
-from statistics import fmean, stdev, variance
+from statistics import fmean, stdev
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, chdtri, stdtrit
-
-from guesswhat.data.published import SUCCESS
+from scipy import special  # scipy.stats has the same quantiles, but is much slower to import
 
 TAIL = 0.025  # of a 95% interval
-POWER, MOST_SEEDS = 0.8, 1000
+POWER = 0.8  # the probability with which a planned study should reach a verdict
+MOST_SEEDS = 1000  # the power calculation looks no further
+_ROUNDING_ERROR = 1e-9
+_NO_VARIANCE = 1e-12
 
 
 class Interval(NamedTuple):
-    """An estimate. Where nothing bounds it, the bounds are infinite."""
+    """An estimate with its confidence limits. The limits are infinite if the data gives no interval."""
 
     estimate: float
     low: float = -math.inf
@@ -33,99 +36,83 @@ class Interval(NamedTuple):
         return math.isfinite(self.high)
 
 
-def _varies(values: Sequence[float]) -> bool:
-    # Seeds that agree exactly, as they can on a few test games, measure no spread; they don't prove none.
-    return max(values) - min(values) > 1e-9
+def mean(values: Sequence[float | None]) -> float | None:
+    """Return the mean of the values that are not None, or None if there is no such value."""
+    measured = [value for value in values if value is not None]
+    return fmean(measured) if measured else None
 
 
 def mean_interval(
     values: Sequence[float], tail: float = TAIL, limits: tuple[float, float] = (-math.inf, math.inf)
 ) -> Interval:
-    """Return Student's interval for the mean, cut to the `limits` of what the mean can be.
+    """Return Student's t interval for the mean: the sample mean, plus or minus t standard errors.
 
-    The truth lies beyond each end with probability `tail`.
+    The interval is cut to `limits`, which are the lowest and the highest value that the mean can have.
+
+    A single value gives no interval. Nor do values that agree exactly, as seeds can on a few test games:
+    their standard error of zero would claim a certainty that they do not give.
     """
-    mean = fmean(values)
-    if not _varies(values):
-        return Interval(mean)
-    reach = float(stdtrit(len(values) - 1, 1 - tail)) * stdev(values) / math.sqrt(len(values))
-    return Interval(mean, max(limits[0], mean - reach), min(limits[1], mean + reach))
+    estimate = fmean(values)
+    if max(values) - min(values) <= _ROUNDING_ERROR:
+        return Interval(estimate)
+    t = float(special.stdtrit(len(values) - 1, 1 - tail))  # a quantile of Student's t distribution
+    half_width = t * stdev(values) / math.sqrt(len(values))
+    lowest, highest = limits
+    return Interval(estimate, max(lowest, estimate - half_width), min(highest, estimate + half_width))
 
 
 def success_interval(won: Sequence[bool], pictures: Sequence[Hashable]) -> tuple[float, float]:
-    """Return Wilson's 95% interval for one agent's success, in percent.
+    """Return the 95% Wilson score interval for one agent's success, in percent.
 
-    Games on one picture tend to go alike, so they count for fewer: as many independent games as would give
-    the variance that is seen between pictures.
+    `won` and `pictures` have an item for each game. Games on one picture tend to be won or lost together, so
+    the pictures are treated as clusters: the interval uses the effective number of games, and a t quantile
+    whose degrees of freedom come from the number of pictures.
     """
-    share, games = fmean(won), Counter(pictures)
-    if len(games) < 2:
+    success = fmean(won)
+    picture_count = len(set(pictures))
+    if picture_count < 2:
         return 0.0, 100.0
+    t = float(special.stdtrit(picture_count - 1, 1 - TAIL))
+    shrinkage = t**2 / _effective_games(won, pictures)  # how far Wilson's interval is drawn toward a half
+    centre = success + shrinkage / 2
+    half_width = math.sqrt(shrinkage * success * (1 - success) + shrinkage**2 / 4)
+    low = 100 * (centre - half_width) / (1 + shrinkage)
+    high = 100 * (centre + half_width) / (1 + shrinkage)
+    return max(0.0, low), min(100.0, high)
+
+
+def _effective_games(won: Sequence[bool], pictures: Sequence[Hashable]) -> float:
+    """Return the effective sample size: how many independent games would measure success as precisely.
+
+    The variance of the success is the cluster-robust estimate, with a cluster for each picture. Where that
+    variance is zero, as when every game is won, each picture counts as one game.
+    """
+    success = fmean(won)
+    games = Counter(pictures)
     wins = Counter(picture for picture, is_won in zip(pictures, won, strict=True) if is_won)
-    squares = sum((wins[picture] - share * count) ** 2 for picture, count in games.items())
-    variance = squares * len(games) / (len(games) - 1) / len(won) ** 2
-    count = min(len(won), share * (1 - share) / variance) if variance > 1e-12 else len(games)
-    pull = float(stdtrit(len(games) - 1, 1 - TAIL)) ** 2 / count
-    centre, reach = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return max(0.0, 100 * (centre - reach) / (1 + pull)), min(100.0, 100 * (centre + reach) / (1 + pull))
+    squared_residuals = sum((wins[picture] - success * count) ** 2 for picture, count in games.items())
+    variance = squared_residuals * len(games) / (len(games) - 1) / len(won) ** 2
+    if variance <= _NO_VARIANCE:
+        return len(games)
+    return min(len(won), success * (1 - success) / variance)
 
 
-def share_interval(hits: float, trials: int) -> Interval:
-    """Return Clopper and Pearson's 95% interval for a share, in percent."""
-    low = float(betaincinv(hits, trials - hits + 1, TAIL)) if hits > 0 else 0.0
-    high = float(betaincinv(hits + 1, trials - hits, 1 - TAIL)) if hits < trials else 1.0
-    return Interval(100 * hits / trials, 100 * low, 100 * high)
+def seeds_to_detect(values: Sequence[float], effect: float, tail: float) -> float:
+    """Return how many seeds a t test needs to detect `effect` with the probability POWER.
 
+    `values` come from a pilot study, and `effect` is the distance between their true mean and the point that
+    the interval should exclude. The result is infinite if MOST_SEEDS are not enough.
 
-def seeds_to_detect(values: Sequence[float], distance: float, tail: float) -> float:
-    """Return the seeds whose interval has the chance POWER of excluding a point so far from the true mean.
-
-    A few `values` often spread less than the next ones will, so this plans with the upper confidence limit of
-    their deviation, at the level POWER. Beyond MOST_SEEDS the answer is infinite.
+    A small pilot often underestimates the standard deviation. The calculation therefore uses the upper
+    confidence limit of the standard deviation, at the level POWER, from the chi-squared distribution.
     """
-    seeds, freedom = np.arange(2, MOST_SEEDS + 1), len(values) - 1
-    deviation = stdev(values) * math.sqrt(freedom / chdtri(freedom, POWER))
-    reach = (stdtrit(seeds - 1, 1 - tail) + stdtrit(seeds - 1, POWER)) * deviation / np.sqrt(seeds)
-    return int(enough[0]) if len(enough := seeds[reach <= distance]) else math.inf
+    degrees_of_freedom = len(values) - 1
+    chi_squared = special.chdtri(degrees_of_freedom, POWER)
+    deviation = stdev(values) * math.sqrt(degrees_of_freedom / chi_squared)
 
-
-def mean(values: Sequence[float | None]) -> float | None:
-    """Return the mean of the values that were measured."""
-    measured = [value for value in values if value is not None]
-    return fmean(measured) if measured else None
-
-
-def games_to_match(curves: Sequence[Sequence[tuple[int, float]]], mark: float) -> int | None:
-    """Return the first count of training games at which the seeds' mean success reaches `mark`.
-
-    A curve is a seed's pairs of games and validation success. A run is kept at its best, and so was the run
-    behind the mark, so each seed counts with its best success so far.
-    """
-    so_far = [accumulate((success for _, success in curve), max) for curve in curves]
-    points = zip(curves[0], *so_far, strict=True)
-    return next((games for (games, _), *successes in points if fmean(successes) >= mark), None)
-
-
-# The authors' code never tempers, so their REINFORCE, Single and Dynamic are three runs of one method.
-SPAN = round(SUCCESS["dynamic"] - SUCCESS["reinforce"], 2)
-
-
-class Luck(NamedTuple):
-    pretrainings: int
-    runs: int  # from each
-    deviation: float  # of the runs from one pretraining
-    share: Interval  # of the sets of three runs that span SPAN or more, in percent
-
-
-def luck(pretrainings: Sequence[Sequence[float]]) -> Luck | None:
-    """Each pretraining has the success of its runs. It takes two or more, with three or more each."""
-    if len(pretrainings) < 2 or len(pretrainings[0]) < 3:
-        return None
-    shares = [_share_of_wide_triples(sorted(runs)) for runs in pretrainings]
-    share = share_interval(sum(shares), len(shares))
-    return Luck(len(pretrainings), len(pretrainings[0]), fmean(map(variance, pretrainings)) ** 0.5, share)
-
-
-def _share_of_wide_triples(ascending: list[float]) -> float:
-    near = (bisect_left(ascending, low + SPAN) - place - 1 for place, low in enumerate(ascending))
-    return 1 - sum(comb(count, 2) for count in near) / comb(len(ascending), 3)
+    seeds = np.arange(2, MOST_SEEDS + 1)
+    t_for_level = special.stdtrit(seeds - 1, 1 - tail)
+    t_for_power = special.stdtrit(seeds - 1, POWER)
+    smallest_detectable_effect = (t_for_level + t_for_power) * deviation / np.sqrt(seeds)
+    enough = seeds[smallest_detectable_effect <= effect]
+    return int(enough[0]) if len(enough) else math.inf

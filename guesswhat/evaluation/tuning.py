@@ -1,6 +1,14 @@
-"""Give every entry of `methods` the same number of trials, and tell whether an entry still is as tuned."""
+"""Plan the trials of `guesswhat tune`, and tell the report whether a method still is as tuning left it.
+
+An *entry* is one item of `methods` in params.yaml. A *trial* is an entry with one point of the grid that the
+section `tune` gives. Every entry gets the same number of trials, so that no method is favoured.
+
+A trial always sets a learning rate. Some entries have a second setting to tune: the highest temperature of a
+tempered method, or the weight of an entropy bonus.
+"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -20,124 +28,166 @@ from guesswhat.evaluation.controls import find_reruns, find_untempered_reruns
 from guesswhat.storage.keys.current import settings_hash
 from guesswhat.storage.keys.job import Job
 
-OWN_SETTINGS = {"tau": "highest temperature", "entropy_bonus": "entropy weight"}  # by key of `tune`
+# What people are shown for each second setting, by its key in the section `tune`.
+OWN_SETTINGS = {"tau": "highest temperature", "entropy_bonus": "entropy weight"}
 
 
 class Trial(NamedTuple):
+    """An entry with one point of the grid."""
+
     entry: str
-    rate: float
-    own: float | None = None  # the value of the entry's own setting
+    rate: float  # the learning rate
+    own: float | None = None  # the value of the second setting, if the entry has one
 
     @property
     def name(self) -> str:
-        """What the log calls the trial, in the place of its entry's name."""
-        values = (repr(value).replace(".", "_").replace("+", "") for value in self[1:] if value)
-        return "--".join([self.entry, *values])
+        """The name of the entry that the trial runs as, such as `single--0_001--1_5`."""
+        parts = [self.entry]
+        for value in (self.rate, self.own):
+            if value:
+                parts.append(repr(value).replace(".", "_").replace("+", ""))
+        return "--".join(parts)
 
 
 class Tuning(NamedTuple):
     """How an entry was tuned."""
 
-    record: Tuned
-    rate_key: str  # the key of the entry's `rl` that was tuned
-    choice: str  # in words
+    record: Tuned  # what `guesswhat tune` wrote into params.yaml
+    rate_key: str  # the learning rate that was tuned: `lr` or `guesser_lr`
+    choice: str  # the entry's present values, in words
     holds: bool  # false once a setting, a plug-in, the code or the data has changed
-    shares_seeds: bool  # whether a seed of its trials has since been put among `seeds`
+    shares_seeds: bool  # whether a seed of the trials has since been put among the study's `seeds`
 
 
 def own_setting(params: Params, entry: str) -> str | None:
-    """Return the key of `tune` that is tried beside the rate."""
+    """Return the key in `tune` of the entry's second setting, or None if only its learning rate is tuned."""
     method = params.methods[entry]
     if method.entropy_bonus:
         return "entropy_bonus"
-    return "tau" if params.rl.tempering and max(temperatures(method), default=1) > 1 else None
-
-
-def followers(params: Params) -> list[str]:
-    """Return the reruns of REINFORCE. They take its rate, or they would be reruns no more."""
-    untempered = [] if params.rl.tempering else find_untempered_reruns(params.methods)
-    return list(dict.fromkeys(find_reruns(params.methods) + untempered)) * ("reinforce" in params.methods)
-
-
-def trials_of(params: Params, entry: str) -> list[Trial]:
-    """An entry with no setting of its own spends the same budget on finer steps of the rate."""
-    grid = params.tune
-    if key := own_setting(params, entry):
-        return [Trial(entry, *point) for point in product(sorted(grid.lr), sorted(getattr(grid, key)))]
-    rates = (
-        np.geomspace(min(grid.lr), max(grid.lr), len(grid.lr) * len(grid.tau)) if grid.tau[1:] else grid.lr
-    )
-    return [Trial(entry, float(f"{rate:.3g}")) for rate in sorted(rates)]
-
-
-def edges(best: Trial, trials: list[Trial]) -> dict[str, str]:
-    """Return `lowest` or `highest` for each field of the trial in which the grid goes no further."""
-    found = {}
-    for field in ("rate", "own"):
-        values, value = sorted({getattr(trial, field) for trial in trials}), getattr(best, field)
-        if values[1:] and value in (values[0], values[-1]):
-            found[field] = "lowest" if value == values[0] else "highest"
-    return found
+    if params.rl.tempering and max(temperatures(method), default=1) > 1:
+        return "tau"
+    return None
 
 
 def rate_key(params: Params, entry: str) -> str:
-    """Return the key of `rl` that the entry's trials set. An entry that trains nothing has no trials."""
+    """Return the key of the learning rate that the entry's trials set: `guesser_lr` if QGen is frozen."""
     return rate_to_tune(params.methods[entry], params.rl) or "lr"
 
 
+def followers(params: Params) -> list[str]:
+    """Return the entries that get no trials, and take the learning rate that is chosen for REINFORCE.
+
+    These are REINFORCE's reruns. With another learning rate they would no longer be reruns.
+    """
+    if "reinforce" not in params.methods:
+        return []
+    reruns = find_reruns(params.methods)
+    if not params.rl.tempering:
+        reruns += [name for name in find_untempered_reruns(params.methods) if name not in reruns]
+    return reruns
+
+
+def trials_of(params: Params, entry: str) -> list[Trial]:
+    """Return the entry's trials: each learning rate of the grid with each value of the second setting.
+
+    An entry with no second setting spends the same number of trials on finer steps of the learning rate.
+    """
+    grid = params.tune
+    second_key = own_setting(params, entry)
+    if second_key:
+        points = product(sorted(grid.lr), sorted(getattr(grid, second_key)))
+        return [Trial(entry, learning_rate, value) for learning_rate, value in points]
+    learning_rates = grid.lr
+    if len(grid.tau) > 1:
+        learning_rates = np.geomspace(min(grid.lr), max(grid.lr), len(grid.lr) * len(grid.tau)).tolist()
+    return [Trial(entry, float(f"{learning_rate:.3g}")) for learning_rate in sorted(learning_rates)]
+
+
+def edges(best: Trial, trials: list[Trial]) -> dict[str, str]:
+    """Return `lowest` or `highest` for each field of the best trial that lies on the edge of the grid.
+
+    A better value may then lie outside the grid. A field with only one value to try has no edge.
+    """
+    ends = {}
+    for field in ("rate", "own"):
+        tried = sorted({getattr(trial, field) for trial in trials})
+        if len(tried) == 1:
+            continue
+        if getattr(best, field) == tried[0]:
+            ends[field] = "lowest"
+        elif getattr(best, field) == tried[-1]:
+            ends[field] = "highest"
+    return ends
+
+
 def own_values(params: Params, trial: Trial) -> dict[str, Any]:
-    """Return the keys that the trial sets in its entry, but for the rate."""
-    method, own = params.methods[trial.entry], trial.own
-    if own is None:
+    """Return the keys and values of params.yaml that give an entry the trial's second setting."""
+    method = params.methods[trial.entry]
+    value = trial.own
+    if value is None:
         return {}
     if method.entropy_bonus:
-        return {"entropy_bonus": own}
+        return {"entropy_bonus": value}
 
-    def scaled(tau: float) -> float:
-        """Other temperatures above 1 keep their place between 1 and the highest."""
-        return round(1 + (tau - 1) * (own - 1) / (max(temperatures(method)) - 1), 6) if tau > 1 else tau
+    def rescaled(tau: float) -> float:
+        """Stretch the temperatures above 1, so that the entry's highest becomes the trial's."""
+        if tau <= 1:
+            return tau
+        return round(1 + (tau - 1) * (value - 1) / (max(temperatures(method)) - 1), 6)
 
     if isinstance(method, ParallelSettings):
-        return {"taus": [scaled(tau) for tau in method.taus]}
+        return {"taus": [rescaled(tau) for tau in method.taus]}
     if isinstance(method, DynamicSettings):
-        return {"tau_min": scaled(method.tau_min), "tau_max": own}
-    return {"tau": own}
-
-
-def present(params: Params, entry: str) -> Trial:
-    """Return the trial that the entry is now."""
-    method, key = params.methods[entry], own_setting(params, entry)
-    own = method.entropy_bonus or max(temperatures(method)) if key else None
-    return Trial(entry, getattr(settings_of(method, params.rl), rate_key(params, entry)), own)
+        return {"tau_min": rescaled(method.tau_min), "tau_max": value}
+    return {"tau": value}
 
 
 def worded(params: Params, trial: Trial) -> str:
-    key = own_setting(params, trial.entry)
-    rate = "rate" if rate_key(params, trial.entry) == "lr" else "the Guesser's rate"
-    return f"{rate} {trial.rate:g}" + (f", {OWN_SETTINGS[key]} {trial.own:g}" if key else "")
+    """Return the trial's values in words, such as "rate 0.001, highest temperature 1.5"."""
+    learning_rate = "rate" if rate_key(params, trial.entry) == "lr" else "the Guesser's rate"
+    words = f"{learning_rate} {trial.rate:g}"
+    second_key = own_setting(params, trial.entry)
+    if second_key:
+        words += f", {OWN_SETTINGS[second_key]} {trial.own:g}"
+    return words
 
 
 def tuning_of(params: Params, inputs: Mapping[str, str] | None = None) -> dict[str, Tuning]:
-    """Return how each tuned entry was tuned, and whether that still holds.
+    """Return how each tuned entry was tuned, and whether that tuning still holds.
 
-    `inputs` has the hash of the code, plug-ins and data behind each entry's runs, if that is known.
+    `inputs` has the hash of the code, the plug-ins and the data behind each entry's runs. If it is not given,
+    only the settings are checked.
     """
-
-    def holds(entry: str, record: Tuned) -> bool:
-        if record.inputs is None:
-            return record.settings == tuning_hash_of_release_0_1(params, entry)
-        has_same_inputs = inputs is None or inputs[entry] == record.inputs
-        return has_same_inputs and record.settings == settings_hash(params, Job("rl", entry, record.seeds[0]))
-
     records = params.report.tuned or {}
-    return {
-        entry: Tuning(
-            records[entry],
-            rate_key(params, entry),
-            worded(params, present(params, entry)),
-            holds(entry, records[entry]),
-            bool(set(records[entry].seeds) & set(params.seeds)),
-        )
-        for entry in params.methods
-        if entry in records
-    }
+    tunings = {}
+    for entry in params.methods:
+        if entry in records:
+            tunings[entry] = Tuning(
+                record=records[entry],
+                rate_key=rate_key(params, entry),
+                choice=worded(params, _present_values(params, entry)),
+                holds=_still_holds(params, entry, records[entry], inputs),
+                shares_seeds=bool(set(records[entry].seeds) & set(params.seeds)),
+            )
+    return tunings
+
+
+def _present_values(params: Params, entry: str) -> Trial:
+    """Return the values that the entry has now, in the form of a trial."""
+    method = params.methods[entry]
+    learning_rate = getattr(settings_of(method, params.rl), rate_key(params, entry))
+    if not own_setting(params, entry):
+        return Trial(entry, learning_rate)
+    return Trial(entry, learning_rate, method.entropy_bonus or max(temperatures(method)))
+
+
+def _still_holds(params: Params, entry: str, record: Tuned, inputs: Mapping[str, str] | None) -> bool:
+    """Tell whether the hashes in the record are still those of the entry's settings and inputs."""
+    if record.inputs is None:
+        # Release 0.1 wrote this record. It hashed every key of the entry, and had no `control_for`.
+        as_it_was = replace(params.methods[entry], control_for=None)
+        params = replace(params, methods=params.methods | {entry: as_it_was})
+        return record.settings == tuning_hash_of_release_0_1(params, entry)
+    if inputs is not None and inputs[entry] != record.inputs:
+        return False
+    return record.settings == settings_hash(params, Job("rl", entry, record.seeds[0]))

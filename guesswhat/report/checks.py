@@ -1,146 +1,150 @@
-"""Could a gain have another cause? Tables for tuning, a second Oracle, the rule against repeats, and luck."""
+"""The tables that check whether a gain in Table 1 could have another cause than the method.
 
-from math import comb
+- `beyond_table`: more games or another optimiser? Each method that adds to the paper meets its controls.
+- `oracles_table`: the quirks of one Oracle? Every agent is also scored with a second Oracle.
+- `repeats_table`: fewer loops in greedy play? Every agent is also scored with no-repeat decoding.
+
+A *control* is a method whose `control_for` in params.yaml names the method that it is to be compared with.
+All intervals here are paired over the seeds, at 95%. summary.py collects the tables.
+"""
+
 from statistics import fmean
 
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.evaluation.comparisons import Evidence
-from guesswhat.evaluation.controls import matched_reinforce
-from guesswhat.evaluation.intervals import SPAN, games_to_match, luck, mean
-from guesswhat.report.cells import Figures, Table, cell, spread, with_bounds
+from guesswhat.evaluation.controls import Control
+from guesswhat.evaluation.intervals import Interval, mean
+from guesswhat.report.cells import Figures, Table, cell, spread
 from guesswhat.report.marks import marked, with_warnings
 from guesswhat.report.study import Study
 from guesswhat.report.tables import INTERVAL, interval
-from guesswhat.storage.results import Run
+from guesswhat.report.verdicts import with_interval
 
-TAUGHT, LEAD = "Guesser is taught the target", "Minus that"
-IDLE = "Questions that rule out nothing %"
-
-
-def _valid(runs: list[Run]) -> float:
-    return fmean(run.valid_success for run in runs)
-
-
-def best_of_the_papers(study: Study) -> str | None:
-    """It is chosen on validation."""
-    return max(study.papers, key=lambda name: _valid(study.runs[name]), default=None)
-
-
-def _training_games(study: Study, method: str, best: str | None) -> str:
-    """Also tell after how many games the method first does as well on validation as `best`."""
-    curves = [
-        [(int(row["games"]), row["valid_success"]) for row in curve.epochs]
-        for (own, _), curve in study.rl.items()
-        if own == method
-    ]
-    games = curves[0][-1][0]
-    first = games_to_match(curves, _valid(study.runs[best])) if best and method != best else None
-    if not best or first is None:
-        return Figures(f"{games:,}", all=games)
-    needed = f"at most {first:,}" if first else "before any RL"  # nothing is measured between validations
-    return Figures(f"{games:,} (to match {study.title(best)}: {needed})", all=games, to_match=first)
+_REPEATS = "Games with a repeat %"
 
 
 def beyond_table(study: Study, evidence: Evidence) -> Table:
-    best = best_of_the_papers(study)
-    matches = {name: matched_reinforce(study.alike, name) for name in study.beyond if name in study.shown}
-    rows = [
-        ["Method", "Test %", INTERVAL, "Validation %", "Questions", "Games with a repeat %", "Training games"]
+    """Return a row for the paper's best method, then for the controls and the methods that add to the paper.
+
+    A method with several controls has a row for each. The table has no rows if no method adds anything.
+    """
+    heading = ["Method", "Test %", INTERVAL, "Validation %", "Questions", _REPEATS, "Training games"]
+    heading += ["Guesser is taught the target", "Control", "Minus that", "Differs from it in"]
+    table = [heading]
+    beyond = [method for method in study.beyond if method in study.shown]
+    if not beyond:
+        return table
+
+    controls = [control for control in study.controls if control.method in beyond]
+    candidates = [_best_of_the_paper(study), *(control.name for control in controls), *beyond]
+    method_of_each_row = []
+    for method in dict.fromkeys(candidates):
+        if method is None or method not in study.shown:
+            continue
+        comparisons = [_against(control, study, evidence) for control in controls if control.method == method]
+        if not comparisons:
+            comparisons = [["none" if method in beyond else "", "", ""]]
+        for comparison in comparisons:
+            table.append(_scores_and_training(method, study, evidence) + comparison)
+            method_of_each_row.append(method)
+    return with_warnings(table, method_of_each_row, study)
+
+
+def _scores_and_training(method: str, study: Study, evidence: Evidence) -> list[str]:
+    """Return the cells of `beyond_table` that describe the method itself."""
+    runs = study.runs[method]
+    success = [run.success for run in runs]
+    training_games = int(study.rl[method, runs[0].seed].epochs[-1]["games"])  # the same at every seed
+    return [
+        marked(study, method),
+        spread(success),
+        interval(success),
+        cell(_validation_success(study, method)),
+        cell(fmean(run.questions for run in runs)),
+        cell(_games_with_a_repeat(evidence, method)),
+        Figures(f"{training_games:,}", all=training_games),
+        "yes" if study.methods[method].guesser else "no",
     ]
-    rows[0] += [TAUGHT, f"{study.title('reinforce')} at equal games and tuning", LEAD]
-    methods = [
-        name
-        for name in dict.fromkeys([best, *matches.values(), *matches])
-        if matches and name and name in study.shown
-    ]
-    for method in methods:
-        runs, matched = study.runs[method], matches.get(method)
-        success, repeats = [run.success for run in runs], evidence.measures.get("repeats", {}).get(method, [])
-        figures = _valid(runs), fmean(run.questions for run in runs), mean(repeats)
-        row = [marked(study, method), spread(success), interval(success), *map(cell, figures)]
-        row += [_training_games(study, method, best), "yes" if study.methods[method].guesser else "no"]
-        if matched:
-            row += [
-                study.title(matched),
-                with_bounds(*evidence.difference("success", method, matched).interval),
-            ]
-        else:
-            row += ["not run" if method in matches else "", ""]
-        rows.append(row)
-    return with_warnings(rows, methods, study)
+
+
+def _against(control: Control, study: Study, evidence: Evidence) -> list[str]:
+    """Return the cells of `beyond_table` that compare a method with this control."""
+    lead = evidence.difference("success", control.method, control.name)
+    return [study.title(control.name), with_interval(lead), ", ".join(control.unequal_keys) or "nothing"]
 
 
 def oracles_table(study: Study, evidence: Evidence) -> Table:
-    """Set each gain beside the same gain with the other Oracle."""
-    rows = [
+    """Return each method's gain with the Oracle that it trained with, beside its gain with a second Oracle.
+
+    The gain is over the supervised agent. For a method that adds to the paper, it is over the paper's best.
+    """
+    table = [
         ["Method", "Own Oracle %", "Other Oracle %", "Gain over", "Own", "Other (95% interval)", "Reading"]
     ]
-    scores = "success", "other_oracle_success"
     for method, runs in study.shown.items():
-        row = [marked(study, method), *(cell(mean([getattr(run, name) for run in runs])) for name in scores)]
+        row = [
+            marked(study, method),
+            cell(fmean(run.success for run in runs)),
+            cell(mean([run.other_oracle_success for run in runs])),
+        ]
         if method == SUPERVISED:
-            rows.append([*row, "", "", "", ""])
+            table.append([*row, "", "", "", ""])
             continue
-        base = (
-            best_of_the_papers(study) or SUPERVISED
-            if method in (*study.beyond, *study.questioners)
-            else SUPERVISED
-        )
-        own, other = (evidence.difference(name, method, base).interval for name in scores)
-        if not own.bounded or own.low <= 0:
-            reading = "no clear gain to test"
-        elif other.estimate <= 0:
-            reading = "the gain vanishes"
-        elif other.low <= 0:
-            reading = "cannot tell"
-        else:
-            reading = (
-                "the gain carries over" if other.estimate > own.estimate / 2 else "most of the gain vanishes"
-            )
-        rows.append(
-            [*row, study.title(base), cell(own.estimate), with_bounds(*other), reading * (study.seeds > 1)]
-        )
-    return rows
+        baseline = SUPERVISED
+        if method in study.beyond or method in study.questioners:
+            baseline = _best_of_the_paper(study) or SUPERVISED
+        gain = evidence.difference("success", method, baseline)
+        other_gain = evidence.difference("other_oracle_success", method, baseline)
+        row += [study.title(baseline), cell(gain.interval.estimate), with_interval(other_gain)]
+        row.append(_does_gain_carry_over(gain.interval, other_gain.interval) if study.seeds > 1 else "")
+        table.append(row)
+    return table
+
+
+def _does_gain_carry_over(gain: Interval, other_gain: Interval) -> str:
+    """Say what is left of a significant gain when the other Oracle answers."""
+    if not gain.bounded or gain.low <= 0:
+        return "no clear gain to test"
+    if other_gain.estimate <= 0:
+        return "the gain vanishes"
+    if other_gain.low <= 0:
+        return "cannot tell"
+    if other_gain.estimate > gain.estimate / 2:
+        return "the gain carries over"
+    return "most of the gain vanishes"
 
 
 def repeats_table(study: Study, evidence: Evidence) -> Table:
-    """A lead that the rule against repeats takes away came from breaking greedy loops."""
-    rows = [
-        [
-            "Method",
-            "Games with a repeat %",
-            IDLE,
-            "Test %",
-            "With the rule %",
-            f"Minus {study.title('reinforce')}, with the rule",
-        ]
-    ]
+    """Return each method's success without and with no-repeat decoding, which forbids a repeated question.
+
+    A lead that no-repeat decoding takes away came from looping less, and not from better questions.
+    """
+    heading = ["Method", _REPEATS, "Questions that rule out nothing %", "Test %", "With the rule %"]
+    heading.append(f"Minus {study.title('reinforce')}, with the rule")
+    table = [heading]
     for method, runs in study.shown.items():
-        repeats = mean(evidence.measures.get("repeats", {}).get(method, []))
-        lead = evidence.difference("no_repeats_success", method, "reinforce").interval
-        idle = mean([run.idle_questions for run in runs])
-        row = [marked(study, method), cell(repeats), cell(idle), cell(fmean(run.success for run in runs))]
-        row.append(spread([run.no_repeats_success for run in runs]))
-        rows.append([*row, "" if method == "reinforce" else with_bounds(*lead)])
-    return rows
-
-
-def luck_table(study: Study, evidence: Evidence) -> Table:
-    """It has no rows unless several pretrainings have three runs of REINFORCE."""
-    rows = [
-        [
-            "Play",
-            "Pretrainings",
-            "Runs of each",
-            "Sets of three",
-            "Deviation",
-            f"Three runs span {SPAN} or more, %",
+        lead = evidence.difference("no_repeats_success", method, "reinforce")
+        row = [
+            marked(study, method),
+            cell(_games_with_a_repeat(evidence, method)),
+            cell(mean([run.idle_questions for run in runs])),
+            cell(fmean(run.success for run in runs)),
+            spread([run.no_repeats_success for run in runs]),
+            "" if method == "reinforce" else with_interval(lead),
         ]
-    ]
-    for play, measure in (("greedy", "success"), ("sampled", "sampled_success")):
-        scores = evidence.measures.get(measure, {})
-        entries = [scores[name] for name in ("reinforce", *study.differ_by_luck) if name in scores]
-        if found := luck(list(zip(*entries, strict=True))):
-            counts = map(str, (found.pretrainings, found.runs, found.pretrainings * comb(found.runs, 3)))
-            rows.append([play, *counts, cell(found.deviation), with_bounds(*found.share)])
-    return rows
+        table.append(row)
+    return table
+
+
+def _best_of_the_paper(study: Study) -> str | None:
+    """Return the paper's method that is best on validation. Choosing on test would bias its test score."""
+    return max(study.papers, key=lambda method: _validation_success(study, method), default=None)
+
+
+def _validation_success(study: Study, method: str) -> float:
+    return fmean(run.valid_success for run in study.runs[method])
+
+
+def _games_with_a_repeat(evidence: Evidence, method: str) -> float | None:
+    """Return their percentage. It is None for a study that was saved without its dialogues."""
+    return mean(evidence.measures.get("repeats", {}).get(method, []))

@@ -1,63 +1,98 @@
-"""The figure that the report opens with: each method's difference from REINFORCE, with its interval."""
+"""The figure that the report opens with: each method's difference in success from REINFORCE.
+
+It is a forest plot. Each method has a row with two confidence intervals, for greedy and for sampled play. A
+*primary* comparison is one that was named before any run. Its row is bold, and has a cross at the gain that
+the comparison is held against, so a reader sees whether the interval rules that gain out.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from guesswhat.evaluation.claims import Claim, Kind
-from guesswhat.evaluation.controls import GUESSER_ALONE, find_controls
+from guesswhat.evaluation.intervals import Interval
 from guesswhat.report.figures import Panel
 from guesswhat.report.marks import listed
 from guesswhat.report.study import Study
 from guesswhat.report.verdicts import against_reinforce, gain_of, level
 
-_PLAYS = ("greedy play", -0.14, "o", "#000000"), ("sampled play", 0.14, "s", "#8a8a8a")
+
+class _IntervalStyle(NamedTuple):
+    offset: float  # from the middle of the row, where a row is 1 high
+    marker: str
+    colour: str
+
+
+_GREEDY = _IntervalStyle(offset=-0.14, marker="o", colour="#000000")
+_SAMPLED = _IntervalStyle(offset=0.14, marker="s", colour="#8a8a8a")
+_GAIN_COLOUR = "#D55E00"
 
 
 def differences_panel(study: Study, claims: Sequence[Claim]) -> Panel | None:
-    """A frozen QGen is left out: it lies so far below that the others could not be read."""
-    compared, frozen = against_reinforce(claims), find_controls(study.alike).get(GUESSER_ALONE)
-    rows = {study.title(name): compared[name] for name in study.shown if name in compared and name != frozen}
+    """Return the figure, or None if no method is compared with REINFORCE.
+
+    A control in which only the Guesser learns is left out. It lies so far below that the other rows could
+    not be read.
+    """
+    compared = against_reinforce(claims)
+    left_out = {control.name for control in study.controls if control.is_guesser_alone}
+    rows = {}  # each method's claim, by its title
+    for method in study.shown:
+        if method in compared and method not in left_out:
+            rows[study.title(method)] = compared[method]
     if not rows:
         return None
-    plain = study.title("reinforce")
-    primary = {name: claim.comparisons[0] for name, claim in rows.items() if claim.kind == Kind.PRIMARY}
-    caption = f"Each method's test success minus {plain}'s"
+    reinforce = study.title("reinforce")
+    return Panel(f"Difference from {reinforce}", _caption(study, rows), partial(_draw, rows, reinforce))
+
+
+def _caption(study: Study, rows: Mapping[str, Claim]) -> str:
+    """Say what the figure shows, at which confidence levels, and what its crosses mark."""
+    subject = f"Each method's test success minus {study.title('reinforce')}'s"
     if study.seeds == 1:
-        caption += ", in one run."
-    elif primary:
-        gains = listed([f"a {gain_of(own)} for {name}" for name, own in primary.items()])
-        others = ", and the others 95%" * (len(rows) > len(primary))
-        caption += (
-            f", as a mean over the seeds. The primary comparisons, in bold, have "
-            f"{level(next(iter(primary.values())))}% confidence intervals{others}. The crosses mark {gains}."
-        )
-    else:
-        caption += ", as a mean over the seeds, with its 95% confidence interval."
-    return Panel(f"Difference from {plain}", caption, partial(_draw, rows, plain))
+        return f"{subject}, in one run."
+    primary = {title: claim.comparisons[0] for title, claim in rows.items() if claim.kind == Kind.PRIMARY}
+    if not primary:
+        return f"{subject}, as a mean over the seeds, with its 95% confidence interval."
+    primary_level = level(next(iter(primary.values())))  # all primary comparisons have the same
+    others = ", and the others 95%" if len(rows) > len(primary) else ""
+    gains = listed([f"a {gain_of(comparison)} for {title}" for title, comparison in primary.items()])
+    return (
+        f"{subject}, as a mean over the seeds. The primary comparisons, in bold, have "
+        f"{primary_level}% confidence intervals{others}. The crosses mark {gains}."
+    )
 
 
-def _draw(claims: Mapping[str, Claim], plain: str, axes: Axes) -> None:
-    marks = {}
-    for row, claim in enumerate(claims.values()):
-        for (play, offset, marker, colour), [own] in zip(
-            _PLAYS, (claim.comparisons, claim.sampled), strict=True
-        ):
-            estimate, low, high = own.interval
-            [marks[play]] = axes.plot(estimate, row + offset, marker, color=colour, markersize=4.5)
-            if own.interval.bounded:
-                axes.plot([low, high], [row + offset] * 2, color=colour, linewidth=1.6)
-        if claim.kind == Kind.PRIMARY and (greedy := claim.comparisons[0]).interval.bounded:
-            name, fill = ("published gain", "full") if greedy.is_published else ("gain to rule out", "none")
-            [marks[name]] = axes.plot(
-                greedy.gain or 0, row, "X", color="#D55E00", fillstyle=fill, markersize=7
-            )
-    for name, mark in marks.items():
-        mark.set_label(name)
+def _draw(rows: Mapping[str, Claim], reinforce: str, axes: Axes) -> None:
+    """Draw the rows from the top down."""
+    legend = {}  # one marker of each kind, by its label
+    for row, claim in enumerate(rows.values()):
+        [greedy] = claim.comparisons
+        [sampled] = claim.sampled
+        legend["greedy play"] = _draw_interval(axes, greedy.interval, row, _GREEDY)
+        legend["sampled play"] = _draw_interval(axes, sampled.interval, row, _SAMPLED)
+        if claim.kind == Kind.PRIMARY and greedy.interval.bounded:
+            fill = "full" if greedy.is_published else "none"
+            [cross] = axes.plot(greedy.gain or 0, row, "X", color=_GAIN_COLOUR, fillstyle=fill, markersize=7)
+            legend["published gain" if greedy.is_published else "gain to rule out"] = cross
+    for label, marker in legend.items():
+        marker.set_label(label)
+
     axes.axvline(0, color="#000000", linewidth=0.8)
-    axes.set_yticks(range(len(claims)), list(claims))
-    for label, claim in zip(axes.get_yticklabels(), claims.values(), strict=True):
-        label.set_fontweight("bold" if claim.kind == Kind.PRIMARY else "normal")
-    axes.set(xlabel=f"test success minus {plain}'s, points", ylim=(len(claims) - 0.5, -0.5))
+    axes.set_yticks(range(len(rows)), list(rows))
+    for tick_label, claim in zip(axes.get_yticklabels(), rows.values(), strict=True):
+        tick_label.set_fontweight("bold" if claim.kind == Kind.PRIMARY else "normal")
+    axes.set(xlabel=f"test success minus {reinforce}'s, points", ylim=(len(rows) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.25)
+
+
+def _draw_interval(axes: Axes, interval: Interval, row: int, style: _IntervalStyle) -> Line2D:
+    """Draw the estimate and its interval, and return the estimate's marker."""
+    height = row + style.offset
+    [marker] = axes.plot(interval.estimate, height, style.marker, color=style.colour, markersize=4.5)
+    if interval.bounded:
+        axes.plot([interval.low, interval.high], [height, height], color=style.colour, linewidth=1.6)
+    return marker

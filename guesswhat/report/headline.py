@@ -1,4 +1,8 @@
-"""What the report opens with: the result in one sentence, and a line on what each method is."""
+"""What the report opens with: the result in one sentence, and a line that says what each agent is.
+
+The sentence rests on the *primary* claims alone, which were named before any run (see evaluation/claims.py).
+summary.py hands these texts to the templates.
+"""
 
 import math
 from collections import defaultdict
@@ -8,128 +12,189 @@ from statistics import fmean
 from guesswhat.config.settings import SUPERVISED, DynamicSettings, MethodSettings, temperatures
 from guesswhat.config.titles import title
 from guesswhat.evaluation.claims import Claim, Kind
-from guesswhat.evaluation.comparisons import Comparison, Verdict
-from guesswhat.evaluation.controls import EQUAL_BUDGET, GUESSER_ALONE, find_controls, matched_reinforce
+from guesswhat.evaluation.comparisons import Verdict
+from guesswhat.evaluation.controls import Control
+from guesswhat.evaluation.intervals import Interval
 from guesswhat.report.marks import changes, listed
 from guesswhat.report.study import Study
 
-_READINGS = {
+# The clause for each verdict on "these methods beat that one". `s` is the ending of a singular verb.
+_SUCCESS_CLAUSES = {
     Verdict.HOLDS: "{names} beat{s} {against} by {least:.1f} to {most:.1f} points",
     Verdict.RULED_OUT: "{names} gain{s} at most {most:.1f} points over {against}, if anything",
     Verdict.DOES_NOT_HOLD: "{names} lose{s} to {against}",
     Verdict.CANNOT_TELL: "we cannot tell whether {names} beat{s} {against}",
 }
-_OF_QUESTIONS = {
-    Verdict.HOLDS: "",
-    Verdict.DOES_NOT_HOLD: "it is false that ",
-    Verdict.CANNOT_TELL: "we cannot tell whether ",
+# The clause for each verdict on a claim about the number of questions.
+_QUESTIONS_CLAUSES = {
+    Verdict.HOLDS: "{statement}",
+    Verdict.DOES_NOT_HOLD: "it is false that {statement}",
+    Verdict.CANNOT_TELL: "we cannot tell whether {statement}",
 }
 _PLANNER = (
     "no RL, and each question chosen by its expected information gain; a belief Guesser that is taught the "
     "planner's own model of the answers"
 )
-_ADDITIONS = {
-    "guesser": "a Guesser that keeps a belief and is taught the target",
-    "entropy_bonus": "a bonus for entropy",
-    "kl": "a penalty for leaving the pretrained QGen",
-    "importance_weight": "importance weights, which correct the gradient for the temperature",
-    "tempered_gradient": "the gradient of the tempered policy",
-}
 
 
 def sentence(study: Study, claims: Sequence[Claim]) -> str:
-    primary = [
-        claim for claim in claims if claim.kind == Kind.PRIMARY and claim.comparisons[0].interval.bounded
-    ]
-    said = _findings(study, primary, sampled=False)
-    said += [_OF_QUESTIONS[claim.verdict] + claim.statement for claim in primary if not claim.pair]
-    if said:
-        tuned = " with every method tuned" * (study.tuned == list(study.methods))
-        return f"Over {study.seeds} replicates{tuned}, {'; '.join(said)}."
-    names = [name for name in study.papers if name in study.shown] or list(study.methods)[:1]
-    before, *after = (fmean(run.success for run in study.runs[name]) for name in (SUPERVISED, *names))
-    span = " to ".join(dict.fromkeys(f"{value:.1f}%" for value in (min(after), max(after))))
-    who = "the paper's methods win" if names[1:] else f"{study.title(names[0])} wins"
-    caveat = "; single runs do not rank methods" * (study.seeds == 1)
-    return f"After RL {who} {span} of the test games, against {before:.1f}% before it{caveat}."
+    """Return the verdicts on the primary claims in a sentence. If none has an interval, give the success."""
+    primary = [claim for claim in claims if claim.kind == Kind.PRIMARY]
+    with_interval = [claim for claim in primary if claim.comparisons[0].interval.bounded]
+    clauses = _success_clauses(study, with_interval, sampled=False)
+    for claim in with_interval:
+        if not claim.beats:  # so it is about the number of questions
+            clauses.append(_QUESTIONS_CLAUSES[claim.verdict].format(statement=claim.statement))
+    if not clauses:
+        return _success_before_and_after_rl(study)
+    tuned = " with every method tuned" if study.is_all_tuned else ""
+    return f"Over {study.seeds} replicates{tuned}, {'; '.join(clauses)}."
 
 
 def in_sampled_play(study: Study, claims: Sequence[Claim]) -> str:
-    primary = [claim for claim in claims if claim.kind == Kind.PRIMARY and claim.pair]
-    said = _findings(study, [claim for claim in primary if claim.sampled[0].interval.bounded], sampled=True)
-    return f"In sampled play, {'; '.join(said)}." if said else ""
+    """Return the same sentence for play that samples its words. It is empty if no claim has an interval."""
+    primary = [claim for claim in claims if claim.kind == Kind.PRIMARY and claim.beats]
+    with_interval = [claim for claim in primary if claim.sampled[0].interval.bounded]
+    clauses = _success_clauses(study, with_interval, sampled=True)
+    return f"In sampled play, {'; '.join(clauses)}." if clauses else ""
 
 
-def _findings(study: Study, claims: Sequence[Claim], sampled: bool) -> list[str]:
-    """Return a clause for each group of methods that has the same verdict."""
-    groups: dict[tuple[Verdict, str], dict[str, Comparison]] = defaultdict(dict)
+def _success_clauses(study: Study, claims: Sequence[Claim], sampled: bool) -> list[str]:
+    """Return a clause for each group of methods that has the same verdict against the same method."""
+    groups: dict[tuple[Verdict, str], dict[str, Interval]] = defaultdict(dict)
     for claim in claims:
-        if claim.pair:
-            [own] = claim.sampled if sampled else claim.comparisons
-            verdict = Verdict.HOLDS if own.verdict == Verdict.SMALLER else own.verdict
-            groups[verdict, study.title(claim.pair[1])][study.title(claim.pair[0])] = own
-    return [
-        _READINGS[verdict].format(
-            names=listed(list(own)),
-            s="s" * (len(own) == 1),
+        if claim.method and claim.beats:
+            [comparison] = claim.sampled if sampled else claim.comparisons
+            verdict = comparison.verdict
+            if verdict == Verdict.SMALLER:  # the clause gives the size of the lead anyway
+                verdict = Verdict.HOLDS
+            groups[verdict, study.title(claim.beats)][study.title(claim.method)] = comparison.interval
+
+    clauses = []
+    for (verdict, against), intervals in groups.items():
+        lowest = min(interval.low for interval in intervals.values())
+        highest = max(interval.high for interval in intervals.values())
+        clause = _SUCCESS_CLAUSES[verdict].format(
+            names=listed(list(intervals)),
+            s="s" if len(intervals) == 1 else "",
             against=against,
-            least=math.floor(10 * min(each.interval.low for each in own.values())) / 10,
-            most=math.ceil(10 * max(each.interval.high for each in own.values())) / 10,
+            least=math.floor(10 * lowest) / 10,  # rounded outward, so that the range holds every interval
+            most=math.ceil(10 * highest) / 10,
         )
-        for (verdict, against), own in groups.items()
-    ]
+        clauses.append(clause)
+    return clauses
+
+
+def _success_before_and_after_rl(study: Study) -> str:
+    """Return a sentence that ranks no method, for a study with one seed or with no primary claim."""
+
+    def success(method: str) -> float:
+        return fmean(run.success for run in study.runs[method])
+
+    methods = [method for method in study.papers if method in study.shown]
+    if not methods:
+        methods = [next(iter(study.methods))]
+    lowest = f"{min(success(method) for method in methods):.1f}%"
+    highest = f"{max(success(method) for method in methods):.1f}%"
+    after = lowest if lowest == highest else f"{lowest} to {highest}"
+    who_wins = "the paper's methods win" if len(methods) > 1 else f"{study.title(methods[0])} wins"
+    caveat = "; single runs do not rank methods" if study.seeds == 1 else ""
+    return (
+        f"After RL {who_wins} {after} of the test games, "
+        f"against {success(SUPERVISED):.1f}% before it{caveat}."
+    )
 
 
 def method_lines(study: Study) -> dict[str, str]:
-    """Say what each agent is, by its title."""
-    plain, alike = study.title("reinforce"), study.alike
-    roles = {
-        EQUAL_BUDGET: f"a control: {plain} with as many games as {study.title('parallel')}",
-        GUESSER_ALONE: "a control: QGen is frozen, and only the Guesser learns",
-    }
-    lines = {SUPERVISED: "learned from the recorded games alone; RL starts from it"}
-    lines |= {name: _line(study, name, method) for name, method in study.methods.items()}
-    for name in study.beyond:
-        if (matched := matched_reinforce(alike, name)) and matched != "reinforce":
-            lines[matched] = f"a control: {plain} with the games and the tuning of {study.title(name)}"
-    lines |= {name: roles[role] for role, name in find_controls(alike).items()}
-    lines |= dict.fromkeys(
-        study.reruns, f"{plain} again from the same pretraining, with other random numbers"
-    )
-    lines |= {
-        name: _PLANNER + "; detections as candidates" * (name in study.given_detections)
-        if player.is_planner
-        else f"a questioner that needs no RL, with {changes(study, name)}; the supervised Guesser guesses"
-        for name, player in study.questioners.items()
-    }
-    return {study.title(name): lines[name] for name in study.shown}
+    """Return a line that says what each agent of Table 1 is, by the agent's title."""
+    return {study.title(name): _agent_line(study, name) for name in study.shown}
 
 
-def _line(study: Study, name: str, method: MethodSettings) -> str:
-    taus = [f"{tau:g}" if study.tempering else "1" for tau in temperatures(method)]
-    if not taus:
+def _agent_line(study: Study, name: str) -> str:
+    """Describe an agent by its role in the study, or else by how it learns."""
+    if name == SUPERVISED:
+        return "learned from the recorded games alone; RL starts from it"
+    if name in study.questioners:
+        return _questioner_line(study, name)
+    if name in study.reruns:
+        return f"{study.title('reinforce')} again from the same pretraining, with other random numbers"
+    for control in study.controls:
+        if control.name == name and name not in study.papers:
+            return _control_line(study, control)
+    return _learning_line(study, name)
+
+
+def _questioner_line(study: Study, name: str) -> str:
+    if not study.questioners[name].is_planner:
+        return f"a questioner that needs no RL, with {changes(study, name)}; the supervised Guesser guesses"
+    if name in study.given_detections:
+        return f"{_PLANNER}; detections as candidates"
+    return _PLANNER
+
+
+def _control_line(study: Study, control: Control) -> str:
+    if control.is_guesser_alone:
+        return "a control: QGen is frozen, and only the Guesser learns"
+    if control.is_reinforce_with_as_many_games:
+        return f"a control: {study.title('reinforce')} with as many games as {study.title(control.method)}"
+    return f"a control for {study.title(control.method)}: {_learning_line(study, control.name)}"
+
+
+def _learning_line(study: Study, name: str) -> str:
+    """Say how a method draws its words in training, and what it adds to the paper's update."""
+    method = study.methods[name]
+    if not temperatures(method):  # a plug-in chooses them
         return f"a plug-in, with {changes(study, name)}"
-    if isinstance(method, DynamicSettings) and study.tempering:
-        how = f"a temperature for each word, from {method.tau_min:g} for rare to {taus[0]} for common words"
-    elif taus[1:] and set(taus) == {"1"}:
-        how = f"each game played {len(taus)} times, and no tempering"
-    elif taus[1:]:
-        how = f"each game played {len(taus)} times, at the temperatures {', '.join(taus[:-1])} and {taus[-1]}"
-    elif taus == ["1"]:
-        how = "words drawn from the policy itself"
-    else:
-        how = f"words drawn at the temperature {taus[0]}"
-    added = [text for key, text in _ADDITIONS.items() if getattr(method, key)]
-    if method.decoding:
-        added += ["a rule against repeats"] * method.decoding.no_repeats
-        added += ["an end to the dialogue once the Guesser is sure"] * bool(method.decoding.stop_at)
-    added += [f"a frozen {title(method.freeze)}"] if method.freeze else []
-    added += [f"{method.guesser_steps} updates of the Guesser a batch"] * (method.guesser_steps > 1)
-    added += ["other random numbers"] * bool(method.reseed)
-    added += [f"the loss {method.loss}"] if method.loss else []
-    added += [f"the reward {method.reward}"] if method.reward else []
-    added += [f"a cost of {method.question_cost:g} for each question"] * bool(method.question_cost)
-    added += [f"a weight of {method.information_gain:g} on information gain"] * bool(method.information_gain)
-    added += [] if method.oracle_noise is None else [f"a noise of {method.oracle_noise:g} in training"]
-    added += [f"the {method.baseline} baseline"] if method.baseline != "running" else []
-    return "; ".join([f"policy gradient, with {how}", *added])
+    return "; ".join([f"policy gradient, with {_tempering(method, study.tempering)}", *_additions(method)])
+
+
+def _tempering(method: MethodSettings, is_tempering_on: bool) -> str:
+    """Say at which temperatures the method draws its words."""
+    taus = [f"{tau:g}" if is_tempering_on else "1" for tau in temperatures(method)]
+    is_untempered = set(taus) == {"1"}
+    if isinstance(method, DynamicSettings) and is_tempering_on:
+        return f"a temperature for each word, from {method.tau_min:g} for rare to {taus[0]} for common words"
+    if len(taus) > 1:
+        how = "and no tempering" if is_untempered else f"at the temperatures {listed(taus)}"
+        return f"each game played {len(taus)} times, {how}"
+    if is_untempered:
+        return "words drawn from the policy itself"
+    return f"words drawn at the temperature {taus[0]}"
+
+
+def _additions(method: MethodSettings) -> list[str]:
+    """Return a phrase for each setting by which the method departs from the paper's update."""
+    phrases = []
+    if method.guesser:
+        phrases.append("a Guesser that keeps a belief and is taught the target")
+    if method.entropy_bonus:
+        phrases.append("a bonus for entropy")
+    if method.kl:
+        phrases.append("a penalty for leaving the pretrained QGen")
+    if method.importance_weight:
+        phrases.append("importance weights, which correct the gradient for the temperature")
+    if method.tempered_gradient:
+        phrases.append("the gradient of the tempered policy")
+    if method.decoding and method.decoding.no_repeats:
+        phrases.append("a rule against repeats")
+    if method.decoding and method.decoding.stop_at:
+        phrases.append("an end to the dialogue once the Guesser is sure")
+    if method.freeze:
+        phrases.append(f"a frozen {title(method.freeze)}")
+    if method.guesser_steps > 1:
+        phrases.append(f"{method.guesser_steps} updates of the Guesser a batch")
+    if method.reseed:
+        phrases.append("other random numbers")
+    if method.loss:
+        phrases.append(f"the loss {method.loss}")
+    if method.reward:
+        phrases.append(f"the reward {method.reward}")
+    if method.question_cost:
+        phrases.append(f"a cost of {method.question_cost:g} for each question")
+    if method.information_gain:
+        phrases.append(f"a weight of {method.information_gain:g} on information gain")
+    if method.oracle_noise is not None:
+        phrases.append(f"a noise of {method.oracle_noise:g} in training")
+    if method.baseline != "running":
+        phrases.append(f"the {method.baseline} baseline")
+    return phrases

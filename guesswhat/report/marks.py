@@ -1,4 +1,12 @@
-"""What marks a method's row: settings that are not the paper's, and warnings about its runs."""
+"""What a reader must know before trusting a row of the report's tables.
+
+- A *mark* follows a method's title, such as "(not from the paper)".
+- A *note* is a sentence under a table: on changed settings, tuning, or the object detector.
+- A *warning* is a cell about a method's runs. The commonest is an *entropy runaway*, in which QGen's entropy
+  keeps rising in training until its words are nearly random (see training/runaway.py).
+
+The modules that build tables call the marks and the warnings. templates/notes.txt calls the notes.
+"""
 
 import json
 from collections import Counter, defaultdict
@@ -12,113 +20,171 @@ from guesswhat.report.study import Study
 from guesswhat.storage.results import left_out_sentence
 from guesswhat.training.runaway import Runaway, find_runaway, likely_cause
 
-NOT_THE_PAPERS, OWN_SETTINGS = " (not from the paper)", " (own settings)"
-NOT_TEMPERED = " (not tempered)"
-_WORDS_SHOWN = 3
+_UNKNOWN_WORDS_SHOWN = 3
 
 
-def _flat(method: MethodSettings) -> dict[str, Any]:
-    """Return the keys as params.yaml has them, the schedule first."""
-    values = {"schedule": method.schedule} | method.arguments
-    for key, value in asdict(method).items():
-        if not isinstance(value, dict):
-            values[key] = value
-        elif key != "arguments":
-            values |= {
-                f"{key}.{inner}": own for inner, own in value.items() if own is not None and own is not False
-            }
-    return values
+def listed(items: list[str]) -> str:
+    """Join the items as in a sentence: "a, b and c"."""
+    if len(items) == 1:
+        return items[0]
+    return f"{', '.join(items[:-1])} and {items[-1]}"
 
 
-def changes(study: Study, name: str, but_tuned: bool = False) -> str:
-    """List the keys that the paper's method has otherwise, or all that are set if the paper lacks it."""
-    own: dict[str, Any] = {}
-    if player := study.questioners.get(name):
-        own = (
-            {"ask": player.ask}
-            | player.arguments
-            | ({"detections": True} if name in study.given_detections else {})
-        )
-    elif name in study.methods:
-        usual = _flat(PAPER_METHODS.get(name, PluginSettings("")))
-        own = {key: value for key, value in _flat(study.methods[name]).items() if value != usual.get(key)}
-    return ", ".join(
-        f"{key} {value if isinstance(value, str) else json.dumps(value)}"
-        for key, value in own.items()
-        if not (but_tuned and name in study.tuned and _is_tuned(study, name, key, value))
-    )
+def value_as_written(value: Any) -> str:
+    """Return a setting's value as params.yaml would have it."""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
-def _is_tuned(study: Study, name: str, key: str, value: Any) -> bool:
-    """Whether tuning alone gives one of the paper's methods this value."""
-    if key == "taus" and value[:-1] == [1]:
-        key, value = "tau", value[-1]
-    return key == f"rl.{study.tuning[name].rate_key}" or (
-        key in ("tau", "tau_max") and value > 1 and study.tempering and name != "reinforce"
-    )
+# Settings that are not the paper's
 
 
 def marked(study: Study, name: str) -> str:
     """Return the method's title, with a mark if it is not as the paper has it. A label gets no mark."""
-    if name in (study.settings.labels or {}):
-        return study.title(name)
-    if name in (*study.untempered_reruns, *study.reruns):
-        return f"{study.title(name)} (rerun of {study.title('reinforce')})"
-    if name != SUPERVISED and name not in study.papers:
-        return study.title(name) + NOT_THE_PAPERS
-    if not study.tempering and name in study.papers and name != "reinforce":
-        return study.title(name) + NOT_TEMPERED
-    return study.title(name) + OWN_SETTINGS * bool(changes(study, name, but_tuned=True))
+    title = study.title(name)
+    if name == SUPERVISED or name in (study.settings.labels or {}):
+        return title
+    if name in study.untempered_reruns or name in study.reruns:
+        return f"{title} (rerun of {study.title('reinforce')})"
+    if name not in study.papers:
+        return f"{title} (not from the paper)"
+    if not study.tempering and name != "reinforce":
+        return f"{title} (not tempered)"
+    if changes(study, name, but_tuned=True):
+        return f"{title} (own settings)"
+    return title
+
+
+def changes(study: Study, name: str, but_tuned: bool = False) -> str:
+    """List the settings that differ from those of the paper's method of this name, as in "tau 2.0".
+
+    If the paper has no such method, all settings that were set are listed. `but_tuned` leaves out the values
+    that `guesswhat tune` chose, because the report shows those in a column of their own.
+    """
+    changed = _changed_settings(study, name)
+    if but_tuned and name in study.tuned:
+        changed = {key: value for key, value in changed.items() if not _is_tuned(study, name, key, value)}
+    return ", ".join(f"{key} {value_as_written(value)}" for key, value in changed.items())
+
+
+def _changed_settings(study: Study, name: str) -> dict[str, Any]:
+    """Return the settings that `changes` lists, by key. The supervised agent has none."""
+    if name in study.questioners:
+        questioner = study.questioners[name]
+        settings = {"ask": questioner.ask} | questioner.arguments
+        if name in study.given_detections:
+            settings["detections"] = True
+        return settings
+    if name not in study.methods:
+        return {}
+    nothing_set = PluginSettings(schedule="")  # has only the defaults that all methods share
+    usual = _flattened(PAPER_METHODS.get(name, nothing_set))
+    return {key: value for key, value in _flattened(study.methods[name]).items() if value != usual.get(key)}
+
+
+def _flattened(method: MethodSettings) -> dict[str, Any]:
+    """Return the settings that decide how a method trains, by keys such as `rl.lr`, the schedule first."""
+    settings = {"schedule": method.schedule} | method.arguments
+    for key, value in asdict(method).items():
+        if key in ("arguments", "control_for"):
+            continue
+        if not isinstance(value, dict):
+            settings[key] = value
+            continue
+        for inner_key, inner_value in value.items():
+            if inner_value is not None and inner_value is not False:  # but a learning rate of 0 is set
+                settings[f"{key}.{inner_key}"] = inner_value
+    return settings
+
+
+def _is_tuned(study: Study, name: str, key: str, value: Any) -> bool:
+    """Tell whether tuning alone can have given one of the paper's methods this value.
+
+    Tuning sets one learning rate, and the highest temperature of a tempered method.
+    """
+    if key == f"rl.{study.tuning[name].rate_key}":
+        return True
+    if not study.tempering or name == "reinforce":
+        return False
+    if key == "taus":  # the paper's are 1 and one higher temperature
+        return value[:-1] == [1] and value[-1] > 1
+    return key in ("tau", "tau_max") and value > 1
 
 
 def with_column(table: Table, study: Study) -> Table:
-    """Add the changes to a table whose last rows are the methods."""
-    own = [changes(study, name) for name in study.shown]
-    column = ["differs from the paper", *[""] * (len(table) - 1 - len(own)), *own]
+    """Add a column with each method's changed settings. The table's last rows are the shown methods."""
+    return _with_last_column(table, "differs from the paper", [changes(study, name) for name in study.shown])
+
+
+def _with_last_column(table: Table, heading: str, last_cells: list[str]) -> Table:
+    """Add a column whose cells go into the table's last rows. Earlier rows, such as Chance, get no text."""
+    empty_cells = ["" for _ in range(len(table) - 1 - len(last_cells))]
+    column = [heading, *empty_cells, *last_cells]
     return [[*row, cell] for row, cell in zip(table, column, strict=True)]
 
 
 def changes_note(study: Study, of_papers: bool) -> str:
-    """Return a sentence for each row with settings of its own: among the paper's methods, or the others."""
-    names = (name for name in study.shown if (name in study.papers) == of_papers)
-    return " ".join(
-        f"{study.title(name)} has {own}." for name in names if (own := changes(study, name, of_papers))
-    )
-
-
-def tuned_to(study: Study, name: str) -> str:
-    """Return the row's cell on tuning. It is empty in a study with none."""
-    if not (own := study.tuning.get(name)):
-        return "not tuned" if study.tuning and name in study.methods else ""
-    if not own.holds:
-        return "not tuned with these settings"
-    return own.choice + " (at the grid's edge)" * own.record.at_edge
-
-
-def tuning_note(study: Study) -> str:
-    groups = defaultdict(list)
-    for name in (name for name in study.tuned if name in study.shown):
-        own = study.tuning[name]
-        groups[own.record.trials, len(own.record.seeds), own.shares_seeds].append(study.title(name))
+    """Return a sentence for each row with changed settings: among the paper's methods, or the other rows."""
     sentences = []
-    for (trials, seeds, is_shared), names in groups.items():
-        who = "Each method" if len(names) == len(study.shown.keys() & study.methods.keys()) else listed(names)
-        which = "seeds, which this study uses too" if is_shared else f"other seed{'s' * (seeds > 1)}"
-        sentences.append(f"{who} got {trials} trials of tuning, on validation and with {seeds} {which}.")
+    for name in study.shown:
+        changed = changes(study, name, but_tuned=of_papers)
+        if changed and (name in study.papers) == of_papers:
+            sentences.append(f"{study.title(name)} has {changed}.")
     return " ".join(sentences)
 
 
+# Tuning
+
+
+def tuned_to(study: Study, name: str) -> str:
+    """Return the values that tuning chose for a row. The text is empty in a study with no tuning."""
+    if name not in study.tuning:
+        return "not tuned" if study.tuning and name in study.methods else ""
+    tuning = study.tuning[name]
+    if not tuning.holds:
+        return "not tuned with these settings"
+    if tuning.record.at_edge:
+        return f"{tuning.choice} (at the grid's edge)"
+    return tuning.choice
+
+
+def tuning_note(study: Study) -> str:
+    """Say how much tuning the methods got, in one sentence for each group that was tuned alike."""
+    groups = defaultdict(list)
+    for name in study.tuned:
+        if name in study.shown:
+            tuning = study.tuning[name]
+            budget = (tuning.record.trials, len(tuning.record.seeds), tuning.shares_seeds)
+            groups[budget].append(study.title(name))
+
+    shown_methods = [name for name in study.methods if name in study.shown]
+    sentences = []
+    for (trials, seed_count, shares_seeds), titles in groups.items():
+        who = "Each method" if len(titles) == len(shown_methods) else listed(titles)
+        if shares_seeds:
+            seeds = f"{seed_count} seeds, which this study uses too"
+        elif seed_count > 1:
+            seeds = f"{seed_count} other seeds"
+        else:
+            seeds = "1 other seed"
+        sentences.append(f"{who} got {trials} trials of tuning, on validation and with {seeds}.")
+    return " ".join(sentences)
+
+
+# Other notes. Each is empty if it does not apply.
+
+
 def untempered_note(study: Study) -> str:
-    """Return what a run with no tempering must say. It is empty for any other."""
+    """Say that a study with `rl.tempering: false` cannot judge tempering, and which rows are one method."""
     if study.tempering:
         return ""
-    reruns = [study.title(name) for name in study.untempered_reruns]
-    plain = study.title("reinforce")
-    rows = f" The rows of {listed(reruns)} are reruns of one method, {plain}." if reruns else ""
-    return (
+    note = (
         "rl.tempering is false, as in the authors' released code, so every word is drawn at temperature 1, "
-        f"and this report gives no verdict on tempering.{rows}"
+        "and this report gives no verdict on tempering."
     )
+    if study.untempered_reruns:
+        reruns = listed([study.title(name) for name in study.untempered_reruns])
+        note += f" The rows of {reruns} are reruns of one method, {study.title('reinforce')}."
+    return note
 
 
 def left_out_note(study: Study) -> str:
@@ -129,15 +195,15 @@ def left_out_note(study: Study) -> str:
 
 
 def detector_note(study: Study) -> str:
-    """Say who was given detections, and whether the detector has seen the test pictures."""
-    of_qgen, detected = study.results.detector, study.detected
-    if not (
-        users := ["QGen"] * bool(of_qgen)
-        + [study.title(own) for own in study.given_detections if own in study.shown]
-    ):
+    """Say which players were given an object detector's output, and whether it has seen the test pictures."""
+    qgens_detector = study.results.detector  # empty unless the detections are QGen's image features
+    players = ["QGen"] if qgens_detector else []
+    players += [study.title(name) for name in study.given_detections if name in study.shown]
+    if not players:
         return ""
-    note = f"The detections of {of_qgen.get('detector', detected.detector)} are given to {listed(users)}."
-    if not (of_qgen.get("knows_coco") or detected.knows_coco):
+    detector = qgens_detector.get("detector", study.detected.detector)
+    note = f"The detections of {detector} are given to {listed(players)}."
+    if not (qgens_detector.get("knows_coco") or study.detected.knows_coco):
         return note
     if study.has_coco_pictures:
         return (
@@ -149,58 +215,63 @@ def detector_note(study: Study) -> str:
     )
 
 
-def listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+# Warnings
+
+
+def with_warnings(table: Table, methods: list[str], study: Study) -> Table:
+    """Add a column of warnings, if there is any warning. The table's last rows are those of `methods`."""
+    runaways = _runaways(study)
+    warnings = [_warning(study, method, runaways.get(method, [])) for method in methods]
+    if not any(warnings):
+        return table
+    return _with_last_column(table, "Warning", warnings)
+
+
+def runaway_note(study: Study) -> str:
+    """Say how far the entropy rose in each method whose entropy ran away, and give the likely cause."""
+    methods_by_cause = defaultdict(list)
+    for method, runaways in _runaways(study).items():
+        worst = max(runaways, key=lambda runaway: runaway.peak)
+        rise = f"from {worst.start:.1f} to {worst.peak:.1f} nats a word"
+        if len(runaways) > 1:
+            rise = f"at worst {rise}"
+        cause = likely_cause(study.methods[method], study.tempering)
+        methods_by_cause[cause].append(f"{study.title(method)} ({rise})")
+    return " ".join(
+        f"QGen's entropy ran away in {' and '.join(methods)}. {cause}"
+        for cause, methods in methods_by_cause.items()
+    )
 
 
 def _runaways(study: Study) -> dict[str, list[Runaway]]:
-    found, shown = defaultdict(list), study.shown
+    """Return the entropy runaways of each shown method that has any: one for each run that ran away."""
+    shown = study.shown
+    runaways = defaultdict(list)
     for (method, _), curve in study.rl.items():
-        if method in shown and (runaway := find_runaway(curve.epochs)):
-            found[method].append(runaway)
-    return dict(found)
+        runaway = find_runaway(curve.epochs)
+        if runaway and method in shown:
+            runaways[method].append(runaway)
+    return dict(runaways)
 
 
 def _warning(study: Study, method: str, runaways: list[Runaway]) -> str:
-    """Return what a reader must know before trusting this row's success."""
+    """Return the warnings about one method's runs. All but the first are for questioners that ask in text."""
     runs = study.runs[method]
     warnings = []
     if runaways:
         warnings.append(f"entropy ran away in {len(runaways)} of {len(runs)} runs")
-    if unknown := fmean(run.unknown_word_questions or 0 for run in runs):
+    unknown = fmean(run.unknown_word_questions or 0 for run in runs)
+    if unknown:
         words = Counter(word for run in runs for word in run.commonest_unknown_words.split())
-        commonest = ", ".join(word for word, _ in words.most_common(_WORDS_SHOWN))
+        commonest = ", ".join(word for word, _ in words.most_common(_UNKNOWN_WORDS_SHOWN))
         warnings.append(
             f"{_percent(unknown)} of its questions have a word unknown to the Oracle: {commonest}"
         )
-    if cut := fmean(run.cut_turns or 0 for run in runs):
+    cut = fmean(run.cut_turns or 0 for run in runs)
+    if cut:
         warnings.append(f"{_percent(cut)} of its turns were cut to their first question")
     return "; ".join(warnings)
 
 
 def _percent(value: float) -> str:
     return "under 1%" if value < 1 else f"{value:.0f}%"
-
-
-def with_warnings(table: Table, methods: list[str], study: Study) -> Table:
-    """Add a column of warnings, if any is due. The table's last rows are those of `methods`."""
-    runaways = _runaways(study)
-    warnings = [_warning(study, method, runaways.get(method, [])) for method in methods]
-    if not any(warnings):
-        return table
-    column = ["Warning", *[""] * (len(table) - 1 - len(methods)), *warnings]
-    return [[*row, cell] for row, cell in zip(table, column, strict=True)]
-
-
-def runaway_note(study: Study) -> str:
-    """Return the paragraph that explains the warnings. It is empty if there are none."""
-    by_cause = defaultdict(list)
-    for method, runaways in _runaways(study).items():
-        worst = max(runaways, key=lambda runaway: runaway.peak)
-        which = "at worst " if len(runaways) > 1 else ""
-        by_cause[likely_cause(study.methods[method], study.tempering)].append(
-            f"{study.title(method)} ({which}from {worst.start:.1f} to {worst.peak:.1f} nats a word)"
-        )
-    return " ".join(
-        f"QGen's entropy ran away in {' and '.join(methods)}. {cause}" for cause, methods in by_cause.items()
-    )

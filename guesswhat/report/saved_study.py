@@ -1,4 +1,9 @@
-"""Make a study's summary and figure from its params.yaml, runs.csv and curves, with no model or game."""
+"""`guesswhat summarize`: write a study's summary and figure with no model and no game at hand.
+
+A *saved study* is a folder with a project's params.yaml, reports/runs.csv and reports/curves/rl.csv, as the
+folders of studies/ are. Those files hold all that the verdicts on success need. If reports/origin.json was
+copied too, it proves that the scores belong to these settings.
+"""
 
 import textwrap
 from collections.abc import Sequence
@@ -10,11 +15,11 @@ import pandas as pd
 
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.params import load_stored_params
+from guesswhat.config.params import Params, load_stored_params
 from guesswhat.config.settings import DETECTIONS, DETECTOR, SUPERVISED
 from guesswhat.data.detections import Detections
 from guesswhat.data.published import TEST_GAMES, describe_source
-from guesswhat.evaluation.claims import TPG
+from guesswhat.evaluation.claims import TPGS
 from guesswhat.report import verdicts
 from guesswhat.report.differences import differences_panel
 from guesswhat.report.figures import save, save_stacked
@@ -26,64 +31,151 @@ from guesswhat.storage.formats import write_text
 from guesswhat.storage.keys.reports import check_report
 from guesswhat.storage.results import TEXT_COLUMNS, Results, Run
 
-_NOISE = "success_at_noise_"
+_Row = dict[str, Any]  # a line of a CSV file, by column and without its empty cells
+_RunName = tuple[str, int]  # a method and a seed
+_HEADING_WIDTH = 80  # characters
+
+
+def write_summary(folder: Path) -> Path:
+    """Write the study's reports/summary.md and its figure, and return the path of the summary."""
+    if (folder / paths.GRAPH).exists():
+        raise GuessWhatError(f"{folder}: is a project, whose summary `guesswhat run` writes")
+    study = load_study(folder)
+    evidence = verdicts.gather(study)
+    claims = verdicts.judged(study, evidence)
+
+    reports = folder / paths.REPORTS
+    plots = {}
+    panel = differences_panel(study, claims)
+    if panel:
+        save([panel], study.data, reports / "plots/differences.png", with_pdf=True)
+        plots["differences"] = panel
+    context = summary_context(study, evidence, claims) | {"is_whole": False, "plots": plots}
+    write_text(reports / "summary.md", render("summary.md", context))
+    return reports / "summary.md"
+
+
+def write_together(folders: Sequence[Path], png: Path) -> None:
+    """Draw one figure with a panel for each study, which shows the three tempered methods minus REINFORCE."""
+    panels = []
+    for folder in folders:
+        study = load_study(folder)
+        claims = [claim for claim in verdicts.judged(study, verdicts.gather(study)) if claim.method in TPGS]
+        panel = differences_panel(study, claims)
+        if not panel:
+            raise GuessWhatError(f"{folder / paths.PARAMS}: has no TPG to compare with REINFORCE")
+        first_claim = next(iter(verdicts.against_reinforce(claims).values()))
+        level = verdicts.level(first_claim.comparisons[0])
+        data = textwrap.fill(study.data[0].upper() + study.data[1:], _HEADING_WIDTH)
+        tuned = "tuned" if study.is_all_tuned else "not tuned"
+        heading = f"{data}\n{study.seeds} replicates, {tuned}; {level}% confidence intervals"
+        panels.append(panel._replace(heading=heading))
+    save_stacked(panels, png)
 
 
 def load_study(folder: Path) -> Study:
-    params, reports = load_stored_params(folder), folder / paths.REPORTS
+    """Read a saved study. Raise an error unless its CSV files have exactly the runs that its params plan."""
+    params = load_stored_params(folder)
     inputs = check_report(folder, is_project=False)
-    needed = {"method", "seed", "games", "valid_success"}
-    scores = _rows(reports / "runs.csv", needed | {"success", "questions"}, "seed")
-    scored = {row["method"] for row in scores}
-    left_out = {  # a report leaves out a planner for which the data is too small
-        name: "runs.csv has no score for it"
-        for name, questioner in params.questioners.items()
-        if questioner.is_planner and name not in scored
-    }
-    names = [name for name in (SUPERVISED, *params.methods, *params.questioners) if name not in left_out]
-    planned = [(name, seed) for name in names for seed in params.seeds]
-    rl = {(name, seed): Curve() for name, seed in planned if name in params.methods}
-    epochs = _rows(reports / "curves/rl.csv", needed, "epoch")
-    for file, rows, wanted in (("runs.csv", scores, planned), ("curves/rl.csv", epochs, list(rl))):
-        if odd := sorted({(row["method"], row["seed"]) for row in rows} ^ set(wanted)):
-            raise GuessWhatError(
-                f"{reports / file}: is not of {folder / paths.PARAMS}; only one of them has {odd[0][0]} with "
-                f"the seed {odd[0][1]}"
-            )
-    for row in epochs:
-        rl[row.pop("method"), row.pop("seed")].epochs.append(row)
-    runs = [
-        Run(
-            **{each.name: row[each.name] for each in fields(Run) if each.name in row},
-            at_noise=[
-                [level, row[f"{_NOISE}{level:g}"]] for level in params.evaluate.further_noise(params.game)
-            ],
-        )
-        for row in sorted(scores, key=lambda row: planned.index((row["method"], row["seed"])))
-    ]
-    data, features = params.data, params.features
+    runs, left_out = _read_runs(folder, params)
+    curves = _read_curves(folder, params)
+
+    data = params.data
+    features = params.features
     is_real_set = data.source == "guesswhat" and not data.max_games and runs[0].games in TEST_GAMES
-    seen = {"detector": features.detector, "knows_coco": features.detector == DETECTOR}
+    knows_coco = features.detector == DETECTOR  # the default detector was trained on COCO
+    qgens_detector: dict[str, Any] = {}
+    if features.backbone == DETECTIONS:
+        qgens_detector = {"detector": features.detector, "knows_coco": knows_coco}
+    results = Results(
+        runs=runs,
+        models={},
+        backbone=features.backbone,
+        beam=params.evaluate.beam,
+        detector=qgens_detector,
+        left_out=left_out,
+    )
     return Study(
-        results=Results(
-            runs,
-            {},
-            features.backbone,
-            beam=params.evaluate.beam,
-            detector=seen if features.backbone == DETECTIONS else {},
-            left_out=left_out,
-        ),
-        rl=rl,
+        results=results,
+        rl=curves,
         data=describe_source(data.source, is_real_set, data.label, params.game.oracle_noise),
         source=data.source,
         is_real_set=is_real_set,
-        detected=Detections(features.detector, features.detector == DETECTOR),
+        detected=Detections(features.detector, knows_coco),
         **Study.settings_in(params, inputs),
     )
 
 
-def _rows(path: Path, needed: set[str], last_key: str) -> list[dict[str, Any]]:
-    """Return each row without its empty cells."""
+def _read_runs(folder: Path, params: Params) -> tuple[list[Run], dict[str, str]]:
+    """Return the runs of runs.csv in the order of params.yaml, and why each missing planner is left out.
+
+    Only a planner may be missing: a report leaves one out if the data is too small for it.
+    """
+    path = folder / paths.REPORTS / "runs.csv"
+    rows = _read_rows(
+        path, keys=("method", "seed"), values=("games", "success", "valid_success", "questions")
+    )
+    scored = {row["method"] for row in rows}
+    left_out = {}
+    for name, questioner in params.questioners.items():
+        if questioner.is_planner and name not in scored:
+            left_out[name] = "runs.csv has no score for it"
+
+    names = [name for name in (SUPERVISED, *params.methods, *params.questioners) if name not in left_out]
+    planned = [(name, seed) for name in names for seed in params.seeds]
+    _refuse_other_runs(path, rows, planned, folder)
+    row_of_run = {(row["method"], row["seed"]): row for row in rows}
+    noise_levels = params.evaluate.further_noise(params.game)
+    return [_run_from(row_of_run[run_name], noise_levels) for run_name in planned], left_out
+
+
+def _run_from(row: _Row, noise_levels: Sequence[float]) -> Run:
+    scores = {field.name: row[field.name] for field in fields(Run) if field.name in row}
+    at_noise = [[level, row[f"success_at_noise_{level:g}"]] for level in noise_levels]
+    return Run(**scores, at_noise=at_noise)
+
+
+def _read_curves(folder: Path, params: Params) -> dict[_RunName, Curve]:
+    """Return the learning curve of each RL run. curves/rl.csv has a row for each epoch of each run."""
+    path = folder / paths.REPORTS / "curves/rl.csv"
+    rows = _read_rows(path, keys=("method", "seed", "epoch"), values=("games", "valid_success"))
+    curves = {(name, seed): Curve() for name in params.methods for seed in params.seeds}
+    _refuse_other_runs(path, rows, list(curves), folder)
+    for row in rows:
+        run_name = (row.pop("method"), row.pop("seed"))
+        curves[run_name].epochs.append(row)
+    return curves
+
+
+def _refuse_other_runs(path: Path, rows: Sequence[_Row], planned: Sequence[_RunName], folder: Path) -> None:
+    """Raise an error if the file lacks a planned run, or has a run that was not planned."""
+    in_only_one = {(row["method"], row["seed"]) for row in rows}.symmetric_difference(planned)
+    if in_only_one:
+        method, seed = min(in_only_one)
+        raise GuessWhatError(
+            f"{path}: is not of {folder / paths.PARAMS}; only one of them has {method} with the seed {seed}"
+        )
+
+
+def _read_rows(path: Path, keys: Sequence[str], values: Sequence[str]) -> list[_Row]:
+    """Read a CSV file in which every row must have the `keys`, which identify it, and the `values`."""
+    rows = []
+    identities = set()
+    for line, cells in enumerate(_read_csv(path).to_dict("records"), start=2):  # line 1 is the heading
+        row = {str(column): value for column, value in cells.items() if pd.notna(value)}
+        missing = {*keys, *values} - row.keys()
+        if missing:
+            raise GuessWhatError(f"{path}, line {line}: lacks {min(missing)}")
+        identity = tuple(row[key] for key in keys)
+        if identity in identities:
+            raise GuessWhatError(f"{path}, line {line}: repeats an earlier row")
+        identities.add(identity)
+        rows.append(row)
+    return rows
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    """Read a CSV file whose columns are numbers, but for TEXT_COLUMNS. Only an empty cell is missing."""
     try:
         frame = pd.read_csv(
             path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=[""]
@@ -94,44 +186,4 @@ def _rows(path: Path, needed: set[str], last_key: str) -> list[dict[str, Any]]:
             frame[column] = pd.to_numeric(frame[column])
     except (OSError, ValueError) as error:
         raise GuessWhatError(f"{path}: cannot be read ({error})") from error
-    rows = [
-        {str(key): value for key, value in row.items() if pd.notna(value)} for row in frame.to_dict("records")
-    ]
-    seen = set()
-    for line, row in enumerate(rows, 2):
-        if lacking := sorted({*needed, last_key} - row.keys()):
-            raise GuessWhatError(f"{path}, line {line}: lacks {lacking[0]}")
-        if (key := (row["method"], row["seed"], row[last_key])) in seen:
-            raise GuessWhatError(f"{path}, line {line}: repeats an earlier row")
-        seen.add(key)
-    return rows
-
-
-def write_summary(folder: Path) -> Path:
-    if (folder / paths.GRAPH).exists():
-        raise GuessWhatError(f"{folder}: is a project, whose summary `guesswhat run` writes")
-    study, page = load_study(folder), folder / paths.REPORTS / "summary.md"
-    judged = verdicts.judged(study, evidence := verdicts.gather(study))
-    plots = {"differences": panel} if (panel := differences_panel(study, judged)) else {}
-    if panel:
-        save([panel], study.data, page.parent / "plots/differences.png", with_pdf=True)
-    context = summary_context(study, evidence, judged) | {"is_whole": False, "plots": plots}
-    write_text(page, render("summary.md", context))
-    return page
-
-
-def write_together(folders: Sequence[Path], png: Path) -> None:
-    """Draw the three TPGs of several studies on one axis."""
-    panels = []
-    for folder in folders:
-        study = load_study(folder)
-        judged = [own for own in verdicts.judged(study, verdicts.gather(study)) if own.entry in TPG]
-        if not (panel := differences_panel(study, judged)):
-            raise GuessWhatError(f"{folder / paths.PARAMS}: has no TPG to compare with REINFORCE")
-        level = verdicts.level(next(iter(verdicts.against_reinforce(judged).values())).comparisons[0])
-        tuned = "tuned" if study.tuned == list(study.methods) else "not tuned"
-        design = f"{study.seeds} replicates, {tuned}; {level}% confidence intervals"
-        panels.append(
-            panel._replace(heading=f"{textwrap.fill(study.data[0].upper() + study.data[1:], 80)}\n{design}")
-        )
-    save_stacked(panels, png)
+    return frame

@@ -1,22 +1,30 @@
-"""A study's runs and settings: all that Table 1, the checks and the verdicts on success are made from."""
+"""A study's runs and settings: all that Table 1, its checks and the verdicts on success are made from.
+
+A *study* trains each method once for each seed, and a *run* is one method at one seed. The methods are the
+entries of `methods` in params.yaml. Beside them, Table 1 has rows for the supervised agent, which RL starts
+from, and for the *questioners*, which are players that need no RL.
+
+saved_study.py loads a `Study` from CSV files alone. stored.py extends it with the games and the pictures.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from guesswhat.config.params import Params
 from guesswhat.config.settings import (
     PAPER_METHODS,
     SUPERVISED,
+    GameSettings,
     MethodSettings,
-    OptimizerSettings,
     QuestionerSettings,
     ReportSettings,
+    RLSettings,
 )
 from guesswhat.config.titles import title
 from guesswhat.data.detections import Detections
-from guesswhat.evaluation.controls import find_reruns, find_untempered_reruns, without_tempering
+from guesswhat.evaluation.controls import Control, find_controls, find_reruns, find_untempered_reruns
 from guesswhat.evaluation.tuning import Tuning, tuning_of
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.results import Results, Run, by_method
@@ -24,97 +32,104 @@ from guesswhat.storage.results import Results, Run, by_method
 
 @dataclass(kw_only=True)
 class Study:
+    """The scores and the learning curves of all runs, with the settings that produced them."""
+
     results: Results
-    rl: dict[tuple[str, int], Curve]  # by method and seed
-    data: str  # in words
-    source: str
-    is_real_set: bool
+    rl: dict[tuple[str, int], Curve]  # the learning curves, by method and seed
+
+    # The data
+    data: str  # its description, which every page and table shows
+    source: str  # `data.source`
+    is_real_set: bool  # whether it is the whole GuessWhat?! set, so that the published figures apply
+    chance: dict[str, float] = field(default_factory=dict)  # the success of a random guess, by split
+    copies: Counter[str] = field(default_factory=Counter)  # counts of duplicate pictures, by kind
+    has_coco_pictures: bool = False
+    detected: Detections = field(default_factory=Detections)  # tells which object detector was used
+
+    # From params.yaml
     methods: dict[str, MethodSettings]
     questioners: dict[str, QuestionerSettings] = field(default_factory=dict)
     settings: ReportSettings = field(default_factory=ReportSettings)
-    tuning: dict[str, Tuning] = field(default_factory=dict)
-    tempering: bool = True  # rl.tempering
+    rl_settings: RLSettings = field(default_factory=RLSettings)  # a method may override some of these
+    game_settings: GameSettings = field(default_factory=GameSettings)  # and some of these
+    tuning: dict[str, Tuning] = field(default_factory=dict)  # of the methods that were ever tuned
+    tempering: bool = True  # if it is false, every word is drawn at temperature 1, as in the authors' code
     max_words: int = 12
-    max_questions: int = 8
-    oracle_noise: float = 0.0  # game.oracle_noise
-    chance: dict[str, float] = field(default_factory=dict)  # by split
-    copies: Counter[str] = field(default_factory=Counter)  # of pictures, within and across the splits
-    detected: Detections = field(default_factory=Detections)
-    given_detections: list[str] = field(default_factory=list)  # the questioners that are
-    has_coco_pictures: bool = False
+    max_questions: int = 8  # in the test games
+    oracle_noise: float = 0.0  # the share of the Oracle's answers that is flipped
+    given_detections: list[str] = field(default_factory=list)  # the questioners that get detections
 
     @staticmethod
     def settings_in(params: Params, inputs: Mapping[str, str] | None = None) -> dict[str, Any]:
-        """Return the fields that params.yaml decides. `tuning_of` explains `inputs`."""
+        """Return the fields that params.yaml decides, as keyword arguments of `Study`.
+
+        `inputs` has the hash of the code and the data behind each method, which tells if its tuning holds.
+        """
         return {
             "methods": params.methods,
             "questioners": params.questioners,
             "settings": params.report,
+            "rl_settings": params.rl,
+            "game_settings": params.game,
             "tuning": tuning_of(params, inputs),
             "tempering": params.rl.tempering,
             "max_words": params.game.max_words,
             "max_questions": params.evaluate.applied_to(params.game).max_questions,
             "oracle_noise": params.game.oracle_noise,
-            "given_detections": list(filter(params.is_given_detections, params.questioners)),
+            "given_detections": [name for name in params.questioners if params.is_given_detections(name)],
         }
 
     def title(self, name: str) -> str:
+        """Return the name that people are shown for a method: its label, if params.yaml gives it one."""
         return title(name, self.settings.labels)
 
     @property
     def runs(self) -> dict[str, list[Run]]:
+        """All runs by method, in the order of the seeds."""
         return by_method(self.results.runs)
 
     @property
     def shown(self) -> dict[str, list[Run]]:
-        """The runs of the rows and curves, in their order."""
+        """The runs of the methods that `report.methods` chooses, in its order. By default, all runs."""
         runs = self.runs
         chosen = [name for name in self.settings.methods or () if name not in self.results.left_out]
         return {name: runs[name] for name in chosen or runs}
 
     @property
     def distinct(self) -> dict[str, list[Run]]:
-        """The same without REINFORCE's reruns, which would only crowd a plot, unless they are asked for."""
+        """The runs to plot. REINFORCE's reruns would crowd a plot, so they are left out unless chosen."""
         hidden = [] if self.settings.methods else self.reruns
         return {name: runs for name, runs in self.shown.items() if name not in hidden}
 
     @property
     def seeds(self) -> int:
+        """The number of seeds."""
         return len(self.runs[SUPERVISED])
 
     @property
     def tuned(self) -> list[str]:
-        """The entries that are as `guesswhat tune` left them."""
-        return [name for name, own in self.tuning.items() if own.holds]
+        """The methods that still are as `guesswhat tune` left them."""
+        return [name for name, tuning in self.tuning.items() if tuning.holds]
 
     @property
-    def alike(self) -> dict[str, MethodSettings]:
-        """The entries, with one stand-in for all the rates that were tuned with the same number of trials.
+    def is_all_tuned(self) -> bool:
+        return self.tuned == list(self.methods)
 
-        A control that was tuned as its method was is then found, whichever rate each ended with.
-        """
-        found = dict(self.methods)
-        for name in self.tuned:
-            own = replace(found[name].rl or OptimizerSettings(), **{self.tuning[name].rate_key: None})
-            if own.lr == 0:
-                continue  # a stand-in would hide that its QGen is frozen
-            found[name] = replace(found[name], rl=replace(own, lr=-self.tuning[name].record.trials))
-        return found
+    @property
+    def controls(self) -> list[Control]:
+        """The methods that have `control_for`, each with how it differs from the method that it names."""
+        trials = {name: self.tuning[name].record.trials for name in self.tuned}
+        return find_controls(self.methods, self.rl_settings, self.game_settings, tuning_trials=trials)
 
     @property
     def reruns(self) -> list[str]:
+        """The methods that are REINFORCE with other random numbers."""
         return find_reruns(self.methods)
 
     @property
     def untempered_reruns(self) -> list[str]:
+        """The tempered methods that are REINFORCE again, because this study has tempering switched off."""
         return [] if self.tempering else find_untempered_reruns(self.methods)
-
-    @property
-    def differ_by_luck(self) -> list[str]:
-        """The entries that differ from REINFORCE in their random numbers alone."""
-        if self.tempering:
-            return self.reruns
-        return find_reruns({name: without_tempering(own) for name, own in self.methods.items()})
 
     @property
     def beyond(self) -> list[str]:
@@ -123,28 +138,34 @@ class Study:
 
     @property
     def papers(self) -> list[str]:
-        """Those of the paper's four methods that are here. They may be tuned otherwise."""
-        return [
-            name
-            for name, method in self.methods.items()
-            if type(method) is type(PAPER_METHODS.get(name)) and not (method.is_beyond_paper or method.freeze)
-        ]
+        """Those of the paper's four methods that the study has. Their values may differ from the paper's."""
+        names = []
+        for name, method in self.methods.items():
+            has_papers_name_and_schedule = type(method) is type(PAPER_METHODS.get(name))
+            if has_papers_name_and_schedule and not method.is_beyond_paper and not method.freeze:
+                names.append(name)
+        return names
 
     def entropy(self, run: Run) -> float | None:
-        """Return QGen's entropy in the run's last epoch; for a supervised agent, before REINFORCE's first."""
+        """Return QGen's entropy in the run's last epoch, in nats a word.
+
+        For a supervised agent, this is the entropy at which REINFORCE starts. A questioner has none.
+        """
         if run.method in self.questioners:
             return None
         if run.method != SUPERVISED:
             return self.rl[run.method, run.seed].epochs[-1].get("entropy")
-        start = self.rl.get(("reinforce", run.seed))
-        return start.epochs[0].get("entropy") if start else None
+        reinforce = self.rl.get(("reinforce", run.seed))
+        return reinforce.epochs[0].get("entropy") if reinforce else None
 
     def by_noise(self, run: Run) -> dict[float, float]:
-        """Return the run's test success at each level of noise, from the lowest."""
-        return dict(
-            sorted([(self.oracle_noise, run.success), *((level, own) for level, own in run.at_noise)])
-        )
+        """Return the run's test success at each level of the Oracle's noise, from the lowest level."""
+        success = {self.oracle_noise: run.success}
+        for level, success_at_level in run.at_noise:
+            success[level] = success_at_level
+        return dict(sorted(success.items()))
 
     @property
     def noise_levels(self) -> list[float]:
+        """The levels of the Oracle's noise at which every run was scored, from the lowest."""
         return list(self.by_noise(self.results.runs[0]))

@@ -1,53 +1,69 @@
-"""What the report's first page is made of. A study's params.yaml, runs.csv and curves are enough for it."""
+"""Collect the tables, the sentences and the verdicts that the report's first page is made of.
+
+Nothing here needs a model or a played game. So both the whole report (build.py) and `guesswhat summarize`
+(saved_study.py) call this module, and they cannot disagree.
+"""
 
 from typing import Any
 
-from guesswhat.evaluation import claims
+from guesswhat.evaluation.claims import COST_MARGIN, DEFAULT_GAIN, EQUIVALENCE_MARGIN, Claim, Kind
 from guesswhat.evaluation.comparisons import Evidence
-from guesswhat.evaluation.intervals import SPAN
 from guesswhat.report import checks, headline, marks, tables, verdicts
 from guesswhat.report.cells import Table, filled, without
 from guesswhat.report.study import Study
 
 
-def result_tables(study: Study, evidence: Evidence, judged: list[claims.Claim]) -> dict[str, Table]:
-    return {
-        "table1": tables.table1(study, judged),
+def result_tables(study: Study, evidence: Evidence, claims: list[Claim]) -> dict[str, Table]:
+    """Return Table 1 and the tables that check it, with all their columns, by the names of their files."""
+    by_name = {
+        "table1": tables.table1(study, claims),
         "beyond": checks.beyond_table(study, evidence),
         "repeats": checks.repeats_table(study, evidence),
         "oracles": checks.oracles_table(study, evidence),
-        **({"noise": tables.noise(study)} if study.noise_levels[1:] else {}),
-        "play": tables.settings_of_play(study),
-        "luck": checks.luck_table(study, evidence),
     }
+    if len(study.noise_levels) > 1:
+        by_name["noise"] = tables.noise(study)
+    by_name["play"] = tables.settings_of_play(study)
+    return by_name
 
 
-def summary_context(study: Study, evidence: Evidence, judged: list[claims.Claim]) -> dict[str, Any]:
-    """Return what the templates are given. Columns, tables and claims that tell nothing are left out."""
-    unread = [tables.INTERVAL, *[tables.verdict_heading(study)] * (study.seeds == 1)]
-    shown = {
-        name: filled(without(own, unread)) for name, own in result_tables(study, evidence, judged).items()
-    }
-    whole, measured = shown.pop("table1"), verdicts.measured(judged)
-    in_table1 = verdicts.against_reinforce(judged).values()
+def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> dict[str, Any]:
+    """Return the variables of the templates. Columns, tables and claims that tell nothing are left out."""
+    page_tables = {}
+    for name, table in result_tables(study, evidence, claims).items():
+        page_tables[name] = _for_a_page(table, study)
+    table1 = page_tables.pop("table1")
+
+    measured = verdicts.measured(claims)
+    claims_by_kind: dict[str, list[Claim]] = {}
+    for claim in measured:
+        claims_by_kind.setdefault(claim.kind.value, []).append(claim)
+    in_table1 = verdicts.against_reinforce(claims).values()
+    other_primary = [claim for claim in measured if claim.kind == Kind.PRIMARY and claim not in in_table1]
+
     return {
         "study": study,
         "data": study.data,
-        "sentence": headline.sentence(study, judged),
-        "in_sampled_play": headline.in_sampled_play(study, judged),
+        "sentence": headline.sentence(study, claims),
+        "in_sampled_play": headline.in_sampled_play(study, claims),
         "method_lines": headline.method_lines(study),
-        "table1": without(whole, tables.MORE),
-        "whole_table1": whole,
-        "checks": {name: own for name, own in shown.items() if own[1:]},
-        "claims": {
-            kind.value: own for kind in claims.Kind if (own := [c for c in measured if c.kind == kind])
-        },
-        "beside_table1": [
-            own for own in measured if own.kind == claims.Kind.PRIMARY and own not in in_table1
-        ],
-        "gains": claims.gains(evidence.measures, study.alike),
+        "table1": without(table1, tables.DETAILS),
+        "whole_table1": table1,
+        "checks": {name: table for name, table in page_tables.items() if len(table) > 1},
+        "claims": claims_by_kind,
+        "primary_outside_table1": other_primary,
+        "default_gain": DEFAULT_GAIN,
+        "equivalence_margin": EQUIVALENCE_MARGIN,
+        "cost_margin": COST_MARGIN,
+        # The templates call the functions of these two modules.
         "marks": marks,
-        "rules": claims,
-        "span": SPAN,
         "verdicts": verdicts,
     }
+
+
+def _for_a_page(table: Table, study: Study) -> Table:
+    """Return the table without its empty columns, and without those that only its CSV file keeps."""
+    hidden = [tables.INTERVAL]
+    if study.seeds == 1:  # every verdict would be "cannot tell"
+        hidden.append(tables.verdict_heading(study))
+    return filled(without(table, hidden))

@@ -1,4 +1,9 @@
-"""Table 1, and the pretrained models' scores."""
+"""Table 1, success in other settings of play and under noise, and the scores of the pretrained models.
+
+A table is a list of rows of text, with the heading first (see cells.py). *Success* is the percentage of games
+in which the Guesser picks the target. A cell such as "89.26 ± 2.46" has the mean and the standard deviation
+over the seeds.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,103 +18,150 @@ from guesswhat.report.marks import marked, tuned_to, with_warnings
 from guesswhat.report.study import Study
 from guesswhat.report.verdicts import against_reinforce, with_interval, worded
 
-_SETTINGS = {
-    "New pictures, greedy": "success",
-    "New pictures, sampled": "sampled_success",
-    "New objects, greedy": "new_objects_success",
-    "New objects, sampled": "new_objects_sampled_success",
-}
-# Of one method's mean. Pages leave it out, because an overlap of two is no test of their difference.
+# The heading of the interval of one method's mean. Pages leave this column out: the methods are paired by
+# seed, so two such intervals can overlap although the difference between the methods is significant.
 INTERVAL = "95% interval"
-SAMPLED, ENTROPY, QUESTIONS, TUNED = "Sampled %", "Entropy", "Questions, 95% interval", "Tuned to"
-MORE = "Seeds", "Validation %", QUESTIONS, ENTROPY  # the report's first table leaves these out
+_QUESTIONS_INTERVAL = "Questions, 95% interval"
+# The columns of Table 1 that the report's first page leaves out.
+DETAILS = "Seeds", "Validation %", _QUESTIONS_INTERVAL, "Entropy"
+
+
+def table1(study: Study, claims: Sequence[Claim]) -> Table:
+    """Return Table 1, with a row for each method.
+
+    Its differences and its verdicts are taken from the claims, so the table and the claims cannot disagree.
+    """
+    lead_heading = f"Minus {study.title('reinforce')}"
+    heading = ["Method", "Seeds", "Test %", INTERVAL, lead_heading, verdict_heading(study)]
+    heading += ["Sampled %", "Validation %", "Questions"]
+    if study.seeds > 1:
+        heading.append(_QUESTIONS_INTERVAL)
+    heading.append("Entropy")
+    if study.tuning:
+        heading.append("Tuned to")
+    if study.is_real_set:
+        heading += ["Published %", "Difference"]
+
+    rows = _reference_rows(study)
+    compared = against_reinforce(claims)
+    for method in study.shown:
+        row = _scores_of(method, study)
+        if method in compared:
+            row[lead_heading] = with_interval(compared[method].comparisons[0])
+            row[verdict_heading(study)] = worded(compared[method])
+        elif method in study.untempered_reruns:
+            row[verdict_heading(study)] = "no verdict: a rerun"
+        rows.append(row)
+
+    table = [heading]
+    for row in rows:
+        table.append([row.get(column, "") for column in heading])
+    return with_warnings(table, list(study.shown), study)
 
 
 def verdict_heading(study: Study) -> str:
     return f"Beats {study.title('reinforce')}"
 
 
-def interval(values: Sequence[float | None], highest: float = 100) -> Figures:
-    measured = [value for value in values if value is not None]
-    return bounds(*mean_interval(measured, limits=(0, highest))[1:]) if measured else Figures("")
-
-
-def table1(study: Study, claims: Sequence[Claim]) -> Table:
-    """Its differences and verdicts are those of the claims, so the two cannot disagree."""
-    lead, verdict = f"Minus {study.title('reinforce')}", verdict_heading(study)
-    heading = ["Method", "Seeds", "Test %", INTERVAL, lead, verdict, SAMPLED, "Validation %", "Questions"]
-    heading += [*[QUESTIONS] * (study.seeds > 1), ENTROPY, *[TUNED] * bool(study.tuning)]
+def _reference_rows(study: Study) -> list[dict[str, str]]:
+    """Return the rows of Table 1 that no run is behind: a random guess, and earlier papers' results."""
     rows = []
-    if chance := study.chance:
-        rows.append(
-            {"Method": "Chance", "Test %": spread([chance["test"]]), "Validation %": cell(chance["valid"])}
-        )
+    if study.chance:
+        test = spread([study.chance["test"]])
+        rows.append({"Method": "Chance", "Test %": test, "Validation %": cell(study.chance["valid"])})
     if study.is_real_set:
-        heading += ["Published %", "Difference"]
-        rows += [{"Method": name, "Published %": cell(own)} for name, own in published.EARLIER_WORK.items()]
-    compared = against_reinforce(claims)
-    for method, runs in study.shown.items():
-        success = [run.success for run in runs]
-        theirs = published.SUCCESS[method] if method in (SUPERVISED, *study.papers) else None
-        row = {
-            "Method": marked(study, method),
-            "Seeds": str(len(runs)),
-            "Test %": spread(success),
-            INTERVAL: interval(success),
-            SAMPLED: spread([run.sampled_success for run in runs]),
-            "Validation %": cell(fmean(run.valid_success for run in runs)),
-            "Questions": cell(fmean(run.questions for run in runs)),
-            QUESTIONS: interval([run.questions for run in runs], study.max_questions),
-            ENTROPY: cell(mean([study.entropy(run) for run in runs])),
-            TUNED: tuned_to(study, method),
-            "Published %": cell(theirs),
-            "Difference": cell(theirs and fmean(success) - theirs),
-        }
-        if claim := compared.get(method):
-            row |= {lead: with_interval(claim.comparisons[0]), verdict: worded(claim)}
-        elif method in study.untempered_reruns:
-            row[verdict] = "no verdict: a rerun"
-        rows.append(row)
-    table = [heading, *([row.get(name, "") for name in heading] for row in rows)]
-    return with_warnings(table, list(study.shown), study)
+        for name, success in published.EARLIER_WORK.items():
+            rows.append({"Method": name, "Published %": cell(success)})
+    return rows
 
 
-def _with_interval(values: Sequence[float | None]) -> Figures:
-    a, b = spread(values), interval(values)
-    joined = Figures(f"{a} (95% CI {b})" if b else a)
-    joined.numbers = a.numbers | b.numbers
-    return joined
+def _scores_of(method: str, study: Study) -> dict[str, str]:
+    """Return a method's cells in Table 1 by column, but for its comparison with REINFORCE."""
+    runs = study.runs[method]
+    success = [run.success for run in runs]
+    questions = [run.questions for run in runs]
+    row = {
+        "Method": marked(study, method),
+        "Seeds": str(len(runs)),
+        "Test %": spread(success),
+        INTERVAL: interval(success),
+        "Sampled %": spread([run.sampled_success for run in runs]),
+        "Validation %": cell(fmean(run.valid_success for run in runs)),
+        "Questions": cell(fmean(questions)),
+        _QUESTIONS_INTERVAL: interval(questions, highest=study.max_questions),
+        "Entropy": cell(mean([study.entropy(run) for run in runs])),
+        "Tuned to": tuned_to(study, method),
+    }
+    if method == SUPERVISED or method in study.papers:
+        row["Published %"] = cell(published.SUCCESS[method])
+        row["Difference"] = cell(fmean(success) - published.SUCCESS[method])
+    return row
 
 
 def settings_of_play(study: Study) -> Table:
-    chance = study.chance.get("test"), study.results.new_objects.get("chance")
-    how = "greedy" if study.results.beam == 1 else f"beam {study.results.beam}"
-    rows = [
-        ["Method", *(heading.replace("greedy", how) for heading in _SETTINGS)],
-        *[["Chance", *(spread([value]) for value in chance for _ in range(2))]] * bool(study.chance),
-    ]
+    """Return the success on new pictures and on new objects, each in greedy and in sampled play.
+
+    New pictures are the test games. New objects are games on training pictures, about a target that no
+    recorded game has.
+    """
+    search = "greedy" if study.results.beam == 1 else f"beam {study.results.beam}"
+    heading = ["Method", f"New pictures, {search}", "New pictures, sampled"]
+    heading += [f"New objects, {search}", "New objects, sampled"]
+    table = [heading]
+    if study.chance:
+        on_new_pictures = spread([study.chance.get("test")])
+        on_new_objects = spread([study.results.new_objects.get("chance")])
+        table.append(["Chance", on_new_pictures, on_new_pictures, on_new_objects, on_new_objects])
     for method, runs in study.shown.items():
-        summaries = (_with_interval([getattr(run, name) for run in runs]) for name in _SETTINGS.values())
-        rows.append([marked(study, method), *summaries])
-    return rows
+        row = [
+            marked(study, method),
+            _spread_and_interval([run.success for run in runs]),
+            _spread_and_interval([run.sampled_success for run in runs]),
+            _spread_and_interval([run.new_objects_success for run in runs]),
+            _spread_and_interval([run.new_objects_sampled_success for run in runs]),
+        ]
+        table.append(row)
+    return table
 
 
 def noise(study: Study) -> Table:
-    rows = [["Method", *(f"Noise {level:g}" for level in study.noise_levels)]]
+    """Return the test success at each level of noise, which is the share of the answers that is flipped."""
+    table = [["Method", *(f"Noise {level:g}" for level in study.noise_levels)]]
     for method, runs in study.shown.items():
-        levels = zip(*(study.by_noise(run).values() for run in runs), strict=True)
-        rows.append([marked(study, method), *map(_with_interval, levels)])
-    return rows
+        row = [marked(study, method)]
+        for level in study.noise_levels:
+            row.append(_spread_and_interval([study.by_noise(run)[level] for run in runs]))
+        table.append(row)
+    return table
 
 
 def pretraining(study: Study) -> Table:
+    """Return the test scores of the first seed's pretrained models. On the real set, add the paper's."""
     models = study.results.models
     perplexity = math.exp(models["qgen"]["loss"]) if "loss" in models["qgen"] else None
-    rows = [
+    table = [
         ["Model", "Test", "Published"],
         ["Oracle, accuracy %", cell(models["oracle"].get("accuracy")), cell(published.ORACLE_ACCURACY)],
         ["Guesser, accuracy %", cell(models["guesser"].get("accuracy")), cell(published.GUESSER_ACCURACY)],
         ["QGen, perplexity", cell(perplexity), ""],
         ["QGen, next-word accuracy %", cell(models["qgen"].get("accuracy")), ""],
     ]
-    return rows if study.is_real_set else without(rows, ["Published"])
+    return table if study.is_real_set else without(table, ["Published"])
+
+
+def interval(values: Sequence[float | None], highest: float = 100) -> Figures:
+    """Return the 95% t interval for the mean of the values that were measured, cut to 0 and `highest`."""
+    measured = [value for value in values if value is not None]
+    if not measured:
+        return Figures("")
+    _, low, high = mean_interval(measured, limits=(0, highest))
+    return bounds(low, high)
+
+
+def _spread_and_interval(values: Sequence[float | None]) -> Figures:
+    """Return a cell such as "40.00 ± 1.00 (95% CI 37.52 to 42.48)", with all four numbers for a CSV file."""
+    mean_and_deviation = spread(values)
+    limits = interval(values)
+    joined = Figures(f"{mean_and_deviation} (95% CI {limits})" if limits else mean_and_deviation)
+    joined.numbers = mean_and_deviation.numbers | limits.numbers
+    return joined

@@ -1,136 +1,254 @@
-"""Gather the evidence for the claims, and word the verdicts."""
+"""Judge a study's claims, and put the verdicts and their evidence into words and tables.
+
+The statistics are in the package `evaluation`. There, a *claim* is a statement such as "Dynamic-TPG beats
+REINFORCE", and its *comparisons* are paired confidence intervals over the seeds. A claim about success is
+judged in greedy play, which decides, and again in sampled play.
+
+build.py calls `gather` and `judged`. The templates call the functions that return words.
+"""
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import stdev
+from typing import Any
 
-from guesswhat.evaluation.claims import Claim, Design, Kind, judge, worst
+from guesswhat.evaluation.claims import Claim, Design, Kind, judge, worst_verdict
 from guesswhat.evaluation.comparisons import Comparison, Evidence, Measures, Verdict
 from guesswhat.evaluation.intervals import MOST_SEEDS
 from guesswhat.report.cells import Figures, Link, Table, bounds, cell, with_bounds
+from guesswhat.report.marks import listed, value_as_written
 from guesswhat.report.study import Study
 
+# The fields of a run that methods are compared in.
 _SCORES = "success", "sampled_success", "other_oracle_success", "no_repeats_success", "questions"
+_CSV_COLUMNS = (
+    "Claim",
+    "Verdict",
+    "Evidence",
+    "Estimate",
+    "Interval",
+    "Needs",
+    "Kind",
+    "Level %",
+    "Gain to rule out",
+    "Seeds",
+    "Deviation",
+    "To settle",
+    "Sampled verdict",
+    "Sampled estimate",
+    "Sampled interval",
+    "Sampled deviation",
+    "Sampled to settle",
+    "Differences from the control",
+)
 
 
 def gather(study: Study, more: Measures | None = None) -> Evidence:
+    """Return the runs' scores, together with `more` measures. A score that some seed lacks is left out."""
     measures: dict[str, dict[str, list[float]]] = defaultdict(dict)
     for method, runs in study.runs.items():
-        for name in _SCORES:
-            if None not in (scores := [getattr(run, name) for run in runs]):
-                measures[name][method] = scores
+        for measure in _SCORES:
+            scores = [getattr(run, measure) for run in runs]
+            if None not in scores:
+                measures[measure][method] = scores
     highest = {"words": study.max_words, "questions": study.max_questions}
     return Evidence({**measures, **(more or {})}, highest, study.settings.labels)
 
 
 def judged(study: Study, evidence: Evidence) -> list[Claim]:
-    """`report.methods` hides an entry's comparisons, but changes no interval."""
-    declared = study.settings.comparisons or ()
+    """Return the study's claims, without those about a method that `report.methods` hides.
+
+    They are dropped only after judging, so hiding a primary comparison makes no other interval narrower.
+    """
+    design = Design(
+        methods=study.methods,
+        paper_methods=study.papers,
+        declared=study.settings.comparisons or (),
+        tempering=study.tempering,
+        questioners=study.questioners,
+        controls=study.controls,
+    )
     hidden = {*study.runs, *study.results.left_out} - study.shown.keys()
-    design = Design(study.alike, study.papers, declared, study.tempering, study.questioners)
-    return [claim for claim in judge(evidence, design) if claim.entry not in hidden]
+    return [claim for claim in judge(evidence, design) if claim.method not in hidden]
 
 
 def measured(claims: Sequence[Claim]) -> list[Claim]:
-    return [claim for claim in claims if any(each.values for each in claim.comparisons)]
+    """Return the claims that the study has any values for."""
+    return [claim for claim in claims if any(comparison.values for comparison in claim.comparisons)]
 
 
 def against_reinforce(claims: Sequence[Claim]) -> dict[str, Claim]:
-    return {claim.pair[0]: claim for claim in claims if claim.pair and claim.pair[1] == "reinforce"}
+    """Return each method's claim that it beats REINFORCE."""
+    return {claim.method: claim for claim in claims if claim.method and claim.beats == "reinforce"}
 
 
-def gain_of(comparison: Comparison) -> str:
-    return f"{'published ' * comparison.is_published}gain of {comparison.gain:.2f}"
+# Words
 
 
 def worded(claim: Claim, sampled: bool = False) -> Link:
-    """A gain that is ruled out is given as its number."""
+    """Return the verdict as a link to its evidence, such as "published gain of 4.65 ruled out"."""
     comparisons = claim.sampled if sampled else claim.comparisons
-    verdict = worst(comparisons)
-    deciding = next(each for each in comparisons if each.verdict == verdict)
-    return Link(verdict.replace("gain", gain_of(deciding)) if deciding.gain else verdict.value, claim.anchor)
+    verdict = worst_verdict(comparisons)
+    deciding = next(comparison for comparison in comparisons if comparison.verdict == verdict)
+    text = verdict.replace("gain", gain_of(deciding)) if deciding.gain else verdict.value
+    return Link(text, claim.anchor)
+
+
+def gain_of(comparison: Comparison) -> str:
+    """Name the gain that the comparison is held against."""
+    gain = f"gain of {comparison.gain:.2f}"
+    return f"published {gain}" if comparison.is_published else gain
 
 
 def level(comparison: Comparison) -> str:
+    """Return the confidence level in percent: "95", or "98.3" for one of three primary comparisons."""
     return f"{round(100 - 200 * comparison.tail, 1):g}"
 
 
 def with_interval(comparison: Comparison) -> Figures:
-    return with_bounds(*comparison.interval, level(comparison))
+    """Return the estimate with its interval, such as "0.57 (98.3% CI -0.65 to 1.79)"."""
+    estimate, low, high = comparison.interval
+    return with_bounds(estimate, low, high, level(comparison))
 
 
-def estimate(comparison: Comparison) -> str:
-    """Give the estimate with its interval, or with the reason why it has none."""
-    if comparison.missing:
-        value = cell(comparison.interval.estimate)
-        return f"{value} ({comparison.missing})" if value else comparison.missing
-    return with_interval(comparison)
+def evidence_sentences(claim: Claim) -> list[str]:
+    """Return the sentences that stand under a verdict."""
+    sentences = []
+    for comparison in claim.comparisons:
+        gain = f", and is held against a {gain_of(comparison)}" if comparison.gain else ""
+        sentences.append(
+            f"{comparison.description}: {_estimate(comparison)}. It needs to be {_needs(comparison)}{gain}."
+        )
+    seeds = _seeds_to_settle(claim)
+    if seeds:
+        sentences.append(f"It would take {seeds} replicates to settle it.")
+    if any(comparison.values for comparison in claim.sampled):
+        estimates = ", ".join(_estimate(comparison) for comparison in claim.sampled)
+        seeds = _seeds_to_settle(claim, sampled=True)
+        settling = f"; {seeds} replicates would settle it" if seeds else ""
+        sentences.append(f"In sampled play, {worded(claim, sampled=True)}: {estimates}{settling}.")
+    if claim.remark:
+        sentences.append(claim.remark)
+    return sentences
 
 
-def needs(comparison: Comparison) -> str:
-    limits = (("above", comparison.above), ("below", comparison.below))
-    return " and ".join(f"{word} {limit:g}" for word, limit in limits if math.isfinite(limit))
+def differences_from_control(study: Study, claim: Claim) -> str:
+    """Return a sentence with every setting in which the claim's method differs from its control.
 
-
-def to_settle(claim: Claim, sampled: bool = False) -> str:
-    """Give the seeds that a new study would need for all of an open claim's comparisons."""
-    comparisons = claim.sampled if sampled else claim.comparisons
-    counts = [count for each in comparisons if (count := each.seeds_to_settle)]
-    if not counts or worst(comparisons) != Verdict.CANNOT_TELL or claim.kind == Kind.RERUN:
+    It is empty for a claim that is not about a control.
+    """
+    if not claim.control:
         return ""
-    return Figures(
-        f"about {max(counts)}" if max(counts) <= MOST_SEEDS else f"over {MOST_SEEDS:,}", seeds=max(counts)
-    )
+    method = study.title(claim.control.method)
+    control = study.title(claim.control.name)
+    if not claim.control.differences:
+        return f"{method} and {control} have the same settings."
+    differences = [
+        f"{key} ({_setting(of_method)} against {_setting(of_control)})"
+        for key, of_method, of_control in claim.control.differences
+    ]
+    return f"{method} differs from {control} in {listed(differences)}."
 
 
-def evidence(claim: Claim) -> list[str]:
-    """Return the sentences under a verdict."""
-    found = []
-    for each in claim.comparisons:
-        gain = f", and is held against a {gain_of(each)}" if each.gain else ""
-        found.append(f"{each.what}: {estimate(each)}. It needs to be {needs(each)}{gain}.")
-    if count := to_settle(claim):
-        found.append(f"It would take {count} replicates to settle it.")
-    if any(each.values for each in claim.sampled):
-        settle = f"; {count} replicates would settle it" if (count := to_settle(claim, sampled=True)) else ""
-        estimates = ", ".join(map(estimate, claim.sampled))
-        found.append(f"In sampled play, {worded(claim, sampled=True)}: {estimates}{settle}.")
-    return found
+def _setting(value: Any) -> str:
+    return "none" if value is None else value_as_written(value)
+
+
+def _estimate(comparison: Comparison) -> str:
+    """Return the estimate with its interval, or with the reason why it has none."""
+    reason = comparison.why_no_interval
+    if not reason:
+        return with_interval(comparison)
+    estimate = cell(comparison.interval.estimate)
+    return f"{estimate} ({reason})" if estimate else reason
+
+
+def _needs(comparison: Comparison) -> str:
+    """Return the range in which the true mean must lie, such as "above -2 and below 2"."""
+    limits = {"above": comparison.above, "below": comparison.below}
+    return " and ".join(f"{side} {limit:g}" for side, limit in limits.items() if math.isfinite(limit))
+
+
+def _seeds_to_settle(claim: Claim, sampled: bool = False) -> str:
+    """Return how many seeds a new study needs for 80% power in all comparisons of an open claim.
+
+    The text is empty for a claim with a verdict, and for a rerun, whose true difference is known to be zero.
+    """
+    comparisons = claim.sampled if sampled else claim.comparisons
+    if worst_verdict(comparisons) != Verdict.CANNOT_TELL or claim.kind == Kind.RERUN:
+        return ""
+    seeds = max(comparison.seeds_to_settle or 0 for comparison in comparisons)
+    if not seeds:  # no comparison has an interval to plan with
+        return ""
+    return Figures(f"about {seeds}" if seeds <= MOST_SEEDS else f"over {MOST_SEEDS:,}", seeds=seeds)
+
+
+# Tables
 
 
 def claims_for_paper(claims: Sequence[Claim]) -> Table:
-    """A row for each comparison, but for those of REINFORCE with itself."""
-    return [["Claim", "Verdict", "Measured", "Estimate"]] + [
-        [*(("", "") if number else (claim.statement, worded(claim))), each.what, estimate(each)]
-        for claim in measured(claims)
-        if claim.kind != Kind.RERUN
-        for number, each in enumerate(claim.comparisons)
-    ]
+    """Return the table of claims.tex: a row for each comparison, but for those of REINFORCE with itself."""
+    table = [["Claim", "Verdict", "Measured", "Estimate"]]
+    for claim in measured(claims):
+        if claim.kind == Kind.RERUN:
+            continue
+        for number, comparison in enumerate(claim.comparisons):
+            statement_and_verdict = [claim.statement, worded(claim)] if number == 0 else ["", ""]
+            description = comparison.description
+            if claim.control and claim.control.differences:
+                description += f". The two differ in {listed(claim.control.unequal_keys)}"
+            table.append([*statement_and_verdict, description, _estimate(comparison)])
+    return table
 
 
 def claims_for_programs(claims: Sequence[Claim]) -> Table:
-    """A row for each comparison."""
-    rows = [["Claim", "Verdict", "Evidence", "Estimate", "Interval", "Needs"]]
-    rows[0] += ["Kind", "Level %", "Gain to rule out", "Seeds", "Deviation", "To settle"]
-    rows[0] += [f"Sampled {name}" for name in ("verdict", "estimate", "interval", "deviation", "to settle")]
+    """Return the table of claims.csv: a row for each comparison, also for those that have no values."""
+    table = [list(_CSV_COLUMNS)]
     for claim in claims:
-        statement = f"Our control: {claim.statement}" if claim.kind == Kind.CONTROL else claim.statement
-        for number, each in enumerate(claim.comparisons):
-            row = [statement, worded(claim), each.what, *_numbers(each), needs(each)]
-            row += [claim.kind.value, level(each)]
-            row += [cell(each.gain), str(len(each.values)), _deviation(each), to_settle(claim)]
-            if claim.sampled:
-                own = claim.sampled[number]
-                row += [worded(claim, sampled=True), *_numbers(own), _deviation(own), to_settle(claim, True)]
-            rows.append(row + [""] * (len(rows[0]) - len(row)))
-    return rows
+        for number in range(len(claim.comparisons)):
+            row = _csv_row(claim, number)
+            table.append([row.get(column, "") for column in _CSV_COLUMNS])
+    return table
 
 
-def _numbers(comparison: Comparison) -> tuple[str, str]:
-    interval = comparison.interval
-    return cell(interval.estimate), comparison.missing or bounds(interval.low, interval.high)
+def _csv_row(claim: Claim, number: int) -> dict[str, str]:
+    """Return the cells of one of the claim's comparisons, by column."""
+    greedy = claim.comparisons[number]
+    row = {
+        "Claim": f"Our control: {claim.statement}" if claim.kind == Kind.CONTROL else claim.statement,
+        "Verdict": worded(claim),
+        "Evidence": greedy.description,
+        "Estimate": cell(greedy.interval.estimate),
+        "Interval": _interval(greedy),
+        "Needs": _needs(greedy),
+        "Kind": claim.kind.value,
+        "Level %": level(greedy),
+        "Gain to rule out": cell(greedy.gain),
+        "Seeds": str(len(greedy.values)),
+        "Deviation": _standard_deviation(greedy),
+        "To settle": _seeds_to_settle(claim),
+    }
+    if claim.sampled:
+        sampled = claim.sampled[number]
+        row |= {
+            "Sampled verdict": worded(claim, sampled=True),
+            "Sampled estimate": cell(sampled.interval.estimate),
+            "Sampled interval": _interval(sampled),
+            "Sampled deviation": _standard_deviation(sampled),
+            "Sampled to settle": _seeds_to_settle(claim, sampled=True),
+        }
+    if claim.control:
+        row["Differences from the control"] = ", ".join(claim.control.unequal_keys)
+    return row
 
 
-def _deviation(comparison: Comparison) -> str:
-    return cell(stdev(comparison.values)) if comparison.values[1:] and not comparison.is_ratio else ""
+def _interval(comparison: Comparison) -> str:
+    return comparison.why_no_interval or bounds(comparison.interval.low, comparison.interval.high)
+
+
+def _standard_deviation(comparison: Comparison) -> str:
+    """Return the standard deviation over the seeds. That of a ratio's logarithms would only mislead."""
+    if len(comparison.values) < 2 or comparison.is_ratio:
+        return ""
+    return cell(stdev(comparison.values))

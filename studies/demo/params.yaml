@@ -11,8 +11,8 @@ methods:
   parallel: {schedule: parallel, taus: [1.0, 1.5]}
   dynamic: {schedule: dynamic, tau_min: 0.5, tau_max: 1.5, tfidf_min: 0.0, tfidf_max: 8.0}
   entropy-bonus: {schedule: single, tau: 1.0, entropy_bonus: 0.01}
-  reinforce-twice: {schedule: parallel, taus: [1.0, 1.0]}
-  guesser-only: {schedule: single, tau: 1.0, freeze: qgen}
+  reinforce-twice: {schedule: parallel, taus: [1.0, 1.0], control_for: parallel}
+  guesser-only: {schedule: single, tau: 1.0, freeze: qgen, control_for: reinforce}
   reinforce-b: {schedule: single, tau: 1.0, reseed: 1}
   reinforce-c: {schedule: single, tau: 1.0, reseed: 2}
 

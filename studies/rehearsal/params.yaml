@@ -18,6 +18,7 @@ methods:
     decoding: {no_repeats: true, stop_at: 0.99}
     rl: {optimizer: adam, lr: 0.0006, guesser_lr: 0.002, batch_size: 128}
   reinforce-matched:
+    control_for: plus
     schedule: single
     tau: 1.0
     rl: {optimizer: adam, lr: 0.0006, guesser_lr: 0.002, batch_size: 128}

@@ -12,7 +12,7 @@ methods:
   single: {schedule: single, rl: {lr: 0.0003}, tau: 1.25}
   parallel: {schedule: parallel, rl: {lr: 0.001}, taus: [1.0, 1.5]}
   dynamic: {schedule: dynamic, rl: {lr: 0.001}, tau_min: 0.5, tau_max: 1.5, tfidf_min: 0.0, tfidf_max: 8.0}
-  reinforce-twice: {schedule: parallel, rl: {lr: 0.0022}, taus: [1.0, 1.0]}
+  reinforce-twice: {schedule: parallel, rl: {lr: 0.0022}, taus: [1.0, 1.0], control_for: parallel}
   entropy-bonus: {schedule: single, rl: {lr: 0.0003}, tau: 1.0, entropy_bonus: 0.03}
   single-exact: {schedule: single, rl: {lr: 0.001}, tau: 1.25, tempered_gradient: true}
 

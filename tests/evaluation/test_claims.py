@@ -5,18 +5,35 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from guesswhat.config.settings import PAPER_METHODS, ComparisonSettings, ParallelSettings, SingleSettings
-from guesswhat.evaluation.claims import Design, gains, judge, worst
+from guesswhat.config.settings import (
+    PAPER_METHODS,
+    ComparisonSettings,
+    GameSettings,
+    OptimizerSettings,
+    ParallelSettings,
+    RLSettings,
+    SingleSettings,
+)
+from guesswhat.evaluation.claims import Design, judge, worst_verdict
 from guesswhat.evaluation.comparisons import Evidence
+from guesswhat.evaluation.controls import find_controls
 
 ENTRIES = PAPER_METHODS | {
-    "twice": ParallelSettings(taus=[1, 1]),
-    "frozen": SingleSettings(tau=1, freeze="qgen"),
+    "twice": ParallelSettings(taus=[1, 1], control_for="parallel"),
+    "frozen": SingleSettings(tau=1, freeze="qgen", control_for="reinforce"),
 }
 METHODS = tuple(ENTRIES)
-DESIGN, NO_CONTROLS = Design(ENTRIES, list(PAPER_METHODS)), Design(PAPER_METHODS, list(PAPER_METHODS))
 LANGUAGE = ("words", "question_diversity", "lexical_diversity", "narrows_category", "narrows_position")
 QUIET = {(measure, method): 0.02 for measure in ("success", "seconds") for method in METHODS}
+
+
+def design_of(entries):
+    return Design(
+        entries, list(PAPER_METHODS), controls=find_controls(entries, RLSettings(), GameSettings(), {})
+    )
+
+
+DESIGN = design_of(ENTRIES)
 
 
 def simulate(seeds, shift=None, spread=None):
@@ -48,17 +65,19 @@ def tails(design):
 
 
 def test_the_three_tpgs_are_primary_and_alone_share_the_error():
-    found = tails(DESIGN)
+    judged = tails(DESIGN)
     primary = [key for key, claim in claims(simulate(3)).items() if claim.kind == "primary"]
     assert primary == ["beats-single", "beats-parallel", "beats-dynamic"]
-    assert sum(2 * found[key] for key in primary) == pytest.approx(0.05)
-    assert {found[key] for key in ("rl", "longer", "budget", "beats-twice", "beats-frozen")} == {0.025}
+    assert sum(2 * judged[key] for key in primary) == pytest.approx(0.05)
+    assert {judged[key] for key in ("rl", "longer", "control-twice", "beats-twice", "beats-frozen")} == {
+        0.025
+    }
 
 
 def test_a_difference_has_one_interval_wherever_it_is_judged():
-    found = claims(simulate(5))
-    assert found["single"].comparisons[0].interval == found["beats-single"].comparisons[0].interval
-    assert found["best"].comparisons[0].interval == found["beats-dynamic"].comparisons[0].interval
+    judged = claims(simulate(5))
+    assert judged["single"].comparisons[0].interval == judged["beats-single"].comparisons[0].interval
+    assert judged["best"].comparisons[0].interval == judged["beats-dynamic"].comparisons[0].interval
 
 
 def test_a_user_adds_a_comparison_and_can_change_which_are_primary():
@@ -68,8 +87,8 @@ def test_a_user_adds_a_comparison_and_can_change_which_are_primary():
         DESIGN, declared=[*declared, ComparisonSettings("single"), ComparisonSettings("dynamic")]
     )
     assert [tails(design)[f"beats-{name}"] for name in ("parallel", "single")] == [0.025 / 2, 0.025]
-    found = verdicts(simulate(10, {("success", "twice"): 2}, QUIET), design)
-    assert (found["beats-twice--single"], found["beats-twice"]) == (
+    judged = verdicts(simulate(10, {("success", "twice"): 2}, QUIET), design)
+    assert (judged["beats-twice--single"], judged["beats-twice"]) == (
         "holds",
         "holds, but gain ruled out",
     )
@@ -78,7 +97,7 @@ def test_a_user_adds_a_comparison_and_can_change_which_are_primary():
 def test_sampled_play_is_judged_on_its_own_scores():
     shift = {("success", "parallel"): 9, ("sampled_success", "parallel"): -9}
     claim = claims(simulate(10, shift))["beats-parallel"]
-    assert (claim.verdict, worst(claim.sampled)) == ("holds", "does not hold")
+    assert (claim.verdict, worst_verdict(claim.sampled)) == ("holds", "does not hold")
 
 
 PLANTED = {
@@ -91,7 +110,7 @@ PLANTED = {
     "varied": [(measure, method) for measure in LANGUAGE[1:3] for method in METHODS[1:4]],
     "category": [("narrows_category", method) for method in METHODS[1:4]],
     "position": [("narrows_position", method) for method in METHODS[1:4]],
-    "budget": [("success", "parallel")],
+    "control-twice": [("success", "parallel")],
 }
 
 
@@ -117,9 +136,9 @@ def test_a_planted_effect_holds_and_its_reverse_does_not(claim, seeds, effect):
         ("beats-dynamic", {("success", "dynamic"): 4.4}, {}, "holds, but gain ruled out"),
         ("best", {("success", "dynamic"): 5, ("success", "parallel"): 9}, {}, "does not hold"),
         ("best", {("success", "dynamic"): 5, ("success", "parallel"): 5}, {}, "gain ruled out"),
-        ("budget", {("success", "parallel"): 5, ("success", "twice"): 5}, {}, "gain ruled out"),
-        ("guesser", {("success", "reinforce"): 20, ("success", "frozen"): 8}, {}, "holds"),
-        ("guesser", {("success", "reinforce"): 20, ("success", "frozen"): 12}, {}, "does not hold"),
+        ("control-twice", {("success", "parallel"): 5, ("success", "twice"): 5}, {}, "gain ruled out"),
+        ("control-frozen", {("success", "reinforce"): 20, ("success", "frozen"): 8}, {}, "holds"),
+        ("control-frozen", {("success", "reinforce"): 20, ("success", "frozen"): 12}, {}, "does not hold"),
     ],
 )
 def test_margins_gains_and_controls(claim, shift, spread, verdict, seeds):
@@ -131,20 +150,65 @@ def test_the_steadier_method_is_found(unsteady, verdict):
     assert verdicts(simulate(10, spread=QUIET | {("success", unsteady): 5}))["steadier"] == verdict
 
 
-def test_one_seed_equal_seeds_or_a_missing_run_cannot_tell():
+def test_one_seed_or_equal_seeds_cannot_tell():
     shift = {("success", method): 30 for method in METHODS[:4]}
     once = simulate(1, shift)
     assert set(verdicts(once).values()) == {"cannot tell"}
-    thrice = {measure: {m: values * 3 for m, values in own.items()} for measure, own in once.items()}
+    thrice = {
+        measure: {name: values * 3 for name, values in scores.items()} for measure, scores in once.items()
+    }
     assert set(verdicts(thrice).values()) == {"cannot tell"}
-    measures = simulate(10, shift)
-    for claim in ("budget", "guesser"):
-        assert [verdicts(measures, each)[claim] for each in (DESIGN, NO_CONTROLS)] == ["holds", "cannot tell"]
-    assert gains(measures, ENTRIES) == pytest.approx((0, 30), abs=1)
+
+
+def test_a_control_that_is_not_declared_gets_no_claim():
+    undeclared = {name: replace(method, control_for=None) for name, method in ENTRIES.items()}
+    assert set(claims(simulate(3))) - set(claims(simulate(3), design_of(undeclared))) == {
+        "control-twice",
+        "control-frozen",
+    }
+
+
+def test_a_control_keeps_its_verdict_at_another_learning_rate():
+    measures = simulate(10, {("success", method): 30 for method in METHODS[:4]})
+    tuned = ENTRIES | {
+        "twice": replace(ENTRIES["twice"], rl=OptimizerSettings(lr=0.5)),
+        "frozen": replace(ENTRIES["frozen"], rl=OptimizerSettings(guesser_lr=0.5)),
+    }
+    before, after = claims(measures), claims(measures, design_of(tuned))
+    for key, unequal in (
+        ("control-twice", ["taus", "rl.lr"]),
+        ("control-frozen", ["freeze", "rl.guesser_lr"]),
+    ):
+        assert after[key].verdict == "holds"
+        assert after[key].comparisons == before[key].comparisons
+        assert after[key].control.unequal_keys == unequal
+
+
+def test_as_many_games_are_claimed_only_of_a_control_that_has_them():
+    thrice = ENTRIES | {"twice": replace(ENTRIES["twice"], taus=[1, 1, 1])}
+    assert "as many games" in claims(simulate(3))["control-twice"].statement
+    assert "as many games" not in claims(simulate(3), design_of(thrice))["control-twice"].statement
+
+
+def test_each_of_several_controls_has_a_claim_and_a_statement_of_its_own():
+    entries = ENTRIES | {"frozen": replace(ENTRIES["twice"], rl=OptimizerSettings(lr=0.5))}
+    judged = claims(simulate(10, {("success", "frozen"): 9, ("success", "twice"): -9}), design_of(entries))
+    assert (judged["control-twice"].verdict, judged["control-frozen"].verdict) == ("holds", "does not hold")
+    assert judged["control-twice"].statement != judged["control-frozen"].statement
+
+
+def test_a_control_of_a_primary_pair_has_the_corrected_interval():
+    entries = ENTRIES | {"reinforce": replace(ENTRIES["reinforce"], control_for="dynamic")}
+    assert tails(design_of(entries))["control-reinforce"] == 0.025 / 3
+
+
+def test_without_tempering_only_the_control_of_a_tpg_loses_its_claim():
+    judged = claims(simulate(3), replace(DESIGN, tempering=False))
+    assert [key for key, claim in judged.items() if claim.control] == ["control-frozen"]
 
 
 def test_with_one_method_the_papers_claims_say_what_is_missing():
-    measures = {name: {"dynamic": own["dynamic"]} for name, own in simulate(3).items()}
-    found = claims(measures, Design({"dynamic": ENTRIES["dynamic"]}, ["dynamic"]))
-    assert found["beats-dynamic"].comparisons[0].missing == "REINFORCE was not run"
-    assert "primary" not in {claim.kind for claim in found.values()}
+    measures = {name: {"dynamic": scores["dynamic"]} for name, scores in simulate(3).items()}
+    judged = claims(measures, Design({"dynamic": ENTRIES["dynamic"]}, ["dynamic"]))
+    assert judged["beats-dynamic"].comparisons[0].why_no_interval == "REINFORCE was not run"
+    assert "primary" not in {claim.kind for claim in judged.values()}

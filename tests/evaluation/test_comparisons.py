@@ -33,7 +33,7 @@ def primary(study, method, gain=4.2):
 
 def share_with_a_miss(studies):
     intervals = [[primary(study, method).interval for method in (1, 2, 3)] for study in studies]
-    return np.mean([any(not low < 0 < high for _, low, high in own) for own in intervals])
+    return np.mean([any(not low < 0 < high for _, low, high in of_study) for of_study in intervals])
 
 
 def test_an_interval_worked_out_from_tables():

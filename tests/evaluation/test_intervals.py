@@ -1,3 +1,5 @@
+"""The interval of one agent's success, whose games are clustered by picture."""
+
 import numpy as np
 import pytest
 

@@ -11,6 +11,8 @@ from scipy import stats
 from guesswhat.cli import main
 from guesswhat.config.params import load_params
 from guesswhat.config.titles import title
+from guesswhat.report import verdicts
+from guesswhat.report.saved_study import load_study
 from tests.support.imports import ROOT
 
 STUDIES = ROOT / "studies"
@@ -48,6 +50,25 @@ def test_the_primary_intervals_are_those_of_paired_t_tests_on_the_runs(study):
         assert [*map(float, reported.groups())] == pytest.approx(
             [round(100 * level, 1), *expected], abs=0.006
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "control", "unequal_keys"),
+    [
+        ("demo", "parallel", "reinforce-twice", ["taus"]),
+        ("tuned", "parallel", "reinforce-twice", ["taus", "rl.lr"]),
+        ("rehearsal", "plus", "reinforce-matched", ["guesser", "decoding.no_repeats", "decoding.stop_at"]),
+    ],
+)
+def test_a_controls_interval_is_that_of_a_paired_t_test_tuned_or_not(name, method, control, unequal_keys):
+    study = load_study(STUDIES / name)
+    claims = {claim.key: claim for claim in verdicts.judged(study, verdicts.gather(study))}
+    claim = claims[f"control-{control}"]
+    runs = pd.read_csv(STUDIES / name / "reports/runs.csv")
+    success = runs.pivot(index="seed", columns="method", values="success")
+    expected = stats.ttest_rel(success[method], success[control]).confidence_interval(0.95)
+    assert claim.comparisons[0].interval[1:] == pytest.approx(tuple(expected))
+    assert claim.control.unequal_keys == unequal_keys
 
 
 @pytest.mark.slow

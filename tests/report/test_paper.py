@@ -1,6 +1,5 @@
 """What goes into a paper: the names, the choice of rows, and the LaTeX."""
 
-import csv
 import re
 import shutil
 import subprocess
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from guesswhat.config.settings import ParallelSettings, ReportSettings, SingleSettings
 from guesswhat.report.markup import latex_table, latex_text
 from guesswhat.report.plots import Plots
-from tests.support.simulated import simulate, write
+from tests.support.simulated import read_rows, simulate, write
 
 pytestmark = pytest.mark.slow
 
@@ -32,15 +31,10 @@ def crowded(folder):
     stored.methods.update(
         single=SingleSettings(),
         plus=SingleSettings(tau=1, guesser="belief"),
-        twice=ParallelSettings(taus=[1, 1]),
-        frozen=SingleSettings(tau=1, freeze="qgen"),
+        twice=ParallelSettings(taus=[1, 1], control_for="plus"),
+        frozen=SingleSettings(tau=1, freeze="qgen", control_for="reinforce"),
     )
     return stored
-
-
-def table(path):
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +51,6 @@ def test_a_label_is_the_entrys_name_everywhere_and_gets_no_mark(paper):
     texts["index.html"] = re.sub(
         r'"data:[^"]*"|<style>.*</style>', "", (paper / "index.html").read_text(), flags=re.S
     )
-    del texts["claims.csv"]  # it also names the controls that were not run
     old = "REINFORCE|Dynamic-TPG|not from the paper"
     assert {
         name: found for name, text in texts.items() if (found := re.findall(f".{{0,30}}(?:{old})", text))
@@ -67,11 +60,12 @@ def test_a_label_is_the_entrys_name_everywhere_and_gets_no_mark(paper):
 
 
 def test_chosen_rows_come_in_their_order_and_change_no_interval(paper):
-    rows = table(paper / "tables/table1.csv")
+    rows = read_rows(paper / "tables/table1.csv")
     assert [row["Method"] for row in rows] == ["Chance", LABELS["plus"], "Dyn", "Plain <PG>"]
-    assert "97.5% CI" in rows[2]["Minus Plain <PG>"]  # Single-TPG still shares the chance of error
-    assert {row["method"] for row in table(paper / "runs.csv")} == set(SCORES)
-    assert len({row["player"] for row in table(paper / "tables/samples.csv")}) == 1 + 3
+    primary = [row for row in read_rows(paper / "tables/claims.csv") if row["Kind"] == "primary"]
+    assert [row["Level %"] for row in primary] == ["97.5"]  # the hidden Single-TPG still shares the error
+    assert {row["method"] for row in read_rows(paper / "runs.csv")} == set(SCORES)
+    assert len({row["player"] for row in read_rows(paper / "tables/samples.csv")}) == 1 + 3
 
 
 def test_curves_follow_the_choice_and_in_a_crowd_the_papers_methods_lie_on_top(tmp_path):

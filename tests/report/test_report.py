@@ -1,4 +1,5 @@
-import csv
+"""The whole report on simulated results: its numbers, its marks, and text from the data."""
+
 import re
 from dataclasses import replace
 
@@ -21,14 +22,17 @@ from guesswhat.report.markup import csv_text, latex_text
 from guesswhat.report.plots import Plots
 from guesswhat.report.samples import choose_samples
 from guesswhat.report.tables import table1
-from tests.support.simulated import MARKUP, simulate, write, write_simulated_report
+from tests.support.simulated import (
+    MARKUP,
+    numbers,
+    read_rows,
+    rows_by,
+    simulate,
+    write,
+    write_simulated_report,
+)
 
 REAL_PICTURES = (46_794, 9_844, 9_899)
-
-
-def rows(path):
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def evidence(stored):
@@ -40,19 +44,33 @@ def judged(stored):
 
 
 def test_table_1_gives_mean_spread_and_interval_and_nothing_published_on_other_data(report):
-    page = (report / "table1.md").read_text()
-    assert "| Chance |  | 25.00 |" in page
-    assert "| Supervised | 3 | 40.00 ± 1.00 |  |  | 39.00 ± 1.00 | 41.00 | 7.00 | 1.00 |\n" in page
-    assert "| REINFORCE | 3 | 52.00 ± 2.00 |  |  | 51.00 ± 2.00 | 53.00 | 7.00 | 1.00 |\n" in page
-    assert "| 20.00 (95% CI 18.76 to 21.24) | [holds](claims.md#claim-beats-dynamic) |" in page
+    table = rows_by("Method", report / "tables/table1.csv")
+    assert float(table["Chance"]["Test %: mean"]) == 25
+    for method, mean, deviation in (("Supervised", 40, 1), ("REINFORCE", 52, 2)):
+        row = table[method]
+        assert numbers(row, "Test %", "mean", "sd") == (mean, deviation)
+        assert numbers(row, "Sampled %", "mean", "sd") == (mean - 1, deviation)
+        others = [float(row[column]) for column in ("Seeds", "Validation %", "Questions", "Entropy")]
+        assert others == [3, mean + 1, 7, 1]
+        assert (row["Minus REINFORCE"], row["Beats REINFORCE"]) == ("", "")
     # 4.303 * 2 / sqrt(3) = 4.97
-    assert rows(report / "tables/table1.csv")[-2]["95% interval"] == "47.03 to 56.97"
-    assert (
-        "| Supervised | 40.00 ± 1.00 (95% CI 37.52 to 42.48) | 39.00 ± 1.00 (95% CI 36.52 to 41.48) |" in page
+    assert numbers(table["REINFORCE"], "95% interval", "low", "high") == pytest.approx(
+        (47.03, 56.97), abs=0.005
     )
-    assert "| 38.00 ± 1.00 (95% CI 35.52 to 40.48) | 37.00 ± 1.00 (95% CI 34.52 to 39.48) |" in page
-    assert "| QGen, perplexity | 2.72 |\n" in page
-    assert r"REINFORCE & 52.00 $\pm$ 2.00 &  &  & 51.00" in (report / "table1.tex").read_text()
+    lead = numbers(table["Dynamic-TPG"], "Minus REINFORCE", "estimate", "low", "high")
+    assert lead == pytest.approx((20, 18.76, 21.24), abs=0.005)
+    assert table["Dynamic-TPG"]["Beats REINFORCE"] == "holds"
+
+    supervised = rows_by("Method", report / "tables/play.csv")["Supervised"]
+    plays = "New pictures, greedy", "New pictures, sampled", "New objects, greedy", "New objects, sampled"
+    for column, mean in zip(plays, (40, 39, 38, 37), strict=True):
+        expected = (mean, 1, mean - 2.48, mean + 2.48)
+        assert numbers(supervised, column, "mean", "sd", "low", "high") == pytest.approx(expected, abs=0.005)
+
+    page = (report / "table1.md").read_text()
+    for shown in ("52.00 ± 2.00", "18.76 to 21.24", "(claims.md#claim-beats-dynamic)", "| 2.72 |"):
+        assert shown in page  # the last is QGen's perplexity, at a loss of 1
+    assert r"52.00 $\pm$ 2.00" in (report / "table1.tex").read_text()
     for name in ("table1.md", "table1.tex", "summary.md", "tables/table1.csv"):
         assert not re.search("Published|Strub|69.66", (report / name).read_text())
 
@@ -103,8 +121,8 @@ def test_test_pictures_that_training_saw_are_counted_and_not_called_unseen(repor
     for name in ("table1.md", "index.html"):
         clean, copied = ((folder / name).read_text() for folder in (report, tmp_path))
         assert ("never saw" in clean, "never saw" in copied) == (True, False)
-        assert "3 of the 5 test pictures have a copy among the training pictures" in copied
-    assert "7 pictures with a copy in another" in (tmp_path / "about.md").read_text()
+        assert "3 of the 5 test pictures" in copied
+    assert "7 pictures with a copy" in (tmp_path / "about.md").read_text()
 
 
 def test_the_report_says_what_it_is(report):
@@ -118,32 +136,29 @@ def test_the_report_says_what_it_is(report):
         "| oracle | 1.5 |",
     ):
         assert fact in page
-    assert "Left out: 3 crowd boxes. Kept: 2 huge pictures; 3 wide boxes." in page
+    left_out, kept = page.split("Kept")
+    assert "3 crowd boxes" in left_out
+    assert "2 huge pictures" in kept
+    assert "3 wide boxes" in kept
     assert "| features.weights | w.pth |" in page
 
 
 def test_every_page_and_table_says_that_the_games_are_scripted(report):
     files = [*report.glob("*.md"), *report.glob("*.tex"), *report.glob("*.html"), *report.glob("tables/*")]
-    assert len(files) == 22 + 6  # three checks and three tables of language, in LaTeX
-    assert sorted(file.name for file in files if "scripted games" not in file.read_text()) == [
-        "beyond.csv",
-        "luck.csv",
-    ]
-    assert (
-        rows(report / "tables/luck.csv") == rows(report / "tables/beyond.csv") == []
-    )  # no entry is a rerun, or adds an idea
+    assert len(files) == 21 + 6  # three checks and three tables of language, in LaTeX
+    assert [file.name for file in files if "scripted games" not in file.read_text()] == ["beyond.csv"]
+    assert read_rows(report / "tables/beyond.csv") == []  # no method adds an idea
 
 
 def test_the_verdicts_come_from_the_stored_results(report):
-    claims = {row["Claim"]: (row["Verdict"], row["Interval"]) for row in rows(report / "tables/claims.csv")}
+    claims = {
+        row["Claim"]: (row["Verdict"], row["Interval"]) for row in read_rows(report / "tables/claims.csv")
+    }
     # The differences are 20, 20.5 and 19.5, and t is 4.303: 4.303 * 0.5 / sqrt(3) = 1.24.
     assert claims["Dynamic-TPG beats REINFORCE"] == ("holds", "18.76 to 21.24")
     assert "Dynamic-TPG is the best of the paper's methods" in claims  # a row of ours may lie above it
     assert claims["Dynamic-TPG costs no more than REINFORCE"][0] == "does not hold"
-    assert claims["Our control: The Guesser alone makes less than half of RL's gain"] == (
-        "cannot tell",
-        "REINFORCE with QGen frozen was not run",
-    )
+    assert "control" not in {row["Kind"] for row in read_rows(report / "tables/claims.csv")}
 
 
 @pytest.mark.parametrize(
@@ -182,6 +197,7 @@ def test_a_method_beyond_the_paper_is_marked_in_table_1_and_in_no_claim_of_the_p
     ("name", "method", "mark", "listed"),
     [
         ("single", SingleSettings(), "", ""),
+        ("single", SingleSettings(control_for="dynamic"), "", ""),
         ("single", SingleSettings(tau=2.0), " (own settings)", "tau 2.0"),
         (
             "single",
@@ -200,7 +216,7 @@ def test_a_method_beyond_the_paper_is_marked_in_table_1_and_in_no_claim_of_the_p
     ],
 )
 def test_a_row_says_how_it_differs_from_the_paper(tmp_path, name, method, mark, listed):
-    stored = replace(simulate(tmp_path), methods={name: method})
+    stored = replace(simulate(tmp_path), methods={name: method, "dynamic": DynamicSettings()})
     assert marked(stored, name) == {"single": "Single-TPG"}.get(name, name) + mark
     assert changes(stored, name) == listed
 
@@ -210,15 +226,15 @@ def test_a_tuned_method_keeps_its_row_and_its_verdicts(tmp_path):
     stored = simulate(tmp_path / "stored", "guesswhat", REAL_PICTURES, games=23_785)
     stored.methods["dynamic"] = DynamicSettings(rl=OptimizerSettings(lr=0.5))
     write(stored, ReportSettings(samples=1), tmp_path)
-    row = rows(tmp_path / "tables/table1.csv")[-1]
+    row = read_rows(tmp_path / "tables/table1.csv")[-1]
     assert (row["Method"], row["Published %"], row["differs from the paper"]) == (
         "Dynamic-TPG (own settings)",
         "74.31",
         "rl.lr 0.5",
     )
-    assert "**Dynamic-TPG beats REINFORCE: holds.**" in (tmp_path / "claims.md").read_text()
+    assert row["Beats REINFORCE"] == "holds"
     for page in ("table1.md", "table1.tex", "claims.md", "index.html"):
-        assert "Dynamic-TPG has rl.lr 0.5." in (tmp_path / page).read_text()
+        assert "rl.lr 0.5" in (tmp_path / page).read_text()
 
 
 def test_runs_that_took_turns_tell_nothing_of_cost(tmp_path):
@@ -262,7 +278,7 @@ def test_text_from_the_data_stays_text(report):
         assert f" {text}" in latex
         assert f"the target is {text}" in latex
     assert r"\input" not in latex
-    table = rows(report / "tables/samples.csv")
+    table = read_rows(report / "tables/samples.csv")
     assert {"'=1+1", "a|b", MARKUP[0]} < {row["question"] for row in table}
     assert not [cell for row in table for cell in row.values() if cell.startswith("=")]
 

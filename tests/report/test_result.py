@@ -1,6 +1,5 @@
 """The report's answer: its first sentences, the scope of its verdicts, and its files for a paper."""
 
-import csv
 import re
 from dataclasses import replace
 
@@ -17,10 +16,8 @@ from guesswhat.config.settings import (
 )
 from guesswhat.report import breakdown
 from guesswhat.report.cells import spread, with_bounds, with_numbers
-from guesswhat.report.checks import beyond_table
-from guesswhat.report.verdicts import gather
 from guesswhat.storage.curve import Curve
-from tests.support.simulated import simulate, write
+from tests.support.simulated import numbers, read_rows, rows_by, simulate, write
 
 REPLICATES = {
     "supervised": [30.0, 40.0, 50.0],
@@ -30,12 +27,9 @@ REPLICATES = {
     "thrice": [52.0, 61.0, 69.0],
     "plus": [80.0, 90.5, 99.5],
     "tuned": [55.0, 65.0, 75.0],
+    "longer": [60.0, 71.0, 79.0],
+    "frozen": [32.0, 41.0, 53.0],
 }
-
-
-def rows(path, key):
-    with path.open(newline="") as file:
-        return {row[key]: row for row in csv.DictReader(file)}
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +40,9 @@ def study(tmp_path_factory):
         again=SingleSettings(tau=1, reseed=1),
         thrice=SingleSettings(tau=1, reseed=2),
         plus=SingleSettings(tau=1, guesser="belief", rl=tuning),
-        tuned=SingleSettings(tau=1, rl=tuning),
+        tuned=SingleSettings(tau=1, rl=OptimizerSettings(lr=0.25), control_for="plus"),
+        longer=SingleSettings(tau=1, rl=OptimizerSettings(lr=0.5, epochs=160), control_for="plus"),
+        frozen=SingleSettings(tau=1, freeze="qgen", control_for="reinforce"),
     )
     stored.results.runs[7] = replace(stored.results.runs[7], sampled_success=75.0)  # Dynamic's second
     stored.rl.update(
@@ -61,20 +57,22 @@ def study(tmp_path_factory):
 
 @pytest.mark.slow
 def test_the_summary_gives_the_verdict_and_says_where_sampled_play_differs(study):
-    summary = (study / "summary.md").read_text()
+    [primary] = [row for row in read_rows(study / "tables/claims.csv") if row["Kind"] == "primary"]
     # The differences are 0.1, -0.2 and 0.1: 4.303 * 0.173 / sqrt(3) = 0.43.
-    assert (
-        summary.splitlines()[2]
-        == "**Over 3 replicates, Dynamic-TPG gains at most 0.5 points over REINFORCE, if anything.**"
-    )
-    assert "In sampled play, we cannot tell whether Dynamic-TPG beats REINFORCE." in summary
-    assert re.search(r"cannot tell: 5.40 .*; about \d+ replicates", (study / "claims.md").read_text())
-    assert "**tuned**: a control: REINFORCE with the games and the tuning of plus." in summary
+    assert numbers(primary, "Interval", "low", "high") == pytest.approx((-0.43, 0.43), abs=0.005)
+    assert (primary["Sampled verdict"], primary["Sampled estimate"]) == ("cannot tell", "5.40")
+    assert float(primary["Sampled to settle: seeds"]) > 3
+    summary = (study / "summary.md").read_text()
+    assert re.findall(r"\d[\d.]*", summary.splitlines()[2]) == ["3", "0.5"]  # the seeds, and 0.43 rounded up
+    assert re.search(r"sampled play[^.]*cannot tell", summary)
 
 
 @pytest.mark.slow
 def test_table_1_and_the_claims_give_the_same_intervals_and_verdicts(study):
-    table, claims = rows(study / "tables/table1.csv", "Method"), rows(study / "tables/claims.csv", "Claim")
+    table, claims = (
+        rows_by("Method", study / "tables/table1.csv"),
+        rows_by("Claim", study / "tables/claims.csv"),
+    )
     for name, row in list(table.items())[3:]:
         claim = claims[f"{name.partition(' (')[0]} beats REINFORCE"]
         for end in ("low", "high"):
@@ -85,40 +83,45 @@ def test_table_1_and_the_claims_give_the_same_intervals_and_verdicts(study):
 
 
 @pytest.mark.slow
-def test_plus_stands_beside_reinforce_with_its_tuning_and_is_said_to_be_taught(study):
-    plus = rows(study / "tables/beyond.csv", "Method")["plus (not from the paper)"]
-    assert (plus["REINFORCE at equal games and tuning"], float(plus["Minus that: estimate"])) == ("tuned", 25)
-    assert plus["Guesser is taught the target"] == "yes"
-    assert plus["Training games"] == "500 (to match REINFORCE: at most 500)"
+def test_a_method_beyond_the_paper_has_a_row_for_each_control_with_what_differs(study):
+    table = read_rows(study / "tables/beyond.csv")
+    assert [row["Method"].split()[0] for row in table] == ["REINFORCE", "tuned", "longer", "plus", "plus"]
+    assert [
+        (row["Control"], float(row["Minus that: estimate"]), row["Differs from it in"]) for row in table[3:]
+    ] == [
+        ("tuned", 25, "guesser, rl.lr"),
+        ("longer", 20, "guesser, rl.epochs"),
+    ]
+    assert (table[-1]["Guesser is taught the target"], table[-1]["Training games"]) == ("yes", "500")
 
 
 @pytest.mark.slow
-def test_an_agent_that_starts_ahead_is_said_to_need_no_rl(tmp_path):
-    stored = simulate(tmp_path / "stored", scores={name: REPLICATES[name] for name in list(REPLICATES)[:3]})
-    stored.methods["dynamic"] = SingleSettings(tau=1, guesser="belief")
-    start = Curve([{"epoch": 0, "games": 0, "valid_success": 99}])
-    stored.rl.update({("dynamic", seed): start for seed in range(3)})
-    write(stored, ReportSettings(1), tmp_path)
-    assert "(to match REINFORCE: before any RL)" in (tmp_path / "table1.md").read_text()
+def test_each_control_has_a_verdict_and_claims_as_many_games_only_if_it_has_them(study):
+    claims = [row for row in read_rows(study / "tables/claims.csv") if row["Kind"] == "control"]
+    assert [(row["Verdict"], row["Estimate"], row["Differences from the control"]) for row in claims] == [
+        ("holds", "25.00", "guesser, rl.lr"),
+        ("holds", "20.00", "guesser, rl.epochs"),
+        ("holds", "8.00", "freeze"),  # half of REINFORCE's 20 points, minus the Guesser's 2
+    ]
+    assert ["as many games" in row["Claim"] for row in claims] == [True, False, False]
+    summary = (study / "summary.md").read_text()
+    agents = dict(re.findall(r"^- \*\*(.*?)\*\*: (.*)", summary, re.M))
+    assert ["as many games" in agents[name] for name in ("tuned", "longer")] == [True, False]
+    assert re.search(r"gains 2\.00 .* gains 20\.00", (study / "claims.md").read_text())
 
 
 @pytest.mark.slow
-def test_runs_that_peak_in_different_epochs_match_the_best_method_with_their_peaks(tmp_path):
-    stored = simulate(tmp_path / "stored", scores={name: REPLICATES[name] for name in list(REPLICATES)[:3]})
-    stored.methods["dynamic"] = SingleSettings(tau=1, guesser="belief")
-    for seed, successes in enumerate([(0, 75, 0, 0), (0, 0, 75, 0), (0, 75, 0, 0)]):
-        epochs = [{"epoch": n, "games": 100 * n, "valid_success": own} for n, own in enumerate(successes)]
-        stored.rl["dynamic", seed] = Curve(epochs)
-    write(stored, ReportSettings(1), tmp_path)
-    assert "300 (to match REINFORCE: at most 200)" in (tmp_path / "table1.md").read_text()
+def test_every_page_with_a_controls_verdict_says_what_else_differs(study):
+    for page in ("summary.md", "claims.md", "index.html"):
+        text = (study / page).read_text()
+        assert re.search(r"rl\.lr\D+0\.5\D+0\.25", text), page
+        assert re.search(r"rl\.epochs\D+80\D+160", text), page
+    assert "rl.epochs" in (study / "claims.tex").read_text()
 
 
 @pytest.mark.slow
-def test_luck_and_the_rule_against_repeats_have_their_tables(study):
-    luck = rows(study / "tables/luck.csv", "Play")["greedy"]
-    assert (luck["Pretrainings"], luck["Three runs span 4.65 or more, %: estimate"]) == ("3", "33.3333")
-    assert "scripted games" in luck["data"]
-    plus = rows(study / "tables/repeats.csv", "Method")["plus (not from the paper)"]
+def test_no_repeat_decoding_has_its_table(study):
+    plus = rows_by("Method", study / "tables/repeats.csv")["plus (not from the paper)"]
     assert float(plus["Minus REINFORCE, with the rule: estimate"]) == 15
 
 
@@ -174,14 +177,14 @@ def test_success_is_broken_down_by_the_target(tmp_path):
 def test_by_default_other_pictures_and_recorded_dialogues_are_only_in_the_private_folder(tmp_path):
     write(simulate(tmp_path / "stored"), ReportSettings(2), folder := tmp_path / "report")
     files = [file for file in folder.rglob("*") if file.is_file()]
-    own = {
+    with_data = {
         file
         for file in files
         if file.suffix == ".jpg" or re.search(rb"recorded \d+\?|image/jpeg", file.read_bytes())
     }
-    assert folder / "private/index.html" in own
-    assert len(own) == 8  # two pictures and their dialogues, three pages and a table
-    assert {file.relative_to(folder).parts[0] for file in own} == {"private"}
+    assert folder / "private/index.html" in with_data
+    assert len(with_data) == 8  # two pictures and their dialogues, three pages and a table
+    assert {file.relative_to(folder).parts[0] for file in with_data} == {"private"}
 
 
 @pytest.mark.slow
@@ -200,9 +203,10 @@ def test_without_tempering_the_rows_are_called_reruns_and_get_no_verdict(tmp_pat
     declared = [ComparisonSettings("dynamic", "single", primary=True)]
     write(stored, ReportSettings(1, comparisons=declared), tmp_path)
     for page in ("summary.md", "table1.md", "claims.md", "table1.tex", "index.html"):
-        assert "are reruns of one method, REINFORCE" in (tmp_path / page).read_text()
+        assert "reruns of one method" in (tmp_path / page).read_text()
     verdicts = {
-        name: row["Beats REINFORCE"] for name, row in rows(tmp_path / "tables/table1.csv", "Method").items()
+        name: row["Beats REINFORCE"]
+        for name, row in rows_by("Method", tmp_path / "tables/table1.csv").items()
     }
     assert {name: verdict for name, verdict in verdicts.items() if verdict} == {
         **{
@@ -211,8 +215,7 @@ def test_without_tempering_the_rows_are_called_reruns_and_get_no_verdict(tmp_pat
         },
         "plus (not from the paper)": "holds",
     }
-    assert [claim for claim in rows(tmp_path / "tables/claims.csv", "Claim") if "TPG" in claim] == []
-    assert rows(tmp_path / "tables/luck.csv", "Play")["greedy"]["Runs of each"] == "3"
+    assert [claim for claim in rows_by("Claim", tmp_path / "tables/claims.csv") if "TPG" in claim] == []
     assert "2 updates of the Guesser a batch" in (tmp_path / "summary.md").read_text()
     assert "5.81" not in (tmp_path / "table1.md").read_text()
 
@@ -224,14 +227,15 @@ def test_without_tempering_a_row_that_differs_in_more_than_temperature_is_no_rer
     stored = replace(simulate(tmp_path / "stored", scores=scores), tempering=False)
     stored.methods.update(single=SingleSettings(rl=OptimizerSettings(lr=0.1)), parallel=ParallelSettings())
     write(stored, ReportSettings(1), tmp_path)
-    table = rows(tmp_path / "tables/table1.csv", "Method")
+    table = rows_by("Method", tmp_path / "tables/table1.csv")
     assert {name: row["Beats REINFORCE"] for name, row in table.items() if "TPG" in name} == {
         "Single-TPG (not tempered)": "holds",
         "Parallel-TPG (not tempered)": "holds",
         "Dynamic-TPG (rerun of REINFORCE)": "no verdict: a rerun",
     }
-    assert "no verdict on tempering. The rows of Dynamic-TPG are" in (tmp_path / "summary.md").read_text()
-    assert "Primary comparisons" not in (tmp_path / "claims.md").read_text()
+    [note] = re.findall(r"rl\.tempering is false.*", (tmp_path / "summary.md").read_text())
+    assert re.findall(r"\w+-TPG", note.partition("reruns")[0]) == ["Dynamic-TPG"]
+    assert "primary" not in {row["Kind"] for row in read_rows(tmp_path / "tables/claims.csv")}
 
 
 @pytest.mark.slow
@@ -255,15 +259,17 @@ def test_questions_noise_and_a_questioner_are_judged_and_shown(tmp_path):
     write(stored, ReportSettings(1, comparisons=declared), tmp_path)
 
     claims, table1 = (
-        rows(tmp_path / "tables/claims.csv", "Claim"),
-        rows(tmp_path / "tables/table1.csv", "Method"),
+        rows_by("Claim", tmp_path / "tables/claims.csv"),
+        rows_by("Method", tmp_path / "tables/table1.csv"),
     )
     as_good = "is as good as REINFORCE, to within 1 points, with fewer questions"
-    assert f"; Dynamic-TPG {as_good}.**" in (tmp_path / "summary.md").read_text()
+    assert claims[f"Dynamic-TPG {as_good}"]["Verdict"] == "holds"
+    assert f"Dynamic-TPG {as_good}" in (tmp_path / "summary.md").read_text().splitlines()[2]
     assert claims[f"mine {as_good}"]["Verdict"] == "does not hold"
     assert claims["mine asks fewer questions than Supervised"]["Interval"] == "the seeds do not differ"
     # The differences are -4, -3.8 and -4.2: 4.303 * 0.2 / sqrt(3) = 0.50.
-    assert claims["REINFORCE asks fewer questions than Dynamic-TPG"]["Interval"] == "'-4.50 to -3.50"
+    fewer = claims["REINFORCE asks fewer questions than Dynamic-TPG"]
+    assert numbers(fewer, "Interval", "low", "high") == pytest.approx((-4.5, -3.5), abs=0.005)
     assert claims["Dynamic-TPG beats REINFORCE"]["Level %"] == "97.5"
     assert table1["REINFORCE"]["Questions, 95% interval"] == "6.26 to 8.00"
     mine = table1["mine (not from the paper)"]
@@ -271,7 +277,7 @@ def test_questions_noise_and_a_questioner_are_judged_and_shown(tmp_path):
         "does not hold",
         "ask plugins.mine:ask, k 2",
     )
-    noise = rows(tmp_path / "tables/noise.csv", "Method")["REINFORCE"]
+    noise = rows_by("Method", tmp_path / "tables/noise.csv")["REINFORCE"]
     assert (noise["Noise 0: mean"], noise["Noise 0.2: mean"]) == ("60.0000", "50.0000")
     assert (tmp_path / "plots/noise.png").exists()
 
@@ -286,12 +292,14 @@ def test_a_gain_is_called_published_only_where_it_is(tmp_path):
         | {"twice": [50.0, 60.1, 69.9]},
     )
     stored.methods.update(
-        single=SingleSettings(), parallel=ParallelSettings(), twice=ParallelSettings(taus=[1, 1])
+        single=SingleSettings(),
+        parallel=ParallelSettings(),
+        twice=ParallelSettings(taus=[1, 1], control_for="parallel"),
     )
     write(stored, ReportSettings(1), tmp_path)
     found = {
         claim: row["Verdict"]
-        for claim, row in rows(tmp_path / "tables/claims.csv", "Claim").items()
+        for claim, row in rows_by("Claim", tmp_path / "tables/claims.csv").items()
         if " beats R" in claim
     }
     assert found == {
@@ -301,10 +309,8 @@ def test_a_gain_is_called_published_only_where_it_is(tmp_path):
         "twice beats REINFORCE": "gain of 4.20 ruled out",
         "Our control: Parallel-TPG beats REINFORCE given as many games": "gain of 4.20 ruled out",
     }
-    assert (
-        "mark a gain of 4.20 for Single-TPG, a published gain of 4.20 for P"
-        in (tmp_path / "summary.md").read_text()
-    )
+    crosses = re.findall(r"(published )?gain of ([\d.]+) for", (tmp_path / "summary.md").read_text())
+    assert crosses == [("", "4.20"), ("published ", "4.20"), ("published ", "4.65")]
 
 
 @pytest.mark.slow
@@ -315,16 +321,8 @@ def test_one_seed_ranks_nothing_and_gives_the_command_for_replicates(tmp_path):
     stored.methods["dynamic"] = DynamicSettings()
     write(stored, ReportSettings(1), tmp_path)
     summary = (tmp_path / "summary.md").read_text()
-    assert summary.splitlines()[2] == (
-        "**After RL the paper's methods win 55.0% to 60.0% of the test games, against 30.0% before it; "
-        "single runs do not rank methods.**"
-    )
+    headline = summary.splitlines()[2]
+    assert re.findall(r"[\d.]+%", headline) == ["55.0%", "60.0%", "30.0%"]
+    assert "do not rank" in headline
     assert "`guesswhat preset --seeds 8 && guesswhat run`" in summary
-    assert not re.search("cannot tell|Beats| CI|luck", summary + (tmp_path / "table1.md").read_text())
-
-
-def test_a_method_that_never_matches_has_no_count_of_games(tmp_path):
-    stored = simulate(tmp_path)
-    stored.methods["dynamic"] = SingleSettings(tau=1, guesser="belief")
-    heading, *_, row = beyond_table(stored, gather(stored))
-    assert row[heading.index("Training games")] == "1"
+    assert not re.search("cannot tell|Beats| CI", summary + (tmp_path / "table1.md").read_text())

@@ -8,13 +8,14 @@ import pytest
 import guesswhat
 from guesswhat.play.project import TrainedProject
 from tests.support.project import MODELS, Project, runs_of
+from tests.support.simulated import rows_by
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("replicates")]
 
 METHODS = {
     "reinforce": {"schedule": "single", "tau": 1.0},
     "again": {"schedule": "single", "tau": 1.0, "reseed": 1},
-    "frozen": {"schedule": "single", "tau": 1.0, "freeze": "qgen"},
+    "frozen": {"schedule": "single", "tau": 1.0, "freeze": "qgen", "control_for": "reinforce"},
 }
 SETTINGS = {"seeds": [2, 1], "methods": METHODS, "rl.epochs": 1}
 
@@ -46,7 +47,12 @@ def test_each_seed_has_a_supervised_row_which_is_where_its_runs_start(study):
         start = study.json(f"data/runs/reinforce/{run['seed']}/curve.json")["epochs"][0]
         assert float(run["valid_success"]) == pytest.approx(start["valid_success"], abs=1e-4)
     assert rows[0]["valid_success"] != rows[1]["valid_success"]
-    assert "means over 2 independent replicates" in (study.folder / "reports/summary.md").read_text()
+    assert rows_by("Method", study.folder / "reports/tables/table1.csv")["Supervised"]["Seeds"] == "2"
+
+
+def test_a_declared_control_is_judged_over_the_seeds(study):
+    control = rows_by("Kind", study.folder / "reports/tables/claims.csv")["control"]
+    assert (control["Seeds"], control["Differences from the control"]) == ("2", "freeze")
 
 
 @pytest.mark.parametrize(
@@ -77,10 +83,10 @@ def test_a_replicate_is_the_same_in_any_place_of_the_list_and_after_a_kill(study
     project.run("dvc", "repro")
     assert re.search(r"qgen@2: going on after epoch [1-7]", project.log)
     assert "stopped by the limit on its epochs" in project.log
-    ours, theirs = project.results(), study.results()
-    runs = [path for path in ours if path.is_relative_to("data/runs") or "played" in path.parts]
+    resumed, undisturbed = project.results(), study.results()
+    runs = [path for path in resumed if path.is_relative_to("data/runs") or "played" in path.parts]
     assert len(runs) == 14
-    assert [path for path in runs if ours[path] != theirs[path]] == []
+    assert [path for path in runs if resumed[path] != undisturbed[path]] == []
 
 
 def test_all_seeds_are_alike(study, tmp_path):

@@ -1,5 +1,6 @@
 """Stored results that no model made, for tests of the report."""
 
+import csv
 import gzip
 import json
 from itertools import cycle
@@ -34,20 +35,25 @@ def wins(method, number):
 def simulate(
     folder, source="coco", pictures=(5, 5, 5), alone=True, lost=0, games=20, scores=SUCCESS, label=None
 ):
+    """Store a study in `folder`, and return it loaded. `scores` has each method's test success by seed.
+
+    `pictures` and `games` are what the summary claims of the splits. `alone` says whether each run had the
+    machine to itself, and `lost` is the points that Dynamic-TPG loses with the other Oracle.
+    """
     runs = [
         Run(
-            method,
-            seed,
-            20,
-            success,
-            success + 1,
-            7.0,
-            success - 1,
-            success - 2,
-            success - 3,
-            success - lost * (method == "dynamic"),
-            success / 2 + 40,
-            [10.0, success],
+            method=method,
+            seed=seed,
+            games=20,
+            success=success,
+            valid_success=success + 1,
+            questions=7.0,
+            sampled_success=success - 1,
+            new_objects_success=success - 2,
+            new_objects_sampled_success=success - 3,
+            other_oracle_success=success - lost if method == "dynamic" else success,
+            no_repeats_success=success / 2 + 40,
+            after_questions=[10.0, success],
         )
         for method, values in scores.items()
         for seed, success in enumerate(values)
@@ -104,6 +110,22 @@ def simulate(
 def write(stored, settings, folder):
     stored.settings = settings
     write_report(stored, folder)
+
+
+def read_rows(path):
+    """Return the rows of a CSV file, each by column."""
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def rows_by(column, path):
+    """Return the rows of a CSV file by their cell in `column`. Of several such rows, the last is kept."""
+    return {row[column]: row for row in read_rows(path)}
+
+
+def numbers(row, column, *parts):
+    """Return the numbers of a cell that joins several, such as its "mean" and its "sd"."""
+    return tuple(float(row[f"{column}: {part}"]) for part in parts)
 
 
 def write_simulated_report(folder):
