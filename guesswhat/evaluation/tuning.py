@@ -8,7 +8,6 @@ tempered method, or the weight of an entropy bonus.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -183,10 +182,7 @@ def _present_values(params: Params, entry: str) -> Trial:
 
 def _still_holds(params: Params, entry: str, record: Tuned, inputs: Mapping[str, str] | None) -> bool:
     """Tell whether the hashes in the record are still those of the entry's settings and inputs."""
-    if record.inputs is None:
-        # Release 0.1 wrote this record. It hashed every key of the entry, and had no `control_for`.
-        as_it_was = replace(params.methods[entry], control_for=None)
-        params = replace(params, methods=params.methods | {entry: as_it_was})
+    if record.inputs is None:  # release 0.1 wrote this record, and hashed the settings in another way
         return record.settings == tuning_hash_of_release_0_1(params, entry)
     if inputs is not None and inputs[entry] != record.inputs:
         return False
