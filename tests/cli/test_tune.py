@@ -16,7 +16,6 @@ from guesswhat.config.params import load_params, parse_params
 from guesswhat.config.presets import apply_preset
 from guesswhat.config.settings import OptimizerSettings
 from guesswhat.evaluation import tuning
-from guesswhat.evaluation.controls import find_controls
 from guesswhat.evaluation.tuning import Trial
 from guesswhat.jobs.attempt import present_keys
 from guesswhat.report import marks
@@ -132,7 +131,7 @@ def test_a_player_that_is_frozen_by_a_learning_rate_of_zero_stays_frozen(params,
     ]
 
     study = replace(simulate(tmp_path / "stored"), **Study.settings_in(chosen))
-    assert study.alike["no-qgen"] != study.alike["reinforce"]
+    assert "no-qgen" not in study.reruns
     choice = marks.tuned_to(study, "no-qgen")
     assert (numbers_in(choice), "Guesser" in choice, "edge" in choice) == ([0.003], True, True)
     assert marks.changes(study, "dynamic", but_tuned=True) == "rl.lr 0.0"
@@ -152,6 +151,11 @@ def test_the_report_says_how_a_row_was_tuned_until_its_settings_change(params, t
     def study():
         return replace(stored, **Study.settings_in(load_params()))
 
+    def controls_tuned_like_their_methods():
+        return {
+            control.name for control in study().controls if "trials of tuning" not in control.unequal_keys
+        }
+
     stored = simulate(tmp_path / "stored")
     choose(lambda entry: {"dynamic": 7, "parallel": 0}.get(entry, 4))
     inside = marks.tuned_to(study(), "dynamic")
@@ -161,12 +165,13 @@ def test_the_report_says_how_a_row_was_tuned_until_its_settings_change(params, t
     assert marks.marked(study(), "parallel") == "Parallel-TPG"
     assert numbers_in(marks.tuning_note(study())) == [12, 2]  # trials and seeds
     assert "this study uses" not in marks.tuning_note(study())
-    assert set(find_controls(study().alike).values()) == {"reinforce-twice", "guesser-only"}
+    all_controls = {"reinforce-twice", "guesser-only", "reinforce-matched"}
+    assert controls_tuned_like_their_methods() == all_controls
     set_params(paths.PARAMS, {"data.label": "Shapes", "seeds": [0, 1001], "methods.parallel.taus": [1, 3]})
     assert "this study uses" in marks.tuning_note(study())
     assert "not tuned" in marks.tuned_to(study(), "parallel")
     assert marks.marked(study(), "parallel") == "Parallel-TPG (own settings)"
-    assert set(find_controls(study().alike).values()) == {"guesser-only"}
+    assert controls_tuned_like_their_methods() == all_controls - {"reinforce-twice"}
     set_params(paths.PARAMS, {"qgen.hidden_size": 8})
     assert study().tuned == []
 
