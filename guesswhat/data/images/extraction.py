@@ -133,20 +133,6 @@ def detect(
     return Detections(name, detector.knows_coco, by_picture)
 
 
-def encode(
-    pictures: Sequence[PictureOrCrop],
-    store: PictureFolder,
-    backbone: "Backbone",
-    settings: FeatureSettings,
-    device: torch.device,
-    workers: int,
-) -> Tensor:
-    """Return the backbone's output [pictures, size], computed in the way that suits the device."""
-    if device.type == "cpu":
-        return encode_on_cores(pictures, store, backbone)
-    return encode_on_device(pictures, store, backbone, settings, device=device, workers=workers)
-
-
 def encode_on_cores(pictures: Sequence[PictureOrCrop], store: PictureFolder, backbone: "Backbone") -> Tensor:
     """Return the backbone's output [pictures, size] on a CPU. Each core decodes and encodes its own batches.
 
@@ -250,7 +236,9 @@ def _run_backbone(
     log.info("%s: encoding on %s", job_name, describe(device))
 
     def encode_chunk(chunk: Sequence[PictureOrCrop]) -> Tensor:
-        return encode(chunk, store, backbone, settings, device=device, workers=workers)
+        if device.type == "cpu":
+            return encode_on_cores(chunk, store, backbone)
+        return encode_on_device(chunk, store, backbone, settings, device=device, workers=workers)
 
     chunk_size = CHUNK if device.type == "cpu" else 8 * CHUNK
     vectors = torch.cat(_in_resumable_chunks(job_name, pictures, chunk_size, encode_chunk, checkpoints))
