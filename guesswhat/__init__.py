@@ -36,7 +36,9 @@ def load_agent(path: str | PathLike[str], plugins: Collection[str] = ()) -> Agen
     from guesswhat.agent.runs import is_run, load_run
 
     names = [plugins] if isinstance(plugins, str) else plugins
-    return (load_run if is_run(Path(path)) else Agent.load)(Path(path), names)
+    if is_run(Path(path)):
+        return load_run(Path(path), names)
+    return Agent.load(Path(path), names)
 
 
 def load_results(project: str | PathLike[str] = ".") -> ProjectResults:
@@ -61,10 +63,16 @@ def make_env(
     An action is a question as text, and an empty one asks for the guess. The reward is 1 for a win.
     The Oracle and the Guesser are the pretrained ones of the seed `replicate`, unless there is a `guess`.
     """
-    from guesswhat.agent import scoring
+    from guesswhat.agent import environment
 
-    return scoring.make_env(
-        Path(project).absolute(), split, num_envs, autoreset, picture_size, guess, replicate
+    return environment.make_env(
+        Path(project).absolute(),
+        split,
+        num_envs=num_envs,
+        autoreset=autoreset,
+        picture_size=picture_size,
+        guess=guess,
+        replicate=replicate,
     )
 
 
@@ -76,12 +84,15 @@ def score(
     *,
     batch_size: int = 64,
     games: int | None = None,
+    detections: bool = False,
 ) -> Score:
     """Play the split's games, or its first `games`, against the project's Oracle.
 
     `ask` and `guess` are each an agent, or a function that is given up to `batch_size` games at a time.
-    If one is left out, the other takes its place if it is an agent, and otherwise the supervised agent does.
+    If you give only an agent, it both asks and guesses. If you give only a function, the supervised agent
+    takes the other role. With `detections`, an `ask` function is shown what the detector finds.
     """
     from guesswhat.agent import scoring
 
-    return scoring.score(Path(project).absolute(), ask, guess, split, batch_size, games)
+    folder = Path(project).absolute()
+    return scoring.score(folder, ask, guess, split, batch_size=batch_size, games=games, detections=detections)

@@ -26,6 +26,8 @@ __all__ = ["GuesserView", "ProjectResults", "QuestionerView", "Score"]
 
 @dataclass(frozen=True, eq=False)
 class Score:
+    """What `guesswhat.score` returns."""
+
     success: float  # in percent
     interval: tuple[float, float]  # 95%, for other pictures like these
     games: pd.DataFrame = field(repr=False)
@@ -34,6 +36,8 @@ class Score:
 
 
 class ProjectResults:
+    """What `guesswhat.load_results` returns. It refuses a report of other settings than the project's."""
+
     def __init__(self, project: Path) -> None:
         self._project = project.absolute()
         self.runs: pd.DataFrame = self._read("runs.csv")
@@ -64,6 +68,7 @@ class ProjectResults:
             ) from error
 
     def _read(self, name: str) -> pd.DataFrame:
+        """Read a CSV file of the report. Only an empty cell is missing, so a method may be named `null`."""
         path = self._project / paths.REPORTS / name
         try:
             return pd.read_csv(
@@ -74,10 +79,10 @@ class ProjectResults:
 
 
 def games_frame(played: Iterable[dict[str, Any]]) -> pd.DataFrame:
-    """`played` holds games in layout A, each with its `guess_object_id`."""
+    """Return a row for each played game. The games are in the dataset's layout, with a `guess_object_id`."""
     rows = []
     for game in played:
-        categories = {each["id"]: each["category"] for each in game["objects"]}
+        categories = {candidate["id"]: candidate["category"] for candidate in game["objects"]}
         rows.append(
             {
                 "game": game["id"],

@@ -16,19 +16,20 @@ from guesswhat.storage.results import refuse_left_out
 
 
 def work(attempt: Attempt) -> None:
-    from guesswhat.agent.agent import load_team
+    """Choose the seed by its validation score, describe that run in a card, and export it."""
     from guesswhat.agent.export import export_agent
+    from guesswhat.agent.players import load_players
     from guesswhat.agent.project import Project
     from guesswhat.data.published import describe_data
-    from guesswhat.data.table import has_unknown_words
     from guesswhat.models.base import Model
     from guesswhat.models.saving import stored_settings
     from guesswhat.storage.tensorfile import read_header
 
     settings = attempt.settings
     name = settings["name"]
-    method = settings["method"]
+    method = settings["method"]  # None if `name` is an entry of `questioners`
     project = Project(attempt.project, attempt.plugins)
+
     scores = {}
     for seed in settings["seeds"]:
         folder = project.folder / paths.score(name, seed)
@@ -42,29 +43,29 @@ def work(attempt: Attempt) -> None:
         validation = scores
         trained_with = {"questioner": asdict(settings["questioner"])}
         decoding = None
-    seed = max(validation, key=lambda seed: merit(validation[seed]))
+    best_seed = max(validation, key=lambda seed: merit(validation[seed]))
 
-    players, _ = load_team(project.vocabulary, *project.model_folders(name, seed), project.plugins)
-    models = {
-        player.role: stored_settings(player, decoding) for player in players if isinstance(player, Model)
-    }
-    summary = read_json(project.folder / paths.SUMMARY, "summary")
+    players, _ = load_players(project.vocabulary, project.model_folders(name, best_seed), project.plugins)
+    for player in players:
+        if isinstance(player, Model):
+            trained_with[player.role] = stored_settings(player, decoding)
+    summary = read_json(project.folder / paths.SUMMARY, "summary")  # of the prepared games
     train = summary["splits"]["train"]
     test = summary["splits"]["test"]
     card = {
         "method": name,
-        "seed": seed,
-        "valid_success": validation[seed]["valid_success"],
-        "scores": {"games": test["games"], "success": scores[seed]["success"], "chance": test["chance"]},
+        "seed": best_seed,
+        "valid_success": validation[best_seed]["valid_success"],
+        "scores": {"games": test["games"], "success": scores[best_seed]["success"], "chance": test["chance"]},
         "source": summary["source"],
         "data": describe_data(summary, settings["data.label"], settings["game"].oracle_noise),
         "training": {"games": train["games"], "pictures": train["pictures"], "sha256": summary["sha256"]},
-        "has_met_unknown_words": has_unknown_words(project.games, project.vocabulary.words),
+        "has_met_unknown_words": project.has_met_unknown_words,
         "is_given_detections": settings["is given detections"],
         "features": read_header(project.folder / paths.FEATURES, "features"),
         "game": asdict(settings["game"]),
         "evaluate": asdict(settings["evaluate"]),
-        "settings": trained_with | models,
+        "settings": trained_with,
         "detector": settings["features.detector"],
     }
     export_agent(card, project.vocabulary, players, project.folder, attempt.output, decoding)

@@ -1,6 +1,6 @@
-"""Play the validation and test games with an entry of `questioners`."""
+"""Play the validation and test games with an entry of `questioners`: the planner, or a user's function."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import click
 
@@ -15,38 +15,54 @@ from guesswhat.storage.timing import timed
 
 
 def work(attempt: Attempt) -> None:
+    """Score one seed's questioner, and write score.json and the test games as they were played."""
+    from guesswhat.agent.pictures import ProjectPictures
     from guesswhat.agent.project import Project
-    from guesswhat.agent.questioner_scoring import score_questioner
-    from guesswhat.agent.setup import Setup, asking, guessing
+    from guesswhat.agent.scoring import function_guesser, text_team
     from guesswhat.device import threads
+    from guesswhat.evaluation.scoring import Scorer
+    from guesswhat.game.functions import guess_function
+    from guesswhat.game.views import Ask
     from guesswhat.models.planner import Planner
 
     settings = attempt.settings
     name = settings["name"]
     seed = settings["seed"]
-    player = settings["questioner"]
+    questioner = settings["questioner"]
+    evaluate = settings["evaluate"]
+    rules = evaluate.applied_to(settings["game"])
     project = Project(attempt.project, attempt.plugins)
-    learned = project.folder / paths.run(name, seed)
-    if reason := why_left_out(learned):
+
+    run_folder = project.folder / paths.run(name, seed)
+    reason = why_left_out(run_folder)
+    if reason:  # the data was too small to learn this questioner from
         # Every scoring has a time and a file of games, so this one gets a file with none.
         with timed(attempt.timing), writing_played(attempt.output / PLAYED):
-            return save_left_out(attempt.output, reason)
+            save_left_out(attempt.output, reason)
+        return
 
-    if player.is_planner:
-        planner = Planner.load(project.vocabulary, learned)
-        ask = asking(planner)
-        guess = guessing(planner.guesser, planner.vocabulary)
+    ask: Ask
+    if questioner.is_planner:
+        ask = planner = Planner.load(project.vocabulary, run_folder)
+        guess = guess_function(planner.guesser, project.vocabulary)
     else:
-        ask = bound(player.ask, player.arguments)
-        guess = None
-    rules = settings["evaluate"].applied_to(settings["game"])
-    test = Setup.of(project, rules, "test", seed, guess, home=paths.at_home())
-    with_other_oracle = replace(test, oracle=project.other_oracle())
-    levels = settings["evaluate"].further_noise(rules)
+        ask = bound(questioner.ask, questioner.arguments)
+        guess = None  # the supervised Guesser guesses
+    pictures = ProjectPictures(project.folder, project_root=paths.at_home())
+    detections = project.detections.found  # they are among the job's inputs only if it is given them
+    team = text_team(
+        project,
+        seed,
+        rules,
+        ask=ask,
+        guesser=function_guesser(project, seed, guess, pictures, detections),
+        batch_size=questioner.batch_size,
+        detections=detections,
+    )
+    other_oracle = project.other_oracle()
+    scorer = Scorer(project.games, project.vocabulary, seed, project.crops)
     with threads(settings["rl.threads"]), timed(attempt.timing):
-        valid = test.on_split("valid")
-        kept = attempt.output / PLAYED
-        run = score_questioner(name, ask, player.batch_size, valid, test, with_other_oracle, levels, kept)
+        run = scorer.score(team, name, attempt.output / PLAYED, other_oracle, evaluate.further_noise(rules))
     write_json(attempt.output / "score.json", "score", {"run": asdict(run)})
 
 

@@ -1,4 +1,8 @@
-"""The exported agent: one folder that holds all three players and what they need."""
+"""A trained agent: its Oracle, questioner and Guesser, with all that they need to play on a new picture.
+
+`guesswhat.load_agent` returns one. docs/using.md describes the methods that users call: `start`, `answer`,
+`belief` and `unknown_words`. The other members serve the play page and the scorer.
+"""
 
 import logging
 from collections.abc import Callable, Collection, Sequence
@@ -11,9 +15,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from guesswhat.agent.conversation import Conversation, Planning, qgen_dialogue
-from guesswhat.agent.inputs import AnyPicture, read_list, read_objects, read_picture, read_whole_number
+from guesswhat.agent.conversation import Conversation
+from guesswhat.agent.inputs import AnyPicture, read_objects, read_picture
+from guesswhat.agent.players import TextPlayers, load_players
 from guesswhat.agent.sight import Sight, objects_among, unfamiliar
+from guesswhat.config.arguments import read_list, read_whole_number
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import (
     DETECTOR,
@@ -27,80 +33,60 @@ from guesswhat.data.records import Box
 from guesswhat.data.table import VOCABULARY
 from guesswhat.data.tensors import Objects
 from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.game.players import Players
-from guesswhat.game.rollout import Dialogues
-from guesswhat.game.text import Candidate, Size, TextOracle, answer_questions, as_objects, read_dialogues
-from guesswhat.models import planner as planning
+from guesswhat.game.engine import Decoder
+from guesswhat.game.functions import FunctionQuestioner
+from guesswhat.game.players import Players, Questioner
+from guesswhat.game.rollout import Dialogues, Tempered, stopping
+from guesswhat.game.search import BeamDecoder
+from guesswhat.game.text import Candidate, Size, TextOracle, answer_questions, as_objects, guesser_beliefs
+from guesswhat.game.views import QuestionerView
 from guesswhat.models.beam_search import Search
-from guesswhat.models.guesser import Guesser
-from guesswhat.models.oracle import Oracle, new_oracle
-from guesswhat.models.saving import load_decoding, load_model
 from guesswhat.storage.formats import read_json
+from guesswhat.tempering import Single
 
 if TYPE_CHECKING:
     from guesswhat.data.images.backbones import Backbone
 
 log = logging.getLogger(__name__)
 
-CARD = "agent.json"
-BACKBONE = "backbone.safetensors"
-SAVED_DETECTOR = "detector"  # a folder, which only an agent that plays with detections has
+# What an exported agent's folder holds, beside the models and the vocabulary.
+CARD_FILE = "agent.json"
+BACKBONE_FILE = "backbone.safetensors"
+DETECTOR_FOLDER = "detector"  # only in an agent that plays with detections
 
 
-class PlannerPlayers(NamedTuple):
-    oracle: Oracle
-    planner: planning.Planner
-    guesser: Guesser
+class SeenPicture(NamedTuple):
+    """One picture, as the players are given it.
 
+    The last three are functions, because they are slow, and each kind of questioner needs only some of them.
+    """
 
-def load_team(
-    vocabulary: Vocabulary, oracle: Path, qgen: Path, guesser: Path, plugins: Collection[str]
-) -> tuple[Players | PlannerPlayers, DecodingSettings]:
-    """Return the models in these folders, and the rules of decoding that were saved with them."""
-    if not (qgen / planning.FILE).exists():
-        return Players.load(vocabulary, oracle, qgen, guesser, plugins), load_decoding(qgen, guesser)
-    planner, own = (
-        planning.Planner.load(vocabulary, qgen),
-        load_model(Oracle, vocabulary, oracle, new_oracle, plugins),
-    )
-    return PlannerPlayers(own, planner, planner.guesser), DecodingSettings()
-
-
-class Seen(NamedTuple):
-    """One picture, as the players are given it. The questioner calls the one function that it needs."""
-
-    candidates: list[tuple[str, Box]]
-    objects: Objects
-    image_vector: Callable[[], Tensor]
+    candidates: list[tuple[str, Box]]  # each object's category and box
+    objects: Objects  # the same as tensors, for the Oracle and the Guesser
+    image: Callable[[], Image.Image]
+    image_features: Callable[[], Tensor]  # [1, size], for QGen
     detections: Callable[[], Sequence[Detection]]
 
 
 @dataclass(frozen=True, repr=False)
 class Agent:
-    """`card` says what the agent is: its method, data, settings and scores."""
+    """A trained agent. `card` says what it is: its method, data, settings and scores."""
 
     card: dict[str, Any]
     vocabulary: Vocabulary
-    sight: Sight
-    _players: Players | PlannerPlayers
-    _decoding: DecodingSettings
+    sight: Sight  # computes the image features and the detections of a new picture
+    players: Players | TextPlayers
+    decoding: DecodingSettings
 
     @classmethod
     def load(cls, folder: Path, plugins: Collection[str] = ()) -> Self:
-        if not (folder / CARD).exists():
+        """Load the folder that export.py has written."""
+        if not (folder / CARD_FILE).exists():
             raise GuessWhatError(f"{folder}: holds no trained agent; `dvc repro agent` makes one")
-        card, vocabulary = read_json(folder / CARD, "agent"), Vocabulary.load(folder / VOCABULARY)
-        # The first format held no weights, and named the published ones.
-        has_weights = "scores" in card or card["features"].get("weights_sha256")
-        weights = folder.absolute() / BACKBONE if has_weights else None
-        detector = folder.absolute() / SAVED_DETECTOR
-        sight = Sight(
-            card["features"],
-            card.get("detector", DETECTOR),
-            partial(_stored_backbone, weights),
-            detector if detector.is_dir() else None,
-        )
-        return cls(card, vocabulary, sight, *load_team(vocabulary, folder, folder, folder, plugins))
+        card = read_json(folder / CARD_FILE, "agent")
+        vocabulary = Vocabulary.load(folder / VOCABULARY)
+        players, decoding = load_players(vocabulary, (folder, folder, folder), plugins)
+        return cls(card, vocabulary, _exported_sight(folder.absolute(), card), players, decoding)
 
     def __repr__(self) -> str:
         return f"<Agent: {self.card['method']}, seed {self.card['seed']}>"
@@ -121,18 +107,21 @@ class Agent:
         image, size = read_picture(picture)
         detect = cache(partial(self.sight.detect, image))
         if objects is not None:
-            own = read_objects(objects, size, self.vocabulary, box_format)
-        elif len(own := objects_among(detect(), size, self.vocabulary)) < 2:
-            name = picture if isinstance(picture, str | Path) else "picture"
-            raise GuessWhatError(
-                f"{name}: a game needs at least two objects, and the detector finds {len(own)}. "
-                "List them as `objects`, or take another photo"
-            )
-        if warning := unfamiliar([category for category, _ in own], self.vocabulary):
+            candidates = read_objects(objects, size, self.vocabulary, box_format)
+        else:
+            candidates = objects_among(detect(), size, self.vocabulary)
+            if len(candidates) < 2:
+                name = picture if isinstance(picture, str | Path) else "picture"
+                raise GuessWhatError(
+                    f"{name}: a game needs at least two objects, and the detector finds {len(candidates)}. "
+                    "List them as `objects`, or take another photo"
+                )
+        warning = unfamiliar([category for category, _ in candidates], self.vocabulary)
+        if warning:
             log.warning(warning)
         if seed is not None:
-            seed = read_whole_number("seed", seed, -(2**63), 2**64 - 1)  # the range that torch takes
-        return self._converse(self._see(image, size, own, detect), temperature, seed)
+            seed = read_whole_number("seed", seed, least=-(2**63), most=2**64 - 1)  # what torch takes
+        return self.converse(self.see(image, size, candidates, detect), temperature, seed)
 
     def answer(
         self,
@@ -146,7 +135,8 @@ class Agent:
     ) -> list[str]:
         """Return the Oracle's answer to each question, about its target. Each can have its own `size`.
 
-        An Oracle that sees needs the `picture`, and one that knows ordinals needs all its `objects`.
+        An Oracle that was trained on the objects' crops needs the `picture`. One that can answer "Is it the
+        second from the left?" needs all the picture's `objects`.
         """
         requirement = (
             "questions and targets must be lists of the same length, with a target for each question"
@@ -155,18 +145,20 @@ class Agent:
         questions = read_list(questions, len(targets), requirement)
         if not questions:
             return []
-        asked = among = read_objects(targets, size, self.vocabulary, box_format, "targets")
-        rows = list(range(len(asked)))
+        checked_targets = read_objects(targets, size, self.vocabulary, box_format, name="targets")
         if self.vocabulary.ordinals:
-            among = [] if objects is None else read_objects(objects, size, self.vocabulary, box_format)
-            if not set(asked) <= set(among):
+            candidates = [] if objects is None else read_objects(objects, size, self.vocabulary, box_format)
+            if not set(checked_targets) <= set(candidates):
                 raise GuessWhatError(
                     "objects: this Oracle knows a target's place among the others, so list all of "
                     "the picture's, with every target"
                 )
-            rows = list(map(among.index, asked))
-        seen = self._objects(among, size, picture, self._players.oracle.sizes.crop)
-        return answer_questions(self._oracle(), self.vocabulary, questions, seen, rows)
+            indices = [candidates.index(target) for target in checked_targets]
+        else:
+            candidates = checked_targets
+            indices = list(range(len(candidates)))
+        tensors = self._as_tensors(candidates, size, picture, with_crops=self.players.oracle.sizes.crop > 0)
+        return answer_questions(self.text_oracle(), self.vocabulary, questions, tensors, indices)
 
     def unknown_words(self, question: str) -> list[str]:
         """Return the question's words that are not in the vocabulary."""
@@ -183,66 +175,122 @@ class Agent:
     ) -> list[float]:
         """Return the Guesser's probability for each object, after these questions and answers."""
         dialogue = read_list(dialogue, None, "dialogue: give a list of (question, answer) pairs")
-        guesser, own = self._players.guesser, read_objects(objects, size, self.vocabulary, box_format)
-        seen = self._objects(own, size, picture, guesser.sizes.crop)
-        return read_dialogues(guesser, self.vocabulary, [dialogue], seen)[0].tolist()
+        guesser = self.players.guesser
+        candidates = read_objects(objects, size, self.vocabulary, box_format)
+        tensors = self._as_tensors(candidates, size, picture, with_crops=guesser.sizes.crop > 0)
+        return guesser_beliefs(guesser, self.vocabulary, [dialogue], tensors)[0].tolist()
 
-    def _objects(
-        self, objects: Sequence[Candidate], size: Any, picture: AnyPicture | None, crop: int
-    ) -> Objects:
-        if not crop:
-            return as_objects(objects, size, self.vocabulary)
-        if picture is None or torch.tensor(size).ndim > 1:
-            raise GuessWhatError(
-                "picture: this agent looks at the objects, so give their one picture, and its size"
-            )
-        crops = self.sight.crop_vectors(read_picture(picture).image, [box for _, box in objects], size)
-        return as_objects(objects, size, self.vocabulary, crops)
+    @property
+    def rules(self) -> GameSettings:
+        """The rules of the game by which the agent was scored."""
+        game = GameSettings(**self.card["game"] | {"decoding": self.decoding})
+        return self._evaluate_settings.applied_to(game)
 
-    def _see(
+    @property
+    def search(self) -> Search:
+        """The settings of the beam search with which the agent was scored."""
+        return Search.of(self._evaluate_settings, self.rules)
+
+    @property
+    def is_given_detections(self) -> bool:
+        """Whether its questioner is shown what the detector finds in the picture."""
+        return self.card.get("is_given_detections", False)
+
+    @property
+    def _evaluate_settings(self) -> EvaluateSettings:
+        return EvaluateSettings(**self.card.get("evaluate", {}))
+
+    def text_oracle(self) -> TextOracle:
+        """Return the Oracle, ready for typed questions."""
+        has_met_unknown_words = self.card.get("has_met_unknown_words", True)  # cards have it from format 4
+        return TextOracle(self.players.oracle, has_met_unknown_words)
+
+    def see(
         self,
         image: Image.Image,
         size: Size,
-        objects: list[tuple[str, Box]],
+        candidates: list[tuple[str, Box]],
         detect: Callable[[], Sequence[Detection]],
-    ) -> Seen:
-        seen = self._objects(objects, size, image, self._players.oracle.sizes.crop)
-        return Seen(objects, seen, cache(partial(self.sight.image_vector, image, detect)), detect)
-
-    def _converse(self, seen: Seen, temperature: float = 0.0, seed: int | None = None) -> Conversation:
-        if not (isinstance(temperature, SupportsFloat) and 0 <= float(temperature) < torch.inf):
-            raise GuessWhatError(f"temperature: {temperature!r} is not allowed; use a number of 0 or more")
-        players, rules = self._players, self._rules
-        if isinstance(players, Players):
-            scene = seen.image_vector(), seen.objects
-            game = qgen_dialogue(players, rules, self._search, scene, float(temperature), seed)
-        else:
-            detections = seen.detections() if self.card["is_given_detections"] else ()
-            asking = Planning(players.planner, detections, rules.max_questions)
-            game = Dialogues(asking, GameSettings(*asking.words.shape[1:]))
-        return Conversation(
-            game, self._oracle(), players.guesser, self.vocabulary, seen.objects, seen.candidates
+    ) -> SeenPicture:
+        """Prepare a picture for any number of games. `size` is the size to which the boxes refer."""
+        return SeenPicture(
+            candidates=candidates,
+            objects=self._as_tensors(candidates, size, image, with_crops=self.players.oracle.sizes.crop > 0),
+            image=lambda: image,
+            image_features=cache(partial(self.sight.image_features, image, detect)),
+            detections=detect,
         )
 
-    def _oracle(self) -> TextOracle:
-        """Before format 4, a card did not tell whether training had unknown words."""
-        return TextOracle(self._players.oracle, self.card.get("has_met_unknown_words", True))
+    @torch.no_grad()
+    def converse(self, seen: SeenPicture, temperature: float = 0.0, seed: int | None = None) -> Conversation:
+        """Begin a game on a prepared picture. Above temperature 0, QGen's words are drawn with this seed."""
+        if not (isinstance(temperature, SupportsFloat) and 0 <= float(temperature) < torch.inf):
+            raise GuessWhatError(f"temperature: {temperature!r} is not allowed; use a number of 0 or more")
+        if isinstance(self.players, TextPlayers):
+            loop = self._text_loop(self.players, seen)
+        else:
+            loop = self._qgen_loop(self.players, seen, float(temperature), seed)
+        return Conversation(
+            loop,
+            oracle=self.text_oracle(),
+            guesser=self.players.guesser,
+            vocabulary=self.vocabulary,
+            objects=seen.objects,
+            candidates=seen.candidates,
+        )
 
-    @property
-    def _rules(self) -> GameSettings:
-        return self._evaluate.applied_to(GameSettings(**self.card["game"] | {"decoding": self._decoding}))
+    def _text_loop(self, players: TextPlayers, seen: SeenPicture) -> Dialogues:
+        detections = seen.detections() if self.is_given_detections else ()
+        opening = QuestionerView([], seen.image, detections=detections)
+        questioner = FunctionQuestioner(players.ask, self.vocabulary, self.rules, [opening], game_ids=[0])
+        return Dialogues(questioner, questioner.rules)
 
-    @property
-    def _evaluate(self) -> EvaluateSettings:
-        return EvaluateSettings(**self.card.get("evaluate", {}))
+    def _qgen_loop(
+        self, players: Players, seen: SeenPicture, temperature: float, seed: int | None
+    ) -> Dialogues:
+        """Return the game loop for one game, in which QGen samples its words or else searches for them."""
+        rules = self.rules
+        questioner: Questioner
+        if temperature > 0:
+            generator = torch.Generator()
+            generator.manual_seed(generator.seed() if seed is None else seed)
+            sampler = Tempered(Single(temperature), generator)
+            questioner = Decoder(players.qgen, seen.image_features(), rules, sampler)
+        else:
+            questioner = BeamDecoder(players.qgen, seen.image_features(), rules, self.search)
+        return Dialogues(questioner, rules, stopping(players.guesser, seen.objects, rules.decoding.stop_at))
 
-    @property
-    def _search(self) -> Search:
-        return Search.of(self._evaluate, self._rules)
+    def _as_tensors(
+        self, candidates: Sequence[Candidate], size: Any, picture: AnyPicture | None, with_crops: bool
+    ) -> Objects:
+        """Return the objects as a model takes them, if need be with the image features of their crops."""
+        if not with_crops:
+            return as_objects(candidates, size, self.vocabulary)
+        has_several_sizes = torch.tensor(size).ndim > 1
+        if picture is None or has_several_sizes:
+            raise GuessWhatError(
+                "picture: this agent looks at the objects, so give their one picture, and its size"
+            )
+        boxes = [box for _, box in candidates]
+        crops = self.sight.crop_features(read_picture(picture).image, boxes, size)
+        return as_objects(candidates, size, self.vocabulary, crops)
 
 
-def _stored_backbone(weights: Path | None, settings: FeatureSettings, crop_mode: str) -> "Backbone":
-    """Build the network from the saved weights. An early release saved none, and named the published ones."""
+def _exported_sight(folder: Path, card: dict[str, Any]) -> Sight:
+    """Return the image network and the detector of an exported agent, to be loaded on first use."""
+    # An agent of format 1, whose card has no scores, holds weights only if they were the user's own.
+    has_weights = "scores" in card or card["features"].get("weights_sha256")
+    detector = folder / DETECTOR_FOLDER
+    return Sight(
+        recipe=card["features"],
+        detector=card.get("detector", DETECTOR),
+        load_backbone=partial(_load_exported_backbone, folder / BACKBONE_FILE if has_weights else None),
+        saved_detector=detector if detector.is_dir() else None,
+    )
+
+
+def _load_exported_backbone(weights: Path | None, settings: FeatureSettings, crop_mode: str) -> "Backbone":
+    """Build the image network from the saved weights, or without them from the published ones."""
     from guesswhat.data.images.backbones import load_backbone, load_saved_backbone  # slow to import
 
     if weights:

@@ -1,21 +1,21 @@
-"""Write the folder that `load_agent` reads."""
+"""Export an agent: write the one folder, `data/agent`, that `load_agent` can read without the project."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-from guesswhat.agent.agent import BACKBONE, CARD, SAVED_DETECTOR, PlannerPlayers
+from guesswhat.agent.agent import BACKBONE_FILE, CARD_FILE, DETECTOR_FOLDER
+from guesswhat.agent.players import TextPlayers, save_players
 from guesswhat.config import paths
 from guesswhat.config.settings import DETECTIONS, DecodingSettings
 from guesswhat.config.titles import markdown_text
 from guesswhat.data.table import VOCABULARY
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.game.players import Players
-from guesswhat.models.planner import Planner
-from guesswhat.models.saving import save_model
 from guesswhat.storage.formats import write_json, write_text
 from guesswhat.storage.store import mirror
 
+_DETECTOR_WARNING = "\n- The detector may have been trained on the test pictures, as DETR was on COCO's."
 _MODEL_CARD = """\
 # A GuessWhat?! agent: {method}, seed {seed}
 
@@ -50,7 +50,7 @@ In Python, `guesswhat.load_agent(THIS_FOLDER).start("photo.jpg")` begins a game.
 
 - It learned to play with its own Oracle, which errs. With a person's answers it may win less often.
 - It knows only the words and categories in `vocabulary.json`, and pictures like those that it trained on.
-- Only its Guesser and its Oracle know the list of objects. Its questioner does not.{seen}
+- Only its Guesser and its Oracle know the list of objects. Its questioner does not.{detector_warning}
 - The weights of the backbone, if there is one, are under their makers' licence.
 
 ## Settings
@@ -64,27 +64,43 @@ In Python, `guesswhat.load_agent(THIS_FOLDER).start("photo.jpg")` begins a game.
 def export_agent(
     card: dict[str, Any],
     vocabulary: Vocabulary,
-    players: Players | PlannerPlayers,
+    players: Players | TextPlayers,
     project: Path,
     folder: Path,
     decoding: DecodingSettings | None = None,
 ) -> None:
-    """Write the agent into `folder`, with the pretrained networks that it needs from `project`."""
+    """Write the agent into `folder`, with the pretrained networks that it needs from `project`.
+
+    `card` holds the facts about the agent. It is saved as JSON for programs, and as a README for people.
+    """
     vocabulary.save(folder / VOCABULARY)
-    for player in players:
-        if isinstance(player, Planner):
-            player.save(folder)
-        else:
-            save_model(player, vocabulary, folder, decoding)
+    save_players(players, vocabulary, folder, decoding)
     if (project / paths.BACKBONE).exists():
-        mirror(project / paths.BACKBONE, folder / BACKBONE)
-    uses_detector = card["is_given_detections"] or card["features"]["backbone"] == DETECTIONS
-    if uses_detector:
-        mirror(project / paths.DETECTOR, folder / SAVED_DETECTOR)
+        mirror(project / paths.BACKBONE, folder / BACKBONE_FILE)
+    if _uses_detector(card):
+        mirror(project / paths.DETECTOR, folder / DETECTOR_FOLDER)
+    write_text(folder / "README.md", _readme(card, vocabulary))
+    write_json(folder / CARD_FILE, "agent", card)
+
+
+def _uses_detector(card: dict[str, Any]) -> bool:
+    return card["is_given_detections"] or card["features"]["backbone"] == DETECTIONS
+
+
+def _readme(card: dict[str, Any], vocabulary: Vocabulary) -> str:
+    """Fill in the model card."""
     settings = {name: card[name] for name in ("features", "game", "evaluate")} | card["settings"]
-    facts = card["training"] | {"categories": len(vocabulary.categories) - 1, "words": len(vocabulary.words)}
-    facts |= {"data": markdown_text(card["data"]), "every_setting": json.dumps(settings, indent=1)}
-    warning = "\n- The detector may have been trained on the test pictures, as DETR was on COCO's."
-    facts["seen"] = warning if uses_detector else ""
-    write_text(folder / "README.md", _MODEL_CARD.format_map(card | facts))
-    write_json(folder / CARD, "agent", card)
+    return _MODEL_CARD.format(
+        method=card["method"],
+        seed=card["seed"],
+        detector=card["detector"],
+        data=markdown_text(card["data"]),
+        games=card["training"]["games"],
+        pictures=card["training"]["pictures"],
+        categories=len(vocabulary.categories) - 1,  # the first stands for any unknown category
+        words=len(vocabulary.words),
+        valid_success=card["valid_success"],
+        scores=card["scores"],
+        detector_warning=_DETECTOR_WARNING if _uses_detector(card) else "",
+        every_setting=json.dumps(settings, indent=1),
+    )

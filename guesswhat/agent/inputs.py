@@ -1,9 +1,13 @@
-"""Pictures and boxes as a caller hands them over. What cannot be right is refused."""
+"""Read the pictures and boxes that a user passes to an agent, in any of their usual forms.
+
+A box in the wrong format would silently give a wrong game, so whatever cannot be right is refused, with the
+likely cause.
+"""
 
 import io
 import logging
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -22,12 +26,13 @@ log = logging.getLogger(__name__)
 
 AnyPicture = str | PathLike[str] | bytes | IO[bytes] | Image.Image | np.ndarray[Any, Any] | Tensor
 
-_FORMATS = {
-    "xywh": lambda x, y, width, height: (x, y, width, height),
-    "xyxy": lambda x1, y1, x2, y2: (x1, y1, x2 - x1, y2 - y1),
-    "cxcywh": lambda x, y, width, height: (x - width / 2, y - height / 2, width, height),
-}
-_ROUNDING, _OVERHANG = 0.02, 0.1  # shares of a picture's side by which a box may pass its edge
+_BOX_FORMATS = ("xywh", "xyxy", "cxcywh")  # as torchvision names them
+# A box may pass its picture's edge by these shares of the picture's side. Up to the first, rounding explains
+# it. Up to the second, it is accepted unless a mistake in the format explains it better.
+_ROUNDING = 0.02
+_OVERHANG = 0.1
+_CHANNELS = (1, 3, 4)  # grey, RGB and RGBA
+_WHITE = {"f": 1, "b": 1, "u": 255, "i": 255}  # by NumPy's kind: float, boolean, unsigned and signed
 
 
 def read_picture(picture: AnyPicture) -> Decoded:
@@ -58,55 +63,24 @@ def _from_start(file: Any) -> IO[bytes]:
     return io.BytesIO(file.read())
 
 
-def read_list(values: Any, count: int | None, requirement: str) -> list[Any]:
-    """Return the plain values of a list, a tuple, an array, a tensor or a Series.
-
-    Anything else is refused with the `requirement`. Iterating over a dict or a DataFrame would give its keys,
-    and a set has no order.
-    """
-    is_list = not isinstance(values, str | bytes | Mapping | Set) and not hasattr(values, "columns")
-    if not (is_list and hasattr(values, "__len__") and getattr(values, "ndim", None) != 0):
-        raise GuessWhatError(f"{requirement}; this is a {type(values).__name__}")
-    if count is not None and len(values) != count:
-        raise GuessWhatError(f"{requirement}; this one has {len(values)}")
-    return [value.tolist() if hasattr(value, "tolist") else value for value in values]
-
-
-def read_whole_number(name: str, value: Any, least: int, most: int | None = None) -> int:
-    """Return a Python integer, also for one of NumPy or torch."""
-    number = value.item() if getattr(value, "ndim", None) == 0 else value
-    if type(number) is int and least <= number and (most is None or number <= most):
-        return number
-    allowed = f"a whole number of {least} or more" if most is None else f"{least} to {most}"
-    raise GuessWhatError(f"{name}: {value!r} is not allowed; use {allowed}")
-
-
 def _from_array(pixels: np.ndarray[Any, Any]) -> Image.Image:
-    shape, channels = pixels.shape, (1, 3, 4)
-    if pixels.ndim == 3 and shape[2] not in channels:  # as torchvision has them
+    """Return the image in an array, whose channels may come last or, as in torchvision, first."""
+    given_shape = pixels.shape
+    if pixels.ndim == 3 and pixels.shape[2] not in _CHANNELS:
         pixels = np.moveaxis(pixels, 0, 2)
-    if pixels.size and (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in channels)):
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    has_image_shape = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in _CHANNELS)
+    if pixels.size and has_image_shape:
         if pixels.dtype == np.uint16:
             pixels = to_8_bits(pixels)
-        top = {"f": 1, "b": 1, "u": 255, "i": 255}.get(pixels.dtype.kind)
-        if top and pixels.min() >= 0 and pixels.max() <= top:
-            pixels = (pixels * (255 / top)).round().astype(np.uint8)
-            return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+        white = _WHITE.get(pixels.dtype.kind)
+        if white and pixels.min() >= 0 and pixels.max() <= white:
+            return Image.fromarray((pixels * (255 / white)).round().astype(np.uint8))
     raise GuessWhatError(
-        f"picture: {pixels.dtype} of shape {shape} is not allowed; use a path, an open file, a Pillow image, "
-        "or an RGB array [height, width, 3] of whole numbers from 0 to 255, or of floats from 0 to 1"
+        f"picture: {pixels.dtype} of shape {given_shape} is not allowed; use a path, an open file, a Pillow "
+        "image, or an RGB array [height, width, 3] of whole numbers from 0 to 255, or of floats from 0 to 1"
     )
-
-
-def read_sizes(size: Size | Sequence[Size], count: int) -> list[Size]:
-    """`size` is one picture's, or holds one for each of `count` objects."""
-    try:
-        sizes = np.asarray(size, float)
-        if sizes.shape in ((2,), (count, 2)) and (sizes > 0).all() and np.isfinite(sizes).all():
-            return [(width, height) for width, height in np.broadcast_to(sizes, (count, 2)).tolist()]
-    except (TypeError, ValueError):
-        pass
-    raise GuessWhatError(f"size: {size!r} is not allowed; use the picture's (width, height), in pixels")
 
 
 def read_objects(
@@ -116,58 +90,106 @@ def read_objects(
     box_format: str | None = None,
     name: str = "objects",
 ) -> list[tuple[str, Box]]:
-    """Return each category as training spelled it, with its box as x, y, width and height."""
-    kind = str(getattr(box_format, "name", box_format or "xywh")).lower()  # torchvision's enum serves too
-    if kind not in _FORMATS:
-        raise GuessWhatError(f"box_format: {box_format!r} is not allowed; use one of {', '.join(_FORMATS)}")
-    categories, written = [], []
+    """Return each category as training spelled it, with its box as x, y, width and height.
+
+    `size` is the picture's, or holds one for each object. `name` is the argument's name, for the messages.
+    """
+    format_name = str(getattr(box_format, "name", box_format or "xywh")).lower()  # it may be an enum
+    if format_name not in _BOX_FORMATS:
+        raise GuessWhatError(
+            f"box_format: {box_format!r} is not allowed; use one of {', '.join(_BOX_FORMATS)}"
+        )
+    categories = []
+    given_boxes = []
     for index, candidate in enumerate(objects):
-        try:
-            category, (a, b, c, d) = candidate
-            written.append([float(value) for value in (a, b, c, d)])
-            if not isinstance(category, str) or not all(map(math.isfinite, written[-1])):
-                raise ValueError
-        except (TypeError, ValueError):
-            raise GuessWhatError(
-                f"{name}[{index}]: {candidate!r} is not allowed; use (category, (x, y, width, height))"
-            ) from None
-        categories.append(known := vocabulary.known_as(category))
-        if not vocabulary.category(known):
+        category, box = _read_candidate(candidate, f"{name}[{index}]")
+        known_category = vocabulary.known_as(category)
+        if not vocabulary.category(known_category):
             log.warning(
                 "%s[%d]: training never saw the category %r, so only its box tells", name, index, category
             )
-    if not written:
+        categories.append(known_category)
+        given_boxes.append(box)
+    if not given_boxes:
         raise GuessWhatError(f"{name}: the list is empty")
-    boxes, sizes = [_FORMATS[kind](*own) for own in written], read_sizes(size, len(written))
-    corners = [_FORMATS["xyxy"](*own) for own in written]
-    if fault := _fault(boxes, sizes, corners if box_format is None else None):
-        raise GuessWhatError(f"{name}{fault}")
+
+    boxes = [_as_xywh(box, format_name) for box in given_boxes]
+    # A user who names no format may have given two corners.
+    if_corners = [_as_xywh(box, "xyxy") for box in given_boxes] if box_format is None else None
+    _check_boxes(boxes, _read_sizes(size, len(boxes)), if_corners, name)
     return list(zip(categories, boxes, strict=True))
 
 
-def _fault(boxes: list[Box], sizes: list[Size], as_corners: list[Box] | None) -> str | None:
-    """A box may overhang a little, unless all of them fit when they are read in another way."""
+def _read_candidate(candidate: Any, name: str) -> tuple[str, Box]:
+    """Return a category and four finite numbers, or refuse the candidate."""
+    try:
+        category, (first, second, third, fourth) = candidate
+        box = (float(first), float(second), float(third), float(fourth))
+        if isinstance(category, str) and all(math.isfinite(value) for value in box):
+            return category, box
+    except (TypeError, ValueError):
+        pass
+    raise GuessWhatError(f"{name}: {candidate!r} is not allowed; use (category, (x, y, width, height))")
 
-    def misfits(boxes: list[Box], sizes: list[Size], slack: float) -> list[int]:
-        own, sides = np.array(boxes), np.array(sizes)
-        beyond = np.maximum(-own[:, :2], own[:, :2] + own[:, 2:] - sides) > 1 + slack * sides
-        return np.flatnonzero((beyond | (own[:, 2:] < 0)).any(1)).tolist()
 
+def _as_xywh(box: Box, format_name: str) -> Box:
+    if format_name == "xyxy":
+        left, top, right, bottom = box
+        return left, top, right - left, bottom - top
+    if format_name == "cxcywh":
+        centre_x, centre_y, width, height = box
+        return centre_x - width / 2, centre_y - height / 2, width, height
+    return box
+
+
+def _read_sizes(size: Size | Sequence[Size], count: int) -> list[Size]:
+    """Return a picture's size for each of `count` objects. `size` is one for all, or holds one for each."""
+    try:
+        sizes = np.asarray(size, float)
+        if sizes.shape in ((2,), (count, 2)) and (sizes > 0).all() and np.isfinite(sizes).all():
+            return [(width, height) for width, height in np.broadcast_to(sizes, (count, 2)).tolist()]
+    except (TypeError, ValueError):
+        pass
+    raise GuessWhatError(f"size: {size!r} is not allowed; use the picture's (width, height), in pixels")
+
+
+def _check_boxes(boxes: list[Box], sizes: list[Size], if_corners: list[Box] | None, name: str) -> None:
+    """Refuse boxes that do not fit their pictures. `if_corners` are the same boxes, read as two corners."""
     if np.abs(boxes).max() < 1.5 < np.min(sizes):
-        return ": the boxes run from 0 to 1, and must be in pixels. Multiply them by the picture's size"
-    if not (odd := misfits(boxes, sizes, _ROUNDING)):
-        return None
+        raise GuessWhatError(
+            f"{name}: the boxes run from 0 to 1, and must be in pixels. Multiply them by the picture's size"
+        )
+    misfits = _misfits(boxes, sizes, _ROUNDING)
+    if not misfits:
+        return
+
     causes = []
-    if as_corners and not misfits(as_corners, sizes, 0):
+    if if_corners and not _misfits(if_corners, sizes, slack=0):
         causes.append('they are two corners, which need box_format="xyxy"')
-    if not misfits(boxes, [(height, width) for width, height in sizes], 0):
+    if not _misfits(boxes, [(height, width) for width, height in sizes], slack=0):
         causes.append("width and height are swapped: `size` is (width, height), of the upright picture")
-    if not (odd := odd if causes else misfits(boxes, sizes, _OVERHANG)):
-        return None
-    box, size = (", ".join(f"{value:g}" for value in own[odd[0]]) for own in (boxes, sizes))
-    advice = (
-        f"All would fit if {', or if '.join(causes)}"
-        if causes
-        else f"Name their box_format: {', '.join(_FORMATS)}"
-    )
-    return f"[{odd[0]}]: x, y, width and height are {box}: no box in a picture of size ({size}). {advice}"
+    if causes:
+        advice = f"All would fit if {', or if '.join(causes)}"
+    else:
+        misfits = _misfits(boxes, sizes, _OVERHANG)
+        advice = f"Name their box_format: {', '.join(_BOX_FORMATS)}"
+    if misfits:
+        index = misfits[0]
+        raise GuessWhatError(
+            f"{name}[{index}]: x, y, width and height are {_listed(boxes[index])}: "
+            f"no box in a picture of size ({_listed(sizes[index])}). {advice}"
+        )
+
+
+def _misfits(boxes: list[Box], sizes: list[Size], slack: float) -> list[int]:
+    """Return the indices of the boxes with a negative side, or that pass an edge by more than `slack`."""
+    starts = np.array(boxes)[:, :2]  # [boxes, 2]: x and y
+    extents = np.array(boxes)[:, 2:]  # [boxes, 2]: width and height
+    sides = np.array(sizes)
+    overhang = np.maximum(-starts, starts + extents - sides)  # in pixels, across and down
+    is_wrong = (overhang > 1 + slack * sides) | (extents < 0)
+    return np.flatnonzero(is_wrong.any(1)).tolist()
+
+
+def _listed(values: Sequence[float]) -> str:
+    return ", ".join(f"{value:g}" for value in values)

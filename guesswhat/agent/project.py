@@ -1,4 +1,8 @@
-"""The one way to load a project's games, image features and players. It checks their keys."""
+"""The one way to load a project's games, image features and players.
+
+Each result is saved with its *key*, a hash of the settings, code and inputs that made it (see storage/keys).
+Before anything is loaded here, its key is compared with the one that the project's present state gives.
+"""
 
 import logging
 from collections.abc import Collection
@@ -13,7 +17,7 @@ from guesswhat.config.plugins import import_plugin
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.data.detections import Detections
 from guesswhat.data.features import Crops, Features
-from guesswhat.data.table import VOCABULARY
+from guesswhat.data.table import VOCABULARY, has_unknown_words
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.game.players import Players
 from guesswhat.models.guesser import Guesser, new_guesser
@@ -29,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 class Project:
-    """Use `Project.open` for a user's project.
+    """A folder with a pipeline's results. Use `Project.open` for a user's project.
 
     A job passes the folder of its inputs to the constructor instead, since `make` has checked those already.
     A model file can come from anyone, so it may import only the `plugins` that are named here.
@@ -81,11 +85,17 @@ class Project:
         return Vocabulary.load(self.games / VOCABULARY)
 
     @cached_property
+    def has_met_unknown_words(self) -> bool:
+        """Whether any training question has a word that is too rare for the vocabulary."""
+        return has_unknown_words(self.games, self.vocabulary.words)
+
+    @cached_property
     def features(self) -> Features:
         return Features.load(self.checked(jobs.FEATURES))
 
     @cached_property
     def crops(self) -> Crops | None:
+        """The image features of each object's crop, if `features.objects` is true."""
         self.checked(jobs.OBJECTS)
         return Crops.load(self.folder)
 
@@ -112,11 +122,12 @@ class Project:
     def model_folders(self, method: str, seed: int, guesser: str = "guesser") -> tuple[Path, Path, Path]:
         """Return the folders of an agent's Oracle, its questioner and its Guesser.
 
-        `guesser` chooses between the two pretrained Guessers of the supervised agent.
+        For the supervised agent, `guesser` is the kind of pretrained Guesser: `guesser` or `belief`.
         """
         if method == SUPERVISED:
             oracle = self._pretrained("oracle", seed)
             return oracle, self._pretrained("qgen", seed), self._pretrained(guesser, seed)
+        # Without params.yaml a planner cannot be told from a run of RL, but both lie in the same place.
         job = jobs.training(self._params, method, seed) if self._params else Job("rl", method, seed)
         run = self.checked(job)
         refuse_left_out(run, f"{run}: {method}")
@@ -124,7 +135,11 @@ class Project:
 
     def players(self, method: str, seed: int, guesser: str = "guesser") -> Players:
         """Load the supervised agent or a run of RL, with the Oracle that it learned with."""
-        return Players.load(self.vocabulary, *self.model_folders(method, seed, guesser), self.plugins)
+        oracle_folder, qgen_folder, guesser_folder = self.model_folders(method, seed, guesser)
+        return Players.load(self.vocabulary, oracle_folder, qgen_folder, guesser_folder, self.plugins)
+
+    def has_oracle(self, seed: int) -> bool:
+        return (layout.pretrained(self.folder, seed) / "oracle").is_dir()
 
     def oracle(self, seed: int) -> Oracle:
         return load_model(Oracle, self.vocabulary, self._pretrained("oracle", seed), new_oracle, self.plugins)
@@ -134,4 +149,5 @@ class Project:
         return load_model(Oracle, self.vocabulary, self.checked(jobs.OTHER_ORACLE), new_oracle, self.plugins)
 
     def guesser(self, seed: int, kind: str = "guesser") -> Guesser:
+        """Load a pretrained Guesser: the paper's, or with the kind `belief` the one that keeps a belief."""
         return load_model(Guesser, self.vocabulary, self._pretrained(kind, seed), new_guesser, self.plugins)

@@ -1,4 +1,7 @@
-"""Load any run of a project as an agent. What the run's folder lacks is taken from the project."""
+"""Load any run of a project as an agent. A *run* is one method trained with one seed.
+
+Unlike an exported agent, a run's folder holds only its models. The rest is taken from the project.
+"""
 
 from collections.abc import Collection
 from dataclasses import asdict, replace
@@ -6,14 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from guesswhat.agent.agent import CARD, Agent, PlannerPlayers, load_team
+from guesswhat.agent.agent import CARD_FILE, Agent
+from guesswhat.agent.players import TextPlayers, load_players
 from guesswhat.agent.project import Project
 from guesswhat.agent.sight import Sight
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DETECTIONS, SUPERVISED, FeatureSettings
-from guesswhat.data.table import has_unknown_words
-from guesswhat.models import planner as planning
 from guesswhat.storage import layout
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json, sha256
@@ -26,77 +28,89 @@ if TYPE_CHECKING:
 
 
 def is_run(folder: Path) -> bool:
-    return (
-        any(folder.glob("*/*/curve.json"))
-        or any((folder / name).exists() for name in ("curve.json", "qgen", "replicate.json"))
-        or ((folder / planning.FILE).exists() and not (folder / CARD).exists())
-        or why_left_out(folder) is not None
-    )
+    """Tell whether this folder holds a run or pretrained models, as opposed to an exported agent."""
+    if (folder / CARD_FILE).exists():
+        return False
+    signs = ["curve.json", "planner.safetensors", "qgen", "replicate.json", "*/*/curve.json"]
+    return any(any(folder.glob(pattern)) for pattern in signs) or why_left_out(folder) is not None
 
 
 def load_run(folder: Path, plugins: Collection[str]) -> Agent:
-    """`folder` is `data/runs/METHOD/SEED`, or a supervised agent: `data/models/SEED` or `data/models`."""
-    root, whole = _project_of(folder)
+    """Load `data/runs/METHOD/SEED`, or a supervised agent: `data/models/SEED` or `data/models`."""
+    root, full_path = _find_project(folder)
     project = Project.open(root, plugins)
-    method = whole.parent.name if whole.is_relative_to(root / paths.RUNS) else SUPERVISED
-    return agent_of(project, method, int(whole.name) if whole.name.isdigit() else project.first_seed)
+    method = full_path.parent.name if full_path.is_relative_to(root / paths.RUNS) else SUPERVISED
+    seed = int(full_path.name) if full_path.name.isdigit() else project.first_seed
+    return agent_of(project, method, seed)
 
 
 def agent_of(project: Project, method: str, seed: int) -> Agent:
+    """Return a run as an agent, with a card like that of an exported one."""
     params = project.params
-    vocabulary = project.vocabulary
     folders = project.model_folders(method, seed)
-    players, decoding = load_team(vocabulary, *folders, project.plugins)
-    recipe = read_header(project.checked(FEATURES), "features")
+    players, decoding = load_players(project.vocabulary, folders, project.plugins)
+    recipe = read_header(project.checked(FEATURES), "features")  # how the image features were made
     card: dict[str, Any] = {
         "method": method,
         "seed": seed,
-        "has_met_unknown_words": has_unknown_words(project.games, vocabulary.words),
+        "has_met_unknown_words": project.has_met_unknown_words,
+        "is_given_detections": isinstance(players, TextPlayers) and params.is_given_detections(method),
         "source": read_json(project.folder / paths.SUMMARY, "summary")["source"],
         "features": recipe,
         "game": asdict(params.game),
         "evaluate": asdict(params.evaluate),
         "detector": recipe.get("detector", params.features.detector),
     }
-    if isinstance(players, PlannerPlayers):
-        card["is_given_detections"] = params.is_given_detections(method)
-    elif method != SUPERVISED:
-        card["valid_success"] = Curve.load(folders[1]).best["valid_success"]
-    detector = None
-    if card.get("is_given_detections") or recipe["backbone"] == DETECTIONS:
-        detector = project.checked(DETECTOR)
-    backbone = partial(_backbone, project, recipe.get("weights_sha256"))
-    sight = Sight(recipe, card["detector"], backbone, detector if detector and detector.exists() else None)
-    return Agent(card, vocabulary, sight, players, params.game.decoding.plus(decoding))
+    run_folder = project.folder / paths.run(method, seed)
+    if (run_folder / "curve.json").exists():
+        card["valid_success"] = Curve.load(run_folder).best["valid_success"]
+    return Agent(
+        card, project.vocabulary, _sight(project, card), players, params.game.decoding.plus(decoding)
+    )
 
 
-def _project_of(folder: Path) -> tuple[Path, Path]:
-    """Return the project, and the folder's whole path. The project's `data` may be a link to another disk."""
-    for whole in (folder.absolute(), folder.resolve()):
-        if whole.match(paths.MODELS.as_posix()):
-            return whole.parents[1], whole
-        if (
-            any(whole.match(f"{each}/*") for each in (paths.MODELS, layout.OLD_REPLICATES))
-            and whole.name.isdigit()
-        ):
-            return whole.parents[2], whole
-        if whole.match(f"{paths.RUNS.as_posix()}/*/*") and whole.name.isdigit():
-            return whole.parents[3], whole
+def _find_project(folder: Path) -> tuple[Path, Path]:
+    """Return the project's folder, and the full path of the run.
+
+    The path is first tried as it is written, because the project's `data` may be a link to another disk.
+    """
+    seed_folders = [paths.MODELS / "*", layout.OLD_REPLICATES / "*", paths.RUNS / "*/*"]
+    for full_path in (folder.absolute(), folder.resolve()):
+        patterns = seed_folders if full_path.name.isdigit() else [paths.MODELS]
+        for pattern in patterns:
+            if full_path.match(pattern.as_posix()):
+                return full_path.parents[len(pattern.parts) - 1], full_path
     raise GuessWhatError(
         f"{folder}: a run needs its project's Oracle and vocabulary, so it must lie in "
         f"{paths.RUNS}/METHOD/SEED. {paths.AGENT} is the folder that can be copied elsewhere"
     )
 
 
-def _backbone(project: Project, digest: str | None, settings: FeatureSettings, crop_mode: str) -> "Backbone":
-    """Load the network that the project's image features came from. An early release kept no copy of it."""
+def _sight(project: Project, card: dict[str, Any]) -> Sight:
+    """Return the project's image network and detector, to be loaded on first use."""
+    recipe = card["features"]
+    saved_detector = None
+    if card["is_given_detections"] or recipe["backbone"] == DETECTIONS:
+        folder = project.checked(DETECTOR)
+        saved_detector = folder if folder.exists() else None
+    load_backbone = partial(_load_backbone, project, recipe.get("weights_sha256"))
+    return Sight(recipe, card["detector"], load_backbone, saved_detector)
+
+
+def _load_backbone(
+    project: Project, weights_sha256: str | None, settings: FeatureSettings, crop_mode: str
+) -> "Backbone":
+    """Load the network that the project's image features came from."""
     from guesswhat.data.images.backbones import load_backbone, load_saved_backbone  # slow to import
 
     if (project.folder / paths.BACKBONE).exists():
         return load_saved_backbone(project.checked(BACKBONE) / paths.BACKBONE.name, settings, crop_mode)
+    # An early release kept no copy. It used the published weights, or the user's file with this hash.
+    if not weights_sha256:
+        return load_backbone(settings, crop_mode=crop_mode)
     weights = project.folder / (project.params.features.weights or "")
-    if digest and not (weights.is_file() and sha256(weights) == digest):
+    if not weights.is_file() or sha256(weights) != weights_sha256:
         raise GuessWhatError(
             f"features.weights: {weights} is not the file that this run's features came from"
         )
-    return load_backbone(replace(settings, weights=str(weights) if digest else None), crop_mode=crop_mode)
+    return load_backbone(replace(settings, weights=str(weights)), crop_mode=crop_mode)

@@ -1,83 +1,39 @@
-"""`guesswhat.score` and `guesswhat.make_env`: a project's game, with players from elsewhere."""
+"""`guesswhat.score`: make a team of the players that a user gives, and hand it to the pipeline's scorer.
+
+The stage `questioner` makes its team with `text_team` too, so a function has the same score in both places.
+"""
 
 import copy
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import gymnasium
-import pyarrow as pa
+import torch
 
-from guesswhat.agent.agent import Agent, PlannerPlayers
-from guesswhat.agent.environment import SingleGame, VectorGame, autoreset_mode
-from guesswhat.agent.inputs import read_whole_number
-from guesswhat.agent.playing import Misunderstandings, Played, guess_again, play_recorded
+from guesswhat.agent.agent import Agent
+from guesswhat.agent.pictures import ProjectPictures
+from guesswhat.agent.players import TextPlayers
 from guesswhat.agent.project import Project
 from guesswhat.agent.runs import agent_of
-from guesswhat.agent.setup import Setup, asking, guessing
+from guesswhat.agent.sight import Sight
+from guesswhat.config.arguments import read_optional_count, read_whole_number
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.settings import SUPERVISED
-from guesswhat.data.detections import Detections
-from guesswhat.data.sources.layouts import played_game
-from guesswhat.data.table import CHUNK, to_games
-from guesswhat.data.tensors import Games, as_text
+from guesswhat.config.schema import one_of
+from guesswhat.config.settings import SUPERVISED, GameSettings
+from guesswhat.data.detections import Detection
+from guesswhat.data.records import SPLITS
 from guesswhat.device import pick_device, threads
 from guesswhat.evaluation.intervals import success_interval
-from guesswhat.game.batch import Batch
-from guesswhat.game.fast.choice import new_engine
+from guesswhat.evaluation.scoring import Misunderstandings, Scorer, as_records
+from guesswhat.evaluation.teams import Chunk, Played, QGenTeam, Team, TextTeam
+from guesswhat.game.functions import FunctionGuesser, guess_function
 from guesswhat.game.players import Players
 from guesswhat.game.views import Ask, Guess
+from guesswhat.models.seeding import seeded
 from guesswhat.notebook import Score, games_frame
-from guesswhat.registration import ENVIRONMENT_ID
-from guesswhat.storage import layout
 
 log = logging.getLogger(__name__)
-
-
-def make_env(
-    folder: Path,
-    split: str,
-    num_envs: int | None,
-    autoreset: object,
-    picture_size: int | None,
-    guess: Guess | Agent | None,
-    replicate: int | None,
-) -> SingleGame | VectorGame:
-    num_envs = _read_count("num_envs", num_envs)
-    picture_size = _read_count("picture_size", picture_size)
-    mode = autoreset_mode(autoreset)
-    _check_players(guess=guess)
-    project = Project.open(folder)
-    params = project.params
-    if replicate is not None:
-        replicate = read_whole_number("replicate", replicate, 0)
-        stored = project.pretrained_seeds
-        if replicate not in stored:
-            raise GuessWhatError(f"replicate: {replicate} is not allowed; {folder} has the seeds {stored}")
-    seed = _seed(project, guess) if replicate is None else replicate
-    rules = params.game if split == "train" else params.evaluate.applied_to(params.game)
-    setup = Setup.of(project, rules, split, seed, _as_function(guess))
-
-    arguments = {
-        "project": str(folder),
-        "split": split,
-        "picture_size": picture_size,
-        "guess": guess,
-        "replicate": replicate,
-    }
-    env: SingleGame | VectorGame
-    if num_envs:
-        env = VectorGame(setup, num_envs, mode, picture_size)
-        arguments |= {"num_envs": num_envs, "autoreset": mode.value}
-    else:
-        env = SingleGame(setup, picture_size)
-    env.spec = replace(gymnasium.spec(ENVIRONMENT_ID), kwargs=arguments)
-    return env
-
-
-def _read_count(name: str, count: object) -> int | None:
-    return None if count is None else read_whole_number(name, count, 1)
 
 
 def score(
@@ -85,106 +41,189 @@ def score(
     ask: Ask | Agent | None,
     guess: Guess | Agent | None,
     split: str,
+    *,
     batch_size: int,
     games: int | None,
+    detections: bool,
 ) -> Score:
-    batch_size = read_whole_number("batch_size", batch_size, 1)
-    games = _read_count("games", games)
-    _check_players(ask=ask, guess=guess)
+    """Do what `guesswhat.score` describes."""
+    batch_size = read_whole_number("batch_size", batch_size, least=1)
+    games = read_optional_count("games", games)
+    check_player("ask", ask)
+    check_player("guess", guess)
+    check_split(split)
     project = Project.open(folder)
     rules = project.params.evaluate.applied_to(project.params.game)
     if ask is None:
         ask = guess if isinstance(guess, Agent) else agent_of(project, SUPERVISED, project.first_seed)
     if guess is None and isinstance(ask, Agent):
         guess = ask
-    setup = Setup.of(project, rules, split, _seed(project, ask, guess), _as_function(guess))
-    setup = replace(setup, games=setup.games[:games])
-    counted = Misunderstandings()
-    if isinstance(ask, Agent) and isinstance(ask._players, PlannerPlayers):
-        setup = replace(setup, detections=_detections_for(ask, setup))
-        played = list(play_recorded(setup, asking(ask._players.planner), batch_size))
-    elif isinstance(ask, Agent):
-        played = list(_played_by_agent(ask, setup, project))
-        if guess is not ask:
-            played = guess_again(setup, played, batch_size)
+
+    seed = seed_of_oracle(project, [ask, guess])
+    scorer = Scorer(project.games, project.vocabulary, seed, project.crops)
+    pictures = ProjectPictures(folder)
+    guesser = function_guesser(project, seed, guess, pictures, project.detections.found)
+
+    team: Team
+    if isinstance(ask, Agent) and isinstance(ask.players, Players):
+        team = _qgen_team(ask, ask.players, project, seed, rules)
     else:
-        played = list(play_recorded(setup, ask, batch_size, counted))
-        _warn_of(counted)
-    frame = games_frame(played_game(*each) for each in played)
-    won = frame["won"].tolist()
-    interval = success_interval(won, frame["picture"].tolist())
-    unknown_words = dict(counted.unknown_words.most_common())
-    return Score(100 * sum(won) / len(won), interval, frame, unknown_words, counted.cut_turns)
-
-
-def _warn_of(counted: Misunderstandings) -> None:
-    if counted.cut_turns:
-        log.warning(
-            "ask: %d of %d turns held more than one question, and only the first was answered",
-            counted.cut_turns,
-            counted.turns,
-        )
-    if counted.turns_with_unknown_words:
-        log.warning(
-            "ask: %d of %d questions have a word that the Oracle does not know, most often: %s",
-            counted.turns_with_unknown_words,
-            counted.turns,
-            ", ".join(word for word, _ in counted.unknown_words.most_common(5)),
+        function, sight = _function_and_sight(ask, detections, project)
+        shown = _detect(sight, project, pictures, scorer.chunks(split, games)) if sight else {}
+        team = text_team(
+            project, seed, rules, ask=function, guesser=guesser, batch_size=batch_size, detections=shown
         )
 
-
-def _check_players(**players: object) -> None:
-    for name, player in players.items():
-        if not (player is None or isinstance(player, Agent) or callable(player)):
-            raise GuessWhatError(
-                f"{name}: {player!r} is not allowed; use a function, or what load_agent returns"
-            )
-
-
-def _seed(project: Project, *players: object) -> int:
-    """An agent plays with the Oracle of its seed, if the project has that."""
-    seeds = [player.card["seed"] for player in players if isinstance(player, Agent)]
-    has_oracle = seeds and (layout.pretrained(project.folder, seeds[0]) / "oracle").is_dir()
-    return seeds[0] if has_oracle else project.first_seed
+    # The scorer seeds the global generators. Afterwards, the caller gets its own random numbers back.
+    with seeded(seed), threads(project.params.rl.threads):
+        played = list(scorer.play(team, split, games))
+        if isinstance(team, QGenTeam) and guess is not ask:
+            played = [_guess_again(chunk, guesser, batch_size) for chunk in played]
+    return _summarize(played)
 
 
-def _as_function(guess: Guess | Agent | None) -> Guess | None:
-    return guessing(guess._players.guesser, guess.vocabulary) if isinstance(guess, Agent) else guess
+def check_player(name: str, player: object) -> None:
+    if not (player is None or isinstance(player, Agent) or callable(player)):
+        raise GuessWhatError(f"{name}: {player!r} is not allowed; use a function, or what load_agent returns")
 
 
-def _detections_for(agent: Agent, setup: Setup) -> Detections:
-    """Those that the project lacks are made now."""
-    if not agent.card["is_given_detections"]:
-        return Detections()
-    sight = agent.sight
-    stored = setup.detections.found if setup.detections.detector == sight.detector else {}
-    lacking = {game.picture for game in to_games(setup.games) if game.picture.id not in stored}
-    made = {picture.id: sight.detect(setup.pictures.open_reduced(picture)) for picture in lacking}
-    return Detections(sight.detector, found=stored | made)
+def check_split(split: str) -> None:
+    if split not in SPLITS:
+        raise GuessWhatError(f"split: {split!r} is not allowed; use {one_of(split, SPLITS)}")
 
 
-def _played_by_agent(agent: Agent, setup: Setup, project: Project) -> Iterator[Played]:
-    """An agent needs no text. It plays as in the `score` job, chunk by chunk, so its games are the same."""
-    features = project.features
-    device = pick_device(project.params.device)
-    # Half precision only rounds the vectors, and is recorded only where a GPU made them.
-    theirs, ours = (recipe | {"half": None} for recipe in (agent.card["features"], features.recipe))
-    lacks_crops = agent._players.guesser.sizes.crop and not setup.crops
-    if agent.vocabulary != setup.vocabulary or theirs != ours or lacks_crops:
+def seed_of_oracle(project: Project, players: Sequence[object]) -> int:
+    """Return the seed of the first agent among the players, if the project has that seed's Oracle.
+
+    Otherwise return the project's first seed.
+    """
+    agents = [player for player in players if isinstance(player, Agent)]
+    if agents and project.has_oracle(agents[0].card["seed"]):
+        return agents[0].card["seed"]
+    return project.first_seed
+
+
+def function_guesser(
+    project: Project,
+    seed: int,
+    guess: Guess | Agent | None,
+    pictures: ProjectPictures,
+    detections: Mapping[int, Sequence[Detection]],
+) -> FunctionGuesser:
+    """Return the guesser for dialogues in text: a function, an agent's, or the seed's supervised Guesser."""
+    if guess is None:
+        guess = guess_function(project.guesser(seed), project.vocabulary)
+    elif isinstance(guess, Agent):
+        guess = guess_function(guess.players.guesser, guess.vocabulary)
+    return FunctionGuesser(guess, pictures.open, detections, project.crops)
+
+
+def text_team(
+    project: Project,
+    seed: int,
+    rules: GameSettings,
+    *,
+    ask: Ask,
+    guesser: FunctionGuesser,
+    batch_size: int,
+    detections: Mapping[int, Sequence[Detection]],
+) -> TextTeam:
+    """Return the team in which `ask` questions the Oracle of this seed, and is shown these `detections`."""
+    return TextTeam(
+        oracle=project.oracle(seed),
+        rules=rules,
+        has_met_unknown_words=project.has_met_unknown_words,
+        ask=ask,
+        guesser=guesser,
+        batch_size=batch_size,
+        open_picture=guesser.open_picture,
+        detections=detections,
+    )
+
+
+def _qgen_team(agent: Agent, players: Players, project: Project, seed: int, rules: GameSettings) -> QGenTeam:
+    """Return the team in which an agent's QGen questions the project's Oracle, token by token."""
+    # Half precision only rounds the image features, and is recorded only where a GPU made them.
+    agent_recipe = agent.card["features"] | {"half": None}
+    project_recipe = project.features.recipe | {"half": None}
+    lacks_crops = players.guesser.sizes.crop and not project.crops
+    if agent.vocabulary != project.vocabulary or agent_recipe != project_recipe or lacks_crops:
         raise GuessWhatError(
             f"ask: this agent has other words or image features than {project.folder}. "
             "Give a function that calls agent.start in its place"
         )
-    assert isinstance(agent._players, Players)
-    players = copy.deepcopy(agent._players._replace(oracle=setup.oracle)).to(device)
-    rules = replace(
-        agent._rules, max_questions=setup.rules.max_questions, oracle_noise=setup.rules.oracle_noise
+    device = pick_device(project.params.device)
+    return QGenTeam(
+        oracle=project.oracle(seed).to(device),
+        # The agent keeps its rules of decoding, and the project decides the rest.
+        rules=replace(agent.rules, max_questions=rules.max_questions, oracle_noise=rules.oracle_noise),
+        qgen=copy.deepcopy(players.qgen).to(device),  # the user's agent stays on the CPU
+        guesser=copy.deepcopy(players.guesser).to(device),
+        features=project.features,
+        device=device,
+        search=agent.search,
     )
-    engine = new_engine(players, rules, search=agent._search)
-    for start in range(0, len(setup.games), CHUNK):
-        table: pa.Table = setup.games.take(list(range(len(setup.games))[start : start + CHUNK]))
-        batch = Batch.of(Games.from_table(table, setup.vocabulary, setup.crops), features, device, setup.seed)
-        with threads(project.params.rl.threads):
-            played = engine.play(batch)
-        dialogues = as_text(played.questions, played.answers, setup.vocabulary)
-        yield from zip(to_games(table), dialogues, played.guesses.tolist(), strict=True)
+
+
+def _function_and_sight(ask: Ask | Agent, detections: bool, project: Project) -> tuple[Ask, Sight | None]:
+    """Return the function that asks. If it is given detections, also return what can make them."""
+    if isinstance(ask, Agent):
+        assert isinstance(ask.players, TextPlayers)
+        return ask.players.ask, ask.sight if ask.is_given_detections else None
+    if detections:
+        return ask, agent_of(project, SUPERVISED, project.first_seed).sight
+    return ask, None
+
+
+def _detect(
+    sight: Sight, project: Project, pictures: ProjectPictures, chunks: Iterable[Chunk]
+) -> dict[int, list[Detection]]:
+    """Return the detections in these games' pictures. Those that the project lacks are made now."""
+    detections = {}
+    if project.detections.detector == sight.detector:
+        detections = dict(project.detections.found)
+    for chunk in chunks:
+        for game in chunk.games:
+            if game.picture.id not in detections:
+                detections[game.picture.id] = sight.detect(pictures.open_reduced(game.picture))
+    return detections
+
+
+def _guess_again(played: Played, guesser: FunctionGuesser, batch_size: int) -> Played:
+    """Return the same dialogues with another guesser's guesses."""
+    guesses = guesser.in_batches(played.chunk.games, played.dialogues, batch_size)
+    return replace(played, guesses=torch.tensor(guesses))
+
+
+def _summarize(played: list[Played]) -> Score:
+    """Return the score of these games, and warn of questions that the Oracle could not follow."""
+    misunderstandings = Misunderstandings()
+    for chunk in played:
+        misunderstandings.add(chunk)
+    _warn_of(misunderstandings)
+    frame = games_frame(game for chunk in played for game in as_records(chunk))
+    won = frame["won"].tolist()
+    return Score(
+        success=100 * sum(won) / len(won),
+        interval=success_interval(won, frame["picture"].tolist()),
+        games=frame,
+        unknown_words=dict(misunderstandings.unknown_words.most_common()),
+        cut_turns=misunderstandings.cut_turns,
+    )
+
+
+def _warn_of(counts: Misunderstandings) -> None:
+    """Log how many turns were cut, and how many had unknown words, if any were."""
+    if counts.cut_turns:
+        log.warning(
+            "ask: %d of %d turns held more than one question, and only the first was answered",
+            counts.cut_turns,
+            counts.turns,
+        )
+    if counts.turns_with_unknown_words:
+        log.warning(
+            "ask: %d of %d questions have a word that the Oracle does not know, most often: %s",
+            counts.turns_with_unknown_words,
+            counts.turns,
+            ", ".join(counts.commonest_unknown_words),
+        )

@@ -1,4 +1,7 @@
-"""What an agent makes of a new picture: its detections, its image vector and its objects' vectors."""
+"""What an agent computes from a new picture: its detections, its image features, and its objects' features.
+
+In training these come from files that the pipeline has written. Here they are computed in the same way.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,32 +25,39 @@ from guesswhat.game.text import Size
 if TYPE_CHECKING:
     from guesswhat.data.images.backbones import Backbone
 
-SURE, MOST = 0.7, 20  # a game is about the detections with this confidence, up to so many
+LEAST_CONFIDENCE = 0.7  # a game on a photo is about the detections with at least this confidence
+MOST_OBJECTS = 20
+_SAME_OBJECT_OVERLAP = 0.6  # two boxes of one category with a larger intersection over union are one object
+_CROPS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
 class Sight:
-    recipe: dict[str, Any]  # of the image vectors
-    detector: str
-    load_backbone: Callable[[FeatureSettings, str], "Backbone"]  # is also given the crop mode
-    saved_detector: Path | None = None  # the very weights that the agent trained or was scored with
+    """An agent's image network and detector. Each is loaded on first use."""
 
-    @property
-    def _detector(self) -> Detector:
-        return load_detector(str(self.saved_detector or self.detector))
+    recipe: dict[str, Any]  # how the image features of training were made: `backbone`, `layer` and so on
+    detector: str  # its name on the Hugging Face hub
+    load_backbone: Callable[[FeatureSettings, str], "Backbone"]  # the second argument is timm's crop mode
+    saved_detector: Path | None = None  # the very weights that the agent trained or was scored with
 
     def detect(self, image: Image.Image) -> list[Detection]:
         return self._detector(image)
 
-    def image_vector(self, image: Image.Image, detect: Callable[[], Sequence[Detection]]) -> Tensor:
+    def image_features(self, image: Image.Image, detect: Callable[[], Sequence[Detection]]) -> Tensor:
+        """Return QGen's input [1, size]. `detect` is called only if that is made from the detections."""
         if self.recipe["backbone"] == "none":
             return torch.zeros(1, 0)
         if self.recipe["backbone"] == DETECTIONS:
             return self._detector.vector(detect())[None]
         return self._encode([self._backbone.resize(image)])
 
-    def crop_vectors(self, image: Image.Image, boxes: Sequence[Sequence[float]], size: Size) -> Tensor:
+    def crop_features(self, image: Image.Image, boxes: Sequence[Sequence[float]], size: Size) -> Tensor:
+        """Return the image features [objects, size] of each box, which is given for a picture of `size`."""
         return self._encode([self._backbone.squash(crop(image, box, size)) for box in boxes])
+
+    @property
+    def _detector(self) -> Detector:
+        return load_detector(str(self.saved_detector or self.detector))
 
     @cached_property
     def _backbone(self) -> "Backbone":
@@ -56,35 +66,52 @@ class Sight:
         return self.load_backbone(settings, recipe.get("crop_mode", "center"))
 
     def _encode(self, pixels: list[Tensor]) -> Tensor:
-        run = encoder(self._backbone, torch.device("cpu"), half=False)
-        vectors = torch.cat([run(part) for part in torch.stack(pixels).split(8)])
-        return torch.nn.functional.normalize(vectors) if self.recipe["normalize"] else vectors
+        encode_batch = encoder(self._backbone, torch.device("cpu"), half=False)
+        features = torch.cat([encode_batch(batch) for batch in torch.stack(pixels).split(_CROPS_AT_ONCE)])
+        return torch.nn.functional.normalize(features) if self.recipe["normalize"] else features
 
 
 def objects_among(
     detections: Sequence[Detection], size: Size, vocabulary: Vocabulary
 ) -> list[tuple[str, Box]]:
-    """Return those to play about, from left to right. Of two alike at one place, the surer is kept."""
-    from torchvision.ops import batched_nms, box_convert  # takes seconds
-
-    if not (sure := [each for each in detections if each.confidence >= SURE]):
-        return []
-    names, boxes, confidences = zip(*sure, strict=True)
-    corners = box_convert(torch.tensor(boxes, dtype=torch.float), "xywh", "xyxy")
-    kinds = torch.tensor([names.index(name) for name in names])
-    kept = [sure[index] for index in batched_nms(corners, torch.tensor(confidences).float(), kinds, 0.6)]
-    width, height = size
-    return [
-        (
-            vocabulary.known_as(category),
-            (round(x * width, 1), round(y * height, 1), round(w * width, 1), round(h * height, 1)),
+    """Choose the objects of a game among the detections. Return them from left to right, in pixels."""
+    confident = [detection for detection in detections if detection.confidence >= LEAST_CONFIDENCE]
+    chosen = _without_duplicates(confident)[:MOST_OBJECTS]
+    picture_width, picture_height = size
+    objects = []
+    for detection in sorted(chosen, key=_centre_x):
+        x, y, width, height = detection.box
+        box = (
+            round(x * picture_width, 1),
+            round(y * picture_height, 1),
+            round(width * picture_width, 1),
+            round(height * picture_height, 1),
         )
-        for category, (x, y, w, h), _ in sorted(kept[:MOST], key=lambda each: each.box[0] + each.box[2] / 2)
-    ]
+        objects.append((vocabulary.known_as(detection.category), box))
+    return objects
+
+
+def _without_duplicates(detections: list[Detection]) -> list[Detection]:
+    """Apply non-maximum suppression within each category. The most confident detection comes first."""
+    from torchvision.ops import batched_nms, box_convert  # takes seconds to import
+
+    if not detections:
+        return []
+    boxes = torch.tensor([detection.box for detection in detections], dtype=torch.float)
+    confidences = torch.tensor([detection.confidence for detection in detections], dtype=torch.float)
+    names = [detection.category for detection in detections]
+    categories = torch.tensor([names.index(name) for name in names])
+    kept = batched_nms(box_convert(boxes, "xywh", "xyxy"), confidences, categories, _SAME_OBJECT_OVERLAP)
+    return [detections[index] for index in kept]
+
+
+def _centre_x(detection: Detection) -> float:
+    x, _, width, _ = detection.box
+    return x + width / 2
 
 
 def unfamiliar(categories: Sequence[str], vocabulary: Vocabulary) -> str:
-    """Return a warning if training saw at most half of a photo's categories."""
+    """Return a warning if training saw at most half of a photo's categories, and otherwise an empty text."""
     unknown = sorted(name for name in set(categories) if not vocabulary.category(name))
     if not unknown or 2 * len(unknown) < len(set(categories)):
         return ""

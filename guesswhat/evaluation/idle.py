@@ -1,4 +1,4 @@
-"""Count the questions that rule out nothing."""
+"""Count the *idle* questions: those whose answer rules out none of the objects that were still possible."""
 
 import torch
 from torch import Tensor
@@ -11,21 +11,38 @@ from guesswhat.game.rollout import answer
 from guesswhat.models.tape_reader import taped
 
 
+@torch.no_grad()
 def count_idle(oracle: LearnedOracle, questions: Tensor, objects: Objects, targets: Tensor) -> int:
-    """An object is ruled out once the Oracle would have answered otherwise for it than for the target.
+    """Return how many of the asked `questions` [games, turns, words] were idle.
 
-    `questions` [games, turns, words] are those that were asked. Noise plays no part.
+    An object is ruled out once the Oracle, without noise, would have answered otherwise for it than for the
+    target. So each question is put to the Oracle again, for every object that is still possible.
     """
-    left, width, idle = objects.present.clone(), objects.present.shape[1], 0
-    each_alone = Objects(*(column.flatten(0, 1)[:, None] for column in objects))
-    oracle.begin(each_alone, targets.new_zeros(left.numel()))
-    for turn in questions.unbind(1):
-        is_asked, before = turn[:, 0] != PAD, left.sum(1)
-        answers = targets.new_zeros(left.shape)
-        pairs = (left & (is_asked & (before > 1))[:, None]).flatten().nonzero()[:, 0]
-        for part in pairs.split(EVALUATION_BATCH) if len(pairs) else ():
-            with torch.no_grad(), taped(oracle.oracle):
-                answers.view(-1)[part] = answer(oracle, turn[part // width], part)
-        left &= answers == answers.gather(1, targets[:, None])
-        idle += int((is_asked & (left.sum(1) == before)).sum())
+    device = questions.device
+    targets = targets.to(device)
+    possible = objects.present.to(device).clone()  # [games, objects]
+    objects_per_game = possible.shape[1]
+
+    # To the Oracle, each pair of a game and an object is a game of its own, with that object as the target.
+    pairs = Objects(
+        boxes=objects.boxes.flatten(0, 1)[:, None].to(device),
+        categories=objects.categories.flatten()[:, None].to(device),
+        present=objects.present.flatten()[:, None].to(device),
+    )
+    oracle.begin(pairs, targets.new_zeros(possible.numel()))
+
+    idle = 0
+    for turn_questions in questions.unbind(1):  # [games, words]
+        is_asked = turn_questions[:, 0] != PAD
+        count_before = possible.sum(1)
+        is_undecided = is_asked & (count_before > 1)  # where only the target is left, the Oracle is spared
+        pairs_to_ask = (possible & is_undecided[:, None]).flatten().nonzero()[:, 0]
+        answers = targets.new_zeros(possible.shape)  # [games, objects]
+        for start in range(0, len(pairs_to_ask), EVALUATION_BATCH):
+            batch = pairs_to_ask[start : start + EVALUATION_BATCH]
+            with taped(oracle.oracle):  # a faster way to run the model's LSTM
+                answers.view(-1)[batch] = answer(oracle, turn_questions[batch // objects_per_game], batch)
+        answers_for_target = answers.gather(1, targets[:, None])
+        possible &= answers == answers_for_target
+        idle += int((is_asked & (possible.sum(1) == count_before)).sum())
     return idle

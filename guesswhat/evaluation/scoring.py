@@ -1,197 +1,202 @@
-"""Score agents on the held-out games, a chunk at a time, and write down what they played."""
+"""The one scorer. The pipeline's stages and `guesswhat.score` both use it, so a player has one score.
+
+It has a team (see teams.py) play the recorded games of a split, each with its recorded target. *Success* is
+the percentage of games in which the guess is that target.
+"""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import torch
-from torch import Tensor
 
-from guesswhat.config.settings import DecodingSettings, GameSettings
-from guesswhat.data.features import Crops, Features
-from guesswhat.data.records import ANSWERS, Game
+from guesswhat.data.features import Crops
 from guesswhat.data.sources.layouts import played_game
-from guesswhat.data.table import read_chunks, split_path, to_games
-from guesswhat.data.tensors import Games, append_answers, as_text
+from guesswhat.data.table import read_chunks, split_path
+from guesswhat.data.tensors import Games
 from guesswhat.data.vocabulary import PAD, Vocabulary
 from guesswhat.evaluation.idle import count_idle
 from guesswhat.evaluation.new_objects import new_object_games
-from guesswhat.game.batch import Batch
-from guesswhat.game.engine import EVALUATION_BATCH, Engine
-from guesswhat.game.fast.choice import new_engine
-from guesswhat.game.players import LearnedOracle, Players
-from guesswhat.game.rollout import Rollout, Sampler, Tempered
-from guesswhat.models.base import Model
-from guesswhat.models.beam_search import Search
+from guesswhat.evaluation.teams import Chunk, Played, QGenTeam, Team
+from guesswhat.game.rollout import Tempered
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.seeding import seed_globals
-from guesswhat.models.tape_reader import taped
 from guesswhat.storage.results import Run, writing_played
 from guesswhat.tempering import Single
-from guesswhat.training.pretrain_guesser import guesser_examples
-from guesswhat.training.pretrain_oracle import oracle_examples
-from guesswhat.training.pretrain_qgen import qgen_examples
-from guesswhat.training.supervised import Examples, measure
 
 log = logging.getLogger(__name__)
 
+_UNKNOWN_WORDS_NAMED = 5
+
+
+@dataclass
+class Misunderstandings:
+    """Counts the turns of a text questioner that the Oracle could not take as they were meant."""
+
+    turns: int = 0
+    cut_turns: int = 0  # those that held more than one question, of which only the first was answered
+    turns_with_unknown_words: int = 0
+    unknown_words: Counter[str] = field(default_factory=Counter)
+
+    def add(self, played: Played) -> None:
+        """Count these games too. QGen writes the Oracle's own tokens, so its games add nothing."""
+        self.cut_turns += played.cut_turns
+        for dialogue in played.written or []:
+            for question, _ in dialogue:
+                unknown_words = played.chunk.vocabulary.unknown_words(question)
+                self.turns += 1
+                if unknown_words:
+                    self.turns_with_unknown_words += 1
+                    self.unknown_words.update(unknown_words)
+
+    @property
+    def commonest_unknown_words(self) -> list[str]:
+        return [word for word, _ in self.unknown_words.most_common(_UNKNOWN_WORDS_NAMED)]
+
 
 @dataclass(frozen=True)
-class Evaluator:
-    games: Path  # the folder of prepared games
+class Scorer:
+    """Plays a project's recorded games."""
+
+    games: Path  # the folder of the prepared games
     vocabulary: Vocabulary
-    features: Features
-    rules: GameSettings
-    device: torch.device
-    search: Search | None = None
-    other_oracle: Oracle | None = None
-    noise_levels: Sequence[float] = ()  # beside that of the rules
-    crops: Crops | None = None
+    seed: int  # for the Oracle's noise, and for any random choices of the players
+    crops: Crops | None = None  # the image features of the objects, if the players see them
 
-    def _chunks(self, split: str) -> Iterator[tuple[pa.Table, Games]]:
+    def chunks(self, split: str, limit: int | None = None) -> Iterator[Chunk]:
+        """Yield the games of a split, or only its first `limit` games."""
         for table in read_chunks(split_path(self.games, split)):
-            yield table, Games.from_table(table, self.vocabulary, self.crops)
+            if limit is not None and limit <= len(table):
+                yield self._chunk(table.take(np.arange(limit)))
+                return
+            yield self._chunk(table)
+            if limit is not None:
+                limit -= len(table)
 
-    @cached_property
-    def _new_objects(self) -> list[Games]:
-        return [
-            Games.from_table(table, self.vocabulary, self.crops) for table in new_object_games(self.games)
-        ]
+    def _chunk(self, table: pa.Table) -> Chunk:
+        return Chunk(table, Games.from_table(table, self.vocabulary, self.crops), self.vocabulary, self.seed)
 
-    def describe_new_objects(self) -> dict[str, float]:
-        counts = [count for games in self._new_objects for count in games.objects.present.sum(1).tolist()]
-        return {"games": len(counts), "chance": fmean(100 / count for count in counts)} if counts else {}
-
-    def _split(self, split: str) -> Iterator[Games]:
-        return (games for _, games in self._chunks(split))
+    def play(self, team: Team, split: str, limit: int | None = None) -> Iterator[Played]:
+        """Have the team play a split. A player that draws random numbers draws the same ones each time."""
+        seed_globals(self.seed)
+        for chunk in self.chunks(split, limit):
+            yield team.play(chunk)
 
     def score(
-        self, players: Players, method: str, seed: int, kept: Path, decoding: DecodingSettings | None = None
+        self,
+        team: Team,
+        name: str,
+        played_file: Path,
+        other_oracle: Oracle | None = None,
+        noise_levels: Sequence[float] = (),
     ) -> Run:
-        """Play every validation and test game with its recorded target, and the games about new objects.
+        """Return all the scores of one row of runs.csv, and write the test games into `played_file`.
 
-        The test games that are not sampled go into the file `kept`. `decoding` holds the agent's own rules.
+        The test games are played again with `other_oracle`, which the team did not learn with, and at each
+        of the `noise_levels`, which are shares of the Oracle's answers that get flipped.
         """
-        rules = replace(self.rules, decoding=self.rules.decoding.plus(decoding))
-        seed_globals(seed)
-        engine = new_engine(players, rules, search=self.search)
+        test = _TestTotals(team)
+        with writing_played(played_file) as file:
+            for played in self.play(team, "test"):
+                file.write(b"".join(msgspec.json.encode(game) + b"\n" for game in as_records(played)))
+                test.add(played)
+        run = test.as_run(name, self.seed, valid_success=_success(self.play(team, "valid")))
 
-        def success(engine: Engine, chunks: Iterable[Games], sampler: Sampler | None = None) -> float:
-            batches = (Batch.of(games, self.features, self.device, seed) for games in chunks)
-            won = torch.cat([engine.play(batch, sampler).won for batch in batches])
-            return 100 * int(won.sum()) / len(won)
-
-        def on_test(players: Players = players, **changes: Any) -> float:
-            return success(
-                new_engine(players, replace(rules, **changes), search=self.search), self._split("test")
-            )
-
-        games = won = questions = idle = 0
-        won_after = torch.zeros(self.rules.max_questions, dtype=torch.long, device=self.device)
-        with writing_played(kept) as file:
-            for table, chunk in self._chunks("test"):
-                played = engine.play(batch := Batch.of(chunk, self.features, self.device, seed))
-                file.write(b"".join(self.lines(to_games(table), played)))
-                games += len(table)
-                won += int(played.won.sum())
-                questions += int((played.answers != PAD).sum())
-                idle += count_idle(
-                    LearnedOracle(players.oracle), played.questions, batch.objects, batch.targets
-                )
-                won_after += count_won_after(players, batch, played)
-        # Words are drawn from the policy itself; the guess is still the likeliest.
-        sampler = Tempered(Single(1.0), torch.Generator(self.device).manual_seed(seed), guess_tau=0.0)
-        new, other, no_repeats = (
-            self._new_objects,
-            self.other_oracle,
-            replace(rules.decoding, no_repeats=True),
-        )
-        run = Run(
-            method,
-            seed,
-            games,
-            success=100 * won / games,
-            valid_success=success(engine, self._split("valid")),
-            questions=questions / games,
-            sampled_success=success(engine, self._split("test"), sampler),
-            new_objects_success=success(engine, new) if new else None,
-            new_objects_sampled_success=success(engine, new, sampler) if new else None,
-            other_oracle_success=on_test(players._replace(oracle=other)) if other else None,
-            no_repeats_success=100 * won / games
-            if rules.decoding.no_repeats
-            else on_test(decoding=no_repeats),
-            after_questions=[100 * count / games for count in won_after.tolist()],
-            at_noise=[[level, on_test(oracle_noise=level)] for level in self.noise_levels],
-            idle_questions=100 * idle / questions if questions else None,
-        )
-        log.info("Scored %s-%d: %.2f%% on validation", method, seed, run.valid_success)
+        if isinstance(team, QGenTeam):
+            run = self._add_scores_of_qgen(run, team)
+        if other_oracle:
+            with_other_oracle = replace(team, oracle=other_oracle)
+            run = replace(run, other_oracle_success=_success(self.play(with_other_oracle, "test")))
+        for level in noise_levels:
+            with_noise = replace(team, rules=replace(team.rules, oracle_noise=level))
+            run.at_noise.append([level, _success(self.play(with_noise, "test"))])
+        log.info("Scored %s-%d: %.2f%% on validation", name, self.seed, run.valid_success)
         return run
 
-    def lines(self, games: list[Game], played: Rollout) -> Iterator[bytes]:
-        """Yield each game as it was played, in the dataset's layout."""
-        for game in map(
-            played_game,
-            games,
-            as_text(played.questions, played.answers, self.vocabulary),
-            played.guesses.tolist(),
-        ):
-            yield msgspec.json.encode(game) + b"\n"
+    def _add_scores_of_qgen(self, run: Run, team: QGenTeam) -> Run:
+        """Add what is measured only for a learned policy: sampled play, new objects, no-repeat decoding."""
+        # In sampled play, QGen's words are drawn at temperature 1. The guess is still the likeliest object.
+        generator = torch.Generator(team.device).manual_seed(self.seed)
+        sampler = Tempered(Single(1.0), generator, guess_tau=0.0)
+        sampled_success = _success(team.play(chunk, sampler) for chunk in self.chunks("test"))
+        run = replace(run, sampled_success=sampled_success)
 
-    def describe_pretraining(self, players: Players) -> dict[str, Any]:
-        """Return the fields of `Results` that are about the supervised agent and the data."""
-        return {
-            "models": self.score_models(players),
-            "backbone": self.features.recipe["backbone"],
-            "detector": {
-                key: own for key, own in self.features.recipe.items() if key in ("detector", "knows_coco")
-            },
-            "confusion": self.confusion(players),
-            "new_objects": self.describe_new_objects(),
-        }
+        new_objects = [self._chunk(table) for table in new_object_games(self.games)]
+        if new_objects:
+            run = replace(
+                run,
+                new_objects_success=_success(team.play(chunk) for chunk in new_objects),
+                new_objects_sampled_success=_success(team.play(chunk, sampler) for chunk in new_objects),
+            )
 
-    def score_models(self, players: Players) -> dict[str, dict[str, float]]:
-        """Return each pretrained model's loss and accuracy on the recorded test dialogues."""
-        oracle, qgen, guesser = players
-        device, features = self.device, self.features
-        tasks: dict[Model, Callable[[Games], Examples]] = {
-            oracle: partial(oracle_examples, oracle, device=device),
-            guesser: partial(guesser_examples, guesser, device=device),
-            qgen: partial(qgen_examples, qgen.without_leak, features=features, device=device),
-        }
-        scores = {model.role: measure(model, map(of, self._split("test"))) for model, of in tasks.items()}
-        if qgen.directions > 1:  # two directions make no probability model, and so have no perplexity
-            scores["qgen"].pop("loss", None)
-        return scores
-
-    @torch.no_grad()
-    def confusion(self, players: Players) -> list[list[int]]:
-        """Count the test questions by their recorded answer, and then by the Oracle's."""
-        kinds = len(ANSWERS)
-        counts = torch.zeros(kinds * kinds, dtype=torch.long)
-        for games in self._split("test"):
-            examples = oracle_examples(players.oracle.eval(), games, self.device)
-            for start in range(0, len(examples.rows), EVALUATION_BATCH):
-                with taped(players.oracle):
-                    logits, recorded = examples.predict(examples.rows[start : start + EVALUATION_BATCH])
-                counts += (recorded * kinds + logits.argmax(1)).cpu().bincount(minlength=len(counts))
-        return counts.view(kinds, kinds).tolist()
+        if team.rules.decoding.no_repeats:
+            return replace(run, no_repeats_success=run.success)
+        decoding = replace(team.rules.decoding, no_repeats=True)
+        without_repeats = replace(team, rules=replace(team.rules, decoding=decoding))
+        return replace(run, no_repeats_success=_success(self.play(without_repeats, "test")))
 
 
-@torch.no_grad()
-def count_won_after(players: Players, batch: Batch, played: Rollout) -> Tensor:
-    """Count the games that are won if the Guesser has to guess after 1, 2, ... questions."""
-    facts = append_answers(played.questions, played.answers)
-    won = facts.new_zeros(facts.shape[1])
-    for rows in torch.arange(len(facts), device=facts.device).split(EVALUATION_BATCH):
-        part = batch.take(rows)
-        for turn in range(len(won)):
-            with taped(players.guesser):
-                guesses = players.guesser(facts[rows, : turn + 1], part.objects).argmax(1)
-            won[turn] += (guesses == part.targets).sum()
-    return won
+def as_records(played: Played) -> Iterator[dict[str, Any]]:
+    """Yield each game as it was played, in the layout of the dataset's files."""
+    guesses = played.guesses.tolist()
+    for game, dialogue, guess in zip(played.chunk.games, played.dialogues, guesses, strict=True):
+        yield played_game(game, dialogue, guess)
+
+
+class _TestTotals:
+    """Adds up, chunk by chunk, what a team did in the test games."""
+
+    def __init__(self, team: Team) -> None:
+        self.team = team
+        self.games = 0
+        self.wins = 0
+        self.wins_after_each_turn = np.zeros(team.rules.max_questions, int)
+        self.questions = 0
+        self.idle_questions = 0  # those that ruled out no object
+        self.misunderstandings = Misunderstandings()
+
+    def add(self, played: Played) -> None:
+        """Count the games of one more chunk."""
+        games = played.chunk.tensors
+        self.games += len(games)
+        self.wins += played.wins
+        self.questions += int((played.answers != PAD).sum())
+        self.idle_questions += count_idle(self.team.answerer(), played.questions, games.seen(), games.targets)
+        self.wins_after_each_turn += self.team.wins_after_each_turn(played)
+        self.misunderstandings.add(played)
+
+    def as_run(self, name: str, seed: int, valid_success: float) -> Run:
+        """Return the totals as the percentages and means of a row of runs.csv."""
+        text = self.misunderstandings
+        return Run(
+            method=name,
+            seed=seed,
+            games=self.games,
+            success=100 * self.wins / self.games,
+            valid_success=valid_success,
+            questions=self.questions / self.games,
+            after_questions=[100 * wins / self.games for wins in self.wins_after_each_turn.tolist()],
+            idle_questions=_percent(self.idle_questions, self.questions),
+            cut_turns=_percent(text.cut_turns, text.turns),
+            unknown_word_questions=_percent(text.turns_with_unknown_words, text.turns),
+            commonest_unknown_words=" ".join(text.commonest_unknown_words),
+        )
+
+
+def _success(chunks: Iterable[Played]) -> float:
+    games = 0
+    wins = 0
+    for played in chunks:
+        games += len(played.guesses)
+        wins += played.wins
+    return 100 * wins / games
+
+
+def _percent(count: int, total: int) -> float | None:
+    return 100 * count / total if total else None

@@ -1,6 +1,7 @@
-"""Questions that come as text, from a person or a program: their place in the game loop, and their Oracle.
+"""Bring questions that come as text, from a person or a program, into the game loop of rollout.py.
 
-Put questions, dialogues and objects to the Oracle and the Guesser as plain values.
+The loop and the models work on tokens. The classes here adapt text to the loop, and the functions turn
+dialogues and lists of objects into the tensors that the Oracle and the Guesser take.
 """
 
 from collections.abc import Sequence
@@ -21,73 +22,126 @@ from guesswhat.game.rollout import Dialogues, answer
 from guesswhat.models.guesser import Guesser
 from guesswhat.models.oracle import Oracle
 
+Candidate = tuple[str, Sequence[float]]  # an object's category, and its box in pixels
+Size = tuple[int, int]  # a picture's width and height
+
+_QUESTIONS_AT_ONCE = 512
+
 
 class TextOracle(LearnedOracle):
-    """Answers N/A to a question with no words, and to an unknown word unless it `has_met_unknown_words`."""
+    """The learned Oracle, made safe for questions of any wording.
+
+    It answers N/A to a question with no words. If no training question had an unknown word, the Oracle has
+    learned nothing about the token `<unk>`, so a question with an unknown word gets N/A as well.
+    """
 
     def __init__(self, oracle: Oracle, has_met_unknown_words: bool) -> None:
         super().__init__(oracle)
         self.has_met_unknown_words = has_met_unknown_words
 
     def logits(self, questions: Tensor, games: Tensor, turn: int) -> Tensor:
-        logits, is_beyond_it = super().logits(questions, games, turn), questions[:, 0] == MARK
+        logits = super().logits(questions, games, turn)  # [games, 3]
+        cannot_answer = questions[:, 0] == MARK  # the question is a question mark alone
         if not self.has_met_unknown_words:
-            is_beyond_it |= (questions == UNKNOWN).any(1)
-        return logits.where(~is_beyond_it[:, None], torch.eye(len(ANSWERS))[NA - YES])
+            cannot_answer |= (questions == UNKNOWN).any(1)
+        not_applicable = torch.eye(len(ANSWERS))[NA - YES]  # logits whose largest is that of N/A
+        return torch.where(cannot_answer[:, None], not_applicable, logits)
 
 
-class TextDialogues:
-    """Dialogues that begin together, a turn at a time: `put`, and then `hear`. A question may be long."""
+class TextQuestioner:
+    """The game loop's `Questioner` for questions that are written as text. A subclass defines `write`.
 
-    fixed = False
+    Text is under no rule of decoding, and QGen's limit on a question's words does not apply to it.
+    """
+
+    fixed = False  # a game that has ended leaves the batch
+
+    def __init__(self, vocabulary: Vocabulary, games: int, rules: GameSettings) -> None:
+        self.vocabulary = vocabulary
+        longest = LONGEST_QUESTION + 1  # with the question mark
+        self.rules = GameSettings(rules.max_questions, longest, oracle_noise=rules.oracle_noise)
+        self.words = torch.full((games, rules.max_questions, longest), PAD)
+        self.dialogues: list[Dialogue] = [[] for _ in range(games)]  # with the questions that were answered
+        self.cut_turns = 0  # how many turns held further questions, which were dropped
+        self._unanswered: dict[int, str] = {}  # the present question of each game
+
+    def write(self, games: list[int]) -> Sequence[str]:
+        """Return the next question of each of these games. An empty one ends its dialogue."""
+        raise NotImplementedError
+
+    def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
+        """Have `write` ask in these games, and return its questions as tokens [games, words]."""
+        words = self.words.numpy()  # the same memory, but much faster to fill one row at a time
+        numbers = games.tolist()
+        for game, text in zip(numbers, self.write(numbers), strict=True):
+            if not text.strip():
+                continue  # the row stays padding, which tells the loop to end the game
+            tokens = self.vocabulary.encode(text)
+            words[game, turn, : len(tokens)] = tokens
+            understood = read_turn(text)
+            self._unanswered[game] = understood.question
+            if understood.ignored:
+                self.cut_turns += 1
+        return self.words[games, turn]
+
+    def encode(self, facts: Tensor) -> None:
+        """Take in the last turn's facts [all games, words + 1], each of which ends with its answer."""
+        last_positions = ((facts != PAD).sum(1, keepdim=True) - 1).clamp_min(0)
+        self.record(facts.gather(1, last_positions)[:, 0])
+
+    def record(self, answers: Tensor) -> None:
+        """Add the questions that wait for an answer to `dialogues`, with these answers [all games].
+
+        The loop does not call `encode` after the last turn, so the caller passes that turn's answers here.
+        """
+        tokens = answers.tolist()
+        for game, question in self._unanswered.items():
+            self.dialogues[game].append((question, ANSWERS[tokens[game] - YES]))
+        self._unanswered.clear()
+
+
+class TextDialogues(TextQuestioner):
+    """Dialogues whose questions arrive from outside, as in the environment and on the play page.
+
+    They begin together, and the caller drives them a turn at a time: first `put`, and then `hear`.
+    """
 
     def __init__(
         self, vocabulary: Vocabulary, games: int, rules: GameSettings, noise_seeds: Tensor | None = None
     ) -> None:
-        rules = GameSettings(rules.max_questions, LONGEST_QUESTION + 1, oracle_noise=rules.oracle_noise)
-        self.vocabulary, self.texts = vocabulary, dict[int, str]()
-        self.words = torch.full((games, rules.max_questions, rules.max_words), PAD)
-        self.dialogues: list[Dialogue] = [
-            [] for _ in range(games)
-        ]  # with the questions that the Oracle was asked
-        self.loop = Dialogues(self, rules, noise_seeds=noise_seeds)
+        super().__init__(vocabulary, games, rules)
+        self._loop = Dialogues(self, self.rules, noise_seeds=noise_seeds)
+        self._texts: Sequence[str] = ()
 
     @property
     def going(self) -> list[int]:
-        return [] if self.loop.are_over else self.loop.games.tolist()
+        """The games that have not ended."""
+        return [] if self._loop.are_over else self._loop.games.tolist()
 
     def put(self, texts: Sequence[str]) -> Tensor | None:
-        """Take a question for each game that is `going`. An empty one ends it; return the others' tokens."""
-        self.texts = {game: text for game, text in zip(self.going, texts, strict=True) if text.strip()}
-        return self.loop.ask()
+        """Take a question for each game that is `going`. An empty question ends its game.
+
+        Return the tokens of the other games' questions, or None if no game is left.
+        """
+        self._texts = texts
+        return self._loop.ask()
 
     def hear(self, answers: Tensor) -> None:
-        self.loop.listen(answers)
-        heard = self.loop.answers[:, self.loop.turn - 1].tolist()
-        for game, text in self.texts.items():
-            self.dialogues[game].append((read_turn(text).question, ANSWERS[heard[game] - YES]))
+        """Take the Oracle's answers to those questions, as tokens. The loop adds any noise to them."""
+        turn = self._loop.turn
+        self._loop.listen(answers)
+        self.record(self._loop.answers[:, turn])
 
-    # The rest makes it the loop's questioner.
-
-    def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
-        words = self.words.numpy()  # the same memory, and faster to fill
-        for game, text in self.texts.items():
-            tokens = self.vocabulary.encode(text)
-            words[game, turn, : len(tokens)] = tokens
-        return self.words[games, turn]
+    def write(self, games: list[int]) -> Sequence[str]:
+        return self._texts
 
     def encode(self, facts: Tensor) -> None:
-        pass
-
-
-Candidate = tuple[str, Sequence[float]]  # a category, and a box in pixels
-Size = tuple[int, int]  # a picture's width and height
-
-_AT_ONCE = 512
+        """Do nothing, since `hear` records the answers."""
 
 
 def candidates(objects: Sequence[Object]) -> list[tuple[str, Box]]:
-    return [(each.category, each.bbox) for each in objects]
+    """Return the category and the box of each of a game's objects."""
+    return [(candidate.category, candidate.bbox) for candidate in objects]
 
 
 def as_objects(
@@ -96,24 +150,22 @@ def as_objects(
     vocabulary: Vocabulary,
     crops: Tensor | None = None,
 ) -> Objects:
-    """Return one row of objects. `size` is their picture's, or holds a size for each."""
-    categories = torch.tensor([[vocabulary.category(category) for category, _ in objects]])
-    boxes = box_vector(
-        torch.tensor([[box for _, box in objects]], dtype=torch.double), torch.tensor(size).double()
+    """Return these objects as a batch of one game. `size` is their picture's, or holds a size for each."""
+    categories = torch.tensor([[vocabulary.category(category) for category, _ in objects]])  # [1, objects]
+    pixel_boxes = torch.tensor([[box for _, box in objects]], dtype=torch.double)  # [1, objects, 4]
+    boxes = box_vector(pixel_boxes, torch.tensor(size).double()).float()  # [1, objects, 8]
+    present = torch.ones_like(categories).bool()
+    game = with_ordinals(Objects(boxes, categories, present), vocabulary)
+    return with_crops(game, None if crops is None else crops[None])
+
+
+def join_games(games: Sequence[Objects]) -> Objects:
+    """Join batches of one game each into one batch, padded to the largest number of objects."""
+    return Objects(
+        boxes=pad_sequence([game.boxes[0] for game in games], batch_first=True),
+        categories=pad_sequence([game.categories[0] for game in games], batch_first=True),
+        present=pad_sequence([game.present[0] for game in games], batch_first=True),
     )
-    row = with_ordinals(Objects(boxes.float(), categories, torch.ones_like(categories).bool()), vocabulary)
-    return with_crops(row, None if crops is None else crops[None])
-
-
-def as_batch(rows: Sequence[Objects]) -> Objects:
-    columns = zip(*rows, strict=True)
-    return Objects(*(pad_sequence([row[0] for row in column], batch_first=True) for column in columns))
-
-
-def _encode(question: str, vocabulary: Vocabulary, name: str) -> list[int]:
-    if not isinstance(question, str):
-        raise GuessWhatError(f"{name}: {question!r} is not allowed; a question is text")
-    return vocabulary.encode(question)
 
 
 @torch.no_grad()
@@ -124,38 +176,59 @@ def answer_questions(
     objects: Objects,
     targets: Sequence[int],
 ) -> list[str]:
-    """Each question is about its target, an index into the one row of `objects`."""
-    oracle.begin(Objects(*(column[0, targets, None] for column in objects)), torch.zeros(len(targets)).long())
-    words = [torch.tensor(_encode(each, vocabulary, f"questions[{n}]")) for n, each in enumerate(questions)]
-    padded, parts = pad_sequence(words, batch_first=True), torch.arange(len(words)).split(_AT_ONCE)
-    return [ANSWERS[n - YES] for games in parts for n in answer(oracle, padded[games], games).tolist()]
+    """Return the Oracle's answer to each question about its target, an index into one game's `objects`."""
+    # Each question becomes a game of its own, in which the target is the only object.
+    targets_alone = Objects(
+        boxes=objects.boxes[0, targets, None],
+        categories=objects.categories[0, targets, None],
+        present=objects.present[0, targets, None],
+    )
+    oracle.begin(targets_alone, torch.zeros(len(targets), dtype=torch.long))
+    rows = []
+    for index, question in enumerate(questions):
+        rows.append(torch.tensor(_encode(question, vocabulary, f"questions[{index}]")))
+    words = pad_sequence(rows, batch_first=True)  # [questions, words]
+    tokens: list[int] = []
+    for games in torch.arange(len(words)).split(_QUESTIONS_AT_ONCE):
+        tokens += answer(oracle, words[games], games).tolist()
+    return [ANSWERS[token - YES] for token in tokens]
 
 
 @torch.no_grad()
-def read_dialogues(
+def guesser_beliefs(
     guesser: Guesser, vocabulary: Vocabulary, dialogues: Sequence[Sequence[tuple[str, str]]], objects: Objects
 ) -> Tensor:
-    """Return the Guesser's probabilities [dialogues, objects]."""
-    return guesser(as_facts(dialogues, vocabulary), objects).softmax(1)
+    """Return the Guesser's probabilities [dialogues, objects] after these dialogues."""
+    return guesser(_as_facts(dialogues, vocabulary), objects).softmax(1)
 
 
-def as_facts(dialogues: Sequence[Sequence[tuple[str, str]]], vocabulary: Vocabulary) -> Tensor:
-    encoded = [_facts(dialogue, vocabulary) for dialogue in dialogues]
-    longest = max((len(fact) for dialogue in encoded for fact in dialogue), default=1)
-    facts = torch.full((len(encoded), max(1, *map(len, encoded)), longest), PAD)
-    filled = facts.numpy()  # the same memory, and faster to fill
+def _as_facts(dialogues: Sequence[Sequence[tuple[str, str]]], vocabulary: Vocabulary) -> Tensor:
+    """Return the facts [dialogues, turns, words]: each question's tokens and then its answer's, padded."""
+    encoded = [_encode_dialogue(dialogue, vocabulary) for dialogue in dialogues]
+    most_turns = max(len(dialogue) for dialogue in encoded)
+    most_words = max((len(fact) for dialogue in encoded for fact in dialogue), default=1)
+    facts = torch.full((len(encoded), max(1, most_turns), most_words), PAD)
+    array = facts.numpy()  # the same memory, but much faster to fill one row at a time
     for game, dialogue in enumerate(encoded):
         for turn, fact in enumerate(dialogue):
-            filled[game, turn, : len(fact)] = fact
+            array[game, turn, : len(fact)] = fact
     return facts
 
 
-def _facts(dialogue: Sequence[tuple[str, str]], vocabulary: Vocabulary) -> list[list[int]]:
+def _encode_dialogue(dialogue: Sequence[tuple[str, str]], vocabulary: Vocabulary) -> list[list[int]]:
+    """Return the tokens of each turn. The dialogue may come from a user, so its form is checked."""
     facts = []
     for index, turn in enumerate(dialogue):
         if not isinstance(turn, tuple | list) or len(turn) != 2:
             raise GuessWhatError(f"dialogue[{index}]: {turn!r} is not allowed; use (question, answer)")
-        facts.append(
-            [*_encode(turn[0], vocabulary, f"dialogue[{index}]"), YES + ANSWERS.index(read_answer(turn[1]))]
-        )
+        question, reply = turn
+        question_tokens = _encode(question, vocabulary, f"dialogue[{index}]")
+        answer_token = YES + ANSWERS.index(read_answer(reply))
+        facts.append([*question_tokens, answer_token])
     return facts
+
+
+def _encode(question: str, vocabulary: Vocabulary, name: str) -> list[int]:
+    if not isinstance(question, str):
+        raise GuessWhatError(f"{name}: {question!r} is not allowed; a question is text")
+    return vocabulary.encode(question)

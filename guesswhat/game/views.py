@@ -1,4 +1,8 @@
-"""What a questioner or a guesser of your own is shown."""
+"""What a questioner or a guesser that the user has written is shown of a game.
+
+Such a player is a plain function, which is given a list of these views. `guesswhat.notebook` exports the
+types, so this module must not import torch.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,8 +19,10 @@ class QuestionerView:
 
     dialogue: list[tuple[str, str]]  # each question with its answer: Yes, No or N/A
     picture: Callable[[], Image.Image] = field(repr=False)  # call it to open the picture
-    unknown_words: list[str] = field(default_factory=list, kw_only=True)  # those of the last question
-    detections: Sequence[Detection] = field(default=(), kw_only=True, repr=False)  # if the project has them
+    # The words of the last question that are not in the Oracle's vocabulary.
+    unknown_words: list[str] = field(default_factory=list, kw_only=True)
+    # What an object detector found in the picture, if this player is given that.
+    detections: Sequence[Detection] = field(default=(), kw_only=True, repr=False)
 
 
 @dataclass(frozen=True)
@@ -25,12 +31,12 @@ class GuesserView(QuestionerView):
 
     objects: list[tuple[str, tuple[float, float, float, float]]]  # a category, and x, y, width and height
     size: tuple[int, int]  # the picture's width and height, in the boxes' pixels
-    # With features.objects, a tensor [objects, size].
+    # With features.objects, the image features of each object's crop, as a tensor [objects, size].
     crops: Any = field(default=None, kw_only=True, repr=False)
 
 
 Ask = Callable[[list[QuestionerView]], Sequence[str | None]]
-"""Returns the next question of each game, or None or an empty one to end its dialogue."""
+"""A questioner. It returns the next question of each game. None or an empty text ends that dialogue."""
 
 Guess = Callable[[list[GuesserView]], Sequence[int]]
-"""Returns, for each game, the index of one of its objects."""
+"""A guesser. It returns, for each game, the index of one of its objects."""

@@ -1,13 +1,18 @@
-"""Choose each question by its expected information gain, and update a belief by Bayes' rule.
+"""The planner, a questioner that needs no RL (after Lee, Heo and Zhang 2018). training/planner.py learns it.
 
-The planner may not know a picture's objects, so it imagines *scenes*: some drawn from the detections, and
-some from training. Every object in them is a candidate for the target.
+It has a bank of questions, and a model of the probability of each answer for a given object. It keeps a
+belief over which object is the target, asks the question with the highest expected information gain, and
+updates the belief by Bayes' rule.
+
+A questioner may not know the picture's objects, so the planner imagines *scenes*, that is, lists of objects.
+Some are drawn from what a detector found in the picture, and some are training pictures. Every object in
+every scene is a *candidate* for the target.
 """
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -15,117 +20,174 @@ from torch import Tensor
 from guesswhat.data.detections import Detection
 from guesswhat.data.records import ANSWERS, Dialogue
 from guesswhat.data.tensors import Objects, box_vector, with_ordinals
+from guesswhat.data.typed_text import read_turn
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.models.guesser import BeliefGuesser
 from guesswhat.models.saving import load_model, save_model
 from guesswhat.storage.tensorfile import read_tensors, write_tensors
 
-FILE = "planner.safetensors"
-DRAWS = 8  # scenes from the detections
-JITTER = 0.05  # of a detection's box in each, as a share of its size
-FALLBACK = 0.15  # the belief that starts on the training scenes, beside detections
-SURE = 0.99  # it stops when a guess would be right with this probability
+PLANNER_FILE = "planner.safetensors"
+DRAWN_SCENES = 8  # how many scenes are drawn from a picture's detections
+JITTER = 0.05  # the standard deviation by which a drawn box is shifted, as a share of its size
+TRAINING_SCENES_PRIOR = 0.15  # their share of the first belief, in case the detector has missed the target
+SURE = 0.99  # the planner stops when a guess would be right with this probability
 LEAST_GAIN = 0.01  # in nats. It also stops when no question is worth as much
-_DETECTIONS = 40  # at most
+MOST_DETECTIONS = 40
 
-_Turns = tuple[tuple[int, int], ...]  # the number of each question, and of its answer
-
-
-class Outlook(NamedTuple):
-    """What is expected after a dialogue, if the target is among certain candidates."""
-
-    evidence: Tensor  # log p(the answers so far)
-    answers: Tensor  # [3, questions]: p(answer | question)
-    noise: Tensor  # [questions]: H(answer | target)
-    chance: Tensor  # that a guess would be right now
+# A dialogue as numbers: for each turn, the question's row in the bank and the answer's index in ANSWERS.
+_Turns = tuple[tuple[int, int], ...]
 
 
-def information_gain(answers: Tensor, noise: Tensor) -> Tensor:
-    """Return the mutual information of each question's answer and the target: H(A) - H(A | target)."""
-    return torch.special.entr(answers).sum(0) - noise
+class Posterior(NamedTuple):
+    """What follows from a dialogue so far, if the target is among certain candidates."""
+
+    log_evidence: Tensor  # log p(the answers so far)
+    answer_probabilities: Tensor  # [3, questions]: p(answer | question), averaged over the belief
+    answer_entropies: Tensor  # [questions]: H(answer | target), averaged over the belief
+    chance_to_win: Tensor  # the probability that a guess would be right now
+
+
+def information_gain(answer_probabilities: Tensor, answer_entropies: Tensor) -> Tensor:
+    """Return the mutual information of each question's answer A and the target: H(A) - H(A | target)."""
+    return torch.special.entr(answer_probabilities).sum(0) - answer_entropies
 
 
 class Candidates:
-    """The objects of some scenes. Each scene is as likely as any other, and so is each target in it."""
+    """The objects of some scenes. Before any answer, all scenes are equally likely, as are their objects."""
 
-    def __init__(self, answers: Tensor, present: Tensor) -> None:
-        """`answers` [candidates, 3, questions] are probabilities, for those `present` [scenes, objects]."""
-        self.answers, self.noise, self.present = answers, torch.special.entr(answers).sum(1), present
-        prior = (present / present.sum(1, keepdim=True))[present]
-        self.log_prior, self.after = (prior / prior.sum()).log(), lru_cache(4096)(self._after)
+    def __init__(self, answer_probabilities: Tensor, present: Tensor) -> None:
+        """The probabilities [candidates, 3, questions] have a row for each true value of `present`."""
+        self.answer_probabilities = answer_probabilities
+        self.answer_entropies = torch.special.entr(answer_probabilities).sum(1)  # [candidates, questions]
+        self.present = present  # [scenes, objects], false on padding
+        share_of_scene = (present / present.sum(1, keepdim=True))[present]  # [candidates]
+        self.log_prior = (share_of_scene / share_of_scene.sum()).log()
+        self.posterior = lru_cache(4096)(self._posterior)  # many games begin with the same turns
 
-    def _after(self, turns: _Turns) -> Outlook:
-        asked, heard = [question for question, _ in turns], [answer for _, answer in turns]
-        joint = self.log_prior + self.answers[:, heard, asked].clamp_min(1e-6).log().sum(1)
-        belief = joint.softmax(0)
-        belief *= belief > 1e-12  # a product of denormal numbers is slow
-        # Whichever scene it is, the Guesser sees it, and picks the likeliest object there.
-        chance = belief.new_zeros(self.present.shape).masked_scatter(self.present, belief).amax(1).sum()
-        return Outlook(
-            joint.logsumexp(0), torch.tensordot(belief, self.answers, 1), belief @ self.noise, chance
+    def _posterior(self, turns: _Turns) -> Posterior:
+        """Apply Bayes' rule. The answers are taken to be independent of each other, given the target."""
+        questions = [question for question, _ in turns]
+        answers = [answer for _, answer in turns]
+        likelihoods = self.answer_probabilities[:, answers, questions]  # [candidates, turns]
+        log_joint = self.log_prior + likelihoods.clamp_min(1e-6).log().sum(1)
+        belief = log_joint.softmax(0)  # [candidates]
+        belief[belief <= 1e-12] = 0  # processors multiply very small numbers slowly
+        # Whichever scene is the true one, the Guesser will see it, and pick the likeliest object there.
+        belief_by_scene = belief.new_zeros(self.present.shape).masked_scatter(self.present, belief)
+        return Posterior(
+            log_evidence=log_joint.logsumexp(0),
+            answer_probabilities=torch.tensordot(belief, self.answer_probabilities, 1),
+            answer_entropies=belief @ self.answer_entropies,
+            chance_to_win=belief_by_scene.amax(1).sum(),
         )
 
 
 class Planner:
-    """A bank of `questions` [questions, words], a model of their answers, and training `scenes`."""
+    """Chooses questions. An instance can be called as an `ask` function (see game/views.py)."""
 
     def __init__(
         self, vocabulary: Vocabulary, guesser: BeliefGuesser, questions: Tensor, scenes: Objects
     ) -> None:
-        self.vocabulary, self.guesser, self.questions, self.scenes = vocabulary, guesser, questions, scenes
+        self.vocabulary = vocabulary
+        self.guesser = guesser  # the model of the answers, which also makes the final guess
+        self.questions = questions  # the bank, [questions, words]
+        self.scenes = scenes  # the objects of some training pictures
         self.texts = [vocabulary.decode(words) for words in questions.tolist()]
-        self._numbers = {text: number for number, text in enumerate(self.texts)}
-        self._detected, self._chosen = lru_cache(128)(self._draw_scenes), lru_cache(16_384)(self._choose)
+        # A dialogue holds each question as the game has read it.
+        self._row_of_question = {read_turn(text).question: row for row, text in enumerate(self.texts)}
+        # Games on one picture share their detections, and often their first turns.
+        self._detected_candidates = lru_cache(128)(self._draw_scenes)
+        self._next_question = lru_cache(16_384)(self._choose_question)
+
+    def __call__(self, games: Sequence[Any]) -> list[str | None]:
+        return [self.ask(game.dialogue, game.detections) for game in games]
 
     def ask(self, dialogue: Dialogue, detections: Sequence[Detection]) -> str | None:
-        """Return the next question, or None once it is sure. `dialogue` holds its own questions so far."""
-        turns = tuple((self._numbers[text], ANSWERS.index(answer)) for text, answer in dialogue)
-        return self._chosen(turns, tuple(detections))
+        """Return the next question, or None to guess. `dialogue` must hold the planner's own questions."""
+        turns = tuple((self._row_of_question[text], ANSWERS.index(answer)) for text, answer in dialogue)
+        return self._next_question(turns, tuple(detections))
 
-    def _choose(self, turns: _Turns, detections: tuple[Detection, ...]) -> str | None:
-        detected = self._detected(detections)
-        shares = {self._training: FALLBACK} | ({detected: 1 - FALLBACK} if detected else {})
-        evidence, *columns = map(torch.stack, zip(*(part.after(turns) for part in shares), strict=True))
-        weights = (evidence + torch.tensor([*shares.values()]).log()).softmax(0)
-        answers, noise, chance = (torch.tensordot(weights, column, 1) for column in columns)
-        gains = information_gain(answers, noise)
-        gains[[question for question, _ in turns]] = 0  # the Oracle would say the same again
-        return None if chance >= SURE or gains.max() < LEAST_GAIN else self.texts[int(gains.argmax())]
+    def _choose_question(self, turns: _Turns, detections: tuple[Detection, ...]) -> str | None:
+        """Return the question with the highest information gain, unless it is time to guess."""
+        posterior = self._posterior(turns, detections)
+        gains = information_gain(posterior.answer_probabilities, posterior.answer_entropies)  # [questions]
+        already_asked = [question for question, _ in turns]
+        gains[already_asked] = 0  # the Oracle would say the same again
+        if posterior.chance_to_win >= SURE or gains.max() < LEAST_GAIN:
+            return None
+        return self.texts[int(gains.argmax())]
+
+    def _posterior(self, turns: _Turns, detections: tuple[Detection, ...]) -> Posterior:
+        """Mix the posteriors of the training scenes and of the detected ones, by how well each fits."""
+        posteriors = [self._training_candidates.posterior(turns)]
+        priors = [TRAINING_SCENES_PRIOR]
+        detected = self._detected_candidates(detections)
+        if detected:
+            posteriors.append(detected.posterior(turns))
+            priors.append(1 - TRAINING_SCENES_PRIOR)
+        log_joint = torch.stack([part.log_evidence for part in posteriors]) + torch.tensor(priors).log()
+        weights = log_joint.softmax(0)  # [1 or 2]
+
+        def mixed(values: list[Tensor]) -> Tensor:
+            return torch.tensordot(weights, torch.stack(values), 1)
+
+        return Posterior(
+            log_evidence=log_joint.logsumexp(0),
+            answer_probabilities=mixed([part.answer_probabilities for part in posteriors]),
+            answer_entropies=mixed([part.answer_entropies for part in posteriors]),
+            chance_to_win=mixed([part.chance_to_win for part in posteriors]),
+        )
+
+    def _draw_scenes(self, detections: tuple[Detection, ...]) -> Candidates | None:
+        """Imagine scenes from the detections of known categories. Return None if they hold no object.
+
+        Each detection is in a scene with a probability of its confidence squared, and is shifted a little.
+        """
+        known = [detection for detection in detections if self._category(detection)][:MOST_DETECTIONS]
+        if not known:
+            return None
+        categories = torch.tensor([self._category(detection) for detection in known])
+        confidences = torch.tensor([detection.confidence for detection in known])
+        boxes = torch.tensor([detection.box for detection in known])  # [known, 4]: x, y, width and height
+
+        generator = torch.Generator().manual_seed(0)  # so that a picture always gets the same scenes
+        present = torch.rand(DRAWN_SCENES, len(known), generator=generator) < confidences**2
+        if not present.any():
+            return None
+        extents = boxes[:, 2:].repeat(1, 2)  # the width for x and the width, and the height for the others
+        shifts = JITTER * extents * torch.randn(DRAWN_SCENES, len(known), 4, generator=generator)
+        picture_size = torch.ones(2)  # a detection's box is given in shares of the picture
+        scenes = Objects(
+            box_vector(boxes + shifts, picture_size), categories.expand(DRAWN_SCENES, -1), present
+        )
+        return self._candidates(with_ordinals(scenes, self.vocabulary))
+
+    def _category(self, detection: Detection) -> int:
+        """Return the number of a detection's category, which is 0 if training never saw that category."""
+        return self.vocabulary.category(self.vocabulary.known_as(detection.category))
 
     @cached_property
-    def _training(self) -> Candidates:
+    def _training_candidates(self) -> Candidates:
         return self._candidates(self.scenes)
 
     @cached_property
-    def _asked(self) -> Tensor:
+    def _encoded_questions(self) -> Tensor:
         return self.guesser.encode_questions(self.questions)
 
     @torch.no_grad()
     def _candidates(self, scenes: Objects) -> Candidates:
+        """Predict the answer to every question of the bank, for every object of these scenes."""
         boxes, categories, present = scenes
-        logits = self.guesser.answer_logits(self._asked, boxes[present], categories[present])
+        logits = self.guesser.answer_logits(self._encoded_questions, boxes[present], categories[present])
         return Candidates(logits.softmax(1), present)
-
-    def _draw_scenes(self, detections: tuple[Detection, ...]) -> Candidates | None:
-        """A scene has each detection of a known category with the square of its confidence."""
-        numbered = [
-            (self.vocabulary.category(self.vocabulary.known_as(name)), *rest) for name, *rest in detections
-        ]
-        if not (known := [each for each in numbered if each[0]][:_DETECTIONS]):
-            return None
-        categories, boxes, confidences = map(torch.tensor, zip(*known, strict=True))
-        generator = torch.Generator().manual_seed(0)
-        present = torch.rand(DRAWS, len(known), generator=generator) < confidences**2
-        shifts = JITTER * boxes[:, 2:].repeat(1, 2) * torch.randn(DRAWS, len(known), 4, generator=generator)
-        scenes = Objects(box_vector(boxes + shifts, torch.ones(2)), categories.expand(DRAWS, -1), present)
-        return self._candidates(with_ordinals(scenes, self.vocabulary)) if present.any() else None
 
     def save(self, folder: Path) -> None:
         save_model(self.guesser, self.vocabulary, folder)
-        write_tensors(folder / FILE, "planner", {"questions": self.questions} | self.scenes._asdict(), {})
+        tensors = {"questions": self.questions} | self.scenes._asdict()
+        write_tensors(folder / PLANNER_FILE, "planner", tensors, {})
 
     @classmethod
     def load(cls, vocabulary: Vocabulary, folder: Path) -> Self:
-        tensors, _ = read_tensors(folder / FILE, "planner")
-        guesser = load_model(BeliefGuesser, vocabulary, folder)
-        return cls(vocabulary, guesser, tensors.pop("questions"), Objects(**tensors))
+        tensors, _ = read_tensors(folder / PLANNER_FILE, "planner")
+        scenes = Objects(tensors["boxes"], tensors["categories"], tensors["present"])
+        return cls(vocabulary, load_model(BeliefGuesser, vocabulary, folder), tensors["questions"], scenes)

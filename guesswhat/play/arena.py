@@ -1,10 +1,14 @@
-"""What there is to play with: an exported agent, and photos."""
+"""What there is to play with when there is no project: an exported agent, and the user's photos.
+
+The page and the terminal both ask an *arena* for their pictures and agents. project.py has the subclass that
+adds a project's test pictures and all its runs.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from guesswhat.agent.agent import Agent, Seen
+from guesswhat.agent.agent import Agent, SeenPicture
 from guesswhat.agent.conversation import Conversation
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.published import SOURCES
@@ -12,33 +16,30 @@ from guesswhat.data.records import Game
 from guesswhat.game.text import candidates
 from guesswhat.play.photos import Photo, read_photo
 
-Playable = Game | Photo  # each has a `picture` and `objects`
+Playable = Game | Photo  # a recorded game or a user's photo. Each has a `picture` and `objects`
 
 
 class Arena:
-    """`method` and `seed` are the exported agent's. `seeds` has those of each method that can play."""
+    """The agents that can play, and the numbered pictures, or *scenes*, that they can play on."""
 
     def __init__(self, agent: Agent, saved: Path, photos: Sequence[Path] = ()) -> None:
-        self.agent, self.saved, self.scenes = agent, saved, list[Game | Path](photos)
-        self.method, self.seed = agent.card["method"], agent.card["seed"]
-        self.data = agent.card.get("data", SOURCES[agent.card["source"]])
-        self.max_questions, self.vocabulary = agent._rules.max_questions, agent.vocabulary
-        self.seeds: dict[str, list[int]] = {self.method: [self.seed]}
-        self._photo, self._seen = lru_cache(16)(self._detect), lru_cache(2)(self._look_at)
+        self.agent = agent  # the exported one
+        self.method = agent.card["method"]
+        self.seed = agent.card["seed"]
+        self.data = agent.card.get("data", SOURCES[agent.card["source"]])  # what it was trained on, in words
+        self.max_questions = agent.rules.max_questions
+        self.vocabulary = agent.vocabulary
+        self.seeds: dict[str, list[int]] = {self.method: [self.seed]}  # of each method that can play
+        self.scenes: list[Game | Path] = list(photos)
+        self.saved = saved  # the file to which finished games can be added
+        # The detector and the image network take about a second for each photo.
+        self._photo = lru_cache(16)(self._detect_objects)
+        self._seen_photo = lru_cache(2)(self._see_photo)
 
     def scene(self, number: int) -> Playable:
-        """A photo's objects are detected when it is first played."""
-        return self._photo(own) if isinstance(own := self.scenes[number], Path) else own
-
-    def _detect(self, file: Path) -> Photo:
-        return Photo.detected(file.name, read_photo(file), self.agent)
-
-    def _look_at(self, photo: Photo) -> Seen:
-        if photo.fault:
-            raise GuessWhatError(photo.fault)
-        return self.agent._see(
-            photo.open(), photo.picture.size, candidates(photo.objects), lambda: photo.detections
-        )
+        """Return the scene with this number. A photo's objects are detected when it is first played."""
+        scene = self.scenes[number]
+        return self._photo(scene) if isinstance(scene, Path) else scene
 
     def preview(self, scene: Playable) -> bytes:
         """Return the scene's picture as a JPEG for the page."""
@@ -46,20 +47,25 @@ class Arena:
         return scene.preview()
 
     def seed_of(self, method: str, seed: int | None = None) -> int:
-        """Check that the run is there. Without a seed, it is the one whose dialogues the report shows."""
+        """Check that the run is there, and return its seed. The default is the one that the report shows."""
         if method not in self.seeds:
             raise GuessWhatError(f"method: {method!r} is not allowed; use one of {', '.join(self.seeds)}")
-        if seed is not None and seed not in self.seeds[method]:
-            known = ", ".join(map(str, self.seeds[method]))
-            raise GuessWhatError(f"seed: {method} has no run with the seed {seed}; use one of {known}")
-        return self.seeds[method][0] if seed is None else seed
+        seeds = self.seeds[method]
+        if seed is None:
+            return seeds[0]
+        if seed not in seeds:
+            allowed = ", ".join(str(number) for number in seeds)
+            raise GuessWhatError(f"seed: {method} has no run with the seed {seed}; use one of {allowed}")
+        return seed
 
     def run(self, method: str, seed: int) -> Agent:
+        """Return the agent of a run that is listed in `seeds`. Here there is only the exported one."""
         return self.agent
 
-    def see(self, scene: Playable) -> Seen:
+    def see(self, scene: Playable) -> SeenPicture:
+        """Return the scene as the players are given it."""
         assert isinstance(scene, Photo)
-        return self._seen(scene)
+        return self._seen_photo(scene)
 
     def start(
         self,
@@ -69,4 +75,14 @@ class Arena:
         temperature: float = 0.0,
         sampling_seed: int | None = None,
     ) -> Conversation:
-        return self.run(method, seed)._converse(self.see(scene), temperature, sampling_seed)
+        """Begin a game on the scene, in which this run asks and guesses."""
+        return self.run(method, seed).converse(self.see(scene), temperature, sampling_seed)
+
+    def _detect_objects(self, file: Path) -> Photo:
+        return Photo.detected(file.name, read_photo(file), self.agent)
+
+    def _see_photo(self, photo: Photo) -> SeenPicture:
+        if photo.fault:  # such as having fewer than two objects
+            raise GuessWhatError(photo.fault)
+        objects = candidates(photo.objects)
+        return self.agent.see(photo.open(), photo.picture.size, objects, detect=lambda: photo.detections)

@@ -1,4 +1,4 @@
-"""What a project has to play with: its test pictures, and its runs."""
+"""What there is to play with in a trained project: its test pictures, and all its runs."""
 
 import logging
 from collections import defaultdict
@@ -10,86 +10,101 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from guesswhat.agent.agent import Agent, Seen, load_team
+from guesswhat.agent.agent import Agent, SeenPicture
+from guesswhat.agent.pictures import ProjectPictures
+from guesswhat.agent.players import load_players
 from guesswhat.agent.project import Project
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_stored_params
 from guesswhat.config.settings import SUPERVISED, DecodingSettings
-from guesswhat.data.images.pictures import PictureFolder
-from guesswhat.data.sources.source import Source
-from guesswhat.data.table import read_table, split_path, to_games
+from guesswhat.data.table import one_row_per_picture, read_table, split_path, to_games
 from guesswhat.game.text import as_objects, candidates
 from guesswhat.play.arena import Arena, Playable
 from guesswhat.play.photos import Photo, as_preview
-from guesswhat.storage import layout
 from guesswhat.storage.keys.job import AGENT
 from guesswhat.storage.results import Results
 
 log = logging.getLogger(__name__)
 
-_RUNS_KEPT = 8  # in memory
+_RUNS_IN_MEMORY = 8
 
 
 class TrainedProject(Arena):
-    """Each method's first seed is the report's first. With `photos`, those take the test pictures' place."""
+    """The arena of a project. If there are `photos`, they take the place of the test pictures."""
 
     def __init__(self, folder: Path, saved: Path, photos: Sequence[Path] = ()) -> None:
         super().__init__(Agent.load(folder / paths.AGENT, named_plugins(folder)), saved, photos)
-        self._project = project = Project.open(folder)
+        project = Project.open(folder)
         try:
-            project.checked(AGENT)  # it is about to meet the project's image features
+            project.checked(AGENT)  # it must fit the project, whose image features it is about to be given
         except GuessWhatError as error:
             raise GuessWhatError(
                 f"{error}. `guesswhat play --agent {paths.AGENT}` needs no project"
             ) from None
         if not photos:
-            test = to_games(read_table(split_path(project.games, "test")))
-            self.scenes = list({game.picture.id: game for game in test}.values())
+            games = to_games(read_table(split_path(project.games, "test")))
+            rows = one_row_per_picture([game.picture.id for game in games])
+            self.scenes = [games[row] for row in sorted(rows)]  # numbered in the order of the file
+        self.pictures = ProjectPictures(folder)
+        self._project = project
         self._features = project.features
         self._crops = project.crops
         self._detections = project.detections.found
-        self._pictures = PictureFolder(Path(Source.load(layout.acquired(folder), folder).folder))
-        self._run = lru_cache(_RUNS_KEPT)(self._load)
-        for method, seeds in _runs(folder).items():
+        self._cached_run = lru_cache(_RUNS_IN_MEMORY)(self._load_run)
+        self._add_methods_that_load()
+
+    def _add_methods_that_load(self) -> None:
+        """List the seeds of every method in `seeds`, unless its first run is out of date or damaged."""
+        for method, seeds in _stored_runs(self._project).items():
             try:
-                self._run(method, seeds[0])
+                self.run(method, seeds[0])
             except GuessWhatError as error:
                 log.warning("%s is left out: %s", method, error)
-            else:
-                self.seeds[method] = list(dict.fromkeys([*seeds, *self.seeds.get(method, [])]))
+                continue
+            exported = [seed for seed in self.seeds.get(method, []) if seed not in seeds]
+            self.seeds[method] = seeds + exported
 
-    def _load(self, method: str, seed: int) -> Agent:
+    def run(self, method: str, seed: int) -> Agent:
+        return self._cached_run(method, seed)
+
+    def _load_run(self, method: str, seed: int) -> Agent:
+        """Return the exported agent with this run's players in it, so that all share one image network."""
         if (method, seed) == (self.method, self.seed):
             return self.agent
         project = self._project
-        players, decoding = load_team(self.vocabulary, *project.model_folders(method, seed), project.plugins)
-        is_given = (
-            project.params.is_given_detections(method) if project.has_params else bool(self._detections)
-        )
-        card = self.agent.card | {"is_given_detections": is_given}
-        for_all = DecodingSettings(**self.agent.card["game"].get("decoding", {}))
-        return replace(self.agent, card=card, _players=players, _decoding=for_all.plus(decoding))
-
-    def run(self, method: str, seed: int) -> Agent:
-        return self._run(method, seed)
+        folders = project.model_folders(method, seed)
+        players, run_decoding = load_players(self.vocabulary, folders, project.plugins)
+        if project.has_params:
+            is_given_detections = project.params.is_given_detections(method)
+        else:
+            is_given_detections = bool(self._detections)
+        card = self.agent.card | {"is_given_detections": is_given_detections}
+        project_decoding = DecodingSettings(**self.agent.card["game"].get("decoding", {}))
+        return replace(self.agent, card=card, players=players, decoding=project_decoding.plus(run_decoding))
 
     def preview(self, scene: Playable) -> bytes:
-        """A project that plays blind may have no pictures; then the ground is blank."""
+        """Return the picture as a JPEG. A project whose agents are blind may lack it, and shows grey."""
         if isinstance(scene, Photo):
             return super().preview(scene)
-        if scene.picture.file_name in self._pictures:
-            return as_preview(self._pictures.open(scene.picture))
+        if scene.picture in self.pictures:
+            return as_preview(self.pictures.open_reduced(scene.picture))
         return as_preview(Image.new("RGB", (8, 8), "#eeeeee"))
 
-    def see(self, scene: Playable) -> Seen:
+    def see(self, scene: Playable) -> SeenPicture:
+        """Return the scene as the players are given it. A test picture has its features stored."""
         if isinstance(scene, Photo):
             return super().see(scene)
-        own, picture = candidates(scene.objects), scene.picture
+        picture = scene.picture
+        objects = candidates(scene.objects)
         crops = self._crops.of(scene) if self._crops else None
-        objects = as_objects(own, picture.size, self.vocabulary, crops)
-        vector = partial(self._features.of, torch.tensor([picture.id]))
-        return Seen(own, objects, vector, lambda: self._detections.get(picture.id, ()))
+        return SeenPicture(
+            candidates=objects,
+            objects=as_objects(objects, picture.size, self.vocabulary, crops),
+            image=partial(self.pictures.open, picture),
+            image_features=partial(self._features.of, torch.tensor([picture.id])),
+            detections=lambda: self._detections.get(picture.id, ()),
+        )
 
 
 def named_plugins(folder: Path) -> list[str]:
@@ -100,16 +115,22 @@ def named_plugins(folder: Path) -> list[str]:
         return []
 
 
-def _runs(folder: Path) -> dict[str, list[int]]:
-    """Return each method's seeds. DVC leaves deleted methods' runs behind, so the scores say which count."""
-    models = (folder / paths.RUNS).glob("*/*/guesser.safetensors")
-    runs = [
-        *((SUPERVISED, seed) for seed in layout.pretrained_seeds(folder) or [0]),
-        *sorted((c.parts[-3], int(c.parts[-2])) for c in models if c.parts[-2].isdigit()),
-    ]
-    if (folder / paths.EVALUATION / "scores.json").exists():
-        scored = [(run.method, run.seed) for run in Results.load(folder / paths.EVALUATION).runs]
-        runs = [run for run in scored if run in runs or run[0] == SUPERVISED]
+def _stored_runs(project: Project) -> dict[str, list[int]]:
+    """Return the seeds of each method that has been trained, in the order of the report if there is one."""
+    runs = [(SUPERVISED, seed) for seed in project.pretrained_seeds or [0]]
+    trained = []
+    for file in (project.folder / paths.RUNS).glob("*/*/guesser.safetensors"):
+        method, seed_name = file.parts[-3:-1]
+        if seed_name.isdigit():
+            trained.append((method, int(seed_name)))
+    runs += sorted(trained)
+
+    # DVC leaves the runs of a deleted method behind, so the scores decide which runs count.
+    evaluation = project.folder / paths.EVALUATION
+    if (evaluation / "scores.json").exists():
+        scored = [(run.method, run.seed) for run in Results.load(evaluation).runs]
+        runs = [(method, seed) for method, seed in scored if method == SUPERVISED or (method, seed) in runs]
+
     seeds = defaultdict(list)
     for method, seed in runs:
         seeds[method].append(seed)

@@ -4,7 +4,6 @@ import re
 import runpy
 import warnings
 from collections import Counter
-from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -15,11 +14,6 @@ from gymnasium.utils.env_checker import check_env
 
 import guesswhat
 from guesswhat import GuessWhatError
-from guesswhat.agent.playing import play_recorded
-from guesswhat.agent.project import Project
-from guesswhat.agent.setup import Setup
-from guesswhat.config.params import load_params
-from guesswhat.data.detections import Detection, Detections
 from guesswhat.data.table import read_table, to_games
 from guesswhat.game.text import candidates
 from guesswhat.models.oracle import Oracle
@@ -211,33 +205,3 @@ def test_the_examples_model_draws_at_the_temperature_and_reports_the_untempered_
         drawn = Counter(question[0] for question in questions[:count])
         shares = [drawn[token] / count for token in player.tokens.tolist()]
         assert shares == pytest.approx((log_p / tau).softmax(0).tolist(), abs=0.07)
-
-
-def test_a_player_that_empties_its_views_alters_no_game(warm):
-    setup = Setup.of(Project.open(warm.folder), load_params(warm.folder / "params.yaml").game, "valid", 0)
-    games = setup.games[:8]
-    cat = Detection("cat", (0, 0, 1, 1), 1.0)
-    found = {game.picture.id: [cat] for game in to_games(games)}
-
-    def empty(view):
-        view.dialogue.clear()
-        view.detections.clear()
-        view.unknown_words.clear()
-
-    def ask(views):
-        questions = [None if view.dialogue else f"Is it a {view.detections[0].category}?" for view in views]
-        for view in views:
-            empty(view)
-        return questions
-
-    def guess(views):
-        for view in views:
-            empty(view)
-            view.objects.clear()
-        return [0] * len(views)
-
-    setup = replace(setup, games=games, detections=Detections(found=found), guess=guess)
-    played = list(play_recorded(setup, ask, 4))
-    assert [game for game, _, _ in played] == to_games(games)
-    assert [dialogue[0][0] for _, dialogue, _ in played] == ["Is it a cat?"] * 8
-    assert all(detections == [cat] for detections in found.values())

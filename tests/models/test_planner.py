@@ -41,10 +41,10 @@ def test_the_gain_is_the_mutual_information_of_answer_and_target():
     yes = torch.tensor([[1, 1, 0.5, 0.9], [0, 1, 0.5, 0.1]])  # of two candidates, to four questions
     candidates = Candidates(torch.stack([yes, 1 - yes, 0 * yes], 1), torch.ones(1, 2).bool())
     noise = -0.9 * math.log(0.9) - 0.1 * math.log(0.1)
-    before, after = candidates.after(()), candidates.after(((3, 0),))
-    gains = information_gain(before.answers, before.noise).tolist()
+    before, after = candidates.posterior(()), candidates.posterior(((3, 0),))
+    gains = information_gain(before.answer_probabilities, before.answer_entropies).tolist()
     assert gains == pytest.approx([math.log(2), 0, 0, math.log(2) - noise], abs=1e-6)
-    assert (float(after.evidence.exp()), float(after.chance)) == pytest.approx((0.5, 0.9))
+    assert (float(after.log_evidence.exp()), float(after.chance_to_win)) == pytest.approx((0.5, 0.9))
 
 
 def test_it_asks_what_tells_the_detections_apart_and_stops_when_it_is_sure(planner):

@@ -14,7 +14,7 @@ from guesswhat.play.modes import Watch
 from guesswhat.play.project import TrainedProject
 from tests.support.project import ONE_METHOD, Project
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.slow
 
 PLANNER = {"questioners": {"planner": {"ask": "planner"}}, "method": "planner"}
 
@@ -28,7 +28,7 @@ def assert_one_game_everywhere(project, method, tmp_path):
     shown = TrainedProject(project.folder, tmp_path / "played.jsonl")
     games = to_games(read_table(project.folder / "data/games/test.parquet"))
     for game, (_, row) in list(zip(games, reported.iterrows(), strict=True))[:24:4]:
-        talk = agent.start(shown._pictures.open(game.picture), candidates(game.objects))
+        talk = agent.start(shown.pictures.open(game.picture), candidates(game.objects))
         while question := talk.ask():
             talk.listen(talk.oracle(question, game.target))
         [board] = Watch(shown, game, game.target, [(method, 0)], 0).boards
@@ -37,7 +37,7 @@ def assert_one_game_everywhere(project, method, tmp_path):
     return agent, shown, games
 
 
-def test_the_planner_gets_a_row_and_can_be_exported_and_retrains_nothing(project, tmp_path):
+def test_the_planner_gets_a_row_and_is_exported_and_plays_one_game_everywhere(project, tmp_path):
     project.set(PLANNER)
     assert project.finished_by() == {"learn@planner-0", "questioner@planner-0", "agent"}
     assert project.json("data/detections.json")["detector"] is None
@@ -50,6 +50,11 @@ def test_the_planner_gets_a_row_and_can_be_exported_and_retrains_nothing(project
     assert_one_game_everywhere(project, "planner", tmp_path)
     assert "guesswhat play --agent" in (project.folder / "data/agent/README.md").read_text()
 
+
+@pytest.mark.full
+def test_the_planner_is_learned_again_only_when_its_inputs_change(project):
+    project.set(PLANNER)
+    project.finished_by("learn")
     learned = project.weights("runs/planner/0", "guesser")
     project.set({"evaluate.max_questions": 3})
     assert "learn@planner-0" not in project.finished_by("agent")
@@ -58,6 +63,7 @@ def test_the_planner_gets_a_row_and_can_be_exported_and_retrains_nothing(project
     assert project.weights("runs/planner/0", "guesser") == learned  # the Oracle has no part in it
 
 
+@pytest.mark.full
 def test_a_planner_with_no_question_to_ask_is_left_out_of_the_report_with_the_reason(tmp_path):
     no_words = {"data.scenes": 60, "data.min_word_count": 10_000, "seeds": [0, 1]}
     report = {
@@ -91,6 +97,7 @@ def test_a_planner_with_no_question_to_ask_is_left_out_of_the_report_with_the_re
     assert "planner" in {run["method"] for run in project.runs()}
 
 
+@pytest.mark.full
 def test_players_that_see_and_count_play_one_game_everywhere(tmp_path):
     torch.save(timm.create_model("test_resnet").state_dict(), weights := tmp_path / "weights.pth")
     seeing = {"features.backbone": "test_resnet", "features.weights": str(weights), "features.objects": True}
@@ -100,14 +107,14 @@ def test_players_that_see_and_count_play_one_game_everywhere(tmp_path):
     )
     project.finished_by()
     agent, shown, [game, *_] = assert_one_game_everywhere(project, "dynamic", tmp_path)
-    assert agent._players.oracle.sizes.box == agent._players.guesser.sizes.box == 8 + 25 + 96
+    assert agent.players.oracle.sizes.box == agent.players.guesser.sizes.box == 8 + 25 + 96
     questions, objects, size = (
         ["is it red?", "is it the first from the left?"],
         candidates(game.objects),
         game.picture.size,
     )
     talk, whole = (
-        agent.start(picture := shown._pictures.open(game.picture), objects),
+        agent.start(picture := shown.pictures.open(game.picture), objects),
         {"picture": picture, "objects": objects},
     )
     assert agent.answer(questions, objects[:2], size, **whole) == list(map(talk.oracle, questions, (0, 1)))
@@ -124,6 +131,7 @@ def test_players_that_see_and_count_play_one_game_everywhere(tmp_path):
     assert_one_game_everywhere(project, "planner", tmp_path)
 
 
+@pytest.mark.full
 def test_on_photos_the_detector_runs_only_for_those_that_use_it(real_data, tmp_path):
     content = json.loads((real_data / "photos/annotations/instances_test.json").read_text())
     content["images"] = content["images"][:30]

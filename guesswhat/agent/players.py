@@ -1,0 +1,49 @@
+"""Load and save an agent's three players. Its questioner is a QGen, or else a planner, which asks in text."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from guesswhat.config.settings import DecodingSettings
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.game.players import Players
+from guesswhat.models.guesser import Guesser
+from guesswhat.models.oracle import Oracle, new_oracle
+from guesswhat.models.planner import PLANNER_FILE, Planner
+from guesswhat.models.saving import load_decoding, load_model, save_model
+
+
+class TextPlayers(NamedTuple):
+    """Like `Players`, but in the place of QGen there is an `ask` function (see game/views.py)."""
+
+    oracle: Oracle
+    ask: Planner
+    guesser: Guesser
+
+
+def load_players(
+    vocabulary: Vocabulary, folders: tuple[Path, Path, Path], plugins: Collection[str]
+) -> tuple[Players | TextPlayers, DecodingSettings]:
+    """Return the players, and the rules of decoding that were saved with them.
+
+    `folders` are those of the Oracle, the questioner and the Guesser. A saved model that is a plug-in is
+    loaded only if `plugins` names it.
+    """
+    oracle_folder, questioner_folder, guesser_folder = folders
+    if (questioner_folder / PLANNER_FILE).exists():
+        planner = Planner.load(vocabulary, questioner_folder)
+        oracle = load_model(Oracle, vocabulary, oracle_folder, new_oracle, plugins)
+        return TextPlayers(oracle, planner, planner.guesser), DecodingSettings()
+    players = Players.load(vocabulary, oracle_folder, questioner_folder, guesser_folder, plugins)
+    return players, load_decoding(questioner_folder, guesser_folder)
+
+
+def save_players(
+    players: Players | TextPlayers, vocabulary: Vocabulary, folder: Path, decoding: DecodingSettings | None
+) -> None:
+    """Save all three players in one folder, from which `load_players` reads them."""
+    for player in players:
+        if isinstance(player, Planner):
+            player.save(folder)
+        else:
+            save_model(player, vocabulary, folder, decoding)

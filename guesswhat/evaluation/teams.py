@@ -1,0 +1,196 @@
+"""The two kinds of team that the scorer can score. A team is a questioner and a guesser, with their Oracle.
+
+In a `QGenTeam`, QGen writes tokens. In a `TextTeam`, a function writes text: the user's own, or the planner.
+Both play through the game loop of game/rollout.py, and both return what happened as `Played`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import pyarrow as pa
+import torch
+from PIL import Image
+from torch import Tensor
+
+from guesswhat.config.settings import GameSettings
+from guesswhat.data.detections import Detection
+from guesswhat.data.features import Features
+from guesswhat.data.records import Dialogue, Game, Picture
+from guesswhat.data.table import to_games
+from guesswhat.data.tensors import Games, append_answers, as_text
+from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.game.batch import Batch
+from guesswhat.game.engine import EVALUATION_BATCH, Engine
+from guesswhat.game.fast.choice import new_engine
+from guesswhat.game.functions import FunctionGuesser, FunctionQuestioner
+from guesswhat.game.noise import mix
+from guesswhat.game.players import LearnedOracle, Players
+from guesswhat.game.rollout import Dialogues, Sampler
+from guesswhat.game.text import TextOracle
+from guesswhat.game.views import Ask, QuestionerView
+from guesswhat.models.beam_search import Search
+from guesswhat.models.guesser import Guesser
+from guesswhat.models.oracle import Oracle
+from guesswhat.models.qgen import QGen
+from guesswhat.models.tape_reader import taped
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A few thousand recorded games. A large split is played a chunk at a time, to bound the memory."""
+
+    table: pa.Table
+    tensors: Games
+    vocabulary: Vocabulary
+    seed: int  # with a game's id, this decides which answers a noisy Oracle flips
+
+    @cached_property
+    def games(self) -> list[Game]:
+        return to_games(self.table)
+
+
+@dataclass(frozen=True)
+class Played:
+    """What happened in a chunk's games. The tensors are padded with zeros, and lie on the team's device."""
+
+    chunk: Chunk
+    questions: Tensor  # [games, turns, words]
+    answers: Tensor  # [games, turns], as tokens
+    guesses: Tensor  # [games], an index into each game's objects
+    # Only a `TextTeam` fills in the last two.
+    written: list[Dialogue] | None = None  # the dialogues in the questioner's own spelling
+    cut_turns: int = 0  # how many turns held more than one question
+
+    @property
+    def wins(self) -> int:
+        return int((self.guesses.cpu() == self.chunk.tensors.targets).sum())
+
+    @cached_property
+    def dialogues(self) -> list[Dialogue]:
+        return self.written or as_text(self.questions, self.answers, self.chunk.vocabulary)
+
+
+@dataclass(frozen=True)
+class Team(ABC):
+    """To have a team play with another Oracle or by other rules, use `dataclasses.replace`."""
+
+    oracle: Oracle
+    rules: GameSettings
+
+    @abstractmethod
+    def play(self, chunk: Chunk) -> Played:
+        """Play each game once, with its recorded target."""
+
+    @abstractmethod
+    def wins_after_each_turn(self, played: Played) -> list[int]:
+        """Count the games that would be won if the guess came after 1, 2, ... of their questions."""
+
+    @abstractmethod
+    def answerer(self) -> LearnedOracle:
+        """Return the Oracle as it answers this team's questions."""
+
+
+@dataclass(frozen=True)
+class QGenTeam(Team):
+    """A QGen and a Guesser. They and the Oracle must lie on `device`."""
+
+    qgen: QGen
+    guesser: Guesser
+    features: Features
+    device: torch.device
+    search: Search | None = None  # the settings of beam search; without them QGen writes greedily
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return new_engine(Players(self.oracle, self.qgen, self.guesser), self.rules, search=self.search)
+
+    def play(self, chunk: Chunk, sampler: Sampler | None = None) -> Played:
+        """Play each game once. With a `sampler`, QGen's words are drawn instead of searched for."""
+        rollout = self._engine.play(self._batch(chunk), sampler)
+        return Played(chunk, rollout.questions, rollout.answers, rollout.guesses)
+
+    @torch.no_grad()
+    def wins_after_each_turn(self, played: Played) -> list[int]:
+        batch = self._batch(played.chunk)
+        facts = append_answers(played.questions, played.answers)  # [games, turns, words + 1]
+        wins = facts.new_zeros(self.rules.max_questions)
+        for rows in torch.arange(len(facts), device=self.device).split(EVALUATION_BATCH):
+            games = batch.take(rows)
+            for turn in range(self.rules.max_questions):
+                with taped(self.guesser):  # a faster way to run the model's LSTM
+                    guesses = self.guesser(facts[rows, : turn + 1], games.objects).argmax(1)
+                wins[turn] += (guesses == games.targets).sum()
+        return wins.tolist()
+
+    def answerer(self) -> LearnedOracle:
+        return LearnedOracle(self.oracle)
+
+    def _batch(self, chunk: Chunk) -> Batch:
+        return Batch.of(chunk.tensors, self.features, self.device, chunk.seed)
+
+
+@dataclass(frozen=True)
+class TextTeam(Team):
+    """An `ask` function and a `guess` function. They play on the CPU, `batch_size` games at a time."""
+
+    has_met_unknown_words: bool  # whether the Oracle's training questions had any; see `TextOracle`
+    ask: Ask
+    guesser: FunctionGuesser
+    batch_size: int
+    open_picture: Callable[[Picture], Image.Image]
+    detections: Mapping[int, Sequence[Detection]]  # those that `ask` is shown, by the picture's id
+
+    def play(self, chunk: Chunk) -> Played:
+        """Play the batches one after the other, and join what happened in them."""
+        questions = []
+        answers = []
+        guesses: list[int] = []
+        written: list[Dialogue] = []
+        cut_turns = 0
+        for start in range(0, len(chunk.games), self.batch_size):
+            rows = slice(start, start + self.batch_size)
+            questioner, loop = self._talk(chunk, rows)
+            questions.append(loop.questions)
+            answers.append(loop.answers)
+            guesses += self.guesser(chunk.games[rows], questioner.dialogues)
+            written += questioner.dialogues
+            cut_turns += questioner.cut_turns
+        return Played(
+            chunk,
+            questions=torch.cat(questions),
+            answers=torch.cat(answers),
+            guesses=torch.tensor(guesses),
+            written=written,
+            cut_turns=cut_turns,
+        )
+
+    def _talk(self, chunk: Chunk, rows: slice) -> tuple[FunctionQuestioner, Dialogues]:
+        """Run the game loop on these rows of the chunk, until all their dialogues have ended."""
+        games = chunk.games[rows]
+        openings = [self._opening(game.picture) for game in games]
+        game_ids = [game.id for game in games]
+        questioner = FunctionQuestioner(self.ask, chunk.vocabulary, self.rules, openings, game_ids)
+        oracle = self.answerer()
+        oracle.begin(chunk.tensors.seen(rows), chunk.tensors.targets[rows])
+        loop = Dialogues(questioner, questioner.rules, noise_seeds=mix(chunk.tensors.ids[rows], chunk.seed))
+        loop.finish(oracle)
+        questioner.record(loop.answers[:, -1])
+        return questioner, loop
+
+    def _opening(self, picture: Picture) -> QuestionerView:
+        detections = self.detections.get(picture.id, ())
+        return QuestionerView([], partial(self.open_picture, picture), detections=detections)
+
+    def wins_after_each_turn(self, played: Played) -> list[int]:
+        games = played.chunk.games
+        wins = []
+        for turns in range(1, self.rules.max_questions + 1):
+            beginnings = [dialogue[:turns] for dialogue in played.dialogues]
+            guesses = self.guesser.in_batches(games, beginnings, self.batch_size)
+            wins.append(sum(guess == game.target for guess, game in zip(guesses, games, strict=True)))
+        return wins
+
+    def answerer(self) -> TextOracle:
+        return TextOracle(self.oracle, self.has_met_unknown_words)
