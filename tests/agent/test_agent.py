@@ -109,10 +109,12 @@ def test_the_folder_alone_sees_a_picture_as_the_pipeline_did(tmp_path, backbone)
     features = extract_features([Picture(1, "a.png", 200, 100)], tmp_path, settings, torch.device("cpu"), 0)
     export(tmp_path / "agent", settings, features)
     weights.unlink()
-    game = guesswhat.load_agent(shutil.move(tmp_path / "agent", tmp_path / "moved")).start(
-        tmp_path / "a.png", OBJECTS
-    )
-    torch.testing.assert_close(game._game.questioner.features, features.vectors)
+    agent = guesswhat.load_agent(shutil.move(tmp_path / "agent", tmp_path / "moved"))
+    given_to_qgen = []
+    first_memory = agent.players.qgen.first_memory
+    agent.players.qgen.first_memory = lambda given: given_to_qgen.append(given) or first_memory(given)
+    agent.start(tmp_path / "a.png", OBJECTS)
+    torch.testing.assert_close(given_to_qgen, [features.vectors])
 
 
 @pytest.mark.slow
