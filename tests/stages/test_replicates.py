@@ -69,9 +69,9 @@ def test_a_loaded_agent_plays_with_the_oracle_of_its_seed(study, folder, method,
     assert (agent.card["method"], agent.card["seed"]) == (method, seed)
     reported = guesswhat.load_results(study.folder).games(method, seed)
     assert guesswhat.score(study.folder, agent).games["dialogue"].tolist() == reported["dialogue"].tolist()
-    shown = TrainedProject(study.folder, Path("unused")).run(method, seed)._players
-    stored = guesswhat.load_agent(study.folder / f"data/runs/again/{seed}")._players.oracle
-    for players in (agent._players, shown):
+    shown = TrainedProject(study.folder, Path("unused")).run(method, seed).players
+    stored = guesswhat.load_agent(study.folder / f"data/runs/again/{seed}").players.oracle
+    for players in (agent.players, shown):
         assert players.oracle.embedding.weight.equal(stored.embedding.weight)
 
 
