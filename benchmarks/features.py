@@ -15,7 +15,7 @@ from PIL import Image
 from benchmarks.timing import median_ratio, time_in_turns
 from guesswhat.config.settings import FeatureSettings
 from guesswhat.data.images.backbones import load_backbone
-from guesswhat.data.images.extraction import encode_on_cores
+from guesswhat.data.images.extraction import encode_on_cpu
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.records import Picture
 
@@ -45,7 +45,7 @@ def measure(pictures: int) -> dict[str, float]:
 
         contenders = {
             # This one comes first, because it converts the network to the faster channels-last layout.
-            "ours": lambda: encode_on_cores(photos, photo_folder, backbone),
+            "ours": lambda: encode_on_cpu(photos, photo_folder, backbone),
             "small batches": lambda: network_alone(4),
             "large batches": lambda: network_alone(32),
         }

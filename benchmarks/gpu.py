@@ -28,7 +28,7 @@ from benchmarks.timing import time_in_turns
 from benchmarks.workload import RULES, Workload
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import PAPER_METHODS
-from guesswhat.device import gpu_fault, gpu_name, pick_device
+from guesswhat.device import gpu_name, gpu_problem, pick_device
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.replay import Scripted
 from guesswhat.game.search import Greedy
@@ -79,7 +79,7 @@ def measure_memory(work: Workload) -> Figures:
     learner = Learner(players, PAPER_METHODS["reinforce"], RULES, work.settings, seed=0)
     learner.step(work.batch(work.settings.batch_size))
     validation_engine = new_engine(players, RULES)
-    validation_engine.play(work.batch(validation_engine.games // work.shrink))
+    validation_engine.play(work.batch(validation_engine.batch_size // work.shrink))
     if work.device.type != "cuda":
         return {}
     free, total = torch.cuda.mem_get_info()
@@ -206,10 +206,10 @@ def _step_milliseconds(work: Workload, groups: Mapping[str, list[Step]]) -> dict
 def _validation_seconds(work: Workload) -> float:
     """Return the time of playing the real set's validation games, scaled up from one batch."""
     engine = new_engine(work.players(), RULES)
-    batch = work.batch(engine.games)
+    batch = work.batch(engine.batch_size)
     samplers = iter([Scripted(Greedy(), work.script(batch.targets)) for _ in range(ROUNDS + 1)])
     times = time_in_turns({"play": lambda: engine.play(batch, next(samplers))}, ROUNDS)
-    return median(times["play"]) * VALID_GAMES / engine.games
+    return median(times["play"]) * VALID_GAMES / engine.batch_size
 
 
 def _steps_per_round(work: Workload) -> int:
@@ -232,7 +232,7 @@ def main(tests: tuple[str, ...], device: str, shrink: int, part: str | None) -> 
         return
 
     if device != "cpu" and torch.cuda.device_count() == 0:
-        raise click.ClickException(gpu_fault(0) or "torch sees no GPU")
+        raise click.ClickException(gpu_problem(0) or "torch sees no GPU")
     figures = measure_all(device, shrink, tests)
     click.echo(json.dumps(figures, indent=2))
     sys.exit(1 if figures["failures"] else 0)

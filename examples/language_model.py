@@ -42,7 +42,9 @@ class Player(torch.nn.Module):
         self.end, model = self.tokenizer.eos_token_id, AutoModelForCausalLM.from_pretrained(name).float()
         model.get_input_embeddings().requires_grad_(False)
         # Like QGen, it says only what occurs in the recorded games. The Oracle knows no other words.
-        self.tokens = torch.tensor(sorted({token for own in recorded for token in self.encode(own)}))
+        self.tokens = torch.tensor(
+            sorted({token for dialogue in recorded for token in self.encode(dialogue)})
+        )
         self.body, head = model.base_model, model.get_output_embeddings().weight
         self.head = torch.nn.Parameter(head[self.tokens].detach())
 

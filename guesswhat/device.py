@@ -22,7 +22,7 @@ from guesswhat.storage.timing import processor
 
 log = logging.getLogger(__name__)
 
-GPU_CHECK = (
+STEPS_BETWEEN_LOSS_CHECKS = (
     100  # on a GPU, training reads its loss once in this many steps, since each read waits for the GPU
 )
 _WHEELS_URL = "https://download.pytorch.org/whl"
@@ -42,7 +42,7 @@ def pick_device(name: str, is_large: bool = False) -> torch.device:
     if device.type == "cuda":
         index = device.index or 0
         gpu_count = torch.cuda.device_count()
-        problem = gpu_fault(index)
+        problem = gpu_problem(index)
         if problem:
             raise GuessWhatError(f"device: {name} was asked for, but {problem}")
         if index >= gpu_count:
@@ -91,7 +91,7 @@ def describe(device: torch.device) -> str:
 
 
 @cache
-def gpu_fault(index: int) -> str | None:
+def gpu_problem(index: int) -> str | None:
     """Say why torch cannot use this GPU, and what to do. Return None if the GPU works or does not exist."""
     if not torch.backends.cuda.is_built():
         cards = _nvidia_cards()
@@ -114,7 +114,7 @@ def gpu_fault(index: int) -> str | None:
 
 def _automatic_device(is_large: bool) -> torch.device:
     """Return the GPU if there is one that works, and otherwise the CPU."""
-    problem = gpu_fault(0)
+    problem = gpu_problem(0)
     if not problem:
         return torch.device("cuda" if torch.cuda.device_count() else "cpu")
     if is_large:

@@ -68,7 +68,7 @@ def work(attempt: Attempt) -> None:
         "settings": trained_with,
         "detector": settings["features.detector"],
     }
-    export_agent(card, project.vocabulary, players, project.folder, attempt.output, decoding)
+    export_agent(card, project.vocabulary, players, project.folder, attempt.output, decoding=decoding)
 
 
 @click.command(cls=Stage)

@@ -22,7 +22,7 @@ def work(attempt: Attempt) -> None:
 
     settings = attempt.settings["features"]
     if settings.weights:  # a DVC experiment may run in a copy of the project, which lacks the user's file
-        settings = replace(settings, weights=str(paths.at_home(settings.weights)))
+        settings = replace(settings, weights=str(paths.in_users_project(settings.weights)))
     save_backbone(settings, attempt.output / paths.BACKBONE.name)
 
 

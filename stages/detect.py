@@ -24,7 +24,9 @@ def work(attempt: Attempt) -> None:
     from guesswhat.jobs.checkpointing import resuming
 
     project = attempt.project  # a folder that is laid out like a project, and holds this job's inputs
-    source = Source.load(project / paths.ACQUIRED, paths.at_home())  # says where the picture files are
+    source = Source.load(
+        project / paths.ACQUIRED, paths.in_users_project()
+    )  # says where the picture files are
     detector_name = attempt.settings["features.detector"]
     device = attempt.device()
     with resuming(attempt, device) as checkpoints:

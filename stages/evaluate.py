@@ -17,7 +17,7 @@ from guesswhat.storage.results import Results, Run, why_left_out
 @click.command(cls=Stage)
 def main() -> None:
     """Gather the scores of the supervised agents and of every run."""
-    with steady_params(scorings, whole=True) as (params, _):  # it fails if settings or code change meanwhile
+    with steady_params(scorings, watch_everything=True) as (params, _):  # fails if settings or code change
         gather_scores(params).save(paths.EVALUATION)
 
 

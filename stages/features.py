@@ -19,7 +19,9 @@ def work(attempt: Attempt) -> None:
     from guesswhat.jobs.checkpointing import resuming
 
     project = attempt.project  # a folder that is laid out like a project, and holds this job's inputs
-    source = Source.load(project / paths.ACQUIRED, paths.at_home())  # says where the picture files are
+    source = Source.load(
+        project / paths.ACQUIRED, paths.in_users_project()
+    )  # says where the picture files are
     # The batch size comes with the hardware, so that changing it does not compute the features again.
     settings = replace(attempt.settings["features"], batch_size=attempt.hardware.pictures_at_once)
     weights = paths.DETECTOR if settings.backbone == DETECTIONS else paths.BACKBONE

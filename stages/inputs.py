@@ -22,7 +22,7 @@ def main() -> None:
     """Fingerprint the user's own files, and take the workspace's results into the store."""
     paths.TOKEN.unlink(missing_ok=True)
     # This stage has no jobs. The block fails if the settings or the code change meanwhile.
-    with steady_params(lambda params: [], whole=True) as (params, _):
+    with steady_params(lambda params: [], watch_everything=True) as (params, _):
         adopt_all(params)  # links the results into data/store, since DVC deletes a stage's outputs to run it
         write_fingerprints(params)
 

@@ -16,14 +16,16 @@ def work(attempt: Attempt) -> None:
     if not attempt.settings:  # the job is switched off, but DVC still expects an output
         write_text(attempt.output / "off.txt", "features.objects is false\n")
         return
-    from guesswhat.data.features import FILE
+    from guesswhat.data.features import CROPS_FILE
     from guesswhat.data.images.extraction import extract_crops
     from guesswhat.data.sources.source import Source
     from guesswhat.data.table import read_boxes
     from guesswhat.jobs.checkpointing import resuming
 
     project = attempt.project  # a folder that is laid out like a project, and holds this job's inputs
-    source = Source.load(project / paths.ACQUIRED, paths.at_home())  # says where the picture files are
+    source = Source.load(
+        project / paths.ACQUIRED, paths.in_users_project()
+    )  # says where the picture files are
     # The batch size comes with the hardware, so that changing it does not compute the features again.
     settings = replace(attempt.settings["features"], batch_size=attempt.hardware.pictures_at_once)
     device = attempt.device()
@@ -38,4 +40,4 @@ def work(attempt: Attempt) -> None:
             checkpoints=checkpoints,
             saved=project / paths.BACKBONE,
         )
-        crops.save(attempt.output / FILE)
+        crops.save(attempt.output / CROPS_FILE)

@@ -12,7 +12,7 @@ from guesswhat.config import paths
 from guesswhat.config.params import Params
 from guesswhat.config.presets import differences_from_paper
 from guesswhat.data.detections import Detections
-from guesswhat.data.sources.refetch import some_pictures
+from guesswhat.data.sources.refetch import pictures_on_demand
 from guesswhat.data.sources.source import Source
 from guesswhat.jobs.attempt import present_keys
 from guesswhat.jobs.stage import Stage, steady_params
@@ -33,7 +33,7 @@ from stages.evaluate import gather_scores
 def main() -> None:
     """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
     refuse_users_files(paths.REPORTS)
-    with steady_params(scorings, whole=True) as (params, _):  # it fails if settings or code change meanwhile
+    with steady_params(scorings, watch_everything=True) as (params, _):  # fails if settings or code change
         results = gather_scores(params)
         origin = report_origin(params, present_keys())
         stored = _load_report_inputs(params, results, origin)
@@ -48,7 +48,7 @@ def main() -> None:
 
 def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Stored:
     """Load all that the report shows beside the scores: games, pictures, learning curves and timings."""
-    source = Source.load(paths.ACQUIRED, paths.at_home())
+    source = Source.load(paths.ACQUIRED, paths.in_users_project())
     first_models = paths.models(params.seeds[0])
     rl_jobs = [Job("rl", name, seed) for name in params.methods for seed in params.seeds]
     other_timings = {}
@@ -60,14 +60,14 @@ def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Sto
         paths.EVALUATION,
         params.data.label,
         results=results,
-        pictures=some_pictures(params, source) if params.reads_pictures else None,
+        pictures=pictures_on_demand(params, source) if params.reads_pictures else None,
         odd_pictures=source.pictures,
         differences=differences_from_paper(asdict(params)),
         pretraining={model: Curve.load(first_models / model) for model in ("oracle", "guesser", "qgen")},
         rl={(job.method, job.seed): Curve.load(job.output) for job in rl_jobs},
         timings=other_timings,
         rl_timings={(job.method, job.seed): Timing.load(job.timing) for job in rl_jobs},
-        detected=Detections.of() if params.detector_in_use else Detections(),
+        detected=Detections.load() if params.detector_in_use else Detections(),
         **Stored.settings_in(params, origin.inputs),
     )
 

@@ -14,7 +14,9 @@ def work(attempt: Attempt) -> None:
     from guesswhat.data.sources.prepare import prepare
     from guesswhat.data.sources.source import Source
 
-    source = Source.load(attempt.project / paths.ACQUIRED, paths.at_home())  # says where the raw files are
+    source = Source.load(
+        attempt.project / paths.ACQUIRED, paths.in_users_project()
+    )  # says where the raw files are
     summary = prepare(source, attempt.settings["data"], attempt.output)
     _print_summary(summary)
 

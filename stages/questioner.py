@@ -48,7 +48,7 @@ def work(attempt: Attempt) -> None:
     else:
         ask = bound(questioner.ask, questioner.arguments)
         guess = None  # the supervised Guesser guesses
-    pictures = ProjectPictures(project.folder, project_root=paths.at_home())
+    pictures = ProjectPictures(project.folder, project_root=paths.in_users_project())
     detections = project.detections.found  # they are among the job's inputs only if it is given them
     team = text_team(
         project,

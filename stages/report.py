@@ -29,7 +29,7 @@ _DECIMALS = 4
 def main() -> None:
     """Write the metrics, which complete the report, and show Table 1."""
     paths.METRICS.unlink(missing_ok=True)  # if anything below fails, no earlier metrics may remain
-    with steady_params(scorings, whole=True) as (params, _):  # it fails if settings or code change meanwhile
+    with steady_params(scorings, watch_everything=True) as (params, _):  # fails if settings or code change
         check_report(paths.PARAMS.parent, is_project=True)  # the pages must be of these settings too
         # The scores are gathered again, because scores.json does not record which settings it is of. It can
         # be stale when this stage is run alone, whereas `gather_scores` verifies every score that it reads.

@@ -23,7 +23,7 @@ from guesswhat.data.records import SPLITS
 from guesswhat.data.tensors import Games
 from guesswhat.device import pick_device, set_threads
 from guesswhat.evaluation.decoder_study import DECODERS, Corpus, DecoderStudy, Measured, text_corpus
-from guesswhat.jobs.attempt import show_progress
+from guesswhat.jobs.attempt import log_to_terminal
 from guesswhat.jobs.stage import Stage
 from guesswhat.models.beam_search import Search
 from guesswhat.report.decoder_study import write_summary
@@ -56,7 +56,7 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
     cores = torch.get_num_threads()
     processes = max(1, cores // (params.rl.threads or cores))
     context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(processes, context, initializer=show_progress) as pool:
+    with ProcessPoolExecutor(processes, context, initializer=log_to_terminal) as pool:
         measure = partial(_measure, params=params, dialogues=dialogues, epochs=epochs, beam=beam)
         results = list(pool.map(measure, product(DECODERS, params.seeds)))
     click.echo(write_summary(results, description, epochs, out))

@@ -35,9 +35,9 @@ def machine(tmp_path, monkeypatch):
         monkeypatch.setattr(torch.version, "cuda", cuda)
         monkeypatch.setattr(torch, "ones", fail)  # the trial on the GPU begins with this call
 
-    device.gpu_fault.cache_clear()
+    device.gpu_problem.cache_clear()
     yield set_up
-    device.gpu_fault.cache_clear()
+    device.gpu_problem.cache_clear()
 
 
 @pytest.mark.parametrize(

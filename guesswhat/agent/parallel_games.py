@@ -60,7 +60,7 @@ class ParallelGames:
             self.games[slot] = game
             self.dialogues[slot] = dialogue  # the cohort appends each turn to this list
             self._cohort_of_slot[slot] = cohort
-        objects = self._parts.tensors.seen(torch.tensor(rows))
+        objects = self._parts.tensors.objects_with_crops(torch.tensor(rows))
         each_game = range(len(games))
         targets = [game.target for game in games]
         self._targets.boxes[slots, 0] = objects.boxes[each_game, targets]

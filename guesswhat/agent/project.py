@@ -102,7 +102,7 @@ class Project:
     @cached_property
     def detections(self) -> Detections:
         self.checked(jobs.DETECT)
-        return Detections.of(self.folder)
+        return Detections.load(self.folder)
 
     @property
     def pretrained_seeds(self) -> list[int]:

@@ -74,7 +74,7 @@ def _find_project(folder: Path) -> tuple[Path, Path]:
 
     The path is first tried as it is written, because the project's `data` may be a link to another disk.
     """
-    seed_folders = [paths.MODELS / "*", layout.OLD_REPLICATES / "*", paths.RUNS / "*/*"]
+    seed_folders = [paths.MODELS / "*", layout.OLD_SEED_FOLDERS / "*", paths.RUNS / "*/*"]
     for full_path in (folder.absolute(), folder.resolve()):
         patterns = seed_folders if full_path.name.isdigit() else [paths.MODELS]
         for pattern in patterns:

@@ -18,7 +18,7 @@ from guesswhat.config import paths
 from guesswhat.config.checks import refuse_output
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.presets import NAMES, apply_preset
-from guesswhat.jobs.attempt import show_progress
+from guesswhat.jobs.attempt import log_to_terminal
 
 
 class _Group(click.Group):
@@ -76,7 +76,7 @@ def doctor(wants_json: bool) -> None:
     os.environ["HF_HUB_OFFLINE"] = "1"
     from guesswhat.cli.doctor import as_json, as_text, examine_project
 
-    show_progress()
+    log_to_terminal()
     findings = examine_project()
     if wants_json:
         click.echo(json.dumps(as_json(findings), indent=2))
@@ -290,7 +290,7 @@ def _use_the_projects_library() -> None:
     if library.exists() and library.resolve() != paths.PACKAGE:
         os.execv(sys.executable, [sys.executable, "-m", "guesswhat", *sys.argv[1:]])
     sys.path.insert(0, str(Path.cwd()))  # so that the jobs can import the project's `stages`
-    show_progress()
+    log_to_terminal()
 
 
 def _require_current_project() -> None:

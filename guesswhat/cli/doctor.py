@@ -28,9 +28,9 @@ from guesswhat.config.checks import check_files
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_params
 from guesswhat.data.records import SPLITS
-from guesswhat.data.sources.source import NAMES
-from guesswhat.device import describe, gpu_fault, pick_device
-from guesswhat.jobs.memory import CONTEXT, Counts, gpu_bytes, jobs_that_fit
+from guesswhat.data.sources.source import GAME_FILE_NAMES
+from guesswhat.device import describe, gpu_problem, pick_device
+from guesswhat.jobs.memory import CUDA_CONTEXT_BYTES, Counts, gpu_bytes, jobs_that_fit
 from guesswhat.jobs.processes import process_context
 from guesswhat.progress import duration
 from guesswhat.report.terminal import plain_table
@@ -117,7 +117,7 @@ def bytes_to_download(inputs: ProbeInputs) -> int:
     if not params.downloads:
         return 0
     folder = Path(params.download.folder)
-    has_games = all((folder / NAMES[split][0]).exists() for split in SPLITS)
+    has_games = all((folder / GAME_FILE_NAMES[split][0]).exists() for split in SPLITS)
     games = 0 if has_games else _GAMES_BYTES
     if not params.reads_pictures:
         return games
@@ -210,7 +210,7 @@ def _examine_device(name: str, findings: Findings) -> Findings:
     findings.device_name = describe(device)
     if device.type == "cuda":
         findings.free_gpu_memory, _ = torch.cuda.mem_get_info(device)
-    gpu_error = gpu_fault(0) if name == "auto" else None
+    gpu_error = gpu_problem(0) if name == "auto" else None
     if gpu_error:
         findings.problems.append(
             f"device: auto takes the CPU, because {gpu_error}\nOr set `device: cpu` to go on"
@@ -260,7 +260,7 @@ def _add_gpu_memory(inputs: ProbeInputs, findings: Findings) -> None:
         name = SCORING if job.is_scoring else job.name
         if name not in findings.costs or job.kind == "learn":  # a planner is trained on the CPU
             continue
-        needed = CONTEXT + gpu_bytes(job, inputs.params, counts)
+        needed = CUDA_CONTEXT_BYTES + gpu_bytes(job, inputs.params, counts)
         if job.kind == "rl":
             findings.gpu_bytes_a_run = max(findings.gpu_bytes_a_run, needed)
         if findings.device != "cpu":
@@ -329,7 +329,7 @@ def _notes(findings: Findings) -> list[str]:
     if findings.gpu_bytes_a_run:
         note = f"On a GPU, one RL run needs about {_gigabytes(findings.gpu_bytes_a_run)}"
         if findings.device != "cpu":
-            runs = jobs_that_fit(findings.gpu_bytes_a_run - CONTEXT, findings.free_gpu_memory)
+            runs = jobs_that_fit(findings.gpu_bytes_a_run - CUDA_CONTEXT_BYTES, findings.free_gpu_memory)
             note += f", so this card takes {runs} at once"
         notes.append(f"{note}.")
     if findings.device == "cpu" and findings.total.seconds > _DAY:

@@ -105,7 +105,7 @@ def _delete_old_records() -> None:
 
 
 def _old_origin_file(job: Job) -> Path:
-    return job.output / ORIGIN if job == BACKBONE else job.origin_of(job.output)
+    return job.output / ORIGIN if job == BACKBONE else job.origin_file(job.output)
 
 
 def _old_timing_file(job: Job) -> Path:

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from guesswhat.cli.probe_inputs import ProbeInputs
-from guesswhat.config.settings import DETECTIONS, FeatureSettings, GameSettings, rules_of, settings_of
+from guesswhat.config.settings import DETECTIONS, FeatureSettings, GameSettings, rl_settings_of, rules_of
 from guesswhat.data.images.detector import DETR_VECTOR
 from guesswhat.data.tensors import Games
 from guesswhat.data.vocabulary import MARK, PAD
@@ -170,7 +170,7 @@ def probe_rl(inputs: ProbeInputs, method_name: str) -> Cost:
     """Estimate one RL run of this method."""
     params = inputs.params
     method = params.methods[method_name]
-    settings = settings_of(method, params.rl)
+    settings = rl_settings_of(method, params.rl)
     device = pick_device(params.device)
     set_threads(settings.threads)
     players = _new_players(inputs, method.guesser)

@@ -22,7 +22,7 @@ from guesswhat.config.checks import check_files, refuse_keyless_results
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params, parse_params
 from guesswhat.config.params_writer import write_params
-from guesswhat.config.settings import rate_to_tune
+from guesswhat.config.settings import learning_rate_to_tune
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.data.published import describe_data
 from guesswhat.evaluation import tuning
@@ -161,14 +161,14 @@ def write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> l
 
 def _frozen_entries(params: Params) -> list[str]:
     """Return the entries in which neither the questioner QGen nor the Guesser learns."""
-    return [entry for entry, method in params.methods.items() if not rate_to_tune(method, params.rl)]
+    return [entry for entry, method in params.methods.items() if not learning_rate_to_tune(method, params.rl)]
 
 
 def _apply_trial(entry_yaml: dict[str, Any], params: Params, trial: Trial) -> None:
     """Give an entry of params.yaml the trial's values, in place."""
-    entry_yaml.update(tuning.own_values(params, trial))  # the temperatures or the entropy weight
+    entry_yaml.update(tuning.second_setting_values(params, trial))  # the temperatures or the entropy weight
     rl_overrides = entry_yaml.get("rl") or {}
-    entry_yaml["rl"] = rl_overrides | {tuning.rate_key(params, trial.entry): trial.rate}
+    entry_yaml["rl"] = rl_overrides | {tuning.rate_key(params, trial.entry): trial.learning_rate}
 
 
 def _print_plan(params: Params, plan: TuningPlan, list_trials: bool) -> None:
@@ -230,6 +230,6 @@ def _validation_score(run: JobProgress) -> float:
 def _warn_of_edges(params: Params, best: Trial, trials: list[Trial]) -> None:
     """Print a warning for each value of the best trial that is the lowest or the highest in the grid."""
     for field, end in tuning.edges(best, trials).items():
-        key = "lr" if field == "rate" else tuning.own_setting(params, best.entry)
+        key = "lr" if field == "learning_rate" else tuning.second_setting(params, best.entry)
         warning = f"{best.entry} is best at the {end} value of tune.{key}; a better one may lie beyond it"
         click.echo(f"Warning: {warning}", err=True)

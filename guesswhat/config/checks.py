@@ -31,7 +31,9 @@ def check_files(params: Params) -> None:
     }
     for key, path in users_paths.items():
         if path:
-            refuse_output(f"{paths.PARAMS}: {key}", paths.at_home(path), project=paths.at_home())
+            refuse_output(
+                f"{paths.PARAMS}: {key}", paths.in_users_project(path), project=paths.in_users_project()
+            )
     _check_data_path(params.data)
     _check_features(params.features)
 
@@ -70,7 +72,7 @@ def _check_data_path(data: DataSettings) -> None:
     """Raise an error unless `data.path` is a folder. For a COCO export, it may be the annotation file."""
     if not data.path:
         return
-    path = paths.at_home(data.path)
+    path = paths.in_users_project(data.path)
     may_be_file = data.source == "coco"
     if not (path.is_dir() or (may_be_file and path.is_file())):
         kind = "a folder or a file" if may_be_file else "a folder"
@@ -79,10 +81,14 @@ def _check_data_path(data: DataSettings) -> None:
 
 def _check_features(features: FeatureSettings) -> None:
     """Raise an error if the backbone, its weights or the detector cannot be loaded as they are named."""
-    if features.weights and features.backbone != "none" and not paths.at_home(features.weights).is_file():
+    if (
+        features.weights
+        and features.backbone != "none"
+        and not paths.in_users_project(features.weights).is_file()
+    ):
         raise GuessWhatError(f"{paths.PARAMS}: features.weights: {features.weights} is not a file")
     # The library transformers would load a folder of that name, and no stage would notice a change in it.
-    if paths.at_home(features.detector).exists():
+    if paths.in_users_project(features.detector).exists():
         raise GuessWhatError(
             f"{paths.PARAMS}: features.detector: {features.detector} is a path; name a model on the hub"
         )

@@ -22,7 +22,7 @@ from guesswhat.config.settings import (
     ParallelSettings,
     RLSettings,
     SingleSettings,
-    rate_to_tune,
+    learning_rate_to_tune,
     temperatures,
 )
 
@@ -198,7 +198,7 @@ def _tuned_keys(first: str, second: str, params: "Params") -> set[str]:
     """Return the keys of `rl` in which tuning can have made two methods differ."""
     keys: set[str] = set()
     for name in (first, second):
-        key = rate_to_tune(params.methods[name], params.rl)
+        key = learning_rate_to_tune(params.methods[name], params.rl)
         if key and name in (params.report.tuned or {}):
             learning_rates = [getattr(params.methods[side].rl, key, None) for side in (first, second)]
             if 0 not in learning_rates:  # 0 freezes a player, which is the user's choice and never tuning's

@@ -64,7 +64,7 @@ class Params:
         if seed is None:
             return replace(self.oracle, seed=self.oracle.seed + 1)
         section = self.guesser.of_kind("belief") if model == "belief" else getattr(self, model)
-        return replace(section, seed=settings.shifted(section.seed, seed))
+        return replace(section, seed=settings.shifted_seed(section.seed, seed))
 
     @property
     def is_large(self) -> bool:
@@ -73,7 +73,7 @@ class Params:
         return self.qgen.hidden_size >= papers_hidden_size
 
     @property
-    def gpus_a_job(self) -> int:
+    def gpus_per_job(self) -> int:
         """How many GPUs to ask Slurm for, for each job."""
         if self.launch.gpus is not None:
             return self.launch.gpus

@@ -52,7 +52,7 @@ STORE = Path("data/store")  # the results of all finished jobs, for reuse
 LIVE = Path("data/live")  # the curves of running jobs, for TensorBoard
 LAUNCH = Path("data/launch")  # the lock and the logs of `guesswhat run`
 HASHES = Path("data/hashes.json")  # remembers the hashes of the user's files
-FAULTS = Path("data/faults.txt")  # the whole of an error message that was too long to print
+ERRORS = Path("data/faults.txt")  # the whole of an error message that was too long to print
 # Only release 0.1 wrote this folder, and `guesswhat update` deletes it. So it marks that release's projects.
 OF_RELEASE_0_1 = Path("data/plugins")
 
@@ -94,7 +94,7 @@ def score(method: str, seed: int) -> Path:
     return EVALUATION / "agents" / method / str(seed)
 
 
-def at_home(path: str | Path = ".") -> Path:
+def in_users_project(path: str | Path = ".") -> Path:
     """Return the path as it is in the user's real project, even during an experiment.
 
     DVC runs a queued experiment in a temporary copy inside the project, which lacks the untracked files.

@@ -385,7 +385,7 @@ def baseline_errors(method: BaseMethodSettings, schedule_plays: int) -> Iterator
         yield f"baseline: {method.baseline} compares the plays of one game; set plays to 2 or more"
 
 
-def settings_of(method: MethodSettings, rl: RLSettings) -> RLSettings:
+def rl_settings_of(method: MethodSettings, rl: RLSettings) -> RLSettings:
     """Return the shared settings `rl`, with the values that this method overrides."""
     method_values = asdict(method.rl or OptimizerSettings())
     overrides = {name: value for name, value in method_values.items() if value is not None}
@@ -397,13 +397,13 @@ def rules_of(method: MethodSettings, game: GameSettings) -> GameSettings:
     return replace(game, decoding=game.decoding.plus(method.decoding))
 
 
-def rate_to_tune(method: MethodSettings, rl: RLSettings) -> Literal["lr", "guesser_lr"] | None:
+def learning_rate_to_tune(method: MethodSettings, rl: RLSettings) -> Literal["lr", "guesser_lr"] | None:
     """Return the key of the learning rate that tuning chooses for this method, or None if it trains nothing.
 
     That is QGen's learning rate, or the Guesser's if QGen is frozen. A player is frozen by `freeze` or by a
     learning rate of 0.
     """
-    resolved = settings_of(method, rl)
+    resolved = rl_settings_of(method, rl)
     if method.freeze != "qgen" and resolved.lr > 0:
         return "lr"
     if method.freeze != "guesser" and resolved.guesser_lr > 0:
@@ -411,7 +411,7 @@ def rate_to_tune(method: MethodSettings, rl: RLSettings) -> Literal["lr", "guess
     return None
 
 
-def shifted(seed: int, times: int) -> int:
+def shifted_seed(seed: int, times: int) -> int:
     """Return another seed for each value of `times`.
 
     The step is a large prime, so that the shifted seeds are far from the small numbers that people choose.

@@ -28,11 +28,11 @@ _TITLES = {
 def title(method: str, labels: Mapping[str, str] | None = None) -> str:
     """Return what to call a method or a model: its label in `report.labels`, its usual title, or its name."""
     if labels and method in labels:
-        return shown(labels[method])
-    return shown(_TITLES.get(method, method))
+        return plain_label(labels[method])
+    return plain_label(_TITLES.get(method, method))
 
 
-def shown(label: str) -> str:
+def plain_label(label: str) -> str:
     """Return a label as plain text on one line."""
     return _on_one_line(as_unicode(label))
 

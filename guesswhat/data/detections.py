@@ -36,7 +36,7 @@ class Detections:
         write_json(path, "detections", vars(self), indent=None)
 
     @classmethod
-    def of(cls, project: Path = Path()) -> Self:
+    def load(cls, project: Path = Path()) -> Self:
         """Load a project's detections. They are empty if the file is missing, as in an earlier release."""
         path = project / paths.DETECTIONS
         if not path.exists():

@@ -19,7 +19,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.records import Game
 from guesswhat.storage.tensorfile import read_tensors, write_tensors
 
-FILE = "crops.safetensors"  # the name of the crops' file, within `paths.OBJECTS`
+CROPS_FILE = "crops.safetensors"  # the name of the crops' file, within `paths.OBJECTS`
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Crops:
     @classmethod
     def load(cls, project: Path = Path()) -> Self | None:
         """Return a project's crops, or None if it uses no crops."""
-        path = project / paths.OBJECTS / FILE
+        path = project / paths.OBJECTS / CROPS_FILE
         if not path.exists():
             return None
         tensors, recipe = read_tensors(path, "crops")

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from guesswhat.config.titles import shown
+from guesswhat.config.titles import plain_label
 
 # The size of the real data.
 GAMES = 155_280
@@ -67,7 +67,7 @@ def describe_source(source: str, is_real: bool, label: str | None, oracle_noise:
     `label` is the user's description, `data.label`. Scripted games are called scripted whatever it says.
     """
     if label and source == "guesswhat":
-        description = shown(label)
+        description = plain_label(label)
     elif label:
         description = f"{shown(label)} ({SOURCES[source]})"
     elif is_real:

@@ -52,7 +52,7 @@ class Games:
 
     Two things are stored flat to save memory. The turns of all games lie end to end, and `dialogues` pads
     those of a batch. The features of an object's crop are stored once, however many games show the object,
-    and `seen` adds them to a batch.
+    and `objects_with_crops` adds them to a batch.
     """
 
     ids: Tensor  # [games]
@@ -79,15 +79,15 @@ class Games:
         """Return the row of the first game on each picture, in the order of the pictures' ids."""
         return torch.from_numpy(one_row_per_picture(self.picture_ids.numpy()))
 
-    def seen(self, rows: Tensor | slice = slice(None)) -> Objects:
+    def objects_with_crops(self, rows: Tensor | slice = slice(None)) -> Objects:
         """Return the objects of these games as the Oracle and the Guesser see them: with their crops."""
         objects = self.objects.take(rows)
         if self.crops is None or self.crop_rows is None:
             return objects
         return with_crops(objects, self.crops[self.crop_rows[rows]])
 
-    def targets_seen(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return what `seen` gives for the targets alone: boxes [rows, 8 or more] and categories [rows]."""
+    def targets_with_crops(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the same for the targets alone: their boxes [rows, 8 or more] and categories [rows]."""
         targets = self.targets[rows]
         boxes = self.objects.boxes[rows, targets]
         if self.crops is not None and self.crop_rows is not None:

@@ -19,9 +19,9 @@ from guesswhat.config.settings import (
     OptimizerSettings,
     RLSettings,
     SingleSettings,
-    rate_to_tune,
+    learning_rate_to_tune,
+    rl_settings_of,
     rules_of,
-    settings_of,
     temperatures,
 )
 
@@ -69,13 +69,13 @@ def find_controls(
             continue
         method = methods[control.control_for]
         has_as_many_games = _plays_of_each_game(control, rl) == _plays_of_each_game(method, rl)
-        only_guesser_learns = rate_to_tune(control, rl) == "guesser_lr"
+        only_guesser_learns = learning_rate_to_tune(control, rl) == "guesser_lr"
         controls.append(
             Control(
                 name=name,
                 method=control.control_for,
                 is_reinforce_with_as_many_games=_is_plain_reinforce(control, rl) and has_as_many_games,
-                is_guesser_alone=only_guesser_learns and rate_to_tune(method, rl) == "lr",
+                is_guesser_alone=only_guesser_learns and learning_rate_to_tune(method, rl) == "lr",
                 differences=_differences(settings(control.control_for), settings(name)),
             )
         )
@@ -87,12 +87,12 @@ def _plays_of_each_game(method: MethodSettings, rl: RLSettings) -> int | None:
     taus = temperatures(method)
     if not taus:
         return None
-    return settings_of(method, rl).epochs * len(taus) * method.plays
+    return rl_settings_of(method, rl).epochs * len(taus) * method.plays
 
 
 def _is_plain_reinforce(method: MethodSettings, rl: RLSettings) -> bool:
     """Tell whether both players learn by the paper's update at temperature 1, with nothing added."""
-    resolved = settings_of(method, rl)
+    resolved = rl_settings_of(method, rl)
     both_players_learn = not method.freeze and resolved.lr > 0 and resolved.guesser_lr > 0
     is_untempered = method.schedule in ("single", "parallel") and set(temperatures(method)) == {1}
     return both_players_learn and is_untempered and not method.is_beyond_paper and method.guesser_steps == 1
@@ -111,7 +111,7 @@ def _resolved_settings(method: MethodSettings, rl: RLSettings, game: GameSetting
     for key, value in asdict(rules_of(method, game).decoding).items():
         settings[f"decoding.{key}"] = value
     for field in fields(OptimizerSettings):
-        settings[f"rl.{field.name}"] = getattr(settings_of(method, rl), field.name)
+        settings[f"rl.{field.name}"] = getattr(rl_settings_of(method, rl), field.name)
     return settings
 
 

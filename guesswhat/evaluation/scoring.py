@@ -167,7 +167,9 @@ class _TestTotals:
         self.games += len(games)
         self.wins += played.wins
         self.questions += int((played.answers != PAD).sum())
-        self.idle_questions += count_idle(self.team.answerer(), played.questions, games.seen(), games.targets)
+        self.idle_questions += count_idle(
+            self.team.answerer(), played.questions, games.objects_with_crops(), games.targets
+        )
         self.wins_after_each_turn += self.team.wins_after_each_turn(played)
         self.misunderstandings.add(played)
 

@@ -113,6 +113,7 @@ class QGenTeam(Team):
 
     @torch.no_grad()
     def wins_after_each_turn(self, played: Played) -> list[int]:
+        """Have the Guesser read the first turn of each dialogue, then the first two, and so on."""
         batch = self._batch(played.chunk)
         facts = append_answers(played.questions, played.answers)  # [games, turns, words + 1]
         wins = facts.new_zeros(self.rules.max_questions)
@@ -173,7 +174,7 @@ class TextTeam(Team):
         game_ids = [game.id for game in games]
         questioner = FunctionQuestioner(self.ask, chunk.vocabulary, self.rules, openings, game_ids)
         oracle = self.answerer()
-        oracle.begin(chunk.tensors.seen(rows), chunk.tensors.targets[rows])
+        oracle.begin(chunk.tensors.objects_with_crops(rows), chunk.tensors.targets[rows])
         loop = Dialogues(questioner, questioner.rules, noise_seeds=mix(chunk.tensors.ids[rows], chunk.seed))
         loop.finish(oracle)
         questioner.record(loop.answers[:, -1])

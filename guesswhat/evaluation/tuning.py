@@ -19,8 +19,8 @@ from guesswhat.config.settings import (
     DynamicSettings,
     ParallelSettings,
     Tuned,
-    rate_to_tune,
-    settings_of,
+    learning_rate_to_tune,
+    rl_settings_of,
     temperatures,
 )
 from guesswhat.evaluation.controls import find_reruns, find_untempered_reruns
@@ -28,21 +28,21 @@ from guesswhat.storage.keys.current import settings_hash
 from guesswhat.storage.keys.job import Job
 
 # What people are shown for each second setting, by its key in the section `tune`.
-OWN_SETTINGS = {"tau": "highest temperature", "entropy_bonus": "entropy weight"}
+SECOND_SETTINGS = {"tau": "highest temperature", "entropy_bonus": "entropy weight"}
 
 
 class Trial(NamedTuple):
     """An entry with one point of the grid."""
 
     entry: str
-    rate: float  # the learning rate
-    own: float | None = None  # the value of the second setting, if the entry has one
+    learning_rate: float
+    second_value: float | None = None  # the value of the second setting, if the entry has one
 
     @property
     def name(self) -> str:
         """The name of the entry that the trial runs as, such as `single--0_001--1_5`."""
         parts = [self.entry]
-        for value in (self.rate, self.own):
+        for value in (self.learning_rate, self.second_value):
             if value:
                 parts.append(repr(value).replace(".", "_").replace("+", ""))
         return "--".join(parts)
@@ -58,7 +58,7 @@ class Tuning(NamedTuple):
     shares_seeds: bool  # whether a seed of the trials has since been put among the study's `seeds`
 
 
-def own_setting(params: Params, entry: str) -> str | None:
+def second_setting(params: Params, entry: str) -> str | None:
     """Return the key in `tune` of the entry's second setting, or None if only its learning rate is tuned."""
     method = params.methods[entry]
     if method.entropy_bonus:
@@ -70,7 +70,7 @@ def own_setting(params: Params, entry: str) -> str | None:
 
 def rate_key(params: Params, entry: str) -> str:
     """Return the key of the learning rate that the entry's trials set: `guesser_lr` if QGen is frozen."""
-    return rate_to_tune(params.methods[entry], params.rl) or "lr"
+    return learning_rate_to_tune(params.methods[entry], params.rl) or "lr"
 
 
 def followers(params: Params) -> list[str]:
@@ -92,7 +92,7 @@ def trials_of(params: Params, entry: str) -> list[Trial]:
     An entry with no second setting spends the same number of trials on finer steps of the learning rate.
     """
     grid = params.tune
-    second_key = own_setting(params, entry)
+    second_key = second_setting(params, entry)
     if second_key:
         points = product(sorted(grid.lr), sorted(getattr(grid, second_key)))
         return [Trial(entry, learning_rate, value) for learning_rate, value in points]
@@ -108,7 +108,7 @@ def edges(best: Trial, trials: list[Trial]) -> dict[str, str]:
     A better value may then lie outside the grid. A field with only one value to try has no edge.
     """
     ends = {}
-    for field in ("rate", "own"):
+    for field in ("learning_rate", "second_value"):
         tried = sorted({getattr(trial, field) for trial in trials})
         if len(tried) == 1:
             continue
@@ -119,10 +119,10 @@ def edges(best: Trial, trials: list[Trial]) -> dict[str, str]:
     return ends
 
 
-def own_values(params: Params, trial: Trial) -> dict[str, Any]:
+def second_setting_values(params: Params, trial: Trial) -> dict[str, Any]:
     """Return the keys and values of params.yaml that give an entry the trial's second setting."""
     method = params.methods[trial.entry]
-    value = trial.own
+    value = trial.second_value
     if value is None:
         return {}
     if method.entropy_bonus:
@@ -144,10 +144,10 @@ def own_values(params: Params, trial: Trial) -> dict[str, Any]:
 def worded(params: Params, trial: Trial) -> str:
     """Return the trial's values in words, such as "rate 0.001, highest temperature 1.5"."""
     learning_rate = "rate" if rate_key(params, trial.entry) == "lr" else "the Guesser's rate"
-    words = f"{learning_rate} {trial.rate:g}"
-    second_key = own_setting(params, trial.entry)
+    words = f"{learning_rate} {trial.learning_rate:g}"
+    second_key = second_setting(params, trial.entry)
     if second_key:
-        words += f", {OWN_SETTINGS[second_key]} {trial.own:g}"
+        words += f", {SECOND_SETTINGS[second_key]} {trial.second_value:g}"
     return words
 
 
@@ -174,8 +174,8 @@ def tuning_of(params: Params, inputs: Mapping[str, str] | None = None) -> dict[s
 def _present_values(params: Params, entry: str) -> Trial:
     """Return the values that the entry has now, in the form of a trial."""
     method = params.methods[entry]
-    learning_rate = getattr(settings_of(method, params.rl), rate_key(params, entry))
-    if not own_setting(params, entry):
+    learning_rate = getattr(rl_settings_of(method, params.rl), rate_key(params, entry))
+    if not second_setting(params, entry):
         return Trial(entry, learning_rate)
     return Trial(entry, learning_rate, method.entropy_bonus or max(temperatures(method)))
 

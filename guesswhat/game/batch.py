@@ -23,7 +23,7 @@ class Batch(NamedTuple):
         """Return the batch for recorded `games`, on `device`. The run's `seed` varies the Oracle's noise."""
         batch = Batch(
             features=features.of(games.picture_ids),
-            objects=games.seen(),
+            objects=games.objects_with_crops(),
             targets=games.targets,
             noise_seeds=mix(games.ids, seed),
         )

@@ -41,15 +41,15 @@ class Engine:
         self,
         players: Players,
         rules: GameSettings,
-        games: int = EVALUATION_BATCH,
+        batch_size: int = EVALUATION_BATCH,
         search: Search | None = None,
     ) -> None:
-        """`games` is the most games to play at once. `search` sets the beam search of `play`."""
+        """`batch_size` is the most games to play at once. `search` sets the beam search of `play`."""
         for player in players:
             _turn_dropout_off(player)
         self.players = players
         self.rules = rules
-        self.games = games
+        self.batch_size = batch_size
         self.oracle: Answerer = LearnedOracle(players.oracle)
 
         # Where a search would only take the likeliest word at each step, the Greedy sampler is faster.
@@ -74,9 +74,9 @@ class Engine:
     def play(self, batch: Batch, sampler: Sampler | None = None) -> Rollout:
         """Play any number of games for evaluation: with `sampler` if given, or else greedily or by search."""
         parts = []
-        for start in range(0, len(batch.targets), self.games):
+        for start in range(0, len(batch.targets), self.batch_size):
             with self.running():
-                parts.append(self._play_at_once(batch.take(slice(start, start + self.games)), sampler))
+                parts.append(self._play_at_once(batch.take(slice(start, start + self.batch_size)), sampler))
         return Rollout(
             words=torch.cat([part.words for part in parts]),
             questions=torch.cat([part.questions for part in parts]),
@@ -86,7 +86,7 @@ class Engine:
         )
 
     def _play_at_once(self, batch: Batch, sampler: Sampler | None) -> Rollout:
-        """Play a batch of at most `self.games` games for evaluation."""
+        """Play a batch of at most `self.batch_size` games for evaluation."""
         questioner: Questioner
         if sampler is None and self.search is not None:
             questioner = BeamDecoder(self.players.qgen, batch.features, self.rules, self.search)

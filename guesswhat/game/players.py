@@ -54,13 +54,13 @@ class Questioner(Protocol):
     """Asks the questions of one batch of games, and keeps its own memory of the dialogues."""
 
     words: Tensor  # [all games, turns, words]: every token written so far, `<stop>` included
-    fixed: bool  # whether shapes are fixed: `games` then lists all games at every turn, ended ones too
+    fixed_shapes: bool  # whether shapes are fixed: `games` then lists all games at every turn, ended ones too
 
     def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
         """Return a question for each of `games` [rows, words], in reading order and padded.
 
         A question that is empty or holds `<stop>` ends its dialogue. `going` [all games] is true for the
-        dialogues that have not ended, which only a `fixed` questioner needs to be told.
+        dialogues that have not ended, which only a `fixed_shapes` questioner needs to be told.
         """
 
     def encode(self, facts: Tensor) -> None:
@@ -100,7 +100,7 @@ class QGenQuestioner:
     A subclass adds `ask`. engine.Decoder samples the words, and search.BeamDecoder searches for them.
     """
 
-    fixed = False
+    fixed_shapes = False
 
     def __init__(self, qgen: QGen, features: Tensor, turns: int, words: int) -> None:
         """Start a dialogue for each row of image `features`, with room for `turns` times `words` tokens."""

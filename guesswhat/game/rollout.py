@@ -134,7 +134,7 @@ class Dialogues:
     """A batch of dialogues in progress. For each turn, call `ask` and then `listen`.
 
     `going` [all games] is true for the dialogues that have not ended, and `games` lists the rows that are
-    still computed. Normally a dialogue that ends is dropped from `games`. If `questioner.fixed` is set, as
+    still computed. Normally a dialogue that ends is dropped from `games`. With `fixed_shapes`, as
     on a GPU, `games` keeps every row and `going` masks the results. Shapes then never depend on the words,
     so the CPU need not wait for the GPU.
     """
@@ -214,7 +214,7 @@ class Dialogues:
     def _end_all_but(self, goes_on: Tensor) -> None:
         """End the dialogues where `goes_on`, which has a value for each of `games`, is false."""
         self.going = self.going.index_copy(0, self.games, self.going[self.games] & goes_on)
-        if not self.questioner.fixed:
+        if not self.questioner.fixed_shapes:
             self.games = self.games[goes_on]
 
 

@@ -54,7 +54,7 @@ class TextQuestioner:
     Text is under no rule of decoding, and QGen's limit on a question's words does not apply to it.
     """
 
-    fixed = False  # a game that has ended leaves the batch
+    fixed_shapes = False  # a game that has ended leaves the batch
 
     def __init__(self, vocabulary: Vocabulary, games: int, rules: GameSettings) -> None:
         self.vocabulary = vocabulary

@@ -22,7 +22,7 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.jobs.processes import hide_gpus
 from guesswhat.storage.formats import write_text, writing
-from guesswhat.storage.hashing import digest, file_hash, stamp_of
+from guesswhat.storage.hashing import digest, file_hash, file_state
 from guesswhat.storage.keys.current import Keys
 from guesswhat.storage.keys.job import Job
 from guesswhat.storage.keys.origin import Origin
@@ -208,7 +208,7 @@ def work_on(attempts: Sequence[Attempt], needs_gpu: bool = False) -> None:
     A job that fails raises no error here: it leaves its reason in `Attempt.failure`, and the others go on.
     `needs_gpu` says that the jobs were given a GPU, so they must fail rather than fall back to the CPU.
     """
-    show_progress()
+    log_to_terminal()
     for attempt in attempts:
         attempt.is_alone = len(attempts) == 1
         # An `in_place` job runs in the command's own process, whose environment must stay as it is.
@@ -233,7 +233,7 @@ def work_on(attempts: Sequence[Attempt], needs_gpu: bool = False) -> None:
             pass
 
 
-def show_progress() -> None:
+def log_to_terminal() -> None:
     """Print the library's log messages, such as the line after each epoch, as plain lines."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("guesswhat").setLevel(logging.INFO)
@@ -259,7 +259,7 @@ def _state_of(file: str) -> _FileState:
     path = Path(file)
     if not path.exists():
         return _FileState(last_write=(), content_hash="")
-    return _FileState(last_write=stamp_of(path), content_hash=file_hash(path))
+    return _FileState(last_write=file_state(path), content_hash=file_hash(path))
 
 
 def _hash_users_files(files: UsersFiles) -> str:
@@ -267,9 +267,9 @@ def _hash_users_files(files: UsersFiles) -> str:
     from guesswhat.data.sources.coco_export import Export  # these two are slow to import
     from guesswhat.data.sources.fingerprints import Fingerprints
 
-    # A queued DVC experiment runs in a copy that lacks these files. `at_home` leads to the original project.
-    path = paths.at_home(files.path)
-    with Fingerprints(paths.at_home(paths.HASHES)) as fingerprints:
+    # A queued DVC experiment runs in a copy that lacks these files. They are read from the original.
+    path = paths.in_users_project(files.path)
+    with Fingerprints(paths.in_users_project(paths.HASHES)) as fingerprints:
         if files.what == "weights":
             return fingerprints.of_file(path)
         if files.what == "pictures":

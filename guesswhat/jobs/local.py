@@ -20,7 +20,7 @@ from typing import NamedTuple
 from guesswhat.config.errors import is_gpu_taken
 from guesswhat.config.params import Params
 from guesswhat.jobs.attempt import Attempt, work_on
-from guesswhat.jobs.memory import CONTEXT, MAX_JOBS_PER_GPU, Counts, gpu_bytes, total_gpu_bytes
+from guesswhat.jobs.memory import CUDA_CONTEXT_BYTES, MAX_JOBS_PER_GPU, Counts, gpu_bytes, total_gpu_bytes
 from guesswhat.jobs.processes import hide_gpus, process_context
 from guesswhat.jobs.survey import JobProgress
 from guesswhat.storage.keys.job import FEATURES, PREPARE, Job
@@ -75,7 +75,7 @@ class LocalExecutor:
     def machine(self) -> Machine:
         """The cores and GPUs. A helper process looks, so that this one loads neither torch nor CUDA."""
         with ProcessPoolExecutor(1, mp_context=WORKER_CONTEXT, initializer=_die_with_parent) as pool:
-            return pool.submit(_look_at_machine, self.params).result()
+            return pool.submit(look_at_machine, self.params).result()
 
     def offer(self, attempt: Attempt, progress: JobProgress) -> bool:
         """Assign the job to a worker if there is room for it, and return whether there was."""
@@ -217,11 +217,11 @@ def _describe_exit(exit_code: int) -> str:
 # The functions below run in child processes.
 
 
-def _look_at_machine(params: Params) -> Machine:
+def look_at_machine(params: Params) -> Machine:
     """Count the cores, and measure the free memory of each usable GPU that the settings allow."""
     import torch
 
-    from guesswhat.device import gpu_fault, pick_device
+    from guesswhat.device import gpu_problem, pick_device
 
     device = pick_device(params.device, params.is_large)
     cores = torch.get_num_threads()
@@ -240,9 +240,11 @@ def _look_at_machine(params: Params) -> Machine:
 
     gpus = {}
     for index, name in names.items():
-        if not gpu_fault(index):
+        if not gpu_problem(index):
             free_bytes, _ = torch.cuda.mem_get_info(index)
-            gpus[name] = free_bytes + CONTEXT  # this process's own CUDA context is freed when it ends
+            gpus[name] = (
+                free_bytes + CUDA_CONTEXT_BYTES
+            )  # this process's own CUDA context is freed when it ends
     return Machine(cores, gpus)
 
 

@@ -14,16 +14,16 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from guesswhat.config.params import Params
-from guesswhat.config.settings import PretrainSettings, settings_of, temperatures
+from guesswhat.config.settings import PretrainSettings, rl_settings_of, temperatures
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.keys.job import ON_PICTURES, Job
 
-CONTEXT = 800_000_000  # bytes that each process takes for its CUDA context and CUDA's libraries
+CUDA_CONTEXT_BYTES = 800_000_000  # bytes that each process takes for its CUDA context and CUDA's libraries
 MAX_JOBS_PER_GPU = 4
 
 _BYTES_PER_FLOAT = 4
 _ALLOCATOR_OVERHEAD = 1.15  # torch's allocator holds more memory than is in use
-_VALIDATED = 512  # games in a validation batch. It repeats EVALUATION_BATCH, whose module imports torch
+VALIDATION_BATCH = 512  # games in a validation batch. It repeats EVALUATION_BATCH, whose module imports torch
 _MAX_OBJECTS = 20  # each game's list of objects is padded to this length
 _FLOATS_PER_GAME = 256  # beside its image features: the objects' boxes and categories, and so on
 _ORACLE_CACHE_ROWS = 8192
@@ -57,7 +57,7 @@ class Counts(NamedTuple):
 
 
 def gpu_bytes(job: Job, params: Params, counts: Counts) -> int:
-    """Return the bytes of the job's tensors at their peak. Its process takes `CONTEXT` bytes more."""
+    """Return the bytes of the job's tensors at their peak. Its process takes `CUDA_CONTEXT_BYTES` more."""
     if job.kind == "learn":  # this job trains the planner, whose models are small and stay on the CPU
         return 0
     if job in ON_PICTURES:
@@ -75,11 +75,11 @@ def gpu_bytes(job: Job, params: Params, counts: Counts) -> int:
 
 def total_gpu_bytes(job_bytes: Sequence[int], processes: int, last_is_captured: bool) -> int:
     """Return the memory that jobs of these sizes take of one GPU, while the last of them is starting."""
-    total = processes * CONTEXT + sum(job_bytes)
+    total = processes * CUDA_CONTEXT_BYTES + sum(job_bytes)
     if last_is_captured:
         # A captured run first tests its CUDA graph in a short-lived process of its own. That test has few
         # games and no validation, and is counted as half a run.
-        total += CONTEXT + job_bytes[-1] // 2
+        total += CUDA_CONTEXT_BYTES + job_bytes[-1] // 2
     return total
 
 
@@ -116,15 +116,17 @@ class _FloatEstimate:
         # Oracle's cache of encoded questions, and buffers for the activations of a batch.
         word_tables = 2 * 4 * counts.words * self.hidden_size
         self.engine_tables = word_tables + _ORACLE_CACHE_ROWS * params.oracle.mlp_size
-        self.validation_engine = self.engine_tables + _VALIDATED * self.steps_per_game * 4 * self.hidden_size
+        self.validation_engine = (
+            self.engine_tables + VALIDATION_BATCH * self.steps_per_game * 4 * self.hidden_size
+        )
 
         # While a validation batch is played, the Guesser's LSTM and the logits of one word come on top.
-        self.validation_play = _VALIDATED * (self.steps_per_game * 8 * self.hidden_size + counts.words)
+        self.validation_play = VALIDATION_BATCH * (self.steps_per_game * 8 * self.hidden_size + counts.words)
 
     def rl_run(self, method_name: str) -> int:
         """Count an RL run's floats. It holds its games, and an engine each for training and validation."""
         method = self.params.methods[method_name]
-        batch_size = settings_of(method, self.params.rl).batch_size
+        batch_size = rl_settings_of(method, self.params.rl).batch_size
         # Each game of a batch is played `plays` times at each of the method's fixed temperatures.
         rollouts = (len(temperatures(method)) or 1) * method.plays * batch_size
         steps = rollouts * self.steps_per_game
@@ -137,7 +139,7 @@ class _FloatEstimate:
 
     def scoring(self) -> int:
         """Count a scoring job's floats. It is allowed three engines, as it plays in several ways."""
-        games = _SCORED_BATCHES * _VALIDATED * self.one_game
+        games = _SCORED_BATCHES * VALIDATION_BATCH * self.one_game
         return 2 * self.all_weights + 3 * self.validation_engine + self.validation_play + games
 
     def pretraining(self, model: PretrainSettings) -> int:

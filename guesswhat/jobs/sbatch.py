@@ -80,7 +80,7 @@ def options(params: Params, cpus: int) -> dict[str, object]:
         "time": launch.time,
         "mem": launch.memory,
         "cpus-per-task": cpus,
-        "gres": f"gpu:{params.gpus_a_job}" if params.gpus_a_job else None,
+        "gres": f"gpu:{params.gpus_per_job}" if params.gpus_per_job else None,
         "requeue": True,
     }
     users_options = launch.flags

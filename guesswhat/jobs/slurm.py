@@ -211,7 +211,7 @@ class SlurmExecutor:
         minutes = self.params.launch.time
         # submitit calls `SlurmJob.checkpoint` this long before the time limit: at most a sixth of that limit.
         warning_seconds = min(90, 60 * minutes // 6)
-        executor = submitit.SlurmExecutor(paths.at_home(_LOGS), max_num_timeout=_MAX_REQUEUES)
+        executor = submitit.SlurmExecutor(paths.in_users_project(_LOGS), max_num_timeout=_MAX_REQUEUES)
         executor.update_parameters(
             job_name="guesswhat",
             time=minutes,
@@ -224,7 +224,7 @@ class SlurmExecutor:
             srun_args=[f"--cpus-per-task={cpus}"] if "cpus-per-task" in options else [],
             additional_parameters={name.replace("-", "_"): value for name, value in options.items()},
         )
-        needs_gpu = bool(self.params.gpus_a_job) and self.params.device != "cpu"
+        needs_gpu = bool(self.params.gpus_per_job) and self.params.device != "cpu"
         slurm_jobs = [SlurmJob(attempt, minutes, needs_gpu) for attempt in attempts]
 
         # This command may itself run in a Slurm job, whose variables the new jobs must not inherit.

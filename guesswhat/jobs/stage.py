@@ -22,7 +22,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
-from guesswhat.jobs.attempt import present_keys, show_progress
+from guesswhat.jobs.attempt import log_to_terminal, present_keys
 from guesswhat.jobs.make import make
 from guesswhat.storage.formats import read_json, write_json, write_text, writing
 from guesswhat.storage.hashing import digest, value_hash
@@ -43,7 +43,7 @@ class Stage(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Run the command."""
-        show_progress()
+        log_to_terminal()
         atexit.register(gc.freeze)  # skips the garbage collection at exit, which takes a second with torch
         try:
             with writing(Path("data")):  # turns a full disk into a plain error message
@@ -73,7 +73,7 @@ def make_by_hand(job: Job) -> None:
 
 @contextmanager
 def steady_params(
-    jobs_of: Callable[[Params], list[Job]], whole: bool = False
+    jobs_of: Callable[[Params], list[Job]], watch_everything: bool = False
 ) -> Iterator[tuple[Params, list[Job]]]:
     """Yield the settings and the stage's jobs. Raise an error at the end if the jobs' keys have changed.
 
@@ -82,12 +82,12 @@ def steady_params(
     error prevents that record, and loses no finished job.
 
     `jobs_of` lists the stage's jobs for given settings. A stage that also computes something outside any job
-    passes `whole`. Then every change to params.yaml or to the code counts, even if it changes no key.
+    passes `watch_everything`. Then any change to params.yaml or the code counts, even if no key changes.
     """
     params = load_params()
     jobs = jobs_of(params)
     origin_before = present_keys().combined_origin(params, jobs)
-    code_before = _hashes_of_all_code() if whole else None
+    code_before = _hashes_of_all_code() if watch_everything else None
 
     yield params, jobs
 
@@ -98,7 +98,9 @@ def steady_params(
     if changes:
         raise _changed_meanwhile(", ".join(changes[:_MAX_CHANGES_NAMED]))
     # Comparing the jobs catches a new order of the methods, which comparing the settings ignores.
-    if whole and (params_after != params or jobs_after != jobs or _hashes_of_all_code() != code_before):
+    if watch_everything and (
+        params_after != params or jobs_after != jobs or _hashes_of_all_code() != code_before
+    ):
         raise _changed_meanwhile("params.yaml or the code")
     dvc_stage = os.environ.get("DVC_STAGE")  # DVC sets this variable for the stage that it runs
     if dvc_stage and _is_fingerprint_outdated(dvc_stage, keys_after, params):
@@ -178,7 +180,7 @@ def _shortened(message: str) -> str:
     lines = message.splitlines()
     if len(lines) <= _MAX_ERROR_LINES:
         return "\n".join(lines)
-    file = paths.at_home(paths.FAULTS)
+    file = paths.in_users_project(paths.ERRORS)
     write_text(file, f"{message}\n")
     ending = f"... and {len(lines) - _MAX_ERROR_LINES} more lines, in {file}"
     return "\n".join([*lines[:_MAX_ERROR_LINES], ending])

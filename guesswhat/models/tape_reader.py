@@ -69,14 +69,14 @@ class TapeReader(Reader):
 
 
 @torch.no_grad()
-def extend(tape: Tape, nodes: Tensor, words: Tensor, fixed: bool = False) -> Tensor:
+def extend(tape: Tape, nodes: Tensor, words: Tensor, fixed_shapes: bool = False) -> Tensor:
     """Read `words` [rows, length] on from `nodes` [rows], and return the node reached at each position.
 
-    Padding leaves a row at the node where it was. With `fixed`, the shapes do not depend on the words.
+    Padding leaves a row at the node where it was. With `fixed_shapes`, the shapes do not depend on the words.
     Otherwise the CPU plans the steps, and it does not wait for a GPU if `words` and `nodes` are on the CPU.
     """
     tape.prepare_words(words)
-    if fixed:
+    if fixed_shapes:
         return _extend_with_fixed_shapes(tape, nodes, words)
 
     plan = _plan(nodes.cpu().numpy(), words.cpu().numpy(), first_new_node=tape.size)

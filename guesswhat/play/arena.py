@@ -82,7 +82,7 @@ class Arena:
         return Photo.detected(file.name, read_photo(file), self.agent)
 
     def _see_photo(self, photo: Photo) -> SeenPicture:
-        if photo.fault:  # such as having fewer than two objects
-            raise GuessWhatError(photo.fault)
+        if photo.problem:  # such as having fewer than two objects
+            raise GuessWhatError(photo.problem)
         objects = candidates(photo.objects)
         return self.agent.see(photo.open(), photo.picture.size, objects, detect=lambda: photo.detections)

@@ -86,7 +86,7 @@ class Photo:
         return _PHOTO_THREAD.submit(lambda: as_preview(_decode(self.content))).result()
 
     @property
-    def fault(self) -> str:
+    def problem(self) -> str:
         """The reason why no game can be played on this photo, or "" if a game can."""
         if len(self.objects) > 1:
             return ""

@@ -114,7 +114,7 @@ class _Api:
         if isinstance(scene, Photo):
             categories = [item.category for item in scene.objects]
             reply["photo"] = scene.picture.file_name
-            reply["fault"] = scene.fault
+            reply["fault"] = scene.problem
             reply["warning"] = unfamiliar(categories, self._arena.vocabulary)
         return jsonify(reply)
 

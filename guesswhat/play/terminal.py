@@ -98,8 +98,8 @@ def _edit_objects(photo: Photo, arena: Arena) -> Photo:
             click.echo("  give a number from the list, or a box")
         else:
             _list_objects(photo)
-    if photo.fault:
-        raise GuessWhatError(photo.fault)
+    if photo.problem:
+        raise GuessWhatError(photo.problem)
     categories = [photo_object.category for photo_object in photo.objects]
     click.echo(_printable(unfamiliar(categories, arena.vocabulary)))
     return photo

@@ -52,7 +52,7 @@ def write_report(stored: Stored, folder: Path) -> None:
 
     # 2. Measure the dialogues, and judge the claims.
     language_measures = language.measure_language(stored)
-    evidence = gather(stored, language_measures)
+    evidence = gather_evidence(stored, language_measures)
     claims = verdicts.judged(stored, evidence)
     breakdowns = breakdown.tables(stored)
 
@@ -123,7 +123,7 @@ def _write_curves(stored: Stored, folder: Path) -> None:
     write_text(folder / "curves/rl.csv", csv_frame(rl_curves(stored)))
 
 
-def gather(stored: Stored, language_measures: language.Language) -> Evidence:
+def gather_evidence(stored: Stored, language_measures: language.Language) -> Evidence:
     """Return the evidence for the claims: the scores, the measures of language, and the training times."""
     measures: dict[str, dict[str, list[float]]] = defaultdict(dict)  # [measure][method]: a value per seed
     for method in stored.runs:

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 
 from guesswhat.config.params import Params
 from guesswhat.config.titles import title
-from guesswhat.evaluation.tuning import OWN_SETTINGS, Trial, own_setting
+from guesswhat.evaluation.tuning import SECOND_SETTINGS, Trial, second_setting
 from guesswhat.report import figures
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.markup import csv_table
@@ -46,9 +46,9 @@ def _table(params: Params, scores: Scores, chosen: dict[str, Trial], data: str) 
     """Return a row for each trial and seed."""
     rows = [["method", "rate", "own setting", "its value", "seed", "validation", "chosen", "data"]]
     for trial, seed_scores in scores.items():
-        setting_name = own_setting(params, trial.entry) or ""
-        setting_value = f"{trial.own:g}" if trial.own else ""
-        trial_cells = [trial.entry, f"{trial.rate:g}", setting_name, setting_value]
+        setting_name = second_setting(params, trial.entry) or ""
+        setting_value = f"{trial.second_value:g}" if trial.second_value else ""
+        trial_cells = [trial.entry, f"{trial.learning_rate:g}", setting_name, setting_value]
         is_chosen = "true" if trial == chosen[trial.entry] else "false"
         for seed, score in zip(params.tune.seeds, seed_scores, strict=True):
             rows.append([*trial_cells, str(seed), cell(score, digits=4), is_chosen, data])
@@ -69,26 +69,28 @@ def _draw_method(params: Params, scores: Scores, best: Trial, axes: Axes) -> Non
     """Draw one method's scores against the learning rate, with a line for each value of its own setting."""
     method = best.entry
     trials = [trial for trial in scores if trial.entry == method]
-    styles = figures.series_styles(trial.own for trial in trials)
+    styles = figures.series_styles(trial.second_value for trial in trials)
     for setting_value, (colour, marker) in styles.items():
-        line = [trial for trial in trials if trial.own == setting_value]
-        learning_rates = [trial.rate for trial in line]
+        line = [trial for trial in trials if trial.second_value == setting_value]
+        learning_rates = [trial.learning_rate for trial in line]
         runs = [scores[trial] for trial in line]  # [learning rates, seeds]
         means = [fmean(seed_scores) for seed_scores in runs]
         label = None if setting_value is None else f"{setting_value:g}"
         axes.plot(learning_rates, means, f"-{marker}", color=colour, markersize=4, label=label)
         axes.plot(learning_rates, runs, marker, color=colour, markersize=2, alpha=0.4)
-    axes.plot(best.rate, fmean(scores[best]), "o", color="black", markersize=12, fillstyle="none")
+    axes.plot(best.learning_rate, fmean(scores[best]), "o", color="black", markersize=12, fillstyle="none")
 
-    setting_name = own_setting(params, method)
+    setting_name = second_setting(params, method)
     if setting_name:
-        axes.legend(title=OWN_SETTINGS[setting_name], frameon=False, fontsize="small", title_fontsize="small")
+        axes.legend(
+            title=SECOND_SETTINGS[setting_name], frameon=False, fontsize="small", title_fontsize="small"
+        )
     if params.methods[method].has_reward:
         axes.set_ylabel("validation reward")
     else:
         axes.set_ylabel("validation success, %")
         # Make room for every method's success, so that these panels have the same vertical axis.
-        axes.update_datalim([(best.rate, success) for success in _all_successes(params, scores)])
+        axes.update_datalim([(best.learning_rate, success) for success in _all_successes(params, scores)])
     axes.set_xlabel("learning rate")
     figures.use_log_x(axes)
     figures.add_grid(axes)

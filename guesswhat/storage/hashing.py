@@ -16,7 +16,7 @@ ORIGIN = "origin.json"  # the record of what a result was made from, which may l
 _DIGEST_LENGTH = 16
 _VALUE_HASH_LENGTH = 20
 
-_cached_file_hashes: dict[tuple[int, ...], str] = {}  # by `stamp_of(file)`
+_cached_file_hashes: dict[tuple[int, ...], str] = {}  # by `file_state(file)`
 
 
 def digest(path: Path) -> str:
@@ -39,13 +39,13 @@ def value_hash(value: Any) -> str:
 
 def file_hash(file: Path) -> str:
     """Return the file's SHA-256. Hundreds of jobs share their inputs, so an unchanged file is read once."""
-    file_state = stamp_of(file)
-    if file_state not in _cached_file_hashes:
-        _cached_file_hashes[file_state] = sha256(file)
-    return _cached_file_hashes[file_state]
+    state = file_state(file)
+    if state not in _cached_file_hashes:
+        _cached_file_hashes[state] = sha256(file)
+    return _cached_file_hashes[state]
 
 
-def stamp_of(file: Path) -> tuple[int, ...]:
+def file_state(file: Path) -> tuple[int, ...]:
     """Return a value that changes with every write to the file, even one that puts the old content back."""
     status = file.stat()
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -9,7 +9,7 @@ from pathlib import Path
 from guesswhat.config import paths
 
 OLD_ACQUIRED = Path("data/raw")  # now data/acquired
-OLD_REPLICATES = Path("data/replicates")  # it had a folder for each seed, as data/models has now
+OLD_SEED_FOLDERS = Path("data/replicates")  # it had a folder for each seed, as data/models has now
 
 
 def acquired(project: Path) -> Path:
@@ -22,7 +22,7 @@ def acquired(project: Path) -> Path:
 def pretrained(project: Path, seed: int) -> Path:
     """Return the folder of the pretrained models that this seed's RL runs started from."""
     present_folder = project / paths.models(seed)
-    old_folder = project / OLD_REPLICATES / str(seed)
+    old_folder = project / OLD_SEED_FOLDERS / str(seed)
     old_shared_folder = project / paths.MODELS  # all the seeds once shared one set of models
     for folder in (present_folder, old_folder, old_shared_folder):
         if (folder / "oracle").is_dir():

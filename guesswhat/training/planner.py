@@ -21,7 +21,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from guesswhat.config.errors import TooLittleData
-from guesswhat.config.settings import OracleSettings, shifted
+from guesswhat.config.settings import OracleSettings, shifted_seed
 from guesswhat.data.tensors import Games
 from guesswhat.data.vocabulary import PAD, UNKNOWN, Vocabulary
 from guesswhat.models.guesser import BeliefGuesser
@@ -50,7 +50,7 @@ TEACHER = OracleSettings(
 _TEACHER_EPOCH_STEPS = 40
 _TEACHER_MIN_BATCH_SIZE = 8
 # The teachers' seeds start here, halfway between those of the Oracles of two consecutive runs.
-_SEEDS = 500_000
+TEACHER_SEEDS = 500_000
 
 # How the Guesser is taught.
 _MAX_OBJECTS = 16_000
@@ -74,7 +74,7 @@ def learn_planner(
     """
     questions = question_bank(train)
     teachers = _train_teachers(train, valid, vocabulary, seed, checkpoints or Checkpoints())
-    with seeded(shifted(_SEEDS, seed)):
+    with seeded(shifted_seed(TEACHER_SEEDS, seed)):
         rows = train.one_row_per_picture().sort().values  # the pictures in the order of their first games
         scenes = train.objects.take(rows[torch.randperm(len(rows))])
         guesser = _copy_without_crops(belief)
@@ -113,7 +113,7 @@ def _train_teachers(
             train,
             valid,
             vocabulary,
-            settings=replace(TEACHER, batch_size=batch_size, seed=shifted(_SEEDS + number, seed)),
+            settings=replace(TEACHER, batch_size=batch_size, seed=shifted_seed(TEACHER_SEEDS + number, seed)),
             device=torch.device("cpu"),
             checkpoints=checkpoints.within(f"teacher-{number}"),
         )

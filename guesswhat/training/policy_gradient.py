@@ -161,7 +161,9 @@ class Learner:
     def update(self, loss: Tensor, games: int) -> None:
         """Take one optimiser step on `loss`, which is a sum over all the plays of that many games."""
         self.optimizer.zero_grad()
-        (loss / games if self.settings.reduction == "mean" else loss).backward()
+        if self.settings.reduction == "mean":
+            loss = loss / games
+        loss.backward()
         if self.settings.clamp is not None:
             to_clamp = self.parameters if self.settings.clamp_guesser else self.players.qgen.parameters()
             with_gradient = [weights for weights in to_clamp if weights.grad is not None]

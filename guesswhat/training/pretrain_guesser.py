@@ -42,7 +42,7 @@ def guesser_examples(guesser: Guesser, games: Games, device: torch.device) -> Ex
 
     def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits [examples, objects] and the targets [examples] of these games."""
-        objects = Objects._make(send(field, device) for field in games.seen(rows))
+        objects = Objects._make(send(field, device) for field in games.objects_with_crops(rows))
         questions, answers = games.dialogues(rows)
         facts = append_answers(questions, answers)  # [games, turns, words]: each question with its answer
         targets = send(games.targets[rows], device)

@@ -42,7 +42,7 @@ def oracle_examples(oracle: Oracle, games: Games, device: torch.device) -> Examp
 
     def predict(turns: Tensor) -> tuple[Tensor, Tensor]:
         questions = trim(games.questions[turns]).long()
-        boxes, categories = games.targets_seen(game_of_turn[turns])
+        boxes, categories = games.targets_with_crops(game_of_turn[turns])
         logits = oracle(send(questions, device), send(boxes, device), send(categories, device))
         classes = games.answers[turns] - YES  # the tokens of Yes, No and N/A become 0, 1 and 2
         return logits, send(classes, device)

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.settings import PretrainSettings, QGenSettings, shifted
-from guesswhat.device import GPU_CHECK, describe
+from guesswhat.config.settings import PretrainSettings, QGenSettings, shifted_seed
+from guesswhat.device import STEPS_BETWEEN_LOSS_CHECKS, describe
 from guesswhat.models.base import Model
 from guesswhat.models.seeding import seed_globals
 from guesswhat.models.tape_reader import taped
@@ -96,7 +96,7 @@ def fit(
             break
 
         # Plug-ins may draw from Python's and NumPy's generators. The state of torch's is in the checkpoint.
-        seed_globals(shifted(settings.seed, epoch), with_torch=False)
+        seed_globals(shifted_seed(settings.seed, epoch), with_torch=False)
         optimizer.param_groups[0]["lr"] = max(settings.lr * settings.lr_decay ** (epoch - 1), settings.lr_min)
         shuffled = train.rows[torch.randperm(len(train.rows), generator=order_generator)]
         train_loss = train_epoch(model, train._replace(rows=shuffled), optimizer, epoch)
@@ -155,7 +155,7 @@ def train_epoch(model: Model, examples: Examples, optimizer: torch.optim.Optimiz
         loss = cross_entropy(logits, classes)
         losses.append(loss.detach())
         # Looking at a GPU's result waits for it, so there the loss is checked only now and then.
-        should_check = not loss.is_cuda or step % GPU_CHECK == 0
+        should_check = not loss.is_cuda or step % STEPS_BETWEEN_LOSS_CHECKS == 0
         if should_check and not loss.isfinite():
             break  # the error is raised below
         if sums_loss:

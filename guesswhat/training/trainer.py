@@ -26,14 +26,14 @@ from guesswhat.config.settings import (
     GameSettings,
     MethodSettings,
     RLSettings,
+    rl_settings_of,
     rules_of,
-    settings_of,
-    shifted,
+    shifted_seed,
 )
 from guesswhat.data.features import Features
 from guesswhat.data.tensors import Games
 from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.device import GPU_CHECK, describe
+from guesswhat.device import STEPS_BETWEEN_LOSS_CHECKS, describe
 from guesswhat.game.batch import Batch
 from guesswhat.game.engine import Engine
 from guesswhat.game.fast.choice import new_engine
@@ -93,7 +93,7 @@ class Trainer:
         `name` and `published`, the authors' validation success by epoch, appear only in the log.
         """
         self.method = settings.method
-        self.rl = settings_of(settings.method, settings.rl)  # with the method's overrides
+        self.rl = rl_settings_of(settings.method, settings.rl)  # with the method's overrides
         self.train = train
         self.valid = valid
         self.checkpoints = checkpoints or Checkpoints()
@@ -103,7 +103,7 @@ class Trainer:
 
         # The order of the games and their targets come from a generator that nothing else draws from.
         # So at one seed, every method trains on the same games.
-        self._games_generator = torch.Generator().manual_seed(shifted(settings.seed, self.method.reseed))
+        self._games_generator = torch.Generator().manual_seed(shifted_seed(settings.seed, self.method.reseed))
         self._sampling_seed = int(torch.randint(2**62, (), generator=self._games_generator))
         seed_globals(self._sampling_seed)  # plug-ins may draw from the global generators
 
@@ -162,7 +162,7 @@ class Trainer:
             measures = self._step(batch)
             step_sums.append(measures * len(batch.targets))
             # Looking at a GPU's result waits for it, so there the loss is checked only now and then.
-            should_check = not measures.is_cuda or step % GPU_CHECK == 0
+            should_check = not measures.is_cuda or step % STEPS_BETWEEN_LOSS_CHECKS == 0
             if should_check and not step_sums[-1].isfinite().all():
                 break  # `_check_finite` raises the error
             yield
@@ -262,7 +262,7 @@ def one_game_per_picture(games: Games, features: Features, device: torch.device)
     picture_ids = games.picture_ids[rows]
     batch = Batch(
         features=features.of(picture_ids),
-        objects=games.seen(rows),
+        objects=games.objects_with_crops(rows),
         targets=games.targets[rows],
         noise_seeds=picture_ids,
     )
@@ -286,8 +286,8 @@ def validate(engine: Engine, reward: Reward, games: Batch) -> dict[str, float]:
     """Play the games greedily. Return the success in percent, and the mean of a method's own reward."""
     won = []
     rewards = []
-    for start in range(0, len(games.targets), engine.games):
-        batch = games.take(slice(start, start + engine.games))
+    for start in range(0, len(games.targets), engine.batch_size):
+        batch = games.take(slice(start, start + engine.batch_size))
         rollout = engine.play(batch)
         won.append(rollout.won)
         rewards.append(reward.returns(engine, batch, rollout)[:, 0])  # the return from the first turn on

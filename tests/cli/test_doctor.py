@@ -16,7 +16,7 @@ from guesswhat.cli.probe_inputs import ProbeInputs
 from guesswhat.cli.probes import Cost
 from guesswhat.config.params import load_params
 from guesswhat.config.presets import apply_preset
-from guesswhat.jobs.memory import CONTEXT
+from guesswhat.jobs.memory import CUDA_CONTEXT_BYTES
 from tests.support.files import fingerprint
 from tests.support.imports import ROOT
 from tests.support.project import BEFORE_RL, METHODS, ONE_METHOD, Project, set_params
@@ -141,7 +141,7 @@ def test_it_estimates_every_long_job_and_changes_nothing(project):
     assert set(found["estimated_seconds"]) == set(found["estimated_memory_bytes"]) == stages
     seconds, epoch = found["estimated_seconds"]["guesser@0"], found["estimated_epoch_seconds"]["guesser@0"]
     assert seconds == pytest.approx(10 * epoch, abs=0.06)
-    assert found["gpu_bytes_a_run"] > CONTEXT
+    assert found["gpu_bytes_a_run"] > CUDA_CONTEXT_BYTES
     written = (project.folder / "data/models/0/qgen/qgen.safetensors").stat().st_size
     assert found["estimated_disk_bytes"]["qgen@0"] == pytest.approx(written, rel=0.1)
     assert (fingerprint(project.folder / "data"), project.run("git", "status", "--porcelain")) == (before, "")

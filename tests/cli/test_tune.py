@@ -58,7 +58,9 @@ def numbers_in(text):
 def test_every_entry_gets_as_many_trials_over_the_same_rates(params):
     trials, content = tune.plan_tuning()
     assert set(trials) == set(params.methods) - {"again"}
-    assert {(len(set(grid)), grid[0].rate, grid[-1].rate) for grid in trials.values()} == {(12, 1e-4, 3e-3)}
+    assert {(len(set(grid)), grid[0].learning_rate, grid[-1].learning_rate) for grid in trials.values()} == {
+        (12, 1e-4, 3e-3)
+    }
     entries = parse_params(content).methods
     assert len(entries) == 12 * len(trials)
     assert entries["single--0_001--1_25"].tau == 1.25
@@ -86,7 +88,7 @@ def test_an_edge_is_found_in_the_rate_and_in_the_own_setting(params):
     found = [
         tuning.edges(Trial("single", *point), trials) for point in ((3e-4, 1.5), (1e-4, 1.5), (1e-3, 2.0))
     ]
-    assert found == [{}, {"rate": "lowest"}, {"own": "highest"}]
+    assert found == [{}, {"learning_rate": "lowest"}, {"second_value": "highest"}]
 
 
 def test_the_choices_keep_the_comments_and_a_second_tuning_has_the_same_trials(params):

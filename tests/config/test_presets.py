@@ -89,7 +89,7 @@ def test_at_the_papers_size_plus_takes_fewer_steps_and_games_than_parallel(param
     preset(name)
     paper = load_params()
     plus, parallel = paper.methods["plus"], settings.PAPER_METHODS["parallel"]
-    own = settings.settings_of(plus, paper.rl)
+    own = settings.rl_settings_of(plus, paper.rl)
     assert own.batch_size > paper.rl.batch_size
     assert own.batch_size * len(plus.taus) <= paper.rl.batch_size * len(parallel.taus)
     assert own.cuda_graph == "auto"

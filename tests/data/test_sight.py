@@ -103,8 +103,8 @@ def test_objects_in_text_are_encoded_as_in_training():
     for row, game in enumerate(games):
         [own] = as_objects(candidates(game.objects), game.picture.size, vocabulary, crops.of(game)).boxes
         assert own.shape[1] == 8 + 25 + 7
-        assert own.equal(tensors.seen().boxes[row, : len(own)])
-        assert own[game.target].equal(tensors.targets_seen(torch.tensor([row]))[0][0])
+        assert own.equal(tensors.objects_with_crops().boxes[row, : len(own)])
+        assert own[game.target].equal(tensors.targets_with_crops(torch.tensor([row]))[0][0])
     assert own[:, -7:].equal(crops.vectors[3:])
     with pytest.raises(GuessWhatError, match="picture 3 has an object with no vector"):
         crops.of(make_game(picture=3))

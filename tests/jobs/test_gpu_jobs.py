@@ -14,7 +14,7 @@ from guesswhat.game.engine import EVALUATION_BATCH
 from guesswhat.game.players import Players
 from guesswhat.jobs import memory
 from guesswhat.jobs.attempt import work_on
-from guesswhat.jobs.local import _look_at_machine
+from guesswhat.jobs.local import look_at_machine
 from guesswhat.jobs.survey import Survey
 from guesswhat.models.base import Sizes
 from guesswhat.models.guesser import new_guesser
@@ -45,7 +45,7 @@ def test_the_estimate_for_a_run_is_above_its_peak_and_under_twice_that(tmp_path)
         settings = TrainerSettings(params.methods["parallel"], params.game, params.rl)
         Trainer(players.to(CUDA), settings, train=train, valid=valid).run()
     assert 1 < memory.gpu_bytes(Job("rl", "parallel", 0), params, counts) / gpu.peak < 2
-    assert memory._VALIDATED == EVALUATION_BATCH
+    assert memory.VALIDATION_BATCH == EVALUATION_BATCH
 
 
 @pytest.fixture
@@ -93,4 +93,6 @@ def test_the_timing_names_the_device_that_did_the_work(asked, monkeypatch, capac
 def test_the_launcher_asks_the_card_for_its_free_memory(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
     with simulated_gpu(10**10):
-        assert _look_at_machine(load_params(ROOT / "params.yaml")).gpus == {"3": 10**10 + memory.CONTEXT}
+        assert look_at_machine(load_params(ROOT / "params.yaml")).gpus == {
+            "3": 10**10 + memory.CUDA_CONTEXT_BYTES
+        }

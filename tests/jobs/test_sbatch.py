@@ -42,4 +42,4 @@ def test_slurm_is_asked_for_a_gpu_when_the_models_need_one():
     wide = replace(DEMO, qgen=replace(DEMO.qgen, hidden_size=512))
     refused = replace(wide, launch=replace(wide.launch, gpus=0))
     cases = DEMO, wide, replace(DEMO, device="cuda"), replace(wide, device="cpu"), refused
-    assert [params.gpus_a_job for params in cases] == [0, 1, 1, 0, 0]
+    assert [params.gpus_per_job for params in cases] == [0, 1, 1, 0, 0]

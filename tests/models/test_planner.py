@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from guesswhat.config.errors import TooLittleData
-from guesswhat.config.settings import GuesserSettings, shifted
+from guesswhat.config.settings import GuesserSettings, shifted_seed
 from guesswhat.data.detections import Detection
 from guesswhat.data.tensors import Objects, box_vector
 from guesswhat.data.vocabulary import MARK, PAD
@@ -96,8 +96,12 @@ def test_it_learns_its_questions_and_their_answers_from_a_few_recorded_games(tmp
 
 
 def test_no_teacher_has_the_seed_of_an_oracle_that_plays():
-    teachers = {shifted(learning._SEEDS + n, seed) for n in range(learning.TEACHERS) for seed in range(1000)}
-    assert not teachers & {1, *(shifted(0, seed) for seed in range(1000))}
+    teachers = {
+        shifted_seed(learning.TEACHER_SEEDS + n, seed)
+        for n in range(learning.TEACHERS)
+        for seed in range(1000)
+    }
+    assert not teachers & {1, *(shifted_seed(0, seed) for seed in range(1000))}
 
 
 def test_the_bank_leaves_out_rare_questions_and_must_not_be_empty():

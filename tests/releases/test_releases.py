@@ -23,7 +23,7 @@ from guesswhat.cli.update import migrate_params
 from guesswhat.config import paths
 from guesswhat.config.params import load_params
 from guesswhat.config.presets import NAMES, apply_preset
-from guesswhat.config.settings import settings_of
+from guesswhat.config.settings import rl_settings_of
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.evaluation.tuning import tuning_of
 from guesswhat.jobs.attempt import present_keys
@@ -131,7 +131,7 @@ def test_the_older_keys_of_params_mean_what_the_new_ones_do(unpack, preset):
         apply_preset(preset, path)
     old, new = load_params(), load_params(new)
     assert old.methods["plus"].decoding.stop_at == 0.99
-    assert settings_of(old.methods["plus"], old.rl).optimizer == "adam"
+    assert rl_settings_of(old.methods["plus"], old.rl).optimizer == "adam"
     # No preset sets these. The project chose the first, the second had another default, and the third is new.
     assert (
         replace(old, method=new.method, rl=replace(old.rl, cuda_graph="auto"), questioners=new.questioners)

@@ -70,7 +70,7 @@ def test_chosen_rows_come_in_their_order_and_change_no_interval(paper):
 
 def test_curves_follow_the_choice_and_in_a_crowd_the_papers_methods_lie_on_top(tmp_path):
     def lines():
-        Plots(stored)._validation("epoch", "", axes := Figure().subplots())
+        Plots(stored).panels()["epochs"].draw(axes := Figure().subplots())
         return {line.get_label(): line for line in axes.lines}, len(axes.collections)
 
     stored = crowded(tmp_path)

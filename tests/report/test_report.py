@@ -14,7 +14,7 @@ from guesswhat.config.settings import (
     SingleSettings,
 )
 from guesswhat.report import verdicts
-from guesswhat.report.build import gather
+from guesswhat.report.build import gather_evidence
 from guesswhat.report.checks import beyond_table, oracles_table
 from guesswhat.report.language import measure_language
 from guesswhat.report.marks import changes, marked
@@ -36,7 +36,7 @@ REAL_PICTURES = (46_794, 9_844, 9_899)
 
 
 def evidence(stored):
-    return gather(stored, measure_language(stored))
+    return gather_evidence(stored, measure_language(stored))
 
 
 def judged(stored):
@@ -90,7 +90,7 @@ def test_published_figures_are_compared_on_the_real_set_alone(tmp_path, source, 
     [row] = [row for row in table1(stored, []) if row[0] == "REINFORCE"]
     assert row[-1] == last
     assert ("human" in stored.data) == is_real
-    Plots(stored)._validation("epoch", "", axes := Figure().subplots())
+    Plots(stored).panels()["epochs"].draw(axes := Figure().subplots())
     drawn = {
         line.get_label(): list(line.get_ydata()) for line in axes.lines if "published" in line.get_label()
     }

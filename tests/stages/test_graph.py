@@ -48,7 +48,7 @@ def test_each_stage_depends_on_all_that_its_jobs_read_and_tracks_all_that_they_w
         read = [each.output for each in recipe.inputs if each.stage != job.stage]
         read += [*Sources(warm.folder).files(job.script, []), paths.INPUTS / f"{job.stage}.json"]
         assert [path for path in read if not is_within(path, stage["deps"])] == [], job
-        written = [job.tracked_output, job.origin_of(job.tracked_output), job.timing]
+        written = [job.tracked_output, job.origin_file(job.tracked_output), job.timing]
         assert [path for path in written if not is_within(path, stage["outs"])] == [], job
         assert all(map(paths.output_around, written))
 

@@ -131,7 +131,7 @@ def assert_retrains_but_keeps_the_features(keys_before):
     [
         ("guesswhat/storage/curve.py", "merit"),
         (SETTINGS, "shifted"),
-        (SETTINGS, "settings_of"),
+        (SETTINGS, "rl_settings_of"),
         (SETTINGS, "has_reward"),  # a property
     ],
 )

@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from guesswhat.device import gpu_fault
+from guesswhat.device import gpu_problem
 
 CPU = torch.device("cpu")
 CUDA = torch.device("cuda", 0)
@@ -213,8 +213,8 @@ def simulated_gpu(capacity=80 * 10**9):
         (torch.backends.cuda, "is_built", lambda: True),
     ]
     with ExitStack() as stack:
-        gpu_fault.cache_clear()
-        stack.callback(gpu_fault.cache_clear)
+        gpu_problem.cache_clear()
+        stack.callback(gpu_problem.cache_clear)
         for owner, name, value in replaced:
             stack.enter_context(patch.object(owner, name, value))
         with _Functions(gpu), _Operators(gpu):

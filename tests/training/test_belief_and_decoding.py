@@ -12,7 +12,7 @@ from guesswhat.config.settings import (
     OptimizerSettings,
     ParallelSettings,
     RLSettings,
-    settings_of,
+    rl_settings_of,
 )
 from guesswhat.data.tensors import append_answers
 from guesswhat.data.vocabulary import NA, NO, PAD, YES
@@ -184,7 +184,7 @@ def test_qgen_learns_of_the_objects_and_the_target_through_the_answers_alone():
 
 def test_an_entry_overrides_just_the_settings_that_it_names():
     method = ParallelSettings(rl=OptimizerSettings(lr=0.0, batch_size=3))
-    assert settings_of(method, RLSettings()) == replace(RLSettings(), lr=0.0, batch_size=3)
+    assert rl_settings_of(method, RLSettings()) == replace(RLSettings(), lr=0.0, batch_size=3)
 
 
 def test_beliefs_and_their_gradients_are_the_same_without_the_padding():

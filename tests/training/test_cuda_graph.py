@@ -79,11 +79,11 @@ def make_learner(method, device="cpu", cuda_graph=True, optimizer="sgd"):
 @pytest.mark.slow
 def test_the_fixed_form_never_waits_for_the_host_and_the_compact_one_does(method):
     waits = {}
-    for fixed in (True, False):
-        learner, batch = make_learner(method, cuda_graph=fixed), make_batch(8)
+    for fixed_shapes in (True, False):
+        learner, batch = make_learner(method, cuda_graph=fixed_shapes), make_batch(8)
         with Trace() as trace:
             learner.step(batch)
-        waits[fixed] = trace.waits()
+        waits[fixed_shapes] = trace.waits()
     assert waits[True] == set()
     assert waits[False]
 
@@ -185,7 +185,7 @@ def test_auto_captures_only_after_a_trial_that_passed(monkeypatch, caplog, code,
 def test_auto_changes_nothing_on_a_cpu():
     learner = make_learner("reinforce", cuda_graph="auto")
     assert choose_step(learner, make_batch(8), "rl") == learner.step
-    assert not learner.engine.fixed
+    assert not learner.engine.fixed_shapes
 
 
 @pytest.mark.slow

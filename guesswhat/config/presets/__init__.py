@@ -171,7 +171,7 @@ def _drop_tuning(content: dict[str, Any], path: Path) -> None:
     params = parse_params(content, path)
     for name, method in params.methods.items():
         entry = content["methods"][name]
-        tuned_key = settings.rate_to_tune(method, params.rl)
+        tuned_key = settings.learning_rate_to_tune(method, params.rl)
         if name in content["report"]["tuned"] and tuned_key in (entry.get("rl") or {}):
             del entry["rl"][tuned_key]
             if not entry["rl"]:

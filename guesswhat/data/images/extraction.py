@@ -133,7 +133,7 @@ def detect(
     return Detections(name, detector.knows_coco, by_picture)
 
 
-def encode_on_cores(pictures: Sequence[PictureOrCrop], store: PictureFolder, backbone: "Backbone") -> Tensor:
+def encode_on_cpu(pictures: Sequence[PictureOrCrop], store: PictureFolder, backbone: "Backbone") -> Tensor:
     """Return the backbone's output [pictures, size] on a CPU. Each core decodes and encodes its own batches.
 
     A DataLoader's workers, which only decode, would take cores from the network's threads and stall them all.
@@ -237,7 +237,7 @@ def _run_backbone(
 
     def encode_chunk(chunk: Sequence[PictureOrCrop]) -> Tensor:
         if device.type == "cpu":
-            return encode_on_cores(chunk, store, backbone)
+            return encode_on_cpu(chunk, store, backbone)
         return encode_on_device(chunk, store, backbone, settings, device=device, workers=workers)
 
     chunk_size = CHUNK if device.type == "cpu" else 8 * CHUNK

@@ -22,7 +22,7 @@ from guesswhat.data.sources.coco_scenes import read_scenes
 from guesswhat.data.sources.download import Check, fetch
 from guesswhat.data.sources.fingerprints import Fingerprints
 from guesswhat.data.sources.layouts import read_split
-from guesswhat.data.sources.source import NAMES, Source, games_file
+from guesswhat.data.sources.source import GAME_FILE_NAMES, Source, games_file
 from guesswhat.data.synthetic.scenes import generate_scenes
 from guesswhat.progress import progress_bar
 from guesswhat.storage.formats import sha256
@@ -100,7 +100,7 @@ def _acquire_recorded_games(
         for split in SPLITS:
             if download:
                 # No checksum of the games is published, so their check is to read them all.
-                fetch_games(NAMES[split][0], folder, download, check=_picture_of_each_game)
+                fetch_games(GAME_FILE_NAMES[split][0], folder, download, check=_picture_of_each_game)
             path = games_file(folder, split)
             game_pictures = _picture_of_each_game(path)
             files[split] = _name_and_hash(path, folder) | {"games": len(game_pictures)}

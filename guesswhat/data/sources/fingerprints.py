@@ -16,7 +16,7 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.images.decoding import SUFFIXES
 from guesswhat.data.sources.coco_export import Export
-from guesswhat.data.sources.source import NAMES
+from guesswhat.data.sources.source import GAME_FILE_NAMES
 from guesswhat.progress import progress_bar
 from guesswhat.storage.formats import read_json, sha256, write_json
 from guesswhat.storage.locks import file_lock
@@ -55,7 +55,7 @@ class Fingerprints:
 
     def of_games(self, folder: Path) -> str:
         """Return one hash of the files of recorded games in a folder."""
-        return self._of_files(folder, (folder / name for names in NAMES.values() for name in names))
+        return self._of_files(folder, (folder / name for names in GAME_FILE_NAMES.values() for name in names))
 
     def of_export(self, export: Export) -> str:
         """Return one hash of the annotation files of a COCO-format export."""

@@ -19,7 +19,7 @@ from guesswhat.data.sources.coco_scenes import read_scenes
 from guesswhat.data.sources.coco_splits import count_copies
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.data.sources.limits import MAX_LINE_BYTES, unzipped
-from guesswhat.data.sources.source import NAMES, games_file
+from guesswhat.data.sources.source import GAME_FILE_NAMES, games_file
 from guesswhat.data.wording import wordings
 
 _MISSING_LISTED = 50  # so many missing pictures are named
@@ -39,7 +39,7 @@ def inspect_path(path: Path) -> dict[str, Any]:
 
 
 def _holds_games(folder: Path) -> bool:
-    return any((folder / name).is_file() for names in NAMES.values() for name in names)
+    return any((folder / name).is_file() for names in GAME_FILE_NAMES.values() for name in names)
 
 
 def _is_annotation_file(path: Path) -> bool:

@@ -27,7 +27,7 @@ def restore_downloads(params: Params, acquired: Path, games: Path | None) -> Non
     `games` is the folder of prepared games, whose photos are then fetched. It is None if the games are yet to
     be prepared, and then the raw files of games are fetched.
     """
-    source = Source.load(acquired, paths.at_home())
+    source = Source.load(acquired, paths.in_users_project())
     folder = Path(source.folder)
     with lock_downloads(folder):
         if games is None:
@@ -39,7 +39,7 @@ def restore_downloads(params: Params, acquired: Path, games: Path | None) -> Non
             fetch_photos(read_pictures(games), folder, params.download, singly)
 
 
-def some_pictures(params: Params, source: Source) -> PictureFolder:
+def pictures_on_demand(params: Params, source: Source) -> PictureFolder:
     """Return the pictures for a stage that shows only a few. A missing one is fetched when it is opened."""
     if params.downloads:
         return _FetchingFolder(Path(source.folder), params)

@@ -11,7 +11,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.storage.formats import read_json, write_json
 
 # What each split's file of recorded games may be called. The first name that is in the folder is used.
-NAMES = {
+GAME_FILE_NAMES = {
     "train": ["guesswhat.train.jsonl.gz", "guesswhat.train.jsonl"],
     "valid": [
         "guesswhat.valid.jsonl.gz",
@@ -51,7 +51,7 @@ class Source:
 
 def games_file(folder: Path, split: str) -> Path:
     """Return the file in `folder` that holds a split's recorded games."""
-    for name in NAMES[split]:
+    for name in GAME_FILE_NAMES[split]:
         if (folder / name).is_file():
             return folder / name
-    raise GuessWhatError(f"data.path: {folder} holds no {' or '.join(NAMES[split])}")
+    raise GuessWhatError(f"data.path: {folder} holds no {' or '.join(GAME_FILE_NAMES[split])}")

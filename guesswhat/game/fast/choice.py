@@ -41,20 +41,20 @@ def new_engine(
 ) -> Engine:
     """Return the fastest engine that is correct for these players.
 
-    `games` is the most games to play at once, and `search` sets the beam search of evaluation. Training
+    `batch_size` is the most games to play at once. `search` sets the beam search of evaluation. Training
     passes `rl`, which can ask for the plain engine, or for the fixed shapes that a CUDA graph needs.
     """
     wants_plain = rl is not None and rl.backend == "plain"
     if wants_plain or not _suits_fast_engine(players.qgen):
-        return Engine(players, rules, games, search)
+        return Engine(players, rules, batch_size, search)
 
     difference = _difference_from_plain(players)
     if difference:
         log.warning("Playing with the plain engine, which is slower, because the fast one %s", difference)
-        return Engine(players, rules, games, search)
+        return Engine(players, rules, batch_size, search)
 
-    fixed = rl is not None and rl.cuda_graph is True  # and not "auto"
-    return FastEngine(players, rules, games, search, fixed=fixed)
+    fixed_shapes = rl is not None and rl.cuda_graph is True  # and not "auto"
+    return FastEngine(players, rules, batch_size, search, fixed_shapes=fixed_shapes)
 
 
 def _suits_fast_engine(qgen: QGen) -> bool:
@@ -76,7 +76,7 @@ def _difference_from_plain(players: Players) -> str | None:
     _, turns, words = script.words.shape
     rules = GameSettings(max_questions=turns, max_words=words)
     try:
-        played, fast = FastEngine(players, rules, games=_GAMES).rollout(batch, script)
+        played, fast = FastEngine(players, rules, batch_size=_GAMES).rollout(batch, script)
         fast_gradient = _gradient(players.qgen, fast.words)
         oracle_agrees = _oracle_agrees(players.oracle, played.questions[:, 0], batch.objects)
     except Exception as error:  # an edited model can break the fast engine in any way

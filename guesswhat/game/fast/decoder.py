@@ -10,7 +10,7 @@ repeats that arithmetic on QGen's weights, in two phases:
    ordinary `loss.backward()` reaches the weights. Only the bridge is computed a second time.
 
 A *turn* is one question and its answer, and a *fact* is the question's tokens followed by the answer's.
-With *fixed shapes* (`fixed`), as on a GPU, questions and games that have ended are masked, not dropped.
+With `fixed_shapes`, as on a GPU, questions and games that have ended are masked, not dropped.
 """
 
 import math
@@ -40,10 +40,10 @@ class TapedDecoder:
     """Writes the questions of up to `games` games at a time. Call `begin` before each batch."""
 
     @torch.no_grad()
-    def __init__(self, qgen: Seq2SeqQGen, rules: GameSettings, games: int, fixed: bool) -> None:
+    def __init__(self, qgen: Seq2SeqQGen, rules: GameSettings, games: int, fixed_shapes: bool) -> None:
         self.qgen = qgen
         self.rules = rules
-        self.fixed = fixed
+        self.fixed_shapes = fixed_shapes
 
         # The encoder starts every game from one zero state, and reads a first token and then the facts.
         # The decoder has a root for each question: number `turn * batch size + game`.
@@ -75,13 +75,15 @@ class TapedDecoder:
         # With a large vocabulary, a CPU should take each step's softmax while the logits are in its cache.
         # Otherwise the logits wait in `probs`, and `score` takes one softmax of them all.
         vocabulary_size = self.qgen.sizes.words
-        self.defers_softmax = learn and (self.fixed or keep_logits or vocabulary_size <= _SMALL_VOCABULARY)
+        self.defers_softmax = learn and (
+            self.fixed_shapes or keep_logits or vocabulary_size <= _SMALL_VOCABULARY
+        )
         if learn and len(self.probs) == 0:
             self.probs = self.probs.new_empty(len(self.decoder.nodes), vocabulary_size)
 
         has_few_words = vocabulary_size <= _WORDS_PER_QUESTION_FOR_WHOLE_TABLE * self.decoder.roots
         for tape in (self.encoder, self.decoder):
-            tape.reset(whole_table=self.fixed or has_few_words, learn=learn)
+            tape.reset(whole_table=self.fixed_shapes or has_few_words, learn=learn)
 
         # A game's memory of its dialogue is a node of the encoder. All games start at the root, node 0.
         first_tokens = torch.full((len(features), 1), self.qgen.first_token, device=features.device)
@@ -118,7 +120,7 @@ class TapedDecoder:
             questions[position].index_copy_(0, writing, word)
             new_places.append(places[position].index_select(0, writing))
             nodes = self.decoder.nodes[new_nodes]
-            if self.fixed:
+            if self.fixed_shapes:
                 continue
             # `<stop>` and `?` (MARK) end a question; ordinary words have higher tokens.
             unfinished = (word > MARK).nonzero()[:, 0]
@@ -137,7 +139,7 @@ class TapedDecoder:
 
     def encode(self, facts: Tensor) -> None:
         """Have the encoder read one more fact [all games, tokens] in each game."""
-        self.memory_nodes = extend(self.encoder, self.memory_nodes, facts, self.fixed)[:, -1]
+        self.memory_nodes = extend(self.encoder, self.memory_nodes, facts, self.fixed_shapes)[:, -1]
 
     def score(self) -> tuple[Tensor, Tensor, Logits | None]:
         """Return the log-probabilities and entropies, shaped like `words`, and the logits if kept.

@@ -4,7 +4,7 @@ Its questioner is `TapedDecoder`, and its Oracle caches the encodings of questio
 *tapes* (models/tape.py), which skip padding and have a hand-written backward pass. Get an engine from
 `choice.new_engine`, which first checks that the fast one is correct for the models.
 
-Normally a question or a game that has ended is dropped from the batch. With *fixed shapes* (`fixed`), as
+Normally a question or a game that has ended is dropped from the batch. With `fixed_shapes`, as
 always on a GPU, it is only masked. The same operations then run on the same shapes whatever is said, so the
 CPU never waits for the GPU, and a training step can be captured as a CUDA graph.
 """
@@ -44,15 +44,15 @@ class FastEngine(Engine):
         rules: GameSettings,
         games: int = EVALUATION_BATCH,
         search: Search | None = None,
-        fixed: bool = False,
+        fixed_shapes: bool = False,
     ) -> None:
-        super().__init__(players, rules, games, search)
+        super().__init__(players, rules, batch_size, search)
         assert isinstance(players.qgen, Seq2SeqQGen)
-        self.fixed = fixed or players.qgen.output.weight.is_cuda
-        self._decoder = TapedDecoder(players.qgen, rules, games, self.fixed)
+        self.fixed_shapes = fixed_shapes or players.qgen.output.weight.is_cuda
+        self._decoder = TapedDecoder(players.qgen, rules, batch_size, self.fixed_shapes)
         # A user's Oracle (a plug-in) need not encode the question and the target apart, as the cache does.
         if not players.oracle.settings.plugins:
-            self.oracle = CachedOracle(players.oracle, rules.max_words, self.fixed)
+            self.oracle = CachedOracle(players.oracle, rules.max_words, self.fixed_shapes)
 
     def decoder(
         self, features: Tensor, sampler: Sampler, learn: bool = False, keep_logits: bool = False
@@ -63,7 +63,7 @@ class FastEngine(Engine):
 
     def running(self) -> AbstractContextManager[None]:
         """Return a context in which the models run their LSTMs on tapes, where that helps."""
-        if self.fixed:  # skipping padding would make the shapes depend on the words
+        if self.fixed_shapes:  # skipping padding would make the shapes depend on the words
             return nullcontext()
         oracle, qgen, guesser = self.players
         if oracle.settings.hidden_size <= _NARROW_ORACLE:
@@ -81,12 +81,12 @@ class CachedOracle:
 
     Trained agents ask the same few questions again and again. The cache is a hash table in which a question
     has one possible slot, and evicts the question that was there. The tokens are stored and compared, so a
-    collision costs time but never gives a wrong answer. With `fixed`, no question is cached.
+    collision costs time but never gives a wrong answer. With `fixed_shapes`, no question is cached.
     """
 
-    def __init__(self, oracle: Oracle, max_words: int, fixed: bool) -> None:
+    def __init__(self, oracle: Oracle, max_words: int, fixed_shapes: bool) -> None:
         self.oracle = oracle
-        self.fixed = fixed
+        self.fixed_shapes = fixed_shapes
         weight = oracle.from_question.weight  # [encoding size, hidden]
         powers = [pow(_HASH_BASE, position + 1, SLOTS) for position in range(max_words)]
         self._hash_weights = torch.tensor(powers, device=weight.device)
@@ -106,7 +106,7 @@ class CachedOracle:
 
     def logits(self, questions: Tensor, games: Tensor, turn: int) -> Tensor:
         """Return the logits [rows, 3] of Yes, No and N/A. `games` holds each question's row in the batch."""
-        encodings = self.oracle.encode_question(questions) if self.fixed else self._look_up(questions)
+        encodings = self.oracle.encode_question(questions) if self.fixed_shapes else self._look_up(questions)
         return self.oracle.answer(encodings, self._encoded_targets.index_select(0, games))
 
     def _look_up(self, questions: Tensor) -> Tensor:

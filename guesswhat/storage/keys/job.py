@@ -24,7 +24,7 @@ from typing import NamedTuple
 
 from guesswhat.config import paths
 from guesswhat.config.params import Params
-from guesswhat.config.settings import SUPERVISED, settings_of, temperatures
+from guesswhat.config.settings import SUPERVISED, rl_settings_of, temperatures
 from guesswhat.storage.hashing import ORIGIN
 from guesswhat.storage.results import played_path
 
@@ -126,7 +126,7 @@ class Job(NamedTuple):
         """Whether the record of what the result was made from lies inside the output, or in data/origins."""
         return self.is_pretraining or self.seed is not None
 
-    def origin_of(self, output: Path) -> Path:
+    def origin_file(self, output: Path) -> Path:
         """Return the file that records what the result at `output` was made from."""
         if self.holds_origin:
             return output / ORIGIN
@@ -215,6 +215,6 @@ def _trainings(params: Params) -> list[Job]:
 def _relative_length(params: Params, name: str) -> float:
     """Return a number in proportion to the batches that a run of this method plays."""
     method = params.methods[name]
-    rl = settings_of(method, params.rl)
+    rl = rl_settings_of(method, params.rl)
     temperatures_per_game = len(temperatures(method)) or 1
     return rl.epochs * method.plays * temperatures_per_game / rl.batch_size

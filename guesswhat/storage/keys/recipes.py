@@ -20,8 +20,8 @@ from guesswhat.config.settings import (
     SUPERVISED,
     FeatureSettings,
     Pluggable,
+    rl_settings_of,
     rules_of,
-    settings_of,
 )
 from guesswhat.storage.keys.job import (
     BACKBONE,
@@ -227,7 +227,7 @@ def _pretraining(job: Job, params: Params) -> Recipe:
 def _rl(name: str, seed: int, params: Params) -> Recipe:
     """Return the recipe for one RL run. The method's name is not in it, so renaming retrains nothing."""
     method = params.methods[name]
-    rl = settings_of(method, params.rl)
+    rl = rl_settings_of(method, params.rl)
     settings = {
         # The method's `rl` and `decoding` are merged into the next two. Only the report reads `control_for`.
         "method": _without(method, "rl", "decoding", "control_for"),

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 def project_store() -> Store:
     """Return the project's store. A DVC experiment that runs in a copy gets the original project's store."""
-    return Store(paths.at_home(paths.STORE))
+    return Store(paths.in_users_project(paths.STORE))
 
 
 def place(job: Job, result: Path) -> None:
@@ -40,14 +40,14 @@ def place(job: Job, result: Path) -> None:
     if job.is_scoring:
         mirror(result / OUTPUT / PLAYED, job.played)
     if not job.holds_origin:
-        mirror(result / ORIGIN, job.origin_of(job.output))
+        mirror(result / ORIGIN, job.origin_file(job.output))
     mirror(result / TIMING, job.timing)
 
 
 def origin_in_workspace(job: Job) -> Origin | None:
     """Return the origin of the workspace's result of this job, or None if it is missing or unreadable."""
     try:
-        return Origin.load(job.origin_of(job.tracked_output))
+        return Origin.load(job.origin_file(job.tracked_output))
     except GuessWhatError:
         return None
 
@@ -110,7 +110,7 @@ class KeyChecker:
 
     def _saved_origin(self, job: Job) -> Origin | None:
         """Return the origin that was saved with the job's result. Warn if the result has none."""
-        origin = Origin.load(self.folder / job.origin_of(job.output))
+        origin = Origin.load(self.folder / job.origin_file(job.output))
         if origin is None and (self.folder / job.output).exists():
             self._warn_once("have no keys, so they cannot be checked against params.yaml")
         return origin

@@ -36,20 +36,20 @@ def test_the_choice_is_silent_and_draws_no_random_number(kind, backend, chosen, 
     assert (caplog.text, torch.equal(state, torch.get_rng_state())) == ("", True)
 
 
-@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize("fixed_shapes", [False, True])
 @pytest.mark.parametrize(
     "kind",
     [{}, {"decoder": "right-to-left", "guesser": "belief"}, {"guesser": "lstm"}, {"released": True}],
     ids=str,
 )
-def test_values_and_gradients_equal_the_plain_engines_with_an_entropy_bonus_too(kind, fixed, device):
+def test_values_and_gradients_equal_the_plain_engines_with_an_entropy_bonus_too(kind, fixed_shapes, device):
     plain, fast, batch = (
         make_players(**kind).to(device),
         make_players(**kind).to(device),
         make_batch(12, device),
     )
     played, expected = Engine(plain, RULES).rollout(batch, Tempered(Single(1.2), torch.Generator(device)))
-    again, actual = FastEngine(fast, RULES, 12, fixed=fixed).rollout(
+    again, actual = FastEngine(fast, RULES, 12, fixed_shapes=fixed_shapes).rollout(
         batch, Replay(played.words, played.guesses)
     )
     for each in (expected, actual):

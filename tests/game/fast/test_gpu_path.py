@@ -156,7 +156,7 @@ def test_a_step_of_the_authors_parallel_never_waits(gpu):
     learner, batch = Learner(players, method, RULES, settings, 0), make_batch(4, CUDA)
     gpu.waits.clear()
     assert learner.step(batch).is_cuda
-    assert (gpu.waits, learner.engine.fixed) == ([], True)
+    assert (gpu.waits, learner.engine.fixed_shapes) == ([], True)
 
 
 def test_the_image_features_are_on_the_card_once(gpu):
@@ -201,7 +201,7 @@ def test_a_step_with_the_rivals_that_can_be_captured_never_waits(gpu, correction
 @pytest.mark.slow
 def test_validation_never_waits_and_plays_the_cpus_games(gpu):
     expected = new_engine(make_players(seed=3), RULES).play(make_batch(7))
-    engine, batch = new_engine(make_players(seed=3).to(CUDA), RULES, games=4), make_batch(7, CUDA)
+    engine, batch = new_engine(make_players(seed=3).to(CUDA), RULES, batch_size=4), make_batch(7, CUDA)
     gpu.waits.clear()
     played = engine.play(batch)
     assert gpu.waits == []

@@ -103,7 +103,7 @@ def test_the_oracle_caches_questions_and_a_collision_changes_nothing(slots, enco
     questions, games = some_dialogues().questions[:, 0], torch.arange(12)
     target = games, batch.targets
     expected = oracle(questions, batch.objects.boxes[target], batch.objects.categories[target])
-    cached = CachedOracle(oracle, RULES.max_words, fixed=False)
+    cached = CachedOracle(oracle, RULES.max_words, fixed_shapes=False)
     cached.begin(batch.objects, batch.targets)
     torch.testing.assert_close(cached.logits(questions, games, turn=0), expected)
     calls = []
