@@ -69,7 +69,7 @@ def describe_source(source: str, is_real: bool, label: str | None, oracle_noise:
     if label and source == "guesswhat":
         description = plain_label(label)
     elif label:
-        description = f"{shown(label)} ({SOURCES[source]})"
+        description = f"{plain_label(label)} ({SOURCES[source]})"
     elif is_real:
         description = "the full GuessWhat?! data, human games"
     else:

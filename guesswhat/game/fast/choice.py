@@ -35,7 +35,7 @@ _OBJECTS = 2  # in each of those games
 def new_engine(
     players: Players,
     rules: GameSettings,
-    games: int = EVALUATION_BATCH,
+    batch_size: int = EVALUATION_BATCH,
     search: Search | None = None,
     rl: RLSettings | None = None,
 ) -> Engine:

@@ -42,7 +42,7 @@ class FastEngine(Engine):
         self,
         players: Players,
         rules: GameSettings,
-        games: int = EVALUATION_BATCH,
+        batch_size: int = EVALUATION_BATCH,
         search: Search | None = None,
         fixed_shapes: bool = False,
     ) -> None:
