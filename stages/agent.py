@@ -8,7 +8,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.settings import rules_of
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import UNDER_LAUNCHER, Stage, make_stage
+from guesswhat.jobs.stage import UNDER_LAUNCHER, Stage, run_stage
 from guesswhat.report.terminal import agent_line
 from guesswhat.storage.curve import Curve, merit
 from guesswhat.storage.formats import read_json
@@ -74,7 +74,7 @@ def work(attempt: Attempt) -> None:
 @click.command(cls=Stage)
 def main() -> None:
     """Export the run of `method` that is best on validation."""
-    make_stage("agent")
+    run_stage("agent")
     if UNDER_LAUNCHER not in os.environ:
         click.echo(agent_line())
 

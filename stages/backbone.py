@@ -9,7 +9,7 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import Stage, make_stage
+from guesswhat.jobs.stage import Stage, run_stage
 from guesswhat.storage.formats import write_text
 
 
@@ -22,14 +22,14 @@ def work(attempt: Attempt) -> None:
 
     settings = attempt.settings["features"]
     if settings.weights:  # a DVC experiment may run in a copy of the project, which lacks the user's file
-        settings = replace(settings, weights=str(paths.in_users_project(settings.weights)))
+        settings = replace(settings, weights=str(paths.path_in_users_project(settings.weights)))
     save_backbone(settings, attempt.output / paths.BACKBONE.name)
 
 
 @click.command(cls=Stage)
 def main() -> None:
     """Fetch the pretrained image network and the detector, where the settings use them."""
-    make_stage("backbone")  # it calls `work` here and in detector.py, unless their results are stored
+    run_stage("backbone")  # it calls `work` here and in detector.py, unless their results are stored
 
 
 if __name__ == "__main__":

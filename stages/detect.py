@@ -10,7 +10,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.data.detections import Detections
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import Stage, make_stage
+from guesswhat.jobs.stage import Stage, run_stage
 
 
 def work(attempt: Attempt) -> None:
@@ -25,7 +25,7 @@ def work(attempt: Attempt) -> None:
 
     project = attempt.project  # a folder that is laid out like a project, and holds this job's inputs
     source = Source.load(
-        project / paths.ACQUIRED, paths.in_users_project()
+        project / paths.ACQUIRED, paths.path_in_users_project()
     )  # says where the picture files are
     detector_name = attempt.settings["features.detector"]
     device = attempt.device()
@@ -45,7 +45,7 @@ def work(attempt: Attempt) -> None:
 @click.command(cls=Stage)
 def main() -> None:
     """Find the objects in the validation and test pictures, if a questioner is given them."""
-    make_stage("detect")  # it calls `work`, unless the result is stored
+    run_stage("detect")  # it calls `work`, unless the result is stored
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def work(attempt: Attempt) -> None:
         attempt.settings["download"],
         attempt.output,
         with_pictures=attempt.settings["reads pictures"],
-        home=paths.in_users_project(),
+        home=paths.path_in_users_project(),
     )
     if data.source == "demo":
         # The generated scenes are part of the output. Record their final place, not the job's working folder.

@@ -8,7 +8,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.settings import DETECTIONS
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import Stage, make_stage
+from guesswhat.jobs.stage import Stage, run_stage
 
 
 def work(attempt: Attempt) -> None:
@@ -20,7 +20,7 @@ def work(attempt: Attempt) -> None:
 
     project = attempt.project  # a folder that is laid out like a project, and holds this job's inputs
     source = Source.load(
-        project / paths.ACQUIRED, paths.in_users_project()
+        project / paths.ACQUIRED, paths.path_in_users_project()
     )  # says where the picture files are
     # The batch size comes with the hardware, so that changing it does not compute the features again.
     settings = replace(attempt.settings["features"], batch_size=attempt.hardware.pictures_at_once)
@@ -43,7 +43,7 @@ def work(attempt: Attempt) -> None:
 @click.command(cls=Stage)
 def main() -> None:
     """Compute the image features, and those of the objects' crops if features.objects is true."""
-    make_stage("features")  # it calls `work` here and in objects.py, unless their results are stored
+    run_stage("features")  # it calls `work` here and in objects.py, unless their results are stored
 
 
 if __name__ == "__main__":

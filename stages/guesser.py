@@ -7,7 +7,7 @@ for each object after every answer. The method `plus` and the planner start from
 import click
 
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
+from guesswhat.jobs.stage import Stage, run_job_by_hand, run_stage
 from guesswhat.storage.keys.job import Job
 
 
@@ -26,9 +26,9 @@ def main(seed: int | None, belief: bool) -> None:
     """Pretrain the Guesser of SEED. Without one, pretrain both Guessers of every seed."""
     # Both calls below run `work` for each job whose result is not stored yet.
     if seed is None:
-        make_stage("guesser")
+        run_stage("guesser")
     else:
-        make_by_hand(Job("belief" if belief else "guesser", seed=seed))
+        run_job_by_hand(Job("belief" if belief else "guesser", seed=seed))
 
 
 if __name__ == "__main__":

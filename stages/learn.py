@@ -12,7 +12,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.errors import TooLittleData
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import Stage, make_by_hand
+from guesswhat.jobs.stage import Stage, run_job_by_hand
 from guesswhat.storage.keys.job import Job
 from guesswhat.storage.results import save_left_out
 
@@ -58,7 +58,7 @@ def work(attempt: Attempt) -> None:
 @click.argument("seed", type=int)
 def main(name: str, seed: int) -> None:
     """Learn the planner NAME with SEED."""
-    make_by_hand(Job("learn", name, seed))
+    run_job_by_hand(Job("learn", name, seed))
 
 
 if __name__ == "__main__":

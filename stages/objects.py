@@ -24,7 +24,7 @@ def work(attempt: Attempt) -> None:
 
     project = attempt.project  # a folder that is laid out like a project, and holds this job's inputs
     source = Source.load(
-        project / paths.ACQUIRED, paths.in_users_project()
+        project / paths.ACQUIRED, paths.path_in_users_project()
     )  # says where the picture files are
     # The batch size comes with the hardware, so that changing it does not compute the features again.
     settings = replace(attempt.settings["features"], batch_size=attempt.hardware.pictures_at_once)

@@ -3,7 +3,7 @@
 import click
 
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
+from guesswhat.jobs.stage import Stage, run_job_by_hand, run_stage
 from guesswhat.storage.keys.job import Job
 
 
@@ -21,9 +21,9 @@ def main(seed: int | None) -> None:
     """Pretrain the Oracle of SEED. Without one, pretrain every seed's, and the second Oracle for scoring."""
     # Both calls below run `work` for each job whose result is not stored yet.
     if seed is None:
-        make_stage("oracle")
+        run_stage("oracle")
     else:
-        make_by_hand(Job("oracle", seed=seed))
+        run_job_by_hand(Job("oracle", seed=seed))
 
 
 if __name__ == "__main__":

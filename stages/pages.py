@@ -48,7 +48,7 @@ def main() -> None:
 
 def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Stored:
     """Load all that the report shows beside the scores: games, pictures, learning curves and timings."""
-    source = Source.load(paths.ACQUIRED, paths.in_users_project())
+    source = Source.load(paths.ACQUIRED, paths.path_in_users_project())
     first_models = paths.models(params.seeds[0])
     rl_jobs = [Job("rl", name, seed) for name in params.methods for seed in params.seeds]
     other_timings = {}

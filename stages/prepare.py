@@ -6,7 +6,7 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import Stage, make_stage
+from guesswhat.jobs.stage import Stage, run_stage
 
 
 def work(attempt: Attempt) -> None:
@@ -15,7 +15,7 @@ def work(attempt: Attempt) -> None:
     from guesswhat.data.sources.source import Source
 
     source = Source.load(
-        attempt.project / paths.ACQUIRED, paths.in_users_project()
+        attempt.project / paths.ACQUIRED, paths.path_in_users_project()
     )  # says where the raw files are
     summary = prepare(source, attempt.settings["data"], attempt.output)
     _print_summary(summary)
@@ -39,7 +39,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
 @click.command(cls=Stage)
 def main() -> None:
     """Turn the raw files into Parquet, and build the vocabulary."""
-    make_stage("prepare")  # it calls `work`, unless the result is stored
+    run_stage("prepare")  # it calls `work`, unless the result is stored
 
 
 if __name__ == "__main__":

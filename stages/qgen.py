@@ -6,7 +6,7 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
+from guesswhat.jobs.stage import Stage, run_job_by_hand, run_stage
 from guesswhat.storage.keys.job import Job
 
 
@@ -26,9 +26,9 @@ def main(seed: int | None) -> None:
     """Pretrain the QGen of SEED, or of every seed."""
     # Both calls below run `work` for each job whose result is not stored yet.
     if seed is None:
-        make_stage("qgen")
+        run_stage("qgen")
     else:
-        make_by_hand(Job("qgen", seed=seed))
+        run_job_by_hand(Job("qgen", seed=seed))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.plugins import bound
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
+from guesswhat.jobs.stage import Stage, run_job_by_hand, run_stage
 from guesswhat.storage.formats import write_json
 from guesswhat.storage.keys.job import Job
 from guesswhat.storage.results import PLAYED, save_left_out, why_left_out, writing_played
@@ -48,7 +48,7 @@ def work(attempt: Attempt) -> None:
     else:
         ask = bound(questioner.ask, questioner.arguments)
         guess = None  # the supervised Guesser guesses
-    pictures = ProjectPictures(project.folder, project_root=paths.in_users_project())
+    pictures = ProjectPictures(project.folder, project_root=paths.path_in_users_project())
     detections = project.detections.found  # they are among the job's inputs only if it is given them
     team = text_team(
         project,
@@ -72,9 +72,9 @@ def work(attempt: Attempt) -> None:
 def main(name: str, seed: int | None) -> None:
     """Score the questioner NAME with SEED, or with every seed. A planner is learned first."""
     if seed is None:
-        make_stage(f"questioner@{name}")
+        run_stage(f"questioner@{name}")
     else:
-        make_by_hand(Job("questioner", name, seed))
+        run_job_by_hand(Job("questioner", name, seed))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
+from guesswhat.jobs.stage import Stage, run_job_by_hand, run_stage
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.keys.job import Job
 
@@ -86,9 +86,9 @@ def work(attempt: Attempt) -> Iterator[None]:
 def main(method: str, seed: int | None) -> None:
     """Train the run of METHOD with SEED. Without a seed, train and score the runs of every seed."""
     if seed is None:
-        make_stage(f"rl@{method}")
+        run_stage(f"rl@{method}")
     else:
-        make_by_hand(Job("rl", method, seed))
+        run_job_by_hand(Job("rl", method, seed))
 
 
 if __name__ == "__main__":

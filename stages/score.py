@@ -6,7 +6,7 @@ import click
 
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.jobs.attempt import Attempt
-from guesswhat.jobs.stage import Stage, make_by_hand, make_stage
+from guesswhat.jobs.stage import Stage, run_job_by_hand, run_stage
 from guesswhat.storage.formats import write_json
 from guesswhat.storage.keys.job import Job
 from guesswhat.storage.results import PLAYED
@@ -57,9 +57,9 @@ def main(method: str, seed: int | None) -> None:
     """Score the run of METHOD with SEED, or with every seed. METHOD can also be `supervised`."""
     job = Job(SUPERVISED, seed=seed) if method == SUPERVISED else Job("score", method, seed)
     if seed is None:
-        make_stage(job.stage)
+        run_stage(job.stage)
     else:
-        make_by_hand(job)
+        run_job_by_hand(job)
 
 
 if __name__ == "__main__":

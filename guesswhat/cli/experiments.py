@@ -19,7 +19,7 @@ from guesswhat.jobs import dvc
 from guesswhat.report.cells import cell
 from guesswhat.report.sweep import NONE_FINISHED, Experiment, as_text, flat, varied
 from guesswhat.report.terminal import plain_table
-from guesswhat.storage.formats import checked_content
+from guesswhat.storage.formats import strip_version_fields
 from guesswhat.storage.keys.code import users_file_hash
 from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.keys.reports import other_settings
@@ -128,7 +128,7 @@ def _has_matching_report(experiment: Experiment, revision: str, baseline: Experi
     origin = None
     record = _file_in_revision(revision, paths.REPORT_ORIGIN)
     if record:
-        origin = Origin.of(checked_content(json.loads(record), "origin", paths.REPORT_ORIGIN))
+        origin = Origin.of(strip_version_fields(json.loads(record), "origin", paths.REPORT_ORIGIN))
     if origin is None:
         # An earlier release wrote this report. Unchanged metrics under changed settings betray a leftover.
         return experiment.metrics != baseline.metrics or experiment.params == baseline.params

@@ -32,7 +32,9 @@ def check_files(params: Params) -> None:
     for key, path in users_paths.items():
         if path:
             refuse_output(
-                f"{paths.PARAMS}: {key}", paths.in_users_project(path), project=paths.in_users_project()
+                f"{paths.PARAMS}: {key}",
+                paths.path_in_users_project(path),
+                project=paths.path_in_users_project(),
             )
     _check_data_path(params.data)
     _check_features(params.features)
@@ -72,7 +74,7 @@ def _check_data_path(data: DataSettings) -> None:
     """Raise an error unless `data.path` is a folder. For a COCO export, it may be the annotation file."""
     if not data.path:
         return
-    path = paths.in_users_project(data.path)
+    path = paths.path_in_users_project(data.path)
     may_be_file = data.source == "coco"
     if not (path.is_dir() or (may_be_file and path.is_file())):
         kind = "a folder or a file" if may_be_file else "a folder"
@@ -84,11 +86,11 @@ def _check_features(features: FeatureSettings) -> None:
     if (
         features.weights
         and features.backbone != "none"
-        and not paths.in_users_project(features.weights).is_file()
+        and not paths.path_in_users_project(features.weights).is_file()
     ):
         raise GuessWhatError(f"{paths.PARAMS}: features.weights: {features.weights} is not a file")
     # The library transformers would load a folder of that name, and no stage would notice a change in it.
-    if paths.in_users_project(features.detector).exists():
+    if paths.path_in_users_project(features.detector).exists():
         raise GuessWhatError(
             f"{paths.PARAMS}: features.detector: {features.detector} is a path; name a model on the hub"
         )

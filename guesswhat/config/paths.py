@@ -94,7 +94,7 @@ def score(method: str, seed: int) -> Path:
     return EVALUATION / "agents" / method / str(seed)
 
 
-def in_users_project(path: str | Path = ".") -> Path:
+def path_in_users_project(path: str | Path = ".") -> Path:
     """Return the path as it is in the user's real project, even during an experiment.
 
     DVC runs a queued experiment in a temporary copy inside the project, which lacks the untracked files.

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 ORDERS = ("left", "right", "top", "bottom", "area")  # counted from that side, or from the largest
-PLACES = 5  # the models can tell the first five ranks of each order apart
-ORDINALS = len(ORDERS) * PLACES  # the length of an object's one-hot ranks
+MOST_RANKS = 5  # the models can tell the first five ranks of each order apart
+ORDINAL_FEATURES = len(ORDERS) * MOST_RANKS  # the length of an object's one-hot ranks
 _TIE = 1e-6  # closer values than this are equal, so that rounding breaks no tie
 
 
-def places(boxes: ArrayLike, categories: ArrayLike, present: ArrayLike = True) -> NDArray[np.int64]:
+def rank_objects(boxes: ArrayLike, categories: ArrayLike, present: ArrayLike = True) -> NDArray[np.int64]:
     """Return how many objects of its category come before each object: [scenes, objects, orders].
 
     `boxes` [scenes, objects, 4] hold the centre's x and y, the width and the height. `categories` and

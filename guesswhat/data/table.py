@@ -20,7 +20,7 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.records import SPLITS, Box, Game, Object, Picture
 from guesswhat.data.wording import tokenize
-from guesswhat.storage.formats import checked_content, format_header, replacing
+from guesswhat.storage.formats import replacing, strip_version_fields, version_fields
 
 CHUNK = 2048  # games in each of Parquet's row groups
 # The names of the two JSON files that lie beside the splits.
@@ -43,7 +43,7 @@ _SCHEMA = pa.schema(
         "answers": pa.list_(pa.string()),
         "words": pa.list_(pa.list_(pa.string())),  # each question, split into words
     },
-    metadata={"guesswhat": json.dumps(format_header("games"))},  # the name and the version of this format
+    metadata={"guesswhat": json.dumps(version_fields("games"))},  # the name and the version of this format
 )
 
 
@@ -133,5 +133,5 @@ def _open(path: Path) -> pq.ParquetFile:
         raise GuessWhatError(f"{path}: cannot be read as a games file ({error})") from error
     metadata = file.schema_arrow.metadata or {}
     header = json.loads(metadata.get(b"guesswhat", "null"))
-    checked_content(header, "games", path)  # raises if the header is wrong
+    strip_version_fields(header, "games", path)  # raises if the header is wrong
     return file

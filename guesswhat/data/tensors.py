@@ -22,7 +22,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from guesswhat.data.features import Crops
-from guesswhat.data.ordinals import PLACES, places
+from guesswhat.data.ordinals import MOST_RANKS, rank_objects
 from guesswhat.data.records import ANSWERS, Dialogue
 from guesswhat.data.table import one_row_per_picture, read_table, split_path
 from guesswhat.data.vocabulary import PAD, START, UNKNOWN, UNKNOWN_CATEGORY, YES, Vocabulary
@@ -161,8 +161,12 @@ def with_ordinals(objects: Objects, vocabulary: Vocabulary) -> Objects:
         return objects
     boxes, categories, present = objects
     centres_and_extents = boxes[..., 4:8]
-    ranks = torch.from_numpy(places(centres_and_extents, categories, present))  # [games, objects, orders]
-    one_hot = (ranks[..., None] == torch.arange(PLACES)).flatten(2)  # [games, objects, orders * PLACES]
+    ranks = torch.from_numpy(
+        rank_objects(centres_and_extents, categories, present)
+    )  # [games, objects, orders]
+    one_hot = (ranks[..., None] == torch.arange(MOST_RANKS)).flatten(
+        2
+    )  # [games, objects, orders * MOST_RANKS]
     return objects._replace(boxes=torch.cat([boxes, one_hot & present[..., None]], dim=2))
 
 

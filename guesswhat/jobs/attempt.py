@@ -268,8 +268,8 @@ def _hash_users_files(files: UsersFiles) -> str:
     from guesswhat.data.sources.fingerprints import Fingerprints
 
     # A queued DVC experiment runs in a copy that lacks these files. They are read from the original.
-    path = paths.in_users_project(files.path)
-    with Fingerprints(paths.in_users_project(paths.HASHES)) as fingerprints:
+    path = paths.path_in_users_project(files.path)
+    with Fingerprints(paths.path_in_users_project(paths.HASHES)) as fingerprints:
         if files.what == "weights":
             return fingerprints.of_file(path)
         if files.what == "pictures":

@@ -47,7 +47,7 @@ class LiveCheckpoints(Checkpoints):
         # gets a folder of its own, in the user's project even if the experiment runs in a copy of it.
         run_name = attempt.job.name.removeprefix("rl@").replace("@", "-")
         experiment = os.environ.get("DVC_EXP_NAME", "")
-        self.tensorboard_folder = paths.in_users_project(paths.LIVE) / experiment / run_name
+        self.tensorboard_folder = paths.path_in_users_project(paths.LIVE) / experiment / run_name
         self.writer: Writer | None = None  # all curves share one file, as TensorBoard keeps every file open
         self.epochs_written = Counter[str]()  # by the name of the checkpoint
 

@@ -211,7 +211,7 @@ class SlurmExecutor:
         minutes = self.params.launch.time
         # submitit calls `SlurmJob.checkpoint` this long before the time limit: at most a sixth of that limit.
         warning_seconds = min(90, 60 * minutes // 6)
-        executor = submitit.SlurmExecutor(paths.in_users_project(_LOGS), max_num_timeout=_MAX_REQUEUES)
+        executor = submitit.SlurmExecutor(paths.path_in_users_project(_LOGS), max_num_timeout=_MAX_REQUEUES)
         executor.update_parameters(
             job_name="guesswhat",
             time=minutes,

@@ -52,7 +52,7 @@ class Stage(click.Command):
             raise click.ClickException(_shortened(str(error))) from error
 
 
-def make_stage(stage: str) -> None:
+def run_stage(stage: str) -> None:
     """Make all the jobs of a DVC stage, such as `oracle` or `rl@dynamic`."""
 
     def jobs_of(params: Params) -> list[Job]:
@@ -66,7 +66,7 @@ def make_stage(stage: str) -> None:
         make(params, jobs)
 
 
-def make_by_hand(job: Job) -> None:
+def run_job_by_hand(job: Job) -> None:
     """Make one job in this process, for someone who starts the jobs with a scheduler of their own."""
     make(load_params(), [job], in_this_process=True)
 
@@ -180,7 +180,7 @@ def _shortened(message: str) -> str:
     lines = message.splitlines()
     if len(lines) <= _MAX_ERROR_LINES:
         return "\n".join(lines)
-    file = paths.in_users_project(paths.ERRORS)
+    file = paths.path_in_users_project(paths.ERRORS)
     write_text(file, f"{message}\n")
     ending = f"... and {len(lines) - _MAX_ERROR_LINES} more lines, in {file}"
     return "\n".join([*lines[:_MAX_ERROR_LINES], ending])

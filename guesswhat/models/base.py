@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from guesswhat.config.plugins import build
 from guesswhat.config.settings import PretrainSettings
-from guesswhat.data.ordinals import ORDINALS
+from guesswhat.data.ordinals import ORDINAL_FEATURES
 from guesswhat.data.tensors import Games, Objects
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.models.reader import Reader
@@ -44,7 +44,7 @@ class Sizes(NamedTuple):
             words=len(vocabulary.words),
             categories=len(vocabulary.categories),
             features=features,
-            ordinals=ORDINALS if vocabulary.ordinals else 0,
+            ordinals=ORDINAL_FEATURES if vocabulary.ordinals else 0,
             crop=crop,
         )
 
@@ -115,7 +115,9 @@ class ObjectEncoder(nn.Module):
         """Return [..., 2 * size], from rows of `Objects.boxes` [..., Sizes.box] and categories [...]."""
         encoded = self.embed(boxes[..., :_BOX_COORDINATES], categories)
         if self.ordinals is not None:
-            encoded = encoded + self.ordinals(boxes[..., _BOX_COORDINATES : _BOX_COORDINATES + ORDINALS])
+            encoded = encoded + self.ordinals(
+                boxes[..., _BOX_COORDINATES : _BOX_COORDINATES + ORDINAL_FEATURES]
+            )
         if self.crop is not None:
             encoded = encoded + self.crop(boxes)
         return encoded

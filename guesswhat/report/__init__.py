@@ -36,6 +36,10 @@ To add a table of results, say `costs`:
 4. Add `"costs"` to `_TABLES_AS_CSV_AND_LATEX` in files.py, or the next run takes its files for a user's.
 The table then appears in index.html and table1.md, and as tables/costs.csv and tables/costs.tex.
 
-A table that needs the played games follows breakdown.py instead: compute it in `write_report`, add it to the
-CSV tables and the context there, show it in templates/index.html, and add it to `_TABLES_AS_CSV` in files.py.
+To show success for another grouping of the test games, such as by the number of objects, add one entry to
+`tables` in breakdown.py. The pages and the CSV file then show it too. The pages show only its first
+`ROWS_ON_A_PAGE` groups, and the note under it is `breakdown_note` in templates/details.txt.
+
+For any other table that needs the played games, compute it in `write_report`, add it to the CSV tables and
+the context there, show it in templates/index.html, and add it to `_TABLES_AS_CSV` in files.py.
 """

@@ -57,12 +57,12 @@ class DiskFull(GuessWhatError):
         return f"{path}: {self.WORDS} ({cause}). Make room and run again; what was saved before is unharmed"
 
 
-def format_header(kind: str) -> dict[str, Any]:
+def version_fields(kind: str) -> dict[str, Any]:
     """Return the two fields of a header that name this kind of file and its present format version."""
     return {"format": f"guesswhat.{kind}", "version": VERSIONS[kind]}
 
 
-def checked_content(header: Any, kind: str, path: Path) -> dict[str, Any]:
+def strip_version_fields(header: Any, kind: str, path: Path) -> dict[str, Any]:
     """Return a header without its format and version. Refuse another kind of file, or a newer version."""
     if not isinstance(header, dict) or header.get("format") != f"guesswhat.{kind}":
         raise GuessWhatError(f"{path}: not a guesswhat {kind} file")
@@ -113,13 +113,13 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, kind: str, content: Mapping[str, Any], indent: int | None = 1) -> None:
     """Write the content as a JSON file, with the header of this kind of file."""
-    write_text(path, json.dumps(format_header(kind) | dict(content), indent=indent) + "\n")
+    write_text(path, json.dumps(version_fields(kind) | dict(content), indent=indent) + "\n")
 
 
 def read_json(path: Path, kind: str) -> dict[str, Any]:
     """Return the content that `write_json` wrote. Raise an error that names the file if that fails."""
     try:
-        return checked_content(json.loads(path.read_bytes()), kind, path)
+        return strip_version_fields(json.loads(path.read_bytes()), kind, path)
     except (OSError, ValueError) as error:
         raise GuessWhatError(f"{path}: cannot be read as a {kind} file ({error})") from error
 

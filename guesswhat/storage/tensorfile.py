@@ -15,7 +15,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.storage.formats import checked_content, format_header, replacing
+from guesswhat.storage.formats import replacing, strip_version_fields, version_fields
 
 # The whole header is one entry of safetensors' metadata. Several entries would be written in no fixed order,
 # and then equal tensors would not give equal bytes.
@@ -24,7 +24,7 @@ _HEADER_ENTRY = "guesswhat"
 
 def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
     """Write the tensors and the header. The file appears whole or not at all."""
-    metadata = {_HEADER_ENTRY: json.dumps(format_header(kind) | dict(header))}
+    metadata = {_HEADER_ENTRY: json.dumps(version_fields(kind) | dict(header))}
     cpu_tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as scratch:
         scratch.write_bytes(save(cpu_tensors, metadata))
@@ -52,7 +52,7 @@ def _opened(path: Path, kind: str) -> Iterator[tuple[Any, dict[str, Any]]]:
             metadata = file.metadata() or {}
             header = json.loads(
                 metadata.get(_HEADER_ENTRY, "null")
-            )  # `checked_content` refuses a missing header
-            yield file, checked_content(header, kind, path)
+            )  # `strip_version_fields` refuses a missing header
+            yield file, strip_version_fields(header, kind, path)
     except (OSError, ValueError, SafetensorError) as error:
         raise GuessWhatError(f"{path}: cannot be read as a {kind} file ({error})") from error

@@ -10,9 +10,14 @@ The key `baseline` of a method in params.yaml chooses among these:
     leave-one-out   the mean return of the same game's other plays, as in RLOO
     group           the mean of the same game's plays, with the result scaled, as in GRPO
 
-To add an estimator, write a function like `leave_one_out`, give it a branch in `Baseline.advantages`, and add
-its name to the allowed values of `baseline` in config/settings.py. That file also demands two or more plays
-for every baseline but `running`; exempt yours if it needs only one.
+To add an estimator:
+
+1. Write a function from returns to advantages, and give it a branch in `Baseline.advantages`. To compare
+   the plays of one game, take `by_game`, as `leave_one_out` does. For the whole batch, take `returns`.
+   On a GPU the update is replayed as a CUDA graph, so it must not call `.item()` or branch on a tensor.
+2. In config/settings.py, add its name to the allowed values of `baseline`. `baseline_errors` demands two or
+   more plays of each game for every baseline but `running`; exempt yours if one play is enough.
+3. Add it to the table in docs/extending.md. An entry of `methods` can then have `baseline: YOUR_NAME`.
 """
 
 import torch

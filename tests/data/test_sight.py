@@ -16,7 +16,7 @@ from guesswhat.data.images import extraction
 from guesswhat.data.images.backbones import load_backbone
 from guesswhat.data.images.decoding import crop
 from guesswhat.data.images.detector import load_detector
-from guesswhat.data.ordinals import places
+from guesswhat.data.ordinals import rank_objects
 from guesswhat.data.records import Object, Picture, Scene
 from guesswhat.data.synthetic import scripted
 from guesswhat.data.synthetic.colours import name_colour
@@ -50,7 +50,7 @@ def test_a_crop_follows_the_recorded_size_and_is_never_empty():
 
 def test_places_count_the_objects_of_the_same_category():
     boxes = [[(5, 1, 2, 2), (1, 2, 3, 3), (3, 1, 1, 1), (0, 0, 9, 9), (0, 0, 0, 0)]]
-    found = places(boxes, [[1, 1, 1, 2, 1]], [[True] * 4 + [False]])[0, :4]
+    found = rank_objects(boxes, [[1, 1, 1, 2, 1]], [[True] * 4 + [False]])[0, :4]
     assert found.tolist() == [[2, 0, 0, 1, 1], [0, 2, 2, 0, 0], [1, 1, 0, 1, 2], [0, 0, 0, 0, 0]]
 
 

@@ -9,17 +9,22 @@ only pictures with boxes, on which scripted players write the games. Things happ
    (census.py), and writes the three splits, the vocabulary and a summary.
 3. Later stages read only those prepared files, and the pictures in the `Source`'s folder.
 
-To add a source:
+The easiest way to use new data is to convert it to COCO's format or to the GuessWhat?! format, which needs no
+change here. To add a source all the same, follow what `git grep '"coco"'` finds:
 
-1. Write a module here that reads its files into the `Game`s or `Scene`s of data/records.py.
+1. Write a module here that reads its files. Recorded games become the `Game`s of data/records.py. Pictures
+   with boxes become an `ExportedScenes` (coco_scenes.py), so that they can be split and played by the script.
+   Keep only the pictures with 3 to 20 objects, as coco_scenes.py does.
 2. Add a branch to `acquire` that returns its `Source`, and one to `prepare` that yields its games by split.
+   For pictures with boxes, let `_scripted_games` in prepare.py call your reader in the place of COCO's.
 3. Allow its name in `DataSettings.source` (config/settings.py), and describe it in `SOURCES`
-   (data/published.py). config/checks.py and config/conflicts.py say which settings suit each source.
+   (data/published.py). config/checks.py and config/conflicts.py say which settings suit each source, and
+   `_values_to_write` in config/presets says when a preset clears `data.path`.
 4. If it reads a user's own files, an edit to them must rerun the pipeline. Add a method to `Fingerprints`
-   (fingerprints.py) that hashes them. `UsersFiles` (storage/keys/recipes.py) names such files as a job's
-   input, and jobs/attempt.py picks the method.
-
-Data that can be converted to COCO's format or to the GuessWhat?! format needs no new source.
+   (fingerprints.py) that hashes them. Give `UsersFiles` (storage/keys/recipes.py) a field for your format,
+   beside `is_export`, and pick your method by that field in `_hash_users_files` (jobs/attempt.py).
+5. Teach `inspect_path` (inspection.py) to recognise the files, or `guesswhat inspect` takes them for COCO's.
+   Describe the source in params.yaml and docs/data.md, and test it in tests/data/sources.
 
 The other files:
 

@@ -13,7 +13,7 @@ from guesswhat.data.wording import LONGEST_QUESTION, tokenize
 LONGEST_DIALOGUE = 100  # questions
 OVERHANGING = "boxes that overhang the picture"
 NO_AREA = "boxes with no area"
-ROUNDING = 1  # pixels by which a box may overhang its picture without counting as overhanging
+EDGE_TOLERANCE_PIXELS = 1  # pixels by which a box may overhang its picture without counting as overhanging
 
 
 class Census:
@@ -67,13 +67,18 @@ class Census:
 
 def odd_boxes(picture: Picture, objects: Iterable[Object]) -> Iterator[str]:
     """Yield the reason for each box that has no area or overhangs its picture."""
-    right_edge = picture.width + ROUNDING
-    bottom_edge = picture.height + ROUNDING
+    right_edge = picture.width + EDGE_TOLERANCE_PIXELS
+    bottom_edge = picture.height + EDGE_TOLERANCE_PIXELS
     for obj in objects:
         x, y, width, height = obj.bbox
         if width <= 0 or height <= 0:
             yield NO_AREA
-        elif x < -ROUNDING or y < -ROUNDING or x + width > right_edge or y + height > bottom_edge:
+        elif (
+            x < -EDGE_TOLERANCE_PIXELS
+            or y < -EDGE_TOLERANCE_PIXELS
+            or x + width > right_edge
+            or y + height > bottom_edge
+        ):
             yield OVERHANGING
 
 

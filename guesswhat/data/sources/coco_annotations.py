@@ -18,12 +18,12 @@ from unicodedata import normalize
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.records import Box, Scene
-from guesswhat.data.sources.census import NO_AREA, ROUNDING
+from guesswhat.data.sources.census import EDGE_TOLERANCE_PIXELS, NO_AREA
 from guesswhat.data.sources.limits import (
     ACCEPTED_FORMATS,
     MAX_ANNOTATION_BYTES,
     MAX_COORDINATE,
-    check_depth,
+    check_json_depth,
     unzipped,
 )
 
@@ -144,8 +144,8 @@ def boxes_are_corners(scenes: Sequence[Scene]) -> bool:
     boxes = 0
     overhanging = 0
     for picture, objects in scenes:
-        right_edge = picture.width + ROUNDING
-        bottom_edge = picture.height + ROUNDING
+        right_edge = picture.width + EDGE_TOLERANCE_PIXELS
+        bottom_edge = picture.height + EDGE_TOLERANCE_PIXELS
         for obj in objects:
             x, y, third, fourth = obj.bbox
             fits_as_corners = x < third <= right_edge and y < fourth <= bottom_edge
@@ -190,7 +190,7 @@ def _read_text(path: Path) -> str:
         file.seek(0)
         content = file.read()
     text = content.decode("utf-8-sig")
-    check_depth(content)
+    check_json_depth(content)
     return text
 
 

@@ -29,7 +29,7 @@ from guesswhat.data.sources.limits import (
     MAX_COORDINATE,
     MAX_LINE_BYTES,
     MAX_OBJECTS_IN_A_GAME,
-    check_depth,
+    check_json_depth,
     unzipped,
 )
 from guesswhat.data.typed_text import read_answer
@@ -171,7 +171,7 @@ def _read_lines(
                     )
                 line = line.removeprefix(_BYTE_ORDER_MARK)
                 if line and not line.isspace():
-                    check_depth(line)
+                    check_json_depth(line)
                     yield number, convert(decoder.decode(line))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise GuessWhatError(

@@ -38,7 +38,7 @@ def unzipped(path: Path) -> Iterator[BufferedIOBase]:
         yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
 
 
-def check_depth(content: bytes) -> None:
+def check_json_depth(content: bytes) -> None:
     """Raise ValueError if this JSON is nested too deeply. It is not parsed, since parsers recurse."""
     if content.count(b"[") + content.count(b"{") <= MAX_DEPTH:
         return

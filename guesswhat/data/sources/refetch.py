@@ -27,7 +27,7 @@ def restore_downloads(params: Params, acquired: Path, games: Path | None) -> Non
     `games` is the folder of prepared games, whose photos are then fetched. It is None if the games are yet to
     be prepared, and then the raw files of games are fetched.
     """
-    source = Source.load(acquired, paths.in_users_project())
+    source = Source.load(acquired, paths.path_in_users_project())
     folder = Path(source.folder)
     with lock_downloads(folder):
         if games is None:

@@ -15,7 +15,7 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
-from guesswhat.data.ordinals import ORDERS, places
+from guesswhat.data.ordinals import ORDERS, rank_objects
 from guesswhat.data.records import Game, Scene
 from guesswhat.data.synthetic.colours import COLOURS
 from guesswhat.data.wording import wordings
@@ -270,7 +270,7 @@ def _measures(scene: Scene, colours: Sequence[str], ordinals: bool) -> dict[str,
     if ordinals:
         centred = [((x + w / 2) / width, (y + h / 2) / height, w / width, h / height) for x, y, w, h in boxes]
         categories = [obj.category for obj in scene.objects]
-        [ranks] = places([centred], [categories])  # [objects, orders]
+        [ranks] = rank_objects([centred], [categories])  # [objects, orders]
         for column, order in enumerate(ORDERS):
             measures[order] = ranks[:, column].tolist()
     return measures

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 def project_store() -> Store:
     """Return the project's store. A DVC experiment that runs in a copy gets the original project's store."""
-    return Store(paths.in_users_project(paths.STORE))
+    return Store(paths.path_in_users_project(paths.STORE))
 
 
 def place(job: Job, result: Path) -> None:
