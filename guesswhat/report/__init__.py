@@ -5,17 +5,17 @@ Start at `write_report` in build.py, which writes everything in reports/.
 What the report is made from:
     study.py         `Study`: the settings, and each run's scores and learning curve
     stored.py        `Stored`: a `Study` plus the test games, the played dialogues and the times
-The result, which needs only a `Study`:
+The main results, which need only a `Study`:
     summary.py       collects the tables of results, and all else that the first page shows
-    tables.py        Table 1, and other tables of scores
+    tables.py        Table 1, which has each method's test success, and other tables of scores
     checks.py        tables that ask whether a gain could have another cause
-    verdicts.py      the evidence and the verdict for each claim
+    verdicts.py      the evidence and the verdict for each claim, such as "A beats B"
     headline.py      the opening sentence
     marks.py         notes and warnings on methods
     differences.py   the figure of each method's difference from REINFORCE
 The details, which need a `Stored`:
     breakdown.py     success by the kind of target
-    language.py      measures of the questions
+    language.py      measures of the questions' language, such as their diversity
     samples.py       sample dialogues, whose pictures boxes.py draws
     plots.py         learning curves, and the other plots
     about.py         the data, the machine and the times
@@ -33,13 +33,14 @@ To add a table of results, say `costs`:
 1. In tables.py, write a function that takes the `Study` and returns rows of text, the headings first.
 2. Add `"costs"` to `result_tables` in summary.py.
 3. Give `"costs"` a heading, a caption and a note in `tables`, in templates/notes.txt.
-4. Add `"costs"` to `_TABLES_AS_CSV_AND_LATEX` in files.py, or the next run takes its files for a user's.
+4. Add `"costs"` to `_TABLES_AS_CSV_AND_LATEX` in files.py, or else the next run of the pipeline mistakes
+   the table's files for the user's own, and stops.
 The table then appears in index.html and table1.md, and as tables/costs.csv and tables/costs.tex.
 
 To show success for another grouping of the test games, such as by the number of objects, add one entry to
-`tables` in breakdown.py. The pages and the CSV file then show it too. The pages show only its first
-`ROWS_ON_A_PAGE` groups, and the note under it is `breakdown_note` in templates/details.txt.
+`tables` in breakdown.py. The CSV file then has all its groups, and the pages show the first `ROWS_ON_A_PAGE`.
+Describe the grouping in `breakdown_note`, in templates/details.txt.
 
-For any other table that needs the played games, compute it in `write_report`, add it to the CSV tables and
-the context there, show it in templates/index.html, and add it to `_TABLES_AS_CSV` in files.py.
+For any other table that needs the played games, compute it in `write_report`, add it to `csv_tables` and
+`context` there, show it in templates/index.html, and add it to `_TABLES_AS_CSV` in files.py.
 """

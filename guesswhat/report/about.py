@@ -1,6 +1,8 @@
-"""The tables under "How this was run": the data, the machine, the times, and the settings.
+"""The tables of the report's section "How this was run": the data, the machine, the times, and the settings.
 
-The templates about.md and index.html call these functions. Each returns rows of text, the headings first.
+The templates about.md and index.html call these functions. Each takes a `Stored` (stored.py), which holds all
+that the pipeline saved of a study: its scores, a summary of its dataset, and the timing of every job. Each
+returns rows of text, the headings first.
 """
 
 import json
@@ -19,12 +21,15 @@ def facts(stored: Stored) -> Table:
     timings = [*stored.timings.values(), *stored.rl_timings.values()]
     total_seconds = sum(timing.seconds for timing in timings)
     devices = [timing.device for timing in timings]
+    # The seeds of the runs, each of which is one method with one seed. The supervised "runs" only score the
+    # pretrained models that the other runs start from, so they have no seed to add.
     seeds = [str(run.seed) for run in stored.results.runs if run.method != SUPERVISED]
     versions = []
     for timing in timings:
         versions += [f"{package} {version}" for package, version in timing.versions.items()]
 
-    rows = [["What", "This run"], ["Data", stored.data]]
+    data_description = stored.data  # such as "the full GuessWhat?! data, human games"
+    rows = [["What", "This run"], ["Data", data_description]]
     for file_name, digest in stored.summary["sha256"].items():
         rows.append([f"SHA-256 of {file_name}", digest])
     rows += [
@@ -39,10 +44,13 @@ def facts(stored: Stored) -> Table:
 
 
 def splits(stored: Stored) -> Table:
-    """Return the size of the training, validation and test splits."""
+    """Return the size of the training, validation and test splits.
+
+    "Recorded" means in the dataset's own games, which people or our script played, and not the models.
+    """
     rows = [["Split", "Pictures", "Games", "Recorded questions", "Recorded wins"]]
     for name, split in stored.summary["splits"].items():
-        wins = split["status"].get("success", 0)
+        wins = split["status"].get("success", 0)  # "status" counts the games by how they ended
         rows.append(
             [name, f"{split['pictures']:,}", f"{split['games']:,}", f"{split['questions']:,}", f"{wins:,}"]
         )
@@ -50,23 +58,26 @@ def splits(stored: Stored) -> Table:
 
 
 def times(stored: Stored) -> Table:
-    """Return the seconds that each stage of the pipeline took, added over its seeds."""
-    seconds_by_stage = defaultdict(list)
+    """Return the seconds that each step of the pipeline took, added over the jobs of that step."""
+    seconds_by_step = defaultdict(list)
+    # A job's name is its kind, followed by `@` and its seed or its method and seed, if it has those:
+    # `prepare`, `oracle@1`, `score@dynamic-1`. All jobs of one kind share a row.
     for job_name, timing in stored.timings.items():
-        stage = job_name.partition("@")[0]  # the job `oracle@1` belongs to the stage `oracle`
-        seconds_by_stage[stage].append(timing.seconds)
-    for (method, _), timing in stored.rl_timings.items():
-        seconds_by_stage[f"rl@{method}"].append(timing.seconds)
+        kind = job_name.partition("@")[0]
+        seconds_by_step[kind].append(timing.seconds)
+    # RL gets a row for each method instead. The row is named like the method's DVC stage, as in `rl@dynamic`.
+    for (method, _seed), timing in stored.rl_timings.items():
+        seconds_by_step[f"rl@{method}"].append(timing.seconds)
 
     rows = [["Stage", "Seconds"]]
-    for stage, seconds in seconds_by_stage.items():
-        label = f"{stage}, {len(seconds)} seeds" if len(seconds) > 1 else stage
+    for step, seconds in seconds_by_step.items():
+        label = f"{step}, {len(seconds)} seeds" if len(seconds) > 1 else step
         rows.append([label, cell(sum(seconds), digits=1)])
     return rows
 
 
 def differences(stored: Stored) -> Table:
-    """Return each setting of params.yaml whose value differs from that in the preset `paper`."""
+    """Return each setting of params.yaml that differs from the paper's, as config/presets/ gives those."""
     rows = [["Setting", "This run", "paper preset"]]
     for key, value, paper_value in stored.differences:
         rows.append([key, _setting_as_text(key, value), _setting_as_text(key, paper_value)])
@@ -75,7 +86,8 @@ def differences(stored: Stored) -> Table:
 
 def _setting_as_text(key: str, value: Any) -> str:
     if key == "features.weights" and value:
-        return PurePath(value).name  # a report may be published, so it shows no folder of the user's machine
+        # This value is a path on the user's machine. A report may be published, so show only the file's name.
+        return PurePath(value).name
     return value if isinstance(value, str) else json.dumps(value)
 
 

@@ -1,8 +1,9 @@
 """Draw a game for samples.py: the target in a solid green frame, and each wrong guess in a dashed red one.
 
-The target is the object that the agents had to find. Each agent is known by a letter, and `guesses` maps
-that letter to the index of the object that the agent picked. Objects often overlap, so the labels stand in a
-column to the right of the picture, each with a line to its object. All lengths are in pixels.
+The target is the object that the agents had to find. Each agent is known by a letter, and the argument
+`guesses` maps that letter to the index of the object that the agent picked. An object's *box* is its bounding
+box in the data, and its *frame* is the rectangle that is drawn around it. Objects often overlap, so the
+labels stand in a column to the right of the picture, each with a line to its object. Lengths are in pixels.
 """
 
 import textwrap
@@ -17,7 +18,7 @@ from guesswhat.data.records import Game
 TARGET_COLOUR = "#00704F"
 WRONG_COLOUR = "#C03600"
 _OTHER_OBJECTS_COLOUR = "#777777"
-_BLANK_COLOUR = "#eeeeee"  # in the place of a missing photo
+_BLANK_COLOUR = "#eeeeee"  # fills the picture's area if there is no photo
 
 _LONGER_SIDE = 416  # of the picture, as it is drawn
 _MARGIN = 8
@@ -47,7 +48,7 @@ class Corners(NamedTuple):
 
 
 class Label(NamedTuple):
-    """The text that says which agents picked an object, and the place of that text."""
+    """The text that says which agents picked an object, and the rectangle in which that text stands."""
 
     object_index: int
     lines: list[str]
@@ -60,7 +61,8 @@ def draw_boxes(game: Game, photo: Image.Image | None, guesses: dict[str, int]) -
     frames = object_frames(game)
     labels = place_labels(game, guesses)
 
-    last_label = labels[-1].corners  # many labels may reach below the picture
+    # If there are many labels, the lowest reaches below the picture, and the image must be taller.
+    last_label = labels[-1].corners
     image_width = round(last_label.right + _MARGIN)
     image_height = round(max(last_label.bottom, height + _MARGIN) + _MARGIN)
     image = Image.new("RGB", (image_width, image_height), "white")
@@ -84,7 +86,7 @@ def object_frames(game: Game) -> list[Corners]:
     boxes = np.array([game_object.bbox for game_object in game.objects], float)  # [objects, 4]
     top_left = boxes[:, :2]
     bottom_right = top_left + boxes[:, 2:]  # a box is x, y, width and height
-    corners = np.hstack([top_left, bottom_right]) * _LONGER_SIDE / max(game.picture.size)
+    corners = np.hstack([top_left, bottom_right]) * _LONGER_SIDE / max(game.picture.size)  # as drawn
     corners = corners.clip(0, (width, height, width, height))
     outwards = [-_FRAME_OFFSET, -_FRAME_OFFSET, _FRAME_OFFSET, _FRAME_OFFSET]
     frames = corners + _MARGIN + outwards
@@ -100,6 +102,7 @@ def place_labels(game: Game, guesses: dict[str, int]) -> list[Label]:
     frames = object_frames(game)
     indices = sorted({game.target, *guesses.values()}, key=lambda index: (frames[index].middle_y, index))
     texts = [_label_lines(game, index, guesses) for index in indices]
+    # A label's slot is the label together with the gap below it.
     slot_heights = [_LINE_HEIGHT * len(lines) + 2 * _TEXT_PADDING + _GAP_BETWEEN_LABELS for lines in texts]
 
     left = _MARGIN + width + _GAP_BEFORE_LABELS
@@ -107,8 +110,9 @@ def place_labels(game: Game, guesses: dict[str, int]) -> list[Label]:
     labels = []
     for position, index in enumerate(indices):
         slot_height = slot_heights[position]
-        level_top = frames[index].middle_y - slot_height / 2
+        level_top = frames[index].middle_y - slot_height / 2  # would put the label level with its object
         lowest_top = _MARGIN + height - sum(slot_heights[position:])  # leaves room for the labels below
+        # y grows downward. Stay above `lowest_top` if possible, but never cover the previous label.
         top = max(first_free_y, min(level_top, lowest_top))
         first_free_y = top + slot_height
         corners = Corners(left, top, left + _LABEL_WIDTH, first_free_y - _GAP_BETWEEN_LABELS)
@@ -125,7 +129,7 @@ def _drawn_size(game: Game) -> tuple[int, int]:
 
 
 def _label_lines(game: Game, object_index: int, guesses: dict[str, int]) -> list[str]:
-    """Return a label's text, such as ["3: wrong", "picked by A C"]. Readers count objects from 1."""
+    """Return a label's text, such as ["3: wrong", "picked by A C"]. Objects are numbered from 1."""
     role = "the target" if object_index == game.target else "wrong"
     letters = [letter for letter, guess in guesses.items() if guess == object_index]
     pickers = " ".join(letters) or "nobody"
@@ -151,7 +155,7 @@ def _highlight_object(pen: ImageDraw.ImageDraw, frame: Corners, label: Label, is
 
 
 def _cut_into_pieces(start: tuple[float, float], stop: tuple[float, float]) -> list[list[float]]:
-    """Cut a line into pieces [x0, y0, x1, y1]. Their number is odd, so that both ends can have a dash."""
+    """Cut a line into pieces [x0, y0, x1, y1]. Their number is odd, so a dashed line ends in dashes."""
     length = np.hypot(stop[0] - start[0], stop[1] - start[1])
     piece_count = 1 + 2 * round(length / _DASH_LENGTH / 2)
     points = np.linspace(start, stop, piece_count + 1).tolist()

@@ -1,7 +1,8 @@
 """Tables of test success by the kind of target, and by the number of questions, for build.py.
 
 The target is the object that the agent has to find. Each table has a row for each group of games, and a
-column for each method, with its success in percent as a mean over the seeds.
+column for each method, with its success in percent as a mean over the seeds. The games and their outcomes
+come from a `Stored` (stored.py). The methods are those of `stored.distinct`: all but REINFORCE's reruns.
 """
 
 from collections import Counter
@@ -15,7 +16,9 @@ from guesswhat.data.records import Game
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.stored import Stored
 
-ROWS_ON_A_PAGE = 12  # a page shows only the commonest categories; the CSV file has all
+# build.py cuts every one of these tables to this many groups on a page, while the CSV file keeps all groups.
+# At present only the table of categories can be longer, and it lists the commonest categories first.
+ROWS_ON_A_PAGE = 12
 _PAPERS_QUESTION_LIMITS = (5, 8)  # the literature reports success after these numbers of questions
 
 _Groups = dict[str, NDArray[np.bool_]]  # for each group's name, a mask [test games] of its members
@@ -44,9 +47,11 @@ def as_one_table(tables_by_grouping: dict[str, Table]) -> Table:
 
 def _rows_of_groups(stored: Stored, groups: _Groups) -> Table:
     """Return a row for each group that has games: its size, the chance level, and each method's success."""
-    chance = _chance_of_random_guess(stored.test)
-    # For each method [test games]: the share of its seeds that won the game.
-    win_shares = [np.mean([stored.won(run) for run in runs], axis=0) for runs in stored.distinct.values()]
+    chance = _chance_of_random_guess(stored.test)  # [test games]
+    win_shares = []  # for each method, the share of its seeds that won each game
+    for runs in stored.distinct.values():
+        won = [stored.won(run) for run in runs]  # [seeds, test games]
+        win_shares.append(np.mean(won, axis=0))
     rows = []
     for name, is_member in groups.items():
         if is_member.any():
@@ -58,6 +63,7 @@ def _rows_of_groups(stored: Stored, groups: _Groups) -> Table:
 def _rows_of_question_limits(stored: Stored) -> Table:
     """Return rows of the success on all games if the agent must guess after 5, 8, or all its questions."""
     chance = _chance_of_random_guess(stored.test)
+    # A run's `after_questions` lists its success after 1, 2, ... questions, up to the most that are allowed.
     max_questions = len(stored.results.runs[0].after_questions)
     rows = []
     for limit in sorted({*_PAPERS_QUESTION_LIMITS, max_questions}):
@@ -95,7 +101,10 @@ def _group_by_size(games: Sequence[Game]) -> _Groups:
 
 
 def _group_by_position(games: Sequence[Game]) -> _Groups:
-    """Group the games by the third of the picture that holds the target's centre, across and then down."""
+    """Group the games by the third of the picture that holds the target's centre.
+
+    Every game is in two groups: one of the three from left to right, and one of the three from top to bottom.
+    """
     x, y, width, height = _target_boxes(games).T
     column = (3 * (x + width / 2)).astype(int).clip(0, 2)
     row = (3 * (y + height / 2)).astype(int).clip(0, 2)
@@ -110,7 +119,7 @@ def _group_by_position(games: Sequence[Game]) -> _Groups:
 
 
 def _target_boxes(games: Sequence[Game]) -> NDArray[np.float64]:
-    """Return [games, 4]: each target's x, y, width and height, as shares of its picture's sides."""
+    """Return [games, 4]: each target's x, y, width and height, as fractions of its picture's size."""
     boxes = []
     for game in games:
         width, height = game.picture.size

@@ -1,8 +1,9 @@
-"""Write the whole report from stored results. The stage stages/pages.py calls `write_report`.
+"""Write the whole report from stored results. The pipeline's stages/pages.py calls `write_report`.
 
 A page is a Jinja template in templates/, and the *context* is the dict of all the values that the templates
 may use. A *claim* is a statement such as "Dynamic-TPG beats REINFORCE", with a verdict on it, and the
-*evidence* is every measure of every run that a claim can rest on. __init__.py has a map of this folder.
+*evidence* is every measure of every run that a claim can rest on. A *run* is one method trained with one
+seed. __init__.py has a map of this folder.
 """
 
 import base64
@@ -35,7 +36,8 @@ _PAGES_WITHOUT_DIALOGUES = (
     "figures.tex",
 )
 _PAGES_WITH_DIALOGUES = ("index.html", "samples.md", "samples.tex")
-# Other programs read runs.csv, so a new column goes at its end, after those that are computed here.
+# Other programs read runs.csv, so its older columns keep their positions. These newer fields of `Run`
+# therefore come last, after the columns that `_write_runs` computes.
 _LAST_COLUMNS_OF_RUNS = ("idle_questions", "cut_turns", "unknown_word_questions", "commonest_unknown_words")
 _ABOUT_PRIVATE = """\
 Unless the scenes are generated or `report.publish` is true, the pictures and the recorded dialogues are
@@ -45,7 +47,7 @@ report.
 
 
 def write_report(stored: Stored, folder: Path) -> None:
-    """Write every file of the report into `folder`. files.py must know the name of each."""
+    """Write every file of the report into `folder`. Each file's name must also be listed in files.py."""
     # 1. The raw numbers, for other programs.
     _write_runs(stored, folder)
     _write_curves(stored, folder)
@@ -69,28 +71,29 @@ def write_report(stored: Stored, folder: Path) -> None:
     plots = Plots(stored).write(folder, differences_panel(stored, claims))
 
     # 5. The pages, and the tables as LaTeX.
-    context: dict[str, Any] = (
-        summary_context(stored, evidence, claims)
-        | {
-            "is_whole": True,  # `guesswhat summarize` writes summary.md alone, with no other page to link to
-            "about": about,
-            "pretraining": tables.pretraining(stored),
-            "claims_table": verdicts.claims_for_paper(claims),
-            "language": {name: language_measures.table(columns) for name, columns in language.TABLES.items()},
-            "breakdown": {name: table[: 1 + breakdown.ROWS_ON_A_PAGE] for name, table in breakdowns.items()},
-            "plots": plots,
-            "questions_drawn": language_measures.drawn,
-            "outcomes": samples.OUTCOMES,
-            "games_by_outcome": samples.games_by_outcome(stored),
-        }
-    )
+    # A page shows each breakdown's heading row and its first groups. The CSV file has all the groups.
+    short_breakdowns = {name: table[: 1 + breakdown.ROWS_ON_A_PAGE] for name, table in breakdowns.items()}
+    context: dict[str, Any] = summary_context(stored, evidence, claims) | {
+        # The other pages exist, so summary.md may link to them. `guesswhat summarize` sets this to False.
+        "is_whole": True,
+        "about": about,  # the module, whose functions the templates call
+        "pretraining": tables.pretraining(stored),
+        "claims_table": verdicts.claims_for_paper(claims),
+        "language": {name: language_measures.table(columns) for name, columns in language.TABLES.items()},
+        "breakdown": short_breakdowns,
+        "plots": plots,
+        "questions_drawn": language_measures.drawn,
+        "outcomes": samples.OUTCOMES,
+        "games_by_outcome": samples.games_by_outcome(stored),
+    }
     for page in _PAGES_WITHOUT_DIALOGUES:
         write_text(folder / page, render(page, context))
     for name, table in (context["checks"] | context["language"]).items():
         latex = render("table.tex", context | {"name": name, "rows": table})
         write_text(folder / "tables" / f"{name}.tex", latex)
 
-    # 6. The pages that show dialogues. Private data gets two copies, and only private/ shows all.
+    # 6. The pages that show dialogues. If the data is private, they are written twice: in full into private/,
+    # which git ignores, and into `folder` without the pictures and the dataset's own (recorded) dialogues.
     chosen = samples.choose_samples(stored)
     write_text(folder / "private/README.md", _ABOUT_PRIVATE)
     if stored.settings.is_private(stored.source):
@@ -130,17 +133,19 @@ def gather_evidence(stored: Stored, language_measures: language.Language) -> Evi
         seconds = _comparable_seconds(stored, method)
         if seconds:
             measures["seconds"][method] = seconds
-        seeds = language_measures.measures[method]
-        for name in seeds[0]:
-            if all(name in seed for seed in seeds):
-                measures[name][method] = [seed[name] for seed in seeds]
+        # A measure counts only if every seed has it. A run that asked no question lacks some measures.
+        values_of_each_seed = language_measures.measures[method]
+        for name in values_of_each_seed[0]:
+            if all(name in values for values in values_of_each_seed):
+                measures[name][method] = [values[name] for values in values_of_each_seed]
     return verdicts.gather(stored, measures)
 
 
 def _comparable_seconds(stored: Stored, method: str) -> list[float]:
-    """Return the method's training time for each seed, or nothing if the times cannot be compared.
+    """Return the method's training time for each seed, or [] if it cannot be compared with other methods'.
 
-    They can be compared only if each run was timed alone, and one seed's runs had the same kind of machine.
+    Times are compared seed by seed, so all methods of a seed must have run on the same kind of device. Also,
+    none of this method's runs may have shared its GPU with another job, whose steps would count in its time.
     """
     devices_by_seed = defaultdict(set)
     timings = []
@@ -160,7 +165,7 @@ def _write_csv_table(stored: Stored, name: str, table: Table, folder: Path) -> N
     headings, *rows = table
     table = [[*headings, "data"]] + [[*row, stored.data] for row in rows]
     if name == "table1":
-        table = marks.with_column(table, stored)
+        table = marks.with_column(table, stored)  # adds the column "differs from the paper"
     write_text(folder / "tables" / f"{name}.csv", csv_table(with_numbers(table)))
 
 
@@ -182,12 +187,14 @@ def _write_samples(
         return _data_url(into / name, "image/jpeg")
 
     context = context | {"samples": chosen, "embed": embed, "is_withheld": not with_pictures}
+    # A LaTeX table and a picture for each sample. `label` names the table for LaTeX's \ref.
     for sample in chosen:
         latex = render("samples.tex", context | {"sample": sample, "label": f"game-{sample.game}"})
         write_text(into / f"samples/{sample.game}.tex", latex)
         if with_pictures:
             sample.picture.save(into / f"samples/{sample.game}.jpg", quality=85, subsampling=0)
 
+    # The pages. index.html also shows one sample near its top, and samples.tex shows only that sample.
     context = context | {"sample": samples.featured(chosen), "label": "samples"}
     for page in _PAGES_WITH_DIALOGUES:
         write_text(into / page, render(page, context))

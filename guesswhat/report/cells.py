@@ -1,7 +1,8 @@
 """The report's tables, and how numbers are written in their cells.
 
 A table is rows of plain text, with the headings first; markup.py turns it into Markdown, LaTeX or CSV.
-`Figures` and `Link` are strings that carry something more, for the formats that can use it.
+Two subclasses of `str` let a cell carry more than its text. `Figures` (in the sense of numbers, not plots)
+keeps its numbers apart for the CSV files, and `Link` has an anchor for the pages.
 """
 
 import math
@@ -13,7 +14,7 @@ Table = list[list[str]]
 
 
 class Figures(str):
-    """A cell whose text joins several numbers, such as "52.00 ± 2.00". In CSV, each also gets a column."""
+    """A cell whose text joins several numbers, such as "52.00 ± 2.00". In CSV, each number gets a column."""
 
     numbers: dict[str, str]  # such as {"mean": "52.0000", "sd": "2.0000"}
 
@@ -26,7 +27,7 @@ class Figures(str):
 class Link(str):
     """A cell that a page shows as a link, such as a verdict that leads to its evidence."""
 
-    anchor: str  # the id of the place that it leads to
+    anchor: str  # the HTML id of the element that the link leads to
 
     def __new__(cls, text: str, anchor: str) -> Self:
         self = super().__new__(cls, text)
@@ -42,7 +43,7 @@ def cell(value: float | None, digits: int = 2) -> str:
 
 
 def spread(values: Sequence[float | None]) -> Figures:
-    """Return "mean ± standard deviation" of the values that are not None, or the mean alone of one value."""
+    """Return "mean ± standard deviation" of the values that are not None. A single value gets no "±"."""
     measured = [value for value in values if value is not None]
     mean = sum(measured) / len(measured) if measured else None
     if len(measured) < 2:
@@ -52,7 +53,7 @@ def spread(values: Sequence[float | None]) -> Figures:
 
 
 def bounds(low: float, high: float) -> Figures:
-    """Return an interval as "1.00 to 3.00". An unbounded one, as from one seed, gives an empty cell."""
+    """Return an interval as "1.00 to 3.00". An unbounded interval, as from one seed, gives an empty cell."""
     text = f"{cell(low)} to {cell(high)}" if math.isfinite(high) else ""
     return Figures(text, low=low, high=high)
 
@@ -80,9 +81,10 @@ def filled(table: Table) -> Table:
 
 
 def with_numbers(table: Table) -> Table:
-    """Return the table with a further column for each number in its `Figures`, so programs need not parse.
+    """Return the table with a further column for each number in its `Figures` cells.
 
     For example, a column "Test %" that holds "52.00 ± 2.00" adds the columns "Test %: mean" and "Test %: sd".
+    A program that reads the CSV file then need not parse the cells' text.
     """
     headings, *rows = table
     new_columns: dict[str, list[str]] = {}  # by heading, a cell for each row

@@ -1,11 +1,15 @@
-"""The tables that check whether a gain in Table 1 could have another cause than the method.
+"""The tables that check whether a method's gain in success could have another cause than the method.
 
-- `beyond_table`: more games or another optimiser? Each method that adds to the paper meets its controls.
-- `oracles_table`: the quirks of one Oracle? Every agent is also scored with a second Oracle.
-- `repeats_table`: fewer loops in greedy play? Every agent is also scored with no-repeat decoding.
+- `beyond_table`: does the gain come from more games or another optimiser? Each method that goes *beyond* the
+  paper, by using an idea that the paper lacks, is compared with its controls.
+- `oracles_table`: does it come from the quirks of one Oracle, the model that answers the questions? Every
+  agent is also scored with a second Oracle.
+- `repeats_table`: does it come from repeating fewer questions? Every agent is also scored with no-repeat
+  decoding, which forbids a repeated question.
 
 A *control* is a method whose `control_for` in params.yaml names the method that it is to be compared with.
-All intervals here are paired over the seeds, at 95%. summary.py collects the tables.
+`Study` (study.py) holds the scores of each method and seed. `Evidence` (evaluation/comparisons.py) gives the
+difference of two methods with its 95% interval, paired over the seeds. summary.py collects the tables.
 """
 
 from statistics import fmean
@@ -24,9 +28,9 @@ _REPEATS = "Games with a repeat %"
 
 
 def beyond_table(study: Study, evidence: Evidence) -> Table:
-    """Return a row for the paper's best method, then for the controls and the methods that add to the paper.
+    """Return a row for the paper's best method, then for the controls and the methods beyond the paper.
 
-    A method with several controls has a row for each. The table has no rows if no method adds anything.
+    A method with several controls has a row for each. If no method goes beyond the paper, there are no rows.
     """
     heading = ["Method", "Test %", INTERVAL, "Validation %", "Questions", _REPEATS, "Training games"]
     heading += ["Guesser is taught the target", "Control", "Minus that", "Differs from it in"]
@@ -38,12 +42,14 @@ def beyond_table(study: Study, evidence: Evidence) -> Table:
     controls = [control for control in study.controls if control.method in beyond]
     candidates = [_best_of_the_paper(study), *(control.name for control in controls), *beyond]
     method_of_each_row = []
-    for method in dict.fromkeys(candidates):
+    for method in dict.fromkeys(candidates):  # each method once, in this order
         if method is None or method not in study.shown:
             continue
         comparisons = [_against(control, study, evidence) for control in controls if control.method == method]
         if not comparisons:
-            comparisons = [["none" if method in beyond else "", "", ""]]
+            # The method still gets one row. Only a method beyond the paper is expected to have a control.
+            control_cell = "none" if method in beyond else ""
+            comparisons = [[control_cell, "", ""]]
         for comparison in comparisons:
             table.append(_scores_and_training(method, study, evidence) + comparison)
             method_of_each_row.append(method)
@@ -54,7 +60,9 @@ def _scores_and_training(method: str, study: Study, evidence: Evidence) -> list[
     """Return the cells of `beyond_table` that describe the method itself."""
     runs = study.runs[method]
     success = [run.success for run in runs]
-    training_games = int(study.rl[method, runs[0].seed].epochs[-1]["games"])  # the same at every seed
+    # A learning curve counts the games played so far. Every seed plays as many, so the first seed's will do.
+    last_epoch = study.rl[method, runs[0].seed].epochs[-1]
+    training_games = int(last_epoch["games"])
     return [
         marked(study, method),
         spread(success),
@@ -63,6 +71,7 @@ def _scores_and_training(method: str, study: Study, evidence: Evidence) -> list[
         cell(fmean(run.questions for run in runs)),
         cell(_games_with_a_repeat(evidence, method)),
         Figures(f"{training_games:,}", all=training_games),
+        # A method that sets `guesser` has the belief Guesser, which is trained on the true target.
         "yes" if study.methods[method].guesser else "no",
     ]
 
@@ -76,7 +85,8 @@ def _against(control: Control, study: Study, evidence: Evidence) -> list[str]:
 def oracles_table(study: Study, evidence: Evidence) -> Table:
     """Return each method's gain with the Oracle that it trained with, beside its gain with a second Oracle.
 
-    The gain is over the supervised agent. For a method that adds to the paper, it is over the paper's best.
+    A gain is measured from the supervised agent, which RL starts from. But for a method beyond the paper, or
+    a questioner (a player that needs no RL), it is measured from the best of the paper's methods.
     """
     table = [
         ["Method", "Own Oracle %", "Other Oracle %", "Gain over", "Own", "Other (95% interval)", "Reading"]
@@ -117,7 +127,7 @@ def _does_gain_carry_over(gain: Interval, other_gain: Interval) -> str:
 def repeats_table(study: Study, evidence: Evidence) -> Table:
     """Return each method's success without and with no-repeat decoding, which forbids a repeated question.
 
-    A lead that no-repeat decoding takes away came from looping less, and not from better questions.
+    A lead that no-repeat decoding takes away came from fewer repeats, and not from better questions.
     """
     heading = ["Method", _REPEATS, "Questions that rule out nothing %", "Test %", "With the rule %"]
     heading.append(f"Minus {study.title('reinforce')}, with the rule")
@@ -146,5 +156,5 @@ def _validation_success(study: Study, method: str) -> float:
 
 
 def _games_with_a_repeat(evidence: Evidence, method: str) -> float | None:
-    """Return their percentage. It is None for a study that was saved without its dialogues."""
+    """Return the percentage of games with a repeated question, or None if the study has no dialogues."""
     return mean(evidence.measures.get("repeats", {}).get(method, []))

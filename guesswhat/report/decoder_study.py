@@ -1,8 +1,8 @@
 """The table and the plot of the decoder study, for stages/study.py.
 
 The study trains QGen, the question generator, to write left to right, right to left, or in both directions
-at once, and measures how well each such decoder reproduces the recorded questions. The measuring is in
-evaluation/decoder_study.py.
+at once, and measures how well each such decoder reproduces the dataset's test questions. The measuring
+is in evaluation/decoder_study.py.
 """
 
 from functools import partial
@@ -26,6 +26,7 @@ class _MeasureColumn(NamedTuple):
     digits: int
 
 
+# The first five compare a decoded question with the dataset's: its first or last 1 or 4 words, or all of it.
 _COLUMNS = (
     _MeasureColumn("first_1", "First word %", digits=1),
     _MeasureColumn("last_1", "Last word %", digits=1),
@@ -49,8 +50,8 @@ def write_summary(results: list[Measured], data: str, epochs: int, folder: Path)
     for result in results:
         beam_rows += result.beams
         position_rows += result.positions
-    beams = pd.DataFrame(beam_rows)  # a row for each decoder, seed and width of beam search
-    positions = pd.DataFrame(position_rows)  # a row for each decoder, seed, direction and part of a question
+    beams = pd.DataFrame(beam_rows)  # a row for each decoder, seed and beam width
+    positions = pd.DataFrame(position_rows)  # a row for each decoder, seed, direction and word position
     write_text(folder / "decoders.csv", csv_frame(beams.assign(data=csv_text(data))))
     write_text(folder / "positions.csv", csv_frame(positions.assign(data=csv_text(data))))
 
@@ -75,13 +76,13 @@ def write_summary(results: list[Measured], data: str, epochs: int, folder: Path)
 
 
 def _table_of_means(beams: pd.DataFrame) -> Table:
-    """Return a row for each width of beam and decoder, with each measure's mean over the seeds."""
+    """Return a row for each beam width and decoder, with each measure's mean over the seeds."""
     # A study on a file of dialogues plays no games, and so lacks the columns of success.
     columns = [column for column in _COLUMNS if column.measure in beams]
     table = [["Decoder", "Beam"] + [column.heading for column in columns]]
     narrowest_first = beams.sort_values("beam", kind="stable")
-    for (beam, decoder), seeds in narrowest_first.groupby(["beam", "decoder"], sort=False):
-        cells = [_mean_and_deviation(seeds[column.measure], column.digits) for column in columns]
+    for (beam, decoder), seed_rows in narrowest_first.groupby(["beam", "decoder"], sort=False):
+        cells = [_mean_and_deviation(seed_rows[column.measure], column.digits) for column in columns]
         table.append([str(decoder), str(beam), *cells])
     return table
 
@@ -94,17 +95,19 @@ def _mean_and_deviation(values: "pd.Series[float]", digits: int) -> str:
 
 
 def _draw_accuracy(positions: pd.DataFrame, axes: Axes, *, backward: bool) -> None:
-    """Plot the next-word accuracy along a question, for the decoders that write in one direction.
+    """Plot the next-word accuracy along a question, written right to left if `backward`, else left to right.
 
-    In a bidirectional decoder, each direction sees what the other has read. With teacher forcing, the other
-    has already read the true words of the second half, so they can leak. A dashed line (`free_partner`) shows
-    the accuracy when the other direction reads its own predictions instead.
+    A bidirectional decoder writes from both ends at once, and each direction sees the words that the other
+    direction has read. With teacher forcing those are the true words. So once a direction is past the middle,
+    the other has already read the word to be predicted, and can leak it. A dashed line (`free_partner`) shows
+    the accuracy without this leak, when the other direction reads its own predictions instead.
     """
     styles = figures.series_styles(DECODERS)
     axes.axvspan(0.5, 1, color="#eeeeee", zorder=0)
     for (decoder, free_partner), rows in positions.groupby(["decoder", "free_partner"], sort=False):
         # A decoder that lacks this direction gives an empty line, which still puts it into the legend.
-        accuracy = rows[rows["backward"] == backward].groupby("position")["accuracy"].mean()
+        in_direction = rows[rows["backward"] == backward]
+        accuracy = in_direction.groupby("position")["accuracy"].mean()  # the mean over the seeds
         style = styles[str(decoder)]
         axes.plot(
             accuracy,

@@ -1,8 +1,9 @@
 """The figure that the report opens with: each method's difference in success from REINFORCE.
 
-It is a forest plot. Each method has a row with two confidence intervals, for greedy and for sampled play. A
-*primary* comparison is one that was named before any run. Its row is bold, and has a cross at the gain that
-the comparison is held against, so a reader sees whether the interval rules that gain out.
+It is a forest plot. Each method has a row with two confidence intervals: for greedy play, which takes the
+likeliest words, and for sampled play. Both come from the `Claim` (evaluation/claims.py) that the method beats
+REINFORCE. A *primary* claim is one that was named before any run. Its row is bold, and has a cross at the
+gain that is claimed, usually the paper's, so a reader sees whether the interval rules that gain out.
 """
 
 from collections.abc import Mapping, Sequence
@@ -34,12 +35,12 @@ _GAIN_COLOUR = "#D55E00"
 def differences_panel(study: Study, claims: Sequence[Claim]) -> Panel | None:
     """Return the figure, or None if no method is compared with REINFORCE.
 
-    A control in which only the Guesser learns is left out. It lies so far below that the other rows could
-    not be read.
+    A control method in which only the Guesser learns is left out. Its success is so much lower that the axis
+    would squeeze the other rows' intervals until they could not be read.
     """
     compared = against_reinforce(claims)
     left_out = {control.name for control in study.controls if control.is_guesser_alone}
-    rows = {}  # each method's claim, by its title
+    rows = {}  # each method's claim, by the method's title
     for method in study.shown:
         if method in compared and method not in left_out:
             rows[study.title(method)] = compared[method]
@@ -57,7 +58,7 @@ def _caption(study: Study, rows: Mapping[str, Claim]) -> str:
     primary = {title: claim.comparisons[0] for title, claim in rows.items() if claim.kind == Kind.PRIMARY}
     if not primary:
         return f"{subject}, as a mean over the seeds, with its 95% confidence interval."
-    primary_level = level(next(iter(primary.values())))  # all primary comparisons have the same
+    primary_level = level(next(iter(primary.values())))  # all primary comparisons share one confidence level
     others = ", and the others 95%" if len(rows) > len(primary) else ""
     gains = listed([f"a {gain_of(comparison)} for {title}" for title, comparison in primary.items()])
     return (
@@ -66,8 +67,8 @@ def _caption(study: Study, rows: Mapping[str, Claim]) -> str:
     )
 
 
-def _draw(rows: Mapping[str, Claim], reinforce: str, axes: Axes) -> None:
-    """Draw the rows from the top down."""
+def _draw(rows: Mapping[str, Claim], reinforce_title: str, axes: Axes) -> None:
+    """Draw the rows from the top down. A cross is filled if the paper reports that gain, and else hollow."""
     legend = {}  # one marker of each kind, by its label
     for row, claim in enumerate(rows.values()):
         [greedy] = claim.comparisons
@@ -85,7 +86,7 @@ def _draw(rows: Mapping[str, Claim], reinforce: str, axes: Axes) -> None:
     axes.set_yticks(range(len(rows)), list(rows))
     for tick_label, claim in zip(axes.get_yticklabels(), rows.values(), strict=True):
         tick_label.set_fontweight("bold" if claim.kind == Kind.PRIMARY else "normal")
-    axes.set(xlabel=f"test success minus {reinforce}'s, points", ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlabel=f"test success minus {reinforce_title}'s, points", ylim=(len(rows) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.25)
 
 

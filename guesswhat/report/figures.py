@@ -26,9 +26,9 @@ Name = TypeVar("Name", bound=Hashable)
 _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
-    "svg.hashsalt": "guesswhat",  # or an SVG file would hold random ids
-    "text.parse_math": False,  # a label or a word may hold a dollar sign
+    "pdf.fonttype": 42,  # embed TrueType fonts, because publishers refuse the default, Type 3
+    "svg.hashsalt": "guesswhat",  # without a fixed salt, the ids in an SVG file are random
+    "text.parse_math": False,  # a dollar sign in a label or a word must not start a formula
 }
 _DPI = 150
 # Matplotlib writes these fields into a file of each format, unless they are None.
@@ -45,7 +45,7 @@ _METHOD_COLOURS = {
     "single": "#E69F00",
     "parallel": "#009E73",
     "dynamic": "#CC79A7",
-    "plus": "#332288",
+    "plus": "#332288",  # this project's own method, which adds to the paper's
 }
 _SPARE_METHOD_COLOURS = ("#56B4E9", "#D55E00", "#882255", "#999933", "#44AA99", "#661100")
 _SERIES_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#332288", *_SPARE_METHOD_COLOURS)
@@ -92,17 +92,20 @@ def add_grid(axes: Axes) -> None:
 
 
 def use_log_x(axes: Axes) -> None:
-    """Make the horizontal axis logarithmic. Matplotlib's usual labels for it need `text.parse_math`."""
+    """Make the horizontal axis logarithmic, with tick labels in plain text."""
     axes.set_xscale("log")
+    # The default tick labels are formulas, which would show as raw source, since `text.parse_math` is off.
     axes.xaxis.set_major_formatter(LogFormatter())
-    axes.xaxis.set_minor_formatter(LogFormatter())  # it labels only an axis that spans about a decade or less
+    # The minor ticks get labels only if the axis spans about a decade or less.
+    axes.xaxis.set_minor_formatter(LogFormatter())
 
 
 @mpl.rc_context(_STYLE)
 def save(panels: Sequence[Panel], data: str, path: Path, with_pdf: bool = False) -> None:
-    """Save panels side by side, as .png, .pdf or .svg. `data` describes the games in words.
+    """Save panels side by side, as .png, .pdf or .svg. `data` names the dataset, for a note above them.
 
-    `with_pdf` adds a PDF of a single panel for a paper, without the titles, which a caption will replace.
+    `with_pdf` is for a single panel. It also saves a PDF for use in a paper, without the heading and the
+    note, because the paper's caption will say both.
     """
     figure = _new_figure(width=5.2 * len(panels), height=4.3)
     note = _add_note(figure, f"Data: {data}")
@@ -118,7 +121,7 @@ def save(panels: Sequence[Panel], data: str, path: Path, with_pdf: bool = False)
 
 @mpl.rc_context(_STYLE)
 def save_stacked(panels: Sequence[Panel], path: Path) -> None:
-    """Save flat panels below each other, with one horizontal axis for all."""
+    """Save wide, low panels below each other, with one horizontal axis for all."""
     figure = _new_figure(width=6.6, height=0.8 + 1.5 * len(panels))
     column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     for axes, panel in zip(column, panels, strict=True):
@@ -157,7 +160,8 @@ def _draw_panel(panel: Panel, axes: Axes) -> None:
 
 def _add_legend(figure: Figure, width_in_characters: int) -> None:
     """List the first panel's labelled lines below the figure, in as many columns as fit."""
-    # Matplotlib's own list would leave out every label that starts with an underscore, a user's too.
+    # Matplotlib's automatic legend skips every label that starts with an underscore, even one that the user
+    # chose. So the lines are collected here.
     lines = [line for line in figure.axes[0].lines if not _UNLABELLED.fullmatch(str(line.get_label()))]
     if not lines:
         return

@@ -1,8 +1,9 @@
 """Tell the report's own files from any that the user has put into the folders of reports/.
 
-DVC would delete a whole folder before its stage runs, whatever it holds. So dvc.yaml marks the report's
-outputs as `persist`, and stages/pages.py deletes the report's files itself. They are known by the names
-below, because a stored list would no longer fit the folders after a `git checkout` or `git stash`.
+Before DVC runs a stage, it deletes the stage's output folders with all that they hold, a user's files too. So
+dvc.yaml marks the report's outputs as `persist`, which turns that off, and stages/pages.py deletes the
+report's files itself. It recognises them by the fixed names below. A list saved by the previous run would not
+do, because `git checkout` or `git stash` can change the folders' contents without changing that list.
 """
 
 import re
@@ -31,7 +32,7 @@ PAGES = (
     "table1.tex",
 )
 
-# The files in the report's folders, which may hold nothing else.
+# The files in the subfolders of reports/ that the report writes. A user may keep no other files in those.
 _CURVES = ("oracle", "guesser", "qgen", "rl")
 _PLOTS = (
     "confusion",
@@ -70,7 +71,8 @@ _FILES_IN_FOLDERS = {
     "samples/README.md",
 }
 _SAMPLE = re.compile(r"(private/)?samples/(?P<game>-?\d+)\.(jpg|tex)")  # a sample game's picture or dialogues
-_SCRATCH = ".tmp"  # a kill can leave a file of the report half written, with this after its name
+# A file is written with this suffix after its name, and then renamed. A killed run can leave one behind.
+_SCRATCH = ".tmp"
 
 
 def refuse_users_files(reports: Path) -> None:
@@ -94,7 +96,7 @@ def delete_report(reports: Path) -> None:
 
 
 def _files_in_folders(reports: Path) -> list[Path]:
-    """List the report's folders. Hidden files and editors' backups are neither refused nor deleted."""
+    """List the files in the report's folders, except hidden files and editors' backups, which may stay."""
     files: list[Path] = []
     for folder in REPORT_FOLDERS:
         files += files_of(reports / folder)
@@ -107,8 +109,10 @@ def _is_report_file(file: Path, reports: Path) -> bool:
     sample = _SAMPLE.fullmatch(name)
     if not sample:
         return name in _FILES_IN_FOLDERS
-    # A photo of the user's may be named by a number too. So a sample counts as the report's only if its LaTeX
-    # table, which is written before the picture, has the report's label, or if samples.md shows the picture.
+    # A sample's files are named by its game's id, but a user's photo may be named by a number too. So the
+    # name is not enough: the file must be half written, or the .tex file of that name must have the LaTeX
+    # label that the report gives it, or samples.md must show the picture. The .tex file is written before the
+    # picture, so the label also identifies a picture from a run that was killed before it wrote samples.md.
     game = sample["game"]
     return (
         file.suffix == _SCRATCH

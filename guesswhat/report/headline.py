@@ -1,7 +1,9 @@
 """What the report opens with: the result in one sentence, and a line that says what each agent is.
 
-The sentence rests on the *primary* claims alone, which were named before any run (see evaluation/claims.py).
-summary.py hands these texts to the templates.
+A *claim* is a statement such as "Dynamic-TPG beats REINFORCE", with the confidence intervals that decide its
+verdict (evaluation/claims.py). The sentence rests on the *primary* claims alone, which were named before any
+run. An *agent* is a row of Table 1, the main table of results. QGen is the model that asks the questions, and
+the Guesser picks an object. summary.py hands these texts to the templates.
 """
 
 import math
@@ -18,7 +20,8 @@ from guesswhat.evaluation.intervals import Interval
 from guesswhat.report.marks import changes, listed
 from guesswhat.report.study import Study
 
-# The clause for each verdict on "these methods beat that one". `s` is the ending of a singular verb.
+# The clause for each verdict on the claim that the methods `names` beat the method `against`.
+# `s` is "s" if there is only one name, so that the verb agrees with it.
 _SUCCESS_CLAUSES = {
     Verdict.HOLDS: "{names} beat{s} {against} by {least:.1f} to {most:.1f} points",
     Verdict.RULED_OUT: "{names} gain{s} at most {most:.1f} points over {against}, if anything",
@@ -31,6 +34,7 @@ _QUESTIONS_CLAUSES = {
     Verdict.DOES_NOT_HOLD: "it is false that {statement}",
     Verdict.CANNOT_TELL: "we cannot tell whether {statement}",
 }
+# What the report says of a planner, the questioner of models/planner.py.
 _PLANNER = (
     "no RL, and each question chosen by its expected information gain; a belief Guesser that is taught the "
     "planner's own model of the answers"
@@ -38,12 +42,16 @@ _PLANNER = (
 
 
 def sentence(study: Study, claims: Sequence[Claim]) -> str:
-    """Return the verdicts on the primary claims in a sentence. If none has an interval, give the success."""
+    """Return the verdicts on the primary claims in a sentence.
+
+    If no primary claim has a confidence interval, as with one seed, the sentence only states the success.
+    """
     primary = [claim for claim in claims if claim.kind == Kind.PRIMARY]
     with_interval = [claim for claim in primary if claim.comparisons[0].interval.bounded]
     clauses = _success_clauses(study, with_interval, sampled=False)
     for claim in with_interval:
-        if not claim.beats:  # so it is about the number of questions
+        # `beats` names the method to beat in success. The other primary claims compare numbers of questions.
+        if not claim.beats:
             clauses.append(_QUESTIONS_CLAUSES[claim.verdict].format(statement=claim.statement))
     if not clauses:
         return _success_before_and_after_rl(study)
@@ -61,12 +69,15 @@ def in_sampled_play(study: Study, claims: Sequence[Claim]) -> str:
 
 def _success_clauses(study: Study, claims: Sequence[Claim], sampled: bool) -> list[str]:
     """Return a clause for each group of methods that has the same verdict against the same method."""
+    # For each verdict and method to beat: the interval of each method's lead, by the method's title.
     groups: dict[tuple[Verdict, str], dict[str, Interval]] = defaultdict(dict)
     for claim in claims:
         if claim.method and claim.beats:
             [comparison] = claim.sampled if sampled else claim.comparisons
             verdict = comparison.verdict
-            if verdict == Verdict.SMALLER:  # the clause gives the size of the lead anyway
+            # SMALLER is a significant lead that is smaller than claimed. It needs no clause of its own,
+            # because the clause for HOLDS states the size of the lead.
+            if verdict == Verdict.SMALLER:
                 verdict = Verdict.HOLDS
             groups[verdict, study.title(claim.beats)][study.title(claim.method)] = comparison.interval
 
@@ -92,7 +103,7 @@ def _success_before_and_after_rl(study: Study) -> str:
         return fmean(run.success for run in study.runs[method])
 
     methods = [method for method in study.papers if method in study.shown]
-    if not methods:
+    if not methods:  # none of the paper's methods is shown, so describe the study's first method
         methods = [next(iter(study.methods))]
     lowest = f"{min(success(method) for method in methods):.1f}%"
     highest = f"{max(success(method) for method in methods):.1f}%"
@@ -125,6 +136,7 @@ def _agent_line(study: Study, name: str) -> str:
 
 
 def _questioner_line(study: Study, name: str) -> str:
+    """Describe an entry of `questioners` in params.yaml: a planner, or the user's own way of asking."""
     if not study.questioners[name].is_planner:
         return f"a questioner that needs no RL, with {changes(study, name)}; the supervised Guesser guesses"
     if name in study.given_detections:
@@ -133,6 +145,7 @@ def _questioner_line(study: Study, name: str) -> str:
 
 
 def _control_line(study: Study, control: Control) -> str:
+    """Describe a control: a method that is run to rule out another cause of some other method's gain."""
     if control.is_guesser_alone:
         return "a control: QGen is frozen, and only the Guesser learns"
     if control.is_reinforce_with_as_many_games:
@@ -143,13 +156,14 @@ def _control_line(study: Study, control: Control) -> str:
 def _learning_line(study: Study, name: str) -> str:
     """Say how a method draws its words in training, and what it adds to the paper's update."""
     method = study.methods[name]
-    if not temperatures(method):  # a plug-in chooses them
+    if not temperatures(method):  # the temperatures are chosen by a plug-in, which is the user's own code
         return f"a plug-in, with {changes(study, name)}"
     return "; ".join([f"policy gradient, with {_tempering(method, study.tempering)}", *_additions(method)])
 
 
 def _tempering(method: MethodSettings, is_tempering_on: bool) -> str:
     """Say at which temperatures the method draws its words."""
+    # There is one temperature for each play of a game. Dynamic-TPG, which varies it, lists its highest.
     taus = [f"{tau:g}" if is_tempering_on else "1" for tau in temperatures(method)]
     is_untempered = set(taus) == {"1"}
     if isinstance(method, DynamicSettings) and is_tempering_on:

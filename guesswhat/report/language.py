@@ -1,7 +1,8 @@
 """Measure the language of each run's test dialogues, and of the recorded ones, and make tables of it.
 
-The recorded dialogues are those of the dataset, on the same test games. evaluation/language.py defines the
-measures. build.py shows the tables, and uses the measures to judge the paper's claims about language.
+A run is one method trained with one seed. The recorded dialogues are the dataset's own, which people or our
+script played on the same test games. evaluation/language.py defines the measures. build.py shows the tables,
+and uses the measures to judge the paper's claims about language.
 """
 
 from collections.abc import Sequence
@@ -26,7 +27,9 @@ _VARIETY = {
     "question_diversity": "Distinct questions %",
     "repeats": "Games with a repeat %",
 }
-_NARROWING = {  # whether a dialogue moves from broad questions to narrow ones
+# Whether a dialogue moves from broad questions to narrow ones, such as from "animal" (a super-category) to
+# "cat" (an object), or from an object to its attributes.
+_NARROWING = {
     "after_super_category": "After a super-category %",
     "after_object": "After an object %",
     "narrows_category": "Games that narrow the category %",
@@ -41,7 +44,7 @@ ALL_COLUMNS = _VARIETY | _NARROWING | _QUESTION_TYPES
 class Language(NamedTuple):
     """The measures of language of a whole study. The recorded dialogues count as a method with one seed."""
 
-    drawn: int  # how many questions were drawn from each run to be measured
+    drawn: int  # the size of the random sample of each run's questions that was measured
     measures: dict[str, list[dict[str, float]]]  # for each method and each of its seeds, the values by name
     titles: dict[str, str]  # for each method that gets a row, the name that the row shows
 
@@ -51,7 +54,7 @@ class Language(NamedTuple):
         for method, title in self.titles.items():
             row = [title]
             for name in columns:
-                values = [seed.get(name) for seed in self.measures[method]]
+                values = [of_seed.get(name) for of_seed in self.measures[method]]
                 row.append(cell(mean(values)))
             rows.append(row)
         return rows
@@ -87,5 +90,5 @@ def _fewest_questions(stored: Stored) -> int:
     Diversity falls as a corpus grows, so every corpus is measured on a sample of this size.
     """
     counts = [sum(len(game.questions) for game in stored.test)]
-    counts += [round(run.questions * run.games) for run in stored.results.runs]  # `questions` is a mean
+    counts += [round(run.questions * run.games) for run in stored.results.runs]  # mean per game * games
     return min((count for count in counts if count > 0), default=0)

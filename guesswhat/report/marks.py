@@ -5,7 +5,9 @@
 - A *warning* is a cell about a method's runs. The commonest is an *entropy runaway*, in which QGen's entropy
   keeps rising in training until its words are nearly random (see training/runaway.py).
 
-The modules that build tables call the marks and the warnings. templates/notes.txt calls the notes.
+The modules that build tables add the marks and the warnings, and templates/notes.txt calls the functions that
+return notes. Most functions take a `Study`; study.py explains its lists of methods, such as `shown` (those
+with a row), `papers` (the paper's four) and `questioners` (players that need no RL).
 """
 
 import json
@@ -39,7 +41,10 @@ def value_as_written(value: Any) -> str:
 
 
 def marked(study: Study, name: str) -> str:
-    """Return the method's title, with a mark if it is not as the paper has it. A label gets no mark."""
+    """Return the method's title, with a mark if the method is not as the paper has it.
+
+    A title that the user chose in `report.labels` is shown as it is, with no mark.
+    """
     title = study.title(name)
     if name == SUPERVISED or name in (study.settings.labels or {}):
         return title
@@ -57,8 +62,8 @@ def marked(study: Study, name: str) -> str:
 def changes(study: Study, name: str, but_tuned: bool = False) -> str:
     """List the settings that differ from those of the paper's method of this name, as in "tau 2.0".
 
-    If the paper has no such method, all settings that were set are listed. `but_tuned` leaves out the values
-    that `guesswhat tune` chose, because the report shows those in a column of their own.
+    If the paper has no such method, every setting that is not at its default is listed. `but_tuned` leaves
+    out the values that `guesswhat tune` chose, because the report shows those in a column of their own.
     """
     changed = _changed_settings(study, name)
     if but_tuned and name in study.tuned:
@@ -76,13 +81,16 @@ def _changed_settings(study: Study, name: str) -> dict[str, Any]:
         return settings
     if name not in study.methods:
         return {}
-    nothing_set = PluginSettings(schedule="")  # has only the defaults that all methods share
-    usual = _flattened(PAPER_METHODS.get(name, nothing_set))
+    # A method that the paper lacks is compared with the defaults that all methods share. `PluginSettings`
+    # serves for those, because it adds no temperature settings of its own.
+    defaults = PluginSettings(schedule="")
+    usual = _flattened(PAPER_METHODS.get(name, defaults))
     return {key: value for key, value in _flattened(study.methods[name]).items() if value != usual.get(key)}
 
 
 def _flattened(method: MethodSettings) -> dict[str, Any]:
-    """Return the settings that decide how a method trains, by keys such as `rl.lr`, the schedule first."""
+    """Return the settings that decide how a method trains, by dotted keys such as `rl.lr`."""
+    # The schedule of temperatures comes first. `arguments` are the settings of the user's plug-ins, if any.
     settings = {"schedule": method.schedule} | method.arguments
     for key, value in asdict(method).items():
         if key in ("arguments", "control_for"):
@@ -91,13 +99,14 @@ def _flattened(method: MethodSettings) -> dict[str, Any]:
             settings[key] = value
             continue
         for inner_key, inner_value in value.items():
-            if inner_value is not None and inner_value is not False:  # but a learning rate of 0 is set
+            # None and False mean "not set". A test of truth would also drop a learning rate of 0.
+            if inner_value is not None and inner_value is not False:
                 settings[f"{key}.{inner_key}"] = inner_value
     return settings
 
 
 def _is_tuned(study: Study, name: str, key: str, value: Any) -> bool:
-    """Tell whether tuning alone can have given one of the paper's methods this value.
+    """Tell whether `guesswhat tune` can have chosen this value of a setting, for one of the paper's methods.
 
     Tuning sets one learning rate, and the highest temperature of a tempered method.
     """
@@ -105,7 +114,7 @@ def _is_tuned(study: Study, name: str, key: str, value: Any) -> bool:
         return True
     if not study.tempering or name == "reinforce":
         return False
-    if key == "taus":  # the paper's are 1 and one higher temperature
+    if key == "taus":  # Parallel-TPG plays at 1 and at one higher temperature, and tuning changes the latter
         return value[:-1] == [1] and value[-1] > 1
     return key in ("tau", "tau_max") and value > 1
 
@@ -123,7 +132,10 @@ def _with_last_column(table: Table, heading: str, last_cells: list[str]) -> Tabl
 
 
 def changes_note(study: Study, of_papers: bool) -> str:
-    """Return a sentence for each row with changed settings: among the paper's methods, or the other rows."""
+    """Return a sentence for each row with changed settings.
+
+    `of_papers` chooses the rows: those of the paper's methods if it is true, and all the others if not.
+    """
     sentences = []
     for name in study.shown:
         changed = changes(study, name, but_tuned=of_papers)
@@ -140,7 +152,7 @@ def tuned_to(study: Study, name: str) -> str:
     if name not in study.tuning:
         return "not tuned" if study.tuning and name in study.methods else ""
     tuning = study.tuning[name]
-    if not tuning.holds:
+    if not tuning.holds:  # the settings, the code or the data have changed since tuning
         return "not tuned with these settings"
     if tuning.record.at_edge:
         return f"{tuning.choice} (at the grid's edge)"
@@ -149,7 +161,7 @@ def tuned_to(study: Study, name: str) -> str:
 
 def tuning_note(study: Study) -> str:
     """Say how much tuning the methods got, in one sentence for each group that was tuned alike."""
-    groups = defaultdict(list)
+    groups = defaultdict(list)  # the methods' titles, by their budget of tuning
     for name in study.tuned:
         if name in study.shown:
             tuning = study.tuning[name]
@@ -174,7 +186,7 @@ def tuning_note(study: Study) -> str:
 
 
 def untempered_note(study: Study) -> str:
-    """Say that a study with `rl.tempering: false` cannot judge tempering, and which rows are one method."""
+    """Say that a study with `rl.tempering: false` cannot judge tempering, and which rows are reruns."""
     if study.tempering:
         return ""
     note = (
@@ -188,14 +200,14 @@ def untempered_note(study: Study) -> str:
 
 
 def left_out_note(study: Study) -> str:
-    """Return a sentence for each row that is left out, with the reason."""
+    """Return a sentence for each row that is missing because the data is too small for its player."""
     return " ".join(
         left_out_sentence(study.title(name), reason) for name, reason in study.results.left_out.items()
     )
 
 
 def detector_note(study: Study) -> str:
-    """Say which players were given an object detector's output, and whether it has seen the test pictures."""
+    """Say which players get an object detector's output, and whether the detector saw the test pictures."""
     qgens_detector = study.results.detector  # empty unless the detections are QGen's image features
     players = ["QGen"] if qgens_detector else []
     players += [study.title(name) for name in study.given_detections if name in study.shown]
@@ -255,21 +267,22 @@ def _runaways(study: Study) -> dict[str, list[Runaway]]:
 
 
 def _warning(study: Study, method: str, runaways: list[Runaway]) -> str:
-    """Return the warnings about one method's runs. All but the first are for questioners that ask in text."""
+    """Return the warnings about one method's runs, as the text of one cell."""
     runs = study.runs[method]
     warnings = []
     if runaways:
         warnings.append(f"entropy ran away in {len(runaways)} of {len(runs)} runs")
-    unknown = fmean(run.unknown_word_questions or 0 for run in runs)
-    if unknown:
+    # The other two warnings are only for questioners that write free text. Other runs have None here.
+    unknown_percent = fmean(run.unknown_word_questions or 0 for run in runs)
+    if unknown_percent:
         words = Counter(word for run in runs for word in run.commonest_unknown_words.split())
         commonest = ", ".join(word for word, _ in words.most_common(_UNKNOWN_WORDS_SHOWN))
         warnings.append(
-            f"{_percent(unknown)} of its questions have a word unknown to the Oracle: {commonest}"
+            f"{_percent(unknown_percent)} of its questions have a word unknown to the Oracle: {commonest}"
         )
-    cut = fmean(run.cut_turns or 0 for run in runs)
-    if cut:
-        warnings.append(f"{_percent(cut)} of its turns were cut to their first question")
+    cut_percent = fmean(run.cut_turns or 0 for run in runs)
+    if cut_percent:
+        warnings.append(f"{_percent(cut_percent)} of its turns were cut to their first question")
     return "; ".join(warnings)
 
 

@@ -1,7 +1,7 @@
 """Turn tables into Markdown, LaTeX and CSV, and fill in the Jinja pages of templates/.
 
 Questions, categories and labels come from the user's data, and may hold any character. So each format has a
-function that escapes text, and nothing from the data can become a tag, a command or a formula.
+function that escapes text, so that no data can become an HTML tag, a LaTeX command or a spreadsheet formula.
 """
 
 import csv
@@ -29,12 +29,13 @@ _LATEX_ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "[": "{[}",  # after a row's \\, a bracket or a star would be read as its option
+    "[": "{[}",  # after the \\ that ends a row, LaTeX would read a bracket or a star as an option of \\
     "*": "{*}",
     '"': "{''}",
     "\N{MINUS SIGN}": "$-$",
     "\N{MICRO SIGN}": r"$\mu$",
 }
+# Greek letters, mathematical symbols, superscripts and subscripts are written in math mode.
 _LATEX_ESCAPES |= {character: f"$\\{command}$" for character, command in COMMANDS.items()}  # τ: $\tau$
 _LATEX_ESCAPES |= {character: f"$^{{{plain}}}$" for plain, character in SUPERSCRIPTS.items()}  # ²: $^{2}$
 _LATEX_ESCAPES |= {character: f"$_{{{plain}}}$" for plain, character in SUBSCRIPTS.items()}  # ₂: $_{2}$
@@ -51,7 +52,7 @@ def render(template: str, context: dict[str, Any]) -> str:
 
 
 def markdown_table(table: Table, page: str = "") -> str:
-    """Return a table in Markdown. Its links lead to places on `page`, or else on the same page."""
+    """Return a table in Markdown. Its links lead to anchors on `page`, which by default is the same page."""
     rows = [[markdown_link(cell, page) for cell in row] for row in table]
     rows.insert(1, ["---"] * len(table[0]))
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
@@ -67,11 +68,11 @@ def markdown_link(text: str, page: str) -> str:
 def latex_table(table: Table, columns: str = "", ragged: bool = False) -> str:
     """Return a `tabular` in the style of the booktabs package.
 
-    `columns` is LaTeX's list of columns, such as "lrr"; the default suits a table of numbers.
+    `columns` is LaTeX's column specification, such as "lrr"; the default suits a table of numbers.
     `ragged` leaves prose in narrow columns unjustified.
     """
     cell_start = r"\raggedright " if ragged else ""
-    row_end = r" \tabularnewline" if ragged else r" \\"  # \raggedright redefines \\
+    row_end = r" \tabularnewline" if ragged else r" \\"  # after \raggedright, \\ no longer ends a row
     rows = []
     for row in table:
         cells = [cell_start + latex_text(cell) for cell in row]
@@ -82,7 +83,8 @@ def latex_table(table: Table, columns: str = "", ragged: bool = False) -> str:
 
 
 def latex_text(text: str) -> str:
-    """Return text that any LaTeX engine compiles, with no further package."""
+    """Escape the text so that any LaTeX engine compiles it, with no further package."""
+    # NFC joins a letter and its combining accent into one character, which pdflatex can typeset.
     line = unicodedata.normalize("NFC", _on_one_line(text))
     printable = [character for character in line if character.isprintable()]
     parts = []
@@ -91,8 +93,9 @@ def latex_text(text: str) -> str:
         if can_typeset:
             parts += [_LATEX_ESCAPES.get(character, character) for character in characters]
         else:
-            # XeLaTeX and LuaLaTeX, which define \Umathchar, can typeset any script, given a font.
-            # pdflatex would stop, so it gets each character's code instead, such as [U+732B].
+            # XeLaTeX and LuaLaTeX can typeset any script, given a font, but pdflatex would stop with an
+            # error. So the output tests for \Umathchar, which only the first two define. They get the
+            # characters, and pdflatex gets each character's code point instead, such as [U+732B].
             codes = "".join(f"{{[}}U+{ord(character):04X}]" for character in characters)
             parts.append(r"{\ifdefined\Umathchar{}" + characters + r"\else" + codes + r"\fi}")
     return "".join(parts)
@@ -141,7 +144,7 @@ def _environment(is_latex: bool) -> Environment:
 
 
 def _default_latex_columns(headings: Sequence[str]) -> str:
-    """Align the first column to the left and numbers to the right. Warnings wrap, to keep a table narrow."""
+    """Align the first column left and the others right. A column of warnings wraps, to stay narrow."""
     return "l" + "".join("p{14em}" if heading == "Warning" else "r" for heading in headings[1:])
 
 

@@ -1,10 +1,12 @@
 """The report's plots, for build.py: learning curves, test success, temperatures, and pretraining.
 
 Each plot is a file of its own in reports/plots/, so that it can be read on a phone. `Plots.panels` lists them
-with their captions, and each has a method below that draws it. A new plot also needs its name in files.py.
+with their captions, and names the function that draws each. A new plot also needs its name in files.py.
 
 The players are QGen, which asks; the Oracle, which answers; and the Guesser, which picks an object. The
-supervised agent is the one before any RL. In greedy play, no word is sampled.
+supervised agent is the one before any RL. In greedy play, no word is sampled. Recorded games are the
+dataset's own. Everything is drawn from a `Stored` (stored.py), which holds a study's saved results. Its `rl`
+has the learning curves, and its `distinct` has the runs to plot, by method: all but REINFORCE's reruns.
 """
 
 from functools import partial
@@ -22,10 +24,11 @@ from guesswhat.data.records import ANSWERS
 from guesswhat.report.figures import Panel, add_grid, method_styles, save
 from guesswhat.report.stored import Stored
 
-_MANY_SEEDS = 8  # from this number on, a band holds the middle half of the seeds, and not all of them
+# The band around a curve spans all the seeds. With this many seeds or more, it spans their quartiles instead.
+_MANY_SEEDS = 8
 _MOST_FULL_CURVES = 5  # with more methods than this, those that are not the paper's are drawn faintly
 _MARKERS_PER_CURVE = 10
-_HOTTEST_WORDS = 12
+_HOTTEST_WORDS = 12  # how many words the plot of the highest temperatures shows
 
 
 def rl_curves(stored: Stored) -> pd.DataFrame:
@@ -33,7 +36,8 @@ def rl_curves(stored: Stored) -> pd.DataFrame:
     rows = []
     for (method, seed), curve in stored.rl.items():
         rows += [{"method": method, "seed": seed, **measures} for measures in curve.epochs]
-    # Epoch 0 has only some of the measures, so the later epochs decide the order of the columns.
+    # Epoch 0 is measured before training, and has only some of the measures. So the later epochs decide the
+    # order of the columns.
     columns: list[str] = []
     for row in rows:
         if row["epoch"] != 0:
@@ -51,7 +55,7 @@ class Plots:
         self.has_many_seeds = any(len(runs) >= _MANY_SEEDS for runs in stored.runs.values())
 
     def write(self, folder: Path, differences: Panel | None) -> dict[str, Panel]:
-        """Save all plots and two overviews, and return the plots by name, in the order of the pages.
+        """Save each plot, and two figures that combine several. Return the plots by name, in page order.
 
         `differences` is the plot from differences.py, which comes first if the study has one.
         """
@@ -161,7 +165,7 @@ class Plots:
         is_crowded = len(methods) > _MOST_FULL_CURVES and not self.stored.settings.methods
         low_quantile, high_quantile = (0.25, 0.75) if self.has_many_seeds else (0, 1)
         for method in methods:
-            values = frame[frame["method"] == method].groupby(x)[y]
+            values = frame[frame["method"] == method].groupby(x)[y]  # the seeds' values at each x
             means = values.mean()
             style = self.styles[method]
             is_faint = is_crowded and method not in papers_methods
@@ -189,6 +193,7 @@ class Plots:
             before_rl = float(np.mean([run.valid_success for run in self.stored.runs[SUPERVISED]]))
             colour = self.styles[SUPERVISED].colour
             axes.axhline(before_rl, color=colour, linestyle="--", label=self.stored.title(SUPERVISED))
+        # The published curves are comparable only on the full GuessWhat?! dataset.
         if x == "epoch" and self.stored.is_real_set:
             self._published_curves(axes)
         self._draw_methods(axes, self.curves, x, "valid_success")
@@ -254,7 +259,7 @@ class Plots:
         axes.set(xlabel="RL epoch", ylabel="temperature (1 is untempered)")
 
     def _hottest_words(self, axes: Axes) -> None:
-        """Draw the words with the highest temperatures, for the first method that has one for each word."""
+        """Draw the words with the highest temperatures, for the first method with per-word temperatures."""
         method = next(
             method
             for (method, _), curve in self.stored.rl.items()
@@ -296,7 +301,9 @@ class Plots:
         """Draw the training and validation loss of the Oracle, the Guesser or QGen."""
         curve = self.stored.pretraining[model]
         frame = pd.DataFrame(curve.epochs)
-        if curve.leaky_epochs:  # in these, each direction of a bidirectional QGen sees the other's true words
+        # In its first `leaky_epochs`, each direction of a bidirectional QGen sees the true words that the
+        # other direction has read. Those include words that it must predict, so the loss looks too good.
+        if curve.leaky_epochs:
             training_label = f"training (leaks to epoch {curve.leaky_epochs})"
             loss_label = "loss (leaks in training; no perplexity)"
         else:

@@ -1,7 +1,8 @@
 """Sample games for the report: the same test game as each method played it, as in the paper's Table 2.
 
-Each method is represented by its first seed, which the pages call an agent. The recorded dialogue is the one
-that the dataset holds for the game. build.py hands the samples to the templates, which use their properties.
+Each method is represented by its run with the first seed, which is called an *agent* here. The *recorded*
+dialogue is the one that the dataset holds for the game. The games come from a `Stored` (stored.py), whose
+`distinct` has the runs to show, by method. build.py hands the samples to the templates.
 """
 
 import random
@@ -26,14 +27,14 @@ _PLACES = (  # the ninths of a picture, by row and column
 
 
 class Column(NamedTuple):
-    """One player's dialogue in a sample. The recorded dialogue has no letter, guess or place."""
+    """One dialogue of a sample: an agent's, or the recorded one, which has no letter, guess or place."""
 
-    player: str
+    player: str  # the title of the method, or of the recorded dialogue
     dialogue: list[tuple[str, str]]  # questions and answers
     status: str  # "success", "failure" or "incomplete"
     letter: str = ""  # marks the player's guess in the picture
     guess: str = ""  # the guessed object, such as "cat 2"
-    place: str = ""  # of the guessed object, such as "on the left"
+    place: str = ""  # where the guessed object is in the picture, such as "on the left"
 
     @property
     def heading(self) -> str:
@@ -57,16 +58,17 @@ class Column(NamedTuple):
 class Sample(NamedTuple):
     """One test game, with every player's dialogue, and a picture of the target and the guesses."""
 
-    game: int  # its id
+    game: int  # the game's id
     outcome: str  # a key of OUTCOMES
     target: str  # the object to find, such as "cat 2"
-    place: str  # of the target
+    place: str  # where the target is in the picture
     columns: list[Column]
     picture: Image.Image
 
     def without_recorded(self) -> "Sample":
         """Return the sample with the agents' dialogues alone, for data that may not be published."""
-        return self._replace(columns=[column for column in self.columns if column.letter])
+        agents_columns = [column for column in self.columns if column.letter]  # only an agent has a letter
+        return self._replace(columns=agents_columns)
 
     @property
     def heading(self) -> str:
@@ -87,7 +89,7 @@ class Sample(NamedTuple):
 
     @property
     def rows(self) -> Table:
-        """The dialogues with a row for each player, which fits on paper."""
+        """The dialogues with a row for each player, for LaTeX, where a column for each would be too wide."""
         rows = [["Player", "Dialogue", "Guess"]]
         for column in self.columns:
             dialogue = " ".join(f"{question} {answer}." for question, answer in column.dialogue)
@@ -112,8 +114,8 @@ def games_by_outcome(stored: Stored) -> dict[str, list[int]]:
 
 def choose_samples(stored: Stored) -> list[Sample]:
     """Return as many samples as the setting `report.samples` asks for."""
-    outcome_by_index = _draw_games(stored)
-    # Only one run's games are in memory at a time, and only the drawn ones are kept.
+    outcome_by_index = _pick_games(stored)
+    # Only one run's games are in memory at a time, and only the picked ones are kept.
     played: dict[int, dict[str, PlayedGame]] = {index: {} for index in outcome_by_index}
     for method, runs in stored.distinct.items():
         games = stored.played_games(runs[0])
@@ -146,20 +148,24 @@ def samples_table(samples: list[Sample]) -> Table:
     return rows
 
 
-def _draw_games(stored: Stored) -> dict[int, str]:
-    """Draw a win, a loss and a disagreement in turn, each at random. Return the outcomes by game index."""
+def _pick_games(stored: Stored) -> dict[int, str]:
+    """Pick the games at random, taking a win, a loss and a disagreement in turn.
+
+    Return the outcome of each picked game, by its index among the test games.
+    """
     generator = random.Random(stored.settings.seed)
     indices = games_by_outcome(stored)
+    # Sampling a whole list shuffles it.
     wins = generator.sample(indices["win"], len(indices["win"]))
     losses = generator.sample(indices["loss"], len(indices["loss"]))
     disagreements = generator.sample(indices["disagreement"], len(indices["disagreement"]))
 
-    drawn = []
+    picked = []
     for one_of_each in zip_longest(wins, losses, disagreements):
         for outcome, index in zip(OUTCOMES, one_of_each, strict=True):
             if index is not None:  # None means that this outcome has no games left
-                drawn.append((index, outcome))
-    return dict(drawn[: stored.settings.samples])
+                picked.append((index, outcome))
+    return dict(picked[: stored.settings.samples])
 
 
 def _make_sample(stored: Stored, game: Game, outcome: str, played_by_method: dict[str, PlayedGame]) -> Sample:
@@ -217,5 +223,5 @@ def _object_place(game: Game, index: int) -> str:
 
 
 def _third(share: float) -> int:
-    """Return 0, 1 or 2 for a share of a picture's side, even if it lies outside the picture."""
+    """Return the third (0, 1 or 2) in which a fraction of a side lies, or the nearest if it lies outside."""
     return min(max(int(3 * share), 0), 2)

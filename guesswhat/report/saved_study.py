@@ -1,8 +1,10 @@
-"""`guesswhat summarize`: write a study's summary and figure with no model and no game at hand.
+"""`guesswhat summarize`: write a study's summary and figure from its CSV files, with no model or dataset.
 
 A *saved study* is a folder with a project's params.yaml, reports/runs.csv and reports/curves/rl.csv, as the
-folders of studies/ are. Those files hold all that the verdicts on success need. If reports/origin.json was
-copied too, it proves that the scores belong to these settings.
+folders of studies/ are. Those files hold all that the verdicts on success need. reports/origin.json records
+the settings that a report was made from. If it was copied too, params.yaml is checked against it.
+
+A *run* is one method trained with one seed. `Study` (study.py) holds the runs, and verdicts.py judges them.
 """
 
 import textwrap
@@ -38,7 +40,7 @@ _HEADING_WIDTH = 80  # characters
 
 def write_summary(folder: Path) -> Path:
     """Write the study's reports/summary.md and its figure, and return the path of the summary."""
-    if (folder / paths.GRAPH).exists():
+    if (folder / paths.GRAPH).exists():  # dvc.yaml, which only a live project has
         raise GuessWhatError(f"{folder}: is a project, whose summary `guesswhat run` writes")
     study = load_study(folder)
     evidence = verdicts.gather(study)
@@ -50,6 +52,7 @@ def write_summary(folder: Path) -> Path:
     if panel:
         save([panel], study.data, reports / "plots/differences.png", with_pdf=True)
         plots["differences"] = panel
+    # `is_whole` tells the template whether the report's other pages exist to be linked to.
     context = summary_context(study, evidence, claims) | {"is_whole": False, "plots": plots}
     write_text(reports / "summary.md", render("summary.md", context))
     return reports / "summary.md"
@@ -76,16 +79,17 @@ def write_together(folders: Sequence[Path], png: Path) -> None:
 def load_study(folder: Path) -> Study:
     """Read a saved study. Raise an error unless its CSV files have exactly the runs that its params plan."""
     params = load_stored_params(folder)
-    inputs = check_report(folder, is_project=False)
+    input_hashes = check_report(folder, is_project=False)  # of the code and the data behind each method
     runs, left_out = _read_runs(folder, params)
     curves = _read_curves(folder, params)
 
     data = params.data
     features = params.features
+    # Whether this is the full GuessWhat?! dataset, which is recognised by the size of its test split.
     is_real_set = data.source == "guesswhat" and not data.max_games and runs[0].games in TEST_GAMES
     knows_coco = features.detector == DETECTOR  # the default detector was trained on COCO
     qgens_detector: dict[str, Any] = {}
-    if features.backbone == DETECTIONS:
+    if features.backbone == DETECTIONS:  # QGen's image features are an object detector's output
         qgens_detector = {"detector": features.detector, "knows_coco": knows_coco}
     results = Results(
         runs=runs,
@@ -102,14 +106,15 @@ def load_study(folder: Path) -> Study:
         source=data.source,
         is_real_set=is_real_set,
         detected=Detections(features.detector, knows_coco),
-        **Study.settings_in(params, inputs),
+        **Study.settings_in(params, input_hashes),
     )
 
 
 def _read_runs(folder: Path, params: Params) -> tuple[list[Run], dict[str, str]]:
     """Return the runs of runs.csv in the order of params.yaml, and why each missing planner is left out.
 
-    Only a planner may be missing: a report leaves one out if the data is too small for it.
+    A planner is a player that needs no RL, and chooses questions by their expected information gain. Only a
+    planner may be missing from runs.csv, because the pipeline leaves it out if the data is too small for it.
     """
     path = folder / paths.REPORTS / "runs.csv"
     rows = _read_rows(
@@ -130,6 +135,7 @@ def _read_runs(folder: Path, params: Params) -> tuple[list[Run], dict[str, str]]
 
 
 def _run_from(row: _Row, noise_levels: Sequence[float]) -> Run:
+    """Rebuild a run from its row. `noise_levels` are the further levels of Oracle noise it was scored at."""
     scores = {field.name: row[field.name] for field in fields(Run) if field.name in row}
     at_noise = [[level, row[f"success_at_noise_{level:g}"]] for level in noise_levels]
     return Run(**scores, at_noise=at_noise)
@@ -149,16 +155,17 @@ def _read_curves(folder: Path, params: Params) -> dict[_RunName, Curve]:
 
 def _refuse_other_runs(path: Path, rows: Sequence[_Row], planned: Sequence[_RunName], folder: Path) -> None:
     """Raise an error if the file lacks a planned run, or has a run that was not planned."""
-    in_only_one = {(row["method"], row["seed"]) for row in rows}.symmetric_difference(planned)
-    if in_only_one:
-        method, seed = min(in_only_one)
+    in_file = {(row["method"], row["seed"]) for row in rows}
+    mismatched = in_file.symmetric_difference(planned)
+    if mismatched:
+        method, seed = min(mismatched)
         raise GuessWhatError(
             f"{path}: is not of {folder / paths.PARAMS}; only one of them has {method} with the seed {seed}"
         )
 
 
 def _read_rows(path: Path, keys: Sequence[str], values: Sequence[str]) -> list[_Row]:
-    """Read a CSV file in which every row must have the `keys`, which identify it, and the `values`."""
+    """Read a CSV file. Every row must fill the columns `keys` and `values`, and its `keys` must be unique."""
     rows = []
     identities = set()
     for line, cells in enumerate(_read_csv(path).to_dict("records"), start=2):  # line 1 is the heading
@@ -175,8 +182,9 @@ def _read_rows(path: Path, keys: Sequence[str], values: Sequence[str]) -> list[_
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
-    """Read a CSV file whose columns are numbers, but for TEXT_COLUMNS. Only an empty cell is missing."""
+    """Read a CSV file whose columns are numbers, except TEXT_COLUMNS."""
     try:
+        # Only an empty cell counts as missing. By default, pandas would also drop words such as "null".
         frame = pd.read_csv(
             path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=[""]
         )

@@ -1,4 +1,4 @@
-"""`Stored` holds all that the whole report is made from. stages/pages.py loads it from a project's files.
+"""`Stored` holds all the pipeline's saved results that the report is made from. stages/pages.py loads it.
 
 It extends `Study` (study.py), which has the settings and each run's scores and learning curve. A run is one
 method trained with one seed. Every run has played the same test games, and its dialogues are in a file.
@@ -27,7 +27,8 @@ from guesswhat.storage.results import Results, Run, played_path
 from guesswhat.storage.timing import Timing
 
 
-# Millions of these two are read. They form no cycles, and `gc=False` spares the garbage collector's time.
+# A report creates millions of instances of the next two classes. They form no reference cycles, so `gc=False`
+# saves time by telling the garbage collector not to track them.
 class _PlayedTurn(msgspec.Struct, gc=False):
     question: str
     answer: str
@@ -38,7 +39,7 @@ class PlayedGame(msgspec.Struct, gc=False):
 
     status: str  # "success" or "failure"
     guess_object_id: int
-    qas: list[_PlayedTurn]
+    qas: list[_PlayedTurn]  # the questions and answers
 
     @property
     def won(self) -> bool:
@@ -51,26 +52,28 @@ class PlayedGame(msgspec.Struct, gc=False):
 
 @dataclass(kw_only=True)
 class Stored(Study):
-    """A study with its games, pictures, pretraining and times."""
+    """A study with its games, its pictures, the learning curves of pretraining, and the jobs' timings."""
 
     evaluation: Path  # the folder of the scores and the played games
     summary: dict[str, Any]  # the dataset's summary.json: its source, checksums, and counts for each split
     vocabulary: Vocabulary
-    test: list[Game]  # the test games, with their recorded dialogues
+    test: list[Game]  # the test games, with the dataset's own ("recorded") dialogues
     pictures: PictureFolder | None  # None if the project reads no pictures
     odd_pictures: dict[str, int]  # how many unusual pictures were kept, by reason
-    differences: list[tuple[str, Any, Any]]  # from the preset `paper`: a key, our value, the paper's
+    # The settings that differ from the paper's, each as (key, this study's value, the paper's value).
+    differences: list[tuple[str, Any, Any]]
     pretraining: dict[str, Curve]  # the first seed's learning curves of "oracle", "guesser" and "qgen"
-    timings: dict[str, Timing]  # of the jobs other than RL, by job name
+    timings: dict[str, Timing]  # the timings of the jobs other than RL, by job name, such as `oracle@1`
     rl_timings: dict[tuple[str, int], Timing]  # by method and seed
-    # The results of `won` so far, by method and seed.
+    # The cache of the method `won`, by method and seed.
     _wins: dict[tuple[str, int], NDArray[np.bool_]] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def load(cls, games: Path, evaluation: Path, label: str | None, results: Results, **fields: Any) -> Self:
-        """Read the fields that describe the dataset from the folder `games`. `fields` gives all the others.
+        """Return a `Stored` whose description of the dataset is read from the folder `games`.
 
-        `label` is the user's own name for the data, if params.yaml gives one.
+        The other fields are passed in as keyword arguments. `label` is the user's own name for the data, if
+        params.yaml gives one.
         """
         summary = read_json(games / SUMMARY, "summary")
         test = to_games(read_table(split_path(games, "test")))
@@ -92,7 +95,7 @@ class Stored(Study):
     def played_games(self, run: Run) -> list[PlayedGame]:
         """Read the run's games from its file, in the order of `test`.
 
-        Hundreds of runs' games would not fit in memory, so only whether each was won is remembered.
+        Hundreds of runs' games would not fit in memory, so this caches only whether each game was won.
         """
         path = played_path(self.evaluation, run.method, run.seed)
         games = msgspec.json.Decoder(PlayedGame).decode_lines(gzip.decompress(path.read_bytes()))
@@ -102,13 +105,14 @@ class Stored(Study):
     def won(self, run: Run) -> NDArray[np.bool_]:
         """Tell for each game of `test` whether the run won it."""
         if (run.method, run.seed) not in self._wins:
-            self.played_games(run)
+            self.played_games(run)  # fills the cache
         return self._wins[run.method, run.seed]
 
     @property
     def odd(self) -> dict[str, int]:
-        """How many unusual pictures, boxes and games were kept in the data, by reason."""
+        """How many unusual pictures, boxes and games were kept in the data, by what is unusual about them."""
         counts = Counter(self.odd_pictures) + Counter(self.summary.get("odd", {}))
+        # An export is a folder from a labelling tool, which may bring its own division into splits.
         counts["pictures with a copy in another of the export's splits"] = self.copies["across_splits"]
         for split in self.summary["splits"].values():
             counts.update(split["odd"])

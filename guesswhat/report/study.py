@@ -1,8 +1,8 @@
-"""A study's runs and settings: all that Table 1, its checks and the verdicts on success are made from.
+"""A study's runs and settings, from which the report makes its tables of results and its verdicts.
 
 A *study* trains each method once for each seed, and a *run* is one method at one seed. The methods are the
-entries of `methods` in params.yaml. Beside them, Table 1 has rows for the supervised agent, which RL starts
-from, and for the *questioners*, which are players that need no RL.
+entries of `methods` in params.yaml. Beside them, Table 1 (the main table of results) has rows for the
+supervised agent, which RL starts from, and for the *questioners*, which are players that need no RL.
 
 saved_study.py loads a `Study` from CSV files alone. stored.py extends it with the games and the pictures.
 """
@@ -38,32 +38,34 @@ class Study:
     rl: dict[tuple[str, int], Curve]  # the learning curves, by method and seed
 
     # The data
-    data: str  # its description, which every page and table shows
-    source: str  # `data.source`
+    data: str  # a phrase that describes the dataset, which every page and table shows
+    source: str  # `data.source` of params.yaml, such as "demo"
     is_real_set: bool  # whether it is the whole GuessWhat?! set, so that the published figures apply
     chance: dict[str, float] = field(default_factory=dict)  # the success of a random guess, by split
     copies: Counter[str] = field(default_factory=Counter)  # counts of duplicate pictures, by kind
-    has_coco_pictures: bool = False
+    has_coco_pictures: bool = False  # if so, an object detector may have been trained on the test pictures
     detected: Detections = field(default_factory=Detections)  # tells which object detector was used
 
     # From params.yaml
     methods: dict[str, MethodSettings]
     questioners: dict[str, QuestionerSettings] = field(default_factory=dict)
-    settings: ReportSettings = field(default_factory=ReportSettings)
-    rl_settings: RLSettings = field(default_factory=RLSettings)  # a method may override some of these
-    game_settings: GameSettings = field(default_factory=GameSettings)  # and some of these
-    tuning: dict[str, Tuning] = field(default_factory=dict)  # of the methods that were ever tuned
+    settings: ReportSettings = field(default_factory=ReportSettings)  # the section `report`
+    # The sections `rl` and `game`, which all methods share. A method may override some of their values.
+    rl_settings: RLSettings = field(default_factory=RLSettings)
+    game_settings: GameSettings = field(default_factory=GameSettings)
+    tuning: dict[str, Tuning] = field(default_factory=dict)  # how `guesswhat tune` tuned a method, if it did
     tempering: bool = True  # if it is false, every word is drawn at temperature 1, as in the authors' code
-    max_words: int = 12
+    max_words: int = 12  # in one question
     max_questions: int = 8  # in the test games
     oracle_noise: float = 0.0  # the share of the Oracle's answers that is flipped
-    given_detections: list[str] = field(default_factory=list)  # the questioners that get detections
+    given_detections: list[str] = field(default_factory=list)  # questioners given a detector's output
 
     @staticmethod
     def settings_in(params: Params, inputs: Mapping[str, str] | None = None) -> dict[str, Any]:
         """Return the fields that params.yaml decides, as keyword arguments of `Study`.
 
-        `inputs` has the hash of the code and the data behind each method, which tells if its tuning holds.
+        `inputs` has the hash of the code and the data behind each method. If that hash has changed since a
+        method was tuned, the method no longer counts as tuned.
         """
         return {
             "methods": params.methods,
@@ -92,12 +94,16 @@ class Study:
     def shown(self) -> dict[str, list[Run]]:
         """The runs of the methods that `report.methods` chooses, in its order. By default, all runs."""
         runs = self.runs
+        # A player for which the data was too small is left out, and has no runs.
         chosen = [name for name in self.settings.methods or () if name not in self.results.left_out]
         return {name: runs[name] for name in chosen or runs}
 
     @property
     def distinct(self) -> dict[str, list[Run]]:
-        """The runs to plot. REINFORCE's reruns would crowd a plot, so they are left out unless chosen."""
+        """The runs to plot: those of `shown`, without REINFORCE's reruns, which would crowd a plot.
+
+        The reruns stay if the user chose the methods to show with `report.methods`.
+        """
         hidden = [] if self.settings.methods else self.reruns
         return {name: runs for name, runs in self.shown.items() if name not in hidden}
 
@@ -108,7 +114,7 @@ class Study:
 
     @property
     def tuned(self) -> list[str]:
-        """The methods that still are as `guesswhat tune` left them."""
+        """The tuned methods whose settings, code and data have not changed since `guesswhat tune`."""
         return [name for name, tuning in self.tuning.items() if tuning.holds]
 
     @property
@@ -117,7 +123,7 @@ class Study:
 
     @property
     def controls(self) -> list[Control]:
-        """The methods that have `control_for`, each with how it differs from the method that it names."""
+        """The methods that are another method's control (`control_for`), each with how the two differ."""
         trials = {name: self.tuning[name].record.trials for name in self.tuned}
         return find_controls(self.methods, self.rl_settings, self.game_settings, tuning_trials=trials)
 
@@ -141,6 +147,7 @@ class Study:
         """Those of the paper's four methods that the study has. Their values may differ from the paper's."""
         names = []
         for name, method in self.methods.items():
+            # Each schedule of temperatures has its own class of settings.
             has_papers_name_and_schedule = type(method) is type(PAPER_METHODS.get(name))
             if has_papers_name_and_schedule and not method.is_beyond_paper and not method.freeze:
                 names.append(name)

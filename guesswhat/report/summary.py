@@ -2,6 +2,10 @@
 
 Nothing here needs a model or a played game. So both the whole report (build.py) and `guesswhat summarize`
 (saved_study.py) call this module, and they cannot disagree.
+
+The `Study` (study.py) has the settings and the scores. A `Claim` is a statement such as "Dynamic-TPG beats
+REINFORCE", with its verdict, and the `Evidence` is the measures that the claims rest on (see verdicts.py).
+Table 1 is the main table of results, with each method's test success.
 """
 
 from typing import Any
@@ -28,7 +32,7 @@ def result_tables(study: Study, evidence: Evidence, claims: list[Claim]) -> dict
 
 
 def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> dict[str, Any]:
-    """Return the variables of the templates. Columns, tables and claims that tell nothing are left out."""
+    """Return the variables of the templates. Columns, tables and claims with no values are left out."""
     page_tables = {}
     for name, table in result_tables(study, evidence, claims).items():
         page_tables[name] = _for_a_page(table, study)
@@ -38,6 +42,8 @@ def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> di
     claims_by_kind: dict[str, list[Claim]] = {}
     for claim in measured:
         claims_by_kind.setdefault(claim.kind.value, []).append(claim)
+    # Table 1 shows the verdicts against REINFORCE. Any other primary claim, which is a claim that was named
+    # before any run, is listed separately.
     in_table1 = verdicts.against_reinforce(claims).values()
     other_primary = [claim for claim in measured if claim.kind == Kind.PRIMARY and claim not in in_table1]
 
@@ -49,9 +55,11 @@ def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> di
         "method_lines": headline.method_lines(study),
         "table1": without(table1, tables.DETAILS),
         "whole_table1": table1,
+        # A table of one row has only its headings.
         "checks": {name: table for name, table in page_tables.items() if len(table) > 1},
         "claims": claims_by_kind,
         "primary_outside_table1": other_primary,
+        # The thresholds of the claims, which the notes quote.
         "default_gain": DEFAULT_GAIN,
         "equivalence_margin": EQUIVALENCE_MARGIN,
         "cost_margin": COST_MARGIN,
@@ -63,7 +71,7 @@ def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> di
 
 def _for_a_page(table: Table, study: Study) -> Table:
     """Return the table without its empty columns, and without those that only its CSV file keeps."""
-    hidden = [tables.INTERVAL]
+    hidden = [tables.INTERVAL]  # the interval of one method's mean; tables.py says why it would mislead
     if study.seeds == 1:  # every verdict would be "cannot tell"
         hidden.append(tables.verdict_heading(study))
     return filled(without(table, hidden))

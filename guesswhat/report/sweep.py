@@ -21,7 +21,8 @@ from guesswhat.report.markup import csv_table
 from guesswhat.storage.formats import write_text
 
 NONE_FINISHED = "this commit has no finished experiment; `dvc exp run -S KEY=VALUE` makes one"
-_HEADINGS = ("valid_success", "success", "experiment", "method", "other settings", "data")  # after the key's
+# The columns of the table that follow its first, which is headed by the swept key.
+_HEADINGS = ("valid_success", "success", "experiment", "method", "other settings", "data")
 _LOG_SCALE_RATIO = 30  # the axis is logarithmic if the largest value is more than this times the smallest
 
 
@@ -32,22 +33,24 @@ class Experiment(NamedTuple):
 
 
 class Point(NamedTuple):
-    """One experiment's result. Points sort by their fields in this order, so by line and then along it."""
+    """One experiment's result. Points sort by their fields: first by line of the plot, then along it."""
 
-    other_settings: str  # any others that vary, such as "rl.lr=0.1"; the points of one line share them
-    value: Any  # of the swept setting: a number, or else text
+    # The values of any other settings that vary between the experiments, such as "rl.lr=0.1". The points that
+    # share these values form one line of the plot.
+    other_settings: str
+    value: Any  # the value of the swept setting: a number, or else text
     valid_success: float
     success: float  # on the test games
     experiment: str
     method: str
-    data: str
+    data: str  # a phrase that describes the dataset
 
 
 def sweep(experiments: Sequence[Experiment], key: str) -> list[Point]:
     """Return a point for each experiment that has the setting `key`, sorted.
 
     A key such as `methods.single.tau` shows the success of the method that it belongs to. Any other key shows
-    that of the method which the setting `method` names.
+    the success of the project's main method, which the top-level setting `method` of params.yaml names.
     """
     if not experiments:
         raise GuessWhatError(NONE_FINISHED)
@@ -58,12 +61,15 @@ def sweep(experiments: Sequence[Experiment], key: str) -> list[Point]:
 
     ignored_keys = {key}
     if _method_in_key(key):
-        ignored_keys.add("method")  # that setting then does not decide whose success is shown
+        # The key already says whose success is shown, so the setting `method` must not split the lines.
+        ignored_keys.add("method")
     varied_keys = varied([flat(experiment.params) for experiment in swept])
     other_keys = [other for other in varied_keys if other not in ignored_keys]
 
     points = [_point(experiment, key, other_keys) for experiment in swept]
-    if not all(type(point.value) in (int, float) for point in points):  # `isinstance` would let a bool pass
+    # Unless all values are numbers, turn all into text, so that they can be sorted and plotted as categories.
+    # `isinstance` would take a bool for a number.
+    if not all(type(point.value) in (int, float) for point in points):
         points = [point._replace(value=as_text(point.value)) for point in points]
     return sorted(points)
 
@@ -93,7 +99,7 @@ def flat(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def varied(flat_params: Sequence[dict[str, Any]]) -> list[str]:
-    """Return the sorted keys whose value is not the same in all these results of `flat`."""
+    """Return the sorted keys whose values differ between experiments, given each one's `flat` settings."""
     all_keys = {key for settings in flat_params for key in settings}
     varied_keys = []
     for key in sorted(all_keys):
@@ -114,7 +120,7 @@ def _method_in_key(key: str) -> str | None:
 
 
 def _point(experiment: Experiment, key: str, other_keys: list[str]) -> Point:
-    """Return the experiment's point. Raise an error if it has no score that the setting `key` affects."""
+    """Return the experiment's point. Raise an error if its method has no score, or overrides `key`."""
     settings = flat(experiment.params)
     metrics = experiment.metrics
     method = _method_in_key(key) or settings["method"]
@@ -144,7 +150,7 @@ def _is_csv_of_a_sweep(path: Path) -> bool:
 
 
 def _draw(points: list[Point], key: str, axes: Axes) -> None:
-    """Draw a solid line of validation success, and a dashed one of test success, for each other setting."""
+    """Draw a solid line of validation success, and a dashed one of test success, per `other_settings`."""
     styles = figures.series_styles(point.other_settings for point in points)
     for other_settings, (colour, marker) in styles.items():
         line = [point for point in points if point.other_settings == other_settings]

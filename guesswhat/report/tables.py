@@ -1,8 +1,10 @@
-"""Table 1, success in other settings of play and under noise, and the scores of the pretrained models.
+"""Table 1, which is the main table of results, and three more tables of scores.
+
+The others show success in other kinds of play, success with a noisy Oracle, and the pretrained models.
 
 A table is a list of rows of text, with the heading first (see cells.py). *Success* is the percentage of games
 in which the Guesser picks the target. A cell such as "89.26 ± 2.46" has the mean and the standard deviation
-over the seeds.
+over the seeds. The scores come from a `Study` (study.py), in which a *run* is one method with one seed.
 """
 
 import math
@@ -29,7 +31,8 @@ DETAILS = "Seeds", "Validation %", _QUESTIONS_INTERVAL, "Entropy"
 def table1(study: Study, claims: Sequence[Claim]) -> Table:
     """Return Table 1, with a row for each method.
 
-    Its differences and its verdicts are taken from the claims, so the table and the claims cannot disagree.
+    Its differences and its verdicts are taken from the claims that a method beats REINFORCE (verdicts.py), so
+    the table cannot disagree with the report's page of claims.
     """
     lead_heading = f"Minus {study.title('reinforce')}"
     heading = ["Method", "Seeds", "Test %", INTERVAL, lead_heading, verdict_heading(study)]
@@ -39,7 +42,7 @@ def table1(study: Study, claims: Sequence[Claim]) -> Table:
     heading.append("Entropy")
     if study.tuning:
         heading.append("Tuned to")
-    if study.is_real_set:
+    if study.is_real_set:  # published results are comparable only on the full GuessWhat?! dataset
         heading += ["Published %", "Difference"]
 
     rows = _reference_rows(study)
@@ -49,7 +52,7 @@ def table1(study: Study, claims: Sequence[Claim]) -> Table:
         if method in compared:
             row[lead_heading] = with_interval(compared[method].comparisons[0])
             row[verdict_heading(study)] = worded(compared[method])
-        elif method in study.untempered_reruns:
+        elif method in study.untempered_reruns:  # tempering is off, so this method is REINFORCE again
             row[verdict_heading(study)] = "no verdict: a rerun"
         rows.append(row)
 
@@ -64,7 +67,7 @@ def verdict_heading(study: Study) -> str:
 
 
 def _reference_rows(study: Study) -> list[dict[str, str]]:
-    """Return the rows of Table 1 that no run is behind: a random guess, and earlier papers' results."""
+    """Return the rows of Table 1 that are not our runs: a random guess, and earlier papers' results."""
     rows = []
     if study.chance:
         test = spread([study.chance["test"]])
@@ -76,7 +79,7 @@ def _reference_rows(study: Study) -> list[dict[str, str]]:
 
 
 def _scores_of(method: str, study: Study) -> dict[str, str]:
-    """Return a method's cells in Table 1 by column, but for its comparison with REINFORCE."""
+    """Return a method's cells in Table 1 by column, except its comparison with REINFORCE."""
     runs = study.runs[method]
     success = [run.success for run in runs]
     questions = [run.questions for run in runs]
@@ -102,7 +105,7 @@ def settings_of_play(study: Study) -> Table:
     """Return the success on new pictures and on new objects, each in greedy and in sampled play.
 
     New pictures are the test games. New objects are games on training pictures, about a target that no
-    recorded game has.
+    game of the dataset has. Greedy play takes the likeliest words, and sampled play draws them.
     """
     search = "greedy" if study.results.beam == 1 else f"beam {study.results.beam}"
     heading = ["Method", f"New pictures, {search}", "New pictures, sampled"]
@@ -125,7 +128,7 @@ def settings_of_play(study: Study) -> Table:
 
 
 def noise(study: Study) -> Table:
-    """Return the test success at each level of noise, which is the share of the answers that is flipped."""
+    """Return the test success at each level of noise: the share of the Oracle's answers that is flipped."""
     table = [["Method", *(f"Noise {level:g}" for level in study.noise_levels)]]
     for method, runs in study.shown.items():
         row = [marked(study, method)]
@@ -136,7 +139,7 @@ def noise(study: Study) -> Table:
 
 
 def pretraining(study: Study) -> Table:
-    """Return the test scores of the first seed's pretrained models. On the real set, add the paper's."""
+    """Return the test scores of the first seed's pretrained models, and the published ones if comparable."""
     models = study.results.models
     perplexity = math.exp(models["qgen"]["loss"]) if "loss" in models["qgen"] else None
     table = [
@@ -150,7 +153,7 @@ def pretraining(study: Study) -> Table:
 
 
 def interval(values: Sequence[float | None], highest: float = 100) -> Figures:
-    """Return the 95% t interval for the mean of the values that were measured, cut to 0 and `highest`."""
+    """Return the 95% t interval for the mean of the values that are not None, clipped to [0, `highest`]."""
     measured = [value for value in values if value is not None]
     if not measured:
         return Figures("")

@@ -1,7 +1,8 @@
 """Plain text for a terminal: what the pipeline prints when it ends, and the layout of every printed table.
 
-The closing lines are read from the files that the report and the export have already written. Table 1 is the
-report's main table, with the test success of each method.
+The closing lines are read from the files that earlier stages have written. Table 1 is the report's main
+table, with the test success of each method. The *exported agent* is the best run of the main method, saved in
+data/agent for use outside the pipeline.
 """
 
 import csv
@@ -40,11 +41,12 @@ def plain_table(rows: list[list[str]]) -> str:
 def _table1() -> str:
     """Return the main columns of Table 1, followed by any warnings."""
     rows = _read_table1()
+    # The first rows, such as Chance, have no seeds. The last row is always a method's.
     has_one_seed = rows[-1]["Seeds"] == "1"
 
     # Some headings end in REINFORCE's label, which the user may change, so they are found by their start.
     heading_starts = ["Method", "Test %", "Minus "]
-    if has_one_seed:
+    if has_one_seed:  # one seed gives no verdict, so two other columns take the verdicts' room
         heading_starts += ["Sampled %", "Questions"]
     else:
         heading_starts += ["Beats "]
@@ -66,7 +68,10 @@ def _table1() -> str:
 
 
 def _read_table1() -> list[dict[str, str]]:
-    """Return each row's cells by heading, without the apostrophes that guard them from a spreadsheet."""
+    """Return each row's cells by heading.
+
+    The file has an apostrophe before any cell that a spreadsheet would take for a formula. It is removed.
+    """
     rows = []
     with (paths.REPORTS / "tables/table1.csv").open(newline="", encoding="utf-8") as file:
         for row in csv.DictReader(file):

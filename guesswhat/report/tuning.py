@@ -1,8 +1,8 @@
 """The trials of `guesswhat tune`, as a plot and as CSV.
 
-A trial trains one method with one learning rate, once for each tuning seed. Some methods also have a setting
-of their own that is tuned, a temperature or an entropy weight. A `Trial` holds the method's name as `entry`,
-the learning rate as `rate`, and the value of that setting, if there is one, as `own`.
+A trial trains one method with one learning rate, once for each tuning seed. Some methods also have a *second
+setting* that is tuned, a temperature or an entropy weight. A `Trial` (evaluation/tuning.py) holds the
+method's name as `entry`, its `learning_rate`, and the second setting's value, if any, as `second_value`.
 """
 
 import math
@@ -21,7 +21,7 @@ from guesswhat.report.markup import csv_table
 from guesswhat.storage.formats import write_text
 
 Scores = dict[Trial, list[float]]
-"""The validation score of each seed's best epoch. A run that diverged has minus infinity.
+"""For each trial, the validation score of each seed's best epoch. A run that diverged has minus infinity.
 
 The score is the success in percent, except that a method with a reward of its own is scored by that reward.
 """
@@ -30,9 +30,9 @@ _EXPLANATION = "Lines are means over the seeds, small marks are single runs, and
 
 
 def write_trials(params: Params, scores: Scores, chosen: dict[str, Trial], data: str, png: Path) -> None:
-    """Write a plot with a panel for each method, and the scores beside it as CSV.
+    """Write a plot with a panel for each method, and the scores as a CSV file of the same name.
 
-    `chosen` has each method's best trial, and `data` describes the games in words.
+    `chosen` has each method's best trial, and `data` is a phrase that describes the dataset.
     """
     write_text(png.with_suffix(".csv"), csv_table(_table(params, scores, chosen, data)))
     panels = []
@@ -66,18 +66,19 @@ def _heading(params: Params, scores: Scores, method: str) -> str:
 
 
 def _draw_method(params: Params, scores: Scores, best: Trial, axes: Axes) -> None:
-    """Draw one method's scores against the learning rate, with a line for each value of its own setting."""
+    """Draw one method's scores against the learning rate, with a line per value of its second setting."""
     method = best.entry
     trials = [trial for trial in scores if trial.entry == method]
     styles = figures.series_styles(trial.second_value for trial in trials)
     for setting_value, (colour, marker) in styles.items():
         line = [trial for trial in trials if trial.second_value == setting_value]
         learning_rates = [trial.learning_rate for trial in line]
-        runs = [scores[trial] for trial in line]  # [learning rates, seeds]
-        means = [fmean(seed_scores) for seed_scores in runs]
+        run_scores = [scores[trial] for trial in line]  # [learning rates, seeds]
+        means = [fmean(seed_scores) for seed_scores in run_scores]
         label = None if setting_value is None else f"{setting_value:g}"
         axes.plot(learning_rates, means, f"-{marker}", color=colour, markersize=4, label=label)
-        axes.plot(learning_rates, runs, marker, color=colour, markersize=2, alpha=0.4)
+        axes.plot(learning_rates, run_scores, marker, color=colour, markersize=2, alpha=0.4)
+    # The ring around the chosen trial.
     axes.plot(best.learning_rate, fmean(scores[best]), "o", color="black", markersize=12, fillstyle="none")
 
     setting_name = second_setting(params, method)
@@ -89,7 +90,7 @@ def _draw_method(params: Params, scores: Scores, best: Trial, axes: Axes) -> Non
         axes.set_ylabel("validation reward")
     else:
         axes.set_ylabel("validation success, %")
-        # Make room for every method's success, so that these panels have the same vertical axis.
+        # Extend the axis to every method's success, so that all panels of success share one vertical range.
         axes.update_datalim([(best.learning_rate, success) for success in _all_successes(params, scores)])
     axes.set_xlabel("learning rate")
     figures.use_log_x(axes)

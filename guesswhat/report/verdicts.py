@@ -2,9 +2,11 @@
 
 The statistics are in the package `evaluation`. There, a *claim* is a statement such as "Dynamic-TPG beats
 REINFORCE", and its *comparisons* are paired confidence intervals over the seeds. A claim about success is
-judged in greedy play, which decides, and again in sampled play.
+judged in greedy play, which takes the likeliest words and decides the verdict, and again in sampled play. A
+comparison may have a *gain*: the size that the effect is said to have, which an interval below it rules out.
 
-build.py calls `gather` and `judged`. The templates call the functions that return words.
+build.py calls `gather` and `judged` with a `Study` (study.py), which holds the scores of each method and
+seed. The templates call the functions that return words.
 """
 
 import math
@@ -20,7 +22,7 @@ from guesswhat.report.cells import Figures, Link, Table, bounds, cell, with_boun
 from guesswhat.report.marks import listed, value_as_written
 from guesswhat.report.study import Study
 
-# The fields of a run that methods are compared in.
+# The fields of `Run` (storage/results.py) by which methods are compared.
 _SCORES = "success", "sampled_success", "other_oracle_success", "no_repeats_success", "questions"
 _CSV_COLUMNS = (
     "Claim",
@@ -52,6 +54,7 @@ def gather(study: Study, more: Measures | None = None) -> Evidence:
             scores = [getattr(run, measure) for run in runs]
             if None not in scores:
                 measures[measure][method] = scores
+    # Intervals are clipped to the possible values. All other scores are percentages, with a limit of 100.
     highest = {"words": study.max_words, "questions": study.max_questions}
     return Evidence({**measures, **(more or {})}, highest, study.settings.labels)
 
@@ -59,7 +62,8 @@ def gather(study: Study, more: Measures | None = None) -> Evidence:
 def judged(study: Study, evidence: Evidence) -> list[Claim]:
     """Return the study's claims, without those about a method that `report.methods` hides.
 
-    They are dropped only after judging, so hiding a primary comparison makes no other interval narrower.
+    Hidden claims are dropped only after judging. The intervals of the primary claims, which were named before
+    any run, get a Bonferroni correction for their number, and hiding a method must not weaken it.
     """
     design = Design(
         methods=study.methods,
@@ -91,18 +95,20 @@ def worded(claim: Claim, sampled: bool = False) -> Link:
     comparisons = claim.sampled if sampled else claim.comparisons
     verdict = worst_verdict(comparisons)
     deciding = next(comparison for comparison in comparisons if comparison.verdict == verdict)
+    # A `Verdict` is a string, such as "gain ruled out". Its word "gain" is replaced to give the gain's size.
     text = verdict.replace("gain", gain_of(deciding)) if deciding.gain else verdict.value
     return Link(text, claim.anchor)
 
 
 def gain_of(comparison: Comparison) -> str:
-    """Name the gain that the comparison is held against."""
+    """Name the comparison's gain, such as "published gain of 4.65"."""
     gain = f"gain of {comparison.gain:.2f}"
     return f"published {gain}" if comparison.is_published else gain
 
 
 def level(comparison: Comparison) -> str:
     """Return the confidence level in percent: "95", or "98.3" for one of three primary comparisons."""
+    # `tail` is the probability beyond each of the interval's two ends.
     return f"{round(100 - 200 * comparison.tail, 1):g}"
 
 
@@ -171,9 +177,10 @@ def _needs(comparison: Comparison) -> str:
 
 
 def _seeds_to_settle(claim: Claim, sampled: bool = False) -> str:
-    """Return how many seeds a new study needs for 80% power in all comparisons of an open claim.
+    """Return how many seeds a new study needs for 80% power in all comparisons of an undecided claim.
 
-    The text is empty for a claim with a verdict, and for a rerun, whose true difference is known to be zero.
+    The text is empty unless the verdict is "cannot tell". It is also empty for a rerun, which compares
+    REINFORCE with itself, so that the true difference is known to be zero.
     """
     comparisons = claim.sampled if sampled else claim.comparisons
     if worst_verdict(comparisons) != Verdict.CANNOT_TELL or claim.kind == Kind.RERUN:
@@ -188,7 +195,7 @@ def _seeds_to_settle(claim: Claim, sampled: bool = False) -> str:
 
 
 def claims_for_paper(claims: Sequence[Claim]) -> Table:
-    """Return the table of claims.tex: a row for each comparison, but for those of REINFORCE with itself."""
+    """Return the table of claims.tex: a row for each comparison, except those of REINFORCE with itself."""
     table = [["Claim", "Verdict", "Measured", "Estimate"]]
     for claim in measured(claims):
         if claim.kind == Kind.RERUN:
@@ -248,7 +255,7 @@ def _interval(comparison: Comparison) -> str:
 
 
 def _standard_deviation(comparison: Comparison) -> str:
-    """Return the standard deviation over the seeds. That of a ratio's logarithms would only mislead."""
+    """Return the standard deviation over the seeds. A ratio gets none, as its values are logarithms."""
     if len(comparison.values) < 2 or comparison.is_ratio:
         return ""
     return cell(stdev(comparison.values))
