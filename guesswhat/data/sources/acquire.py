@@ -1,7 +1,8 @@
 """The work of the stage `download`: generate the raw files, download them, or find them in the user's folder.
 
 Everything is checked here, the pictures too, so that a bad file is reported before any training. The result
-is a `Source`, which records where the files are. refetch.py calls the `fetch_` functions for lost files.
+is a `Source`, which records where the files are. refetch.py uses the `fetch_` functions to restore files
+that were deleted later.
 """
 
 from collections.abc import Callable, Iterable
@@ -28,8 +29,9 @@ from guesswhat.progress import progress_bar
 from guesswhat.storage.formats import sha256
 from guesswhat.storage.locks import file_lock
 
-_CONNECTIONS = 8  # at once, when photos are fetched one by one
-# GuessWhat?! is played on the photos of these two parts of COCO. Each names a zip, and a key of `download`.
+_CONNECTIONS = 8  # parallel downloads, when photos are fetched as single files and not in zips
+# GuessWhat?! is played on the photos of these two parts of COCO. Each is the name of a zip, and also of the
+# setting under `download` in params.yaml that has the zip's URL, size and hash.
 _COCO_SETS = ("train2014", "val2014")
 
 
@@ -38,8 +40,9 @@ def acquire(
 ) -> Source:
     """Get and check the raw files of `data.source`, and return where they are.
 
-    Generated files go into `raw`. A folder of the user's, `data.path`, is only read. Nothing is fetched if
-    there is such a folder, or if `download` is None. Relative folders start from `home`, the project's root.
+    The demo's generated files go into the folder `raw`. If `data.path` names a folder of the user's, it is
+    only read, and nothing is downloaded. Nor is anything downloaded if `download` is None. The pictures are
+    fetched and checked only if `with_pictures`. Relative folders start from `home`, the project's root.
     """
     if data.source == "demo":
         generate_scenes(raw, data.scenes, data.seed)
@@ -69,22 +72,21 @@ def fetch_photos(pictures: Iterable[Picture], folder: Path, download: DownloadSe
 
 
 def lock_downloads(folder: Path) -> BaseFileLock:
-    """Return the lock on the folder of downloads, which queued experiments share."""
+    """Return a lock on the folder of downloads. DVC's queued experiments share it, and may run at once."""
     return file_lock(folder / ".lock")
 
 
 def _acquire_export(path: Path, with_pictures: bool, home: Path) -> Source:
-    """Find and check the user's COCO-format export."""
+    """Find and check the user's *export*: pictures with their boxes in COCO's format."""
     export = Export.find(home / path)
-    odd_pictures = {}
+    unusual_counts = {}
     if with_pictures:
-        odd_pictures = PictureFolder(export.folder).check(
-            scene.picture for scene in read_scenes(export).scenes
-        )
+        picture_folder = PictureFolder(export.folder)
+        unusual_counts = picture_folder.check(scene.picture for scene in read_scenes(export).scenes)
     files = {key: _name_and_hash(file, export.folder) for key, file in export.files.items()}
-    # A relative path stays relative in the record, so that the project can be moved.
+    # A relative path stays relative in the `Source`, so that the project can be moved.
     folder = export.folder if path.is_absolute() else export.folder.relative_to(home)
-    return Source("coco", folder.as_posix(), files, odd_pictures)
+    return Source("coco", folder.as_posix(), files, unusual_counts)
 
 
 def _acquire_recorded_games(
@@ -93,13 +95,14 @@ def _acquire_recorded_games(
     """Download or find the three files of games in the GuessWhat?! format, and their photos."""
     folder_as_written = Path(download.folder if download else str(data.path))
     folder = home / folder_as_written
+    # How many games of each split are used. Without `max_games` there is no limit, and `get` gives None.
     limits = split_sizes(data.max_games) if data.max_games else {}
     files = {}
     pictures: set[Picture] = set()
     with lock_downloads(folder) if download else nullcontext():
         for split in SPLITS:
             if download:
-                # No checksum of the games is published, so their check is to read them all.
+                # No checksum of the games is published, so a download is checked by parsing every game.
                 fetch_games(GAME_FILE_NAMES[split][0], folder, download, check=_picture_of_each_game)
             path = games_file(folder, split)
             game_pictures = _picture_of_each_game(path)
@@ -107,9 +110,10 @@ def _acquire_recorded_games(
             pictures.update(game_pictures[: limits.get(split)])
         if with_pictures and download:
             _check_present_archives(folder, download)
+            # With `max_games`, only some photos are needed, so COCO's large zips are not worth fetching.
             fetch_photos(pictures, folder, download, singly=data.max_games is not None)
-    odd_pictures = PictureFolder(folder).check(pictures) if with_pictures else {}
-    return Source("guesswhat", folder_as_written.as_posix(), files, odd_pictures)
+    unusual_counts = PictureFolder(folder).check(pictures) if with_pictures else {}
+    return Source("guesswhat", folder_as_written.as_posix(), files, unusual_counts)
 
 
 def _name_and_hash(path: Path, folder: Path) -> dict[str, str | int]:
@@ -121,7 +125,7 @@ def _picture_of_each_game(path: Path) -> list[Picture]:
 
 
 def _urls(mirrors: str | list[str], file: str = "") -> list[str]:
-    """Return the address of `file` on each mirror. A setting may hold one mirror or a list of them."""
+    """Return the URL of `file` on each mirror, or the mirrors' own URLs if no file is given."""
     if isinstance(mirrors, str):
         mirrors = [mirrors]
     if not file:
@@ -130,7 +134,10 @@ def _urls(mirrors: str | list[str], file: str = "") -> list[str]:
 
 
 def _coco_set_of(name: str) -> str:
-    """Return the part of COCO that a photo belongs to. A name with a folder in it is refused."""
+    """Return the part of COCO that a photo belongs to.
+
+    A name with a folder in it is refused, since the download could be written outside the data's folder.
+    """
     for coco_set in _COCO_SETS:
         if name.startswith(f"COCO_{coco_set}_") and Path(name).name == name:
             return coco_set
@@ -145,14 +152,16 @@ def _fetch_single_photos(files: list[str], folder: Path, download: DownloadSetti
 
     with ThreadPoolExecutor(_CONNECTIONS) as pool:
         fetched = pool.map(fetch_one, files)
-        # This can take an hour, so the bar is shown in a log too.
+        # The loop waits for the downloads, and raises their errors. They can take an hour, so `disable=False`
+        # shows the bar even when the output is a log file.
         for _ in progress_bar("photos", fetched, total=len(files), disable=False, leave=True, mininterval=1):
             pass
 
 
 def _check_present_archives(folder: Path, download: DownloadSettings) -> None:
     """Check the zips that are there already: one supplied by hand must be as good as a downloaded one."""
-    with Fingerprints(folder / "hashes.json") as fingerprints:  # so that each zip is hashed only once
+    # `Fingerprints` caches hashes in this file, so that later runs need not read the large zips again.
+    with Fingerprints(folder / "hashes.json") as fingerprints:
         for coco_set in _COCO_SETS:
             path = folder / f"{coco_set}.zip"
             if not path.exists():

@@ -10,10 +10,11 @@ from typing import Any
 from guesswhat.data.records import ANSWERS, Game, Object, Picture
 from guesswhat.data.wording import LONGEST_QUESTION, tokenize
 
-LONGEST_DIALOGUE = 100  # questions
+LONGEST_DIALOGUE = 100  # a dialogue with more questions is cut to this many
+# Two reasons for which a box is odd. To overhang is to reach beyond an edge of the picture.
 OVERHANGING = "boxes that overhang the picture"
 NO_AREA = "boxes with no area"
-EDGE_TOLERANCE_PIXELS = 1  # pixels by which a box may overhang its picture without counting as overhanging
+EDGE_TOLERANCE_PIXELS = 1  # an overhang up to this size is not counted
 
 
 class Census:
@@ -39,7 +40,7 @@ class Census:
         for reason in odd_boxes(game.picture, game.objects):
             self._odd[reason] += 1
         for question in game.questions:
-            if _is_too_long(question):  # `tokenize` will cut it
+            if _is_too_long(question):  # only counted here; `tokenize` cuts it when the game is stored
                 self._odd[f"questions cut to {LONGEST_QUESTION} words"] += 1
 
         if len(game.questions) <= LONGEST_DIALOGUE:
@@ -52,7 +53,8 @@ class Census:
     def summary(self) -> dict[str, Any]:
         """Return the counts, and as `chance` the percentage of games that a random guess would win."""
         games = self._statuses.total()
-        random_wins = sum(count / objects for objects, count in sorted(self._games_by_object_count.items()))
+        # A random guess wins a game with n objects with probability 1 / n.
+        random_wins = sum(count / n for n, count in sorted(self._games_by_object_count.items()))
         return {
             "games": games,
             "pictures": len(self._picture_ids),
@@ -84,7 +86,8 @@ def odd_boxes(picture: Picture, objects: Iterable[Object]) -> Iterator[str]:
 
 def _is_too_long(question: str) -> bool:
     """Return whether a question has more than `LONGEST_QUESTION` words."""
-    if len(question) <= 2 * LONGEST_QUESTION:  # a shortcut: each word takes a letter and a space
+    # Each word takes at least a letter and a space, so a question this short need not be tokenized.
+    if len(question) <= 2 * LONGEST_QUESTION:
         return False
-    words = tokenize(question, max_words=None)[:-1]  # without the `?`
+    words = tokenize(question, max_words=None)[:-1]  # without the `?` that `tokenize` appends
     return len(words) > LONGEST_QUESTION

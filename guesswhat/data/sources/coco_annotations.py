@@ -1,9 +1,9 @@
 """Read one file of COCO annotations: its records, their values, and their boxes.
 
 The file is JSON with three lists of *records*: `images`, `categories`, and `annotations`, which are the
-objects' boxes. Annotation tools write this format loosely: a number may come as text, an id as a float, and a
-box rotated or with a negative width. The functions here turn such values into plain ones, and coco_scenes.py
-joins the records into scenes.
+objects' boxes. Annotation tools, such as the widely used CVAT, write this format loosely: a number may come
+as text, an id as a float, and a box rotated or with a negative width. The functions here turn such values
+into plain ones. coco_scenes.py then joins the records into *scenes*, each a picture with its objects.
 """
 
 import gzip
@@ -41,18 +41,23 @@ ADVICE = {
 }
 
 _LISTS = ("images", "annotations", "categories")
-_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can hold these, but UTF-8 cannot
+_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can escape a lone surrogate, but UTF-8 cannot encode one
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,18}))(\.0*)?")  # 7 or 7.0, but not 007
 
 
 class UnusableBox(Exception):
-    """Its text is the reason, in the plural, under which such boxes are counted."""
+    """Raised for a box that must be left out.
+
+    The message is a plural phrase, such as "crowd boxes". The caller counts the exceptions by their message,
+    and tells the user, for example, "12 crowd boxes".
+    """
 
 
 class AnnotationFile:
-    """The records of one file. `name` is what messages about single records call the file."""
+    """One parsed file of annotations, which is known to have COCO's three lists."""
 
     def __init__(self, path: Path, name: str) -> None:
+        """Read the file at `path`. `name` is a short form of the path, for messages to the user."""
         self.name = name
         content = _read_json(path)
         self._lists = content if isinstance(content, dict) else {}
@@ -64,13 +69,16 @@ class AnnotationFile:
             )
 
     def records(self, kind: str) -> Iterator[tuple[str, Record]]:
-        """Yield the place and the content of each record of one list. A place is like `a.json: images[3]`."""
+        """Yield each record of the list `kind`, after its *place*: a label such as `a.json: images[3]`.
+
+        An item that is not a JSON object is yielded as an empty record, which the caller then leaves out.
+        """
         for index, record in enumerate(self._lists[kind]):
             yield f"{self.name}: {kind}[{index}]", record if isinstance(record, dict) else {}
 
 
 def as_number(value: Any) -> float | None:
-    """Return a number, even if it is written as text. Anything else, NaN and a huge number give None."""
+    """Return a number, or text such as "7", as a float. NaN, a huge number and a non-number give None."""
     if isinstance(value, bool):
         return None
     try:
@@ -87,13 +95,13 @@ def as_text(value: Any) -> str | None:
 
 
 def as_name(value: Any) -> str | None:
-    """Return `as_text` of a value, with one encoding for each accent."""
+    """Return `as_text` of a value in Unicode's normal form NFC, so that names that look equal are equal."""
     text = as_text(value)
     return normalize("NFC", text) if text else None
 
 
 def as_id(value: Any) -> RecordId | None:
-    """Return the same id for 7, 7.0 and "7". Any other text is an id as it stands."""
+    """Return the same id for 7, 7.0 and "7". Other text, and an integer beyond 64 bits, stays text."""
     text = as_text(value)
     if text is None:
         return None
@@ -104,8 +112,10 @@ def as_id(value: Any) -> RecordId | None:
 
 
 def read_box(annotation: Record) -> tuple[Box, list[str]]:
-    """Return an annotation's upright box and a note for each repair, or raise UnusableBox."""
-    outline = annotation.get("segmentation")  # only its kind; see `_without_outline`
+    """Return an annotation's axis-aligned box and a note for each repair, or raise UnusableBox."""
+    # In the file, `segmentation` is the object's outline. While the JSON was parsed, `_keep_outline_kind`
+    # replaced it with "mask" or "polygon". It is None or empty if the object has no outline.
+    outline_kind = annotation.get("segmentation")
     attributes = annotation.get("attributes")
     if not isinstance(attributes, dict):
         attributes = {}
@@ -113,8 +123,9 @@ def read_box(annotation: Record) -> tuple[Box, list[str]]:
 
     crowd_flag = annotation.get("iscrowd")
     if crowd_flag in (True, "true", "True") or as_number(crowd_flag):
-        # CVAT flags every mask as a crowd. Its annotations are known by the attribute `occluded`.
-        is_mask_from_cvat = outline == "mask" and "occluded" in attributes
+        # In COCO, a crowd is one box around many objects. But CVAT sets the flag on every mask, even that of
+        # a single object. An annotation is recognised as CVAT's by its attribute `occluded`.
+        is_mask_from_cvat = outline_kind == "mask" and "occluded" in attributes
         if not is_mask_from_cvat:
             raise UnusableBox(CROWD)
         repairs.append("masks that CVAT flags as crowds")
@@ -129,8 +140,10 @@ def read_box(annotation: Record) -> tuple[Box, list[str]]:
         box = (min(x, x + width), min(y, y + height), abs(width), abs(height))
         repairs.append("boxes drawn from another corner")
 
+    # CVAT stores a rotated box as the unrotated box and an angle. With a mask or a polygon, however, the box
+    # already encloses the rotated shape, and must not be rotated again.
     degrees = as_number(attributes.get("rotation"))
-    if degrees and not outline:  # the box of a mask or polygon is already that of the rotated shape
+    if degrees and not outline_kind:
         box = _around_rotated(box, degrees)
         repairs.append("rotated boxes, made upright")
     return box, repairs
@@ -139,7 +152,8 @@ def read_box(annotation: Record) -> tuple[Box, list[str]]:
 def boxes_are_corners(scenes: Sequence[Scene]) -> bool:
     """Return whether the boxes seem to be x1, y1, x2, y2, and not COCO's x, y, width, height.
 
-    They do if all fit their pictures as corners, while a fifth of them, and at least 3, overhang otherwise.
+    Two things must hold. Read as corners, every box is valid and fits in its picture. Read in COCO's way, at
+    least a fifth of the boxes, and at least 3, reach beyond the picture's right or bottom edge.
     """
     boxes = 0
     overhanging = 0
@@ -147,7 +161,7 @@ def boxes_are_corners(scenes: Sequence[Scene]) -> bool:
         right_edge = picture.width + EDGE_TOLERANCE_PIXELS
         bottom_edge = picture.height + EDGE_TOLERANCE_PIXELS
         for obj in objects:
-            x, y, third, fourth = obj.bbox
+            x, y, third, fourth = obj.bbox  # the last two are either x2, y2 or width, height
             fits_as_corners = x < third <= right_edge and y < fourth <= bottom_edge
             if not fits_as_corners:
                 return False
@@ -161,7 +175,8 @@ def _read_json(path: Path) -> Any:
     """Parse an annotation file, gzipped or not. Every error is worded for the user."""
     try:
         text = _read_text(path)
-        return json.loads(text, object_hook=_without_outline)  # unlike msgspec, it reads NaN and Infinity
+        # Python's own parser accepts NaN and Infinity, so such a value costs one box and not the whole file.
+        return json.loads(text, object_hook=_keep_outline_kind)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise GuessWhatError(f"{path}, line {line}: this is not UTF-8 JSON. {ACCEPTED_FORMATS}") from error
@@ -184,19 +199,25 @@ def _read_text(path: Path) -> str:
     with unzipped(path) as file:
         size = path.stat().st_size
         if isinstance(file, gzip.GzipFile):
-            size = file.seek(MAX_ANNOTATION_BYTES + 1)  # unpacks up to there or to the end, and keeps nothing
+            # Measure the decompressed size. Seeking decompresses and discards the data on the way, and
+            # returns the position that it reached: the end of the data, or one byte past the limit.
+            size = file.seek(MAX_ANNOTATION_BYTES + 1)
         if size > MAX_ANNOTATION_BYTES:
             raise ValueError(f"it is larger than {MAX_ANNOTATION_BYTES:,} bytes")
         file.seek(0)
         content = file.read()
-    text = content.decode("utf-8-sig")
+    text = content.decode("utf-8-sig")  # UTF-8 that may start with a byte order mark
     check_json_depth(content)
     return text
 
 
-def _without_outline(record: Record) -> Record:
-    """Replace an object's outline by its kind, "mask" or "polygon". Outlines are most of a file's memory."""
-    outline = record.get("segmentation")
+def _keep_outline_kind(record: Record) -> Record:
+    """Replace an object's outline by its kind, "mask" or "polygon". The parser calls this on every dict.
+
+    Only the kind is needed, and the outlines would take most of the parsed file's memory.
+    """
+    outline = record.get("segmentation")  # a mask is a dict, and polygons are a list of lists of coordinates
+    # One polygon without points means "no outline". It needs its own case, because `[[]]` is truthy.
     if outline == [[]]:
         record["segmentation"] = None
     elif outline:
@@ -205,8 +226,9 @@ def _without_outline(record: Record) -> Record:
 
 
 def _four_numbers(annotation: Record) -> list[float]:
-    """Return the numbers of an annotation's `bbox`, or raise UnusableBox."""
+    """Return the four numbers of an annotation's `bbox`, or raise UnusableBox."""
     values = annotation.get("bbox")
+    # Five numbers pass this test only to be refused below, with a more helpful reason: the box is rotated.
     if not isinstance(values, list) or len(values) not in (4, 5):
         raise UnusableBox("annotations whose `bbox` is not four numbers")
     numbers = []
@@ -215,14 +237,16 @@ def _four_numbers(annotation: Record) -> list[float]:
         if number is None:
             raise UnusableBox("boxes with a value that is infinite, too large or no number")
         numbers.append(number)
-    # A fifth number is an angle. Tools differ in its pivot and unit, and in whether x and y are the centre.
+    # Some tools give an angle as a fifth number, or under the annotation's own key `rotation` or `angle`.
+    # They differ in its pivot and unit, and in whether x and y are the centre, so such a box is left out.
+    # Only CVAT's `attributes.rotation` has a known meaning, and `read_box` applies that one.
     if len(numbers) == 5 or as_number(annotation.get("rotation")) or as_number(annotation.get("angle")):
         raise UnusableBox(UNKNOWN_ROTATION)
     return numbers
 
 
 def _around_rotated(box: Box, degrees: float) -> Box:
-    """Return the upright box around one that is turned about its centre. CVAT stores the unturned box."""
+    """Rotate `box` about its centre, and return the smallest axis-aligned box that encloses the result."""
     x, y, width, height = box
     cos = abs(math.cos(math.radians(degrees)))
     sin = abs(math.sin(math.radians(degrees)))

@@ -2,11 +2,12 @@
 
 A test picture that is nearly a training picture would make the test too easy. There are two cases:
 
-- Several pictures come from one *photo*. They are the same file, copies that Roboflow has augmented, or
-  *tiles* that a tool has cut from it. `find_copies` knows these by their bytes and their names.
-- Several photos are frames of one video. `find_videos` knows these by their records, names and boxes.
+- Several pictures come from one original *photo*. They are identical files, augmented copies made by the
+  annotation tool Roboflow, or *tiles* cut from it. `find_copies` recognises these by their bytes and names.
+- Several photos are frames of one video. `find_videos` recognises these by their records, names and boxes.
 
-A *scene* is a picture with its objects. Both functions refer to scenes by their index in the export.
+An *export* is a folder in COCO's format, and a *scene* is one of its pictures with its objects. Both
+functions refer to scenes by their index in the export.
 """
 
 import re
@@ -25,7 +26,7 @@ _SUFFIX = re.compile(r"[._](jpe?g|png|webp|avif|tiff?|gif|bmp)$", re.IGNORECASE)
 
 # The names of copies and tiles. In each, the first group is the name of the photo.
 _ROBOFLOW_COPY = re.compile(r"([^/\\]+)\.rf\.[0-9a-zA-Z]{8,}\.\w+$")  # PHOTO_jpg.rf.HASH.jpg
-_TILE_WITH_CORNERS = re.compile(r"(.+)_(\d+)_(\d+)_(\d+)_(\d+)")  # the tool SAHI's PHOTO_X1_Y1_X2_Y2
+_TILE_WITH_CORNERS = re.compile(r"(.+)_(\d+)_(\d+)_(\d+)_(\d+)")  # PHOTO_X1_Y1_X2_Y2, from the tool SAHI
 _OTHER_TILE = re.compile(
     r"(.+?)(?:__[\d.]+__\d+___\d+"  # the dataset DOTA's PHOTO__SCALE__X___Y
     r"|[-_](?:tile|patch|slice|crop)[-_]?\d+[-_]\d+"  # PHOTO_tile_0_1
@@ -34,24 +35,28 @@ _OTHER_TILE = re.compile(
     r"[-_](?:x\d+[-_]?y|r\d+[-_]?c|row[-_]?\d+[-_]col[-_]?)\d+)",
     re.IGNORECASE,
 )
-_SMALLEST_TILE = 32  # pixels
+_SMALLEST_TILE = 32  # pixels. Numbers in a name that describe a smaller tile are not taken for corners
 _SHAPE_TOLERANCE = 0.01  # the share by which a tile's aspect ratio may differ from that in its name
 
-# The names of frames. The three groups are the frame's number and the text on each side of it.
+# The names of frames. The three groups are the text before the frame's number, the number, and the rest.
 _FRAME_NUMBER = re.compile(r"(.*frame[-_ ]?)(\d{1,18})(.*)", re.IGNORECASE)
 _LAST_NUMBER = re.compile(r"(|.*\D)(\d{1,18})(\D*)")
 _VIDEO_WORD = re.compile(r"(?<![a-z])(frames?|videos?|vid|clip|mp4|avi|mov|mkv|webm)(?![a-z])", re.IGNORECASE)
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio gives each file another
-_SPLIT_FOLDER = re.compile(r"train|val|valid|test", re.IGNORECASE)  # a video may lie in several of these
-_SHORTEST_STRETCH = 3  # two pictures in a row can look alike by chance
-_SAME_PLACE = 0.5  # two boxes are in the same place above this intersection over union
+# The annotation tool Label Studio puts a different random prefix before each file's name.
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+# The frames of one video may be spread over the folders of several splits.
+_SPLIT_FOLDER = re.compile(r"train|val|valid|test", re.IGNORECASE)
+# A video that is found by its content needs this many frames, since two pictures can look alike by chance.
+_SHORTEST_STRETCH = 3
+_SAME_PLACE = 0.5  # two boxes count as being in the same place if their intersection over union is above this
 
 
 def find_copies(exported: ExportedScenes) -> list[int]:
     """Return each scene's photo, which is given as the index of the first scene that shows that photo.
 
-    Scenes that share a mark show the same photo, and so do scenes that are linked through others. This is
-    union-find: each scene points to an earlier one of its group, and the group's first scene to itself.
+    A *mark* is a value that identifies a photo, such as a file's hash, and a scene may have several. Scenes
+    that share a mark show the same photo, and so do scenes that are linked through others. The groups are
+    found by union-find: each scene's `parent` is an earlier scene of its group, or itself if it is the first.
     """
     parent = list(range(len(exported.scenes)))
 
@@ -71,12 +76,14 @@ def find_copies(exported: ExportedScenes) -> list[int]:
 def find_videos(exported: ExportedScenes) -> list[list[int]]:
     """Return each video as the indices of its scenes, in the order of time.
 
-    Pictures are a video if their records say so. Other pictures are grouped into *series*: those of one size
-    whose names differ only in a number. A series is a video if its name has a word such as `frame`, and
-    otherwise `_videos_by_content` decides.
+    Pictures are a video if their records have the same `video_id`. Other pictures are grouped into *series*:
+    pictures of one size whose names differ only in a number. A series is a video if its names have a word
+    such as `frame`. Otherwise `_videos_by_content` decides by whether the objects stay in place.
     """
-    declared = defaultdict(list)  # by video: the frame number and the index of each scene
-    # By series, and then by frame: the scenes that are copies or tiles of that frame.
+    # The videos that the records declare: video -> [(frame number, scene index), ...].
+    declared = defaultdict(list)
+    # (name pattern, picture size) -> (frame number, folder) -> the scenes that show that frame.
+    # A frame has several scenes if it has copies or tiles.
     series: dict[tuple[str, Size], dict[tuple[int, str], list[int]]] = defaultdict(dict)
     for index, (picture, _) in enumerate(exported.scenes):
         name = _numbered_name(picture)
@@ -86,7 +93,8 @@ def find_videos(exported: ExportedScenes) -> list[list[int]]:
             number = number_in_name if frame.number is None else frame.number
             declared[frame.video].append((number, index))
         elif name:
-            series[name.pattern, picture.size].setdefault((name.number, name.folder), []).append(index)
+            scenes_by_frame = series[name.pattern, picture.size]
+            scenes_by_frame.setdefault((name.number, name.folder), []).append(index)
 
     videos = [[index for _, index in sorted(frames)] for frames in declared.values()]
     for (pattern, _), scenes_by_frame in series.items():
@@ -96,14 +104,16 @@ def find_videos(exported: ExportedScenes) -> list[list[int]]:
 
 
 def cut_from(picture: Picture) -> str | None:
-    """Return the name of the photo that this picture is a tile of, if its own name tells one."""
+    """Return the name of the photo that this picture was cut from, or None if it is not named like a tile."""
     stem = _stem(picture)
     corners = _TILE_WITH_CORNERS.fullmatch(stem)
     if corners:
         x1, y1, x2, y2 = (int(number) for number in corners.groups()[1:])
-        # Four numbers may also be a date, so they must have the picture's shape. Tiles may have been scaled.
+        # Four numbers may also be a date. They count as corners only if they give the picture's aspect ratio.
+        # The sizes themselves are not compared, because tiles may have been scaled.
         if min(x2 - x1, y2 - y1) >= _SMALLEST_TILE:
-            ratio_of_shapes = (x2 - x1) / (y2 - y1) * picture.height / picture.width
+            aspect_ratio_in_name = (x2 - x1) / (y2 - y1)
+            ratio_of_shapes = aspect_ratio_in_name * picture.height / picture.width  # 1 if they agree
             if abs(ratio_of_shapes - 1) < _SHAPE_TOLERANCE:
                 return corners[1]
     tile = _OTHER_TILE.fullmatch(stem)
@@ -118,7 +128,10 @@ def _stem(picture: Picture) -> str:
 
 
 def _marks(exported: ExportedScenes) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """Yield each scene's index with each of its *marks*: values that only pictures of one photo share."""
+    """Yield each scene's index with each of its *marks*: values that only pictures of one photo share.
+
+    A mark's first item says what kind it is, so that marks of different kinds are never equal.
+    """
     folder = PictureFolder(exported.export.folder)
     file_sizes = {file: folder.bytes_of(file) for file in exported.files if file}
     files_of_size = Counter(file_sizes.values())
@@ -130,6 +143,7 @@ def _marks(exported: ExportedScenes) -> Iterator[tuple[int, tuple[str, ...]]]:
         if file:
             yield index, ("file", file)
         else:
+            # The file is missing, so its name must do. Another split may use that name for another picture.
             yield index, ("name", exported.splits[index], picture.file_name)
 
         if file and files_of_size[file_sizes[file]] > 1:  # a file whose size is unique need not be hashed
@@ -141,7 +155,8 @@ def _marks(exported: ExportedScenes) -> Iterator[tuple[int, tuple[str, ...]]]:
         if roboflow_copy:
             yield index, ("source", roboflow_copy[1])
 
-        photo = tile_of[index] or _stem(picture)  # the export may hold the uncut photo too
+        # A tile is marked with its photo's name. So is the uncut photo, if the export holds that too.
+        photo = tile_of[index] or _stem(picture)
         if photo in tiled_photos:
             yield index, ("tiles", photo)
 
@@ -149,7 +164,7 @@ def _marks(exported: ExportedScenes) -> Iterator[tuple[int, tuple[str, ...]]]:
 class _NumberedName(NamedTuple):
     pattern: str  # the path with `#` for the number, and without folders that are named after splits
     number: int
-    folder: str  # the whole folder
+    folder: str  # the path's folders, including those that are named after splits
 
 
 def _numbered_name(picture: Picture) -> _NumberedName | None:
@@ -165,7 +180,7 @@ def _numbered_name(picture: Picture) -> _NumberedName | None:
 
 
 def _videos_in_series(pattern: str, frames: list[list[int]], scenes: list[Scene]) -> list[list[int]]:
-    """Return the scenes of each video in a series. Each of its `frames` is the scenes that show one photo."""
+    """Return the scene indices of each video in a series. `frames` has the scene indices of each frame."""
     if _VIDEO_WORD.search(pattern):
         videos = [frames] if len(frames) > 1 else []
     else:
@@ -174,9 +189,10 @@ def _videos_in_series(pattern: str, frames: list[list[int]], scenes: list[Scene]
 
 
 def _videos_by_content(frames: list[list[int]], scenes: list[Scene]) -> list[list[list[int]]]:
-    """Cut a series into *stretches* in which each frame looks like the one before, and return the long ones.
+    """Return the videos in a series, each as a list of frames, judging by the objects' boxes.
 
-    If most neighbours look alike, the whole series is one video. A camera's bursts give separate stretches.
+    The series is cut into *stretches*, in which each frame looks like the one before. Each stretch that is
+    long enough, such as a camera's burst, is a video. If there are few cuts, the whole series is one video.
     """
     stretches = [[frames[0]]]
     for previous, frame in pairwise(frames):
@@ -184,7 +200,8 @@ def _videos_by_content(frames: list[list[int]], scenes: list[Scene]) -> list[lis
             stretches[-1].append(frame)
         else:
             stretches.append([frame])
-    if 2 * len(stretches) <= len(frames):
+    most_neighbours_look_alike = 2 * len(stretches) <= len(frames)
+    if most_neighbours_look_alike:
         stretches = [frames]
     return [stretch for stretch in stretches if len(stretch) >= _SHORTEST_STRETCH]
 
@@ -196,6 +213,7 @@ def _look_alike(first: Scene, second: Scene) -> bool:
 
 
 def _is_also_in(scene: Scene, obj: Object) -> bool:
+    """Return whether the scene has an object of the same category in nearly the same place."""
     return any(
         other.category == obj.category and _intersection_over_union(obj.bbox, other.bbox) > _SAME_PLACE
         for other in scene.objects

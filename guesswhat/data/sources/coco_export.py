@@ -10,9 +10,10 @@ from typing import NamedTuple, Self
 
 from guesswhat.config.errors import GuessWhatError
 
-UNSPLIT = "instances"  # stands in the place of a split, for a file that holds all the pictures
+UNSPLIT = "instances"  # used instead of a split's name, for a file that is not of one split
 
-# The annotation files are looked for under these three sets of names, in this order.
+# The annotation files are looked for under these three sets of names. The first set with a match is used.
+# The comments name the annotation tool or the dataset that uses each pattern.
 _PREFERRED_NAMES = ("instances.json", "instances.json.gz")
 _PATTERNS_OF_TOOLS = (
     "annotations/instances*.json*",  # CVAT and COCO
@@ -33,14 +34,14 @@ _WORDS_FOR_SPLIT = {
     "valid": {"val", "valid", "validation"},
     "test": {"test", "testing"},
 }
-_FILES_LISTED = 12  # in an error message
+_FILES_LISTED = 12  # an error message names at most this many files
 
 
 class Export(NamedTuple):
     """Where an export's annotation files are."""
 
-    folder: Path  # holds all of its files, the pictures too
-    files: dict[str, Path]  # by split, or one file under `UNSPLIT`
+    folder: Path  # holds the annotation files and the pictures
+    files: dict[str, Path]  # the annotation file of each split, or a single file under the key `UNSPLIT`
 
     @classmethod
     def find(cls, path: Path) -> Self:
@@ -48,6 +49,7 @@ class Export(NamedTuple):
         if not path.is_dir():
             return cls(top_folder(path), {UNSPLIT: path})
         files = _annotation_files(path)
+        # If the user has named the subfolder `annotations`, the pictures lie beside it.
         folder = path.parent if path.name == "annotations" else path
         if len(files) == 1:
             return cls(folder, {UNSPLIT: files[0]})
@@ -68,7 +70,7 @@ class Export(NamedTuple):
 
     @property
     def name(self) -> Path:
-        """What an error message calls the export: its one file, or else its folder."""
+        """The path by which error messages refer to the export: its single file, or else its folder."""
         return self.files.get(UNSPLIT, self.folder)
 
 
@@ -78,12 +80,15 @@ def top_folder(file: Path) -> Path:
 
 
 def subset_of(file: Path) -> str:
-    """Return `val2017` for `instances_val2017.json`. CVAT and COCO give its folder of pictures that name."""
+    """Return the subset that an annotation file is named after: `val2017` for `instances_val2017.json`.
+
+    The COCO dataset and the tool CVAT keep that file's pictures in a folder with the subset's name.
+    """
     return file.name.removesuffix(".gz").removesuffix(".json").removeprefix("instances_")
 
 
 def _annotation_files(folder: Path) -> list[Path]:
-    """Return the files that may hold the annotations: at least one."""
+    """Return the files that may hold the annotations, or raise an error if there is none."""
     preferred = _matching(folder, _PREFERRED_NAMES)
     if preferred:
         return preferred[:1]
@@ -99,7 +104,7 @@ def _annotation_files(folder: Path) -> list[Path]:
 
 
 def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    """Return the JSON files that match these patterns, but no hidden ones, such as macOS adds to zips."""
+    """Return the JSON files that match these patterns. Skip hidden files, which macOS adds to zips."""
     files = []
     for pattern in patterns:
         for file in sorted(folder.glob(pattern)):

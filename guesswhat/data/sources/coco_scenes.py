@@ -35,9 +35,11 @@ from guesswhat.data.sources.coco_export import Export, subset_of, top_folder
 MIN_OBJECTS = 3
 MAX_OBJECTS = 20
 
-_NAME_KEYS = ("file_name", "coco_url", "url", "path", "flickr_url")  # the first that a record has is its name
-_FOLDER_KEYS = ("path", "folder", "coco_url", "url")  # any of these may add the folder that the name lacks
-_NO_SUPER_CATEGORY = ("", "none", "null", "nan")
+# The keys of a record in `images` that may hold the picture's name. The first one with a value is used.
+_NAME_KEYS = ("file_name", "coco_url", "url", "path", "flickr_url")
+# The keys that may tell the picture's folder, if its name has none.
+_FOLDER_KEYS = ("path", "folder", "coco_url", "url")
+_NO_SUPER_CATEGORY = ("", "none", "null", "nan")  # what tools write for a category that has none
 
 Value = TypeVar("Value")
 
@@ -45,8 +47,8 @@ Value = TypeVar("Value")
 class VideoFrame(NamedTuple):
     """A picture's position in a video, where its record gives one."""
 
-    video: str
-    number: float | None
+    video: str  # identifies the video within the whole export
+    number: float | None  # the frame's number, or None if the record names only the video
 
 
 @dataclass
@@ -67,12 +69,14 @@ class ExportedScenes:
 
     export: Export
     scenes: list[Scene] = field(default_factory=list)
-    splits: list[str] = field(default_factory=list)  # the key in `export.files` of the file that lists it
-    files: list[str | None] = field(default_factory=list)  # its picture's path in the folder, if it was found
+    # The split whose annotation file lists the scene, or `UNSPLIT` if the export has a single file.
+    splits: list[str] = field(default_factory=list)
+    # The path of the scene's picture within the export's folder, or None if the picture was not found.
+    files: list[str | None] = field(default_factory=list)
     frames: list[VideoFrame | None] = field(default_factory=list)
-    super_categories: dict[str, str] = field(default_factory=dict)  # of each category that has one
-    left_out: Tally = field(default_factory=Tally)
-    odd: Tally = field(default_factory=Tally)  # what was kept, but had to be repaired
+    super_categories: dict[str, str] = field(default_factory=dict)  # such as "cat" -> "animal"
+    left_out: Tally = field(default_factory=Tally)  # the records that could not be used
+    odd: Tally = field(default_factory=Tally)  # the records that were kept, but had to be repaired
 
     def describe_left_out(self) -> str:
         """Return the end of an error message: a line for each reason for which records were left out."""
@@ -100,7 +104,8 @@ def read_scenes(export: Export) -> ExportedScenes:
             "COCO's are x, y, width, height; convert them"
         )
     picture_ids = {scene.picture.id for scene in exported.scenes}
-    if len(picture_ids) < len(exported.scenes):  # each split's file has numbered its pictures from the start
+    # Ids can repeat when each split's file numbers its own pictures. Then all pictures are numbered anew.
+    if len(picture_ids) < len(exported.scenes):
         exported.scenes = [
             Scene(picture._replace(id=number), objects)
             for number, (picture, objects) in enumerate(exported.scenes, start=1)
@@ -121,18 +126,23 @@ class _ExportReader:
     def __init__(self, export: Export) -> None:
         self.exported = ExportedScenes(export)
         self._folder = export.folder
-        self._all_pictures = PictureFolder(export.folder)  # this is how later stages will look pictures up
-        self._name_of_file: dict[str, str] = {}  # for each picture's file, the record's name that leads to it
+        # Searches the whole export for a picture, as later stages will.
+        self._all_pictures = PictureFolder(export.folder)
+        # For each picture's file, the name in the first record that led to that file.
+        self._name_of_file: dict[str, str] = {}
 
     def read_file(self, split: str, path: Path) -> None:
         """Add the scenes of one annotation file, in the order of their pictures' ids."""
         annotations = AnnotationFile(path, name=path.relative_to(self._folder).as_posix())
+        # Splits may use the same names for different pictures, so search only where this file's pictures lie.
         pictures = PictureFolder(self._folder, within=top_folder(path), subset=subset_of(path))
         images, places = self._read_images(annotations, pictures)
         objects = self._read_objects(annotations, image_ids=images)
         files = {image_id: self._find_file(image.name, pictures, path) for image_id, image in images.items()}
 
-        for picture_id, image_id in sorted(zip(_whole_numbers(list(images)), images, strict=True)):
+        # An `image_id` is the id in the file, and may be text. A `picture_id` is the integer that we store.
+        picture_ids = _integer_ids(list(images))
+        for picture_id, image_id in sorted(zip(picture_ids, images, strict=True)):
             image = images[image_id]
             place = places[image_id]
             if not MIN_OBJECTS <= len(objects[image_id]) <= MAX_OBJECTS:
@@ -177,8 +187,9 @@ class _ExportReader:
     ) -> dict[RecordId, list[Object]]:
         """Return the usable objects of each of these pictures."""
         category_names = self._read_categories(annotations)
-        category_numbers = dict(zip(category_names, _whole_numbers(list(category_names)), strict=True))
-        # Each object with its annotation's id. The objects get their own ids once a picture's are all known.
+        category_numbers = dict(zip(category_names, _integer_ids(list(category_names)), strict=True))
+        # For each picture, pairs of an annotation's id and its object. An object has the placeholder id 0
+        # until `_with_ids` has seen whether the ids of all that picture's annotations are usable.
         by_image: dict[RecordId, list[tuple[RecordId | None, Object]]] = {
             image_id: [] for image_id in image_ids
         }
@@ -205,7 +216,8 @@ class _ExportReader:
     ) -> tuple[dict[RecordId, Value], dict[RecordId, str]]:
         """Return the values and the places of records, both by id. Each record is (place, id, value).
 
-        Records that share an id and differ are all left out, since nothing tells which of them a box means.
+        `kind` is what messages call the records, such as "pictures". Records that share an id and differ are
+        all left out, since nothing tells which of them an annotation with that id refers to.
         """
         values: dict[RecordId, Value] = {}
         places: dict[RecordId, str] = {}
@@ -225,7 +237,11 @@ class _ExportReader:
         return values, places
 
     def _find_file(self, name: str, pictures: PictureFolder, annotation_path: Path) -> str | None:
-        """Return the path of a picture's file, if there is one. Two different names must not lead to it."""
+        """Return the path of a picture's file, or None if it is missing.
+
+        The search also tries parts of a name, so `a/1.jpg` and `b/1.jpg` could both find `1.jpg`. That is an
+        error, because one of the two records would get the wrong picture.
+        """
         name_with_slashes = Path(name.replace("\\", "/")).as_posix()
         file = pictures.locate(name)
         if file:
@@ -239,16 +255,19 @@ class _ExportReader:
         return file
 
     def _unambiguous_name(self, name: str, file: str | None, annotations: AnnotationFile) -> str:
-        """Return a name by which a search of the whole export finds this picture's `file` and no other."""
+        """Return the name to store for a picture, such that a search of the whole export finds its `file`.
+
+        Later stages search the whole export, where the record's `name` may find another split's picture.
+        """
         if file and self._all_pictures.locate(name) != file:
             return file
         if not file and name in self._all_pictures:
-            # This picture is missing, and another split's picture of that name must not stand in for it.
+            # This picture is missing, but another split has one of that name. Return a name that finds none.
             return f"{name} (of {annotations.name.replace('/', ' ')})"
         return name
 
     def _with_size(self, picture: Picture, place: str) -> Picture | None:
-        """Return the picture, with its file's size if its record has none, or None if that fails too."""
+        """Return the picture with its record's size, or else its file's. Return None if neither has one."""
         if picture.width > 0 and picture.height > 0:
             return picture
         size = self._all_pictures.size_of(picture.file_name)
@@ -262,7 +281,8 @@ class _ExportReader:
 def _picture_name(image: Record, pictures: PictureFolder) -> str | None:
     """Return the name in a picture's record.
 
-    If the name has no folder, another key may give one. That folder is added if it leads to another file.
+    If the name has no folder, another key of the record may give one. That folder is put before the name only
+    if the longer name finds a file that the bare name does not.
     """
     names = _texts_under(_NAME_KEYS, image)
     if not names:
@@ -271,8 +291,9 @@ def _picture_name(image: Record, pictures: PictureFolder) -> str | None:
     if "/" in name or "\\" in name:
         return name
     for location in _texts_under(_FOLDER_KEYS, image):
-        ends_with_name = unquote(location).replace("\\", "/").rpartition("/")[2] == name
-        longer_name = location if ends_with_name else f"{location}/{name}"
+        # The location is a path or a URL, either of the picture itself or of its folder.
+        last_part = unquote(location).replace("\\", "/").rpartition("/")[2]
+        longer_name = location if last_part == name else f"{location}/{name}"
         file = pictures.locate(longer_name)
         if file is not None and file != pictures.locate(name):
             return longer_name
@@ -285,21 +306,25 @@ def _texts_under(keys: Iterable[str], record: Record) -> list[str]:
 
 
 def _video_frame(image: Record, annotations: AnnotationFile) -> VideoFrame | None:
-    """Read the keys that COCO-VID, TAO and other formats for tracking add to a picture's record."""
+    """Return the picture's position in a video, or None if its record names no video.
+
+    The keys are those that COCO-VID, TAO and other formats for object tracking add to COCO's.
+    """
     video_id = as_id(image.get("video_id"))
-    if video_id is None or video_id == -1:
+    if video_id is None or video_id == -1:  # -1 marks a still picture
         return None
     number = as_number(image.get("frame_id", image.get("frame_index")))
-    return VideoFrame(f"{annotations.name}: {video_id}", number)  # each file numbers its videos anew
+    # Two files may use one id for different videos, so the file's name is part of the video's name.
+    return VideoFrame(f"{annotations.name}: {video_id}", number)
 
 
 def _with_ids(objects: list[tuple[RecordId | None, Object]]) -> list[Object]:
-    """Give one picture's objects their ids, and sort them by id."""
-    ids = _whole_numbers([annotation_id for annotation_id, _ in objects])
+    """Turn one picture's pairs of (annotation's id, object) into objects with integer ids, sorted by id."""
+    ids = _integer_ids([annotation_id for annotation_id, _ in objects])
     return sorted(obj._replace(id=object_id) for object_id, (_, obj) in zip(ids, objects, strict=True))
 
 
-def _whole_numbers(ids: Sequence[RecordId | None]) -> list[int]:
-    """Return the ids if they are all different whole numbers, and otherwise 1, 2, 3 and so on."""
+def _integer_ids(ids: Sequence[RecordId | None]) -> list[int]:
+    """Return the ids unchanged if they are distinct integers. Otherwise replace them all by 1, 2, 3, ..."""
     numbers = [record_id for record_id in ids if isinstance(record_id, int)]
     return numbers if len(set(numbers)) == len(ids) else list(range(1, len(ids) + 1))

@@ -1,9 +1,11 @@
-"""Share the scenes of a user's export out among the training, validation and test splits.
+"""Divide the scenes of a user's export into the training, validation and test splits.
 
-A *scene* is a picture with its objects, and is referred to by its index in the export. Nearly identical
-pictures must stay in one split, and coco_duplicates.py finds them. It gives the two arguments used here:
+An *export* is a folder in COCO's format. A *scene* is one of its pictures with its objects, and is referred
+to by its index in the export. Nearly identical pictures must stay in one split, or the test would be too
+easy. coco_duplicates.py finds them, and gives two arguments of the functions here:
 
-- `photo_of` has each scene's *photo*. Copies and tiles of one photo have the same number, and stay together.
+- `photo_of` has, for each scene, a number for the original *photo* that it shows. Copies of one photo, and
+  tiles cut from it, have the same number, and stay together.
 - `videos` has the scenes of each video, in the order of time. A video is kept whole where the sizes allow.
 """
 
@@ -16,7 +18,8 @@ from guesswhat.data.records import SPLITS, split_sizes
 from guesswhat.data.sources.coco_export import UNSPLIT
 from guesswhat.data.sources.coco_scenes import MAX_OBJECTS, MIN_OBJECTS, ExportedScenes
 
-# To keep a video whole, validation or test may take from half its usual share up to this share of all photos.
+# Validation and test, the *held-out* splits, usually get 15% of the photos each. To keep videos whole, either
+# may shrink to half of that, or grow to this share.
 _LARGEST_HELD_OUT = 0.35
 
 
@@ -25,9 +28,9 @@ def split_scenes(
 ) -> dict[str, list[int]]:
     """Return the scenes of each split.
 
-    The export's own validation and test splits are kept. Those that it lacks are drawn from its other photos,
-    which are put in a random row. Test and then validation are cut from the row's end, and training gets the
-    rest.
+    If the export has its own validation or test split, that split is kept. The other photos are shuffled,
+    with the frames of each video kept together and in order. A missing test split is cut from the end of that
+    list, a missing validation split from what is then the end, and training gets the rest.
     """
     splits: dict[str, list[int]] = {split: [] for split in SPLITS}
     pool: dict[int, list[int]] = defaultdict(list)  # the scenes of each photo that is yet to be given a split
@@ -37,7 +40,7 @@ def split_scenes(
         else:
             splits[split].append(index)
 
-    to_draw = [split for split in SPLITS if not splits[split]]
+    to_draw = [split for split in SPLITS if not splits[split]]  # always includes "train"
     if len(pool) < len(to_draw):
         what = "pictures" if UNSPLIT in exported.export.files else "training pictures"
         raise GuessWhatError(
@@ -48,14 +51,15 @@ def split_scenes(
 
     videos_as_photos = [[photo_of[index] for index in video] for video in videos]
     sequences = _shuffled_sequences(list(pool), videos_as_photos, seed)
-    row = [photo for sequence in sequences for photo in sequence]
+    shuffled = [photo for sequence in sequences for photo in sequence]
+    # The positions in `shuffled` at which a cut divides no video.
     sequence_ends = list(accumulate(len(sequence) for sequence in sequences))
     held_out_size = split_sizes(len(pool))["test"]
 
-    end = len(row)
+    end = len(shuffled)
     for split in reversed(to_draw):
         start = 0 if split == "train" else _start_of_held_out(end, held_out_size, sequence_ends)
-        splits[split] = sorted(index for photo in row[start:end] for index in pool[photo])
+        splits[split] = sorted(index for photo in shuffled[start:end] for index in pool[photo])
         end = start
     return splits
 
@@ -63,9 +67,10 @@ def split_scenes(
 def count_copies(
     photo_of: list[int], videos: list[list[int]], splits: dict[str, list[int]]
 ) -> dict[str, int]:
-    """Count the copies, and those that the splits have parted. The report warns of the latter.
+    """Count the copies, and the pictures that leak from one split into another. The report warns of leaks.
 
-    Copies are parted only by an export's own splits, and a video also if it is too long for any split.
+    Copies of a photo can lie in different splits only if the export's own splits put them there. A video can
+    also be divided by `split_scenes`, when no cut between videos gives a split of an acceptable size.
     """
     photos_in = {split: {photo_of[index] for index in indices} for split, indices in splits.items()}
     splits_with_photo = Counter(photo for photos in photos_in.values() for photo in photos)
@@ -73,7 +78,9 @@ def count_copies(
     train = set(splits.get("train", []))
     test = set(splits.get("test", []))
     counts = {
-        "pictures": len(photo_of) - len(set(photo_of)),  # beyond the first of each photo
+        # The scenes that are copies, not counting the first scene of each photo.
+        "pictures": len(photo_of) - len(set(photo_of)),
+        # The scenes whose photo occurs in more than one split.
         "across_splits": sum(splits_with_photo[photo] > 1 for photo in photo_of),
         "test_seen_in_training": sum(photo_of[index] in train_photos for index in test),
     }
@@ -87,7 +94,7 @@ def count_copies(
 def _shuffled_sequences(photos: list[int], videos: list[list[int]], seed: int) -> list[list[int]]:
     """Group the photos into *sequences*, in random order. A sequence is a video, or any other photo alone.
 
-    Videos that are too long for validation or test come first, since training takes the start of the row.
+    Videos that are too long for validation or test come first, since training takes the start of the list.
     """
     unplaced = set(photos)
     sequences = []
@@ -106,11 +113,13 @@ def _shuffled_sequences(photos: list[int], videos: list[list[int]], seed: int) -
 
 
 def _start_of_held_out(end: int, usual_size: int, sequence_ends: list[int]) -> int:
-    """Return where in the row a validation or test split starts, given where it ends.
+    """Return the position in the shuffled photos at which a held-out split starts, given where it ends.
 
-    It starts between two sequences if that gives an acceptable size, and otherwise within a video.
+    Of the boundaries between sequences that give an acceptable size, the one nearest to `usual_size` is used.
+    If there is none, the split gets exactly its usual size, and starts within a video.
     """
-    largest = _LARGEST_HELD_OUT * sequence_ends[-1]
+    photo_count = sequence_ends[-1]
+    largest = _LARGEST_HELD_OUT * photo_count
     acceptable = [start for start in sequence_ends if usual_size / 2 <= end - start <= largest]
     if not acceptable:
         return end - usual_size

@@ -41,35 +41,37 @@ def convert_to_layout_b(source: Path, target: Path) -> int:
 def layout_b(game: Game, original: dict[str, Any]) -> dict[str, Any]:
     """Return a game in layout B. `original` is the JSON of its line, in either layout.
 
-    Every key of the original is kept, such as the objects' outlines. A key that the authors' loader needs and
-    that the original lacks is taken from `layout_a`.
+    The original's other keys, such as the objects' outlines, are kept. A key that the authors' loader needs
+    and that the original lacks is filled in from `layout_a(game)`, which has all of them.
     """
-    standard = layout_a(game)
-    picture = standard["image"] | (original.get("image") or original["picture"])
+    defaults = layout_a(game)
+    # Here and below, the right-hand side of `|` wins where both dicts have a key.
+    picture = defaults["image"] | (original.get("image") or original["picture"])
     return _without(original, "id", "image") | {
         "dialogue_id": game.id,
         "picture_id": game.picture.id,
         "picture": _without(picture, "id"),
-        "objects": _objects_by_id(standard["objects"], original["objects"]),
-        "qas": _turns(standard["qas"], original["qas"]),
+        "objects": _objects_by_id(defaults["objects"], original["objects"]),
+        "qas": _turns(defaults["qas"], original["qas"]),
     }
 
 
-def _objects_by_id(standard: list[dict[str, Any]], original: list[Any] | dict[str, Any]) -> dict[str, Any]:
+def _objects_by_id(defaults: list[dict[str, Any]], original: list[Any] | dict[str, Any]) -> dict[str, Any]:
     """Return layout B's mapping of objects, where each has an `object_id` in place of an `id`."""
+    # The original may be in either layout: a list of objects with `id`, or a mapping with `object_id`.
     listed = original.values() if isinstance(original, dict) else original
     original_by_id = {int(obj.get("id", obj.get("object_id"))): obj for obj in listed}
     objects = {}
-    for obj in standard:
+    for obj in defaults:
         merged = {"iscrowd": False} | obj | original_by_id[obj["id"]]
         objects[str(obj["id"])] = _without(merged, "id") | {"object_id": obj["id"]}
     return objects
 
 
-def _turns(standard: list[dict[str, Any]], original: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _turns(defaults: list[dict[str, Any]], original: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Return layout B's turns, which have `q` and `a` in place of `question` and `answer`."""
     turns = []
-    for turn, original_turn in zip(standard, original, strict=True):
+    for turn, original_turn in zip(defaults, original, strict=True):
         other_keys = _without(original_turn, "question", "answer")
         turns.append({"id": turn["id"], **other_keys, "q": turn["question"], "a": turn["answer"]})
     return turns

@@ -31,29 +31,39 @@ from guesswhat.storage.formats import replacing, writing
 
 log = logging.getLogger(__name__)
 
-ATTEMPTS = 4  # a mirror is given up after so many requests in a row that bring no new byte
-PAUSE = 1.0  # seconds between requests. It doubles with each such failure
+ATTEMPTS = 4  # a mirror is given up after this many requests in a row that bring no new byte
+PAUSE = 1.0  # seconds before a retry. The pause doubles with each request that brings no new byte
 LONGEST_PAUSE = 120.0  # seconds, even if the server asks for more
-TIMEOUT = 30.0  # seconds of silence
+TIMEOUT = 30.0  # a request fails after this many seconds without data from the server
 _CHUNK_BYTES = 1 << 16
 _TEMPORARY_REFUSALS = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.REQUEST_TIMEOUT)
 _WEB_PAGE = re.compile(rb"\s*<(!doctype|html|head|\?xml)", re.IGNORECASE)  # such as a proxy's login page
 
-Check = Callable[[Path], object]  # raises GuessWhatError on a bad file
+# A function that raises GuessWhatError if the file at a path is bad. What it returns is ignored.
+Check = Callable[[Path], object]
 
 
 class _MirrorFailed(Exception):
-    """This mirror is of no use, but another may be. The text is written after the mirror's address."""
+    """This mirror is of no use, but another may be.
+
+    `fetch` appends the message directly to the mirror's URL, so it starts with a space or a colon.
+    """
 
 
 class _ShortReply(requests.ConnectionError):
-    """The reply ended in good order, but held only some of the bytes that were asked for."""
+    """The reply ended without an error, but the file may not be complete yet.
+
+    This is a kind of ConnectionError so that `_transfer` catches it, and asks for the rest.
+    """
 
 
 def fetch(
     urls: Sequence[str], path: Path, check: Check, size: int | None = None, progress: bool = True
 ) -> None:
-    """Download a file to `path`, unless it is there. `size` is its number of bytes, if that is known."""
+    """Download a file to `path`, unless it is there.
+
+    `urls` has the file's URL on each mirror. `size` is the file's number of bytes, if that is known.
+    """
     if path.exists():
         return
     part = path.with_name(path.name + ".part")
@@ -79,19 +89,20 @@ def _fetch_from_mirror(url: str, part: Path, check: Check, size: int | None, pro
     was_resumed = _size_on_disk(part) > 0
     is_gzip_encoded = _transfer(url, part, size, progress)
     try:
-        _check_or_unpack(part, check, is_gzip_encoded)
+        _check_or_decompress(part, check, is_gzip_encoded)
     except GuessWhatError as error:
         part.unlink()  # resuming would only add to the wrong bytes
         if not was_resumed:
             raise _MirrorFailed(f" sent a bad file: {error}") from error
-        # The wrong bytes may have been the old ones, so this mirror gets one try from the start.
+        # The wrong bytes may date from an earlier transfer, so this mirror gets one more try, from the start.
         _fetch_from_mirror(url, part, check, size, progress)
 
 
-def _check_or_unpack(part: Path, check: Check, is_gzip_encoded: bool) -> None:
-    """Check the part file. If it fails and came gzip-encoded, unpack it and check it again.
+def _check_or_decompress(part: Path, check: Check, is_gzip_encoded: bool) -> None:
+    """Check the part file. If it fails and came gzip-encoded, decompress it and check it again.
 
-    With `Content-Encoding: gzip`, some servers send a .gz file as it is, and others compress it again.
+    The header `Content-Encoding: gzip` is ambiguous. Some servers put it on a .gz file that they send as it
+    is, and others mean that they have compressed the file once more. Only the check tells which happened.
     """
     try:
         check(part)
@@ -102,7 +113,7 @@ def _check_or_unpack(part: Path, check: Check, is_gzip_encoded: bool) -> None:
             try:
                 shutil.copyfileobj(packed, plain)
             except (gzip.BadGzipFile, EOFError, zlib.error):
-                raise error from None
+                raise error from None  # decompressing did not help, so report why the check failed
         check(part)
 
 
@@ -144,7 +155,7 @@ def _pause_after(error: Exception, failures: int) -> float:
 def _request_the_rest(url: str, part: Path, size: int | None, progress: bool) -> bool:
     """Ask once for the missing bytes, and append them. Return whether they came gzip-encoded."""
     on_disk = _size_on_disk(part)
-    headers = {"Accept-Encoding": "identity"}
+    headers = {"Accept-Encoding": "identity"}  # asks the server not to compress, though some do anyway
     if on_disk:
         headers["Range"] = f"bytes={on_disk}-"
     with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
@@ -164,7 +175,8 @@ def _request_the_rest(url: str, part: Path, size: int | None, progress: bool) ->
         _check_disk_space(part, needed=(total or size or 0) - on_disk)
         _append(part, chain([first_chunk], chunks), start, total, progress)
 
-        # `size` is that of the decoded file, so it says nothing about an encoded one.
+        # Prefer the size that the server gave. Without it, fall back on the caller's `size`, unless the body
+        # is gzip-encoded: `size` is that of the decompressed file.
         expected = total if total or is_gzip_encoded else size
         _check_complete(part, expected, is_range=response.status_code == HTTPStatus.PARTIAL_CONTENT)
         return is_gzip_encoded
@@ -173,6 +185,7 @@ def _request_the_rest(url: str, part: Path, size: int | None, progress: bool) ->
 def _start_and_total(response: requests.Response, on_disk: int) -> tuple[int, int | None]:
     """Return the offset at which the response's body starts, and the whole file's size if it is given."""
     is_range = response.status_code == HTTPStatus.PARTIAL_CONTENT
+    # The header reads "bytes FIRST-LAST/TOTAL", where TOTAL is `*` if the server does not know it.
     content_range = re.match(r"bytes (\d+)-\d*/?(\d*)", response.headers.get("Content-Range", ""))
     if is_range and content_range:
         start = int(content_range[1])
@@ -180,6 +193,7 @@ def _start_and_total(response: requests.Response, on_disk: int) -> tuple[int, in
             raise _MirrorFailed(f" sent the bytes from {start} when asked for those from {on_disk}")
         total = int(content_range[2]) if content_range[2] else None
         return start, total
+    # Without that header, a range is assumed to start where we asked. Any other reply is the whole file.
     start = on_disk if is_range else 0
     length = response.headers.get("Content-Length", "")
     total = start + int(length) if length.isdecimal() else None
@@ -200,6 +214,8 @@ def _check_disk_space(part: Path, needed: int) -> None:
 def _append(part: Path, chunks: Iterable[bytes], start: int, total: int | None, progress: bool) -> None:
     """Add a response's body to the part file. The body begins at the offset `start` of the whole file."""
     on_disk = _size_on_disk(part)
+    # A download can take hours. So, unlike other bars, this one is shown even when the output is a log file,
+    # and stays afterwards as a record of what was fetched.
     bar: Any = progress_bar(
         part.stem,
         initial=on_disk,
@@ -207,25 +223,28 @@ def _append(part: Path, chunks: Iterable[bytes], start: int, total: int | None, 
         unit="B",
         unit_scale=True,
         mininterval=1,
-        disable=not progress,  # a download can take hours, so the bar is shown in a log too,
+        disable=not progress,
         delay=0,
-        leave=True,  # and it stays, as the record of what was fetched
+        leave=True,
     )
     offset = start
     with bar, writing(part), part.open("ab", buffering=0) as file:
         for chunk in chunks:
             # A server that ignores Range sends again what is on disk. Those bytes are skipped.
-            unwritten = memoryview(chunk)[max(0, on_disk - offset) :]
+            bytes_to_skip = max(0, on_disk - offset)
+            unwritten = memoryview(chunk)[bytes_to_skip:]
             offset += len(chunk)
             bar.update(len(unwritten))
             while unwritten:  # an unbuffered write may take only some of the bytes
-                unwritten = unwritten[file.write(unwritten) :]
+                bytes_written = file.write(unwritten)
+                unwritten = unwritten[bytes_written:]
 
 
 def _check_complete(part: Path, expected: int | None, is_range: bool) -> None:
     """Raise _ShortReply if more of the file may be to come.
 
-    A range of a file of unknown size may be its last or not. Only asking again tells: past the end comes 416.
+    If the file's size is unknown, a partial reply may or may not have reached its end. Only asking again
+    tells: the server answers a request for bytes past the end with status 416, Range Not Satisfiable.
     """
     on_disk = _size_on_disk(part)
     if expected and on_disk < expected:

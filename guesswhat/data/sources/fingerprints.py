@@ -1,8 +1,9 @@
 """Hash the user's own data, so that the pipeline reruns when that data changes.
 
-DVC does not track `data.path`, so these hashes, the *fingerprints*, go into the keys that decide which jobs
-run again. The data can be tens of gigabytes. Each file's hash is therefore remembered, and the file is read
-again only when its size or one of its timestamps has changed.
+DVC does not track the folder that `data.path` in params.yaml names. So these hashes, the *fingerprints*, go
+into each job's *key*, the hash of its inputs that decides whether it runs again (see storage/keys).
+The data can be tens of gigabytes. Each file's hash is therefore cached, and the file is read again only when
+its size or one of its timestamps has changed.
 """
 
 import hashlib
@@ -22,7 +23,7 @@ from guesswhat.storage.formats import read_json, sha256, write_json
 from guesswhat.storage.locks import file_lock
 
 _PICTURE_SUFFIXES = (*SUFFIXES, ".zip")
-_SAVE_EVERY = 1 << 30  # bytes hashed, so that an interruption loses little
+_SAVE_EVERY = 1 << 30  # the cache is saved after each GiB that is hashed, so an interruption loses little
 
 
 class Fingerprints:
@@ -43,29 +44,32 @@ class Fingerprints:
 
     def of_file(self, path: Path) -> str:
         """Return the SHA-256 of a file's content."""
-        key = str(path.absolute())
+        absolute_path = str(path.absolute())
         status = path.stat()
         size_and_times = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-        if key not in self._cached or self._cached[key][1:] != size_and_times:
-            self._cached[key] = [sha256(path), *size_and_times]
-            self._unsaved_bytes += status.st_size + 1  # the hash of an empty file must be saved too
+        is_up_to_date = absolute_path in self._cached and self._cached[absolute_path][1:] == size_and_times
+        if not is_up_to_date:
+            self._cached[absolute_path] = [sha256(path), *size_and_times]
+            # `_save` does nothing while this count is 0, so add 1 to have an empty file's hash saved too.
+            self._unsaved_bytes += status.st_size + 1
             if self._unsaved_bytes > _SAVE_EVERY:
                 self._save()
-        return str(self._cached[key][0])
+        return str(self._cached[absolute_path][0])
 
     def of_games(self, folder: Path) -> str:
-        """Return one hash of the files of recorded games in a folder."""
+        """Return one hash of a folder's files of games in the GuessWhat?! format."""
         return self._of_files(folder, (folder / name for names in GAME_FILE_NAMES.values() for name in names))
 
     def of_export(self, export: Export) -> str:
-        """Return one hash of the annotation files of a COCO-format export."""
+        """Return one hash of the annotation files of an export, which is a folder in COCO's format."""
         return self._of_files(export.folder, export.files.values())
 
     def of_pictures(self, folder: Path) -> str:
         """Return one hash of all the pictures and zips in a folder and below it."""
         files = []
         visited = set()
-        # People link their COCO folders, so links are followed, but each real folder only once.
+        # A data folder often holds symlinks to pictures elsewhere, so links are followed. Each real folder is
+        # visited only once, since links can form a cycle.
         for parent, subfolders, names in os.walk(folder, followlinks=True):
             real_path = os.path.realpath(parent)
             if real_path in visited:
@@ -77,7 +81,7 @@ class Fingerprints:
         return self._of_files(folder, files)
 
     def _of_files(self, folder: Path, files: Iterable[Path]) -> str:
-        """Return one hash of the names within `folder` and the contents of those files that exist."""
+        """Return one hash of the files' contents and their paths in `folder`. Missing files are skipped."""
         digest = hashlib.sha256()
         existing = sorted(path for path in files if path.is_file())
         for path in progress_bar(f"hashing {folder.name}", existing):
@@ -86,16 +90,18 @@ class Fingerprints:
 
     def _save(self) -> None:
         if self._unsaved_bytes:
-            with file_lock(self._cache_file.with_suffix(".lock")):  # queued experiments share the file
+            # DVC's queued experiments share the cache file, and may run at once.
+            with file_lock(self._cache_file.with_suffix(".lock")):
                 write_json(self._cache_file, "hashes", {"files": self._cached})
             self._unsaved_bytes = 0
 
 
 def _may_hold_data(folder: Path) -> bool:
-    """Return False for a hidden folder, a project, and a project's reports.
+    """Return False for a hidden folder, a guesswhat project, and the folder of a project's reports.
 
-    A user may keep a project within the data's folder. Its every new plot would count as a new picture.
+    A user may keep a project within the data's folder, or the data in the project's own folder. Every new
+    plot would then count as a new picture, and make the pipeline run again.
     """
-    is_project = (folder / paths.GRAPH).exists()
+    is_project = (folder / paths.GRAPH).exists()  # a project is recognised by its dvc.yaml
     is_reports = folder.name == paths.REPORTS.name and (folder.parent / paths.GRAPH).exists()
     return not (folder.name.startswith(".") or is_project or is_reports)

@@ -1,4 +1,4 @@
-"""The work of `guesswhat inspect`: read a user's data as the pipeline would, and sum it up.
+"""The work of `guesswhat inspect`: read a user's data as the pipeline would, and summarise it.
 
 The data is either recorded games in the GuessWhat?! format, or an *export*: pictures with their boxes in
 COCO's format, as an annotation tool writes them.
@@ -22,13 +22,14 @@ from guesswhat.data.sources.limits import MAX_LINE_BYTES, unzipped
 from guesswhat.data.sources.source import GAME_FILE_NAMES, games_file
 from guesswhat.data.wording import wordings
 
-_MISSING_LISTED = 50  # so many missing pictures are named
+_MISSING_LISTED = 50  # the summary names at most this many missing pictures
 
 
 def inspect_path(path: Path) -> dict[str, Any]:
     """Return the summary of a file or a folder.
 
-    Its `kind` is "games" for one file of games, "splits" for a folder of those, or "instances" for an export.
+    The summary's `kind` is "games" for one file of games, "splits" for a folder with such a file for each
+    split, or "instances" for an export.
     """
     if path.is_dir():
         return _inspect_splits(path) if _holds_games(path) else _inspect_export(path)
@@ -43,12 +44,12 @@ def _holds_games(folder: Path) -> bool:
 
 
 def _is_annotation_file(path: Path) -> bool:
-    """Tell COCO annotations from games by the file's content, and where that does not tell, by its name."""
+    """Return whether a file holds COCO annotations and not games. Its content decides, or else its suffix."""
     start = b""
-    # A file that cannot be read is reported by the reader that is then chosen.
+    # An error is ignored here, because the file is read again afterwards, and that reader reports it.
     with suppress(OSError, EOFError, zlib.error), unzipped(path) as file:
         start = file.read(MAX_LINE_BYTES)
-    if b'"qas"' in start:
+    if b'"qas"' in start:  # the key of a game's questions and answers
         return False
     return b'"images"' in start or b'"annotations"' in start or ".json" in path.suffixes
 
@@ -64,7 +65,7 @@ def _count_games(path: Path) -> tuple[dict[str, Any], set[str]]:
 
 
 def _inspect_splits(folder: Path) -> dict[str, Any]:
-    """Sum up a folder with a file of games for each split."""
+    """Summarise a folder with a file of games for each split."""
     pictures = PictureFolder(folder)
     summaries = {}
     picture_names: set[str] = set()
@@ -76,13 +77,13 @@ def _inspect_splits(folder: Path) -> dict[str, Any]:
 
 
 def _inspect_export(path: Path) -> dict[str, Any]:
-    """Sum up an export. Its splits are those that its files give; none is drawn here."""
+    """Summarise an export. Only its own splits are reported, and not those that `prepare` would draw."""
     export = Export.find(path)
     exported = read_scenes(export)
     videos = find_videos(exported)
     splits = defaultdict(list)
-    categories = []  # of every object
-    odd: Counter[str] = Counter()
+    categories = []  # one item for each object, so with repeats
+    odd: Counter[str] = Counter()  # the boxes that are unusual but usable, by reason
     missing = []
     for index, (picture, objects) in enumerate(exported.scenes):
         splits[exported.splits[index]].append(index)
@@ -90,6 +91,7 @@ def _inspect_export(path: Path) -> dict[str, Any]:
         odd.update(odd_boxes(picture, objects))
         if not exported.files[index]:
             missing.append(picture.file_name)
+    # The categories that questions will call by another name, such as `C++`, whose signs must be spelled out.
     reworded = {name: text for name, text in wordings(categories).items() if text != name.replace("_", " ")}
     return {
         "kind": "instances",
@@ -105,6 +107,7 @@ def _inspect_export(path: Path) -> dict[str, Any]:
         "reworded": reworded,
         "left_out": exported.left_out.counts,
         "odd": odd + exported.odd.counts,
+        # For each reason, where its first record is, such as `a.json: images[3]`.
         "first_of_each": exported.left_out.first | exported.odd.first,
         **_missing_pictures(missing),
     }

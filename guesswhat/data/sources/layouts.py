@@ -38,7 +38,8 @@ Parsed = TypeVar("Parsed")
 Result = TypeVar("Result")
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-# msgspec's complaint about `qas` or `objects` that hold a list for each field, as some converters write them.
+# Some converters write `qas` or `objects` as columns, with one list for each field. The parser's error about
+# such a line is recognised by this pattern, so that advice can be added.
 _COLUMNS_ERROR = re.compile(r"got `(object|array)` - at `\$\.(qas|objects)")
 _COLUMNS_ADVICE = (
     "A game needs a record for each turn and each object, not columns: "
@@ -46,11 +47,11 @@ _COLUMNS_ADVICE = (
     '"objects": [{"id": ..., "category": ..., "category_id": ..., "bbox": ...}]'
 )
 
-# msgspec parses each line into the classes below, and checks their types and bounds. A field that the layouts
-# name differently is there twice, with A's name first. Keys that are not listed are skipped unparsed, among
-# them each object's outline, `segment`, which is most of a line.
+# The JSON library msgspec parses each line into the classes below, and checks their types and bounds. A field
+# that the layouts name differently is there twice, with A's name first. Keys that are not listed are skipped
+# unparsed, among them each object's outline, `segment`, which is most of a line.
 _Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
-_Side = Annotated[int, msgspec.Meta(le=MAX_COORDINATE)]
+_Side = Annotated[int, msgspec.Meta(le=MAX_COORDINATE)]  # a picture's width or height
 _Coordinate = Annotated[float, msgspec.Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 
 
@@ -84,9 +85,9 @@ class _RawGame(msgspec.Struct):
     """One line, in either layout."""
 
     status: str
-    object_id: _Id  # the target's
+    object_id: _Id  # the id of the target, the object that is to be guessed
     objects: list[_RawObject] | dict[str, _RawObject]
-    qas: list[_RawTurn]
+    qas: list[_RawTurn]  # the questions and answers
     id: _Id | None = None
     dialogue_id: _Id | None = None
     image: _RawPicture | None = None
@@ -121,7 +122,7 @@ def read_whole_games(path: Path) -> Iterator[tuple[Game, dict[str, Any]]]:
 
 
 def read_dialogues(path: Path) -> Iterator[tuple[list[str], list[str]]]:
-    """Yield each line's questions and answers. A line need hold nothing but `qas`."""
+    """Yield each line's questions and answers. Only the key `qas` is required, not a whole game."""
     return (turns for _, turns in _read_lines(path, _RawDialogue, _questions_and_answers))
 
 
@@ -146,7 +147,10 @@ def layout_a(game: Game) -> dict[str, Any]:
 
 
 def played_game(game: Game, dialogue: Dialogue, guess: int) -> dict[str, Any]:
-    """Return a game in layout A as it was played anew. `guess` is the index of the object that was picked."""
+    """Return `game` in layout A, with a new dialogue and its outcome instead of the recorded ones.
+
+    `guess` is the index of the object that was picked after the new dialogue.
+    """
     replayed = game._replace(
         status="success" if guess == game.target else "failure",
         questions=[question for question, _ in dialogue],
@@ -163,6 +167,7 @@ def _read_lines(
     number = 0
     try:
         with unzipped(path) as file:
+            # One byte more than the limit is enough to detect a line that is too long.
             while line := file.readline(MAX_LINE_BYTES + 1):
                 number += 1
                 if len(line) > MAX_LINE_BYTES:
@@ -174,6 +179,7 @@ def _read_lines(
                     check_json_depth(line)
                     yield number, convert(decoder.decode(line))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        # Decompression failed while the next line was being read, before `number` was raised.
         raise GuessWhatError(
             f"{path}, line {number + 1}: the file is cut short or damaged ({error}); fetch it again"
         ) from error
@@ -187,14 +193,15 @@ def _explain(error: Exception) -> str:
     """Return what is wrong with a line, in words for the user."""
     if _COLUMNS_ERROR.search(str(error)):
         return f"{error}. {_COLUMNS_ADVICE}"
-    # The exact type, because the subclass ValidationError means valid JSON with a wrong field.
+    # Not `isinstance`: DecodeError's subclass ValidationError means valid JSON with a wrong field, and its
+    # own message says which.
     if type(error) in (msgspec.DecodeError, UnicodeDecodeError):
         return f"this line is not UTF-8 JSON, or not the whole of it. {ACCEPTED_FORMATS}"
     return str(error)
 
 
 def _to_game(raw: _RawGame) -> Game:
-    """Check a parsed line, and return its game. What is wrong with it is raised as ValueError."""
+    """Check a parsed line, and return its game. Raise ValueError if the game is not valid."""
     status = raw.status.strip().lower()
     if status not in STATUSES:
         raise ValueError(f"status {raw.status!r} is not one of {', '.join(STATUSES)}")
@@ -223,13 +230,14 @@ def _to_game(raw: _RawGame) -> Game:
 
 
 def _sorted_objects(raw: _RawGame) -> list[Object]:
-    """Return a game's objects by id, because the two layouts need not list them in the same order."""
+    """Return a game's objects sorted by id, because the two layouts need not list them in the same order."""
     if len(raw.objects) > MAX_OBJECTS_IN_A_GAME:
         raise ValueError(f"the game has {len(raw.objects)} objects, and the limit is {MAX_OBJECTS_IN_A_GAME}")
     raw_objects = raw.objects.values() if isinstance(raw.objects, dict) else raw.objects
     objects = []
     for obj in raw_objects:
         object_id = _either(obj.id, obj.object_id, "an object's `id` or `object_id`")
+        # Unicode normalisation (NFC) makes names that look the same compare equal.
         objects.append(Object(object_id, normalize("NFC", obj.category), obj.category_id, obj.bbox))
     return sorted(objects)
 
@@ -241,7 +249,7 @@ def _questions_and_answers(raw: _RawDialogue | _RawGame) -> tuple[list[str], lis
 
 
 def _either(in_layout_a: Any, in_layout_b: Any, names: str) -> Any:
-    """Return a field's value under whichever of its two `names` the line has."""
+    """Return whichever of a field's two values is present. `names` is for the error if neither is."""
     if in_layout_a is not None:
         return in_layout_a
     if in_layout_b is not None:
@@ -250,6 +258,9 @@ def _either(in_layout_a: Any, in_layout_b: Any, names: str) -> Any:
 
 
 def _coco_url(file_name: str) -> str:
-    """Return a COCO photo's address, or "" for another picture. The authors' loader needs only the key."""
+    """Return a COCO photo's URL, or "" for any other picture.
+
+    The dataset authors' loader requires the key `coco_url`, but accepts an empty value.
+    """
     match = re.fullmatch(r"COCO_([a-z]+\d{4})_\d{12}\.jpg", file_name)
     return f"http://images.cocodataset.org/{match[1]}/{file_name}" if match else ""

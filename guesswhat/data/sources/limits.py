@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-MAX_LINE_BYTES = 8 << 20  # of one game's line
-MAX_ANNOTATION_BYTES = 1 << 30  # of one file of COCO annotations, unzipped
-MAX_DEPTH = 200  # of JSON's nesting
+MAX_LINE_BYTES = 8 << 20  # 8 MiB, for the line that holds one game
+MAX_ANNOTATION_BYTES = 1 << 30  # 1 GiB, for one file of COCO annotations after decompression
+MAX_DEPTH = 200  # how deeply JSON's lists and objects may be nested
 MAX_OBJECTS_IN_A_GAME = 200
 MAX_COORDINATE = 10**6  # in pixels
 
@@ -24,22 +24,29 @@ ACCEPTED_FORMATS = (
     "Only COCO annotations as JSON and games as JSON lines are read, in UTF-8, plain or gzipped"
 )
 
-_GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_MAGIC = b"\x1f\x8b"  # the first two bytes of every gzip file
+# A quoted string with its escapes. The quantifiers are possessive (`++`, `*+`) and the closing quote is
+# optional, so that an unterminated string is matched in one pass, without backtracking.
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _BRACKETS_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as int8: +1 to open, -1 to close
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
-_STEPS_AT_ONCE = 1 << 20  # their running sum takes eight times their memory
+# The steps are summed in chunks of this many, because their running sum is int64: eight times as large.
+_STEPS_AT_ONCE = 1 << 20
 
 
 @contextmanager
 def unzipped(path: Path) -> Iterator[BufferedIOBase]:
-    """Open a file that may be gzipped, whatever its name says."""
+    """Open a file for reading, and decompress it if it is gzipped. Its content decides, not its name."""
     with path.open("rb") as raw:
         yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
 
 
 def check_json_depth(content: bytes) -> None:
-    """Raise ValueError if this JSON is nested too deeply. It is not parsed, since parsers recurse."""
+    """Raise ValueError if this JSON is nested too deeply.
+
+    Call this before parsing: a parser recurses once for each level, and could overflow the stack.
+    """
+    # With so few opening brackets in all, the nesting cannot be too deep.
     if content.count(b"[") + content.count(b"{") <= MAX_DEPTH:
         return
     # Outside strings, each bracket is a step up or down, and the depth is the running sum of the steps.

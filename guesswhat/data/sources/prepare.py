@@ -1,8 +1,9 @@
 """The work of the stage `prepare`: from raw files to three splits in Parquet, a vocabulary and a summary.
 
-The source `guesswhat` has *recorded* games, which are only read. The sources `coco` and `demo` have only
-*scenes*, that is pictures with their objects, so scripted players write the games. Either way the games are
-made one at a time while they are written, and are never all in memory.
+The source `guesswhat` has *recorded* games, which only need to be read. The sources `coco` and `demo` have
+only *scenes*, that is pictures with their objects, in an *export*: a folder in COCO's format. Their games are
+written by the *scripted players*, the rules in synthetic/scripted.py. Either way the games are produced one
+at a time while they are stored, and are never all in memory.
 """
 
 import random
@@ -50,6 +51,7 @@ def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, A
     else:
         games = _scripted_games(source, settings)
 
+    # `Census.admit` counts each game for the summary as it passes, and cuts a dialogue that is too long.
     censuses = {split: Census() for split in SPLITS}
     for split, split_games in games.splits.items():
         write_table(split_path(folder, split), (censuses[split].admit(game) for game in split_games))
@@ -70,6 +72,7 @@ def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, A
 
 def _recorded_games(source: Source, settings: DataSettings) -> _SourceGames:
     """Read the first `data.max_games` games, or all, and refuse a picture that is in two splits."""
+    # How many games of each split are read. Without `max_games` there is no limit, and `get` gives None.
     limits = split_sizes(settings.max_games) if settings.max_games else {}
     split_of_picture: dict[int, str] = {}
 
@@ -96,6 +99,7 @@ def _scripted_games(source: Source, settings: DataSettings) -> _SourceGames:
     """Split the scenes of a COCO-format export, and have the scripted players play on each."""
     export = Export(Path(source.folder), {key: source.path(key) for key in source.files})
     exported = read_scenes(export)
+    # Copies of one photo, and frames of one video, are kept in one split, or the test would be too easy.
     photo_of = find_copies(exported)
     videos = find_videos(exported)
     splits = split_scenes(exported, photo_of, videos, settings.seed)
@@ -107,7 +111,7 @@ def _scripted_games(source: Source, settings: DataSettings) -> _SourceGames:
     def play(scene_indices: list[int]) -> Iterator[Game]:
         for index in scene_indices:
             scene = exported.scenes[index]
-            # Each picture has its own generator, so its games do not depend on the other pictures.
+            # Each picture has its own random generator, so its games do not depend on the other pictures.
             rng = random.Random(f"{settings.seed} {scene.picture.id}")
             colours = [] if pictures is None else _colours_of_objects(scene, pictures)
             first_id = index * settings.games_per_picture
@@ -119,8 +123,9 @@ def _scripted_games(source: Source, settings: DataSettings) -> _SourceGames:
         notes={
             "super_categories": sorted(set(exported.super_categories.values())),
             "left_out": exported.left_out.counts,
-            "odd": exported.odd.counts,
-            "own_splits": [split for split in SPLITS if split in exported.splits],  # given by the export
+            "odd": exported.odd.counts,  # the records that were kept after a repair
+            # The splits that came with the export, and were not drawn at random.
+            "own_splits": [split for split in SPLITS if split in exported.splits],
             "copies": count_copies(photo_of, videos, splits),
         },
         category_wordings=names.categories,
@@ -137,12 +142,14 @@ def _build_vocabulary(train: Path, settings: DataSettings, category_wordings: di
     word_counts: Counter[str] = Counter()
     categories: set[str] = set()
     for chunk in read_chunks(train, ["words", "objects"]):
+        # The column has a list of words for each question of each game. Flatten both levels.
         words = pc.list_flatten(chunk["words"], recursive=True)
         word_counts.update(_value_counts(words))
         objects = pc.list_flatten(chunk["objects"])
         categories.update(pc.unique(pc.struct_field(objects, "category")).to_pylist())
 
-    # The words that name a category are always kept. Otherwise all rare categories would be `<unk>`.
+    # The words that name a category get at least the count that the vocabulary requires. Otherwise the names
+    # of rare categories would all become `<unk>`, and no question could tell those categories apart.
     for category in categories & category_wordings.keys():
         for word in tokenize(category_wordings[category]):
             word_counts[word] = max(word_counts[word], settings.min_word_count)

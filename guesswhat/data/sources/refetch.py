@@ -1,8 +1,8 @@
 """Download again the games or photos that a later stage needs and that are gone.
 
-The downloads lie outside DVC's cache. So DVC takes the stage `download` for done even after the user has
+The downloads lie outside DVC's cache. So DVC considers the stage `download` done even after the user has
 deleted them, or after `dvc pull` on another machine. A file of games that is fetched here must have the hash
-that `download` recorded, so fetching it again changes no result.
+that the stage recorded, so fetching it again changes no result.
 """
 
 from functools import partial
@@ -22,10 +22,11 @@ from guesswhat.storage.formats import sha256
 
 
 def restore_downloads(params: Params, acquired: Path, games: Path | None) -> None:
-    """Fetch what a job is about to read, if it is missing. `acquired` is the output of the stage `download`.
+    """Fetch the raw files that a stage is about to read, if they are missing.
 
-    `games` is the folder of prepared games, whose photos are then fetched. It is None if the games are yet to
-    be prepared, and then the raw files of games are fetched.
+    `acquired` is the output folder of the stage `download`, whose source.json says where the files belong.
+    `games` is the folder of prepared games. If it is None, the games are yet to be prepared, so the raw files
+    of games are fetched. Otherwise the photos of those games are fetched, if the settings use pictures.
     """
     source = Source.load(acquired, paths.path_in_users_project())
     folder = Path(source.folder)
@@ -35,12 +36,16 @@ def restore_downloads(params: Params, acquired: Path, games: Path | None) -> Non
                 check = partial(_check_unchanged, file["sha256"])
                 fetch_games(file["name"], folder, params.download, check)
         elif params.reads_pictures:
+            # With `max_games`, the few photos are fetched as single files, and not in COCO's large zips.
             singly = params.data.max_games is not None
             fetch_photos(read_pictures(games), folder, params.download, singly)
 
 
 def pictures_on_demand(params: Params, source: Source) -> PictureFolder:
-    """Return the pictures for a stage that shows only a few. A missing one is fetched when it is opened."""
+    """Return the pictures for a stage that shows only a few.
+
+    If the project downloads its data, a missing picture is fetched when it is opened.
+    """
     if params.downloads:
         return _FetchingFolder(Path(source.folder), params)
     return PictureFolder(Path(source.folder))
@@ -63,7 +68,7 @@ class _FetchingFolder(PictureFolder):
             except GuessWhatError:
                 if self._params.data.max_games:  # such a project never downloads the large zips
                     raise
-                # A mirror may hold only the zips.
+                # The mirror may serve no single photos, so fall back on the zip that holds this one.
                 fetch_photos([picture], self.folder, self._params.download, singly=False)
         # A PictureFolder lists its subfolders and zips when it is made, so only a new one finds the photo.
         return PictureFolder(self.folder).open(picture, reduce)

@@ -10,7 +10,7 @@ from typing import Any, Self
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.storage.formats import read_json, write_json
 
-# What each split's file of recorded games may be called. The first name that is in the folder is used.
+# What each split's file of GuessWhat?! games may be called. The first name that is in the folder is used.
 GAME_FILE_NAMES = {
     "train": ["guesswhat.train.jsonl.gz", "guesswhat.train.jsonl"],
     "valid": [
@@ -27,14 +27,17 @@ GAME_FILE_NAMES = {
 class Source:
     """Where the raw files are, and what they held when they were checked."""
 
-    kind: str  # the value of `data.source`
+    kind: str  # the setting `data.source` in params.yaml: "demo", "coco" or "guesswhat"
     folder: str  # holds the files and the pictures
-    # By split, or under "instances" for annotations that are not split. Each file has a `name` within the
-    # folder and a `sha256`. A file of recorded games also has their number, `games`.
+    # An entry for each file of games or of annotations. The key is the file's split, or "instances" for
+    # annotations that are not split. An entry has the file's `name` within the folder and its `sha256`.
+    # The entry of a file of games also has `games`, the number of games in the file.
     files: dict[str, dict[str, Any]]
-    pictures: dict[str, int] = field(default_factory=dict)  # how many pictures were unusual, by reason
+    # How many pictures were usable but unusual, by reason, such as a size that differs from the annotations.
+    pictures: dict[str, int] = field(default_factory=dict)
 
     def path(self, key: str) -> Path:
+        """Return the path of the file that has this key in `files`."""
         return Path(self.folder) / self.files[key]["name"]
 
     def save(self, folder: Path) -> None:
@@ -42,15 +45,16 @@ class Source:
 
     @classmethod
     def load(cls, folder: Path, home: Path = Path()) -> Self:
-        """Read the record in `folder`. A relative path in it starts from `home`, the project's root."""
+        """Read source.json in `folder`. A relative data folder is resolved from `home`, the project root."""
         source = cls(**read_json(folder / "source.json", "source"))
-        if source.kind == "demo":  # generated files lie beside the record, wherever that has been moved
+        # The demo's generated files lie beside source.json, even if its folder has moved since it was saved.
+        if source.kind == "demo":
             return replace(source, folder=str(folder))
         return replace(source, folder=str(home / source.folder))
 
 
 def games_file(folder: Path, split: str) -> Path:
-    """Return the file in `folder` that holds a split's recorded games."""
+    """Return the file in `folder` that holds a split's games."""
     for name in GAME_FILE_NAMES[split]:
         if (folder / name).is_file():
             return folder / name

@@ -1,5 +1,5 @@
 """Data that this project makes up itself.
 
-scenes.py draws the demo's pictures. scripted.py writes games on any picture with boxes, where no people have
-played, and colours.py tells it the colours of the objects.
+scenes.py draws the demo's pictures. scripted.py holds the *scripted players*: rules that write games for any
+picture with boxes, where no people have played. colours.py names each object's colour for those rules.
 """

@@ -1,6 +1,7 @@
 """Generate the demo's data: simple pictures of cats, cars, cakes and so on, with each object's box.
 
-They are written in COCO's format, so the rest of the pipeline treats them like a user's own pictures.
+A picture with its objects is called a *scene*. The scenes are written in the annotation format of the COCO
+dataset, so the rest of the pipeline treats them like a user's own pictures.
 """
 
 import io
@@ -22,11 +23,12 @@ _GLASS = "#dff3ff"
 _LEAF = "#2f8f46"
 _WOOD = "#8a5a33"
 
-# A drawing is a list of (shape, colour, points). The shape is a method of Pillow's ImageDraw, and the points
-# are x, y pairs in tenths of the object's box.
+# A drawing is a list of (shape, colour, points), painted in order. The shape names a method of Pillow's
+# ImageDraw. The points are x1, y1, x2, y2, ..., from (0, 0) at the box's top left to (10, 10) at its bottom
+# right. They are a polygon's corners, or two opposite corners of a rectangle or of the box around an ellipse.
 _Drawing = list[tuple[str, str, tuple[float, ...]]]
 _WHEELS: _Drawing = [("ellipse", _DARK, (1, 6.5, 3.6, 10)), ("ellipse", _DARK, (6.4, 6.5, 9, 10))]
-# By super-category, and then by category.
+# The drawing of each category, such as "cat", grouped by super-category, such as "animal".
 _DRAWINGS: dict[str, dict[str, _Drawing]] = {
     "animal": {
         "cat": [
@@ -88,7 +90,7 @@ _DRAWINGS: dict[str, dict[str, _Drawing]] = {
         ],
     },
 }
-# Each category's name and super-category. Its id in the annotations is its index here plus 1.
+# Each category's name and super-category. A category's id in the annotations is its index here plus 1.
 _CATEGORIES = [(name, super_category) for super_category, names in _DRAWINGS.items() for name in names]
 
 _PixelBox = tuple[int, int, int, int]  # x, y, width and height
@@ -100,7 +102,10 @@ class _PlacedObject(NamedTuple):
 
 
 def generate_scenes(folder: Path, count: int, seed: int) -> None:
-    """Write `instances.json` and `images.zip`. The same count and seed give the same bytes."""
+    """Write `count` scenes into `folder`: the boxes in `instances.json`, and the pictures in `images.zip`.
+
+    The same count and seed give the same bytes.
+    """
     rng = random.Random(seed)
     images = []
     annotations: list[dict[str, Any]] = []
@@ -108,7 +113,7 @@ def generate_scenes(folder: Path, count: int, seed: int) -> None:
         for picture_id in range(1, count + 1):
             objects = _place_objects(rng)
             file_name = f"scene_{picture_id:06}.png"
-            # A ZipInfo has a fixed date, while a plain name would get the current time.
+            # A ZipInfo has a fixed date. A plain name would get the current time, and change the zip's hash.
             archive.writestr(zipfile.ZipInfo(f"images/{file_name}"), _paint(objects, rng))
             images.append({"id": picture_id, "file_name": file_name, "width": WIDTH, "height": HEIGHT})
             for obj in objects:
@@ -130,7 +135,8 @@ def generate_scenes(folder: Path, count: int, seed: int) -> None:
 def _place_objects(rng: random.Random) -> list[_PlacedObject]:
     """Place 3 to 12 objects that do not overlap.
 
-    They have only 2 to 4 categories, so that, as in photos, the target's category seldom settles the game.
+    The objects share only 2 to 4 categories. So, as in photos, the category of the object that is to be
+    guessed seldom identifies it, and a player must ask about position or size too.
     """
     categories = rng.sample(range(len(_CATEGORIES)), rng.randint(2, 4))
     count = rng.randint(3, 12)

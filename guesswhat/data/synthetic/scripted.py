@@ -1,4 +1,4 @@
-"""Scripted players, who write the games for supervised pretraining where no people have played.
+"""The *scripted players*: rules that write the games for supervised pretraining where no people have played.
 
 In a game, one object of a picture is the secret *target*. The scripted questioner sees the objects, as a
 person sees the picture, but does not know the target. It keeps the set of *candidates*, the objects that fit
@@ -6,9 +6,10 @@ all the answers so far, and works from coarse to fine:
 
 1. the super-category, such as "Is it a vehicle?";
 2. the category, such as "Is it a bus?";
-3. position and size, and on request colour and ordinals, such as "Is it the second from the left?".
+3. position and size, such as "Is it on the left?". The settings `data.colours` and `data.ordinals` in
+   params.yaml add colours, and ranks such as "Is it the second from the left?".
 
-The scripted answerer is sometimes wrong, or says N/A, as people do. RL and evaluation never use the scripts.
+The scripted answerer is sometimes wrong, or says N/A, as people do. RL and evaluation never use these rules.
 """
 
 import random
@@ -24,9 +25,10 @@ MAX_QUESTIONS = 10
 SKIP_SUPER_CATEGORY = 0.4  # the share of games that go straight to categories
 CARELESS = 0.1  # the share of step 3's questions that are chosen without regard to the candidates
 WRONG = 0.02  # the share of Yes and No answers that are flipped
-UNSURE = 0.01  # the share of answers that are N/A,
-UNSURE_AT_BORDER = 0.5  # and that share if the target lies on the border that the question draws
-BORDER = 0.015  # the distance that counts as on the border, as a share of the picture
+UNSURE = 0.01  # the share of answers that are N/A
+# The share of N/A if the target is borderline, such as one on the centre line for "Is it on the left?".
+UNSURE_AT_BORDER = 0.5
+BORDER = 0.015  # an object this close to a question's threshold is borderline, as a share of the picture
 
 # The forms of the questions of steps 1 and 2. A form that is listed twice is used twice as often.
 _SUPER_CATEGORY_FORMS = ("is it {a_name}?", "is it a kind of {name}?", "some sort of {name}?")
@@ -37,21 +39,22 @@ _CATEGORY_FORMS = (
     "{a_name}?",
     "is the object {a_name}?",
 )
-# COCO's super-categories that are no countable nouns. Questions say "a food item", and not "a food".
+# COCO's super-categories that are not countable nouns. Questions say "a food item", and not "a food".
 _UNCOUNTABLE = ("food", "furniture", "indoor", "kitchen", "outdoor", "sports")
 
 
 class _Range(NamedTuple):
-    """A question of step 3. It asks about a range: whether `low <= the target's measure < high`."""
+    """A question of step 3. Its true answer is Yes if `low <= the target's measure < high`."""
 
-    measure: str  # a key of what `_measures` returns
+    measure: str  # the property that is asked about, such as "x" or "size"; see `_measures`
     low: float
     high: float
-    weight: float  # how much the questioner likes this question
-    wordings: tuple[str, ...]
+    weight: float  # the relative chance that the questioner picks this question, other things being equal
+    wordings: tuple[str, ...]  # the ways to say it, of which one is drawn at random
 
 
-_FAR = 9  # stands for no bound. Positions and sizes are shares of the picture, so they lie near 0 to 1
+# Stands for infinity in a range with one open end. Positions and sizes lie between about 0 and 1.
+_FAR = 9
 _POSITION_AND_SIZE_QUESTIONS = (
     _Range("x", -_FAR, 0.5, 3, ("is it on the left?", "is it in the left half?", "on the left side?")),
     _Range("x", 0.5, _FAR, 2, ("is it on the right?", "is it in the right half?", "on the right side?")),
@@ -65,6 +68,7 @@ _POSITION_AND_SIZE_QUESTIONS = (
     _Range("size", 0.22, _FAR, 1, ("is it big?", "is it a large one?")),
     _Range("size", -_FAR, 0.13, 1, ("is it small?", "is it a little one?")),
 )
+# The measure "colour" is an index into COLOURS, so each of these ranges holds exactly one colour.
 _COLOUR_QUESTIONS = tuple(
     _Range("colour", index, index + 1, 2, (f"is it {name}?", f"is it the {name} one?"))
     for index, name in enumerate(COLOURS)
@@ -72,7 +76,10 @@ _COLOUR_QUESTIONS = tuple(
 
 
 def _ordinal_questions() -> tuple[_Range, ...]:
-    """Return the questions about an object's rank among those of its category. Ranks count from 0."""
+    """Return the questions about an object's rank among those of its category.
+
+    Each measure is a rank that counts from 0: "left" is the rank from the left, and "area" from the largest.
+    """
     questions = []
     for side in ("left", "right"):
         for rank, nth in enumerate(("first", "second", "third", "fourth", "fifth")):
@@ -95,14 +102,14 @@ _ORDINAL_QUESTIONS = _ordinal_questions()
 
 
 class Names(NamedTuple):
-    """How the questions say each category, and its super-category if it has one. Both are by category."""
+    """The words by which questions name the categories. These can differ from the names in the data."""
 
-    categories: dict[str, str]
-    super_categories: dict[str, str]
+    categories: dict[str, str]  # category -> its wording, such as "hot_dog" -> "hot dog"
+    super_categories: dict[str, str]  # category -> the wording of its super-category, if it has one
 
     @classmethod
     def of(cls, categories: Iterable[str], super_categories: Mapping[str, str]) -> Self:
-        """Choose the wordings for these categories. `super_categories` is by category."""
+        """Choose the wordings. `super_categories` maps a category to the name of its super-category."""
         nouns = {
             category: f"{name} item" if name in _UNCOUNTABLE else name
             for category, name in super_categories.items()
@@ -113,8 +120,8 @@ class Names(NamedTuple):
 
 class _AskedQuestion(NamedTuple):
     text: str
-    true_of: set[int]  # the objects for which the answer is Yes
-    borderline: set[int]  # those for which a person would hesitate
+    true_of: set[int]  # the indices of the objects for which the true answer is Yes
+    borderline: set[int]  # the indices of the objects for which a person would hesitate
 
 
 def play_scripted(
@@ -125,9 +132,10 @@ def play_scripted(
     colours: Sequence[str] = (),
     ordinals: bool = False,
 ) -> Game:
-    """Play one game about a random object of the scene.
+    """Play one game about a random object of `scene`, which is a picture with its objects.
 
-    If `colours` names each object's colour, the questioner may ask about colours too.
+    If `colours` names each object's colour, the questioner may ask about colours too. With `ordinals`, it may
+    ask about ranks. In the end it guesses at random among the candidates that are left.
     """
     target = rng.randrange(len(scene.objects))
     questioner = _ScriptedQuestioner(scene, names, rng, colours, ordinals)
@@ -198,7 +206,7 @@ class _ScriptedQuestioner:
         return self._ask_about_name() or self._ask_about_range()
 
     def update(self, question: _AskedQuestion, answer: str) -> None:
-        """Keep the candidates that fit the answer. An answer that would rule out all is taken for a slip."""
+        """Keep the candidates that fit the answer. If none fits, the answer is ignored as a mistake."""
         if answer == "N/A":
             return
         fitting = (
@@ -208,12 +216,13 @@ class _ScriptedQuestioner:
             self.candidates = fitting
 
     def _ask_about_name(self) -> _AskedQuestion | None:
-        """Ask about a super-category or a category, as long as the candidates differ in it."""
+        """Ask a question of step 1 or 2. Return None if the candidates' names leave nothing to ask."""
         for object_names, forms in self._naming_steps:
             # A name is listed once for each candidate, so that the commoner ones tend to be asked first.
             candidate_names = [object_names[index] for index in sorted(self.candidates)]
             unasked = [name for name in candidate_names if name not in self._asked_names]
-            if not unasked or len(set(candidate_names)) == 1:
+            all_have_one_name = len(set(candidate_names)) == 1
+            if not unasked or all_have_one_name:
                 continue
             name = self._rng.choice(unasked)
             self._asked_names.add(name)
@@ -224,13 +233,14 @@ class _ScriptedQuestioner:
         return None
 
     def _ask_about_range(self) -> _AskedQuestion | None:
-        """Ask a question of step 3, if any divides the candidates. Those that halve them are preferred."""
+        """Ask a question of step 3. Return None if no unasked question divides the candidates."""
         smaller_sides = [self._smaller_side(question) for question in self._unasked_ranges]
         if not any(smaller_sides):
             return None
         weights = [question.weight for question in self._unasked_ranges]
         is_careless = self._rng.random() < CARELESS
         if not is_careless:
+            # Prefer an even division. A question that does not divide the candidates gets the weight 0.
             weights = [weight * side**2 for weight, side in zip(weights, smaller_sides, strict=True)]
         [question] = self._rng.choices(self._unasked_ranges, weights)
         self._unasked_ranges.remove(question)
@@ -243,11 +253,12 @@ class _ScriptedQuestioner:
         return min(len(self.candidates & within), len(self.candidates - within))
 
     def _within(self, question: _Range) -> set[int]:
+        """Return the objects whose measure is in the question's range, so that the true answer is Yes."""
         values = self._measures[question.measure]
         return {index for index, value in enumerate(values) if question.low <= value < question.high}
 
     def _on_border(self, question: _Range) -> set[int]:
-        """Return the objects that lie close to either end of the range. A colour or a rank is never close."""
+        """Return the objects close to either end of the range. Colours and ranks are never borderline."""
         if question not in _POSITION_AND_SIZE_QUESTIONS:
             return set()
         return {
@@ -258,11 +269,15 @@ class _ScriptedQuestioner:
 
 
 def _measures(scene: Scene, colours: Sequence[str], ordinals: bool) -> dict[str, list[float]]:
-    """Return, for each measure that step 3 can ask about, its value for each object."""
+    """Return, for each measure that step 3 can ask about, its value for each object.
+
+    "x" and "y" locate the box's centre, and "size" is the square root of its area. All three are relative to
+    the picture. With `ordinals`, each of `ORDERS` is a further measure, whose values are ranks.
+    """
     width, height = scene.picture.size
     boxes = [obj.bbox for obj in scene.objects]
     measures: dict[str, list[float]] = {
-        "x": [(x + w / 2) / width for x, _, w, _ in boxes],  # of the centre
+        "x": [(x + w / 2) / width for x, _, w, _ in boxes],
         "y": [(y + h / 2) / height for _, y, _, h in boxes],
         "size": [(w * h / (width * height)) ** 0.5 for _, _, w, h in boxes],
         "colour": [COLOURS.index(name) for name in colours],
@@ -270,6 +285,7 @@ def _measures(scene: Scene, colours: Sequence[str], ordinals: bool) -> dict[str,
     if ordinals:
         centred = [((x + w / 2) / width, (y + h / 2) / height, w / width, h / height) for x, y, w, h in boxes]
         categories = [obj.category for obj in scene.objects]
+        # `rank_objects` takes a batch of scenes, so this is a batch of one.
         [ranks] = rank_objects([centred], [categories])  # [objects, orders]
         for column, order in enumerate(ORDERS):
             measures[order] = ranks[:, column].tolist()
