@@ -1,4 +1,4 @@
-"""The starting positions of some games, as tensors. Training and evaluation hand these to an engine."""
+"""The inputs of a batch of games, as tensors. Training and evaluation hand a `Batch` to engine.py to play."""
 
 from typing import NamedTuple
 
@@ -15,12 +15,15 @@ class Batch(NamedTuple):
 
     features: Tensor  # [games, size]: the image features, which are all that the questioner sees
     objects: Objects  # the candidates, among which the Guesser picks
-    targets: Tensor  # [games]: the index of the secret object, for the Oracle and the reward
-    noise_seeds: Tensor  # [games]: each decides which answers of its game a noisy Oracle flips
+    targets: Tensor  # [games]: the index of the secret object, which only the Oracle and the reward see
+    noise_seeds: Tensor  # [games]: these decide which answers a noisy Oracle flips (see noise.py)
 
     @classmethod
     def of(cls, games: Games, features: Features, device: torch.device, seed: int = 0) -> "Batch":
-        """Return the batch for recorded `games`, on `device`. The run's `seed` varies the Oracle's noise."""
+        """Return a batch with the pictures, objects and targets of the dataset's `games`, on `device`.
+
+        A game's noise seed is a hash of its id and the run's `seed`, so each run has its own Oracle noise.
+        """
         batch = Batch(
             features=features.of(games.picture_ids),
             objects=games.objects_with_crops(),

@@ -1,11 +1,14 @@
 """The plain engine, which plays batches of games by calling the models' own methods under autograd.
 
 An *engine* holds the three models and the rules, and runs the game loop of rollout.py with them. Training
-calls `Engine.rollout`, and evaluation calls `Engine.play`. The subclass in fast/ computes the same faster.
+calls `Engine.rollout`, and evaluation calls `Engine.play`. The subclass in fast/ is a faster equivalent.
 
-QGen is the model that generates questions, and a *decoder* has it write them word by word. A *turn* is one
-question and its answer. An argument called `games` is a tensor of row numbers in the batch, unless it is
-an int. A *direction* is an order of writing: left to right, or right to left.
+Terms:
+- QGen is the model that generates questions, and a *decoder* has QGen write them word by word.
+- A *turn* is one question and its answer.
+- A *direction* is the order in which QGen writes a question: left to right, or right to left. Questions are
+  always asked in *reading order*, which is left to right.
+- An argument called `games` is a tensor of row numbers in the batch.
 """
 
 from contextlib import AbstractContextManager, nullcontext
@@ -28,10 +31,10 @@ EVALUATION_BATCH = 512  # the number of games that are played at once outside tr
 
 
 class TrainableQuestioner(Questioner, Protocol):
-    """A questioner that can give the differentiable log-probabilities of the words that it wrote."""
+    """A `Questioner` (see players.py) that can give differentiable log-probabilities of its own words."""
 
     def score(self) -> tuple[Tensor, Tensor, Logits | None]:
-        """Return the log-probabilities and entropies, shaped like `words`, and the logits if kept."""
+        """Return the log-probabilities and entropies, shaped like `self.words`, and the logits if kept."""
 
 
 class Engine:
@@ -52,7 +55,8 @@ class Engine:
         self.batch_size = batch_size
         self.oracle: Answerer = LearnedOracle(players.oracle)
 
-        # Where a search would only take the likeliest word at each step, the Greedy sampler is faster.
+        # A beam of 1, in one direction and with no constraint, is just greedy decoding. In that case
+        # `self.search` is None, and `play` uses the `Greedy` sampler, which is faster.
         search = search or Search(max_words=rules.max_words)
         is_greedy = search.beam == 1 and search.min_words == 1 and players.qgen.directions == 1
         self.search = None if is_greedy and not rules.decoding.no_repeats else search
@@ -60,6 +64,7 @@ class Engine:
     def rollout(self, batch: Batch, sampler: Sampler, keep_logits: bool = False) -> tuple[Rollout, LogProbs]:
         """Play one batch for training. Return what happened, and the log-probabilities of the actions.
 
+        `keep_logits` also returns QGen's logits over the whole vocabulary, which a KL penalty needs.
         `rules.decoding` (no-repeat decoding, and stopping once the Guesser is sure) does not apply here.
         """
         with self.running():
@@ -112,25 +117,26 @@ class Engine:
         return Decoder(self.players.qgen, features, self.rules, sampler, keep_logits)
 
     def running(self) -> AbstractContextManager[None]:
-        """Return a context in which the models use this engine's speed-ups. The plain engine has none."""
+        """Return the context manager in which to call the models. Only the fast engine's does anything."""
         return nullcontext()
 
     def clear_caches(self) -> None:
-        """Make the next games independent, to the last bit, of those played before."""
+        """Empty any caches, so that earlier games cannot affect even the rounding of later ones."""
 
 
 class Decoder(QGenQuestioner):
-    """Has any kind of QGen write questions word by word under autograd, with `sampler` picking the words.
+    """The plain `TrainableQuestioner`: QGen writes word by word under autograd, and `sampler` picks words.
 
-    A bidirectional QGen writes in both directions at once. The directions alternate from turn to turn in
-    having their question asked, and the other direction is the *helper*. The helper's words are actions
-    too, so each turn of `words` has twice `max_words` places: the asked words, and then the helper's.
+    A bidirectional QGen writes each question in both directions at once. One direction's question is asked,
+    and the other direction is the *helper*; the two swap roles at every turn. The helper's words are actions
+    too, so each turn of `self.words` then holds 2 * `max_words` tokens: the asker's, and then the helper's.
     """
 
     def __init__(
         self, qgen: QGen, features: Tensor, rules: GameSettings, sampler: Sampler, keep_logits: bool = False
     ) -> None:
-        super().__init__(qgen, features, turns=rules.max_questions, words=qgen.directions * rules.max_words)
+        tokens_per_turn = qgen.directions * rules.max_words
+        super().__init__(qgen, features, rules.max_questions, tokens_per_turn)
         self.max_words = rules.max_words
         self.sampler = sampler
         self.keep_logits = keep_logits
@@ -139,10 +145,10 @@ class Decoder(QGenQuestioner):
         self.kept_logits: list[Logits] = []
 
     def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
-        """Write a question for each of `games`, and return the questions in reading order."""
+        """Return a question [rows, max_words] for each of `games`, in reading order. `going` is unused."""
         direction = turn % self.qgen.directions
         writing = games  # the games whose question is unfinished
-        # The draft is QGen's state within a question: a tuple of tensors, with a row for each of `writing`.
+        # The draft is QGen's state within a question: a tuple of tensors, with a row for each writing game.
         draft = self.qgen.begin_question(self.memory_of(games), self.features[games], direction)
         for position in range(self.max_words):
             logits = self.qgen.next_logits(draft, direction)
@@ -154,12 +160,13 @@ class Decoder(QGenQuestioner):
             draft = tuple(tensor[goes_on] for tensor in draft)
             if len(writing) == 0 or position + 1 == self.max_words:
                 break
+            # Only a bidirectional QGen calls this, to draw its helper's word for the same position.
             draw_for_helper = partial(self._draw_for_helper, writing, turn, position)
             draft = self.qgen.add_word(draft, word, self.features[writing], direction, draw_for_helper)
         return self.qgen.reorder(self.words[games, turn, : self.max_words], direction)
 
     def score(self) -> tuple[Tensor, Tensor, Logits | None]:
-        """Return the log-probabilities and entropies, shaped like `words`, and the logits if kept."""
+        """Return the log-probabilities and entropies, shaped like `self.words`, and the logits if kept."""
         logits = None
         if self.kept_logits:
             logits = Logits(
@@ -170,10 +177,11 @@ class Decoder(QGenQuestioner):
 
     def _draw(self, games: Tensor, turn: int, position: int, logits: Tensor) -> Tensor:
         """Return a word for each of `games`, and record the word, its log-probability and the entropy."""
-        if position % self.max_words == 0:  # a first word cannot be `?`, so that no question is empty
+        # A first word cannot be `?`, so that no question is empty. The helper's positions start at max_words.
+        if position % self.max_words == 0:
             logits = logits.index_fill(1, games.new_full((1,), MARK), NEVER)
-        # The idea of Tempered Policy Gradient: the sampler may draw at a temperature, but the gradient is
-        # that of the untempered distribution.
+        # The idea of Tempered Policy Gradient: the sampler may draw at a temperature, but the gradient comes
+        # from the log-probability under the untempered distribution.
         word = self.sampler.word(logits.detach(), games, turn, position)
         log_p = logits.log_softmax(1)  # [rows, vocabulary]
 
@@ -195,9 +203,10 @@ class Decoder(QGenQuestioner):
 
 
 def _turn_dropout_off(model: nn.Module) -> None:
-    """Put the model in evaluation mode, except for its recurrent layers, which only lose their dropout.
+    """Turn all of the model's dropout off, in a way that still allows a backward pass.
 
-    cuDNN has no backward pass for a recurrent layer in evaluation mode.
+    `model.eval()` alone will not do, because cuDNN has no backward pass for a recurrent layer in evaluation
+    mode. So the recurrent layers stay in training mode, with their dropout set to 0.
     """
     model.eval()
     for layer in model.modules():

@@ -1,7 +1,8 @@
 """Let plain functions play the game: an `ask` as the questioner, and a `guess` as the guesser.
 
-views.py defines both kinds of function. An `ask` may be the user's own, a chat model, or the planner. A
-function is given fresh copies of everything, so whatever it changes cannot alter the game.
+views.py defines both kinds of function, and the *views* of a game that they are given. An `ask` may be the
+user's own function, a chat model, or the planner (models/planner.py). Views hold copies of the game's data,
+so a function that changes them cannot alter the game.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +26,7 @@ from guesswhat.models.guesser import Guesser
 
 
 class FunctionQuestioner(TextQuestioner):
-    """The game loop's `Questioner` for an `ask` function, in one batch of games."""
+    """Adapts an `ask` function to the game loop's `Questioner` interface, for one batch of games."""
 
     def __init__(
         self,
@@ -35,14 +36,14 @@ class FunctionQuestioner(TextQuestioner):
         openings: Sequence[QuestionerView],
         game_ids: Sequence[int],
     ) -> None:
-        """`openings` show each game before its first question. The ids are only for error messages."""
+        """`openings` are the games' views before the first question. `game_ids` are for error messages."""
         super().__init__(vocabulary, len(openings), rules)
         self._function = ask
         self._openings = openings
         self._game_ids = game_ids
 
     def write(self, games: list[int]) -> list[str]:
-        """Show these games to the function, and check that it returns a text or None for each."""
+        """Return the function's next question in each of these rows of the batch, or "" to end the game."""
         questions = _call_player("ask", self._function, [self._view(game) for game in games])
         for game, question in zip(games, questions, strict=True):
             if not isinstance(question, str | None):
@@ -52,7 +53,7 @@ class FunctionQuestioner(TextQuestioner):
         return [question or "" for question in questions]
 
     def _view(self, game: int) -> QuestionerView:
-        """Return what the function is shown of one game at the present turn."""
+        """Return what the function is shown, at the present turn, of the game in this row of the batch."""
         opening = self._openings[game]
         dialogue = self.dialogues[game]
         unknown_words = []
@@ -66,12 +67,12 @@ class FunctionQuestioner(TextQuestioner):
 
 @dataclass(frozen=True)
 class FunctionGuesser:
-    """A `guess` function, with all that is needed to show it a project's games."""
+    """Calls a `guess` function on finished games, and checks what it returns."""
 
     guess: Guess
     open_picture: Callable[[Picture], Image.Image]
     detections: Mapping[int, Sequence[Detection]]  # by the picture's id
-    crops: Crops | None  # the image features of the objects, if the project has them
+    crops: Crops | None  # the image features of each object's box, if the project computes them
 
     def __call__(self, games: Sequence[Game], dialogues: Sequence[Dialogue]) -> list[int]:
         """Return the index of the object that the function picks in each game, after its dialogue."""
@@ -86,7 +87,7 @@ class FunctionGuesser:
         return guesses
 
     def in_batches(self, games: Sequence[Game], dialogues: Sequence[Dialogue], batch_size: int) -> list[int]:
-        """Return the same guesses, but give the function at most `batch_size` games in one call."""
+        """Return what `__call__` does, but give the function at most `batch_size` games in one call."""
         guesses: list[int] = []
         for start in range(0, len(games), batch_size):
             rows = slice(start, start + batch_size)
@@ -94,7 +95,7 @@ class FunctionGuesser:
         return guesses
 
     def _view(self, game: Game, dialogue: Dialogue) -> GuesserView:
-        """Return what the function is shown of a finished game, which is all of it but the target."""
+        """Return what the function is shown of a finished game: everything except the target."""
         return GuesserView(
             dialogue=list(dialogue),
             picture=partial(self.open_picture, game.picture),
@@ -106,12 +107,14 @@ class FunctionGuesser:
 
 
 def guess_function(guesser: Guesser, vocabulary: Vocabulary) -> Guess:
-    """Return a trained Guesser as a `guess` function, which reads the text with its own vocabulary."""
+    """Wrap a trained Guesser as a `guess` function. `vocabulary` is the one that it was trained with."""
     return partial(_likeliest_objects, guesser, vocabulary)  # unlike a closure, this can be pickled
 
 
 def _likeliest_objects(guesser: Guesser, vocabulary: Vocabulary, games: list[GuesserView]) -> list[int]:
+    """Return the index of the Guesser's likeliest object in each game."""
     objects = join_games([as_objects(game.objects, game.size, vocabulary, game.crops) for game in games])
+    # Crop features are appended to each row of `boxes`, so a row of another length means they are missing.
     if guesser.sizes.crop and objects.boxes.shape[2] != guesser.sizes.box:
         raise GuessWhatError("guess: this agent sees objects, and needs a project with its features.objects")
     beliefs = guesser_beliefs(guesser, vocabulary, [game.dialogue for game in games], objects)
@@ -119,6 +122,6 @@ def _likeliest_objects(guesser: Guesser, vocabulary: Vocabulary, games: list[Gue
 
 
 def _call_player(name: str, player: Callable[[Any], Any], views: Sequence[object]) -> list[Any]:
-    """Call a player, and return one plain value for each game, even if it returns an array or a tensor."""
+    """Call the function `player`, and return its result as a list, even if that was an array or a tensor."""
     requirement = f"{name}: was given {len(views)} games, and must return a list of as many values"
     return read_list(player(list(views)), len(views), requirement)

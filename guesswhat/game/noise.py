@@ -1,4 +1,4 @@
-"""A noisy Oracle, whose Yes and No answers the game loop flips with the probability `game.oracle_noise`.
+"""Oracle noise: the game loop flips each Yes or No answer with the probability `game.oracle_noise`.
 
 No random generator is used. Each game has a *noise seed*, and a hash of that seed and the question's number
 decides whether the answer is flipped. So every questioner meets the same flips, on every device and in any
@@ -22,11 +22,12 @@ def draw_flips(seeds: Tensor, rules: GameSettings) -> Tensor | None:
     if not rules.oracle_noise:
         return None
     turns = torch.arange(rules.max_questions, device=seeds.device)
-    return mix(seeds[:, None], turns) < round(rules.oracle_noise * _HASH_RANGE)
+    hashes = mix(seeds[:, None], turns)  # [games, turns], uniform over the hash's range
+    return hashes < round(rules.oracle_noise * _HASH_RANGE)
 
 
 def flipped(answers: Tensor, flips: Tensor) -> Tensor:
-    """Return the answer tokens with Yes and No swapped where `flips` is true. N/A and padding stay."""
+    """Return the answer tokens, with Yes and No swapped where `flips` is true. N/A and padding are kept."""
     is_yes_or_no = (answers == YES) | (answers == NO)
     opposite = YES + NO - answers
     return torch.where(flips & is_yes_or_no, opposite, answers)

@@ -1,11 +1,12 @@
-"""The three models that play together, and what the game loop in rollout.py needs from those who speak.
+"""The three models that play together, and the interfaces through which rollout.py's game loop uses them.
 
 QGen generates the questions, the Oracle knows the target and answers, and the Guesser picks an object.
 The loop accepts any `Questioner` and any `Answerer`, so that a person or a faster implementation can take
 a model's place.
 
 A *turn* is one question and its answer, and a *fact* is the question's tokens followed by the answer's.
-An argument called `games` is a tensor of row numbers in the batch, usually of the unfinished games.
+An argument called `games` is a tensor of row numbers in the batch, usually of the unfinished games. In a
+shape, "rows" means one row for each of `games`, and "all games" means the whole batch.
 """
 
 from collections.abc import Collection
@@ -53,18 +54,24 @@ class Players(NamedTuple):
 class Questioner(Protocol):
     """Asks the questions of one batch of games, and keeps its own memory of the dialogues."""
 
-    words: Tensor  # [all games, turns, words]: every token written so far, `<stop>` included
-    fixed_shapes: bool  # whether shapes are fixed: `games` then lists all games at every turn, ended ones too
+    # [all games, turns, tokens]: every token written so far, `<stop>` included.
+    words: Tensor
+    # If false, the loop drops ended games from `games`. If true, `games` always lists the whole batch, so
+    # that no shape depends on the words, which is faster on a GPU.
+    fixed_shapes: bool
 
     def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
-        """Return a question for each of `games` [rows, words], in reading order and padded.
+        """Return the padded tokens [rows, max_words] of a question for each of `games`.
 
-        A question that is empty or holds `<stop>` ends its dialogue. `going` [all games] is true for the
-        dialogues that have not ended, which only a `fixed_shapes` questioner needs to be told.
+        The words run from left to right, even if they were written in the opposite order. A question that
+        is empty or holds `<stop>` ends its dialogue.
+
+        `going` [all games] is true for the dialogues that have not ended. Only a questioner with
+        `fixed_shapes` needs this mask, since any other finds only those dialogues in `games`.
         """
 
     def encode(self, facts: Tensor) -> None:
-        """Remember the last turn's facts [all games, words + 1]. A game that asked nothing has padding."""
+        """Remember the last turn's facts [all games, max_words + 1]. An ended game's row is all padding."""
 
 
 class Answerer(Protocol):
@@ -95,7 +102,7 @@ class LearnedOracle:
 
 
 class QGenQuestioner:
-    """The half of a `Questioner` that keeps QGen's memory: its encoder's LSTM state for each dialogue.
+    """The base of the `Questioner`s that use QGen. It keeps QGen's *memory*: its encoder's LSTM states.
 
     A subclass adds `ask`. engine.Decoder samples the words, and search.BeamDecoder searches for them.
     """
@@ -103,9 +110,9 @@ class QGenQuestioner:
     fixed_shapes = False
 
     def __init__(self, qgen: QGen, features: Tensor, turns: int, words: int) -> None:
-        """Start a dialogue for each row of image `features`, with room for `turns` times `words` tokens."""
+        """Start a dialogue for each row of image `features`. `words` is the number of tokens in a turn."""
         self.qgen = qgen
-        self.features = features.clone()  # a user's QGen could change the batch's tensor in place
+        self.features = features.clone()  # copied, since a user's own QGen could change the tensor in place
         self.memory = qgen.first_memory(self.features)
         self.words = torch.full((len(features), turns, words), PAD, device=features.device)
 

@@ -1,8 +1,8 @@
 """Play games whose words are given in advance, to find the probabilities that some models give to them.
 
 `rescore` runs the ordinary game loop of rollout.py, with a sampler that repeats the stored words and an
-Oracle that repeats the stored answers. Training uses it to compare QGen (the question generator) with its
-supervised start, and fast/choice.py to check the fast engine. `Scripted` serves timings.
+Oracle that repeats the stored answers. Training's KL penalty uses it to compare QGen (the question generator)
+with the pretrained QGen, and fast/choice.py uses it to check the fast engine against the plain one.
 """
 
 from dataclasses import dataclass
@@ -20,9 +20,9 @@ from guesswhat.game.rollout import LogProbs, Rollout, Sampler, rollout
 
 
 def rescore(players: Players, batch: Batch, stored: Rollout, keep_logits: bool = False) -> LogProbs:
-    """Return the log-probabilities that these players give to a stored rollout. The Oracle is not asked."""
-    _, turns, words = stored.questions.shape
-    rules = GameSettings(max_questions=turns, max_words=words)
+    """Return the log-probabilities that these players give to the words and guesses of a stored rollout."""
+    _, max_questions, max_words = stored.questions.shape
+    rules = GameSettings(max_questions=max_questions, max_words=max_words)
     sampler = Replay(stored.words, stored.guesses)
     decoder = Decoder(players.qgen, batch.features, rules, sampler, keep_logits)
     oracle = _StoredAnswers(stored.answers)
@@ -33,7 +33,7 @@ def rescore(players: Players, batch: Batch, stored: Rollout, keep_logits: bool =
 
 @dataclass
 class Replay:
-    """A sampler that ignores the logits, and repeats the given words and guesses."""
+    """A `Sampler` that ignores the logits, and repeats the given words and guesses."""
 
     words: Tensor  # [games, turns, words]
     guesses: Tensor  # [games]
@@ -47,10 +47,10 @@ class Replay:
 
 @dataclass
 class Scripted:
-    """A sampler for timings: it does the work of `sampler`, discards the result, and follows `script`.
+    """A `Sampler` for benchmarks: it calls `sampler` only for its cost, and returns the actions of `script`.
 
-    An untrained QGen writes questions of the greatest length allowed. With a script of realistic questions,
-    it takes as long as a trained QGen.
+    An untrained QGen writes questions of the greatest length allowed, so timing it would be misleading.
+    With a script of realistic questions, an untrained QGen takes as long as a trained one.
     """
 
     sampler: Sampler
@@ -58,7 +58,8 @@ class Scripted:
 
     def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
         self.sampler.word(logits, games, turn, position)
-        # A bidirectional QGen's second direction has the positions from max_words on. It gets the same words.
+        # A bidirectional QGen's second direction has the positions from max_words on. The modulo gives that
+        # direction the same scripted words as the first.
         max_words = self.script.words.shape[2]
         return self.script.words[:, turn, position % max_words].index_select(0, games)
 
@@ -69,7 +70,7 @@ class Scripted:
 
 @dataclass
 class _StoredAnswers:
-    """Stands in for the Oracle, with logits that are 1 for the stored answer and 0 for the other two."""
+    """An `Answerer` in place of the Oracle. Its logits are 1 for the stored answer and 0 for the others."""
 
     answers: Tensor  # [games, turns], as tokens
 

@@ -1,7 +1,8 @@
 """The rewards of QGen, the model that generates questions. Training and validation call `Reward.returns`.
 
 The paper's reward is success alone: 1 if the Guesser picks the target, and otherwise 0. A method in
-params.yaml can add the two rewards below, or name a *plug-in*, which is a reward function of the user's.
+params.yaml can add `question_cost` or `information_gain` to it, or replace it with a *plug-in*, which is a
+reward function that the user has written.
 
 A reward function takes `Episodes` and returns a reward for each *turn* (one question and its answer), as a
 tensor [games, turns]. Each word is credited with the sum of the rewards from its own turn on, so a reward
@@ -30,7 +31,7 @@ from guesswhat.tempering import as_numbers
 
 @dataclass(frozen=True)
 class Episodes:
-    """A batch of finished games, as a reward function is given them."""
+    """A batch of finished games: the argument of a reward function."""
 
     questions: Tensor  # [games, turns, words], as tokens; 0 is padding
     answers: Tensor  # [games, turns], as tokens; 0 after the end of a dialogue
@@ -58,8 +59,8 @@ class Episodes:
     @torch.no_grad()
     def log_beliefs(self) -> Tensor:
         """Return the Guesser's log-probabilities [games, turns + 1, objects], after 0, 1, 2, ... turns."""
-        facts = append_answers(self.questions, self.answers)  # each question followed by its answer
-        no_facts = torch.full_like(facts[:, :1], PAD)
+        facts = append_answers(self.questions, self.answers)  # [games, turns, words + 1]: question, answer
+        no_facts = torch.full_like(facts[:, :1], PAD)  # an empty dialogue
         logits = [self._guesser(no_facts, self.objects)]
         for turn in range(facts.shape[1]):
             logits.append(self._guesser(facts[:, : turn + 1], self.objects))
@@ -73,8 +74,9 @@ def question_cost(games: Episodes, cost: float) -> Tensor:
 
 def information_gain(games: Episodes, weight: float) -> Tensor:
     """Return success, plus `weight` times the rise of the target's log-probability at each turn."""
-    log_beliefs = games.log_beliefs()
-    target_log_probs = log_beliefs.take_along_dim(games.targets[:, None, None], 2)[:, :, 0]
+    log_beliefs = games.log_beliefs()  # [games, turns + 1, objects]
+    target_index = games.targets[:, None, None]
+    target_log_probs = log_beliefs.take_along_dim(target_index, 2)[:, :, 0]  # [games, turns + 1]
     rise = target_log_probs.diff()  # [games, turns]
     return games.success + weight * rise * games.asked
 
@@ -87,8 +89,9 @@ class Reward:
         self.method = method
         self.vocabulary = vocabulary
         if method.reward:
+            # The user's function, with the method's extra arguments filled in.
             self._plugin = bound(method.reward, method.arguments)
-            self._vocabulary_for_plugin = copy.deepcopy(vocabulary)
+            self._vocabulary_for_plugin = copy.deepcopy(vocabulary)  # so that it cannot alter the real one
 
     @torch.no_grad()
     def returns(self, engine: Engine, batch: Batch, played: Rollout) -> Tensor:
@@ -96,7 +99,7 @@ class Reward:
 
         With the paper's reward that sum is the same at every turn, so the result is [games, 1].
         """
-        if not self.method.has_reward:
+        if not self.method.has_reward:  # no plug-in and no extra term: the paper's reward
             return played.won.float()[:, None]
         assert self.vocabulary
         games = Episodes(
@@ -109,15 +112,15 @@ class Reward:
             vocabulary=self.vocabulary,
             _guesser=engine.players.guesser,
         )
-        with engine.running():  # so that the Guesser has the engine's speed-ups
+        with engine.running():  # a reward may call the Guesser, which the fast engine speeds up in here
             rewards = self._rewards(games)
-        return rewards.flip(1).cumsum(1).flip(1)
+        return rewards.flip(1).cumsum(1).flip(1)  # a cumulative sum from the last turn backwards
 
     def _rewards(self, games: Episodes) -> Tensor:
         """Return the reward at each turn [games, turns]."""
         method = self.method
         rewards = self._call_plugin(games) if method.reward else games.success
-        # Each built-in reward includes success, which must count only once.
+        # Each function below returns success plus its own term. Success is subtracted to add only that term.
         if method.question_cost:
             rewards = rewards + (question_cost(games, method.question_cost) - games.success)
         if method.information_gain:
@@ -127,7 +130,7 @@ class Reward:
     def _call_plugin(self, games: Episodes) -> Tensor:
         """Return the plug-in's rewards as [games, turns], after checking their type, shape and values."""
         name = self.method.reward
-        count, turns = games.answers.shape
+        count, turns = games.answers.shape  # the numbers of games and of turns
         returned = self._plugin(self._copy_for_plugin(games))
         try:
             rewards = as_numbers(f"what {name} returns", returned, games.success).float()

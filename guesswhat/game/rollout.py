@@ -8,7 +8,8 @@ Terms:
 - A *turn* is one question and its answer. Words and answers are tokens of one vocabulary; 0 is padding.
 - A *fact* is the tokens of a question followed by the token of its answer.
 - A *play* is one dialogue about a game. Some training methods play each game several times in a batch.
-- An argument called `games` is a tensor of row numbers in the batch, usually of the unfinished games.
+- An argument called `games` is a tensor of row numbers in the batch, usually of the unfinished games. In a
+  shape, "rows" then means one row for each of `games`, and "all games" means the whole batch.
 """
 
 from collections.abc import Callable
@@ -34,19 +35,19 @@ StoppingRule = Callable[[Tensor, Tensor], Tensor]
 class Rollout(NamedTuple):
     """What happened in a batch of games, padded with zeros.
 
-    `words` are QGen's actions. They differ from `questions` where QGen wrote `<stop>` to end a dialogue,
-    and if QGen writes from right to left or in both directions.
+    `words` are QGen's actions, and `questions` are what the Oracle was asked. The two differ where QGen wrote
+    `<stop>` to end a dialogue, and if QGen writes from right to left or in both directions.
     """
 
     words: Tensor  # [games, turns, words]: every token that QGen drew, in its order of writing
-    questions: Tensor  # [games, turns, words]: the questions that were asked, in reading order
+    questions: Tensor  # [games, turns, words]: the questions that were asked, always from left to right
     answers: Tensor  # [games, turns], as tokens
     guesses: Tensor  # [games]: the index of the object that the Guesser picked
     won: Tensor  # [games]: whether that object was the target
 
 
 class Logits(NamedTuple):
-    """QGen's logits before any temperature, with a row for each word. Some rows may be for padding."""
+    """QGen's untempered logits, with a row for each word drawn. Ignore the rows whose word is padding."""
 
     values: Tensor  # [rows, vocabulary]
     places: Tensor  # [rows]: the index of each row's word in Rollout.words.flatten()
@@ -58,14 +59,14 @@ class LogProbs(NamedTuple):
     words: Tensor  # shaped like Rollout.words; 0 on padding
     guesses: Tensor  # [games]
     entropies: Tensor  # shaped like `words`: the entropy of QGen's distribution at each word, in nats
-    logits: Logits | None = None  # kept only on request
+    logits: Logits | None = None  # None unless the engine was asked to `keep_logits`
 
 
 class Sampler(Protocol):
     """Picks actions from logits: by drawing them, by taking the likeliest, or by following a script."""
 
     def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
-        """Return a word for each of `games`, at `position` in the question. `logits` has a row for each."""
+        """Return the word at `position` of each of `games`' questions, from `logits` [rows, vocabulary]."""
 
     def guess(self, logits: Tensor) -> Tensor:
         """Return the index of an object for each game, from the Guesser's logits [games, objects]."""
@@ -73,23 +74,25 @@ class Sampler(Protocol):
 
 @dataclass
 class Tempered:
-    """The sampler of training, which draws each word at the temperature (tau) that `schedule` sets."""
+    """The `Sampler` of training, which draws each word at the temperature (tau) that `schedule` sets."""
 
     schedule: Schedule
     generator: torch.Generator
     guess_tau: float = 1.0  # the temperature of the guess; 0 takes the likeliest object
-    taus: Tensor | None = None  # if given, shaped like Rollout.words, it receives each word's temperature
+    taus: Tensor | None = None  # an optional buffer, shaped like Rollout.words, for each word's temperature
     is_plugin: bool = False  # whether the schedule is a user's code, which could change the logits in place
 
     def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
         """Draw a word from each row of `logits`, and record its temperature if `taus` is given."""
         logits_for_schedule = logits.clone() if self.is_plugin else logits
-        play_numbers = games % self.schedule.plays  # the plays of one game are neighbours in the batch
+        # Which play of its game each row is. The plays of one game are consecutive rows of the batch.
+        play_numbers = games % self.schedule.plays
         tau = self.schedule.tau(logits_for_schedule, play_numbers)  # a number, or one for each row
         word = draw(logits, tau, self.generator)
         if self.taus is not None:
             if isinstance(tau, Tensor):
                 tau = tau.flatten().float()
+            # The ones turn a plain number into a tensor with a value for each row.
             self.taus[games, turn, position] = self.taus.new_ones(len(games)) * tau
         return word
 
@@ -109,7 +112,7 @@ def rollout(
     """Play each game of the batch once. Return what happened, and each guess's log-probability [games].
 
     `sampler` picks the guesses; the questioner picks its words itself. With `stop_at`, a dialogue ends as
-    soon as the Guesser gives some object that probability.
+    soon as the Guesser gives some object at least that probability.
     """
     oracle.begin(batch.objects, batch.targets)  # only the Oracle is shown the targets
     is_sure = stopping(guesser, batch.objects, stop_at)
@@ -134,9 +137,9 @@ class Dialogues:
     """A batch of dialogues in progress. For each turn, call `ask` and then `listen`.
 
     `going` [all games] is true for the dialogues that have not ended, and `games` lists the rows that are
-    still computed. Normally a dialogue that ends is dropped from `games`. With `fixed_shapes`, as
-    on a GPU, `games` keeps every row and `going` masks the results. Shapes then never depend on the words,
-    so the CPU need not wait for the GPU.
+    still computed. Normally a dialogue that ends is dropped from `games`. If the questioner has
+    `fixed_shapes`, as the fast engine's does on a GPU, `games` keeps every row and `going` masks the results.
+    Shapes then never depend on the words, so the CPU need not wait for the GPU to learn them.
     """
 
     def __init__(
@@ -149,7 +152,7 @@ class Dialogues:
         """Start a dialogue for each row of `questioner.words`.
 
         `is_sure` can end dialogues early. `noise_seeds` [all games] decide which answers are flipped under
-        `rules.oracle_noise`. Without the seeds no answer is flipped, as suits answers from a person.
+        `rules.oracle_noise`. Pass no seeds if a person answers; no answer is then flipped.
         """
         self.questioner = questioner
         self.rules = rules
@@ -180,7 +183,7 @@ class Dialogues:
         has_no_stop = (questions != STOP).all(1)
         has_words = questions[:, 0] != PAD
         goes_on = has_no_stop & has_words & self.going[self.games]
-        self.questions[self.games, self.turn] = questions * goes_on[:, None]  # the other rows are padding
+        self.questions[self.games, self.turn] = questions * goes_on[:, None]  # ended games get padding
         self._end_all_but(goes_on)
         if self.are_over:
             return None
@@ -190,7 +193,7 @@ class Dialogues:
         """Record the answer tokens [rows] to the questions from `ask`, and move on to the next turn."""
         if self.flips is not None:
             answers = flipped(answers, self.flips[self.games, self.turn])
-        self.answers[self.games, self.turn] = answers * self.going[self.games]
+        self.answers[self.games, self.turn] = answers * self.going[self.games]  # ended games get padding
         self.turn += 1
 
         if self.is_sure and not self.are_over:
@@ -212,7 +215,7 @@ class Dialogues:
             questions = self.ask()
 
     def _end_all_but(self, goes_on: Tensor) -> None:
-        """End the dialogues where `goes_on`, which has a value for each of `games`, is false."""
+        """End the dialogue of each of `games` whose value in `goes_on` [rows] is false."""
         self.going = self.going.index_copy(0, self.games, self.going[self.games] & goes_on)
         if not self.questioner.fixed_shapes:
             self.games = self.games[goes_on]
@@ -225,7 +228,7 @@ def answer(oracle: Answerer, questions: Tensor, games: Tensor, turn: int = 0) ->
 
 
 def stopping(guesser: Guesser, objects: Objects, stop_at: float | None) -> StoppingRule | None:
-    """Return the rule that ends a dialogue once the Guesser gives some object the probability `stop_at`."""
+    """Return the rule that ends a dialogue once the Guesser's top probability reaches `stop_at`, if set."""
     if not stop_at:
         return None
 

@@ -1,8 +1,11 @@
-"""How QGen, the question generator, writes outside training: greedily, or by beam search.
+"""Two ways to play without sampling, for evaluation: greedy decoding and beam search.
 
-`Engine.play` and the exported agent use these. With *no-repeat decoding* (`rules.decoding.no_repeats`), a
-question that the dialogue already holds is replaced by the best new one. An argument called `games` is a
-tensor of row numbers in the batch.
+- `Greedy` takes the likeliest word of QGen (the question generator), and the Guesser's likeliest object.
+- `BeamDecoder` finds each of QGen's questions by beam search. It alone implements *no-repeat decoding*
+  (`rules.decoding.no_repeats`), which replaces a repeated question by the likeliest new one.
+
+`Engine.play` in engine.py chooses between the two. An argument called `games` is a tensor of row numbers in
+the batch, and the shape [rows, ...] has one row for each of them.
 """
 
 import torch
@@ -14,11 +17,13 @@ from guesswhat.game.players import QGenQuestioner
 from guesswhat.models.beam_search import Search, best_question
 from guesswhat.models.qgen import QGen
 
-_BEAM_FOR_NEW_QUESTION = 4  # at least; a beam of 1 would only add a word to the repeated question
+# The search that replaces a repeated question uses a beam at least this wide. A beam of 1 would retrace the
+# repeated question up to its banned `?`, and so could only return the same question with more words.
+_MIN_BEAM_FOR_REPLACEMENT = 4
 
 
 class Greedy:
-    """The sampler that takes the likeliest word and the likeliest object."""
+    """A `Sampler` (see rollout.py) that takes the argmax, both of QGen's logits and of the Guesser's."""
 
     def word(self, logits: Tensor, games: Tensor, turn: int, position: int) -> Tensor:
         if logits.is_cuda:
@@ -30,25 +35,34 @@ class Greedy:
 
 
 class BeamDecoder(QGenQuestioner):
-    """A questioner that asks what beam search finds.
+    """A `Questioner` (see players.py) that asks the best question that beam search finds.
 
-    It records no log-probabilities, so it cannot be used for training. Its `words` are in reading order.
+    It records no log-probabilities, so it cannot be used for training. Its questions, also in `self.words`,
+    are always in reading order (left to right), even if QGen writes from right to left.
     """
 
     def __init__(self, qgen: QGen, features: Tensor, rules: GameSettings, search: Search) -> None:
-        super().__init__(qgen, features, turns=rules.max_questions, words=rules.max_words)
+        tokens_per_turn = rules.max_words
+        super().__init__(qgen, features, rules.max_questions, tokens_per_turn)
         self.search = search
         self.no_repeats = rules.decoding.no_repeats
 
     def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
-        """Return the best question for each of `games` [rows, words]."""
+        """Return the tokens [rows, max_words] of the best question in each of `games`.
+
+        `going`, the mask of the dialogues that have not ended, is unused: `games` lists only those.
+        """
         self.words[games, turn] = self._best_question(games, self.search)
         if self.no_repeats:
             self._replace_repeats(games, turn)
         return self.words[games, turn]
 
     def encode(self, facts: Tensor) -> None:
-        """Read the last question and answer [all games, words + 1] of each game that has not ended."""
+        """Update QGen's memory with the last turn, as the base class does, but skip the ended games.
+
+        `facts` [all games, max_words + 1] holds each game's question followed by its answer. The row of a
+        game that has ended is all padding and would change nothing, so leaving it out saves work.
+        """
         games = (facts[:, 0] != PAD).nonzero()[:, 0]
         if len(games) == 0:
             return
@@ -58,13 +72,17 @@ class BeamDecoder(QGenQuestioner):
 
     def _replace_repeats(self, games: Tensor, turn: int) -> None:
         """Where this turn's question was asked before, search again with the earlier questions banned."""
-        earlier = self.words[:, :turn]  # [all games, earlier turns, words]
-        is_repeat = (earlier[games] == self.words[games, turn, None]).all(2).any(1)
+        earlier = self.words[:, :turn]  # [all games, earlier turns, max_words]
+        latest = self.words[games, turn, None]  # [rows, 1, max_words]
+        equals_earlier = (earlier[games] == latest).all(2)  # [rows, earlier turns]
+        is_repeat = equals_earlier.any(1)  # [rows]
         repeating = games[is_repeat]
         if len(repeating) == 0:
             return
-        beam = max(self.search.beam, _BEAM_FOR_NEW_QUESTION)
-        # QGen chose to ask, so the second search may not end the dialogue instead.
+        beam = max(self.search.beam, _MIN_BEAM_FOR_REPLACEMENT)
+        # With no length penalty, questions are ranked by their total log-probability, so the likeliest new
+        # question wins. A ranking per word could favour the repeated question with a few words added.
+        # QGen has already chosen to ask, so this search may not write `<stop>` and end the dialogue.
         search = self.search._replace(beam=beam, length_penalty=0, may_stop=False)
         self.words[repeating, turn] = self._best_question(repeating, search, banned=earlier[repeating])
 

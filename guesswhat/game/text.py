@@ -2,6 +2,8 @@
 
 The loop and the models work on tokens. The classes here adapt text to the loop, and the functions turn
 dialogues and lists of objects into the tensors that the Oracle and the Guesser take.
+
+A *turn* is one question and its answer, and a *fact* is the question's tokens followed by the answer's.
 """
 
 from collections.abc import Sequence
@@ -25,7 +27,7 @@ from guesswhat.models.oracle import Oracle
 Candidate = tuple[str, Sequence[float]]  # an object's category, and its box in pixels
 Size = tuple[int, int]  # a picture's width and height
 
-_QUESTIONS_AT_ONCE = 512
+_QUESTIONS_AT_ONCE = 512  # the Oracle's batch size in `answer_questions`
 
 
 class TextOracle(LearnedOracle):
@@ -51,7 +53,8 @@ class TextOracle(LearnedOracle):
 class TextQuestioner:
     """The game loop's `Questioner` for questions that are written as text. A subclass defines `write`.
 
-    Text is under no rule of decoding, and QGen's limit on a question's words does not apply to it.
+    No-repeat decoding and early stopping (`rules.decoding`) are for QGen, the question generator, and so is
+    `rules.max_words`. `self.rules` therefore drops them, and allows the longest question that can be encoded.
     """
 
     fixed_shapes = False  # a game that has ended leaves the batch
@@ -61,33 +64,38 @@ class TextQuestioner:
         longest = LONGEST_QUESTION + 1  # with the question mark
         self.rules = GameSettings(rules.max_questions, longest, oracle_noise=rules.oracle_noise)
         self.words = torch.full((games, rules.max_questions, longest), PAD)
-        self.dialogues: list[Dialogue] = [[] for _ in range(games)]  # with the questions that were answered
-        self.cut_turns = 0  # how many turns held further questions, which were dropped
-        self._unanswered: dict[int, str] = {}  # the present question of each game
+        self.dialogues: list[Dialogue] = [[] for _ in range(games)]  # each game's answered turns, as text
+        self.cut_turns = 0  # how many texts held several questions, of which only the first was asked
+        self._unanswered: dict[int, str] = {}  # by row of the batch: the question that awaits its answer
 
     def write(self, games: list[int]) -> Sequence[str]:
         """Return the next question of each of these games. An empty one ends its dialogue."""
         raise NotImplementedError
 
     def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
-        """Have `write` ask in these games, and return its questions as tokens [games, words]."""
+        """Return the tokens [rows, words] of `write`'s question in each of `games` (rows of the batch).
+
+        `going`, the mask of the dialogues that have not ended, is unused: `games` lists only those.
+        """
         words = self.words.numpy()  # the same memory, but much faster to fill one row at a time
-        numbers = games.tolist()
-        for game, text in zip(numbers, self.write(numbers), strict=True):
+        rows = games.tolist()
+        for game, text in zip(rows, self.write(rows), strict=True):
             if not text.strip():
                 continue  # the row stays padding, which tells the loop to end the game
             tokens = self.vocabulary.encode(text)
             words[game, turn, : len(tokens)] = tokens
-            understood = read_turn(text)
+            understood = read_turn(text)  # the first question without labels or remarks, and any others
             self._unanswered[game] = understood.question
             if understood.ignored:
                 self.cut_turns += 1
         return self.words[games, turn]
 
     def encode(self, facts: Tensor) -> None:
-        """Take in the last turn's facts [all games, words + 1], each of which ends with its answer."""
-        last_positions = ((facts != PAD).sum(1, keepdim=True) - 1).clamp_min(0)
-        self.record(facts.gather(1, last_positions)[:, 0])
+        """Record the last turn's answers, which are the last tokens of `facts` [all games, words + 1]."""
+        fact_lengths = (facts != PAD).sum(1, keepdim=True)  # 0 in a game that has ended
+        last_positions = (fact_lengths - 1).clamp_min(0)
+        answers = facts.gather(1, last_positions)[:, 0]
+        self.record(answers)
 
     def record(self, answers: Tensor) -> None:
         """Add the questions that wait for an answer to `dialogues`, with these answers [all games].
@@ -101,9 +109,10 @@ class TextQuestioner:
 
 
 class TextDialogues(TextQuestioner):
-    """Dialogues whose questions arrive from outside, as in the environment and on the play page.
+    """Dialogues that the caller drives a turn at a time, as the RL environment's `step` does.
 
-    They begin together, and the caller drives them a turn at a time: first `put`, and then `hear`.
+    All the dialogues begin together. At each turn, call `put` with the questions and then `hear` with the
+    answers. This object runs its own game loop, and is also that loop's questioner.
     """
 
     def __init__(
@@ -111,23 +120,23 @@ class TextDialogues(TextQuestioner):
     ) -> None:
         super().__init__(vocabulary, games, rules)
         self._loop = Dialogues(self, self.rules, noise_seeds=noise_seeds)
-        self._texts: Sequence[str] = ()
+        self._texts: Sequence[str] = ()  # `put` leaves the questions here, for the loop to get from `write`
 
     @property
     def going(self) -> list[int]:
-        """The games that have not ended."""
+        """The row numbers of the games that have not ended."""
         return [] if self._loop.are_over else self._loop.games.tolist()
 
     def put(self, texts: Sequence[str]) -> Tensor | None:
         """Take a question for each game that is `going`. An empty question ends its game.
 
-        Return the tokens of the other games' questions, or None if no game is left.
+        Return the tokens of the questions that are not empty, or None if no game is left.
         """
         self._texts = texts
         return self._loop.ask()
 
     def hear(self, answers: Tensor) -> None:
-        """Take the Oracle's answers to those questions, as tokens. The loop adds any noise to them."""
+        """Take the answer tokens for the questions that `put` returned. The loop adds any Oracle noise."""
         turn = self._loop.turn
         self._loop.listen(answers)
         self.record(self._loop.answers[:, turn])
@@ -150,11 +159,15 @@ def as_objects(
     vocabulary: Vocabulary,
     crops: Tensor | None = None,
 ) -> Objects:
-    """Return these objects as a batch of one game. `size` is their picture's, or holds a size for each."""
+    """Return these objects as a batch of one game, with their `crops` (image features) if given.
+
+    `size` is the size of the objects' picture, or a list with a picture's size for each object.
+    """
     categories = torch.tensor([[vocabulary.category(category) for category, _ in objects]])  # [1, objects]
     pixel_boxes = torch.tensor([[box for _, box in objects]], dtype=torch.double)  # [1, objects, 4]
     boxes = box_vector(pixel_boxes, torch.tensor(size).double()).float()  # [1, objects, 8]
     present = torch.ones_like(categories).bool()
+    # If the project uses them, append each object's ranks within its category ("the second dog").
     game = with_ordinals(Objects(boxes, categories, present), vocabulary)
     return with_crops(game, None if crops is None else crops[None])
 
@@ -176,7 +189,7 @@ def answer_questions(
     objects: Objects,
     targets: Sequence[int],
 ) -> list[str]:
-    """Return the Oracle's answer to each question about its target, an index into one game's `objects`."""
+    """Return the Oracle's answer to each question. Question i is about object `targets[i]` of one game."""
     # Each question becomes a game of its own, in which the target is the only object.
     targets_alone = Objects(
         boxes=objects.boxes[0, targets, None],
@@ -229,6 +242,7 @@ def _encode_dialogue(dialogue: Sequence[tuple[str, str]], vocabulary: Vocabulary
 
 
 def _encode(question: str, vocabulary: Vocabulary, name: str) -> list[int]:
+    """Return the question's tokens. `name` says in an error message where the question came from."""
     if not isinstance(question, str):
         raise GuessWhatError(f"{name}: {question!r} is not allowed; a question is text")
     return vocabulary.encode(question)

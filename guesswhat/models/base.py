@@ -25,14 +25,16 @@ from guesswhat.models.reader import Reader
 
 _BOX_COORDINATES = 8  # xmin, ymin, xmax, ymax, the centre's x and y, the width and the height
 _CROP_DROPOUT = 0.2
-_DEVIATION_FLOOR = 0.01  # added to each crop feature's standard deviation, as a share of their mean
+# This share of the mean standard deviation is added to each crop feature's own, so that standardising does
+# not blow up a feature that hardly varies.
+_DEVIATION_FLOOR = 0.01
 
 
 class Sizes(NamedTuple):
     """The sizes of a model that follow from the data rather than from the settings."""
 
-    words: int  # in the vocabulary
-    categories: int  # of objects
+    words: int  # the size of the vocabulary
+    categories: int  # the number of object categories
     features: int = 0  # the length of a picture's image features
     ordinals: int = 0  # the length of an object's ordinals, or 0 without them
     crop: int = 0  # the length of an object's crop features, or 0 without them
@@ -64,7 +66,7 @@ class Model(nn.Module):
         super().__init__()
         self.settings = settings
         self.sizes = sizes
-        self.reader = Reader()  # runs an LSTM over padded words; `taped` swaps in a faster reader
+        self.reader = Reader()  # runs an LSTM over padded words; `tape_reader.taped` swaps in a faster one
         self.embedding = nn.Embedding(sizes.words, settings.word_size)
         self.dropout = nn.Dropout(settings.dropout)
 
@@ -81,7 +83,7 @@ class Model(nn.Module):
         return lstm
 
     def new_object_encoder(self, size: int, sees: bool = True) -> "ObjectEncoder":
-        """Return a new encoder of objects into `2 * size` numbers. Unless it `sees`, it ignores crops."""
+        """Return a new encoder of objects into `2 * size` numbers. `sees=False` ignores crop features."""
         sizes = self.sizes if sees else self.sizes._replace(crop=0)
         if self.is_released:
             return ReleasedObjectEncoder(sizes, size, self.settings.word_size)
@@ -115,9 +117,8 @@ class ObjectEncoder(nn.Module):
         """Return [..., 2 * size], from rows of `Objects.boxes` [..., Sizes.box] and categories [...]."""
         encoded = self.embed(boxes[..., :_BOX_COORDINATES], categories)
         if self.ordinals is not None:
-            encoded = encoded + self.ordinals(
-                boxes[..., _BOX_COORDINATES : _BOX_COORDINATES + ORDINAL_FEATURES]
-            )
+            ordinals = boxes[..., _BOX_COORDINATES : _BOX_COORDINATES + ORDINAL_FEATURES]
+            encoded = encoded + self.ordinals(ordinals)
         if self.crop is not None:
             encoded = encoded + self.crop(boxes)
         return encoded
@@ -128,7 +129,7 @@ class ObjectEncoder(nn.Module):
 
 
 class ReleasedObjectEncoder(ObjectEncoder):
-    """The authors' variant, which embeds a category as widely as a word and then applies one more layer."""
+    """The released variant: it embeds a category in `word_size` numbers, and then projects that to `size`."""
 
     def __init__(self, sizes: Sizes, size: int, word_size: int) -> None:
         super().__init__(sizes, size)
@@ -142,7 +143,10 @@ class ReleasedObjectEncoder(ObjectEncoder):
 
 
 class CropEncoder(nn.Module):
-    """Embeds an object's `crop` crop features in `size` numbers, after standardising their square roots."""
+    """Maps an object's crop features, of length `crop`, to `size` numbers.
+
+    It takes each feature's square root, standardises the roots, and applies dropout and a linear layer.
+    """
 
     mean: Tensor
     deviation: Tensor
@@ -157,7 +161,7 @@ class CropEncoder(nn.Module):
         """Set `mean` and `deviation` from the training objects' features [objects, crop]."""
         roots = _signed_sqrt(crop_features)
         deviation = roots.std(0, correction=0)
-        floor = _DEVIATION_FLOOR * deviation.mean() + 1e-12  # or features that hardly vary would blow up
+        floor = _DEVIATION_FLOOR * deviation.mean() + 1e-12
         self.mean = roots.mean(0)
         self.deviation = deviation + floor
 
@@ -165,15 +169,16 @@ class CropEncoder(nn.Module):
         """Return [..., size], from rows of `Objects.boxes`, which end with the crop features."""
         length = len(self.mean)
         roots = _signed_sqrt(boxes[..., -length:])
-        standardised = (roots - self.mean) / (self.deviation * length**0.5)  # its norm is about 1
+        # Dividing by sqrt(length) as well gives the whole vector a norm of about 1.
+        standardised = (roots - self.mean) / (self.deviation * length**0.5)
         return self.layers(standardised)
 
 
 def build_plugin_model(settings: Any, sizes: Sizes) -> Any:
     """Build the plug-in Oracle, QGen or Guesser that `settings.model` names.
 
-    A hook gives its `forward` copies of the inputs, so that changing them in place cannot alter the games.
-    The hook does not cover QGen's other methods, so their callers pass copies themselves.
+    A hook gives the model's `forward` copies of its inputs, so that the user's code cannot alter the games
+    in place. The hook does not cover QGen's other methods, so their callers pass copies themselves.
     """
     model = build(settings.model, settings.arguments, settings, sizes)
     model.register_forward_pre_hook(_copy_inputs)
@@ -186,10 +191,10 @@ def _copy_inputs(_model: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
 
 @torch.no_grad()
 def _initialise_as_released(lstm: nn.LSTM) -> None:
-    """Give the LSTM the authors' initialisation: normal weights, and a bias of 1 on the forget gate.
+    """Initialise the LSTM as the released code does: Gaussian weights, and a bias of 1 on the forget gate.
 
-    Their LSTM has one bias where torch's has two. Training both would double the bias's learning rate, so
-    the second is frozen at zero.
+    The authors' LSTM has one bias where torch's has two. Training both would double the bias's learning
+    rate, so the second is frozen at zero.
     """
     input_weight, hidden_weight, bias, second_bias = lstm.parameters()
     deviation = (lstm.input_size + lstm.hidden_size) ** -0.5

@@ -6,6 +6,10 @@ encoder is that of seq2seq.py, and the base class in qgen.py documents the metho
 
 In self-play both directions draw words. The question of one direction is asked, and the other direction,
 the *helper*, only provides states to attend to.
+
+Under teacher forcing this model has a *leak*: past the middle of a question, the other direction has already
+read the word that is to be predicted. `forward` keeps the leak, as Su's training does, because it needs no
+decoding and so is fast. `without_leak` avoids it.
 """
 
 from typing import NamedTuple
@@ -23,7 +27,7 @@ from guesswhat.models.qgen import Draft, Draw, masked_bias
 from guesswhat.models.reader import State
 from guesswhat.models.seq2seq import Seq2SeqQGen
 
-# The longest question that `without_leak` predicts. It is a constant, because the true length would leak.
+# The longest question that `without_leak` predicts. Using the true question's length would reveal it.
 _MAX_PREDICTED_WORDS = 12
 
 
@@ -31,9 +35,9 @@ class _TwoWayDraft(NamedTuple):
     """The state of both directions within the questions that self-play is writing."""
 
     states: Tensor  # [rows, steps, hidden]: the asking direction's h at each step so far
-    c: Tensor  # [rows, hidden]: its latest cell state
-    helper_states: Tensor  # the same two for the helper
-    helper_c: Tensor
+    c: Tensor  # [rows, hidden]: the asking direction's latest cell state
+    helper_states: Tensor  # [rows, steps, hidden]
+    helper_c: Tensor  # [rows, hidden]
     helper_is_writing: Tensor  # [rows, steps]: false once the helper has ended its own question
 
 
@@ -51,7 +55,11 @@ class BidirectionalQGen(Seq2SeqQGen):
         return self.decoder if direction == 0 else self.back_decoder
 
     def attend(self, h: Tensor, others: Tensor, known: Tensor, direction: int) -> Tensor:
-        """Return `h` concatenated with its scaled dot-product attention over `others`, where `known`."""
+        """Return `h` concatenated with its scaled dot-product attention over the `known` states of `others`.
+
+        `h` [rows, queries, hidden] are this direction's states, and `others` [rows, steps, hidden] are the
+        other direction's. `known` [rows, queries or 1, steps] is the attention mask.
+        """
         scores = self.queries[direction](h) @ others.mT / h.shape[-1] ** 0.5  # [rows, queries, steps]
         weights = scores.masked_fill(~known, -torch.inf).softmax(-1)
         return torch.cat([h, weights @ others], -1)  # [rows, queries, 2 * hidden]
@@ -60,8 +68,8 @@ class BidirectionalQGen(Seq2SeqQGen):
         output = self.output if direction == 0 else self.back_output
         return linear(self.dropout(h), output.weight, masked_bias(output))
 
-    # Self-play, one word at a time. `direction` is the one that asks. The caller drops the rows of finished
-    # questions, and so hands the draft back as a plain tuple.
+    # Self-play, one word at a time. `direction` is the direction that asks. A *draft* is a `_TwoWayDraft`,
+    # but the caller rebuilds it as a plain tuple when it drops finished rows, so it is unpacked by position.
 
     def begin_question(self, memory: State, features: Tensor, direction: int) -> Draft:
         """Return the draft of a question that has no words yet."""
@@ -90,7 +98,8 @@ class BidirectionalQGen(Seq2SeqQGen):
         attended = self.attend(helper_states[:, -1:], states, every_step, helper)
         still_writing = helper_is_writing[:, -1]
         helper_word = torch.full_like(word, PAD)
-        helper_word[still_writing] = draw(self.logits(attended[still_writing, 0], helper), still_writing)
+        helper_logits = self.logits(attended[still_writing, 0], helper)
+        helper_word[still_writing] = draw(helper_logits, still_writing)
 
         h, c = self.next_state((states[:, -1], c), word, features, direction)
         helper_h, helper_c = self.next_state((helper_states[:, -1], helper_c), helper_word, features, helper)
@@ -109,8 +118,7 @@ class BidirectionalQGen(Seq2SeqQGen):
         """Return the logits under teacher forcing and the words to predict: direction 0's, then 1's.
 
         The two halves are equally long, so a mean over the rows is the mean of the two directions' losses.
-        These logits have a *leak*: past the middle of a question, the other direction has already read the
-        word that is to be predicted.
+        These logits have the leak that the module's docstring describes.
         """
         examples = self.examples(questions, answers, features)
         h, c = examples.memory
@@ -119,9 +127,11 @@ class BidirectionalQGen(Seq2SeqQGen):
     def without_leak(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """Return what `forward` does, but have each direction attend to the other's own greedy prediction.
 
-        Validation uses this, and so does Su's second pass of training (`qgen.second_pass`).
+        Neither direction then sees the true words through the other. Validation uses this, and so does Su's
+        second pass of training (`qgen.second_pass`).
         """
         examples = self.examples(questions, answers, features)
+        # Predict with dropout off.
         was_training = self.training
         self.eval()
         greedy = Search(max_words=_MAX_PREDICTED_WORDS)
@@ -138,7 +148,8 @@ class BidirectionalQGen(Seq2SeqQGen):
         """Return the logits that predict `words` from the state `start`, and those words without padding.
 
         `words` and `partners` hold a tensor [rows, length] for each direction, in its order of writing.
-        Each direction attends to the states that the other reaches on `partners`, by default on `words`.
+        Each direction attends to the states that the other direction reaches by reading its `partners`.
+        By default those are the true `words`.
         """
         states = self._teacher_forced_states(start, words)
         if partners is None:
@@ -165,6 +176,7 @@ class BidirectionalQGen(Seq2SeqQGen):
         states = []
         for direction in (0, 1):
             h, state_index = self.teacher_force(start, words[direction], direction)
+            # This is h[state_index], in a form whose backward pass is faster.
             states.append(h.index_select(0, state_index.flatten()).unflatten(0, state_index.shape))
         return states
 

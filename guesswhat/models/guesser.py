@@ -19,7 +19,7 @@ from guesswhat.data.vocabulary import PAD, STOP, YES
 from guesswhat.models.base import Model, Sizes, build_plugin_model
 
 _NO_ATTENTION = -1e9  # the score of an empty turn; finite, so that a dialogue with no facts gives no NaN
-_OBJECTS_AT_ONCE = 64  # in `answer_logits`, to bound the memory of [objects, questions, hidden]
+_OBJECTS_AT_ONCE = 64  # `answer_logits` works in chunks, since [objects, questions, hidden] can be huge
 
 
 class Guesser(Model):
@@ -60,8 +60,9 @@ class Guesser(Model):
 class MemoryGuesser(Guesser):
     """The paper's Guesser (its Figure 3): a memory network, whose memory is the encoded facts.
 
-    A key made from all the objects attends to the facts. Each such *hop* adds what it read to the key, and
-    what the last hop read is matched with each object.
+    An attention query, which the paper calls the *key*, is made from all the objects. In each *hop*, the key
+    attends to the facts, and the result is added to the key. The last hop's result is matched with each
+    object by a dot product.
     """
 
     def __init__(self, settings: GuesserSettings, sizes: Sizes) -> None:
@@ -87,10 +88,11 @@ class MemoryGuesser(Guesser):
 class ReleasedGuesser(Guesser):
     """The memory network of the paper's authors' released code, which has more layers than their paper."""
 
-    # The authors sum over the objects with the padding included, so their result depends on the widest game
-    # of the batch. Here every game counts as padded to this width, the most objects that the dataset has.
+    # The authors sum over the objects with the padding included, so their result depends on the game with the
+    # most objects in the batch. To be independent of the batch, every game here counts as padded to WIDTH
+    # objects, which is the most that a game of the dataset has.
     WIDTH = 20
-    SCALE = 14**0.5  # divides the attention scores; the authors keep at most 14 facts
+    SCALE = 14**0.5  # the attention scores are divided by this; 14 is the most facts that the authors keep
 
     def __init__(self, settings: GuesserSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
@@ -118,7 +120,10 @@ class ReleasedGuesser(Guesser):
         return self.match(self.mlp(embedded), read_memory(query), objects)
 
     def _sum_with_padding(self, embedded: Tensor, objects: Objects) -> Tensor:
-        """Return the sum of each game's embedded objects, and of all-zero objects that fill it to WIDTH."""
+        """Return the sum of each game's embedded objects, as if the game were padded to WIDTH objects.
+
+        A padding object has a box and a category of zeros, but the layers' biases make its embedding nonzero.
+        """
         present = objects.present[..., None]
         zero_object = self.objects(
             objects.boxes.new_zeros(1, self.sizes.box), objects.categories.new_zeros(1)
@@ -154,17 +159,23 @@ class BeliefGuesser(Guesser):
 
     def beliefs(self, facts: Tensor, objects: Objects) -> Tensor:
         """Return each object's logit after 0, 1, 2, ... turns [games, turns + 1, objects]."""
-        is_answer = (facts != PAD) & (facts < STOP)  # within a fact, only the answer's token precedes STOP
+        # Split each fact into its answer and its question. The vocabulary numbers the answers below STOP,
+        # and a question's tokens above it.
+        is_answer = (facts != PAD) & (facts < STOP)
         answers = (facts * is_answer).sum(2)  # [games, turns]
         questions = facts * ~is_answer
         encoded = self.encode_words(questions.flatten(0, 1))
-        encoded = self.from_question(self.dropout(encoded)).unflatten(0, facts.shape[:2])
+        encoded = self.from_question(self.dropout(encoded))
+        encoded = encoded.unflatten(0, facts.shape[:2])  # [games, turns, hidden]
 
         # A fact that repeats an earlier one is no new evidence.
         are_equal = (facts[:, :, None] == facts[:, None]).all(3)  # [games, turns, turns]
-        is_new = (answers != PAD) & ~are_equal.tril(-1).any(2)
+        repeats_earlier = are_equal.tril(-1).any(2)  # [games, turns]
+        is_new = (answers != PAD) & ~repeats_earlier
         is_evidence = is_new[..., None] & objects.present[:, None]  # [games, turns, objects]
 
+        # The answers' logits [games, turns, objects, 3]. The first branch is only faster: it leaves out the
+        # entries that are masked below.
         if self.reader.skips_padding(facts):
             logits = self._logits_of_evidence(encoded, objects, is_evidence)
         else:
@@ -172,6 +183,7 @@ class BeliefGuesser(Guesser):
         log_probs = logits.mT.log_softmax(2)  # [games, turns, 3, objects]
 
         answer_numbers = (answers - YES).clamp_min(0)  # 0, 1 or 2; padding gets 0, and is masked below
+        # Pick each object's log-probability of the answer that was given.
         index = answer_numbers[..., None, None].expand(-1, -1, 1, is_evidence.shape[2])
         evidence = log_probs.gather(2, index)[:, :, 0] * is_evidence  # [games, turns, objects]
         beliefs = pad(evidence.cumsum(1), (0, 0, 1, 0))  # zeros stand for the belief before the first turn
@@ -181,12 +193,13 @@ class BeliefGuesser(Guesser):
         """Return the answers' logits [games, turns, objects, 3], computed only where `is_evidence`."""
         game, turn, candidate = is_evidence.nonzero(as_tuple=True)
 
-        # Encode the objects without their padding, and note the row that each object then has.
+        # Encode only the objects that are present. `row_of` gives each one's row in `candidates`.
         present_game, present_candidate = objects.present.nonzero(as_tuple=True)
         embedded = self.objects(objects.boxes, objects.categories)
         candidates = self.mlp(_select(embedded, present_game, present_candidate))
         row_of = objects.present.flatten().cumsum(0).view_as(objects.present) - 1  # [games, objects]
 
+        # [pairs, hidden]: question plus object, for each true value of `is_evidence`.
         pairs = _select(encoded, game, turn) + candidates.index_select(0, row_of[game, candidate])
         logits = self.answer(pairs)
         all_logits = logits.new_zeros((*is_evidence.shape, len(ANSWERS)))

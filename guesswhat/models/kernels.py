@@ -3,8 +3,8 @@
 The hand-written LSTM of tape.py and the decoder of game/fast/ spend most of their time in these operations.
 None of them supports autograd. On a GPU, the products and `tanh` are torch's ordinary operations.
 
-torch ships two libraries for matrix products on a CPU: a BLAS, which `@` uses, and oneDNN. The form of a
-product is chosen from the shapes and the processor, and never by timing it, because the forms round
+torch ships two libraries for matrix products on a CPU: a BLAS, which `@` uses, and oneDNN. This module picks
+an implementation from the shapes and the processor. It never picks by timing them, because they round
 differently and a run must be repeatable.
 """
 
@@ -15,10 +15,10 @@ from torch import Tensor
 
 from guesswhat.storage.timing import processor
 
-_LARGE_WEIGHT = 2**18  # elements; a product with a smaller weight gains nothing from a special form
-_FEW_ROWS = 128  # up to this many rows, BLAS shares a product badly among threads
-_TYPICAL_ROWS = 64  # the batch size for which oneDNN lays a weight out
-_MINUS_ONE = torch.tensor(-1.0)
+_LARGE_WEIGHT = 2**18  # for a weight with fewer elements, torch's ordinary product is fast enough
+_FEW_ROWS = 128  # up to this many rows, BLAS parallelises badly, so `Affine` splits the work itself
+_TYPICAL_ROWS = 64  # the batch size for which oneDNN optimises a packed weight's layout
+_MINUS_ONE = torch.tensor(-1.0)  # a tensor, since `torch.add` needs one as its first argument
 
 
 def matmul(x: Tensor, weight: Tensor) -> Tensor:
@@ -39,7 +39,7 @@ def weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
 class Affine:
     """Computes base + x @ weight.T many times with one weight [outputs, inputs], which must not change.
 
-    oneDNN can then *pack* the weight, which means copying it into a faster layout, once for all the calls.
+    Because the weight is fixed, oneDNN can *pack* it (copy it into a faster layout) once for all the calls.
     """
 
     def __init__(self, weight: Tensor) -> None:
@@ -70,7 +70,7 @@ class Affine:
         return torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), _TYPICAL_ROWS)
 
     def _split_among_threads(self, base: Tensor, x: Tensor, out: Tensor) -> Tensor:
-        """Compute the result as a batch of products, so that each thread gets one block of its columns."""
+        """Compute base + x @ weight.T with `bmm`, so that each thread gets one block of output columns."""
         threads = self._threads
         block_width = len(self.weight) // threads
         blocks = (threads, block_width)
@@ -103,7 +103,7 @@ def sigmoid_to_tanh(y: Tensor) -> Tensor:
 
 @cache
 def has_faster_onednn() -> bool:
-    """Return whether oneDNN is there and beats the BLAS, as it does on AMD's processors.
+    """Return whether oneDNN is available and the processor is AMD's, where oneDNN beats torch's BLAS.
 
     The two operators that this module calls are private to torch, so a later version may lack them.
     """

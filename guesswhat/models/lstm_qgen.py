@@ -38,7 +38,8 @@ class LstmQGen(QGen):
 
     def forward(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits [words, vocabulary] under teacher forcing, and the words [words] to predict."""
-        # [games, length]: `<start>`, and then every question with its answer. It may be on the CPU.
+        # [games, length]: `<start>`, and then every question with its answer. These tokens may be on the CPU
+        # while the model is on a GPU; `send` moves a tensor to the model's device.
         history = trim(as_history(append_answers(questions, answers)))
         repeated_features = self.dropout(features)[:, None].expand(-1, history.shape[1], -1)
         embedded = self.embedding(send(history, features.device))
@@ -50,6 +51,7 @@ class LstmQGen(QGen):
         targets.scatter_(1, last_positions, STOP)
 
         # QGen does not predict padding or the Oracle's answers, whose tokens all come before STOP.
-        predicted = (targets >= STOP).nonzero()  # [words, 2]: the game and the position of each
-        logits = self.logits(h[send(predicted, h.device).unbind(1)])
-        return logits, send(targets[predicted.unbind(1)], h.device)
+        target_indices = (targets >= STOP).nonzero()  # [words, 2]: each target's game and position
+        predicting_h = h[send(target_indices, h.device).unbind(1)]  # [words, hidden]
+        logits = self.logits(predicting_h)
+        return logits, send(targets[target_indices.unbind(1)], h.device)

@@ -1,8 +1,8 @@
 """The Oracle (the paper's Figure 1), which knows the target object and answers Yes, No or N/A.
 
-It is pretrained on recorded questions and then frozen. It is given a question, and the target's box and
-category. A project can also give it *crop features*: the image features of the part of the picture inside
-the target's box, which come at the end of each row of `boxes`.
+The Oracle is pretrained on the dataset's questions and then frozen. It is given a question, and the target's
+box and category. A project can also give it *crop features*: the image features of the part of the picture
+inside the target's box. They are appended to the box's coordinates, in each row of `boxes`.
 """
 
 import torch
@@ -20,9 +20,9 @@ class Oracle(Model):
     The first layer is split into a term for the question and a term for the target, which add up. So
     self-play can compute each term once and cache it.
 
-    With crop features, the last quarter of the hidden units are instead the product of the question's term
-    and the embedded crop. A question about a colour must select other features for each colour, which a
-    product learns much sooner than a sum.
+    With crop features, the last quarter of the hidden units are instead the elementwise product of the
+    question's term and the embedded crop. Which crop features matter depends on the question ("is it red?",
+    "is it blue?"), and a product learns such an interaction much sooner than a sum does.
     """
 
     role = "oracle"
@@ -32,14 +32,16 @@ class Oracle(Model):
     def __init__(self, settings: OracleSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
         self.lstm = self.new_lstm()
-        self.objects = self.new_object_encoder(settings.object_size, sees=False)  # `crop` below reads crops
+        # `sees=False` has this encoder ignore the crop features, which go through `self.crop` instead.
+        self.objects = self.new_object_encoder(settings.object_size, sees=False)
         self.from_question = nn.Linear(settings.hidden_size, settings.mlp_size, bias=False)
         self.from_target = nn.Linear(2 * settings.object_size, settings.mlp_size)
         self.output = nn.Linear(settings.mlp_size, len(ANSWERS))
         self.crop_units = max(1, settings.mlp_size // 4)
         self.crop = CropEncoder(sizes.crop, self.crop_units) if sizes.crop else None
         if self.is_released:
-            # The authors' released code has one layer, so initialise the two terms as that layer would be.
+            # In the code that the paper's authors released, the two terms are one linear layer. Give them
+            # torch's default initialisation for that layer, whose bound is 1 / sqrt(its number of inputs).
             bound = (settings.hidden_size + 2 * settings.object_size) ** -0.5
             for parameter in (self.from_question.weight, self.from_target.weight, self.from_target.bias):
                 nn.init.uniform_(parameter, -bound, bound)
@@ -53,7 +55,7 @@ class Oracle(Model):
         return self.from_question(self.reader.last(self.embedding, self.lstm, questions))
 
     def encode_target(self, boxes: Tensor, categories: Tensor) -> Tensor:
-        """Return each target's term of the hidden layer [rows, mlp_size]."""
+        """Return each target's term [rows, mlp_size]. Its last `crop_units` are the embedded crop, if any."""
         target = self.from_target(self.objects(boxes, categories))
         if self.crop is None:
             return target

@@ -1,12 +1,13 @@
-"""The planner, a questioner that needs no RL (after Lee, Heo and Zhang 2018). training/planner.py learns it.
+"""The planner, a questioner that needs no RL (after Lee, Heo and Zhang 2018). training/planner.py trains it.
 
-It has a bank of questions, and a model of the probability of each answer for a given object. It keeps a
+The planner has a *bank* (a fixed list) of questions, and a model of p(answer | question, object). It keeps a
 belief over which object is the target, asks the question with the highest expected information gain, and
 updates the belief by Bayes' rule.
 
-A questioner may not know the picture's objects, so the planner imagines *scenes*, that is, lists of objects.
-Some are drawn from what a detector found in the picture, and some are training pictures. Every object in
-every scene is a *candidate* for the target.
+The rules hide the picture's objects from a questioner, so the planner imagines *scenes*: lists of the objects
+that the picture might hold. *Drawn scenes* are sampled from what an object detector found in the picture, and
+*training scenes* are the objects of some training pictures. Every object in every scene is a *candidate* for
+the target.
 """
 
 from collections.abc import Sequence
@@ -29,17 +30,18 @@ from guesswhat.storage.tensorfile import read_tensors, write_tensors
 PLANNER_FILE = "planner.safetensors"
 DRAWN_SCENES = 8  # how many scenes are drawn from a picture's detections
 JITTER = 0.05  # the standard deviation by which a drawn box is shifted, as a share of its size
-TRAINING_SCENES_PRIOR = 0.15  # their share of the first belief, in case the detector has missed the target
-SURE = 0.99  # the planner stops when a guess would be right with this probability
-LEAST_GAIN = 0.01  # in nats. It also stops when no question is worth as much
-MOST_DETECTIONS = 40
+# The prior probability that the target is in a training scene. It covers targets that the detector missed.
+TRAINING_SCENES_PRIOR = 0.15
+SURE = 0.99  # the planner stops asking when a guess would be right with this probability
+LEAST_GAIN = 0.01  # it also stops when no question's information gain reaches this many nats
+MOST_DETECTIONS = 40  # any further detections in a picture are ignored
 
 # A dialogue as numbers: for each turn, the question's row in the bank and the answer's index in ANSWERS.
 _Turns = tuple[tuple[int, int], ...]
 
 
 class Posterior(NamedTuple):
-    """What follows from a dialogue so far, if the target is among certain candidates."""
+    """What the planner needs of its belief over one set of candidates, after the dialogue so far."""
 
     log_evidence: Tensor  # log p(the answers so far)
     answer_probabilities: Tensor  # [3, questions]: p(answer | question), averaged over the belief
@@ -53,14 +55,18 @@ def information_gain(answer_probabilities: Tensor, answer_entropies: Tensor) -> 
 
 
 class Candidates:
-    """The objects of some scenes. Before any answer, all scenes are equally likely, as are their objects."""
+    """The objects of some scenes, as hypotheses about the target.
+
+    The prior is uniform over the scenes, and within a scene it is uniform over the objects.
+    """
 
     def __init__(self, answer_probabilities: Tensor, present: Tensor) -> None:
-        """The probabilities [candidates, 3, questions] have a row for each true value of `present`."""
+        """`answer_probabilities` [candidates, 3, questions] has a row for each true value of `present`."""
         self.answer_probabilities = answer_probabilities
         self.answer_entropies = torch.special.entr(answer_probabilities).sum(1)  # [candidates, questions]
         self.present = present  # [scenes, objects], false on padding
-        share_of_scene = (present / present.sum(1, keepdim=True))[present]  # [candidates]
+        objects_in_scene = present.sum(1, keepdim=True)
+        share_of_scene = (present / objects_in_scene)[present]  # [candidates]
         self.log_prior = (share_of_scene / share_of_scene.sum()).log()
         self.posterior = lru_cache(4096)(self._posterior)  # many games begin with the same turns
 
@@ -71,8 +77,9 @@ class Candidates:
         likelihoods = self.answer_probabilities[:, answers, questions]  # [candidates, turns]
         log_joint = self.log_prior + likelihoods.clamp_min(1e-6).log().sum(1)
         belief = log_joint.softmax(0)  # [candidates]
-        belief[belief <= 1e-12] = 0  # processors multiply very small numbers slowly
-        # Whichever scene is the true one, the Guesser will see it, and pick the likeliest object there.
+        belief[belief <= 1e-12] = 0  # avoids denormal numbers, which CPUs multiply slowly
+        # The Guesser is shown the true scene, and picks the likeliest object in it. So the chance to win is
+        # the sum, over the scenes, of each scene's highest belief.
         belief_by_scene = belief.new_zeros(self.present.shape).masked_scatter(self.present, belief)
         return Posterior(
             log_evidence=log_joint.logsumexp(0),
@@ -91,11 +98,11 @@ class Planner:
         self.vocabulary = vocabulary
         self.guesser = guesser  # the model of the answers, which also makes the final guess
         self.questions = questions  # the bank, [questions, words]
-        self.scenes = scenes  # the objects of some training pictures
+        self.scenes = scenes  # the training scenes
         self.texts = [vocabulary.decode(words) for words in questions.tolist()]
-        # A dialogue holds each question as the game has read it.
+        # The game stores each question as `read_turn` normalises it, so the keys are normalised likewise.
         self._row_of_question = {read_turn(text).question: row for row, text in enumerate(self.texts)}
-        # Games on one picture share their detections, and often their first turns.
+        # Games on one picture share their detections, and often their first turns, so cache both methods.
         self._detected_candidates = lru_cache(128)(self._draw_scenes)
         self._next_question = lru_cache(16_384)(self._choose_question)
 
@@ -118,7 +125,7 @@ class Planner:
         return self.texts[int(gains.argmax())]
 
     def _posterior(self, turns: _Turns, detections: tuple[Detection, ...]) -> Posterior:
-        """Mix the posteriors of the training scenes and of the detected ones, by how well each fits."""
+        """Mix the posteriors of the training scenes and the drawn scenes, weighted by prior x evidence."""
         posteriors = [self._training_candidates.posterior(turns)]
         priors = [TRAINING_SCENES_PRIOR]
         detected = self._detected_candidates(detections)
@@ -139,9 +146,10 @@ class Planner:
         )
 
     def _draw_scenes(self, detections: tuple[Detection, ...]) -> Candidates | None:
-        """Imagine scenes from the detections of known categories. Return None if they hold no object.
+        """Return the candidates of scenes sampled from the detections, or None if they hold no object.
 
-        Each detection is in a scene with a probability of its confidence squared, and is shifted a little.
+        Only detections of known categories count. Each is included in a scene with a probability equal to
+        its confidence squared, and its box is jittered.
         """
         known = [detection for detection in detections if self._category(detection)][:MOST_DETECTIONS]
         if not known:
@@ -154,12 +162,13 @@ class Planner:
         present = torch.rand(DRAWN_SCENES, len(known), generator=generator) < confidences**2
         if not present.any():
             return None
-        extents = boxes[:, 2:].repeat(1, 2)  # the width for x and the width, and the height for the others
+        # Each of x, y, width and height is jittered in proportion to the box's extent along the same axis.
+        extents = boxes[:, 2:].repeat(1, 2)  # [known, 4]: width, height, width, height
         shifts = JITTER * extents * torch.randn(DRAWN_SCENES, len(known), 4, generator=generator)
-        picture_size = torch.ones(2)  # a detection's box is given in shares of the picture
-        scenes = Objects(
-            box_vector(boxes + shifts, picture_size), categories.expand(DRAWN_SCENES, -1), present
-        )
+        picture_size = torch.ones(2)  # a detection's box is given in fractions of the picture's size
+        drawn_boxes = box_vector(boxes + shifts, picture_size)  # [scenes, known, 8]
+        scenes = Objects(drawn_boxes, categories.expand(DRAWN_SCENES, -1), present)
+        # `with_ordinals` appends each object's ranks within its category, if the project uses them.
         return self._candidates(with_ordinals(scenes, self.vocabulary))
 
     def _category(self, detection: Detection) -> int:

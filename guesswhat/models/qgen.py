@@ -1,8 +1,8 @@
 """The base class of QGen, the question generator, which sees the image features and asks the questions.
 
 Every QGen has an *encoder*, which reads the dialogue so far, and a *decoder*, which writes the next question.
-Pretraining calls `forward` on recorded dialogues. Self-play (game/engine.py) and beam search call the other
-methods, one word at a time. The paper's QGen is in seq2seq.py.
+Pretraining calls `forward` on the dataset's dialogues. Self-play (game/engine.py) and beam search call the
+other methods, one word at a time. The paper's QGen is in seq2seq.py.
 
 Terms:
 - A *turn* is one question and its answer, and a *fact* is the question's tokens followed by the answer's.
@@ -29,9 +29,10 @@ NEVER = -1e9  # the logit of a word that is ruled out; finite, so that p * log p
 
 # QGen's state within the questions that it is writing. Each tensor has a row for each question.
 Draft = tuple[Tensor, ...]
-# Takes logits for some of a draft's rows, and a mask of those rows; returns a word for each of them.
+# Draws the second direction's words. Takes logits for some of a draft's rows, and a mask of those rows.
 Draw = Callable[[Tensor, Tensor], Tensor]
 
+# For each value of the setting `qgen.decoder`: whether each of its directions writes from right to left.
 _RIGHT_TO_LEFT = {"left-to-right": (False,), "right-to-left": (True,), "bidirectional": (False, True)}
 
 
@@ -58,7 +59,7 @@ class QGen(Model):
         return len(self.right_to_left)
 
     def reorder(self, questions: Tensor, direction: int = 0) -> Tensor:
-        """Turn questions from reading order into this direction's order of writing, or back."""
+        """Reverse the questions if this direction writes from right to left. A second call undoes it."""
         return flip(questions) if self.right_to_left[direction] else questions
 
     # Pretraining.
@@ -73,9 +74,10 @@ class QGen(Model):
         raise NotImplementedError
 
     def without_leak(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Return what `forward` does, but never let a prediction see its own word or one written later.
+        """Return what `forward` does, but never let a prediction see the true word that it predicts.
 
-        Only a bidirectional QGen's `forward` has such a leak, so only that QGen overrides this method.
+        Only a bidirectional QGen's `forward` has such a *leak*, since each of its directions attends to the
+        other, which reads the same question from the opposite end. So only that QGen overrides this method.
         """
         return self(questions, answers, features)
 
@@ -83,7 +85,7 @@ class QGen(Model):
 
     @property
     def first_token(self) -> int:
-        """The token that the encoder reads before the facts. The authors' released code reads none."""
+        """The encoder's first input: `<start>`, or padding (so nothing) as in the authors' released code."""
         return PAD if self.is_released else START
 
     def first_memory(self, features: Tensor) -> State:
@@ -114,7 +116,7 @@ class QGen(Model):
         raise NotImplementedError
 
     def logits(self, h: Tensor, direction: int = 0) -> Tensor:
-        """Return the next word's logits from the decoder's `h`, or with two directions from `attend`'s."""
+        """Return the next word's logits. `h` is the decoder's h, or with two directions `attend`'s result."""
         return linear(self.dropout(h), self.output.weight, masked_bias(self.output))
 
     def attend(self, h: Tensor, others: Tensor, known: Tensor, direction: int) -> Tensor:
@@ -136,7 +138,7 @@ class QGen(Model):
         return self.logits(draft[0], direction)
 
     def add_word(self, draft: Draft, word: Tensor, features: Tensor, direction: int, draw: Draw) -> Draft:
-        """Return the draft after `word`. A QGen with a second direction picks its word with `draw`."""
+        """Return the draft after `word`. Only a bidirectional QGen calls `draw`, for its other direction."""
         return self.next_state((draft[0], draft[1]), word, features, direction)
 
 

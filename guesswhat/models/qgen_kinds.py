@@ -1,6 +1,7 @@
 """Build the kind of QGen (the question generator) that the settings ask for.
 
-This is apart from the base class in qgen.py, because the kinds import that module.
+`new_qgen` cannot be in qgen.py with the base class: the subclasses import that module, so the imports would
+be circular.
 """
 
 from guesswhat.config.plugins import is_plugin

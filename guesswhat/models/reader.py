@@ -1,7 +1,7 @@
 """Run an LSTM over rows of tokens that are padded at the end, in plain PyTorch under autograd.
 
-Each model does so through its attribute `reader`. That lets `tape_reader.taped` swap in a faster reader
-without any change to the model.
+Each model runs its LSTMs through the `Reader` in its attribute `reader`. That lets `tape_reader.taped` swap
+in a faster reader without any change to the model.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,7 @@ State = tuple[Tensor, Tensor]  # an LSTM's h and c, each [rows, hidden]
 class IndexedStates(NamedTuple):
     """The LSTM's state after every word of some rows: h[state_index[row, position]], and likewise c.
 
-    With an index, a reader is free to store a state once for several rows, and none for padding.
+    The index lets a faster reader store one state for all rows that begin alike, and no state for padding.
     """
 
     h: Tensor  # [states, hidden]
@@ -30,7 +30,10 @@ class Reader:
     """The plain reader, which computes every position of every row, padding included."""
 
     def skips_padding(self, like: Tensor) -> bool:
-        """Return whether shapes may depend on the data on `like`'s device, so a model may drop padding."""
+        """Return whether a model should drop padding from its own computations too, on `like`'s device.
+
+        Dropping padding saves work, but makes shapes depend on the data. The plain reader never does it.
+        """
         return False
 
     def last(self, embedding: nn.Embedding, lstm: nn.LSTM, words: Tensor) -> Tensor:
@@ -46,7 +49,7 @@ class Reader:
         """Return the state after each of `words` [rows, length], starting from `state` or else from zeros.
 
         Padding leaves a row's state as it was. `words` may be on the CPU even if the weights are on a GPU,
-        and the index is on the device of `words`.
+        and the result's `state_index` is on the device of `words`.
         """
         if state is None:
             zeros = embedding.weight.new_zeros(len(words), lstm.hidden_size)
@@ -68,7 +71,8 @@ class Reader:
 
 def lstm_step(lstm: nn.LSTM, inputs: Tensor, state: State) -> State:
     """Return the state of a one-layer LSTM after one more input [rows, input size]."""
-    return torch.lstm_cell(inputs, state, *lstm.parameters())  # its two weights, and its two biases if any
+    # The parameters come in the order that `lstm_cell` takes: two weights, and then the two biases if any.
+    return torch.lstm_cell(inputs, state, *lstm.parameters())
 
 
 def keep_on_padding(words: Tensor, new: State, old: State) -> State:

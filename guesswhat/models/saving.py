@@ -1,8 +1,8 @@
 """Save and load a model as one safetensors file, whose header holds the settings and sizes that build it.
 
 The header also records the decoding rules that the model was validated with, so that a trained agent plays
-the same wherever it is loaded. `no_repeats` (never ask a question twice) is stored among QGen's settings,
-and `stop_at` (stop asking once the Guesser is this sure) among the Guesser's.
+the same wherever it is loaded. `no_repeats` (never ask a question twice) is stored among the settings of
+QGen, the question generator. `stop_at` (stop asking once the Guesser is this sure) is among the Guesser's.
 
 Files of older format versions lack some settings and sizes, which then take their defaults.
 """
@@ -39,7 +39,7 @@ def save_model(
 
 
 def stored_settings(model: Model, decoding: DecodingSettings | None = None) -> dict[str, Any]:
-    """Return the settings as the model's file holds them: with the decoding rule that concerns this model."""
+    """Return the settings to store in the model's header: its own, plus any decoding rule that it carries."""
     decoding = decoding or DecodingSettings()
     settings = asdict(model.settings)
     if model.role == "qgen":
@@ -59,8 +59,9 @@ def load_model(
     """Return the model of the class `kind` that is stored in `folder`, on the CPU and with dropout off.
 
     `build`, such as `new_qgen`, picks the subclass that the stored settings name; by default `kind` itself
-    is built. The settings may name a *plug-in*, which is a user's own class. A file can come from anyone, so
-    a plug-in is imported only if `plugins` names it too.
+    is built. The settings may name a *plug-in*, which is a user's own class. Importing a class runs its code,
+    and a model's file can come from anyone. So a plug-in is imported only if the caller lists it in
+    `plugins`.
     """
     path = folder / f"{kind.role}.safetensors"
     tensors, header = read_tensors(path, "model")
@@ -71,16 +72,18 @@ def load_model(
 
     settings = read_settings(path)
     name = str(settings.get("model"))
-    names_code = ":" in name  # as in plugins.MODULE:CLASS
+    is_import_path = ":" in name  # as in plugins.MODULE:CLASS, unlike a built-in kind such as "lstm"
     is_trusted = is_plugin(name) and name in plugins
-    if names_code and not is_trusted:
+    if is_import_path and not is_trusted:
         raise GuessWhatError(
             f"{path}: this model needs the plug-in {name}, which you have not named. If you trust that "
             f"code, name it as {kind.role}.model in params.yaml, or give load_agent plugins=[{name!r}]"
         )
 
     build = build or kind
-    with seeded(settings["seed"]):  # a plug-in may draw random values that are not among its weights
+    # A plug-in's constructor may draw random values that are not saved with its weights. The stored seed
+    # makes those values the same at every load.
+    with seeded(settings["seed"]):
         model = build(kind.Settings(**settings), Sizes(**header["sizes"]))
     try:
         model.load_state_dict(tensors)

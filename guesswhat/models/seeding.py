@@ -13,7 +13,7 @@ import torch
 
 
 def seed_globals(seed: int, with_torch: bool = True) -> None:
-    """Seed Python's and NumPy's global generators, and `with_torch` also torch's, on every device."""
+    """Seed Python's and NumPy's global generators. If `with_torch`, also seed torch's on every device."""
     random.seed(seed)
     np.random.seed(seed % 2**32)  # NumPy accepts only 32 bits
     if with_torch:

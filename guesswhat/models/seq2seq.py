@@ -4,8 +4,9 @@ An encoder LSTM reads the dialogue so far as *facts*: each question's tokens fol
 Its state (h, c) is QGen's *memory*. A decoder LSTM starts from tanh(bridge([h; image features])) and c, and
 writes words until `?` (MARK) ends the question or `<stop>` ends the dialogue.
 
-A *direction* is an order of writing. This class has one, number 0, and its subclass in bidirectional.py has
-two. The base class in qgen.py documents the methods that are overridden here.
+A *direction* is an order of writing: left to right, or right to left. This class has a single direction,
+numbered 0, and its subclass in bidirectional.py has two. The base class in qgen.py documents the methods that
+are overridden here.
 """
 
 from typing import NamedTuple
@@ -24,18 +25,18 @@ from guesswhat.models.reader import State, lstm_step
 
 
 class QuestionExamples(NamedTuple):
-    """The decoder's training examples: a row for each recorded question, and for each dialogue's `<stop>`."""
+    """The decoder's training examples: a row for each true question, and for each dialogue's `<stop>`."""
 
     memory: State  # the encoder's h and c before the question, each [rows, hidden]
     features: Tensor  # [rows, size]: the image features of the question's game
-    words: Tensor  # [rows, length]: the tokens to predict, in reading order
+    words: Tensor  # [rows, length]: the tokens to predict, from left to right
 
 
 class Seq2SeqQGen(QGen):
     """An encoder and a decoder, joined by a bridge that also takes in the image features.
 
-    When the decoder writes from right to left, its first input is `?` instead of `<start>`. It still
-    predicts MARK when the question is complete, which then means that it has reached the first word.
+    When the decoder writes from right to left, its first input is `?` instead of `<start>`. In either
+    direction, it predicts MARK to say that the question is complete.
     """
 
     def __init__(self, settings: QGenSettings, sizes: Sizes) -> None:
@@ -43,6 +44,7 @@ class Seq2SeqQGen(QGen):
         self.encoder = self.new_lstm()
         self.decoder = self.new_lstm()
         self.bridge = nn.Linear(settings.hidden_size + sizes.features, settings.hidden_size)
+        # With two directions, the output layer reads h together with its attention over the other direction.
         self.output = nn.Linear(settings.hidden_size * self.directions, sizes.words)
 
     def decoder_of(self, direction: int) -> nn.LSTM:
@@ -75,7 +77,7 @@ class Seq2SeqQGen(QGen):
     def forward(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits [words, vocabulary] under teacher forcing, and the words [words] to predict."""
         examples = self.examples(questions, answers, features)
-        targets = self.reorder(examples.words)
+        targets = self.reorder(examples.words)  # reversed if the decoder writes from right to left
         memory_h, memory_c = examples.memory
         start = self.start(memory_h, memory_c, examples.features)
         h, state_index = self.teacher_force(start, targets)
@@ -85,13 +87,14 @@ class Seq2SeqQGen(QGen):
         return self.logits(predicting_h), send(targets[is_target], h.device)
 
     def examples(self, questions: Tensor, answers: Tensor, features: Tensor) -> QuestionExamples:
-        """Return the examples in recorded `questions` [games, turns, words] and `answers` [games, turns].
+        """Return an example for each of `questions` [games, turns, words], given `answers` [games, turns].
 
         The encoder reads each dialogue once, and the memory before each question is picked from its states.
         """
         facts = append_answers(questions, answers)  # [games, turns, words + 1]
         fact_lengths = (facts != PAD).sum(2)
-        # The history is a first token and then all the facts, so these counts are also positions in it.
+        # The history is one first token and then all the facts. So the number of fact tokens before a turn
+        # is also the history's position of the last token that the encoder reads before that turn.
         tokens_before_turn = pad(fact_lengths.cumsum(1), (1, 0))  # [games, turns + 1]
         history = as_history(facts)[:, : 1 + int(tokens_before_turn.max())]
         history[:, 0] = self.first_token
@@ -103,8 +106,10 @@ class Seq2SeqQGen(QGen):
         question_counts = (answers != PAD).sum(1)
         targets[all_games, question_counts, 0] = STOP
 
-        game, turn = targets[:, :, 0].nonzero(as_tuple=True)  # of each example; padding is 0
-        memory_index = send(state_index[game, tokens_before_turn[game, turn]], h.device)
+        # There is an example for each game and turn whose first token is not padding (0).
+        game, turn = targets[:, :, 0].nonzero(as_tuple=True)
+        last_position = tokens_before_turn[game, turn]  # [rows]
+        memory_index = send(state_index[game, last_position], h.device)  # [rows]: rows of h and c
         example_features = features[send(game, h.device)]
         memory = (h.index_select(0, memory_index), c.index_select(0, memory_index))
         return QuestionExamples(memory, example_features, targets[game, turn])
@@ -115,6 +120,6 @@ class Seq2SeqQGen(QGen):
         Return h [states, hidden] and an index [rows, length], such that h[index] predicts `words`.
         """
         previous_words = pad(words[:, :-1], (1, 0), value=self.start_token(direction))
-        inputs = previous_words * (words != PAD)  # nothing is predicted from a question's last token
+        inputs = previous_words * (words != PAD)  # no input is needed where there is no word to predict
         h, _, state_index = self.reader.states(self.embedding, self.decoder_of(direction), inputs, start)
         return h, state_index

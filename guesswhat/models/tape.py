@@ -40,7 +40,8 @@ from torch.autograd.function import once_differentiable
 
 from guesswhat.models.kernels import Affine, matmul, sigmoid_to_tanh, tanh, weight_gradient
 
-# Each takes a factor and the activation's output y, and needs one pass. `grad_input=` names the destination.
+# torch's fused derivatives. Each takes a factor and the activation's output y. Despite its name, the argument
+# `grad_input=` is the tensor into which the result is written.
 _sigmoid_backward = torch.ops.aten.sigmoid_backward  # factor * y * (1 - y)
 _tanh_backward = torch.ops.aten.tanh_backward  # factor * (1 - y^2)
 
@@ -73,12 +74,12 @@ class Tape:
         hidden_size = lstm.hidden_size
 
         # A row for each node.
-        self.nodes = torch.arange(roots + steps, device=device)  # turns a slice of nodes into their numbers
+        self.nodes = torch.arange(roots + steps, device=device)  # nodes[a_slice] gives the nodes as a tensor
         self.h = new_buffer(roots + steps, hidden_size)
         self.c = new_buffer(roots + steps, hidden_size)
         self.h[:roots] = 0
         self.c[:roots] = 0
-        self._gates = new_buffer(0, 4 * hidden_size)  # i, f, g, o; `reset` gives it rows if they are needed
+        self._gates = new_buffer(0, 4 * hidden_size)  # i, f, g, o; left empty until `reset(learn=True)`
 
         # A row for each word of the vocabulary. The *table* caches the part of equation (1) that depends
         # on the word alone: W_ih embedding[word] + b_ih + b_hh.
@@ -86,20 +87,21 @@ class Tape:
         self._table = new_buffer(vocabulary_size, 4 * hidden_size)
         self._is_in_table = torch.zeros(vocabulary_size, dtype=torch.bool, device=device)
 
-        self.version = 0  # rises whenever the recorded steps are overwritten
+        # Rises whenever the recorded steps are overwritten, so that a stale backward pass can be refused.
+        self.version = 0
         self.reset(learn=learn)
 
     def reset(self, whole_table: bool = False, learn: bool = True) -> None:
         """Forget all steps, and read the weights afresh. The buffers are used again.
 
-        With `whole_table`, the table is filled for every word now, instead of as words occur. Only with
-        `learn` are the gates stored, since they take two thirds of the nodes' memory.
+        With `whole_table`, the table is filled for every word now, instead of as words occur. `learn`
+        allocates the gates' buffer, which only the backward pass needs and which triples the nodes' memory.
         """
         if learn and len(self._gates) == 0:
             self._gates = self._gates.new_empty(len(self.nodes), self._gates.shape[1])
         self.size = self.roots  # the number of nodes in use
         self.version += 1
-        # What each call of `step` was given, and the nodes that it added, by level.
+        # The arguments of each call of `step`, and the nodes that the calls added, grouped by their level.
         self._parents: list[Tensor] = []
         self._words: list[Tensor] = []
         self._nodes_by_level: dict[int, list[slice]] = defaultdict(list)
@@ -113,7 +115,7 @@ class Tape:
             torch.addmm(self._bias, weights.embedding, weights.w_ih.T, out=self._table)
 
     def prepare_words(self, words: Tensor) -> None:
-        """Add the words that the table lacks. Call this before `step` is given them."""
+        """Fill the table's rows for any of `words` that it lacks. Call this before `step` gets the words."""
         if self._whole_table:
             return
         missing = words[~self._is_in_table[words]]
@@ -127,8 +129,8 @@ class Tape:
     def step(self, parents: Tensor, words: Tensor, level: int) -> slice:
         """Add a node for each of `parents` [rows] and `words` [rows], and return the slice of the new nodes.
 
-        `level` must be higher than the parents' levels. The backward pass handles all nodes of one level
-        together, so it is faster if independent steps share a level.
+        `level` orders the backward pass, which handles all nodes of one level together, from the highest
+        level down. So it must be higher than the parents' levels, and independent steps should share one.
         """
         new = slice(self.size, self.size + words.shape[0])
         self.size = new.stop
@@ -155,7 +157,8 @@ class Tape:
     def states(self, roots: tuple[Tensor, Tensor] | None = None) -> tuple[Tensor, Tensor]:
         """Return h and c of every node [nodes, hidden], differentiable for one backward pass.
 
-        If the caller set the roots, `roots` are the differentiable h and c that they were set to.
+        If the caller wrote its own starting states into the roots, it passes their differentiable h and c as
+        `roots`, so that the gradient flows back into them.
         """
         if not self._words:  # no step was taken
             return roots or (self.h[: self.roots], self.c[: self.roots])
@@ -163,18 +166,19 @@ class Tape:
         return _TapeStates.apply(self, root_h, root_c, *self.weights)
 
     def backward(self, dh: Tensor, dc: Tensor) -> LstmWeights:
-        """Return the weights' gradients, given the loss's direct gradients for every node's h and c.
+        """Return the weights' gradients, given the gradients [nodes, hidden] that reach h and c from outside.
 
         Each node's gradient is added to its parent's row of `dh` and `dc`, in place, so the roots' rows end
-        up holding their full gradients. The gates are overwritten: first by their slopes, and then by da.
+        up holding their full gradients. To save memory the gates' buffer is overwritten: first by the gates'
+        slopes (see `_replace_gates_by_slopes`), and then by da.
         """
         self.version += 1
         parents = torch.cat([self.nodes[: self.roots], *self._parents])  # [nodes]; a root is its own parent
         h_slope, forget = self._replace_gates_by_slopes(parents)
 
-        # A node's gradient is complete once all its children are done, so go from the highest level down.
         zero_bias = dh.new_zeros(dh.shape[1])
-        times_w_hh = Affine(self.weights.w_hh.T)
+        times_w_hh = Affine(self.weights.w_hh.T)  # times_w_hh(zero_bias, x) is x @ W_hh
+        # A node's gradient is complete once all its children are done, so go from the highest level down.
         for level in sorted(self._nodes_by_level, reverse=True):
             nodes = self._nodes_at(level)
             level_dh = _rows(dh, nodes)
@@ -182,7 +186,8 @@ class Tape:
             # Equation (5).
             level_dc = torch.addcmul(_rows(dc, nodes), level_dh, _rows(h_slope, nodes))
             # Equation (6): the slopes of i, f and g are multiplied by dc, and the slope of o by dh.
-            da = _rows(self._gates, nodes).mul_(torch.cat([level_dc, level_dc, level_dc, level_dh], 1))
+            factors = torch.cat([level_dc, level_dc, level_dc, level_dh], 1)
+            da = _rows(self._gates, nodes).mul_(factors)
             if not isinstance(nodes, slice):  # then `da` is a copy, and not a view of the buffer
                 self._gates.index_copy_(0, nodes, da)
             # Equation (7).
@@ -225,7 +230,7 @@ class Tape:
         da = self._gates[stepped]
         dw_hh = weight_gradient(da, self.h.index_select(0, parents[stepped]))
 
-        # Sum da over the nodes of each word, so that the products below have only a row for each word.
+        # Sum da over all nodes with the same word, so that the products below need only one row per word.
         words = torch.cat(self._words)
         used_words: Tensor | slice
         if self._whole_table:
@@ -270,5 +275,5 @@ class _TapeStates(torch.autograd.Function):
 
 
 def _rows(buffer: Tensor, nodes: slice | Tensor) -> Tensor:
-    """Return buffer[nodes]: a view for a slice, and otherwise a copy, which `index_select` makes fastest."""
+    """Return buffer[nodes]: a view for a slice, and otherwise a copy (`index_select` beats indexing)."""
     return buffer[nodes] if isinstance(nodes, slice) else buffer.index_select(0, nodes)

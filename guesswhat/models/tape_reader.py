@@ -25,7 +25,10 @@ from guesswhat.models.tape import Tape
 
 @contextmanager
 def taped(*models: Model) -> Iterator[None]:
-    """Have the models run their LSTMs on tapes within the block. Each forward pass allows one `backward`."""
+    """Have the models run their LSTMs on tapes within the block.
+
+    A tape's backward pass overwrites its buffers, so call `backward` at most once for each forward pass.
+    """
     previous_readers = [model.reader for model in models]
     for model in models:
         model.reader = TapeReader()
@@ -70,10 +73,13 @@ class TapeReader(Reader):
 
 @torch.no_grad()
 def extend(tape: Tape, nodes: Tensor, words: Tensor, fixed_shapes: bool = False) -> Tensor:
-    """Read `words` [rows, length] on from `nodes` [rows], and return the node reached at each position.
+    """Add `words` [rows, length] to the tape, starting each row from its node in `nodes` [rows].
 
-    Padding leaves a row at the node where it was. With `fixed_shapes`, the shapes do not depend on the words.
-    Otherwise the CPU plans the steps, and it does not wait for a GPU if `words` and `nodes` are on the CPU.
+    Return the node that each row has reached after each position [rows, length]. Padding leaves a row at the
+    node where it was.
+
+    With `fixed_shapes`, padding is computed too, so that no shape depends on the words. Otherwise the steps
+    are planned in NumPy, and passing `words` and `nodes` on the CPU avoids waiting for a GPU.
     """
     tape.prepare_words(words)
     if fixed_shapes:
@@ -84,7 +90,8 @@ def extend(tape: Tape, nodes: Tensor, words: Tensor, fixed_shapes: bool = False)
     if plan.step_sizes:
         steps = zip(new_parents.split(plan.step_sizes), new_words.split(plan.step_sizes), strict=True)
         for step_parents, step_words in steps:
-            tape.step(step_parents, step_words, level=tape.size)  # the size grows, as a step's level must
+            # A step's level must be higher than its parents'. The tape's size serves, since it only grows.
+            tape.step(step_parents, step_words, level=tape.size)
     return torch.from_numpy(plan.reached).to(words.device)
 
 
@@ -109,7 +116,7 @@ class _StepPlan(NamedTuple):
 
 
 def _plan(nodes: NDArray[np.int64], words: NDArray[np.int64], first_new_node: int) -> _StepPlan:
-    """Give each distinct beginning of a row one new node, and number the nodes position by position.
+    """Give each distinct prefix of the rows one new node, as in a trie, and number them position by position.
 
     For example, three rows that all start at node 0, with 1 as the first new node:
 
@@ -118,23 +125,25 @@ def _plan(nodes: NDArray[np.int64], words: NDArray[np.int64], first_new_node: in
         is it red       1  2  4
         is <pad> <pad>  1  1  1
     """
-    # From here on, each row is a column: its starting node, and below that its words. Sorting the columns
-    # makes neighbours of those that begin alike.
+    # Transpose, so that each sequence is a column: its starting node, and below that its words. Sorting the
+    # columns then puts sequences with a common prefix next to each other.
     columns = np.vstack([nodes, words.T])  # [1 + length, rows]
-    order = np.lexsort(columns[::-1])  # lexsort's last key counts most
+    order = np.lexsort(columns[::-1])  # reversed, because lexsort takes its last key as the primary one
     columns = columns[:, order]
     start_nodes = columns[0]
     tokens = columns[1:]  # [length, rows]
 
     # A word needs a new node if its column differs from its left neighbour, at this position or before.
-    differs = np.diff(columns, axis=1, prepend=-1) != 0
-    has_diverged = np.logical_or.accumulate(differs, axis=0)[1:]
+    differs = np.diff(columns, axis=1, prepend=-1) != 0  # the -1 makes the first column differ everywhere
+    has_diverged = np.logical_or.accumulate(differs, axis=0)[1:]  # [length, rows]
     is_word = tokens != PAD
     is_new = has_diverged & is_word
 
-    # A running count numbers the new nodes. Any other word gets the latest number, which is its neighbour's.
+    # A running count numbers the new nodes. A word that needs no new node gets the latest number, which is
+    # the node that it shares with its left neighbour.
     numbers = first_new_node - 1 + is_new.cumsum().reshape(is_new.shape)
-    # Numbers grow down a column. So if padding gets 0, a running maximum keeps its row at the node before.
+    # Padding must stay at the previous node. Node numbers grow down a column, so giving padding the number 0
+    # and taking a running maximum carries the previous node forward.
     path = np.maximum.accumulate(np.vstack([start_nodes, numbers * is_word]), axis=0)  # [1 + length, rows]
     parents = path[:-1]
     reached = path[1:]

@@ -8,5 +8,5 @@ It computes what the plain engine of game/engine.py does, up to rounding, and sa
 - A word's contribution to the gates is computed once, however often the word occurs.
 - The Oracle's encoding of a question is cached.
 
-choice.py decides whether the fast engine can be used, engine.py holds it, and decoder.py is its questioner.
+choice.py decides whether the fast engine can be used, engine.py defines it, and decoder.py is its questioner.
 """

@@ -1,9 +1,9 @@
 """Choose between the fast engine and the plain one. Training and evaluation call `new_engine`.
 
 An *engine* plays batches of games. The plain engine calls the models' own methods. The fast engine reads the
-weights of QGen (the question generator) and repeats its arithmetic, so it would miss an edit to the model's
-code. It is therefore chosen only after it has matched the plain engine's values and gradients on two small
-games with given words.
+weights of QGen (the question generator) and reimplements QGen's arithmetic, so it would silently ignore an
+edit to the model's code. The fast engine is therefore chosen only after it has matched the plain engine's
+log-probabilities and gradients on two small test games.
 """
 
 import copy
@@ -27,9 +27,9 @@ from guesswhat.models.seq2seq import Seq2SeqQGen
 
 log = logging.getLogger(__name__)
 
-_TOLERANCE = 1e-3  # of the difference between two tensors, relative to the norm; rounding stays far below it
-_GAMES = 2  # in the check
-_OBJECTS = 2  # in each of those games
+_TOLERANCE = 1e-3  # the largest relative error that counts as a match; rounding errors are far smaller
+_GAMES = 2  # the number of test games
+_OBJECTS = 2  # the number of objects in each test game
 
 
 def new_engine(
@@ -53,28 +53,30 @@ def new_engine(
         log.warning("Playing with the plain engine, which is slower, because the fast one %s", difference)
         return Engine(players, rules, batch_size, search)
 
-    fixed_shapes = rl is not None and rl.cuda_graph is True  # and not "auto"
+    # `cuda_graph: true` forces fixed shapes on any device. Under "auto", FastEngine uses them only on a GPU.
+    fixed_shapes = rl is not None and rl.cuda_graph is True
     return FastEngine(players, rules, batch_size, search, fixed_shapes=fixed_shapes)
 
 
 def _suits_fast_engine(qgen: QGen) -> bool:
     """Return whether this is the paper's QGen, writing in one direction.
 
-    A user's subclass (a plug-in) never counts, since it may differ in a way that the check does not reveal.
+    A user's subclass (a plug-in) is always refused, since it may differ in ways that the test games miss.
     """
     return isinstance(qgen, Seq2SeqQGen) and qgen.directions == 1 and not qgen.settings.plugins
 
 
 @torch.enable_grad()
 def _difference_from_plain(players: Players) -> str | None:
-    """Return the end of a sentence on how the fast engine differs from the plain one, or None if it agrees.
+    """Return how the fast engine differs from the plain one on the test games, or None if they agree.
 
-    The check runs on copies of the models, and draws no random numbers.
+    The text completes the warning "... because the fast one". The check runs on copies of the models and
+    draws no random numbers, so it cannot affect a run's results.
     """
     players = copy.deepcopy(players).to(torch.device("cpu"))
     batch, script = _scripted_games(players)
-    _, turns, words = script.words.shape
-    rules = GameSettings(max_questions=turns, max_words=words)
+    _, max_questions, max_words = script.words.shape
+    rules = GameSettings(max_questions=max_questions, max_words=max_words)
     try:
         played, fast = FastEngine(players, rules, batch_size=_GAMES).rollout(batch, script)
         fast_gradient = _gradient(players.qgen, fast.words)
@@ -92,17 +94,19 @@ def _difference_from_plain(players: Players) -> str | None:
 
 
 def _scripted_games(players: Players) -> tuple[Batch, Replay]:
-    """Return two games with arbitrary inputs, and a sampler that dictates their words and guesses."""
+    """Return the two test games, and a sampler that dictates their words and guesses."""
     sizes = players.qgen.sizes
     first_word = MARK + 1  # MARK is `?`, and the ordinary words follow it in the vocabulary
     last_word = sizes.words - 1
-    # The questions end in each possible way: at `?`, at the limit of three words, and with `<stop>`.
+    # [games, turns, words]. The questions end in each possible way: at `?`, at the limit of three words,
+    # and with `<stop>`.
     words = torch.tensor(
         [
             [[last_word, first_word, MARK], [first_word, MARK, PAD]],
             [[first_word, last_word, last_word], [STOP, PAD, PAD]],
         ]
     )
+    # `sin` and `linspace` give varied inputs without drawing random numbers. The values do not matter.
     features = torch.arange(_GAMES * sizes.features).sin().view(_GAMES, sizes.features)
     boxes = torch.linspace(-1, 1, _GAMES * _OBJECTS * players.oracle.sizes.box).view(_GAMES, _OBJECTS, -1)
     objects = Objects(
@@ -111,7 +115,8 @@ def _scripted_games(players: Players) -> tuple[Batch, Replay]:
         present=torch.ones(_GAMES, _OBJECTS, dtype=torch.bool),
     )
     targets = torch.tensor([0, 1])
-    batch = Batch(features.to(players.qgen.output.weight.dtype), objects, targets, torch.arange(_GAMES))
+    features = features.to(players.qgen.output.weight.dtype)
+    batch = Batch(features, objects, targets, noise_seeds=torch.arange(_GAMES))
     return batch, Replay(words, guesses=targets)
 
 
@@ -126,7 +131,7 @@ def _gradient(qgen: QGen, log_probs: Tensor) -> Tensor:
 
 def _oracle_agrees(oracle: Oracle, questions: Tensor, objects: Objects) -> bool:
     """Return whether the Oracle's `forward` equals the three steps that the fast engine calls instead."""
-    if oracle.settings.plugins:  # the fast engine calls a plug-in's `forward`
+    if oracle.settings.plugins:  # for a user's own Oracle, the fast engine simply calls `forward`
         return True
     boxes = objects.boxes[:, 0]
     categories = objects.categories[:, 0]

@@ -10,7 +10,8 @@ repeats that arithmetic on QGen's weights, in two phases:
    ordinary `loss.backward()` reaches the weights. Only the bridge is computed a second time.
 
 A *turn* is one question and its answer, and a *fact* is the question's tokens followed by the answer's.
-With `fixed_shapes`, as on a GPU, questions and games that have ended are masked, not dropped.
+Normally, questions and games that have ended are dropped from the batch. With `fixed_shapes`, as on a GPU,
+they are still computed and then masked, so that no shape depends on the words.
 """
 
 import math
@@ -30,14 +31,19 @@ from guesswhat.models.seq2seq import Seq2SeqQGen
 from guesswhat.models.tape import Tape
 from guesswhat.models.tape_reader import extend
 
-_SMALL_VOCABULARY = 256  # up to this many words, one softmax after the games beats one at every step
-# Up to this many vocabulary words for each question of a batch, a tape is faster if it prepares the inputs
-# of all words at once than if it looks for new words at every step.
+# Up to this vocabulary size, one softmax after all the games is faster than a softmax at every step.
+_SMALL_VOCABULARY = 256
+# A tape keeps a *table* of each word's contribution to the LSTM's gates. If the vocabulary has at most this
+# many words for each question that the decoder has room for, filling the whole table at once is faster than
+# adding words as they occur.
 _WORDS_PER_QUESTION_FOR_WHOLE_TABLE = 3
 
 
 class TapedDecoder:
-    """Writes the questions of up to `games` games at a time. Call `begin` before each batch."""
+    """A `TrainableQuestioner` (see game/engine.py) whose buffers are allocated once and then reused.
+
+    `games` is the largest batch size that the buffers can hold. Call `begin` before each batch.
+    """
 
     @torch.no_grad()
     def __init__(self, qgen: Seq2SeqQGen, rules: GameSettings, games: int, fixed_shapes: bool) -> None:
@@ -46,17 +52,21 @@ class TapedDecoder:
         self.fixed_shapes = fixed_shapes
 
         # The encoder starts every game from one zero state, and reads a first token and then the facts.
-        # The decoder has a root for each question: number `turn * batch size + game`.
-        questions = games * rules.max_questions
-        encoder_steps = games + questions * (rules.max_words + 1)
-        decoder_steps = questions * rules.max_words
+        # The decoder has a root for each question, whose node number is `turn * batch size + game`.
+        question_count = games * rules.max_questions
+        encoder_steps = games + question_count * (rules.max_words + 1)
+        decoder_steps = question_count * rules.max_words
+        # `learn=False` puts off allocating the memory for gradients until `begin` is asked to learn.
         self.encoder = Tape(qgen.embedding, qgen.encoder, roots=1, steps=encoder_steps, learn=False)
-        self.decoder = Tape(qgen.embedding, qgen.decoder, roots=questions, steps=decoder_steps, learn=False)
+        self.decoder = Tape(
+            qgen.embedding, qgen.decoder, roots=question_count, steps=decoder_steps, learn=False
+        )
 
-        # Each node of the decoder predicts one word, and has a row in these three buffers.
+        # Each decoder node but the roots predicts one word. These three buffers have a row for each node.
         weight = qgen.output.weight
-        self.probs = weight.new_empty(0, qgen.sizes.words)  # [nodes, vocabulary], once training needs it
-        self.log_probs = weight.new_empty(len(self.decoder.nodes))  # of the word that was drawn
+        # [nodes, vocabulary]. This buffer is large, so `begin` gives it rows only when training needs it.
+        self.probs = weight.new_empty(0, qgen.sizes.words)
+        self.log_probs = weight.new_empty(len(self.decoder.nodes))  # the drawn word's log-probability
         self.entropies = weight.new_empty(len(self.decoder.nodes))
 
     @torch.no_grad()
@@ -67,13 +77,13 @@ class TapedDecoder:
         self.learn = learn
         self.keep_logits = keep_logits
 
-        # The weights may have changed since the last batch.
+        # Recompute what is derived from the weights, which may have changed since the last batch.
         self.output_bias = masked_bias(self.qgen.output)
         self.output_layer = Affine(self.qgen.output.weight)
         self.image_terms = self._image_terms()
 
         # With a large vocabulary, a CPU should take each step's softmax while the logits are in its cache.
-        # Otherwise the logits wait in `probs`, and `score` takes one softmax of them all.
+        # Otherwise the softmax is deferred: `probs` holds the raw logits until `score` converts them all.
         vocabulary_size = self.qgen.sizes.words
         self.defers_softmax = learn and (
             self.fixed_shapes or keep_logits or vocabulary_size <= _SMALL_VOCABULARY
@@ -94,18 +104,19 @@ class TapedDecoder:
         self.words = first_tokens.new_full(shape, PAD)
         # A word's *place* is its index in words.flatten(). Look it up as place_of[turn, position, game].
         self.place_of = torch.arange(math.prod(shape), device=features.device).view(shape).permute(1, 2, 0)
-        # `score` needs these two, which get a tensor at each turn.
+        # At each turn, `ask` appends to these lists what `score` will need: the encoder nodes from which the
+        # questions started, and the place of the word that each new decoder node predicted.
         self.memory_nodes_by_turn: list[Tensor] = []
-        self.places_by_turn: list[Tensor] = []  # the place of each new decoder node's word
+        self.places_by_turn: list[Tensor] = []
 
     @torch.no_grad()
     def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
-        """Write a question for each of `games` (row numbers), and return the questions in reading order.
+        """Return a question [rows, max_words] for each of `games` (row numbers), read from left to right.
 
         `going` [all games] is true for the dialogues that have not ended.
         """
         self.memory_nodes_by_turn.append(self.memory_nodes)
-        places = self.place_of[turn]
+        places = self.place_of[turn]  # [positions, all games]
         questions = games.new_full((self.rules.max_words, len(self.features)), PAD)  # [positions, all games]
 
         writing = games  # the games whose question is unfinished; `nodes` and `word` have a row for each
@@ -113,8 +124,9 @@ class TapedDecoder:
         word = torch.full_like(games, self.qgen.start_token())
         new_places = []
         for position in range(self.rules.max_words):
-            # One level for each position lets the backward pass handle that position of all turns at once.
             self.decoder.prepare_words(word)
+            # The tape's backward pass handles all the nodes of one `level` together. With the position as
+            # the level, it takes `max_words` steps in all, instead of that many for each turn.
             new_nodes = self.decoder.step(nodes, word, level=position)
             word = self._draw(new_nodes, writing, turn, position)
             questions[position].index_copy_(0, writing, word)
@@ -132,26 +144,29 @@ class TapedDecoder:
                 nodes = nodes.index_select(0, unfinished)
         self.places_by_turn.append(torch.cat(new_places))
 
-        # With fixed shapes, words were also drawn after a question's end and in ended games. Pad them out.
-        questions[1:] *= (questions[:-1] > MARK).cumprod(0)
+        # With fixed shapes, words were also drawn after a question's end and in ended games. Multiplying
+        # by a mask turns those words into padding, which is 0.
+        is_unfinished = (questions[:-1] > MARK).cumprod(0)  # 1 until a question's end token, and then 0
+        questions[1:] *= is_unfinished
         self.words[:, turn] = questions.T * going[:, None]
         return self.qgen.reorder(questions.T[games])
 
     def encode(self, facts: Tensor) -> None:
         """Have the encoder read one more fact [all games, tokens] in each game."""
-        self.memory_nodes = extend(self.encoder, self.memory_nodes, facts, self.fixed_shapes)[:, -1]
+        reached = extend(self.encoder, self.memory_nodes, facts, self.fixed_shapes)  # a node for each token
+        self.memory_nodes = reached[:, -1]
 
     def score(self) -> tuple[Tensor, Tensor, Logits | None]:
-        """Return the log-probabilities and entropies, shaped like `words`, and the logits if kept.
+        """Return the log-probabilities and entropies, shaped like `self.words`, and the logits if kept.
 
         All three are differentiable, for one backward pass.
         """
         decoder_h = self._differentiable_states()
         nodes = slice(self.decoder.roots, self.decoder.size)  # every node that predicted a word
         places = torch.cat(self.places_by_turn)
-        words = self.words.flatten()[places]  # [nodes]: the word drawn at each, or padding if masked
+        words = self.words.flatten()[places]  # [nodes]: the word that each node drew, or padding if masked
 
-        # `keep_logits` implies `defers_softmax`, so in both cases `probs` still holds logits.
+        # If the softmax was deferred, as it always is with `keep_logits`, `probs` still holds raw logits.
         logits = self.probs[nodes].clone() if self.keep_logits else None
         if self.defers_softmax:
             self._record_softmax(nodes, self.probs[nodes].clone(), words)
@@ -163,13 +178,15 @@ class TapedDecoder:
         )
 
         def shaped_like_words(values: Tensor) -> Tensor:
+            """Move each node's value to its word's place, and leave 0 on padding."""
             flat = values.new_zeros(self.words.numel()).index_copy(0, places, values * (words != PAD))
             return flat.view(self.words.shape)
 
         kept_logits = Logits(logits, places) if self.keep_logits else None
         return shaped_like_words(log_probs), shaped_like_words(entropies), kept_logits
 
-    # The bridge is tanh(W [h; features] + b) = tanh(W_h h + (W_features features + b)).
+    # The bridge is tanh(W [h; features] + b) = tanh(W_h h + (W_features features + b)). The two methods below
+    # split it in this way, so that the large product with the image features is not repeated at every turn.
 
     def _image_terms(self) -> Tensor:
         """Return W_features features + b [games, hidden], which is the same at every turn."""
@@ -204,7 +221,8 @@ class TapedDecoder:
     def _record_softmax(self, nodes: slice, logits: Tensor, words: Tensor) -> None:
         """Fill these nodes' rows of `probs`, `log_probs` and `entropies`. This overwrites `logits`."""
         probs = torch.softmax(logits, 1, out=self.probs[nodes])
-        # For every word, log p = logit - log Z. The likeliest word gives log Z without a second softmax.
+        # For every word, log p = logit - log Z, where Z is the softmax's normaliser. Solving that for the
+        # likeliest word gives log Z without a second pass of exponentials.
         log_z = logits.amax(1).sub_(probs.amax(1).log_())
         torch.sub(logits.gather(1, words[:, None])[:, 0], log_z, out=self.log_probs[nodes])
         # The entropy is -sum(p log p) = log Z - sum(p logit).
@@ -249,7 +267,7 @@ class _OutputLayer(torch.autograd.Function):
     def backward(
         ctx: Any, d_log_probs: Tensor | None, d_entropies: Tensor | None, d_kept_logits: Tensor | None
     ) -> tuple[Tensor | None, ...]:
-        """Return the gradients of `forward`'s arguments. `d_x` is the gradient of the loss for x."""
+        """Return the gradients of `forward`'s arguments. `d_x` is the loss's gradient with respect to x."""
         probs, words, h, weight, entropies = ctx.saved_tensors
         if d_log_probs is None:
             d_log_probs = torch.zeros_like(entropies)

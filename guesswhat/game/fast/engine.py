@@ -4,9 +4,9 @@ Its questioner is `TapedDecoder`, and its Oracle caches the encodings of questio
 *tapes* (models/tape.py), which skip padding and have a hand-written backward pass. Get an engine from
 `choice.new_engine`, which first checks that the fast one is correct for the models.
 
-Normally a question or a game that has ended is dropped from the batch. With `fixed_shapes`, as
-always on a GPU, it is only masked. The same operations then run on the same shapes whatever is said, so the
-CPU never waits for the GPU, and a training step can be captured as a CUDA graph.
+Normally a question or a game that has ended is dropped from the batch. With `fixed_shapes`, which is always
+set on a GPU, it stays in the batch and is masked. The same operations then run on the same shapes whatever
+the words are, so the CPU never waits for the GPU, and a training step can be captured as a CUDA graph.
 """
 
 from contextlib import AbstractContextManager, nullcontext
@@ -28,7 +28,7 @@ from guesswhat.models.tape_reader import taped
 SLOTS = 8191  # the number of questions that the Oracle's cache holds; a prime, so that hashes spread well
 _HASH_BASE = 4903  # a question's hash is a polynomial in this number, with the tokens as coefficients
 _EMPTY = -1  # fills an unused slot; no token has this value
-_NARROW_ORACLE = 64  # up to this hidden size, the Oracle is faster with torch's padded LSTM than on a tape
+_NARROW_ORACLE = 64  # up to this hidden size, the Oracle's LSTM runs faster in plain torch than on a tape
 
 
 class FastEngine(Engine):
@@ -50,7 +50,8 @@ class FastEngine(Engine):
         assert isinstance(players.qgen, Seq2SeqQGen)
         self.fixed_shapes = fixed_shapes or players.qgen.output.weight.is_cuda
         self._decoder = TapedDecoder(players.qgen, rules, batch_size, self.fixed_shapes)
-        # A user's Oracle (a plug-in) need not encode the question and the target apart, as the cache does.
+        # The cache needs the question and the target to be encoded separately, which a user's own Oracle
+        # (a plug-in) may not do. Such an Oracle keeps the base class's uncached `LearnedOracle`.
         if not players.oracle.settings.plugins:
             self.oracle = CachedOracle(players.oracle, rules.max_words, self.fixed_shapes)
 
@@ -71,13 +72,16 @@ class FastEngine(Engine):
         return taped(oracle, qgen, guesser)
 
     def clear_caches(self) -> None:
-        """Empty the Oracle's cache, since the rounding of an encoding depends on the batch it came from."""
+        """Empty the Oracle's cache, so that earlier games cannot affect the rounding of later ones.
+
+        A cached encoding's last bits depend on the batch in which it was computed.
+        """
         if isinstance(self.oracle, CachedOracle):
             self.oracle.clear()
 
 
 class CachedOracle:
-    """Answers as the Oracle model does, but encodes each target once, and caches encoded questions.
+    """An `Answerer` equal to the Oracle model, which encodes each target once and caches encoded questions.
 
     Trained agents ask the same few questions again and again. The cache is a hash table in which a question
     has one possible slot, and evicts the question that was there. The tokens are stored and compared, so a
@@ -87,7 +91,7 @@ class CachedOracle:
     def __init__(self, oracle: Oracle, max_words: int, fixed_shapes: bool) -> None:
         self.oracle = oracle
         self.fixed_shapes = fixed_shapes
-        weight = oracle.from_question.weight  # [encoding size, hidden]
+        weight = oracle.from_question.weight  # [encoding size, hidden]; read only for its size and device
         powers = [pow(_HASH_BASE, position + 1, SLOTS) for position in range(max_words)]
         self._hash_weights = torch.tensor(powers, device=weight.device)
         self._cached_questions = torch.full((SLOTS, max_words), _EMPTY, device=weight.device)
@@ -110,16 +114,18 @@ class CachedOracle:
         return self.oracle.answer(encodings, self._encoded_targets.index_select(0, games))
 
     def _look_up(self, questions: Tensor) -> Tensor:
-        """Return the encoding of each question. Those that the cache lacks are computed and stored."""
-        slots = (questions * self._hash_weights).sum(1) % SLOTS
+        """Return the encoding of each question [rows, words], computing and caching any that are missing."""
+        slots = (questions * self._hash_weights).sum(1) % SLOTS  # [rows]
         encodings = self._cached_encodings.index_select(0, slots)
-        missed_rows = (self._cached_questions[slots] != questions).any(1).nonzero()[:, 0]
+        is_miss = (self._cached_questions[slots] != questions).any(1)  # the slot holds other tokens
+        missed_rows = is_miss.nonzero()[:, 0]
         if len(missed_rows) == 0:
             return encodings
         encodings[missed_rows] = self.oracle.encode_question(questions[missed_rows])
 
-        # Several rows may want one slot, and torch does not define which write would win. So all of them
-        # write the last such row, which keeps a slot's tokens and its encoding from the same question.
+        # Several missed questions may hash to one slot, and torch does not define which write would win. The
+        # slot could end up with one question's tokens and another's encoding. To prevent that, every write
+        # to a slot uses the same question: the one in the highest row.
         missed_slots = slots[missed_rows]
         last_row_by_slot = missed_rows.new_zeros(SLOTS).scatter_reduce_(0, missed_slots, missed_rows, "amax")
         stored_rows = last_row_by_slot[missed_slots]
