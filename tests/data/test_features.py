@@ -253,7 +253,7 @@ def test_a_network_is_given_pictures_as_timm_crops_them_for_it(folder, tmp_path,
 
     def seen_by_agent(recipe):
         sight = Sight(recipe, "", lambda _, mode: load_backbone(settings, crop_mode=mode))
-        return sight.image_vector(Image.open(folder / "wide.png"), list)[0]
+        return sight.image_features(Image.open(folder / "wide.png"), list)[0]
 
     assert torch.allclose(seen_by_agent(features.recipe), expected[2], atol=1e-3)
     # An agent from before the crop mode was followed goes on seeing the centre, as it did in training.

@@ -118,7 +118,7 @@ def test_an_agent_sees_a_crop_as_the_pipeline_did(tmp_path):
     boxes = [(0, 0, 120, 25), (100, 50, 30, 50)]
     crops = extraction.extract_crops([(picture, box) for box in boxes], tmp_path, settings, CPU, 0)
     sight = Sight(crops.recipe | {"fit": "crop"}, DETECTOR, lambda *_: load_backbone(settings))
-    torch.testing.assert_close(sight.crop_vectors(image, boxes, picture.size), crops.vectors)
+    torch.testing.assert_close(sight.crop_features(image, boxes, picture.size), crops.vectors)
     assert not torch.allclose(*crops.vectors)
 
 

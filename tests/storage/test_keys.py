@@ -130,7 +130,7 @@ def assert_retrains_but_keeps_the_features(keys_before):
     ("file", "function"),
     [
         ("guesswhat/storage/curve.py", "merit"),
-        (SETTINGS, "shifted"),
+        (SETTINGS, "shifted_seed"),
         (SETTINGS, "rl_settings_of"),
         (SETTINGS, "has_reward"),  # a property
     ],
