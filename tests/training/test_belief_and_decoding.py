@@ -1,12 +1,12 @@
 """The belief Guesser, no-repeat decoding and early stopping of a dialogue. None is from the paper."""
 
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 import torch
 
-from guesswhat.agent.conversation import Conversation, qgen_dialogue
+from guesswhat.agent.agent import Agent, SeenPicture
 from guesswhat.config.settings import (
     DecodingSettings,
     OptimizerSettings,
@@ -20,8 +20,6 @@ from guesswhat.game.engine import Engine
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
 from guesswhat.game.replay import Replay
-from guesswhat.game.text import TextOracle
-from guesswhat.models.beam_search import Search
 from guesswhat.models.saving import load_decoding, save_model
 from guesswhat.models.tape_reader import taped
 from guesswhat.training.losses import belief_loss
@@ -149,12 +147,13 @@ def test_a_conversation_stops_where_the_engine_does():
     free = new_engine(players, RULES).play(batch)
     played = new_engine(players, with_decoding(stop_at=0.4)).play(batch)
     assert not torch.equal(played.answers, free.answers)
+    card = {"game": asdict(RULES)}
+    agent = Agent(card, VOCABULARY, sight=None, players=players, decoding=DecodingSettings(stop_at=0.4))
     for game, target in enumerate(batch.targets.tolist()):
-        one, search = batch.take([game]), Search(max_words=RULES.max_words)
-        dialogue = qgen_dialogue(players, with_decoding(stop_at=0.4), search, (one.features, one.objects))
-        talk = Conversation(
-            dialogue, TextOracle(players.oracle, False), players.guesser, VOCABULARY, one.objects
-        )
+        one = batch.take([game])
+        candidates = [("cat", (0, 0, 1, 1))] * one.objects.present.shape[1]
+        seen = SeenPicture(candidates, one.objects, None, image_features=one.features.clone, detections=list)
+        talk = agent.converse(seen)
         while question := talk.ask():
             talk.listen(talk.oracle(question, target))
         assert len(talk.dialogue) == (played.answers[game] != PAD).sum()
