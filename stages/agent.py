@@ -1,4 +1,12 @@
-"""Export the run of `method` that is best on validation."""
+"""The stage `agent`: export the best run to data/agent, the folder that `guesswhat.load_agent` opens.
+
+The setting `method` in params.yaml names a method or a questioner, which has one run for each seed. The best
+of those runs on the validation games is exported, with a *model card* that says how it was made.
+
+`main` only names the *jobs* (pieces of work) that it wants. For each job without a stored result, the
+pipeline imports this script by its name, and calls `work` with an `Attempt`: the job's settings, inputs and
+output path. `work` imports slow modules itself, so a finished stage ends quickly. See stages/__init__.py.
+"""
 
 import os
 from dataclasses import asdict
@@ -27,14 +35,16 @@ def work(attempt: Attempt) -> None:
 
     settings = attempt.settings
     name = settings["name"]
-    method = settings["method"]  # None if `name` is an entry of `questioners`
+    method = settings["method"]  # the settings of an RL method; None if `name` is an entry of `questioners`
     project = Project(attempt.project, attempt.plugins)
 
-    scores = {}
+    scores = {}  # by seed
     for seed in settings["seeds"]:
         folder = project.folder / paths.score(name, seed)
+        # A planner has no score if there were too few games to train it.
         refuse_left_out(folder, f"{paths.PARAMS}: method: {name}")
         scores[seed] = read_json(folder / "score.json", "score")["run"]
+    # An RL run's validation measures are in its learning curve, and a questioner's are among its scores.
     if method:
         validation = {seed: Curve.load(project.folder / paths.run(name, seed)).best for seed in scores}
         trained_with = {"method": asdict(method), "rl": asdict(settings["rl"])}
@@ -47,7 +57,7 @@ def work(attempt: Attempt) -> None:
 
     players, _ = load_players(project.vocabulary, project.model_folders(name, best_seed), project.plugins)
     for player in players:
-        if isinstance(player, Model):
+        if isinstance(player, Model):  # a neural network, as opposed to the planner
             trained_with[player.role] = stored_settings(player, decoding)
     summary = read_json(project.folder / paths.SUMMARY, "summary")  # of the prepared games
     train = summary["splits"]["train"]
@@ -75,7 +85,7 @@ def work(attempt: Attempt) -> None:
 def main() -> None:
     """Export the run of `method` that is best on validation."""
     run_stage("agent")
-    if UNDER_LAUNCHER not in os.environ:
+    if UNDER_LAUNCHER not in os.environ:  # `guesswhat run` prints its own closing lines
         click.echo(agent_line())
 
 

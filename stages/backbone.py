@@ -1,6 +1,10 @@
 """The stage `backbone`: fetch the weights of the backbone, the pretrained network that encodes pictures.
 
-They are fetched once, so that the image features and the exported agent use the very same copy.
+The weights are fetched once, so that the image features and the final agent in data/agent use the same copy.
+
+`main` only names the *jobs* (pieces of work) that it wants. For each job without a stored result, the
+pipeline imports this script by its name, and calls `work` with an `Attempt`: the job's settings, inputs and
+output path. `work` imports slow modules itself, so a finished stage ends quickly. See stages/__init__.py.
 """
 
 from dataclasses import replace
@@ -14,14 +18,15 @@ from guesswhat.storage.formats import write_text
 
 
 def work(attempt: Attempt) -> None:
-    """Save the backbone's weights, which come from the hub or from the user's file in `features.weights`."""
+    """Save the backbone's weights, which are downloaded, or read from the file `features.weights`."""
     if not attempt.settings:  # the job is switched off, but DVC still expects an output
         write_text(attempt.output / "off.txt", "features.backbone names no image network\n")
         return
     from guesswhat.data.images.backbones import save_backbone
 
     settings = attempt.settings["features"]
-    if settings.weights:  # a DVC experiment may run in a copy of the project, which lacks the user's file
+    if settings.weights:
+        # A DVC experiment may run in a copy of the project that lacks the user's file, so read the original.
         settings = replace(settings, weights=str(paths.path_in_users_project(settings.weights)))
     save_backbone(settings, attempt.output / paths.BACKBONE.name)
 
@@ -29,7 +34,7 @@ def work(attempt: Attempt) -> None:
 @click.command(cls=Stage)
 def main() -> None:
     """Fetch the pretrained image network and the detector, where the settings use them."""
-    run_stage("backbone")  # it calls `work` here and in detector.py, unless their results are stored
+    run_stage("backbone")  # its two jobs are `work` above and `work` in detector.py
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The stage `check`, which comes first: refuse a bad params.yaml before anything trains or is deleted.
 
-It also readies the project for the other stages. `guesswhat run`, the *launcher*, runs this script once
-before its jobs, and once more as part of the `dvc repro` with which it ends.
+It also prepares the project's folder for the other stages. The command `guesswhat run`, called the
+*launcher*, runs this script twice: before it starts any training, and in the `dvc repro` with which it ends.
 """
 
 import os
@@ -25,35 +25,38 @@ from guesswhat.storage.keys.workspace import adopt_all
 def main() -> None:
     """Refuse a bad params.yaml before anything trains or is deleted."""
     params = load_params()
-    check_keys()
-    refuse_keyless_results()
+    check_keys()  # params.yaml must spell out every setting that dvc.yaml lists
+    refuse_keyless_results()  # results of release 0.1 need `guesswhat update` first
     check_files(params)
-    refuse_users_files(paths.REPORTS)
-    if UNDER_LAUNCHER not in os.environ:  # the launcher's first check has done these two
+    refuse_users_files(paths.REPORTS)  # the report's folders are rewritten, so a user's file would be lost
+    if UNDER_LAUNCHER not in os.environ:  # skipped in the launcher's second run of this script
         _check_device(params)
         _warn_of_keys_without_effect(params)
 
-    adopt_all(params)  # links the finished results into data/store, before DVC can delete any of them
-    if _uses_files_that_dvc_cannot_watch(params) and "DVC_STAGE" in os.environ:
-        paths.TOKEN.touch()  # makes DVC run the stage `inputs`, which looks at those files; see inputs.py
+    # DVC deletes a stage's outputs before it runs the stage. Hard links in data/store keep those results.
+    adopt_all(params)
+    is_run_by_dvc = "DVC_STAGE" in os.environ
+    if _uses_files_that_dvc_cannot_watch(params) and is_run_by_dvc:
+        paths.TOKEN.touch()  # makes DVC run the stage `inputs`, which hashes those files; see inputs.py
     _link_to_library()
 
     if load_params() != params:
         raise GuessWhatError("params.yaml changed meanwhile; run it again")
-    # Every other stage comes after this file. Its text never changes, so it makes none of them stale.
+    # All other stages depend on this output, so DVC runs `check` first. The text is always the same, so that
+    # writing it again does not make DVC rerun them.
     write_text(paths.CHECKED, "params.yaml has been checked\n")
 
 
 def _check_device(params: Params) -> None:
     """Report a GPU that torch cannot use now, rather than after a long download or days on the CPU."""
     if params.launch.executor == "slurm":
-        return  # a login node has no GPU, so each job checks its own
+        return  # this is a cluster's login node, which has no GPU. Each job checks the GPU that it is given
     is_quick_without_gpu = not params.is_large and not params.downloads
     if params.device == "cpu" or (params.device == "auto" and is_quick_without_gpu):
-        return  # this spares the import of torch; the jobs that train say what they find
+        return  # not worth the seconds that importing torch takes; a training job warns of an unusable GPU
     from guesswhat.device import pick_device
 
-    pick_device(params.device, params.is_large)
+    pick_device(params.device, params.is_large)  # called only for its error or warning
 
 
 def _warn_of_keys_without_effect(params: Params) -> None:
@@ -63,7 +66,11 @@ def _warn_of_keys_without_effect(params: Params) -> None:
 
 
 def _uses_files_that_dvc_cannot_watch(params: Params) -> bool:
-    """Return whether the project uses the user's data or weights, or a plug-in's files outside plugins/."""
+    """Return whether the project uses the user's data or weights, or a plug-in's files outside plugins/.
+
+    A plug-in is a user's class or function that params.yaml names. dvc.yaml lists the folder plugins/ as a
+    dependency, but it cannot list files whose paths depend on a setting.
+    """
     if params.data.path or params.features.weights:
         return True
     sections: list[Pluggable] = [params.oracle, params.qgen, params.guesser]

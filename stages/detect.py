@@ -1,6 +1,11 @@
 """The stage `detect`: run an object detector on the validation and test pictures.
 
-An entry of `questioners` in params.yaml can be told what the detector found, in place of seeing the picture.
+A *questioner* is a player that asks in QGen's place; params.yaml lists them under `questioners`. It can be
+given the list of detected objects instead of the picture.
+
+`main` only names the *jobs* (pieces of work) that it wants. For each job without a stored result, the
+pipeline imports this script by its name, and calls `work` with an `Attempt`: the job's settings, inputs and
+output path. `work` imports slow modules itself, so a finished stage ends quickly. See stages/__init__.py.
 """
 
 from pathlib import Path
@@ -23,13 +28,13 @@ def work(attempt: Attempt) -> None:
     from guesswhat.data.table import read_pictures
     from guesswhat.jobs.checkpointing import resuming
 
-    project = attempt.project  # a folder that is laid out like a project, and holds this job's inputs
-    source = Source.load(
-        project / paths.ACQUIRED, paths.path_in_users_project()
-    )  # says where the picture files are
+    project = attempt.project  # a temporary folder, laid out like a project, with only this job's inputs
+    # `paths.ACQUIRED` holds the record of where the picture files are. A relative path in that record starts
+    # from the user's real project folder.
+    source = Source.load(project / paths.ACQUIRED, home=paths.path_in_users_project())
     detector_name = attempt.settings["features.detector"]
     device = attempt.device()
-    with resuming(attempt, device) as checkpoints:
+    with resuming(attempt, device) as checkpoints:  # an interrupted job resumes from its last checkpoint
         pictures = read_pictures(project / paths.GAMES, ("valid", "test"))
         detections = detect(
             pictures,
@@ -45,7 +50,7 @@ def work(attempt: Attempt) -> None:
 @click.command(cls=Stage)
 def main() -> None:
     """Find the objects in the validation and test pictures, if a questioner is given them."""
-    run_stage("detect")  # it calls `work`, unless the result is stored
+    run_stage("detect")
 
 
 if __name__ == "__main__":

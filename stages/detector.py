@@ -1,6 +1,10 @@
 """Fetch the object detector's weights once, for all the jobs that use them.
 
-This script has no command of its own: its job is part of the stage `backbone`.
+This script has no `main`, because its job is part of the stage `backbone`.
+
+Unless the job's result is already stored, the pipeline imports this script by its name, and calls `work` with
+an `Attempt`: the job's settings, inputs and output path. `work` imports slow modules itself, so that a job
+that is switched off ends quickly. See stages/__init__.py.
 """
 
 from guesswhat.jobs.attempt import Attempt

@@ -1,6 +1,7 @@
 """The stage `evaluate`: gather the scores and the played games of every row of Table 1 in data/evaluation.
 
-Earlier stages have played the games, in one scoring job for each row and seed.
+Table 1 is the report's main table, with a row for each method. Earlier stages have already played the games,
+in one *scoring job* for each row and seed. `scorings` lists those jobs.
 """
 
 import click
@@ -17,16 +18,19 @@ from guesswhat.storage.results import Results, Run, why_left_out
 @click.command(cls=Stage)
 def main() -> None:
     """Gather the scores of the supervised agents and of every run."""
-    with steady_params(scorings, watch_everything=True) as (params, _):  # fails if settings or code change
+    # `steady_params` loads params.yaml, and raises an error if that file or the code changes in the block.
+    with steady_params(scorings, watch_everything=True) as (params, _):
         gather_scores(params).save(paths.EVALUATION)
 
 
 def gather_scores(params: Params) -> Results:
     """Return the scores that belong to these settings. The stages `pages` and `report` call this too."""
     jobs = scorings(params)
-    make(params, jobs)  # verifies each result and links it into place, or makes it if it is missing or stale
+    # This verifies each job's stored result and links it to `job.output`. It runs a job only if that result
+    # is missing or stale.
+    make(params, jobs)
     scores = []
-    left_out = {}  # the reason for each player that the data is too small for
+    left_out = {}  # for each row that has no score because there were too few games to train it: the reason
     for job in jobs:
         reason = why_left_out(job.output)
         if reason:
@@ -34,7 +38,8 @@ def gather_scores(params: Params) -> Results:
         else:
             scores.append(read_json(job.output / "score.json", "score"))
     runs = [Run(**score["run"]) for score in scores]
-    # The first score is a supervised agent's. It also holds the fields of `Results` that belong to no run.
+    # The first job scores the supervised agent. Its file also holds the fields of `Results` that all rows
+    # share, such as the accuracy of the pretrained models.
     shared_fields = scores[0]["shared"]
     return Results(runs, beam=params.evaluate.beam, left_out=left_out, **shared_fields)
 

@@ -1,4 +1,9 @@
-"""The stage `features`: compute the image features of every picture, which are what QGen sees of it."""
+"""The stage `features`: compute the image features of every picture, which are what QGen sees of it.
+
+`main` only names the *jobs* (pieces of work) that it wants. For each job without a stored result, the
+pipeline imports this script by its name, and calls `work` with an `Attempt`: the job's settings, inputs and
+output path. `work` imports slow modules itself, so a finished stage ends quickly. See stages/__init__.py.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,15 +23,16 @@ def work(attempt: Attempt) -> None:
     from guesswhat.data.table import read_pictures
     from guesswhat.jobs.checkpointing import resuming
 
-    project = attempt.project  # a folder that is laid out like a project, and holds this job's inputs
-    source = Source.load(
-        project / paths.ACQUIRED, paths.path_in_users_project()
-    )  # says where the picture files are
-    # The batch size comes with the hardware, so that changing it does not compute the features again.
+    project = attempt.project  # a temporary folder, laid out like a project, with only this job's inputs
+    # `paths.ACQUIRED` holds the record of where the picture files are. A relative path in that record starts
+    # from the user's real project folder.
+    source = Source.load(project / paths.ACQUIRED, home=paths.path_in_users_project())
+    # A change to a job's settings makes it run again. The batch size should not, so it is passed separately.
     settings = replace(attempt.settings["features"], batch_size=attempt.hardware.pictures_at_once)
-    weights = paths.DETECTOR if settings.backbone == DETECTIONS else paths.BACKBONE
+    # With `backbone: detections`, the features describe the objects that a detector finds in the picture.
+    weights_path = paths.DETECTOR if settings.backbone == DETECTIONS else paths.BACKBONE
     device = attempt.device()
-    with resuming(attempt, device) as checkpoints:
+    with resuming(attempt, device) as checkpoints:  # an interrupted job resumes from its last checkpoint
         pictures = read_pictures(project / paths.GAMES)
         features = extract_features(
             pictures,
@@ -35,7 +41,7 @@ def work(attempt: Attempt) -> None:
             device,
             workers=attempt.hardware.workers,
             checkpoints=checkpoints,
-            saved=project / weights,
+            saved=project / weights_path,
         )
         features.save(attempt.output)
 
@@ -43,7 +49,7 @@ def work(attempt: Attempt) -> None:
 @click.command(cls=Stage)
 def main() -> None:
     """Compute the image features, and those of the objects' crops if features.objects is true."""
-    run_stage("features")  # it calls `work` here and in objects.py, unless their results are stored
+    run_stage("features")  # its two jobs are `work` above and `work` in objects.py
 
 
 if __name__ == "__main__":

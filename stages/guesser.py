@@ -1,7 +1,12 @@
 """The stage `guesser`: pretrain the Guesser, which picks the target after a dialogue, on successful games.
 
-Each seed gets two: the Guesser that params.yaml describes, and `belief`, a Guesser that updates a probability
-for each object after every answer. The method `plus` and the planner start from the second.
+Each seed gets two Guessers: the one that params.yaml describes, and the *belief* Guesser, which updates a
+probability for each object after every answer. The belief Guesser is used by any method that has
+`guesser: belief` in params.yaml, and by the planner (see learn.py).
+
+`main` only names the *jobs* (pieces of work) that it wants. For each job without a stored result, the
+pipeline imports this script by its name, and calls `work` with an `Attempt`: the job's settings, inputs and
+output path. `work` imports slow modules itself, so a finished stage ends quickly. See stages/__init__.py.
 """
 
 import click
@@ -24,7 +29,6 @@ def work(attempt: Attempt) -> None:
 @click.option("--belief", is_flag=True, help="With SEED: pretrain the Guesser that keeps a belief.")
 def main(seed: int | None, belief: bool) -> None:
     """Pretrain the Guesser of SEED. Without one, pretrain both Guessers of every seed."""
-    # Both calls below run `work` for each job whose result is not stored yet.
     if seed is None:
         run_stage("guesser")
     else:

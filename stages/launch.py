@@ -1,7 +1,8 @@
 """The command behind `guesswhat run`. It is not a stage of dvc.yaml.
 
 DVC runs one stage after another. This command instead runs the jobs of all the stages side by side, where a
-*job* is one piece of work, such as one RL run. It then lets DVC record the finished results.
+*job* is one piece of work, such as one RL run. It ends with `dvc repro`, which finds the results
+finished, and only has to record them in dvc.lock.
 """
 
 import subprocess
@@ -48,19 +49,22 @@ def main(targets: tuple[str, ...], jobs: int | None, dry_run: bool, force: bool,
             commands.fetch(params)
             click.echo("The data and the weights are here")
             return
-        had_work = commands.run(params, targets, jobs, force, dry_run)
+        had_work = commands.run(params, targets, jobs, force, dry_run)  # false if all was up to date
     _print_outcome(params, targets, had_work, dry_run)
 
 
 def _check_or_exit() -> None:
-    """Run the stage `check`. It gets a process of its own, since it may import plug-ins and touch the GPU."""
+    """Run the stage `check`, which validates params.yaml, and exit if it fails.
+
+    The check may import the user's code and initialise CUDA. A subprocess keeps both out of this process.
+    """
     check = subprocess.run([sys.executable, "-m", "stages.check"])
     if check.returncode != 0:
         sys.exit(1)  # the check has printed what is wrong
 
 
 def _print_outcome(params: Params, targets: tuple[str, ...], had_work: bool, dry_run: bool) -> None:
-    """Say that the targets are up to date, and show Table 1 if the report was among them."""
+    """Say that the targets are up to date, and print the table of results if they include the report."""
     if dry_run and had_work:
         click.echo("Nothing was run")
         return

@@ -1,8 +1,11 @@
-"""Train a planner on the recorded games. This job is part of the stage `questioner`.
+"""Train a planner on the dataset's games. This job is part of the stage `questioner`.
 
-The *planner* is a questioner that needs no RL: it asks the recorded question whose answer it expects to tell
-it most. The pipeline calls `work` for each entry under `questioners` in params.yaml, with each seed. The
-training itself is in guesswhat/training/planner.py.
+The *planner* asks questions in QGen's place, and needs no RL. From the questions in the training games, it
+picks the one whose answer it expects to reveal most about the target. There is one job for each entry under
+`questioners` in params.yaml and each seed. The training itself is in guesswhat/training/planner.py.
+
+For each job without a stored result, the pipeline imports this script by its name, and calls `work` with an
+`Attempt`: the job's settings, a folder with its inputs, and its output path. See stages/__init__.py.
 """
 
 import shutil
@@ -20,7 +23,7 @@ from guesswhat.storage.results import save_left_out
 def work(attempt: Attempt) -> None:
     """Train one planner, and save it in the folder `attempt.output`."""
     if not attempt.settings:  # the entry is a user's own function, which has nothing to learn
-        attempt.output.mkdir()
+        attempt.output.mkdir()  # every job must write an output
         return
 
     # These imports load torch, which takes seconds. A stage with nothing to do never gets here.
@@ -35,7 +38,9 @@ def work(attempt: Attempt) -> None:
 
     seed = attempt.settings["seed"]
     project = Project(attempt.project)
-    belief = project.guesser(seed, "belief")  # the planner's model of the answers starts from this Guesser
+    # The belief Guesser updates a probability for each object after every answer. The planner's model of the
+    # answers starts from it.
+    belief = project.guesser(seed, "belief")
     assert isinstance(belief, BeliefGuesser)
     with resuming(attempt, torch.device("cpu")) as checkpoints, threads(1):
         train = Games.load(project.games, "train", project.vocabulary)
@@ -44,12 +49,12 @@ def work(attempt: Attempt) -> None:
             planner = learn_planner(
                 train, valid, project.vocabulary, belief, seed=seed, checkpoints=checkpoints
             )
-        except TooLittleData as reason:
+        except TooLittleData as reason:  # not a failure: the other methods can still be trained and reported
             click.echo(f"{attempt.job.name}: its row is left out of the report, because {reason}", err=True)
             save_left_out(attempt.output, str(reason))
             return
         planner.save(attempt.output)
-        # Like the folder of an RL run, the planner's holds a copy of the Oracle that it plays with.
+        # Like the folder of an RL run, the planner's folder holds a copy of its Oracle, so it can play alone.
         shutil.copy(project.folder / paths.models(seed) / "oracle/oracle.safetensors", attempt.output)
 
 

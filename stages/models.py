@@ -14,8 +14,10 @@ from guesswhat.storage.keys.job import pretrainings
 @click.command(cls=Stage)
 def main() -> None:
     """Gather the pretrained models."""
-    with steady_params(pretrainings) as (params, jobs):  # it fails if their settings change meanwhile
-        make(params, jobs)  # the jobs are finished by now, so this only links their results into place
+    # A job is one model with one seed, and `pretrainings` lists them all. `steady_params` loads params.yaml,
+    # and raises an error if these jobs' settings or code change in the block.
+    with steady_params(pretrainings) as (params, jobs):
+        make(params, jobs)  # the jobs are finished by now, so this only links their results into data/models
 
 
 if __name__ == "__main__":

@@ -1,6 +1,10 @@
 """Compute the image features of each object's crop, so that the Oracle and the Guesser can see the objects.
 
-This script has no command of its own: its job is part of the stage `features`.
+This script has no `main`, because its job is part of the stage `features`.
+
+Unless the job's result is already stored, the pipeline imports this script by its name, and calls `work` with
+an `Attempt`: the job's settings, inputs and output path. `work` imports slow modules itself, so that a job
+that is switched off ends quickly. See stages/__init__.py.
 """
 
 from dataclasses import replace
@@ -22,14 +26,14 @@ def work(attempt: Attempt) -> None:
     from guesswhat.data.table import read_boxes
     from guesswhat.jobs.checkpointing import resuming
 
-    project = attempt.project  # a folder that is laid out like a project, and holds this job's inputs
-    source = Source.load(
-        project / paths.ACQUIRED, paths.path_in_users_project()
-    )  # says where the picture files are
-    # The batch size comes with the hardware, so that changing it does not compute the features again.
+    project = attempt.project  # a temporary folder, laid out like a project, with only this job's inputs
+    # `paths.ACQUIRED` holds the record of where the picture files are. A relative path in that record starts
+    # from the user's real project folder.
+    source = Source.load(project / paths.ACQUIRED, home=paths.path_in_users_project())
+    # A change to a job's settings makes it run again. The batch size should not, so it is passed separately.
     settings = replace(attempt.settings["features"], batch_size=attempt.hardware.pictures_at_once)
     device = attempt.device()
-    with resuming(attempt, device) as checkpoints:
+    with resuming(attempt, device) as checkpoints:  # an interrupted job resumes from its last checkpoint
         boxes = read_boxes(project / paths.GAMES)
         crops = extract_crops(
             boxes,

@@ -1,4 +1,12 @@
-"""The stage `oracle`: pretrain the Oracle, which answers questions about the target, on recorded games."""
+"""The stage `oracle`: pretrain the Oracle, which answers questions about the target, on the dataset's games.
+
+Each seed gets an Oracle. One more is pretrained for scoring only, to test whether an agent's success carries
+over to an Oracle that it did not train with.
+
+`main` only names the *jobs* (pieces of work) that it wants. For each job without a stored result, the
+pipeline imports this script by its name, and calls `work` with an `Attempt`: the job's settings, inputs and
+output path. `work` imports slow modules itself, so a finished stage ends quickly. See stages/__init__.py.
+"""
 
 import click
 
@@ -19,7 +27,6 @@ def work(attempt: Attempt) -> None:
 @click.argument("seed", type=int, required=False)
 def main(seed: int | None) -> None:
     """Pretrain the Oracle of SEED. Without one, pretrain every seed's, and the second Oracle for scoring."""
-    # Both calls below run `work` for each job whose result is not stored yet.
     if seed is None:
         run_stage("oracle")
     else:

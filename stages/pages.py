@@ -1,7 +1,8 @@
-"""The stage `pages`: write Table 1, the verdicts on the paper's claims, the plots and the sample dialogues.
+"""The stage `pages`: write the table of results, the verdicts on the paper's claims, plots and dialogues.
 
-It also saves the report's *origin*, a record of the settings and the code behind the report. Whatever reads
-the report later checks that record against the project.
+This script only loads what the earlier stages have stored, and guesswhat/report/build.py does the writing.
+The script also saves the report's *origin*, a record of the settings and the code behind the report. Code
+that reads the report later compares that record with the project, and so notices a stale report.
 """
 
 from dataclasses import asdict
@@ -32,14 +33,15 @@ from stages.evaluate import gather_scores
 @click.command(cls=Stage)
 def main() -> None:
     """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
-    refuse_users_files(paths.REPORTS)
-    with steady_params(scorings, watch_everything=True) as (params, _):  # fails if settings or code change
+    refuse_users_files(paths.REPORTS)  # the report's folders are rewritten, so a user's file would be lost
+    # `steady_params` loads params.yaml, and raises an error if that file or the code changes in the block.
+    with steady_params(scorings, watch_everything=True) as (params, _):
         results = gather_scores(params)
         origin = report_origin(params, present_keys())
         stored = _load_report_inputs(params, results, origin)
 
         _delete_metrics_of_other_runs(origin)
-        # The origin goes first and comes back last, so that a half-written report never has one.
+        # The origin is deleted first and saved last, so that a half-written report never has one.
         paths.REPORT_ORIGIN.unlink(missing_ok=True)
         delete_report(paths.REPORTS)
         write_report(stored, paths.REPORTS)
@@ -47,11 +49,11 @@ def main() -> None:
 
 
 def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Stored:
-    """Load all that the report shows beside the scores: games, pictures, learning curves and timings."""
-    source = Source.load(paths.ACQUIRED, paths.path_in_users_project())
-    first_models = paths.models(params.seeds[0])
+    """Return a `Stored`, which bundles the scores with the games, pictures, learning curves and timings."""
+    source = Source.load(paths.ACQUIRED, home=paths.path_in_users_project())  # where the picture files are
+    first_models = paths.models(params.seeds[0])  # only the first seed's pretraining is plotted
     rl_jobs = [Job("rl", name, seed) for name in params.methods for seed in params.seeds]
-    other_timings = {}
+    other_timings = {}  # of every job that the scores depend on, except the RL runs
     for job, recipe in plan(params, scorings(params)).items():
         if job.kind != "rl" and recipe.settings:  # a job without settings is switched off
             other_timings[job.name] = Timing.load(job.timing)
@@ -61,7 +63,7 @@ def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Sto
         params.data.label,
         results=results,
         pictures=pictures_on_demand(params, source) if params.reads_pictures else None,
-        odd_pictures=source.pictures,
+        odd_pictures=source.pictures,  # counts of the pictures that were unusual but usable, by reason
         differences=differences_from_paper(asdict(params)),
         pretraining={model: Curve.load(first_models / model) for model in ("oracle", "guesser", "qgen")},
         rl={(job.method, job.seed): Curve.load(job.output) for job in rl_jobs},
@@ -73,8 +75,12 @@ def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Sto
 
 
 def _delete_metrics_of_other_runs(origin: Origin) -> None:
-    """Delete metrics.json, which the later stage `report` writes, unless the new report has the same runs."""
+    """Delete reports/metrics.json if it describes other runs than the new report does.
+
+    The later stage `report` writes that file. Until then, old metrics must not lie beside the new report.
+    """
     previous = Origin.load(paths.REPORT_ORIGIN)
+    # `key` is the hash of the settings and the code, and `output` is the hash of the played test games.
     has_same_runs = previous and previous.key == origin.key and previous.output == origin.output
     if not has_same_runs:
         paths.METRICS.unlink(missing_ok=True)

@@ -18,13 +18,16 @@ log = logging.getLogger(__name__)
 
 
 def pretrain(attempt: Attempt, train_model: Callable[..., tuple[Model, Curve]]) -> None:
-    """Load the recorded games, call `train_model` on them, and save its model and its learning curve.
+    """Load the dataset's games, call `train_model` on them, and save the model and its learning curve.
 
-    `attempt` holds one job's settings, its inputs (under `attempt.project`) and the path for its output.
+    `attempt` is one execution of a pretraining job. It holds the job's settings, a folder with its inputs
+    (`attempt.project`) and the path for its output. stages/__init__.py says more.
     """
-    settings = attempt.settings[attempt.job.script]  # the section `oracle`, `guesser` or `qgen`
+    # The settings are the section of params.yaml with the script's name: `oracle`, `guesser` or `qgen`.
+    settings = attempt.settings[attempt.job.script]
     vocabulary = Vocabulary.load(attempt.project / paths.VOCABULARY)
     device = attempt.device()
+    # With these checkpoints, an interrupted job resumes from its last epoch.
     with resuming(attempt, device) as checkpoints, threads(settings.threads):
         crops = Crops.load(attempt.project)  # the image features of each object, if they were computed
         train = Games.load(attempt.project / paths.GAMES, "train", vocabulary, crops)
@@ -35,5 +38,6 @@ def pretrain(attempt: Attempt, train_model: Callable[..., tuple[Model, Curve]]) 
         save_model(model, vocabulary, attempt.output)
         curve.save(attempt.output)
     epochs_since_best = len(curve.epochs) - curve.best_epoch
-    if epochs_since_best < settings.patience:  # early stopping did not end it, so it may still be improving
+    # If early stopping did not end the training, the model may still have been improving.
+    if epochs_since_best < settings.patience:
         log.warning("%s: stopped by the limit on its epochs, not by validation", attempt.job.name)

@@ -1,4 +1,9 @@
-"""The stage `qgen`: pretrain QGen, the question generator, on the questions of the successful games."""
+"""The stage `qgen`: pretrain QGen, the question generator, on the questions of the successful games.
+
+`main` only names the *jobs* (pieces of work) that it wants. For each job without a stored result, the
+pipeline imports this script by its name, and calls `work` with an `Attempt`: the job's settings, inputs and
+output path. `work` imports slow modules itself, so a finished stage ends quickly. See stages/__init__.py.
+"""
 
 from functools import partial
 
@@ -24,7 +29,6 @@ def work(attempt: Attempt) -> None:
 @click.argument("seed", type=int, required=False)
 def main(seed: int | None) -> None:
     """Pretrain the QGen of SEED, or of every seed."""
-    # Both calls below run `work` for each job whose result is not stored yet.
     if seed is None:
         run_stage("qgen")
     else:

@@ -1,4 +1,12 @@
-"""Play the validation and test games with an entry of `questioners`: the planner, or a user's function."""
+"""The stage `questioner`: score a player that asks in QGen's place, on the validation and test games.
+
+Such a *questioner* is an entry under `questioners` in params.yaml. It is either the planner, which learn.py
+has trained, or a user's function. Both ask in plain text, where QGen writes tokens.
+
+`main` only names the *jobs* (pieces of work) that it wants. For each job without a stored result, the
+pipeline imports this script by its name, and calls `work` with an `Attempt`: the job's settings, inputs and
+output path. `work` imports slow modules itself, so a finished stage ends quickly. See stages/__init__.py.
+"""
 
 from dataclasses import asdict
 
@@ -35,8 +43,8 @@ def work(attempt: Attempt) -> None:
 
     run_folder = project.folder / paths.run(name, seed)
     reason = why_left_out(run_folder)
-    if reason:  # the data was too small to learn this questioner from
-        # Every scoring has a time and a file of games, so this one gets a file with none.
+    if reason:  # there were too few games to train the planner
+        # Later stages expect a timing and a file of played games from every scoring, so the file is empty.
         with timed(attempt.timing), writing_played(attempt.output / PLAYED):
             save_left_out(attempt.output, reason)
         return
@@ -46,10 +54,11 @@ def work(attempt: Attempt) -> None:
         ask = planner = Planner.load(project.vocabulary, run_folder)
         guess = guess_function(planner.guesser, project.vocabulary)
     else:
-        ask = bound(questioner.ask, questioner.arguments)
-        guess = None  # the supervised Guesser guesses
+        ask = bound(questioner.ask, questioner.arguments)  # the user's function, with its arguments filled in
+        guess = None  # `function_guesser` then uses the seed's pretrained Guesser
     pictures = ProjectPictures(project.folder, project_root=paths.path_in_users_project())
-    detections = project.detections.found  # they are among the job's inputs only if it is given them
+    # The objects that a detector found in each picture. Empty unless this questioner is given detections.
+    detections = project.detections.found
     team = text_team(
         project,
         seed,
@@ -59,6 +68,9 @@ def work(attempt: Attempt) -> None:
         batch_size=questioner.batch_size,
         detections=detections,
     )
+
+    # The games are also played with an Oracle that no agent has trained with, and with other levels of noise
+    # in the answers, to see how well the success holds up.
     other_oracle = project.other_oracle()
     scorer = Scorer(project.games, project.vocabulary, seed, project.crops)
     with threads(settings["rl.threads"]), timed(attempt.timing):

@@ -1,7 +1,7 @@
 """The stage `report`, which comes last: write reports/metrics.json, which DVC shows for each experiment.
 
-The stage `pages` writes the rest of the report. Of the two, only this one reads `method`, the setting that
-chooses the headline result, so changing `method` draws no plot again.
+The stage `pages` writes the rest of the report. The two are separate because only `report` reads the setting
+`method`, which chooses the headline result. So changing `method` does not redraw the plots.
 """
 
 import json
@@ -28,12 +28,15 @@ _DECIMALS = 4
 @click.command(cls=Stage)
 def main() -> None:
     """Write the metrics, which complete the report, and show Table 1."""
-    paths.METRICS.unlink(missing_ok=True)  # if anything below fails, no earlier metrics may remain
-    with steady_params(scorings, watch_everything=True) as (params, _):  # fails if settings or code change
-        check_report(paths.PARAMS.parent, is_project=True)  # the pages must be of these settings too
-        # The scores are gathered again, because scores.json does not record which settings it is of. It can
-        # be stale when this stage is run alone, whereas `gather_scores` verifies every score that it reads.
+    paths.METRICS.unlink(missing_ok=True)  # so that a failure below leaves no stale metrics behind
+    # `steady_params` loads params.yaml, and raises an error if that file or the code changes in the block.
+    with steady_params(scorings, watch_everything=True) as (params, _):
+        # Raise an error if the rest of the report was made from other settings or code.
+        check_report(paths.PARAMS.parent, is_project=True)
+        # The scores are gathered again rather than read from scores.json, which does not record its settings
+        # and can be stale when this stage is run alone. `gather_scores` verifies every score that it reads.
         results = gather_scores(params)
+        # The headline method must have a score. A planner has none if there were too few games to train it.
         chosen_job = scoring(params, params.method, params.seeds[0])
         refuse_left_out(chosen_job.output, f"{paths.PARAMS}: method: {params.method}")
         metrics = _metrics(params, results)

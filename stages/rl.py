@@ -4,8 +4,10 @@ One *job* of this stage trains one method (an entry under `methods` in params.ya
 
     python -m stages.rl dynamic 0
 
-The pipeline calls `work` for each job whose result it does not have yet. This script only loads the inputs
-and saves the outputs. The training itself is in guesswhat/training/trainer.py.
+This script only loads the inputs and saves the outputs. The training is in guesswhat/training/trainer.py.
+
+For each job without a stored result, the pipeline imports this script by its name, and calls `work` with an
+`Attempt`: the job's settings, a folder with its inputs, and its output path. See stages/__init__.py.
 """
 
 from collections.abc import Iterator
@@ -21,10 +23,7 @@ from guesswhat.storage.keys.job import Job
 
 
 def work(attempt: Attempt) -> Iterator[None]:
-    """Do one run, and yield after each update, so that several runs can take turns on one GPU.
-
-    `attempt` holds the job's settings, a project folder with the job's inputs, and a folder for its output.
-    """
+    """Do one run, and yield after each update, so that several runs can take turns on one GPU."""
     # These imports load torch, which takes seconds. A stage with nothing to do never gets here.
     from guesswhat.agent.project import Project
     from guesswhat.data.published import is_real_set, published_curve
@@ -49,7 +48,7 @@ def work(attempt: Attempt) -> Iterator[None]:
     guesser_name = settings.method.guesser or "guesser"
     players = project.players(SUPERVISED, settings.seed, guesser_name).to(device)
 
-    # Load the games. Training draws its own targets, and validation keeps the recorded ones.
+    # Load the games. Training draws its own targets, and validation keeps the dataset's targets.
     def load_games(split: str) -> Games:
         return Games.load(project.games, split, vocabulary, project.crops)
 
@@ -61,7 +60,7 @@ def work(attempt: Attempt) -> Iterator[None]:
     published = published_curve(attempt.job.method) if is_real_set(summary) else None
 
     set_threads(settings.rl.threads)
-    with resuming(attempt, device) as checkpoints:  # a job that was cut off goes on from its last epoch
+    with resuming(attempt, device) as checkpoints:  # an interrupted job resumes from its last epoch
         trainer = Trainer(
             players,
             settings,

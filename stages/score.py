@@ -1,4 +1,12 @@
-"""Play the validation and test games with a run of RL, or with a seed's supervised agent."""
+"""Score an agent on the validation and test games: one run of RL, or one seed's supervised agent.
+
+The *supervised agent* is the pretrained QGen and Guesser, before any RL. Its scoring is the stage
+`supervised`. The scoring of an RL run is part of the stage `rl`.
+
+`main` only names the *jobs* (pieces of work) that it wants. For each job without a stored result, the
+pipeline imports this script by its name, and calls `work` with an `Attempt`: the job's settings, inputs and
+output path. `work` imports slow modules itself, so a finished stage ends quickly. See stages/__init__.py.
+"""
 
 from dataclasses import asdict, replace
 
@@ -31,22 +39,28 @@ def work(attempt: Attempt) -> None:
 
     project = Project(attempt.project, attempt.plugins)
     players = project.players(name, seed).to(device)
+    # A method may add decoding rules of its own, such as no-repeat decoding, to those of the game.
+    decoding = rules.decoding.plus(settings["decoding"])
     team = QGenTeam(
         oracle=players.oracle,
-        rules=replace(rules, decoding=rules.decoding.plus(settings["decoding"])),  # with the method's own
+        rules=replace(rules, decoding=decoding),
         qgen=players.qgen,
         guesser=players.guesser,
         features=project.features,
         device=device,
-        search=Search.of(evaluate, rules),
+        search=Search.of(evaluate, rules),  # the settings of the beam search
     )
+
+    # The games are also played with an Oracle that no agent has trained with, and with other levels of noise
+    # in the answers, to see how well the success holds up.
     other_oracle = project.other_oracle().to(device)
     scorer = Scorer(project.games, project.vocabulary, seed, project.crops)
     with threads(settings["rl.threads"]), timed(attempt.timing, gpu_name(device)):
         run = scorer.score(team, name, attempt.output / PLAYED, other_oracle, evaluate.further_noise(rules))
         score = {"run": asdict(run)}
         if name == SUPERVISED:
-            score["shared"] = describe_pretraining(scorer, team)  # what holds for all the seed's methods
+            # Measures that all methods share, such as the Oracle's accuracy, are stored with this score only.
+            score["shared"] = describe_pretraining(scorer, team)
     write_json(attempt.output / "score.json", "score", score)
 
 

@@ -44,7 +44,7 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
     project's games, and also plays them before and after RL by `method`.
     """
     params = load_params()
-    params.check_entry("methods", params.method)
+    params.check_entry("methods", params.method)  # the study runs RL, so `method` must be an RL method
     if not dialogues:
         _check_pretrained_models(params)
     _load_corpus(params, dialogues)  # so that a bad file is refused before any process starts
@@ -54,8 +54,9 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
         description = describe_data(read_json(paths.SUMMARY, "summary"), params.data.label)
 
     cores = torch.get_num_threads()
-    processes = max(1, cores // (params.rl.threads or cores))
-    context = multiprocessing.get_context("spawn")
+    threads_per_process = params.rl.threads or cores
+    processes = max(1, cores // threads_per_process)
+    context = multiprocessing.get_context("spawn")  # a forked process cannot safely use CUDA
     with ProcessPoolExecutor(processes, context, initializer=log_to_terminal) as pool:
         measure = partial(_measure, params=params, dialogues=dialogues, epochs=epochs, beam=beam)
         results = list(pool.map(measure, product(DECODERS, params.seeds)))
@@ -68,7 +69,7 @@ def _check_pretrained_models(params: Params) -> None:
     if not all((paths.models(seed) / "qgen").is_dir() for seed in params.seeds):
         raise GuessWhatError("name a file of dialogues, or run `dvc repro oracle guesser qgen` first")
     for seed in params.seeds:
-        Project.open(Path()).model_folders(SUPERVISED, seed)  # raises an error for stale models
+        Project.open(Path()).model_folders(SUPERVISED, seed)  # called only for its error on stale models
 
 
 def _load_corpus(params: Params, dialogues: Path | None) -> Corpus:
@@ -93,7 +94,7 @@ def _measure(
         corpus=_load_corpus(params, dialogues),
         qgen=params.qgen,
         epochs=epochs,
-        searches=[search._replace(beam=width) for width in sorted({1, beam})],
+        searches=[search._replace(beam=width) for width in sorted({1, beam})],  # a beam of 1 is greedy
         rules=params.game,
         method=params.methods[params.method],
         rl=params.rl,
