@@ -1,7 +1,8 @@
 """Tempered Policy Gradient (Zhao & Tresp 2018) on the GuessWhat?! game.
 
 The public names are those below, and those of `guesswhat.tempering`, `guesswhat.extending` and
-`guesswhat.notebook`. The rest is internal. Each function imports what it needs, as torch takes seconds.
+`guesswhat.notebook`. The rest is internal. A *project* is a folder with params.yaml and the results of the
+pipeline. Each function does its own imports, so that `import guesswhat` does not spend seconds on torch.
 """
 
 from __future__ import annotations
@@ -23,19 +24,24 @@ if TYPE_CHECKING:
 
 __all__ = ["GuessWhatError", "load_agent", "load_results", "make_env", "score"]
 
-register_environment()
+register_environment()  # for `gymnasium.make("GuessWhat-v0")`
 
 
 def load_agent(path: str | PathLike[str], plugins: Collection[str] = ()) -> Agent:
-    """Load `data/agent`, a run such as `data/runs/dynamic/1`, or a supervised agent such as `data/models/1`.
+    """Load a trained agent from one of these folders of a project:
 
-    `data/models` is the supervised agent of the first seed.
-    A model that is a plug-in loads only if `plugins` names it, as in `["plugins.mine:MyQGen"]`.
+        data/agent            the best run, as the pipeline exports it
+        data/runs/dynamic/1   the RL run of one method with one seed
+        data/models/1         one seed's supervised agent: the pretrained models, before any RL
+        data/models           the supervised agent of the first seed
+
+    A *plug-in* is a user's own class. Loading one runs its code, so a model that is a plug-in loads only if
+    `plugins` names it, as in `["plugins.mine:MyQGen"]`.
     """
     from guesswhat.agent.agent import Agent
     from guesswhat.agent.runs import is_run, load_run
 
-    names = [plugins] if isinstance(plugins, str) else plugins
+    names = [plugins] if isinstance(plugins, str) else plugins  # one name may be given without a list
     if is_run(Path(path)):
         return load_run(Path(path), names)
     return Agent.load(Path(path), names)
@@ -60,8 +66,11 @@ def make_env(
 ) -> Any:
     """Return the project's game as a Gymnasium `Env`, or with `num_envs` as a `VectorEnv`.
 
-    An action is a question as text, and an empty one asks for the guess. The reward is 1 for a win.
-    The Oracle and the Guesser are the pretrained ones of the seed `replicate`, unless there is a `guess`.
+    An action is a question as text. An empty question ends the dialogue, and the Guesser then picks an
+    object. The reward is 1 if that is the target.
+
+    `replicate` is the seed whose pretrained Oracle and Guesser play. `guess`, a function or an agent,
+    replaces that Guesser.
     """
     from guesswhat.agent import environment
 
@@ -86,11 +95,12 @@ def score(
     games: int | None = None,
     detections: bool = False,
 ) -> Score:
-    """Play the split's games, or its first `games`, against the project's Oracle.
+    """Play a split's games with the project's Oracle, and return the success. `games` limits their number.
 
     `ask` and `guess` are each an agent, or a function that is given up to `batch_size` games at a time.
     If you give only an agent, it both asks and guesses. If you give only a function, the supervised agent
-    takes the other role. With `detections`, an `ask` function is shown what the detector finds.
+    (the pretrained models, before any RL) takes the other role. With `detections`, an `ask` function is also
+    given the objects that a detector has found in the picture.
     """
     from guesswhat.agent import scoring
 

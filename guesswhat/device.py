@@ -1,7 +1,7 @@
 """Choose the device to compute on, and set the number of CPU threads.
 
 A machine can have a GPU that the installed torch cannot use, usually because the driver or the card is too
-old for torch's build of CUDA. `pick_device` finds that out before any work starts, and says what to install.
+old for torch's CUDA version. `pick_device` finds that out before any work starts, and says what to install.
 """
 
 import logging
@@ -22,9 +22,9 @@ from guesswhat.storage.timing import processor
 
 log = logging.getLogger(__name__)
 
-STEPS_BETWEEN_LOSS_CHECKS = (
-    100  # on a GPU, training reads its loss once in this many steps, since each read waits for the GPU
-)
+# Training checks that its loss is finite. Reading a value from a GPU makes the CPU wait for it, so on a GPU
+# that check happens only once in this many steps.
+STEPS_BETWEEN_LOSS_CHECKS = 100
 _WHEELS_URL = "https://download.pytorch.org/whl"
 
 
@@ -34,7 +34,8 @@ def pick_device(name: str, is_large: bool = False) -> torch.device:
     A GPU is returned only after a kernel has run on it. If that fails, `auto` falls back to the CPU with a
     warning, unless the work `is_large`, which means that it would take days on a CPU.
     """
-    # A confident softmax is full of denormal numbers, which slow some CPUs down many times over.
+    # A sharp softmax yields many denormal (extremely small) floats, on which some CPUs are many times slower.
+    # This rounds them to zero. It is done here because all work begins by picking a device.
     torch.set_flush_denormal(True)
     if name == "auto":
         return _automatic_device(is_large)
@@ -93,7 +94,7 @@ def describe(device: torch.device) -> str:
 @cache
 def gpu_problem(index: int) -> str | None:
     """Say why torch cannot use this GPU, and what to do. Return None if the GPU works or does not exist."""
-    if not torch.backends.cuda.is_built():
+    if not torch.backends.cuda.is_built():  # a CPU-only torch, which is a problem only if there is a GPU
         cards = _nvidia_cards()
         if not cards:
             return None
@@ -105,7 +106,7 @@ def gpu_problem(index: int) -> str | None:
             _run_kernel(index)
     except RuntimeError as error:
         first_line = str(error).strip().splitlines()[0]
-        cause = first_line.split(". ")[0]
+        cause = first_line.split(". ")[0]  # the first sentence
         cards = _nvidia_cards() or f"cuda:{index}"
         advice = "See with nvidia-smi what else is using it" if is_gpu_taken(cause) else _wheel_advice()
         return f"torch {torch.__version__} cannot use the GPU ({cards}): {cause}. {advice}"
@@ -116,6 +117,7 @@ def _automatic_device(is_large: bool) -> torch.device:
     """Return the GPU if there is one that works, and otherwise the CPU."""
     problem = gpu_problem(0)
     if not problem:
+        # Either the GPU works, or the machine has none.
         return torch.device("cuda" if torch.cuda.device_count() else "cpu")
     if is_large:
         raise GuessWhatError(
@@ -149,7 +151,7 @@ def _nvidia_cards() -> str | None:
     if query.returncode != 0:
         return None
     cards = [line.replace(", ", ", driver ") for line in query.stdout.splitlines()]
-    distinct_cards = dict.fromkeys(cards)
+    distinct_cards = dict.fromkeys(cards)  # drops duplicates and keeps the order
     return "; ".join(distinct_cards) or None
 
 

@@ -3,10 +3,12 @@
 A *plug-in* is a user's class or function under `plugins/` that params.yaml names; docs/extending.md has
 examples of each kind.
 
-- A model subclasses `Oracle`, `Guesser`, `QGen` or `Seq2SeqQGen`, and is built from its settings and `Sizes`.
-- A reward function is given `Episodes`. `question_cost` and `information_gain` are the built-in ones.
-- A loss function is given `Words`.
-- A temperature schedule needs only `guesswhat.tempering`.
+- A model subclasses `Oracle`, `Guesser`, `QGen` or `Seq2SeqQGen`. It is built from its settings and from
+  `Sizes`, which holds the sizes that depend on the data. `Objects` holds the objects in each game's picture.
+- A reward function is given `Episodes`, a batch of finished games. `question_cost` and `information_gain` are
+  the built-in reward functions.
+- A loss function is given `Words`, with the log-probability and the advantage of each word that QGen sampled.
+- A temperature schedule imports from `guesswhat.tempering`, and needs nothing from here.
 
 `YES`, `NO` and `NA` are the tokens of the answers, and `STOP` is the token that ends a dialogue.
 """

@@ -1,6 +1,7 @@
-"""What `guesswhat.load_results` and `guesswhat.score` return, and what `score` shows to a player.
+"""The results as pandas tables, for use in a notebook. Nothing here needs torch.
 
-Nothing here needs torch.
+`guesswhat.load_results` returns a `ProjectResults`, and `guesswhat.score` returns a `Score`. `QuestionerView`
+and `GuesserView` are only re-exported: `score` passes them to a user's `ask` and `guess` functions.
 """
 
 import gzip
@@ -28,15 +29,20 @@ __all__ = ["GuesserView", "ProjectResults", "QuestionerView", "Score"]
 class Score:
     """What `guesswhat.score` returns."""
 
-    success: float  # in percent
-    interval: tuple[float, float]  # 95%, for other pictures like these
-    games: pd.DataFrame = field(repr=False)
-    unknown_words: dict[str, int] = field(default_factory=dict, repr=False)  # how often each was asked
-    cut_turns: int = field(default=0, repr=False)  # how many turns held more than one question
+    success: float  # the percentage of games won
+    interval: tuple[float, float]  # the 95% confidence interval of `success`, over the choice of pictures
+    games: pd.DataFrame = field(repr=False)  # a row for each game; see `games_frame`
+    # How often each out-of-vocabulary word appeared in the questions.
+    unknown_words: dict[str, int] = field(default_factory=dict, repr=False)
+    # How many turns held several questions, of which only the first was answered.
+    cut_turns: int = field(default=0, repr=False)
 
 
 class ProjectResults:
-    """What `guesswhat.load_results` returns. It refuses a report of other settings than the project's."""
+    """What `guesswhat.load_results` returns. It reads the CSV files in the project's reports/.
+
+    Creating it raises an error if the settings or the code have changed since that report was written.
+    """
 
     def __init__(self, project: Path) -> None:
         self._project = project.absolute()
@@ -68,7 +74,11 @@ class ProjectResults:
             ) from error
 
     def _read(self, name: str) -> pd.DataFrame:
-        """Read a CSV file of the report. Only an empty cell is missing, so a method may be named `null`."""
+        """Read a CSV file of the report.
+
+        By default pandas reads words such as `null` and `NA` as missing values, but a method may have such a
+        name. So only an empty cell counts as missing here.
+        """
         path = self._project / paths.REPORTS / name
         try:
             return pd.read_csv(
@@ -79,7 +89,11 @@ class ProjectResults:
 
 
 def games_frame(played: Iterable[dict[str, Any]]) -> pd.DataFrame:
-    """Return a row for each played game. The games are in the dataset's layout, with a `guess_object_id`."""
+    """Return a row for each played game.
+
+    Each game is a dict in the GuessWhat?! dataset's JSON format, in which `object_id` is the target and `qas`
+    the dialogue. Scoring has added `guess_object_id`, the object that the Guesser picked.
+    """
     rows = []
     for game in played:
         categories = {candidate["id"]: candidate["category"] for candidate in game["objects"]}

@@ -1,4 +1,4 @@
-"""Show how far some work has come, as a bar on a terminal or as the time that is left in a log."""
+"""Show how far some work has come, with a progress bar, or with an estimate of the remaining time."""
 
 import time
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _DAY = 24 * _HOUR
 
 
 def progress_bar(name: str, items: Iterable[Item] | None = None, **options: Any) -> "tqdm[Item]":
-    """Return the one kind of progress bar that the project uses. `options` are tqdm's, such as `total`.
+    """Return a tqdm progress bar with the project's defaults. `options` are tqdm's, such as `total`.
 
     The bar appears only on a terminal and only after a second, and it is erased when the work is done.
     """
@@ -25,7 +25,7 @@ def progress_bar(name: str, items: Iterable[Item] | None = None, **options: Any)
 
 
 def duration(seconds: float) -> str:
-    """Return a duration as text, such as "90 s" or "4.8 h", in the largest unit that fits into it twice."""
+    """Return a duration as text, such as "90 s" or "4.8 h". A unit is used from two of that unit upward."""
     if seconds >= 2 * _DAY:
         return f"{seconds / _DAY:.1f} days"
     if seconds >= 2 * _HOUR:
@@ -50,4 +50,6 @@ class Countdown:
     def left(self, done: float) -> str:
         """Return the time that is left as text, now that `done` units are finished in all."""
         elapsed = time.perf_counter() - self.start_time
-        return duration(elapsed * (self.total - done) / (done - self.done_at_start))
+        units_left = self.total - done
+        units_since_start = done - self.done_at_start
+        return duration(elapsed * units_left / units_since_start)

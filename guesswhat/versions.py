@@ -1,8 +1,9 @@
 """The *results version* of each script in `stages/` whose jobs are costly to run again.
 
-A job runs again when its key, the hash of all that it is made from, changes. In that key, unedited code is
-represented by the number below and not by its text (see storage/keys/code.py). So a new release makes users
-run a script's jobs again only if it raises that script's number.
+A *job* is one piece of work, such as one RL run. It runs again when its *key*, the hash of all that it is
+made from, changes. As long as the user has not edited our code, the key holds the number below instead of a
+hash of that code (see storage/keys/code.py). So after an upgrade, a script's jobs run again only if the new
+release has raised that script's number.
 
 Raise the number with any change of code that alters the script's results by more than rounding.
 tests/training/test_versions.py fails if the seeded results change while the version stays the same.

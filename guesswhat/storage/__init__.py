@@ -1,7 +1,7 @@
 """How results are written to disk, found again, and known to be up to date.
 
-formats.py       the header that names each file's format, and writing a file whole or not at all
-tensorfile.py    tensors under such a header
+formats.py       the header that names each file's format, and atomic writes
+tensorfile.py    safetensors files with such a header
 checkpoints.py   the progress of unfinished work
 curve.py         learning curves
 results.py       scores and played games
@@ -10,5 +10,5 @@ layout.py        where earlier releases put their results
 hashing.py       hashes of files, folders and settings
 locks.py         locks between processes
 store.py         data/store, which keeps every finished result under its key
-keys/            how a key is computed from all that a result is made from
+keys/            how a result's *key* is computed: a hash of the settings, code and inputs that made it
 """

@@ -1,8 +1,8 @@
-"""Save the progress of long work, so that it can go on after an interruption.
+"""Save the progress of long work, so that it can resume after an interruption.
 
-Training saves its state after each epoch, and the work on pictures after each chunk. A *state* is any nesting
-of dicts, lists, numbers, strings and tensors. It is stored as one safetensors file: the tensors in the body,
-and the rest as JSON in the header. No pickle is involved.
+Training saves its state after each epoch, and feature extraction after each chunk of pictures. A *state* is
+any nesting of dicts, lists, numbers, strings and tensors. It is stored as one safetensors file: the tensors
+in the body, and the rest as JSON in the header. No pickle is involved.
 """
 
 import hashlib
@@ -33,11 +33,12 @@ class Checkpoints:
     def __init__(self, folder: Path | None = None, device: torch.device | None = None) -> None:
         self.folder: Path | None = None
         if folder:
-            # Another kind of device, or another version of torch, draws other random numbers.
+            # Another kind of device, or another version of torch, draws other random numbers, so a run could
+            # not resume exactly there. Each therefore has its own subfolder.
             device_type = device.type if device else "cpu"
             self.folder = folder / f"{device_type}-torch-{torch.__version__}"
-        self.label = ""  # what the log calls the work
-        self.resumed_seconds = 0.0  # the time that earlier processes spent on the states that were loaded
+        self.label = ""  # the name of the work in log messages, such as "rl@dynamic-0"
+        self.resumed_seconds = 0.0  # the time spent before an interruption, as the loaded states record it
         self._start_time = time.perf_counter()
 
     @property
@@ -107,7 +108,10 @@ def _checksum(header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> str:
 
 
 def _pack(value: Any, tensors: dict[str, Tensor]) -> Any:
-    """Return the value as JSON. Each tensor in it is added to `tensors`, and replaced by its name there."""
+    """Return the value in a form that JSON can hold, and move its tensors into `tensors`.
+
+    A tensor becomes {"tensor": its name in `tensors`}, and a dict becomes {"pairs": [[key, value], ...]}.
+    """
     if isinstance(value, Tensor):
         name = str(len(tensors))
         tensors[name] = value.detach().to("cpu", copy=True).contiguous()
@@ -122,7 +126,7 @@ def _pack(value: Any, tensors: dict[str, Tensor]) -> Any:
 def _unpack(value: Any, tensors: dict[str, Tensor]) -> Any:
     """Return the value that `_pack` was given, except that its tuples have become lists."""
     if isinstance(value, dict) and "tensor" in value:
-        # The clone no longer shares the file's memory, and is aligned in memory as any new tensor is.
+        # A loaded tensor may be a view of the file's memory, at any alignment. Its clone is an ordinary one.
         return tensors[value["tensor"]].clone()
     if isinstance(value, dict):
         return {key: _unpack(item, tensors) for key, item in value["pairs"]}

@@ -14,8 +14,9 @@ class Curve:
     # One row for each epoch, such as {"epoch": 3, "train_loss": 0.9, "valid_loss": 1.1}.
     epochs: list[dict[str, float]] = field(default_factory=list)
     best_epoch: int = 0
-    # A bidirectional QGen can see the very words that it must predict, which makes its training loss look too
-    # good. This counts the epochs, from the first, that it trained in that way.
+    # For a bidirectional QGen only: how many epochs, from the first, were trained with a *leak*. Under
+    # teacher forcing each direction sees the words given to the other, which include words that it has yet to
+    # predict. The training loss of those epochs is too low, so the plot marks them. See pretrain_qgen.py.
     leaky_epochs: int = 0
     # For Dynamic-TPG only: the temperature for each word of the vocabulary, after the last epoch.
     temperatures: list[float] = field(default_factory=list)
@@ -36,6 +37,7 @@ class Curve:
 def merit(epoch: dict[str, float]) -> float:
     """Return the number by which the best epoch of RL, or the best run, is chosen.
 
-    It is the success on the validation games, or the reward on them if the method has a reward of its own.
+    `epoch` is a row of `Curve.epochs`. The number is the success on the validation games. If the method has a
+    reward other than winning, such as a cost for each question, it is the mean validation reward instead.
     """
     return epoch.get("valid_reward", epoch["valid_success"])

@@ -2,7 +2,7 @@
 
 1. A file has a header that names its kind and the version of its format, such as
    `{"format": "guesswhat.curve", "version": 2}`. A release reads all older versions, and refuses newer ones.
-2. A file appears whole or not at all, even if the process is killed or the disk fills up.
+2. Writing is atomic: a file appears whole or not at all, even if the process is killed or the disk fills up.
 """
 
 import errno
@@ -50,7 +50,8 @@ _DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 class DiskFull(GuessWhatError):
     """Raised as `DiskFull(path, cause)` when there is no room to write a file."""
 
-    WORDS = "the disk is full"  # another process recognises this error by these words in its message
+    # A job's error reaches the main process only as text, in which jobs/make.py looks for these words.
+    WORDS = "the disk is full"
 
     def __str__(self) -> str:
         path, cause = self.args

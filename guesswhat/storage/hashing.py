@@ -1,7 +1,8 @@
-"""Hashes of files, folders and JSON values, from which the keys of results are built (see keys/).
+"""Hashes of files, folders and JSON values.
 
-The hash of a result's files is called its *digest*. Stored results record these hashes, so a change to how
-any of them is computed would make every finished project train again.
+A result is stored under its *key*, a hash of all that it was made from (see keys/), and keys are built from
+these hashes. The hash of a result's own files is called its *digest*. Stored results record their keys and
+digests, so a change to how any hash here is computed would make every finished project train again.
 """
 
 import hashlib
@@ -22,7 +23,7 @@ _cached_file_hashes: dict[tuple[int, ...], str] = {}  # by `file_state(file)`
 def digest(path: Path) -> str:
     """Hash a file, or the names and contents of all the files in a folder.
 
-    origin.json is left out, because that record holds this very hash.
+    origin.json is left out, because it records the digest of the folder that it lies in.
     """
     listing = []
     for file in files_of(path):
@@ -48,6 +49,7 @@ def file_hash(file: Path) -> str:
 def file_state(file: Path) -> tuple[int, ...]:
     """Return a value that changes with every write to the file, even one that puts the old content back."""
     status = file.stat()
+    # The device and the inode identify the file. A program can set mtime back after a write, but not ctime.
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from guesswhat.config import paths
 
 OLD_ACQUIRED = Path("data/raw")  # now data/acquired
-OLD_SEED_FOLDERS = Path("data/replicates")  # it had a folder for each seed, as data/models has now
+OLD_SEED_FOLDERS = Path("data/replicates")  # now data/models, with a subfolder for each seed in both
 
 
 def acquired(project: Path) -> Path:
@@ -23,17 +23,17 @@ def pretrained(project: Path, seed: int) -> Path:
     """Return the folder of the pretrained models that this seed's RL runs started from."""
     present_folder = project / paths.models(seed)
     old_folder = project / OLD_SEED_FOLDERS / str(seed)
-    old_shared_folder = project / paths.MODELS  # all the seeds once shared one set of models
+    old_shared_folder = project / paths.MODELS  # in early releases all the seeds shared one set of models
     for folder in (present_folder, old_folder, old_shared_folder):
         if (folder / "oracle").is_dir():
             return folder
-    return present_folder
+    return present_folder  # nothing was found, so the caller's error should name the present layout
 
 
 def oracle_of(project: Path, run: Path) -> Path:
     """Return the folder of the Oracle that the RL run in the folder `run` trained with.
 
-    A run holds a copy of its Oracle, unless it is from a release in which all the seeds shared one.
+    A run holds a copy of its Oracle, unless it is from a release in which all the seeds shared one Oracle.
     """
     if (run / "oracle.safetensors").exists():
         return run

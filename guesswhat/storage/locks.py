@@ -1,7 +1,8 @@
 """Locks between processes, which are released even if their holder is killed.
 
 The system call `flock` gives such locks, but the file systems of clusters, such as Lustre, often lack it.
-There a *lease* takes its place: a file that the holder keeps touching, and that expires once that stops.
+There a *lease* takes its place: a file whose modification time the holder keeps renewing. If the holder dies,
+the renewals stop, and the lease expires.
 """
 
 import fcntl
@@ -39,6 +40,7 @@ def is_locked(path: Path) -> bool:
     if not has_flock(path.absolute().parent):
         lease = _lease_file(path)
         return lease.exists() and time.time() - lease.stat().st_mtime < LEASE
+    # The only way to test a `flock` is to try to take it.
     try:
         with FileLock(path).acquire(blocking=False):
             return False
@@ -47,5 +49,9 @@ def is_locked(path: Path) -> bool:
 
 
 def _lease_file(path: Path) -> Path:
-    """Return the file of a lease. The file that `FileLock` leaves at `path` would pass for an endless one."""
+    """Return the file for a lease on `path`, which must not be `path` itself.
+
+    `FileLock` leaves its file behind after a release, and `SoftFileLease` would take that leftover for a
+    lease that never expires.
+    """
     return Path(f"{path}.lease")

@@ -1,7 +1,9 @@
 """The scores and the played games, which the scoring jobs write and the report reads.
 
-A `Run` holds the scores of one agent with one seed, and `Results` gathers all the runs of a project. A player
-for which the data is too small is *left out*: its folder then holds the reason instead of a model or a score.
+A `Run` holds the scores of one agent with one seed, and `Results` gathers all the runs of a project.
+
+If there are too few games to train a player, which can happen to the planner (stages/learn.py), that player
+is *left out* of the report. Its folder then holds a file with the reason, instead of a model or a score.
 """
 
 import gzip
@@ -17,7 +19,7 @@ from guesswhat.storage.formats import read_json, replacing, write_json
 
 PLAYED = "played.jsonl.gz"  # the test games as they were played, in the folder of a score
 _LEFT_OUT = "left_out.json"
-# The columns of runs.csv that hold text, even where it looks like a number or reads `null`.
+# The columns of reports/runs.csv that must be read as text, even if a cell looks like a number or is `null`.
 TEXT_COLUMNS = ("method", "commonest_unknown_words")
 
 
@@ -34,20 +36,21 @@ class Run:
     games: int  # the number of test games
     success: float
     valid_success: float  # on the validation games
-    questions: float  # the mean number in a test game
+    questions: float  # the mean number of questions in a test game
     sampled_success: float | None = None
-    # The next two are on training pictures with new targets. They are None if there are no such targets.
+    # The next two are measured on training pictures, with objects that were no target in the training games.
+    # They are None if there are no such objects.
     new_objects_success: float | None = None
     new_objects_sampled_success: float | None = None
     other_oracle_success: float | None = None  # with an Oracle that the agent did not train with
     no_repeats_success: float | None = None  # with no-repeat decoding, which forbids asking a question twice
     after_questions: list[float] = field(default_factory=list)  # the success after 1, 2, ... questions
-    at_noise: list[list[float]] = field(default_factory=list)  # pairs of a level of Oracle noise and success
+    at_noise: list[list[float]] = field(default_factory=list)  # [Oracle noise, success] for each noise level
     idle_questions: float | None = None  # the percentage of test questions that rule out no object
-    # The last three describe the test questions of a questioner that asks in free text.
-    cut_turns: float | None = None  # the percentage of turns that held more than one question
-    unknown_word_questions: float | None = None  # the percentage with a word outside the vocabulary
-    commonest_unknown_words: str = ""  # with spaces between them
+    # The last three are only for a player that asks in free text, such as a user's function.
+    cut_turns: float | None = None  # the percentage of turns with several questions, cut to the first one
+    unknown_word_questions: float | None = None  # the percentage of questions with an out-of-vocabulary word
+    commonest_unknown_words: str = ""  # the most frequent of those words, separated by spaces
 
 
 def by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -65,14 +68,16 @@ class Results:
     runs: list[Run]  # the supervised agents come first
     models: dict[str, dict[str, float]]  # the test loss and accuracy of the first seed's pretrained models
     backbone: str  # the network that computed the image features
-    # Counts of the test questions, indexed as [recorded answer][the Oracle's answer].
+    # The Oracle's confusion matrix on the test questions: counts by [the dataset's answer][Oracle's answer].
     confusion: list[list[int]] = field(default_factory=list)
-    # The number of `games` on training pictures with new targets, and the success of `chance` in them.
+    # About the games behind `Run.new_objects_success`: {"games": their number, "chance": a random guess's
+    # success in percent}.
     new_objects: dict[str, float] = field(default_factory=dict)
     beam: int = 1  # the width of the beam search; 1 is greedy search
-    # If QGen sees detections: the name of the `detector`, and whether it was trained on COCO (`knows_coco`).
+    # Empty unless the image features come from an object detector. Then it is {"detector": its name,
+    # "knows_coco": whether it was trained on COCO}.
     detector: dict[str, Any] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)  # the reason for each player that has no runs
+    left_out: dict[str, str] = field(default_factory=dict)  # the reason for each player that is left out
 
     def save(self, folder: Path) -> None:
         write_json(folder / "scores.json", "scores", asdict(self))
@@ -96,25 +101,28 @@ def why_left_out(folder: Path) -> str | None:
 
 
 def left_out_sentence(name: str, reason: str) -> str:
-    """Return what the report and the terminal say under Table 1 about a row that is missing from it."""
+    """Return what the report and the terminal say about a row that is missing from the results."""
     return f"The row of {name} is left out, because {reason}."
 
 
 def refuse_left_out(folder: Path, name: str) -> None:
-    """Raise an error with the reason, if the player whose run or score is asked for was left out."""
+    """Raise an error with the reason, if this folder belongs to a player that was left out."""
     reason = why_left_out(folder)
     if reason:
         raise GuessWhatError(f"{name} is left out, because {reason}. Choose another method")
 
 
 def played_path(folder: Path, method: str, seed: int) -> Path:
-    """Return the file in a folder of evaluation that holds the test games as one run played them."""
+    """Return the file with the test games as one run played them. `folder` is a project's data/evaluation."""
     return folder / "played" / f"{method}-{seed}.test.jsonl.gz"
 
 
 @contextmanager
 def writing_played(path: Path) -> Iterator[gzip.GzipFile]:
-    """Open a gzip file for played games. It records no name and no time, so equal games give equal bytes."""
+    """Open a gzip file for played games. It is written atomically.
+
+    The gzip header gets no file name and no timestamp, so that the same games always give the same hash.
+    """
     with (
         replacing(path) as scratch,
         scratch.open("wb") as raw,

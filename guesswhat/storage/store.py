@@ -1,15 +1,16 @@
 """The store, data/store, which keeps every finished result under its key, and the folders of unfinished work.
 
-A result's *key* is the hash of its *origin*, the record of all that it was made from (see keys/). A job whose
-key is in the store does not run. A *digest* is the hash of a result's own files. Many processes use the store
-at once, and any of them may be killed, so a result enters and leaves it by one atomic rename.
+A *job* is one piece of work, such as one RL run. Its *origin* is the record of all that its result is made
+from, and its *key* is the hash of that record (see keys/). A job whose key is in the store does not run.
+A *digest* is the hash of a result's own files. Many processes use the store at once, and any of them may be
+killed, so a result enters and leaves the store by one atomic rename.
 
     results/KEY/    `output` (a file or a folder), origin.json and timing.json
     work/KEY/       the checkpoints of a job that is running or was interrupted, and links to its inputs
-    locks/NAME      held by the process that works on the key, the claim or the scratch folder of that name
     rejected/KEY    the digests of results that `guesswhat run --force` has thrown away
-    claims/NAME     the keys that a running command relies on, which `guesswhat clean` must keep
-    scratch/NAME    a result on its way in or out
+    claims/NAME     a *claim*: the keys that a running command relies on, which `guesswhat clean` must keep
+    scratch/NAME    a result that is being added or deleted
+    locks/NAME      locked while a process uses the work folder, the claim or the scratch folder of that name
 """
 
 import logging
@@ -40,11 +41,15 @@ INPUTS = "inputs"
 CHECKPOINTS = "checkpoints"
 SUBMISSION = "slurm.json"  # present while the job waits or runs in Slurm
 
-TUNING = "tuning"  # the claim on the trials of `guesswhat tune`, which is the only one to outlast its command
-_CLEANING = "cleaning"  # the lock that keeps a claim from being made in the middle of a cleaning
+# The name of the claim that protects the trials of `guesswhat tune`. No other claim outlasts its command.
+TUNING = "tuning"
+# The name of the lock that `clean` holds, so that no key is claimed while it decides what to delete.
+_CLEANING = "cleaning"
 
 
 class Cleaned(NamedTuple):
+    """What `Store.clean` has done."""
+
     deleted_results: int
     freed_bytes: int
 
@@ -101,6 +106,7 @@ class Store:
         with suppress(GuessWhatError):
             origin = Origin.load(folder / ORIGIN)
             read_json(folder / TIMING, "timing")  # only to see that it can be read
+            # `origin.output` is the digest that the result had when it was stored.
             if origin and origin.key == key and origin.output == digest(folder / OUTPUT):
                 return origin
         log.warning("%s is damaged, so that result is made again", folder)
@@ -108,7 +114,7 @@ class Store:
         return None
 
     def add(self, origin: Origin, output: Path, timing: Path, holds_origin: bool) -> None:
-        """Link a result into the store, unless the store has one with that key already.
+        """Hard-link a job's output and timing into the store, unless it has a result with that key already.
 
         If `holds_origin` is true, the origin is also saved inside the output, which must be a folder.
         """
@@ -137,13 +143,18 @@ class Store:
         shutil.rmtree(scratch, ignore_errors=True)
 
     def reject(self, origin: Origin) -> None:
-        """Delete a result and note its digest, so that no copy in the workspace or in DVC brings it back."""
+        """Delete a result, and note its digest so that it stays deleted.
+
+        Copies of the result remain under data/ and in DVC's cache. Without the note, `adopt` in
+        keys/workspace.py would put such a copy back into the store.
+        """
         file = self.rejected / origin.key
         earlier_digests = file.read_text() if file.exists() else ""
         write_text(file, f"{earlier_digests}{origin.output}\n")
         self.discard(self.result(origin.key))
 
     def is_rejected(self, origin: Origin) -> bool:
+        """Return whether `reject` has thrown away a result with this key and this digest."""
         file = self.rejected / origin.key
         return file.exists() and origin.output in file.read_text()
 
@@ -153,7 +164,8 @@ class Store:
     def claiming(self, name: str | None = None) -> Iterator[Callable[[str], None]]:
         """Yield a function that takes a key, and protects that key's result from `clean`.
 
-        The protection ends with the block, unless the claim is given the `name` TUNING.
+        Without a `name`, the claim is temporary, and the protection ends with the block. The claim with the
+        name TUNING stays on disk afterwards.
         """
         claims = self.folder / "claims"
         claims.mkdir(parents=True, exist_ok=True)
@@ -168,6 +180,7 @@ class Store:
             try:
                 yield claim
             finally:
+                # A named claim was written to another file, so this leaves it in place.
                 (claims / temporary_name).unlink(missing_ok=True)
 
     def replace_claim(self, name: str, keys: Collection[str]) -> None:
@@ -180,6 +193,7 @@ class Store:
             self._drop_abandoned_claims()
             kept = set(keep) | self._claimed_keys() | self._inputs_of_unfinished_work()
             unused = [folder for folder in self.folder.glob("results/*") if folder.name not in kept]
+            # A scratch folder whose lock is free was left behind by a process that was killed.
             abandoned = [
                 folder for folder in self.folder.glob("scratch/*") if not self.is_locked(folder.name)
             ]
@@ -206,7 +220,8 @@ class Store:
         """Return the keys of the results that are read by running, interrupted or submitted jobs."""
         keys = set()
         for work in self.folder.glob("work/*"):
-            if self.is_locked(work.name) or (work / CHECKPOINTS).exists() or (work / SUBMISSION).exists():
+            is_running = self.is_locked(work.name)
+            if is_running or (work / CHECKPOINTS).exists() or (work / SUBMISSION).exists():
                 for path in (work / INPUTS).rglob("*"):
                     if path.is_symlink():  # it points to results/KEY/output
                         keys.add(path.readlink().parent.name)
@@ -216,8 +231,10 @@ class Store:
 def mirror(source: Path, target: Path) -> None:
     """Make the target equal to the source, which is a file or a folder.
 
-    Files that are equal already are left alone, and files that the source lacks are deleted.
+    New and changed files become hard links to the source's files, so they take no extra space. Files that are
+    equal already are left alone, and files that the source lacks are deleted.
     """
+    # For each file that the target should have, the source's file.
     originals = {target / file.relative_to(source): file for file in files_of(source)}
     for file in files_of(target):
         if file not in originals:

@@ -17,13 +17,13 @@ from torch import Tensor
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.storage.formats import replacing, strip_version_fields, version_fields
 
-# The whole header is one entry of safetensors' metadata. Several entries would be written in no fixed order,
-# and then equal tensors would not give equal bytes.
+# The whole header is stored as one JSON string, under this name in safetensors' metadata. The library writes
+# several entries in no fixed order, so the same content would give files with different hashes.
 _HEADER_ENTRY = "guesswhat"
 
 
 def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
-    """Write the tensors and the header. The file appears whole or not at all."""
+    """Write the tensors and the header. The write is atomic, so the file appears whole or not at all."""
     metadata = {_HEADER_ENTRY: json.dumps(version_fields(kind) | dict(header))}
     cpu_tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as scratch:
@@ -50,9 +50,9 @@ def _opened(path: Path, kind: str) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-            header = json.loads(
-                metadata.get(_HEADER_ENTRY, "null")
-            )  # `strip_version_fields` refuses a missing header
+            # Another program's file lacks our entry. The default "null" is then parsed as None, which
+            # `strip_version_fields` refuses with the message that this is not a guesswhat file.
+            header = json.loads(metadata.get(_HEADER_ENTRY, "null"))
             yield file, strip_version_fields(header, kind, path)
     except (OSError, ValueError, SafetensorError) as error:
         raise GuessWhatError(f"{path}: cannot be read as a {kind} file ({error})") from error

@@ -1,6 +1,7 @@
 """Record how long a job took, on what device, and with which versions of the packages, for the report.
 
-A timing is stored apart from the job's result, so that a result has the same bytes every time it is made.
+A *job* is one piece of work, such as one RL run. Its timing differs from one execution to the next, so it is
+stored apart from the job's result, which then has the same bytes every time it is made.
 """
 
 import os
@@ -24,7 +25,7 @@ class Timing:
     seconds: float
     device: str  # the name of the GPU or of the CPU
     versions: dict[str, str]  # of Python and of the main packages
-    alone: bool = True  # false if the job took turns with others on one GPU, so that their steps count too
+    alone: bool = True  # false if the job took turns with others on one GPU; `seconds` then includes theirs
 
     def save(self, path: Path) -> None:
         write_json(path, "timing", asdict(self))
@@ -41,7 +42,8 @@ def timed(
     """Time the block, and save a `Timing` at `path` if the block succeeds.
 
     `gpu` is the GPU's name, or None for work on the CPU. `resumed` returns the seconds that were spent on the
-    work before an interruption. It is called at the end, when the block has loaded its checkpoints.
+    work before an interruption. It is a function because that number is known only after the block has loaded
+    its checkpoints.
     """
     start_time = time.perf_counter()
     yield

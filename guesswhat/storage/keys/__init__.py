@@ -13,7 +13,7 @@ Read the files in this order:
     current.py     how that record is filled in from the project as it is now
     code.py        which source files count as a job's code
     syntax.py      how one source file is hashed, so that comments make no difference
-    workspace.py   how results move between the store and their documented paths, and are checked on loading
+    workspace.py   how results move between the store and the workspace, and are checked on loading
     reports.py     the same check for a whole report
 
 These words have one meaning each:
@@ -24,5 +24,5 @@ These words have one meaning each:
     digest        the hash of a result's own files
     fingerprint   a hash of files that DVC does not track, such as the user's data
     store         data/store, which keeps every finished result under its key
-    workspace     the documented paths, such as data/runs/dynamic/0, which show the present results
+    workspace     the paths at which users and DVC see the present results, such as data/runs/dynamic/0
 """

@@ -4,8 +4,8 @@ A job is one piece of work, and it runs again when its *key* changes. The key co
 
 - *Our code* is the job's script in `stages/`, with all that the script imports from the library, directly or
   not. The *manifest*, guesswhat/manifest.json, lists the hash of each such file as we shipped it. While the
-  files match the manifest, they count as the script's *results version*, its number in versions.py. So an
-  upgrade that changes no result retrains nothing, but any edit of the user's does retrain.
+  files match the manifest, the key holds no hash of them, but only the script's *results version*, its number
+  in versions.py. So an upgrade that changes no result retrains nothing, but a user's edit does retrain.
 - *The user's code* is the job's *plug-ins*, which are functions and classes that params.yaml names, with the
   project's modules that they import and the data files that they may read.
 
@@ -31,8 +31,10 @@ from guesswhat.storage.keys.syntax import Code, read_definitions, read_module
 from guesswhat.versions import VERSIONS
 
 MANIFEST = paths.PACKAGE / "manifest.json"
-RESULTS_VERSION = "the results version"  # its name in a key, and so in the messages that say what differs
-# The plumbing is in no key, and the search for imports stops at it. So none of these modules may compute a
+# The name of the results version's entry in a key. It is a phrase, because error messages print these names.
+RESULTS_VERSION = "the results version"
+# The *plumbing* is the code that only schedules jobs and moves their files. It is in no key, so editing it
+# retrains nothing, and the search for imports stops at it. None of these modules may therefore compute a
 # value that a job uses, unless that value is itself hashed, as the settings are.
 PLUMBING = (
     "guesswhat/__init__.py",
@@ -48,7 +50,8 @@ PLUMBING = (
     "guesswhat/storage/locks.py",
     "guesswhat/storage/timing.py",
 )
-# Every job imports this module, so only the definitions in it that a job mentions count as that job's code.
+# Every job imports settings.py. If the file were hashed whole, an edit to a setting of RL would even download
+# the data again. So a job's key covers only those definitions in the file that the job's code mentions.
 _SETTINGS = "guesswhat/config/settings.py"
 
 
@@ -61,7 +64,8 @@ class Sources:
 
     def __init__(self, project: Path = Path()) -> None:
         self.project = project
-        # The caches belong to the instance, so that a new instance reads the files again.
+        # Cached versions of three methods. Unlike with `@cache` on the methods, each cache lasts only as long
+        # as its instance.
         self._source = cache(self._read_source)
         self._imports = cache(self._find_imports)
         self._library_hashes = cache(self._hash_library)
@@ -81,10 +85,11 @@ class Sources:
         # Scoring and exporting are quick, and have no results version. The hash of their shipped code takes
         # its place, so they run again after any upgrade that touches them.
         code: dict[str, Any] = {RESULTS_VERSION: VERSIONS.get(script) or value_hash(shipped_hashes)}
-        # Only the edited files are listed, so that a message can name them. Each gets the hash of all the
-        # code, because a results version makes no promise about code that an edit calls in a new way.
+        # Only the edited files get an entry, so that an error message can name them. The entry's value is the
+        # hash of all the job's code, not of that file alone. An upgrade may change the other files without
+        # raising the results version, and the edited file may use them in a way that the change does affect.
         hash_of_all = value_hash(hashes)
-        for name in hashes:
+        for name in hashes:  # a file, or a definition in settings.py
             if hashes[name] != shipped_hashes[name]:
                 code[name] = hash_of_all
         return code
@@ -103,8 +108,8 @@ class Sources:
     def _plugin_files(self, sections: Iterable[Pluggable]) -> list[str]:
         """Return the plug-ins' modules, all that those import, and the data files that they may read.
 
-        Nothing shows which files a plug-in opens. So every data file in `plugins/` counts, and so does every
-        file that one of the plug-in's arguments names.
+        We cannot know which files a plug-in will open. So every data file in `plugins/` counts, and so does
+        every file that one of the plug-in's arguments names.
         """
         sections_with_plugins = [section for section in sections if section.plugins]
         if not sections_with_plugins:
@@ -151,6 +156,7 @@ class Sources:
         used: dict[str, Code] = {}
         names: set[str] = set()
         calls: set[str] = set()
+        # A definition that is used may mention further ones, so repeat until a round finds nothing new.
         newly_reached = list(modules)
         while newly_reached:
             for code in newly_reached:
@@ -194,9 +200,10 @@ class Sources:
         return files
 
     def _files_of_module(self, folder: Path, module: str) -> Iterator[str]:
-        """Yield the files in a folder of the project that importing this dotted name runs.
+        """Yield the project's files that Python runs when it imports the dotted name `module` from `folder`.
 
-        They include each package's __init__.py on the way. An installed package such as torch yields none.
+        For "a.b" those can be a.py, a/__init__.py, a/b.py and a/b/__init__.py. An installed package such as
+        torch has no file in the project, and yields nothing.
         """
         stem = f"{folder.as_posix()}/" if folder.parts else ""
         for part in module.split("."):
@@ -220,10 +227,14 @@ class Sources:
         path = self._path(file)
         if not path.is_file():
             return b""
-        return path.read_bytes() + b"\n"  # the line end tells an empty file from a missing one
+        return path.read_bytes() + b"\n"  # the newline keeps an empty file from looking like a missing one
 
     def _path(self, file: str) -> Path:
-        """Return where a file is. A project links to the library, but a fresh clone has no such link yet."""
+        """Return where a file is on disk.
+
+        A project normally has a symbolic link `guesswhat` to the library. A fresh clone lacks that link, and
+        the library's files are then read from the installed package.
+        """
         if file.startswith("guesswhat/") and not (self.project / "guesswhat").exists():
             return paths.PACKAGE.parent / file
         return self.project / file
@@ -256,12 +267,16 @@ def _manifest() -> dict[str, str]:
 
 
 def _is_ours(file: str) -> bool:
+    """Return whether the file is a module of the library or a stage's script, rather than the user's."""
     return file.startswith(("guesswhat/", "stages/")) and file.endswith(".py")
 
 
 def _is_mentioned(definition: str, names: set[str], calls: set[str]) -> bool:
-    """Return whether code that mentions these names, and calls these, may use a definition of settings.py."""
-    if definition.endswith("()"):  # a class's defaults, which matter only to code that makes an instance
+    """Return whether code that mentions `names` and calls `calls` may use this definition of settings.py.
+
+    `definition` is a name from `read_definitions`: "function", "CONSTANT", "Class.method" or "Class()".
+    """
+    if definition.endswith("()"):  # a class's fields and defaults, which matter only to code that calls it
         return definition.removesuffix("()") in calls
     name_without_class = definition.rpartition(".")[2]
     return name_without_class in names

@@ -1,9 +1,9 @@
 """Work out the key that a job has now, from its recipe and from the project's present files.
 
-A job's *recipe* (recipes.py) holds its settings and names the jobs whose results it reads. `Keys.origin` adds
-the hashes of the code, of the user's files and of those results. That gives the job's *origin* (origin.py),
-whose hash is its *key*. The code that runs jobs looks this key up in the store, and the code that loads a
-result compares it with the key that the result was saved with.
+A *job* is one piece of work, such as one RL run. Its *recipe* (recipes.py) holds its settings and names the
+jobs whose results it reads. `Keys.origin` adds the hashes of the code, of the user's files and of those
+results. That gives the job's *origin* (origin.py), whose hash is its *key*. The code that runs jobs skips a
+job whose key has a stored result. The code that loads a result refuses one that was saved with another key.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -35,9 +35,9 @@ class Keys:
     def origin(self, job: Job, recipe: Recipe, digests: Mapping[Job, str] | None = None) -> Origin:
         """Return what the job would be made from. `digests` holds the hash of each input's result.
 
-        Without the digests, the origin holds only what is known before any job has run.
+        Without `digests`, the origin's `inputs` stay empty, so this can be called before any job has run.
         """
-        data = {}
+        data = {}  # with names such as "your pictures", which error messages print
         if self._fingerprint:
             data = {f"your {files.what}": self._fingerprint(files) for files in recipe.users_files}
         inputs = {}
@@ -53,7 +53,10 @@ class Keys:
         )
 
     def combined_origin(self, params: Params, jobs: Iterable[Job]) -> Origin:
-        """Return one origin that covers these jobs and all that they need. No job has to have run."""
+        """Return one origin that covers these jobs and all the jobs that they depend on.
+
+        It belongs to no stored result, and only serves to notice changes. No job has to have run.
+        """
         settings = {}
         code = {}
         plugins = {}
@@ -69,7 +72,8 @@ class Keys:
     def inputs_hash(self, params: Params, method: str) -> str:
         """Hash the code, the plug-ins and the user's data behind a method's runs, whatever their seed.
 
-        A record of tuning holds this hash and `settings_hash`, which later show whether it still applies.
+        `guesswhat tune` writes this hash and `settings_hash` into params.yaml, beside the learning rate that
+        it chose. If either hash differs later, that learning rate was tuned under other conditions.
         """
         origin = self.combined_origin(params, [Job("rl", method, seed=0)])
         return _short_hash([origin.code, origin.plugins, origin.data], letter="i")
@@ -86,7 +90,7 @@ def settings_hash(params: Params, job: Job) -> str:
 def input_name(job: Job) -> str:
     """Return the name under which a job appears in another job's key, such as `rl@0`.
 
-    It leaves out the method's name, which is only a label.
+    It leaves out the method's name, so that renaming a method changes no key and retrains nothing.
     """
     return job._replace(method="").name
 

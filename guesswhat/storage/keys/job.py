@@ -8,9 +8,9 @@ such as one method's runs with all the seeds. The kinds of job are:
     features, objects        compute the image features of whole pictures and of each object's crop
     detect                   find the objects in the validation and test pictures
     oracle, qgen, guesser    pretrain the model that answers, asks or guesses, once for each seed
-    belief                   pretrain a second kind of Guesser, which keeps a belief over the objects
+    belief                   pretrain a second kind of Guesser, which keeps a probability for each object
     other_oracle             pretrain one more Oracle, which no agent trains with, for scoring
-    supervised               score one seed's pretrained agent
+    supervised               score one seed's pretrained QGen and Guesser, before any RL
     rl, score                train an entry of `methods` in params.yaml with one seed, and score that run
     learn, questioner        the same for an entry of `questioners`, a player that asks without QGen
     agent                    export the best run of the chosen method
@@ -30,9 +30,9 @@ from guesswhat.storage.results import played_path
 
 # The models that each seed pretrains. QGen is started first, since it takes longest.
 MODELS = ("qgen", "guesser", "belief", "oracle")
-# The script of each kind of job that has no script of its own name.
+# A job of the kind K is normally done by stages/K.py. These kinds use another script.
 _SCRIPTS = {"belief": "guesser", "other_oracle": "oracle", SUPERVISED: "score"}
-# The DVC stage of each kind of job that has no stage of its own name.
+# A job of the kind K normally belongs to the DVC stage K. These kinds belong to another stage.
 _STAGES = {
     "detector": "backbone",
     "objects": "features",
@@ -81,7 +81,7 @@ class Job(NamedTuple):
 
     @property
     def is_pretraining(self) -> bool:
-        return self.script in MODELS
+        return self.script in MODELS  # by script, so that the kind `other_oracle` counts too
 
     @property
     def is_scoring(self) -> bool:
@@ -123,7 +123,10 @@ class Job(NamedTuple):
 
     @property
     def holds_origin(self) -> bool:
-        """Whether the record of what the result was made from lies inside the output, or in data/origins."""
+        """Whether the *origin*, the record of what the result was made from, lies inside the output folder.
+
+        It does for models, runs and scores. The other jobs' origins lie in data/origins.
+        """
         return self.is_pretraining or self.seed is not None
 
     def origin_file(self, output: Path) -> Path:
@@ -188,11 +191,12 @@ def all_jobs(params: Params) -> list[Job]:
 
 
 def jobs_in_workspace() -> Iterator[Job]:
-    """Yield every job that has left a result in this project, whether or not params.yaml still asks for it.
+    """Yield every job that has left a result under data/, whether or not params.yaml still asks for it.
 
     Each finished job leaves a file at `Job.timing`, so this reads the jobs back from those paths.
     """
     for file in paths.TIMINGS.rglob("*.json"):
+        # The path is KIND.json, KIND/SEED.json or KIND/METHOD/SEED.json. Any other file is ignored.
         kind, *method_and_seed = file.relative_to(paths.TIMINGS).with_suffix("").parts
         if not method_and_seed:
             if kind in _OUTPUTS:
@@ -203,9 +207,10 @@ def jobs_in_workspace() -> Iterator[Job]:
 
 
 def _trainings(params: Params) -> list[Job]:
-    """Return the jobs that train the questioners and the methods, with the longest of each seed first.
+    """Return the jobs that train the questioners and the methods, in the order in which to start them.
 
     They go seed by seed, so that a drift in the machine's speed affects the times of all methods alike.
+    Within a seed the slowest method starts first, so that parallel jobs end at about the same time.
     """
     longest_first = sorted(params.methods, key=lambda name: _relative_length(params, name), reverse=True)
     names = [*params.questioners, *longest_first]
@@ -213,8 +218,9 @@ def _trainings(params: Params) -> list[Job]:
 
 
 def _relative_length(params: Params, name: str) -> float:
-    """Return a number in proportion to the batches that a run of this method plays."""
+    """Return a rough measure of how long a run of this method takes, in proportion to its batches."""
     method = params.methods[name]
     rl = rl_settings_of(method, params.rl)
+    # Each game is played `method.plays` times at each temperature. A user's own schedule lists none.
     temperatures_per_game = len(temperatures(method)) or 1
     return rl.epochs * method.plays * temperatures_per_game / rl.batch_size

@@ -1,8 +1,9 @@
 """The record of what a result was made from, which is called its *origin*.
 
-The hash of an origin is the result's *key*. Every job saves its origin beside its result, and comparing two
-keys is the only way in which anything decides whether a result is still valid. The record is kept whole, and
-not only its hash, so that an error can name what differs. current.py fills the record in.
+The hash of an origin is the result's *key*. Every *job* (one piece of work, such as one RL run) saves its
+origin beside its result. The result is valid as long as that key equals the key that the job would have now,
+which current.py computes. The whole record is saved, not only its hash, so that an error can say what
+differs.
 """
 
 import json
@@ -24,7 +25,7 @@ class Origin:
     script: str  # the module of `stages/` that did the work
     settings: dict[str, Any]  # the values that the job read, as `recorded` returns them
     code: dict[str, Any]  # the script's number in versions.py, and a hash for each edited file of the library
-    plugins: dict[str, str]  # the hash of each of the user's modules and of their data files
+    plugins: dict[str, str]  # the hash of each module and data file of the user's own code (plug-ins)
     data: dict[str, str]  # the hashes of the user's games, pictures and weights
     inputs: dict[str, str]  # the digest of each result that the job read
     output: str = field(default="", compare=False)  # the digest of the result itself; not part of the key
@@ -51,22 +52,23 @@ class Origin:
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
-        """Return the origin in this file, or None if the file is missing or holds no key."""
+        """Return the origin in this file, or None if the file is missing or comes from release 0.1."""
         if not path.exists():
             return None
         return cls.of(read_json(path, "origin"))
 
     @classmethod
     def of(cls, content: Mapping[str, Any]) -> Self | None:
-        """Return the origin with this JSON content, or None for a record of release 0.1, which has no key."""
+        """Return the origin with this JSON content, or None if it is in release 0.1's keyless format."""
         return cls(**content) if "script" in content else None
 
 
 def recorded(value: Any) -> Any:
     """Turn settings, which are nested dataclasses and dicts, into the plain JSON values that a key hashes.
 
-    A setting that is switched off is left out, so that a release which adds such a setting changes no key.
-    All other values are recorded even if they are defaults, so that an edit to a default changes the key.
+    A setting that is switched off (see `_is_switched_off`) is left out. So a new release can add a setting
+    that is off by default without changing any key. All other values are recorded even if they are defaults,
+    so that an edit to a default changes the key.
     """
     if isinstance(value, dict):
         return {name: recorded(item) for name, item in value.items() if item is not None}
@@ -77,7 +79,8 @@ def recorded(value: Any) -> Any:
 
 def differing(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
     """Yield the dotted name, such as `rl.lr`, of each value in which two nested mappings differ."""
-    for name in {**then, **now}:
+    for name in {**then, **now}:  # the names of both, in order
+        # A missing value counts as an empty mapping, so that a missing section is reported value by value.
         before = then.get(name, {})
         after = now.get(name, {})
         if isinstance(before, Mapping) and isinstance(after, Mapping):
@@ -93,8 +96,8 @@ def _recorded_section(section: Any) -> dict[str, Any]:
     for setting in fields(section):
         value = getattr(section, setting.name)
         if setting.name == "arguments":
-            # These go to a plug-in, which is the user's own code. It can tell None from a missing argument,
-            # and it sees the order of a mapping, so each argument is recorded exactly, as JSON text.
+            # These go to the user's own code, whose result may depend on an argument being None rather than
+            # missing, or on the order of a dict. As JSON text, both survive into the hash.
             for name, argument in value.items():
                 settings[name] = json.dumps(argument, default=str)
         elif not _is_switched_off(setting, value):
@@ -105,9 +108,10 @@ def _recorded_section(section: Any) -> dict[str, Any]:
 
 
 def _is_switched_off(setting: Field[Any], value: Any) -> bool:
-    """Return whether a setting is None or, if its type does not allow None, whether it is False, 0 or empty.
+    """Return whether a setting has the value that means "off".
 
-    Where None is allowed, 0 is a real value: a method's `oracle_noise: 0` overrides the game's noise.
+    If the setting's type allows None, only None means off, and 0 is a real value: a method's
+    `oracle_noise: 0` overrides the game's noise. For any other type, False, 0 and empty values mean off.
     """
     if NoneType in get_args(setting.type):
         return value is None

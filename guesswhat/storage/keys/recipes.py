@@ -1,12 +1,13 @@
-"""What each job is made from. This is the only description of the graph of work.
+"""What each job is made from. The dependencies between the jobs follow from this file alone.
 
 A *job* is one piece of work; job.py lists the kinds. Its *recipe* holds the settings that it may read, and
 the jobs whose results it reads. The hash of all that is the job's *key*, and a job runs again only when its
 key changes. A job is handed its recipe's settings and never sees params.yaml, so what is hashed is exactly
 what is read.
 
-Each function below therefore gives a job all that can change its result, and no more: a setting too many
-would make the job run again for nothing. The names under which the settings are listed are hashed too.
+Each function below therefore gives a job all that can change its result, and no more: an unneeded setting
+would make the job run again for nothing. The names in a `settings` dict are hashed too, so renaming one
+makes the job run again.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -50,15 +51,15 @@ class UsersFiles(NamedTuple):
 class Recipe:
     """What one job reads, and what it needs of the machine."""
 
-    # These four decide the key.
-    settings: dict[str, Any]  # empty if the job is switched off
+    # These four decide the key. A *plug-in* is a user's class or function that params.yaml names.
+    settings: dict[str, Any]  # empty if the job is switched off, because params.yaml has no use for it
     inputs: Sequence[Job] = ()  # the jobs whose results it reads
-    pluggable: Sequence[Pluggable] = ()  # the sections of params.yaml whose plug-ins (user's code) it runs
+    pluggable: Sequence[Pluggable] = ()  # the sections of params.yaml whose plug-ins it runs
     users_files: Sequence[UsersFiles] = ()
     # These decide only where and when the job runs.
     in_place: bool = False  # the job is short or needs the network, so it runs in the command's own process
     threads: int | None = None  # None stands for all the cores
-    epochs: int = 0  # the most that it trains for
+    epochs: int = 0  # the most epochs that it trains for; used to estimate its progress
     is_captured: bool = False  # whether a GPU replays its steps as a CUDA graph
 
 
@@ -111,7 +112,7 @@ def _switched_off() -> Recipe:
 
 
 def _without(section: Any, *names: str) -> Any:
-    """Return a section of the settings with these fields set to None, which keeps them out of the key."""
+    """Return a copy of a settings dataclass with these fields set to None, which keeps them out of a key."""
     blanks = dict.fromkeys(names, None)
     return replace(section, **blanks)
 
@@ -121,7 +122,8 @@ def _without(section: Any, *names: str) -> Any:
 
 def _users_files(params: Params, what: str) -> list[UsersFiles]:
     """Return the user's "games" or "pictures" in `data.path`, if there are any that the pipeline reads."""
-    # The pictures of a COCO export decide its splits, so they count even when the agents play blind.
+    # An *export* is a folder of pictures with annotations in COCO's format. Its pictures decide how it is
+    # split, so they are read even with `features.backbone: none`, when no model sees a picture.
     is_export = params.data.source == "coco"
     is_read = what == "games" or is_export or params.reads_pictures
     if params.data.path and is_read:
@@ -132,8 +134,9 @@ def _users_files(params: Params, what: str) -> list[UsersFiles]:
 def _encoding(params: Params) -> FeatureSettings:
     """Return the settings that say how a picture is turned into image features.
 
-    The weights are left out because they come as an input, and the batch size because it only fits the work
-    to the machine.
+    Four settings are left out. The weights arrive as the result of the job `backbone`, and the batch size
+    only fits the work to the machine. `objects` switches another job on, and `detector` is put back by
+    `_features` if it is used.
     """
     return _without(params.features, "weights", "batch_size", "objects", "detector")
 
@@ -150,12 +153,13 @@ def _download(params: Params) -> Recipe:
 
 
 def _prepare(params: Params) -> Recipe:
+    """Return the recipe for the tables of games. `label` only names the data in reports, so it is omitted."""
     settings = {"data": _without(params.data, "label")}
     return Recipe(settings, inputs=[DOWNLOAD], users_files=_users_files(params, "pictures"), in_place=True)
 
 
 def _backbone(params: Params) -> Recipe:
-    """Return the recipe for fetching the image network. How the network is later applied does not count."""
+    """Return the recipe for fetching the image network. It omits the settings for applying the network."""
     features = params.features
     if not features.has_network:
         return _switched_off()
@@ -182,12 +186,16 @@ def _features(params: Params) -> Recipe:
         {"features": encoding},
         inputs=[DOWNLOAD, PREPARE, BACKBONE],
         users_files=pictures,
-        threads=None if params.reads_pictures else 1,
+        threads=None if params.reads_pictures else 1,  # without a backbone there is no network to run
     )
 
 
 def _objects(params: Params) -> Recipe:
-    """Return the recipe for the features of the crops. A crop is always squashed, so `fit` does not count."""
+    """Return the recipe for the image features of each object's crop.
+
+    `fit` says whether a picture is cropped or squashed to the network's input size. An object's crop is
+    always squashed, so `fit` is omitted.
+    """
     if not params.features.objects:
         return _switched_off()
     return Recipe(
@@ -212,15 +220,19 @@ def _detect(params: Params) -> Recipe:
 
 
 def _pretraining(job: Job, params: Params) -> Recipe:
-    """Return the recipe for pretraining a model. QGen sees the whole picture, and the others see objects."""
-    model = params.pretraining(job.kind, job.seed)  # the job's seed is already mixed into `model.seed`
-    assert isinstance(model, Pluggable)
+    """Return the recipe for pretraining a model.
+
+    QGen reads the image features of the whole picture. The Oracle and the Guessers read those of the objects.
+    """
+    # The recipe needs no entry "seed", because the job's seed is already mixed into `model_settings.seed`.
+    model_settings = params.pretraining(job.kind, job.seed)
+    assert isinstance(model_settings, Pluggable)
     return Recipe(
-        {job.script: model},
+        {job.script: model_settings},
         inputs=[PREPARE, FEATURES if job.kind == "qgen" else OBJECTS],
-        pluggable=[model],
-        threads=model.threads,
-        epochs=model.epochs,
+        pluggable=[model_settings],
+        threads=model_settings.threads,
+        epochs=model_settings.epochs,
     )
 
 
@@ -229,13 +241,16 @@ def _rl(name: str, seed: int, params: Params) -> Recipe:
     method = params.methods[name]
     rl = rl_settings_of(method, params.rl)
     settings = {
-        # The method's `rl` and `decoding` are merged into the next two. Only the report reads `control_for`.
+        # The method's own `rl` and `decoding` are already merged into the entries "rl" and "game" below.
+        # `control_for` only tells the report which methods to compare.
         "method": _without(method, "rl", "decoding", "control_for"),
         "rl": rl,
         "game": rules_of(method, params.game),
         "seed": seed,
     }
-    models = [Job(model, seed=seed) for model in ("oracle", "qgen", method.guesser or "guesser")]
+    guesser_kind = method.guesser or "guesser"  # a method may ask for the kind "belief"
+    models = [Job(model, seed=seed) for model in ("oracle", "qgen", guesser_kind)]
+    # To *capture* a training step is to record it as a CUDA graph, which the GPU then replays.
     wants_capture = bool(rl.cuda_graph) and rl.backend == "auto"
     can_be_captured = not params.oracle.plugins and params.qgen.can_be_captured and method.can_be_captured
     return Recipe(
@@ -249,7 +264,11 @@ def _rl(name: str, seed: int, params: Params) -> Recipe:
 
 
 def _learn(name: str, seed: int, params: Params) -> Recipe:
-    """Return the recipe for training an entry of `questioners`. Only a planner has anything to learn."""
+    """Return the recipe for training an entry of `questioners`.
+
+    Such an entry asks in QGen's place. It is either the built-in planner, which is trained on the dataset's
+    games, or a user's function, which has nothing to learn.
+    """
     if not params.questioners[name].is_planner:
         return _switched_off()
     inputs = [PREPARE, Job("oracle", seed=seed), Job("belief", seed=seed)]
@@ -260,7 +279,7 @@ def _learn(name: str, seed: int, params: Params) -> Recipe:
 
 
 def _scoring_settings(name: str, seed: int, params: Params) -> dict[str, Any]:
-    """Return the settings that every scoring job reads. The name counts, since the score records it."""
+    """Return the settings that every scoring job reads. The name is one, as score.json records it."""
     return {
         "name": name,
         "seed": seed,
@@ -294,10 +313,11 @@ def _questioner(name: str, seed: int, params: Params) -> Recipe:
     """Return the recipe for scoring an entry of `questioners`."""
     questioner = params.questioners[name]
     settings = _scoring_settings(name, seed, params)
-    settings["questioner"] = _without(questioner, "detections")  # that choice shows in the inputs
+    # `detections` is omitted because its only effect is whether DETECT is among the inputs below.
+    settings["questioner"] = _without(questioner, "detections")
     inputs = [DOWNLOAD, PREPARE, OBJECTS, OTHER_ORACLE, Job("oracle", seed=seed), Job("learn", name, seed)]
     pluggable: list[Pluggable] = [questioner, params.oracle]
-    if not questioner.is_planner:  # a planner makes its own guess, and any other leaves that to the Guesser
+    if not questioner.is_planner:  # a planner guesses for itself, but a user's function needs the Guesser
         inputs.append(Job("guesser", seed=seed))
         pluggable.append(params.guesser)
     if params.is_given_detections(name):

@@ -1,8 +1,8 @@
 """Record what a report was made from, and check a report against that record.
 
 The record is an `Origin` (origin.py), saved as reports/origin.json by the stage `pages`. It covers the
-settings and the code of all the jobs behind the report's scores. Whatever reads a report's numbers calls
-`check_report` first, so that they are never shown under settings that did not produce them.
+settings and the code of all the jobs (pretraining, RL, scoring and so on) behind the report's scores. Code
+that reads a report's numbers calls `check_report` first, so that it never shows stale numbers.
 """
 
 import logging
@@ -30,8 +30,11 @@ _MAX_DIFFERENCES_NAMED = 6
 def report_origin(params: Params, keys: Keys) -> Origin:
     """Return what a report of these settings is made from.
 
-    Two fields mean something else than in a job's origin. `inputs` holds each method's `Keys.inputs_hash`,
-    which shows whether a record of tuning still applies. `output` is the hash of the played test games.
+    Two fields have another meaning than in a job's origin:
+
+    - `inputs` holds, for each method, the hash of the code and the data behind its runs. The report compares
+      it with the hash that `guesswhat tune` saved, to tell whether the tuned learning rate still applies.
+    - `output` is the hash of the played test games.
     """
     return replace(
         keys.combined_origin(params, _scorings_of_one_seed(params)),
@@ -42,15 +45,18 @@ def report_origin(params: Params, keys: Keys) -> Origin:
 
 
 def other_settings(origin: Origin, params: Params) -> list[str]:
-    """Name the settings that decide a score, and in which `params` differs from a report's origin."""
+    """Name the settings in which `params` differs from a report's origin, of those that affect a score."""
     return list(differing(origin.settings, _settings_behind_scores(params)))
 
 
 def check_report(folder: Path, is_project: bool) -> Mapping[str, str] | None:
     """Raise an error unless the folder's reports/ were made from the folder's params.yaml.
 
-    If the folder `is_project`, and not just a copy of those two, then the code, the plug-ins and the played
-    games must fit too. Return the `inputs` of the report's origin, or None if there is nothing to check by.
+    `is_project` says that the folder is a whole project, and not just a saved copy of reports/ and
+    params.yaml. The code, the user's plug-ins and the played games must then be unchanged too.
+
+    Return the origin's `inputs` (see `report_origin`). If the origin or params.yaml is missing, nothing can
+    be checked, so warn and return None.
     """
     origin = Origin.load(folder / paths.REPORT_ORIGIN)
     if origin is None or not (folder / paths.PARAMS).exists():
@@ -76,8 +82,8 @@ def check_report(folder: Path, is_project: bool) -> Mapping[str, str] | None:
 def _changed_files(project: Path, origin: Origin, params: Params) -> list[str]:
     """Name the plug-ins, the source files and the played games that have changed since the report.
 
-    Another results version (versions.py) only draws a warning, since a report must open in every later
-    release.
+    A *results version* (versions.py) is the number that stands for our unedited code. It differs after some
+    upgrades, which only draws a warning, because a report must open in every later release.
     """
     present = Keys(project, fingerprint=None).combined_origin(params, _scorings_of_one_seed(params))
     changed = list(differing(origin.plugins, present.plugins))
@@ -100,5 +106,5 @@ def _settings_behind_scores(params: Params) -> dict[str, Any]:
 
 
 def _scorings_of_one_seed(params: Params) -> list[Job]:
-    """Return the lowest seed's scoring jobs. The other seeds' jobs have the same settings and code."""
+    """Return the lowest seed's scoring jobs. The other seeds' jobs differ only in their seed."""
     return [job for job in scorings(params) if job.seed == min(params.seeds)]

@@ -1,7 +1,8 @@
 """Read Python source without running it, to hash it and to see what it imports and mentions.
 
-code.py uses this to decide whether an edit can change a job's result. The hash is of the syntax tree, so
-comments and layout make no difference to it, and every supported version of Python gives the same hash.
+code.py uses this to decide whether an edit can change a stored result. The syntax tree is first turned into
+an *outline* of plain lists and tuples, and the outline's text is hashed. So comments and layout make no
+difference to the hash, and every supported version of Python gives the same hash.
 """
 
 import ast
@@ -55,6 +56,8 @@ def read_definitions(source: bytes) -> dict[str, Code]:
 def _read(tree: ast.AST, with_docstrings: bool = False) -> Code:
     """Hash a syntax tree, and collect what it imports, mentions and calls."""
     outliner = _Outliner(with_docstrings)
+    # `ascii` is `repr` with all non-ASCII characters escaped. Which ones `repr` escapes depends on Python's
+    # version.
     text = ascii(outliner.outline(tree))
     imports = set()
     names = set()
@@ -93,7 +96,8 @@ class _Outliner:
             return value
         if isinstance(value, ast.Constant):
             return ascii(value.value)
-        if isinstance(value, ast.JoinedStr):  # an f-string. Python 3.12 puts empty strings between its parts
+        if isinstance(value, ast.JoinedStr):
+            # An f-string. Only some versions of Python put empty strings among its parts, so drop those.
             parts = [part for part in self.outline(value.values) if part != _EMPTY_STRING]
             return ["f", *parts]
         self.visited.append(value)

@@ -1,11 +1,12 @@
 """Move results between the store and the workspace, and check the workspace's results before they are read.
 
 The *store*, data/store, keeps every finished result under its *key*, which is the hash of its *origin*: the
-record of all that it was made from. The *workspace* is the set of documented paths, such as
+record of all that it was made from. The *workspace* is the set of ordinary paths, such as
 data/runs/dynamic/0, which DVC tracks and users read. Both hold hard links to the same files.
 
-`place` goes from the store to the workspace, and `adopt` goes the other way; `guesswhat.jobs` calls them.
-`KeyChecker` serves the code that loads results. A *digest* is the hash of a result's own files.
+`place` links a result from the store into the workspace, and `adopt` links it the other way. `KeyChecker`
+serves the code that loads results. A *job* (job.py) is the piece of work that makes one result. A *digest* is
+the hash of a result's own files, and an origin records it as `origin.output`.
 """
 
 import logging
@@ -35,11 +36,11 @@ def project_store() -> Store:
 def place(job: Job, result: Path) -> None:
     """Link a job's result into the workspace. `result` is its folder in the store."""
     mirror(result / OUTPUT, job.tracked_output)
-    if job.output != job.tracked_output:
+    if job.output != job.tracked_output:  # a pretrained model lies in both data/pretrained and data/models
         mirror(result / OUTPUT, job.output)
     if job.is_scoring:
         mirror(result / OUTPUT / PLAYED, job.played)
-    if not job.holds_origin:
+    if not job.holds_origin:  # the origin is not inside the output, so it goes to data/origins
         mirror(result / ORIGIN, job.origin_file(job.output))
     mirror(result / TIMING, job.timing)
 
@@ -55,16 +56,16 @@ def origin_in_workspace(job: Job) -> Origin | None:
 def adopt(job: Job, store: Store) -> None:
     """Link the workspace's result of this job into the store, under the key that the result records.
 
-    DVC may have brought the result, by `dvc pull` or from its cache. The store may already hold other bytes
-    under the same key, because processors round differently. The workspace's result then replaces those,
-    because the report and the later jobs were made from the workspace's.
+    The store may lack the result, if `dvc pull` or DVC's cache brought it. The store may also hold a slightly
+    different result under the same key, because two machines round differently. The workspace's result then
+    replaces the stored one, because the report and the later jobs were made from it.
     """
     origin = origin_in_workspace(job)
-    if origin is None or store.is_rejected(origin):
+    if origin is None or store.is_rejected(origin):  # rejected: thrown away by `guesswhat run --force`
         return
     stored_origin = store.origin(origin.key)
     if stored_origin and stored_origin.output == origin.output:
-        return
+        return  # the store has these very files already
     is_whole = job.timing.exists() and digest(job.tracked_output) == origin.output
     if is_whole:
         store.discard(store.result(origin.key))
@@ -74,7 +75,8 @@ def adopt(job: Job, store: Store) -> None:
 def adopt_all(params: Params) -> None:
     """Adopt every result in the workspace.
 
-    The results that params.yaml asks for come last, so that they win over a leftover with the same key.
+    A *leftover* is a result that params.yaml no longer asks for, such as a run under a method's old name. It
+    can have the same key as a wanted result. The wanted results are adopted last, so that they are kept.
     """
     store = project_store()
     planned = set(all_jobs(params))
@@ -89,7 +91,7 @@ class KeyChecker:
     """Checks that a project's results have the keys that its present settings and code give.
 
     The user's raw files are not read, since they may be huge or on another machine. The prepared games and
-    the image features stand for them.
+    the image features, which were made from those files, are checked instead.
     """
 
     def __init__(self, folder: Path, params: Params) -> None:
@@ -121,7 +123,9 @@ class KeyChecker:
         if saved is None:
             return None
         differences = saved.differences(self._expected_origin(job, recipe, saved))
-        if RESULTS_VERSION in differences:  # what a release has stored must open in every later release
+        # The results version (versions.py) changes with some upgrades. That only draws a warning, because
+        # what one release has stored must open in every later release.
+        if RESULTS_VERSION in differences:
             differences.remove(RESULTS_VERSION)
             self._warn_once("come from another release of guesswhat")
         output = self.folder / job.output
@@ -142,7 +146,8 @@ class KeyChecker:
         """
         digests = {}
         for input_job in recipe.inputs:
-            digests[input_job] = self._digests[input_job] or saved.inputs.get(input_name(input_job), "")
+            saved_digest = saved.inputs.get(input_name(input_job), "")
+            digests[input_job] = self._digests[input_job] or saved_digest
         return replace(self._keys.origin(job, recipe, digests), data=saved.data)
 
     def _warn_once(self, problem: str) -> None:
