@@ -1,7 +1,9 @@
 """Renew a project's dvc.yaml from the package's, and carry over what the user has added to it.
 
-`guesswhat update` calls `renewed_graph`. The user's stages, plots, variables and sections are copied as text,
-so that they keep their comments. A *span* is the stretch of text that one YAML value takes up.
+dvc.yaml defines the *graph* of stages. `guesswhat update` calls `renewed_graph`, which starts from the
+*shipped* file, the one in the installed package. The user's stages, plots, variables and top-level sections
+are copied into it as text, so that they keep their comments. A *span*, from config/yamlspans.py, is the range
+of characters that one YAML value takes up.
 """
 
 import textwrap
@@ -21,7 +23,7 @@ class Graph(NamedTuple):
     """A renewed dvc.yaml."""
 
     text: str
-    added_stages: list[str]  # the user's own
+    added_stages: list[str]  # the names of the user's own stages, which were carried over
     replaced_stages: list[str]  # the package's stages that the project's file defined differently
 
 
@@ -32,7 +34,8 @@ def renewed_graph(path: Path) -> Graph:
     replaced = _replaced_stages(project, shipped)
     added = _added_stages(project, shipped)
 
-    # The new text is put together from edits. Its content is worked out separately, to check that text.
+    # The new file is built twice: as text, by `edits`, and as parsed content, in `wanted`. Copying text can
+    # go wrong with an unusual layout, so the text is parsed at the end and must equal `wanted`.
     wanted = project.content | shipped.content
     wanted["stages"] = shipped.stages | {name: project.stages[name] for name in added}
     edits = []
@@ -41,7 +44,7 @@ def renewed_graph(path: Path) -> Graph:
             for key, definition in project.sections[section].pairs:
                 if key.text in added:
                     edits.append(shipped.append_to(section, "\n" + project.lines(key.start, definition.end)))
-        elif section in shipped.sections:
+        elif section in shipped.sections:  # the lists `plots` and `vars`
             for span, item in _added_items(section, project, shipped):
                 wanted[section] = [*wanted[section], item]
                 edits.append(shipped.append_to(section, project.lines(span.start, span.end)))
@@ -69,10 +72,10 @@ class _GraphFile:
         self.sections = {key.text: value for key, value in self.root.pairs}
 
     def lines(self, start: int, end: int) -> str:
-        """Return the lines of this part of the text and the comment lines just above, moved to the margin."""
+        """Return the whole lines that hold `text[start:end]`, and the comments just above them, dedented."""
         indent = indentation(self.text, start)
         first = line_start(self.text, start)
-        while first > 0:
+        while first > 0:  # move up, for as long as the line above is a comment with the same indentation
             line_above = line_start(self.text, first - 1)
             if not self.text[line_above:first].startswith(indent + "#"):
                 break
@@ -91,7 +94,8 @@ class _GraphFile:
 def _replaced_stages(project: _GraphFile, shipped: _GraphFile) -> list[str]:
     """Return the package's stages that the project defines differently.
 
-    Raise an error if such a stage looks like one of the user's, which only happens to have the same name.
+    Raise an error if such a stage runs none of the package's scripts. It is then probably the user's own
+    stage, which only happens to have the same name, and must not be overwritten.
     """
     replaced = []
     for name, stage in shipped.stages.items():

@@ -5,8 +5,12 @@ its result was made from, and the result's *origin* is the record of those parts
 is reused only if the *store* has it under the job's present key. Release 0.1 wrote origins, but had no keys.
 
 `guesswhat update` calls `give_keys`. An old result gets a key only if its origin shows the present settings
-and inputs, and if DVC's records show that the released code made it. The key names that code, whatever code
-the project has now. An *objection* is the reason why a result cannot be kept, worded to follow "because".
+and inputs, and if DVC's records show that release 0.1's unedited code made it. The key is computed for that
+unedited code, so a user who has since edited the library does not get the old result under the new code.
+
+An *objection* is the reason why a result cannot be kept. It is worded to complete "Not kept, because ...".
+A *digest* is the hash of a result's files. `Survey`, from jobs/survey.py, tracks which jobs are done, and
+computes a job's key once the jobs before it are.
 """
 
 import hashlib
@@ -42,22 +46,25 @@ _DvcRecord = dict[str, Any]  # one run of a stage, as dvc.lock lays it out
 
 
 def give_keys(params: Params) -> None:
-    """Put every old result that still holds into the store, and print which were kept and which were not.
+    """Put every old result that is still valid into the store, and print which were kept and which were not.
 
     Scores and the exported agent are left out, since they take little time to make again.
     """
     survey = Survey(params, [job for job in all_jobs(params) if not job.is_scoring and job != AGENT])
     old_results = _OldResults(survey)
-    # All are judged first, since placing a result can change a file that another's old origin names.
+    # Judge all results before storing any. Storing a result can rewrite its files in the project, and a later
+    # job that read those files would then seem to have changed inputs.
     objections = {job: old_results.objection(job) for job in survey.progress}
     kept = []
     lost = defaultdict(list)  # the jobs, by objection
     for job, objection in objections.items():  # each job comes after its inputs
+        # A job that params.yaml does not need has no settings. It takes no time, but later jobs need it done.
         is_switched_off = not survey.progress[job].recipe.settings
-        # Fetching a network's weights again is quick, and lets the image features made with them be kept.
+        # These two jobs only download a network's weights. Doing that again is quick, and without them the
+        # image features, which are slow to compute, could not be kept.
         is_worth_fetching = objection and job in (BACKBONE, DETECTOR) and paths.FEATURES.exists()
-        if not survey.is_ready(job):
-            objection = objection or "what it was made from is not"  # "Not kept, because ..."
+        if not survey.is_ready(job):  # one of its inputs was not kept
+            objection = objection or "what it was made from is not"
         elif is_switched_off or is_worth_fetching:
             _make_now(job, survey)
             continue
@@ -76,24 +83,29 @@ def give_keys(params: Params) -> None:
 
 
 def _make_now(job: Job, survey: Survey) -> None:
-    """Run a job, because the keys of the jobs that read its result depend on that result."""
+    """Run a job and mark it as done, so that the keys of the jobs that read its result can be computed."""
     attempt = make(survey.params, [job])[job].attempt
     assert attempt
     survey.mark_done(job, replace(attempt.origin, output=digest(job.output)))
 
 
 def _store(job: Job, survey: Survey) -> str | None:
-    """Put an old result into the store. Return an objection if its key is not the job's present key."""
+    """Put an old result into the store, under the key that it has with the code that made it.
+
+    Return an objection if the present code gives another key, since no run would then find the result.
+    """
     present = survey.new_attempt(job).origin
+    # A key stands for unedited code by a version number, which is raised whenever the job's results change.
     version = read_json(_old_origin_file(job), "origin")["results_version"]
     origin = replace(present, code={RESULTS_VERSION: version}, output=digest(job.output))
     if job == BACKBONE:
-        # The store needs a timing, and release 0.1 recorded none for this job, so time a trivial step.
+        # The store needs a file with the job's duration, and release 0.1 wrote none for this job. The old
+        # origin lies inside the result and has to go anyway, so time its deletion to get such a file.
         with timed(_old_timing_file(job)):
             _old_origin_file(job).unlink()
     survey.store.add(origin, job.output, _old_timing_file(job), job.holds_origin)
     survey.mark_done(job, origin)
-    workspace.place(job, survey.store.result(origin.key))
+    workspace.place(job, survey.store.result(origin.key))  # link it back to the path that DVC tracks
     return None if origin.key == present.key else "the present code is not the code that made it"
 
 
@@ -119,7 +131,8 @@ class _OldResults:
         self.survey = survey
         self.params_content = read_yaml(paths.PARAMS)
         self.lock_records = list(read_yaml(paths.LOCK)["stages"].values()) if paths.LOCK.exists() else []
-        # In a clone of our repository, git has replaced dvc.lock, but DVC's run cache still has the records.
+        # DVC records each run of a stage both in dvc.lock and in its run cache. In a clone of our repository,
+        # `git pull` has overwritten dvc.lock, so only the run cache still knows the user's runs.
         run_cache = Path(dvc.call("cache", "dir").strip(), "runs")
         self.run_cache = {file: file.read_bytes() for file in run_cache.glob("*/*/*") if file.is_file()}
 
@@ -138,14 +151,14 @@ class _OldResults:
         changed += _changed_plugins(old, now, made_at=origin_file.stat().st_mtime)
         if changed:
             return f"of a change in {', '.join(changed)}"
-        if job == BACKBONE:
+        if job == BACKBONE:  # it was only downloaded or copied, so its code does not matter
             return "its file must name the user's weights" if self.survey.params.features.weights else None
         if not any(_code_hash(record) in _RELEASED_CODE for record in self._dvc_records(timing_file)):
             return "nothing shows that the released code made it"
         return None
 
     def _changed_settings(self, job: Job, old: dict[str, Any]) -> list[str]:
-        """Return the keys whose values in params.yaml differ from those in the old origin."""
+        """Return the names of the settings whose values in params.yaml differ from the old origin's."""
         settings = {key: value_of(self.params_content, key) for key in old["settings"]}
         if "the detector in use" in settings:  # the one name in an old origin that is no key of params.yaml
             settings["the detector in use"] = self.survey.params.detector_in_use
@@ -156,7 +169,11 @@ class _OldResults:
         return list(differing(old["settings"], settings))
 
     def _dvc_records(self, timing_file: Path) -> list[_DvcRecord]:
-        """Return DVC's records of the very run that wrote this file. No two runs have the same timing."""
+        """Return DVC's records of the run that wrote this timing file.
+
+        A record lists the MD5 of each output. No two runs take exactly the same time, so the MD5 of the
+        timing file identifies the run.
+        """
         md5 = hashlib.md5(timing_file.read_bytes(), usedforsecurity=False).hexdigest()
         cached_records = [read_yaml(file) for file, text in self.run_cache.items() if md5.encode() in text]
         records = []

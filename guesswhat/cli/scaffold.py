@@ -31,7 +31,7 @@ _RETIRED_SCRIPTS = (
 
 
 def create_project(folder: Path, preset: str) -> None:
-    """Make a project with this preset's settings in a new or empty folder, and commit it."""
+    """Make a project in a new or empty folder, and commit it. `preset` names the settings to start from."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise GuessWhatError(f"{folder}: is not an empty folder; name a new one")
     if not shutil.which("git"):
@@ -48,11 +48,13 @@ def create_project(folder: Path, preset: str) -> None:
 
 
 def install_scripts(folder: Path) -> None:
-    """Give the project the package's stage scripts, the link to the library, and the lines to ignore."""
-    if (folder / "stages/launcher").is_dir():  # in a later project, a script with such a name is the user's
+    """Copy the stage scripts into the project, link it to the library, and update its two ignore files."""
+    # Only a project from before release 0.2 has stages/launcher. In any later project, a script that has one
+    # of the retired names is the user's own, and must stay.
+    if (folder / "stages/launcher").is_dir():
         remove = ["git", "rm", "-r", "--force", "--quiet", "--ignore-unmatch", *_RETIRED_SCRIPTS]
         run_in(folder / "stages", remove)
-    temporary_files = shutil.ignore_patterns("__pycache__", "token")
+    temporary_files = shutil.ignore_patterns("__pycache__", "token")  # for the latter, see paths.TOKEN
     shutil.copytree(SHIPPED / "stages", folder / "stages", ignore=temporary_files, dirs_exist_ok=True)
 
     plugins_init = folder / "plugins/__init__.py"
@@ -64,7 +66,7 @@ def install_scripts(folder: Path) -> None:
     link.unlink(missing_ok=True)
     link.symlink_to(PACKAGE, target_is_directory=True)
     _add_missing_lines(folder / ".dvcignore")
-    # The link holds a path of this machine, so git must not track it.
+    # The link's target is valid on this machine only. So make git ignore it, and untrack it if it is tracked.
     _add_missing_lines(folder / ".gitignore", extra_lines=[b"/guesswhat"])
     run_in(folder, ["git", "rm", "--cached", "--force", "--quiet", "--ignore-unmatch", "guesswhat"])
 
@@ -88,9 +90,9 @@ def _commit_all(folder: Path, message: str) -> None:
 
 
 def _add_missing_lines(target: Path, extra_lines: Sequence[bytes] = ()) -> None:
-    """Append the lines of the package's file of the same name, and the extra lines, that `target` lacks.
+    """Bring an ignore file, such as the project's .gitignore, up to date without losing the user's lines.
 
-    The user's own lines stay as they are.
+    Each line of the package's own version of the file, and each extra line, is appended if `target` lacks it.
     """
     present = target.read_bytes().splitlines() if target.exists() else []
     wanted = [*(SHIPPED / target.name).read_bytes().splitlines(), *extra_lines]

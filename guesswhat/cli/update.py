@@ -2,7 +2,10 @@
 
 A project holds copies of the package's dvc.yaml and of the scripts in `stages/`, so an upgrade of the package
 leaves them outdated. This command replaces those copies, and migrates params.yaml and the stored results.
-It never imports the project's own scripts, which may name modules that no longer exist.
+It never imports the project's copies of the scripts, which may import modules that no longer exist.
+
+`guesswhat tune` leaves a *record of tuning* for each method in params.yaml. A *control* is a method that
+exists to be compared with another. config/migration.py has the rules for updating both.
 """
 
 import filecmp
@@ -35,7 +38,8 @@ def update_project() -> None:
     if not paths.GRAPH.is_file():
         raise GuessWhatError(f"{Path.cwd()}: is not a project; run this in the project's folder")
     load_stored_params(Path())  # an error in params.yaml is reported before anything is changed
-    # In a clone of our repository, git brings the new pipeline. Other projects only link to the library.
+    # In a clone of our repository, `guesswhat` is a real folder, and `git pull` has already updated dvc.yaml
+    # and the scripts. In a user's project it is a symbolic link, and those files must be copied in.
     is_checkout = Path("guesswhat").is_dir() and not Path("guesswhat").is_symlink()
     with commands.only_launcher():  # no `guesswhat run` may start meanwhile
         if not is_checkout:
@@ -43,11 +47,12 @@ def update_project() -> None:
         migrate_params()
         params = load_params()
         dvc.stale(["check"])  # called for its side effect: it sets a damaged dvc.lock aside
-        if paths.OF_RELEASE_0_1.exists():
+        if paths.OF_RELEASE_0_1.exists():  # the results are from release 0.1; keyless.py makes them reusable
             check_files(params)
             give_keys(params)
             _migrate_tuning(params)
-        # This comes after `give_keys`, which would take the new key for a change in a control's settings.
+        # This must come after `give_keys`. That function would see the added `control_for` as a change in the
+        # method's settings, and would not keep the method's results.
         migrate_controls()
         _forget_retired_stages(params)
     click.echo("`guesswhat run --dry-run` shows what is left to do")
@@ -60,6 +65,7 @@ def migrate_params() -> None:
     migrate(content)
     add_new_keys(content)
     has_changed = _write_and_print(content, heading="params.yaml is migrated:")
+    # Old releases could start all seeds from the same pretrained models, and did so unless told otherwise.
     if has_changed and had_shared_pretraining and load_params().seeds != [0]:
         click.echo("The seeds shared the pretraining of seed 0. Every other seed will now have its own")
 
@@ -108,7 +114,7 @@ def _refuse_uncommitted_edits(graph: Graph) -> None:
 
 
 def _migrate_tuning(params: Params) -> None:
-    """Rewrite release 0.1's records of tuning, if they still hold, in the present form.
+    """Rewrite release 0.1's records of tuning in the present form, unless their settings have changed.
 
     A record under `report.tuned` has hashes of what a method was tuned under, so that the report can tell
     when that changes. The old records hash the settings alone, and the new ones also the code and the data.
@@ -119,7 +125,9 @@ def _migrate_tuning(params: Params) -> None:
         if name not in params.methods or record.settings != tuning_hash_of_release_0_1(params, name):
             continue
         job = Job("rl", name, record.seeds[0])
-        # Beside its results version, a job's record of its code lists every file that the user has edited.
+        # For this job and each job before it, `code` has the entry RESULTS_VERSION, and one more entry for
+        # each file of the library that the user has edited. An old record cannot tell whether such an edit
+        # came before or after the tuning, so with any edit its inputs are marked as unknown.
         code_by_job = keys.combined_origin(params, [job]).code
         is_unedited = all(code.keys() == {RESULTS_VERSION} for code in code_by_job.values())
         new_record = content["report"]["tuned"][name]
@@ -131,18 +139,21 @@ def _migrate_tuning(params: Params) -> None:
 def _forget_retired_stages(params: Params) -> None:
     """Remove from dvc.lock the package's stages that no longer exist.
 
-    DVC never drops a stage from that file, and rewrites all of it after every stage, so they would cost time.
+    DVC never drops a stage from dvc.lock, and it rewrites the whole file after every stage. The entries of
+    retired stages would therefore slow down every run.
     """
     if not paths.LOCK.exists():
         return
     defined = read_yaml(paths.GRAPH)["stages"].keys()
     users_stages = defined - read_yaml(paths.SHIPPED / paths.GRAPH)["stages"].keys()
-    present = defined | {job.stage for job in all_jobs(params)}  # `rl` stands for `rl@dynamic` and others
-    yaml = YAML()  # this mode keeps the file's layout
+    # dvc.yaml defines `rl` once for all methods, but dvc.lock has an entry for each, such as `rl@dynamic`.
+    present = defined | {job.stage for job in all_jobs(params)}
+    yaml = YAML()  # the default round-trip mode keeps the file's layout
     lock = yaml.load(paths.LOCK)
     locked = lock.get("stages", {}) if lock else {}
     retired = []
     for name, stage in locked.items():
+        # Every stage of the package runs `python -m stages.NAME`, so any other command is the user's.
         is_users = name.partition("@")[0] in users_stages or "-m stages." not in str(stage["cmd"])
         if name not in present and not is_users:
             retired.append(name)

@@ -9,7 +9,8 @@ from guesswhat.config.errors import GuessWhatError
 def read_list(values: Any, count: int | None, requirement: str) -> list[Any]:
     """Return the plain values of a list, a tuple, an array, a tensor or a Series.
 
-    Anything else is refused, and so is a length other than `count`. The error begins with `requirement`.
+    Any other type is refused, and so is a length other than `count`, unless that is None. `requirement` is
+    a sentence that says what the caller expects, and the error message begins with it.
     """
     if not _is_like_a_list(values):
         raise GuessWhatError(f"{requirement}; this is a {type(values).__name__}")
@@ -19,7 +20,10 @@ def read_list(values: Any, count: int | None, requirement: str) -> list[Any]:
 
 
 def _is_like_a_list(values: Any) -> bool:
-    """Iterating over a dict or a DataFrame would give its keys, and a set has no order."""
+    """Return whether iterating over `values` gives its items in order.
+
+    A dict or a DataFrame would give its keys, a string would give its characters, and a set has no order.
+    """
     is_data_frame = hasattr(values, "columns")
     if is_data_frame or isinstance(values, str | bytes | Mapping | Set):
         return False
@@ -31,7 +35,10 @@ def _is_scalar_array(value: Any) -> bool:
 
 
 def read_whole_number(name: str, value: Any, least: int, most: int | None = None) -> int:
-    """Return the argument `name` as a Python integer. NumPy's and torch's integers are accepted too."""
+    """Return `value` as a Python integer, or raise an error if it is not an integer within the limits.
+
+    NumPy's and torch's integers are accepted too. `name` is the argument's name, for the error message.
+    """
     number = value.item() if _is_scalar_array(value) else value
     if type(number) is int and least <= number and (most is None or number <= most):
         return number

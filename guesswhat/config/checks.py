@@ -1,4 +1,4 @@
-"""Check params.yaml against the world outside it: the files, plug-ins and pretrained models that it names.
+"""Check that the files, pretrained networks and plug-ins (the user's own code) named in params.yaml exist.
 
 The pipeline's first stage, `check`, calls these functions, so that a mistake stops a run before any training.
 They are not part of `load_params`, because stored results must open on a machine that lacks those files.
@@ -15,7 +15,7 @@ from guesswhat.config.schema import nearest
 from guesswhat.config.settings import DETECTIONS, DataSettings, FeatureSettings
 from guesswhat.config.yamlfile import likely_mistakes, read_yaml
 
-# The backbones of the presets and the studies. To check another name, timm is imported, which takes seconds.
+# The image networks that we use ourselves. Any other name is looked up in timm, whose import takes seconds.
 _KNOWN_BACKBONES = ("vgg16", "mobilenetv3_small_100.lamb_in1k", "resnet18.a1_in1k")
 
 
@@ -29,21 +29,18 @@ def check_files(params: Params) -> None:
         "download.folder": params.download.folder,
         "features.weights": params.features.weights,
     }
+    project = paths.path_in_users_project()
     for key, path in users_paths.items():
         if path:
-            refuse_output(
-                f"{paths.PARAMS}: {key}",
-                paths.path_in_users_project(path),
-                project=paths.path_in_users_project(),
-            )
+            refuse_output(f"{paths.PARAMS}: {key}", paths.path_in_users_project(path), project)
     _check_data_path(params.data)
     _check_features(params.features)
 
 
 def check_keys() -> None:
-    """Raise an error if params.yaml lacks a key that dvc.yaml lists.
+    """Raise an error if params.yaml lacks an optional key that dvc.yaml lists as a stage's parameter.
 
-    DVC would refuse the stage too, but only after the stage had run.
+    DVC would fail on the missing key too, but only after it had spent the time to run that stage.
     """
     content = read_yaml(paths.PARAMS)
     lacking = [f"{section}.{key}" for section, key, _ in NEW_KEYS if key not in content[section]]
@@ -52,7 +49,10 @@ def check_keys() -> None:
 
 
 def refuse_output(key: str, path: Path, project: Path = Path()) -> None:
-    """Raise an error if the user's path lies where a stage would delete it. `key` starts the message."""
+    """Raise an error if the user's path lies inside an output of the pipeline, where a run would delete it.
+
+    `key` names the setting or the option that gave the path, for the error message.
+    """
     output = paths.output_around(path, project)
     if output:
         raise GuessWhatError(
@@ -62,16 +62,17 @@ def refuse_output(key: str, path: Path, project: Path = Path()) -> None:
 
 
 def refuse_keyless_results() -> None:
-    """Raise an error if the project still has results of release 0.1, which a run would all train again.
+    """Raise an error if the project still has results of release 0.1.
 
-    Later releases reuse a result only if it has a key, which is a hash of all that it was made from.
+    Later releases reuse a result only if it is stored under a hash of all that it was made from. The old
+    results have no such hash until `guesswhat update` gives them one, so a run would train them all again.
     """
     if paths.OF_RELEASE_0_1.exists():
         raise GuessWhatError("this project has results of release 0.1; `guesswhat update` keeps them")
 
 
 def _check_data_path(data: DataSettings) -> None:
-    """Raise an error unless `data.path` is a folder. For a COCO export, it may be the annotation file."""
+    """Raise an error unless `data.path` is a folder, or else the annotation file of the source `coco`."""
     if not data.path:
         return
     path = paths.path_in_users_project(data.path)
@@ -83,13 +84,11 @@ def _check_data_path(data: DataSettings) -> None:
 
 def _check_features(features: FeatureSettings) -> None:
     """Raise an error if the backbone, its weights or the detector cannot be loaded as they are named."""
-    if (
-        features.weights
-        and features.backbone != "none"
-        and not paths.path_in_users_project(features.weights).is_file()
-    ):
+    uses_weights = features.backbone != "none"
+    if uses_weights and features.weights and not paths.path_in_users_project(features.weights).is_file():
         raise GuessWhatError(f"{paths.PARAMS}: features.weights: {features.weights} is not a file")
-    # The library transformers would load a folder of that name, and no stage would notice a change in it.
+    # If a local folder has the detector's name, Hugging Face's transformers loads that folder instead of the
+    # model on the hub. No stage tracks such a folder, so a change in it would leave outdated results in use.
     if paths.path_in_users_project(features.detector).exists():
         raise GuessWhatError(
             f"{paths.PARAMS}: features.detector: {features.detector} is a path; name a model on the hub"

@@ -1,8 +1,9 @@
 """Find the settings of params.yaml that are each allowed, but cannot work together.
 
-params.py calls this once every single value has passed its check. Each function yields a line for each
-error, which names the key and says what to do. A *method* is an entry under `methods`, which is trained by
-RL. A *questioner* is an entry under `questioners`, which asks without RL.
+params.py calls `find_conflicts` after each value has passed its own check. Each function yields a line for
+each error, which names the key and says what to do. A *method* is an entry under `methods`, which is trained
+by RL. A *questioner* is an entry under `questioners`, which asks without RL, such as the built-in planner.
+Each method and each questioner gets a *row* in the report. settings.py defines all the keys.
 """
 
 import re
@@ -17,13 +18,14 @@ from guesswhat.config.titles import title
 if TYPE_CHECKING:  # params.py imports this module
     from guesswhat.config.params import Params
 
-# `launch.options` must not have these options of sbatch.
+# `guesswhat run` submits each job with Slurm's sbatch, and then follows it in the queue. These options would
+# send the job to another cluster, or change how it is submitted, so `launch.options` must not have them.
 _OTHER_CLUSTER_OPTIONS = ("clusters", "cluster", "M")
 _UNFOLLOWABLE_OPTIONS = ("array", "chdir", "parsable", "quiet", "test-only", "wait", "wrap")
 
 
 def find_conflicts(params: "Params") -> Iterator[str]:
-    """Yield a line for each error that no single value shows."""
+    """Yield a line for each error that is found only by comparing values with each other."""
     yield from _top_level_errors(params)
     yield from _name_errors(params)
     yield from _questioner_errors(params)
@@ -37,7 +39,11 @@ def find_conflicts(params: "Params") -> Iterator[str]:
 
 
 def control_errors(params: "Params") -> Iterator[str]:
-    """Yield a line for each `control_for` that does not name another method."""
+    """Yield a line for each `control_for` that does not name another method.
+
+    This is no part of `find_conflicts`, because it must not apply to the settings that `guesswhat tune`
+    builds in memory. Those list the methods under new names, while `control_for` keeps the old name.
+    """
     for name, method in params.methods.items():
         others = [other for other in params.methods if other != name]
         if method.control_for is None or method.control_for in others:
@@ -51,6 +57,7 @@ def _has_repeats(values: Sequence[object]) -> bool:
 
 
 def _top_level_errors(params: "Params") -> Iterator[str]:
+    """Check `method`, which chooses the agent that is exported to data/agent, and `seeds`."""
     planners = [name for name, questioner in params.questioners.items() if questioner.is_planner]
     exportable = [*params.methods, *planners]
     if params.method not in exportable:
@@ -70,6 +77,7 @@ def _name_errors(params: "Params") -> Iterator[str]:
 
 
 def _questioner_errors(params: "Params") -> Iterator[str]:
+    """Check that a questioner can get the object detections that it asks for, and has no method's name."""
     for name, questioner in params.questioners.items():
         if questioner.detections and not params.reads_pictures:
             yield f"questioners.{name}.detections: with features.backbone none, no picture is read; use false"
@@ -78,7 +86,7 @@ def _questioner_errors(params: "Params") -> Iterator[str]:
 
 
 def _method_errors(params: "Params") -> Iterator[str]:
-    """Check each method's temperatures, its correction of the bias, and its baseline."""
+    """Check each method's temperatures, its correction for sampling off-policy, and its reward baseline."""
     for name, method in params.methods.items():
         if isinstance(method, settings.DynamicSettings):
             if method.tau_max < method.tau_min:
@@ -88,7 +96,8 @@ def _method_errors(params: "Params") -> Iterator[str]:
         if method.importance_weight and method.tempered_gradient:
             yield f"methods.{name}.tempered_gradient: importance_weight corrects the same bias; use one"
         temperatures = settings.temperatures(method)
-        if temperatures:  # the plays of a plug-in's schedule are known only once plugin_checks.py builds it
+        # The list is empty if the user wrote the schedule. plugin_checks.py checks the baseline in that case.
+        if temperatures:
             for error in settings.baseline_errors(method, schedule_plays=len(temperatures)):
                 yield f"methods.{name}.{error}"
 
@@ -134,7 +143,11 @@ def _comparison_errors(comparisons: list[settings.ComparisonSettings], rows: lis
 
 
 def _tune_errors(grid: settings.TuneSettings) -> Iterator[str]:
-    """Check that the grid gives every method the same number of different trials."""
+    """Check that the grid of `guesswhat tune` has no repeats, and treats the methods alike.
+
+    Each learning rate is tried with each `tau` for a tempered method, and with each `entropy_bonus` for a
+    method that has such a bonus. The two lists must be equally long, or one method would get more trials.
+    """
     for key, values in vars(grid).items():
         if _has_repeats(values):
             yield f"tune.{key}: {values} repeats a value; list each once"
@@ -159,7 +172,7 @@ def _launch_errors(launch: settings.LaunchSettings) -> Iterator[str]:
 def _qgen_errors(params: "Params") -> Iterator[str]:
     """Check that QGen's model and decoder fit each other, and the ways in which it is trained and scored."""
     qgen = params.qgen
-    if params.rl.cuda_graph is True:  # and not "auto"
+    if params.rl.cuda_graph is True:  # "auto" is no error, since it does without a CUDA graph where it must
         if not qgen.can_be_captured:
             yield "rl.cuda_graph: only a seq2seq QGen with one direction can be captured; use auto"
         if params.rl.backend == "plain":

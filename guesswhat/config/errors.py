@@ -1,6 +1,6 @@
 """The errors that users are meant to read. Commands and stages print them without a traceback."""
 
-# How CUDA and its libraries word the errors of a GPU that cannot take any more work.
+# CUDA's error message holds one of these phrases if the GPU is out of memory, or reserved by another process.
 _GPU_TAKEN_PHRASES = ("out of memory", "busy or unavailable", "_ALLOC_FAILED")
 
 
@@ -9,7 +9,10 @@ class GuessWhatError(Exception):
 
 
 class TooLittleData(GuessWhatError):
-    """There are too few games to train an optional player, such as the planner. The report omits its row."""
+    """There are too few games to train an optional player. The pipeline goes on, and the report omits it.
+
+    An example is the planner, a baseline that chooses its questions by information gain instead of by RL.
+    """
 
 
 def is_gpu_taken(message: str) -> bool:

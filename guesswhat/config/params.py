@@ -2,6 +2,9 @@
 
 Every command and stage starts with `load_params`. The sections of the file are the dataclasses of
 settings.py. schema.py checks each value on its own, and conflicts.py checks the values against each other.
+
+A *method* is one way of training by RL. A *questioner* asks without RL: either the built-in *planner*, which
+chooses questions by their expected information gain, or a *plug-in*, which is code of the user's.
 """
 
 import copy
@@ -30,7 +33,7 @@ _DEFAULT_GRID = settings.TuneSettings(
 class Params:
     """The whole of params.yaml, with a field for each key at its top level."""
 
-    method: settings.Text  # the method, or the planner, that is exported as the agent
+    method: settings.Text  # the name of the method, or of the planner, that is exported to data/agent
     seeds: list[settings.Whole]  # each has its own pretrained models, and a run of each method
     device: _Device
     workers: settings.Whole  # processes that decode pictures for a GPU
@@ -56,10 +59,11 @@ class Params:
             raise GuessWhatError(f"{name!r} is no entry of `{section}`; use {one_of(name, entries)}")
 
     def pretraining(self, model: str, seed: int | None) -> settings.PretrainSettings:
-        """Return the settings for pretraining the `oracle`, `guesser`, `belief` or `qgen` of one of `seeds`.
+        """Return the settings for pretraining one model, with the random seed that it is to use.
 
-        `belief` is the Guesser that a method asks for with `guesser: belief`. A seed of None stands for the
-        second Oracle, which all seeds share, and which shows how agents do with an Oracle they never met.
+        `model` is "oracle", "guesser", "qgen", or "belief" for the Guesser of a method that has
+        `guesser: belief`. `seed` is one of `seeds`. With a `seed` of None, the settings are those of a second
+        Oracle, which tests how well the agents do with an Oracle that they have never trained with.
         """
         if seed is None:
             return replace(self.oracle, seed=self.oracle.seed + 1)
@@ -87,7 +91,7 @@ class Params:
 
     @property
     def keys_without_effect(self) -> list[str]:
-        """The keys of `rl` that every method overrides."""
+        """The keys of the shared section `rl` that every method overrides in its own section `rl`."""
         keys = []
         for setting in fields(self.rl):
             overrides = [getattr(method.rl, setting.name, None) for method in self.methods.values()]
@@ -98,7 +102,8 @@ class Params:
     def is_given_detections(self, questioner: str) -> bool:
         """Return whether this entry of `questioners` is told which objects the detector finds in a picture.
 
-        Unless the entry says otherwise, the planner is told wherever there are photos, and a plug-in is not.
+        The entry's key `detections` decides. Without that key, only the planner is told, and only on real
+        photos, as opposed to the generated pictures of the source `demo`.
         """
         entry = self.questioners.get(questioner, settings.QuestionerSettings("planner"))
         if entry.detections is not None:
@@ -121,6 +126,7 @@ class Params:
 
     @property
     def reads_pictures(self) -> bool:
+        """Whether the pictures are used at all. With the backbone `none`, QGen plays blind."""
         return self.features.backbone != "none"
 
     @property
@@ -148,7 +154,8 @@ def load_stored_params(project: Path) -> Params:
 def parse_params(content: dict[str, Any], path: Path = paths.PARAMS) -> Params:
     """Check and return the settings in this content. `path` is only for the error messages.
 
-    `control_for` may name a method that the content lacks, since tuning gives its trials new names.
+    Unlike `load_params`, this does not check that each `control_for` names a method. `guesswhat tune` passes
+    in content that lists the methods under new names, while `control_for` keeps the old name.
     """
     refuse_old_keys(content, path)
     try:
@@ -162,6 +169,7 @@ def parse_params(content: dict[str, Any], path: Path = paths.PARAMS) -> Params:
 
 
 def refuse_old_keys(content: dict[str, Any], path: Path) -> None:
+    """Raise an error if the content is from an earlier release, which is so if `migrate` would change it."""
     if migrate(copy.deepcopy(content)):
         raise GuessWhatError(f"{path}: has keys of an earlier release; `guesswhat update` migrates them")
 
@@ -172,7 +180,7 @@ def error_in(path: Path, lines: Iterable[str]) -> GuessWhatError:
 
 
 def _parse_file(content: dict[str, Any], path: Path) -> Params:
-    """Parse the content of a user's file, in which each control must name one of the file's methods."""
+    """Parse the content of a user's file, and also check that each `control_for` names another method."""
     params = parse_params(content, path)
     errors = list(control_errors(params))
     if errors:

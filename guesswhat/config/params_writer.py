@@ -1,8 +1,9 @@
 """The one writer of params.yaml, which `guesswhat preset`, `tune` and `update` share.
 
-It edits the text of the values that change, so the comments, the layout and all other values stay as they
-are. A *span* is the stretch of text that one value takes up. A mapping or a list is in *block style* if it is
-written in lines, and not in brackets.
+It edits only the characters of the values that change, so the comments, the layout and all other values stay
+as they are. The *content* is what the file means, as nested dictionaries. A *span*, from yamlspans.py, is
+the range of characters that one value takes up. A mapping or a list is in *block style* if it is laid out by
+indentation, and in *flow style* if it is in brackets.
 
 YAML can repeat a value: an *anchor* (`&name`) names it, an *alias* (`*name`) repeats it, and a *merge*
 (`<<: *name`) brings its keys into another mapping. If a value with an anchor changes, its aliases and merges
@@ -44,10 +45,10 @@ def write_params(path: Path, content: dict[str, Any]) -> list[str]:
     if not changes:
         return []
     text = _Editor(path.read_bytes().decode("utf-8")).edit(old_content, content)
-    if not has_content(text, content):
+    if not has_content(text, content):  # parse the result, in case an unusual layout has misled the editor
         heading = f"{path}: cannot be rewritten as it is laid out, so make these changes by hand:"
         raise GuessWhatError("\n".join([heading, *changes]))
-    write_text(path.resolve(), text)  # if it is a symbolic link, it stays one
+    write_text(path.resolve(), text)  # `resolve`, so that a symbolic link is followed and not replaced
     return changes
 
 
@@ -78,7 +79,8 @@ class _Editor:
         self.line_break = "\r\n" if "\r\n" in text else "\n"
         self.text = text + self.line_break  # so that the last line, too, ends with one
         self.edits: list[Edit] = []
-        self.anchors: dict[str | None, Any] = {}  # the new value of each anchor above, if it is still there
+        # The new value of each anchor that the walk has passed. An anchor that was deleted is not listed.
+        self.anchors: dict[str | None, Any] = {}
 
     def edit(self, old: dict[str, Any], new: dict[str, Any]) -> str:
         """Return the text, whose content is `old`, with the edits that make its content `new`."""
@@ -86,13 +88,19 @@ class _Editor:
         return apply_edits(self.text, self.edits).removesuffix(self.line_break)
 
     def _visit(self, span: Span, old: Any, new: Any, block_key: Span | None = None) -> None:
-        """Give the span the new value. `block_key` is its key, if that is in a block-style mapping."""
+        """Collect the edits that change the span's value from `old` to `new`.
+
+        `block_key` is the span of the value's key if that key is in a block-style mapping, and otherwise
+        None. Only with such a key can the new value be written on lines of its own.
+        """
         if span.kind == "alias":
+            # The alias can stay only if its anchor now has the very value that is wanted here.
             if self.anchors.get(span.anchor, _NOT_SET) != new:
                 self._replace(span, new, block_key)
             return
         if span.anchor:
             self.anchors[span.anchor] = new
+        # A mapping or a list is edited item by item. Any other change replaces the whole value.
         if span.kind == "mapping" and span.children and isinstance(new, dict) and new:
             self._visit_mapping(span, old, new, block_key)
         elif span.kind == "sequence" and isinstance(new, list) and new:
@@ -120,12 +128,12 @@ class _Editor:
     def _visit_mapping(
         self, mapping: Span, old: dict[str, Any], new: dict[str, Any], block_key: Span | None
     ) -> None:
-        """Delete, edit and add the keys of a mapping. One in braces that loses a key is written anew."""
+        """Delete, edit and add the keys of a mapping. A flow-style mapping that loses a key is rewritten."""
         keeps_all_keys = all(self._is_kept(key, value, new) for key, value in mapping.pairs)
         if not mapping.is_block and not keeps_all_keys:
             self._replace(mapping, new, block_key)
             return
-        inherited: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}  # what a merge brings in, and so need not be written out
         for key, value in mapping.pairs:
             if not self._is_kept(key, value, new):
                 self._delete_lines(key.start, value.end)
@@ -139,11 +147,14 @@ class _Editor:
                 self._add(mapping, name, item)
 
     def _is_kept(self, key: Span, value: Span, new: dict[str, Any]) -> bool:
-        """Return whether this pair stays. A merge goes if it would bring in a key that is not wanted."""
+        """Return whether this key stays in its mapping, whose new content is `new`.
+
+        A merge is deleted if its anchor is gone, or if it would bring in a key that `new` lacks.
+        """
         if key.text != _MERGE:
             return key.text in new
         inherited = self._inherited(value)
-        return inherited is not None and inherited.keys() <= new.keys()
+        return inherited is not None and set(inherited).issubset(new)
 
     def _inherited(self, merge: Span) -> dict[str, Any] | None:
         """Return what `<<: *name` brings in after the edits, or None if it refers to no mapping any more."""
@@ -157,7 +168,7 @@ class _Editor:
         return inherited
 
     def _add(self, mapping: Span, name: str, value: Any) -> None:
-        """Add a key after the mapping's last."""
+        """Add a key and its value at the end of the mapping."""
         last_key, last_value = mapping.pairs[-1]
         if mapping.is_block:
             place = next_line(self.text, last_value.end)
@@ -169,12 +180,14 @@ class _Editor:
     def _replace(self, span: Span, new: Any, block_key: Span | None) -> None:
         """Write the new value in the place of the whole span. Its anchor and its key's comment stay."""
         anchor = f" &{span.anchor}" if span.anchor and span.kind != "alias" else ""
-        if block_key is None or not (span.is_block or _is_table(new)):
-            is_left_out = span.start == span.end  # as in `key:`, where the space after the colon is needed
-            value = f"{anchor} {_inline(new)}"
-            self.edits.append(Edit(span.start, span.end, value if is_left_out else value.lstrip()))
-        else:
+        takes_several_lines = span.is_block or _is_table(new)  # before the edit, or after it
+        if block_key is not None and takes_several_lines:
             self._replace_below_key(block_key, span, new, anchor)
+            return
+        value = f"{anchor} {_inline(new)}"  # begins with a space
+        # That space is needed only where the old value was left out, as in `key:`.
+        is_left_out = span.start == span.end
+        self.edits.append(Edit(span.start, span.end, value if is_left_out else value.lstrip()))
 
     def _replace_below_key(self, key: Span, span: Span, new: Any, anchor: str) -> None:
         """Replace a value where the old one or the new one has lines of its own, below its key.
@@ -185,13 +198,14 @@ class _Editor:
             tuned: null  # a comment      becomes      tuned:  # a comment
                                                          single: {trials: 12}
         """
+        # `start` and `end` enclose the part of the old value that is on the key's line.
         start = after_colon(self.text, key)
         if not span.is_block:
-            end = span.end  # the whole old value stands beside the key
+            end = span.end  # the whole value
         elif anchor:
-            end = span.start + len(anchor.lstrip())  # only its anchor does
+            end = span.start + len(anchor.lstrip())  # only the anchor
         else:
-            end = start  # nothing does
+            end = start  # nothing
         if _is_table(new):
             beside_key = anchor
             below_key = self._lines(new, indentation(self.text, key.start) + "  ")
@@ -202,7 +216,7 @@ class _Editor:
         self.edits.append(Edit(next_line(self.text, end), next_line(self.text, span.end), below_key))
 
     def _lines(self, mapping: dict[str, Any], indent: str) -> str:
-        """Return a line for each key. A table, which is a mapping of mappings, goes below its key."""
+        """Return the mapping as block-style YAML. A mapping of mappings is indented below its key."""
         lines = []
         for name, value in mapping.items():
             if _is_table(value):
@@ -222,8 +236,9 @@ def _inline(value: Any) -> str:
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style = True
     yaml.width = sys.maxsize  # never wrap the line
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.representer.ignore_aliases = lambda _: True  # write a repeated value out
+    yaml.representer.sort_base_mapping_type_on_output = False  # keep the order of the keys
+    yaml.representer.ignore_aliases = lambda _: True  # write a repeated value out, instead of as an alias
     text = io.StringIO()
-    yaml.dump({"value": value}, text)  # under a key, because a lone scalar would be followed by an end marker
+    # A scalar that is dumped alone gets YAML's end marker `...`. So dump it under a key, and cut the key off.
+    yaml.dump({"value": value}, text)
     return text.getvalue().removeprefix("{value: ").removesuffix("}\n")

@@ -8,7 +8,8 @@ import os
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]  # the installed library
-# What `guesswhat init` copies. A wheel carries these files, and an editable install has them in the checkout.
+# The folder with the params.yaml, dvc.yaml and stages/ that `guesswhat init` copies into a new project. In a
+# wheel that is guesswhat/project, and in an editable install it is the root of our repository.
 SHIPPED = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parent
 
 PARAMS = Path("params.yaml")
@@ -17,7 +18,9 @@ LOCK = Path("dvc.lock")
 
 # What the first two stages, `check` and `inputs`, write.
 CHECKED = Path("data/checked.txt")  # every later stage depends on it, and so waits for the check
-TOKEN = Path("stages/watch/token")  # comes and goes, so that DVC looks at the user's own files each time
+# DVC cannot watch the user's own data. If there is any, `check` creates this file and `inputs` deletes it.
+# That change makes DVC run both stages every time, and `inputs` then hashes the data. See stages/inputs.py.
+TOKEN = Path("stages/watch/token")
 INPUTS = Path("data/inputs")  # for each stage, a hash of the inputs that dvc.yaml cannot list
 
 # The data, and what is computed from its pictures.
@@ -28,8 +31,8 @@ SUMMARY = GAMES / "summary.json"
 BACKBONE = Path("data/backbone/weights.safetensors")  # the network that computes the image features
 FEATURES = Path("data/features.safetensors")
 OBJECTS = Path("data/objects")  # the image features of each object's crop
-DETECTOR = Path("data/detector")
-DETECTIONS = Path("data/detections.json")
+DETECTOR = Path("data/detector")  # the pretrained object detector
+DETECTIONS = Path("data/detections.json")  # the objects that the detector finds in each picture
 
 # The models, and their scores.
 PRETRAINED = Path("data/pretrained")  # by kind of model, as the stages write them
@@ -37,9 +40,11 @@ MODELS = Path("data/models")  # the same models by seed, as users load them
 OTHER_ORACLE = MODELS / "other_oracle"  # a second Oracle, which no agent has trained with
 RUNS = Path("data/runs")  # the results of RL
 EVALUATION = Path("data/evaluation")
-AGENT = Path("data/agent")  # the exported agent
+AGENT = Path("data/agent")  # the trained agent that params.yaml's `method` selects, ready to be shared
 TIMINGS = Path("data/timings")  # how long each job took
-ORIGINS = Path("data/origins")  # what a result was made from, for results that cannot hold that record
+# An *origin* records the settings, code and inputs that a result was made from. Models and scores have it
+# in their own folder. The other results, such as the games and the image features, have it here.
+ORIGINS = Path("data/origins")
 
 # What people read.
 REPORTS = Path("reports")
@@ -51,12 +56,12 @@ REPORT_FOLDERS = ("curves", "plots", "private", "samples", "tables")  # inside R
 STORE = Path("data/store")  # the results of all finished jobs, for reuse
 LIVE = Path("data/live")  # the curves of running jobs, for TensorBoard
 LAUNCH = Path("data/launch")  # the lock and the logs of `guesswhat run`
-HASHES = Path("data/hashes.json")  # remembers the hashes of the user's files
+HASHES = Path("data/hashes.json")  # a cache of the hashes of the user's files
 ERRORS = Path("data/faults.txt")  # the whole of an error message that was too long to print
 # Only release 0.1 wrote this folder, and `guesswhat update` deletes it. So it marks that release's projects.
 OF_RELEASE_0_1 = Path("data/plugins")
 
-# The pipeline deletes or rewrites each of these, so none of them can hold a file of the user's.
+# The pipeline deletes or rewrites each of these, so the user must keep no file of their own in them.
 _OUTPUTS = (
     INPUTS,
     CHECKED,
@@ -95,10 +100,11 @@ def score(method: str, seed: int) -> Path:
 
 
 def path_in_users_project(path: str | Path = ".") -> Path:
-    """Return the path as it is in the user's real project, even during an experiment.
+    """Return where a path from params.yaml lies in the user's real project. By default, return the project.
 
-    DVC runs a queued experiment in a temporary copy inside the project, which lacks the untracked files.
-    It then gives the real project's folder in the variable DVC_ROOT.
+    Normally that is the path itself. But DVC runs a queued experiment in a temporary copy of the project,
+    which lies inside the real one and lacks the files that git does not track, such as the user's data.
+    DVC then names the real project's folder in the environment variable DVC_ROOT.
     """
     project_root = Path(os.environ.get("DVC_ROOT", ".")).resolve()
     is_in_copy = project_root in Path.cwd().parents
@@ -107,6 +113,7 @@ def path_in_users_project(path: str | Path = ".") -> Path:
 
 def output_around(path: Path, project: Path = Path()) -> Path | None:
     """Return the output of the pipeline that is or contains this path, or None if there is none."""
+    # Either path may lead through a symbolic link, so each is compared both as written and as resolved.
     spellings = _spellings(path)
     for output in _OUTPUTS:
         for output_spelling in _spellings(project / output):

@@ -1,8 +1,13 @@
 """Import the plug-ins that params.yaml names, and check their arguments against their signatures.
 
 A *plug-in* is a class or function of the user's, named as `plugins.MODULE:NAME`. Its arguments stand beside
-that name, in the same section of params.yaml. `check_files` calls this module before anything is trained, so
-that a misspelt argument is found in seconds. Each error is a line of text that begins with the key.
+that name, in the same section of params.yaml:
+
+    mine: {schedule: single, tau: 1.0, reward: plugins.mine:reward, bonus: 0.1}
+
+Here `bonus` is an argument of the function `reward`. The plug-in's *kind* is the role that it fills, such as
+a reward or a schedule of temperatures. checks.py calls `plugin_errors` before anything is trained, so that a
+misspelt argument is found in seconds. Each error is a line of text that begins with the dotted key.
 """
 
 import inspect
@@ -22,18 +27,20 @@ from guesswhat.config.settings import SWITCH_WORDS, BaseMethodSettings, Pluggabl
 class _Interface(NamedTuple):
     """How the library calls one kind of plug-in."""
 
-    base_class: str | None  # None for a function
-    positional: int  # how many arguments the library passes first
-    on_request: dict[str, Any]  # the keywords that it passes if the plug-in takes them, with sample values
+    base_class: str | None  # the dotted name of the class that it must derive from; None for a function
+    positional: int  # how many positional arguments the library passes, before those from params.yaml
+    # The keyword arguments that the library passes only if the plug-in's signature has them. The values here
+    # are stand-ins for the check.
+    on_request: dict[str, Any]
 
 
 _INTERFACES = {
     "schedule": _Interface("guesswhat.tempering.Schedule", 0, {"words": 10, "device": "cpu"}),
-    # A function is first given the words or the games.
+    # A function's one positional argument is the batch: the sampled words for a loss, and else the games.
     "loss": _Interface(None, 1, {"progress": 0.0}),
     "reward": _Interface(None, 1, {}),
     "ask": _Interface(None, 1, {}),
-    # A model is first given its settings and its sizes.
+    # A model's two positional arguments are its settings and its sizes.
     "oracle": _Interface("guesswhat.extending.Oracle", 2, {}),
     "qgen": _Interface("guesswhat.extending.QGen", 2, {}),
     "guesser": _Interface("guesswhat.extending.Guesser", 2, {}),
@@ -48,7 +55,8 @@ _FITTING_TYPES: dict[str, list[type]] = {
     "dict": [dict],
     "None": [type(None)],
 }
-# A parameter without an annotation gets one from the type of its default. A default of 1 allows 0.5 too.
+# For a parameter without an annotation, the type of its default decides which annotations are assumed. They
+# are lenient: an int counts as a float, because whoever writes `weight=1` would also accept 0.5.
 _ANNOTATIONS_BY_DEFAULT: dict[type, list[str]] = {
     bool: ["bool", "int", "None"],
     int: ["float", "None"],
@@ -71,7 +79,10 @@ def plugin_errors(params: Params) -> Iterator[str]:
 
 
 def _section_errors(section_key: str, section: Pluggable) -> list[str]:
-    """Return the errors of one section's plug-ins. If one cannot be loaded at all, return only that error."""
+    """Return the errors of the plug-ins in one section, whose dotted key is such as `methods.mine`.
+
+    If a plug-in cannot be imported or called at all, only that error is returned.
+    """
     errors = []
     used_arguments: set[str] = set()
     known_names = [setting.name for setting in fields(section)]  # to suggest one for a misspelt key
@@ -131,22 +142,26 @@ def _is_subclass(plugin: Any, base_class: str) -> bool:
 
 
 def _users_parameters(plugin: Any, kind: str) -> dict[str, inspect.Parameter]:
-    """Return the plug-in's named parameters that params.yaml fills, and not the library."""
+    """Return the plug-in's parameters whose values come from params.yaml.
+
+    Those that the library passes itself are left out, and so are *args and **kwargs.
+    """
     interface = _INTERFACES[kind]
     parameters = list(inspect.signature(plugin).parameters.values())
-    users = {}
+    users_parameters = {}
     for parameter in parameters[interface.positional :]:
         is_named = parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         if is_named and parameter.name not in interface.on_request:
-            users[parameter.name] = parameter
-    return users
+            users_parameters[parameter.name] = parameter
+    return users_parameters
 
 
 def _try_out(section: Pluggable, kind: str, name: str) -> list[str]:
-    """Build a schedule, and return the errors that its number of plays causes.
+    """Try the plug-in with its arguments, as far as that is possible without data, and return the errors.
 
-    A model cannot be built, nor a function be called, before there is data. For those, only the signature is
-    tried, which raises a TypeError if an argument is missing.
+    A schedule is really built. That tells how often it plays each game, which some reward baselines need to
+    be twice or more. A model or a function needs data, so its arguments are only bound to its signature,
+    which raises a TypeError if one is missing.
     """
     interface = _INTERFACES[kind]
     arguments = section.arguments | interface.on_request
@@ -163,7 +178,10 @@ def _try_out(section: Pluggable, kind: str, name: str) -> list[str]:
 def _argument_errors(
     section_key: str, section: Pluggable, name: str, parameters: dict[str, inspect.Parameter]
 ) -> Iterator[str]:
-    """Yield an error for each parameter that a key of the section hides, and for each unfitting value."""
+    """Yield an error for each parameter with a reserved name, and for each value of the wrong type.
+
+    The section's own keys, such as `kl`, are reserved: their values go to the library, never to a plug-in.
+    """
     section_fields = {setting.name for setting in fields(section)}
     for parameter in parameters:
         if parameter in section_fields:
@@ -186,6 +204,7 @@ def _type_error(value: Any, parameter: inspect.Parameter | None, plugin_name: st
     if wanted and not any(type(value) in _FITTING_TYPES[annotation] for annotation in wanted):
         advice = "; write true or false" if "bool" in wanted else ""
         return f"{value!r} is not allowed; {plugin_name} takes a value of type {wanted[0]}{advice}"
+    # The type fits or is unknown. What is left to catch is a string such as "no" where no string is wanted.
     is_annotated_as_text = parameter and re.search(r"\b(str|Literal)\b", str(parameter.annotation))
     if is_annotated_as_text or "str" in wanted:
         return None
@@ -213,7 +232,7 @@ def _wanted_types(parameter: inspect.Parameter) -> list[str]:
 def _misread_word(value: Any) -> str | None:
     """Return a word such as `no` or `None` that is this value, or a value within this mapping.
 
-    YAML reads such a word as text, though its writer most likely meant false or null.
+    YAML 1.2 reads such a word as a string, though the user most likely meant true, false or null.
     """
     if isinstance(value, dict):
         for item in value.values():

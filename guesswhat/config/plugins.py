@@ -31,7 +31,8 @@ def is_plugin(name: object) -> bool:
 def import_plugin(name: str, project: Path = Path()) -> Any:
     """Return the class or function with this name.
 
-    Importing runs code. So call this only with a name that the user gave, never with one from a stored model.
+    Importing runs code. So call this only with a name that the user gave, and never with a name read from a
+    model's file, which may come from a stranger.
     """
     if not is_plugin(name):
         raise GuessWhatError(f"{name!r} is not allowed; name a plug-in as {FORM}")
@@ -41,7 +42,8 @@ def import_plugin(name: str, project: Path = Path()) -> Any:
     except Exception as error:  # it is the user's code, and can fail in any way
         raise GuessWhatError(f"{name} cannot be imported: {_explain(error)}") from error
 
-    # Python imports a module only once, so in a notebook it may be that of another project.
+    # Python caches modules by name. In a notebook that has opened two projects, the import above may thus
+    # have returned the other project's module.
     file = project / f"{module_name.replace('.', '/')}.py"
     if file.is_file() and not filecmp.cmp(file, str(module.__file__), shallow=False):
         raise GuessWhatError(
@@ -57,7 +59,8 @@ def import_plugin(name: str, project: Path = Path()) -> Any:
 def accepted(plugin: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Return those of the arguments that the plug-in's signature accepts.
 
-    They are copies, so a plug-in that changes a list among them cannot alter the settings that are recorded.
+    The values are deep copies, so a plug-in that modifies a list cannot alter the settings that are saved
+    with its results.
     """
     parameters = inspect.signature(plugin).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
@@ -83,7 +86,7 @@ def _import_from(project: Path, module_name: str) -> ModuleType:
     """Import a module, with the project's folder on Python's path for that time only."""
     folder = str(project.resolve())
     sys.path.insert(0, folder)
-    importlib.invalidate_caches()  # in a notebook, the file may be new
+    importlib.invalidate_caches()  # or Python may miss a file that was created after it started
     try:
         return importlib.import_module(module_name)
     finally:
@@ -98,7 +101,7 @@ def _names_defined_in(module: ModuleType) -> list[str]:
 
 
 def _explain(error: Exception) -> str:
-    """Return the error as text, with the last line of a plug-in that its traceback passes through."""
+    """Return the error as text, with the file and line of the innermost plug-in code in its traceback."""
     text = f"{type(error).__name__}: {error}"
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "/plugins/" in frame.filename]
     if frames:

@@ -4,9 +4,10 @@ params.py calls `parse` with the dataclasses of settings.py. Their annotations s
 
     bool, Literal["sgd", "adam"]       one of these values
     Annotated[int, Rule(...)]          a value of that type for which the rule holds
-    list[X], dict[str, X], a dataclass a list or a mapping that is not empty
+    list[X]                            a list that is not empty
+    dict[str, X], or a dataclass       a mapping that is not empty
     X | None, X | Plugin, X | list[X]  either of the two
-    a union of dataclasses             the one that the value of their first field selects
+    a union of dataclasses             one of them, selected by a key such as `schedule: dynamic`
 
 A *plug-in* is a class or function of the user's, which the file names as `plugins.MODULE:NAME`.
 """
@@ -30,12 +31,13 @@ T = TypeVar("T")
 class Rule:
     """A condition on a value, and its wording for an error message."""
 
-    allows: str
+    allows: str  # completes the message "... is not allowed; use ", as in "a number above 0"
     holds: Callable[[Any], bool]
 
 
 Plugin = Annotated[str, Rule(f"a plug-in, named as {FORM}", is_plugin)]
-# A field with this name is no key of the file. Where a plug-in is named, it collects the unknown keys.
+# A dataclass's field with this name is not read from a key of that name. If the section names a plug-in, the
+# field collects all the keys that the dataclass does not know, which are taken as the plug-in's arguments.
 ARGUMENTS = "arguments"
 _OR_PLUGIN = f", or a plug-in, named as {FORM}"
 
@@ -88,26 +90,29 @@ class _Parser:
 
     def parse(self, kind: Any, value: Any, key: str, or_else: str = "") -> Any:
         """Return the value as a `kind`. `or_else` ends the error message with what else is allowed."""
+        # For `list[int]`, the origin is `list`, and the type arguments are `(int,)`.
         origin = get_origin(kind)
-        arguments = get_args(kind)
-        if origin in (Union, UnionType) and not all(is_dataclass(option) for option in arguments):
-            return self._parse_either(arguments, value, key)
+        type_args = get_args(kind)
+        is_union = origin in (Union, UnionType)
+        if is_union and not all(is_dataclass(option) for option in type_args):
+            return self._parse_either(type_args, value, key)
 
-        if origin in (Union, UnionType, dict) or is_dataclass(kind):
+        # Each branch returns the value if it is valid. Otherwise it words what is allowed, for the error.
+        if is_union or origin is dict or is_dataclass(kind):
             if isinstance(value, dict) and value:
                 return self._parse_mapping(kind, value, key)
             allows = "a mapping of keys to values"
         elif origin is list:
             if isinstance(value, list) and value:
-                return [self.parse(arguments[0], item, f"{key}[{index}]") for index, item in enumerate(value)]
+                return [self.parse(type_args[0], item, f"{key}[{index}]") for index, item in enumerate(value)]
             allows = "a list of one or more values, such as [1, 2]"
         elif origin is Literal:
             # The types are compared too, because to Python 1 equals True.
-            if any(value == choice and type(value) is type(choice) for choice in arguments):
+            if any(value == choice and type(value) is type(choice) for choice in type_args):
                 return value
-            allows = one_of(value, [str(choice).lower() for choice in arguments])
+            allows = one_of(value, [str(choice).lower() for choice in type_args])
         elif origin is Annotated:
-            base_type, rule = arguments
+            base_type, rule = type_args
             if _has_type(value, base_type) and rule.holds(value):
                 return float(value) if base_type is float else value
             allows = rule.allows
@@ -141,12 +146,13 @@ class _Parser:
     def _select_dataclass(self, options: tuple[Any, ...], mapping: dict[Any, Any], key: str) -> Any:
         """Return the dataclass that the mapping is meant for, or None if there is none.
 
-        The options all have the same first positional field, such as `schedule`, each with another default.
-        The last option is for a mapping that names a plug-in in that field.
+        The options all have the same first positional field, the *selector*, each with its own default. For
+        example, `schedule: dynamic` selects the class whose field `schedule` has the default "dynamic".
+        The last option is for a mapping whose selector names a plug-in.
         """
         built_in = options[:-1]
         selector = built_in[0].__match_args__[0]  # `__match_args__` lists the positional fields
-        by_default = {getattr(option, selector): option for option in built_in}
+        by_default = {getattr(option, selector): option for option in built_in}  # {"dynamic": its class, ...}
         given = mapping.get(selector)
         if is_plugin(given):
             return options[-1]
@@ -179,7 +185,10 @@ class _Parser:
     def _plugin_arguments(
         self, annotations: dict[str, Any], mapping: dict[Any, Any], key: str
     ) -> dict[Any, Any]:
-        """Return the items whose keys are no fields. They are errors unless the mapping names a plug-in."""
+        """Return a plug-in's arguments, which are the items of the mapping that the dataclass does not know.
+
+        If the mapping names no plug-in, each unknown key is an error instead.
+        """
         known = [name for name in annotations if name != ARGUMENTS]
         unknown = {name: item for name, item in mapping.items() if name not in known}
         names_a_plugin = ARGUMENTS in annotations and any(is_plugin(mapping.get(name)) for name in known)
@@ -201,7 +210,11 @@ class _Parser:
 
 
 def _annotations(kind: Any) -> dict[str, Any]:
-    """Return the annotation of each field, with the keyword-only fields last, as messages list them."""
+    """Return the annotation of each field of a dataclass, by name.
+
+    The keyword-only fields come last, so that an error message lists a method's own keys, such as `tau`,
+    before the many optional keys that it inherits.
+    """
     hints = get_type_hints(kind, include_extras=True)
     ordered = sorted(fields(kind), key=lambda setting: setting.kw_only is True)
     return {setting.name: hints[setting.name] for setting in ordered}
@@ -215,7 +228,7 @@ def _has_type(value: Any, base_type: type) -> bool:
 
 
 def _survives_json(value: Any) -> bool:
-    """Return whether the value comes back unchanged from JSON, in which settings are recorded."""
+    """Return whether the value is unchanged by a round trip through JSON, in which settings are saved."""
     try:
         return bool(json.loads(json.dumps(value)) == value)
     except TypeError:

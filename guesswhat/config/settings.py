@@ -24,7 +24,7 @@ SUPERVISED = "supervised"  # the name of the pretrained agent, wherever it is li
 DETECTIONS = "detections"  # the backbone that gives QGen the detector's findings as its image features
 DETECTOR = "facebook/detr-resnet-50"  # the default object detector
 
-# The kinds of value. Each `Rule` has the condition, and the words that an error message uses for it.
+# The types of the values. Each `Rule` has the wording for an error message, and then the condition.
 Count = Annotated[int, Rule("a whole number of 1 or more", lambda n: n >= 1)]
 Whole = Annotated[int, Rule("a whole number from 0 to 2^32 - 1", lambda n: 0 <= n < 2**32)]
 TenOrMore = Annotated[int, Rule("a whole number of 10 or more", lambda n: n >= 10)]
@@ -58,7 +58,7 @@ RewardPlugin = Annotated[
 SbatchValue = Annotated[
     object, Rule("text, a number, or true for a bare flag", lambda value: not isinstance(value, list | dict))
 ]
-# Whether this is the name of a method depends on the rest of the file, so params.py checks that.
+# Whether this is the name of a method depends on the rest of the file, so conflicts.py checks that.
 MethodName = Annotated[str, Rule("the name of another entry of `methods`", lambda name: bool(name.strip()))]
 
 
@@ -82,7 +82,11 @@ class Pluggable:
 
 @dataclass(frozen=True)
 class DataSettings:
-    """`data`: where the games come from. For the sources `demo` and `coco`, scripts play the games."""
+    """`data`: where the games for supervised training come from.
+
+    The source `guesswhat` has games that people played. `demo` generates pictures, and `coco` reads the
+    user's pictures in COCO's format. For these two, rule-based *scripted players* write the dialogues.
+    """
 
     source: Literal["demo", "guesswhat", "coco"] = "guesswhat"
     path: Text | None = None  # the user's folder; without one, the source `guesswhat` downloads the games
@@ -92,7 +96,7 @@ class DataSettings:
     seed: Whole = 0
     min_word_count: Count = 3  # rarer words are left out of the vocabulary
     label: Text | None = optional(None)  # what the report calls the data
-    colours: bool = optional(False)  # whether the scripts ask about colours
+    colours: bool = optional(False)  # whether the scripted players ask about colours
     ordinals: bool = optional(False)  # whether they ask "the second from the left?"
 
 
@@ -121,8 +125,8 @@ class FeatureSettings:
     """`features`: how a picture becomes the image features that QGen sees."""
 
     backbone: Text = "vgg16"  # or the name of a timm model, `detections`, or `none` to play blind
-    weights: Text | None = None  # a file, in the place of the backbone's download
-    layer: Literal["fc8", "fc7"] = "fc8"  # of VGG-16
+    weights: Text | None = None  # a file of weights for the backbone, to use instead of downloading them
+    layer: Literal["fc8", "fc7"] = "fc8"  # the layer of VGG-16 whose output is taken
     fit: Literal["crop", "squash"] = "crop"  # how a picture is made square
     normalize: bool = False  # whether the features are scaled to length 1
     half: bool = True  # whether a GPU computes in half precision
@@ -145,7 +149,7 @@ _SMALL_HIDDEN_SIZE = 128
 class PretrainSettings:
     """The keys that the sections `oracle`, `guesser` and `qgen` have in common."""
 
-    word_size: Count = 300  # of the word embedding
+    word_size: Count = 300  # the size of the word embedding
     hidden_size: Count = 512
     dropout: Dropout = 0.5
     lr: Positive = 1e-4
@@ -169,7 +173,7 @@ class PretrainSettings:
 class OracleSettings(PretrainSettings, Pluggable):
     """`oracle`: the model that knows the target, and answers the questions."""
 
-    object_size: Count = 512  # of the embeddings of an object's box and category
+    object_size: Count = 512  # the size of the embeddings of an object's box and category
     mlp_size: Count = 1536
     model: Literal["mlp", "released"] | Plugin = optional("mlp")  # `released` follows the authors' code
 
@@ -179,11 +183,14 @@ class GuesserSettings(PretrainSettings, Pluggable):
     """`guesser`: the model that reads the dialogue, and picks an object."""
 
     object_size: Count = 256
-    hops: Count = 2  # of attention over the dialogue
+    hops: Count = 2  # rounds of attention over the dialogue
     model: Literal["memory", "released", "lstm", "belief"] | Plugin = optional("memory")
 
     def of_kind(self, model: Literal["belief"] | None) -> "GuesserSettings":
-        """Return these settings for the kind of Guesser that a method asks for. None changes nothing."""
+        """Return these settings with `model` replaced by a method's `guesser`. None changes nothing.
+
+        The `belief` Guesser is not from the paper. It updates a distribution over the objects at each answer.
+        """
         return replace(self, model=model, arguments={}) if model else self
 
 
@@ -196,7 +203,7 @@ class QGenSettings(PretrainSettings, Pluggable):
     second_pass: Whole = optional(0)  # further epochs for the bidirectional decoder
     model: Literal["seq2seq", "released", "lstm"] | Plugin = optional("seq2seq")
     batch_unit: Literal["games", "questions"] = optional("games")  # what `batch_size` counts
-    reduction: Literal["mean", "sum"] = optional("mean")  # of the loss over a batch's words
+    reduction: Literal["mean", "sum"] = optional("mean")  # how the words' losses are combined
     clamp: Positive | None = optional(None)  # the limit on each element of the gradient
 
     @property
@@ -214,13 +221,13 @@ class QGenSettings(PretrainSettings, Pluggable):
 
 @dataclass(frozen=True)
 class DecodingSettings:
-    """Rules that an agent follows outside training. They are not from the paper, and change no weight."""
+    """Rules that an agent follows in validation and test, but not in training. Not from the paper."""
 
     no_repeats: bool = optional(False)  # no-repeat decoding: QGen never asks a question twice
-    stop_at: Chance | None = optional(None)  # the dialogue ends once the Guesser is this sure
+    stop_at: Chance | None = optional(None)  # stop once the Guesser gives an object this probability
 
     def plus(self, more: "DecodingSettings | None") -> "DecodingSettings":
-        """Return these rules with `more` added. Where both have a `stop_at`, that of `more` holds."""
+        """Return these rules with `more` added. Where both have a `stop_at`, that of `more` is used."""
         more = more or DecodingSettings()
         return DecodingSettings(
             no_repeats=self.no_repeats or more.no_repeats, stop_at=more.stop_at or self.stop_at
@@ -246,16 +253,16 @@ class RLSettings:
     optimizer: Literal["sgd", "adam"] = "sgd"
     lr: Amount = 1e-3  # QGen's learning rate
     guesser_lr: Amount = 1e-4
-    reduction: Literal["sum", "mean"] = "sum"  # of the gradient over a batch's games
+    reduction: Literal["sum", "mean"] = "sum"  # how the gradients of a batch's games are combined
     clamp: Positive | None = 5.0  # the limit on each element of the gradient
     tempering: bool = True  # False draws every word at temperature 1, as the authors' code does
     guess: Literal["sample", "argmax"] = "sample"  # how the Guesser picks an object in training
     reset_baseline: bool = False  # whether the running mean of success starts afresh in each epoch
-    cuda_graph: Literal["auto", True, False] = "auto"
-    threads: Count | None = None
-    backend: Literal["auto", "plain"] = optional("auto")  # `plain` turns the fast engine off
+    cuda_graph: Literal["auto", True, False] = "auto"  # whether a GPU replays each step as a CUDA graph
+    threads: Count | None = None  # CPU threads for each run; None for all
+    backend: Literal["auto", "plain"] = optional("auto")  # `plain` turns off the fast engine of game/fast/
     lagged_baseline: bool = optional(False)  # whether the running mean leaves the present batch out
-    clamp_guesser: bool = optional(True)
+    clamp_guesser: bool = optional(True)  # whether `clamp` applies to the Guesser's gradient too
 
 
 @dataclass(frozen=True)
@@ -277,25 +284,27 @@ class BaseMethodSettings(Pluggable):
     """The keys that every method can have. Each subclass adds a schedule of temperatures."""
 
     freeze: Literal["qgen", "guesser"] | None = optional(None)  # the player that stays as pretrained
-    guesser: Literal["belief"] | None = optional(None)  # in the place of `guesser.model`
+    guesser: Literal["belief"] | None = optional(None)  # overrides `guesser.model`
     decoding: DecodingSettings | None = optional(None)  # added to `game.decoding`
     rl: OptimizerSettings | None = optional(None)
-    plays: Count = optional(1)  # of each game, at each temperature
+    plays: Count = optional(1)  # how often each game is played at each temperature
+    # What is subtracted from the reward. `running` is a running mean, and the other two compare the plays of
+    # the same game with each other.
     baseline: Literal["running", "leave-one-out", "group"] = optional("running")
     entropy_bonus: Amount = optional(0.0)
     kl: Amount = optional(0.0)  # the weight of the KL divergence from the pretrained QGen
     # Two ways to correct the bias that comes from drawing words from a tempered q, and not from the policy p.
     importance_weight: bool = optional(False)  # multiply each word's term by p / q
-    tempered_gradient: bool = optional(False)  # use log q in the place of log p
-    loss: Plugin | None = optional(None)
+    tempered_gradient: bool = optional(False)  # use log q instead of log p
+    loss: Plugin | None = optional(None)  # the user's own loss function for QGen
     reseed: Whole = optional(0)  # another number gives another run from the same pretrained models
     guesser_steps: Count = optional(1)  # updates of the Guesser on each batch
-    reward: RewardPlugin | None = optional(None)  # in the place of success
+    reward: RewardPlugin | None = optional(None)  # the user's own reward, instead of success
     question_cost: Amount = optional(0.0)  # taken off the reward for each question
     information_gain: Amount = optional(0.0)  # the weight of a reward for informative questions
-    oracle_noise: Share | None = optional(None)  # in training, in the place of `game.oracle_noise`
-    # A control is a method that exists to be compared with another, which it names here. Only the report
-    # reads this key, so training does not depend on it.
+    oracle_noise: Share | None = optional(None)  # overrides `game.oracle_noise` in training
+    # A control is a method that exists to be compared with another method, whose name it gives here. Only
+    # the report reads this key, so training does not depend on it.
     control_for: MethodName | None = optional(None)
 
     @property
@@ -305,9 +314,13 @@ class BaseMethodSettings(Pluggable):
 
     @property
     def has_additions(self) -> bool:
-        """Whether the method adds an idea to the paper's update. Tuning, reseeding and freezing do not."""
-        no_additions = ("freeze", "rl", "reseed", "guesser_steps", "control_for", "arguments")
-        additions = [setting for setting in fields(BaseMethodSettings) if setting.name not in no_additions]
+        """Whether the method adds an idea to the paper's update, such as an entropy bonus.
+
+        Any key of this class counts if it differs from its default, except for the keys that only repeat or
+        adjust the paper's update, such as another learning rate or a frozen player.
+        """
+        exempt = ("freeze", "rl", "reseed", "guesser_steps", "control_for", "arguments")
+        additions = [setting for setting in fields(BaseMethodSettings) if setting.name not in exempt]
         return any(getattr(self, setting.name) != setting.default for setting in additions)
 
     @property
@@ -316,7 +329,7 @@ class BaseMethodSettings(Pluggable):
 
     @property
     def can_be_captured(self) -> bool:
-        """Whether its step can be replayed as a CUDA graph, which runs no Python and has fixed shapes."""
+        """Whether an RL step can be replayed as a CUDA graph, which runs no Python and has fixed shapes."""
         return not (self.plugins or self.kl)
 
 
@@ -369,7 +382,11 @@ PAPER_METHODS: dict[str, MethodSettings] = {
 
 
 def temperatures(method: MethodSettings) -> list[float]:
-    """Return the highest temperature of each play of the method's schedule, or [] for a plug-in's."""
+    """Return one temperature for each play that the method's schedule makes of a game.
+
+    Dynamic-TPG varies the temperature within its one play, so its highest is given. A plug-in's temperatures
+    are not known, so its list is empty.
+    """
     if isinstance(method, SingleSettings):
         return [method.tau]
     if isinstance(method, ParallelSettings):
@@ -380,7 +397,10 @@ def temperatures(method: MethodSettings) -> list[float]:
 
 
 def baseline_errors(method: BaseMethodSettings, schedule_plays: int) -> Iterator[str]:
-    """Yield an error if the baseline needs several plays of a game, and the method plays it only once."""
+    """Yield an error if the baseline needs several plays of a game, and the method plays it only once.
+
+    `schedule_plays` is the number of the schedule's temperatures. Each is played `method.plays` times.
+    """
     if method.baseline != "running" and method.plays * schedule_plays < 2:
         yield f"baseline: {method.baseline} compares the plays of one game; set plays to 2 or more"
 
@@ -412,7 +432,7 @@ def learning_rate_to_tune(method: MethodSettings, rl: RLSettings) -> Literal["lr
 
 
 def shifted_seed(seed: int, times: int) -> int:
-    """Return another seed for each value of `times`.
+    """Return the seed moved on by `times` steps, which gives a different seed for each value of `times`.
 
     The step is a large prime, so that the shifted seeds are far from the small numbers that people choose.
     """
@@ -423,12 +443,13 @@ def shifted_seed(seed: int, times: int) -> int:
 class QuestionerSettings(Pluggable):
     """An entry of `questioners`: a player that asks without RL.
 
-    The built-in one is the planner, which asks the question whose answer it expects to tell it most.
+    The built-in one is the planner, which asks the question with the highest expected information gain.
     """
 
     ask: Literal["planner"] | Plugin
     batch_size: Count = optional(64)  # games that it is given at a time
-    detections: bool | None = optional(None)  # whether it gets the detector's findings; None decides by data
+    # Whether it is told which objects the detector finds. For None, see `Params.is_given_detections`.
+    detections: bool | None = optional(None)
 
     @property
     def is_planner(self) -> bool:
@@ -443,9 +464,9 @@ class EvaluateSettings:
     """`evaluate`: how the trained agents play the games that are reported."""
 
     beam: Count = 1  # the width of the beam search; 1 is greedy
-    min_words: Count = 1
-    length_penalty: Amount = 1.0
-    max_questions: Count | None = optional(None)  # in the place of `game.max_questions`
+    min_words: Count = 1  # in a question, not counting the closing `?`
+    length_penalty: Amount = 1.0  # the search ranks questions by log p / length ** length_penalty
+    max_questions: Count | None = optional(None)  # overrides `game.max_questions`
     oracle_noise: list[Share] | None = optional(None)  # further levels of noise to score at
 
     def further_noise(self, game: GameSettings) -> list[float]:
@@ -464,9 +485,10 @@ class ComparisonSettings:
     method: Text
     against: Text = optional("reinforce")
     gain: PercentagePoints | None = optional(None)  # the gain in success that is claimed
-    primary: bool = optional(False)  # primary comparisons share one chance of error (Bonferroni)
-    measure: Literal["success", "questions"] = optional("success")
-    within: PercentagePoints | None = optional(None)  # the success that fewer questions may cost
+    primary: bool = optional(False)  # the primary comparisons are Bonferroni-corrected as one family
+    measure: Literal["success", "questions"] = optional("success")  # to win more games, or to ask less
+    # For the measure `questions`: the non-inferiority margin, or how much success the method may lose.
+    within: PercentagePoints | None = optional(None)
 
 
 @dataclass(frozen=True)
@@ -486,7 +508,8 @@ class Tuned:
     trials: Count
     seeds: list[Whole]
     at_edge: bool  # whether the best trial lay on the grid's edge
-    settings: Text  # a hash of the settings that it chose, and of those that it chose them under
+    # The report uses these two hashes to tell whether the tuning is outdated.
+    settings: Text  # a hash of the tuned values, and of all the other settings of the method's training
     inputs: Text | None = optional(None)  # a hash of the code, the plug-ins and the user's data
 
 
@@ -496,7 +519,7 @@ class ReportSettings:
 
     samples: Count = 9  # how many test games to show
     seed: Whole = 0
-    recorded: bool = optional(True)  # whether to show the data's dialogue beside the agents'
+    recorded: bool = optional(True)  # whether to show the dataset's own dialogue beside those of the agents
     publish: bool = optional(False)  # whether the user's pictures may go into the pages that git tracks
     comparisons: list[ComparisonSettings] | None = optional(None)
     methods: list[Text] | None = optional(None)  # the rows to show, in order; None for all
@@ -510,7 +533,8 @@ class ReportSettings:
 
 # Where the jobs run
 
-# Most people mean true or false by these words. DVC reads YAML 1.2, in which `yes` and `off` are text.
+# Most people mean true or false by these words. But params.yaml is YAML 1.2, in which `yes` and `off` are
+# strings, and any string would count as true. This table gives the meaning that was intended.
 SWITCH_WORDS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 
 
@@ -530,7 +554,10 @@ class LaunchSettings:
 
     @property
     def flags(self) -> dict[str, object]:
-        """`options` by sbatch's names, without those that are switched off. True stands for a bare flag."""
+        """`options` with the names spelt as sbatch wants them, and without those that are false or null.
+
+        A value of True stands for a flag that takes no value, such as `--exclusive`.
+        """
         flags: dict[str, object] = {}
         for written, value in (self.options or {}).items():
             name = str(written).lstrip("-").replace("_", "-")

@@ -1,4 +1,4 @@
-"""Names and labels as people are shown them, in the report, in plots and on the page of `guesswhat play`.
+"""Give methods and models the titles under which the report, the plots and `guesswhat play` show them.
 
 A *name* is what params.yaml and the files call a method or a model, such as `dynamic`. Its *title* is what a
 reader sees, such as Dynamic-TPG. A *label* is the user's own text from params.yaml, for a method or for the
@@ -11,7 +11,8 @@ show. The report's LaTeX export uses the same tables of characters to turn them 
 import re
 from collections.abc import Mapping
 
-RECORDED = "<recorded>"  # the name of the data's own dialogues; no method can have this name
+# The name under which the dataset's own dialogues are listed among the methods. No method's name has a `<`.
+RECORDED = "<recorded>"
 _TITLES = {
     RECORDED: "Recorded",
     "oracle": "Oracle",
@@ -83,9 +84,10 @@ _TEXT_OF_COMMAND |= {"le": "≤", "ge": "≥", "ne": "≠", "to": "→", "%": "%
 _TEXT_OF_COMMAND |= {",": " ", ";": " ", " ": " ", "!": ""}  # spacing
 _TEXT_OF_COMMAND |= {function: function for function in ("max", "min", "log", "exp")}
 _FONTS = ("mathrm", "mathit", "mathbf", "mathcal", "text", "textrm", "operatorname")
-_TEXT_OF_COMMAND |= dict.fromkeys(_FONTS, "")
+_TEXT_OF_COMMAND |= dict.fromkeys(_FONTS, "")  # a font command is dropped, and its argument stays
 
-# In double quotes, YAML reads the `\t` of "$\tau$" as a tab. This table restores each such escape.
+# In double quotes, YAML reads the `\t` of "$\tau$" as a tab. This table turns each such control character
+# back into the backslash and the letter that the user typed.
 _YAML_ESCAPES = str.maketrans(
     {
         "\a": r"\a",
@@ -102,6 +104,7 @@ _YAML_ESCAPES = str.maketrans(
 # $...$ or \(...\). As in Markdown, the dollar signs must touch the formula, so "$5 or $10" holds none.
 _FORMULA = re.compile(r"\$(?! )(?P<in_dollars>[^$]+?)(?<! )\$(?!\d)|\\\((?P<in_brackets>.+?)\\\)")
 _COMMAND = re.compile(r"\\(?P<name>[A-Za-z]+|.)")  # \tau or \,
+# A superscript or a subscript of digits and signs.
 _SCRIPT = re.compile(r"(?P<mark>[_^])(?:\{(?P<several>[-+\d]+)\}|(?P<one>[-+\d]))", re.ASCII)  # ^{-3} or _1
 
 
@@ -118,6 +121,6 @@ def _formula_as_unicode(match: re.Match[str]) -> str:
 
 
 def _script_as_unicode(match: re.Match[str]) -> str:
-    """Return a subscript or a superscript as small digits and signs."""
+    """Return a subscript or a superscript as Unicode's lowered or raised digits and signs."""
     small = SUBSCRIPTS if match["mark"] == "_" else SUPERSCRIPTS
     return "".join(small[character] for character in match["several"] or match["one"])

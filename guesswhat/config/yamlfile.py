@@ -1,6 +1,6 @@
 """Read params.yaml, dvc.yaml and dvc.lock exactly as DVC reads them, with errors that a user can act on.
 
-DVC follows YAML 1.2, and so does the library ruamel.yaml. PyYAML does not: it takes `1e-3` for text.
+DVC follows YAML 1.2, so we use ruamel.yaml. PyYAML follows YAML 1.1, and would read `1e-3` as a string.
 An *anchor* (`&name`) names a value, and an *alias* (`*name`) repeats that value elsewhere in the file.
 """
 
@@ -18,7 +18,10 @@ _ENCODING = "utf-8-sig"  # UTF-8, with or without the byte-order mark that some 
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """Return the file's content. An alias becomes a copy, so a change to one key never reaches another."""
+    """Return the file's content as nested dictionaries.
+
+    Each alias becomes a separate copy of its value, so a caller can change one without changing the other.
+    """
     try:
         content = _with_aliases_copied(parse_yaml(path.read_text(encoding=_ENCODING)))
     except OSError as error:
@@ -54,14 +57,17 @@ def value_of(content: Any, key: str) -> Any:
 
 
 def likely_mistakes(path: Path) -> Iterator[str]:
-    """Yield a line for each place where valid YAML is unlikely to mean what its writer meant."""
+    """Yield an error message for each likely typo that is still valid YAML."""
     # Unlike the loaded content, the tree of nodes still knows each value's line and spelling.
     root = YAML(typ="safe", pure=True).compose(path.read_text(encoding=_ENCODING))
     yield from _mistakes_in(root, key="")
 
 
 def _mistakes_in(node: Node, key: str) -> Iterator[str]:
-    """Yield the keys without a value, and the unquoted dates, in this node and below it."""
+    """Yield a message for each key without a value, and each unquoted date, in this node and below it.
+
+    `key` is the node's dotted key, such as `launch.options`.
+    """
     if isinstance(node, SequenceNode):
         for index, item in enumerate(node.value):
             yield from _mistakes_in(item, f"{key}[{index}]")
@@ -81,16 +87,21 @@ def _mistakes_in(node: Node, key: str) -> Iterator[str]:
 def _lacks_value(mapping: MappingNode, name: Node, item: Node) -> bool:
     """Return whether a key was left without a value by mistake, as in `{qos:long}` or `{exclusive}`.
 
+    YAML needs a space after the colon, so it reads `qos:long` as the name of a key whose value is null.
     A plain `key:` on a line of its own is no mistake, because `dvc exp run` writes null in that way.
+    `name` and `item` are the nodes of the key and of its value.
     """
     is_left_out = item.value == "" and str(item.tag).endswith(":null")
     is_in_braces = bool(mapping.flow_style)
-    has_value_in_name = bool(re.search("[:=]", str(name.value)))
+    has_value_in_name = bool(re.search("[:=]", str(name.value)))  # as in `qos:long` or `qos=long`
     return is_left_out and (is_in_braces or has_value_in_name)
 
 
 def _with_aliases_copied(value: Any) -> Any:
-    """Copy every mapping and list. `copy.deepcopy` would keep an object shared that occurs twice."""
+    """Return a copy in which no mapping or list is shared.
+
+    The parser gives an anchor and its aliases the same object, and `copy.deepcopy` would keep that sharing.
+    """
     if isinstance(value, dict):
         return {key: _with_aliases_copied(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,11 +1,14 @@
-"""Find where each value of a YAML document stands in its text.
+"""Find the characters that each value of a YAML file takes up, so that single values can be edited.
 
-A YAML library that loads a file and dumps it again also changes its indentation, quotes and numbers. With the
-places of the values, a caller can replace a few characters and leave all the others as the user wrote them.
-The callers are the writer of params.yaml, and `guesswhat update`, which renews dvc.yaml.
+A YAML library that loads a file and dumps it again also changes its indentation, quotes and numbers. A caller
+that knows where each value lies can replace a few characters, and leave all others as the user wrote them.
+The callers are params_writer.py, which edits params.yaml, and cli/graph.py, which edits dvc.yaml.
 
-A *place* is an index into the text. In YAML's terms, a *scalar* is one value, and a *sequence* is a list.
-An *anchor* (`&name`) names a value, and an *alias* (`*name`) repeats that value.
+The argument `text` is always the whole file, and a *place* is an index into that string.
+
+In YAML's terms, a *scalar* is a single value such as a number, a *sequence* is a list, and a *collection* is
+a sequence or a mapping. A collection is in *block style* if it is laid out by indentation, and in *flow
+style* if it is in brackets. An *anchor* (`&name`) names a value, and an *alias* (`*name`) repeats that value.
 """
 
 import re
@@ -17,15 +20,19 @@ from ruamel.yaml import YAML, events
 
 @dataclass
 class Span:
-    """One value, which is `text[start:end]`. That includes its anchor, and no comment after it."""
+    """Where one value or key lies in the file: from `start` up to `end`.
+
+    The span includes the value's anchor, but not a comment after the value.
+    """
 
     kind: Literal["scalar", "alias", "mapping", "sequence"]
     start: int
     end: int
-    anchor: str | None = None  # the name that it defines; for an alias, the name that it refers to
-    text: str = ""  # of a scalar, without quotes
-    is_block: bool = False  # whether it is a mapping or a sequence in block style: in lines, not brackets
-    children: list["Span"] = field(default_factory=list)  # in a mapping, each key is followed by its value
+    anchor: str | None = None  # the name after the value's `&`, or after the `*` of an alias
+    text: str = ""  # a scalar's own content without its quotes, such as a key's name; empty for other kinds
+    is_block: bool = False  # whether it is a collection in block style
+    # The items of a sequence. A mapping has its keys and values in turn: key, value, key, value, ...
+    children: list["Span"] = field(default_factory=list)
 
     @property
     def pairs(self) -> list[tuple["Span", "Span"]]:
@@ -36,7 +43,7 @@ class Span:
 
 
 class Edit(NamedTuple):
-    """Replace `text[start:end]`. If the two are equal, the replacement is inserted there."""
+    """An instruction to replace `text[start:end]`. If `start` equals `end`, it is an insertion."""
 
     start: int
     end: int
@@ -44,25 +51,32 @@ class Edit(NamedTuple):
 
 
 def find_spans(text: str) -> Span:
-    """Return the span of the whole document, which holds those of its parts."""
-    document = Span("sequence", 0, len(text))  # a stand-in parent for the top-level value
-    unfinished = [document]  # the mappings and sequences that have begun, from the outermost
+    """Return the span of the file's top-level value. Its `children` lead to the spans of all other values.
+
+    The parser reports the file as a stream of events: one for each scalar or alias, and one each for the
+    start and the end of a collection. A stack of the collections that are still open turns that into a tree.
+    """
+    holder = Span("sequence", 0, len(text))  # not in the file; it gives the top-level value a parent
+    open_collections = [holder]  # the innermost is last
     for event in YAML(typ="safe", pure=True).parse(text):
-        parent = unfinished[-1]
         if isinstance(event, events.CollectionEndEvent):
-            # A block ends with its last value, and a collection in brackets ends with the bracket.
-            parent.end = parent.children[-1].end if parent.is_block else event.end_mark.index
-            unfinished.pop()
-        elif isinstance(event, events.NodeEvent):
+            closed = open_collections.pop()
+            # In block style it ends with its last value, and in flow style with the closing bracket.
+            closed.end = closed.children[-1].end if closed.is_block else event.end_mark.index
+        elif isinstance(event, events.NodeEvent):  # a scalar, an alias, or the start of a collection
+            parent = open_collections[-1]
             span = _span_of(event, parent, text)
             parent.children.append(span)
             if isinstance(event, events.CollectionStartEvent):
-                unfinished.append(span)
-    return document.children[0]
+                open_collections.append(span)
+    return holder.children[0]
 
 
 def _span_of(event: events.NodeEvent, parent: Span, text: str) -> Span:
-    """Return the span that this event of the parser begins. `find_spans` sets the end of a collection."""
+    """Return the span of the value that starts with this event.
+
+    The `end` of a collection is provisional. `find_spans` corrects it when the collection closes.
+    """
     start = event.start_mark.index
     end = event.end_mark.index
     if isinstance(event, events.AliasEvent):
@@ -73,9 +87,11 @@ def _span_of(event: events.NodeEvent, parent: Span, text: str) -> Span:
         return Span("sequence", start, end, event.anchor, is_block=not event.flow_style)
     assert isinstance(event, events.ScalarEvent)
     if start == end and parent.kind == "mapping" and parent.children:
-        # The value is left out, as in `key:`. The parser places it at the next key, and not after its own.
-        start = end = after_colon(text, parent.children[-1])
-    # The parser counts the blank lines below a text of several lines as part of it.
+        # The value is left out, as in `key:`. The parser puts such an empty value at the start of the next
+        # key, so move it back to just after its own key's colon.
+        own_key = parent.children[-1]
+        start = end = after_colon(text, own_key)
+    # The parser counts the blank lines below a block scalar (`|` or `>`) as part of it. Leave them out.
     end = start + len(text[start:end].rstrip())
     return Span("scalar", start, end, event.anchor, event.value)
 

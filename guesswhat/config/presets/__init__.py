@@ -3,8 +3,9 @@
 Each preset is a YAML file in this folder, which holds what differs from the preset that it builds on. `paper`
 builds on the defaults in settings.py.
 
-A *method* is an entry under `methods`. The method `plus` is our own addition to the paper's four. A *control*
-is a method that exists to be compared with another, which it names in `control_for`.
+A *method* is an entry under `methods`. The method named `plus` is our own addition to the paper's four.
+A *control* is a method that exists to be compared with another method, whose name it has in `control_for`.
+A *plug-in* is a class or function of the user's, whose arguments stand beside the other keys of its section.
 
 Nested settings are handled here as *flat* mappings, whose keys are paths: {("rl", "lr"): 0.001}.
 """
@@ -38,8 +39,8 @@ _SECTIONS = {
     "rl": settings.RLSettings,
     "evaluate": settings.EvaluateSettings,
 }
-# No preset sets the keys of these two groups, which belong to the user or the machine.
-# The first can change a result, so the report still lists them where they differ from the paper's.
+# These keys depend on the user's machine and files, so presets leave them alone. They can change a result,
+# so `differences_from_paper` still compares them with their defaults.
 _MACHINE_KEYS = {
     ("features", "weights"),
     ("features", "half"),
@@ -47,6 +48,7 @@ _MACHINE_KEYS = {
     ("rl", "cuda_graph"),
     ("rl", "backend"),
 }
+# Presets leave these keys alone too, and `differences_from_paper` ignores them.
 _KEYS_NOT_COMPARED = {("data", "path"), ("data", "label"), ("features", "batch_size")}
 
 _PLUS = ("methods", "plus")
@@ -77,7 +79,8 @@ def preset_values(name: str) -> _Flat:
     values = preset_values(base) if base else _defaults()
     values |= _flatten(read_yaml(Path(__file__).with_name(f"{name}.yaml")))
     for key, value in list(values.items()):
-        if key[:2] == _PLUS:  # its control must keep the same plays and optimiser settings
+        # The control for `plus` must have the same temperatures and optimiser settings, so it gets them too.
+        if key[:2] == _PLUS:
             values[_PLUS_CONTROL + key[2:]] = value
     return {key: value for key, value in values.items() if key not in _MACHINE_KEYS}
 
@@ -99,9 +102,9 @@ def differences_from_paper(params: dict[str, Any]) -> list[tuple[str, Any, Any]]
         elif key[0] == "methods" and len(key) == 3:  # ("methods", name, setting)
             expected = method_defaults.get(key[2])
         elif key[0] == "methods" or ARGUMENTS in key:
-            expected = None
+            expected = None  # a nested key of a method, or a plug-in's argument: any value is a difference
         else:
-            continue
+            continue  # a key that is not compared, such as those of `launch` and `report`
         if value != expected:
             dotted_key = ".".join(part for part in key if part != ARGUMENTS)  # as params.yaml has it
             differences.append((dotted_key, value, paper.get(key)))
@@ -120,14 +123,15 @@ def _defaults() -> _Flat:
 
 
 def _values_to_write(name: str, present: _Flat) -> _Flat:
-    """Return the preset's values, fitted to a file that has the `present` ones."""
+    """Return the values that the preset writes into a params.yaml which now has the values `present`."""
     values = {}
     for key, value in preset_values(name).items():
         # `plus` and its control are no part of the paper, so a preset updates them, but never adds them.
         if key in present or key[:2] not in (_PLUS, _PLUS_CONTROL):
             values[key] = value
 
-    # The user's own data and weights stay named, as long as they can serve the new settings.
+    # Clear the user's data folder, its label and the backbone's weights where they no longer apply. The
+    # source `demo` reads no folder, and no preset has the source `coco`, so a folder for that is of no use.
     old_source = present.get(("data", "source"))
     new_source = values["data", "source"]
     if new_source == "demo" or old_source == "coco":
@@ -140,19 +144,19 @@ def _values_to_write(name: str, present: _Flat) -> _Flat:
 
 
 def _add_controls(content: dict[str, Any]) -> None:
-    """Add each of the three controls, unless the file has it already or lacks the method that it controls."""
+    """Add each of the three controls, unless the file has it already or lacks the method that it is for."""
     methods = content.get("methods")
     if not isinstance(methods, dict):
-        return  # the next run names this error
+        return  # the file is invalid, which `load_params` will report
     controls: dict[str, dict[str, Any]] = {
-        # REINFORCE with as many games as Parallel-TPG.
+        # REINFORCE that plays each game twice, as Parallel-TPG does.
         "reinforce-twice": {"schedule": "parallel", "taus": [1.0, 1.0], "control_for": "parallel"},
         # REINFORCE in which only the Guesser learns.
         "guesser-only": {"schedule": "single", "tau": 1.0, "freeze": "qgen", "control_for": "reinforce"},
     }
     plus = methods.get("plus")
     if isinstance(plus, dict):
-        # REINFORCE with the games and the optimiser settings of `plus`.
+        # REINFORCE that plays each game as often as `plus` does, and has the same optimiser settings.
         shared = {key: value for key, value in plus.items() if key in ("schedule", "taus", "tau", "rl")}
         controls["reinforce-matched"] = copy.deepcopy(shared) | {"control_for": "plus"}
     for name, control in controls.items():
@@ -163,8 +167,8 @@ def _add_controls(content: dict[str, Any]) -> None:
 def _drop_tuning(content: dict[str, Any], path: Path) -> None:
     """Remove every learning rate that `guesswhat tune` chose, and its record.
 
-    A tuned learning rate belongs to the settings that it was tuned under. If some methods kept theirs, a
-    control or a method of the user's would be tuned while the REINFORCE that it is compared with is not.
+    A tuned learning rate is valid only for the settings that it was tuned under. Also, a preset overwrites
+    only some methods. If the others kept their tuning, they would have an unfair advantage in the report.
     """
     if not value_of(content, "report.tuned"):
         return
