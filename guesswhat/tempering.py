@@ -1,7 +1,8 @@
 """Tempered Policy Gradient (TPG; Zhao & Tresp 2018, section 3), for any policy that gives logits.
 
-TPG is REINFORCE with the actions drawn at a temperature tau: from q, which is p ** (1 / tau) renormalised, in
-the place of the policy's own distribution p. The gradient is still that of the untempered log p.
+TPG is REINFORCE with the actions drawn at a temperature tau. They come from q, which is p ** (1 / tau)
+renormalised, instead of from the policy's own distribution p. The gradient is still that of the untempered
+log p. In this project an action is a word, and a *game* is one episode.
 
     temper, draw     the distribution q, and a sample from it
     policy_loss      the paper's update
@@ -28,8 +29,8 @@ __all__ = [
     "tempered_log_probs",
 ]
 
-# Stands in for a temperature of 0. Dividing by it leaves all the mass on the largest logit, and needs no
-# branch on a tensor's values, which would wait for a GPU.
+# Stands in for a temperature of 0. Dividing by it leaves all the mass on the largest logit. Greedy decoding
+# thus needs no `if` on a tensor's values, which would force a synchronisation with the GPU.
 _MIN_TAU = 1e-20
 # On a CPU, `draw` lays a vocabulary of at least this size out in a grid with this many columns.
 _MIN_WORDS_FOR_GRID = 1024
@@ -39,8 +40,8 @@ _GRID_COLUMNS = 64
 def temper(logits: Tensor, tau: float | Tensor) -> Tensor:
     """Return p ** (1 / tau), renormalised over the last axis: the distribution that words are drawn from.
 
-    `tau` is a number, or a tensor with a temperature for each row of `logits` or for each distribution.
-    A temperature of 0 is greedy.
+    `tau` is a number, or a tensor that matches the first axes of `logits`. For logits [games, steps, words],
+    it may be [games] or [games, steps]. A temperature of 0 is greedy.
     """
     return _tempered_logits(logits, tau).softmax(-1)
 
@@ -57,13 +58,14 @@ def policy_loss(log_probs: Tensor, rewards: object, baseline: object = 0.0) -> T
     """Return minus the sum of (reward - baseline) * log p. Descending this loss is the paper's update.
 
     `log_probs` [games, ...] holds the untempered log-probability of each action, and 0 for padding.
-    `rewards` has a value for each game, or for each action. So has `baseline`, unless it is one number.
-    Both may be tensors, arrays or lists. They are constants: no gradient reaches a critic that made them.
+    `rewards` has a value for each game, or for each action. `baseline` is the same, or a single number.
+    Both may be tensors, arrays or lists. They are detached, so a learned baseline gets no gradient from here.
     """
     if not isinstance(log_probs, Tensor) or not log_probs.is_floating_point():
         raise ValueError("log_probs must be one tensor of floats; join a list of them with torch.stack")
 
     def align(name: str, values: Tensor) -> Tensor:
+        """Reshape values for each game or action, so that they broadcast against `log_probs`."""
         if values.shape[:1] != log_probs.shape[:1]:
             advice = "the first axis of both is the games"
             raise _shape_error(name, values, "log_probs", log_probs, advice)
@@ -77,20 +79,30 @@ def policy_loss(log_probs: Tensor, rewards: object, baseline: object = 0.0) -> T
 
 
 def tempered_log_probs(logits: Tensor, actions: Tensor, tau: float | Tensor) -> Tensor:
-    """Return log q(action), q being the tempered distribution. Its gradient has no bias."""
+    """Return log q(action), q being the tempered distribution.
+
+    The actions were drawn from q, so using this for log p gives the unbiased gradient of the tempered policy.
+    """
     return _log_probs(_tempered_logits(logits, tau), actions)
 
 
 @torch.no_grad()
 def importance_weight(logits: Tensor, actions: Tensor, tau: float | Tensor) -> Tensor:
-    """Return p(action) / q(action), with no gradient. Multiply each action's log p by it."""
+    """Return p(action) / q(action), with no gradient.
+
+    Multiplying an action's log p by this weight corrects for its having been drawn from q rather than p.
+    """
     log_p = tempered_log_probs(logits, actions, 1.0)
     log_q = tempered_log_probs(logits, actions, tau)
     return (log_p - log_q).exp()
 
 
 class Schedule:
-    """A rule for the temperature of each word. A subclass defines `tau`, and the rest only if it needs to."""
+    """The base class of rules that give each word its temperature.
+
+    A subclass must define `tau`. One that adapts during training also overrides `observe`, and `state_dict`
+    and `load_state_dict` so that a run can resume.
+    """
 
     plays = 1
     """How often each game is played for one update."""
@@ -116,8 +128,11 @@ class Schedule:
     ) -> tuple[Tensor, Tensor]:
         """Draw an action from each row of `logits`, and return it with its untempered log-probability.
 
-        Unless `play` says otherwise, the plays of one game are neighbouring rows. Either flag corrects the
-        paper's gradient: the second value is then (p / q) log p, or log q.
+        This is the entry point for a training loop of your own. `play` is as in `tau`; by default, the plays
+        of one game are taken to be adjacent rows.
+
+        Either flag corrects the bias of the paper's gradient, by changing the second result from log p:
+        `importance_weight` makes it (p / q) log p, and `tempered_gradient` makes it log q.
         """
         if importance_weight and tempered_gradient:
             raise ValueError("importance_weight and tempered_gradient correct the same bias; use one of them")
@@ -133,14 +148,14 @@ class Schedule:
         return actions, _log_probs(logits, actions)
 
     def observe(self, words: Tensor, drawn: Tensor | None = None) -> None:
-        """Take note of a batch of training dialogues [dialogues, ...]; `drawn` is false on padding."""
+        """Learn from the `words` [dialogues, ...] of a training batch. `drawn` is false on padding."""
 
     def state_dict(self) -> dict[str, Tensor]:
         """Return what has been observed, for a checkpoint."""
         return {}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        """Go on from a checkpoint."""
+        """Restore what `state_dict` returned."""
 
 
 class Single(Schedule):
@@ -167,8 +182,8 @@ class Parallel(Schedule):
 class Dynamic(Schedule):
     """Dynamic-TPG: the more often the likeliest next word has been said, the higher the temperature.
 
-    `words` is the size of the vocabulary. The logits may be wider, since language models pad theirs. An
-    action beyond the vocabulary is never counted, so it has the temperature of a word that was never said.
+    `words` is the size of the vocabulary. The logits may have more columns, since language models often pad
+    their output layer. Such an extra action is never counted, so it is treated as a word that was never said.
     """
 
     def __init__(
@@ -183,14 +198,18 @@ class Dynamic(Schedule):
         # These three tensors are only ever changed in place, so that a CUDA graph can replay a step.
         self.counts = torch.zeros(words, dtype=torch.long, device=device)
         self.dialogues = torch.zeros((), dtype=torch.long, device=device)
-        self.taus = self.heuristic(self.tfidf())  # [words]: the temperature where each word is the likeliest
+        # `taus[w]` is the temperature to draw at whenever w is the likeliest next word.
+        self.taus = self.heuristic(self.tfidf())
 
     def tfidf(self) -> Tensor:
         """Return what the paper calls tf-idf: how often each word was said, per dialogue so far."""
         return self.counts / self.dialogues.clamp_min(1)
 
     def heuristic(self, tfidf: Tensor) -> Tensor:
-        """Return the paper's h: a line from (tfidf_min, tau_min) to (tfidf_max, tau_max), flat outside."""
+        """Return the temperature for each tf-idf. The paper calls this function h.
+
+        It rises linearly from tau_min at tfidf_min to tau_max at tfidf_max, and is constant beyond those.
+        """
         tau_min, tau_max = self.tau_range
         tfidf_min, tfidf_max = self.tfidf_range
         tau = tau_min + (tau_max - tau_min) * (tfidf - tfidf_min) / (tfidf_max - tfidf_min)
@@ -210,8 +229,11 @@ class Dynamic(Schedule):
             if drawn.shape != words.shape:
                 raise _shape_error("drawn", drawn, "words", words, "use the same shape")
             is_counted = is_counted & drawn.bool()
-        # A place that is not counted adds 0 to word 0. Selecting the others would wait for a GPU.
-        self.counts.index_add_(0, (words * is_counted).flatten(), is_counted.flatten().long())
+        # Boolean indexing would force a synchronisation with the GPU. So every entry is kept, and one that is
+        # not to be counted adds 0 to the count of word 0.
+        word_indices = (words * is_counted).flatten()
+        increments = is_counted.flatten().long()
+        self.counts.index_add_(0, word_indices, increments)
         self.dialogues += len(words)
         self.taus.copy_(self.heuristic(self.tfidf()))
 
@@ -263,40 +285,48 @@ def _log_probs(logits: Tensor, actions: Tensor) -> Tensor:
 
 
 def _weighted_log_probs(logits: Tensor, actions: Tensor, tau: float | Tensor) -> Tensor:
-    """Return (p / q) log p of each action."""
+    """Return (p / q) log p of each action.
+
+    `Schedule.sample` cannot compute this itself, because its flag `importance_weight` shadows the function.
+    """
     return _log_probs(logits, actions) * importance_weight(logits, actions, tau)
 
 
 def _draw_by_cdf(weights: Tensor, generator: torch.Generator | None) -> Tensor:
     """Draw an index in proportion to `weights` [..., choices], which are overwritten.
 
-    Inverting the cumulative sum takes one random number for each row. torch.multinomial takes one for each
-    choice.
+    This is inverse-CDF sampling, which needs one random number for each row. torch.multinomial is slower,
+    because it draws a random number for each choice.
     """
     cdf = weights.cumsum_(-1)
     total = cdf[..., -1:]
     uniform = torch.rand(total.shape, generator=generator, device=cdf.device)
-    # 1 - uniform is above 0, so a choice of weight 0 is never drawn.
+    # `uniform` can be exactly 0, which would select a first choice of weight 0. 1 - uniform is never 0.
     indices = torch.searchsorted(cdf, (1 - uniform) * total).squeeze(-1)
-    # Logits that are not finite give an index past the end. Clamped, it lets the error show in the loss.
+    # NaN weights, from a diverged policy, give an index past the end. Clamping avoids an obscure indexing
+    # error, and the caller finds a loss that is not finite instead.
     return indices.clamp_max_(cdf.shape[-1] - 1)
 
 
 def _draw_from_grid(probs: Tensor, generator: torch.Generator | None) -> Tensor:
     """Draw an index from `probs` [..., words] in two steps, because a CPU is slow at a long cumulative sum.
 
-    The words are laid out row by row in a grid. First a column is drawn, and then a word of that column.
+    The words are laid out row by row in a grid. First a column is drawn, by the total probability of its
+    words, and then a word within that column. The result has the same distribution as a direct draw.
     """
     words = probs.shape[-1]
     in_full_rows = words - words % _GRID_COLUMNS
-    column_probs = probs[..., :in_full_rows].unflatten(-1, (-1, _GRID_COLUMNS)).sum(-2)
+    grid = probs[..., :in_full_rows].unflatten(-1, (-1, _GRID_COLUMNS))  # [..., full rows, columns]
+    column_probs = grid.sum(-2)  # [..., columns]
     column_probs[..., : words - in_full_rows] += probs[..., in_full_rows:]  # the last row may be short
     column = _draw_by_cdf(column_probs, generator)
 
-    candidates = column[..., None] + torch.arange(0, words, _GRID_COLUMNS)  # [..., rows]
+    # The indices of the words in the drawn column: [..., rows].
+    candidates = column[..., None] + torch.arange(0, words, _GRID_COLUMNS)
     is_word = candidates < words  # false past the end of the last row
     candidates.clamp_max_(words - 1)
-    row = _draw_by_cdf(probs.gather(-1, candidates).mul_(is_word), generator)
+    candidate_probs = probs.gather(-1, candidates).mul_(is_word)
+    row = _draw_by_cdf(candidate_probs, generator)
     return candidates.gather(-1, row[..., None])[..., 0]
 
 

@@ -1,7 +1,8 @@
 """What a pretrained object detector found in each picture, as the stage `detect` stores it.
 
-A questioner must not see a game's annotated objects, but it may be given these detections, because they come
-from the pixels alone. The detector itself is in images/detector.py.
+The player that asks the questions must not see a game's annotated objects, which are the candidates for the
+target. It may be given these detections, because they come from the pixels alone. The detector itself is in
+images/detector.py.
 """
 
 import re
@@ -20,7 +21,7 @@ _COCO_NAME = re.compile(r"(COCO_\w+_|\b)0{6}\d{6}(?!\d)")
 
 class Detection(NamedTuple):
     category: str
-    box: Box  # in shares of the picture's width and height
+    box: Box  # x, y, width and height, as fractions of the picture's width and height
     confidence: float
 
 
@@ -28,7 +29,7 @@ class Detection(NamedTuple):
 class Detections:
     """The detections in many pictures. `Detections()` stands for a project that uses no detector."""
 
-    detector: str | None = None  # its name
+    detector: str | None = None  # the detector's name on the Hugging Face hub, or its folder
     knows_coco: bool = False  # whether the detector was trained on COCO
     found: dict[int, list[Detection]] = field(default_factory=dict)  # by picture id, the most confident first
 
@@ -37,7 +38,7 @@ class Detections:
 
     @classmethod
     def load(cls, project: Path = Path()) -> Self:
-        """Load a project's detections. They are empty if the file is missing, as in an earlier release."""
+        """Load a project's detections. A project from an older release has no such file, and gets none."""
         path = project / paths.DETECTIONS
         if not path.exists():
             return cls()
@@ -52,5 +53,8 @@ def from_lists(stored: Iterable[list[Any]]) -> list[Detection]:
 
 
 def are_from_coco(pictures: Iterable[Picture]) -> bool:
-    """Return whether any picture has a file name like COCO's. A detector may have been trained on those."""
+    """Return whether any picture has a file name like COCO's.
+
+    If so, a detector that was trained on COCO may have seen these very pictures, and the report says so.
+    """
     return any(_COCO_NAME.search(picture.file_name) for picture in pictures)

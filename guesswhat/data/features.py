@@ -1,8 +1,8 @@
-"""Stored image features: those of whole pictures, and those of the objects' crops.
+"""Stored image features of whole pictures, and of *crops*: the parts of a picture within the objects' boxes.
 
 A frozen pretrained network computes them once (see images/extraction.py), so training never opens a picture.
-QGen, the model that asks, sees the features of the whole picture. The Oracle and the Guesser see those of the
-crops, and only if `features.objects` is true.
+QGen, the model that asks, sees the features of the whole picture. If `features.objects` is true, the Oracle
+(which answers) and the Guesser (which picks an object) see the features of the crops.
 """
 
 from collections.abc import Iterable, Sequence
@@ -36,6 +36,7 @@ class Features:
 
     def of(self, picture_ids: Tensor) -> Tensor:
         """Return the features [len(picture_ids), size] of these pictures."""
+        # For an unknown id, the binary search gives the row of another picture. The next line detects that.
         rows = torch.searchsorted(self.picture_ids, picture_ids).clamp_max(len(self.picture_ids) - 1)
         missing = picture_ids[self.picture_ids[rows] != picture_ids]
         if len(missing):
@@ -57,7 +58,7 @@ class Crops:
     """The features of the objects' crops, looked up by picture id and box."""
 
     picture_ids: Tensor  # [objects]
-    boxes: Tensor  # [objects, 4], in pixels, exactly as the games have them
+    boxes: Tensor  # [objects, 4], in pixels. They serve as keys, so they must equal the games' boxes exactly
     vectors: Tensor  # [objects, size]
     recipe: dict[str, Any]  # as in `Features`
 
@@ -93,5 +94,6 @@ class Crops:
 
     @cached_property
     def _row_of(self) -> dict[tuple[int, tuple[float, ...]], int]:
+        """A lookup table from an object's picture id and box to its row in `vectors`."""
         objects = zip(self.picture_ids.tolist(), self.boxes.tolist(), strict=True)
         return {(picture_id, tuple(box)): row for row, (picture_id, box) in enumerate(objects)}

@@ -18,17 +18,17 @@ GAMES = 155_280
 WORDS = 4_900
 PICTURES = {"train": 46_794, "valid": 9_844, "test": 9_899}
 TEST_GAMES = (23_785, 23_115)  # in the paper's edition, and in the one served since 2022
-_PICTURES_TOLERANCE = 0.05  # the share by which a split's number of pictures may differ from the above
+_PICTURES_TOLERANCE = 0.05  # the fraction by which a split's number of pictures may differ from PICTURES
 
 # The percentage of test games won, as Zhao & Tresp (2018) give it.
 SUCCESS = {"supervised": 48.77, "reinforce": 69.66, "single": 69.76, "parallel": 73.86, "dynamic": 74.31}
 EARLIER_WORK = {"Strub et al. 2017": 52.30, "Strub and de Vries 2017": 60.30}
-# From the logs released with the authors' code. QGen's perplexity in those logs covers only 20 questions,
-# so it is left out.
+# The pretrained models' accuracy in percent, from the logs released with the authors' code. Those logs also
+# have a perplexity for QGen, the model that asks, but it covers only 20 questions and so is not quoted here.
 ORACLE_ACCURACY = 78.29
 GUESSER_ACCURACY = 64.62
 
-# What a report calls each value of `data.source`.
+# What a report calls each value of `data.source`. *Scripted* games were written by our rules, not by people.
 SOURCES = {
     "demo": "generated scenes, scripted games",
     "coco": "COCO-format pictures, scripted games",
@@ -44,27 +44,30 @@ def published_curve(method: str) -> dict[int, float]:
 
 
 def is_real_set(summary: Mapping[str, Any]) -> bool:
-    """Return whether prepared games are all of GuessWhat?!, given the summary that `prepare` wrote of them.
+    """Return whether the prepared games are the complete real dataset.
 
-    Anyone can write games on the same pictures, so the test split must also have the exact number of games.
+    `summary` holds the counts that the stage `prepare` wrote. The numbers of pictures alone would not do,
+    since anyone can write games on the same pictures. So the number of test games must match exactly too.
     """
     splits = summary["splits"]
-    if summary["source"] != "guesswhat" or splits["test"]["games"] not in TEST_GAMES or summary["left_out"]:
+    if summary["source"] != "guesswhat" or splits["test"]["games"] not in TEST_GAMES:
         return False
-    return all(
-        abs(splits[split]["pictures"] / count - 1) < _PICTURES_TOLERANCE for split, count in PICTURES.items()
-    )
+    if summary["left_out"]:  # `prepare` dropped some of the raw records
+        return False
+    deviations = (abs(splits[split]["pictures"] / count - 1) for split, count in PICTURES.items())
+    return all(deviation < _PICTURES_TOLERANCE for deviation in deviations)
 
 
 def describe_data(summary: Mapping[str, Any], label: str | None, oracle_noise: float = 0.0) -> str:
-    """Return `describe_source` for prepared games, given the summary that `prepare` wrote of them."""
+    """Return the phrase that names the data, given the `summary` that the stage `prepare` wrote of it."""
     return describe_source(summary["source"], is_real_set(summary), label, oracle_noise)
 
 
 def describe_source(source: str, is_real: bool, label: str | None, oracle_noise: float = 0.0) -> str:
     """Return the phrase that names the data in tables and plots.
 
-    `label` is the user's description, `data.label`. Scripted games are called scripted whatever it says.
+    `label` is the user's description, `data.label`. For scripted games the source is added to the label, so
+    that they cannot pass for human ones. `oracle_noise` is the fraction of answers that were flipped.
     """
     if label and source == "guesswhat":
         description = plain_label(label)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 SPLITS = ("train", "valid", "test")
 ANSWERS = ("Yes", "No", "N/A")
 STATUSES = ("success", "failure", "incomplete")
-_HELD_OUT_SHARE = 0.15  # for validation, and as much again for test
+_HELD_OUT_SHARE = 0.15  # the size of the validation split, and also of the test split
 
 Dialogue = list[tuple[str, str]]  # each question with its answer
-Box = tuple[float, float, float, float]  # x, y, width and height, from the top left
+Box = tuple[float, float, float, float]  # the x and y of the top left corner, the width and the height
 
 
 class Picture(NamedTuple):
@@ -43,7 +43,7 @@ class Scene(NamedTuple):
 
 
 class Game(NamedTuple):
-    """A recorded game: its scene, its target and its dialogue."""
+    """A game of the dataset, played by people or by our script: its picture, objects, target and dialogue."""
 
     id: int
     status: str  # one of STATUSES
@@ -55,6 +55,6 @@ class Game(NamedTuple):
 
 
 def split_sizes(total: int) -> dict[str, int]:
-    """Share out `total` as the real dataset's splits do: 70, 15 and 15 percent."""
+    """Return how many of `total` items go to each split: 70, 15 and 15 percent, as in the real dataset."""
     held_out = max(1, round(_HELD_OUT_SHARE * total))
     return {"train": total - 2 * held_out, "valid": held_out, "test": held_out}

@@ -1,8 +1,8 @@
 """The prepared games in Parquet: one file for each split, and one row for each game.
 
-The stage `prepare` writes these files, and every later stage reads them. Both can go a chunk of games at a
-time, so that a large dataset need not fit into memory as Python objects. Nothing here imports torch;
-tensors.py turns a table into tensors.
+The stage `prepare` writes these files, and every later stage reads them. Writing and reading can handle one
+chunk of games at a time, so that a large dataset need not fit into memory as Python objects. Nothing here
+imports torch; tensors.py turns a table into tensors.
 """
 
 import json
@@ -31,7 +31,7 @@ _PICTURE = pa.struct({"id": pa.int64(), "file_name": pa.string(), "width": pa.in
 _OBJECT = pa.struct(
     {"id": pa.int64(), "category": pa.string(), "category_id": pa.int64(), "bbox": pa.list_(pa.float64())}
 )
-# The fields of `Game`, and one more.
+# The fields of `Game` (records.py), plus `words`, which saves every later stage from tokenising again.
 _SCHEMA = pa.schema(
     {
         "id": pa.int64(),
@@ -73,6 +73,7 @@ def to_games(table: pa.Table) -> list[Game]:
 def write_table(path: Path, games: Iterable[Game]) -> None:
     """Write games a chunk at a time. The file appears only once it is complete."""
     games = iter(games)
+    # `replacing` gives a temporary path, and renames it to `path` if the block succeeds.
     with replacing(path) as scratch, pq.ParquetWriter(scratch, _SCHEMA) as writer:
         while chunk := list(islice(games, CHUNK)):
             writer.write_table(to_table(chunk))
@@ -133,5 +134,5 @@ def _open(path: Path) -> pq.ParquetFile:
         raise GuessWhatError(f"{path}: cannot be read as a games file ({error})") from error
     metadata = file.schema_arrow.metadata or {}
     header = json.loads(metadata.get(b"guesswhat", "null"))
-    strip_version_fields(header, "games", path)  # raises if the header is wrong
+    strip_version_fields(header, "games", path)  # called only for its check, which raises on a wrong header
     return file

@@ -31,8 +31,9 @@ from guesswhat.data.vocabulary import PAD, START, UNKNOWN, UNKNOWN_CATEGORY, YES
 class Objects(NamedTuple):
     """The objects of each game, padded to the same number. Nothing here tells which is the target.
 
-    `boxes` begins with the 8 numbers of `box_vector`. If the project uses them, the object's ordinals follow
-    (see `with_ordinals`), and then the image features of its crop (see `with_crops`).
+    Despite its name, `boxes` holds all of an object's numeric features. First come the 8 coordinates of
+    `box_vector`. Two optional parts follow: the object's ranks within its category (see `with_ordinals`), and
+    the image features of its *crop*, the part of the picture within its box (see `with_crops`).
     """
 
     boxes: Tensor  # [games, objects, 8 or more]
@@ -48,11 +49,13 @@ class Objects(NamedTuple):
 
 @dataclass(frozen=True)
 class Games:
-    """Recorded games, one in each row.
+    """The recorded games of one split of the dataset, one in each row.
 
-    Two things are stored flat to save memory. The turns of all games lie end to end, and `dialogues` pads
-    those of a batch. The features of an object's crop are stored once, however many games show the object,
-    and `objects_with_crops` adds them to a batch.
+    Two things are stored without padding or repeats, to save memory:
+
+    - The turns (a question and its answer) of all games lie end to end. `dialogues` pads those of a batch.
+    - A crop's features are stored once, however many games show the object. `objects_with_crops` adds them
+      to a batch.
     """
 
     ids: Tensor  # [games]
@@ -87,7 +90,7 @@ class Games:
         return with_crops(objects, self.crops[self.crop_rows[rows]])
 
     def targets_with_crops(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the same for the targets alone: their boxes [rows, 8 or more] and categories [rows]."""
+        """Return the targets' `boxes` with their crops [rows, 8 or more], and their categories [rows]."""
         targets = self.targets[rows]
         boxes = self.objects.boxes[rows, targets]
         if self.crops is not None and self.crop_rows is not None:
@@ -96,16 +99,20 @@ class Games:
         return boxes, self.objects.categories[rows, targets]
 
     def successful(self) -> Tensor:
-        """Return the rows of the games won after at least one question. QGen and the Guesser learn these."""
+        """Return the rows of the games that were won after at least one question.
+
+        QGen and the Guesser are pretrained on these games alone.
+        """
         return (self.won & (self.turns > 0)).nonzero()[:, 0]
 
     def dialogues(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Return the recorded questions [rows, turns, words] and answers [rows, turns], padded."""
         was_asked = _length_mask(self.turns[rows])  # [rows, turns]
-        turn_numbers = self.first_turn[rows, None] + torch.arange(was_asked.shape[1])  # [rows, turns]
-        asked = turn_numbers[was_asked]  # [turns of these games]
-        questions = trim(self.questions[asked]).long()
-        return _padded(questions, was_asked), _padded(self.answers[asked], was_asked)
+        # Each turn's index in the flat `questions` and `answers`.
+        padded_indices = self.first_turn[rows, None] + torch.arange(was_asked.shape[1])  # [rows, turns]
+        indices = padded_indices[was_asked]  # [turns of these games]
+        questions = trim(self.questions[indices]).long()
+        return _padded(questions, was_asked), _padded(self.answers[indices], was_asked)
 
     @classmethod
     def load(cls, folder: Path, split: str, vocabulary: Vocabulary, crops: Crops | None = None) -> Self:
@@ -114,7 +121,7 @@ class Games:
 
     @classmethod
     def from_table(cls, table: pa.Table, vocabulary: Vocabulary, crops: Crops | None = None) -> Self:
-        """Convert a table with the columns of `data.table`. Whole columns are converted at once, for speed.
+        """Convert a table in the schema of table.py. Whole columns are converted at once, for speed.
 
         Arrow's `flatten` joins the lists of a column end to end, which removes one level of nesting.
         """
@@ -155,19 +162,19 @@ def box_vector(bbox: Tensor, size: Tensor) -> Tensor:
 def with_ordinals(objects: Objects, vocabulary: Vocabulary) -> Objects:
     """Append the objects' ordinals to their boxes, one-hot, if the training questions ask about ordinals.
 
-    An ordinal is a rank among the objects of the same category, as in "the second from the left".
+    An object's *ordinals* encode its ranks among the objects of its category, as in "the second from the
+    left". It has a rank in each of several orders; see ordinals.py.
     """
     if not vocabulary.ordinals:
         return objects
     boxes, categories, present = objects
     centres_and_extents = boxes[..., 4:8]
-    ranks = torch.from_numpy(
-        rank_objects(centres_and_extents, categories, present)
-    )  # [games, objects, orders]
-    one_hot = (ranks[..., None] == torch.arange(MOST_RANKS)).flatten(
-        2
-    )  # [games, objects, orders * MOST_RANKS]
-    return objects._replace(boxes=torch.cat([boxes, one_hot & present[..., None]], dim=2))
+    # [games, objects, orders]
+    ranks = torch.from_numpy(rank_objects(centres_and_extents, categories, present))
+    # A rank of MOST_RANKS or more matches no slot, and so becomes all zeros.
+    one_hot = ranks[..., None] == torch.arange(MOST_RANKS)  # [games, objects, orders, MOST_RANKS]
+    ordinals = one_hot.flatten(2) & present[..., None]  # [games, objects, orders * MOST_RANKS]
+    return objects._replace(boxes=torch.cat([boxes, ordinals], dim=2))
 
 
 def with_crops(objects: Objects, vectors: Tensor | None) -> Objects:
@@ -180,7 +187,8 @@ def with_crops(objects: Objects, vectors: Tensor | None) -> Objects:
 def append_answers(questions: Tensor, answers: Tensor) -> Tensor:
     """Return the facts [..., words + 1]: each question with its answer's token after its last word."""
     lengths = (questions != PAD).sum(-1, keepdim=True)
-    return pad(questions, (0, 1)).scatter_(-1, lengths, answers.unsqueeze(-1))
+    facts = pad(questions, (0, 1))  # one more column, so that the longest question has room for its answer
+    return facts.scatter_(-1, lengths, answers.unsqueeze(-1))  # each answer replaces the first padding
 
 
 def as_history(facts: Tensor) -> Tensor:
@@ -206,7 +214,7 @@ def as_text(questions: Tensor, answers: Tensor, vocabulary: Vocabulary) -> list[
 def trim(words: Tensor) -> Tensor:
     """Drop the last columns of [..., words] where they hold only padding. At least one column stays.
 
-    The result's shape depends on the values, so on a GPU this waits for all queued work.
+    The result's shape depends on the values, so on a GPU this forces a synchronisation.
     """
     is_used = (words != PAD).reshape(-1, words.shape[-1]).any(0)  # [words]
     return words[..., : max(1, int(is_used.sum()))]
@@ -251,7 +259,7 @@ def _indices_in(known: list[str], names: pa.Array, default: int) -> Tensor:
 
 def _length_mask(lengths: Tensor) -> Tensor:
     """Return a mask [rows, longest] that is true in the first `lengths[row]` columns of each row."""
-    longest = int(lengths.numpy().max(initial=1))
+    longest = int(lengths.numpy().max(initial=1))  # at least 1, even if there are no rows
     return torch.arange(longest) < lengths[:, None]
 
 

@@ -1,11 +1,15 @@
 """Find the question or the answer in what a person or a chat model typed.
 
 Our own models say plain questions. People and chat models add labels, Markdown, remarks and further
-questions, which the Oracle would take for part of the question. `read_turn` makes "Is it a cat?" of
+questions, which the Oracle (the model that answers) would take for part of the question. `read_turn` extracts
+"Is it a cat?" from
 
     **Question 2:** Is it a cat? (Yes/No)
 
-and `read_answer` makes "Yes" of "**Yes**, it is."
+and `read_answer` extracts "Yes" from "**Yes**, it is."
+
+The functions at the end of the file are the place to start. The regular expressions come first, each with
+what it matches. (`noqa: RUF001` tells the linter that a look-alike Unicode character is intended.)
 """
 
 import re
@@ -25,14 +29,15 @@ _VERB = r"(?:is|are|was|were|do|does|did|has|have|can|could|would|will|should|mi
 _DECORATION = r"""[\s*_`"'“”«»#>•(\[{-]*+"""  # any run of Markdown, quotes and bullets
 _QUESTION_MARKS = "?？؟"  # noqa: RUF001 - those of Latin, East Asian and Arabic scripts
 
-# Only words and a question mark. Nearly every question is like this, and nothing in it can be cut.
+# Only words and a question mark. Nearly every question is like this, and needs no cleaning.
 _PLAIN_QUESTION = re.compile(r"[\w ']*\??")
+# An acute or grave accent that was typed for an apostrophe, as in "isn`t".
 _ACCENT_AS_APOSTROPHE = re.compile(r"(?<=\w)[´`](?=\w)")  # noqa: RUF001
-# A reasoning model's thoughts, and tags such as </s> or <|im_end|>. <unk> stays, since QGen can say it.
+# A reasoning model's thoughts, and tags such as </s> or <|im_end|>. <unk> is no tag, but our unknown word.
 _MARKUP = re.compile(r"<think>.*?(?:</think>|\Z)|<(?!unk>)[/|]?\w+\|?>", re.DOTALL)
 # A hint on how to answer: "(Yes/No)", ", yes or no?", "Please answer with yes, no or N/A."
 _HINT = re.compile(
-    # at the start, after punctuation, or at a word with a slash
+    # A hint begins at the start of the text, after punctuation, or at a word with a slash such as "yes/".
     rf"(?:^|(?<=[{_QUESTION_MARKS}.,:;(\[\n*–—-])|(?=\b\w+/))[ \t]*"  # noqa: RUF001
     r"(?:(?:please )?(?:answer|reply|respond)(?: with| only| just)*:? )?"  # perhaps "Please answer with"
     r"\W?\b(?:yes|y)\W?\s*(?:[/|,]|or)\s*\W?(?:no|n)\b"  # "yes or no"
@@ -47,6 +52,7 @@ _SENTENCE_END = re.compile(
     rf"(?={_DECORATION}(?:\d+[.)])?{_DECORATION}{_VERB})",  # if a verb follows, perhaps after a number
     re.IGNORECASE,
 )
+# "Is it", "Does the" and the like, which mark a question even if it has no question mark.
 _QUESTION_START = re.compile(rf"{_DECORATION}{_VERB} (?:it|this|that|there|the)\b", re.IGNORECASE)
 # In "Is it a cat, and is it on the left?", a second question begins after the comma.
 _COMMA_BETWEEN_QUESTIONS = re.compile(
@@ -64,10 +70,11 @@ _LABEL = re.compile(
 )
 # Closing brackets and decoration at the start of a question.
 _LOOSE_START = re.compile(rf"^[)\]]*{_DECORATION}")
-# Punctuation and empty brackets at the end. The look back keeps the search linear in the text's length.
+# Punctuation and empty brackets at the end. The lookbehind lets a match start only where such a run
+# starts. Without it, the search would take quadratic time on a long run of punctuation.
 _LOOSE_END = re.compile(r"(?<![\s.,:;!])(?:[(\[]\s*[)\]]|[\s.,:;!])*$")
 
-# These read an answer, after it has been lower-cased.
+# The patterns for answers, which are applied to lower-cased text.
 _ANSWER_LABEL = re.compile(r"^\W*(?:answer|oracle|a)\W*:")
 _NOT_APPLICABLE = re.compile(r"\bn[./] ?a\b")
 _CLAUSE_END = re.compile(r"[.,;:!(\n–—]| - ")  # noqa: RUF001
@@ -84,7 +91,7 @@ class Turn(NamedTuple):
     ignored: tuple[str, ...] = ()  # any further questions in the same text
 
 
-@lru_cache(4096)  # a turn's text is read again by the Oracle, the Guesser and the counts
+@lru_cache(4096)  # the same text is parsed for the Oracle, for the Guesser and for the statistics
 def read_turn(text: str) -> Turn:
     """Return the first question of a text, without labels, hints such as "(Yes/No)", or remarks around it.
 
@@ -94,8 +101,9 @@ def read_turn(text: str) -> Turn:
         return Turn(text)
     sentences = _sentences(text)
     questions = [sentence for sentence in sentences if _is_question(sentence)]
-    if not questions:
+    if not questions:  # nothing looks like a question, so the whole text is taken as one
         questions = [" ".join(sentences)]
+    # If the cleaning removed no word, keep the original spelling and punctuation.
     lost_no_word = len(questions) == 1 and tokenize(questions[0]) == tokenize(text)
     if lost_no_word and not _LABEL.match(text):
         return Turn(text)
@@ -139,12 +147,12 @@ def _without_labels(sentence: str) -> str:
 
 
 def _is_question(sentence: str) -> bool:
-    has_words = tokenize(sentence) != ["?"]
+    has_words = tokenize(sentence) != ["?"]  # `tokenize` always appends a question mark
     return has_words and (sentence[-1] in _QUESTION_MARKS or bool(_QUESTION_START.match(sentence)))
 
 
 def _tidied(question: str) -> str:
-    """Remove what the cuts have left at the question's ends, and close it with one question mark."""
+    """Strip leftover punctuation and Markdown from both ends, and close with one question mark."""
     question = _LOOSE_START.sub("", question).strip().removesuffix("?")
     return _LOOSE_END.sub("", question) + "?"
 
@@ -156,6 +164,7 @@ def _answer_in_sentence(text: str) -> str | None:
     text = _NOT_APPLICABLE.sub("na", text)  # or the dot of "n.a." would end a clause
     clauses = [_OUTER_PUNCTUATION.sub("", clause) for clause in _CLAUSE_END.split(text)]
     meanings = [_ANSWER_SPELLINGS.get(clause) for clause in clauses if clause]
+    # A clause that is no answer, such as "it is", has the meaning None.
     if meanings and set(meanings) <= {meanings[0], None}:
         return meanings[0]
     return None

@@ -19,7 +19,7 @@ from guesswhat.data.wording import LONGEST_QUESTION, plain_form, spelled, tokeni
 from guesswhat.storage.formats import read_json, write_json
 
 # Other modules rely on this order. QGen, the model that asks, can say only the tokens from STOP on.
-# STOP ends the dialogue, MARK ends a question, and every token after MARK is a word within a question.
+# STOP ends the dialogue, MARK (the question mark) ends a question, and every later token is an ordinary word.
 SPECIAL = ("<pad>", "<start>", "<yes>", "<no>", "<n/a>", "<stop>", "?", "<unk>")
 PAD, START, YES, NO, NA, STOP, MARK, UNKNOWN = range(len(SPECIAL))
 
@@ -32,7 +32,7 @@ class Vocabulary:
 
     words: list[str]  # SPECIAL, and then the words from the most frequent to the rarest
     categories: list[str]  # "<unk>", and then the names in alphabetical order
-    ordinals: bool = False  # whether the training questions ask such things as "the second from the left?"
+    ordinals: bool = False  # whether questions ask such things as "the second from the left?" (ordinals.py)
 
     @classmethod
     def build(
@@ -46,7 +46,8 @@ class Vocabulary:
     def words_of(self, text: str) -> list[str]:
         """Return the words of the first question in a typed text, and a closing `?`.
 
-        A category such as `+` or `C++` is spelled out, if the training questions did that.
+        Splitting into words would drop the symbols of a category name such as `C++`. So the name is spelled
+        out, as `c plus-sign plus-sign`, provided that the vocabulary has those words.
         """
         question = read_turn(text).question.strip().removesuffix("?")
         spelled_out = " ".join([self._category_spellings.get(part, part) for part in question.split()])
@@ -77,7 +78,7 @@ class Vocabulary:
 
     @property
     def digest(self) -> str:
-        """A hash of the numbering. A saved model records it, and so cannot be loaded with another."""
+        """A hash of the numbering. Saved models record it, so that a wrong vocabulary can be refused."""
         return hashlib.sha256(json.dumps([self.words, self.categories]).encode()).hexdigest()[:16]
 
     def save(self, path: Path) -> None:
@@ -86,7 +87,8 @@ class Vocabulary:
         if self.ordinals:
             content["ordinals"] = True
         else:
-            # The format from before there were ordinals. Other bytes would retrain a finished project.
+            # Without ordinals, write version 1 of the format, which has no such field. The jobs that read
+            # this file rerun if its bytes change, so a newer format would retrain every existing project.
             content["version"] = 1
         write_json(path, "vocabulary", content)
 
@@ -98,6 +100,7 @@ class Vocabulary:
         """Split an unknown word such as `teddy-bear` or `_cat_`, if the vocabulary has all of its parts."""
         if word in self._tokens:
             return [word]
+        # NFKC normalisation turns variants such as full-width letters into plain ones.
         parts = re.findall(r"[^'_-]+", normalize("NFKC", word))
         return parts if all(part in self._tokens for part in parts) else [word]
 
@@ -107,13 +110,13 @@ class Vocabulary:
 
     @cached_property
     def _category_spellings(self) -> dict[str, str]:
-        """Each category with its symbols as words, if the vocabulary has those words."""
+        """A map from a category's name to its spelled-out form, if the vocabulary has all of its words."""
         spellings = {name: spelled(name) for name in self.categories}
         return {name: text for name, text in spellings.items() if set(tokenize(text)) <= self._tokens.keys()}
 
     @cached_property
     def _categories_by_folded_name(self) -> dict[str, str]:
-        """Categories that fold to the same name, such as `A` and `a`, are left out."""
+        """A map from `_folded(name)` to the name. Names that fold alike, like `A` and `a`, are left out."""
         names = self.categories[1:]  # without "<unk>"
         counts = Counter(_folded(name) for name in names)
         return {_folded(name): name for name in names if counts[_folded(name)] == 1}

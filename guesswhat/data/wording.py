@@ -1,7 +1,8 @@
 """Split questions into words, and choose the words by which questions name each category.
 
 `tokenize` drops case and punctuation, so the categories `C` and `C++` would become the same word, and no
-question could tell them apart. `spelled` and `wordings` reword such names for the scripted players.
+question could tell them apart. `spelled` and `wordings` reword such names for the script that writes
+training dialogues where no people have played (synthetic/scripted.py).
 """
 
 import re
@@ -11,13 +12,14 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 
-LONGEST_QUESTION = 100  # words. A longer question would widen the padding of every other
+# In words. Longer questions are cut, because all questions are padded to the length of the longest.
+LONGEST_QUESTION = 100
 
 _ASCII_WORD = re.compile(r"\w+(?:['-]\w+)*")
 # Phones and word processors put typographic apostrophes and hyphens, and invisible characters, into words.
-# This table turns the first two into ASCII, and deletes the last.
+# This table turns the apostrophes and hyphens into ASCII, and deletes the invisible characters.
 _PLAIN_CHARACTERS = str.maketrans("\u2018\u2019\u02bc\u2010\u2011", "'''--", "\u00ad\u2060\ufeff")
-_SIGNS = "#%&*@"  # symbols to a reader, but punctuation to Unicode
+_SIGNS = "#%&*@"  # Unicode classes these as punctuation, but they are spelled out like symbols
 
 
 def tokenize(question: str, max_words: int | None = LONGEST_QUESTION) -> list[str]:
@@ -28,14 +30,14 @@ def tokenize(question: str, max_words: int | None = LONGEST_QUESTION) -> list[st
 
 
 def plain_form(text: str) -> str:
-    """Return the text with one encoding for each accent, apostrophe and hyphen."""
+    """Return the text in Unicode's normal form NFC, with ASCII apostrophes and hyphens."""
     return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_PLAIN_CHARACTERS)
 
 
 def spelled(name: str, with_punctuation: bool = False) -> str:
     """Write a name's symbols, which `tokenize` drops, as words: `C++` is `C plus-sign plus-sign`.
 
-    Punctuation is spelled out too if that is asked for, or if the name has no word without it.
+    Punctuation is spelled out too under `with_punctuation`, or if the name has no letters or digits, as `?!`.
     """
     text = name.replace("_", " ")
     if not _has_words(text):
@@ -47,9 +49,10 @@ def spelled(name: str, with_punctuation: bool = False) -> str:
 
 
 def wordings(names: Iterable[str]) -> dict[str, str]:
-    """Return how questions say each name, such that no two names come to the same words.
+    """Return a map from each category name to its wording in questions, such that no two tokenise alike.
 
-    Names that would clash get their punctuation spelled out, and if that does not help, a number: `a-2`.
+    Names that would clash get their punctuation spelled out. If they still clash, as `A` and `a` do, the
+    later name gets a number: `a-2`.
     """
     words_of = {name: _words(spelled(name)) for name in sorted(set(names))}
     uses = Counter(words_of.values())
@@ -75,12 +78,12 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 def _has_words(text: str) -> bool:
-    return tokenize(text) != ["?"]
+    return tokenize(text) != ["?"]  # `tokenize` always appends a question mark
 
 
 def _spelled_character(character: str, with_punctuation: bool) -> str:
     """Return a symbol's Unicode name as one word between spaces, and any other character as it is."""
-    category = unicodedata.category(character)
+    category = unicodedata.category(character)  # Unicode's general category, such as "Sm" for a maths symbol
     is_symbol = category.startswith("S") or character in _SIGNS
     is_punctuation = category.startswith("P")
     has_no_name = category in ("Cn", "Co")  # unassigned, or for private use
@@ -92,9 +95,10 @@ def _spelled_character(character: str, with_punctuation: bool) -> str:
 
 @cache
 def _unicode_word() -> re.Pattern[str]:
-    """Return the pattern of a word in any script. Building it takes a moment, so ASCII text does without.
+    """Return the regex for a word in any writing system. It is slow to build, so ASCII text does not use it.
 
-    `\\w` lacks the vowel and tone marks, and the two joiners, that many scripts write within a word.
+    `\\w` does not match combining marks (the vowel and tone signs of Hindi or Thai, for example), nor the
+    zero-width joiner and non-joiner. All of those occur within words, so they are added.
     """
     characters = (chr(code) for code in range(sys.maxunicode))
     marks = "".join(character for character in characters if unicodedata.category(character)[0] == "M")

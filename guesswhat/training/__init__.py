@@ -1,7 +1,8 @@
 """Supervised pretraining, and reinforcement learning (RL).
 
 Three models play the game: QGen asks the questions, the Oracle answers them, and the Guesser picks an object.
-All three are first pretrained on recorded games. RL then improves QGen and the Guesser by self-play.
+All three are first pretrained on the dataset's recorded games. RL then improves QGen and the Guesser by
+self-play.
 
 RL, in the order in which to read it:
 
@@ -14,19 +15,19 @@ RL, in the order in which to read it:
 
 Pretraining:
 
-    supervised.py       the one loop, with early stopping
+    supervised.py       the training loop that all three models share, with early stopping
     pretrain_*.py       the examples that the Oracle, the Guesser and QGen each learn from
     planner.py          trains the planner, a questioner that needs no RL
 
-Both loops keep the weights of their best epoch with best.py.
+Both RL and pretraining use best.py to keep the weights of their best epoch.
 
 Where a new baseline goes depends on which kind you mean:
 
 - **An advantage estimator** (the b in r - b) is a function in advantages.py, whose docstring has the steps.
-- **Another method to compare with** is an entry under `methods` in params.yaml, and gets a row in Table 1.
-  Many need only existing keys, as in `{schedule: single, tau: 1.0, entropy_bonus: 0.01}`. An entry can also
-  name your own temperature schedule, loss or reward in plugins/, with no change to the library. See
-  docs/extending.md.
+- **Another method to compare with** is an entry under `methods` in params.yaml, and gets a row in the
+  report's main table. Many methods need only existing settings, as in
+  `{schedule: single, tau: 1.0, entropy_bonus: 0.01}`. An entry can also name your own temperature schedule,
+  loss or reward in plugins/, with no change to the library. See docs/extending.md.
 - **Another update rule**, such as PPO, takes the place of `Learner` in `Trainer.__init__`. The loop over
   epochs does not depend on how `Learner.step` updates the weights.
 """

@@ -1,19 +1,21 @@
 """Turn returns into advantages, by subtracting a baseline. `Learner.step` calls this once for each update.
 
 A *game* is a picture with a target. A *play* is one dialogue on that game, and one update may play each game
-several times. A *return* is the reward from one turn of a dialogue on. The paper's reward, 1 for a win, is
-the same for all turns, so its returns have a single column.
+several times. A *turn* is one question and its answer, and its *return* is the sum of the rewards from that
+turn on. The paper's only reward is 1 for a win. All turns then have the same return, so the tensor of returns
+has a single column; with any other reward it has a column for each turn.
 
 The key `baseline` of a method in params.yaml chooses among these:
 
     running         the mean return of all the dialogues so far; this is the paper's
     leave-one-out   the mean return of the same game's other plays, as in RLOO
-    group           the mean of the same game's plays, with the result scaled, as in GRPO
+    group           the mean return of the same game's plays, as in GRPO; the advantages are then divided by
+                    the standard deviation of those returns
 
 To add an estimator:
 
-1. Write a function from returns to advantages, and give it a branch in `Baseline.advantages`. To compare
-   the plays of one game, take `by_game`, as `leave_one_out` does. For the whole batch, take `returns`.
+1. Write a function from returns to advantages, and give it a branch in `Baseline.advantages`. Pass it
+   `by_game` if it compares the plays of one game, as `leave_one_out` does, and otherwise `returns`.
    On a GPU the update is replayed as a CUDA graph, so it must not call `.item()` or branch on a tensor.
 2. In config/settings.py, add its name to the allowed values of `baseline`. `baseline_errors` demands two or
    more plays of each game for every baseline but `running`; exempt yours if one play is enough.
@@ -30,12 +32,16 @@ class Baseline:
     """Computes the advantages of one method, and keeps the running mean of its returns."""
 
     def __init__(self, method: MethodSettings, turns: int, is_lagged: bool, device: torch.device) -> None:
-        """If the running mean `is_lagged`, it leaves out the batch at hand, as in the authors' code."""
+        """Start with no returns seen. `turns` is the most questions that a dialogue may have.
+
+        With `is_lagged`, the running mean covers only the earlier batches, as in the authors' released code.
+        Otherwise it includes the batch whose advantages are being computed.
+        """
         self.kind = method.baseline
         self.is_lagged = is_lagged
-        columns = turns if method.has_reward else 1
-        # The sum of each column of the returns, and last the number of dialogues.
-        # The totals are doubles, because float32 stops counting at 17 million.
+        columns = turns if method.has_reward else 1  # `has_reward`: it has a reward other than the paper's
+        # `totals[:-1]` sums each column of the returns so far, and `totals[-1]` counts the dialogues.
+        # They are doubles, because adding 1 to a float32 has no effect beyond 17 million.
         self.totals = torch.zeros(columns + 1, dtype=torch.double, device=device)
 
     def advantages(self, returns: Tensor, plays: int) -> Tensor:
@@ -49,7 +55,8 @@ class Baseline:
 
         if self.kind == "running":
             totals = (earlier_totals if self.is_lagged else self.totals).float()
-            mean_return = totals[:-1] / totals[-1].clamp_min(1)
+            dialogues = totals[-1].clamp_min(1)  # a lagged mean has none at first, and is then 0
+            mean_return = totals[:-1] / dialogues
             return returns - mean_return
 
         by_game = returns.unflatten(0, (-1, plays))  # [games, plays, turns or 1]
@@ -74,5 +81,6 @@ def leave_one_out(returns: Tensor) -> Tensor:
 def group_relative(returns: Tensor) -> Tensor:
     """Return GRPO's advantages [games, plays, ...]: the returns, standardised within each game."""
     mean = returns.mean(1, keepdim=True)
-    deviation = returns.std(1, keepdim=True).clamp_min(1e-6)  # it is 0 if all the plays end alike
+    # If all the plays of a game have the same return, the clamp prevents a division by zero.
+    deviation = returns.std(1, keepdim=True).clamp_min(1e-6)
     return (returns - mean) / deviation

@@ -1,4 +1,4 @@
-"""Keep the weights of the epoch that was best on validation. Both pretraining and RL end with those."""
+"""Keep the weights of the epoch that was best on validation. Pretraining and RL restore them at the end."""
 
 import copy
 import math

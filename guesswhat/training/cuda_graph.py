@@ -1,11 +1,11 @@
-"""Replay an RL step as a CUDA graph, which takes one launch in the place of thousands.
+"""Speed up an RL step by replaying it as a CUDA graph: one launch from Python instead of thousands.
 
 A CUDA graph is a recording of the kernels that some code launches. *Capturing* makes the recording, and
 *replaying* runs the same kernels on the same memory, with no Python. The trainer calls `choose_step`.
 
-A capture that fails can leave CUDA unusable, and one that goes wrong in silence spoils a run. So under
-`rl.cuda_graph: auto`, a child process first holds a *trial*: it checks that a few replayed steps learn what
-ordinary steps do. That child runs this module as a script.
+A capture that fails can leave CUDA unusable for the whole process, and a capture that is silently wrong would
+spoil a run. So under `rl.cuda_graph: auto`, a child process first runs a *trial*: it checks that a few
+replayed steps change the weights as ordinary steps do. The child runs this module as a script.
 """
 
 import copy
@@ -31,9 +31,11 @@ from guesswhat.training.policy_gradient import Learner
 
 log = logging.getLogger(__name__)
 
-WARM_UP_STEPS = 3  # ordinary steps before the capture, in which the optimiser and the libraries set up
-TRIAL_REPLAYS = 3
-TRIAL_TOLERANCE = 0.02  # how far a replayed update may be from an ordinary one, as a share of its norm
+# Ordinary steps before the capture. They let the optimiser and CUDA's libraries do their lazy initialisation,
+# which must not be recorded.
+WARM_UP_STEPS = 3
+TRIAL_REPLAYS = 3  # the replayed steps that a trial checks
+TRIAL_TOLERANCE = 0.02  # how far a replayed update may be from the ordinary update, relative to its norm
 TRIAL_COMMAND = (sys.executable, "-m", __name__)
 TRIAL_TIMEOUT = 300  # seconds
 
@@ -54,11 +56,12 @@ def choose_step(learner: Learner, games: Batch, name: str) -> Callable[[Batch], 
 
 
 class CudaGraph:
-    """The calls into CUDA that a capture needs. Tests put a stand-in that works on a CPU in its place."""
+    """The calls into CUDA that a capture needs. Tests replace this class with a fake that runs on a CPU."""
 
     def __init__(self, generator: torch.Generator) -> None:
         self.generator = generator
-        # Each graph has its own stream: graphs of one stream share cuBLAS's workspace, and cannot overlap.
+        # Each graph gets its own stream. Graphs captured on the same stream would share cuBLAS's workspace,
+        # so the graphs of several runs could not safely be replayed at the same time.
         self.stream = torch.cuda.Stream(generator.device)
 
     @contextmanager
@@ -73,7 +76,8 @@ class CudaGraph:
     def capture(self, step: Callable[[], Tensor]) -> tuple[Callable[[], None], Tensor]:
         """Record `step` without running it. Return a function that replays it, and the tensor it fills."""
         graph = torch.cuda.CUDAGraph()
-        if torch.__version__ < "2.14":  # later versions find the generator themselves, and deprecate this
+        # Registering the generator makes each replay draw new random numbers. From 2.14, torch does this.
+        if torch.__version__ < "2.14":
             graph.register_generator_state(self.generator)
         with torch.cuda.graph(graph, stream=self.stream):
             result = step()
@@ -81,15 +85,20 @@ class CudaGraph:
 
 
 class CapturedStep:
-    """Stands in for `learner.step`, and learns the same. The learner's engine must keep its shapes fixed."""
+    """A drop-in replacement for `learner.step`: it warms up, captures one step, and from then on replays it.
+
+    A graph has fixed shapes, so the learner's engine (the code that plays the games) must give its tensors
+    the same shapes in every step, however long the dialogues are.
+    """
 
     def __init__(self, learner: Learner, graph: CudaGraph) -> None:
         self.learner = learner
         self.graph = graph
-        self.steps = 0  # on full batches
+        self.steps = 0  # counts only the steps on batches of the full size
 
     def __call__(self, batch: Batch) -> Tensor:
-        if len(batch.targets) != self.learner.settings.batch_size:  # an epoch's last batch has other shapes
+        # An epoch's last batch may be smaller than the graph's fixed shapes, so it takes an ordinary step.
+        if len(batch.targets) != self.learner.settings.batch_size:
             return self.learner.step(batch)
 
         self.steps += 1
@@ -101,6 +110,7 @@ class CapturedStep:
             self.input = batch.take(all_rows)  # a copy, whose memory every replay will read
             self.replay, self.output = self.graph.capture(lambda: self.learner.step(self.input))
 
+        # The graph reads only the memory that it was captured with, so the new batch is copied there.
         for destination, source in zip(_tensors(self.input), _tensors(batch), strict=True):
             destination.copy_(source)
         self.replay()
@@ -146,7 +156,8 @@ def run_trial(trial: GraphTrial, new_graph: Callable[[torch.Generator], CudaGrap
     replayed_step = CapturedStep(replayed, new_graph(replayed.generator))
     games = trial.games.to(device)
     for start in range(0, len(games.targets), settings.batch_size):
-        # Each pair of steps starts from one state. Otherwise rounding would soon change a drawn word.
+        # Give both learners the same state before every step. Otherwise their small rounding differences
+        # would add up until they drew different words, and their updates could no longer be compared.
         ordinary.load_state_dict(copy.deepcopy(replayed.state_dict()))
         for model, source in zip(ordinary.players, replayed.players, strict=True):
             model.load_state_dict(source.state_dict())
@@ -175,7 +186,7 @@ def _why_not_capture(learner: Learner, games: Batch) -> str | None:
         return "only the fast engine can be captured"
     if not learner.method.can_be_captured or learner.players.oracle.settings.plugins:
         return "a step with a plug-in or with `kl` cannot be captured"
-    if learner.settings.cuda_graph is True:  # unlike `auto`, this skips the trial
+    if learner.settings.cuda_graph is True:  # `true` skips the trial that `auto` asks for
         return None
     batch_size = learner.settings.batch_size
     if len(games.targets) < batch_size:
@@ -184,7 +195,7 @@ def _why_not_capture(learner: Learner, games: Batch) -> str | None:
     device = games.targets.device
     cpu = torch.device("cpu")
     games_needed = (WARM_UP_STEPS + TRIAL_REPLAYS) * batch_size
-    rows = torch.arange(games_needed, device=device) % len(games.targets)
+    rows = torch.arange(games_needed, device=device) % len(games.targets)  # too few games are repeated
     trial = GraphTrial(
         players=copy.deepcopy(learner.players).to(cpu),
         games=games.take(rows).to(cpu),
@@ -203,7 +214,7 @@ def _tensors(batch: Batch) -> list[Tensor]:
 
 @torch.no_grad()
 def _learned_values(learner: Learner) -> dict[str, Tensor]:
-    """Return a copy of all that a step changes, under the names that a message gives them."""
+    """Return a copy of everything that a step learns. The keys name the parts in a failed trial's message."""
     values = {
         "QGen": nn.utils.parameters_to_vector(learner.players.qgen.parameters()),
         "the Guesser": nn.utils.parameters_to_vector(learner.players.guesser.parameters()),

@@ -1,11 +1,16 @@
 """The losses of an RL step, which `Learner.step` (policy_gradient.py) computes from a batch of dialogues.
 
+QGen is the model that asks the questions, and the Guesser the model that then picks an object. *Tempering*
+means that QGen's words are drawn at a temperature (tau), while the gradient is that of their untempered
+log-probabilities.
+
 For the paper's methods, `QGenLoss` is just `policy_loss` of tempering.py. All else here is optional, and is
 not from the paper. A method (an entry under `methods` in params.yaml) switches it on with these keys:
 
     importance_weight, tempered_gradient   correct the bias that tempering gives the gradient
     entropy_bonus, kl                      add a term to QGen's loss
-    loss                                   replaces the paper's loss with a user's function of `Words`
+    loss                                   replaces the paper's loss with a *plug-in*: a user's function
+                                           that takes `Words`
     guesser: belief                        trains the Guesser with `belief_loss`
 """
 
@@ -39,7 +44,7 @@ class Words(NamedTuple):
     log_probs: Tensor  # its log-probability; corrected under `importance_weight` or `tempered_gradient`
     entropies: Tensor  # of the untempered distribution
     taus: Tensor  # the temperature that the word was drawn at
-    plays: Tensor  # which of the step's dialogues the word belongs to; those of one game are neighbours
+    plays: Tensor  # which of the step's dialogues the word belongs to; a game's dialogues are adjacent
     turns: Tensor  # which question of that dialogue, from 0
     rewards: Tensor  # the word's return: the reward from its turn on. The paper's is 1 for a win
     advantages: Tensor  # the return less the method's `baseline`
@@ -48,15 +53,17 @@ class Words(NamedTuple):
     def of(
         cls, rollout: Rollout, log_probs: LogProbs, taus: Tensor, returns: Tensor, advantages: Tensor
     ) -> Self:
-        """Gather a step's tensors into a row for each row of QGen's logits.
+        """Pick out, for each row of QGen's logits, that word's values from the step's padded tensors.
 
-        On a GPU, where shapes are kept fixed, some rows are padding. Their action and log-probability are 0.
+        On a GPU, where shapes are kept fixed, some rows are padding. Their action and log-probability are 0,
+        and their temperature is 1.
         """
         assert log_probs.logits
         _, turns, words_per_turn = rollout.words.shape
-        places = log_probs.logits.places  # of each row, in the flattened [dialogues, turns, words]
+        # Each row's index in `rollout.words.flatten()`, from which its dialogue and its turn follow.
+        places = log_probs.logits.places
         dialogue = places // (turns * words_per_turn)
-        turn = places // words_per_turn % turns
+        turn = (places // words_per_turn) % turns
         actions = rollout.words.flatten()[places]
         return cls(
             logits=log_probs.logits.values,
@@ -66,6 +73,7 @@ class Words(NamedTuple):
             taus=taus.flatten()[places].where(actions != PAD, 1),
             plays=dialogue,
             turns=turn,
+            # `expand` repeats a single column for every turn, as the paper's reward needs.
             rewards=returns.expand(-1, turns)[dialogue, turn],
             advantages=advantages.expand(-1, turns)[dialogue, turn],
         )
@@ -79,7 +87,7 @@ class Words(NamedTuple):
 class QGenLoss:
     """QGen's loss under one method, as a sum over dialogues and words.
 
-    Create it before training, because the key `kl` holds QGen close to the weights that it has at that time.
+    Create it before training starts: with `kl`, it copies QGen's present weights as the reference policy.
     """
 
     def __init__(self, method: MethodSettings, players: Players, schedule: Schedule) -> None:
@@ -90,7 +98,7 @@ class QGenLoss:
         if method.kl:
             self.pretrained = players._replace(qgen=copy.deepcopy(players.qgen))
         if method.loss:
-            self.plugin = bound(method.loss, method.arguments)
+            self.plugin = bound(method.loss, method.arguments)  # the user's function, with its arguments set
 
     def __call__(
         self,
@@ -119,7 +127,7 @@ class QGenLoss:
         return loss
 
     def _loss_of_words(self, words: Words) -> Tensor:
-        """Apply any correction of the bias, and return the paper's loss or the plug-in's."""
+        """Correct for tempering's bias if the method asks, and return the paper's loss or the plug-in's."""
         if self.method.importance_weight:
             weights = importance_weight(words.logits, words.actions, words.taus)
             words = words._replace(log_probs=weights * words.log_probs)
@@ -137,12 +145,13 @@ class QGenLoss:
         return loss
 
     def _kl_term(self, batch: Batch, rollout: Rollout, logits: Logits) -> Tensor:
-        """Return the penalty for straying from the pretrained QGen, which reads the same dialogues."""
+        """Return the KL penalty between QGen and its pretrained copy, on the dialogues of this rollout."""
         with torch.no_grad():
             pretrained = rescore(self.pretrained, batch, rollout, keep_logits=True).logits
         assert pretrained
 
-        # The two sets of logits list the words in different orders, so match their rows by place.
+        # The two sets of logits list the words in different orders. A row's *place* is its word's index in
+        # `rollout.words.flatten()`, so a table from place to pretrained row brings them into the same order.
         rows = torch.arange(len(pretrained.places), device=pretrained.places.device)
         row_at_place = rows.new_zeros(rollout.words.numel()).index_copy(0, pretrained.places, rows)
         pretrained_logits = pretrained.values[row_at_place[logits.places]]
@@ -169,12 +178,16 @@ def kl_penalty(logits: Tensor, pretrained_logits: Tensor, is_word: Tensor, weigh
 def belief_loss(guesser: BeliefGuesser, batch: Batch, rollout: Rollout) -> Tensor:
     """Return the loss of a Guesser that updates a belief over the objects by Bayes' rule.
 
-    After each turn its belief should favour the target, and the answers should be likely for the target.
+    The loss is supervised, and has two terms. After each turn the belief should favour the true target, and
+    the Guesser's model of the Oracle should find the answers likely for that target.
     """
     asked = rollout.answers != PAD  # [dialogues, turns]
     # For each object, the log-likelihood of the answers so far: [dialogues, turns + 1, objects].
     beliefs = guesser.beliefs(append_answers(rollout.questions, rollout.answers), batch.objects)
     dialogues = torch.arange(len(beliefs), device=beliefs.device)
+    # The log-posterior of the target after each turn. `1:` skips the belief before the first question.
     target_log_probs = beliefs.log_softmax(2)[dialogues, 1:, batch.targets]  # [dialogues, turns]
+    # The log-likelihood of all the dialogue's answers, given the target.
     answer_log_probs = beliefs[dialogues, -1, batch.targets]  # [dialogues]
-    return -((target_log_probs * asked).sum() + answer_log_probs.sum()) / asked.shape[1]
+    max_turns = asked.shape[1]
+    return -((target_log_probs * asked).sum() + answer_log_probs.sum()) / max_turns

@@ -1,15 +1,18 @@
 """Train the planner on the recorded games. stages/learn.py calls `learn_planner`.
 
-The *planner* (models/planner.py) is a questioner that needs no RL. At each turn it asks the question whose
-answer it expects to tell it most. It takes three things from the recorded games:
+The *planner* (models/planner.py) is a questioner that needs no RL. At each turn it asks the question with
+the highest expected information gain about the target. It takes three things from the dataset's games:
 
 - a *bank* of the commonest questions, which are all that it can ask;
-- a sample of scenes (the objects of a picture), from which it imagines the objects that it is not told;
-- a model of how each question is answered for each object.
+- a sample of *scenes*, each the list of a training picture's objects. A questioner is not told the objects of
+  the picture at hand, so these serve as its prior over what the target may be;
+- an *answer model*, which gives the probability of Yes, No and N/A for each question and object.
 
-That model starts as the pretrained belief Guesser, which has only learned to rank the objects of one picture.
-So it is taught the probability of each answer by a few small Oracles, the *teachers*. Each teacher errs in
-its own way where the records are thin, so their mean also tells which questions not to rely on.
+The answer model starts as the pretrained belief Guesser (models/guesser.py), which picks an object by Bayes'
+rule from such probabilities. Its pretraining only had to rank the objects of a picture, so the probabilities
+are not calibrated. They are therefore distilled from an ensemble of small Oracles (models that answer
+questions), the *teachers*. Where training data is scarce the teachers disagree, so their mean answer is
+uncertain, and the planner expects little from that question.
 """
 
 from collections import Counter
@@ -33,7 +36,7 @@ from guesswhat.training.pretrain_oracle import train_oracle
 
 BANK_SIZE = 500  # questions, at most
 MIN_TIMES_ASKED = 5  # for a question to enter the bank
-SCENES = 200
+SCENES = 200  # how many training scenes the planner keeps
 
 TEACHERS = 3
 TEACHER = OracleSettings(
@@ -49,15 +52,16 @@ TEACHER = OracleSettings(
 # With few games a teacher's batches shrink, so that an epoch still has this many steps.
 _TEACHER_EPOCH_STEPS = 40
 _TEACHER_MIN_BATCH_SIZE = 8
-# The teachers' seeds start here, halfway between those of the Oracles of two consecutive runs.
+# The first teacher's seed. `shifted_seed` moves all seeds by about a million from one run to the next, so
+# half a million keeps the teachers' seeds far from those of every run's real Oracle.
 TEACHER_SEEDS = 500_000
 
-# How the Guesser is taught.
+# The distillation of the teachers into the answer model.
 _MAX_OBJECTS = 16_000
 _OBJECTS_PER_BATCH = 32
 _LEARNING_RATE = 0.01
 _MIN_PASSES = 3
-MIN_TEACHING_STEPS = 500  # roughly; few objects get more passes
+MIN_TEACHING_STEPS = 500  # with few objects, passes are added until there are about this many steps
 
 
 def learn_planner(
@@ -70,14 +74,17 @@ def learn_planner(
 ) -> Planner:
     """Return the planner of one seed. `belief` is that seed's pretrained belief Guesser, and is not changed.
 
-    The games must come without the image features of their objects' crops, since a detected object has none.
+    Load the games without *crops*, the image features of each object's box. The planner only imagines its
+    objects, so it has no pixels for them, and its teachers must learn to answer without any.
     """
     questions = question_bank(train)
     teachers = _train_teachers(train, valid, vocabulary, seed, checkpoints or Checkpoints())
     with seeded(shifted_seed(TEACHER_SEEDS, seed)):
-        rows = train.one_row_per_picture().sort().values  # the pictures in the order of their first games
+        # One scene for each training picture, shuffled, so that the first ones are a random sample.
+        rows = train.one_row_per_picture().sort().values
         scenes = train.objects.take(rows[torch.randperm(len(rows))])
         guesser = _copy_without_crops(belief)
+        # The objects of all the scenes in one flat list, without padding.
         boxes = scenes.boxes[scenes.present][:_MAX_OBJECTS]
         categories = scenes.categories[scenes.present][:_MAX_OBJECTS]
         _teach(guesser, teachers, questions, boxes, categories)
@@ -132,7 +139,7 @@ def _copy_without_crops(belief: BeliefGuesser) -> BeliefGuesser:
 def _teach(
     guesser: BeliefGuesser, teachers: list[Oracle], questions: Tensor, boxes: Tensor, categories: Tensor
 ) -> None:
-    """Fit the Guesser's answers to the teachers' mean, for every question about each of these objects."""
+    """Fit the Guesser's answer probabilities to the teachers' mean, for every question and every object."""
     batches = torch.randperm(len(boxes)).split(_OBJECTS_PER_BATCH)
     mean_answers = _mean_answers(teachers, questions, boxes, categories, batches)
 
@@ -145,7 +152,7 @@ def _teach(
         for rows, answers in zip(batches, mean_answers, strict=True):
             logits = guesser.answer_logits(guesser.encode_questions(questions), boxes[rows], categories[rows])
             optimizer.zero_grad()
-            cross_entropy(logits, answers).backward()
+            cross_entropy(logits, answers).backward()  # soft targets: both are [objects, 3, questions]
             optimizer.step()
             decay.step()
 

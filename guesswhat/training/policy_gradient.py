@@ -10,7 +10,10 @@ differ only in their *schedule*, the rule that gives the temperature at which ea
     REINFORCE      always 1
     Single-TPG     one fixed temperature
     Parallel-TPG   several fixed temperatures, with each game played once at each
-    Dynamic-TPG    a temperature for each word, which is higher where a frequent word would come next
+    Dynamic-TPG    a temperature for each word, which is higher if QGen has often said its likeliest next word
+
+Comments on "the authors' code" mean the code released with the paper, which differs from the paper's text in
+ways that settings can reproduce (see docs/method.md). A *plug-in* is a user's own schedule, loss or reward.
 """
 
 from dataclasses import replace
@@ -56,34 +59,42 @@ class Learner:
         seed: int,
         vocabulary: Vocabulary | None = None,
     ) -> None:
-        """`seed` decides the words and guesses. Only a method with its own reward needs the `vocabulary`."""
+        """Set up the reward, the baseline, the loss, the sampler and the optimiser of one method.
+
+        `seed` seeds the drawing of words and guesses. `vocabulary` is needed only if the method has a reward
+        other than the paper's.
+        """
         device = players.qgen.output.weight.device
-        if method.oracle_noise is not None:  # a method can train with more or fewer wrong answers
+        # A method may override how often the Oracle's answers are flipped in training.
+        if method.oracle_noise is not None:
             rules = replace(rules, oracle_noise=method.oracle_noise)
         self.players = players
         self.method = method
         self.settings = settings
 
-        # What is learned from.
+        # The learning signal.
         self.reward = Reward(method, vocabulary)
         self.baseline = Baseline(method, rules.max_questions, settings.lagged_baseline, device)
         self.schedule = new_schedule(method, players.qgen.sizes.words, device)
-        if not settings.tempering:  # as in the authors' code: the same plays, but all at temperature 1
+        if not settings.tempering:
+            # As in the authors' code: each game is played as often as before, but always at temperature 1.
             self.schedule = Parallel([1.0] * self.schedule.plays, device)
         self.qgen_loss = QGenLoss(method, players, self.schedule)
 
         # How the games are played. The sampler draws words and guesses, and the engine runs the game loop.
-        self.plays = self.schedule.plays * method.plays  # how often one update plays each game
+        # One update plays each game once at each of the schedule's temperatures, times `method.plays`.
+        self.plays = self.schedule.plays * method.plays
         dialogues = settings.batch_size * self.plays
         self.taus = None  # if the loss needs it, the sampler writes each word's temperature here
         if self.qgen_loss.needs_logits:
+            # A bidirectional QGen draws words in two directions, so its turns have twice the words.
             words_per_turn = players.qgen.directions * rules.max_words
             self.taus = torch.ones(dialogues, rules.max_questions, words_per_turn, device=device)
         self.generator = torch.Generator(device).manual_seed(seed)
         self.sampler: Sampler = Tempered(
             self.schedule,
             self.generator,
-            guess_tau=1.0 if settings.guess == "sample" else 0.0,
+            guess_tau=1.0 if settings.guess == "sample" else 0.0,  # 0 takes the likeliest object
             taus=self.taus,
             is_plugin="schedule" in method.plugins,
         )
@@ -95,14 +106,16 @@ class Learner:
 
     def begin_epoch(self) -> None:
         """Prepare for a new pass over the training games."""
-        self.engine.clear_caches()  # a resumed run starts without them, and must round in the same way
+        # Cached results affect rounding. A resumed run starts its epoch with empty caches, so every epoch
+        # does, and resuming changes no bit of the result.
+        self.engine.clear_caches()
         if self.settings.reset_baseline:
             self.baseline.reset()
 
     def step(self, batch: Batch) -> Tensor:
         """Play one batch of games, update the weights, and return the batch's means of the MEASURES.
 
-        The result stays a tensor, because reading a number from a GPU would wait for it.
+        The result stays a tensor, because reading a number from a GPU would force a synchronisation.
         """
         # 1. Rollout. Each game is played `plays` times, giving as many dialogues in neighbouring rows.
         games = len(batch.targets)
@@ -133,8 +146,9 @@ class Learner:
             for _ in range(self.method.guesser_steps - 1):
                 self.update(self.guesser_loss(batch, rollout), games)
 
-        # 5. Dynamic-TPG counts the words that were said, for the next step's temperatures. The slice drops
-        # a bidirectional QGen's helper words, and the copy keeps a plug-in from changing the rollout.
+        # 5. Dynamic-TPG counts the words that were said, for the next step's temperatures. A bidirectional
+        # QGen draws two questions a turn, and the slice keeps only the one that was asked. The copy keeps a
+        # plug-in schedule from changing the rollout.
         said = rollout.words[:, :, : self.engine.rules.max_words].clone()
         self.schedule.observe(said, said != PAD)
 
@@ -147,12 +161,14 @@ class Learner:
     def guesser_loss(self, batch: Batch, rollout: Rollout, log_probs: Tensor | None = None) -> Tensor:
         """Return the Guesser's loss: REINFORCE with no baseline, so that it learns only from its wins.
 
-        `log_probs` [dialogues] are those of its guesses. Without them, the Guesser reads the dialogues again.
+        `log_probs` [dialogues] are the log-probabilities of its guesses. If they are not given, they are
+        recomputed with the Guesser's present weights, as a second step on the same games needs.
         """
         guesser = self.players.guesser
-        with self.engine.running():
+        with self.engine.running():  # with the engine's speed-ups for the models
             if self.method.guesser and isinstance(guesser, BeliefGuesser):
-                return belief_loss(guesser, batch, rollout)  # not from the paper: it is told the target
+                # Not from the paper: a method with `guesser: belief` trains on the true target instead.
+                return belief_loss(guesser, batch, rollout)
             if log_probs is None:
                 logits = guesser(append_answers(rollout.questions, rollout.answers), batch.objects)
                 log_probs = logits.log_softmax(1).gather(1, rollout.guesses[:, None])[:, 0]
@@ -166,6 +182,7 @@ class Learner:
         loss.backward()
         if self.settings.clamp is not None:
             to_clamp = self.parameters if self.settings.clamp_guesser else self.players.qgen.parameters()
+            # A frozen player has no gradients, and torch refuses to clip an empty list.
             with_gradient = [weights for weights in to_clamp if weights.grad is not None]
             if with_gradient:
                 nn.utils.clip_grad_value_(with_gradient, self.settings.clamp)
@@ -177,7 +194,7 @@ class Learner:
             "optimizer": self.optimizer.state_dict(),
             "schedule": self.schedule.state_dict(),
             "generator": self.generator.get_state(),
-            "record": self.baseline.totals,
+            "record": self.baseline.totals,  # the sums behind the running mean of the returns
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -200,6 +217,7 @@ def new_schedule(method: MethodSettings, words: int, device: torch.device) -> Sc
             tfidf_range=(method.tfidf_min, method.tfidf_max),
             device=device,
         )
+    # Any other `schedule` names a user's class.
     plugin: Schedule = build(method.schedule, method.arguments | {"words": words, "device": device})
     return plugin
 

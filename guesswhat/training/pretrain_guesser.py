@@ -1,7 +1,7 @@
 """Pretrain the Guesser, which reads a dialogue and picks the target among the picture's objects.
 
-It learns from the recorded games that were won. stages/guesser.py calls `train_guesser`, and the loop is in
-supervised.py.
+It learns from the dataset's recorded games that were won. stages/guesser.py calls `train_guesser`, and the
+training loop is in supervised.py.
 """
 
 import torch
@@ -30,6 +30,8 @@ def train_guesser(
     """Return a new Guesser at the epoch of its best validation accuracy, and its learning curve."""
     seed_globals(settings.seed)
     sizes = Sizes.of(vocabulary, crop=train.crop_size)
+    # A *crop* is the part of the picture in an object's box. If the project uses the crops' image features,
+    # `standardise` fits their scaling to the training games.
     guesser = new_guesser(settings, sizes).standardise(train).to(device)
     training = guesser_examples(guesser, train, device)
     validation = guesser_examples(guesser, valid, device)
@@ -41,17 +43,18 @@ def guesser_examples(guesser: Guesser, games: Games, device: torch.device) -> Ex
     """Return an example for each game that was won: its dialogue and objects, and its target."""
 
     def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the logits [examples, objects] and the targets [examples] of these games."""
+        """Return the logits [predictions, objects] and the targets [predictions] of the games in `rows`."""
         objects = Objects._make(send(field, device) for field in games.objects_with_crops(rows))
         questions, answers = games.dialogues(rows)
-        facts = append_answers(questions, answers)  # [games, turns, words]: each question with its answer
+        facts = append_answers(questions, answers)  # [games, turns, words]: each question, then its answer
         targets = send(games.targets[rows], device)
         if isinstance(guesser, BeliefGuesser) and guesser.training:
-            # This kind has a belief after every turn, and is trained on all. It is validated on the last.
-            is_asked = facts[:, :, 0] != PAD
-            game, turn = send(is_asked.nonzero(), device).unbind(1)
+            # This Guesser updates a belief over the objects after every turn. In training, each of those
+            # beliefs is a prediction. Validation scores only the final guess, as for any other Guesser.
+            is_asked = facts[:, :, 0] != PAD  # [games, turns]
+            game, turn = send(is_asked.nonzero(), device).unbind(1)  # the two indices of each asked turn
             beliefs = guesser.beliefs(send(facts, device), objects)  # [games, turns + 1, objects]
-            return beliefs[game, turn + 1], targets[game]
+            return beliefs[game, turn + 1], targets[game]  # + 1, since belief 0 precedes the first turn
         return guesser(send(facts, device), objects), targets
 
     return Examples(rows=games.successful(), predict=predict)

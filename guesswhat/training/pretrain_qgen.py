@@ -3,10 +3,18 @@
 It learns to predict each word of the recorded games that were won, and the `<stop>` that ends a dialogue.
 stages/qgen.py calls `train_qgen`, and the loop is in supervised.py.
 
-A *bidirectional* QGen writes each question from both ends at once, and each direction sees what the other has
-written. With teacher forcing, the other direction has then already been given the words of the second half.
-We call that the *leak*. `qgen.without_leak` closes it, by showing each direction only the other's own
-predictions. For a QGen with one direction, it is the same as calling the model.
+Most of this file is for the optional *bidirectional* QGen (models/bidirectional.py). It has two decoders, and
+each writes the whole question: one from left to right, the other from right to left. They advance in step,
+and each attends to the other's states so far.
+
+Teacher forcing feeds both decoders the recorded words, and that causes a *leak*. In "is it a cat", by the
+time the left-to-right decoder must predict "cat", the right-to-left decoder has already been fed "cat". In
+general, every word past the middle of a question can be copied from the other decoder. `qgen.without_leak`
+prevents this: each decoder then attends to a question that the other has predicted by itself.
+
+Training keeps the leak on purpose. Plain teacher forcing is the published method (Su 2019), and it is much
+cheaper, because no question has to be decoded first. Validation runs without the leak, because in a real
+game there are no recorded words to copy.
 """
 
 from collections.abc import Callable
@@ -41,27 +49,33 @@ def train_qgen(
     seed_globals(settings.seed)
     qgen = new_qgen(settings, Sizes.of(vocabulary, features.size)).to(device)
     training = qgen_examples(qgen, train, features, device)
+    # A QGen with one direction has no leak, and its `without_leak` simply calls the model.
     validation = qgen_examples(qgen.without_leak, valid, features, device)
     if qgen.directions == 1:
         return qgen, fit(qgen, training, validation, by="loss", checkpoints=checkpoints)
 
-    # Even without the leak the validation loss would mislead: it rises as each direction learns to trust
-    # the other. So a bidirectional QGen's best epoch is chosen by accuracy.
+    # Thanks to the leak, each decoder learns to trust the other's words. In validation those words are mere
+    # predictions, so its errors grow more confident, and the loss can rise while more words are right.
+    # The best epoch is therefore chosen by accuracy, which ignores confidence.
     curve = fit(qgen, training, validation, by="accuracy", checkpoints=checkpoints)
     curve.leaky_epochs = len(curve.epochs)
 
-    if settings.second_pass:  # that many further epochs, which train without the leak too
+    # The optional second pass starts from the first pass's best weights, and trains without the leak.
+    second_pass_epochs = settings.second_pass  # an upper limit; 0 means no second pass
+    if second_pass_epochs:
         second_curve = fit(
             qgen,
             qgen_examples(qgen.without_leak, train, features, device),
             validation,
             by="accuracy",
             checkpoints=checkpoints,
-            epochs=settings.second_pass,
+            epochs=second_pass_epochs,
             phase="second-pass",
         )
+        # Join the two curves, numbering the second pass's epochs on from the first's.
         for row in second_curve.epochs:
             curve.epochs.append(row | {"epoch": curve.leaky_epochs + row["epoch"]})
+        # The passes are not compared: QGen keeps the second pass's best epoch, even if the first did better.
         curve.best_epoch = curve.leaky_epochs + second_curve.best_epoch
     return qgen, curve
 
@@ -71,12 +85,15 @@ def qgen_examples(
 ) -> Examples:
     """Return an example for each game that was won, in which every word is to be predicted.
 
-    `forward` is a QGen, or its method `without_leak`.
+    `forward` is a QGen, or its method `without_leak`. `Examples` holds a function rather than tensors, so
+    that only one batch at a time is padded and sent to the device, and so that one loop suits every model.
     """
 
     def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits [words, vocabulary] and the recorded words [words] of the games in `rows`."""
         questions, answers = games.dialogues(rows)
         image_features = send(features.of(games.picture_ids[rows]), device)
         return forward(questions, answers, image_features)
 
+    # `turns`, the number of questions in each game, lets the loop measure a batch's size in questions.
     return Examples(rows=games.successful(), predict=predict, turns=games.turns)

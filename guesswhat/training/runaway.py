@@ -1,6 +1,7 @@
 """Notice an RL run whose entropy runs away: QGen's words become ever more random, until they are noise.
 
-The trainer warns of such a run in its log, and the report marks its row. Both give the likely cause.
+QGen is the policy, the model that asks the questions. The trainer warns of such a run in its log, and the
+report marks the run's method in its table. Both give the likely cause.
 """
 
 from collections.abc import Mapping, Sequence
@@ -8,11 +9,13 @@ from typing import NamedTuple
 
 from guesswhat.config.settings import MethodSettings, temperatures
 
-# Entropy has run away once it exceeds its start both by this factor and by this many nats.
+# Entropy has run away once it is over MIN_FACTOR times its starting value, and also over MIN_RISE nats above
+# that value. The second condition keeps a small rise from a very low start from counting.
 MIN_FACTOR = 1.3
 MIN_RISE = 0.4
 
-# The likely causes, as the log and the report word them.
+# The likely causes, as the log and the report word them. "The entry" is the method's entry in params.yaml,
+# "the released preset" means the settings that imitate the authors' code, and a plug-in is a user's code.
 BIASED_GRADIENT = (
     "Words are drawn at a temperature above 1, but the paper's gradient is that of their untempered "
     "probability. That gradient is biased: it flattens QGen's distribution in the games that it wins. "
@@ -41,7 +44,8 @@ class Runaway(NamedTuple):
 def find_runaway(epochs: Sequence[Mapping[str, float]]) -> Runaway | None:
     """Return when and how far the entropy ran away, or None if it did not.
 
-    `epochs` are the rows of an RL curve. The first row that has an entropy gives the start.
+    `epochs` are the rows of a run's learning curve. The starting entropy is that of the first row that has
+    one: normally row 0, which describes QGen before RL.
     """
     rows = [row for row in epochs if "entropy" in row]
     if not rows:
@@ -56,7 +60,10 @@ def find_runaway(epochs: Sequence[Mapping[str, float]]) -> Runaway | None:
 
 
 def likely_cause(method: MethodSettings, tempering: bool) -> str:
-    """Return a few sentences on why this method's entropy ran away. `tempering` is `rl.tempering`."""
+    """Return a few sentences on why this method's entropy ran away.
+
+    `tempering` is the setting `rl.tempering`. If it is false, every word is drawn at temperature 1.
+    """
     if method.entropy_bonus:
         return LARGE_BONUS
     if method.importance_weight or method.tempered_gradient:

@@ -1,7 +1,8 @@
 """The supervised training loop, with early stopping, that pretrains the Oracle, the Guesser and QGen.
 
-Each of the three is a classifier, of answers, objects or next words. The files pretrain_*.py describe each
-model's task as `Examples`, and call `fit`. The scoring of the pretrained models calls `measure`.
+Each of the three is a classifier: the Oracle predicts answers, the Guesser objects, and QGen next words. The
+files pretrain_*.py describe each model's task as `Examples`, and call `fit`. `measure` gives the loss and the
+accuracy, both for validation here and for the final scoring of the pretrained models.
 """
 
 import logging
@@ -30,23 +31,29 @@ log = logging.getLogger(__name__)
 
 
 class Examples(NamedTuple):
-    """One model's task on one split of the games."""
+    """One model's task on one split of the games.
 
-    rows: Tensor  # the index of each example: a turn for the Oracle, and a game for the other two
-    predict: Callable[[Tensor], tuple[Tensor, Tensor]]  # from some rows to the logits and the right classes
+    The three models take different inputs. So this holds no inputs, only the examples' indices and a function
+    that builds the batch for some of those indices and runs the model on it.
+    """
+
+    rows: Tensor  # the index of each example: a question for the Oracle, and a game for the other two
+    predict: Callable[[Tensor], tuple[Tensor, Tensor]]  # takes rows; returns the logits and the true classes
     turns: Tensor | None = None  # for QGen only: the number of questions in each game
 
     def batches(self, settings: PretrainSettings) -> Sequence[Tensor]:
         """Split the rows into batches of `settings.batch_size`.
 
-        QGen's batch size may count questions. A batch is then as many whole games as hold about that many
-        questions, so that each dialogue is still read only once.
+        With `qgen.batch_unit: questions`, the batch size counts questions rather than games. A batch is then
+        as many whole games as hold about that many questions. A game is never split between batches, because
+        its dialogue would then have to be encoded twice.
         """
         counts_questions = isinstance(settings, QGenSettings) and settings.batch_unit == "questions"
         if self.turns is None or not counts_questions:
             return self.rows.split(settings.batch_size)
         questions = self.turns[self.rows] + 1  # the final `<stop>` counts as a question
-        last_question = questions.cumsum(0) - 1  # of each game, counted through all the games
+        # Number the questions of all games consecutively. A game joins the batch of its last question.
+        last_question = questions.cumsum(0) - 1
         batch_of_game = last_question // settings.batch_size
         _, games_per_batch = batch_of_game.unique(return_counts=True)
         return self.rows.split(games_per_batch.tolist())
@@ -95,7 +102,8 @@ def fit(
         if epochs_without_gain >= settings.patience:
             break
 
-        # Plug-ins may draw from Python's and NumPy's generators. The state of torch's is in the checkpoint.
+        # A user's own model may draw from Python's or NumPy's generator. Seeding those in every epoch lets a
+        # resumed run draw the same numbers. torch's generator needs no seed, as the checkpoint restores it.
         seed_globals(shifted_seed(settings.seed, epoch), with_torch=False)
         optimizer.param_groups[0]["lr"] = max(settings.lr * settings.lr_decay ** (epoch - 1), settings.lr_min)
         shuffled = train.rows[torch.randperm(len(train.rows), generator=order_generator)]
@@ -144,22 +152,23 @@ def train_epoch(model: Model, examples: Examples, optimizer: torch.optim.Optimiz
     clamp = settings.clamp if isinstance(settings, QGenSettings) else None
 
     batches: Iterable[Tensor] = examples.batches(settings)
-    if not multiprocessing.parent_process():  # jobs that run side by side would draw over each other's bars
+    # Only the main process shows a progress bar. Parallel workers would draw over each other's bars.
+    if not multiprocessing.parent_process():
         batches = progress_bar(f"{model.role} {epoch}", batches)
 
     model.train()
     losses = []
     for step, rows in enumerate(batches, 1):
-        with taped(model):  # a faster way to run the model's LSTMs
+        with taped(model):  # runs the model's LSTMs in a faster way; see models/tape_reader.py
             logits, classes = examples.predict(rows)
         loss = cross_entropy(logits, classes)
         losses.append(loss.detach())
-        # Looking at a GPU's result waits for it, so there the loss is checked only now and then.
+        # Reading a value from a GPU forces a synchronisation, so there the loss is checked only now and then.
         should_check = not loss.is_cuda or step % STEPS_BETWEEN_LOSS_CHECKS == 0
         if should_check and not loss.isfinite():
             break  # the error is raised below
         if sums_loss:
-            loss = loss * len(classes)
+            loss = loss * len(classes)  # from the mean over the words to their sum
         optimizer.zero_grad()
         loss.backward()
         if clamp is not None:
@@ -179,7 +188,10 @@ def train_epoch(model: Model, examples: Examples, optimizer: torch.optim.Optimiz
 
 @torch.no_grad()
 def measure(model: Model, parts: Iterable[Examples]) -> dict[str, float]:
-    """Return the mean `loss` and the `accuracy` in percent over all the parts, or {} if they are empty."""
+    """Return the mean `loss` and the `accuracy` in percent, or {} if there are no examples.
+
+    `parts` are sets of examples, which are pooled.
+    """
     model.eval()
     batch_size = 4 * model.settings.batch_size  # without gradients, more fits in memory
     # The two sums stay on the model's device until the end, so that no batch waits for a GPU.

@@ -52,7 +52,8 @@ from guesswhat.training.runaway import find_runaway, likely_cause
 
 log = logging.getLogger(__name__)
 
-FIRST_GAMES = 256  # QGen's entropy over this many games stands for its entropy before RL
+# QGen's entropy before RL is estimated from this many first training games, in which it has barely changed.
+FIRST_GAMES = 256
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,8 @@ class Trainer:
         `train` has one game for each training picture; see `one_game_per_picture`.
         `checkpoints` is where the state is saved after each epoch. By default it is not saved.
         `vocabulary` is needed only by a method with a reward of its own.
-        `name` and `published`, the authors' validation success by epoch, appear only in the log.
+        `name` is what the log and the errors call this run.
+        `published` is the paper's validation success by epoch, which the log shows for comparison.
         """
         self.method = settings.method
         self.rl = rl_settings_of(settings.method, settings.rl)  # with the method's overrides
@@ -102,16 +104,16 @@ class Trainer:
         self._began = time.perf_counter()
 
         # The order of the games and their targets come from a generator that nothing else draws from.
-        # So at one seed, every method trains on the same games.
+        # So at one seed, every method trains on the same games, unless its `reseed` asks for others.
         self._games_generator = torch.Generator().manual_seed(shifted_seed(settings.seed, self.method.reseed))
         self._sampling_seed = int(torch.randint(2**62, (), generator=self._games_generator))
-        seed_globals(self._sampling_seed)  # plug-ins may draw from the global generators
+        seed_globals(self._sampling_seed)  # a user's schedule, loss or reward may use the global generators
 
-        rules = rules_of(settings.method, settings.rules)
+        rules = rules_of(settings.method, settings.rules)  # with the method's own rules of decoding
         self.learner = Learner(
             players, self.method, rules, self.rl, seed=self._sampling_seed, vocabulary=vocabulary
         )
-        self._validation_engine = new_engine(players, rules)
+        self._validation_engine = new_engine(players, rules)  # an engine plays batches of games
         self._best = BestWeights(players.qgen, players.guesser)
         self.curve = Curve()
 
@@ -127,7 +129,7 @@ class Trainer:
 
     @property
     def epochs_done(self) -> int:
-        return len(self.curve.epochs) - 1
+        return len(self.curve.epochs) - 1  # row 0 is from before training
 
     def run(self) -> Curve:
         """Train to the end, and return the curve."""
@@ -150,10 +152,12 @@ class Trainer:
         """Train for one epoch, and yield after each update. Then validate, and add a row to the curve."""
         epoch = self.epochs_done + 1
         self.learner.begin_epoch()
-        self._validation_engine.clear_caches()  # a resumed run starts without them, and must round alike
+        # Cached results affect rounding, and a resumed run has none. Clearing them makes both runs identical.
+        self._validation_engine.clear_caches()
         epoch_seed = self._sampling_seed + epoch
         seed_globals(epoch_seed)
-        # A noisy Oracle gets other answers wrong in each epoch.
+        # With `game.oracle_noise`, a game's noise seed decides which answers are flipped. Mixing in the
+        # epoch's seed flips different answers in each epoch.
         games = self.train._replace(noise_seeds=mix(self.train.noise_seeds, epoch_seed))
 
         step_sums = []  # for each step, the MEASURES summed over its games
@@ -161,7 +165,7 @@ class Trainer:
             self.learner.schedule.progress = self._progress(epoch, step)
             measures = self._step(batch)
             step_sums.append(measures * len(batch.targets))
-            # Looking at a GPU's result waits for it, so there the loss is checked only now and then.
+            # Reading from a GPU forces a synchronisation, so there the loss is checked only now and then.
             should_check = not measures.is_cuda or step % STEPS_BETWEEN_LOSS_CHECKS == 0
             if should_check and not step_sums[-1].isfinite().all():
                 break  # `_check_finite` raises the error
@@ -170,7 +174,7 @@ class Trainer:
 
         scores = validate(self._validation_engine, self.learner.reward, self.valid)
         self._add_to_curve(epoch, scores, step_sums)
-        self._best.keep_if_best(merit(scores), epoch)
+        self._best.keep_if_best(merit(scores), epoch)  # by the method's own reward, or else by success
 
     def state_dict(self) -> dict[str, Any]:
         """Return all that the next epoch depends on, weights included. Call it between two epochs."""
@@ -210,19 +214,23 @@ class Trainer:
         games_played = epoch * len(self.train.targets) * self.learner.plays
         row = {"epoch": epoch, "games": games_played} | scores | self._mean_measures(step_sums)
         schedule = self.learner.schedule
-        if isinstance(schedule, Dynamic):  # its temperatures change as it counts the words that are said
+        if isinstance(schedule, Dynamic):
+            # Dynamic-TPG has a temperature for each word of the vocabulary, and they change during training.
+            # Their mean is weighted by how often each word has been said.
             row["mean_tau"] = float((schedule.taus * schedule.counts).sum() / schedule.counts.sum())
             row["highest_tau"] = float(schedule.taus.max())
             self.curve.temperatures = schedule.taus.tolist()
         self.curve.epochs.append(row)
 
+        # Row 0 has no entropy yet, since only training measures it. Fill it in from the first steps.
         if epoch == 1:
             first_steps = step_sums[: math.ceil(FIRST_GAMES / self.rl.batch_size)]
             self.curve.epochs[0]["entropy"] = self._mean_measures(first_steps)["entropy"]
 
     def _mean_measures(self, step_sums: list[Tensor]) -> dict[str, float]:
-        """Return the mean of each of the MEASURES over the games of an epoch's first steps, or of all."""
-        games = min(len(self.train.targets), self.rl.batch_size * len(step_sums))  # the last batch is short
+        """Return the mean of each of the MEASURES over the games of these steps, which begin an epoch."""
+        # The `min` allows for an epoch's last batch, which may be short.
+        games = min(len(self.train.targets), self.rl.batch_size * len(step_sums))
         means = torch.stack(step_sums).sum(0) / games
         measures = dict(zip(MEASURES, means.tolist(), strict=True))
         if not self.method.has_reward:
@@ -264,7 +272,7 @@ def one_game_per_picture(games: Games, features: Features, device: torch.device)
         features=features.of(picture_ids),
         objects=games.objects_with_crops(rows),
         targets=games.targets[rows],
-        noise_seeds=picture_ids,
+        noise_seeds=picture_ids,  # any number that differs from game to game would do
     )
     return batch.to(device)
 
@@ -274,7 +282,7 @@ def shuffled_batches(games: Batch, batch_size: int, generator: torch.Generator) 
     device = games.targets.device
     order = torch.randperm(len(games.targets), generator=generator)
     is_object = games.objects.present.cpu()[order]  # [games, objects]; false on padding
-    targets = torch.multinomial(is_object.float(), 1, generator=generator)[:, 0]
+    targets = torch.multinomial(is_object.float(), 1, generator=generator)[:, 0]  # uniform over the objects
     order = order.to(device)
     targets = targets.to(device)
     for start in range(0, len(order), batch_size):
@@ -283,7 +291,10 @@ def shuffled_batches(games: Batch, batch_size: int, generator: torch.Generator) 
 
 
 def validate(engine: Engine, reward: Reward, games: Batch) -> dict[str, float]:
-    """Play the games greedily. Return the success in percent, and the mean of a method's own reward."""
+    """Play the games with greedy decoding, and return the success rate in percent.
+
+    If the method has a reward other than the paper's, the scores include the mean of that reward too.
+    """
     won = []
     rewards = []
     for start in range(0, len(games.targets), engine.batch_size):

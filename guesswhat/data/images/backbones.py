@@ -26,18 +26,18 @@ VGG16_ON_THE_HUB = "timm/vgg16.tv_in1k"
 # VGG-16's last three layers, fc6 to fc8: timm's name for each, and torchvision's.
 _TIMM_LAYERS = {"pre_logits.fc1": "classifier.0", "pre_logits.fc2": "classifier.3", "head.fc": "classifier.6"}
 _LAYERS_UP_TO_FC7 = 5  # of torchvision's `classifier`, including the ReLU after fc7
-_LONGEST_ASPECT_RATIO = 32
+_LONGEST_ASPECT_RATIO = 32  # a more elongated picture is cut to this shape before it is resized
 
 StateDict = Mapping[str, Tensor]
-Resize = Callable[[Image.Image], Tensor]  # to bytes [3, side, side]
+Resize = Callable[[Image.Image], Tensor]  # returns uint8 pixels [3, side, side]
 
 
 class Backbone(NamedTuple):
     """A network in evaluation mode, and how to prepare its input."""
 
     network: nn.Module
-    resize: Resize  # as `features.fit` says: it either crops the picture to a square, or is `squash`
-    squash: Resize  # keeps all of the picture, and distorts its shape
+    resize: Resize  # makes a picture square, by cropping it or by `squash`, as `features.fit` says
+    squash: Resize  # makes a picture square by stretching it, so that nothing is cut off
     mean: tuple[float, ...]  # of each channel, on a scale from 0 to 1
     std: tuple[float, ...]
     weights_sha256: str | None = None  # of the user's file of weights, if the network came from one
@@ -47,15 +47,16 @@ class Backbone(NamedTuple):
 def load_backbone(
     settings: FeatureSettings, saved_weights: StateDict | None = None, crop_mode: str | None = None
 ) -> Backbone:
-    """Build the named network with its pretrained weights. If those cannot be had, that is an error.
+    """Build the named network with its pretrained weights. Raise an error if they cannot be obtained.
 
-    `saved_weights` are those of a backbone that this function built before. Pass the `crop_mode` of stored
-    features to encode new pictures alike. Without it, pictures are cropped as the network's makers did.
+    `saved_weights`, which `save_backbone` stored, replace the download. To encode new pictures in the same
+    way as stored features, pass the `crop_mode` that those features record. By default, pictures are cropped
+    as the network's makers cropped them for evaluation.
     """
     build = _build_vgg16 if settings.backbone == "vgg16" else _build_timm_model
     try:
         network, preprocessing = build(settings, saved_weights)
-    except Exception as error:  # three libraries and their HTTP clients, each with errors of its own
+    except Exception as error:  # torchvision, timm and the hub's client each raise their own types
         reason = f"{type(error).__name__}: {str(error)[:300]}"
         if settings.weights:
             raise GuessWhatError(
@@ -98,7 +99,7 @@ def load_saved_backbone(path: Path, settings: FeatureSettings, crop_mode: str | 
 
 
 def untrained_backbone(settings: FeatureSettings) -> Backbone:
-    """Build the named network with weights that mean nothing. It serves for timing, and needs no download."""
+    """Build the named network with dummy weights, to measure its speed without a download."""
     if settings.backbone == "vgg16":
         with torch.device("meta"):
             network = models.vgg16(init_weights=False)
@@ -116,9 +117,10 @@ def _build_vgg16(
     settings: FeatureSettings, saved_weights: StateDict | None
 ) -> tuple[nn.Module, dict[str, Any]]:
     """Return VGG-16 up to `features.layer`, and its preprocessing, under the keys that timm uses."""
-    with torch.device("meta"):  # spares drawing 138 million numbers only to overwrite them
+    with torch.device("meta"):  # allocates and initialises no weights, since all 138 million are loaded below
         network = models.vgg16(init_weights=False)
-    # Pretrained weights are those of the whole network, while saved weights are those left after the cut.
+    # With `features.layer: fc7`, the last layer is cut off. Pretrained weights cover the whole network, so
+    # they must be loaded before that cut. Saved weights cover only what is left, so they are loaded after it.
     if not saved_weights:
         pretrained = _read_state_dict(settings.weights) if settings.weights else _download_vgg16()
         network.load_state_dict(_as_torchvision(pretrained), assign=True)
@@ -142,11 +144,12 @@ def _build_timm_model(
     settings: FeatureSettings, saved_weights: StateDict | None
 ) -> tuple[nn.Module, dict[str, Any]]:
     """Return a model of timm that ends at its pooled features, and its preprocessing."""
-    import timm  # seconds to import, and VGG-16 does without it
+    import timm  # imported only here, because it takes seconds and VGG-16 does not need it
 
     network = timm.create_model(settings.backbone, pretrained=not (settings.weights or saved_weights))
     if settings.weights:
         network.load_state_dict(_read_state_dict(settings.weights))
+    # This removes the classification head. The user's weights include the head, and saved weights do not.
     network.reset_classifier(0)
     if saved_weights:
         network.load_state_dict(saved_weights)
@@ -160,7 +163,7 @@ def _read_state_dict(path: str) -> StateDict:
 
 
 def _download_vgg16() -> StateDict:
-    """Fetch VGG-16's weights. The hub is tried first, since its client resumes and times out."""
+    """Fetch VGG-16's weights. The Hugging Face hub is tried first, as its client resumes and times out."""
     hosts: dict[str, Callable[[], StateDict]] = {
         "huggingface.co": lambda: _read_state_dict(hf_hub_download(VGG16_ON_THE_HUB, "model.safetensors")),
         "torchvision": lambda: models.VGG16_Weights.IMAGENET1K_V1.get_state_dict(check_hash=True),
@@ -190,6 +193,7 @@ def _as_torchvision(state: StateDict) -> StateDict:
 
 
 def _squashing(preprocessing: dict[str, Any]) -> Resize:
+    """Return the preprocessing that stretches a whole picture to the network's square input."""
     side = preprocessing["input_size"][-1]
     interpolation = transforms.InterpolationMode(preprocessing["interpolation"])
     return transforms.Compose([transforms.Resize((side, side), interpolation), transforms.PILToTensor()])
@@ -206,7 +210,8 @@ def _cropping(preprocessing: dict[str, Any], crop_mode: str) -> Resize:
     return transforms.Compose(
         [
             _without_far_ends,
-            transforms.Resize(int(side / preprocessing["crop_pct"]), interpolation),  # the shorter side
+            # This scales the shorter side, so that the crop keeps the fraction `crop_pct` of it.
+            transforms.Resize(int(side / preprocessing["crop_pct"]), interpolation),
             transforms.CenterCrop(side),
             transforms.PILToTensor(),
         ]
@@ -214,7 +219,10 @@ def _cropping(preprocessing: dict[str, Any], crop_mode: str) -> Resize:
 
 
 def _without_far_ends(image: Image.Image) -> Image.Image:
-    """Cut the ends off a strip. Only its centre is used, and enlarging all of it would take gigabytes."""
+    """Cut both ends off an extremely elongated picture, and return any other picture unchanged.
+
+    Scaling up the short side of, say, 20,000 by 2 pixels would take gigabytes, and only the centre is used.
+    """
     longest = _LONGEST_ASPECT_RATIO * min(image.size)
     if max(image.size) <= longest:
         return image

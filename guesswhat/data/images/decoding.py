@@ -1,10 +1,11 @@
 """Turn a picture's bytes into an upright 8-bit RGB image of a workable size, whatever its format.
 
-Training, the agent and the web page all read pictures through this module, so they see the same pixels.
+Feature extraction, a trained agent and the web page for playing all read pictures through this module, so
+they see the same pixels.
 Three things can stand in the way:
 
 - The picture is stored on its side, and its EXIF metadata has an *orientation*, from 1 to 8, that says so.
-- It is very large. It is then *reduced*, but its boxes still count in the pixels of the whole picture.
+- It is very large. It is then *reduced* (downscaled), but its boxes keep the coordinates of the full size.
 - It is *deep*: it has more than 8 bits a channel, as pictures from scientific cameras do.
 """
 
@@ -28,13 +29,13 @@ _REDUCED_SIDE = 20_000
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".avif", ".tif", ".tiff", ".gif", ".bmp", ".heic", ".heif")
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF")
-# How files begin that Pillow may fail to read, so that the error can name their format.
+# The magic bytes of two formats that Pillow may fail to read, so that the error can name the format.
 _HEIC_MAGIC = [b"ftyp" + brand for brand in (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")]
 _TIFF_MAGIC = (b"II*\0", b"MM\0*")
 _PILLOW_ERRORS = (OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, struct.error)
 
-# What makes a picture upright, for each orientation.
-_UPRIGHT = 1
+_UPRIGHT = 1  # the orientation that needs no change
+# For each other orientation, the flip or rotation that makes the picture upright.
 _TRANSPOSITIONS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -45,44 +46,49 @@ _TRANSPOSITIONS = {
     8: Image.Transpose.ROTATE_90,
 }
 _SIDEWAYS = (5, 6, 7, 8)  # the orientations that swap width and height
-_INVERSE_OF_SIDEWAYS = {5: 5, 6: 8, 7: 7, 8: 6}
+_INVERSE_OF_SIDEWAYS = {5: 5, 6: 8, 7: 7, 8: 6}  # for each of those, the orientation that undoes it
 
 # For scaling deep pictures to 8 bits.
 _USUAL_WHITES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]  # the highest value of each kind of sensor
-_OUTLIERS = 0.001  # this share of the pixels at each end, such as a sensor's hot ones, decides nothing
-_SAMPLED = 1_000_000  # so many pixels are enough to find the range
-_FLAT = 1 / 8  # a picture that spans less of its scale than this is stretched
+_OUTLIERS = 0.001  # this fraction of the darkest and of the brightest values is ignored, as with hot pixels
+_SAMPLED = 1_000_000  # the range of values is estimated from a sample of about this many
+_FLAT = 1 / 8  # if the values span less than this fraction of black to white, the contrast is stretched
 
 Size = tuple[int, int]  # width and height
 
-# Pillow warns at its limit and refuses at twice that, which is less than a phone's largest photo.
+# Against decompression bombs, Pillow warns above its MAX_IMAGE_PIXELS, and refuses a picture of twice that.
+# By default it would refuse a phone's largest photos, so the limit is raised until it refuses at MAX_PIXELS.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 if Image.MAX_IMAGE_PIXELS:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
 
 
 class BadPicture(Exception):
-    """Its text says what is wrong with a picture. The caller adds which picture it is."""
+    """A picture cannot be read. The message gives the reason, and the caller adds the picture's name."""
 
 
 class Decoded(NamedTuple):
     image: Image.Image  # smaller than `size` if the picture was reduced
-    size: Size  # of the whole upright picture
+    size: Size  # the size of the upright picture before any reduction
 
 
 def decode(
     stream: IO[bytes], recorded: Size | None = None, reduce: bool = True, most_pixels: int = MAX_PIXELS
 ) -> Decoded:
-    """Read a picture, or raise BadPicture. `recorded` is the size that its annotation gives, if it has one.
+    """Read a picture, or raise BadPicture.
 
-    `most_pixels` limits the formats that must be held whole in memory, which are all but JPEG.
+    `recorded` is the size that the picture's annotation gives, if any. It decides whether a picture that is
+    stored on its side is turned; see `_orientation_to_apply`.
+    `most_pixels` is a lower size limit than MAX_PIXELS, to save memory. It does not apply to JPEG, the one
+    format that can be reduced while it is decoded.
     """
     with _opened(stream, most_pixels) as image:
-        has_deep_colours = _has_deep_colours(image)  # first, since the search for EXIF may load the pixels
+        # This must come first. Reading the EXIF may load the pixels, and Pillow then forgets their depth.
+        has_deep_colours = _has_deep_colours(image)
         orientation = _orientation_to_apply(image, recorded)
         size = _oriented_size(image, orientation)
         factor = _reduction_factor(image.size) if reduce else 1
-        if factor > 1:  # `draft` has a JPEG decoded at a half, a quarter or an eighth of its size
+        if factor > 1:  # `draft` makes Pillow decode a JPEG at 1/2, 1/4 or 1/8 size; other formats ignore it
             image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
         pixels = _decode_deep_colours(image, stream) if has_deep_colours else image
         return Decoded(_upright_rgb(pixels, orientation, reduce), size)
@@ -98,7 +104,7 @@ def measure(stream: IO[bytes], recorded: Size | None = None) -> Size:
     """Return the size that `decode` would give. The picture is read to its end, so that damage shows."""
     with _opened(stream) as image:
         size = _oriented_size(image, _orientation_to_apply(image, recorded))
-        image.draft(None, (1, 1))  # as cheaply as the format allows
+        image.draft(None, (1, 1))  # decode at the smallest size that the format allows
         image.load()
         return size
 
@@ -106,7 +112,8 @@ def measure(stream: IO[bytes], recorded: Size | None = None) -> Size:
 def crop(image: Image.Image, box: Sequence[float], size: Size) -> Image.Image:
     """Cut a box out of an image. The crop has at least one pixel, even if the box lies outside.
 
-    The box is (x, y, width, height) on a picture of this `size`, and is scaled if the image has another.
+    The box is (x, y, width, height) on a picture of this `size`. If `image` has another size, for example
+    because it was reduced, the box is scaled to match.
     """
     x, y, width, height = box
     left, right = _pixel_span(x, width, recorded_side=size[0], side=image.width)
@@ -116,7 +123,7 @@ def crop(image: Image.Image, box: Sequence[float], size: Size) -> Image.Image:
 
 def to_8_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     """Scale values of any type to 0 to 255. `_black_and_white` chooses the values at the two ends."""
-    stride = int((pixels.size / _SAMPLED) ** 0.5) + 1
+    stride = int((pixels.size / _SAMPLED) ** 0.5) + 1  # a square root, since it applies to both axes
     sample = pixels[::stride, ::stride]
     sample = sample[np.isfinite(sample)].astype(float)
     if not sample.size:
@@ -199,14 +206,16 @@ def _exif_orientation(image: Image.Image) -> int:
 def _orientation_to_apply(image: Image.Image, recorded: Size | None) -> int:
     """Return the orientation to apply to the pixels that Pillow gives.
 
-    Some tools draw boxes on the picture as it is shown, and others on its pixels as they are stored. If the
-    annotation has the stored shape, the picture is left lying on its side, so that its boxes fit.
+    Some annotation tools draw boxes on the upright picture, and others on its pixels as they are stored. The
+    annotation's `recorded` size tells which. If it is landscape while the upright picture is portrait, or the
+    reverse, the boxes were drawn on the stored pixels. The picture then stays on its side, so that they fit.
     """
     orientation = _exif_orientation(image)
     pillow_turns_it = image.format == "TIFF"  # Pillow applies the orientation to this one format itself
     if recorded and orientation in _SIDEWAYS:
         upright_size = image.size if pillow_turns_it else (image.height, image.width)
         if _one_is_portrait_and_one_landscape(upright_size, recorded):
+            # The stored pixels are wanted: undo Pillow's turn if it made one, and otherwise do nothing.
             return _INVERSE_OF_SIDEWAYS[orientation] if pillow_turns_it else _UPRIGHT
     return _UPRIGHT if pillow_turns_it else orientation
 
@@ -235,7 +244,7 @@ def _reduced(image: Image.Image) -> Image.Image:
         return image
     if image.mode in ("RGB", "RGBA", "L", "LA", "CMYK"):
         return image.reduce(factor)
-    # A palette's numbers cannot be averaged, and Pillow does not average 16 bits.
+    # `reduce` averages pixels. That is meaningless for palette indices, and Pillow cannot do it for 16 bits.
     size = (math.ceil(image.width / factor), math.ceil(image.height / factor))
     return image.resize(size, Image.Resampling.NEAREST)
 
@@ -259,9 +268,10 @@ def _as_rgb(image: Image.Image) -> Image.Image:
 def _black_and_white(sample: NDArray[Any], holds_floats: bool) -> tuple[float, float]:
     """Return the values that are to become black and white, given a sample of a deep picture's values.
 
-    A file does not say which of its range it uses: a 12-bit camera writes 16-bit files. So white is taken to
-    be the lowest usual maximum that holds the values. If there is none, as with a CT scan's negative values,
-    or if the picture would be flat, as a thermal one is, its own range is stretched.
+    A file does not say how much of its range it uses: a 12-bit camera writes 16-bit files. So black is 0, and
+    white is the smallest of `_USUAL_WHITES` that covers the values. In two cases the picture's own lowest and
+    highest values are used instead: if no usual range holds them, as with a CT scan's negative values, and if
+    the result would have almost no contrast, as with a thermal picture.
     """
     low, high = np.quantile(sample, [_OUTLIERS, 1 - _OUTLIERS], method="nearest").tolist()
     usual_whites = [1, *_USUAL_WHITES] if holds_floats else _USUAL_WHITES
@@ -274,7 +284,7 @@ def _black_and_white(sample: NDArray[Any], holds_floats: bool) -> tuple[float, f
 
 
 def _has_deep_colours(image: ImageFile.ImageFile) -> bool:
-    """Return whether this is a colour PNG or TIFF with 16 bits a channel, all in one plane.
+    """Return whether this is a colour PNG or TIFF with 16 bits a channel, and interleaved channels.
 
     Pillow calls such an image plain RGB. Only its decoder's *raw mode*, such as `RGB;16B`, tells the depth.
     """
@@ -288,14 +298,16 @@ def _decode_deep_colours(image: ImageFile.ImageFile, stream: IO[bytes]) -> Image
     a second time, with the other byte order, which makes Pillow keep the low byte.
     """
     high_bytes = np.asarray(image)
-    uses_all_16_bits = np.quantile(high_bytes[::4, ::4, :3], 1 - _OUTLIERS) >= 64  # 14 bits stay below 64
+    # A value of up to 14 bits has a high byte below 64. With larger values, the high bytes alone are enough.
+    sample = high_bytes[::4, ::4, :3]
+    uses_all_16_bits = np.quantile(sample, 1 - _OUTLIERS) >= 64
     if uses_all_16_bits:
         return image
     with Image.open(stream, formats=_FORMATS) as again:
         again.tile = [tile._replace(args=_with_other_byte_order(tile.args)) for tile in again.tile]
         values = high_bytes[..., :3].astype(np.uint16)
         values <<= 8
-        values |= np.asarray(again)[..., :3]
+        values |= np.asarray(again)[..., :3]  # the low bytes
     colours = Image.fromarray(to_8_bits(values))
     if image.mode == "RGBA":
         colours.putalpha(image.getchannel("A"))
@@ -303,7 +315,10 @@ def _decode_deep_colours(image: ImageFile.ImageFile, stream: IO[bytes]) -> Image
 
 
 def _with_other_byte_order(arguments: Any) -> Any:
-    """Swap the byte order in a decoder's arguments: its raw mode, or a tuple that begins with that."""
+    """Swap the byte order in the arguments of a Pillow decoder, so that `RGB;16B` becomes `RGB;16L`.
+
+    The arguments are either such a raw mode, or a tuple that begins with one.
+    """
     if not isinstance(arguments, str):
         return (_with_other_byte_order(arguments[0]), *arguments[1:])
     order = {"B": "big", "L": "little", "N": sys.byteorder}[arguments[-1]]

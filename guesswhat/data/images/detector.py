@@ -1,7 +1,8 @@
 """A pretrained object detector from the Hugging Face hub, such as DETR.
 
-Its detections have two uses. They can be given to a questioner, which must not see a game's annotated
-objects. And with `features.backbone: detections`, their counts are the image features (`Detector.vector`).
+Its detections have two uses. They can be given to the player that asks the questions, which must not see a
+game's annotated objects. And with `features.backbone: detections`, counts of the detections take the place of
+a CNN's image features (see `Detector.vector`).
 """
 
 from collections.abc import Sequence
@@ -18,12 +19,14 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.detections import Detection
 
 MIN_CONFIDENCE = 0.05  # a detection below this is dropped
-DETR_SIZE = {"shortest_edge": 320, "longest_edge": 533}  # DETR's default of 800 makes six times the pixels
-# A picture that is over 8 times as long as it is wide would be scaled to no width at all. It gets this size.
+# The size to which DETR's input is scaled. Its default, a shortest edge of 800, has six times the pixels.
+DETR_SIZE = {"shortest_edge": 320, "longest_edge": 533}
+# Scaling a very elongated picture, a *strip*, could round its short side to 0 pixels. So a picture that is
+# over 8 times as long as it is wide is first resized to this length and width.
 _STRIP_LENGTH = 1600
 _STRIP_WIDTH = 200
 _GRID = 4  # cells along each side of the picture, in `Detector.vector`
-DETR_VECTOR = 91 + _GRID**2  # the size of that vector, with DETR's categories
+DETR_VECTOR = 91 + _GRID**2  # the length of `Detector.vector` for DETR, which has 91 categories
 
 _LOADING = Lock()  # the lazy imports of transformers fail if two threads make them at once
 
@@ -37,7 +40,7 @@ class Detector:
         self.model = model.eval().to(device, memory_format=torch.channels_last)
         self.labels: dict[int, str] = model.config.id2label
         self.categories = sorted(set(self.labels.values()))
-        # Other kinds of detector keep their default size, which some of them need.
+        # Only DETR gets the smaller DETR_SIZE. Some other kinds of detector work only at their default size.
         is_detr = model.config.model_type == "detr" and self.processor.size.get("shortest_edge")
         self._processor_options = {"size": DETR_SIZE} if is_detr else {}
 
@@ -53,7 +56,8 @@ class Detector:
         outputs = self.model(**inputs.to(self.device))
         [result] = self.processor.post_process_object_detection(outputs, MIN_CONFIDENCE)
 
-        corners = result["boxes"].clamp(0, 1).double()  # [detections, 4]: x1, y1, x2, y2
+        # [detections, 4]: x1, y1, x2 and y2, as fractions of the picture's width and height.
+        corners = result["boxes"].clamp(0, 1).double()
         top_left = corners[:, :2]
         extent = corners[:, 2:] - top_left
         boxes = torch.cat([top_left, extent], dim=1).round(decimals=4).tolist()
@@ -68,8 +72,9 @@ class Detector:
     def vector(self, detections: Sequence[Detection]) -> Tensor:
         """Return a picture's detections as image features: [categories + cells of a grid].
 
-        These count the objects of each category, and those centred in each cell, as log(1 + count).
-        A detection counts with its squared confidence.
+        The first part counts the detections of each category. The second divides the picture into a grid, and
+        counts the detections whose centre is in each cell. A detection adds its squared confidence, so that
+        doubtful ones add little, and each count is returned as log(1 + count).
         """
         counts = torch.zeros(len(self.categories) + _GRID**2)
         for category, (x, y, width, height), confidence in detections:
@@ -106,8 +111,8 @@ def _widened_if_strip(image: Image.Image) -> Image.Image:
 def _local_folder(name: str) -> Path:
     """Return a folder with the detector's settings and safetensors weights, and download them if need be.
 
-    transformers is never given the repository's name. If the repository had no safetensors weights,
-    transformers would ask a public service to convert them, and to open a pull request there.
+    The files are downloaded here, so that transformers sees only a folder. Given the name of a repository
+    without safetensors weights, it would ask a public service to convert them and open a pull request there.
     """
     if Path(name).is_dir():
         return Path(name)
@@ -132,17 +137,18 @@ def _load_pretrained(name: str, folder: Path) -> tuple[Any, Any]:
     import transformers  # takes seconds
 
     verbosity = transformers.logging.get_verbosity()
-    # Its warnings would list harmless unused buffers. Missing weights are checked below.
+    # Silence its warnings about harmless unused buffers. Missing weights, which do matter, are checked below.
     transformers.logging.set_verbosity_error()
     try:
-        # The name may come from someone else's agent, so neither code nor a pickle is loaded.
+        # The detector's name may come with an agent that someone else trained, so it is not trusted: neither
+        # the repository's code nor a pickle, which can run code, is loaded.
         processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
         model, loading_info = transformers.AutoModelForObjectDetection.from_pretrained(
             folder,
             trust_remote_code=False,
             use_safetensors=True,
             dtype=torch.float32,
-            ignore_mismatched_sizes=True,  # so that they are listed, and named below
+            ignore_mismatched_sizes=True,  # lists tensors of a wrong shape, for our own error below
             output_loading_info=True,
         )
     except Exception as error:  # transformers raises many kinds

@@ -4,8 +4,9 @@ The *backbone* is the frozen network that turns a picture into image features (s
 be run on *crops*, the parts of a picture that the objects' boxes cut out. On real data this takes hours, so
 the work is done in chunks. Each chunk's result is a checkpoint, from which an interrupted job resumes.
 
-In the three entry points, `folder` holds the pictures, and `saved` the weights that the stage `backbone` has
-stored. Without `saved`, the weights are fetched by the network's name.
+The three entry points are `extract_features`, `extract_crops` and `detect`. In each, `folder` holds the
+pictures, and `saved` is the path of the weights that the stage `backbone` has stored. Without `saved`, the
+weights are fetched by the network's name.
 """
 
 import logging
@@ -43,8 +44,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 PictureOrCrop = Picture | tuple[Picture, Box]
 
-# The pictures between two checkpoints, for a backbone on a CPU. A GPU's chunks are 8 times as large, and
-# those of the slower detector are an eighth.
+# The number of pictures between two checkpoints, for a backbone on a CPU. On a GPU a chunk is 8 times as
+# large. The object detector is slower, so its chunks are an eighth of this.
 CHUNK = 512
 _CPU_BATCH_SIZE = 4  # small, so that the activations stay in a core's cache
 
@@ -61,10 +62,10 @@ def extract_features(
     """Return the image features of whole pictures. `workers` processes decode the pictures for a GPU."""
     pictures = sorted(pictures)
     ids = torch.tensor([picture.id for picture in pictures])
-    if settings.backbone == "none":
+    if settings.backbone == "none":  # the models play without seeing the picture, so the features are empty
         return Features(ids, torch.zeros(len(ids), 0), {"backbone": "none"})
 
-    if settings.backbone == DETECTIONS:
+    if settings.backbone == DETECTIONS:  # the features are counts of the objects that a detector finds
         detections = detect(pictures, folder, settings.detector, device, checkpoints=checkpoints, saved=saved)
         detector = load_detector(str(saved or settings.detector), str(device))
         vectors = torch.stack([detector.vector(in_picture) for in_picture in detections.found.values()])
@@ -94,7 +95,8 @@ def extract_crops(
     saved: Path | None = None,
 ) -> Crops:
     """Return the image features of each object's crop."""
-    settings = replace(settings, fit="squash")  # a crop is never cropped again, so all of the object is seen
+    # Stretch each crop to a square. Cutting a square from its centre would lose part of the object.
+    settings = replace(settings, fit="squash")
     vectors, recipe = _run_backbone(
         "objects",
         objects,
@@ -126,8 +128,9 @@ def detect(
         return _map_on_cores(lambda picture: detector(store.open(picture)), chunk)
 
     chunks = _in_resumable_chunks("detect", pictures, CHUNK // 8, detect_chunk, checkpoints)
+    # A checkpoint stores detections as plain lists, which `from_lists` turns back into `Detection`s.
     by_picture = {
-        picture.id: from_lists(detections)  # those from a checkpoint come back as lists
+        picture.id: from_lists(detections)
         for picture, detections in zip(pictures, chain.from_iterable(chunks), strict=True)
     }
     return Detections(name, detector.knows_coco, by_picture)
@@ -136,7 +139,8 @@ def detect(
 def encode_on_cpu(pictures: Sequence[PictureOrCrop], store: PictureFolder, backbone: "Backbone") -> Tensor:
     """Return the backbone's output [pictures, size] on a CPU. Each core decodes and encodes its own batches.
 
-    A DataLoader's workers, which only decode, would take cores from the network's threads and stall them all.
+    A DataLoader would be slower here. Its workers would compete for the cores with the network's threads, and
+    whenever one of those threads is held up, all the others wait for it.
     """
     batches = _ResizedBatches(pictures, store, backbone, _CPU_BATCH_SIZE)
     encode_batch = encoder(backbone, torch.device("cpu"), half=False)
@@ -159,15 +163,15 @@ def encode_on_device(
         pin_memory=device.type == "cuda",
     )
     encode_batch = encoder(backbone, device, settings.half)
-    # The outputs stay on the device until the end, so that nothing here waits for it.
+    # The outputs stay on the device until the end, since copying each one would force a synchronisation.
     return torch.cat([encode_batch(batch) for batch in loader]).cpu()
 
 
 def encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable[[Tensor | str], Tensor]:
-    """Return a function from resized pictures [batch, 3, side, side], as bytes, to features [batch, size].
+    """Return a function from resized pictures [batch, 3, side, side] in uint8 to features [batch, size].
 
-    With `half`, the network runs in float16. A string in the place of a batch is raised as an error; see
-    `_ResizedBatches`.
+    With `half`, the network runs in float16. `_ResizedBatches` yields an error message instead of a batch if
+    a picture is unreadable, and the function raises that message as an error.
     """
     network = backbone.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     mean = 255 * torch.tensor(backbone.mean, device=device).view(3, 1, 1)
@@ -184,10 +188,10 @@ def encoder(backbone: "Backbone", device: torch.device, half: bool) -> Callable[
 
 
 class _ResizedBatches(Dataset[Tensor | str]):
-    """Batches of resized pictures. They are bytes, which are a quarter as much to copy as floats.
+    """Batches of resized pictures. They stay uint8, which is a quarter as much to copy as float32.
 
-    If a picture cannot be read, the item is the error's message. An exception in a DataLoader's worker would
-    reach the user wrapped in a traceback.
+    If a picture cannot be read, the item is the error's message, which the main process raises. An exception
+    raised here, in a DataLoader's worker, would reach the user wrapped in a traceback.
     """
 
     def __init__(
@@ -203,7 +207,8 @@ class _ResizedBatches(Dataset[Tensor | str]):
         return len(self._batches)
 
     def __getitem__(self, index: int) -> Tensor | str:
-        open_once = cache(self._store.open)  # the crops of one picture are neighbours in a batch
+        # A batch often holds several crops of one picture. The cache decodes that picture only once.
+        open_once = cache(self._store.open)
         resized = []
         try:
             for item in self._batches[index]:
@@ -228,7 +233,10 @@ def _run_backbone(
     checkpoints: Checkpoints | None,
     saved: Path | None,
 ) -> tuple[Tensor, dict[str, Any]]:
-    """Return the features [pictures, size], and the recipe by which new pictures can be encoded alike."""
+    """Return the features [pictures, size], and their *recipe*.
+
+    The recipe records the network and its preprocessing, so that new pictures can be encoded in the same way.
+    """
     from guesswhat.data.images.backbones import load_backbone, load_saved_backbone  # slow to import
 
     store = PictureFolder(folder)
@@ -279,6 +287,7 @@ def _in_resumable_chunks(
             chunk = items[start : start + chunk_size]
             done = start + len(chunk)
             countdown = Countdown(len(items), start)
+            # "share" is the fraction done, from which jobs/checkpointing.py works out the job's pace.
             checkpoint = {"result": work(chunk), "share": done / len(items)}
             checkpoints.save(f"from-{start}", checkpoint)
             log.info("%s: %d of %d pictures; %s left", job_name, done, len(items), countdown.left(done))
@@ -287,7 +296,10 @@ def _in_resumable_chunks(
 
 
 def _map_on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Apply `work` to each item, in one thread for each core. Within those, torch uses one thread."""
+    """Apply `work` to each item, with one thread for each core.
+
+    Meanwhile torch's own parallelism is turned off, so that the threads do not compete for the cores.
+    """
     cores = torch.get_num_threads()
     try:
         with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:

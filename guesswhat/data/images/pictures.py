@@ -1,8 +1,9 @@
-"""Find the file of each picture in a data folder, and read it in place. Zips are never unpacked.
+"""Find the file of each picture in a data folder, and read it in place. Zips are never extracted.
 
 A picture's name in the annotations often is not its path. The name may be a web address or a path on someone
-else's machine, and the file may lie in a subfolder or in a zip. `PictureFolder` therefore tries each
-*spelling* of the name in each of the usual subfolders and zips.
+else's machine, and the file may lie in a subfolder or in a zip. `PictureFolder` therefore derives from
+the name the relative paths that the file might have, its *spellings*, and tries each of them in each of the
+usual subfolders and zips. A *member* is a file within a zip.
 """
 
 import hashlib
@@ -39,11 +40,10 @@ _USUAL_SUBFOLDERS = (
 )
 _USUAL_ZIPS = ("images", *_COCO_SETS)
 
-_NUMBERED_NAME = re.compile(
-    r"(?:COCO_[a-z]+\d{4}_)?(\d{1,18})(\.\w+)?"
-)  # the groups are the id and the suffix
+# A name such as 42.jpg or COCO_val2014_000000000042.jpg. The two groups are the id and the suffix.
+_NUMBERED_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{1,18})(\.\w+)?")
 _READ_ERRORS = (OSError, BadPicture, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
-_CHECKED_AT_ONCE = 1024  # pictures that are queued for the threads
+_CHECKED_AT_ONCE = 1024  # how many pictures `check` hands to its threads between updates of the progress bar
 
 
 class _ZipMember(NamedTuple):
@@ -57,13 +57,14 @@ class PictureFolder:
     def __init__(self, folder: Path, within: Path | None = None, subset: str = "") -> None:
         """Two options narrow the search, for data whose splits use the same names for different pictures.
 
-        `within` is the part of the folder to look in. `subset` is a name such as `val`: if a subfolder or a
-        zip has that name, the usual places of other subsets are not searched.
+        `within` is the part of the folder to look in. `subset` is a split's name, such as `val`. If a
+        subfolder or a zip has that name, only it and `images/` are searched, instead of all the usual places.
         """
         self.folder = folder
         within = within or folder
         subfolders, zips = _places_to_search(within, subset)
         self._subfolders = [within / name for name in subfolders if (within / name).is_dir()]
+        # The zips' members by spelling; see `_index_members`.
         self._members: dict[str, _ZipMember | None] = {}
         for name in zips:
             archive = within / f"{name}.zip"
@@ -112,7 +113,9 @@ class PictureFolder:
         return None
 
     def check(self, pictures: Iterable[Picture]) -> dict[str, int]:
-        """Read every picture, and return how many are usable but unusual, by reason.
+        """Read every picture, and return a count for each kind of harmless irregularity that was found.
+
+        There is one such kind so far: a picture whose size is not the one in its annotation.
 
         If any are missing or damaged, the error lists them all, so that the user can replace them in one go.
         """
@@ -160,12 +163,12 @@ class PictureFolder:
         return _open_archive(file.archive).open(file.name)
 
     def _find(self, name: str) -> Path | _ZipMember | None:
-        """Return the file that matches the most of a picture's name."""
+        """Return the picture's file, or None. The spelling that keeps the most of the name's path wins."""
         exact = self._follow_path(name)
         if exact:
             return exact
         for spelling in _spellings(name):
-            # A loose file comes first, so that it can stand in for a damaged member of a zip.
+            # Plain files come before zips, so that a user can replace a damaged member by adding a file.
             for subfolder in self._subfolders:
                 path = subfolder / spelling
                 if _is_file(path):
@@ -177,8 +180,10 @@ class PictureFolder:
 
     def _follow_path(self, name: str) -> Path | _ZipMember | None:
         """Return the file if the name is its whole path from the folder, as `locate` writes it."""
-        # A name that is its own first spelling is a plain relative path, which cannot leave the folder.
-        if "/" not in name or name != next(_spellings(name), None):
+        # `_spellings` strips any host, root or `..`. A name that survives this unchanged is a plain relative
+        # path, and only such a path is followed, because it cannot lead out of the folder.
+        is_plain_path = "/" in name and name == next(_spellings(name), None)
+        if not is_plain_path:
             return None
         if ".zip/" in name:
             stem, member = name.split(".zip/", maxsplit=1)
@@ -201,19 +206,25 @@ def _places_to_search(folder: Path, subset: str) -> tuple[Iterable[str], Iterabl
 def _spellings(name: str) -> Iterator[str]:
     """Yield the relative paths that a picture's file may have, the longest first. None leaves the folder.
 
-    For `/home/me/a/42.jpg` they are `home/me/a/42.jpg`, and so on to `42.jpg`, and then COCO's names for 42.
+    For `/home/me/a/42.jpg` they are `home/me/a/42.jpg`, `me/a/42.jpg`, `a/42.jpg` and `42.jpg`. Then come the
+    names that COCO would give to picture 42, such as `COCO_val2014_000000000042.jpg`.
     """
     path = PurePosixPath(_without_host(name).replace("\\", "/"))
-    parts: list[str] = []  # those after the root and after the last `..`
+    # Keep only the parts after the root and after the last `..`, so that no spelling leads out of the folder.
+    parts: list[str] = []
     for part in path.parts:
-        parts = [] if part in ("..", path.anchor) else [*parts, part]
+        if part in ("..", path.anchor):
+            parts = []
+        else:
+            parts.append(part)
 
     added_suffixes = [""]
     if path.suffix.lower() not in SUFFIXES:  # the name may lack its suffix
         added_suffixes += [*SUFFIXES, *(suffix.upper() for suffix in SUFFIXES)]
 
     for tail in _tails(parts):
-        # File systems differ in how they encode accents. `fromkeys` drops repeats and keeps the order.
+        # File systems differ in their Unicode normalisation: an accented letter may be one code point (NFC)
+        # or two (NFD). `fromkeys` drops repeats and keeps the order.
         encodings = dict.fromkeys([tail, normalize("NFC", tail), normalize("NFD", tail)])
         for suffix in added_suffixes:
             for encoded in encodings:
@@ -232,9 +243,11 @@ def _without_host(name: str) -> str:
     """Return the path within a web address, and any other name as it is. Nothing is fetched from there."""
     if "://" not in name and "/?d=" not in name:
         return name
-    address = urlsplit(name.replace("[", "%5B").replace("]", "%5D"))  # brackets would be taken for IPv6
+    # Brackets are escaped, because `urlsplit` would take them for an IPv6 address.
+    address = urlsplit(name.replace("[", "%5B").replace("]", "%5D"))
     query = parse_qs(address.query)
-    return query["d"][0] if "d" in query else unquote(address.path)  # Label Studio puts the path under `d`
+    # The annotation tool Label Studio writes addresses such as /data/local-files/?d=photos/a.jpg.
+    return query["d"][0] if "d" in query else unquote(address.path)
 
 
 def _tails(parts: list[str]) -> Iterator[str]:
@@ -248,14 +261,19 @@ def _is_file(path: Path) -> bool:
 
 
 def _index_members(archive: Path, subset: str) -> dict[str, _ZipMember | None]:
-    """Return a zip's members by each tail of their paths. A tail that several members share gives None."""
+    """Return an index in which the member `a/b/c.jpg` is found under `a/b/c.jpg`, `b/c.jpg` and `c.jpg`.
+
+    Such a *tail* of a path is ambiguous if several members share it, and then maps to None. If the zip has a
+    folder named `subset`, only the members in that folder are listed under their tails.
+    """
     names = _open_archive(archive).namelist()
     names_in_subset = [name for name in names if subset in name.split("/")[:-1]]
     index: dict[str, _ZipMember | None] = {}
     for name in names_in_subset or names:
         for tail in _tails(name.split("/")):
             index[tail] = None if tail in index else _ZipMember(archive, name)
-    # A member's path below `images/`, and above all its whole path, lead to it even if others end alike.
+    # Two spellings always work, and overwrite any None: a member's path below `images/`, and its whole
+    # path. Whole paths are entered last, so that they take precedence.
     for name in names:
         if name.startswith("images/"):
             index[name.removeprefix("images/")] = _ZipMember(archive, name)
@@ -270,6 +288,7 @@ def _open_archive(path: Path) -> zipfile.ZipFile:
     Forked workers that shared one handle would move each other's read position.
     """
     status = path.stat()
+    # The last three arguments serve only as the cache's key: if any of them changes, the zip is opened again.
     return _cached_archive(path.resolve(), os.getpid(), status.st_mtime_ns, status.st_size)
 
 
