@@ -71,8 +71,8 @@ def doctor(wants_json: bool) -> None:
     It times a few real steps of each stage at the settings in params.yaml. That takes about two minutes, and
     downloads nothing. The exit status is 1 if there is a problem.
     """
-    # An image network that is named by its place on the Hugging Face hub would fetch its design from there.
-    # The hub's library reads this variable when it is imported.
+    # The doctor must download nothing, but building an image network from the Hugging Face hub would fetch
+    # its configuration. The hub's library reads this variable when it is imported, so set it first.
     os.environ["HF_HUB_OFFLINE"] = "1"
     from guesswhat.cli.doctor import as_json, as_text, examine_project
 
@@ -90,8 +90,8 @@ def doctor(wants_json: bool) -> None:
 def run(arguments: tuple[str, ...]) -> None:
     """Do the stale work side by side: here, or on Slurm."""
     _require_current_project()
-    # The project's stages/launch.py reads the arguments, even `--help`. It replaces this process instead of
-    # running as its child, so that signals reach it.
+    # All the arguments, even `--help`, are passed on to the project's script stages/launch.py. That script
+    # replaces this process instead of running as its child, so that Ctrl-C and `kill` reach it directly.
     os.execv(sys.executable, [sys.executable, "-m", "stages.launch", *arguments])
 
 
@@ -124,6 +124,7 @@ def inspect(path: Path) -> None:
 def convert(source: Path, target: Path) -> None:
     """Write the games of SOURCE to the new file TARGET in layout B, for the dataset authors' loader."""
     refuse_output("TARGET", target)
+    # The dataset was published in two JSON layouts, A and B; data/sources/layouts.py describes both.
     from guesswhat.data.sources.conversion import convert_to_layout_b
 
     count = convert_to_layout_b(source, target)
@@ -157,8 +158,8 @@ def plot_sweep(key: str, out: Path) -> None:
     from guesswhat.report.terminal import plain_table
 
     points = sweep(finished_experiments(), key)
-    table = write_sweep(points, key, out)  # its first row is the heading
-    shown_rows = []
+    table = write_sweep(points, key, out)  # writes the plot and the CSV, and returns the CSV's rows
+    shown_rows = []  # the same rows, heading included, without two columns
     for value, validation, test, experiment, _method, other_settings, _data in table:
         shown_rows.append([value, validation, test, experiment, other_settings])
     click.echo(plain_table(shown_rows))
@@ -221,7 +222,8 @@ def update() -> None:
 
     Run it after an upgrade.
     """
-    # A project's link to the library may lead to the old release. The update renews it, and must not use it.
+    # A project's folder `guesswhat` is either its own copy of the library, or a symlink to the installed one.
+    # A symlink may still point to the old release. The update renews it, and so must not run the code there.
     if not Path("guesswhat").is_symlink():
         _use_the_projects_library()
     from guesswhat.cli.update import update_project
@@ -259,7 +261,9 @@ def play(photos: Path | None, agent: Path | None, terminal: bool, host: str, por
     from guesswhat.play.project import TrainedProject, named_plugins
 
     files = find_photos(photos) if photos else []
-    # The arena holds the players, the pictures and the games, for the web page and the terminal alike.
+    # An `Arena` holds the players, the pictures and the games, for the web page and the terminal alike.
+    # `TrainedProject` is an arena that takes them from this project. An agent from the option `--agent` may
+    # need plug-ins (the user's own code). It may import only those that the params.yaml here names.
     if agent:
         arena = Arena(load_agent(agent, named_plugins(Path())), save, files)
     else:
@@ -282,9 +286,10 @@ def play(photos: Path | None, agent: Path | None, terminal: bool, host: str, por
 def _use_the_projects_library() -> None:
     """Make sure that this process runs the same copy of the library as the project's stages do.
 
-    A project may have a copy of its own in its folder, and the stored results are checked against that code.
-    If this process has imported another copy, it is replaced by `python -m guesswhat`, which finds the
-    project's. So call this before doing any work.
+    A project may have its own copy of the library in its folder. A stored result is reused only if it was
+    made by the same code, so running another copy could make every result look outdated. If this process
+    has imported another copy, it is replaced by `python -m guesswhat`, which imports the project's copy and
+    starts the command again. So call this function before doing any work.
     """
     library = Path("guesswhat")
     if library.exists() and library.resolve() != paths.PACKAGE:

@@ -1,8 +1,8 @@
 """`guesswhat doctor`: check the device, and compare what a run needs with what this machine has.
 
-The time, memory and disk of each long job are estimated by a *probe* (probes.py), which times a few of its
-steps. The estimates are rough. Jobs that take seconds are left out. cli/commands.py calls `examine_project`,
-and prints the result with `as_text` or `as_json`.
+A *job* is one piece of work, such as one RL run. The time, memory and disk of each long job are estimated by
+a *probe* (probes.py), which times a few of its steps. The estimates are rough, and jobs that take seconds are
+left out. cli/commands.py calls `examine_project`, and prints the result with `as_text` or `as_json`.
 """
 
 import logging
@@ -40,10 +40,10 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-SCORING = "evaluate"  # the name of the one estimate for all the scoring jobs
-_GAMES_BYTES = 150_000_000  # of the three files of recorded games, roughly
+SCORING = "evaluate"  # all the jobs that score agents share one estimate, which is listed under this name
+_GAME_FILES_BYTES = 150_000_000  # the rough size of the dataset's three files of games together
 _PHOTO_BYTES = 164_000  # COCO 2014's two zips hold 123,287 photos in 20.2 GB
-_DAY = 86_400  # seconds
+_SECONDS_PER_DAY = 86_400
 
 
 @dataclass
@@ -56,8 +56,8 @@ class Findings:
     free_gpu_memory: int = 0
     free_disk: int = 0
     download_bytes: int = 0  # yet to be fetched
-    random_games: int = 0  # how many random games stood in for the project's, if those are not prepared
-    gpu_bytes_a_run: int = 0  # what the largest RL run would take of a GPU, with its process
+    random_games: int = 0  # the number of made-up games that the probes used; 0 if they used the project's
+    gpu_bytes_a_run: int = 0  # the GPU memory of the largest RL run, including its CUDA context
     costs: dict[str, Cost] = field(default_factory=dict)  # by the name of the job
     problems: list[str] = field(default_factory=list)  # each would make the run fail
 
@@ -65,8 +65,10 @@ class Findings:
     def disk_in_project(self) -> int:
         """The disk that the run needs, without its downloads."""
         costs = self.costs.values()
-        outputs = 3 * sum(cost.disk for cost in costs)  # in the workspace, in DVC's cache and in the store
-        jobs_at_once = max(4, os.cpu_count() or 1)  # only running jobs have checkpoints
+        # Each output is kept three times: in the project, in DVC's cache, and in our own store of results.
+        outputs = 3 * sum(cost.disk for cost in costs)
+        # Only running jobs have checkpoints, so count the largest that can exist at the same time.
+        jobs_at_once = max(4, os.cpu_count() or 1)
         checkpoints = sorted((cost.checkpoints for cost in costs), reverse=True)
         return outputs + sum(checkpoints[:jobs_at_once])
 
@@ -95,13 +97,14 @@ def examine_project() -> Findings:
         findings.random_games = sum(split.games for split in inputs.splits.values())
     findings.download_bytes = bytes_to_download(inputs)
 
+    # Look at the device from a child process, so that this process takes no GPU memory from the probes.
     try:
         findings = _in_new_process(partial(_examine_device, params.device, findings))
     except GuessWhatError as error:
         return replace(findings, problems=[str(error)])
-    inputs = replace(inputs, params=replace(params, device=findings.device))
+    inputs = replace(inputs, params=replace(params, device=findings.device))  # "auto" is now resolved
 
-    sizes = _attempt("features", partial(probes.image_network_sizes, params.features), findings)
+    sizes = _try_in_new_process("features", partial(probes.image_network_sizes, params.features), findings)
     if sizes:  # the models cannot be built without the length of the image features
         feature_size, image_network_bytes = sizes
         inputs = replace(inputs, feature_size=feature_size)
@@ -118,18 +121,20 @@ def bytes_to_download(inputs: ProbeInputs) -> int:
         return 0
     folder = Path(params.download.folder)
     has_games = all((folder / GAME_FILE_NAMES[split][0]).exists() for split in SPLITS)
-    games = 0 if has_games else _GAMES_BYTES
+    game_bytes = 0 if has_games else _GAME_FILES_BYTES
     if not params.reads_pictures:
-        return games
+        return game_bytes
 
-    zips = 0
+    zip_bytes = 0  # what is missing of COCO's two archives of photos
     for name, archive in (("train2014", params.download.train2014), ("val2014", params.download.val2014)):
-        files = [*folder.glob(f"{name}.zip*"), *folder.glob(f"{name}/*")]  # zipped, in part, or unpacked
-        zips += max(0, archive.bytes - sum(file.stat().st_size for file in files))
+        # An archive may be on disk as a whole zip file, as a partial download, or extracted into a folder.
+        files = [*folder.glob(f"{name}.zip*"), *folder.glob(f"{name}/*")]
+        bytes_on_disk = sum(file.stat().st_size for file in files)
+        zip_bytes += max(0, archive.bytes - bytes_on_disk)
     if params.data.max_games:  # then only those games' photos are fetched, one by one
         missing_photos = max(0, inputs.pictures - len(list(folder.glob("*2014/*.jpg"))))
-        return games + min(zips, missing_photos * _PHOTO_BYTES)
-    return games + zips
+        return game_bytes + min(zip_bytes, missing_photos * _PHOTO_BYTES)
+    return game_bytes + zip_bytes
 
 
 def shortages(findings: Findings, download_folder: Path) -> list[str]:
@@ -144,6 +149,7 @@ def shortages(findings: Findings, download_folder: Path) -> list[str]:
         check(f"{job}: memory", cost.memory, findings.free_memory)
         check(f"{job}: GPU memory", cost.gpu_memory, findings.free_gpu_memory)
 
+    # The download folder may not exist yet. Its nearest existing parent tells which disk it will be on.
     existing_folder = download_folder.absolute()
     while not existing_folder.exists():
         existing_folder = existing_folder.parent
@@ -204,7 +210,7 @@ def as_text(findings: Findings) -> str:
 
 def _examine_device(name: str, findings: Findings) -> Findings:
     """Return the findings with the device filled in. Raise an error if the named device cannot be used."""
-    logging.disable(logging.WARNING)  # what `pick_device` would warn of becomes a problem instead
+    logging.disable(logging.WARNING)  # `pick_device` would warn of an unusable GPU; that is reported below
     device = pick_device(name)
     findings.device = str(device)
     findings.device_name = describe(device)
@@ -224,9 +230,10 @@ def _estimate_costs(inputs: ProbeInputs, image_network_bytes: int, findings: Fin
 
     def estimate(jobs: list[str], probe: Callable[[], Cost]) -> None:
         log.info("Timing %s", jobs[0])
-        cost = _attempt(jobs[0], partial(_with_peak_memory, probe), findings)
+        cost = _try_in_new_process(jobs[0], partial(_with_peak_memory, probe), findings)
         if cost:
-            # A forked process starts with few of its libraries' pages mapped, so the imports are added here.
+            # The probe has measured only how far its memory rose. A real job also holds torch and the other
+            # libraries, so add the memory of this process, which has imported the same.
             cost = replace(cost, memory=cost.memory + psutil.Process().memory_info().rss)
             findings.costs |= dict.fromkeys(jobs, cost)
 
@@ -235,13 +242,15 @@ def _estimate_costs(inputs: ProbeInputs, image_network_bytes: int, findings: Fin
         estimate(["objects"], partial(probes.probe_objects, inputs, findings.costs["features"]))
     if params.detector_in_use:
         estimate(["detect"], partial(probes.probe_detect, inputs))
+    # The pretrained models. "belief" is a second kind of Guesser, and "other_oracle" is one more Oracle,
+    # which is used only for scoring.
     for kind in ("oracle", "guesser", "belief", "qgen"):
         jobs = [f"{kind}@{seed}" for seed in params.seeds]
         if kind == "oracle":
             jobs.append("other_oracle")
         estimate(jobs, partial(probes.probe_pretraining, inputs, kind))
     for name, questioner in params.questioners.items():
-        if questioner.is_planner:
+        if questioner.is_planner:  # of these questioners, only the planner (models/planner.py) is trained
             estimate([f"learn@{name}-{seed}" for seed in params.seeds], partial(probes.probe_planner, inputs))
     for name in params.methods:
         estimate([f"rl@{name}-{seed}" for seed in params.seeds], partial(probes.probe_rl, inputs, name))
@@ -249,7 +258,10 @@ def _estimate_costs(inputs: ProbeInputs, image_network_bytes: int, findings: Fin
 
 
 def _add_gpu_memory(inputs: ProbeInputs, findings: Findings) -> None:
-    """Raise each job's GPU memory to what the launcher will reserve for it, since a probe holds less."""
+    """Increase each job's GPU memory to the estimate of jobs/memory.py, which `guesswhat run` goes by.
+
+    A probe's measurement alone would be too low, because a probe holds less data than the real job.
+    """
     counts = Counts(
         words=len(inputs.vocabulary.words),
         pictures=inputs.splits["train"].pictures,
@@ -268,7 +280,7 @@ def _add_gpu_memory(inputs: ProbeInputs, findings: Findings) -> None:
             findings.costs[name] = replace(cost, gpu_memory=max(cost.gpu_memory, needed))
 
 
-def _attempt(job: str, work: Callable[[], Result], findings: Findings) -> Result | None:
+def _try_in_new_process(job: str, work: Callable[[], Result], findings: Findings) -> Result | None:
     """Return the result of `work` from a new process. If it fails, note the job's problem and return None."""
     try:
         return _in_new_process(work)
@@ -280,7 +292,7 @@ def _attempt(job: str, work: Callable[[], Result], findings: Findings) -> Result
 
 
 def _in_new_process(work: Callable[[], Result]) -> Result:
-    """Call `work` in a process of its own, as a job is run. A crash there does not end the doctor."""
+    """Call `work` in a process of its own, like a real job. A crash there does not end the doctor."""
     with ProcessPoolExecutor(1, process_context([__name__])) as pool:
         return pool.submit(work).result()
 
@@ -306,7 +318,7 @@ def _table(findings: Findings) -> str:
         sizes = [_gigabytes(size) for size in (cost.memory, cost.disk, cost.gpu_memory)]
         rows.append([name, time, epoch, *sizes])
     if findings.device == "cpu":
-        rows = [row[:-1] for row in rows]
+        rows = [row[:-1] for row in rows]  # drop the column of GPU memory
     return plain_table(rows)
 
 
@@ -332,7 +344,7 @@ def _notes(findings: Findings) -> list[str]:
             runs = jobs_that_fit(findings.gpu_bytes_a_run - CUDA_CONTEXT_BYTES, findings.free_gpu_memory)
             note += f", so this card takes {runs} at once"
         notes.append(f"{note}.")
-    if findings.device == "cpu" and findings.total.seconds > _DAY:
+    if findings.device == "cpu" and findings.total.seconds > _SECONDS_PER_DAY:
         notes.append("This run is too long for a CPU. Use a GPU, or `guesswhat preset mini`.")
     return notes
 

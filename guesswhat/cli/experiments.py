@@ -24,7 +24,8 @@ from guesswhat.storage.keys.code import users_file_hash
 from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.keys.reports import other_settings
 
-# For each split, the key of the metrics that holds every method's success on it.
+# For each split, the key in reports/metrics.json that holds every method's success rate on it. The test
+# results are under "table1", after Table 1 of the paper.
 _METRIC_OF_SPLIT = {"validation": "validation", "test": "table1"}
 _LINE_WIDTH = 100
 
@@ -33,24 +34,27 @@ def finished_experiments(with_commit: bool = False) -> list[Experiment]:
     """Return the experiments whose report has run. `with_commit` adds the commit itself, if it has a report.
 
     An experiment that stopped before its report still holds the metrics of the commit that it started from.
-    Those would pass for its own, so it is left out, with a message.
+    Those metrics would be mistaken for the experiment's own, so such an experiment is left out, with a
+    message.
     """
-    # DVC lists the workspace and the present commit. Each has a list of the experiments that started from it.
+    # DVC lists two items: the working tree, which it calls "workspace", and the present commit. Each has a
+    # list of the experiments that started from it.
     commits = json.loads(dvc.call("exp", "show", "--json", "--hide-queued", "--hide-failed"))
     experiments = []
     for commit in commits:
-        baseline = _read_revision(commit.get("name") or commit["rev"][:7], commit)
+        parent = _read_revision(commit.get("name") or commit["rev"][:7], commit)
         is_wanted = with_commit and commit["rev"] != "workspace"
-        if is_wanted and _has_matching_report(baseline, commit["rev"], baseline):
-            experiments.append(baseline)
+        if is_wanted and _has_matching_report(parent, commit["rev"], parent):
+            experiments.append(parent)
 
         for listed in commit.get("experiments") or []:
-            revision = listed["revs"][0]
+            revision = listed["revs"][0]  # the experiment's newest revision
             experiment = _read_revision(listed["name"], revision)
             executor = listed.get("executor") or {}  # DVC's record of a queued or running experiment
-            if executor.get("state", "success") != "success" or not experiment.params:
+            has_finished = executor.get("state", "success") == "success"
+            if not has_finished or not experiment.params:
                 continue
-            if _has_matching_report(experiment, revision["rev"], baseline):
+            if _has_matching_report(experiment, revision["rev"], parent):
                 experiments.append(experiment)
             else:
                 click.echo(f"{experiment.name} is left out, because its report did not run", err=True)
@@ -60,12 +64,13 @@ def finished_experiments(with_commit: bool = False) -> list[Experiment]:
 def listing() -> str:
     """Return the text of `guesswhat experiments`: a table with a column for each method.
 
-    Each experiment has a title with the settings that differ between the experiments, and below it a row of
-    success for each split.
+    Each experiment has a title with the settings that differ between the experiments. Below it are two rows
+    with each method's success rate, on the validation games and on the test games.
     """
     experiments = finished_experiments(with_commit=True)
     if not experiments:
         raise GuessWhatError(NONE_FINISHED)
+    # The dotted names, such as rl.lr, of the settings whose values differ between the experiments.
     varied_keys = varied([flat(experiment.params) for experiment in experiments])
 
     # The titles are far wider than a cell, so lay the table out first, and put them between its rows.
@@ -94,7 +99,7 @@ def _success_table(experiments: list[Experiment]) -> list[list[str]]:
     for experiment in experiments:
         for split, metric in _METRIC_OF_SPLIT.items():
             success = experiment.metrics.get(metric, {})
-            cells = [cell(success.get(method), 1) for method in methods]
+            cells = [cell(success.get(method), 1) for method in methods]  # with one decimal
             rows.append([f"  {split}", *cells])
     return rows
 
@@ -116,10 +121,11 @@ def _read_revision(name: str, revision: dict[str, Any]) -> Experiment:
     return Experiment(name, params_file.get("data"), metrics_file.get("data"))
 
 
-def _has_matching_report(experiment: Experiment, revision: str, baseline: Experiment) -> bool:
+def _has_matching_report(experiment: Experiment, revision: str, parent: Experiment) -> bool:
     """Return whether this git revision has a report that was made from its own settings and plug-ins.
 
-    `baseline` is the commit that the experiment started from.
+    A plug-in is a file of the user's own code that params.yaml names. `parent` is the commit that the
+    experiment started from.
     """
     if not experiment.metrics:
         return False
@@ -130,8 +136,9 @@ def _has_matching_report(experiment: Experiment, revision: str, baseline: Experi
     if record:
         origin = Origin.of(strip_version_fields(json.loads(record), "origin", paths.REPORT_ORIGIN))
     if origin is None:
-        # An earlier release wrote this report. Unchanged metrics under changed settings betray a leftover.
-        return experiment.metrics != baseline.metrics or experiment.params == baseline.params
+        # An earlier release wrote this report, and recorded no origin. If the settings differ from the
+        # parent's but the metrics are identical, take the report to be left over from the parent.
+        return experiment.metrics != parent.metrics or experiment.params == parent.params
 
     try:
         for file, recorded_hash in origin.plugins.items():
@@ -140,7 +147,8 @@ def _has_matching_report(experiment: Experiment, revision: str, baseline: Experi
                 continue
             if users_file_hash(file, content) != recorded_hash:
                 return False
-        return not other_settings(origin, parse_params(experiment.params))
+        changed_settings = other_settings(origin, parse_params(experiment.params))
+        return not changed_settings
     except (GuessWhatError, SyntaxError):  # no report can have come from invalid settings or code
         return False
 

@@ -1,7 +1,9 @@
 """The data that `guesswhat doctor` times its steps on.
 
-If the stage `prepare` has run with the present settings, those are the project's own games. Otherwise random
-tensors stand in for them, in the sizes that params.yaml suggests. The image features are always random.
+The doctor estimates the cost of each job with a *probe* (probes.py), which runs a few of the job's steps. If
+the stage `prepare` has run with the present settings, the probes use the project's own games. Otherwise
+random tensors stand in for the games, in the sizes that params.yaml suggests. The image features are always
+random.
 """
 
 from dataclasses import dataclass
@@ -29,10 +31,11 @@ _CATEGORIES = 80
 _MIN_OBJECTS = 3
 _MAX_OBJECTS = 14
 _MAX_QUESTIONS = 9
-_MIN_WORDS = 3  # of a question, with its question mark
+_MIN_WORDS = 3  # in a question, counting its question mark
 _MAX_WORDS = 8
 _SUCCESS_RATE = 0.85
-_SCRIPTED_VOCABULARY = 100  # words, where a script plays the games
+# For pictures on which no people have played, rule-based players write the games. They use few words.
+_SCRIPTED_VOCABULARY_SIZE = 100
 
 
 class SplitSize(NamedTuple):
@@ -48,16 +51,17 @@ class ProbeInputs:
     is_prepared: bool  # whether the games are the project's own
     vocabulary: Vocabulary
     splits: dict[str, SplitSize]
-    feature_size: int = 0  # the length of a picture's image features
+    feature_size: int = 0  # the length of a picture's image features; doctor.py fills it in later
 
     @classmethod
     def of(cls, params: Params) -> Self:
         """Describe the data of the project in the working folder."""
         if not _has_prepared_games(params):
-            return cls(params, False, _stand_in_vocabulary(params), _expected_splits(params))
+            vocabulary = _stand_in_vocabulary(params)
+            return cls(params, is_prepared=False, vocabulary=vocabulary, splits=_expected_splits(params))
         summaries = read_json(paths.SUMMARY, "summary")["splits"]
         splits = {name: SplitSize(summaries[name]["games"], summaries[name]["pictures"]) for name in SPLITS}
-        return cls(params, True, Vocabulary.load(paths.VOCABULARY), splits)
+        return cls(params, is_prepared=True, vocabulary=Vocabulary.load(paths.VOCABULARY), splits=splits)
 
     @property
     def pictures(self) -> int:
@@ -77,20 +81,25 @@ class ProbeInputs:
     def features(self, *splits: Games) -> Features:
         """Return random image features for the pictures of these games."""
         picture_ids = torch.cat([games.picture_ids for games in splits]).unique()
-        return Features(picture_ids, torch.randn(len(picture_ids), self.feature_size), {})
+        return Features(picture_ids, torch.randn(len(picture_ids), self.feature_size), recipe={})
 
 
 def _has_prepared_games(params: Params) -> bool:
     """Tell whether the prepared games are there, and are not left over from other settings under `data`."""
+    # A result's *origin* records the settings that it was made with. `recorded` puts the present settings of
+    # the job `prepare` into the same form, so that the two can be compared.
     origin = origin_in_workspace(PREPARE)
-    settings = recorded(plan(params, [PREPARE])[PREPARE].settings)
-    return origin is not None and origin.settings == settings and paths.SUMMARY.exists()
+    recipe = plan(params, [PREPARE])[PREPARE]
+    present_settings = recorded(recipe.settings)
+    return origin is not None and origin.settings == present_settings and paths.SUMMARY.exists()
 
 
 def _expected_splits(params: Params) -> dict[str, SplitSize]:
     """Return the sizes of the splits, as far as they can be told without reading the user's files.
 
-    Recorded games are taken to be as many as the real set has, and a COCO export to hold `data.scenes`.
+    Games in the GuessWhat?! format are assumed to be as many as the published dataset has, up to
+    `data.max_games`. Any other source is assumed to have `data.scenes` pictures. That is exact for generated
+    pictures, and only a guess for the user's own.
     """
     data = params.data
     if data.source != "guesswhat":
@@ -102,10 +111,11 @@ def _expected_splits(params: Params) -> dict[str, SplitSize]:
 
 
 def _stand_in_vocabulary(params: Params) -> Vocabulary:
-    size = WORDS if params.data.source == "guesswhat" else _SCRIPTED_VOCABULARY
+    """Return a vocabulary of made-up words, about as large as the project's will be."""
+    size = WORDS if params.data.source == "guesswhat" else _SCRIPTED_VOCABULARY_SIZE
     word_counts = {f"word{number}": 1 for number in range(size - len(SPECIAL))}
     categories = [f"category{number}" for number in range(_CATEGORIES)]
-    return Vocabulary.build(word_counts, categories, 1, params.data.ordinals)
+    return Vocabulary.build(word_counts, categories, min_count=1, ordinals=params.data.ordinals)
 
 
 def _random_games(split: SplitSize, sizes: Sizes) -> Games:
@@ -115,15 +125,16 @@ def _random_games(split: SplitSize, sizes: Sizes) -> Games:
     objects = Objects(
         boxes=torch.rand(count, _MAX_OBJECTS, sizes.box),
         categories=torch.randint(sizes.categories, (count, _MAX_OBJECTS)),
-        present=torch.arange(_MAX_OBJECTS) < object_counts,
+        present=torch.arange(_MAX_OBJECTS) < object_counts,  # [games, objects], false for padding
     )
-    turns = torch.randint(1, _MAX_QUESTIONS + 1, (count,))
+    # `Games` stores the turns of all games end to end, with the index of each game's first turn.
+    turns = torch.randint(1, _MAX_QUESTIONS + 1, (count,))  # [games], the number of questions in each
     all_turns = int(turns.sum())
     return Games(
         ids=torch.arange(count),
         picture_ids=torch.arange(count) % split.pictures,
         objects=objects,
-        targets=torch.randint(_MIN_OBJECTS, (count,)),
+        targets=torch.randint(_MIN_OBJECTS, (count,)),  # among the first objects, which every game has
         won=torch.arange(count) < _SUCCESS_RATE * count,
         turns=turns,
         first_turn=turns.cumsum(0) - turns,
@@ -134,8 +145,10 @@ def _random_games(split: SplitSize, sizes: Sizes) -> Games:
 
 def _random_questions(count: int, vocabulary_size: int) -> Tensor:
     """Return padded questions [count, words], whose words follow Zipf's law as people's do."""
-    frequencies = 1 / torch.arange(1, vocabulary_size - len(SPECIAL) + 1)
-    words = len(SPECIAL) + torch.multinomial(frequencies, count * _MAX_WORDS, replacement=True)
+    # The special tokens, such as padding and the answers, come first in the vocabulary, and are not drawn.
+    ranks = torch.arange(1, vocabulary_size - len(SPECIAL) + 1)
+    words = len(SPECIAL) + torch.multinomial(1 / ranks, count * _MAX_WORDS, replacement=True)
     lengths = torch.randint(_MIN_WORDS, _MAX_WORDS + 1, (count, 1))
-    questions = words.view(count, _MAX_WORDS).masked_fill(torch.arange(_MAX_WORDS) >= lengths, PAD)
-    return questions.scatter(1, lengths - 1, MARK)
+    is_padding = torch.arange(_MAX_WORDS) >= lengths  # [count, words]
+    questions = words.view(count, _MAX_WORDS).masked_fill(is_padding, PAD)
+    return questions.scatter(1, lengths - 1, MARK)  # the last word of each becomes the question mark

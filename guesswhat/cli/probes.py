@@ -1,7 +1,10 @@
 """The probes of `guesswhat doctor`. A *probe* times a few steps of one job, and scales up to the whole job.
 
-The models are untrained, so nothing is downloaded. doctor.py runs each probe in a process of its own, and
-adds the peak memory of that process to the probe's `Cost`.
+A job is one piece of work, such as pretraining one model or one RL run. The three *players* are QGen, which
+asks, the Oracle, which answers, and the Guesser, which picks an object.
+
+The probes use untrained models, so nothing is downloaded. doctor.py runs each probe in a process of its own,
+and adds the peak memory of that process to the probe's `Cost`.
 """
 
 import math
@@ -43,16 +46,16 @@ from guesswhat.training.pretrain_qgen import qgen_examples
 from guesswhat.training.supervised import Examples, measure, new_optimizer, train_epoch
 from guesswhat.training.trainer import one_game_per_picture
 
-SECONDS = 1.5  # spent on timing one thing
+SECONDS = 1.5  # how long each timing repeats its work
 
-_PRETRAINING_BATCHES = 4  # in one timed call
-_CPU_PICTURES = 4  # in one timed call of the image network
-_DETECTOR_PICTURE = (1, 3, 320, 427)  # the shape in which the detector sees a photo of COCO
-_DETECTIONS_BYTES = 2500  # of one photo
-_PLAYED_GAME_BYTES = 400  # gzipped
-# How often the scoring plays the test games, or as many: greedily, sampled, with the other Oracle, and
-# twice with new objects as the targets.
-_TEST_PLAYS = 5
+_PRETRAINING_BATCHES = 4  # the batches in one timed call of a pretraining
+_CPU_PICTURES = 4  # the pictures in one timed call of the image network on a CPU
+_DETECTOR_INPUT_SHAPE = (1, 3, 320, 427)  # a typical photo of COCO, resized for the object detector
+_DETECTIONS_BYTES = 2500  # the size on disk of the objects that are detected in one photo
+_PLAYED_GAME_BYTES = 400  # the size on disk of one game that the models have played, gzipped
+# Scoring makes about this many passes over the test games: one greedy, one sampled, one with a second Oracle,
+# and two with new objects as the targets.
+_TEST_PASSES = 5
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Cost:
     memory: int = 0
     gpu_memory: int = 0
     disk: int = 0  # for one copy of its outputs
-    checkpoints: int = 0  # on disk only while it runs
+    checkpoints: int = 0  # the size of its checkpoints, which are on disk only while it runs
 
 
 def seconds_per_call(work: Callable[[], object], warm_up: int = 1) -> float:
@@ -85,6 +88,7 @@ def seconds_per_call(work: Callable[[], object], warm_up: int = 1) -> float:
 def image_network_sizes(settings: FeatureSettings) -> tuple[int, int]:
     """Return the length of a picture's image features, and the bytes of the network that computes them."""
     if not settings.has_network:
+        # QGen either gets a vector that sums up the objects which the detector DETR finds, or no features.
         return (DETR_VECTOR if settings.backbone == DETECTIONS else 0), 0
     network, pixels = _network_and_pixels(settings, 1, torch.device("cpu"))
     return network(pixels).shape[1], _weights_bytes(network)
@@ -109,8 +113,12 @@ def probe_features(inputs: ProbeInputs) -> Cost:
 
 
 def probe_objects(inputs: ProbeInputs, features: Cost) -> Cost:
-    """Estimate the same for each object's crop, from the cost of `features`. A crop counts as a picture."""
-    objects_per_picture = float(inputs.games("valid").objects.present.sum(1).float().mean())
+    """Estimate the job that computes the features of each object's crop.
+
+    `features` is the cost for the whole pictures. A crop is taken to cost as much as a picture.
+    """
+    object_counts = inputs.games("valid").objects.present.sum(1)  # [games]
+    objects_per_picture = float(object_counts.float().mean())
     disk = round(objects_per_picture * features.disk)
     return Cost(objects_per_picture * features.seconds, disk=disk, checkpoints=disk)
 
@@ -123,7 +131,7 @@ def probe_detect(inputs: ProbeInputs) -> Cost:
 
 
 def probe_pretraining(inputs: ProbeInputs, kind: str) -> Cost:
-    """Estimate the pretraining of one `oracle`, `guesser`, `belief` or `qgen`."""
+    """Estimate the pretraining of one `oracle`, `qgen`, `guesser` or `belief` (a second kind of Guesser)."""
     oracle, qgen, guesser = _new_players(inputs, "belief" if kind == "belief" else None)
     device = pick_device(inputs.params.device)
     train = inputs.games("train")
@@ -137,13 +145,15 @@ def probe_pretraining(inputs: ProbeInputs, kind: str) -> Cost:
     elif kind == "qgen":
         model = qgen
         features = inputs.features(train, valid)
+        # Under teacher forcing, each direction of a bidirectional QGen can see the true words through the
+        # other. As in training/pretrain_qgen.py, the main epochs train with this *leak*, whereas validation
+        # and the optional further epochs (`second_pass` of them) run without it.
         training = qgen_examples(qgen, train, features, device)
         validation = qgen_examples(qgen.without_leak, valid, features, device)
         if inputs.params.qgen.second_pass:
             second_pass = qgen_examples(qgen.without_leak, train, features, device)
-            second_pass_seconds = inputs.params.qgen.second_pass * _epoch_seconds(
-                qgen, second_pass, validation
-            )
+            second_pass_epoch_seconds = _epoch_seconds(qgen, second_pass, validation)
+            second_pass_seconds = inputs.params.qgen.second_pass * second_pass_epoch_seconds
     else:
         model = guesser
         training = guesser_examples(guesser, train, device)
@@ -155,12 +165,16 @@ def probe_pretraining(inputs: ProbeInputs, kind: str) -> Cost:
         seconds=model.settings.epochs * epoch_seconds + second_pass_seconds,
         epoch_seconds=epoch_seconds,
         disk=size,
-        checkpoints=2 * 4 * size,  # two, each with the present weights, the best, and Adam's two moments
+        # Two checkpoints are kept. Each has the present weights, the best weights, and Adam's two moments.
+        checkpoints=2 * 4 * size,
     )
 
 
 def probe_planner(inputs: ProbeInputs) -> Cost:
-    """Estimate the training of one planner, whose time goes mostly into the small Oracles that teach it."""
+    """Estimate the training of one planner, a questioner that needs no RL (see training/planner.py).
+
+    Most of the time goes into training its teachers: `TEACHERS` small Oracles with the settings `TEACHER`.
+    """
     params = replace(inputs.params, oracle=TEACHER, device="cpu")
     teacher = probe_pretraining(replace(inputs, params=params), "oracle")
     return replace(teacher, seconds=TEACHERS * teacher.seconds)
@@ -183,24 +197,30 @@ def probe_rl(inputs: ProbeInputs, method_name: str) -> Cost:
     sampler = learner.sampler
 
     def take_step() -> None:
-        batch = train.take(torch.randint(pictures, (min(pictures, settings.batch_size),), device=device))
-        if not isinstance(step, CapturedStep):  # a captured step does the same work whatever is said
+        rows = torch.randint(pictures, (min(pictures, settings.batch_size),), device=device)
+        batch = train.take(rows)
+        # The time of an ordinary step depends on the questions' lengths, so QGen is made to follow a script
+        # of realistic questions. A step that is captured as a CUDA graph always does the same work.
+        if not isinstance(step, CapturedStep):
+            # Each game of the batch is played `learner.plays` times, and each play needs a dialogue.
             script = _script(games, params.game, batch.targets.repeat_interleave(learner.plays))
             learner.sampler = Scripted(sampler, script)
         step(batch)
 
-    warm_up = WARM_UP_STEPS + 1 if device.type == "cuda" else 1  # on a GPU, up to and with the capture
-    training_seconds = seconds_per_call(take_step, warm_up) * math.ceil(pictures / settings.batch_size)
+    # On a GPU, time neither the steps before the CUDA graph is captured nor the step that captures it.
+    warm_up = WARM_UP_STEPS + 1 if device.type == "cuda" else 1
+    steps_per_epoch = math.ceil(pictures / settings.batch_size)
+    training_seconds = seconds_per_call(take_step, warm_up) * steps_per_epoch
     rules = rules_of(method, params.game)
     game_seconds = _game_seconds(inputs, players, rules, Search(max_words=rules.max_words))
     validation_seconds = inputs.splits["valid"].games * game_seconds
     epoch_seconds = training_seconds + validation_seconds
 
-    # A checkpoint has the present weights and the best, and under Adam also its two moments.
+    # A checkpoint has the present weights and the best weights, and with Adam also the two moments.
     copies_per_checkpoint = 4 if settings.optimizer == "adam" else 2
     copies = 2 * copies_per_checkpoint + 1  # two checkpoints, and the finished run
     return Cost(
-        seconds=validation_seconds + settings.epochs * epoch_seconds,
+        seconds=validation_seconds + settings.epochs * epoch_seconds,  # it also validates before training
         epoch_seconds=epoch_seconds,
         disk=sum(_weights_bytes(player) for player in players),
         checkpoints=copies * (_weights_bytes(players.qgen) + _weights_bytes(players.guesser)),
@@ -208,15 +228,16 @@ def probe_rl(inputs: ProbeInputs, method_name: str) -> Cost:
 
 
 def probe_scoring(inputs: ProbeInputs, image_network_bytes: int) -> Cost:
-    """Estimate the scoring of all the agents together. The disk includes the one agent that is exported."""
+    """Estimate the scoring of all agents together. The disk includes the best agent's copy in data/agent."""
     params = inputs.params
     set_threads(params.rl.threads)
     test_games = inputs.splits["test"].games
+    # Each further level of noise in the Oracle's answers takes one more pass over the test games.
     noise_levels = len(params.evaluate.further_noise(params.game))
-    games = inputs.splits["valid"].games + (_TEST_PLAYS + noise_levels) * test_games
+    games = inputs.splits["valid"].games + (_TEST_PASSES + noise_levels) * test_games
 
-    # Agents with the same kind of Guesser and the same rules take the same time, so each such pair is
-    # timed once. The first is the supervised agent's.
+    # Agents with the same kind of Guesser and the same rules take the same time. So count the agents for each
+    # such pair, and time the pair once. The agents without RL have the ordinary Guesser, whose kind is None.
     agents: Counter[tuple[Literal["belief"] | None, GameSettings]] = Counter()
     agents[None, params.game] += len(params.seeds)
     for method in params.methods.values():
@@ -232,6 +253,7 @@ def probe_scoring(inputs: ProbeInputs, image_network_bytes: int) -> Cost:
             seconds += count * test_games * _game_seconds(inputs, players, no_repeats, search)
 
     played_games_bytes = agents.total() * test_games * _PLAYED_GAME_BYTES
+    # The players that were timed last stand in for the best agent's.
     exported_bytes = image_network_bytes + sum(_weights_bytes(player) for player in players)
     return Cost(seconds, disk=played_games_bytes + exported_bytes, checkpoints=played_games_bytes)
 
@@ -256,7 +278,8 @@ def _epoch_seconds(model: Model, train: Examples, valid: Examples) -> float:
         """Time `work` on a few batches at a time, and scale up to all the examples."""
         shuffled = examples.rows[torch.randperm(len(examples.rows))]
         parts = shuffled.split(_PRETRAINING_BATCHES * model.settings.batch_size)
-        full_parts = cycle(parts[:-1] or parts)  # the last part is short, so it serves only if it is alone
+        # The last part may be shorter than the others, so leave it out unless it is the only part.
+        full_parts = cycle(parts[:-1] or parts)
         part_seconds = seconds_per_call(lambda: work(examples._replace(rows=next(full_parts))))
         return part_seconds * len(shuffled) / len(parts[0])
 
@@ -268,11 +291,13 @@ def _epoch_seconds(model: Model, train: Examples, valid: Examples) -> float:
 def _script(games: Games, rules: GameSettings, targets: Tensor) -> Replay:
     """Return a dialogue of full length for each target, made of questions drawn at random from `games`.
 
-    An untrained QGen would run on to the longest question. Following a script gives it a trained one's pace.
+    An untrained QGen seldom ends a question before the limit on its length, and so is slower than a trained
+    QGen. Made to follow these dialogues, it takes as long as a trained QGen would.
     """
     rows = torch.randint(len(games.questions), (len(targets), rules.max_questions))
     questions = games.questions[rows].long()  # [dialogues, turns, words]
-    questions = pad(questions, (0, rules.max_words - questions.shape[2]))  # a negative amount cuts
+    # Bring the questions to `max_words` tokens. Padding by a negative amount truncates.
+    questions = pad(questions, (0, rules.max_words - questions.shape[2]))
     return Replay(questions.to(targets.device), guesses=targets)
 
 
@@ -281,14 +306,16 @@ def _game_seconds(inputs: ProbeInputs, players: Players, rules: GameSettings, se
     device = players.qgen.output.weight.device
     is_gpu = device.type == "cuda"
     games = inputs.games("valid")
-    count = EVALUATION_BATCH if is_gpu else EVALUATION_BATCH // 2  # half a batch tells a CPU's pace
+    count = EVALUATION_BATCH if is_gpu else EVALUATION_BATCH // 2  # on a CPU, half a batch is enough
     batch = Batch.of(games, inputs.features(games), device).take(slice(count))
 
-    engine = new_engine(players, rules, search=search)
+    engine = new_engine(players, rules, search=search)  # the object that plays batches of games
     if engine.search:
-        # A beam search follows no script. So it is made to end every question at the mean length: it may
-        # not end one earlier, and the question mark becomes by far the likeliest token.
-        mean_length = float((games.questions != PAD).sum(1).float().mean())
+        # A beam search cannot follow a script, so its questions get a realistic length in another way.
+        # `min_words` forbids the question mark before the mean length of the dataset's questions, and a large
+        # bias makes it the likeliest token from then on. `may_stop=False` keeps the dialogues at full length.
+        question_lengths = (games.questions != PAD).sum(1)  # with the question mark, unlike `min_words`
+        mean_length = float(question_lengths.float().mean())
         min_words = max(1, min(round(mean_length), rules.max_words) - 1)
         engine = new_engine(players, rules, search=search._replace(min_words=min_words, may_stop=False))
         with torch.no_grad():
@@ -310,7 +337,7 @@ def _network_and_pixels(
     backbone = untrained_backbone(settings)
     channels, height, width = backbone.resize(Image.new("RGB", (640, 480))).shape
     pixels = torch.randn(count, channels, height, width, device=device)
-    # The stage `features` uses this layout in memory too, because it is faster.
+    # Use the memory format channels_last, as the stage `features` does, because it is faster.
     network = backbone.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network, pixels.contiguous(memory_format=torch.channels_last)
 
@@ -322,7 +349,7 @@ def _detector_seconds(device: torch.device) -> float:
 
     config = DetrConfig(backbone_config=ResNetConfig(out_features=["stage4"]))
     network = DetrForObjectDetection(config).eval().to(device)
-    pixels = torch.rand(_DETECTOR_PICTURE, device=device)
+    pixels = torch.rand(_DETECTOR_INPUT_SHAPE, device=device)
     return seconds_per_call(lambda: network(pixels).logits.cpu())
 
 

@@ -2,7 +2,7 @@
 
 An *entry* is one method under `methods` in params.yaml. A *trial* is an entry with one point of the grid
 under `tune`: a learning rate, and for some entries also a temperature or an entropy weight. Each trial is
-trained once with each of the seeds in `tune.seeds`, and the trial with the best mean on validation is chosen.
+trained once with each seed in `tune.seeds`, and the trial with the best mean validation score is chosen.
 
 Trials need no machinery of their own. They are written as the entries of a second params.yaml, which exists
 only in memory, and its RL runs are made like those of any project. So an interrupted tuning resumes, and the
@@ -57,23 +57,26 @@ def tune_project(at_once: int | None, dry_run: bool) -> None:
     plan = plan_tuning()
     check_files(params)
     shared_seeds = set(params.seeds) & set(params.tune.seeds)
-    if shared_seeds:  # a choice would profit from the luck of the seeds that the report uses
+    if shared_seeds:  # choosing settings on the seeds that the report uses would bias its results upward
         seed = min(shared_seeds)
         raise GuessWhatError(f"{paths.PARAMS}: tune.seeds: {seed} is among `seeds`; tune on other seeds")
     _print_plan(params, plan, list_trials=dry_run)
     if dry_run:
         return
 
-    # 1. Train. The choices must not be written into a params.yaml that was edited in the meantime.
-    refuse_keyless_results()
-    with commands.only_launcher():
+    refuse_keyless_results()  # the results of release 0.1 must be converted first
+
+    # 1. Train. The *origin* records the settings, code and data behind the runs. If it has changed by the
+    # end, the trials no longer describe the project, and their choices must not be written into params.yaml.
+    with commands.only_launcher():  # locks out any other command that starts jobs
         origin_before = _origin_of_runs(plan)
         progress = _train(plan, at_once)
     changes = origin_before.differences(_origin_of_runs(plan_tuning()))
     if changes:
         raise GuessWhatError(f"{changes[0]} changed meanwhile; run `guesswhat tune` again")
 
-    # 2. From now on `guesswhat clean` keeps these results, and no longer those of an earlier tuning.
+    # 2. Protect these results from `guesswhat clean`, in place of those of any earlier tuning. The store
+    # knows each result by its *key*, the hash of its origin.
     store = project_store()
     keys = {job: state.attempt.origin.key for job, state in progress.items() if state.attempt}
     store.replace_claim(TUNING, keys.values())
@@ -106,7 +109,8 @@ def plan_tuning() -> TuningPlan:
     """Return the trials that the project's params.yaml asks for."""
     content = read_yaml(paths.PARAMS)
     params = parse_params(content)
-    # A *follower* is a rerun of REINFORCE, which serves as a control. It takes the choice for REINFORCE.
+    # A *follower* is an entry that repeats REINFORCE as a control. It gets no trials, because it must keep
+    # the same learning rate as REINFORCE; `write_choices` copies that.
     untuned = {*_frozen_entries(params), *tuning.followers(params)}
     trials = {entry: tuning.trials_of(params, entry) for entry in params.methods if entry not in untuned}
     if not trials:
@@ -121,7 +125,8 @@ def plan_tuning() -> TuningPlan:
             _apply_trial(methods[trial.name], params, trial)
     content["methods"] = methods
     content["seeds"] = params.tune.seeds
-    # No run reads these three sections. They are replaced because they may name entries that are now gone.
+    # No RL run reads the next three sections. But they may name the original entries, which the trials have
+    # replaced, and `parse_params` would refuse such names. So give them harmless values.
     content["method"] = next(iter(methods))
     content["questioners"] = {}
     content["report"] = {"samples": 1, "seed": 0}
@@ -131,12 +136,13 @@ def plan_tuning() -> TuningPlan:
 def write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> list[str]:
     """Write each entry's chosen trial into params.yaml, and return a line for each changed value.
 
-    A record of each entry's tuning goes under `report.tuned`. Its two hashes later tell the report whether
-    the entry still has the settings, code and data that it was tuned with.
+    A record of each entry's tuning goes under `report.tuned`. Its hashes `settings` and `inputs` later tell
+    the report whether the entry still has the settings, code and data that it was tuned with.
     """
     content = read_yaml(paths.PARAMS)
     params = parse_params(content)
-    tuned_by = {entry: entry for entry in chosen}  # for each entry, the entry whose trials decide its values
+    # Map each entry to the entry whose trials decide its values: itself, or REINFORCE for REINFORCE's reruns.
+    tuned_by = {entry: entry for entry in chosen}
     if "reinforce" in chosen:
         for follower in tuning.followers(params):
             tuned_by[follower] = "reinforce"
@@ -168,7 +174,8 @@ def _apply_trial(entry_yaml: dict[str, Any], params: Params, trial: Trial) -> No
     """Give an entry of params.yaml the trial's values, in place."""
     entry_yaml.update(tuning.second_setting_values(params, trial))  # the temperatures or the entropy weight
     rl_overrides = entry_yaml.get("rl") or {}
-    entry_yaml["rl"] = rl_overrides | {tuning.rate_key(params, trial.entry): trial.learning_rate}
+    learning_rate_key = tuning.rate_key(params, trial.entry)  # `lr`, or `guesser_lr` if QGen is frozen
+    entry_yaml["rl"] = rl_overrides | {learning_rate_key: trial.learning_rate}
 
 
 def _print_plan(params: Params, plan: TuningPlan, list_trials: bool) -> None:
@@ -200,7 +207,7 @@ def _origin_of_runs(plan: TuningPlan) -> Origin:
 
 
 def _train(plan: TuningPlan, at_once: int | None) -> dict[Job, JobProgress]:
-    """Make the trials' runs, and return the state of each job. Any failure but a divergence is raised."""
+    """Make the trials' runs, and return the state of each job. Raise any failure but a divergence."""
     params = parse_params(plan.params_yaml)
     # Pose as a DVC experiment, to keep these TensorBoard curves and Slurm jobs apart from the project's.
     os.environ["DVC_EXP_NAME"] = "tune"
@@ -215,21 +222,24 @@ def _train(plan: TuningPlan, at_once: int | None) -> dict[Job, JobProgress]:
 
 
 def _has_diverged(progress: JobProgress) -> bool:
-    return progress.job.kind == "rl" and any(words in progress.failure for words in _DIVERGENCE_MESSAGES)
+    return progress.job.kind == "rl" and any(message in progress.failure for message in _DIVERGENCE_MESSAGES)
 
 
 def _validation_score(run: JobProgress) -> float:
-    """Return the validation score of a run's best epoch, or minus infinity if the run diverged."""
+    """Return the validation score of a run's best epoch, or minus infinity if the run diverged.
+
+    The score is the success rate, or the mean reward if the method has a reward of its own.
+    """
     if run.state == "failed":
         return -math.inf
-    assert run.attempt
+    assert run.attempt  # a finished job always has one; it holds the job's key
     result = run.attempt.store.result(run.attempt.origin.key)
     return merit(Curve.load(result / OUTPUT).best)
 
 
 def _warn_of_edges(params: Params, best: Trial, trials: list[Trial]) -> None:
     """Print a warning for each value of the best trial that is the lowest or the highest in the grid."""
-    for field, end in tuning.edges(best, trials).items():
+    for field, end in tuning.edges(best, trials).items():  # `end` is "lowest" or "highest"
         key = "lr" if field == "learning_rate" else tuning.second_setting(params, best.entry)
         warning = f"{best.entry} is best at the {end} value of tune.{key}; a better one may lie beyond it"
         click.echo(f"Warning: {warning}", err=True)

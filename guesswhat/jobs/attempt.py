@@ -4,8 +4,9 @@ A *job* is one piece of work, such as one model for one seed. Its *recipe* lists
 whose results it reads. Its *origin* records those settings, the content of those inputs, and the code that it
 runs. The hash of the origin is the job's *key*, and the *store* keeps each finished result under its key.
 
-An `Attempt` is all that a `work` function is handed. `work_on` runs attempts in the present process, which
-may be the command itself (make.py), a worker on this machine (local.py) or a job on a cluster (slurm.py).
+An `Attempt` is one execution of a job. It is the only argument of `work`, and tells `work` its settings,
+where its inputs are, and where to write. `work_on` runs attempts in the present process, which may be the
+user's command itself (make.py), a worker on this machine (local.py) or a job on a cluster (slurm.py).
 """
 
 import importlib
@@ -37,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 class Hardware(NamedTuple):
-    """The settings that describe the machine. They are in no key, so changing them retrains nothing."""
+    """The settings that describe the machine. No key includes them, so a change retrains nothing."""
 
     device: str  # "auto", "cpu", "cuda", or a GPU such as "cuda:2"
     is_large: bool  # whether the models would take days on a CPU
@@ -48,13 +49,13 @@ class Hardware(NamedTuple):
 class _FileState(NamedTuple):
     """A file at one moment. Both fields are empty if the file does not exist."""
 
-    last_write: tuple[int, ...]  # changes with every write, even one that puts the old content back
+    last_write: tuple[int, ...]  # from `stat`; it changes even with a write that restores the old content
     content_hash: str
 
 
 @dataclass
 class Attempt:
-    """One try at a job whose inputs are all finished, and whose key is therefore known."""
+    """One execution of a job whose inputs are all finished, and whose key is therefore known."""
 
     job: Job
     recipe: Recipe
@@ -62,7 +63,7 @@ class Attempt:
     inputs: dict[Job, Path]  # where the store keeps the result of each job that this job reads
     store: Store
     hardware: Hardware
-    is_alone: bool = True  # false if it shares its process, so that its timing includes other jobs' steps
+    is_alone: bool = True  # false if other jobs share the process; their steps then count in this job's time
     _watched_files: dict[str, _FileState] = field(default_factory=dict)  # see `check_files`
 
     @property
@@ -71,12 +72,12 @@ class Attempt:
 
     @property
     def plugins(self) -> list[str]:
-        """The names of the user's plug-ins that the job may import."""
+        """The names of the plug-ins (the user's own classes and functions) that the job may import."""
         return [name for section in self.recipe.pluggable for name in section.plugins.values()]
 
     @property
     def folder(self) -> Path:
-        """The folder for unfinished work. The key names it, so other settings never find its checkpoints."""
+        """The folder for unfinished work. It is named after the key, so its checkpoints fit the settings."""
         return self.store.work(self.origin.key)
 
     @property
@@ -96,12 +97,12 @@ class Attempt:
 
     @property
     def failure_file(self) -> Path:
-        """The file through which a failed job tells the command, which may be on another machine, why."""
+        """The file in which a failed job leaves its error message for the scheduler's process to read."""
         return self.folder / "failure.txt"
 
     @property
     def failure(self) -> str | None:
-        """Why the last try at this job failed, or None. A process that was killed leaves no reason."""
+        """Why the last attempt at this job failed, or None. A process that was killed leaves no reason."""
         try:
             return self.failure_file.read_text(encoding="utf-8")
         except FileNotFoundError:
@@ -131,15 +132,16 @@ class Attempt:
                 return
             self._prepare_folder()
 
-            # The job may have waited for hours since its key was computed, so check the key again. Start to
-            # watch the files first and import the code last, so that no edit can slip in between.
+            # The job may have waited for hours since its key was computed, so check the key again. The order
+            # matters: note the files' states, check the key, and only then import the code. An edit before
+            # the first step then shows in the key, and any later edit shows in `check_files`.
             files = present_keys().sources.files(self.job.script, self.recipe.pluggable)
             self._watched_files = {file: _state_of(file) for file in files}
             self._check_key()
             work = importlib.import_module(f"stages.{self.job.script}").work
 
-            # A short job (`in_place`) is timed here. A long job times itself, so that importing torch and
-            # loading its inputs do not count.
+            # A job that is short or needs the network (`in_place`) is timed here. Any other job times itself
+            # inside `work`, so that importing torch and loading its inputs do not count.
             timer = timed(self.timing) if self.recipe.in_place else nullcontext()
             with timer:
                 training_steps = work(self)
@@ -158,30 +160,30 @@ class Attempt:
 
         This is called before a checkpoint or the result is saved, so that neither comes from edited files.
         """
-        states = {file: _state_of(file) for file in self._watched_files}
-        written = [file for file in states if states[file] != self._watched_files[file]]
+        before = self._watched_files
+        now = {file: _state_of(file) for file in before}
+        written = [file for file in now if now[file] != before[file]]
 
         # The key cannot show an edit that has been undone, yet the job may have read the edited version.
-        restored = [
-            file for file in written if states[file].content_hash == self._watched_files[file].content_hash
-        ]
+        restored = [file for file in written if now[file].content_hash == before[file].content_hash]
         self._fail_if_changed(restored)
 
-        # The key ignores comments, so it tells whether the other edits matter. It also covers the user's
-        # games and pictures, which are not among the watched files.
+        # Any other edit matters only if it changes the key, which an edited comment does not. The user's
+        # games and pictures are not watched, so a job that reads them has its key checked every time.
         if written or self.recipe.users_files:
             self._check_key()
 
-        # Python has read the modules by now and will not read them again, so watch only the data files.
-        self._watched_files = {file: state for file, state in states.items() if not file.endswith(".py")}
+        # Python has imported the modules by now, so later edits to them cannot affect this job. From here
+        # on, watch only the data files.
+        self._watched_files = {file: state for file, state in now.items() if not file.endswith(".py")}
 
     def record_failure(self, reason: str) -> None:
-        """Write the reason to `failure_file`, unless the disk is full, which `make` will notice itself."""
+        """Write the reason to `failure_file`. If that fails too, as on a full disk, raise no error."""
         with suppress(GuessWhatError):
             write_text(self.failure_file, reason)
 
     def _prepare_folder(self) -> None:
-        """Clear what an earlier try has left, except its checkpoints, and link the inputs into `project`."""
+        """Clear what an earlier attempt left, except its checkpoints, and link the inputs into `project`."""
         self.failure_file.unlink(missing_ok=True)
         for folder in (self.project, self.output.parent):
             shutil.rmtree(folder, ignore_errors=True)
@@ -211,7 +213,8 @@ def work_on(attempts: Sequence[Attempt], needs_gpu: bool = False) -> None:
     log_to_terminal()
     for attempt in attempts:
         attempt.is_alone = len(attempts) == 1
-        # An `in_place` job runs in the command's own process, whose environment must stay as it is.
+        # `hide_gpus` sets an environment variable. An `in_place` job runs in the scheduler's own process,
+        # so it must not set that variable, which every process that is started later would inherit.
         if attempt.hardware.device == "cpu" and not attempt.recipe.in_place:
             hide_gpus()
         if needs_gpu and attempt.hardware.device == "auto":
@@ -229,7 +232,7 @@ def work_on(attempts: Sequence[Attempt], needs_gpu: bool = False) -> None:
             interleave(runs, len(attempts), device)
             return
     for run in runs:
-        for _ in run:
+        for _ in run:  # exhausting the generator does the job
             pass
 
 
@@ -264,14 +267,16 @@ def _state_of(file: str) -> _FileState:
 
 def _hash_users_files(files: UsersFiles) -> str:
     """Return the hash of the user's own weights, pictures or games, to which a setting points."""
-    from guesswhat.data.sources.coco_export import Export  # these two are slow to import
+    from guesswhat.data.sources.coco_export import Export  # these two imports are slow
     from guesswhat.data.sources.fingerprints import Fingerprints
 
-    # A queued DVC experiment runs in a copy that lacks these files. They are read from the original.
+    # A queued DVC experiment runs in a copy that lacks these files, so read them from the project.
     path = paths.path_in_users_project(files.path)
+    # `Fingerprints` caches the hashes on disk, so that unchanged files are not read again.
     with Fingerprints(paths.path_in_users_project(paths.HASHES)) as fingerprints:
         if files.what == "weights":
             return fingerprints.of_file(path)
+        # An *export* is a folder of pictures with their annotations in COCO's format.
         if files.what == "pictures":
             folder = Export.find(path).folder if files.is_export else path
             return fingerprints.of_pictures(folder)

@@ -44,13 +44,13 @@ class _BarLine(NamedTuple):
 class Bars:
     """The bars on the terminal, until `close` erases them.
 
-    A job's process would tear the bars apart if it printed to the terminal. So all that this process and its
-    future children print goes to a temporary file instead, and `show` passes it on above the bars.
+    Text that a job printed straight to the terminal would garble the bars. So the output of this process, and
+    of the processes that it starts from now on, goes to a temporary file. `show` copies it above the bars.
     """
 
     def __init__(self) -> None:
         self._cleanup = ExitStack()
-        # Take a second handle on the terminal first, since stderr is about to lead to the temporary file.
+        # Duplicate the terminal's file descriptor first, since stderr is about to be redirected to the file.
         terminal = os.fdopen(os.dup(sys.stderr.fileno()), "w", encoding=sys.stderr.encoding, errors="replace")
         self._terminal = self._cleanup.enter_context(terminal)
         self._printed = self._cleanup.enter_context(_capturing_output())
@@ -58,10 +58,11 @@ class Bars:
         self._bars: list[tqdm[Any]] = []  # from top to bottom
         self._start_time = time.monotonic()
         self._last_drawing_time = 0.0
-        self._finished_paces: dict[Job, Pace] = {}  # these no longer change, so they are read only once
-        self._job_lines: dict[Job, _BarLine] = {}  # as last drawn
+        # A `Pace` says how far a job has come, and in how many seconds. A finished job's is read only once.
+        self._finished_paces: dict[Job, Pace] = {}
+        self._job_lines: dict[Job, _BarLine] = {}  # the line that was last drawn for each job
         self._most_running = 1  # the largest number of jobs that have run at once
-        self._fraction_done = 0.0
+        self._fraction_done = 0.0  # what the bar "All" shows
 
     def show(self, progress: dict[Job, JobProgress]) -> None:
         """Pass on what was printed and redraw the bars, unless the last drawing was only a moment ago."""
@@ -77,7 +78,8 @@ class Bars:
 
         lines = [self._overall_line(progress, paces, elapsed=now - self._start_time)]
         for job in running:
-            # A job deletes its record of progress just before its process ends. Its line then stays as it is.
+            # A job deletes its record of progress just before its process ends, and then seems to have done
+            # nothing. Keep its last line in that case, so that its bar does not jump back to zero.
             if paces[job].done or job not in self._job_lines:
                 self._job_lines[job] = _job_line(progress[job], paces[job])
             lines.append(self._job_lines[job])
@@ -94,7 +96,7 @@ class Bars:
     def _overall_line(
         self, progress: dict[Job, JobProgress], paces: dict[Job, Pace], elapsed: float
     ) -> _BarLine:
-        """Return the line for all the work. Its bar measures time, because the jobs differ so in length."""
+        """Return the line for all the work. Its bar measures time, since jobs differ widely in length."""
         note = f"{len(self._finished_paces)} of {len(progress)} jobs"
         remaining = seconds_left(progress, paces, self._most_running)
         if remaining:
@@ -123,8 +125,8 @@ class Bars:
             bar.refresh()
 
     def _new_bar(self, row: int) -> "tqdm[Any]":
-        """Return an empty bar in this row, cut to the terminal's present width and height."""
-        # Some terminals, as in a container, report a size of zero. tqdm would then hide every bar.
+        """Return an empty bar in this row, which follows the terminal's size if that is known."""
+        # Some terminals, as in a container, report a size of zero. Following it would hide every bar.
         has_size = os.get_terminal_size(self._terminal.fileno()).lines > 0
         return progress_bar(
             "",
@@ -152,7 +154,7 @@ def _job_line(progress: JobProgress, pace: Pace) -> _BarLine:
 def _capturing_output() -> Iterator[TextIO]:
     """Send stdout and stderr to a temporary file, and yield that file, opened for reading.
 
-    This redirects the file descriptors rather than `sys.stdout`, because child processes inherit those.
+    This redirects the file descriptors rather than `sys.stdout`, because child processes inherit descriptors.
     """
     with tempfile.TemporaryDirectory() as folder, ExitStack() as undo:
         path = Path(folder, "log")

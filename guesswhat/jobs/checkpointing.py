@@ -1,5 +1,8 @@
 """Checkpoints for the jobs that take long, such as an RL run. The scripts in stages/ call `resuming`.
 
+A job's script gets an `Attempt` (attempt.py), which stands for one execution of the job. If an attempt is
+interrupted, the next attempt with the same settings, inputs and code resumes from its checkpoints.
+
 Saving a checkpoint is also the moment at which a job reports to the outside: it writes its learning curves
 for TensorBoard, and its progress for the progress bars and `guesswhat run --status`.
 """
@@ -25,9 +28,9 @@ from guesswhat.storage.timing import timed
 
 @contextmanager
 def resuming(attempt: Attempt, device: torch.device) -> Iterator["LiveCheckpoints"]:
-    """Yield the checkpoints of this attempt at a job, and record how long the `with` block takes.
+    """Yield an object that saves and loads the job's checkpoints, and record how long the `with` block takes.
 
-    The recorded time includes what earlier, interrupted tries spent on the checkpoints that were loaded.
+    If the job resumes, the recorded time includes what earlier attempts took to reach the loaded checkpoint.
     """
     checkpoints = LiveCheckpoints(attempt, device)
     timer = timed(attempt.timing, gpu_name(device), attempt.is_alone, lambda: checkpoints.resumed_seconds)
@@ -41,23 +44,26 @@ class LiveCheckpoints(Checkpoints):
     def __init__(self, attempt: Attempt, device: torch.device) -> None:
         super().__init__(attempt.folder / CHECKPOINTS, device)
         self.attempt = attempt
-        self.label = attempt.job.name
+        self.label = attempt.job.name  # the name under which the training loop logs its epochs
 
         # The job rl@dynamic-0 appears in TensorBoard as dynamic-0, and qgen@0 as qgen-0. Each DVC experiment
         # gets a folder of its own, in the user's project even if the experiment runs in a copy of it.
         run_name = attempt.job.name.removeprefix("rl@").replace("@", "-")
         experiment = os.environ.get("DVC_EXP_NAME", "")
         self.tensorboard_folder = paths.path_in_users_project(paths.LIVE) / experiment / run_name
-        self.writer: Writer | None = None  # all curves share one file, as TensorBoard keeps every file open
-        self.epochs_written = Counter[str]()  # by the name of the checkpoint
+        # One writer, and so one file, serves all of the job's curves, since TensorBoard keeps each file open.
+        self.writer: Writer | None = None
+        self.epochs_written = Counter[str]()  # how many epochs TensorBoard has, by the checkpoint's name
 
     def save(self, name: str, state: Mapping[str, Any]) -> None:
         """Save a checkpoint, and report the progress that it holds.
 
-        A training's state has a "curve", with a row of measures for each epoch so far. The state of a job
-        that goes through pictures has the "share" of them that is done.
+        If the job trains a model, `state["curve"]` has a row of measures for each epoch so far. If it goes
+        through pictures, `state["share"]` is the fraction of them that is done.
         """
-        self.attempt.check_files()  # a checkpoint of edited code must not pass for one of the original code
+        # Fail if the job's files were edited. A later attempt would otherwise resume from this checkpoint
+        # as if the unedited files had produced it.
+        self.attempt.check_files()
         super().save(name, state)
         if "curve" in state:
             epochs = state["curve"]["epochs"]
@@ -75,7 +81,8 @@ class LiveCheckpoints(Checkpoints):
         """Write the epochs of this curve that have not been written yet."""
         with writing(self.tensorboard_folder):  # turns a full disk into a plain error message
             if not self.writer:
-                # The files of an earlier job of the same name may be of other settings.
+                # Delete the curves that an earlier job of this name has left, since it may have had other
+                # settings. A resumed job loses nothing, because it writes all its epochs again below.
                 for file in self.tensorboard_folder.glob("events.*"):
                     file.unlink()
                 self.writer = Writer(str(self.tensorboard_folder))

@@ -41,15 +41,19 @@ from guesswhat.storage.locks import LEASE, file_lock, has_flock
 
 _LAUNCHER_LOCK = paths.LAUNCH / "lock"
 _EXIT_STATUS_AFTER_CTRL_C = 130  # as shells report it: 128 plus the number of SIGINT
-# If a project reads files of the user's own, DVC always takes these stages to be stale; see stages/inputs.py.
+# If a project reads the user's own data, these two stages run on every `dvc repro` to see whether it has
+# changed (see stages/inputs.py). So their being stale does not mean that there is work to do.
 _ALWAYS_STALE = {"check", "inputs"}
 
 
 @contextmanager
 def only_launcher() -> Iterator[None]:
-    """Keep any second command that starts jobs out of this workspace, and end Ctrl-C with a plain message."""
+    """Hold a lock that lets only one `guesswhat run` or `guesswhat tune` start jobs in this workspace.
+
+    Ctrl-C within the `with` block ends the program with a plain message instead of a traceback.
+    """
     wait_seconds = 1
-    if not has_flock(_LAUNCHER_LOCK.parent.absolute()):
+    if not has_flock(_LAUNCHER_LOCK.parent.absolute()):  # some network file systems lack this kind of lock
         dvc.require_hardlink_lock()
         wait_seconds += LEASE  # without `flock`, the lock of a killed command takes this long to expire
     try:
@@ -80,17 +84,19 @@ def run(params: Params, targets: Sequence[str], at_once: int | None, force: bool
     if force and not dry_run:
         _reject_results(params, targets)
 
-    # 1. Ask DVC which stages are stale. It learns of changes to the user's files from the fingerprints.
+    # 1. Ask DVC which stages are stale. DVC cannot see the user's own data and code, so first update the
+    # *fingerprints*, which are small files with their hashes on which the stages depend (see stage.py).
     write_fingerprints(params)
     stale_stages = dvc.stale(selection.stages) if selection.involves_dvc else {}
     if not dry_run:
-        dvc.restore_deleted(stale_stages)  # before the survey, so that these results are not made again
+        dvc.restore_deleted(stale_stages)  # before step 2, so that these results are not made again
 
     # 2. Find out which jobs are not done, and tell the user.
     survey = _survey(params, selection.jobs)
     for line in status.forecast(survey):
         click.echo(line)
-    has_work = force or bool(_outdated_in_workspace(survey)) or bool(stale_stages.keys() - _ALWAYS_STALE)
+    has_stale_stages = bool(stale_stages.keys() - _ALWAYS_STALE)
+    has_work = force or bool(_outdated_in_workspace(survey)) or has_stale_stages
     if dry_run:
         return has_work
 
@@ -98,7 +104,8 @@ def run(params: Params, targets: Sequence[str], at_once: int | None, force: bool
     if params.launch.executor == "slurm":
         sbatch.cancel_outdated(survey, all_jobs(params))
     if has_work:
-        # The agent's export is left to DVC, so that a failure of it does not cost the user the report.
+        # The job that exports the best agent is left to DVC in step 4. If it failed here, this command would
+        # stop before the report is written.
         make(params, [job for job in survey.progress if job != AGENT], at_once=at_once)
 
     # 4. Have DVC record the results, and write the report.
@@ -113,7 +120,8 @@ def fetch(params: Params) -> None:
     from guesswhat.data.sources.refetch import restore_downloads  # slow to import
 
     make(params, [PREPARE, BACKBONE, DETECTOR])
-    if params.downloads:  # those jobs may have been done long ago, and their raw files deleted since
+    # `make` skips jobs that are done, but the user may have deleted their downloaded files since.
+    if params.downloads:
         restore_downloads(params, paths.ACQUIRED, paths.GAMES)
 
 
@@ -167,7 +175,7 @@ class _Selection(NamedTuple):
     """What the targets of `guesswhat run` stand for."""
 
     jobs: list[Job]
-    stages: list[str]  # the targets that DVC knows. For the whole project this is empty, which means all
+    stages: list[str]  # the targets that are DVC stages; empty for the whole project, as in `dvc repro`
     involves_dvc: bool  # false if no target is a whole stage, since DVC cannot record a part of one
 
 
@@ -185,16 +193,16 @@ def _select(params: Params, targets: Sequence[str]) -> _Selection:
         "pages": scorings(params),
         "report": every_job,
     }
+    # A stage may also need no jobs at all, such as a stage that the user has added to dvc.yaml. But rl@NAME
+    # and questioner@NAME always have jobs, so if none is found for them, the NAME must be wrong.
+    stages_that_may_lack_jobs = known_stages - {"rl", "questioner"}
+
     jobs = []
     stages = []
     for target in targets:
         target_jobs = gathered_jobs.get(target) or _jobs_named(params, target)
-        # Other stages need no jobs at all, such as one that the user has added to dvc.yaml. But the stages
-        # rl@NAME and questioner@NAME always have jobs, so without any the NAME must be wrong.
-        is_stage_without_jobs = not target_jobs and target.partition("@")[0] in known_stages - {
-            "rl",
-            "questioner",
-        }
+        name_before_at = target.partition("@")[0]
+        is_stage_without_jobs = not target_jobs and name_before_at in stages_that_may_lack_jobs
         if not target_jobs and not is_stage_without_jobs:
             valid_targets = set(known_stages)
             for job in every_job:
@@ -231,18 +239,19 @@ def _reject_results(params: Params, targets: Sequence[str]) -> None:
             raise GuessWhatError(f"{target}: this stage has no jobs; `dvc repro --force` repeats it")
         jobs += target_jobs
     survey = _survey(params, jobs)
-    for job in survey.results.keys() & set(jobs):  # the survey also has their inputs, which stay
+    for job in survey.results.keys() & set(jobs):  # the survey also has the jobs' inputs; keep those
         survey.store.reject(survey.results[job])
 
 
 def _redo_wrongly_recorded_stages(targets: Sequence[str], stages: list[str]) -> None:
-    """Run the stages again for which `dvc repro` has left a result with the wrong key in the workspace.
+    """Rerun the stages for which `dvc repro` has left a result with the wrong key in the workspace.
 
-    That happens after `dvc commit --force`: DVC then checks out what it was told to record, whatever its key.
+    That happens if the user has run `dvc commit --force`, which records outdated results as up to date.
+    `dvc repro` then checks those results out again, over the correct ones that the jobs have just made.
     """
-    params = load_params()  # DVC has worked from the file as it is now, and hours may have passed
+    params = load_params()  # again, since params.yaml may have been edited before DVC read it
     survey = _survey(params, _select(params, targets).jobs)
     wrong_stages = dict.fromkeys(job.stage for job in _outdated_in_workspace(survey))  # each once, in order
     if wrong_stages:
         dvc.repro(["--force", "--single-item", *wrong_stages])
-        dvc.repro(stages)  # for the stages that come after those
+        dvc.repro(stages)  # brings the stages downstream of those up to date

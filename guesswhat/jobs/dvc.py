@@ -1,8 +1,8 @@
 """Call DVC's commands, and repair the files that a killed DVC leaves damaged.
 
-`guesswhat run` first runs the jobs itself (see commands.py), and keeps their results in its own *store* under
-data/. It uses this module before that, to ask which stages are stale, and afterwards, to have DVC record the
-results in dvc.lock.
+`guesswhat run` (commands.py) does the training jobs itself rather than through DVC, and keeps their results
+in a cache of its own under data/, the *store*. Before the jobs, it uses this module to ask DVC which stages
+are stale. After them, it uses this module to have DVC record the results in dvc.lock.
 """
 
 import json
@@ -38,7 +38,7 @@ _LOCK_FILES = (Path(".dvc/tmp/lock"), Path(".dvc/tmp/rwlock.lock"))
 
 def call(*arguments: str) -> str:
     """Run a DVC command, and return what it prints. If another command holds DVC's lock, wait for that."""
-    # Try without waiting first, so that the user can be told why nothing happens.
+    # Try without waiting first. If the lock is taken, the user can then be told what we are waiting for.
     process = subprocess.run([*_DVC, *arguments], capture_output=True, text=True)
     if "Unable to acquire lock" in process.stderr:
         log.warning(
@@ -59,11 +59,12 @@ def call(*arguments: str) -> str:
 def repro(arguments: Sequence[str]) -> None:
     """Run `dvc repro`, which records the finished jobs, and runs the stages that have no jobs.
 
-    DVC's run cache is turned off, because the store has just decided which results are valid.
+    DVC's run cache is turned off, so that it cannot replace the results that the store has just provided.
     """
     command = [*_DVC, "--wait-for-lock", "repro", "--quiet", "--no-run-cache", *arguments]
     # The stages in dvc.yaml call `python`, which must be this interpreter.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    # The variable UNDER_LAUNCHER tells the stages that `guesswhat run` has started them.
     environment = os.environ | {"PATH": path, UNDER_LAUNCHER: "1"}
     with psutil.Popen(command, env=environment) as process:
         try:
@@ -78,10 +79,10 @@ def repro(arguments: Sequence[str]) -> None:
 def stale(stages: Sequence[str] = ()) -> dict[str, list[Any]]:
     """Return the changes that `dvc status` lists for each stale stage.
 
-    Only these stages and the stages before them are looked at, or all stages if none is named.
+    Only `stages` and the stages upstream of them are looked at, or all stages if `stages` is empty.
     """
     with suppress(FileNotFoundError):
-        if not _PATHS_IN_USE.read_bytes().endswith(b"}"):  # a kill has left it half written
+        if not _PATHS_IN_USE.read_bytes().endswith(b"}"):  # a killed DVC has left the JSON half written
             _PATHS_IN_USE.unlink()
     try:
         return _status(stages)
@@ -89,22 +90,24 @@ def stale(stages: Sequence[str] = ()) -> dict[str, list[Any]]:
         is_about_lock_file = paths.LOCK.name in str(error) and paths.LOCK.exists()
         if not is_about_lock_file:
             raise
-    # DVC rewrites dvc.lock in place, so a kill can cut it short. The store still has every result.
+    # DVC rewrites dvc.lock in place, so killing it can truncate the file. Starting without the file is safe:
+    # the store still has every result, and the next `dvc repro` records them again.
     log.warning("dvc.lock is damaged, and is set aside in %s. No finished work is lost", paths.LAUNCH)
     paths.LOCK.replace(paths.LAUNCH / "damaged.lock")
     return _status(stages)
 
 
 def restore_deleted(changes: dict[str, list[Any]]) -> None:
-    """Check out from DVC's cache the outputs that are deleted according to `changes`, a result of `stale`."""
+    """Check out from DVC's cache each output that `changes`, as `stale` returns them, lists as deleted."""
     deleted = []
     for changes_of_stage in changes.values():
         for change in changes_of_stage:
-            # A change is either a text, or a mapping such as {"changed outs": {"data/games": "deleted"}}.
+            # A change is either a string, or a mapping such as {"changed outs": {"data/games": "deleted"}}.
             if not isinstance(change, dict):
                 continue
             for path, state in change.get("changed outs", {}).items():
-                if state == "deleted" and Path(path).is_relative_to("data"):  # DVC caches no report
+                # Only the outputs under data/ are in DVC's cache. The reports are not.
+                if state == "deleted" and Path(path).is_relative_to("data"):
                     deleted.append(path)
     if deleted:
         call("checkout", "--allow-missing", *deleted)
@@ -121,8 +124,8 @@ def require_hardlink_lock() -> None:
             f"{Path.cwd()}: this file system has no flock, which DVC locks the project with. "
             "Run `dvc config core.hardlink_lock true`, and start again"
         )
-    # A lock of this kind has a second hard link while it is held. A file with only one is left over from
-    # before the setting was made, and would block DVC too.
+    # With that setting, a lock file exists only while the lock is held, and then has two hard links. A file
+    # with a single link is left over from before the setting was made. It would block DVC, so delete it.
     for file in _LOCK_FILES:
         with suppress(FileNotFoundError):
             if file.stat().st_nlink == 1:

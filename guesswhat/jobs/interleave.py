@@ -1,8 +1,9 @@
 """Let several RL runs share one GPU, within one process. `work_on` in attempt.py calls this.
 
-A run's kernels are too small to fill a GPU, and separate processes would only take turns on it. Here each run
-has a CUDA stream of its own, and one thread launches a step of each run in rotation. A step that is replayed
-as a CUDA graph returns as soon as it is launched, so the kernels of different runs overlap.
+A run's kernels are too small to fill a GPU, and the kernels of separate processes are time-sliced rather
+than run together. Here each run has a CUDA stream of its own, and one thread launches a step of each run in
+rotation. A step that is replayed as a CUDA graph returns as soon as it is launched, so the kernels of
+different runs overlap.
 """
 
 from collections import deque

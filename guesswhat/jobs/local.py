@@ -28,8 +28,9 @@ from guesswhat.storage.keys.job import FEATURES, PREPARE, Job
 WORKER_CONTEXT = process_context(
     ["torch", "torch._dynamo", "pyarrow.parquet", "pyarrow.compute", "pandas", "tensorboard.summary"]
 )
-# Torch hands out 32 CUDA streams in rotation, and a captured run takes two. Runs that got the same stream
-# would share cuBLAS's workspace, and overwrite each other's products.
+# Torch has a pool of 32 CUDA streams, which it hands out in rotation, and a captured run takes two. With
+# more than 16 runs, two would get the same stream. They would then share cuBLAS's scratch memory, and
+# corrupt each other's matrix products.
 _MAX_RUNS_PER_WORKER = 16
 
 
@@ -37,14 +38,16 @@ class Machine(NamedTuple):
     """What this machine offers to jobs."""
 
     cores: int
-    # The free bytes of each GPU, by the value of CUDA_VISIBLE_DEVICES that selects it. If the setting
-    # `device` already names one GPU, as "cuda:2" does, that variable is left alone, and the GPU is listed
-    # under "".
+    # The free bytes of each GPU. A GPU's name here is the value of CUDA_VISIBLE_DEVICES that selects it. If
+    # the setting `device` already picks a GPU, as "cuda:2" does, workers must leave that variable alone, and
+    # the GPU's name is the empty string.
     gpus: dict[str, int]
 
 
 @dataclass
 class _Worker:
+    """One process, and the jobs that it runs."""
+
     attempts: list[Attempt]
     gpu: str | None  # a key of `Machine.gpus`, or None for the CPU
     process: BaseProcess | None = None  # None until it is started
@@ -52,14 +55,14 @@ class _Worker:
 
 @dataclass
 class _Placement:
-    """Where a job has run."""
+    """The GPU that a job was given, and how crowded that GPU became."""
 
     gpu: str
-    most_jobs: int = 0  # the most jobs that were on that GPU at once while this job was, itself included
+    most_jobs: int = 0  # the peak number of jobs on the GPU while this job ran, counting this job
 
 
 class LocalExecutor:
-    """Runs as many jobs at once as the cores or the GPUs' memory allow. It is an `Executor` of make.py."""
+    """Runs as many jobs at once as the cores or the GPUs' memory allow. Implements make.py's `Executor`."""
 
     def __init__(self, params: Params, at_once: int | None, is_quiet: bool = False) -> None:
         """`at_once` is the user's limit on running jobs. With `is_quiet`, jobs print only their warnings."""
@@ -67,28 +70,30 @@ class LocalExecutor:
         self.at_once = at_once
         self.is_quiet = is_quiet
         self.workers: list[_Worker] = []
-        self.estimated_bytes: dict[Job, int] = {}  # of GPU memory
+        self.estimated_bytes: dict[Job, int] = {}  # the GPU memory that each job is expected to take
         self.placements: dict[Job, _Placement] = {}
-        self.job_limits: dict[str, int] = {}  # of each GPU that has proved to take fewer jobs than estimated
+        # The most jobs that a GPU may hold. `should_retry` sets this when a job fails on a crowded GPU.
+        self.job_limits: dict[str, int] = {}
 
     @cached_property
     def machine(self) -> Machine:
-        """The cores and GPUs. A helper process looks, so that this one loads neither torch nor CUDA."""
+        """The cores and GPUs. A child process finds them, so the scheduler never loads torch or CUDA."""
         with ProcessPoolExecutor(1, mp_context=WORKER_CONTEXT, initializer=_die_with_parent) as pool:
             return pool.submit(look_at_machine, self.params).result()
 
     def offer(self, attempt: Attempt, progress: JobProgress) -> bool:
         """Assign the job to a worker if there is room for it, and return whether there was."""
-        taken = [other for worker in self.workers for other in worker.attempts]
-        if self.at_once and len(taken) >= self.at_once:
+        assigned = [other for worker in self.workers for other in worker.attempts]
+        if self.at_once and len(assigned) >= self.at_once:
             return False
         if self.machine.gpus:
             return self._put_on_gpu(attempt)
 
         cores = self.machine.cores
-        threads = sum(other.recipe.threads or cores for other in [*taken, attempt])  # None means all cores
+        # A job whose `threads` is None uses all the cores.
+        threads = sum(other.recipe.threads or cores for other in [*assigned, attempt])
         # The user's own limit overrides the count of cores, and a job that would be alone always runs.
-        if self.at_once or not taken or threads <= cores:
+        if self.at_once or not assigned or threads <= cores:
             self.workers.append(_Worker([attempt], gpu=None))
             return True
         return False
@@ -112,8 +117,9 @@ class LocalExecutor:
                 for attempt in worker.attempts:
                     ended[attempt.job] = _describe_exit(exit_code)
             elif len(worker.attempts) > 1:
-                # Report a failed run now, while the others go on. Take out only one at a time, so that a live
-                # worker always keeps a job, and the scheduler waits for its process to end.
+                # The worker is still running. Report a run of it that has failed, without waiting for the
+                # others. Remove only one run in each call, so that the worker is never left with none: the
+                # scheduler would then stop waiting for its process.
                 failed = next((attempt for attempt in worker.attempts if attempt.failure), None)
                 if failed:
                     worker.attempts.remove(failed)
@@ -121,7 +127,7 @@ class LocalExecutor:
         return ended
 
     def should_retry(self, attempt: Attempt, tries: int) -> bool:
-        """Return whether the job failed because our own other jobs had taken its GPU.
+        """Return whether to retry the job, which is so if it failed because our other jobs filled its GPU.
 
         That happens if the estimate of their memory was too low, or if the GPU admits only one process. The
         GPU is then given fewer jobs from now on. A job that fails alone is not retried, so the retries end.
@@ -170,11 +176,12 @@ class LocalExecutor:
         """Return whether this GPU has room for the job, beside the jobs that it has already."""
         free_bytes = self.machine.gpus[gpu]
         jobs = self._jobs_on(gpu)
-        # The largest GPU takes any job while it is idle. Otherwise a job whose estimate is too large for
-        # every GPU would wait for ever.
+        # The GPU with the most memory takes any job while it is idle. Otherwise a job whose estimate is too
+        # large for every GPU would wait for ever.
         if not jobs and free_bytes == max(self.machine.gpus.values()):
             return True
-        if len(jobs) >= self.job_limits.get(gpu, self.at_once or MAX_JOBS_PER_GPU):
+        job_limit = self.job_limits.get(gpu, self.at_once or MAX_JOBS_PER_GPU)
+        if len(jobs) >= job_limit:
             return False
 
         processes = sum(worker.gpu == gpu for worker in self.workers)
@@ -242,33 +249,33 @@ def look_at_machine(params: Params) -> Machine:
     for index, name in names.items():
         if not gpu_problem(index):
             free_bytes, _ = torch.cuda.mem_get_info(index)
-            gpus[name] = (
-                free_bytes + CUDA_CONTEXT_BYTES
-            )  # this process's own CUDA context is freed when it ends
+            # This process's own CUDA context will be freed before any job starts, so count it as free.
+            gpus[name] = free_bytes + CUDA_CONTEXT_BYTES
     return Machine(cores, gpus)
 
 
 def _run_worker(attempts: list[Attempt], gpu: str | None, is_quiet: bool) -> None:
     """Set up a worker's new process, and do its jobs."""
     _die_with_parent()
-    # Without this, each full garbage collection would walk all the objects of the preloaded torch, and so
-    # copy the memory pages that this process shares with the fork server.
+    # Exempt the existing objects from garbage collection. Each full collection would otherwise touch all the
+    # objects of the preloaded torch, and trigger copy-on-write of the pages shared with the fork server.
     gc.freeze()
     logging.disable(logging.INFO if is_quiet else logging.NOTSET)
-    # Processes that a job starts itself, as a data loader does, should start as they do in any other program.
+    # This process has inherited the start method "forkserver". Reset it, so that the processes which a job
+    # starts itself, such as a data loader's workers, use the platform's default.
     multiprocessing.set_start_method(None, force=True)
     if gpu is None:
         hide_gpus()
-    elif gpu != "":
+    elif gpu != "":  # the empty name means that the setting `device` picks the GPU
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     work_on(attempts, needs_gpu=gpu is not None)
 
 
 def _die_with_parent() -> None:
-    """Make this child process end when the command does, even if the command is killed and cannot clean up.
+    """Make this child process end when its parent does, even if the parent is killed and cannot clean up.
 
-    The child ignores Ctrl-C, which reaches every process of a terminal: the command answers it, and kills its
-    workers, so that none of them prints a traceback.
+    The child also ignores Ctrl-C, which a terminal sends to all its processes. The parent handles Ctrl-C by
+    killing its workers, so that none of them prints a traceback.
     """
 
     def wait_and_die() -> None:

@@ -47,12 +47,13 @@ def make(
 
     If a job fails, the jobs that do not need it go on, and `JobsFailed` is raised at the end.
 
-    `at_once` limits the number of running jobs, in the place of the setting `launch.jobs`.
+    `at_once` limits the number of running jobs, and overrides the setting `launch.jobs`.
     `in_this_process` runs all jobs here, one after another, with no executor.
     `is_tuning` leaves the workspace alone, and keeps the results in the store even after `guesswhat clean`.
     """
     survey = Survey(params, jobs)
-    # A *claim* lists keys whose results `guesswhat clean` must not delete. One without a name ends with us.
+    # A *claim* lists keys whose results `guesswhat clean` must not delete. An unnamed claim ends with this
+    # call, whereas the named claim of a tuning stays.
     claim_name = TUNING if is_tuning else None
     with survey.store.claiming(claim_name) as claim, ExitStack() as cleanup:
         scheduler = _Scheduler(
@@ -82,7 +83,7 @@ class JobsFailed(GuessWhatError):
 
 
 class Executor(Protocol):
-    """A place to run jobs. Taking and starting are two steps, so that it can start several jobs together."""
+    """Runs jobs in other processes. `offer` and `start` are separate, so several jobs can start together."""
 
     def offer(self, attempt: Attempt, progress: JobProgress) -> bool:
         """Take this job if there is room for it, and return whether it was taken."""
@@ -93,18 +94,19 @@ class Executor(Protocol):
     def ended(self) -> dict[Job, str]:
         """Return the jobs that have ended since the last call, successfully or not.
 
-        Each comes with the reason to report if it has left neither a result nor a reason of its own.
+        Each job maps to a description of how it ended, such as "its process was killed". That description is
+        shown to the user only if the job has left neither a result nor an error message of its own.
         """
 
     def should_retry(self, attempt: Attempt, tries: int) -> bool:
-        """Return whether to start a job again that has ended without a result `tries` times."""
+        """Return whether to restart a job that has now ended `tries` times without a result."""
 
     def close(self) -> None:
         """Deal with the jobs that are still running, because the command is about to end."""
 
 
 class _Scheduler:
-    """One call of `make`. A job whose inputs are finished is either reused at once, or queued and run."""
+    """The state of one call of `make`. A job whose inputs are finished is reused, or else queued and run."""
 
     def __init__(
         self,
@@ -116,7 +118,7 @@ class _Scheduler:
         in_this_process: bool,
         fills_workspace: bool,
     ) -> None:
-        self.survey = survey
+        self.survey = survey  # holds each job's state, and computes its key once its inputs are finished
         self.claim = claim  # protects a key from `guesswhat clean`
         self.cleanup = cleanup  # closes the bars and the executor, also after an error or Ctrl-C
         self.at_once = at_once
@@ -129,7 +131,7 @@ class _Scheduler:
         self.queued: dict[Job, Attempt] = {}  # ready, and waiting for room
         self.in_executor: dict[Job, Attempt] = {}
         self.tries = Counter[Job]()
-        # Both are created when the first job needs the executor.
+        # The executor and the progress bars are created when the first job needs the executor.
         self.executor: Executor | None = None
         self.bars: Bars | None = None
 
@@ -141,7 +143,7 @@ class _Scheduler:
             if not self.queued and not self.in_executor:
                 return
 
-            # Fill the executor first, so that its jobs run while this process is busy with one of its own.
+            # Fill the executor first, so that its jobs run while this process is busy with a job of its own.
             attempt_for_here = self._fill_executor()
             if attempt_for_here:
                 self._run_here(attempt_for_here)
@@ -168,8 +170,8 @@ class _Scheduler:
         attempt = self.survey.new_attempt(job)
         # Claim the key before looking, so that `guesswhat clean` cannot delete a result that we have found.
         self.claim(attempt.origin.key)
-        # `find` drops a damaged result from the store. It must do so before `adopt`, which then puts the
-        # workspace's copy in its place, if that copy is intact.
+        # `find` is called here for its side effect: it drops a damaged result from the store. `adopt` then
+        # adds the workspace's copy of the result to the store, if that copy is intact.
         attempt.store.find(attempt.origin.key)
         workspace.adopt(job, attempt.store)
         if not self._take_result(attempt):
@@ -190,12 +192,14 @@ class _Scheduler:
         """Start the queued jobs that fit the executor. Return the next job for this process, if any."""
         attempt_for_here = None
         running_keys = {attempt.origin.key for attempt in self.in_executor.values()}
-        # A job that a user names by hand may have a seed that params.yaml does not list. It goes first.
+        # `start_order` lacks a job that a user has named with a seed that is not in params.yaml. Such a job
+        # gets position 0.
         for job in sorted(self.queued, key=lambda job: self.start_order.get(job, 0)):
             attempt = self.queued[job]
             if attempt.origin.key in running_keys:
                 continue  # two methods have the same settings, so this job will reuse the other's result
-            # A job that was finished while it was queued has nothing left to do, and needs no new process.
+            # `is_finished` means that the result has reached the store while the job was queued. Running the
+            # job then does nothing, so it needs no new process.
             if attempt.recipe.in_place or self.in_this_process or attempt.is_finished:
                 if attempt_for_here is None:
                     attempt_for_here = attempt
@@ -217,10 +221,11 @@ class _Scheduler:
         del self.queued[attempt.job]
         self.tries[attempt.job] += 1
         self.survey.progress[attempt.job].state = "running"
-        # The job's process may die before it clears the reason of an earlier failure, so clear it here.
+        # Delete the error message of an earlier attempt. The job does so too, but if its process died before
+        # that, the old message would be reported as the cause.
         attempt.failure_file.unlink(missing_ok=True)
 
-        # A job that is switched off has no inputs, and reads nothing.
+        # A job that the settings switch off only writes a placeholder. It has no inputs, and reads no files.
         reads_raw_files = attempt.inputs and attempt.job in (PREPARE, *ON_PICTURES)
         if self.survey.params.downloads and reads_raw_files:
             from guesswhat.data.sources.refetch import restore_downloads  # slow to import
@@ -257,17 +262,17 @@ class _Scheduler:
     def _handle_end(self, attempt: Attempt, default_reason: str) -> None:
         """Deal with a job that has ended: take its result, queue it again, or record that it failed.
 
-        `default_reason` is reported if the job has left neither a result nor a reason of its own.
+        `default_reason` is reported if the job has left neither a result nor an error message of its own.
         """
         job = attempt.job
         progress = self.survey.progress[job]
         if self._take_result(attempt):
-            if attempt.settings and not self.bars:  # a job without settings is switched off
+            if attempt.settings and not self.bars:  # a job with no settings is switched off; do not log it
                 log.info("Finished %s", job.name)
             return
 
         reason = attempt.failure or default_reason
-        if DiskFull.WORDS in reason:  # stop at once, since every other job would fail in the same way
+        if DiskFull.WORDS in reason:  # the disk is full: stop at once, since every other job would fail too
             raise GuessWhatError(reason)
 
         if self._should_retry(attempt):

@@ -2,11 +2,11 @@
 
 A job is one piece of work, such as one RL run. local.py uses these estimates to decide how many jobs share a
 GPU, and `guesswhat doctor` reports them. The three models are QGen, which asks, the Oracle, which answers,
-and the Guesser. A *captured* RL run replays its steps as a CUDA graph, and shares a process with other such
-runs.
+and the Guesser, which picks an object. A *captured* RL run replays its steps as a CUDA graph, and shares a
+process with other captured runs.
 
-The counts are rough, and meant to err on the high side. A test checks that the estimate for an RL run lies
-between its peak on a simulated GPU and twice that. What CUDA and cuDNN add is an assumption.
+The estimates are rough, and meant to err on the high side. A test checks that the estimate for an RL run lies
+between its peak on a simulated GPU and twice that peak. What CUDA and cuDNN add is assumed, not measured.
 """
 
 from collections.abc import Sequence
@@ -18,18 +18,19 @@ from guesswhat.config.settings import PretrainSettings, rl_settings_of, temperat
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.keys.job import ON_PICTURES, Job
 
-CUDA_CONTEXT_BYTES = 800_000_000  # bytes that each process takes for its CUDA context and CUDA's libraries
-MAX_JOBS_PER_GPU = 4
+CUDA_CONTEXT_BYTES = 800_000_000  # what each process takes for its CUDA context and CUDA's libraries
+MAX_JOBS_PER_GPU = 4  # however small the jobs are, unless the user sets a limit with `--jobs`
+# The games in a validation batch. This is a copy of EVALUATION_BATCH in game/engine.py, which imports torch.
+VALIDATION_BATCH = 512
 
 _BYTES_PER_FLOAT = 4
-_ALLOCATOR_OVERHEAD = 1.15  # torch's allocator holds more memory than is in use
-VALIDATION_BATCH = 512  # games in a validation batch. It repeats EVALUATION_BATCH, whose module imports torch
-_MAX_OBJECTS = 20  # each game's list of objects is padded to this length
-_FLOATS_PER_GAME = 256  # beside its image features: the objects' boxes and categories, and so on
-_ORACLE_CACHE_ROWS = 8192
-_SCORED_BATCHES = 16  # the games that a scoring job is assumed to hold, in validation batches
-# These two are VGG-16's, and stand for any network that reads pictures.
-_IMAGE_NETWORK_BYTES = 600_000_000
+_ALLOCATOR_FACTOR = 1.15  # torch's caching allocator reserves about this many bytes for each byte in use
+_MAX_OBJECTS = 20  # the most objects that a game is assumed to have
+_NON_IMAGE_FLOATS_PER_GAME = 256  # the objects' boxes and categories, and so on
+_ORACLE_CACHE_ROWS = 8192  # encoded questions in the Oracle's cache; about SLOTS of game/fast/engine.py
+_GAMES_HELD_IN_SCORING = 16 * VALIDATION_BATCH  # the games that a scoring job is assumed to keep on the GPU
+# The next two sizes are VGG-16's. They are used for whichever network reads the pictures.
+_IMAGE_NETWORK_WEIGHT_BYTES = 600_000_000
 _ACTIVATION_BYTES_PER_PICTURE = 40_000_000
 
 
@@ -47,6 +48,7 @@ class Counts(NamedTuple):
         summary = read_json(games / "summary.json", "summary")
         splits = summary["splits"]
         all_pictures = sum(split["pictures"] for split in splits.values())
+        # The file has a vector of floats for each picture, so its size gives the length of a vector.
         feature_bytes = features.stat().st_size if features else 0
         return cls(
             words=summary["words"],
@@ -58,10 +60,10 @@ class Counts(NamedTuple):
 
 def gpu_bytes(job: Job, params: Params, counts: Counts) -> int:
     """Return the bytes of the job's tensors at their peak. Its process takes `CUDA_CONTEXT_BYTES` more."""
-    if job.kind == "learn":  # this job trains the planner, whose models are small and stay on the CPU
+    if job.kind == "learn":  # it trains the planner (models/planner.py), which is small and stays on the CPU
         return 0
-    if job in ON_PICTURES:
-        return _IMAGE_NETWORK_BYTES + params.features.batch_size * _ACTIVATION_BYTES_PER_PICTURE
+    if job in ON_PICTURES:  # these jobs run the image network or the object detector
+        return _IMAGE_NETWORK_WEIGHT_BYTES + params.features.batch_size * _ACTIVATION_BYTES_PER_PICTURE
 
     estimate = _FloatEstimate(params, counts)
     if job.kind == "rl":
@@ -70,11 +72,14 @@ def gpu_bytes(job: Job, params: Params, counts: Counts) -> int:
         floats = estimate.scoring()
     else:
         floats = estimate.pretraining(params.pretraining(job.kind, job.seed))
-    return round(_BYTES_PER_FLOAT * _ALLOCATOR_OVERHEAD * floats)
+    return round(_BYTES_PER_FLOAT * _ALLOCATOR_FACTOR * floats)
 
 
 def total_gpu_bytes(job_bytes: Sequence[int], processes: int, last_is_captured: bool) -> int:
-    """Return the memory that jobs of these sizes take of one GPU, while the last of them is starting."""
+    """Return the bytes that these jobs take of one GPU, while the last job of `job_bytes` is starting.
+
+    `job_bytes` has the `gpu_bytes` of each job, and `processes` is the number of processes that they run in.
+    """
     total = processes * CUDA_CONTEXT_BYTES + sum(job_bytes)
     if last_is_captured:
         # A captured run first tests its CUDA graph in a short-lived process of its own. That test has few
@@ -84,7 +89,7 @@ def total_gpu_bytes(job_bytes: Sequence[int], processes: int, last_is_captured: 
 
 
 def jobs_that_fit(run_bytes: int, free_bytes: int) -> int:
-    """Return how many captured runs of this size a GPU is given at once. It is always given at least one."""
+    """Return how many captured RL runs of this size fit a GPU at once. Return 1 even if none fits."""
     for count in range(MAX_JOBS_PER_GPU, 1, -1):
         runs = [run_bytes for _ in range(count)]
         if total_gpu_bytes(runs, processes=1, last_is_captured=True) <= free_bytes:
@@ -93,10 +98,11 @@ def jobs_that_fit(run_bytes: int, free_bytes: int) -> int:
 
 
 class _FloatEstimate:
-    """Counts the floats that each kind of job holds at its peak.
+    """Counts the floats that each kind of job holds at its peak. Every size here is a number of floats.
 
     Most of them are activations: for each game and each step of an LSTM, some vectors of the hidden size, and
-    sometimes logits over the vocabulary. The small factors below count those vectors.
+    sometimes logits over the vocabulary. An *engine* (game/fast/) is the object that plays batches of games.
+    It preallocates buffers for the activations of QGen's two LSTMs, the encoder and the decoder.
     """
 
     def __init__(self, params: Params, counts: Counts) -> None:
@@ -108,45 +114,64 @@ class _FloatEstimate:
 
         # One game has the features of its picture, and optionally those of each object's crop.
         feature_vectors = 1 + _MAX_OBJECTS if params.features.objects else 1
-        self.one_game = _FLOATS_PER_GAME + feature_vectors * counts.features
+        self.one_game = _NON_IMAGE_FLOATS_PER_GAME + feature_vectors * counts.features
 
         self.all_weights = sum(self._weights(model) for model in (params.oracle, params.qgen, params.guesser))
 
-        # An *engine* plays batches of games. It keeps two tables with the four LSTM gates of every word, the
-        # Oracle's cache of encoded questions, and buffers for the activations of a batch.
-        word_tables = 2 * 4 * counts.words * self.hidden_size
-        self.engine_tables = word_tables + _ORACLE_CACHE_ROWS * params.oracle.mlp_size
-        self.validation_engine = (
-            self.engine_tables + VALIDATION_BATCH * self.steps_per_game * 4 * self.hidden_size
-        )
+        # Every engine caches each word's input to the 4 gates of the 2 LSTMs, and the Oracle's encodings.
+        word_caches = 2 * 4 * counts.words * self.hidden_size
+        self.engine_caches = word_caches + _ORACLE_CACHE_ROWS * params.oracle.mlp_size
 
-        # While a validation batch is played, the Guesser's LSTM and the logits of one word come on top.
-        self.validation_play = VALIDATION_BATCH * (self.steps_per_game * 8 * self.hidden_size + counts.words)
+        # An engine that only plays keeps 4 vectors for each step: h and c of both LSTMs.
+        validation_steps = VALIDATION_BATCH * self.steps_per_game
+        self.validation_engine = self.engine_caches + validation_steps * 4 * self.hidden_size
+
+        # While a validation batch is played, the Guesser's LSTM adds about 8 vectors for each step, and QGen
+        # adds the logits of one word for each game.
+        self.validation_play = validation_steps * 8 * self.hidden_size + VALIDATION_BATCH * counts.words
 
     def rl_run(self, method_name: str) -> int:
         """Count an RL run's floats. It holds its games, and an engine each for training and validation."""
         method = self.params.methods[method_name]
         batch_size = rl_settings_of(method, self.params.rl).batch_size
-        # Each game of a batch is played `plays` times at each of the method's fixed temperatures.
-        rollouts = (len(temperatures(method)) or 1) * method.plays * batch_size
-        steps = rollouts * self.steps_per_game
+        # Each game of a batch is played `method.plays` times at each of the method's temperatures. A schedule
+        # of the user's own lists no temperatures, and is counted as having one.
+        dialogues = (len(temperatures(method)) or 1) * method.plays * batch_size
+        steps = dialogues * self.steps_per_game
 
-        training_engine = self.engine_tables + steps * (12 * self.hidden_size + self.counts.words)
+        # For each step, training keeps 12 vectors (h, c and 4 gates of both LSTMs) and the words' softmax.
+        training_engine = self.engine_caches + steps * (12 * self.hidden_size + self.counts.words)
+        # A rough allowance for the gradients of those activations, and for temporary tensors.
         backward_pass = steps * (20 * self.hidden_size + 2 * self.counts.words)
-        games = (self.counts.pictures + self.counts.games) * self.one_game  # one training game per picture
-        permanent = 2 * self.all_weights + games + training_engine + self.validation_engine
-        return permanent + max(backward_pass, self.validation_play)  # these two never overlap
+        # The run holds one training game for each training picture, and all the validation games.
+        games = (self.counts.pictures + self.counts.games) * self.one_game
+        weights_and_gradients = 2 * self.all_weights
+        permanent = weights_and_gradients + games + training_engine + self.validation_engine
+        # The backward pass and the validation never run at the same time, so only the larger counts.
+        return permanent + max(backward_pass, self.validation_play)
 
     def scoring(self) -> int:
-        """Count a scoring job's floats. It is allowed three engines, as it plays in several ways."""
-        games = _SCORED_BATCHES * VALIDATION_BATCH * self.one_game
+        """Count a scoring job's floats.
+
+        The job plays under several conditions, such as with a second Oracle. So this allows for a second set
+        of weights, and for three engines.
+        """
+        games = _GAMES_HELD_IN_SCORING * self.one_game
         return 2 * self.all_weights + 3 * self.validation_engine + self.validation_play + games
 
     def pretraining(self, model: PretrainSettings) -> int:
-        """Count a pretraining's floats. Gradients, the optimiser's state and copies multiply the weights."""
+        """Count a pretraining's floats.
+
+        The weights count 6 times: themselves, their gradients, Adam's two moments, and two spare copies. The
+        activations are taken to be as large as those of playing a validation batch.
+        """
         return 6 * self._weights(model) + self.validation_play
 
     def _weights(self, model: PretrainSettings) -> int:
-        """Count one model's weights: its layers over the vocabulary, and then its LSTM and dense layers."""
+        """Count one model's weights, as if it were QGen, which has the most layers."""
         width = model.word_size + model.hidden_size
-        return self.counts.words * width + model.hidden_size * (10 * width + self.counts.features)
+        embedding_and_output = self.counts.words * width
+        # An LSTM has 4 * hidden_size * width weights. The factor 10 covers two LSTMs and some dense layers.
+        lstms_and_dense = 10 * model.hidden_size * width
+        image_projection = model.hidden_size * self.counts.features
+        return embedding_and_output + lstms_and_dense + image_projection

@@ -20,7 +20,8 @@ from guesswhat.storage.store import TIMING
 _PACE_FILE = "pace.json"  # in the job's folder of unfinished work
 
 # For each kind of job, the seconds that an epoch takes in the demo, or the whole job if it has no epochs.
-# Only the ratios matter, and only for a kind of which no job has been timed yet. Other kinds are left out.
+# Only the ratios matter: they let `seconds_left` predict a kind of job that has not been timed yet from the
+# kinds that have. A kind that is not listed here is left out of the estimate.
 _RELATIVE_COST = {
     "qgen": 3,
     "guesser": 0.9,
@@ -36,17 +37,18 @@ _RELATIVE_COST = {
 }
 # Early stopping usually ends a pretraining after about this many epochs, long before its limit.
 _USUAL_PRETRAINING_EPOCHS = 35
-_FURTHER_PRETRAINING_EPOCHS = 3  # that are expected of a pretraining which has gone on for longer
+# A pretraining that runs longer than usual is always expected to take this many more epochs.
+_FURTHER_PRETRAINING_EPOCHS = 3
 
 _Group = tuple[str, ...]  # names a set of similar jobs; see `_groups_of`
 
 
 class Pace(NamedTuple):
-    """A job's progress, counted in epochs. A job that has no epochs counts as one, done in fractions."""
+    """A job's progress in epochs. A job without epochs has a `total` of 1, and `done` is a fraction."""
 
-    done: float
-    total: float  # as expected now
-    seconds: float  # spent on what is done
+    done: float  # the epochs that are finished
+    total: float  # the epochs that the job is now expected to take in all
+    seconds: float  # the time that the finished epochs took
 
 
 def record_pace(attempt: Attempt, done: float, seconds: float) -> None:
@@ -56,7 +58,7 @@ def record_pace(attempt: Attempt, done: float, seconds: float) -> None:
 
 def pace_of(progress: JobProgress) -> Pace:
     """Return how far a job has come, and how long that took."""
-    attempt = progress.attempt
+    attempt = progress.attempt  # knows the job's folders; it is None until the job's inputs are finished
     done = 0.0
     seconds = 0.0
     with suppress(GuessWhatError):  # the file is missing until the job's first checkpoint
@@ -83,8 +85,8 @@ def seconds_left(
     """Estimate the seconds until all jobs are done. Return None if none has been timed, or nothing is left.
 
     Each job is assumed to go as fast as the most similar jobs that have been timed. `at_once` jobs are
-    assumed to run side by side, or as many as are running now, if that is more. Pass `paces` if they are at
-    hand.
+    assumed to run side by side, or as many as are running now, if that is more. A caller that already has
+    the `pace_of` each job can pass those as `paces`, to save reading the files again.
     """
     jobs = [job for job in progress if job.kind in _RELATIVE_COST and progress[job].state != "failed"]
     if not paces:
@@ -94,7 +96,7 @@ def seconds_left(
     seconds_spent = defaultdict[_Group, float](float)
     work_done = defaultdict[_Group, float](float)
     for job in jobs:
-        if paces[job].seconds < 1:  # it has not reported yet, or it had nothing to do
+        if paces[job].seconds < 1:  # the job has not reported yet, or had nothing to do
             continue
         for group in _groups_of(job):
             seconds_spent[group] += paces[job].seconds
@@ -102,6 +104,7 @@ def seconds_left(
     if not any(work_done.values()):
         return None
 
+    # Predict each job's remaining time from the speed of its narrowest group that has been timed.
     seconds_of_jobs = []
     for job in jobs:
         timed_groups = [group for group in _groups_of(job) if work_done[group]]
@@ -111,7 +114,7 @@ def seconds_left(
 
     running = sum(progress[job].state == "running" for job in progress)
     shared_evenly = sum(seconds_of_jobs) / max(at_once, running)
-    longest_job = max(seconds_of_jobs)  # one job cannot be shared
+    longest_job = max(seconds_of_jobs)  # a single job cannot be split among processes
     return max(shared_evenly, longest_job) or None
 
 

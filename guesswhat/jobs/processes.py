@@ -1,6 +1,7 @@
 """How the process of a job is started, and which GPUs it sees.
 
-The workers of `guesswhat run` and the measurements of `guesswhat doctor` both run in such processes.
+A job is one piece of work, such as one RL run. `guesswhat run` starts its jobs in such processes (local.py),
+and so does `guesswhat doctor` for its timings (cli/doctor.py).
 """
 
 import multiprocessing
@@ -12,9 +13,9 @@ from multiprocessing.context import ForkServerContext, SpawnContext
 def process_context(slow_imports: list[str]) -> ForkServerContext | SpawnContext:
     """Return a `multiprocessing` context whose new processes have never touched a GPU.
 
-    A plain fork would not do, because CUDA fails in the child of a process that has used it. The processes
-    are forked from a clean server instead, which imports the modules `slow_imports` once for all of them. On
-    macOS each process is a new interpreter, because a forked one can crash there as soon as it uses the
+    A plain fork would not do, because CUDA fails in the child of a process that has used it. So the processes
+    come from a fork server, which never uses CUDA, and imports the modules `slow_imports` once for them all.
+    On macOS each process is spawned instead, because a forked process can crash there when it uses the
     network.
     """
     if sys.platform == "darwin":

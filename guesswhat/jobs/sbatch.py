@@ -27,23 +27,26 @@ from guesswhat.storage.store import SUBMISSION, Store
 
 log = logging.getLogger(__name__)
 
-# For some of our options, the user's options that Slurm refuses to combine with them.
+# Slurm refuses to combine each option on the left, which we set, with the options on its right. If the user
+# sets one of those, we drop ours.
 _CONFLICTS = {
     "mem": ("mem-per-cpu", "mem-per-gpu"),
     "gres": ("gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket"),
     "cpus-per-task": ("cpus-per-gpu",),
     "requeue": ("no-requeue",),
 }
-# How sbatch refuses more jobs than a user's or group's limit, than MaxJobCount, and than MaxArraySize.
+# Matches sbatch's errors for too many jobs. The three alternatives are for a limit on a user or a group, for
+# the cluster's MaxJobCount ("temporarily unable" or "unavailable"), and for its MaxArraySize.
 _TOO_MANY_JOBS = re.compile(r"(Max|Grp)Submit|temporarily un|Invalid job array")
-# Slurm's reasons for waiting that lie in what the job asks for, so that waiting cannot help. Two other
-# reasons only sound like that: PartitionNodeLimit can mean that nodes are drained, and Slurm 23.11 without a
-# database shows InvalidAccount for ordinary jobs.
+# Matches the reasons in `squeue` which mean that a job asks for something that it can never get. Two reasons
+# that sound permanent are left out on purpose: PartitionNodeLimit can mean that nodes are drained for a
+# while, and Slurm 23.11 without an accounting database shows InvalidAccount for ordinary jobs.
 _HOPELESS_REASONS = re.compile(
     r"Partition(TimeLimit|Config)|(QOS|Assoc)(Max\w+Per(Job|Node)|Min)|BadConstraints"
     r"|InvalidQOS|(Account|QOS)NotAllowed|DependencyNeverSatisfied|MaxMemPerLimit"
 )
-# A user's environment variable such as SQUEUE_PARTITION would hide our jobs from us.
+# Slurm's commands are called without the user's environment variables that start like this, because those
+# act as options. SQUEUE_PARTITION, for example, could filter our jobs out of the queue's listing.
 _IGNORED_VARIABLE_PREFIXES = ("SQUEUE_", "SCANCEL_", "SBATCH_")
 
 
@@ -67,12 +70,12 @@ class Submission(NamedTuple):
     """One of the project's jobs that is in Slurm's queue."""
 
     job: Job
-    workspace: str  # who submitted it; see `_this_workspace`
+    workspace: str  # the project or experiment that submitted the job; see `_this_workspace`
     queue_entry: QueueEntry
 
 
 def options(params: Params, cpus: int) -> dict[str, object]:
-    """Return our own and the user's options of `sbatch` for a job. True stands for a flag with no value."""
+    """Return a job's options for `sbatch`: ours, overridden by the user's. True stands for a bare flag."""
     launch = params.launch
     our_options = {
         "partition": launch.partition,
@@ -119,7 +122,11 @@ def is_too_many(refusal: Exception) -> bool:
 
 
 def queue() -> dict[str, QueueEntry]:
-    """Return this user's jobs by Slurm id. submitit would ask `sacct`, which many clusters lack."""
+    """Return this user's jobs in the queue, by Slurm id.
+
+    The library submitit, which submits the jobs, could list them too. But it uses `sacct`, which many
+    clusters lack.
+    """
     output = _call(["squeue", "--me", "--all", "--array", "--noheader", "--format=%i|%T|%r"])
     entries = {}
     for slurm_id, state, reason in re.findall(r"^(.+?)\|(.+?)\|(.*)$", output, re.MULTILINE):
@@ -163,7 +170,8 @@ def submissions(store: Store) -> dict[str, Submission]:
 def cancel_outdated(survey: Survey, planned: list[Job]) -> None:
     """Cancel the jobs that this workspace submitted, and that its present settings no longer ask for.
 
-    `survey` has the state of the jobs that the command was asked for, and `planned` lists all in params.yaml.
+    `survey` has the state of the jobs that this command was asked to run, which may be only some of the
+    project's. `planned` lists every job that params.yaml asks for.
     """
     for key, submission in submissions(survey.store).items():
         if submission.workspace == _this_workspace() and _is_outdated(submission.job, key, survey, planned):
@@ -181,10 +189,11 @@ def cancel(slurm_ids: Sequence[str]) -> None:
 
 def _is_outdated(job: Job, submitted_key: str, survey: Survey, planned: list[Job]) -> bool:
     """Return whether a job that was submitted with this key is no longer wanted."""
-    if job not in survey.progress:  # its present key is unknown, so it stays if params.yaml still has the job
+    if job not in survey.progress:
+        # This command has not computed the job's present key. Keep the job if params.yaml still asks for it.
         return job not in planned
     attempt = survey.progress[job].attempt
-    if attempt is None:  # an input must be made again, so the submitted job reads an outdated one
+    if attempt is None:  # an input must be made again, so the submitted job reads an outdated version of it
         return True
     return attempt.origin.key != submitted_key
 
@@ -192,7 +201,8 @@ def _is_outdated(job: Job, submitted_key: str, survey: Survey, planned: list[Job
 def _this_workspace() -> str:
     """Return a name for whoever is submitting: the project, one of its DVC experiments, or `guesswhat tune`.
 
-    They all share one store, and must not cancel each other's jobs.
+    These share one store, and so see each other's submissions. The name keeps them from cancelling each
+    other's jobs. `guesswhat tune` gets a name of its own by setting DVC_EXP_NAME.
     """
     return f"{Path.cwd()} {os.environ.get('DVC_EXP_NAME', '')}"
 

@@ -31,8 +31,8 @@ _LOGS = paths.LAUNCH / "slurm"
 _CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS")  # they say which cluster to use
 _MAX_ARRAY_SIZE = 1000  # Slurm's default MaxArraySize allows 1,001 jobs in an array
 _DEFAULT_CPUS = 4  # for a job that would use all of a machine's cores
-_MAX_REQUEUES = 100  # of a job that reaches its time limit
-_MAX_RETRIES = 2  # of a job that was killed
+_MAX_REQUEUES = 100  # how often a job that reaches its time limit is put back into the queue
+_MAX_RETRIES = 2  # how often a job that was killed is submitted again
 # A job is cancelled only when it has seemed unable to start for this long, because the first reason that
 # Slurm gives for a waiting job is often not the exact one.
 _HOPELESS_SECONDS = 10
@@ -40,13 +40,13 @@ _HOPELESS_SECONDS = 10
 
 @dataclass
 class SlurmJob:
-    """What submitit pickles, and calls on the compute node."""
+    """The callable that submitit pickles, and runs on the compute node. It does one job."""
 
     attempt: Attempt
     minutes: int  # the time limit
     needs_gpu: bool
     start_time: float | None = field(default=None, init=False)
-    checkpoints_at_start: set[int] = field(default_factory=set, init=False)
+    checkpoints_at_start: set[int] = field(default_factory=set, init=False)  # their modification times
 
     def __call__(self) -> None:
         self.start_time = time.monotonic()
@@ -60,9 +60,9 @@ class SlurmJob:
         time limit is too short to reach one, requeuing would repeat the same work, so this raises an error.
         """
         seconds_run = 0 if self.start_time is None else time.monotonic() - self.start_time
-        # A job that is pre-empted early has had no fair chance to reach a checkpoint.
-        has_had_its_time = seconds_run > 60 * self.minutes / 2
-        if has_had_its_time and not self._has_advanced():
+        # A job that is pre-empted early has had no fair chance to reach a checkpoint, so it is requeued.
+        has_used_half_its_time = seconds_run > 60 * self.minutes / 2
+        if has_used_half_its_time and not self._has_advanced():
             raise GuessWhatError(f"it reached no checkpoint in {self.minutes} minutes; raise launch.time")
         return submitit.helpers.DelayedSubmission(SlurmJob(self.attempt, self.minutes, self.needs_gpu))
 
@@ -76,7 +76,7 @@ class SlurmJob:
 
 
 class SlurmExecutor:
-    """Submits jobs as arrays, and follows them in the queue. It is an `Executor` of make.py.
+    """Submits jobs as arrays, and follows them in the queue. Implements make.py's `Executor`.
 
     The scheduler calls `start` and `ended` many times a second, so both limit how often they ask Slurm.
     """
@@ -85,17 +85,17 @@ class SlurmExecutor:
         """`at_once` is the user's limit on the number of jobs in the queue."""
         self.params = params
         self.at_once = at_once
-        self.earlier_submissions = sbatch.submissions(
-            project_store()
-        )  # that other commands left in the queue
-        self.progress: dict[Job, JobProgress] = {}  # of every job that was offered
+        # The jobs that earlier commands have left in Slurm's queue, by key.
+        self.earlier_submissions = sbatch.submissions(project_store())
+        self.progress: dict[Job, JobProgress] = {}  # the state of every job that was offered
         self.to_submit: list[Attempt] = []
         self.in_queue: list[JobProgress] = []  # submitted, and either waiting or running
         self.start_time = time.monotonic()
         self.last_poll_time = -math.inf
-        self.last_refusal_time = -math.inf
+        self.last_refusal_time = -math.inf  # when Slurm last refused jobs for their number
         self.logged_reasons: set[str] = set()
-        self.hopeless_since: dict[str, float] = {}  # by Slurm's id: since when a job seems unable to start
+        # For the Slurm id of each job that seems unable ever to start, the time when it first seemed so.
+        self.hopeless_since: dict[str, float] = {}
 
     def offer(self, attempt: Attempt, progress: JobProgress) -> bool:
         """Take the job if it is in the queue already or if there is room, and return whether it was taken."""
@@ -108,7 +108,8 @@ class SlurmExecutor:
                 progress.slurm_id = entry.id
                 self.in_queue.append(progress)
                 return True
-            # Submit it anew, since the user may have corrected the section `launch`, which is in no key.
+            # The earlier job asks for something that the cluster cannot give. The user may have corrected
+            # `launch` in params.yaml since, which would not change the key. So submit the job anew.
             sbatch.cancel([entry.id])
 
         if self.at_once and len(self.in_queue) + len(self.to_submit) >= self.at_once:
@@ -131,7 +132,7 @@ class SlurmExecutor:
                 self._log_new_reasons(refused)
 
     def ended(self) -> dict[Job, str]:
-        """Return the jobs that have left the queue, each with the reason to give if it has left no result."""
+        """Return the jobs that have left the queue, each with the error to report if it has no result."""
         if not self.in_queue or not self._may_ask_again(self.last_poll_time):
             return {}
         try:
@@ -174,9 +175,9 @@ class SlurmExecutor:
         return now - last_time >= pause_seconds
 
     def _cpus(self, attempt: Attempt) -> int:
-        """Return the number of CPUs to ask for. The user's settings come before the job's own threads."""
+        """Return the number of CPUs to ask for. The user's settings override the job's own thread count."""
         launch = self.params.launch
-        users_option = launch.flags.get("cpus-per-task")  # a number or a text
+        users_option = launch.flags.get("cpus-per-task")  # YAML may give a number or a string
         if users_option:
             return int(str(users_option))
         return launch.cpus or attempt.recipe.threads or _DEFAULT_CPUS
@@ -190,7 +191,7 @@ class SlurmExecutor:
         try:
             slurm_ids = self._submit_array(attempts, cpus, options)
         except FailedJobError as error:
-            if sbatch.is_too_many(error):  # another job has taken a place since `how_many_fit` asked
+            if sbatch.is_too_many(error):  # other jobs have used up the limit since `how_many_fit` asked
                 return self._submit(attempts[: len(attempts) // 2], cpus)
             message = f"Slurm refused the jobs; see `launch` in params.yaml. {error}"
             raise GuessWhatError(message.strip()) from error
@@ -209,7 +210,8 @@ class SlurmExecutor:
     def _submit_array(self, attempts: list[Attempt], cpus: int, options: dict[str, object]) -> list[str]:
         """Hand the jobs to submitit, with these options of `sbatch`, and return their Slurm ids."""
         minutes = self.params.launch.time
-        # submitit calls `SlurmJob.checkpoint` this long before the time limit: at most a sixth of that limit.
+        # submitit calls `SlurmJob.checkpoint` this many seconds before the time limit. The usual 90 seconds
+        # are cut to a sixth of a short limit, so that the job has time to work.
         warning_seconds = min(90, 60 * minutes // 6)
         executor = submitit.SlurmExecutor(paths.path_in_users_project(_LOGS), max_num_timeout=_MAX_REQUEUES)
         executor.update_parameters(
@@ -238,10 +240,10 @@ class SlurmExecutor:
     def _follow(self, progress: JobProgress, entry: sbatch.QueueEntry | None) -> str | None:
         """Update a job from its line in the queue, and cancel it if it can never start.
 
-        Return None if the job is still in the queue, and otherwise the reason to give if it has no result.
+        Return None if the job is still in the queue, and otherwise the error to report if it has no result.
         """
         slurm_id = progress.slurm_id
-        if entry is None:
+        if entry is None:  # the job has left the queue, whether it succeeded or not
             self.hopeless_since.pop(slurm_id, None)
             progress.waiting_reason = ""
             return f"job {slurm_id} was killed or could not start; see {_LOGS}/{slurm_id}_0_log.out"

@@ -5,7 +5,8 @@ records its settings, code and inputs, and the hash of that record is its *key*.
 result is not run again. So it costs little when DVC reruns a stage without need, but DVC must never *skip* a
 stage whose keys have changed. Two things here see to that:
 
-- Each stage depends on a *fingerprint*, a file in data/inputs that changes with what dvc.yaml cannot list.
+- Each stage depends on a *fingerprint*. That is a file in data/inputs with a hash of the dependencies that
+  dvc.yaml cannot list, such as the user's own data and *plug-ins* (the user's code that params.yaml names).
 - `steady_params` makes a stage fail if what it depends on changes while it runs.
 """
 
@@ -42,7 +43,6 @@ class Stage(click.Command):
     """A click command that prints the library's log, and shows expected errors without a traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        """Run the command."""
         log_to_terminal()
         atexit.register(gc.freeze)  # skips the garbage collection at exit, which takes a second with torch
         try:
@@ -57,7 +57,8 @@ def run_stage(stage: str) -> None:
 
     def jobs_of(params: Params) -> list[Job]:
         kind, _, entry = stage.partition("@")
-        if entry:  # a name that params.yaml lacks must be an error, and not a stage without jobs
+        # Raise an error for rl@NAME if params.yaml lacks NAME. The stage would otherwise silently do nothing.
+        if entry:
             section = "methods" if kind == "rl" else "questioners"
             params.check_entry(section, entry)
         return [job for job in all_jobs(params) if job.stage == stage]
@@ -78,14 +79,15 @@ def steady_params(
     """Yield the settings and the stage's jobs. Raise an error at the end if the jobs' keys have changed.
 
     DVC records a stage's dependencies as it finds them when the stage has ended. After an edit in the
-    meantime it would pair the new dependencies with the old results, and skip the stage from then on. The
-    error prevents that record, and loses no finished job.
+    meantime it would pair the new dependencies with the old results, and skip the stage from then on. DVC
+    records nothing for a stage that fails, so the error prevents this. The finished jobs stay stored.
 
     `jobs_of` lists the stage's jobs for given settings. A stage that also computes something outside any job
     passes `watch_everything`. Then any change to params.yaml or the code counts, even if no key changes.
     """
     params = load_params()
     jobs = jobs_of(params)
+    # One record of the settings, code and data behind all these jobs, to compare with at the end.
     origin_before = present_keys().combined_origin(params, jobs)
     code_before = _hashes_of_all_code() if watch_everything else None
 
@@ -97,11 +99,11 @@ def steady_params(
     changes = origin_before.differences(keys_after.combined_origin(params_after, jobs_after))
     if changes:
         raise _changed_meanwhile(", ".join(changes[:_MAX_CHANGES_NAMED]))
-    # Comparing the jobs catches a new order of the methods, which comparing the settings ignores.
-    if watch_everything and (
-        params_after != params or jobs_after != jobs or _hashes_of_all_code() != code_before
-    ):
-        raise _changed_meanwhile("params.yaml or the code")
+    if watch_everything:
+        # Settings compare as equal if only the order of the methods differs, but the lists of jobs do not.
+        has_new_params = params_after != params or jobs_after != jobs
+        if has_new_params or _hashes_of_all_code() != code_before:
+            raise _changed_meanwhile("params.yaml or the code")
     dvc_stage = os.environ.get("DVC_STAGE")  # DVC sets this variable for the stage that it runs
     if dvc_stage and _is_fingerprint_outdated(dvc_stage, keys_after, params):
         raise _changed_meanwhile("a setting, a plug-in or your data")
@@ -120,8 +122,9 @@ def write_fingerprints(params: Params) -> None:
 class _StageFingerprints:
     """Computes the stages' fingerprints, which cover the parts of the jobs' keys that DVC cannot see.
 
-    DVC cannot follow a setting to the user's data or plug-ins. Nor does it see all that decides a job's
-    settings: it ignores the order of a mapping, for example. It does watch our code and the jobs' inputs.
+    If a setting holds the path of the user's data or plug-in, DVC watches the setting but not the file. DVC
+    also misses some changes to the settings themselves, such as a new order of a mapping. Our own code and
+    the jobs' inputs are left out of the fingerprints, because DVC does watch those.
     """
 
     def __init__(self, keys: Keys, params: Params) -> None:
@@ -129,15 +132,16 @@ class _StageFingerprints:
         self.params = params
         self.jobs = sorted(all_jobs(params), key=lambda job: job.name)
         self.stages_with_jobs = {job.stage for job in self.jobs}
-        self.stages = self.stages_with_jobs | {"evaluate"}  # all that have a fingerprint
-        # After `guesswhat run --force`, DVC's run cache must not restore the results that were thrown away.
+        self.stages = self.stages_with_jobs | {"evaluate"}  # the stages that have a fingerprint
+        # `guesswhat run --force` lists the results that it throws away. Each fingerprint includes the hash of
+        # that list, so that DVC's run cache does not restore those results.
         self.rejected_results = digest(project_store().rejected)
 
     def hash_of(self, stage: str) -> str:
         """Return the fingerprint of one of `stages`."""
         if stage == "evaluate":
-            # This stage gathers the results of all stages before the agent's export, in the order of the rows
-            # of the report.
+            # This stage gathers the results of all other stages but `agent`, so it depends on all their
+            # fingerprints. It also depends on the order of the methods, which is that of the report's rows.
             earlier = {name: self.hash_of(name) for name in self.stages_with_jobs - {"agent"}}
             return value_hash([earlier, *self.params.methods, *self.params.questioners])
 
@@ -150,11 +154,11 @@ class _StageFingerprints:
 
 
 def _is_fingerprint_outdated(stage: str, keys: Keys, params: Params) -> bool:
-    """Return whether the stage's fingerprint has changed since its file was written, before the stage began.
+    """Return whether the stage's fingerprint now differs from the one written before the stage began.
 
     DVC would then record the old fingerprint beside results that were made from newer files.
     """
-    if stage == "pages":  # in dvc.yaml these two stages depend on the same file
+    if stage == "pages":  # dvc.yaml gives the stage `pages` the fingerprint of `evaluate`
         stage = "evaluate"
     fingerprints = _StageFingerprints(keys, params)
     if stage not in fingerprints.stages:

@@ -1,7 +1,8 @@
 """The text that tells the user which jobs are done, running, failed and waiting, and which will be redone.
 
 A job is one piece of work, such as the RL run `rl@dynamic-0`. `guesswhat run` prints the `forecast` before it
-starts, and `guesswhat run --status` prints the `overview`.
+starts, and `guesswhat run --status` prints the `overview`. Both are made from a `Survey` (survey.py), which
+holds a `JobProgress` with the state of each job.
 """
 
 import textwrap
@@ -51,10 +52,11 @@ def forecast(survey: Survey) -> list[str]:
     redone_by_reason = defaultdict(list)
     new_jobs = []
     for job, progress in survey.progress.items():
+        # A job that params.yaml does not use, such as the detector's, has no settings, and does no real work.
         is_switched_off = not progress.recipe.settings
         if progress.state == "done" or is_switched_off:
             continue
-        earlier = origin_in_workspace(job)
+        earlier = origin_in_workspace(job)  # what the job's present result was made from, if it has one
         if earlier is None:
             new_jobs.append(job)
         else:
@@ -113,7 +115,7 @@ def _running_row(progress: JobProgress) -> str:
     epoch = int(pace_of(progress).done) if progress.recipe.epochs else 0
     if epoch:
         text += f", after epoch {epoch}"
-        if progress.job.kind == "rl":  # early stopping usually ends a pretraining before its limit
+        if progress.job.kind == "rl":  # a pretraining's limit would mislead, since it usually stops early
             text += f" of {progress.recipe.epochs}"
     return text
 
@@ -121,19 +123,22 @@ def _running_row(progress: JobProgress) -> str:
 def _reason_to_redo(survey: Survey, progress: JobProgress, earlier: Origin) -> str:
     """Say why a job's earlier result no longer holds.
 
-    An `Origin` records the settings, code and inputs that a result is made from. `earlier` is that of the
-    result which the project has now.
+    An `Origin` records the settings, code and inputs that a result is made from. `earlier` is the origin of
+    the outdated result that is in the project now.
     """
     if progress.attempt:  # the job's inputs are finished, so its whole origin is known
+        # If nothing differs, the job can only be unfinished because its result has been deleted.
         changes = earlier.differences(progress.attempt.origin) or ["its missing files"]
     else:
         # Some inputs are still to be made, and may come out as before. So compare everything but the inputs.
         origin_without_inputs = survey.keys.origin(progress.job, progress.recipe)
+        # That origin lists no inputs, so each input of `earlier` shows up as a difference. Filter those out.
         input_names = set(differing(earlier.inputs, {}))
         changes = [name for name in earlier.differences(origin_without_inputs) if name not in input_names]
     if changes:
         return f"because of {', '.join(changes[:_MAX_CHANGES_NAMED])}"
 
+    # The job itself is unchanged, so it is redone only if one of its inputs comes out differently.
     unfinished_inputs = [needed for needed in progress.recipe.inputs if needed not in survey.results]
     kinds = dict.fromkeys(needed.kind for needed in unfinished_inputs)  # each kind once, in order
     return f"if the result of {' or '.join(kinds)} changes"

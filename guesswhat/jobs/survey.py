@@ -28,7 +28,8 @@ class JobProgress:
     job: Job
     recipe: Recipe  # its settings, and the jobs whose results it reads
     state: Literal["done", "running", "failed", "waiting"] = "waiting"
-    attempt: Attempt | None = None  # None until its inputs are finished, since they are part of its key
+    # All that is needed to run the job, including its key. It is None until the job's inputs are finished.
+    attempt: Attempt | None = None
     failure: str = ""  # why it failed
     slurm_id: str = ""  # its number in Slurm's queue
     waiting_reason: str = ""  # why Slurm has not started it
@@ -40,13 +41,14 @@ class Survey:
     def __init__(self, params: Params, jobs: Iterable[Job]) -> None:
         self.params = params
         self.store = workspace.project_store()
-        self.keys = present_keys()
+        self.keys = present_keys()  # computes a job's origin from the project's files as they are now
         # `plan` adds the jobs that these jobs need, and lists each job after its inputs.
         self.progress = {job: JobProgress(job, recipe) for job, recipe in plan(params, jobs).items()}
         self.results: dict[Job, Origin] = {}  # the origin of each finished job's result
 
     def look(self) -> dict[Job, JobProgress]:
-        """Find and return the state of every job, whichever command has started it. No job is run."""
+        """Find and return the state of every job, even if another command is running it. No job is run."""
+        # Each job comes after its inputs, so one pass is enough.
         for job, progress in self.progress.items():
             if not self.is_ready(job):
                 continue
@@ -99,7 +101,7 @@ class Survey:
     def _result_in_workspace(self, job: Job, key: str) -> Origin | None:
         """Return the origin of the job's result in the workspace, if `make` would reuse it for this key.
 
-        The store may lack such a result, for example after `dvc pull`.
+        The store may lack a result that the workspace has, since `dvc pull` fills only the workspace.
         """
         origin = workspace.origin_in_workspace(job)
         if origin is None or origin.key != key or not job.tracked_output.exists():
