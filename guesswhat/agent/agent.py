@@ -1,7 +1,11 @@
 """A trained agent: its Oracle, questioner and Guesser, with all that they need to play on a new picture.
 
-`guesswhat.load_agent` returns one. docs/using.md describes the methods that users call: `start`, `answer`,
-`belief` and `unknown_words`. The other members serve the play page and the scorer.
+`guesswhat.load_agent` returns an `Agent`. docs/using.md describes the methods that users call: `start`,
+`answer`, `belief` and `unknown_words`. The other members serve `guesswhat play` and `guesswhat.score`.
+
+The questioner is either QGen, a network that writes a question token by token, or the planner of
+models/planner.py, which picks whole questions as text. An *exported* agent is a folder that export.py has
+written, and that can be used without the project in which the agent was trained.
 """
 
 import logging
@@ -58,29 +62,29 @@ DETECTOR_FOLDER = "detector"  # only in an agent that plays with detections
 class SeenPicture(NamedTuple):
     """One picture, as the players are given it.
 
-    The last three are functions, because they are slow, and each kind of questioner needs only some of them.
+    The last three fields are functions, so that each slow value is computed only if the questioner needs it.
     """
 
     candidates: list[tuple[str, Box]]  # each object's category and box
-    objects: Objects  # the same as tensors, for the Oracle and the Guesser
+    objects: Objects  # the candidates as tensors, for the Oracle and the Guesser
     image: Callable[[], Image.Image]
-    image_features: Callable[[], Tensor]  # [1, size], for QGen
+    image_features: Callable[[], Tensor]  # [1, features], for QGen
     detections: Callable[[], Sequence[Detection]]
 
 
 @dataclass(frozen=True, repr=False)
 class Agent:
-    """A trained agent. `card` says what it is: its method, data, settings and scores."""
+    """A trained agent. `card` is its model card: a dict of its method, data, settings and scores."""
 
     card: dict[str, Any]
     vocabulary: Vocabulary
     sight: Sight  # computes the image features and the detections of a new picture
-    players: Players | TextPlayers
-    decoding: DecodingSettings
+    players: Players | TextPlayers  # `Players` if the questioner is QGen, `TextPlayers` if it is the planner
+    decoding: DecodingSettings  # whether QGen may repeat a question, and when the dialogue stops early
 
     @classmethod
     def load(cls, folder: Path, plugins: Collection[str] = ()) -> Self:
-        """Load the folder that export.py has written."""
+        """Load an exported agent. `plugins` are the user's modules that its saved models may import."""
         if not (folder / CARD_FILE).exists():
             raise GuessWhatError(f"{folder}: holds no trained agent; `dvc repro agent` makes one")
         card = read_json(folder / CARD_FILE, "agent")
@@ -100,9 +104,10 @@ class Agent:
         *,
         box_format: str | None = None,
     ) -> Conversation:
-        """Begin a game about one of `objects`, or of those that the detector finds: see `game.objects`.
+        """Begin a game about one of `objects`. If none are given, the detector finds them in the picture.
 
-        At temperature 0 the agent plays as it did in the report.
+        The returned conversation lists them in its attribute `objects`. At temperature 0 the agent plays as
+        it did for the report. Above 0, QGen's words are sampled with `seed`.
         """
         image, size = read_picture(picture)
         detect = cache(partial(self.sight.detect, image))
@@ -120,7 +125,8 @@ class Agent:
         if warning:
             log.warning(warning)
         if seed is not None:
-            seed = read_whole_number("seed", seed, least=-(2**63), most=2**64 - 1)  # what torch takes
+            # These are the limits of `torch.Generator.manual_seed`.
+            seed = read_whole_number("seed", seed, least=-(2**63), most=2**64 - 1)
         return self.converse(self.see(image, size, candidates, detect), temperature, seed)
 
     def answer(
@@ -133,10 +139,11 @@ class Agent:
         picture: AnyPicture | None = None,
         objects: Sequence[Candidate] | None = None,
     ) -> list[str]:
-        """Return the Oracle's answer to each question, about its target. Each can have its own `size`.
+        """Return the Oracle's answer to each question, about the target at the same index.
 
-        An Oracle that was trained on the objects' crops needs the `picture`. One that can answer "Is it the
-        second from the left?" needs all the picture's `objects`.
+        `size` is the picture's width and height, or a list with one such pair for each target. An Oracle that
+        was trained on the objects' crops needs the `picture`. An Oracle that was trained with *ordinals*, to
+        answer questions such as "Is it the second from the left?", needs all the picture's `objects`.
         """
         requirement = (
             "questions and targets must be lists of the same length, with a target for each question"
@@ -182,7 +189,7 @@ class Agent:
 
     @property
     def rules(self) -> GameSettings:
-        """The rules of the game by which the agent was scored."""
+        """The rules by which the agent was scored: those of training, with the overrides of `evaluate`."""
         game = GameSettings(**self.card["game"] | {"decoding": self.decoding})
         return self._evaluate_settings.applied_to(game)
 
@@ -193,7 +200,7 @@ class Agent:
 
     @property
     def is_given_detections(self) -> bool:
-        """Whether its questioner is shown what the detector finds in the picture."""
+        """Whether the questioner is shown what the detector finds in the picture."""
         return self.card.get("is_given_detections", False)
 
     @property
@@ -202,7 +209,9 @@ class Agent:
 
     def text_oracle(self) -> TextOracle:
         """Return the Oracle, ready for typed questions."""
-        has_met_unknown_words = self.card.get("has_met_unknown_words", True)  # cards have it from format 4
+        # An Oracle that never saw `<unk>` in training answers N/A to a question with an unknown word.
+        # Cards older than format 4 do not record this, and their Oracles answer every question.
+        has_met_unknown_words = self.card.get("has_met_unknown_words", True)
         return TextOracle(self.players.oracle, has_met_unknown_words)
 
     def see(
@@ -212,7 +221,10 @@ class Agent:
         candidates: list[tuple[str, Box]],
         detect: Callable[[], Sequence[Detection]],
     ) -> SeenPicture:
-        """Prepare a picture for any number of games. `size` is the size to which the boxes refer."""
+        """Prepare a picture for any number of games.
+
+        The boxes refer to a picture of `size`. That differs from `image.size` if the image was scaled down.
+        """
         return SeenPicture(
             candidates=candidates,
             objects=self._as_tensors(candidates, size, image, with_crops=self.players.oracle.sizes.crop > 0),
@@ -240,30 +252,34 @@ class Agent:
         )
 
     def _text_loop(self, players: TextPlayers, seen: SeenPicture) -> Dialogues:
+        """Return the game loop for one game, in which the planner asks."""
         detections = seen.detections() if self.is_given_detections else ()
-        opening = QuestionerView([], seen.image, detections=detections)
-        questioner = FunctionQuestioner(players.ask, self.vocabulary, self.rules, [opening], game_ids=[0])
+        initial_view = QuestionerView([], seen.image, detections=detections)
+        questioner = FunctionQuestioner(
+            players.ask, self.vocabulary, self.rules, [initial_view], game_ids=[0]
+        )
         return Dialogues(questioner, questioner.rules)
 
     def _qgen_loop(
         self, players: Players, seen: SeenPicture, temperature: float, seed: int | None
     ) -> Dialogues:
-        """Return the game loop for one game, in which QGen samples its words or else searches for them."""
+        """Return the game loop for one game, in which QGen samples, or uses beam search at temperature 0."""
         rules = self.rules
         questioner: Questioner
         if temperature > 0:
             generator = torch.Generator()
             generator.manual_seed(generator.seed() if seed is None else seed)
-            sampler = Tempered(Single(temperature), generator)
+            sampler = Tempered(Single(temperature), generator)  # the same temperature for every word
             questioner = Decoder(players.qgen, seen.image_features(), rules, sampler)
         else:
             questioner = BeamDecoder(players.qgen, seen.image_features(), rules, self.search)
-        return Dialogues(questioner, rules, stopping(players.guesser, seen.objects, rules.decoding.stop_at))
+        stop_when_sure = stopping(players.guesser, seen.objects, rules.decoding.stop_at)
+        return Dialogues(questioner, rules, stop_when_sure)
 
     def _as_tensors(
         self, candidates: Sequence[Candidate], size: Any, picture: AnyPicture | None, with_crops: bool
     ) -> Objects:
-        """Return the objects as a model takes them, if need be with the image features of their crops."""
+        """Return the objects as tensors. `with_crops` adds the image features of each object's crop."""
         if not with_crops:
             return as_objects(candidates, size, self.vocabulary)
         has_several_sizes = torch.tensor(size).ndim > 1
@@ -278,7 +294,8 @@ class Agent:
 
 def _exported_sight(folder: Path, card: dict[str, Any]) -> Sight:
     """Return the image network and the detector of an exported agent, to be loaded on first use."""
-    # An agent of format 1, whose card has no scores, holds weights only if they were the user's own.
+    # Format 1, whose cards have no "scores", saved the image network's weights only if the user had supplied
+    # them, in which case the card has their hash. Later formats always save the weights.
     has_weights = "scores" in card or card["features"].get("weights_sha256")
     detector = folder / DETECTOR_FOLDER
     return Sight(
@@ -290,7 +307,7 @@ def _exported_sight(folder: Path, card: dict[str, Any]) -> Sight:
 
 
 def _load_exported_backbone(weights: Path | None, settings: FeatureSettings, crop_mode: str) -> "Backbone":
-    """Build the image network from the saved weights, or without them from the published ones."""
+    """Build the image network from the file `weights`. If that is None, use the published weights."""
     from guesswhat.data.images.backbones import load_backbone, load_saved_backbone  # slow to import
 
     if weights:

@@ -1,4 +1,4 @@
-"""One game with a loaded agent, a turn at a time and in plain words. `Agent.start` begins it."""
+"""One game with a loaded agent, a turn at a time and in text. `Agent.start` returns a `Conversation`."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,8 @@ from guesswhat.models.guesser import Guesser
 class Conversation:
     """The agent asks and guesses, and the caller answers. The agent is never told the target.
 
-    `dialogue` holds the questions so far with their answers, and `objects` each object's category and box.
+    Call `ask` and `listen` in turn until `ask` returns None, and then call `guess`. The attribute `dialogue`
+    holds the questions so far with their answers, and `objects` holds each object's category and box.
     """
 
     def __init__(
@@ -32,7 +33,10 @@ class Conversation:
         objects: Objects,
         candidates: Sequence[tuple[str, Box]],
     ) -> None:
-        """`loop` is the game loop for a batch of one game. `objects` are the `candidates` as tensors."""
+        """`loop` is the game loop of game/rollout.py, for a batch of one game.
+
+        `candidates` has each object's category and box, and the argument `objects` has the same as tensors.
+        """
         self.dialogue: Dialogue = []
         self.objects = list(candidates)
         self._loop = loop
@@ -53,11 +57,12 @@ class Conversation:
 
     @torch.no_grad()
     def listen(self, answer: str | bool) -> None:
-        """Take the answer to the last question: Yes, No or N/A, written in any of the usual ways."""
+        """Take the answer to the last question: Yes, No or N/A, in a form that `read_answer` accepts."""
         if self._question is None:
             raise GuessWhatError("no question waits for an answer; call ask() first")
         answer = read_answer(answer)
-        self._loop.listen(torch.tensor([YES + ANSWERS.index(answer)]))
+        token = YES + ANSWERS.index(answer)  # the tokens of Yes, No and N/A are consecutive
+        self._loop.listen(torch.tensor([token]))
         self.dialogue.append((self._vocabulary.decode(self._question[0].tolist()), answer))
         self._question = None
 
@@ -65,6 +70,7 @@ class Conversation:
     def belief(self) -> list[float]:
         """Return the Guesser's probability for each object, after the answers so far."""
         answers = self._loop.answers  # [1, turns]
+        # The loop may already hold a question that has no answer yet. The Guesser must not read that one.
         is_answered = answers != PAD
         questions = self._loop.questions.masked_fill(~is_answered[..., None], PAD)
         logits = self._guesser(append_answers(questions, answers), self._object_tensors)
@@ -79,8 +85,9 @@ class Conversation:
         """Return the learned Oracle's answer to any question about the object with this index."""
         target = read_whole_number("target", target, least=0, most=len(self.objects) - 1)
         if self._question is not None and question == self.ask():
-            # The agent's own question may lack its `?` or hold `<unk>`, so its text would be encoded
-            # differently. The Oracle gets the very tokens, as it does in training.
+            # This is the agent's own question. It may lack its `?` or hold `<unk>`, so encoding its text
+            # would give other tokens. The Oracle gets the original tokens, as it does in training, and
+            # without the `TextOracle` wrapper, which answers N/A to some typed questions.
             words = self._question
             oracle = LearnedOracle(self._oracle.oracle)
         else:

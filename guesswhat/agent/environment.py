@@ -2,6 +2,9 @@
 
 An action is a question as text, and the observation is the dialogue so far. An empty question ends the
 dialogue. The guesser then picks an object, and the reward is 1 if that is the target.
+
+`VectorGame` is the vector environment and does the work. `SingleGame` wraps it for one game at a time. The
+pictures and objects come from the *recorded games*, which are the rows of one split of the project's dataset.
 """
 
 import string
@@ -37,7 +40,9 @@ from guesswhat.registration import ENVIRONMENT_ID
 
 Values = dict[str, Any]  # an observation, an `info`, or the options of `reset`
 
-_MOST_IDLE_STEPS = 100  # a loop of a fixed length may take a few steps after every game has ended
+# Without autoreset, `step` raises an error after this many calls in which all games are already over. Some
+# such calls are allowed, because a user's loop may run for a fixed number of steps.
+_MOST_IDLE_STEPS = 100
 
 
 def make_env(
@@ -50,7 +55,10 @@ def make_env(
     guess: Guess | Agent | None,
     replicate: int | None,
 ) -> "SingleGame | VectorGame":
-    """Do what `guesswhat.make_env` describes."""
+    """Implement `guesswhat.make_env`, whose docstring describes the arguments.
+
+    `replicate` is the seed whose pretrained Oracle and Guesser are to be used.
+    """
     num_envs = read_optional_count("num_envs", num_envs)
     picture_size = read_optional_count("picture_size", picture_size)
     mode = _read_autoreset(autoreset)
@@ -86,7 +94,10 @@ def make_env(
 
 
 def _load_parts(project: Project, split: str, seed: int, guess: Guess | Agent | None) -> EnvironmentParts:
-    """Load the split's games and the seed's players. The rules are those of training or of scoring."""
+    """Load the split's games, and the Oracle and the guesser that go with this seed.
+
+    The training split is played by the rules of RL, and the other splits by the rules of evaluation.
+    """
     params = project.params
     table = read_table(split_path(project.games, split)).combine_chunks()
     pictures = ProjectPictures(project.folder)
@@ -115,7 +126,8 @@ class AnyText(spaces.Text):
 class VectorGame(VectorEnv[Values, Any, Any]):
     """Many games side by side, one in each *slot*. A game reports `terminated` once, at its last step.
 
-    With `AutoresetMode.DISABLED`, a game that has ended then ignores its actions until `reset`.
+    The slot of a finished game gets a new game at the next step (`NEXT_STEP`) or at once (`SAME_STEP`). With
+    `AutoresetMode.DISABLED`, the slot ignores its actions until `reset`.
     """
 
     def __init__(
@@ -138,12 +150,17 @@ class VectorGame(VectorEnv[Values, Any, Any]):
         self._slots = ParallelGames(parts, num_envs)
         self._is_over = np.zeros(num_envs, bool)
         self._pixels: dict[int, NDArray[np.uint8]] = {}  # each slot's picture, if observations have one
+        # An epoch plays one recorded game for each picture, in a random order.
         self._one_row_per_picture = parts.tensors.one_row_per_picture().numpy()
         self._rows_left_in_epoch: list[int] = []
-        self._idle_steps = 0  # since the last game ended
+        self._idle_steps = 0  # the calls of `step` since all games were over
 
     def reset(self, *, seed: int | None = None, options: Values | None = None) -> tuple[Values, Values]:
-        """Begin new games. `options` can hold Gymnasium's `reset_mask`, and `games`, their recorded rows."""
+        """Begin new games.
+
+        `options["reset_mask"]` says which slots to reset, as in Gymnasium. `options["games"]` chooses a
+        recorded game for each of those slots, by its row in the split.
+        """
         super().reset(seed=_read_seed(seed))
         self._idle_steps = 0
         if seed is not None:
@@ -158,7 +175,7 @@ class VectorGame(VectorEnv[Values, Any, Any]):
         return self._observe(), {}
 
     def step(self, actions: Sequence[str | None]) -> tuple[Values, Any, Any, Any, Values]:
-        """Put one question in each slot. Return observations, rewards, terminated, truncated and infos."""
+        """Ask one question in each slot. Return observations, rewards, terminated, truncated and infos."""
         if not self._slots.games:
             raise gymnasium.error.ResetNeeded("call reset before step")
         questions = self._read_actions(actions)
@@ -168,7 +185,8 @@ class VectorGame(VectorEnv[Values, Any, Any]):
 
         rewards = np.zeros(self.num_envs)
         terminated = np.zeros(self.num_envs, bool)
-        truncated = np.zeros(self.num_envs, bool)  # the limit on questions is a rule of the game
+        # No game is ever truncated: the limit on questions is a rule of the game, so reaching it terminates.
+        truncated = np.zeros(self.num_envs, bool)
         infos = [{} if were_over[slot] else self._info_on(text) for slot, text in enumerate(questions)]
         for slot, guess in guesses.items():
             game = self._slots.games[slot]
@@ -188,7 +206,7 @@ class VectorGame(VectorEnv[Values, Any, Any]):
         return self._observe(), rewards, terminated, truncated, self._as_vector_info(infos)
 
     def picture(self, index: int) -> Image.Image:
-        """Open the whole picture of one slot's game."""
+        """Open the picture of one slot's game, at its full size."""
         return self._parts.pictures.open(self._slots.games[index].picture)
 
     def restart_epoch(self) -> None:
@@ -205,12 +223,13 @@ class VectorGame(VectorEnv[Values, Any, Any]):
         return np.flatnonzero(mask).tolist()
 
     def _read_rows(self, rows: Any, count: int) -> list[int]:
-        recorded = len(self._parts.table)
+        """Check that the option `games` lists `count` rows of the split, and return them."""
+        total = len(self._parts.table)
         if np.shape(rows) == (count,):
             numbers = np.asarray(rows).tolist()
-            if all(type(row) is int and 0 <= row < recorded for row in numbers):
+            if all(type(row) is int and 0 <= row < total for row in numbers):
                 return numbers
-        raise GuessWhatError(f"games: {rows!r} is not allowed; list {count} of the rows 0 to {recorded - 1}")
+        raise GuessWhatError(f"games: {rows!r} is not allowed; list {count} of the rows 0 to {total - 1}")
 
     def _read_actions(self, actions: Sequence[str | None]) -> list[str]:
         listed = read_list(actions, self.num_envs, f"actions: give a list of {self.num_envs} questions")
@@ -222,7 +241,10 @@ class VectorGame(VectorEnv[Values, Any, Any]):
         return [action or "" for action in listed]
 
     def _refuse_endless_loop(self) -> None:
-        """Stop a program that waits for all games to report `terminated` in the same step."""
+        """Raise an error if `step` keeps being called after all games have ended.
+
+        A loop such as `while not terminated.all()` would never end, since games terminate at different steps.
+        """
         if self._autoreset is AutoresetMode.DISABLED and self._is_over.all():
             self._idle_steps += 1
         if self._idle_steps > _MOST_IDLE_STEPS:
@@ -232,12 +254,18 @@ class VectorGame(VectorEnv[Values, Any, Any]):
             )
 
     def _begin(self, slots: list[int], recorded_rows: list[int] | None = None) -> None:
-        """Begin these recorded games, or else games on the epoch's next pictures, with random targets."""
+        """Begin a game in each of these slots.
+
+        Games from `recorded_rows` keep their recorded targets. Without `recorded_rows`, the games are on the
+        epoch's next pictures, and get random targets.
+        """
         if not slots:
             return
         rows = recorded_rows or [self._next_row() for _ in slots]
         games = to_games(self._parts.table.take(rows))
-        if recorded_rows:  # a noisy Oracle flips the same answers as it does for the pipeline's agents
+        # A game's noise seed decides which of the Oracle's answers `game.oracle_noise` flips.
+        if recorded_rows:
+            # The scorer uses this same hash, so these games have the same noise as in the report.
             noise_seeds = mix(torch.tensor([game.id for game in games]), self._parts.seed)
         else:
             games = [game._replace(target=int(self.np_random.integers(len(game.objects)))) for game in games]
@@ -250,7 +278,7 @@ class VectorGame(VectorEnv[Values, Any, Any]):
                 self._pixels[slot] = np.asarray(image.resize((self._picture_size, self._picture_size)))
 
     def _next_row(self) -> int:
-        """Return a game on the next picture. As in RL, each comes once in an epoch, in a random order."""
+        """Return the row of a game on the next picture. As in RL, each picture comes once in an epoch."""
         if not self._rows_left_in_epoch:
             self._rows_left_in_epoch = self.np_random.permutation(self._one_row_per_picture).tolist()
         return self._rows_left_in_epoch.pop()
@@ -269,6 +297,7 @@ class VectorGame(VectorEnv[Values, Any, Any]):
         return observation
 
     def _info_on(self, question: str) -> Values:
+        """Return the question's unknown words, and any further questions in it, which got no answer."""
         info = {"unknown_words": self._parts.vocabulary.unknown_words(question)}
         ignored = read_turn(question).ignored
         if ignored:
@@ -277,7 +306,8 @@ class VectorGame(VectorEnv[Values, Any, Any]):
 
     def _as_vector_info(self, infos: list[Values]) -> Values:
         """Return the slots' infos in Gymnasium's form: an array for each key, and a mask under `_key`."""
-        # A program may read `unknown_words` at every step, so it is there even if no game took a turn.
+        # A program may read `unknown_words` at every step, so that key is there even if no game took a turn.
+        # `fromiter` makes an array of empty lists, where `np.array` would make an array of shape [slots, 0].
         vector_info: Values = {
             "unknown_words": np.fromiter(([] for _ in infos), object),
             "_unknown_words": np.zeros(self.num_envs, bool),
@@ -297,8 +327,9 @@ class SingleGame(gymnasium.Env[Values, str]):
         self._is_over = True
 
     def reset(self, *, seed: int | None = None, options: Values | None = None) -> tuple[Values, Values]:
-        """Begin a new game. The vector environment draws it from this environment's generator."""
+        """Begin a new game."""
         super().reset(seed=_read_seed(seed))
+        # The wrapped environment picks the game, so it must use the generator that `seed` has just seeded.
         self._vector.np_random = self.np_random
         if seed is not None:
             self._vector.restart_epoch()
@@ -311,11 +342,12 @@ class SingleGame(gymnasium.Env[Values, str]):
             raise gymnasium.error.ResetNeeded("no game is going on; call reset")
         observations, rewards, terminated, _, infos = self._vector.step([action])
         self._is_over = bool(terminated[0])
+        # Take the only slot's values. The keys with an underscore are Gymnasium's masks.
         info = {key: values.item(0) for key, values in infos.items() if not key.startswith("_")}
         return _first_slot(observations), float(rewards[0]), self._is_over, False, info
 
     def picture(self) -> Image.Image:
-        """Open the whole picture of the present game."""
+        """Open the picture of the present game, at its full size."""
         return self._vector.picture(0)
 
 
@@ -328,7 +360,7 @@ def _observation_space(picture_size: int | None) -> spaces.Dict:
 
 
 def _read_autoreset(autoreset: object) -> AutoresetMode:
-    """Return the mode that is meant by true, false, one of Gymnasium's modes, or its name or value."""
+    """Return the mode for a boolean, for an `AutoresetMode`, or for the name or value of such a mode."""
     if isinstance(autoreset, int | np.bool_):
         return AutoresetMode.NEXT_STEP if autoreset else AutoresetMode.DISABLED
     for mode in AutoresetMode:

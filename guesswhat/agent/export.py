@@ -1,4 +1,4 @@
-"""Export an agent: write the one folder, `data/agent`, that `load_agent` can read without the project."""
+"""Export an agent: write `data/agent`, a folder that `load_agent` can read without the project."""
 
 import json
 from pathlib import Path
@@ -69,9 +69,10 @@ def export_agent(
     folder: Path,
     decoding: DecodingSettings | None = None,
 ) -> None:
-    """Write the agent into `folder`, with the pretrained networks that it needs from `project`.
+    """Write the agent into `folder`, with copies of the image network and the detector if it uses them.
 
-    `card` holds the facts about the agent. It is saved as JSON for programs, and as a README for people.
+    `card` is the model card: the agent's method, data, settings and scores. It is saved as JSON for programs,
+    and as a README for people.
     """
     vocabulary.save(folder / VOCABULARY)
     save_players(players, vocabulary, folder, decoding)
@@ -84,6 +85,7 @@ def export_agent(
 
 
 def _uses_detector(card: dict[str, Any]) -> bool:
+    """Tell whether the questioner is shown detections, either directly or as its image features."""
     return card["is_given_detections"] or card["features"]["backbone"] == DETECTIONS
 
 
@@ -97,7 +99,7 @@ def _readme(card: dict[str, Any], vocabulary: Vocabulary) -> str:
         data=markdown_text(card["data"]),
         games=card["training"]["games"],
         pictures=card["training"]["pictures"],
-        categories=len(vocabulary.categories) - 1,  # the first stands for any unknown category
+        categories=len(vocabulary.categories) - 1,  # without the placeholder for an unknown category
         words=len(vocabulary.words),
         valid_success=card["valid_success"],
         scores=card["scores"],

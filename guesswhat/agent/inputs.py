@@ -1,7 +1,7 @@
 """Read the pictures and boxes that a user passes to an agent, in any of their usual forms.
 
-A box in the wrong format would silently give a wrong game, so whatever cannot be right is refused, with the
-likely cause.
+A box in the wrong format would silently give a wrong game, so boxes that do not fit their picture are
+refused, with a message that names the likely mistake.
 """
 
 import io
@@ -27,12 +27,14 @@ log = logging.getLogger(__name__)
 AnyPicture = str | PathLike[str] | bytes | IO[bytes] | Image.Image | np.ndarray[Any, Any] | Tensor
 
 _BOX_FORMATS = ("xywh", "xyxy", "cxcywh")  # as torchvision names them
-# A box may pass its picture's edge by these shares of the picture's side. Up to the first, rounding explains
-# it. Up to the second, it is accepted unless a mistake in the format explains it better.
+# How far a box may stick out of its picture, as a share of the picture's width or height. Up to _ROUNDING is
+# always accepted. Up to _OVERHANG is accepted too, unless all the boxes would fit after a likely mistake is
+# undone, such as a swap of the picture's width and height.
 _ROUNDING = 0.02
 _OVERHANG = 0.1
 _CHANNELS = (1, 3, 4)  # grey, RGB and RGBA
-_WHITE = {"f": 1, "b": 1, "u": 255, "i": 255}  # by NumPy's kind: float, boolean, unsigned and signed
+# The value of a white pixel, by NumPy's `dtype.kind`: float, boolean, unsigned integer and signed integer.
+_WHITE = {"f": 1, "b": 1, "u": 255, "i": 255}
 
 
 def read_picture(picture: AnyPicture) -> Decoded:
@@ -57,7 +59,10 @@ def read_picture(picture: AnyPicture) -> Decoded:
 
 
 def _from_start(file: Any) -> IO[bytes]:
-    """Return all of an open file, also if it has just been written or read. A download cannot rewind."""
+    """Return an open file's content in memory, from the start even if it has just been written or read.
+
+    A stream that cannot seek, such as a download, is read from where it is.
+    """
     if hasattr(file, "seekable") and file.seekable():
         file.seek(0)
     return io.BytesIO(file.read())
@@ -90,11 +95,13 @@ def read_objects(
     box_format: str | None = None,
     name: str = "objects",
 ) -> list[tuple[str, Box]]:
-    """Return each category as training spelled it, with its box as x, y, width and height.
+    """Check a user's objects. Return each one's category, and its box as x, y, width and height.
 
-    `size` is the picture's, or holds one for each object. `name` is the argument's name, for the messages.
+    A category is respelled as in the training data, so `Cat` becomes `cat`. `size` is the picture's width and
+    height, or a list with one such pair for each object. `name` is what error messages call the argument.
     """
-    format_name = str(getattr(box_format, "name", box_format or "xywh")).lower()  # it may be an enum
+    # `box_format` may also be an enum, such as torchvision's `BoundingBoxFormat.XYXY`.
+    format_name = str(getattr(box_format, "name", box_format or "xywh")).lower()
     if format_name not in _BOX_FORMATS:
         raise GuessWhatError(
             f"box_format: {box_format!r} is not allowed; use one of {', '.join(_BOX_FORMATS)}"
@@ -104,7 +111,7 @@ def read_objects(
     for index, candidate in enumerate(objects):
         category, box = _read_candidate(candidate, f"{name}[{index}]")
         known_category = vocabulary.known_as(category)
-        if not vocabulary.category(known_category):
+        if not vocabulary.category(known_category):  # an unknown category has the number 0
             log.warning(
                 "%s[%d]: training never saw the category %r, so only its box tells", name, index, category
             )
@@ -114,9 +121,9 @@ def read_objects(
         raise GuessWhatError(f"{name}: the list is empty")
 
     boxes = [_as_xywh(box, format_name) for box in given_boxes]
-    # A user who names no format may have given two corners.
-    if_corners = [_as_xywh(box, "xyxy") for box in given_boxes] if box_format is None else None
-    _check_boxes(boxes, _read_sizes(size, len(boxes)), if_corners, name)
+    # A user who names no format may have meant "xyxy". That reading is used only to diagnose the mistake.
+    as_corners = [_as_xywh(box, "xyxy") for box in given_boxes] if box_format is None else None
+    _check_boxes(boxes, _read_sizes(size, len(boxes)), as_corners, name)
     return list(zip(categories, boxes, strict=True))
 
 
@@ -143,7 +150,7 @@ def _as_xywh(box: Box, format_name: str) -> Box:
 
 
 def _read_sizes(size: Size | Sequence[Size], count: int) -> list[Size]:
-    """Return a picture's size for each of `count` objects. `size` is one for all, or holds one for each."""
+    """Return a picture's size for each of `count` objects, given one size for all or a list of sizes."""
     try:
         sizes = np.asarray(size, float)
         if sizes.shape in ((2,), (count, 2)) and (sizes > 0).all() and np.isfinite(sizes).all():
@@ -153,8 +160,13 @@ def _read_sizes(size: Size | Sequence[Size], count: int) -> list[Size]:
     raise GuessWhatError(f"size: {size!r} is not allowed; use the picture's (width, height), in pixels")
 
 
-def _check_boxes(boxes: list[Box], sizes: list[Size], if_corners: list[Box] | None, name: str) -> None:
-    """Refuse boxes that do not fit their pictures. `if_corners` are the same boxes, read as two corners."""
+def _check_boxes(boxes: list[Box], sizes: list[Size], as_corners: list[Box] | None, name: str) -> None:
+    """Refuse boxes that do not fit their pictures.
+
+    `as_corners` has the boxes that result if the user's numbers are read as "xyxy". It is None if the user
+    named a format.
+    """
+    # Numbers that are all about 1 or less, in a picture larger than that, are normalised coordinates.
     if np.abs(boxes).max() < 1.5 < np.min(sizes):
         raise GuessWhatError(
             f"{name}: the boxes run from 0 to 1, and must be in pixels. Multiply them by the picture's size"
@@ -163,33 +175,38 @@ def _check_boxes(boxes: list[Box], sizes: list[Size], if_corners: list[Box] | No
     if not misfits:
         return
 
+    # Some box sticks out. Look for a mistake whose correction would make all the boxes fit.
     causes = []
-    if if_corners and not _misfits(if_corners, sizes, slack=0):
+    if as_corners and not _misfits(as_corners, sizes, slack=0):
         causes.append('they are two corners, which need box_format="xyxy"')
     if not _misfits(boxes, [(height, width) for width, height in sizes], slack=0):
         causes.append("width and height are swapped: `size` is (width, height), of the upright picture")
     if causes:
         advice = f"All would fit if {', or if '.join(causes)}"
     else:
+        # No mistake explains it, so the boxes may only be drawn loosely. Refuse just those that are far out.
         misfits = _misfits(boxes, sizes, _OVERHANG)
         advice = f"Name their box_format: {', '.join(_BOX_FORMATS)}"
     if misfits:
         index = misfits[0]
         raise GuessWhatError(
-            f"{name}[{index}]: x, y, width and height are {_listed(boxes[index])}: "
-            f"no box in a picture of size ({_listed(sizes[index])}). {advice}"
+            f"{name}[{index}]: x, y, width and height are {_comma_separated(boxes[index])}: "
+            f"no box in a picture of size ({_comma_separated(sizes[index])}). {advice}"
         )
 
 
 def _misfits(boxes: list[Box], sizes: list[Size], slack: float) -> list[int]:
-    """Return the indices of the boxes with a negative side, or that pass an edge by more than `slack`."""
+    """Return the indices of the boxes that have a negative width or height, or stick out too far.
+
+    A box may stick out by one pixel, plus the share `slack` of the picture's width or height.
+    """
     starts = np.array(boxes)[:, :2]  # [boxes, 2]: x and y
     extents = np.array(boxes)[:, 2:]  # [boxes, 2]: width and height
-    sides = np.array(sizes)
-    overhang = np.maximum(-starts, starts + extents - sides)  # in pixels, across and down
+    sides = np.array(sizes)  # [boxes, 2]: the picture's width and height
+    overhang = np.maximum(-starts, starts + extents - sides)  # [boxes, 2]: in pixels, along x and y
     is_wrong = (overhang > 1 + slack * sides) | (extents < 0)
     return np.flatnonzero(is_wrong.any(1)).tolist()
 
 
-def _listed(values: Sequence[float]) -> str:
+def _comma_separated(values: Sequence[float]) -> str:
     return ", ".join(f"{value:g}" for value in values)

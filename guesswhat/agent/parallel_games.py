@@ -1,8 +1,9 @@
-"""Take the turns of many games side by side, for the vector environment.
+"""Take the turns of many games side by side, for the vector environment of environment.py.
 
-The environment has a fixed number of *slots*, each of which holds one game at a time. The game loop plays
-games that begin together, but here a slot can restart while the others go on. So each *cohort*, that is, the
-games that began at the same step, gets a loop of its own. All their questions go to the Oracle in one call.
+The environment has a fixed number of *slots*, each of which holds one game at a time. The game loop
+(game/rollout.py) needs all its games to be at the same turn, but here a slot can restart while the others go
+on. So each *cohort*, which is the games that began at the same step, gets a loop of its own: a
+`TextDialogues`. The questions of all cohorts still go to the Oracle in one batch.
 """
 
 from collections.abc import Sequence
@@ -26,18 +27,21 @@ from guesswhat.game.text import TextDialogues, TextOracle
 class EnvironmentParts:
     """All that an environment takes from a project."""
 
-    table: pa.Table  # the recorded games of one split
-    tensors: Games  # the same games
+    table: pa.Table  # one split of the dataset, with a row for each game
+    tensors: Games  # the same games as tensors
     pictures: ProjectPictures
     vocabulary: Vocabulary
     rules: GameSettings
-    seed: int  # that of the pretrained models
+    seed: int  # the seed with which the Oracle was pretrained
     oracle: TextOracle
     guesser: FunctionGuesser
 
 
 class ParallelGames:
-    """`games` and `dialogues` hold the present or the last game of each slot."""
+    """The games in all slots.
+
+    `games` and `dialogues` are keyed by slot. A finished game stays in them until its slot begins another.
+    """
 
     def __init__(self, parts: EnvironmentParts, slots: int) -> None:
         self.games: dict[int, Game] = {}
@@ -45,7 +49,7 @@ class ParallelGames:
         self._parts = parts
         self._slots_of_cohort: dict[TextDialogues, list[int]] = {}  # in the order of the cohort's games
         self._cohort_of_slot: dict[int, TextDialogues] = {}  # only for the slots whose game goes on
-        # The Oracle is shown one object for each slot, which is the target.
+        # The Oracle needs only the target, so each slot has a list of one object, which `begin` fills in.
         self._targets = Objects(
             boxes=torch.zeros(slots, 1, parts.oracle.oracle.sizes.box),
             categories=torch.ones(slots, 1, dtype=torch.long),
@@ -53,7 +57,11 @@ class ParallelGames:
         )
 
     def begin(self, slots: list[int], rows: list[int], games: list[Game], noise_seeds: Tensor) -> None:
-        """Begin a game in each of these slots: the one recorded in that row, perhaps with another target."""
+        """Begin `games`, one in each of `slots`.
+
+        `rows` are the games' rows in the dataset, though a game's target may have been changed.
+        `noise_seeds` decide which answers a noisy Oracle flips.
+        """
         cohort = TextDialogues(self._parts.vocabulary, len(slots), self._parts.rules, noise_seeds)
         self._slots_of_cohort[cohort] = slots
         for slot, game, dialogue in zip(slots, games, cohort.dialogues, strict=True):
@@ -67,10 +75,10 @@ class ParallelGames:
         self._targets.categories[slots, 0] = objects.categories[each_game, targets]
 
     def take_turn(self, questions: Sequence[str]) -> dict[int, int]:
-        """Put each slot's question, if its game goes on. Return the guess of each slot whose game ends."""
-        asked = self._put(questions)
-        if asked:
-            self._answer(asked)
+        """Ask the question of each unfinished game. Return the guesses, by slot, of the games that end."""
+        tokens_by_cohort = self._ask(questions)
+        if tokens_by_cohort:
+            self._answer(tokens_by_cohort)
         ended = self._remove_ended_games()
         if not ended:
             return {}
@@ -78,42 +86,45 @@ class ParallelGames:
         dialogues = [self.dialogues[slot] for slot in ended]
         return dict(zip(ended, self._parts.guesser(games, dialogues), strict=True))
 
-    def _put(self, questions: Sequence[str]) -> dict[TextDialogues, Tensor]:
-        """Hand each cohort its questions. Return the tokens [games, words] of those that need answers."""
-        asked = {}
+    def _ask(self, questions: Sequence[str]) -> dict[TextDialogues, Tensor]:
+        """Hand each cohort its questions. Return the tokens [games, words] of each cohort that goes on."""
+        tokens_by_cohort = {}
         for cohort in self._slots_of_cohort:
-            # If a slot has been reset, its earlier game is still in the old cohort, and must be ended.
+            # If a slot has been reset, its earlier game is still in the old cohort.
+            # An empty question ends that abandoned game.
             texts = [
                 questions[slot] if self._cohort_of_slot.get(slot) is cohort else ""
-                for slot in self._going_slots(cohort)
+                for slot in self._unfinished_slots(cohort)
             ]
             tokens = cohort.put(texts)
             if tokens is not None:
-                asked[cohort] = tokens
-        return asked
+                tokens_by_cohort[cohort] = tokens
+        return tokens_by_cohort
 
-    def _answer(self, asked: dict[TextDialogues, Tensor]) -> None:
+    def _answer(self, tokens_by_cohort: dict[TextDialogues, Tensor]) -> None:
         """Have the Oracle answer the questions of all cohorts at once, and share the answers out."""
-        slots = [slot for cohort in asked for slot in self._going_slots(cohort)]
+        slots = [slot for cohort in tokens_by_cohort for slot in self._unfinished_slots(cohort)]
         oracle = self._parts.oracle
-        oracle.begin(self._targets, torch.zeros(len(self._targets.present), dtype=torch.long))
-        answers = answer(oracle, torch.cat(list(asked.values())), torch.tensor(slots))
-        counts = [len(tokens) for tokens in asked.values()]
-        for cohort, cohort_answers in zip(asked, answers.split(counts), strict=True):
+        target_indices = torch.zeros(len(self._targets.present), dtype=torch.long)  # each slot's only object
+        oracle.begin(self._targets, target_indices)
+        answers = answer(oracle, torch.cat(list(tokens_by_cohort.values())), torch.tensor(slots))
+        counts = [len(tokens) for tokens in tokens_by_cohort.values()]
+        for cohort, cohort_answers in zip(tokens_by_cohort, answers.split(counts), strict=True):
             cohort.hear(cohort_answers)
 
     def _remove_ended_games(self) -> list[int]:
         """Forget the games and the cohorts that have ended at this turn, and return those games' slots."""
-        still_going = {}
+        still_playing = {}
         for cohort in list(self._slots_of_cohort):
-            slots = self._going_slots(cohort)
-            still_going.update(dict.fromkeys(slots, cohort))
+            slots = self._unfinished_slots(cohort)
+            still_playing.update(dict.fromkeys(slots, cohort))
             if not slots:
                 del self._slots_of_cohort[cohort]
-        ended = sorted(self._cohort_of_slot.keys() - still_going.keys())
-        self._cohort_of_slot = still_going
+        ended = sorted(self._cohort_of_slot.keys() - still_playing.keys())
+        self._cohort_of_slot = still_playing
         return ended
 
-    def _going_slots(self, cohort: TextDialogues) -> list[int]:
+    def _unfinished_slots(self, cohort: TextDialogues) -> list[int]:
+        """Return the slots of the cohort's games that have not ended."""
         slots = self._slots_of_cohort[cohort]
         return [slots[game] for game in cohort.going]

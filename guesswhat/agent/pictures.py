@@ -1,4 +1,4 @@
-"""Open a project's pictures, for the players and the environment that ask to see them."""
+"""Open a project's picture files, for a user's players, the Gymnasium environment and `guesswhat play`."""
 
 from functools import cached_property
 from pathlib import Path
@@ -12,19 +12,24 @@ from guesswhat.storage import layout
 
 
 class ProjectPictures:
-    """A user's questioner can reach this object through its view, so it must know nothing of the games."""
+    """The pictures that a project's games are played on.
+
+    A user's questioner is handed the bound method `open`, and could reach this object through it. So this
+    object must hold nothing about the games, or the questioner could look up the target.
+    """
 
     def __init__(self, project: Path, project_root: Path | None = None) -> None:
-        """A job passes the folder of its inputs as `project`, and the user's project as `project_root`.
+        """`project` is the folder whose record of the acquired data says where the pictures are.
 
-        A relative path to the user's own pictures starts from the latter.
+        A pipeline job works in a folder that holds only its inputs, and passes that folder as `project`. It
+        passes the real project as `project_root`, because a relative path to the pictures starts there.
         """
         self._project = project
         self._project_root = project_root or project
 
     @cached_property
     def _folder(self) -> PictureFolder:
-        """The pictures are looked for on first use, so a blind player needs none."""
+        """The folder is found on first use, so a player that never opens a picture works without it."""
         source = Source.load(layout.acquired(self._project), self._project_root)
         return PictureFolder(Path(source.folder))
 
@@ -36,5 +41,5 @@ class ProjectPictures:
         return self._folder.open(picture, reduce=False)
 
     def open_reduced(self, picture: Picture) -> Image.Image:
-        """Return the picture as the image network is given it. A very large one is scaled down."""
+        """Return the picture as the image network is given it. A very large picture is scaled down."""
         return self._folder.open(picture)

@@ -1,4 +1,7 @@
-"""Load and save an agent's three players. Its questioner is a QGen, or else a planner, which asks in text."""
+"""Load and save an agent's three players: the Oracle, the questioner and the Guesser.
+
+The questioner is either QGen, which writes tokens, or the planner of models/planner.py, which asks in text.
+"""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -14,7 +17,7 @@ from guesswhat.models.saving import load_decoding, load_model, save_model
 
 
 class TextPlayers(NamedTuple):
-    """Like `Players`, but in the place of QGen there is an `ask` function (see game/views.py)."""
+    """Like `Players`, but the questioner is a planner, which is called as an `Ask` (see game/views.py)."""
 
     oracle: Oracle
     ask: Planner
@@ -24,15 +27,16 @@ class TextPlayers(NamedTuple):
 def load_players(
     vocabulary: Vocabulary, folders: tuple[Path, Path, Path], plugins: Collection[str]
 ) -> tuple[Players | TextPlayers, DecodingSettings]:
-    """Return the players, and the rules of decoding that were saved with them.
+    """Return the players, and the decoding rules that were saved with them, such as no-repeat decoding.
 
-    `folders` are those of the Oracle, the questioner and the Guesser. A saved model that is a plug-in is
-    loaded only if `plugins` names it.
+    `folders` are those of the Oracle, the questioner and the Guesser. A model whose class comes from a
+    plug-in, which is a module of the user's, is loaded only if `plugins` names that module.
     """
     oracle_folder, questioner_folder, guesser_folder = folders
     if (questioner_folder / PLANNER_FILE).exists():
         planner = Planner.load(vocabulary, questioner_folder)
         oracle = load_model(Oracle, vocabulary, oracle_folder, new_oracle, plugins)
+        # The planner brings its own Guesser, and decoding rules apply only to QGen.
         return TextPlayers(oracle, planner, planner.guesser), DecodingSettings()
     players = Players.load(vocabulary, oracle_folder, questioner_folder, guesser_folder, plugins)
     return players, load_decoding(questioner_folder, guesser_folder)

@@ -1,7 +1,8 @@
-"""The one way to load a project's games, image features and players.
+"""Load a project's games, image features and players. All code that reads them goes through `Project`.
 
-Each result is saved with its *key*, a hash of the settings, code and inputs that made it (see storage/keys).
-Before anything is loaded here, its key is compared with the one that the project's present state gives.
+A *job* is one piece of the pipeline's work, such as training one model. Each job's result is saved with its
+*key*, a hash of the settings, code and inputs that made it (see storage/keys). Before a result is loaded, its
+key is compared with the key that the job would have now, so that an outdated result is refused.
 """
 
 import logging
@@ -35,8 +36,11 @@ log = logging.getLogger(__name__)
 class Project:
     """A folder with a pipeline's results. Use `Project.open` for a user's project.
 
-    A job passes the folder of its inputs to the constructor instead, since `make` has checked those already.
-    A model file can come from anyone, so it may import only the `plugins` that are named here.
+    A job calls the constructor instead, with the folder of its inputs and no `params`. No keys are checked
+    then, because jobs/make.py has already checked them.
+
+    `plugins` are the user's modules that a saved model may import. A model file can come from anyone, so it
+    must not be able to import any other module.
     """
 
     def __init__(self, folder: Path, plugins: Collection[str] = (), params: Params | None = None) -> None:
@@ -47,7 +51,7 @@ class Project:
 
     @classmethod
     def open(cls, folder: Path, plugins: Collection[str] | None = None) -> Self:
-        """Open a project. Unless `plugins` are given, its models may import those that params.yaml names."""
+        """Open a project. Unless `plugins` are given, params.yaml says which plug-ins are allowed."""
         if (folder / paths.GAMES).exists() and not (folder / paths.PARAMS).exists():
             log.warning("%s: has no params.yaml, so its results cannot be checked", folder.absolute())
             params = None
@@ -55,7 +59,8 @@ class Project:
             params = load_stored_params(folder)
         if plugins is None:
             plugins = params.model_plugins if params else []
-        for name in plugins:  # from the project, which need not be the working folder
+        # Import the plug-ins from the project's folder, which need not be the working directory.
+        for name in plugins:
             import_plugin(name, folder)
         return cls(folder, plugins, params)
 
@@ -70,7 +75,7 @@ class Project:
         return self._params
 
     def checked(self, job: Job) -> Path:
-        """Return the path of a job's result, or raise an error if that result has another key."""
+        """Return the path of a job's result, or raise an error if that result is out of date."""
         if self._checker:
             self._checker.check(job)
         return self.folder / job.output
@@ -86,7 +91,7 @@ class Project:
 
     @cached_property
     def has_met_unknown_words(self) -> bool:
-        """Whether any training question has a word that is too rare for the vocabulary."""
+        """Whether any training question has `<unk>`, the token for a word too rare for the vocabulary."""
         return has_unknown_words(self.games, self.vocabulary.words)
 
     @cached_property
@@ -95,7 +100,7 @@ class Project:
 
     @cached_property
     def crops(self) -> Crops | None:
-        """The image features of each object's crop, if `features.objects` is true."""
+        """The image features of each object's crop, or None if the setting `features.objects` is false."""
         self.checked(jobs.OBJECTS)
         return Crops.load(self.folder)
 
@@ -110,7 +115,10 @@ class Project:
 
     @property
     def first_seed(self) -> int:
-        """The first of `seeds` that has been pretrained, or else any seed that has."""
+        """The default seed: the first of `seeds` in params.yaml whose models have been pretrained.
+
+        If there is none, it is the lowest pretrained seed, and failing that the first of `seeds`.
+        """
         pretrained = self.pretrained_seeds
         listed = [seed for seed in self.params.seeds if seed in pretrained]
         return (listed or pretrained or self.params.seeds)[0]
@@ -122,14 +130,17 @@ class Project:
     def model_folders(self, method: str, seed: int, guesser: str = "guesser") -> tuple[Path, Path, Path]:
         """Return the folders of an agent's Oracle, its questioner and its Guesser.
 
-        For the supervised agent, `guesser` is the kind of pretrained Guesser: `guesser` or `belief`.
+        The method `supervised` means the pretrained models, before any RL. Only for that method, `guesser`
+        chooses between the two kinds of pretrained Guesser (see the method `guesser` below).
         """
         if method == SUPERVISED:
             oracle = self._pretrained("oracle", seed)
             return oracle, self._pretrained("qgen", seed), self._pretrained(guesser, seed)
-        # Without params.yaml a planner cannot be told from a run of RL, but both lie in the same place.
+        # Only params.yaml tells whether the method trains by RL or is a planner (models/planner.py). Without
+        # that file, assuming RL does no harm: both kinds of job write to the same folder.
         job = jobs.training(self._params, method, seed) if self._params else Job("rl", method, seed)
         run = self.checked(job)
+        # If the method could not be trained, its folder holds only the reason, which is raised as an error.
         refuse_left_out(run, f"{run}: {method}")
         return layout.oracle_of(self.folder, run), run, run
 
@@ -145,9 +156,12 @@ class Project:
         return load_model(Oracle, self.vocabulary, self._pretrained("oracle", seed), new_oracle, self.plugins)
 
     def other_oracle(self) -> Oracle:
-        """Load the Oracle that no agent has learned with."""
+        """Load a second Oracle that no agent trained with. It shows if an agent relies on its own Oracle."""
         return load_model(Oracle, self.vocabulary, self.checked(jobs.OTHER_ORACLE), new_oracle, self.plugins)
 
     def guesser(self, seed: int, kind: str = "guesser") -> Guesser:
-        """Load a pretrained Guesser: the paper's, or with the kind `belief` the one that keeps a belief."""
+        """Load a pretrained Guesser of models/guesser.py.
+
+        The kind `guesser` is the paper's. The kind `belief` updates a belief over the objects at each answer.
+        """
         return load_model(Guesser, self.vocabulary, self._pretrained(kind, seed), new_guesser, self.plugins)

@@ -1,6 +1,7 @@
 """Load any run of a project as an agent. A *run* is one method trained with one seed.
 
-Unlike an exported agent, a run's folder holds only its models. The rest is taken from the project.
+An exported agent (see export.py) is a folder that holds all it needs, whereas a run's folder holds only the
+models. So the vocabulary, the settings, the image network and the detector are taken from the project.
 """
 
 from collections.abc import Collection
@@ -31,12 +32,19 @@ def is_run(folder: Path) -> bool:
     """Tell whether this folder holds a run or pretrained models, as opposed to an exported agent."""
     if (folder / CARD_FILE).exists():
         return False
-    signs = ["curve.json", "planner.safetensors", "qgen", "replicate.json", "*/*/curve.json"]
-    return any(any(folder.glob(pattern)) for pattern in signs) or why_left_out(folder) is not None
+    markers = [
+        "curve.json",  # a run of RL
+        "planner.safetensors",  # a run of the planner
+        "qgen",  # the pretrained models of one seed
+        "replicate.json",  # the same, from an earlier release
+        "*/*/curve.json",  # data/models, which holds the pretrained models of all seeds
+    ]
+    # A run that could not be trained holds only the reason. Loading it will report that reason.
+    return any(any(folder.glob(pattern)) for pattern in markers) or why_left_out(folder) is not None
 
 
 def load_run(folder: Path, plugins: Collection[str]) -> Agent:
-    """Load `data/runs/METHOD/SEED`, or a supervised agent: `data/models/SEED` or `data/models`."""
+    """Load `data/runs/METHOD/SEED`, or the agent before RL: `data/models/SEED` or `data/models`."""
     root, full_path = _find_project(folder)
     project = Project.open(root, plugins)
     method = full_path.parent.name if full_path.is_relative_to(root / paths.RUNS) else SUPERVISED
@@ -45,7 +53,7 @@ def load_run(folder: Path, plugins: Collection[str]) -> Agent:
 
 
 def agent_of(project: Project, method: str, seed: int) -> Agent:
-    """Return a run as an agent, with a card like that of an exported one."""
+    """Return a run as an agent, with a model card like the one that an exported agent has."""
     params = project.params
     folders = project.model_folders(method, seed)
     players, decoding = load_players(project.vocabulary, folders, project.plugins)
@@ -64,22 +72,23 @@ def agent_of(project: Project, method: str, seed: int) -> Agent:
     run_folder = project.folder / paths.run(method, seed)
     if (run_folder / "curve.json").exists():
         card["valid_success"] = Curve.load(run_folder).best["valid_success"]
-    return Agent(
-        card, project.vocabulary, _sight(project, card), players, params.game.decoding.plus(decoding)
-    )
+    combined_decoding = params.game.decoding.plus(decoding)  # the project's decoding rules, and the run's own
+    return Agent(card, project.vocabulary, _sight(project, card), players, combined_decoding)
 
 
 def _find_project(folder: Path) -> tuple[Path, Path]:
     """Return the project's folder, and the full path of the run.
 
-    The path is first tried as it is written, because the project's `data` may be a link to another disk.
+    The path is tried first without resolving symbolic links, because the project's `data` may be a link to
+    another disk, and the resolved path would then lie outside the project.
     """
     seed_folders = [paths.MODELS / "*", layout.OLD_SEED_FOLDERS / "*", paths.RUNS / "*/*"]
     for full_path in (folder.absolute(), folder.resolve()):
         patterns = seed_folders if full_path.name.isdigit() else [paths.MODELS]
         for pattern in patterns:
             if full_path.match(pattern.as_posix()):
-                return full_path.parents[len(pattern.parts) - 1], full_path
+                root = full_path.parents[len(pattern.parts) - 1]  # the path without the part that matched
+                return root, full_path
     raise GuessWhatError(
         f"{folder}: a run needs its project's Oracle and vocabulary, so it must lie in "
         f"{paths.RUNS}/METHOD/SEED. {paths.AGENT} is the folder that can be copied elsewhere"
@@ -105,7 +114,8 @@ def _load_backbone(
 
     if (project.folder / paths.BACKBONE).exists():
         return load_saved_backbone(project.checked(BACKBONE) / paths.BACKBONE.name, settings, crop_mode)
-    # An early release kept no copy. It used the published weights, or the user's file with this hash.
+    # A project from an early release has no copy of the network. If no hash was recorded, its features came
+    # from the published weights. Otherwise they came from the user's file, which must still have that hash.
     if not weights_sha256:
         return load_backbone(settings, crop_mode=crop_mode)
     weights = project.folder / (project.params.features.weights or "")

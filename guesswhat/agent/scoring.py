@@ -1,6 +1,9 @@
 """`guesswhat.score`: make a team of the players that a user gives, and hand it to the pipeline's scorer.
 
-The stage `questioner` makes its team with `text_team` too, so a function has the same score in both places.
+A *team* is a questioner, a guesser and the Oracle that answers them (see evaluation/teams.py). The user gives
+the questioner as `ask` and the guesser as `guess`. Each is a loaded `Agent`, or a function (game/views.py).
+
+The pipeline's stage `questioner` also calls `text_team`, so a function gets the same score there as here.
 """
 
 import copy
@@ -46,7 +49,7 @@ def score(
     games: int | None,
     detections: bool,
 ) -> Score:
-    """Do what `guesswhat.score` describes."""
+    """Implement `guesswhat.score`, whose docstring describes the arguments."""
     batch_size = read_whole_number("batch_size", batch_size, least=1)
     games = read_optional_count("games", games)
     check_player("ask", ask)
@@ -54,6 +57,8 @@ def score(
     check_split(split)
     project = Project.open(folder)
     rules = project.params.evaluate.applied_to(project.params.game)
+    # An agent that is given for one role also fills the other. A role that is still open goes to the
+    # supervised agent: here for `ask`, and in `function_guesser` for `guess`.
     if ask is None:
         ask = guess if isinstance(guess, Agent) else agent_of(project, SUPERVISED, project.first_seed)
     if guess is None and isinstance(ask, Agent):
@@ -65,18 +70,25 @@ def score(
     guesser = function_guesser(project, seed, guess, pictures, project.detections.found)
 
     team: Team
-    if isinstance(ask, Agent) and isinstance(ask.players, Players):
+    if isinstance(ask, Agent) and isinstance(ask.players, Players):  # the agent's questioner is a QGen
         team = _qgen_team(ask, ask.players, project, seed, rules)
     else:
         function, sight = _function_and_sight(ask, detections, project)
-        shown = _detect(sight, project, pictures, scorer.chunks(split, games)) if sight else {}
+        shown_detections = _detect(sight, project, pictures, scorer.chunks(split, games)) if sight else {}
         team = text_team(
-            project, seed, rules, ask=function, guesser=guesser, batch_size=batch_size, detections=shown
+            project,
+            seed,
+            rules,
+            ask=function,
+            guesser=guesser,
+            batch_size=batch_size,
+            detections=shown_detections,
         )
 
-    # The scorer seeds the global generators. Afterwards, the caller gets its own random numbers back.
+    # The scorer reseeds the global random generators, so `seeded` restores the caller's states afterwards.
     with seeded(seed), threads(project.params.rl.threads):
         played = list(scorer.play(team, split, games))
+        # A `QGenTeam` always guesses with the asking agent's own Guesser, so another guesser must guess anew.
         if isinstance(team, QGenTeam) and guess is not ask:
             played = [_guess_again(chunk, guesser, batch_size) for chunk in played]
     return _summarize(played)
@@ -93,9 +105,10 @@ def check_split(split: str) -> None:
 
 
 def seed_of_oracle(project: Project, players: Sequence[object]) -> int:
-    """Return the seed of the first agent among the players, if the project has that seed's Oracle.
+    """Return the seed of the pretrained Oracle that is to answer these players.
 
-    Otherwise return the project's first seed.
+    That is the seed of the first `Agent` among them, so that the agent meets the Oracle it trained with. If
+    there is no agent, or the project lacks that Oracle, it is the project's first seed.
     """
     agents = [player for player in players if isinstance(player, Agent)]
     if agents and project.has_oracle(agents[0].card["seed"]):
@@ -110,7 +123,7 @@ def function_guesser(
     pictures: ProjectPictures,
     detections: Mapping[int, Sequence[Detection]],
 ) -> FunctionGuesser:
-    """Return the guesser for dialogues in text: a function, an agent's, or the seed's supervised Guesser."""
+    """Wrap `guess` as a guesser that reads dialogues as text. None means the seed's pretrained Guesser."""
     if guess is None:
         guess = guess_function(project.guesser(seed), project.vocabulary)
     elif isinstance(guess, Agent):
@@ -143,7 +156,8 @@ def text_team(
 
 def _qgen_team(agent: Agent, players: Players, project: Project, seed: int, rules: GameSettings) -> QGenTeam:
     """Return the team in which an agent's QGen questions the project's Oracle, token by token."""
-    # Half precision only rounds the image features, and is recorded only where a GPU made them.
+    # A recipe says how image features were made, and the agent's must match the project's. Its key "half"
+    # (half precision, on a GPU) is overwritten on both sides, because that changes only the rounding.
     agent_recipe = agent.card["features"] | {"half": None}
     project_recipe = project.features.recipe | {"half": None}
     lacks_crops = players.guesser.sizes.crop and not project.crops
@@ -155,9 +169,9 @@ def _qgen_team(agent: Agent, players: Players, project: Project, seed: int, rule
     device = pick_device(project.params.device)
     return QGenTeam(
         oracle=project.oracle(seed).to(device),
-        # The agent keeps its rules of decoding, and the project decides the rest.
+        # The project sets the number of questions and the Oracle's noise. The agent keeps its other rules.
         rules=replace(agent.rules, max_questions=rules.max_questions, oracle_noise=rules.oracle_noise),
-        qgen=copy.deepcopy(players.qgen).to(device),  # the user's agent stays on the CPU
+        qgen=copy.deepcopy(players.qgen).to(device),  # a copy, so the user's agent stays on the CPU
         guesser=copy.deepcopy(players.guesser).to(device),
         features=project.features,
         device=device,
@@ -166,11 +180,12 @@ def _qgen_team(agent: Agent, players: Players, project: Project, seed: int, rule
 
 
 def _function_and_sight(ask: Ask | Agent, detections: bool, project: Project) -> tuple[Ask, Sight | None]:
-    """Return the function that asks. If it is given detections, also return what can make them."""
+    """Return the function that asks, and a `Sight` with a detector, or None if no detections are shown."""
     if isinstance(ask, Agent):
-        assert isinstance(ask.players, TextPlayers)
+        assert isinstance(ask.players, TextPlayers)  # the agent's questioner is the planner
         return ask.players.ask, ask.sight if ask.is_given_detections else None
     if detections:
+        # The supervised agent is loaded only to get the project's detector.
         return ask, agent_of(project, SUPERVISED, project.first_seed).sight
     return ask, None
 
@@ -178,7 +193,7 @@ def _function_and_sight(ask: Ask | Agent, detections: bool, project: Project) ->
 def _detect(
     sight: Sight, project: Project, pictures: ProjectPictures, chunks: Iterable[Chunk]
 ) -> dict[int, list[Detection]]:
-    """Return the detections in these games' pictures. Those that the project lacks are made now."""
+    """Return the detections by picture id. The detector runs only on pictures that have none stored."""
     detections = {}
     if project.detections.detector == sight.detector:
         detections = dict(project.detections.found)
@@ -213,7 +228,7 @@ def _summarize(played: list[Played]) -> Score:
 
 
 def _warn_of(counts: Misunderstandings) -> None:
-    """Log how many turns were cut, and how many had unknown words, if any were."""
+    """Warn of any turns that held several questions, and of any questions with unknown words."""
     if counts.cut_turns:
         log.warning(
             "ask: %d of %d turns held more than one question, and only the first was answered",

@@ -1,6 +1,7 @@
 """What an agent computes from a new picture: its detections, its image features, and its objects' features.
 
-In training these come from files that the pipeline has written. Here they are computed in the same way.
+In training, these are read from files that the pipeline has written. For a new picture there are no such
+files, so `Sight` computes the values in the same way as the pipeline does.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 
 LEAST_CONFIDENCE = 0.7  # a game on a photo is about the detections with at least this confidence
 MOST_OBJECTS = 20
-_SAME_OBJECT_OVERLAP = 0.6  # two boxes of one category with a larger intersection over union are one object
+# Two boxes of one category count as one object if their intersection over union is above this.
+_SAME_OBJECT_OVERLAP = 0.6
 _CROPS_AT_ONCE = 8
 
 
@@ -36,23 +38,24 @@ class Sight:
     """An agent's image network and detector. Each is loaded on first use."""
 
     recipe: dict[str, Any]  # how the image features of training were made: `backbone`, `layer` and so on
-    detector: str  # its name on the Hugging Face hub
+    detector: str  # the detector's name on the Hugging Face hub
     load_backbone: Callable[[FeatureSettings, str], "Backbone"]  # the second argument is timm's crop mode
-    saved_detector: Path | None = None  # the very weights that the agent trained or was scored with
+    saved_detector: Path | None = None  # a local copy of the detector, which is preferred to the hub's
 
     def detect(self, image: Image.Image) -> list[Detection]:
         return self._detector(image)
 
     def image_features(self, image: Image.Image, detect: Callable[[], Sequence[Detection]]) -> Tensor:
-        """Return QGen's input [1, size]. `detect` is called only if that is made from the detections."""
-        if self.recipe["backbone"] == "none":
+        """Return QGen's image features [1, features]. `detect` is called only if they encode detections."""
+        if self.recipe["backbone"] == "none":  # QGen is blind
             return torch.zeros(1, 0)
         if self.recipe["backbone"] == DETECTIONS:
             return self._detector.vector(detect())[None]
         return self._encode([self._backbone.resize(image)])
 
     def crop_features(self, image: Image.Image, boxes: Sequence[Sequence[float]], size: Size) -> Tensor:
-        """Return the image features [objects, size] of each box, which is given for a picture of `size`."""
+        """Return the image features [objects, features] of the boxes, which refer to a picture of `size`."""
+        # `squash` resizes a crop to the network's input size, without keeping its aspect ratio.
         return self._encode([self._backbone.squash(crop(image, box, size)) for box in boxes])
 
     @property
@@ -66,6 +69,7 @@ class Sight:
         return self.load_backbone(settings, recipe.get("crop_mode", "center"))
 
     def _encode(self, pixels: list[Tensor]) -> Tensor:
+        """Run the image network on resized pictures or crops. Return a row of features for each."""
         encode_batch = encoder(self._backbone, torch.device("cpu"), half=False)
         features = torch.cat([encode_batch(batch) for batch in torch.stack(pixels).split(_CROPS_AT_ONCE)])
         return torch.nn.functional.normalize(features) if self.recipe["normalize"] else features
@@ -74,13 +78,13 @@ class Sight:
 def objects_among(
     detections: Sequence[Detection], size: Size, vocabulary: Vocabulary
 ) -> list[tuple[str, Box]]:
-    """Choose the objects of a game among the detections. Return them from left to right, in pixels."""
+    """Choose a game's objects among the detections. Return their categories and boxes, from left to right."""
     confident = [detection for detection in detections if detection.confidence >= LEAST_CONFIDENCE]
     chosen = _without_duplicates(confident)[:MOST_OBJECTS]
     picture_width, picture_height = size
     objects = []
     for detection in sorted(chosen, key=_centre_x):
-        x, y, width, height = detection.box
+        x, y, width, height = detection.box  # as shares of the picture, whereas `box` is in pixels
         box = (
             round(x * picture_width, 1),
             round(y * picture_height, 1),
@@ -100,7 +104,7 @@ def _without_duplicates(detections: list[Detection]) -> list[Detection]:
     boxes = torch.tensor([detection.box for detection in detections], dtype=torch.float)
     confidences = torch.tensor([detection.confidence for detection in detections], dtype=torch.float)
     names = [detection.category for detection in detections]
-    categories = torch.tensor([names.index(name) for name in names])
+    categories = torch.tensor([names.index(name) for name in names])  # equal names get equal numbers
     kept = batched_nms(box_convert(boxes, "xywh", "xyxy"), confidences, categories, _SAME_OBJECT_OVERLAP)
     return [detections[index] for index in kept]
 
@@ -111,7 +115,7 @@ def _centre_x(detection: Detection) -> float:
 
 
 def unfamiliar(categories: Sequence[str], vocabulary: Vocabulary) -> str:
-    """Return a warning if training saw at most half of a photo's categories, and otherwise an empty text."""
+    """Return a warning if at least half of a photo's categories never came up in training. Else return ''."""
     unknown = sorted(name for name in set(categories) if not vocabulary.category(name))
     if not unknown or 2 * len(unknown) < len(set(categories)):
         return ""

@@ -1,14 +1,16 @@
 """The claims that the report judges: the paper's, one for each control, and one for each further method.
 
 A *claim* is a statement such as "Dynamic-TPG beats REINFORCE", with the comparisons that test it. A
-comparison is a paired confidence interval over seeds (see comparisons.py). The report calls `judge`.
+comparison is a paired confidence interval over seeds (see comparisons.py). The report calls `judge`. A
+*control* is a method that is run to rule out another cause of some method's gain (see controls.py).
 
 The *primary* claims are named before any run: by default, that each of the three Tempered Policy Gradient
 methods (TPGs) beats REINFORCE. Their intervals get a Bonferroni correction, which keeps the probability that
 any of them misses the truth at 5%. All other claims are secondary, and have uncorrected 95% intervals.
 
-Success is judged twice. *Greedy* play takes QGen's likeliest words, and decides the verdict, as in the paper.
-*Sampled* play draws the words at temperature 1.
+*Success* is the percentage of test games won, and its differences are in percentage points. It is judged
+twice. *Greedy* play takes QGen's likeliest words, and decides the verdict, as in the paper. *Sampled* play
+draws the words at temperature 1.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -35,7 +37,7 @@ def published_gain(method: str, against: str = "reinforce") -> float:
     return round(published.SUCCESS[method] - published.SUCCESS[against], 2)
 
 
-# The smallest lead that the paper calls a gain. A claim that names no gain is held against this one.
+# The smallest lead that the paper calls a gain. It stands in where a claim names no gain of its own.
 DEFAULT_GAIN = published_gain("parallel")
 
 
@@ -46,20 +48,20 @@ class Kind(StrEnum):
     PAPER = "paper"  # the paper's other claims about success and cost
     LANGUAGE = "language"  # the paper's claims about the questions
     CONTROL = "control"
-    FURTHER = "further"  # any other method against REINFORCE, and what the user declares
-    RERUN = "rerun"  # REINFORCE against itself
+    FURTHER = "further"  # any other method against REINFORCE, and the pairs in `report.comparisons`
+    RERUN = "rerun"  # REINFORCE against itself with other random numbers
 
 
 class Claim(NamedTuple):
     """A statement, which holds if all of its comparisons hold."""
 
-    key: str
+    key: str  # a short name that is unique among the claims
     kind: Kind
     statement: str
     comparisons: list[Comparison]  # in greedy play, if they are about success
     sampled: Sequence[Comparison] = ()  # the same comparisons in sampled play
-    method: str | None = None  # the row of Table 1 that the claim is about, if it is about one row
-    beats: str | None = None  # the other row, if the claim is simply that `method` beats that row
+    method: str | None = None  # the method that the claim is about, if it is about one method
+    beats: str | None = None  # the other method, if the claim is simply that `method` beats it
     control: Control | None = None  # the control that `method` is compared with
     remark: str = ""  # a sentence that helps to read the comparison
 
@@ -78,6 +80,7 @@ def worst_verdict(comparisons: Sequence[Comparison]) -> Verdict:
 
     This is an intersection-union test, so the parts of one claim need no correction for their number.
     """
+    # `Verdict` lists its members from the worst to the best.
     return min((comparison.verdict for comparison in comparisons), key=list(Verdict).index)
 
 
@@ -86,18 +89,20 @@ class Design:
     """What is to be judged. All of it follows from params.yaml, so it is fixed before any run."""
 
     methods: Methods
-    paper_methods: Collection[str]  # those of the paper's four methods that are run, with no idea added
-    declared: Sequence[ComparisonSettings] = ()  # `report.comparisons`
+    paper_methods: Collection[str]  # which of REINFORCE and the three TPGs are run as the paper has them
+    declared: Sequence[ComparisonSettings] = ()  # the pairs that the user lists in `report.comparisons`
     tempering: bool = True  # `rl.tempering`. If it is false, every word is drawn at temperature 1
-    questioners: Collection[str] = ()  # the players that need no RL
+    questioners: Collection[str] = ()  # the names of the questioners that need no RL, such as the planner
     controls: Sequence[Control] = ()
 
     @property
     def pairs(self) -> list[ComparisonSettings]:
         """The pairs to compare: every method against REINFORCE, and those that the user declares.
 
-        A declared pair replaces the default one of the same methods and measure. Without tempering, no TPG
-        is primary by default, and two methods that are then both REINFORCE are not compared.
+        A declared pair replaces the default one of the same methods and measure.
+
+        With `rl.tempering: false` the TPGs are not tempered, so none is primary by default. Some methods then
+        amount to REINFORCE, and a pair in which both sides do is dropped.
         """
         defaults = []
         if "reinforce" in self.methods:
@@ -109,21 +114,24 @@ class Design:
         pairs = {(pair.method, pair.against, pair.measure): pair for pair in (*defaults, *self.declared)}
         if self.tempering:
             return list(pairs.values())
-        one_method = {"reinforce", *find_untempered_reruns(self.methods)}
-        return [pair for pair in pairs.values() if not {pair.method, pair.against} <= one_method]
+        same_as_reinforce = {"reinforce", *find_untempered_reruns(self.methods)}
+        return [pair for pair in pairs.values() if not {pair.method, pair.against} <= same_as_reinforce]
 
     def tail(self, method: str, against: str, measure: str = "success") -> float:
         """Return the probability that the truth lies beyond one end of this pair's interval.
 
-        The Bonferroni correction divides it by the number of primary pairs. Every claim asks here, so a
-        difference that serves several claims has the same interval in all of them.
+        For a primary pair, the Bonferroni correction divides that probability by the number of primary pairs.
+        The claims get their tails from here, so a pair that serves several claims has one interval in all.
         """
         primary = [(pair.method, pair.against, pair.measure) for pair in self.pairs if pair.primary]
         return TAIL / len(primary) if (method, against, measure) in primary else TAIL
 
 
 def judge(evidence: Evidence, design: Design) -> list[Claim]:
-    """Return all claims, in the order of their kinds. A claim about a missing method says what is missing."""
+    """Return all claims, in the order of their kinds.
+
+    A claim about a method that was not run is still returned. Its comparisons say what is missing.
+    """
     claims = []
     for pair in design.pairs:
         if pair.measure == "success":
@@ -131,14 +139,15 @@ def judge(evidence: Evidence, design: Design) -> list[Claim]:
         else:
             claims.append(_asks_fewer_questions(evidence, design, pair))
 
-    # An entry that has a paper's name but adds an idea must not decide the paper's claims.
-    of_the_paper = _restricted(evidence, (SUPERVISED, *design.paper_methods))
+    # A method may be called `dynamic` and yet add something that the paper lacks, such as an entropy bonus.
+    # Such a method must not decide the paper's claims, so they are judged as if it had not been run.
+    paper_evidence = _restricted(evidence, (SUPERVISED, *design.paper_methods))
     if design.tempering:
-        claims += _gains_that_were_not_run(of_the_paper, design)
-    claims.append(_rl_beats_supervised(of_the_paper))
+        claims += _gains_that_were_not_run(paper_evidence, design)
+    claims.append(_rl_beats_supervised(paper_evidence))
     if design.tempering:
-        claims += _claims_about_tempering(of_the_paper, design)
-        claims += _claims_about_language(of_the_paper)
+        claims += _claims_about_tempering(paper_evidence, design)
+        claims += _claims_about_language(paper_evidence)
 
     claims += _claims_about_controls(evidence, design)
     return sorted(claims, key=lambda claim: list(Kind).index(claim.kind))
@@ -170,6 +179,7 @@ def _beats(evidence: Evidence, design: Design, pair: ComparisonSettings) -> Clai
     """Return the claim that one method wins more games than another."""
     method = pair.method
     is_against_reinforce = pair.against == "reinforce"
+    # The size of gain that is claimed. If the interval lies wholly below it, the verdict rules that gain out.
     if pair.gain:
         gain = pair.gain
     elif is_against_reinforce and method == "dynamic":
@@ -225,7 +235,10 @@ def _asks_fewer_questions(evidence: Evidence, design: Design, pair: ComparisonSe
 
 
 def _gains_that_were_not_run(evidence: Evidence, design: Design) -> Iterator[Claim]:
-    """Yield the paper's claims of a gain that the design has no pair for, so that they show as open."""
+    """Yield the claims that Parallel-TPG and Dynamic-TPG beat REINFORCE, if either side was not run.
+
+    `Design.pairs` has no pair for them then. The report should still list them, as "cannot tell".
+    """
     for method in ("parallel", "dynamic"):
         if method not in design.methods or "reinforce" not in design.methods:
             claim = _beats(evidence, design, ComparisonSettings(method))
@@ -247,7 +260,7 @@ def _rl_beats_supervised(evidence: Evidence) -> Claim:
 
 
 def _claims_about_tempering(evidence: Evidence, design: Design) -> list[Claim]:
-    """Return the paper's claims about the TPGs' success, steadiness and cost, beside their gains."""
+    """Return the paper's claims about the TPGs' success, steadiness and cost, except those of `_beats`."""
 
     def comparable(measure: str) -> list[Comparison]:
         """Test for equivalence: the whole interval must lie within the margin on both sides of zero."""
@@ -317,9 +330,10 @@ def _claims_about_controls(evidence: Evidence, design: Design) -> Iterator[Claim
             claim = _guesser_alone_gains_less(evidence, control)
         else:
             claim = _beats_its_control(evidence, design, control)
-        # These two statements do not name the control, so two controls of one method could share one.
-        is_unnamed = control.is_guesser_alone or control.is_reinforce_with_as_many_games
-        if is_unnamed and controlled_methods.count(control.method) > 1:
+        # These two kinds of claim do not name the control in their statement. If the method has several
+        # controls, the name is added, so that no two claims read alike.
+        omits_control_name = control.is_guesser_alone or control.is_reinforce_with_as_many_games
+        if omits_control_name and controlled_methods.count(control.method) > 1:
             claim = claim._replace(statement=f"{claim.statement} ({evidence.title(control.name)})")
         yield claim._replace(method=control.method, control=control)
 
@@ -342,7 +356,9 @@ def _beats_its_control(evidence: Evidence, design: Design, control: Control) -> 
 def _guesser_alone_gains_less(evidence: Evidence, control: Control) -> Claim:
     """Return the claim that most of a method's gain over the supervised agent needs QGen to learn.
 
-    The contrast is (method - supervised) / 2 - (control - supervised).
+    In this control QGen is frozen, and only the Guesser learns. The claim holds if the control gains less
+    than half as much as the method: (method - supervised) / 2 - (control - supervised) > 0. Multiplying that
+    out gives the weights below.
     """
     method = evidence.title(control.method)
     description = f"Half of {method}'s gain minus the gain with QGen frozen, points"

@@ -45,16 +45,16 @@ class Comparison:
     limit on each side of zero tests for equivalence.
     """
 
-    description: str  # of what the values measure
+    description: str  # what the values measure, in words for the report
     values: Sequence[float] = ()  # one for each seed
-    limits: tuple[float, float] = (-math.inf, math.inf)  # the lowest and the highest possible mean
+    limits: tuple[float, float] = (-math.inf, math.inf)  # the possible means; the interval is clipped to them
     above: float = 0.0
     below: float = math.inf
     gain: float | None = None  # the size that is claimed for the effect
-    is_published: bool = False  # whether the paper reports that very gain
+    is_published: bool = False  # whether `gain` is the figure that the paper reports for this comparison
     tail: float = TAIL  # the probability that the truth lies beyond one end of the interval
     is_ratio: bool = False  # if so, `values` are logarithms, while the interval and `below` are ratios
-    why_no_values: str = ""
+    why_no_values: str = ""  # if `values` is empty, the reason, such as "REINFORCE was not run"
 
     @property
     def interval(self) -> Interval:
@@ -98,9 +98,12 @@ class Comparison:
             return None
         estimate = fmean(self.values)
         boundaries = [math.log(self.below)] if self.is_ratio else [self.above, self.below]
+        # The effect to detect is the distance to the nearest boundary, which the interval must exclude.
         effect = min(abs(boundary - estimate) for boundary in boundaries)
-        if self.gain is not None:  # ruling out the gain is a verdict too, and may take fewer seeds
+        # Ruling out the gain is a verdict too. If the gain is farther away, that verdict takes fewer seeds.
+        if self.gain is not None:
             effect = max(effect, self.gain - estimate)
+        # The present number of seeds gave no verdict, so never advise that number or fewer.
         return max(len(self.values) + 1, seeds_to_detect(self.values, effect, self.tail))
 
 
@@ -110,11 +113,14 @@ def _exp(logarithm: float) -> float:
 
 @dataclass(frozen=True)
 class Evidence:
-    """A study's measurements. Asking for one that is missing gives a comparison that says what is missing."""
+    """A study's measurements, from which comparisons are made.
+
+    A missing measurement is no error. It gives a `Comparison` with no values, which says what is missing.
+    """
 
     measures: Measures
     highest: Mapping[str, float]  # the highest possible value of each measure that is not in percent
-    labels: Mapping[str, str] | None = None  # `report.labels` of params.yaml
+    labels: Mapping[str, str] | None = None  # the user's display names for methods, from `report.labels`
 
     def title(self, method: str) -> str:
         return title(method, self.labels)
@@ -130,13 +136,14 @@ class Evidence:
         for seed in range(seed_count):
             values.append(sum(weight * scores[method][seed] for method, weight in weights.items()))
 
+        # Every score lies between 0 and `highest_score`, which bounds the weighted sum on both sides.
         highest_score = self.highest.get(measure, 100)
         lowest = highest_score * sum(min(weight, 0) for weight in weights.values())
         highest = highest_score * sum(max(weight, 0) for weight in weights.values())
         return Comparison(description, values, limits=(lowest, highest))
 
     def difference(self, measure: str, method: str, against: str) -> Comparison:
-        """Test whether `method` has a higher success than `against`. `measure` says in which kind of play."""
+        """Test whether `method` wins more than `against`, by the measure `success` or `sampled_success`."""
         description = f"Success of {self.title(method)} minus {self.title(against)}, points"
         return self.contrast(description, measure, {method: 1, against: -1})
 
@@ -172,7 +179,7 @@ class Evidence:
         )
 
     def _why_missing(self, measure: str, methods: Iterable[str]) -> str:
-        """Say why one of the methods has no values of this measure. The text is empty if all have values."""
+        """Return why one of the methods has no values of this measure, or an empty string if all have."""
         for method in methods:
             if method not in self.measures["success"]:
                 return f"{self.title(method)} was not run"

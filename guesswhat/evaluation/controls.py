@@ -1,11 +1,11 @@
 """Tell which entries of `methods` in params.yaml are controls, and which are reruns of REINFORCE.
 
-A *control* is run to rule out another cause of a method's gain, such as twice as many training games. A
-control names its method with the key `control_for`. The key does not promise that the two sides are alike, so
-`find_controls` also compares their settings, and the report claims only the equalities that hold.
+A *control* is run to rule out another cause of a method's gain, such as twice as many training games. Its
+setting `control_for` names the method that it is the control for. That setting does not make the two alike in
+all else, so `find_controls` also lists the settings in which they differ, for the report to disclose.
 
-A *rerun* is REINFORCE with other random numbers, which the key `reseed` gives it. Reruns are recognised by
-their settings. They show how large a difference arises by chance, and they are not tuned separately.
+A *rerun* is REINFORCE with other random numbers, which the setting `reseed` gives it. Reruns are recognised
+by their settings, not their names. They show how large a difference can arise by chance alone.
 """
 
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ Methods = Mapping[str, MethodSettings]
 
 
 class UnequalSetting(NamedTuple):
-    """A setting in which a method differs from its control. A value is None on a side that has none."""
+    """A setting in which a method differs from its control. A side that lacks the setting has None."""
 
     key: str
     of_method: Any
@@ -38,7 +38,7 @@ class UnequalSetting(NamedTuple):
 
 @dataclass(frozen=True)
 class Control:
-    """A declared control, and how it relates to its method."""
+    """An entry with `control_for`, and how it relates to the method that it is the control for."""
 
     name: str
     method: str  # the entry that its `control_for` names
@@ -56,8 +56,9 @@ def find_controls(
 ) -> list[Control]:
     """Return a control for each entry that has `control_for`, in the order of `methods`.
 
-    `rl` and `game` are the sections of params.yaml that all entries share. `tuning_trials` has the number of
-    trials of each tuned entry, because unequal tuning is a difference between two sides too.
+    `rl` and `game` are the sections of params.yaml that all entries share. `tuning_trials` says how many
+    configurations `guesswhat tune` tried for each entry. More tuning could explain a gain too, so that number
+    is compared like a setting.
     """
 
     def settings(name: str) -> dict[str, Any]:
@@ -83,7 +84,11 @@ def find_controls(
 
 
 def _plays_of_each_game(method: MethodSettings, rl: RLSettings) -> int | None:
-    """Return how often a whole run plays each training picture, or None if a plug-in's schedule decides."""
+    """Return how often a whole run plays each training picture.
+
+    In each epoch, a picture is played `method.plays` times at each temperature. The result is None if the
+    temperatures are unknown, because they come from a plug-in, which is the user's own code.
+    """
     taus = temperatures(method)
     if not taus:
         return None
@@ -104,6 +109,7 @@ def _resolved_settings(method: MethodSettings, rl: RLSettings, game: GameSetting
     The shared values are filled in, so an entry that only repeats a shared value does not seem to differ.
     """
     settings = {"schedule": method.schedule} | method.arguments | asdict(method)
+    # `control_for` has no effect on training. The other three are nested, and are listed key by key instead.
     for key in ("arguments", "control_for", "decoding", "rl"):
         del settings[key]
     if method.oracle_noise is None:
@@ -126,24 +132,25 @@ def _differences(of_method: dict[str, Any], of_control: dict[str, Any]) -> list[
 def find_reruns(methods: Methods) -> list[str]:
     """Return the entries that train as the entry `reinforce` does, but for their `reseed`.
 
-    Entries with the same `reseed` give the very same run, so only the last of them is returned.
+    Such entries with the same `reseed` give identical runs, so only the last of them is returned.
     """
     if "reinforce" not in methods:
         return []
     reinforce = methods["reinforce"]
-    reruns = {}  # by `reseed`
+    name_by_reseed = {}
     for name, method in methods.items():
         if _how_it_trains(method) == _how_it_trains(reinforce):
-            reruns[method.reseed] = name
-    del reruns[reinforce.reseed]
-    return list(reruns.values())
+            name_by_reseed[method.reseed] = name
+    del name_by_reseed[reinforce.reseed]  # REINFORCE itself, or an exact copy of it
+    return list(name_by_reseed.values())
 
 
 def find_untempered_reruns(methods: Methods) -> list[str]:
     """Return the tempered entries that `rl.tempering: false` turns into REINFORCE.
 
     That setting follows the authors' code, which draws every word at temperature 1. Their Parallel-TPG then
-    differs from REINFORCE only in a second update of the Guesser, and counts as a rerun too.
+    differs from REINFORCE only in a second update of the Guesser (`guesser_steps`). That difference is
+    ignored here, so that their Parallel-TPG counts as a rerun too.
     """
 
     def untempered(method: MethodSettings) -> MethodSettings:
@@ -152,6 +159,7 @@ def find_untempered_reruns(methods: Methods) -> list[str]:
     reinforce = untempered(methods.get("reinforce", PAPER_METHODS["reinforce"]))
     reruns = []
     for name, method in methods.items():
+        # The name counts too, because the authors' Parallel-TPG may be written with the temperature 1.
         is_meant_to_temper = name in PAPER_METHODS or temperatures(method) != [1]
         if name != "reinforce" and is_meant_to_temper and untempered(method) == reinforce:
             reruns.append(name)
@@ -159,12 +167,16 @@ def find_untempered_reruns(methods: Methods) -> list[str]:
 
 
 def _how_it_trains(method: MethodSettings) -> MethodSettings:
-    """Return the settings without the choice of random numbers, and without the role in the report."""
+    """Return the settings with `reseed` and `control_for` cleared, as neither changes the algorithm."""
     return replace(method, reseed=0, control_for=None)
 
 
 def _without_tempering(method: MethodSettings) -> MethodSettings:
-    """Return the entry with its one temperature set to 1. One with several, or with a plug-in's, is kept."""
+    """Return the entry with its temperature set to 1.
+
+    An entry that plays each game at several temperatures is returned unchanged: even untempered, it would
+    play more games than REINFORCE. So is an entry whose temperatures come from a plug-in.
+    """
     if len(temperatures(method)) != 1:
         return method
     # The keyword-only fields are those that every entry has, whatever its schedule of temperatures.

@@ -3,11 +3,12 @@
 A *decoder* writes a question from left to right, from right to left, or from both ends at once
 (bidirectional). The study measures three things:
 
-- *free decoding*: how well the question that QGen writes matches the recorded one, given the recorded
-  dialogue before it;
+- *free decoding*: how well the question that QGen writes matches the recorded one, which is the dataset's
+  question at that turn, given the recorded dialogue before it;
 - the accuracy of each next word under teacher forcing, by its position in the question. This shows the *leak*
-  of a bidirectional decoder, whose other direction has already been given the words of the second half;
-- on a project's own games, the success in play before and after RL.
+  of a bidirectional decoder. Its two directions see each other's states, and under teacher forcing the other
+  direction has been fed the true words. Past the middle of a question, those include the word to predict;
+- the percentage of games won, before and after RL. This is skipped for a corpus that has only text.
 
 stages/study.py runs it for every decoder and seed, and report/decoder_study.py writes up the results.
 """
@@ -40,7 +41,8 @@ from guesswhat.models.seq2seq import Seq2SeqQGen
 from guesswhat.training.pretrain_qgen import train_qgen
 from guesswhat.training.trainer import Trainer, TrainerSettings, one_game_per_picture
 
-SECOND_PASS = "bidirectional, second pass"  # its last epochs train without the leak
+# A bidirectional decoder whose last epochs, called the second pass, train without the leak.
+SECOND_PASS = "bidirectional, second pass"
 # The name of each decoder in the study, and its value of `qgen.decoder`.
 _DIRECTIONS: dict[str, Literal["left-to-right", "right-to-left", "bidirectional"]] = {
     "left-to-right": "left-to-right",
@@ -50,7 +52,7 @@ _DIRECTIONS: dict[str, Literal["left-to-right", "right-to-left", "bidirectional"
 }
 DECODERS = tuple(_DIRECTIONS)
 
-POSITION_BINS = 6  # a question is cut into this many parts of equal length
+POSITION_BINS = 6  # accuracy is reported for this many equal parts of a question
 _MIN_DIALOGUES = 10
 _BATCH_SIZE = 128  # games
 
@@ -68,7 +70,7 @@ class Corpus(NamedTuple):
 class Measured(NamedTuple):
     """The results of one decoder with one seed, as rows for two tables."""
 
-    beams: list[dict[str, Any]]  # for each width of beam, the measures of free decoding and of play
+    beams: list[dict[str, Any]]  # a row for each beam width: free decoding, cost, and games won
     positions: list[dict[str, Any]]  # the rows of `accuracy_by_position`
 
 
@@ -79,14 +81,17 @@ class DecoderStudy:
     corpus: Corpus
     qgen: QGenSettings
     epochs: int  # of pretraining
-    searches: list[Search]  # one for each width of beam
+    searches: list[Search]  # the settings of beam search, one for each beam width
     rules: GameSettings
-    method: MethodSettings  # of RL
+    method: MethodSettings  # the RL method that trains every decoder
     rl: RLSettings
     device: torch.device
 
     def run(self, decoder: str, seed: int, pretrained: Players | None) -> Measured:
-        """Train and measure a QGen. Given `pretrained` players, it also plays in the place of their QGen."""
+        """Train and measure a QGen with this decoder.
+
+        If `pretrained` is given, the new QGen also plays games with that Oracle and Guesser.
+        """
         train, valid, test, vocabulary, features = self.corpus
         settings = equal_budget(self.qgen, decoder, seed, self.epochs)
         began = _clock(self.device)
@@ -171,7 +176,7 @@ def text_corpus(path: Path, min_word_count: int) -> Corpus:
 def equal_budget(settings: QGenSettings, decoder: str, seed: int, epochs: int) -> QGenSettings:
     """Return QGen's settings for this decoder, such that every decoder trains for exactly `epochs` epochs.
 
-    A second pass takes the last third of them.
+    For the decoder `SECOND_PASS`, the last third of those epochs are the ones without the leak.
     """
     second_pass = epochs // 3 if decoder == SECOND_PASS else 0
     return replace(
@@ -188,13 +193,15 @@ def equal_budget(settings: QGenSettings, decoder: str, seed: int, epochs: int) -
 
 @torch.no_grad()
 def free_decoding(qgen: Seq2SeqQGen, games: Games, features: Features, search: Search) -> dict[str, float]:
-    """Have QGen write every question of the games. Return their `agreement`, and the `ms` that each took."""
-    search = search._replace(may_stop=False)  # the people did ask at these turns, so QGen must ask too
+    """Have QGen write every question of the games. Return the `agreement`, and the `ms` per question."""
+    # A question was recorded at each of these turns, so QGen may not end the dialogue instead of asking.
+    search = search._replace(may_stop=False)
     written = []
     recorded = []
     seconds = 0.0
     for questions, answers, image_features in _batches(games, features, qgen):
-        # These have a row for each recorded question, and for the `<stop>` at the end of each game.
+        # These tensors have a row for each recorded question, and one for the `<stop>` that ends each game.
+        # `hidden` and `cell` are the LSTM's state after the dialogue before that question.
         (hidden, cell), row_features, targets = qgen.examples(questions, answers, image_features)
         is_question = targets[:, 0] != STOP
         began = _clock(hidden.device)
@@ -208,8 +215,8 @@ def free_decoding(qgen: Seq2SeqQGen, games: Games, features: Features, search: S
 def agreement(written: Sequence[list[int]], recorded: Sequence[list[int]]) -> dict[str, float]:
     """Return, in percent, how well the written questions match the recorded ones. `<unk>` matches nothing.
 
-    `first_N` is the share of the first N recorded words that were written in the same place. `last_N` counts
-    places from the end. `exact` is the share of whole questions.
+    `first_N` is the share of the first N recorded words that QGen wrote at the same position. `last_N` is the
+    same, with positions counted from the end. `exact` is the share of questions that match as a whole.
     """
     written_backwards = [words[::-1] for words in written]
     recorded_backwards = [words[::-1] for words in recorded]
@@ -236,7 +243,8 @@ def accuracy_by_position(
     writes from the right. `free_partner` means that the other direction was given its own predictions instead
     of the true words, so that nothing can leak.
     """
-    forward_passes: dict[bool, Any] = {False: qgen}  # by `free_partner`
+    # The function that computes the logits, for each value of `free_partner`.
+    forward_passes: dict[bool, Any] = {False: qgen}
     if qgen.directions == 2:
         forward_passes[True] = qgen.without_leak
     # For each (backward, free_partner), a count of words in each bin.
@@ -254,28 +262,32 @@ def accuracy_by_position(
                 correct[backward, free_partner] += bins[is_word & is_hit].bincount(minlength=POSITION_BINS)
                 total[backward, free_partner] += bins[is_word].bincount(minlength=POSITION_BINS)
 
-    for (backward, free_partner), words in total.items():
+    for (backward, free_partner), word_counts in total.items():
         for part in range(POSITION_BINS):
-            if words[part] > 0:
+            if word_counts[part] > 0:
                 yield {
                     "backward": backward,
                     "free_partner": free_partner,
-                    "position": (part + 0.5) / POSITION_BINS,
-                    "accuracy": 100 * float(correct[backward, free_partner][part] / words[part]),
+                    "position": (part + 0.5) / POSITION_BINS,  # the middle of the bin
+                    "accuracy": 100 * float(correct[backward, free_partner][part] / word_counts[part]),
                 }
 
 
 def _position_bins(questions: Tensor) -> tuple[Tensor, Tensor]:
-    """Return, for each token of the padded questions, its part of the question and whether it is a word."""
+    """Return each token's bin within its question, and whether the token is a word.
+
+    `questions` is [questions, words]. Both results are flat, [tokens], and leave out the padding.
+    """
     is_token = questions != PAD
     is_word = questions > MARK  # the question mark and `<stop>` have lower numbers than any word
     lengths = is_word.sum(1, keepdim=True).clamp_min(1)
-    bins = POSITION_BINS * torch.arange(questions.shape[1]) // lengths
+    positions = torch.arange(questions.shape[1])
+    bins = POSITION_BINS * positions // lengths  # [questions, words]
     return bins[is_token], is_word[is_token]
 
 
 def _prefix_agreement(written: Sequence[list[int]], recorded: Sequence[list[int]], length: int) -> float:
-    """Return the percentage of each recorded question's first `length` words that were written in place."""
+    """Return the percentage of matching words among the first `length` words of the recorded questions."""
     matched = 0
     total = 0
     for written_words, recorded_words in zip(written, recorded, strict=True):
@@ -288,7 +300,7 @@ def _prefix_agreement(written: Sequence[list[int]], recorded: Sequence[list[int]
 
 
 def _batches(games: Games, features: Features, qgen: Seq2SeqQGen) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Yield the questions, answers and image features of the games that were won, on QGen's device."""
+    """Yield the questions, answers and image features of the successful games, on QGen's device."""
     device = qgen.output.weight.device
     for rows in games.successful().split(_BATCH_SIZE):
         questions, answers = games.dialogues(rows)
@@ -301,5 +313,5 @@ def _words(questions: Tensor) -> list[list[int]]:
 
 
 def _clock(device: torch.device) -> float:
-    """Return a time in seconds. On a CPU it is processor time, which other programs do not stretch."""
+    """Return a time in seconds. On a CPU it is process time, which other programs' load does not affect."""
     return time.process_time() if device.type == "cpu" else time.perf_counter()

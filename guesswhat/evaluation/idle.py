@@ -23,7 +23,8 @@ def count_idle(oracle: LearnedOracle, questions: Tensor, objects: Objects, targe
     possible = objects.present.to(device).clone()  # [games, objects]
     objects_per_game = possible.shape[1]
 
-    # To the Oracle, each pair of a game and an object is a game of its own, with that object as the target.
+    # To the Oracle, each pair of a game and an object is a game of its own, whose only object is the target.
+    # The tensors go from [games, objects, ...] to [games * objects, 1, ...].
     pairs = Objects(
         boxes=objects.boxes.flatten(0, 1)[:, None].to(device),
         categories=objects.categories.flatten()[:, None].to(device),
@@ -35,14 +36,19 @@ def count_idle(oracle: LearnedOracle, questions: Tensor, objects: Objects, targe
     for turn_questions in questions.unbind(1):  # [games, words]
         is_asked = turn_questions[:, 0] != PAD
         count_before = possible.sum(1)
-        is_undecided = is_asked & (count_before > 1)  # where only the target is left, the Oracle is spared
-        pairs_to_ask = (possible & is_undecided[:, None]).flatten().nonzero()[:, 0]
+        # Where only the target is left, any question is idle, so the Oracle need not be asked. The answers
+        # of such a game all stay 0, which rules nothing out.
+        is_undecided = is_asked & (count_before > 1)
+        needs_answer = possible & is_undecided[:, None]  # [games, objects]
+        pairs_to_ask = needs_answer.flatten().nonzero()[:, 0]  # each is game * objects_per_game + object
         answers = targets.new_zeros(possible.shape)  # [games, objects]
         for start in range(0, len(pairs_to_ask), EVALUATION_BATCH):
             batch = pairs_to_ask[start : start + EVALUATION_BATCH]
+            game_of_pair = batch // objects_per_game
             with taped(oracle.oracle):  # a faster way to run the model's LSTM
-                answers.view(-1)[batch] = answer(oracle, turn_questions[batch // objects_per_game], batch)
-        answers_for_target = answers.gather(1, targets[:, None])
+                answers.view(-1)[batch] = answer(oracle, turn_questions[game_of_pair], batch)
+        answers_for_target = answers.gather(1, targets[:, None])  # [games, 1]
         possible &= answers == answers_for_target
-        idle += int((is_asked & (possible.sum(1) == count_before)).sum())
+        ruled_out_nothing = possible.sum(1) == count_before
+        idle += int((is_asked & ruled_out_nothing).sum())
     return idle

@@ -1,8 +1,8 @@
 """Confidence intervals, and the power calculation that tells how many seeds a study needs.
 
 The report takes `mean_interval` over seeds, to compare methods. `guesswhat.score` takes `success_interval`
-over test games, to describe one agent. docs/report.md tells how well the intervals over seeds cover the
-truth when runs can collapse.
+over test games, to describe one agent. Its *success* is the percentage of games that it wins.
+docs/report.md tells how often the intervals over seeds cover the true mean if some training runs collapse.
 
 A *tail* is the probability that the truth lies beyond one given end of an interval. A two-sided 95% interval
 has two tails of 0.025.
@@ -17,11 +17,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special  # scipy.stats has the same quantiles, but is much slower to import
 
-TAIL = 0.025  # of a 95% interval
+TAIL = 0.025  # one tail of a two-sided 95% interval
 POWER = 0.8  # the probability with which a planned study should reach a verdict
 MOST_SEEDS = 1000  # the power calculation looks no further
-_ROUNDING_ERROR = 1e-9
-_NO_VARIANCE = 1e-12
+_ROUNDING_ERROR = 1e-9  # values that differ by no more than this count as equal
+_NO_VARIANCE = 1e-12  # a variance up to this counts as zero
 
 
 class Interval(NamedTuple):
@@ -47,10 +47,10 @@ def mean_interval(
 ) -> Interval:
     """Return Student's t interval for the mean: the sample mean, plus or minus t standard errors.
 
-    The interval is cut to `limits`, which are the lowest and the highest value that the mean can have.
+    The interval is clipped to `limits`, which are the lowest and the highest value that the mean can have.
 
-    A single value gives no interval. Nor do values that agree exactly, as seeds can on a few test games:
-    their standard error of zero would claim a certainty that they do not give.
+    A single value gives no interval. Nor do values that are all equal, which can happen by chance if there
+    are few test games. Their standard error is zero, and an interval of no width would claim certainty.
     """
     estimate = fmean(values)
     if max(values) - min(values) <= _ROUNDING_ERROR:
@@ -73,7 +73,8 @@ def success_interval(won: Sequence[bool], pictures: Sequence[Hashable]) -> tuple
     if picture_count < 2:
         return 0.0, 100.0
     t = float(special.stdtrit(picture_count - 1, 1 - TAIL))
-    shrinkage = t**2 / _effective_games(won, pictures)  # how far Wilson's interval is drawn toward a half
+    # This is z^2 / n in Wilson's formula. The larger it is, the more the interval is pulled toward 50%.
+    shrinkage = t**2 / _effective_games(won, pictures)
     centre = success + shrinkage / 2
     half_width = math.sqrt(shrinkage * success * (1 - success) + shrinkage**2 / 4)
     low = 100 * (centre - half_width) / (1 + shrinkage)
@@ -88,12 +89,14 @@ def _effective_games(won: Sequence[bool], pictures: Sequence[Hashable]) -> float
     variance is zero, as when every game is won, each picture counts as one game.
     """
     success = fmean(won)
-    games = Counter(pictures)
-    wins = Counter(picture for picture, is_won in zip(pictures, won, strict=True) if is_won)
-    squared_residuals = sum((wins[picture] - success * count) ** 2 for picture, count in games.items())
-    variance = squared_residuals * len(games) / (len(games) - 1) / len(won) ** 2
+    games_of = Counter(pictures)  # by picture
+    wins_of = Counter(picture for picture, is_won in zip(pictures, won, strict=True) if is_won)
+    squared_residuals = sum((wins_of[picture] - success * count) ** 2 for picture, count in games_of.items())
+    picture_count = len(games_of)
+    variance = squared_residuals * picture_count / (picture_count - 1) / len(won) ** 2
     if variance <= _NO_VARIANCE:
-        return len(games)
+        return picture_count
+    # n independent games would have the variance p (1 - p) / n. Solve that for n.
     return min(len(won), success * (1 - success) / variance)
 
 
@@ -107,12 +110,13 @@ def seeds_to_detect(values: Sequence[float], effect: float, tail: float) -> floa
     confidence limit of the standard deviation, at the level POWER, from the chi-squared distribution.
     """
     degrees_of_freedom = len(values) - 1
-    chi_squared = special.chdtri(degrees_of_freedom, POWER)
-    deviation = stdev(values) * math.sqrt(degrees_of_freedom / chi_squared)
+    chi_squared = special.chdtri(degrees_of_freedom, POWER)  # the quantile at 1 - POWER
+    upper_stdev = stdev(values) * math.sqrt(degrees_of_freedom / chi_squared)
 
+    # Try every number of seeds at once, and take the smallest that is enough.
     seeds = np.arange(2, MOST_SEEDS + 1)
     t_for_level = special.stdtrit(seeds - 1, 1 - tail)
     t_for_power = special.stdtrit(seeds - 1, POWER)
-    smallest_detectable_effect = (t_for_level + t_for_power) * deviation / np.sqrt(seeds)
+    smallest_detectable_effect = (t_for_level + t_for_power) * upper_stdev / np.sqrt(seeds)
     enough = seeds[smallest_detectable_effect <= effect]
     return int(enough[0]) if len(enough) else math.inf

@@ -3,7 +3,7 @@
 A question is about an *attribute* ("is it red?"), an *object* ("is it a dog?") or a *super-category*, which
 is a group of objects ("is it an animal?"). language.py adds the data's own category names to these lists.
 
-The lists are model-labelled: a language model wrote them.
+The lists are model-labelled: a language model wrote them, not a human annotator.
 """
 
 
@@ -45,7 +45,8 @@ ATTRIBUTES = {
     "location": REGIONS | PLACES | _RELATIONS,
 }
 
-# The last word of each of COCO's categories, and then other words that players use for objects.
+# The last word of each category of the COCO dataset ("light" for "traffic light"), and then other words that
+# players use for objects.
 OBJECTS = _words("""
     person bicycle car motorcycle airplane bus train truck boat light hydrant sign meter bench bird cat dog
     horse sheep cow elephant bear zebra giraffe backpack umbrella handbag tie suitcase frisbee skis snowboard

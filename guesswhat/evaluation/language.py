@@ -1,8 +1,8 @@
 """Measure the language of an agent's questions, for the report.
 
 The measures are those of Shekhar et al. (2019): the length and the diversity of the questions, how often a
-game repeats a question, and what follows a Yes. Two more test the paper's claim that tempering makes
-dialogues go from coarse to fine.
+game repeats a question, and what follows a Yes. Two more test the claim of Zhao & Tresp (2018) that tempered
+training makes dialogues go from coarse questions to fine ones.
 
 Most measures rest on a question's *type*, which comes from its keywords (see keywords.py). The type is a kind
 of attribute ("is it red?"), an object ("is it a dog?"), a super-category ("is it an animal?"), or other.
@@ -17,7 +17,7 @@ from guesswhat.data.wording import tokenize, wordings
 from guesswhat.evaluation import keywords
 
 TYPES = (*keywords.ATTRIBUTES, "object", "super_category", "other")
-_LONGEST_NAME = 3  # the most words of a category's name that is looked for in a question
+_LONGEST_NAME = 3  # in words. A category with a longer name is not recognised in a question
 
 Dialogue = Sequence[tuple[str, str]]  # each question with its answer
 
@@ -36,13 +36,16 @@ class _ParsedTurn(NamedTuple):
 
 
 class QuestionParser:
-    """Tells a question's type by its keywords. Attribute wins over object, and object over super-category."""
+    """Tells a question's type by its keywords.
+
+    A question with keywords of several types gets the first in TYPES, so "a red car?" is about colour.
+    """
 
     def __init__(self, categories: Iterable[str] = (), super_categories: Iterable[str] = ()) -> None:
         """Add the names of the data's categories and super-categories to the keywords.
 
-        The data's names outrank the keywords. A name that the data has as both, as COCO has "person", counts
-        as an object.
+        A keyword for an object stops being one if the data uses it as a super-category. A name that the data
+        has both as a category and as a super-category, as COCO has "person", counts as an object.
         """
         group_names = _as_in_questions(super_categories)
         self._objects = (keywords.OBJECTS - group_names) | _as_in_questions(categories)
@@ -84,7 +87,7 @@ def _as_in_questions(names: Iterable[str]) -> set[str]:
 
 
 def _phrases(words: tuple[str, ...]) -> set[str]:
-    """Return every run of words that could name a category, also without the ending of a plural."""
+    """Return every n-gram of up to _LONGEST_NAME words, each also with a plural's "s" or "es" removed."""
     phrases: set[str] = set()
     for start in range(len(words)):
         for length in range(1, _LONGEST_NAME + 1):
@@ -104,7 +107,7 @@ def _location(words: tuple[str, ...]) -> Literal["region", "place"] | None:
 def measure_questions(
     questions: Sequence[str], parse: QuestionParser, count: int, seed: int
 ) -> dict[str, float]:
-    """Return the mean length of `count` randomly drawn questions, their diversity, and each type's share.
+    """Draw `count` questions at random. Return their mean length, their diversity, and each type's share.
 
     Lexical diversity is the type-token ratio: distinct words over all words. Question diversity is the same
     for whole questions. Both fall as a corpus grows, so agents can be compared only at the same `count`.
@@ -125,19 +128,25 @@ def measure_questions(
 def measure_dialogues(dialogues: Sequence[Dialogue], parse: QuestionParser) -> dict[str, float]:
     """Return the measures of whole dialogues, in percent. A measure with no case to count is left out.
 
-    - `repeats`: the games in which a question is asked twice.
-    - `after_super_category`: after a Yes to a super-category, the next questions that are more specific.
-    - `after_object`: after a Yes to an object, the next questions that are about an attribute.
-    - `narrows_category`: the games with a Yes to a super-category, and later a Yes to an object.
-    - `narrows_position`: the games with a Yes to a region, and later a Yes to a place.
+    Each is a share of games or of questions:
+
+    - `repeats`: of all games, those in which a question is asked twice.
+    - `after_super_category`: of the questions that follow a Yes to a super-category, those that are about
+      an object or an attribute.
+    - `after_object`: of the questions that follow a Yes to an object, those that are about an attribute.
+    - `narrows_category`: of all games, those with a Yes to a super-category, and later a Yes to an object.
+    - `narrows_position`: of all games, those with a Yes to a region ("left"), and later a Yes to a place
+      within a region ("far left").
     """
     games = []
     for dialogue in dialogues:
         games.append([_ParsedTurn(parse(question), answer.lower() == "yes") for question, answer in dialogue])
     attributes = keywords.ATTRIBUTES
+    # For each game: the questions that got a Yes, their types, and their locations.
     confirmed = [_confirmed_questions(turns) for turns in games]
     types = [[question.type for question in questions] for questions in confirmed]
     locations = [[question.location for question in questions] for questions in confirmed]
+    # For each measure: a boolean for every game or question that it counts.
     cases = {
         "repeats": [len({turn.question.words for turn in turns}) < len(turns) for turns in games],
         "after_super_category": [
@@ -171,4 +180,5 @@ def _confirmed_questions(turns: Sequence[_ParsedTurn]) -> list[Question]:
 
 
 def _comes_before(coarse: str, fine: str, sequence: Sequence[str | None]) -> bool:
+    """Tell whether `fine` occurs anywhere after the first `coarse`."""
     return coarse in sequence and fine in sequence[sequence.index(coarse) :]

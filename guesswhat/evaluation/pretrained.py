@@ -1,4 +1,7 @@
-"""Measure the three pretrained models on the recorded test dialogues, where no game is played."""
+"""Measure the pretrained Oracle, Guesser and QGen on the dialogues of the test split.
+
+No game is played here. Each model is only asked to predict its part of the dataset's dialogues.
+"""
 
 from functools import partial
 from typing import Any
@@ -18,7 +21,7 @@ from guesswhat.training.supervised import measure
 
 
 def describe_pretraining(scorer: Scorer, team: QGenTeam) -> dict[str, Any]:
-    """Return the fields of `Results` that are about the supervised agent and the data."""
+    """Return the fields of `Results` (storage/results.py) about the pretrained models and the data."""
     recipe = team.features.recipe  # how the image features were made
     return {
         "models": score_models(scorer, team),
@@ -31,8 +34,9 @@ def describe_pretraining(scorer: Scorer, team: QGenTeam) -> dict[str, Any]:
 
 def score_models(scorer: Scorer, team: QGenTeam) -> dict[str, dict[str, float]]:
     """Return each model's loss and accuracy on the test split, at the task on which it was pretrained."""
-    # Each of these functions turns a chunk of games into one model's examples. A bidirectional QGen is
-    # measured `without_leak`, so that neither direction can read the recorded words from the other.
+    # Each of these functions turns a chunk of games into one model's examples. A bidirectional QGen writes a
+    # question from both ends, and under teacher forcing each direction could read the true words from the
+    # other. `without_leak` is the forward pass that prevents this.
     examples_of = {
         team.oracle: partial(oracle_examples, team.oracle),
         team.guesser: partial(guesser_examples, team.guesser),
@@ -42,21 +46,23 @@ def score_models(scorer: Scorer, team: QGenTeam) -> dict[str, dict[str, float]]:
     for model, make_examples in examples_of.items():
         examples = (make_examples(chunk.tensors, device=team.device) for chunk in scorer.chunks("test"))
         scores[model.role] = measure(model, examples)
-    if team.qgen.directions > 1:  # two directions make no probability model, and so have no perplexity
+    # The two directions of a bidirectional QGen do not define one distribution over questions. Its loss is
+    # therefore no log-likelihood, and is dropped so that the report does not show it as a perplexity.
+    if team.qgen.directions > 1:
         scores["qgen"].pop("loss", None)
     return scores
 
 
 @torch.no_grad()
 def oracle_confusion(scorer: Scorer, team: QGenTeam) -> list[list[int]]:
-    """Count the test questions, with a row for each recorded answer and a column for each of the Oracle's."""
-    kinds = len(ANSWERS)
-    counts = torch.zeros(kinds * kinds, dtype=torch.long)
+    """Return the Oracle's confusion matrix on the test questions, as counts [true answer][its answer]."""
+    answer_count = len(ANSWERS)
+    counts = torch.zeros(answer_count * answer_count, dtype=torch.long)
     for chunk in scorer.chunks("test"):
         examples = oracle_examples(team.oracle.eval(), chunk.tensors, team.device)
         for start in range(0, len(examples.rows), EVALUATION_BATCH):
             with taped(team.oracle):  # a faster way to run the model's LSTM
-                logits, recorded = examples.predict(examples.rows[start : start + EVALUATION_BATCH])
-            cells = recorded * kinds + logits.argmax(1)  # each question's place in the flattened matrix
+                logits, true_answers = examples.predict(examples.rows[start : start + EVALUATION_BATCH])
+            cells = true_answers * answer_count + logits.argmax(1)  # indices into the flattened matrix
             counts += cells.cpu().bincount(minlength=len(counts))
-    return counts.view(kinds, kinds).tolist()
+    return counts.view(answer_count, answer_count).tolist()

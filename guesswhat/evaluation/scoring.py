@@ -1,7 +1,8 @@
-"""The one scorer. The pipeline's stages and `guesswhat.score` both use it, so a player has one score.
+"""Score players. The pipeline and `guesswhat.score` both use `Scorer`, so they give a player the same score.
 
-It has a team (see teams.py) play the recorded games of a split, each with its recorded target. *Success* is
-the percentage of games in which the guess is that target.
+A *team* is a questioner and a guesser, with the Oracle that answers them (see teams.py). It plays the
+*recorded* games of a split: it gets the dataset's pictures and targets, and makes its own dialogues.
+*Success* is the percentage of games in which the team's guess is the target.
 """
 
 import logging
@@ -32,20 +33,20 @@ from guesswhat.tempering import Single
 
 log = logging.getLogger(__name__)
 
-_UNKNOWN_WORDS_NAMED = 5
+_UNKNOWN_WORDS_NAMED = 5  # how many of the commonest unknown words are reported
 
 
 @dataclass
 class Misunderstandings:
-    """Counts the turns of a text questioner that the Oracle could not take as they were meant."""
+    """Counts the turns in which the Oracle could not follow a questioner that writes text."""
 
     turns: int = 0
-    cut_turns: int = 0  # those that held more than one question, of which only the first was answered
+    cut_turns: int = 0  # turns that held several questions, of which only the first was answered
     turns_with_unknown_words: int = 0
     unknown_words: Counter[str] = field(default_factory=Counter)
 
     def add(self, played: Played) -> None:
-        """Count these games too. QGen writes the Oracle's own tokens, so its games add nothing."""
+        """Add these games to the counts. QGen writes tokens and not text, so its games add nothing."""
         self.cut_turns += played.cut_turns
         for dialogue in played.written or []:
             for question, _ in dialogue:
@@ -62,7 +63,7 @@ class Misunderstandings:
 
 @dataclass(frozen=True)
 class Scorer:
-    """Plays a project's recorded games."""
+    """Has a team play a project's recorded games, and measures the outcome."""
 
     games: Path  # the folder of the prepared games
     vocabulary: Vocabulary
@@ -70,7 +71,7 @@ class Scorer:
     crops: Crops | None = None  # the image features of the objects, if the players see them
 
     def chunks(self, split: str, limit: int | None = None) -> Iterator[Chunk]:
-        """Yield the games of a split, or only its first `limit` games."""
+        """Yield the games of a split, a few thousand at a time. `limit` stops after so many games in all."""
         for table in read_chunks(split_path(self.games, split)):
             if limit is not None and limit <= len(table):
                 yield self._chunk(table.take(np.arange(limit)))
@@ -96,17 +97,17 @@ class Scorer:
         other_oracle: Oracle | None = None,
         noise_levels: Sequence[float] = (),
     ) -> Run:
-        """Return all the scores of one row of runs.csv, and write the test games into `played_file`.
+        """Return all the scores of the team, as a row for runs.csv. Write its test games into `played_file`.
 
-        The test games are played again with `other_oracle`, which the team did not learn with, and at each
-        of the `noise_levels`, which are shares of the Oracle's answers that get flipped.
+        To test robustness, the test games are played again with `other_oracle`, which the team did not train
+        with, and at each of the `noise_levels`, which are shares of the Oracle's answers that get flipped.
         """
-        test = _TestTotals(team)
+        totals = _TestTotals(team)
         with writing_played(played_file) as file:
             for played in self.play(team, "test"):
                 file.write(b"".join(msgspec.json.encode(game) + b"\n" for game in as_records(played)))
-                test.add(played)
-        run = test.as_run(name, self.seed, valid_success=_success(self.play(team, "valid")))
+                totals.add(played)
+        run = totals.as_run(name, self.seed, valid_success=_success(self.play(team, "valid")))
 
         if isinstance(team, QGenTeam):
             run = self._add_scores_of_qgen(run, team)
@@ -120,13 +121,14 @@ class Scorer:
         return run
 
     def _add_scores_of_qgen(self, run: Run, team: QGenTeam) -> Run:
-        """Add what is measured only for a learned policy: sampled play, new objects, no-repeat decoding."""
+        """Add the scores that only QGen has: in sampled play, on new objects, and with no-repeat decoding."""
         # In sampled play, QGen's words are drawn at temperature 1. The guess is still the likeliest object.
         generator = torch.Generator(team.device).manual_seed(self.seed)
         sampler = Tempered(Single(1.0), generator, guess_tau=0.0)
         sampled_success = _success(team.play(chunk, sampler) for chunk in self.chunks("test"))
         run = replace(run, sampled_success=sampled_success)
 
+        # These games are on training pictures, about objects that no training game has as its target.
         new_objects = [self._chunk(table) for table in new_object_games(self.games)]
         if new_objects:
             run = replace(
@@ -135,6 +137,7 @@ class Scorer:
                 new_objects_sampled_success=_success(team.play(chunk, sampler) for chunk in new_objects),
             )
 
+        # No-repeat decoding forbids QGen to ask a question twice. A team may have played that way already.
         if team.rules.decoding.no_repeats:
             return replace(run, no_repeats_success=run.success)
         decoding = replace(team.rules.decoding, no_repeats=True)
@@ -175,7 +178,7 @@ class _TestTotals:
 
     def as_run(self, name: str, seed: int, valid_success: float) -> Run:
         """Return the totals as the percentages and means of a row of runs.csv."""
-        text = self.misunderstandings
+        counts = self.misunderstandings
         return Run(
             method=name,
             seed=seed,
@@ -185,9 +188,9 @@ class _TestTotals:
             questions=self.questions / self.games,
             after_questions=[100 * wins / self.games for wins in self.wins_after_each_turn.tolist()],
             idle_questions=_percent(self.idle_questions, self.questions),
-            cut_turns=_percent(text.cut_turns, text.turns),
-            unknown_word_questions=_percent(text.turns_with_unknown_words, text.turns),
-            commonest_unknown_words=" ".join(text.commonest_unknown_words),
+            cut_turns=_percent(counts.cut_turns, counts.turns),
+            unknown_word_questions=_percent(counts.turns_with_unknown_words, counts.turns),
+            commonest_unknown_words=" ".join(counts.commonest_unknown_words),
         )
 
 

@@ -1,7 +1,7 @@
 """The two kinds of team that the scorer can score. A team is a questioner and a guesser, with their Oracle.
 
-In a `QGenTeam`, QGen writes tokens. In a `TextTeam`, a function writes text: the user's own, or the planner.
-Both play through the game loop of game/rollout.py, and both return what happened as `Played`.
+In a `QGenTeam`, QGen writes tokens. In a `TextTeam`, a function writes text: the user's own, or the planner
+of models/planner.py. Both kinds play through the game loop of game/rollout.py, and return a `Played`.
 """
 
 from abc import ABC, abstractmethod
@@ -39,10 +39,10 @@ from guesswhat.models.tape_reader import taped
 
 @dataclass(frozen=True)
 class Chunk:
-    """A few thousand recorded games. A large split is played a chunk at a time, to bound the memory."""
+    """A few thousand games of the dataset. A large split is played a chunk at a time, to limit memory use."""
 
-    table: pa.Table
-    tensors: Games
+    table: pa.Table  # a row for each game
+    tensors: Games  # the same games as tensors
     vocabulary: Vocabulary
     seed: int  # with a game's id, this decides which answers a noisy Oracle flips
 
@@ -59,9 +59,9 @@ class Played:
     questions: Tensor  # [games, turns, words]
     answers: Tensor  # [games, turns], as tokens
     guesses: Tensor  # [games], an index into each game's objects
-    # Only a `TextTeam` fills in the last two.
-    written: list[Dialogue] | None = None  # the dialogues in the questioner's own spelling
-    cut_turns: int = 0  # how many turns held more than one question
+    # Only a `TextTeam` fills in the last two fields.
+    written: list[Dialogue] | None = None  # the dialogues as the questioner wrote them, before tokenizing
+    cut_turns: int = 0  # how many turns held several questions, and were cut to the first
 
     @property
     def wins(self) -> int:
@@ -74,14 +74,14 @@ class Played:
 
 @dataclass(frozen=True)
 class Team(ABC):
-    """To have a team play with another Oracle or by other rules, use `dataclasses.replace`."""
+    """What the scorer needs of a team. For another Oracle or other rules, use `dataclasses.replace`."""
 
     oracle: Oracle
     rules: GameSettings
 
     @abstractmethod
     def play(self, chunk: Chunk) -> Played:
-        """Play each game once, with its recorded target."""
+        """Play each game once, with the target that the dataset gives it."""
 
     @abstractmethod
     def wins_after_each_turn(self, played: Played) -> list[int]:
@@ -89,7 +89,7 @@ class Team(ABC):
 
     @abstractmethod
     def answerer(self) -> LearnedOracle:
-        """Return the Oracle as it answers this team's questions."""
+        """Return the Oracle model in the wrapper through which it answers this team's questions."""
 
 
 @dataclass(frozen=True)
@@ -104,10 +104,11 @@ class QGenTeam(Team):
 
     @cached_property
     def _engine(self) -> Engine:
+        """The object that plays whole batches of games (see game/engine.py)."""
         return new_engine(Players(self.oracle, self.qgen, self.guesser), self.rules, search=self.search)
 
     def play(self, chunk: Chunk, sampler: Sampler | None = None) -> Played:
-        """Play each game once. With a `sampler`, QGen's words are drawn instead of searched for."""
+        """Play each game once. With a `sampler`, QGen's words are sampled, and `search` is not used."""
         rollout = self._engine.play(self._batch(chunk), sampler)
         return Played(chunk, rollout.questions, rollout.answers, rollout.guesses)
 
@@ -115,6 +116,7 @@ class QGenTeam(Team):
     def wins_after_each_turn(self, played: Played) -> list[int]:
         """Have the Guesser read the first turn of each dialogue, then the first two, and so on."""
         batch = self._batch(played.chunk)
+        # A fact is a question's tokens followed by its answer's token.
         facts = append_answers(played.questions, played.answers)  # [games, turns, words + 1]
         wins = facts.new_zeros(self.rules.max_questions)
         for rows in torch.arange(len(facts), device=self.device).split(EVALUATION_BATCH):
@@ -134,9 +136,9 @@ class QGenTeam(Team):
 
 @dataclass(frozen=True)
 class TextTeam(Team):
-    """An `ask` function and a `guess` function. They play on the CPU, `batch_size` games at a time."""
+    """An `ask` and a `guess` function (see game/views.py). They play on the CPU, in batches of games."""
 
-    has_met_unknown_words: bool  # whether the Oracle's training questions had any; see `TextOracle`
+    has_met_unknown_words: bool  # whether the Oracle saw `<unk>` in training. If not, it answers N/A to it
     ask: Ask
     guesser: FunctionGuesser
     batch_size: int
@@ -152,7 +154,7 @@ class TextTeam(Team):
         cut_turns = 0
         for start in range(0, len(chunk.games), self.batch_size):
             rows = slice(start, start + self.batch_size)
-            questioner, loop = self._talk(chunk, rows)
+            questioner, loop = self._play_dialogues(chunk, rows)
             questions.append(loop.questions)
             answers.append(loop.answers)
             guesses += self.guesser(chunk.games[rows], questioner.dialogues)
@@ -167,20 +169,22 @@ class TextTeam(Team):
             cut_turns=cut_turns,
         )
 
-    def _talk(self, chunk: Chunk, rows: slice) -> tuple[FunctionQuestioner, Dialogues]:
+    def _play_dialogues(self, chunk: Chunk, rows: slice) -> tuple[FunctionQuestioner, Dialogues]:
         """Run the game loop on these rows of the chunk, until all their dialogues have ended."""
         games = chunk.games[rows]
-        openings = [self._opening(game.picture) for game in games]
+        initial_views = [self._initial_view(game.picture) for game in games]
         game_ids = [game.id for game in games]
-        questioner = FunctionQuestioner(self.ask, chunk.vocabulary, self.rules, openings, game_ids)
+        questioner = FunctionQuestioner(self.ask, chunk.vocabulary, self.rules, initial_views, game_ids)
         oracle = self.answerer()
         oracle.begin(chunk.tensors.objects_with_crops(rows), chunk.tensors.targets[rows])
         loop = Dialogues(questioner, questioner.rules, noise_seeds=mix(chunk.tensors.ids[rows], chunk.seed))
         loop.finish(oracle)
+        # The loop hands the questioner each answer before the next question, so the last answer is still due.
         questioner.record(loop.answers[:, -1])
         return questioner, loop
 
-    def _opening(self, picture: Picture) -> QuestionerView:
+    def _initial_view(self, picture: Picture) -> QuestionerView:
+        """Return what `ask` is shown of a game before its first question."""
         detections = self.detections.get(picture.id, ())
         return QuestionerView([], partial(self.open_picture, picture), detections=detections)
 

@@ -1,10 +1,10 @@
-"""Plan the trials of `guesswhat tune`, and tell the report whether a method still is as tuning left it.
+"""Plan the trials of `guesswhat tune`, and tell the report whether a method has changed since its tuning.
 
-An *entry* is one item of `methods` in params.yaml. A *trial* is an entry with one point of the grid that the
-section `tune` gives. Every entry gets the same number of trials, so that no method is favoured.
+An *entry* is one item of `methods` in params.yaml. A *trial* is an entry with one point of the grid of
+hyperparameters in the section `tune`. Every entry gets the same number of trials, so no method is favoured.
 
-A trial always sets a learning rate. Some entries have a second setting to tune: the highest temperature of a
-tempered method, or the weight of an entropy bonus.
+A trial always sets a learning rate. Some entries have a second setting to tune: the highest temperature at
+which a tempered method samples its words, or the weight of an entropy bonus.
 """
 
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ from guesswhat.evaluation.controls import find_reruns, find_untempered_reruns
 from guesswhat.storage.keys.current import settings_hash
 from guesswhat.storage.keys.job import Job
 
-# What people are shown for each second setting, by its key in the section `tune`.
+# The display name of each second setting, by its key in the section `tune`.
 SECOND_SETTINGS = {"tau": "highest temperature", "entropy_bonus": "entropy weight"}
 
 
@@ -40,7 +40,7 @@ class Trial(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The name of the entry that the trial runs as, such as `single--0_001--1_5`."""
+        """The trial's name as a method: `single--0_001--1_5` for learning rate 0.001 and temperature 1.5."""
         parts = [self.entry]
         for value in (self.learning_rate, self.second_value):
             if value:
@@ -54,8 +54,10 @@ class Tuning(NamedTuple):
     record: Tuned  # what `guesswhat tune` wrote into params.yaml
     rate_key: str  # the learning rate that was tuned: `lr` or `guesser_lr`
     choice: str  # the entry's present values, in words
-    holds: bool  # false once a setting, a plug-in, the code or the data has changed
-    shares_seeds: bool  # whether a seed of the trials has since been put among the study's `seeds`
+    holds: bool  # whether the settings, the code and the data are still those that it was tuned with
+    # Whether a seed of the trials is now among the study's `seeds`. The entry was chosen for doing well with
+    # that seed, so its score would be biased upward.
+    shares_seeds: bool
 
 
 def second_setting(params: Params, entry: str) -> str | None:
@@ -76,7 +78,8 @@ def rate_key(params: Params, entry: str) -> str:
 def followers(params: Params) -> list[str]:
     """Return the entries that get no trials, and take the learning rate that is chosen for REINFORCE.
 
-    These are REINFORCE's reruns. With another learning rate they would no longer be reruns.
+    These are the *reruns*: entries that differ from REINFORCE only in their random numbers (see controls.py).
+    With a learning rate of their own, they would no longer show what chance alone does.
     """
     if "reinforce" not in params.methods:
         return []
@@ -96,6 +99,8 @@ def trials_of(params: Params, entry: str) -> list[Trial]:
     if second_key:
         points = product(sorted(grid.lr), sorted(getattr(grid, second_key)))
         return [Trial(entry, learning_rate, value) for learning_rate, value in points]
+    # An entry with a second setting has len(lr) * len(tau) trials, since both second settings must list
+    # equally many values. Spread as many learning rates over the grid's range, evenly on a log scale.
     learning_rates = grid.lr
     if len(grid.tau) > 1:
         learning_rates = np.geomspace(min(grid.lr), max(grid.lr), len(grid.lr) * len(grid.tau)).tolist()
@@ -129,10 +134,11 @@ def second_setting_values(params: Params, trial: Trial) -> dict[str, Any]:
         return {"entropy_bonus": value}
 
     def rescaled(tau: float) -> float:
-        """Stretch the temperatures above 1, so that the entry's highest becomes the trial's."""
+        """Scale a temperature's excess over 1, such that the entry's highest temperature becomes `value`."""
         if tau <= 1:
             return tau
-        return round(1 + (tau - 1) * (value - 1) / (max(temperatures(method)) - 1), 6)
+        highest = max(temperatures(method))
+        return round(1 + (tau - 1) * (value - 1) / (highest - 1), 6)
 
     if isinstance(method, ParallelSettings):
         return {"taus": [rescaled(tau) for tau in method.taus]}
@@ -143,19 +149,19 @@ def second_setting_values(params: Params, trial: Trial) -> dict[str, Any]:
 
 def worded(params: Params, trial: Trial) -> str:
     """Return the trial's values in words, such as "rate 0.001, highest temperature 1.5"."""
-    learning_rate = "rate" if rate_key(params, trial.entry) == "lr" else "the Guesser's rate"
-    words = f"{learning_rate} {trial.learning_rate:g}"
+    rate_name = "rate" if rate_key(params, trial.entry) == "lr" else "the Guesser's rate"
+    description = f"{rate_name} {trial.learning_rate:g}"
     second_key = second_setting(params, trial.entry)
     if second_key:
-        words += f", {SECOND_SETTINGS[second_key]} {trial.second_value:g}"
-    return words
+        description += f", {SECOND_SETTINGS[second_key]} {trial.second_value:g}"
+    return description
 
 
 def tuning_of(params: Params, inputs: Mapping[str, str] | None = None) -> dict[str, Tuning]:
-    """Return how each tuned entry was tuned, and whether that tuning still holds.
+    """Return how each tuned entry was tuned, and whether anything has changed since.
 
-    `inputs` has the hash of the code, the plug-ins and the data behind each entry's runs. If it is not given,
-    only the settings are checked.
+    `inputs` has, for each entry, a hash of the code (the user's plug-ins included) and of the data that its
+    runs use now. If `inputs` is not given, only the settings are checked for changes.
     """
     records = params.report.tuned or {}
     tunings = {}

@@ -1,7 +1,8 @@
-"""What there is to play with when there is no project: an exported agent, and the user's photos.
+"""The *arena* supplies the agents and the pictures for `guesswhat play`, to the web page and the terminal.
 
-The page and the terminal both ask an *arena* for their pictures and agents. project.py has the subclass that
-adds a project's test pictures and all its runs.
+The class here needs no project. It has the user's photos, and one *exported* agent, which is loaded from a
+self-contained folder such as `data/agent`. Its subclass in project.py adds a project's test pictures and all
+its *runs*. A run is one method trained with one seed.
 """
 
 from collections.abc import Sequence
@@ -16,23 +17,23 @@ from guesswhat.data.records import Game
 from guesswhat.game.text import candidates
 from guesswhat.play.photos import Photo, read_photo
 
-Playable = Game | Photo  # a recorded game or a user's photo. Each has a `picture` and `objects`
+Playable = Game | Photo  # a game of the dataset, or a user's photo. Each has a `picture` and `objects`
 
 
 class Arena:
     """The agents that can play, and the numbered pictures, or *scenes*, that they can play on."""
 
     def __init__(self, agent: Agent, saved: Path, photos: Sequence[Path] = ()) -> None:
-        self.agent = agent  # the exported one
+        self.agent = agent  # the exported agent, which is the default player
         self.method = agent.card["method"]
         self.seed = agent.card["seed"]
-        self.data = agent.card.get("data", SOURCES[agent.card["source"]])  # what it was trained on, in words
+        self.data = agent.card.get("data", SOURCES[agent.card["source"]])  # describes the training data
         self.max_questions = agent.rules.max_questions
         self.vocabulary = agent.vocabulary
-        self.seeds: dict[str, list[int]] = {self.method: [self.seed]}  # of each method that can play
+        self.seeds: dict[str, list[int]] = {self.method: [self.seed]}  # the runs that can play, by method
         self.scenes: list[Game | Path] = list(photos)
         self.saved = saved  # the file to which finished games can be added
-        # The detector and the image network take about a second for each photo.
+        # The detector and the image network take about a second for each photo, so their results are cached.
         self._photo = lru_cache(16)(self._detect_objects)
         self._seen_photo = lru_cache(2)(self._see_photo)
 
@@ -43,11 +44,11 @@ class Arena:
 
     def preview(self, scene: Playable) -> bytes:
         """Return the scene's picture as a JPEG for the page."""
-        assert isinstance(scene, Photo)
+        assert isinstance(scene, Photo)  # only the subclass has games of the dataset
         return scene.preview()
 
     def seed_of(self, method: str, seed: int | None = None) -> int:
-        """Check that the run is there, and return its seed. The default is the one that the report shows."""
+        """Check that the run exists, and return its seed. Without a `seed`, take the method's first."""
         if method not in self.seeds:
             raise GuessWhatError(f"method: {method!r} is not allowed; use one of {', '.join(self.seeds)}")
         seeds = self.seeds[method]
@@ -59,11 +60,11 @@ class Arena:
         return seed
 
     def run(self, method: str, seed: int) -> Agent:
-        """Return the agent of a run that is listed in `seeds`. Here there is only the exported one."""
+        """Return the agent of a run that is listed in `seeds`. This class has only the exported agent."""
         return self.agent
 
     def see(self, scene: Playable) -> SeenPicture:
-        """Return the scene as the players are given it."""
+        """Return the scene as the models' inputs: its objects, image features and detections."""
         assert isinstance(scene, Photo)
         return self._seen_photo(scene)
 
@@ -75,7 +76,10 @@ class Arena:
         temperature: float = 0.0,
         sampling_seed: int | None = None,
     ) -> Conversation:
-        """Begin a game on the scene, in which this run asks and guesses."""
+        """Begin a game on the scene, in which the run with this `method` and `seed` asks and guesses.
+
+        Above temperature 0, the agent's words are sampled with `sampling_seed`.
+        """
         return self.run(method, seed).converse(self.see(scene), temperature, sampling_seed)
 
     def _detect_objects(self, file: Path) -> Photo:

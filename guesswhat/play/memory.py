@@ -1,7 +1,7 @@
 """What server.py remembers between requests: the games in progress, and the uploaded photos.
 
 Both are limited in number, so that a server that runs for long does not fill the machine's memory. Python's
-dicts keep their order, so the first item of each is the one to forget first.
+dicts keep their order, so the first item of a dict is the one to forget first.
 """
 
 import secrets
@@ -11,16 +11,17 @@ from guesswhat.play.photos import Photo
 
 GAMES_KEPT = 500
 UPLOADS_KEPT = 20
-# Each change to a photo's boxes makes a new `Photo`, so that none ever changes under a game. All versions of
-# one upload share its bytes, and so take little memory.
+# Editing a photo's boxes makes a new `Photo`, so that a game in progress keeps the objects that it began
+# with. All versions of one upload share the same bytes, so many versions take little memory.
 PHOTO_VERSIONS_KEPT = 1000
 _FIRST_PHOTO_NUMBER = 2**40  # far above the numbers of the scenes that the server starts with
 
 
 class ServerMemory:
-    """Games by id, and photos by scene number. Both are random, so nobody can guess another person's.
+    """Holds games by id, and uploaded photos by *scene number*, which is how the page names a picture.
 
-    This class has no lock of its own: the server changes it only while it holds one.
+    The ids and the numbers are random, so that nobody can guess those of another person's game or photo.
+    This class is not thread-safe. The server holds its own lock whenever it changes anything here.
     """
 
     def __init__(self) -> None:
@@ -28,7 +29,7 @@ class ServerMemory:
         self._photos: dict[int, Photo] = {}
 
     def add_game(self, game: InteractiveGame) -> str:
-        """Remember the game, and return its id. If there are too many, forget the one left longest."""
+        """Remember the game, and return its id. If there are too many, forget the least recently used."""
         game_id = secrets.token_urlsafe(12)
         self._games[game_id] = game
         if len(self._games) > GAMES_KEPT:
@@ -55,9 +56,10 @@ class ServerMemory:
         return self._photos.get(number)
 
     def _count_uploads(self) -> int:
+        """Count the distinct files. The versions of one upload hold the very same bytes object."""
         return len({id(photo.content) for photo in self._photos.values()})
 
     def _forget_oldest_photo(self) -> None:
-        """Forget its games too, since they would keep its bytes in memory."""
+        """Forget the oldest photo, and also the games on it, which would keep its bytes in memory."""
         oldest = self._photos.pop(next(iter(self._photos)))
         self._games = {game_id: game for game_id, game in self._games.items() if game.scene is not oldest}

@@ -12,10 +12,10 @@ class NewGame(Struct, forbid_unknown_fields=True):
 
     mode: Literal["oracle", "watch", "ask"]
     scene: int  # the number of the picture
-    # The rest is for "watch" alone, which shows one or two agents.
-    target: int = 0
-    methods: Annotated[list[str], Meta(max_length=2)] = []  # by default, that of the exported agent
-    seeds: Annotated[list[int], Meta(max_length=2)] = []  # by default, each method's first
+    # The other fields are used only in the mode "watch", in which one or two agents look for `target`.
+    target: int = 0  # an index into the picture's objects
+    methods: Annotated[list[str], Meta(max_length=2)] = []  # if empty, the default agent's method
+    seeds: Annotated[list[int], Meta(max_length=2)] = []  # if empty, each method's first training seed
     temperature: Annotated[float, Meta(ge=0, le=HIGHEST_TEMPERATURE)] = 0
 
 
@@ -33,7 +33,9 @@ class EditedScene(Struct, forbid_unknown_fields=True):
 class _Move(Struct, tag_field="move", kw_only=True):
     """A move in a game. Its field "move" tells which kind, as in {"move": "answer", "answer": "Yes"}."""
 
-    turn: int | None = None  # if this is given, the move is refused unless the game is still at that turn
+    # The game's count of moves, as the page last saw it. If the count has changed since, the move is refused,
+    # so that a request that is sent twice does not make two moves. None skips this check.
+    turn: int | None = None
 
 
 class AnswerMove(_Move, tag="answer"):
@@ -45,7 +47,7 @@ class AskMove(_Move, tag="ask"):
 
 
 class ChooseMove(_Move, tag="choose"):
-    object: int  # its index
+    object: int  # an index into the picture's objects
 
 
 class SaveMove(_Move, tag="save"):

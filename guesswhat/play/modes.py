@@ -2,7 +2,7 @@
 
 In a game, a questioner asks about a picture's objects to find the target, which only the Oracle knows. The
 Oracle answers Yes, No or N/A, and at the end the questioner guesses. Objects are named by their index.
-The `Arena` supplies the trained agents, and a scene is a picture with its objects.
+The `Arena` supplies the trained agents and the *scenes*, each of which is a picture with its objects.
 """
 
 import random
@@ -20,7 +20,7 @@ from guesswhat.play.photos import Photo
 from guesswhat.play.saved import add_games
 
 YOU = "you"  # the person's name as a player
-HIGHEST_TEMPERATURE = 10  # that a person may choose for `Watch`
+HIGHEST_TEMPERATURE = 10  # the highest sampling temperature that a person may choose in `Watch`
 
 
 class OutOfTurn(GuessWhatError):
@@ -32,21 +32,22 @@ class Board:
     """What one questioner has asked, believes and guessed."""
 
     player: str  # a method's name, or YOU
-    seed: int | None = None  # with which the agent was trained; None for the person
-    temperature: float | None = None  # at which the agent draws its words; 0 is greedy
-    sampling_seed: int | None = None  # of those draws
+    seed: int | None = None  # the agent's training seed; None for the person
+    temperature: float | None = None  # the temperature at which the agent samples its words; 0 is greedy
+    sampling_seed: int | None = None  # the seed of that sampling
     dialogue: list[tuple[str, str]] = field(default_factory=list)  # questions and answers
-    question: str | None = None  # that waits for an answer
+    question: str | None = None  # the question that waits for an answer
     belief: list[float] | None = None  # the agent's probability for each object
     guess: int | None = None
-    unknown_words: list[str] = field(default_factory=list)  # of the last question that the person typed
+    # The words of the person's last question that are not in the Oracle's vocabulary.
+    unknown_words: list[str] = field(default_factory=list)
 
     @property
     def title(self) -> str:
         return "You" if self.seed is None else title(self.player)
 
     def update_from(self, conversation: Conversation) -> None:
-        """Show the agent's dialogue and belief, and its next question or else its guess."""
+        """Copy the agent's dialogue and belief, and have it ask its next question or else make its guess."""
         self.dialogue = conversation.dialogue
         self.question = conversation.ask()
         self.belief = conversation.belief()
@@ -54,9 +55,11 @@ class Board:
 
 
 class InteractiveGame:
-    """What the three modes share. Each mode overrides the moves that it allows; the others are refused here.
+    """The base class of the three modes. A mode overrides the moves that it allows.
 
-    `moves` names those of `answer`, `ask` and `choose` that may be called now. With none, the game is over.
+    The attribute `moves` lists which of the methods `answer`, `ask` and `choose` may be called now. When it
+    is empty, the game is over. The versions of those methods in this class only raise `OutOfTurn`, since a
+    mode never lists a move that it does not override.
     """
 
     answerer = "oracle"  # who answered, as a saved game records it
@@ -66,7 +69,8 @@ class InteractiveGame:
         self.scene = scene
         self.boards: list[Board] = []  # one for each questioner
         self.moves: list[str] = []
-        self.turn = 0  # the server counts the moves here, so that a move can say which state it was meant for
+        # How many moves have been made. The server counts them, to refuse a move from an outdated page.
+        self.turn = 0
         self.saved = False
         self._target: int | None = None
 
@@ -107,6 +111,7 @@ class InteractiveGame:
             raise OutOfTurn("save is out of turn: the game is not over")
         if self.saved:
             return
+        # A user's photo is written to the disk now, since the saved game refers to its file.
         game = self.scene.save_beside(self.arena.saved) if isinstance(self.scene, Photo) else self.scene
         game = game._replace(target=self._target)
         lines = []
@@ -171,7 +176,11 @@ class BeTheOracle(InteractiveGame):
         self._replay(answers)
 
     def _replay(self, answers: list[str]) -> None:
-        """Start afresh and give these answers. The agent plays greedily, so it asks the same questions."""
+        """Start a new conversation, and give it these answers.
+
+        A conversation cannot go back a turn, so this is how `undo` works. The agent does not sample, so it
+        asks the same questions again.
+        """
         self._conversation = self.arena.start(self.scene, self.arena.method, self.arena.seed)
         self._target = None
         self._let_the_agent_move()
@@ -217,7 +226,7 @@ class Watch(InteractiveGame):
 class BeTheQuestioner(InteractiveGame):
     """The person asks the learned Oracle about a target that is drawn at random, and then guesses."""
 
-    _target: int
+    _target: int  # never None in this mode
 
     def __init__(self, arena: Arena, scene: Playable) -> None:
         super().__init__(arena, scene)
@@ -228,7 +237,7 @@ class BeTheQuestioner(InteractiveGame):
         self.moves = ["ask", "choose"]
 
     def ask(self, question: str) -> None:
-        """Add the question and the Oracle's answer to the dialogue. The agents' limit on questions holds."""
+        """Add the question and the Oracle's answer to the dialogue. The agents' question limit applies."""
         self._expect("ask")
         vocabulary = self.arena.vocabulary
         if vocabulary.words_of(question) == ["?"]:

@@ -1,4 +1,4 @@
-"""The user's own photos, named on the command line or uploaded to the page, as scenes to play on.
+"""The user's own photos, named on the command line or uploaded to the web page, for playing games on.
 
 A detector finds a photo's objects, and the user may correct them. A photo stays in memory, and is written to
 the disk only when a game on it is saved.
@@ -27,12 +27,14 @@ from guesswhat.storage.formats import replacing
 
 MAX_PHOTO_BYTES = 30_000_000
 TOO_LARGE = f"a photo may have {MAX_PHOTO_BYTES // 10**6} MB; save a smaller copy"
-# Only a JPEG can be decoded at a reduced size. Any other photo is held whole, in up to 16 bytes a pixel.
+# The limit for formats other than JPEG. A JPEG can be decoded directly at a reduced size, but any other
+# format must first be decoded in full, which takes up to 16 bytes of memory for each pixel.
 _MAX_PIXELS = 70_000_000
 _PREVIEW_SIZE = (1600, 1600)
 
-# All photos are decoded and detected in this one thread, so many uploads at once need the memory of one.
-# A lock would not do: each thread's allocator keeps what that thread has freed.
+# All decoding and detection runs in this one thread, so that simultaneous uploads need no more memory than a
+# single upload. Taking turns under a lock would not achieve that: malloc keeps freed memory in a pool for
+# each thread, so every request's thread would hold on to a photo's worth.
 _PHOTO_THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="photos")
 
 
@@ -40,10 +42,10 @@ _PHOTO_THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="photos")
 class Photo:
     """A photo with its objects. It is kept compressed, and decoded whenever its pixels are needed."""
 
-    content: bytes  # of its file, or of a reduced copy if it was very large
+    content: bytes  # the photo's file, or a scaled-down JPEG if the photo was very large
     picture: Picture  # its id, name and size
-    detections: list[Detection]  # all that the detector saw, which some agents are shown
-    objects: list[Object]  # those that a game can be about
+    detections: list[Detection]  # the detector's whole output, which is an input of some questioners
+    objects: list[Object]  # the possible targets: the confident detections, or the user's corrections
 
     @classmethod
     def detected(cls, name: str, content: bytes, agent: Agent) -> Self:
@@ -54,7 +56,7 @@ class Photo:
 
     @classmethod
     def _decode_and_detect(cls, name: str, content: bytes, agent: Agent) -> Self:
-        """Do the work of `detected`. Of a very large photo, only a reduced copy is kept, shown and saved."""
+        """Do the work of `detected`. A very large photo is replaced by a scaled-down copy."""
         try:
             image, original_size = decode(io.BytesIO(content), most_pixels=_MAX_PIXELS)
         except BadPicture as error:
@@ -82,7 +84,8 @@ class Photo:
         return _PHOTO_THREAD.submit(_decode, self.content).result()
 
     def preview(self) -> bytes:
-        """Return a JPEG for the page. The pixels never leave the thread, so waiting requests hold none."""
+        """Return a screen-sized JPEG for the page."""
+        # Both steps run in the photo thread, so only one photo's decoded pixels are in memory at a time.
         return _PHOTO_THREAD.submit(lambda: as_preview(_decode(self.content))).result()
 
     @property
@@ -96,9 +99,10 @@ class Photo:
         )
 
     def save_beside(self, games_file: Path) -> Game:
-        """Write the photo, upright and without EXIF data, and return a game on it that has no dialogue yet.
+        """Write the photo next to the file of saved games, upright and without EXIF data.
 
-        The photos of the games in played.jsonl go into the folder played.photos.
+        If that file is played.jsonl, the photo goes into the folder played.photos. Return a record of a game
+        on the written photo, whose id, target and dialogue are placeholders for the caller to fill in.
         """
         stem = games_file.name.partition(".")[0]
         file_name = f"{stem}.photos/{self.picture.id}.jpg"
@@ -131,7 +135,7 @@ def find_photos(path: Path) -> list[Path]:
 
 
 def read_photo(file: Path) -> bytes:
-    """Return a file's bytes. Of a file that is too large, read only enough for `Photo` to refuse it."""
+    """Return a file's bytes. Stop one byte past the limit, which is enough for `Photo` to refuse it."""
     try:
         with file.open("rb") as stream:
             return stream.read(MAX_PHOTO_BYTES + 1)

@@ -1,4 +1,8 @@
-"""What there is to play with in a trained project: its test pictures, and all its runs."""
+"""Supply `guesswhat play` with a trained project's test pictures, and with all its runs.
+
+A *run* is one method trained with one seed. The base class in arena.py has only the *exported* agent, which
+is the one run that the pipeline has copied to `data/agent`. A *scene* is a picture with its objects.
+"""
 
 import logging
 from collections import defaultdict
@@ -36,8 +40,9 @@ class TrainedProject(Arena):
     def __init__(self, folder: Path, saved: Path, photos: Sequence[Path] = ()) -> None:
         super().__init__(Agent.load(folder / paths.AGENT, named_plugins(folder)), saved, photos)
         project = Project.open(folder)
+        # The exported agent will be given the project's image features, so it must not be out of date.
         try:
-            project.checked(AGENT)  # it must fit the project, whose image features it is about to be given
+            project.checked(AGENT)
         except GuessWhatError as error:
             raise GuessWhatError(
                 f"{error}. `guesswhat play --agent {paths.AGENT}` needs no project"
@@ -55,13 +60,14 @@ class TrainedProject(Arena):
         self._add_methods_that_load()
 
     def _add_methods_that_load(self) -> None:
-        """List the seeds of every method in `seeds`, unless its first run is out of date or damaged."""
+        """Add each trained method to `self.seeds`, unless its first run is out of date or damaged."""
         for method, seeds in _stored_runs(self._project).items():
             try:
                 self.run(method, seeds[0])
             except GuessWhatError as error:
                 log.warning("%s is left out: %s", method, error)
                 continue
+            # The exported agent's seed stays on offer, even if it is not among the stored runs.
             exported = [seed for seed in self.seeds.get(method, []) if seed not in seeds]
             self.seeds[method] = seeds + exported
 
@@ -69,7 +75,10 @@ class TrainedProject(Arena):
         return self._cached_run(method, seed)
 
     def _load_run(self, method: str, seed: int) -> Agent:
-        """Return the exported agent with this run's players in it, so that all share one image network."""
+        """Return a copy of the exported agent with this run's players in it.
+
+        All runs thus share the exported agent's image network and detector, which are loaded only once.
+        """
         if (method, seed) == (self.method, self.seed):
             return self.agent
         project = self._project
@@ -78,13 +87,18 @@ class TrainedProject(Arena):
         if project.has_params:
             is_given_detections = project.params.is_given_detections(method)
         else:
+            # Without params.yaml, assume that detections were stored because the questioner needs them.
             is_given_detections = bool(self._detections)
         card = self.agent.card | {"is_given_detections": is_given_detections}
+        # The run plays by the whole project's decoding rules, such as no-repeat decoding, and by its own.
         project_decoding = DecodingSettings(**self.agent.card["game"].get("decoding", {}))
         return replace(self.agent, card=card, players=players, decoding=project_decoding.plus(run_decoding))
 
     def preview(self, scene: Playable) -> bytes:
-        """Return the picture as a JPEG. A project whose agents are blind may lack it, and shows grey."""
+        """Return the picture as a JPEG, or a grey square if its file is missing.
+
+        A project whose agents use no image features can be trained without the picture files.
+        """
         if isinstance(scene, Photo):
             return super().preview(scene)
         if scene.picture in self.pictures:
@@ -92,7 +106,7 @@ class TrainedProject(Arena):
         return as_preview(Image.new("RGB", (8, 8), "#eeeeee"))
 
     def see(self, scene: Playable) -> SeenPicture:
-        """Return the scene as the players are given it. A test picture has its features stored."""
+        """Return the scene as the models' inputs. For a test picture, the project has them stored."""
         if isinstance(scene, Photo):
             return super().see(scene)
         picture = scene.picture
@@ -108,7 +122,10 @@ class TrainedProject(Arena):
 
 
 def named_plugins(folder: Path) -> list[str]:
-    """Return the models' plug-ins, if this folder is a project. An exported agent can play without one."""
+    """Return the plug-ins that params.yaml names for the models: the user's modules that they may import.
+
+    If the folder has no usable params.yaml, return none, since an exported agent can play without a project.
+    """
     try:
         return load_stored_params(folder).model_plugins
     except GuessWhatError:
@@ -116,7 +133,8 @@ def named_plugins(folder: Path) -> list[str]:
 
 
 def _stored_runs(project: Project) -> dict[str, list[int]]:
-    """Return the seeds of each method that has been trained, in the order of the report if there is one."""
+    """Return the seeds of each method that has been trained, in the report's order if they were scored."""
+    # The method `supervised` is the pretrained models, which lie in data/models and not in data/runs.
     runs = [(SUPERVISED, seed) for seed in project.pretrained_seeds or [0]]
     trained = []
     for file in (project.folder / paths.RUNS).glob("*/*/guesser.safetensors"):
@@ -125,7 +143,8 @@ def _stored_runs(project: Project) -> dict[str, list[int]]:
             trained.append((method, int(seed_name)))
     runs += sorted(trained)
 
-    # DVC leaves the runs of a deleted method behind, so the scores decide which runs count.
+    # When a method is deleted from params.yaml, DVC leaves its runs on the disk. So if there are scores, only
+    # the runs that were scored are kept.
     evaluation = project.folder / paths.EVALUATION
     if (evaluation / "scores.json").exists():
         scored = [(run.method, run.seed) for run in Results.load(evaluation).runs]

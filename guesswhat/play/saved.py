@@ -1,7 +1,7 @@
 """The file that `guesswhat play` saves finished games to.
 
 It has one game on each line, as JSON in the layout of the GuessWhat?! dataset. Several servers may share the
-file, so it is changed under a lock, and replaced as a whole.
+file, so it is changed under a lock, and replaced atomically.
 """
 
 import gzip
@@ -17,7 +17,7 @@ from guesswhat.storage.locks import file_lock
 
 
 def add_games(path: Path, games: list[dict[str, Any]]) -> None:
-    """Add those of the games that the file lacks, with ids that go on from its highest."""
+    """Append the games that are not yet in the file. Their ids continue from the file's highest id."""
     path = path.resolve()
     try:
         with file_lock(path.with_name(f"{path.name}.lock")):
@@ -29,17 +29,17 @@ def add_games(path: Path, games: list[dict[str, Any]]) -> None:
 def _rewrite_with(path: Path, games: list[dict[str, Any]]) -> None:
     """Write the file's lines and then the new games. A file that is gzipped stays so, whatever its name."""
     if path.exists() and path.stat().st_size > 0:
-        present = list(read_whole_games(path))  # each game as a record, and as the JSON of its line
+        saved_games = list(read_whole_games(path))  # a pair for each game: its `Game`, and its JSON as a dict
         with unzipped(path) as file:
             lines = file.read().splitlines()
             is_gzipped = isinstance(file, gzip.GzipFile)
     else:
-        present = []
+        saved_games = []
         lines = []
         is_gzipped = path.suffix == ".gz"
 
-    known = {_identity(line) for _, line in present}
-    last_id = max((record.id for record, _ in present), default=0)
+    known = {_identity(as_json) for _, as_json in saved_games}
+    last_id = max((record.id for record, _ in saved_games), default=0)
     for game in games:
         if _identity(game) not in known:
             known.add(_identity(game))
@@ -52,5 +52,5 @@ def _rewrite_with(path: Path, games: list[dict[str, Any]]) -> None:
 
 
 def _identity(game: dict[str, Any]) -> str:
-    """Return a text that two games share if they differ in nothing but their ids."""
+    """Return a string that is equal for two games if they differ in nothing but their ids."""
     return json.dumps(game | {"id": None}, sort_keys=True)

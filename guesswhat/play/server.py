@@ -28,14 +28,14 @@ from guesswhat.play.photos import MAX_PHOTO_BYTES, TOO_LARGE, Photo
 
 _MAX_REQUEST_BYTES = 4096
 _MAX_EDIT_BYTES = 8 * _MAX_REQUEST_BYTES  # an edit lists all the objects of a photo
-_MAX_NAME_LENGTH = 200  # of an uploaded file
-_UPLOADS_AT_ONCE = 2  # any others wait unread, and take no memory
+_MAX_NAME_LENGTH = 200  # an uploaded file's name is cut to this many characters
+_UPLOADS_AT_ONCE = 2  # further uploads wait with their bodies unread, and so take no memory
 _LOOPBACK = ["127.0.0.1", "localhost"]
 
 
 def listen(arena: Arena, host: str, port: int) -> BaseWSGIServer:
     """Return a server that is bound to the port. Its `serve_forever` starts answering."""
-    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # or it would log every request
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # at INFO, it logs every request
     return make_server(host, port, create_app(arena, host), threaded=True)
 
 
@@ -44,7 +44,8 @@ def create_app(arena: Arena, host: str = "127.0.0.1") -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = _MAX_REQUEST_BYTES
     if host in _LOOPBACK:
-        # Another site could point its own name at this machine, so requests for other names are refused.
+        # This prevents DNS rebinding, in which another site points its own host name at this machine.
+        # A request with any other name in its Host header is refused.
         app.config["TRUSTED_HOSTS"] = _LOOPBACK
 
     api = _Api(arena)
@@ -71,11 +72,12 @@ class _Api:
         self._arena = arena
         self._memory = ServerMemory()
         self._lock = threading.Lock()  # held while a game is played, or the memory is changed
-        # Always the same threads read the uploads, because each thread's allocator keeps what it has freed.
+        # Uploads are read in a fixed set of threads, because malloc keeps freed memory in a pool for each
+        # thread. If each request's own thread read its upload, the server's memory would keep growing.
         self._upload_threads = ThreadPoolExecutor(_UPLOADS_AT_ONCE, thread_name_prefix="uploads")
 
     def describe_arena(self) -> Response:
-        """Tell the page what there is to play with."""
+        """Reply with the methods and seeds that can play, the number of scenes, and the limits."""
         arena = self._arena
         return jsonify(
             data=arena.data,
@@ -85,14 +87,15 @@ class _Api:
             max_questions=arena.max_questions,
             scenes=len(arena.scenes),
             file=arena.saved.name,
-            categories=arena.vocabulary.categories[1:],  # the first stands for any unknown category
+            categories=arena.vocabulary.categories[1:],  # without the placeholder for an unknown category
             largest_photo=MAX_PHOTO_BYTES,
         )
 
     def upload_photo(self) -> Response:
         """Detect the objects of the photo in the request's body, and reply with the new scene's number."""
-        # Another site's page can post a form here, but not this type.
-        # Besides, a form's file would be written to the disk.
+        # Requiring this content type prevents cross-site request forgery: a browser lets another site's page
+        # post a form here, but not this type. It also keeps the photo off the disk, where Flask would put
+        # a large file that came in a form.
         if request.mimetype != "application/octet-stream":
             abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send the file itself, as application/octet-stream")
         request.max_content_length = MAX_PHOTO_BYTES
@@ -149,6 +152,7 @@ class _Api:
         move = _read_body(messages.AnyMove)
         with self._lock:
             game = self._game(game_id)
+            # A move from a page that shows an earlier state, as after a double click, must not be made.
             if move.turn is not None and move.turn != game.turn:
                 raise OutOfTurn("that move was not made, because the game had already gone on")
             match move:
@@ -200,7 +204,7 @@ def _page() -> Response:
 
 def _read_body(message_type: Any) -> Any:
     """Return the request's JSON as a type of messages.py, or refuse the request."""
-    # Another site's page can post a form here, but not JSON.
+    # This prevents cross-site request forgery: a browser lets another site's page post a form, but not JSON.
     if not request.is_json:
         abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send application/json")
     try:

@@ -1,7 +1,7 @@
 """`guesswhat play --terminal`: the three modes of modes.py as prompts, for where there is no browser.
 
 The `Arena` supplies the trained agents and the scenes, each of which is a picture with its objects. A
-terminal cannot show the picture, so the objects are listed with their places. The person sees them numbered
+terminal cannot show the picture, so the objects are listed with their boxes. The person sees them numbered
 from 1, while the code indexes them from 0.
 """
 
@@ -26,7 +26,7 @@ from guesswhat.play.photos import Photo
 from guesswhat.report.terminal import plain_table
 
 _ANSWER_KEYS = {"y": "Yes", "n": "No", "a": "N/A"}
-_LIKELIEST_SHOWN = 3  # objects, after each answer
+_LIKELIEST_SHOWN = 3  # how many of the agent's likeliest objects are printed after each answer
 
 
 def play_in_terminal(arena: Arena) -> None:
@@ -82,7 +82,7 @@ def _list_objects(scene: Playable) -> None:
 
 
 def _edit_objects(photo: Photo, arena: Arena) -> Photo:
-    """Let the person drop and add objects until an empty line, and return the photo with the result."""
+    """Let the person drop and add objects until an empty line, and return the edited photo."""
     name = _printable(photo.picture.file_name)
     click.echo(f"This is {name}. A number drops that object, and Enter starts.")
     click.echo("To add one, give its category and the four percentages, as in: cup 50 40 10 20")
@@ -106,7 +106,11 @@ def _edit_objects(photo: Photo, arena: Arena) -> Photo:
 
 
 def _apply_change(photo: Photo, words: list[str], arena: Arena) -> Photo:
-    """Drop an object for ["2"], or add one for ["cup", "50", "40", "10", "20"]. Else raise ValueError."""
+    """Return the photo after one typed change, which is given split into `words`.
+
+    "2" drops the second object. "cup 50 40 10 20" adds a cup whose box has this centre, width and height, in
+    percent of the picture. A change of any other form raises ValueError.
+    """
     objects = candidates(photo.objects)  # each is a category and a box
     if len(words) == 1:
         number = int(words[0])
@@ -130,7 +134,7 @@ def _be_the_oracle(arena: Arena, scene: Playable) -> InteractiveGame:
     """The person answers the agent's questions, and sees its belief change."""
     click.echo("Pick one in secret. Answer y for Yes, n for No, or a for N/A.")
     game = BeTheOracle(arena, scene)
-    [board] = game.boards
+    [board] = game.boards  # a board holds one questioner's dialogue, belief and guess
     while board.question:
         key = click.prompt(board.question, type=click.Choice(list(_ANSWER_KEYS), case_sensitive=False))
         game.answer(_ANSWER_KEYS[key])
@@ -220,5 +224,5 @@ def _object_name(scene: Playable, index: int) -> str:
 
 
 def _printable(text: str) -> str:
-    """Remove control characters, so that an escape code in the data cannot reach the terminal."""
+    """Remove control characters, so that an escape sequence in a name cannot reach the terminal."""
     return "".join(character for character in text if character.isprintable())
