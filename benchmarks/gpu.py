@@ -30,13 +30,13 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import PAPER_METHODS
 from guesswhat.device import gpu_name, gpu_problem, pick_device
 from guesswhat.game.fast.choice import new_engine
-from guesswhat.game.replay import Scripted
+from guesswhat.game.replay import TimingSampler
 from guesswhat.game.search import Greedy
 from guesswhat.jobs.interleave import interleave
 from guesswhat.training.cuda_graph import WARM_UP_STEPS, choose_step
 from guesswhat.training.policy_gradient import Learner
 
-Figures = dict[str, Any]
+Numbers = dict[str, Any]
 
 # The size of one of the paper's runs.
 EPOCHS = 80
@@ -48,7 +48,7 @@ TOTAL_SECONDS = 450  # the limit of all the work
 PART_SECONDS = 100  # the limit of each part; the tests get what is left
 
 
-def time_uncaptured(work: Workload) -> Figures:
+def time_uncaptured(work: Workload) -> Numbers:
     """Time ordinary steps of REINFORCE and Parallel-TPG, and one validation."""
     steps = _steps_per_round(work) * (ROUNDS + 1)
     groups = {method: [engine_step(work, method, steps)] for method in ("reinforce", "parallel")}
@@ -59,7 +59,7 @@ def time_uncaptured(work: Workload) -> Figures:
     }
 
 
-def time_captured(work: Workload) -> Figures:
+def time_captured(work: Workload) -> Numbers:
     """Time steps that are replayed as CUDA graphs: each of the paper's methods alone, and all at once."""
     steps = {method: _captured_step(work, method) for method in PAPER_METHODS}
     groups = {method: [step] for method, step in steps.items()}
@@ -67,13 +67,13 @@ def time_captured(work: Workload) -> Figures:
     return {"step_ms": _step_milliseconds(work, groups)}
 
 
-def train_briefly(work: Workload) -> Figures:
+def train_briefly(work: Workload) -> Numbers:
     """Return the learning curves of a short training, to be compared with the CPU's."""
     torch.set_num_threads(1)
     return {"curves": curves.learning_curves(work.device, work.shrink)}
 
 
-def measure_memory(work: Workload) -> Figures:
+def measure_memory(work: Workload) -> Numbers:
     """Return the most that one run takes of the card, without its games."""
     players = work.players()
     learner = Learner(players, PAPER_METHODS["reinforce"], RULES, work.settings, seed=0)
@@ -86,7 +86,7 @@ def measure_memory(work: Workload) -> Figures:
     return {"a_run_reserved_bytes": torch.cuda.max_memory_reserved(), "card_used_bytes": total - free}
 
 
-PARTS: dict[str, Callable[[Workload], Figures]] = {
+PARTS: dict[str, Callable[[Workload], Numbers]] = {
     "uncaptured": time_uncaptured,
     "captured": time_captured,
     "curves": train_briefly,
@@ -101,7 +101,7 @@ class PartRunner:
         self.deadline = time.monotonic() + TOTAL_SECONDS
         self.failures: dict[str, str] = {}
 
-    def measure(self, part: str, device: str, shrink: int) -> Figures:
+    def measure(self, part: str, device: str, shrink: int) -> Numbers:
         """Return the figures of one of the PARTS, or none if it fails."""
         arguments = ["-m", "benchmarks.gpu", f"--part={part}", f"--device={device}", f"--shrink={shrink}"]
         output = self.run(f"{part} on {device}", arguments, PART_SECONDS)
@@ -135,10 +135,10 @@ class PartRunner:
         return None if name in self.failures else output
 
 
-def measure_all(device: str, shrink: int, tests: Sequence[str]) -> Figures:
+def measure_all(device: str, shrink: int, tests: Sequence[str]) -> Numbers:
     """Run all the parts, compare the curves with the CPU's, and run the GPU tests among `tests`."""
     runner = PartRunner()
-    figures: Figures = {"torch": torch.__version__}
+    figures: Numbers = {"torch": torch.__version__}
     for part in PARTS:
         figures |= runner.measure(part, device, shrink)
 
@@ -157,7 +157,7 @@ def measure_all(device: str, shrink: int, tests: Sequence[str]) -> Figures:
     return figures | projected_minutes(figures) | {"failures": runner.failures}
 
 
-def projected_minutes(figures: Figures) -> dict[str, float]:
+def projected_minutes(figures: Numbers) -> dict[str, float]:
     """Return the minutes of the paper's four runs with their validation, in each way that was timed."""
     uncaptured = figures.get("uncaptured_step_ms")
     if not uncaptured:  # then the validation was not timed either
@@ -207,7 +207,7 @@ def _validation_seconds(work: Workload) -> float:
     """Return the time of playing the real set's validation games, scaled up from one batch."""
     engine = new_engine(work.players(), RULES)
     batch = work.batch(engine.batch_size)
-    samplers = iter([Scripted(Greedy(), work.script(batch.targets)) for _ in range(ROUNDS + 1)])
+    samplers = iter([TimingSampler(Greedy(), work.script(batch.targets)) for _ in range(ROUNDS + 1)])
     times = time_in_turns({"play": lambda: engine.play(batch, next(samplers))}, ROUNDS)
     return median(times["play"]) * VALID_GAMES / engine.batch_size
 

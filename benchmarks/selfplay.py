@@ -20,7 +20,7 @@ from benchmarks.workload import RULES, Workload
 from guesswhat.config.settings import PAPER_METHODS
 from guesswhat.device import pick_device
 from guesswhat.game.batch import Batch
-from guesswhat.game.replay import Replay, Scripted
+from guesswhat.game.replay import Replay, TimingSampler
 from guesswhat.models.kernels import Affine, has_faster_onednn
 from guesswhat.training.policy_gradient import Learner
 
@@ -74,7 +74,7 @@ def engine_step(work: Workload, method: str, steps: int) -> Step:
 
     def step() -> None:
         batch, script = next(games)
-        learner.sampler = Scripted(sampler, script)
+        learner.sampler = TimingSampler(sampler, script)
         learner.step(batch)
 
     return step

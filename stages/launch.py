@@ -40,7 +40,7 @@ def main(targets: tuple[str, ...], jobs: int | None, dry_run: bool, force: bool,
     if action == "status":
         click.echo(commands.overview(params))
         return
-    with commands.only_launcher():  # no second `guesswhat run` may work on this project meanwhile
+    with commands.launcher_lock():  # no second `guesswhat run` may work on this project meanwhile
         if action == "cancel":
             click.echo(commands.cancel())
             return

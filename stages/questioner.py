@@ -26,7 +26,7 @@ def work(attempt: Attempt) -> None:
     """Score one seed's questioner, and write score.json and the test games as they were played."""
     from guesswhat.agent.pictures import ProjectPictures
     from guesswhat.agent.project import Project
-    from guesswhat.agent.scoring import function_guesser, text_team
+    from guesswhat.agent.text_team import function_guesser, text_team
     from guesswhat.device import threads
     from guesswhat.evaluation.scoring import Scorer
     from guesswhat.game.functions import guess_function

@@ -40,7 +40,7 @@ def work(attempt: Attempt) -> None:
     project = Project(attempt.project, attempt.plugins)
     players = project.players(name, seed).to(device)
     # A method may add decoding rules of its own, such as no-repeat decoding, to those of the game.
-    decoding = rules.decoding.plus(settings["decoding"])
+    decoding = rules.decoding.combined_with(settings["decoding"])
     team = QGenTeam(
         oracle=players.oracle,
         rules=replace(rules, decoding=decoding),

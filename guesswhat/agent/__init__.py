@@ -9,6 +9,7 @@ export.py          writes `data/agent`, a folder with one agent that can be used
 inputs.py          checks the pictures and boxes that a user passes
 sight.py           computes the detections and the image features of a new picture
 scoring.py         `guesswhat.score`, which hands a user's players to the scorer of evaluation/scoring.py
+text_team.py       gives a user's `ask` function the project's Oracle and a guesser
 environment.py     `guesswhat.make_env`, the game as a Gymnasium environment
 parallel_games.py  takes the turns of that environment's games
 pictures.py        opens a project's picture files

@@ -22,7 +22,7 @@ from torch import Tensor
 from guesswhat.agent.conversation import Conversation
 from guesswhat.agent.inputs import AnyPicture, read_objects, read_picture
 from guesswhat.agent.players import TextPlayers, load_players
-from guesswhat.agent.sight import Sight, objects_among, unfamiliar
+from guesswhat.agent.sight import Sight, choose_objects, unfamiliar_warning
 from guesswhat.config.arguments import read_list, read_whole_number
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import (
@@ -114,14 +114,14 @@ class Agent:
         if objects is not None:
             candidates = read_objects(objects, size, self.vocabulary, box_format)
         else:
-            candidates = objects_among(detect(), size, self.vocabulary)
+            candidates = choose_objects(detect(), size, self.vocabulary)
             if len(candidates) < 2:
                 name = picture if isinstance(picture, str | Path) else "picture"
                 raise GuessWhatError(
                     f"{name}: a game needs at least two objects, and the detector finds {len(candidates)}. "
                     "List them as `objects`, or take another photo"
                 )
-        warning = unfamiliar([category for category, _ in candidates], self.vocabulary)
+        warning = unfamiliar_warning([category for category, _ in candidates], self.vocabulary)
         if warning:
             log.warning(warning)
         if seed is not None:

@@ -26,7 +26,8 @@ from guesswhat.agent.agent import Agent
 from guesswhat.agent.parallel_games import EnvironmentParts, ParallelGames
 from guesswhat.agent.pictures import ProjectPictures
 from guesswhat.agent.project import Project
-from guesswhat.agent.scoring import check_player, check_split, function_guesser, seed_of_oracle
+from guesswhat.agent.scoring import as_guess_function, check_player, check_split, seed_of_oracle
+from guesswhat.agent.text_team import function_guesser
 from guesswhat.config.arguments import read_list, read_optional_count, read_whole_number
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.records import ANSWERS
@@ -109,7 +110,7 @@ def _load_parts(project: Project, split: str, seed: int, guess: Guess | Agent | 
         rules=params.game if split == "train" else params.evaluate.applied_to(params.game),
         seed=seed,
         oracle=TextOracle(project.oracle(seed), project.has_met_unknown_words),
-        guesser=function_guesser(project, seed, guess, pictures, project.detections.found),
+        guesser=function_guesser(project, seed, as_guess_function(guess), pictures, project.detections.found),
     )
 
 

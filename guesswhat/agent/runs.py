@@ -72,7 +72,8 @@ def agent_of(project: Project, method: str, seed: int) -> Agent:
     run_folder = project.folder / paths.run(method, seed)
     if (run_folder / "curve.json").exists():
         card["valid_success"] = Curve.load(run_folder).best["valid_success"]
-    combined_decoding = params.game.decoding.plus(decoding)  # the project's decoding rules, and the run's own
+    # The project's rules of decoding apply, and so do the run's own.
+    combined_decoding = params.game.decoding.combined_with(decoding)
     return Agent(card, project.vocabulary, _sight(project, card), players, combined_decoding)
 
 

@@ -2,13 +2,11 @@
 
 A *team* is a questioner, a guesser and the Oracle that answers them (see evaluation/teams.py). The user gives
 the questioner as `ask` and the guesser as `guess`. Each is a loaded `Agent`, or a function (game/views.py).
-
-The pipeline's stage `questioner` also calls `text_team`, so a function gets the same score there as here.
 """
 
 import copy
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +18,7 @@ from guesswhat.agent.players import TextPlayers
 from guesswhat.agent.project import Project
 from guesswhat.agent.runs import agent_of
 from guesswhat.agent.sight import Sight
+from guesswhat.agent.text_team import function_guesser, text_team
 from guesswhat.config.arguments import read_optional_count, read_whole_number
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.schema import one_of
@@ -29,7 +28,7 @@ from guesswhat.data.records import SPLITS
 from guesswhat.device import pick_device, threads
 from guesswhat.evaluation.intervals import success_interval
 from guesswhat.evaluation.scoring import Misunderstandings, Scorer, as_records
-from guesswhat.evaluation.teams import Chunk, Played, QGenTeam, Team, TextTeam
+from guesswhat.evaluation.teams import Chunk, Played, QGenTeam, Team
 from guesswhat.game.functions import FunctionGuesser, guess_function
 from guesswhat.game.players import Players
 from guesswhat.game.views import Ask, Guess
@@ -67,7 +66,7 @@ def score(
     seed = seed_of_oracle(project, [ask, guess])
     scorer = Scorer(project.games, project.vocabulary, seed, project.crops)
     pictures = ProjectPictures(folder)
-    guesser = function_guesser(project, seed, guess, pictures, project.detections.found)
+    guesser = function_guesser(project, seed, as_guess_function(guess), pictures, project.detections.found)
 
     team: Team
     if isinstance(ask, Agent) and isinstance(ask.players, Players):  # the agent's questioner is a QGen
@@ -116,42 +115,11 @@ def seed_of_oracle(project: Project, players: Sequence[object]) -> int:
     return project.first_seed
 
 
-def function_guesser(
-    project: Project,
-    seed: int,
-    guess: Guess | Agent | None,
-    pictures: ProjectPictures,
-    detections: Mapping[int, Sequence[Detection]],
-) -> FunctionGuesser:
-    """Wrap `guess` as a guesser that reads dialogues as text. None means the seed's pretrained Guesser."""
-    if guess is None:
-        guess = guess_function(project.guesser(seed), project.vocabulary)
-    elif isinstance(guess, Agent):
-        guess = guess_function(guess.players.guesser, guess.vocabulary)
-    return FunctionGuesser(guess, pictures.open, detections, project.crops)
-
-
-def text_team(
-    project: Project,
-    seed: int,
-    rules: GameSettings,
-    *,
-    ask: Ask,
-    guesser: FunctionGuesser,
-    batch_size: int,
-    detections: Mapping[int, Sequence[Detection]],
-) -> TextTeam:
-    """Return the team in which `ask` questions the Oracle of this seed, and is shown these `detections`."""
-    return TextTeam(
-        oracle=project.oracle(seed),
-        rules=rules,
-        has_met_unknown_words=project.has_met_unknown_words,
-        ask=ask,
-        guesser=guesser,
-        batch_size=batch_size,
-        open_picture=guesser.open_picture,
-        detections=detections,
-    )
+def as_guess_function(guess: Guess | Agent | None) -> Guess | None:
+    """Return an agent's Guesser as a `guess` function. A function, or None, is returned as it is."""
+    if isinstance(guess, Agent):
+        return guess_function(guess.players.guesser, guess.vocabulary)
+    return guess
 
 
 def _qgen_team(agent: Agent, players: Players, project: Project, seed: int, rules: GameSettings) -> QGenTeam:

@@ -75,7 +75,7 @@ class Sight:
         return torch.nn.functional.normalize(features) if self.recipe["normalize"] else features
 
 
-def objects_among(
+def choose_objects(
     detections: Sequence[Detection], size: Size, vocabulary: Vocabulary
 ) -> list[tuple[str, Box]]:
     """Choose a game's objects among the detections. Return their categories and boxes, from left to right."""
@@ -114,7 +114,7 @@ def _centre_x(detection: Detection) -> float:
     return x + width / 2
 
 
-def unfamiliar(categories: Sequence[str], vocabulary: Vocabulary) -> str:
+def unfamiliar_warning(categories: Sequence[str], vocabulary: Vocabulary) -> str:
     """Return a warning if at least half of a photo's categories never came up in training. Else return ''."""
     unknown = sorted(name for name in set(categories) if not vocabulary.category(name))
     if not unknown or 2 * len(unknown) < len(set(categories)):

@@ -30,7 +30,7 @@ from guesswhat.game.batch import Batch
 from guesswhat.game.engine import EVALUATION_BATCH
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
-from guesswhat.game.replay import Replay, Scripted
+from guesswhat.game.replay import Replay, TimingSampler
 from guesswhat.game.search import Greedy
 from guesswhat.models.base import Model
 from guesswhat.models.beam_search import Search
@@ -204,7 +204,7 @@ def probe_rl(inputs: ProbeInputs, method_name: str) -> Cost:
         if not isinstance(step, CapturedStep):
             # Each game of the batch is played `learner.plays` times, and each play needs a dialogue.
             script = _script(games, params.game, batch.targets.repeat_interleave(learner.plays))
-            learner.sampler = Scripted(sampler, script)
+            learner.sampler = TimingSampler(sampler, script)
         step(batch)
 
     # On a GPU, time neither the steps before the CUDA graph is captured nor the step that captures it.
@@ -322,7 +322,7 @@ def _game_seconds(inputs: ProbeInputs, players: Players, rules: GameSettings, se
             players.qgen.output.bias[MARK] = 30
 
     def play() -> None:
-        sampler = None if engine.search else Scripted(Greedy(), _script(games, rules, batch.targets))
+        sampler = None if engine.search else TimingSampler(Greedy(), _script(games, rules, batch.targets))
         engine.play(batch, sampler)
 
     return seconds_per_call(play, warm_up=1 if is_gpu else 0) / len(batch.targets)

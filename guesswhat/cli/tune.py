@@ -68,7 +68,7 @@ def tune_project(at_once: int | None, dry_run: bool) -> None:
 
     # 1. Train. The *origin* records the settings, code and data behind the runs. If it has changed by the
     # end, the trials no longer describe the project, and their choices must not be written into params.yaml.
-    with commands.only_launcher():  # locks out any other command that starts jobs
+    with commands.launcher_lock():  # locks out any other command that starts jobs
         origin_before = _origin_of_runs(plan)
         progress = _train(plan, at_once)
     changes = origin_before.differences(_origin_of_runs(plan_tuning()))

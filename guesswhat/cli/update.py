@@ -41,7 +41,7 @@ def update_project() -> None:
     # In a clone of our repository, `guesswhat` is a real folder, and `git pull` has already updated dvc.yaml
     # and the scripts. In a user's project it is a symbolic link, and those files must be copied in.
     is_checkout = Path("guesswhat").is_dir() and not Path("guesswhat").is_symlink()
-    with commands.only_launcher():  # no `guesswhat run` may start meanwhile
+    with commands.launcher_lock():  # no `guesswhat run` may start meanwhile
         if not is_checkout:
             _install_pipeline(renewed_graph(paths.GRAPH))
         migrate_params()

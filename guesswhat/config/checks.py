@@ -53,7 +53,7 @@ def refuse_output(key: str, path: Path, project: Path = Path()) -> None:
 
     `key` names the setting or the option that gave the path, for the error message.
     """
-    output = paths.output_around(path, project)
+    output = paths.output_containing(path, project)
     if output:
         raise GuessWhatError(
             f"{key}: {path} lies in {output}, which is written anew whenever its stage runs. "

@@ -111,7 +111,7 @@ def path_in_users_project(path: str | Path = ".") -> Path:
     return project_root / path if is_in_copy else Path(path)
 
 
-def output_around(path: Path, project: Path = Path()) -> Path | None:
+def output_containing(path: Path, project: Path = Path()) -> Path | None:
     """Return the output of the pipeline that is or contains this path, or None if there is none."""
     # Either path may lead through a symbolic link, so each is compared both as written and as resolved.
     spellings = _spellings(path)

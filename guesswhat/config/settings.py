@@ -226,7 +226,7 @@ class DecodingSettings:
     no_repeats: bool = optional(False)  # no-repeat decoding: QGen never asks a question twice
     stop_at: Chance | None = optional(None)  # stop once the Guesser gives an object this probability
 
-    def plus(self, more: "DecodingSettings | None") -> "DecodingSettings":
+    def combined_with(self, more: "DecodingSettings | None") -> "DecodingSettings":
         """Return these rules with `more` added. Where both have a `stop_at`, that of `more` is used."""
         more = more or DecodingSettings()
         return DecodingSettings(
@@ -414,7 +414,7 @@ def rl_settings_of(method: MethodSettings, rl: RLSettings) -> RLSettings:
 
 def rules_of(method: MethodSettings, game: GameSettings) -> GameSettings:
     """Return `game` with this method's rules of decoding added."""
-    return replace(game, decoding=game.decoding.plus(method.decoding))
+    return replace(game, decoding=game.decoding.combined_with(method.decoding))
 
 
 def learning_rate_to_tune(method: MethodSettings, rl: RLSettings) -> Literal["lr", "guesser_lr"] | None:

@@ -17,8 +17,8 @@ ORDERS = ("left", "right", "top", "bottom", "area")
 
 # The one-hot encoding has a slot for each of the first five ranks in each order. An object that comes sixth
 # or later gets all zeros for that order, so the models know only that it is not among the first five.
-MOST_RANKS = 5
-ORDINAL_FEATURES = len(ORDERS) * MOST_RANKS  # the length of one object's encoding
+ENCODED_RANKS = 5
+ORDINAL_FEATURES = len(ORDERS) * ENCODED_RANKS  # the length of one object's encoding
 
 _TIE = 1e-6  # values closer than this count as equal, so that a rounding error cannot break a tie
 

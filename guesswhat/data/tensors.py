@@ -22,7 +22,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from guesswhat.data.features import Crops
-from guesswhat.data.ordinals import MOST_RANKS, rank_objects
+from guesswhat.data.ordinals import ENCODED_RANKS, rank_objects
 from guesswhat.data.records import ANSWERS, Dialogue
 from guesswhat.data.table import one_row_per_picture, read_table, split_path
 from guesswhat.data.vocabulary import PAD, START, UNKNOWN, UNKNOWN_CATEGORY, YES, Vocabulary
@@ -171,9 +171,9 @@ def with_ordinals(objects: Objects, vocabulary: Vocabulary) -> Objects:
     centres_and_extents = boxes[..., 4:8]
     # [games, objects, orders]
     ranks = torch.from_numpy(rank_objects(centres_and_extents, categories, present))
-    # A rank of MOST_RANKS or more matches no slot, and so becomes all zeros.
-    one_hot = ranks[..., None] == torch.arange(MOST_RANKS)  # [games, objects, orders, MOST_RANKS]
-    ordinals = one_hot.flatten(2) & present[..., None]  # [games, objects, orders * MOST_RANKS]
+    # A rank of ENCODED_RANKS or more matches no slot, and so becomes all zeros.
+    one_hot = ranks[..., None] == torch.arange(ENCODED_RANKS)  # [games, objects, orders, ENCODED_RANKS]
+    ordinals = one_hot.flatten(2) & present[..., None]  # [games, objects, orders * ENCODED_RANKS]
     return objects._replace(boxes=torch.cat([boxes, ordinals], dim=2))
 
 

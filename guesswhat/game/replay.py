@@ -46,7 +46,7 @@ class Replay:
 
 
 @dataclass
-class Scripted:
+class TimingSampler:
     """A `Sampler` for benchmarks: it calls `sampler` only for its cost, and returns the actions of `script`.
 
     An untrained QGen writes questions of the greatest length allowed, so timing it would be misleading.

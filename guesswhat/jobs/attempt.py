@@ -140,9 +140,9 @@ class Attempt:
             self._check_key()
             work = importlib.import_module(f"stages.{self.job.script}").work
 
-            # A job that is short or needs the network (`in_place`) is timed here. Any other job times itself
-            # inside `work`, so that importing torch and loading its inputs do not count.
-            timer = timed(self.timing) if self.recipe.in_place else nullcontext()
+            # A job that is short or needs the network (`in_main_process`) is timed here. Any other job times
+            # itself inside `work`, so that importing torch and loading its inputs do not count.
+            timer = timed(self.timing) if self.recipe.in_main_process else nullcontext()
             with timer:
                 training_steps = work(self)
                 if training_steps:
@@ -213,9 +213,9 @@ def work_on(attempts: Sequence[Attempt], needs_gpu: bool = False) -> None:
     log_to_terminal()
     for attempt in attempts:
         attempt.is_alone = len(attempts) == 1
-        # `hide_gpus` sets an environment variable. An `in_place` job runs in the scheduler's own process,
-        # so it must not set that variable, which every process that is started later would inherit.
-        if attempt.hardware.device == "cpu" and not attempt.recipe.in_place:
+        # `hide_gpus` sets an environment variable. An `in_main_process` job runs in the scheduler's own
+        # process, so it must not set that variable, which every process that is started later would inherit.
+        if attempt.hardware.device == "cpu" and not attempt.recipe.in_main_process:
             hide_gpus()
         if needs_gpu and attempt.hardware.device == "auto":
             attempt.hardware = attempt.hardware._replace(device="cuda")

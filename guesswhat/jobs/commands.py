@@ -47,7 +47,7 @@ _ALWAYS_STALE = {"check", "inputs"}
 
 
 @contextmanager
-def only_launcher() -> Iterator[None]:
+def launcher_lock() -> Iterator[None]:
     """Hold a lock that lets only one `guesswhat run` or `guesswhat tune` start jobs in this workspace.
 
     Ctrl-C within the `with` block ends the program with a plain message instead of a traceback.

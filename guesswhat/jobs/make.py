@@ -6,7 +6,7 @@ Every DVC stage, `guesswhat run` and `guesswhat tune` call `make`. The terms use
 - A job's *key* is a hash of its settings, inputs and code. The *store* keeps results under their keys.
 - The *workspace* is the project's folder, where results are linked to the paths that DVC tracks.
 - An *executor* runs jobs in other processes: on this machine (local.py), or on a cluster (slurm.py). A job
-  that is short or needs the network is marked `in_place`, and runs in this process instead.
+  that is short or needs the network is marked `in_main_process`, and runs in this process instead.
 """
 
 import logging
@@ -200,7 +200,7 @@ class _Scheduler:
                 continue  # two methods have the same settings, so this job will reuse the other's result
             # `is_finished` means that the result has reached the store while the job was queued. Running the
             # job then does nothing, so it needs no new process.
-            if attempt.recipe.in_place or self.in_this_process or attempt.is_finished:
+            if attempt.recipe.in_main_process or self.in_this_process or attempt.is_finished:
                 if attempt_for_here is None:
                     attempt_for_here = attempt
             elif self._open_executor().offer(attempt, self.survey.progress[job]):
@@ -289,6 +289,6 @@ class _Scheduler:
             log.error("FAILED %s", first_line)
 
     def _should_retry(self, attempt: Attempt) -> bool:
-        if self.executor is None or attempt.recipe.in_place:
+        if self.executor is None or attempt.recipe.in_main_process:
             return False
         return self.executor.should_retry(attempt, self.tries[attempt.job])

@@ -16,7 +16,7 @@ from PIL import Image
 
 from guesswhat.agent.agent import Agent
 from guesswhat.agent.inputs import read_objects
-from guesswhat.agent.sight import objects_among
+from guesswhat.agent.sight import choose_objects
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.detections import Detection
 from guesswhat.data.images.decoding import SUFFIXES, BadPicture, decode
@@ -66,7 +66,7 @@ class Photo:
         if image.size != original_size:
             content = _as_jpeg(image, quality=95)
         detections = agent.sight.detect(image)
-        objects = objects_among(detections, image.size, agent.vocabulary)
+        objects = choose_objects(detections, image.size, agent.vocabulary)
         return cls(content, picture, detections, _numbered(objects, agent.vocabulary))
 
     def with_objects(self, objects: Sequence[Candidate], vocabulary: Vocabulary) -> Self:

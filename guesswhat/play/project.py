@@ -92,7 +92,9 @@ class TrainedProject(Arena):
         card = self.agent.card | {"is_given_detections": is_given_detections}
         # The run plays by the whole project's decoding rules, such as no-repeat decoding, and by its own.
         project_decoding = DecodingSettings(**self.agent.card["game"].get("decoding", {}))
-        return replace(self.agent, card=card, players=players, decoding=project_decoding.plus(run_decoding))
+        return replace(
+            self.agent, card=card, players=players, decoding=project_decoding.combined_with(run_decoding)
+        )
 
     def preview(self, scene: Playable) -> bytes:
         """Return the picture as a JPEG, or a grey square if its file is missing.

@@ -165,7 +165,7 @@ def _write_csv_table(stored: Stored, name: str, table: Table, folder: Path) -> N
     headings, *rows = table
     table = [[*headings, "data"]] + [[*row, stored.data] for row in rows]
     if name == "table1":
-        table = marks.with_column(table, stored)  # adds the column "differs from the paper"
+        table = marks.with_changes_column(table, stored)  # adds the column "differs from the paper"
     write_text(folder / "tables" / f"{name}.csv", csv_table(with_numbers(table)))
 
 

@@ -1,7 +1,7 @@
 """The report's tables, and how numbers are written in their cells.
 
 A table is rows of plain text, with the headings first; markup.py turns it into Markdown, LaTeX or CSV.
-Two subclasses of `str` let a cell carry more than its text. `Figures` (in the sense of numbers, not plots)
+Two subclasses of `str` let a cell carry more than its text. `Numbers` (in the sense of numbers, not plots)
 keeps its numbers apart for the CSV files, and `Link` has an anchor for the pages.
 """
 
@@ -13,7 +13,7 @@ from typing import Self
 Table = list[list[str]]
 
 
-class Figures(str):
+class Numbers(str):
     """A cell whose text joins several numbers, such as "52.00 ± 2.00". In CSV, each number gets a column."""
 
     numbers: dict[str, str]  # such as {"mean": "52.0000", "sd": "2.0000"}
@@ -42,29 +42,29 @@ def cell(value: float | None, digits: int = 2) -> str:
     return f"{value:z.{digits}f}"  # `z` turns -0.00 into 0.00
 
 
-def spread(values: Sequence[float | None]) -> Figures:
+def spread(values: Sequence[float | None]) -> Numbers:
     """Return "mean ± standard deviation" of the values that are not None. A single value gets no "±"."""
     measured = [value for value in values if value is not None]
     mean = sum(measured) / len(measured) if measured else None
     if len(measured) < 2:
-        return Figures(cell(mean), mean=mean, sd=None)
+        return Numbers(cell(mean), mean=mean, sd=None)
     deviation = stdev(measured)
-    return Figures(f"{cell(mean)} ± {cell(deviation)}", mean=mean, sd=deviation)
+    return Numbers(f"{cell(mean)} ± {cell(deviation)}", mean=mean, sd=deviation)
 
 
-def bounds(low: float, high: float) -> Figures:
+def bounds(low: float, high: float) -> Numbers:
     """Return an interval as "1.00 to 3.00". An unbounded interval, as from one seed, gives an empty cell."""
     text = f"{cell(low)} to {cell(high)}" if math.isfinite(high) else ""
-    return Figures(text, low=low, high=high)
+    return Numbers(text, low=low, high=high)
 
 
-def with_bounds(estimate: float, low: float, high: float, level: str = "95") -> Figures:
+def with_bounds(estimate: float, low: float, high: float, level: str = "95") -> Numbers:
     """Return an estimate with its confidence interval, if it has one: "2.00 (95% CI 1.00 to 3.00)"."""
     text = cell(estimate)
     interval = bounds(low, high)
     if interval:
         text += f" ({level}% CI {interval})"
-    return Figures(text, estimate=estimate, low=low, high=high)
+    return Numbers(text, estimate=estimate, low=low, high=high)
 
 
 def without(table: Table, headings: Collection[str]) -> Table:
@@ -81,7 +81,7 @@ def filled(table: Table) -> Table:
 
 
 def with_numbers(table: Table) -> Table:
-    """Return the table with a further column for each number in its `Figures` cells.
+    """Return the table with a further column for each number in its `Numbers` cells.
 
     For example, a column "Test %" that holds "52.00 ± 2.00" adds the columns "Test %: mean" and "Test %: sd".
     A program that reads the CSV file then need not parse the cells' text.
@@ -91,7 +91,7 @@ def with_numbers(table: Table) -> Table:
     for column, heading in enumerate(headings):
         for row_index, row in enumerate(rows):
             figures = row[column]
-            if isinstance(figures, Figures):
+            if isinstance(figures, Numbers):
                 for name, number in figures.numbers.items():
                     cells = new_columns.setdefault(f"{heading}: {name}", [""] * len(rows))
                     cells[row_index] = number

@@ -18,7 +18,7 @@ from guesswhat.config.settings import SUPERVISED
 from guesswhat.evaluation.comparisons import Evidence
 from guesswhat.evaluation.controls import Control
 from guesswhat.evaluation.intervals import Interval, mean
-from guesswhat.report.cells import Figures, Table, cell, spread
+from guesswhat.report.cells import Numbers, Table, cell, spread
 from guesswhat.report.marks import marked, with_warnings
 from guesswhat.report.study import Study
 from guesswhat.report.tables import INTERVAL, interval
@@ -70,7 +70,7 @@ def _scores_and_training(method: str, study: Study, evidence: Evidence) -> list[
         cell(_validation_success(study, method)),
         cell(fmean(run.questions for run in runs)),
         cell(_games_with_a_repeat(evidence, method)),
-        Figures(f"{training_games:,}", all=training_games),
+        Numbers(f"{training_games:,}", all=training_games),
         # A method that sets `guesser` has the belief Guesser, which is trained on the true target.
         "yes" if study.methods[method].guesser else "no",
     ]

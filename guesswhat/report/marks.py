@@ -119,7 +119,7 @@ def _is_tuned(study: Study, name: str, key: str, value: Any) -> bool:
     return key in ("tau", "tau_max") and value > 1
 
 
-def with_column(table: Table, study: Study) -> Table:
+def with_changes_column(table: Table, study: Study) -> Table:
     """Add a column with each method's changed settings. The table's last rows are the shown methods."""
     return _with_last_column(table, "differs from the paper", [changes(study, name) for name in study.shown])
 

@@ -15,7 +15,7 @@ from guesswhat.config.settings import SUPERVISED
 from guesswhat.data import published
 from guesswhat.evaluation.claims import Claim
 from guesswhat.evaluation.intervals import mean, mean_interval
-from guesswhat.report.cells import Figures, Table, bounds, cell, spread, without
+from guesswhat.report.cells import Numbers, Table, bounds, cell, spread, without
 from guesswhat.report.marks import marked, tuned_to, with_warnings
 from guesswhat.report.study import Study
 from guesswhat.report.verdicts import against_reinforce, with_interval, worded
@@ -152,19 +152,19 @@ def pretraining(study: Study) -> Table:
     return table if study.is_real_set else without(table, ["Published"])
 
 
-def interval(values: Sequence[float | None], highest: float = 100) -> Figures:
+def interval(values: Sequence[float | None], highest: float = 100) -> Numbers:
     """Return the 95% t interval for the mean of the values that are not None, clipped to [0, `highest`]."""
     measured = [value for value in values if value is not None]
     if not measured:
-        return Figures("")
+        return Numbers("")
     _, low, high = mean_interval(measured, limits=(0, highest))
     return bounds(low, high)
 
 
-def _spread_and_interval(values: Sequence[float | None]) -> Figures:
+def _spread_and_interval(values: Sequence[float | None]) -> Numbers:
     """Return a cell such as "40.00 ± 1.00 (95% CI 37.52 to 42.48)", with all four numbers for a CSV file."""
     mean_and_deviation = spread(values)
     limits = interval(values)
-    joined = Figures(f"{mean_and_deviation} (95% CI {limits})" if limits else mean_and_deviation)
+    joined = Numbers(f"{mean_and_deviation} (95% CI {limits})" if limits else mean_and_deviation)
     joined.numbers = mean_and_deviation.numbers | limits.numbers
     return joined

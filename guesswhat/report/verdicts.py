@@ -18,7 +18,7 @@ from typing import Any
 from guesswhat.evaluation.claims import Claim, Design, Kind, judge, worst_verdict
 from guesswhat.evaluation.comparisons import Comparison, Evidence, Measures, Verdict
 from guesswhat.evaluation.intervals import MOST_SEEDS
-from guesswhat.report.cells import Figures, Link, Table, bounds, cell, with_bounds
+from guesswhat.report.cells import Link, Numbers, Table, bounds, cell, with_bounds
 from guesswhat.report.marks import listed, value_as_written
 from guesswhat.report.study import Study
 
@@ -112,7 +112,7 @@ def level(comparison: Comparison) -> str:
     return f"{round(100 - 200 * comparison.tail, 1):g}"
 
 
-def with_interval(comparison: Comparison) -> Figures:
+def with_interval(comparison: Comparison) -> Numbers:
     """Return the estimate with its interval, such as "0.57 (98.3% CI -0.65 to 1.79)"."""
     estimate, low, high = comparison.interval
     return with_bounds(estimate, low, high, level(comparison))
@@ -188,7 +188,7 @@ def _seeds_to_settle(claim: Claim, sampled: bool = False) -> str:
     seeds = max(comparison.seeds_to_settle or 0 for comparison in comparisons)
     if not seeds:  # no comparison has an interval to plan with
         return ""
-    return Figures(f"about {seeds}" if seeds <= MOST_SEEDS else f"over {MOST_SEEDS:,}", seeds=seeds)
+    return Numbers(f"about {seeds}" if seeds <= MOST_SEEDS else f"over {MOST_SEEDS:,}", seeds=seeds)
 
 
 # Tables

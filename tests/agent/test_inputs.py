@@ -13,7 +13,7 @@ from torchvision.tv_tensors import BoundingBoxFormat
 
 from guesswhat import GuessWhatError
 from guesswhat.agent.inputs import read_objects, read_picture
-from guesswhat.agent.sight import Sight, objects_among, unfamiliar
+from guesswhat.agent.sight import Sight, choose_objects, unfamiliar_warning
 from guesswhat.data.detections import Detection
 from guesswhat.data.images.decoding import decode
 from guesswhat.data.vocabulary import SPECIAL, Vocabulary
@@ -170,7 +170,7 @@ FOUND = [
 
 
 def test_a_game_is_about_the_sure_detections_each_once():
-    assert objects_among(FOUND, (200, 100), VOCABULARY) == OBJECTS[:2]
+    assert choose_objects(FOUND, (200, 100), VOCABULARY) == OBJECTS[:2]
 
 
 def test_with_no_list_the_detector_gives_the_objects(agent, monkeypatch, caplog):
@@ -189,5 +189,5 @@ def test_with_no_list_the_detector_gives_the_objects(agent, monkeypatch, caplog)
 
 
 def test_only_an_agent_that_knows_few_categories_says_so():
-    assert "guesswhat preset mini" in unfamiliar(["cat", "bed", "sofa"], VOCABULARY)
-    assert unfamiliar(["cat", "dog", "sofa"], VOCABULARY) == ""
+    assert "guesswhat preset mini" in unfamiliar_warning(["cat", "bed", "sofa"], VOCABULARY)
+    assert unfamiliar_warning(["cat", "dog", "sofa"], VOCABULARY) == ""

@@ -50,7 +50,7 @@ def test_each_stage_depends_on_all_that_its_jobs_read_and_tracks_all_that_they_w
         assert [path for path in read if not is_within(path, stage["deps"])] == [], job
         written = [job.tracked_output, job.origin_file(job.tracked_output), job.timing]
         assert [path for path in written if not is_within(path, stage["outs"])] == [], job
-        assert all(map(paths.output_around, written))
+        assert all(map(paths.output_containing, written))
 
 
 def test_every_stage_but_the_first_depends_on_the_whole_library():

@@ -24,7 +24,7 @@ from guesswhat.data.sources.limits import (
     MAX_ANNOTATION_BYTES,
     MAX_COORDINATE,
     check_json_depth,
-    unzipped,
+    open_decompressed,
 )
 
 Record = dict[str, Any]
@@ -196,7 +196,7 @@ def _read_json(path: Path) -> Any:
 
 def _read_text(path: Path) -> str:
     """Return a file's text. Its size is checked first, so that a file past the limit is never in memory."""
-    with unzipped(path) as file:
+    with open_decompressed(path) as file:
         size = path.stat().st_size
         if isinstance(file, gzip.GzipFile):
             # Measure the decompressed size. Seeking decompresses and discards the data on the way, and

@@ -103,7 +103,7 @@ def find_videos(exported: ExportedScenes) -> list[list[int]]:
     return [video for video in videos if len(video) > 1]
 
 
-def cut_from(picture: Picture) -> str | None:
+def photo_of_tile(picture: Picture) -> str | None:
     """Return the name of the photo that this picture was cut from, or None if it is not named like a tile."""
     stem = _stem(picture)
     corners = _TILE_WITH_CORNERS.fullmatch(stem)
@@ -135,7 +135,7 @@ def _marks(exported: ExportedScenes) -> Iterator[tuple[int, tuple[str, ...]]]:
     folder = PictureFolder(exported.export.folder)
     file_sizes = {file: folder.bytes_of(file) for file in exported.files if file}
     files_of_size = Counter(file_sizes.values())
-    tile_of = [cut_from(scene.picture) for scene in exported.scenes]
+    tile_of = [photo_of_tile(scene.picture) for scene in exported.scenes]
     tiled_photos = set(tile_of)
 
     for index, (picture, _) in enumerate(exported.scenes):
@@ -169,7 +169,7 @@ class _NumberedName(NamedTuple):
 
 def _numbered_name(picture: Picture) -> _NumberedName | None:
     """Split a picture's name at the number that may count frames. Return None if it has no number."""
-    stem = _UPLOAD_PREFIX.sub("", cut_from(picture) or _stem(picture))
+    stem = _UPLOAD_PREFIX.sub("", photo_of_tile(picture) or _stem(picture))
     match = _FRAME_NUMBER.fullmatch(stem) or _LAST_NUMBER.fullmatch(stem)
     if not match:
         return None

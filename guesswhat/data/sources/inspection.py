@@ -18,7 +18,7 @@ from guesswhat.data.sources.coco_export import UNSPLIT, Export
 from guesswhat.data.sources.coco_scenes import read_scenes
 from guesswhat.data.sources.coco_splits import count_copies
 from guesswhat.data.sources.layouts import read_split
-from guesswhat.data.sources.limits import MAX_LINE_BYTES, unzipped
+from guesswhat.data.sources.limits import MAX_LINE_BYTES, open_decompressed
 from guesswhat.data.sources.source import GAME_FILE_NAMES, games_file
 from guesswhat.data.wording import wordings
 
@@ -47,7 +47,7 @@ def _is_annotation_file(path: Path) -> bool:
     """Return whether a file holds COCO annotations and not games. Its content decides, or else its suffix."""
     start = b""
     # An error is ignored here, because the file is read again afterwards, and that reader reports it.
-    with suppress(OSError, EOFError, zlib.error), unzipped(path) as file:
+    with suppress(OSError, EOFError, zlib.error), open_decompressed(path) as file:
         start = file.read(MAX_LINE_BYTES)
     if b'"qas"' in start:  # the key of a game's questions and answers
         return False

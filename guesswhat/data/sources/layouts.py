@@ -30,7 +30,7 @@ from guesswhat.data.sources.limits import (
     MAX_LINE_BYTES,
     MAX_OBJECTS_IN_A_GAME,
     check_json_depth,
-    unzipped,
+    open_decompressed,
 )
 from guesswhat.data.typed_text import read_answer
 
@@ -166,7 +166,7 @@ def _read_lines(
     decoder = msgspec.json.Decoder(line_type, strict=False)  # not strict, so that "7" is a valid id
     number = 0
     try:
-        with unzipped(path) as file:
+        with open_decompressed(path) as file:
             # One byte more than the limit is enough to detect a line that is too long.
             while line := file.readline(MAX_LINE_BYTES + 1):
                 number += 1

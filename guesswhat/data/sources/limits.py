@@ -35,7 +35,7 @@ _STEPS_AT_ONCE = 1 << 20
 
 
 @contextmanager
-def unzipped(path: Path) -> Iterator[BufferedIOBase]:
+def open_decompressed(path: Path) -> Iterator[BufferedIOBase]:
     """Open a file for reading, and decompress it if it is gzipped. Its content decides, not its name."""
     with path.open("rb") as raw:
         yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw

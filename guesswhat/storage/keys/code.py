@@ -137,7 +137,7 @@ class Sources:
             # This uses os.path, because Path's methods raise an error for some strings, such as long prompts.
             name = os.path.expanduser(argument)  # noqa: PTH111
             is_file = os.path.isfile(self.project / name)  # noqa: PTH113
-            if is_file and not paths.output_around(self.project / name, self.project):
+            if is_file and not paths.output_containing(self.project / name, self.project):
                 yield name
 
     # Hashing the library

@@ -57,7 +57,9 @@ class Recipe:
     pluggable: Sequence[Pluggable] = ()  # the sections of params.yaml whose plug-ins it runs
     users_files: Sequence[UsersFiles] = ()
     # These decide only where and when the job runs.
-    in_place: bool = False  # the job is short or needs the network, so it runs in the command's own process
+    in_main_process: bool = (
+        False  # the job is short or needs the network, so it runs in the command's own process
+    )
     threads: int | None = None  # None stands for all the cores
     epochs: int = 0  # the most epochs that it trains for; used to estimate its progress
     is_captured: bool = False  # whether a GPU replays its steps as a CUDA graph
@@ -108,7 +110,7 @@ def _switched_off() -> Recipe:
 
     Such a job still writes a placeholder, because DVC expects every output that dvc.yaml lists.
     """
-    return Recipe({}, in_place=True)
+    return Recipe({}, in_main_process=True)
 
 
 def _without(section: Any, *names: str) -> Any:
@@ -149,13 +151,15 @@ def _download(params: Params) -> Recipe:
         "reads pictures": params.reads_pictures,
     }
     users_files = _users_files(params, "games") + _users_files(params, "pictures")
-    return Recipe(settings, users_files=users_files, in_place=True)
+    return Recipe(settings, users_files=users_files, in_main_process=True)
 
 
 def _prepare(params: Params) -> Recipe:
     """Return the recipe for the tables of games. `label` only names the data in reports, so it is omitted."""
     settings = {"data": _without(params.data, "label")}
-    return Recipe(settings, inputs=[DOWNLOAD], users_files=_users_files(params, "pictures"), in_place=True)
+    return Recipe(
+        settings, inputs=[DOWNLOAD], users_files=_users_files(params, "pictures"), in_main_process=True
+    )
 
 
 def _backbone(params: Params) -> Recipe:
@@ -165,13 +169,13 @@ def _backbone(params: Params) -> Recipe:
         return _switched_off()
     network = _without(features, "fit", "normalize", "half", "batch_size", "objects", "detector")
     weights = [UsersFiles("weights", features.weights)] if features.weights else []
-    return Recipe({"features": network}, users_files=weights, in_place=True)
+    return Recipe({"features": network}, users_files=weights, in_main_process=True)
 
 
 def _detector(params: Params) -> Recipe:
     """Return the recipe for fetching the detector, which can serve both QGen and the questioners."""
     if params.features.backbone == DETECTIONS or params.detector_in_use:
-        return Recipe({"features.detector": params.features.detector}, in_place=True)
+        return Recipe({"features.detector": params.features.detector}, in_main_process=True)
     return _switched_off()
 
 
@@ -356,7 +360,7 @@ def _agent(params: Params) -> Recipe:
     pluggable: list[Pluggable] = [params.oracle]
     if method:
         pluggable += [params.qgen, params.guesser.of_kind(method.guesser)]
-    return Recipe(settings, inputs=inputs, pluggable=pluggable, in_place=True)
+    return Recipe(settings, inputs=inputs, pluggable=pluggable, in_main_process=True)
 
 
 _RECIPES_WITHOUT_SEED: dict[str, Callable[[Params], Recipe]] = {

@@ -3,7 +3,7 @@
 import pytest
 
 from guesswhat.data.records import Picture
-from guesswhat.data.sources.coco_duplicates import cut_from
+from guesswhat.data.sources.coco_duplicates import photo_of_tile
 from tests.support.exports import annotations, prepared, shades, write
 from tests.support.files import zipped
 
@@ -31,7 +31,7 @@ def test_the_tiles_of_one_photo_share_a_split(tmp_path, tool):
 
 @pytest.mark.parametrize("name", ["cam_2024_01_15_10_30_59.jpg", "floor_tile_7.jpg", "IMG_0_0_50_50.jpg"])
 def test_other_numbers_in_a_name_make_no_tile(name):
-    assert cut_from(Picture(1, name, 90, 60)) is None
+    assert photo_of_tile(Picture(1, name, 90, 60)) is None
 
 
 @pytest.mark.parametrize("is_zipped", [False, True])

@@ -12,7 +12,7 @@ from guesswhat.config.settings import PAPER_METHODS, GameSettings, RLSettings
 from guesswhat.data.vocabulary import PAD
 from guesswhat.game.fast import engine as cache
 from guesswhat.game.fast.engine import CachedOracle, FastEngine
-from guesswhat.game.replay import Replay, Scripted
+from guesswhat.game.replay import Replay, TimingSampler
 from guesswhat.models.tape_reader import taped
 from guesswhat.training.policy_gradient import Learner
 from tests.support.tiny import RULES, SIZES, Recorder, gradients, make_batch, make_players
@@ -71,7 +71,7 @@ def test_they_agree_at_the_papers_sizes():
     batch, ours, theirs = work.batch(16), work.players(), work.players()
     script = work.script(batch.targets)
     learner = Learner(ours, PAPER_METHODS["single"], GameSettings(), work.settings, seed=0)
-    learner.sampler = Scripted(learner.sampler, script)
+    learner.sampler = TimingSampler(learner.sampler, script)
     learner.step(batch)
     ReferenceLearner(theirs, PAPER_METHODS["single"], GameSettings(), work.settings, packed=False).step(
         batch, script
