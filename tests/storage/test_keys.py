@@ -104,7 +104,7 @@ def test_a_hash_ignores_comments_docstrings_and_layout_and_is_the_same_under_eve
         ("guesswhat/training/policy_gradient.py", RUNS),
         ("stages/rl.py", RUNS),
         ("guesswhat/training/planner.py", {"learn@planner"}),
-        ("guesswhat/evaluation/scoring.py", SCORES),
+        ("guesswhat/evaluation/scoring.py", SCORES | {"questioner@planner"}),
         ("guesswhat/data/images/extraction.py", {"features", "objects", "detect", "agent"}),
         ("guesswhat/report/tables.py", set()),
         ("guesswhat/jobs/make.py", set()),
