@@ -28,17 +28,17 @@ STEPS_BETWEEN_LOSS_CHECKS = 100
 _WHEELS_URL = "https://download.pytorch.org/whl"
 
 
-def pick_device(name: str, is_large: bool = False) -> torch.device:
+def pick_device(name: str, has_large_models: bool = False) -> torch.device:
     """Return the device for the setting `auto`, `cpu`, `cuda` or `cuda:N`.
 
     A GPU is returned only after a kernel has run on it. If that fails, `auto` falls back to the CPU with a
-    warning, unless the work `is_large`, which means that it would take days on a CPU.
+    warning, unless the work `has_large_models`, which means that it would take days on a CPU.
     """
     # A sharp softmax yields many denormal (extremely small) floats, on which some CPUs are many times slower.
     # This rounds them to zero. It is done here because all work begins by picking a device.
     torch.set_flush_denormal(True)
     if name == "auto":
-        return _automatic_device(is_large)
+        return _automatic_device(has_large_models)
     device = torch.device(name)
     if device.type == "cuda":
         index = device.index or 0
@@ -113,13 +113,13 @@ def gpu_problem(index: int) -> str | None:
     return None
 
 
-def _automatic_device(is_large: bool) -> torch.device:
+def _automatic_device(has_large_models: bool) -> torch.device:
     """Return the GPU if there is one that works, and otherwise the CPU."""
     problem = gpu_problem(0)
     if not problem:
         # Either the GPU works, or the machine has none.
         return torch.device("cuda" if torch.cuda.device_count() else "cpu")
-    if is_large:
+    if has_large_models:
         raise GuessWhatError(
             f"device: auto would train on the CPU for days, because {problem}\nOr set `device: cpu` to go on"
         )

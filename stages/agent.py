@@ -40,13 +40,13 @@ def work(attempt: Attempt) -> None:
 
     scores = {}  # by seed
     for seed in settings["seeds"]:
-        folder = project.folder / paths.score(name, seed)
+        folder = project.folder / paths.score_folder(name, seed)
         # A planner has no score if there were too few games to train it.
         refuse_left_out(folder, f"{paths.PARAMS}: method: {name}")
         scores[seed] = read_json(folder / "score.json", "score")["run"]
     # An RL run's validation measures are in its learning curve, and a questioner's are among its scores.
     if method:
-        validation = {seed: Curve.load(project.folder / paths.run(name, seed)).best for seed in scores}
+        validation = {seed: Curve.load(project.folder / paths.run_folder(name, seed)).best for seed in scores}
         trained_with = {"method": asdict(method), "rl": asdict(settings["rl"])}
         decoding = rules_of(method, settings["game"]).decoding
     else:

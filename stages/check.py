@@ -37,7 +37,8 @@ def main() -> None:
     adopt_all(params)
     is_run_by_dvc = "DVC_STAGE" in os.environ
     if _uses_files_that_dvc_cannot_watch(params) and is_run_by_dvc:
-        paths.TOKEN.touch()  # makes DVC run the stage `inputs`, which hashes those files; see inputs.py
+        # This makes DVC run the stage `inputs`, which hashes those files; see inputs.py.
+        paths.RERUN_TRIGGER.touch()
     _link_to_library()
 
     if load_params() != params:
@@ -51,12 +52,12 @@ def _check_device(params: Params) -> None:
     """Report a GPU that torch cannot use now, rather than after a long download or days on the CPU."""
     if params.launch.executor == "slurm":
         return  # this is a cluster's login node, which has no GPU. Each job checks the GPU that it is given
-    is_quick_without_gpu = not params.is_large and not params.downloads
+    is_quick_without_gpu = not params.has_large_models and not params.downloads
     if params.device == "cpu" or (params.device == "auto" and is_quick_without_gpu):
         return  # not worth the seconds that importing torch takes; a training job warns of an unusable GPU
     from guesswhat.device import pick_device
 
-    pick_device(params.device, params.is_large)  # called only for its error or warning
+    pick_device(params.device, params.has_large_models)  # called only for its error or warning
 
 
 def _warn_of_keys_without_effect(params: Params) -> None:

@@ -1,7 +1,7 @@
 """The stage `evaluate`: gather the scores and the played games of every row of Table 1 in data/evaluation.
 
 Table 1 is the report's main table, with a row for each method. Earlier stages have already played the games,
-in one *scoring job* for each row and seed. `scorings` lists those jobs.
+in one *scoring job* for each row and seed. `scoring_jobs` lists those jobs.
 """
 
 import click
@@ -11,7 +11,7 @@ from guesswhat.config.params import Params
 from guesswhat.jobs.make import make
 from guesswhat.jobs.stage import Stage, steady_params
 from guesswhat.storage.formats import read_json
-from guesswhat.storage.keys.job import scorings
+from guesswhat.storage.keys.job import scoring_jobs
 from guesswhat.storage.results import Results, Run, why_left_out
 
 
@@ -19,13 +19,13 @@ from guesswhat.storage.results import Results, Run, why_left_out
 def main() -> None:
     """Gather the scores of the supervised agents and of every run."""
     # `steady_params` loads params.yaml, and raises an error if that file or the code changes in the block.
-    with steady_params(scorings, watch_everything=True) as (params, _):
+    with steady_params(scoring_jobs, watch_everything=True) as (params, _):
         gather_scores(params).save(paths.EVALUATION)
 
 
 def gather_scores(params: Params) -> Results:
     """Return the scores that belong to these settings. The stages `pages` and `report` call this too."""
-    jobs = scorings(params)
+    jobs = scoring_jobs(params)
     # This verifies each job's stored result and links it to `job.output`. It runs a job only if that result
     # is missing or stale.
     make(params, jobs)

@@ -27,7 +27,7 @@ from guesswhat.storage.keys.workspace import adopt_all
 @click.command(cls=Stage)
 def main() -> None:
     """Fingerprint the user's own files, and take the workspace's results into the store."""
-    paths.TOKEN.unlink(missing_ok=True)
+    paths.RERUN_TRIGGER.unlink(missing_ok=True)
     # `steady_params` loads params.yaml, and raises an error if that file or the code changes in the block.
     # Its first argument lists the stage's jobs, and this stage has none.
     with steady_params(lambda params: [], watch_everything=True) as (params, _):

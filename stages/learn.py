@@ -55,7 +55,7 @@ def work(attempt: Attempt) -> None:
             return
         planner.save(attempt.output)
         # Like the folder of an RL run, the planner's folder holds a copy of its Oracle, so it can play alone.
-        shutil.copy(project.folder / paths.models(seed) / "oracle/oracle.safetensors", attempt.output)
+        shutil.copy(project.folder / paths.models_folder(seed) / "oracle/oracle.safetensors", attempt.output)
 
 
 @click.command(cls=Stage)

@@ -15,13 +15,13 @@ from guesswhat.config.presets import differences_from_paper
 from guesswhat.data.detections import Detections
 from guesswhat.data.sources.refetch import pictures_on_demand
 from guesswhat.data.sources.source import Source
-from guesswhat.jobs.attempt import present_keys
+from guesswhat.jobs.attempt import present_key_calculator
 from guesswhat.jobs.stage import Stage, steady_params
 from guesswhat.report.build import write_report
 from guesswhat.report.files import delete_report, refuse_users_files
-from guesswhat.report.stored import Stored
+from guesswhat.report.stored import StoredResults
 from guesswhat.storage.curve import Curve
-from guesswhat.storage.keys.job import Job, scorings
+from guesswhat.storage.keys.job import Job, scoring_jobs
 from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.keys.recipes import plan
 from guesswhat.storage.keys.reports import report_origin
@@ -35,9 +35,9 @@ def main() -> None:
     """Write Table 1, the verdicts on the paper's claims, the plots and the dialogues."""
     refuse_users_files(paths.REPORTS)  # the report's folders are rewritten, so a user's file would be lost
     # `steady_params` loads params.yaml, and raises an error if that file or the code changes in the block.
-    with steady_params(scorings, watch_everything=True) as (params, _):
+    with steady_params(scoring_jobs, watch_everything=True) as (params, _):
         results = gather_scores(params)
-        origin = report_origin(params, present_keys())
+        origin = report_origin(params, present_key_calculator())
         stored = _load_report_inputs(params, results, origin)
 
         _delete_metrics_of_other_runs(origin)
@@ -48,16 +48,16 @@ def main() -> None:
         origin.save(paths.REPORT_ORIGIN)
 
 
-def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Stored:
-    """Return a `Stored`, which bundles the scores with the games, pictures, learning curves and timings."""
+def _load_report_inputs(params: Params, results: Results, origin: Origin) -> StoredResults:
+    """Bundle the scores with the games, pictures, learning curves and timings."""
     source = Source.load(paths.ACQUIRED, home=paths.path_in_users_project())  # where the picture files are
-    first_models = paths.models(params.seeds[0])  # only the first seed's pretraining is plotted
+    first_models = paths.models_folder(params.seeds[0])  # only the first seed's pretraining is plotted
     rl_jobs = [Job("rl", name, seed) for name in params.methods for seed in params.seeds]
     other_timings = {}  # of every job that the scores depend on, except the RL runs
-    for job, recipe in plan(params, scorings(params)).items():
+    for job, recipe in plan(params, scoring_jobs(params)).items():
         if job.kind != "rl" and recipe.settings:  # a job without settings is switched off
             other_timings[job.name] = Timing.load(job.timing)
-    return Stored.load(
+    return StoredResults.load(
         paths.GAMES,
         paths.EVALUATION,
         params.data.label,
@@ -70,7 +70,7 @@ def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Sto
         timings=other_timings,
         rl_timings={(job.method, job.seed): Timing.load(job.timing) for job in rl_jobs},
         detected=Detections.load() if params.detector_in_use else Detections(),
-        **Stored.settings_in(params, origin.inputs),
+        **StoredResults.settings_in(params, origin.inputs),
     )
 
 

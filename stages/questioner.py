@@ -41,7 +41,7 @@ def work(attempt: Attempt) -> None:
     rules = evaluate.applied_to(settings["game"])
     project = Project(attempt.project, attempt.plugins)
 
-    run_folder = project.folder / paths.run(name, seed)
+    run_folder = project.folder / paths.run_folder(name, seed)
     reason = why_left_out(run_folder)
     if reason:  # there were too few games to train the planner
         # Later stages expect a timing and a file of played games from every scoring, so the file is empty.

@@ -17,7 +17,7 @@ from guesswhat.data.published import describe_data
 from guesswhat.jobs.stage import UNDER_LAUNCHER, Stage, steady_params
 from guesswhat.report.terminal import closing_lines
 from guesswhat.storage.formats import read_json, write_text
-from guesswhat.storage.keys.job import scoring, scorings
+from guesswhat.storage.keys.job import scoring_job, scoring_jobs
 from guesswhat.storage.keys.reports import check_report
 from guesswhat.storage.results import Results, by_method, refuse_left_out
 from stages.evaluate import gather_scores
@@ -30,14 +30,14 @@ def main() -> None:
     """Write the metrics, which complete the report, and show Table 1."""
     paths.METRICS.unlink(missing_ok=True)  # so that a failure below leaves no stale metrics behind
     # `steady_params` loads params.yaml, and raises an error if that file or the code changes in the block.
-    with steady_params(scorings, watch_everything=True) as (params, _):
+    with steady_params(scoring_jobs, watch_everything=True) as (params, _):
         # Raise an error if the rest of the report was made from other settings or code.
         check_report(paths.PARAMS.parent, is_project=True)
         # The scores are gathered again rather than read from scores.json, which does not record its settings
         # and can be stale when this stage is run alone. `gather_scores` verifies every score that it reads.
         results = gather_scores(params)
         # The headline method must have a score. A planner has none if there were too few games to train it.
-        chosen_job = scoring(params, params.method, params.seeds[0])
+        chosen_job = scoring_job(params, params.method, params.seeds[0])
         refuse_left_out(chosen_job.output, f"{paths.PARAMS}: method: {params.method}")
         metrics = _metrics(params, results)
     write_text(paths.METRICS, json.dumps(metrics, indent=2) + "\n")

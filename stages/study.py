@@ -22,7 +22,7 @@ from guesswhat.data.published import describe_data
 from guesswhat.data.records import SPLITS
 from guesswhat.data.tensors import Games
 from guesswhat.device import pick_device, set_threads
-from guesswhat.evaluation.decoder_study import DECODERS, Corpus, DecoderStudy, Measured, text_corpus
+from guesswhat.evaluation.decoder_study import DECODERS, Corpus, DecoderResults, DecoderStudy, text_corpus
 from guesswhat.jobs.attempt import log_to_terminal
 from guesswhat.jobs.stage import Stage
 from guesswhat.models.beam_search import Search
@@ -66,7 +66,7 @@ def main(dialogues: Path | None, epochs: int, beam: int, out: Path) -> None:
 
 def _check_pretrained_models(params: Params) -> None:
     """Refuse to start unless every seed has pretrained models that fit the present settings."""
-    if not all((paths.models(seed) / "qgen").is_dir() for seed in params.seeds):
+    if not all((paths.models_folder(seed) / "qgen").is_dir() for seed in params.seeds):
         raise GuessWhatError("name a file of dialogues, or run `dvc repro oracle guesser qgen` first")
     for seed in params.seeds:
         Project.open(Path()).model_folders(SUPERVISED, seed)  # called only for its error on stale models
@@ -85,7 +85,7 @@ def _load_corpus(params: Params, dialogues: Path | None) -> Corpus:
 
 def _measure(
     decoder_and_seed: tuple[str, int], params: Params, dialogues: Path | None, epochs: int, beam: int
-) -> Measured:
+) -> DecoderResults:
     """Train and measure one decoder with one seed. This runs in a worker process."""
     decoder, seed = decoder_and_seed
     set_threads(params.rl.threads)
@@ -98,7 +98,7 @@ def _measure(
         rules=params.game,
         method=params.methods[params.method],
         rl=params.rl,
-        device=pick_device(params.device, params.is_large),
+        device=pick_device(params.device, params.has_large_models),
     )
     # A file of dialogues has no pictures, so no game can be played on it.
     pretrained = None if dialogues else Project.open(Path()).players(SUPERVISED, seed)

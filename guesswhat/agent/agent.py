@@ -40,7 +40,7 @@ from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.game.engine import Decoder
 from guesswhat.game.functions import FunctionQuestioner
 from guesswhat.game.players import Players, Questioner
-from guesswhat.game.rollout import Dialogues, Tempered, stopping
+from guesswhat.game.rollout import Dialogues, TemperedSampler, stopping_rule
 from guesswhat.game.search import BeamDecoder
 from guesswhat.game.text import Candidate, Size, TextOracle, answer_questions, as_objects, guesser_beliefs
 from guesswhat.game.views import QuestionerView
@@ -269,11 +269,11 @@ class Agent:
         if temperature > 0:
             generator = torch.Generator()
             generator.manual_seed(generator.seed() if seed is None else seed)
-            sampler = Tempered(Single(temperature), generator)  # the same temperature for every word
+            sampler = TemperedSampler(Single(temperature), generator)  # the same temperature for every word
             questioner = Decoder(players.qgen, seen.image_features(), rules, sampler)
         else:
             questioner = BeamDecoder(players.qgen, seen.image_features(), rules, self.search)
-        stop_when_sure = stopping(players.guesser, seen.objects, rules.decoding.stop_at)
+        stop_when_sure = stopping_rule(players.guesser, seen.objects, rules.decoding.stop_at)
         return Dialogues(questioner, rules, stop_when_sure)
 
     def _as_tensors(

@@ -17,7 +17,7 @@ from PIL import Image
 from torch import Tensor
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.images.decoding import BadPicture, Decoded, decode, from_image, to_8_bits
+from guesswhat.data.images.decoding import BadPicture, DecodedPicture, decode, from_image, to_8_bits
 from guesswhat.data.records import Box
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.game.text import Candidate, Size
@@ -37,7 +37,7 @@ _CHANNELS = (1, 3, 4)  # grey, RGB and RGBA
 _WHITE = {"f": 1, "b": 1, "u": 255, "i": 255}
 
 
-def read_picture(picture: AnyPicture) -> Decoded:
+def read_picture(picture: AnyPicture) -> DecodedPicture:
     """Return the picture upright and in RGB, from a path, an open file, its bytes, an image or an array."""
     try:
         if isinstance(picture, str | PathLike):

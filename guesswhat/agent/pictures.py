@@ -30,7 +30,7 @@ class ProjectPictures:
     @cached_property
     def _folder(self) -> PictureFolder:
         """The folder is found on first use, so a player that never opens a picture works without it."""
-        source = Source.load(layout.acquired(self._project), self._project_root)
+        source = Source.load(layout.acquired_folder(self._project), self._project_root)
         return PictureFolder(Path(source.folder))
 
     def __contains__(self, picture: Picture) -> bool:

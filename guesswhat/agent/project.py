@@ -125,7 +125,7 @@ class Project:
 
     def _pretrained(self, model: str, seed: int) -> Path:
         self.checked(Job(model, seed=seed))
-        return layout.pretrained(self.folder, seed) / model
+        return layout.pretrained_folder(self.folder, seed) / model
 
     def model_folders(self, method: str, seed: int, guesser: str = "guesser") -> tuple[Path, Path, Path]:
         """Return the folders of an agent's Oracle, its questioner and its Guesser.
@@ -138,7 +138,7 @@ class Project:
             return oracle, self._pretrained("qgen", seed), self._pretrained(guesser, seed)
         # Only params.yaml tells whether the method trains by RL or is a planner (models/planner.py). Without
         # that file, assuming RL does no harm: both kinds of job write to the same folder.
-        job = jobs.training(self._params, method, seed) if self._params else Job("rl", method, seed)
+        job = jobs.training_job(self._params, method, seed) if self._params else Job("rl", method, seed)
         run = self.checked(job)
         # If the method could not be trained, its folder holds only the reason, which is raised as an error.
         refuse_left_out(run, f"{run}: {method}")
@@ -150,7 +150,7 @@ class Project:
         return Players.load(self.vocabulary, oracle_folder, qgen_folder, guesser_folder, self.plugins)
 
     def has_oracle(self, seed: int) -> bool:
-        return (layout.pretrained(self.folder, seed) / "oracle").is_dir()
+        return (layout.pretrained_folder(self.folder, seed) / "oracle").is_dir()
 
     def oracle(self, seed: int) -> Oracle:
         return load_model(Oracle, self.vocabulary, self._pretrained("oracle", seed), new_oracle, self.plugins)

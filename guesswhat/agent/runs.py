@@ -69,7 +69,7 @@ def agent_of(project: Project, method: str, seed: int) -> Agent:
         "evaluate": asdict(params.evaluate),
         "detector": recipe.get("detector", params.features.detector),
     }
-    run_folder = project.folder / paths.run(method, seed)
+    run_folder = project.folder / paths.run_folder(method, seed)
     if (run_folder / "curve.json").exists():
         card["valid_success"] = Curve.load(run_folder).best["valid_success"]
     # The project's rules of decoding apply, and so do the run's own.

@@ -28,7 +28,7 @@ from guesswhat.data.records import SPLITS
 from guesswhat.device import pick_device, threads
 from guesswhat.evaluation.intervals import success_interval
 from guesswhat.evaluation.scoring import Misunderstandings, Scorer, as_records
-from guesswhat.evaluation.teams import Chunk, Played, QGenTeam, Team
+from guesswhat.evaluation.teams import Chunk, PlayedChunk, QGenTeam, Team
 from guesswhat.game.functions import FunctionGuesser, guess_function
 from guesswhat.game.players import Players
 from guesswhat.game.views import Ask, Guess
@@ -172,13 +172,13 @@ def _detect(
     return detections
 
 
-def _guess_again(played: Played, guesser: FunctionGuesser, batch_size: int) -> Played:
+def _guess_again(played: PlayedChunk, guesser: FunctionGuesser, batch_size: int) -> PlayedChunk:
     """Return the same dialogues with another guesser's guesses."""
     guesses = guesser.in_batches(played.chunk.games, played.dialogues, batch_size)
     return replace(played, guesses=torch.tensor(guesses))
 
 
-def _summarize(played: list[Played]) -> Score:
+def _summarize(played: list[PlayedChunk]) -> Score:
     """Return the score of these games, and warn of questions that the Oracle could not follow."""
     misunderstandings = Misunderstandings()
     for chunk in played:

@@ -134,9 +134,9 @@ def convert(source: Path, target: Path) -> None:
 @main.command()
 def experiments() -> None:
     """List this commit's finished experiments, with the settings that differ and each method's success."""
-    from guesswhat.cli.experiments import listing
+    from guesswhat.cli.experiments import experiments_table
 
-    click.echo(listing())
+    click.echo(experiments_table())
 
 
 @main.command("sweep")

@@ -17,7 +17,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import parse_params
 from guesswhat.jobs import dvc
 from guesswhat.report.cells import cell
-from guesswhat.report.sweep import NONE_FINISHED, Experiment, as_text, flat, varied
+from guesswhat.report.sweep import NONE_FINISHED, Experiment, as_text, flat, keys_that_vary
 from guesswhat.report.terminal import plain_table
 from guesswhat.storage.formats import strip_version_fields
 from guesswhat.storage.keys.code import users_file_hash
@@ -61,7 +61,7 @@ def finished_experiments(with_commit: bool = False) -> list[Experiment]:
     return experiments
 
 
-def listing() -> str:
+def experiments_table() -> str:
     """Return the text of `guesswhat experiments`: a table with a column for each method.
 
     Each experiment has a title with the settings that differ between the experiments. Below it are two rows
@@ -71,7 +71,7 @@ def listing() -> str:
     if not experiments:
         raise GuessWhatError(NONE_FINISHED)
     # The dotted names, such as rl.lr, of the settings whose values differ between the experiments.
-    varied_keys = varied([flat(experiment.params) for experiment in experiments])
+    varied_keys = keys_that_vary([flat(experiment.params) for experiment in experiments])
 
     # The titles are far wider than a cell, so lay the table out first, and put them between its rows.
     heading, *rows = plain_table(_success_table(experiments)).splitlines()

@@ -29,7 +29,7 @@ class Graph(NamedTuple):
 
 def renewed_graph(path: Path) -> Graph:
     """Return the package's dvc.yaml, with the stages, plots, variables and sections that only `path` has."""
-    shipped = _GraphFile(paths.SHIPPED / paths.GRAPH)
+    shipped = _GraphFile(paths.PROJECT_TEMPLATE / paths.GRAPH)
     project = _GraphFile(path)
     replaced = _replaced_stages(project, shipped)
     added = _added_stages(project, shipped)

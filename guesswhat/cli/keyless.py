@@ -33,7 +33,7 @@ from guesswhat.storage.hashing import ORIGIN, digest, file_hash
 from guesswhat.storage.keys import workspace
 from guesswhat.storage.keys.code import RESULTS_VERSION
 from guesswhat.storage.keys.job import AGENT, BACKBONE, DETECTOR, Job, all_jobs
-from guesswhat.storage.keys.origin import Origin, differing
+from guesswhat.storage.keys.origin import Origin, differing_names
 from guesswhat.storage.timing import timed
 
 # What `_code_hash` gives for each training stage of release 0.1, at its commits 9965f44 and 1e65203.
@@ -77,9 +77,9 @@ def give_keys(params: Params) -> None:
 
     _delete_old_records()
     if kept:
-        click.echo(f"Kept {status.grouped(kept)}")
+        click.echo(f"Kept {status.list_jobs(kept)}")
     for objection, jobs in lost.items():
-        click.echo(f"Not kept, because {objection}: {status.grouped(jobs)}")
+        click.echo(f"Not kept, because {objection}: {status.list_jobs(jobs)}")
 
 
 def _make_now(job: Job, survey: Survey) -> None:
@@ -113,7 +113,7 @@ def _delete_old_records() -> None:
     """Delete the files that only release 0.1 wrote."""
     for file in (*paths.TIMINGS.glob("*-*.json"), paths.TIMINGS / "evaluate.json"):
         file.unlink(missing_ok=True)
-    shutil.rmtree(paths.OF_RELEASE_0_1)
+    shutil.rmtree(paths.RELEASE_0_1_MARKER)
 
 
 def _old_origin_file(job: Job) -> Path:
@@ -144,7 +144,7 @@ class _OldResults:
         if "results_version" not in old or (job != BACKBONE and not timing_file.exists()):
             return "nothing shows that the present settings give it"
 
-        now = self.survey.keys.origin(job, self.survey.progress[job].recipe)
+        now = self.survey.key_calculator.origin(job, self.survey.progress[job].recipe)
         changed = self._changed_settings(job, old)
         changed += _changed_results(old)
         changed += _changed_data(now)
@@ -166,7 +166,7 @@ class _OldResults:
             for key in ("data.colours", "data.ordinals"):  # an old origin lists these only if they were on
                 if value_of(self.params_content, key):
                     settings[key] = True
-        return list(differing(old["settings"], settings))
+        return list(differing_names(old["settings"], settings))
 
     def _dvc_records(self, timing_file: Path) -> list[_DvcRecord]:
         """Return DVC's records of the run that wrote this timing file.

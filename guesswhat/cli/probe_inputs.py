@@ -22,7 +22,7 @@ from guesswhat.data.vocabulary import MARK, NO, PAD, SPECIAL, YES, Vocabulary
 from guesswhat.models.base import Sizes
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.keys.job import PREPARE
-from guesswhat.storage.keys.origin import recorded
+from guesswhat.storage.keys.origin import hashable_settings
 from guesswhat.storage.keys.recipes import plan
 from guesswhat.storage.keys.workspace import origin_in_workspace
 
@@ -86,11 +86,11 @@ class ProbeInputs:
 
 def _has_prepared_games(params: Params) -> bool:
     """Tell whether the prepared games are there, and are not left over from other settings under `data`."""
-    # A result's *origin* records the settings that it was made with. `recorded` puts the present settings of
-    # the job `prepare` into the same form, so that the two can be compared.
+    # A result's *origin* records the settings that it was made with. `hashable_settings` puts the present
+    # settings of the job `prepare` into the same form, so that the two can be compared.
     origin = origin_in_workspace(PREPARE)
     recipe = plan(params, [PREPARE])[PREPARE]
-    present_settings = recorded(recipe.settings)
+    present_settings = hashable_settings(recipe.settings)
     return origin is not None and origin.settings == present_settings and paths.SUMMARY.exists()
 
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.paths import PACKAGE, SHIPPED
+from guesswhat.config.paths import PACKAGE, PROJECT_TEMPLATE, RERUN_TRIGGER
 from guesswhat.config.presets import apply_preset
 from guesswhat.storage.formats import replacing
 
@@ -41,7 +41,7 @@ def create_project(folder: Path, preset: str) -> None:
     run_in(folder, [sys.executable, "-m", "dvc", "init", "--quiet"])
     for name in _STARTING_FILES:
         (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(SHIPPED / name, folder / name)
+        shutil.copyfile(PROJECT_TEMPLATE / name, folder / name)
     install_scripts(folder)
     apply_preset(preset, folder / "params.yaml")
     _commit_all(folder, message=f"Start from the {preset} preset")  # `dvc exp run` needs a commit
@@ -54,13 +54,15 @@ def install_scripts(folder: Path) -> None:
     if (folder / "stages/launcher").is_dir():
         remove = ["git", "rm", "-r", "--force", "--quiet", "--ignore-unmatch", *_RETIRED_SCRIPTS]
         run_in(folder / "stages", remove)
-    temporary_files = shutil.ignore_patterns("__pycache__", "token")  # for the latter, see paths.TOKEN
-    shutil.copytree(SHIPPED / "stages", folder / "stages", ignore=temporary_files, dirs_exist_ok=True)
+    temporary_files = shutil.ignore_patterns("__pycache__", RERUN_TRIGGER.name)
+    shutil.copytree(
+        PROJECT_TEMPLATE / "stages", folder / "stages", ignore=temporary_files, dirs_exist_ok=True
+    )
 
     plugins_init = folder / "plugins/__init__.py"
     if not plugins_init.exists():  # the stage `check` depends on this folder, so it must be there
         plugins_init.parent.mkdir(exist_ok=True)
-        shutil.copyfile(SHIPPED / "plugins/__init__.py", plugins_init)
+        shutil.copyfile(PROJECT_TEMPLATE / "plugins/__init__.py", plugins_init)
 
     link = folder / "guesswhat"
     link.unlink(missing_ok=True)
@@ -95,7 +97,7 @@ def _add_missing_lines(target: Path, extra_lines: Sequence[bytes] = ()) -> None:
     Each line of the package's own version of the file, and each extra line, is appended if `target` lacks it.
     """
     present = target.read_bytes().splitlines() if target.exists() else []
-    wanted = [*(SHIPPED / target.name).read_bytes().splitlines(), *extra_lines]
+    wanted = [*(PROJECT_TEMPLATE / target.name).read_bytes().splitlines(), *extra_lines]
     missing = [line for line in wanted if line not in present]
     if missing:
         with replacing(target.resolve()) as scratch:

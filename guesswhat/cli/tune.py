@@ -28,7 +28,7 @@ from guesswhat.data.published import describe_data
 from guesswhat.evaluation import tuning
 from guesswhat.evaluation.tuning import Trial
 from guesswhat.jobs import commands
-from guesswhat.jobs.attempt import present_keys
+from guesswhat.jobs.attempt import present_key_calculator
 from guesswhat.jobs.make import JobsFailed, make
 from guesswhat.jobs.survey import JobProgress
 from guesswhat.report.tuning import Scores, write_trials
@@ -98,7 +98,7 @@ def tune_project(at_once: int | None, dry_run: bool) -> None:
         best_score = fmean(scores[best])
         if math.isinf(best_score):
             raise GuessWhatError(f"{entry}: every trial diverged; list lower rates in tune.lr")
-        click.echo(f"{entry}: {tuning.worded(params, best)}; {best_score:.2f} on validation")
+        click.echo(f"{entry}: {tuning.describe_trial(params, best)}; {best_score:.2f} on validation")
         _warn_of_edges(params, best, plan.trials[entry])
     for change in write_choices(chosen, plan.trials):
         click.echo(change)
@@ -151,7 +151,7 @@ def write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> l
         _apply_trial(content["methods"][entry], params, trial)
 
     tuned_params = parse_params(content)
-    keys = present_keys()
+    keys = present_key_calculator()
     records = {}
     for entry, tried_entry in tuned_by.items():
         records[entry] = {
@@ -191,7 +191,7 @@ def _print_plan(params: Params, plan: TuningPlan, list_trials: bool) -> None:
         click.echo(f"{entry} is not tuned, because both of its players are frozen")
     if list_trials:
         for entry, trials in plan.trials.items():
-            descriptions = [tuning.worded(params, trial) for trial in trials]
+            descriptions = [tuning.describe_trial(params, trial) for trial in trials]
             click.echo(f"{entry}: {'; '.join(descriptions)}")
 
 
@@ -203,7 +203,7 @@ def _rl_runs(params: Params) -> list[Job]:
 def _origin_of_runs(plan: TuningPlan) -> Origin:
     """Return a record of the settings, code and data that the plan's runs would be made from now."""
     params = parse_params(plan.params_yaml)
-    return present_keys().combined_origin(params, _rl_runs(params))
+    return present_key_calculator().combined_origin(params, _rl_runs(params))
 
 
 def _train(plan: TuningPlan, at_once: int | None) -> dict[Job, JobProgress]:

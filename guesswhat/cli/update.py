@@ -26,7 +26,7 @@ from guesswhat.config.params import Params, load_params, load_stored_params
 from guesswhat.config.params_writer import write_params
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs import commands, dvc
-from guesswhat.jobs.attempt import present_keys
+from guesswhat.jobs.attempt import present_key_calculator
 from guesswhat.storage.formats import replacing, write_text
 from guesswhat.storage.keys.code import RESULTS_VERSION
 from guesswhat.storage.keys.current import settings_hash
@@ -47,7 +47,9 @@ def update_project() -> None:
         migrate_params()
         params = load_params()
         dvc.stale(["check"])  # called for its side effect: it sets a damaged dvc.lock aside
-        if paths.OF_RELEASE_0_1.exists():  # the results are from release 0.1; keyless.py makes them reusable
+        if (
+            paths.RELEASE_0_1_MARKER.exists()
+        ):  # the results are from release 0.1; keyless.py makes them reusable
             check_files(params)
             give_keys(params)
             _migrate_tuning(params)
@@ -104,7 +106,7 @@ def _refuse_uncommitted_edits(graph: Graph) -> None:
     def would_be_overwritten(file: Path) -> bool:
         if file == paths.GRAPH:
             return file.read_bytes() != graph.text.encode()
-        shipped = paths.SHIPPED / file
+        shipped = paths.PROJECT_TEMPLATE / file
         return file.exists() and shipped.exists() and not filecmp.cmp(file, shipped, shallow=False)
 
     edited = run_in(Path(), ["git", "diff", "--name-only", "--relative", "HEAD", "--", "dvc.yaml", "stages"])
@@ -120,7 +122,7 @@ def _migrate_tuning(params: Params) -> None:
     when that changes. The old records hash the settings alone, and the new ones also the code and the data.
     """
     content = read_yaml(paths.PARAMS)
-    keys = present_keys()
+    keys = present_key_calculator()
     for name, record in (params.report.tuned or {}).items():
         if name not in params.methods or record.settings != tuning_hash_of_release_0_1(params, name):
             continue
@@ -145,7 +147,7 @@ def _forget_retired_stages(params: Params) -> None:
     if not paths.LOCK.exists():
         return
     defined = read_yaml(paths.GRAPH)["stages"].keys()
-    users_stages = defined - read_yaml(paths.SHIPPED / paths.GRAPH)["stages"].keys()
+    users_stages = defined - read_yaml(paths.PROJECT_TEMPLATE / paths.GRAPH)["stages"].keys()
     # dvc.yaml defines `rl` once for all methods, but dvc.lock has an entry for each, such as `rl@dynamic`.
     present = defined | {job.stage for job in all_jobs(params)}
     yaml = YAML()  # the default round-trip mode keeps the file's layout

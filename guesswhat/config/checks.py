@@ -67,7 +67,7 @@ def refuse_keyless_results() -> None:
     Later releases reuse a result only if it is stored under a hash of all that it was made from. The old
     results have no such hash until `guesswhat update` gives them one, so a run would train them all again.
     """
-    if paths.OF_RELEASE_0_1.exists():
+    if paths.RELEASE_0_1_MARKER.exists():
         raise GuessWhatError("this project has results of release 0.1; `guesswhat update` keeps them")
 
 

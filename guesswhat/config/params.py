@@ -71,7 +71,7 @@ class Params:
         return replace(section, seed=settings.shifted_seed(section.seed, seed))
 
     @property
-    def is_large(self) -> bool:
+    def has_large_models(self) -> bool:
         """Whether the models are as wide as the paper's, which take days on a CPU."""
         papers_hidden_size = settings.QGenSettings.hidden_size
         return self.qgen.hidden_size >= papers_hidden_size
@@ -81,7 +81,7 @@ class Params:
         """How many GPUs to ask Slurm for, for each job."""
         if self.launch.gpus is not None:
             return self.launch.gpus
-        wants_gpu = self.device.startswith("cuda") or (self.device == "auto" and self.is_large)
+        wants_gpu = self.device.startswith("cuda") or (self.device == "auto" and self.has_large_models)
         return 1 if wants_gpu else 0
 
     @property

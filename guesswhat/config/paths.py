@@ -10,7 +10,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parents[1]  # the installed library
 # The folder with the params.yaml, dvc.yaml and stages/ that `guesswhat init` copies into a new project. In a
 # wheel that is guesswhat/project, and in an editable install it is the root of our repository.
-SHIPPED = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parent
+PROJECT_TEMPLATE = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parent
 
 PARAMS = Path("params.yaml")
 GRAPH = Path("dvc.yaml")
@@ -18,10 +18,12 @@ LOCK = Path("dvc.lock")
 
 # What the first two stages, `check` and `inputs`, write.
 CHECKED = Path("data/checked.txt")  # every later stage depends on it, and so waits for the check
-# DVC cannot watch the user's own data. If there is any, `check` creates this file and `inputs` deletes it.
-# That change makes DVC run both stages every time, and `inputs` then hashes the data. See stages/inputs.py.
-TOKEN = Path("stages/watch/token")
-INPUTS = Path("data/inputs")  # for each stage, a hash of the inputs that dvc.yaml cannot list
+# The user's own data lies at a path that params.yaml names, and which dvc.yaml therefore cannot list. If
+# there is such data, `check` creates this empty file, and `inputs` deletes it. Both stages depend on its
+# folder, and DVC records that folder as each stage leaves it. So each stage next finds the folder changed by
+# the other, and runs every time. That lets `inputs` look for changes in the data.
+RERUN_TRIGGER = Path("stages/watch/token")
+INPUTS = Path("data/inputs")  # for each stage, a hash of the user's data and plug-ins that it depends on
 
 # The data, and what is computed from its pictures.
 ACQUIRED = Path("data/acquired")  # the raw games, or a note of where they are
@@ -35,9 +37,9 @@ DETECTOR = Path("data/detector")  # the pretrained object detector
 DETECTIONS = Path("data/detections.json")  # the objects that the detector finds in each picture
 
 # The models, and their scores.
-PRETRAINED = Path("data/pretrained")  # by kind of model, as the stages write them
-MODELS = Path("data/models")  # the same models by seed, as users load them
-OTHER_ORACLE = MODELS / "other_oracle"  # a second Oracle, which no agent has trained with
+PRETRAINED = Path("data/pretrained")  # the pretrained models as their stages write them, in MODEL/SEED
+MODELS = Path("data/models")  # the same models as users load them, in SEED/MODEL
+OTHER_ORACLE = MODELS / "other_oracle"  # a second model that answers questions, used only for scoring
 RUNS = Path("data/runs")  # the results of RL
 EVALUATION = Path("data/evaluation")
 AGENT = Path("data/agent")  # the trained agent that params.yaml's `method` selects, ready to be shared
@@ -50,7 +52,8 @@ ORIGINS = Path("data/origins")
 REPORTS = Path("reports")
 METRICS = REPORTS / "metrics.json"
 REPORT_ORIGIN = REPORTS / "origin.json"  # what the report was made from
-REPORT_FOLDERS = ("curves", "plots", "private", "samples", "tables")  # inside REPORTS
+# The folders inside REPORTS. `private` has the pages that show photos which may not be published.
+REPORT_FOLDERS = ("curves", "plots", "private", "samples", "tables")
 
 # Working files, which DVC does not track.
 STORE = Path("data/store")  # the results of all finished jobs, for reuse
@@ -59,9 +62,9 @@ LAUNCH = Path("data/launch")  # the lock and the logs of `guesswhat run`
 HASHES = Path("data/hashes.json")  # a cache of the hashes of the user's files
 ERRORS = Path("data/faults.txt")  # the whole of an error message that was too long to print
 # Only release 0.1 wrote this folder, and `guesswhat update` deletes it. So it marks that release's projects.
-OF_RELEASE_0_1 = Path("data/plugins")
+RELEASE_0_1_MARKER = Path("data/plugins")
 
-# The pipeline deletes or rewrites each of these, so the user must keep no file of their own in them.
+# The pipeline deletes what these hold, whoever put it there, so no setting may point into one of them.
 _OUTPUTS = (
     INPUTS,
     CHECKED,
@@ -84,27 +87,27 @@ _OUTPUTS = (
 )
 
 
-def models(seed: int) -> Path:
+def models_folder(seed: int) -> Path:
     """Return the folder of one seed's pretrained models."""
     return MODELS / str(seed)
 
 
-def run(method: str, seed: int) -> Path:
+def run_folder(method: str, seed: int) -> Path:
     """Return the folder of one RL run."""
     return RUNS / method / str(seed)
 
 
-def score(method: str, seed: int) -> Path:
+def score_folder(method: str, seed: int) -> Path:
     """Return the folder with one agent's scores and played games."""
     return EVALUATION / "agents" / method / str(seed)
 
 
 def path_in_users_project(path: str | Path = ".") -> Path:
-    """Return where a path from params.yaml lies in the user's real project. By default, return the project.
+    """Return where a path from params.yaml lies in the user's real project. The default is its folder.
 
-    Normally that is the path itself. But DVC runs a queued experiment in a temporary copy of the project,
-    which lies inside the real one and lacks the files that git does not track, such as the user's data.
-    DVC then names the real project's folder in the environment variable DVC_ROOT.
+    Normally `path` is returned unchanged. But DVC runs a queued experiment in a temporary copy of the
+    project, which lies inside the real one and lacks the files that git does not track, such as the user's
+    data. DVC then names the real project's folder in the environment variable DVC_ROOT.
     """
     project_root = Path(os.environ.get("DVC_ROOT", ".")).resolve()
     is_in_copy = project_root in Path.cwd().parents
@@ -124,4 +127,5 @@ def output_containing(path: Path, project: Path = Path()) -> Path | None:
 
 def _spellings(path: Path) -> tuple[Path, Path]:
     """Return the absolute path twice: with its symbolic links as they are, and with them followed."""
-    return Path(os.path.abspath(path)), path.resolve()  # noqa: PTH100 - `resolve` would follow the links
+    as_written = Path(os.path.abspath(path))  # noqa: PTH100 - pathlib cannot drop `..` and keep the links
+    return as_written, path.resolve()

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
-from guesswhat.config.plugins import accepted, build, import_plugin
+from guesswhat.config.plugins import accepted_arguments, build, import_plugin
 from guesswhat.config.schema import nearest
 from guesswhat.config.settings import SWITCH_WORDS, BaseMethodSettings, Pluggable, baseline_errors
 
@@ -99,7 +99,7 @@ def _section_errors(section_key: str, section: Pluggable) -> list[str]:
             return [f"{section_key}.{key}: {name} cannot be called: {error}"]
         except GuessWhatError as error:
             return [f"{section_key}.{key}: {error}"]
-        used_arguments.update(accepted(plugin, section.arguments))
+        used_arguments.update(accepted_arguments(plugin, section.arguments))
         known_names += list(parameters)
 
     plugin_names = " or ".join(section.plugins.values())
@@ -171,7 +171,7 @@ def _try_out(section: Pluggable, kind: str, name: str) -> list[str]:
         return list(baseline_errors(section, schedule.plays))
     plugin = import_plugin(name)
     placeholders = range(interface.positional)
-    inspect.signature(plugin).bind(*placeholders, **accepted(plugin, arguments))
+    inspect.signature(plugin).bind(*placeholders, **accepted_arguments(plugin, arguments))
     return []
 
 
@@ -189,7 +189,7 @@ def _argument_errors(
                 f"{section_key}.{parameter}: {section_key} has this key itself, so it cannot reach {name}; "
                 "rename that argument"
             )
-    for argument, value in accepted(import_plugin(name), section.arguments).items():
+    for argument, value in accepted_arguments(import_plugin(name), section.arguments).items():
         error = _type_error(value, parameters.get(argument), name)
         if error:
             yield f"{section_key}.{argument}: {error}"

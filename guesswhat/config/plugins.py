@@ -56,7 +56,7 @@ def import_plugin(name: str, project: Path = Path()) -> Any:
     return plugin
 
 
-def accepted(plugin: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+def accepted_arguments(plugin: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Return those of the arguments that the plug-in's signature accepts.
 
     The values are deep copies, so a plug-in that modifies a list cannot alter the settings that are saved
@@ -71,7 +71,7 @@ def build(name: str, arguments: Mapping[str, Any], *positional: Any) -> Any:
     """Return an instance of the class `name`. It is given `positional`, and the arguments that it accepts."""
     plugin = import_plugin(name)
     try:
-        return plugin(*positional, **accepted(plugin, arguments))
+        return plugin(*positional, **accepted_arguments(plugin, arguments))
     except Exception as error:
         raise GuessWhatError(f"{name} cannot be built: {_explain(error)}") from error
 
@@ -79,7 +79,7 @@ def build(name: str, arguments: Mapping[str, Any], *positional: Any) -> Any:
 def bound(name: str, arguments: Mapping[str, Any]) -> Callable[..., Any]:
     """Return the function `name`, with the arguments that it accepts already filled in."""
     plugin = import_plugin(name)
-    return partial(plugin, **accepted(plugin, arguments))
+    return partial(plugin, **accepted_arguments(plugin, arguments))
 
 
 def _import_from(project: Path, module_name: str) -> ModuleType:

@@ -15,7 +15,7 @@ from typing import Any, Self
 from unicodedata import normalize
 
 from guesswhat.data.typed_text import read_turn
-from guesswhat.data.wording import LONGEST_QUESTION, plain_form, spelled, tokenize
+from guesswhat.data.wording import LONGEST_QUESTION, plain_form, spell_symbols, tokenize
 from guesswhat.storage.formats import read_json, write_json
 
 # Other modules rely on this order. QGen, the model that asks, can say only the tokens from STOP on.
@@ -111,7 +111,7 @@ class Vocabulary:
     @cached_property
     def _category_spellings(self) -> dict[str, str]:
         """A map from a category's name to its spelled-out form, if the vocabulary has all of its words."""
-        spellings = {name: spelled(name) for name in self.categories}
+        spellings = {name: spell_symbols(name) for name in self.categories}
         return {name: text for name, text in spellings.items() if set(tokenize(text)) <= self._tokens.keys()}
 
     @cached_property

@@ -1,7 +1,7 @@
 """Split questions into words, and choose the words by which questions name each category.
 
 `tokenize` drops case and punctuation, so the categories `C` and `C++` would become the same word, and no
-question could tell them apart. `spelled` and `wordings` reword such names for the script that writes
+question could tell them apart. `spell_symbols` and `wordings` reword such names for the script that writes
 training dialogues where no people have played (synthetic/scripted.py).
 """
 
@@ -34,7 +34,7 @@ def plain_form(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_PLAIN_CHARACTERS)
 
 
-def spelled(name: str, with_punctuation: bool = False) -> str:
+def spell_symbols(name: str, with_punctuation: bool = False) -> str:
     """Write a name's symbols, which `tokenize` drops, as words: `C++` is `C plus-sign plus-sign`.
 
     Punctuation is spelled out too under `with_punctuation`, or if the name has no letters or digits, as `?!`.
@@ -54,15 +54,15 @@ def wordings(names: Iterable[str]) -> dict[str, str]:
     Names that would clash get their punctuation spelled out. If they still clash, as `A` and `a` do, the
     later name gets a number: `a-2`.
     """
-    words_of = {name: _words(spelled(name)) for name in sorted(set(names))}
+    words_of = {name: _words(spell_symbols(name)) for name in sorted(set(names))}
     uses = Counter(words_of.values())
     unique = [name for name, words in words_of.items() if uses[words] == 1]
     clashing = [name for name, words in words_of.items() if uses[words] > 1]
 
-    chosen = {name: spelled(name) for name in unique}
+    chosen = {name: spell_symbols(name) for name in unique}
     taken = {words_of[name] for name in unique}
     for name in clashing:
-        unnumbered = spelled(name, with_punctuation=True)
+        unnumbered = spell_symbols(name, with_punctuation=True)
         text = unnumbered
         number = 1
         while _words(text) in taken:  # the names differ only in case or spacing

@@ -67,7 +67,7 @@ class Corpus(NamedTuple):
     features: Features
 
 
-class Measured(NamedTuple):
+class DecoderResults(NamedTuple):
     """The results of one decoder with one seed, as rows for two tables."""
 
     beams: list[dict[str, Any]]  # a row for each beam width: free decoding, cost, and games won
@@ -87,7 +87,7 @@ class DecoderStudy:
     rl: RLSettings
     device: torch.device
 
-    def run(self, decoder: str, seed: int, pretrained: Players | None) -> Measured:
+    def run(self, decoder: str, seed: int, pretrained: Players | None) -> DecoderResults:
         """Train and measure a QGen with this decoder.
 
         If `pretrained` is given, the new QGen also plays games with that Oracle and Guesser.
@@ -115,7 +115,7 @@ class DecoderStudy:
             self._train_by_rl(players, seed, name=f"{decoder}, seed {seed}")
             for row, search in zip(beams, self.searches, strict=True):
                 row["after_rl"] = self._test_success(players, rules_of(self.method, self.rules), search)
-        return Measured(beams, positions)
+        return DecoderResults(beams, positions)
 
     def _train_by_rl(self, players: Players, seed: int, name: str) -> None:
         """Train the players in place. `name` is what the log calls the run."""

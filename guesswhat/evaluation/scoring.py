@@ -18,14 +18,14 @@ import pyarrow as pa
 import torch
 
 from guesswhat.data.features import Crops
-from guesswhat.data.sources.layouts import played_game
+from guesswhat.data.sources.layouts import played_game_as_json
 from guesswhat.data.table import read_chunks, split_path
 from guesswhat.data.tensors import Games
 from guesswhat.data.vocabulary import PAD, Vocabulary
 from guesswhat.evaluation.idle import count_idle
 from guesswhat.evaluation.new_objects import new_object_games
-from guesswhat.evaluation.teams import Chunk, Played, QGenTeam, Team
-from guesswhat.game.rollout import Tempered
+from guesswhat.evaluation.teams import Chunk, PlayedChunk, QGenTeam, Team
+from guesswhat.game.rollout import TemperedSampler
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.seeding import seed_globals
 from guesswhat.storage.results import Run, writing_played
@@ -45,7 +45,7 @@ class Misunderstandings:
     turns_with_unknown_words: int = 0
     unknown_words: Counter[str] = field(default_factory=Counter)
 
-    def add(self, played: Played) -> None:
+    def add(self, played: PlayedChunk) -> None:
         """Add these games to the counts. QGen writes tokens and not text, so its games add nothing."""
         self.cut_turns += played.cut_turns
         for dialogue in played.written or []:
@@ -83,7 +83,7 @@ class Scorer:
     def _chunk(self, table: pa.Table) -> Chunk:
         return Chunk(table, Games.from_table(table, self.vocabulary, self.crops), self.vocabulary, self.seed)
 
-    def play(self, team: Team, split: str, limit: int | None = None) -> Iterator[Played]:
+    def play(self, team: Team, split: str, limit: int | None = None) -> Iterator[PlayedChunk]:
         """Have the team play a split. A player that draws random numbers draws the same ones each time."""
         seed_globals(self.seed)
         for chunk in self.chunks(split, limit):
@@ -124,7 +124,7 @@ class Scorer:
         """Add the scores that only QGen has: in sampled play, on new objects, and with no-repeat decoding."""
         # In sampled play, QGen's words are drawn at temperature 1. The guess is still the likeliest object.
         generator = torch.Generator(team.device).manual_seed(self.seed)
-        sampler = Tempered(Single(1.0), generator, guess_tau=0.0)
+        sampler = TemperedSampler(Single(1.0), generator, guess_tau=0.0)
         sampled_success = _success(team.play(chunk, sampler) for chunk in self.chunks("test"))
         run = replace(run, sampled_success=sampled_success)
 
@@ -145,11 +145,11 @@ class Scorer:
         return replace(run, no_repeats_success=_success(self.play(without_repeats, "test")))
 
 
-def as_records(played: Played) -> Iterator[dict[str, Any]]:
+def as_records(played: PlayedChunk) -> Iterator[dict[str, Any]]:
     """Yield each game as it was played, in the layout of the dataset's files."""
     guesses = played.guesses.tolist()
     for game, dialogue, guess in zip(played.chunk.games, played.dialogues, guesses, strict=True):
-        yield played_game(game, dialogue, guess)
+        yield played_game_as_json(game, dialogue, guess)
 
 
 class _TestTotals:
@@ -164,7 +164,7 @@ class _TestTotals:
         self.idle_questions = 0  # those that ruled out no object
         self.misunderstandings = Misunderstandings()
 
-    def add(self, played: Played) -> None:
+    def add(self, played: PlayedChunk) -> None:
         """Count the games of one more chunk."""
         games = played.chunk.tensors
         self.games += len(games)
@@ -194,7 +194,7 @@ class _TestTotals:
         )
 
 
-def _success(chunks: Iterable[Played]) -> float:
+def _success(chunks: Iterable[PlayedChunk]) -> float:
     games = 0
     wins = 0
     for played in chunks:

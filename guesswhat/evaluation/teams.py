@@ -1,7 +1,7 @@
 """The two kinds of team that the scorer can score. A team is a questioner and a guesser, with their Oracle.
 
 In a `QGenTeam`, QGen writes tokens. In a `TextTeam`, a function writes text: the user's own, or the planner
-of models/planner.py. Both kinds play through the game loop of game/rollout.py, and return a `Played`.
+of models/planner.py. Both kinds play through the game loop of game/rollout.py, and return a `PlayedChunk`.
 """
 
 from abc import ABC, abstractmethod
@@ -52,7 +52,7 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Played:
+class PlayedChunk:
     """What happened in a chunk's games. The tensors are padded with zeros, and lie on the team's device."""
 
     chunk: Chunk
@@ -80,11 +80,11 @@ class Team(ABC):
     rules: GameSettings
 
     @abstractmethod
-    def play(self, chunk: Chunk) -> Played:
+    def play(self, chunk: Chunk) -> PlayedChunk:
         """Play each game once, with the target that the dataset gives it."""
 
     @abstractmethod
-    def wins_after_each_turn(self, played: Played) -> list[int]:
+    def wins_after_each_turn(self, played: PlayedChunk) -> list[int]:
         """Count the games that would be won if the guess came after 1, 2, ... of their questions."""
 
     @abstractmethod
@@ -107,13 +107,13 @@ class QGenTeam(Team):
         """The object that plays whole batches of games (see game/engine.py)."""
         return new_engine(Players(self.oracle, self.qgen, self.guesser), self.rules, search=self.search)
 
-    def play(self, chunk: Chunk, sampler: Sampler | None = None) -> Played:
+    def play(self, chunk: Chunk, sampler: Sampler | None = None) -> PlayedChunk:
         """Play each game once. With a `sampler`, QGen's words are sampled, and `search` is not used."""
         rollout = self._engine.play(self._batch(chunk), sampler)
-        return Played(chunk, rollout.questions, rollout.answers, rollout.guesses)
+        return PlayedChunk(chunk, rollout.questions, rollout.answers, rollout.guesses)
 
     @torch.no_grad()
-    def wins_after_each_turn(self, played: Played) -> list[int]:
+    def wins_after_each_turn(self, played: PlayedChunk) -> list[int]:
         """Have the Guesser read the first turn of each dialogue, then the first two, and so on."""
         batch = self._batch(played.chunk)
         # A fact is a question's tokens followed by its answer's token.
@@ -145,7 +145,7 @@ class TextTeam(Team):
     open_picture: Callable[[Picture], Image.Image]
     detections: Mapping[int, Sequence[Detection]]  # those that `ask` is shown, by the picture's id
 
-    def play(self, chunk: Chunk) -> Played:
+    def play(self, chunk: Chunk) -> PlayedChunk:
         """Play the batches one after the other, and join what happened in them."""
         questions = []
         answers = []
@@ -160,7 +160,7 @@ class TextTeam(Team):
             guesses += self.guesser(chunk.games[rows], questioner.dialogues)
             written += questioner.dialogues
             cut_turns += questioner.cut_turns
-        return Played(
+        return PlayedChunk(
             chunk,
             questions=torch.cat(questions),
             answers=torch.cat(answers),
@@ -188,7 +188,7 @@ class TextTeam(Team):
         detections = self.detections.get(picture.id, ())
         return QuestionerView([], partial(self.open_picture, picture), detections=detections)
 
-    def wins_after_each_turn(self, played: Played) -> list[int]:
+    def wins_after_each_turn(self, played: PlayedChunk) -> list[int]:
         games = played.chunk.games
         wins = []
         for turns in range(1, self.rules.max_questions + 1):

@@ -147,7 +147,7 @@ def second_setting_values(params: Params, trial: Trial) -> dict[str, Any]:
     return {"tau": value}
 
 
-def worded(params: Params, trial: Trial) -> str:
+def describe_trial(params: Params, trial: Trial) -> str:
     """Return the trial's values in words, such as "rate 0.001, highest temperature 1.5"."""
     rate_name = "rate" if rate_key(params, trial.entry) == "lr" else "the Guesser's rate"
     description = f"{rate_name} {trial.learning_rate:g}"
@@ -170,7 +170,7 @@ def tuning_of(params: Params, inputs: Mapping[str, str] | None = None) -> dict[s
             tunings[entry] = Tuning(
                 record=records[entry],
                 rate_key=rate_key(params, entry),
-                choice=worded(params, _present_values(params, entry)),
+                choice=describe_trial(params, _present_values(params, entry)),
                 holds=_still_holds(params, entry, records[entry], inputs),
                 shares_seeds=bool(set(records[entry].seeds) & set(params.seeds)),
             )

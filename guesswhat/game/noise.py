@@ -26,7 +26,7 @@ def draw_flips(seeds: Tensor, rules: GameSettings) -> Tensor | None:
     return hashes < round(rules.oracle_noise * _HASH_RANGE)
 
 
-def flipped(answers: Tensor, flips: Tensor) -> Tensor:
+def flip_answers(answers: Tensor, flips: Tensor) -> Tensor:
     """Return the answer tokens, with Yes and No swapped where `flips` is true. N/A and padding are kept."""
     is_yes_or_no = (answers == YES) | (answers == NO)
     opposite = YES + NO - answers

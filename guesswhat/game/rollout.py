@@ -23,7 +23,7 @@ from guesswhat.config.settings import GameSettings
 from guesswhat.data.tensors import Objects, append_answers
 from guesswhat.data.vocabulary import PAD, STOP, YES
 from guesswhat.game.batch import Batch
-from guesswhat.game.noise import draw_flips, flipped
+from guesswhat.game.noise import draw_flips, flip_answers
 from guesswhat.game.players import Answerer, Questioner
 from guesswhat.models.guesser import Guesser
 from guesswhat.tempering import Schedule, draw
@@ -73,7 +73,7 @@ class Sampler(Protocol):
 
 
 @dataclass
-class Tempered:
+class TemperedSampler:
     """The `Sampler` of training, which draws each word at the temperature (tau) that `schedule` sets."""
 
     schedule: Schedule
@@ -115,7 +115,7 @@ def rollout(
     soon as the Guesser gives some object at least that probability.
     """
     oracle.begin(batch.objects, batch.targets)  # only the Oracle is shown the targets
-    is_sure = stopping(guesser, batch.objects, stop_at)
+    is_sure = stopping_rule(guesser, batch.objects, stop_at)
     dialogues = Dialogues(questioner, rules, is_sure, batch.noise_seeds)
     dialogues.finish(oracle)
 
@@ -192,7 +192,7 @@ class Dialogues:
     def listen(self, answers: Tensor) -> None:
         """Record the answer tokens [rows] to the questions from `ask`, and move on to the next turn."""
         if self.flips is not None:
-            answers = flipped(answers, self.flips[self.games, self.turn])
+            answers = flip_answers(answers, self.flips[self.games, self.turn])
         self.answers[self.games, self.turn] = answers * self.going[self.games]  # ended games get padding
         self.turn += 1
 
@@ -227,7 +227,7 @@ def answer(oracle: Answerer, questions: Tensor, games: Tensor, turn: int = 0) ->
     return YES + oracle.logits(questions, games, turn).argmax(1)  # Yes, No and N/A are consecutive tokens
 
 
-def stopping(guesser: Guesser, objects: Objects, stop_at: float | None) -> StoppingRule | None:
+def stopping_rule(guesser: Guesser, objects: Objects, stop_at: float | None) -> StoppingRule | None:
     """Return the rule that ends a dialogue once the Guesser's top probability reaches `stop_at`, if set."""
     if not stop_at:
         return None

@@ -24,7 +24,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.jobs.processes import hide_gpus
 from guesswhat.storage.formats import write_text, writing
 from guesswhat.storage.hashing import digest, file_hash, file_state
-from guesswhat.storage.keys.current import Keys
+from guesswhat.storage.keys.current import KeyCalculator
 from guesswhat.storage.keys.job import Job
 from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.keys.recipes import Recipe, UsersFiles
@@ -41,7 +41,7 @@ class Hardware(NamedTuple):
     """The settings that describe the machine. No key includes them, so a change retrains nothing."""
 
     device: str  # "auto", "cpu", "cuda", or a GPU such as "cuda:2"
-    is_large: bool  # whether the models would take days on a CPU
+    has_large_models: bool  # whether the models would take days on a CPU
     workers: int  # processes that read pictures
     pictures_at_once: int  # the batch size for computing image features
 
@@ -115,7 +115,7 @@ class Attempt:
     def device(self) -> "torch.device":
         from guesswhat.device import pick_device  # torch takes seconds to import
 
-        return pick_device(self.hardware.device, self.hardware.is_large)
+        return pick_device(self.hardware.device, self.hardware.has_large_models)
 
     def steps(self) -> Iterator[None]:
         """Do the job and store its result, unless another process has done so.
@@ -135,7 +135,7 @@ class Attempt:
             # The job may have waited for hours since its key was computed, so check the key again. The order
             # matters: note the files' states, check the key, and only then import the code. An edit before
             # the first step then shows in the key, and any later edit shows in `check_files`.
-            files = present_keys().sources.files(self.job.script, self.recipe.pluggable)
+            files = present_key_calculator().sources.files(self.job.script, self.recipe.pluggable)
             self._watched_files = {file: _state_of(file) for file in files}
             self._check_key()
             work = importlib.import_module(f"stages.{self.job.script}").work
@@ -196,7 +196,7 @@ class Attempt:
     def _check_key(self) -> None:
         """Raise an error if the files as they are now would give the job another key."""
         digests = {job: digest(stored) for job, stored in self.inputs.items()}
-        present_origin = present_keys().origin(self.job, self.recipe, digests)
+        present_origin = present_key_calculator().origin(self.job, self.recipe, digests)
         self._fail_if_changed(self.origin.differences(present_origin))
 
     def _fail_if_changed(self, changed: list[str]) -> None:
@@ -242,9 +242,9 @@ def log_to_terminal() -> None:
     logging.getLogger("guesswhat").setLevel(logging.INFO)
 
 
-def present_keys() -> Keys:
+def present_key_calculator() -> KeyCalculator:
     """Return an object that computes keys from the working folder as it is now, the user's data included."""
-    return Keys(Path(), _hash_users_files)
+    return KeyCalculator(Path(), _hash_users_files)
 
 
 def _steps_recording_failure(attempt: Attempt) -> Iterator[None]:

@@ -35,7 +35,7 @@ from guesswhat.storage.keys.job import (
     Job,
     all_jobs,
     jobs_in_workspace,
-    scorings,
+    scoring_jobs,
 )
 from guesswhat.storage.locks import LEASE, file_lock, has_flock
 
@@ -146,7 +146,7 @@ def cancel() -> str:
 def clean(params: Params) -> str:
     """Delete the stored results that neither the present settings nor the workspace use. Return a message."""
     survey = _survey(params, all_jobs(params))
-    keys_to_keep = {origin.key for origin in survey.results.values()}
+    keys_to_keep = {origin.key for origin in survey.finished.values()}
     for job in jobs_in_workspace():
         origin = workspace.origin_in_workspace(job)
         if origin:
@@ -189,8 +189,8 @@ def _select(params: Params, targets: Sequence[str]) -> _Selection:
     # These stages have no jobs of their own, but gather the results of others.
     gathered_jobs = {
         "models": [job for job in every_job if job.is_pretraining],
-        "evaluate": scorings(params),
-        "pages": scorings(params),
+        "evaluate": scoring_jobs(params),
+        "pages": scoring_jobs(params),
         "report": every_job,
     }
     # A stage may also need no jobs at all, such as a stage that the user has added to dvc.yaml. But rl@NAME
@@ -217,7 +217,7 @@ def _select(params: Params, targets: Sequence[str]) -> _Selection:
 def _survey(params: Params, jobs: list[Job]) -> Survey:
     """Return the present state of these jobs, and of all that they need."""
     survey = Survey(params, jobs)
-    survey.look()
+    survey.find_states()
     return survey
 
 
@@ -226,7 +226,7 @@ def _outdated_in_workspace(survey: Survey) -> list[Job]:
     return [
         job
         for job in survey.progress
-        if job not in survey.results or workspace.origin_in_workspace(job) != survey.results[job]
+        if job not in survey.finished or workspace.origin_in_workspace(job) != survey.finished[job]
     ]
 
 
@@ -239,8 +239,8 @@ def _reject_results(params: Params, targets: Sequence[str]) -> None:
             raise GuessWhatError(f"{target}: this stage has no jobs; `dvc repro --force` repeats it")
         jobs += target_jobs
     survey = _survey(params, jobs)
-    for job in survey.results.keys() & set(jobs):  # the survey also has the jobs' inputs; keep those
-        survey.store.reject(survey.results[job])
+    for job in survey.finished.keys() & set(jobs):  # the survey also has the jobs' inputs; keep those
+        survey.store.reject(survey.finished[job])
 
 
 def _redo_wrongly_recorded_stages(targets: Sequence[str], stages: list[str]) -> None:

@@ -230,7 +230,7 @@ def look_at_machine(params: Params) -> Machine:
 
     from guesswhat.device import gpu_problem, pick_device
 
-    device = pick_device(params.device, params.is_large)
+    device = pick_device(params.device, params.has_large_models)
     cores = torch.get_num_threads()
     if device.type != "cuda":
         return Machine(cores, gpus={})

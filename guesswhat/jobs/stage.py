@@ -23,11 +23,11 @@ import click
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
-from guesswhat.jobs.attempt import log_to_terminal, present_keys
+from guesswhat.jobs.attempt import log_to_terminal, present_key_calculator
 from guesswhat.jobs.make import make
 from guesswhat.storage.formats import read_json, write_json, write_text, writing
 from guesswhat.storage.hashing import digest, value_hash
-from guesswhat.storage.keys.current import Keys
+from guesswhat.storage.keys.current import KeyCalculator
 from guesswhat.storage.keys.job import Job, all_jobs
 from guesswhat.storage.keys.recipes import recipe_of
 from guesswhat.storage.keys.workspace import project_store
@@ -88,12 +88,12 @@ def steady_params(
     params = load_params()
     jobs = jobs_of(params)
     # One record of the settings, code and data behind all these jobs, to compare with at the end.
-    origin_before = present_keys().combined_origin(params, jobs)
+    origin_before = present_key_calculator().combined_origin(params, jobs)
     code_before = _hashes_of_all_code() if watch_everything else None
 
     yield params, jobs
 
-    keys_after = present_keys()
+    keys_after = present_key_calculator()
     params_after = load_params()
     jobs_after = jobs_of(params_after)
     changes = origin_before.differences(keys_after.combined_origin(params_after, jobs_after))
@@ -111,7 +111,7 @@ def steady_params(
 
 def write_fingerprints(params: Params) -> None:
     """Write the fingerprint of each stage that has one, and delete those of stages that no longer exist."""
-    fingerprints = _StageFingerprints(present_keys(), params)
+    fingerprints = _StageFingerprints(present_key_calculator(), params)
     hashes = {_fingerprint_file(stage): fingerprints.hash_of(stage) for stage in fingerprints.stages}
     for file in set(paths.INPUTS.glob("*")) - hashes.keys():
         file.unlink()
@@ -127,8 +127,8 @@ class _StageFingerprints:
     the jobs' inputs are left out of the fingerprints, because DVC does watch those.
     """
 
-    def __init__(self, keys: Keys, params: Params) -> None:
-        self.keys = keys
+    def __init__(self, keys: KeyCalculator, params: Params) -> None:
+        self.key_calculator = keys
         self.params = params
         self.jobs = sorted(all_jobs(params), key=lambda job: job.name)
         self.stages_with_jobs = {job.stage for job in self.jobs}
@@ -148,12 +148,12 @@ class _StageFingerprints:
         parts = []
         for job in self.jobs:
             if job.stage == stage:
-                origin = self.keys.origin(job, recipe_of(job, self.params))
+                origin = self.key_calculator.origin(job, recipe_of(job, self.params))
                 parts.append([origin.settings, origin.plugins, origin.data])
         return value_hash([parts, self.rejected_results])
 
 
-def _is_fingerprint_outdated(stage: str, keys: Keys, params: Params) -> bool:
+def _is_fingerprint_outdated(stage: str, keys: KeyCalculator, params: Params) -> bool:
     """Return whether the stage's fingerprint now differs from the one written before the stage began.
 
     DVC would then record the old fingerprint beside results that were made from newer files.

@@ -1,11 +1,12 @@
-"""Find out which jobs are done, running, failed or waiting. `make` and `guesswhat run` both start here.
+"""Find out which jobs are done, running, failed or waiting. The scheduler, in make.py, starts from this.
 
-A *job* is one piece of work, such as one model for one seed. Its result is kept in the *store* under its
-*key*, which is the hash of its *origin*: its settings, its code, and the content of the results that it
-reads. So a job's key is known only once those inputs are finished, and a survey can follow the graph of jobs
+A *job* is one piece of work, such as one model for one seed. Its *origin* records what its result is made
+from: settings, code, and the hashes of the results that the job reads. The hash of the origin is the job's
+*key*. So a key is known only once the job's inputs are finished, and a survey can follow the graph of jobs
 only as far as the finished results reach.
 
-The *workspace* is the project's folder, where results lie at the paths that DVC tracks, such as data/runs.
+A finished result lies in two places. The *store*, data/store, keeps every result under its key. The
+*workspace* has the present results at the paths that DVC tracks, such as data/runs.
 """
 
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from guesswhat.config.params import Params
-from guesswhat.jobs.attempt import Attempt, Hardware, present_keys
+from guesswhat.jobs.attempt import Attempt, Hardware, present_key_calculator
 from guesswhat.storage.keys import workspace
 from guesswhat.storage.keys.job import Job
 from guesswhat.storage.keys.origin import Origin
@@ -28,7 +29,8 @@ class JobProgress:
     job: Job
     recipe: Recipe  # its settings, and the jobs whose results it reads
     state: Literal["done", "running", "failed", "waiting"] = "waiting"
-    # All that is needed to run the job, including its key. It is None until the job's inputs are finished.
+    # All that is needed to run the job, including its key, whether or not it has been started.
+    # It is None until the job's inputs are finished.
     attempt: Attempt | None = None
     failure: str = ""  # why it failed
     slurm_id: str = ""  # its number in Slurm's queue
@@ -41,12 +43,12 @@ class Survey:
     def __init__(self, params: Params, jobs: Iterable[Job]) -> None:
         self.params = params
         self.store = workspace.project_store()
-        self.keys = present_keys()  # computes a job's origin from the project's files as they are now
+        self.key_calculator = present_key_calculator()  # it sees the project's files as they are now
         # `plan` adds the jobs that these jobs need, and lists each job after its inputs.
         self.progress = {job: JobProgress(job, recipe) for job, recipe in plan(params, jobs).items()}
-        self.results: dict[Job, Origin] = {}  # the origin of each finished job's result
+        self.finished: dict[Job, Origin] = {}  # the origin of each finished job's result
 
-    def look(self) -> dict[Job, JobProgress]:
+    def find_states(self) -> dict[Job, JobProgress]:
         """Find and return the state of every job, even if another command is running it. No job is run."""
         # Each job comes after its inputs, so one pass is enough.
         for job, progress in self.progress.items():
@@ -59,35 +61,36 @@ class Survey:
                 self.mark_done(job, origin)
             elif self.store.is_locked(key):  # a process holds this lock while it works on the job
                 progress.state = "running"
-            elif attempt.failure:
+            elif attempt.failure:  # this reads the message that an earlier try with this key left on disk
                 progress.state = "failed"
                 progress.failure = attempt.failure
         return self.progress
 
     def is_ready(self, job: Job) -> bool:
         """Return whether all of the job's inputs are finished."""
-        return all(needed in self.results for needed in self.progress[job].recipe.inputs)
+        return all(needed in self.finished for needed in self.progress[job].recipe.inputs)
 
     def new_attempt(self, job: Job) -> Attempt:
-        """Compute the key of a job that is ready, and return the `Attempt` with which it can be run."""
+        """Compute the key of a job that is ready, and record and return the `Attempt` that can run it."""
         progress = self.progress[job]
         input_digests = {}
         input_paths = {}
         for needed in progress.recipe.inputs:
-            result = self.results[needed]
-            input_digests[needed] = result.output  # the hash of that result's files
-            input_paths[needed] = self.store.result(result.key) / OUTPUT
+            origin = self.finished[needed]
+            # Once a job has finished, the hash of its files is noted in its origin, outside the key.
+            input_digests[needed] = origin.output
+            input_paths[needed] = self.store.result(origin.key) / OUTPUT
 
         hardware = Hardware(
             device=self.params.device,
-            is_large=self.params.is_large,
+            has_large_models=self.params.has_large_models,
             workers=self.params.workers,
             pictures_at_once=self.params.features.batch_size,
         )
         progress.attempt = Attempt(
             job=job,
             recipe=progress.recipe,
-            origin=self.keys.origin(job, progress.recipe, input_digests),
+            origin=self.key_calculator.origin(job, progress.recipe, input_digests),
             inputs=input_paths,
             store=self.store,
             hardware=hardware,
@@ -95,7 +98,7 @@ class Survey:
         return progress.attempt
 
     def mark_done(self, job: Job, origin: Origin) -> None:
-        self.results[job] = origin
+        self.finished[job] = origin
         self.progress[job].state = "done"
 
     def _result_in_workspace(self, job: Job, key: str) -> Origin | None:

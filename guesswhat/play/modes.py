@@ -13,7 +13,7 @@ from typing import Any
 from guesswhat.agent.conversation import Conversation
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.titles import title
-from guesswhat.data.sources.layouts import played_game
+from guesswhat.data.sources.layouts import played_game_as_json
 from guesswhat.data.typed_text import read_turn
 from guesswhat.play.arena import Arena, Playable
 from guesswhat.play.photos import Photo
@@ -124,7 +124,7 @@ class InteractiveGame:
                 "temperature": board.temperature,
                 "sampling_seed": board.sampling_seed,
             }
-            lines.append(played_game(game, board.dialogue, board.guess) | how_it_was_played)
+            lines.append(played_game_as_json(game, board.dialogue, board.guess) | how_it_was_played)
         add_games(self.arena.saved, lines)
         self.saved = True
 

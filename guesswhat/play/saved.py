@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.data.sources.layouts import read_whole_games
+from guesswhat.data.sources.layouts import read_games_with_json
 from guesswhat.data.sources.limits import open_decompressed
 from guesswhat.storage.formats import replacing
 from guesswhat.storage.locks import file_lock
@@ -29,7 +29,7 @@ def add_games(path: Path, games: list[dict[str, Any]]) -> None:
 def _rewrite_with(path: Path, games: list[dict[str, Any]]) -> None:
     """Write the file's lines and then the new games. A file that is gzipped stays so, whatever its name."""
     if path.exists() and path.stat().st_size > 0:
-        saved_games = list(read_whole_games(path))  # a pair for each game: its `Game`, and its JSON as a dict
+        saved_games = list(read_games_with_json(path))  # each `Game`, with its JSON
         with open_decompressed(path) as file:
             lines = file.read().splitlines()
             is_gzipped = isinstance(file, gzip.GzipFile)

@@ -4,7 +4,7 @@ Start at `write_report` in build.py, which writes everything in reports/.
 
 What the report is made from:
     study.py         `Study`: the settings, and each run's scores and learning curve
-    stored.py        `Stored`: a `Study` plus the test games, the played dialogues and the times
+    stored.py        `StoredResults`: a `Study` plus the test games, the played dialogues and the times
 The main results, which need only a `Study`:
     summary.py       collects the tables of results, and all else that the first page shows
     tables.py        Table 1, which has each method's test success, and other tables of scores
@@ -13,7 +13,7 @@ The main results, which need only a `Study`:
     headline.py      the opening sentence
     marks.py         notes and warnings on methods
     differences.py   the figure of each method's difference from REINFORCE
-The details, which need a `Stored`:
+The details, which need a `StoredResults`:
     breakdown.py     success by the kind of target
     language.py      measures of the questions' language, such as their diversity
     samples.py       sample dialogues, whose pictures boxes.py draws
@@ -38,8 +38,8 @@ To add a table of results, say `costs`:
 The table then appears in index.html and table1.md, and as tables/costs.csv and tables/costs.tex.
 
 To show success for another grouping of the test games, such as by the number of objects, add one entry to
-`tables` in breakdown.py. The CSV file then has all its groups, and the pages show the first `ROWS_ON_A_PAGE`.
-Describe the grouping in `breakdown_note`, in templates/details.txt.
+`tables` in breakdown.py. The CSV file then has all its groups, and the pages show the first
+`MOST_GROUPS_SHOWN`. Describe the grouping in `breakdown_note`, in templates/details.txt.
 
 For any other table that needs the played games, compute it in `write_report`, add it to `csv_tables` and
 `context` there, show it in templates/index.html, and add it to `_TABLES_AS_CSV` in files.py.

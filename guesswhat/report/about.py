@@ -1,8 +1,8 @@
 """The tables of the report's section "How this was run": the data, the machine, the times, and the settings.
 
-The templates about.md and index.html call these functions. Each takes a `Stored` (stored.py), which holds all
-that the pipeline saved of a study: its scores, a summary of its dataset, and the timing of every job. Each
-returns rows of text, the headings first.
+The templates about.md and index.html call these functions. Each takes a `StoredResults` (stored.py), which
+holds all that the pipeline saved of a study: its scores, a summary of its dataset, and the timing of every
+job. Each returns rows of text, the headings first.
 """
 
 import json
@@ -13,10 +13,10 @@ from typing import Any
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.progress import duration
 from guesswhat.report.cells import Table, cell
-from guesswhat.report.stored import Stored
+from guesswhat.report.stored import StoredResults
 
 
-def facts(stored: Stored) -> Table:
+def facts(stored: StoredResults) -> Table:
     """Return what a reader needs to repeat the study: its data, seeds, devices and package versions."""
     timings = [*stored.timings.values(), *stored.rl_timings.values()]
     total_seconds = sum(timing.seconds for timing in timings)
@@ -43,7 +43,7 @@ def facts(stored: Stored) -> Table:
     return rows
 
 
-def splits(stored: Stored) -> Table:
+def splits(stored: StoredResults) -> Table:
     """Return the size of the training, validation and test splits.
 
     "Recorded" means in the dataset's own games, which people or our script played, and not the models.
@@ -57,7 +57,7 @@ def splits(stored: Stored) -> Table:
     return rows
 
 
-def times(stored: Stored) -> Table:
+def times(stored: StoredResults) -> Table:
     """Return the seconds that each step of the pipeline took, added over the jobs of that step."""
     seconds_by_step = defaultdict(list)
     # A job's name is its kind, followed by `@` and its seed or its method and seed, if it has those:
@@ -76,7 +76,7 @@ def times(stored: Stored) -> Table:
     return rows
 
 
-def differences(stored: Stored) -> Table:
+def differences(stored: StoredResults) -> Table:
     """Return each setting of params.yaml that differs from the paper's, as config/presets/ gives those."""
     rows = [["Setting", "This run", "paper preset"]]
     for key, value, paper_value in stored.differences:

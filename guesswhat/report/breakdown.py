@@ -2,7 +2,10 @@
 
 The target is the object that the agent has to find. Each table has a row for each group of games, and a
 column for each method, with its success in percent as a mean over the seeds. The games and their outcomes
-come from a `Stored` (stored.py). The methods are those of `stored.distinct`: all but REINFORCE's reruns.
+come from `stored`, which holds all of a project's stored results (stored.py). The methods are those that the
+plots show. That leaves out any method that only repeats REINFORCE with other random numbers.
+
+A `Table` is a list of rows of text, and its first row has the headings.
 """
 
 from collections import Counter
@@ -14,42 +17,47 @@ from numpy.typing import NDArray
 
 from guesswhat.data.records import Game
 from guesswhat.report.cells import Table, cell
-from guesswhat.report.stored import Stored
+from guesswhat.report.stored import StoredResults
 
-# build.py cuts every one of these tables to this many groups on a page, while the CSV file keeps all groups.
+# In the HTML and Markdown report, build.py shows only this many groups of each table. The CSV file has all.
 # At present only the table of categories can be longer, and it lists the commonest categories first.
-ROWS_ON_A_PAGE = 12
+MOST_GROUPS_SHOWN = 12
 _PAPERS_QUESTION_LIMITS = (5, 8)  # the literature reports success after these numbers of questions
 
 _Groups = dict[str, NDArray[np.bool_]]  # for each group's name, a mask [test games] of its members
 
 
-def tables(stored: Stored) -> dict[str, Table]:
-    """Return a table for each way of grouping the games, by the heading of its first column."""
+def tables(stored: StoredResults) -> dict[str, Table]:
+    """Return a table for each way of grouping the games. Its key is also the heading of its first column."""
     rows_by_grouping = {
         "Category": _rows_of_groups(stored, _group_by_category(stored.test)),
         "Size": _rows_of_groups(stored, _group_by_size(stored.test)),
         "Position": _rows_of_groups(stored, _group_by_position(stored.test)),
         "Questions": _rows_of_question_limits(stored),
     }
-    headings = ["Games", "Chance"] + [stored.title(method) for method in stored.distinct]
-    return {grouping: [[grouping, *headings], *rows] for grouping, rows in rows_by_grouping.items()}
+    headings = ["Games", "Chance"] + [stored.title(method) for method in stored.plotted_runs]
+    tables_by_grouping = {}
+    for grouping, rows in rows_by_grouping.items():
+        heading_row = [grouping, *headings]
+        tables_by_grouping[grouping] = [heading_row, *rows]
+    return tables_by_grouping
 
 
 def as_one_table(tables_by_grouping: dict[str, Table]) -> Table:
     """Join the result of `tables` for a CSV file. A new first column names each row's way of grouping."""
-    shared_headings = tables_by_grouping["Category"][0][1:]
+    heading_row = tables_by_grouping["Category"][0]
+    shared_headings = heading_row[1:]  # all the tables have the same, apart from the first
     joined = [["By", "Group", *shared_headings]]
     for grouping, table in tables_by_grouping.items():
         joined += [[grouping.lower(), *row] for row in table[1:]]
     return joined
 
 
-def _rows_of_groups(stored: Stored, groups: _Groups) -> Table:
+def _rows_of_groups(stored: StoredResults, groups: _Groups) -> Table:
     """Return a row for each group that has games: its size, the chance level, and each method's success."""
     chance = _chance_of_random_guess(stored.test)  # [test games]
     win_shares = []  # for each method, the share of its seeds that won each game
-    for runs in stored.distinct.values():
+    for runs in stored.plotted_runs.values():
         won = [stored.won(run) for run in runs]  # [seeds, test games]
         win_shares.append(np.mean(won, axis=0))
     rows = []
@@ -60,16 +68,17 @@ def _rows_of_groups(stored: Stored, groups: _Groups) -> Table:
     return rows
 
 
-def _rows_of_question_limits(stored: Stored) -> Table:
+def _rows_of_question_limits(stored: StoredResults) -> Table:
     """Return rows of the success on all games if the agent must guess after 5, 8, or all its questions."""
     chance = _chance_of_random_guess(stored.test)
-    # A run's `after_questions` lists its success after 1, 2, ... questions, up to the most that are allowed.
+    # A run's `after_questions` lists its success, in percent, after 1, 2, ... questions. It goes up to the
+    # most questions that the rules allow, so it is equally long for every run.
     max_questions = len(stored.results.runs[0].after_questions)
     rows = []
     for limit in sorted({*_PAPERS_QUESTION_LIMITS, max_questions}):
         if 0 < limit <= max_questions:
             row = [str(limit), str(len(stored.test)), cell(100 * chance.mean())]
-            for runs in stored.distinct.values():
+            for runs in stored.plotted_runs.values():
                 row.append(cell(fmean(run.after_questions[limit - 1] for run in runs)))
             rows.append(row)
     return rows

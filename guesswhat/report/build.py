@@ -20,7 +20,7 @@ from guesswhat.report.cells import Table, with_numbers
 from guesswhat.report.differences import differences_panel
 from guesswhat.report.markup import csv_frame, csv_table, render
 from guesswhat.report.plots import Plots, rl_curves
-from guesswhat.report.stored import Stored
+from guesswhat.report.stored import StoredResults
 from guesswhat.report.summary import result_tables, summary_context
 from guesswhat.storage.formats import write_text
 
@@ -46,7 +46,7 @@ report.
 """
 
 
-def write_report(stored: Stored, folder: Path) -> None:
+def write_report(stored: StoredResults, folder: Path) -> None:
     """Write every file of the report into `folder`. Each file's name must also be listed in files.py."""
     # 1. The raw numbers, for other programs.
     _write_runs(stored, folder)
@@ -55,7 +55,7 @@ def write_report(stored: Stored, folder: Path) -> None:
     # 2. Measure the dialogues, and judge the claims.
     language_measures = language.measure_language(stored)
     evidence = gather_evidence(stored, language_measures)
-    claims = verdicts.judged(stored, evidence)
+    claims = verdicts.judge_claims(stored, evidence)
     breakdowns = breakdown.tables(stored)
 
     # 3. The tables as CSV.
@@ -72,7 +72,7 @@ def write_report(stored: Stored, folder: Path) -> None:
 
     # 5. The pages, and the tables as LaTeX.
     # A page shows each breakdown's heading row and its first groups. The CSV file has all the groups.
-    short_breakdowns = {name: table[: 1 + breakdown.ROWS_ON_A_PAGE] for name, table in breakdowns.items()}
+    short_breakdowns = {name: table[: 1 + breakdown.MOST_GROUPS_SHOWN] for name, table in breakdowns.items()}
     context: dict[str, Any] = summary_context(stored, evidence, claims) | {
         # The other pages exist, so summary.md may link to them. `guesswhat summarize` sets this to False.
         "is_whole": True,
@@ -82,7 +82,7 @@ def write_report(stored: Stored, folder: Path) -> None:
         "language": {name: language_measures.table(columns) for name, columns in language.TABLES.items()},
         "breakdown": short_breakdowns,
         "plots": plots,
-        "questions_drawn": language_measures.drawn,
+        "questions_drawn": language_measures.sample_size,
         "outcomes": samples.OUTCOMES,
         "games_by_outcome": samples.games_by_outcome(stored),
     }
@@ -105,7 +105,7 @@ def write_report(stored: Stored, folder: Path) -> None:
         _write_samples(stored, context, chosen, report=folder, into=folder, with_pictures=True)
 
 
-def _write_runs(stored: Stored, folder: Path) -> None:
+def _write_runs(stored: StoredResults, folder: Path) -> None:
     """Write runs.csv, which has a row for each method and seed."""
     runs = stored.results.runs
     frame = pd.DataFrame([asdict(run) for run in runs])
@@ -119,14 +119,14 @@ def _write_runs(stored: Stored, folder: Path) -> None:
     write_text(folder / "runs.csv", csv_frame(frame))
 
 
-def _write_curves(stored: Stored, folder: Path) -> None:
+def _write_curves(stored: StoredResults, folder: Path) -> None:
     """Write the learning curves: a file for each pretrained model, and one for all the RL runs."""
     for model, curve in stored.pretraining.items():
         write_text(folder / "curves" / f"{model}.csv", csv_frame(pd.DataFrame(curve.epochs)))
     write_text(folder / "curves/rl.csv", csv_frame(rl_curves(stored)))
 
 
-def gather_evidence(stored: Stored, language_measures: language.Language) -> Evidence:
+def gather_evidence(stored: StoredResults, language_measures: language.LanguageMeasures) -> Evidence:
     """Return the evidence for the claims: the scores, the measures of language, and the training times."""
     measures: dict[str, dict[str, list[float]]] = defaultdict(dict)  # [measure][method]: a value per seed
     for method in stored.runs:
@@ -141,7 +141,7 @@ def gather_evidence(stored: Stored, language_measures: language.Language) -> Evi
     return verdicts.gather(stored, measures)
 
 
-def _comparable_seconds(stored: Stored, method: str) -> list[float]:
+def _comparable_seconds(stored: StoredResults, method: str) -> list[float]:
     """Return the method's training time for each seed, or [] if it cannot be compared with other methods'.
 
     Times are compared seed by seed, so all methods of a seed must have run on the same kind of device. Also,
@@ -160,7 +160,7 @@ def _comparable_seconds(stored: Stored, method: str) -> list[float]:
     return [timing.seconds for timing in timings]
 
 
-def _write_csv_table(stored: Stored, name: str, table: Table, folder: Path) -> None:
+def _write_csv_table(stored: StoredResults, name: str, table: Table, folder: Path) -> None:
     """Write tables/NAME.csv. A column names the data, so that rows from several studies can be joined."""
     headings, *rows = table
     table = [[*headings, "data"]] + [[*row, stored.data] for row in rows]
@@ -170,7 +170,7 @@ def _write_csv_table(stored: Stored, name: str, table: Table, folder: Path) -> N
 
 
 def _write_samples(
-    stored: Stored,
+    stored: StoredResults,
     context: dict[str, Any],
     chosen: list[samples.Sample],
     *,
@@ -195,7 +195,7 @@ def _write_samples(
             sample.picture.save(into / f"samples/{sample.game}.jpg", quality=85, subsampling=0)
 
     # The pages. index.html also shows one sample near its top, and samples.tex shows only that sample.
-    context = context | {"sample": samples.featured(chosen), "label": "samples"}
+    context = context | {"sample": samples.front_page_sample(chosen), "label": "samples"}
     for page in _PAGES_WITH_DIALOGUES:
         write_text(into / page, render(page, context))
     _write_csv_table(stored, "samples", samples.samples_table(chosen), into)

@@ -73,7 +73,7 @@ def without(table: Table, headings: Collection[str]) -> Table:
     return [[row[column] for column in kept_columns] for row in table]
 
 
-def filled(table: Table) -> Table:
+def without_empty_columns(table: Table) -> Table:
     """Return the table without its empty columns."""
     headings, *rows = table
     empty = [heading for column, heading in enumerate(headings) if not any(row[column] for row in rows)]

@@ -19,7 +19,7 @@ from guesswhat.evaluation.comparisons import Evidence
 from guesswhat.evaluation.controls import Control
 from guesswhat.evaluation.intervals import Interval, mean
 from guesswhat.report.cells import Numbers, Table, cell, spread
-from guesswhat.report.marks import marked, with_warnings
+from guesswhat.report.marks import marked_title, with_warnings
 from guesswhat.report.study import Study
 from guesswhat.report.tables import INTERVAL, interval
 from guesswhat.report.verdicts import with_interval
@@ -35,7 +35,7 @@ def beyond_table(study: Study, evidence: Evidence) -> Table:
     heading = ["Method", "Test %", INTERVAL, "Validation %", "Questions", _REPEATS, "Training games"]
     heading += ["Guesser is taught the target", "Control", "Minus that", "Differs from it in"]
     table = [heading]
-    beyond = [method for method in study.beyond if method in study.shown]
+    beyond = [method for method in study.methods_beyond_paper if method in study.shown_runs]
     if not beyond:
         return table
 
@@ -43,7 +43,7 @@ def beyond_table(study: Study, evidence: Evidence) -> Table:
     candidates = [_best_of_the_paper(study), *(control.name for control in controls), *beyond]
     method_of_each_row = []
     for method in dict.fromkeys(candidates):  # each method once, in this order
-        if method is None or method not in study.shown:
+        if method is None or method not in study.shown_runs:
             continue
         comparisons = [_against(control, study, evidence) for control in controls if control.method == method]
         if not comparisons:
@@ -64,7 +64,7 @@ def _scores_and_training(method: str, study: Study, evidence: Evidence) -> list[
     last_epoch = study.rl[method, runs[0].seed].epochs[-1]
     training_games = int(last_epoch["games"])
     return [
-        marked(study, method),
+        marked_title(study, method),
         spread(success),
         interval(success),
         cell(_validation_success(study, method)),
@@ -91,9 +91,9 @@ def oracles_table(study: Study, evidence: Evidence) -> Table:
     table = [
         ["Method", "Own Oracle %", "Other Oracle %", "Gain over", "Own", "Other (95% interval)", "Reading"]
     ]
-    for method, runs in study.shown.items():
+    for method, runs in study.shown_runs.items():
         row = [
-            marked(study, method),
+            marked_title(study, method),
             cell(fmean(run.success for run in runs)),
             cell(mean([run.other_oracle_success for run in runs])),
         ]
@@ -101,7 +101,7 @@ def oracles_table(study: Study, evidence: Evidence) -> Table:
             table.append([*row, "", "", "", ""])
             continue
         baseline = SUPERVISED
-        if method in study.beyond or method in study.questioners:
+        if method in study.methods_beyond_paper or method in study.questioners:
             baseline = _best_of_the_paper(study) or SUPERVISED
         gain = evidence.difference("success", method, baseline)
         other_gain = evidence.difference("other_oracle_success", method, baseline)
@@ -132,10 +132,10 @@ def repeats_table(study: Study, evidence: Evidence) -> Table:
     heading = ["Method", _REPEATS, "Questions that rule out nothing %", "Test %", "With the rule %"]
     heading.append(f"Minus {study.title('reinforce')}, with the rule")
     table = [heading]
-    for method, runs in study.shown.items():
+    for method, runs in study.shown_runs.items():
         lead = evidence.difference("no_repeats_success", method, "reinforce")
         row = [
-            marked(study, method),
+            marked_title(study, method),
             cell(_games_with_a_repeat(evidence, method)),
             cell(mean([run.idle_questions for run in runs])),
             cell(fmean(run.success for run in runs)),
@@ -148,7 +148,7 @@ def repeats_table(study: Study, evidence: Evidence) -> Table:
 
 def _best_of_the_paper(study: Study) -> str | None:
     """Return the paper's method that is best on validation. Choosing on test would bias its test score."""
-    return max(study.papers, key=lambda method: _validation_success(study, method), default=None)
+    return max(study.paper_methods, key=lambda method: _validation_success(study, method), default=None)
 
 
 def _validation_success(study: Study, method: str) -> float:

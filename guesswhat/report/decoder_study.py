@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from guesswhat.config.titles import markdown_text
-from guesswhat.evaluation.decoder_study import DECODERS, Measured
+from guesswhat.evaluation.decoder_study import DECODERS, DecoderResults
 from guesswhat.report import figures
 from guesswhat.report.cells import Table
 from guesswhat.report.markup import csv_frame, csv_text, markdown_table
@@ -40,7 +40,7 @@ _COLUMNS = (
 )
 
 
-def write_summary(results: list[Measured], data: str, epochs: int, folder: Path) -> str:
+def write_summary(results: list[DecoderResults], data: str, epochs: int, folder: Path) -> str:
     """Write each seed's measures as CSV, their means as decoders.md, and a plot. Return decoders.md's text.
 
     `results` has an item for each decoder and seed, and `data` describes the games in words.

@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from guesswhat.evaluation.claims import Claim, Kind
 from guesswhat.evaluation.intervals import Interval
 from guesswhat.report.figures import Panel
-from guesswhat.report.marks import listed
+from guesswhat.report.marks import join_with_and
 from guesswhat.report.study import Study
 from guesswhat.report.verdicts import against_reinforce, gain_of, level
 
@@ -41,7 +41,7 @@ def differences_panel(study: Study, claims: Sequence[Claim]) -> Panel | None:
     compared = against_reinforce(claims)
     left_out = {control.name for control in study.controls if control.is_guesser_alone}
     rows = {}  # each method's claim, by the method's title
-    for method in study.shown:
+    for method in study.shown_runs:
         if method in compared and method not in left_out:
             rows[study.title(method)] = compared[method]
     if not rows:
@@ -60,7 +60,7 @@ def _caption(study: Study, rows: Mapping[str, Claim]) -> str:
         return f"{subject}, as a mean over the seeds, with its 95% confidence interval."
     primary_level = level(next(iter(primary.values())))  # all primary comparisons share one confidence level
     others = ", and the others 95%" if len(rows) > len(primary) else ""
-    gains = listed([f"a {gain_of(comparison)} for {title}" for title, comparison in primary.items()])
+    gains = join_with_and([f"a {gain_of(comparison)} for {title}" for title, comparison in primary.items()])
     return (
         f"{subject}, as a mean over the seeds. The primary comparisons, in bold, have "
         f"{primary_level}% confidence intervals{others}. The crosses mark {gains}."

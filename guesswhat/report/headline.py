@@ -17,7 +17,7 @@ from guesswhat.evaluation.claims import Claim, Kind
 from guesswhat.evaluation.comparisons import Verdict
 from guesswhat.evaluation.controls import Control
 from guesswhat.evaluation.intervals import Interval
-from guesswhat.report.marks import changes, listed
+from guesswhat.report.marks import changes, join_with_and
 from guesswhat.report.study import Study
 
 # The clause for each verdict on the claim that the methods `names` beat the method `against`.
@@ -86,7 +86,7 @@ def _success_clauses(study: Study, claims: Sequence[Claim], sampled: bool) -> li
         lowest = min(interval.low for interval in intervals.values())
         highest = max(interval.high for interval in intervals.values())
         clause = _SUCCESS_CLAUSES[verdict].format(
-            names=listed(list(intervals)),
+            names=join_with_and(list(intervals)),
             s="s" if len(intervals) == 1 else "",
             against=against,
             least=math.floor(10 * lowest) / 10,  # rounded outward, so that the range holds every interval
@@ -102,7 +102,7 @@ def _success_before_and_after_rl(study: Study) -> str:
     def success(method: str) -> float:
         return fmean(run.success for run in study.runs[method])
 
-    methods = [method for method in study.papers if method in study.shown]
+    methods = [method for method in study.paper_methods if method in study.shown_runs]
     if not methods:  # none of the paper's methods is shown, so describe the study's first method
         methods = [next(iter(study.methods))]
     lowest = f"{min(success(method) for method in methods):.1f}%"
@@ -118,7 +118,7 @@ def _success_before_and_after_rl(study: Study) -> str:
 
 def method_lines(study: Study) -> dict[str, str]:
     """Return a line that says what each agent of Table 1 is, by the agent's title."""
-    return {study.title(name): _agent_line(study, name) for name in study.shown}
+    return {study.title(name): _agent_line(study, name) for name in study.shown_runs}
 
 
 def _agent_line(study: Study, name: str) -> str:
@@ -130,7 +130,7 @@ def _agent_line(study: Study, name: str) -> str:
     if name in study.reruns:
         return f"{study.title('reinforce')} again from the same pretraining, with other random numbers"
     for control in study.controls:
-        if control.name == name and name not in study.papers:
+        if control.name == name and name not in study.paper_methods:
             return _control_line(study, control)
     return _learning_line(study, name)
 
@@ -169,7 +169,7 @@ def _tempering(method: MethodSettings, is_tempering_on: bool) -> str:
     if isinstance(method, DynamicSettings) and is_tempering_on:
         return f"a temperature for each word, from {method.tau_min:g} for rare to {taus[0]} for common words"
     if len(taus) > 1:
-        how = "and no tempering" if is_untempered else f"at the temperatures {listed(taus)}"
+        how = "and no tempering" if is_untempered else f"at the temperatures {join_with_and(taus)}"
         return f"each game played {len(taus)} times, {how}"
     if is_untempered:
         return "words drawn from the policy itself"

@@ -25,7 +25,7 @@ from guesswhat.training.runaway import Runaway, find_runaway, likely_cause
 _UNKNOWN_WORDS_SHOWN = 3
 
 
-def listed(items: list[str]) -> str:
+def join_with_and(items: list[str]) -> str:
     """Join the items as in a sentence: "a, b and c"."""
     if len(items) == 1:
         return items[0]
@@ -40,7 +40,7 @@ def value_as_written(value: Any) -> str:
 # Settings that are not the paper's
 
 
-def marked(study: Study, name: str) -> str:
+def marked_title(study: Study, name: str) -> str:
     """Return the method's title, with a mark if the method is not as the paper has it.
 
     A title that the user chose in `report.labels` is shown as it is, with no mark.
@@ -50,7 +50,7 @@ def marked(study: Study, name: str) -> str:
         return title
     if name in study.untempered_reruns or name in study.reruns:
         return f"{title} (rerun of {study.title('reinforce')})"
-    if name not in study.papers:
+    if name not in study.paper_methods:
         return f"{title} (not from the paper)"
     if not study.tempering and name != "reinforce":
         return f"{title} (not tempered)"
@@ -121,7 +121,9 @@ def _is_tuned(study: Study, name: str, key: str, value: Any) -> bool:
 
 def with_changes_column(table: Table, study: Study) -> Table:
     """Add a column with each method's changed settings. The table's last rows are the shown methods."""
-    return _with_last_column(table, "differs from the paper", [changes(study, name) for name in study.shown])
+    return _with_last_column(
+        table, "differs from the paper", [changes(study, name) for name in study.shown_runs]
+    )
 
 
 def _with_last_column(table: Table, heading: str, last_cells: list[str]) -> Table:
@@ -137,9 +139,9 @@ def changes_note(study: Study, of_papers: bool) -> str:
     `of_papers` chooses the rows: those of the paper's methods if it is true, and all the others if not.
     """
     sentences = []
-    for name in study.shown:
+    for name in study.shown_runs:
         changed = changes(study, name, but_tuned=of_papers)
-        if changed and (name in study.papers) == of_papers:
+        if changed and (name in study.paper_methods) == of_papers:
             sentences.append(f"{study.title(name)} has {changed}.")
     return " ".join(sentences)
 
@@ -163,15 +165,15 @@ def tuning_note(study: Study) -> str:
     """Say how much tuning the methods got, in one sentence for each group that was tuned alike."""
     groups = defaultdict(list)  # the methods' titles, by their budget of tuning
     for name in study.tuned:
-        if name in study.shown:
+        if name in study.shown_runs:
             tuning = study.tuning[name]
             budget = (tuning.record.trials, len(tuning.record.seeds), tuning.shares_seeds)
             groups[budget].append(study.title(name))
 
-    shown_methods = [name for name in study.methods if name in study.shown]
+    shown_methods = [name for name in study.methods if name in study.shown_runs]
     sentences = []
     for (trials, seed_count, shares_seeds), titles in groups.items():
-        who = "Each method" if len(titles) == len(shown_methods) else listed(titles)
+        who = "Each method" if len(titles) == len(shown_methods) else join_with_and(titles)
         if shares_seeds:
             seeds = f"{seed_count} seeds, which this study uses too"
         elif seed_count > 1:
@@ -194,7 +196,7 @@ def untempered_note(study: Study) -> str:
         "and this report gives no verdict on tempering."
     )
     if study.untempered_reruns:
-        reruns = listed([study.title(name) for name in study.untempered_reruns])
+        reruns = join_with_and([study.title(name) for name in study.untempered_reruns])
         note += f" The rows of {reruns} are reruns of one method, {study.title('reinforce')}."
     return note
 
@@ -210,11 +212,11 @@ def detector_note(study: Study) -> str:
     """Say which players get an object detector's output, and whether the detector saw the test pictures."""
     qgens_detector = study.results.detector  # empty unless the detections are QGen's image features
     players = ["QGen"] if qgens_detector else []
-    players += [study.title(name) for name in study.given_detections if name in study.shown]
+    players += [study.title(name) for name in study.given_detections if name in study.shown_runs]
     if not players:
         return ""
     detector = qgens_detector.get("detector", study.detected.detector)
-    note = f"The detections of {detector} are given to {listed(players)}."
+    note = f"The detections of {detector} are given to {join_with_and(players)}."
     if not (qgens_detector.get("knows_coco") or study.detected.knows_coco):
         return note
     if study.has_coco_pictures:
@@ -257,7 +259,7 @@ def runaway_note(study: Study) -> str:
 
 def _runaways(study: Study) -> dict[str, list[Runaway]]:
     """Return the entropy runaways of each shown method that has any: one for each run that ran away."""
-    shown = study.shown
+    shown = study.shown_runs
     runaways = defaultdict(list)
     for (method, _), curve in study.rl.items():
         runaway = find_runaway(curve.epochs)

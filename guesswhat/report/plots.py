@@ -5,8 +5,9 @@ with their captions, and names the function that draws each. A new plot also nee
 
 The players are QGen, which asks; the Oracle, which answers; and the Guesser, which picks an object. The
 supervised agent is the one before any RL. In greedy play, no word is sampled. Recorded games are the
-dataset's own. Everything is drawn from a `Stored` (stored.py), which holds a study's saved results. Its `rl`
-has the learning curves, and its `distinct` has the runs to plot, by method: all but REINFORCE's reruns.
+dataset's own. Everything is drawn from a `StoredResults` (stored.py), which holds a study's saved results.
+Its `rl` has the learning curves, and its `distinct` has the runs to plot, by method: all but REINFORCE's
+reruns.
 """
 
 from functools import partial
@@ -22,7 +23,7 @@ from guesswhat.config.titles import title
 from guesswhat.data.published import published_curve
 from guesswhat.data.records import ANSWERS
 from guesswhat.report.figures import Panel, add_grid, method_styles, save
-from guesswhat.report.stored import Stored
+from guesswhat.report.stored import StoredResults
 
 # The band around a curve spans all the seeds. With this many seeds or more, it spans their quartiles instead.
 _MANY_SEEDS = 8
@@ -31,7 +32,7 @@ _MARKERS_PER_CURVE = 10
 _HOTTEST_WORDS = 12  # how many words the plot of the highest temperatures shows
 
 
-def rl_curves(stored: Stored) -> pd.DataFrame:
+def rl_curves(stored: StoredResults) -> pd.DataFrame:
     """Return the learning curves of all RL runs, with a row for each method, seed and epoch."""
     rows = []
     for (method, seed), curve in stored.rl.items():
@@ -48,7 +49,7 @@ def rl_curves(stored: Stored) -> pd.DataFrame:
 class Plots:
     """Draws the plots of one study. A method has the same colour and marker in all of them."""
 
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredResults) -> None:
         self.stored = stored
         self.curves = rl_curves(stored)
         self.styles = method_styles(stored.runs)
@@ -148,7 +149,7 @@ class Plots:
 
     def _was_measured(self, column: str) -> bool:
         """Tell whether the curve of any plotted method has a value in this column."""
-        plotted = self.curves[self.curves["method"].isin(self.stored.distinct)]
+        plotted = self.curves[self.curves["method"].isin(self.stored.plotted_runs)]
         return column in plotted and bool(plotted[column].notna().any())
 
     def _draw_methods(
@@ -159,8 +160,8 @@ class Plots:
         `frame` has a column "method", and a row for each method, seed and value of column `x`.
         """
         frame = frame.dropna(subset=y)
-        methods = [method for method in self.stored.distinct if method in set(frame["method"])]
-        papers_methods = {SUPERVISED, *self.stored.papers}
+        methods = [method for method in self.stored.plotted_runs if method in set(frame["method"])]
+        papers_methods = {SUPERVISED, *self.stored.paper_methods}
         # Methods that the user chose in `report.methods` are all drawn in full, however many they are.
         is_crowded = len(methods) > _MOST_FULL_CURVES and not self.stored.settings.methods
         low_quantile, high_quantile = (0.25, 0.75) if self.has_many_seeds else (0, 1)
@@ -189,7 +190,7 @@ class Plots:
 
     def _validation(self, x: str, x_label: str, axes: Axes) -> None:
         """Draw validation success against "epoch" or "games". A dashed line is the success before RL."""
-        if SUPERVISED in self.stored.shown:
+        if SUPERVISED in self.stored.shown_runs:
             before_rl = float(np.mean([run.valid_success for run in self.stored.runs[SUPERVISED]]))
             colour = self.styles[SUPERVISED].colour
             axes.axhline(before_rl, color=colour, linestyle="--", label=self.stored.title(SUPERVISED))
@@ -205,7 +206,7 @@ class Plots:
     def _published_curves(self, axes: Axes) -> None:
         """Draw the validation curves of the paper's authors behind ours, up to our last epoch."""
         last_epoch = self.curves["epoch"].max()
-        for method in self.stored.distinct:
+        for method in self.stored.plotted_runs:
             success_by_epoch = published_curve(method)
             epochs = [epoch for epoch in success_by_epoch if epoch <= last_epoch]
             if epochs:
@@ -221,7 +222,7 @@ class Plots:
 
     def _success_of_each_run(self, axes: Axes) -> None:
         """Draw a row for each method, with a mark at each seed's test success."""
-        runs_by_method = self.stored.shown
+        runs_by_method = self.stored.shown_runs
         for row, (method, runs) in enumerate(runs_by_method.items()):
             style = self.styles[method]
             successes = [run.success for run in runs]
@@ -263,7 +264,7 @@ class Plots:
         method = next(
             method
             for (method, _), curve in self.stored.rl.items()
-            if curve.temperatures and method in self.stored.distinct
+            if curve.temperatures and method in self.stored.plotted_runs
         )
         by_seed = [curve.temperatures for (name, _), curve in self.stored.rl.items() if name == method]
         temperatures = np.mean(by_seed, axis=0)  # [vocabulary]

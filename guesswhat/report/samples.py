@@ -1,8 +1,8 @@
 """Sample games for the report: the same test game as each method played it, as in the paper's Table 2.
 
 Each method is represented by its run with the first seed, which is called an *agent* here. The *recorded*
-dialogue is the one that the dataset holds for the game. The games come from a `Stored` (stored.py), whose
-`distinct` has the runs to show, by method. build.py hands the samples to the templates.
+dialogue is the one that the dataset holds for the game. The games come from a `StoredResults` (stored.py),
+whose `distinct` has the runs to show, by method. build.py hands the samples to the templates.
 """
 
 import random
@@ -16,7 +16,7 @@ from guesswhat.config.titles import RECORDED, title
 from guesswhat.data.records import Game
 from guesswhat.report.boxes import draw_boxes
 from guesswhat.report.cells import Table
-from guesswhat.report.stored import PlayedGame, Stored
+from guesswhat.report.stored import PlayedGame, StoredResults
 
 OUTCOMES = {"win": "every agent wins", "loss": "every agent loses", "disagreement": "the agents disagree"}
 _PLACES = (  # the ninths of a picture, by row and column
@@ -97,9 +97,9 @@ class Sample(NamedTuple):
         return rows
 
 
-def games_by_outcome(stored: Stored) -> dict[str, list[int]]:
+def games_by_outcome(stored: StoredResults) -> dict[str, list[int]]:
     """Return, for each of OUTCOMES, the indices of the test games that ended so."""
-    wins_by_method = [stored.won(runs[0]) for runs in stored.distinct.values()]  # each is [test games]
+    wins_by_method = [stored.won(runs[0]) for runs in stored.plotted_runs.values()]  # each is [test games]
     indices: dict[str, list[int]] = {outcome: [] for outcome in OUTCOMES}
     for index in range(len(stored.test)):
         won = [wins[index] for wins in wins_by_method]
@@ -112,12 +112,12 @@ def games_by_outcome(stored: Stored) -> dict[str, list[int]]:
     return indices
 
 
-def choose_samples(stored: Stored) -> list[Sample]:
+def choose_samples(stored: StoredResults) -> list[Sample]:
     """Return as many samples as the setting `report.samples` asks for."""
     outcome_by_index = _pick_games(stored)
     # Only one run's games are in memory at a time, and only the picked ones are kept.
     played: dict[int, dict[str, PlayedGame]] = {index: {} for index in outcome_by_index}
-    for method, runs in stored.distinct.items():
+    for method, runs in stored.plotted_runs.items():
         games = stored.played_games(runs[0])
         for index in outcome_by_index:
             played[index][method] = games[index]
@@ -127,7 +127,7 @@ def choose_samples(stored: Stored) -> list[Sample]:
     ]
 
 
-def featured(samples: list[Sample]) -> Sample:
+def front_page_sample(samples: list[Sample]) -> Sample:
     """Return the sample for the front page: the first on which the agents disagree, or else the first."""
     for sample in samples:
         if sample.outcome == "disagreement":
@@ -148,7 +148,7 @@ def samples_table(samples: list[Sample]) -> Table:
     return rows
 
 
-def _pick_games(stored: Stored) -> dict[int, str]:
+def _pick_games(stored: StoredResults) -> dict[int, str]:
     """Pick the games at random, taking a win, a loss and a disagreement in turn.
 
     Return the outcome of each picked game, by its index among the test games.
@@ -168,7 +168,9 @@ def _pick_games(stored: Stored) -> dict[int, str]:
     return dict(picked[: stored.settings.samples])
 
 
-def _make_sample(stored: Stored, game: Game, outcome: str, played_by_method: dict[str, PlayedGame]) -> Sample:
+def _make_sample(
+    stored: StoredResults, game: Game, outcome: str, played_by_method: dict[str, PlayedGame]
+) -> Sample:
     """Put the recorded dialogue and the methods' dialogues side by side, and draw the picture."""
     columns = []
     if stored.settings.recorded:

@@ -44,7 +44,7 @@ def write_summary(folder: Path) -> Path:
         raise GuessWhatError(f"{folder}: is a project, whose summary `guesswhat run` writes")
     study = load_study(folder)
     evidence = verdicts.gather(study)
-    claims = verdicts.judged(study, evidence)
+    claims = verdicts.judge_claims(study, evidence)
 
     reports = folder / paths.REPORTS
     plots = {}
@@ -63,7 +63,9 @@ def write_together(folders: Sequence[Path], png: Path) -> None:
     panels = []
     for folder in folders:
         study = load_study(folder)
-        claims = [claim for claim in verdicts.judged(study, verdicts.gather(study)) if claim.method in TPGS]
+        claims = [
+            claim for claim in verdicts.judge_claims(study, verdicts.gather(study)) if claim.method in TPGS
+        ]
         panel = differences_panel(study, claims)
         if not panel:
             raise GuessWhatError(f"{folder / paths.PARAMS}: has no TPG to compare with REINFORCE")

@@ -1,4 +1,4 @@
-"""`Stored` holds all the pipeline's saved results that the report is made from. stages/pages.py loads it.
+"""`StoredResults` holds all the saved results that the report is made from. stages/pages.py loads it.
 
 It extends `Study` (study.py), which has the settings and each run's scores and learning curve. A run is one
 method trained with one seed. Every run has played the same test games, and its dialogues are in a file.
@@ -51,7 +51,7 @@ class PlayedGame(msgspec.Struct, gc=False):
 
 
 @dataclass(kw_only=True)
-class Stored(Study):
+class StoredResults(Study):
     """A study with its games, its pictures, the learning curves of pretraining, and the jobs' timings."""
 
     evaluation: Path  # the folder of the scores and the played games
@@ -70,7 +70,7 @@ class Stored(Study):
 
     @classmethod
     def load(cls, games: Path, evaluation: Path, label: str | None, results: Results, **fields: Any) -> Self:
-        """Return a `Stored` whose description of the dataset is read from the folder `games`.
+        """Return a `StoredResults` whose description of the dataset is read from the folder `games`.
 
         The other fields are passed in as keyword arguments. `label` is the user's own name for the data, if
         params.yaml gives one.

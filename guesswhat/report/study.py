@@ -91,7 +91,7 @@ class Study:
         return by_method(self.results.runs)
 
     @property
-    def shown(self) -> dict[str, list[Run]]:
+    def shown_runs(self) -> dict[str, list[Run]]:
         """The runs of the methods that `report.methods` chooses, in its order. By default, all runs."""
         runs = self.runs
         # A player for which the data was too small is left out, and has no runs.
@@ -99,13 +99,13 @@ class Study:
         return {name: runs[name] for name in chosen or runs}
 
     @property
-    def distinct(self) -> dict[str, list[Run]]:
-        """The runs to plot: those of `shown`, without REINFORCE's reruns, which would crowd a plot.
+    def plotted_runs(self) -> dict[str, list[Run]]:
+        """The runs to plot: `shown_runs` without REINFORCE's reruns, which would crowd a plot.
 
         The reruns stay if the user chose the methods to show with `report.methods`.
         """
         hidden = [] if self.settings.methods else self.reruns
-        return {name: runs for name, runs in self.shown.items() if name not in hidden}
+        return {name: runs for name, runs in self.shown_runs.items() if name not in hidden}
 
     @property
     def seeds(self) -> int:
@@ -138,12 +138,12 @@ class Study:
         return [] if self.tempering else find_untempered_reruns(self.methods)
 
     @property
-    def beyond(self) -> list[str]:
+    def methods_beyond_paper(self) -> list[str]:
         """The methods that use an idea which the paper lacks."""
         return [name for name, method in self.methods.items() if method.is_beyond_paper]
 
     @property
-    def papers(self) -> list[str]:
+    def paper_methods(self) -> list[str]:
         """Those of the paper's four methods that the study has. Their values may differ from the paper's."""
         names = []
         for name, method in self.methods.items():

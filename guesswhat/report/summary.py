@@ -13,7 +13,7 @@ from typing import Any
 from guesswhat.evaluation.claims import COST_MARGIN, DEFAULT_GAIN, EQUIVALENCE_MARGIN, Claim, Kind
 from guesswhat.evaluation.comparisons import Evidence
 from guesswhat.report import checks, headline, marks, tables, verdicts
-from guesswhat.report.cells import Table, filled, without
+from guesswhat.report.cells import Table, without, without_empty_columns
 from guesswhat.report.study import Study
 
 
@@ -38,7 +38,7 @@ def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> di
         page_tables[name] = _for_a_page(table, study)
     table1 = page_tables.pop("table1")
 
-    measured = verdicts.measured(claims)
+    measured = verdicts.measured_claims(claims)
     claims_by_kind: dict[str, list[Claim]] = {}
     for claim in measured:
         claims_by_kind.setdefault(claim.kind.value, []).append(claim)
@@ -74,4 +74,4 @@ def _for_a_page(table: Table, study: Study) -> Table:
     hidden = [tables.INTERVAL]  # the interval of one method's mean; tables.py says why it would mislead
     if study.seeds == 1:  # every verdict would be "cannot tell"
         hidden.append(tables.verdict_heading(study))
-    return filled(without(table, hidden))
+    return without_empty_columns(without(table, hidden))

@@ -63,7 +63,7 @@ def sweep(experiments: Sequence[Experiment], key: str) -> list[Point]:
     if _method_in_key(key):
         # The key already says whose success is shown, so the setting `method` must not split the lines.
         ignored_keys.add("method")
-    varied_keys = varied([flat(experiment.params) for experiment in swept])
+    varied_keys = keys_that_vary([flat(experiment.params) for experiment in swept])
     other_keys = [other for other in varied_keys if other not in ignored_keys]
 
     points = [_point(experiment, key, other_keys) for experiment in swept]
@@ -98,7 +98,7 @@ def flat(params: dict[str, Any]) -> dict[str, Any]:
     return {str(key): value for key, value in settings.items()}
 
 
-def varied(flat_params: Sequence[dict[str, Any]]) -> list[str]:
+def keys_that_vary(flat_params: Sequence[dict[str, Any]]) -> list[str]:
     """Return the sorted keys whose values differ between experiments, given each one's `flat` settings."""
     all_keys = {key for settings in flat_params for key in settings}
     varied_keys = []

@@ -16,9 +16,9 @@ from guesswhat.data import published
 from guesswhat.evaluation.claims import Claim
 from guesswhat.evaluation.intervals import mean, mean_interval
 from guesswhat.report.cells import Numbers, Table, bounds, cell, spread, without
-from guesswhat.report.marks import marked, tuned_to, with_warnings
+from guesswhat.report.marks import marked_title, tuned_to, with_warnings
 from guesswhat.report.study import Study
-from guesswhat.report.verdicts import against_reinforce, with_interval, worded
+from guesswhat.report.verdicts import against_reinforce, verdict_text, with_interval
 
 # The heading of the interval of one method's mean. Pages leave this column out: the methods are paired by
 # seed, so two such intervals can overlap although the difference between the methods is significant.
@@ -47,11 +47,11 @@ def table1(study: Study, claims: Sequence[Claim]) -> Table:
 
     rows = _reference_rows(study)
     compared = against_reinforce(claims)
-    for method in study.shown:
+    for method in study.shown_runs:
         row = _scores_of(method, study)
         if method in compared:
             row[lead_heading] = with_interval(compared[method].comparisons[0])
-            row[verdict_heading(study)] = worded(compared[method])
+            row[verdict_heading(study)] = verdict_text(compared[method])
         elif method in study.untempered_reruns:  # tempering is off, so this method is REINFORCE again
             row[verdict_heading(study)] = "no verdict: a rerun"
         rows.append(row)
@@ -59,7 +59,7 @@ def table1(study: Study, claims: Sequence[Claim]) -> Table:
     table = [heading]
     for row in rows:
         table.append([row.get(column, "") for column in heading])
-    return with_warnings(table, list(study.shown), study)
+    return with_warnings(table, list(study.shown_runs), study)
 
 
 def verdict_heading(study: Study) -> str:
@@ -84,7 +84,7 @@ def _scores_of(method: str, study: Study) -> dict[str, str]:
     success = [run.success for run in runs]
     questions = [run.questions for run in runs]
     row = {
-        "Method": marked(study, method),
+        "Method": marked_title(study, method),
         "Seeds": str(len(runs)),
         "Test %": spread(success),
         INTERVAL: interval(success),
@@ -95,7 +95,7 @@ def _scores_of(method: str, study: Study) -> dict[str, str]:
         "Entropy": cell(mean([study.entropy(run) for run in runs])),
         "Tuned to": tuned_to(study, method),
     }
-    if method == SUPERVISED or method in study.papers:
+    if method == SUPERVISED or method in study.paper_methods:
         row["Published %"] = cell(published.SUCCESS[method])
         row["Difference"] = cell(fmean(success) - published.SUCCESS[method])
     return row
@@ -115,9 +115,9 @@ def settings_of_play(study: Study) -> Table:
         on_new_pictures = spread([study.chance.get("test")])
         on_new_objects = spread([study.results.new_objects.get("chance")])
         table.append(["Chance", on_new_pictures, on_new_pictures, on_new_objects, on_new_objects])
-    for method, runs in study.shown.items():
+    for method, runs in study.shown_runs.items():
         row = [
-            marked(study, method),
+            marked_title(study, method),
             _spread_and_interval([run.success for run in runs]),
             _spread_and_interval([run.sampled_success for run in runs]),
             _spread_and_interval([run.new_objects_success for run in runs]),
@@ -130,8 +130,8 @@ def settings_of_play(study: Study) -> Table:
 def noise(study: Study) -> Table:
     """Return the test success at each level of noise: the share of the Oracle's answers that is flipped."""
     table = [["Method", *(f"Noise {level:g}" for level in study.noise_levels)]]
-    for method, runs in study.shown.items():
-        row = [marked(study, method)]
+    for method, runs in study.shown_runs.items():
+        row = [marked_title(study, method)]
         for level in study.noise_levels:
             row.append(_spread_and_interval([study.by_noise(run)[level] for run in runs]))
         table.append(row)

@@ -5,8 +5,8 @@ REINFORCE", and its *comparisons* are paired confidence intervals over the seeds
 judged in greedy play, which takes the likeliest words and decides the verdict, and again in sampled play. A
 comparison may have a *gain*: the size that the effect is said to have, which an interval below it rules out.
 
-build.py calls `gather` and `judged` with a `Study` (study.py), which holds the scores of each method and
-seed. The templates call the functions that return words.
+build.py calls `gather` and `judge_claims` with a `Study` (study.py), which holds the scores of each method
+and seed. The templates call the functions that return words.
 """
 
 import math
@@ -19,7 +19,7 @@ from guesswhat.evaluation.claims import Claim, Design, Kind, judge, worst_verdic
 from guesswhat.evaluation.comparisons import Comparison, Evidence, Measures, Verdict
 from guesswhat.evaluation.intervals import MOST_SEEDS
 from guesswhat.report.cells import Link, Numbers, Table, bounds, cell, with_bounds
-from guesswhat.report.marks import listed, value_as_written
+from guesswhat.report.marks import join_with_and, value_as_written
 from guesswhat.report.study import Study
 
 # The fields of `Run` (storage/results.py) by which methods are compared.
@@ -59,7 +59,7 @@ def gather(study: Study, more: Measures | None = None) -> Evidence:
     return Evidence({**measures, **(more or {})}, highest, study.settings.labels)
 
 
-def judged(study: Study, evidence: Evidence) -> list[Claim]:
+def judge_claims(study: Study, evidence: Evidence) -> list[Claim]:
     """Return the study's claims, without those about a method that `report.methods` hides.
 
     Hidden claims are dropped only after judging. The intervals of the primary claims, which were named before
@@ -67,17 +67,17 @@ def judged(study: Study, evidence: Evidence) -> list[Claim]:
     """
     design = Design(
         methods=study.methods,
-        paper_methods=study.papers,
+        paper_methods=study.paper_methods,
         declared=study.settings.comparisons or (),
         tempering=study.tempering,
         questioners=study.questioners,
         controls=study.controls,
     )
-    hidden = {*study.runs, *study.results.left_out} - study.shown.keys()
+    hidden = {*study.runs, *study.results.left_out} - study.shown_runs.keys()
     return [claim for claim in judge(evidence, design) if claim.method not in hidden]
 
 
-def measured(claims: Sequence[Claim]) -> list[Claim]:
+def measured_claims(claims: Sequence[Claim]) -> list[Claim]:
     """Return the claims that the study has any values for."""
     return [claim for claim in claims if any(comparison.values for comparison in claim.comparisons)]
 
@@ -90,7 +90,7 @@ def against_reinforce(claims: Sequence[Claim]) -> dict[str, Claim]:
 # Words
 
 
-def worded(claim: Claim, sampled: bool = False) -> Link:
+def verdict_text(claim: Claim, sampled: bool = False) -> Link:
     """Return the verdict as a link to its evidence, such as "published gain of 4.65 ruled out"."""
     comparisons = claim.sampled if sampled else claim.comparisons
     verdict = worst_verdict(comparisons)
@@ -133,7 +133,7 @@ def evidence_sentences(claim: Claim) -> list[str]:
         estimates = ", ".join(_estimate(comparison) for comparison in claim.sampled)
         seeds = _seeds_to_settle(claim, sampled=True)
         settling = f"; {seeds} replicates would settle it" if seeds else ""
-        sentences.append(f"In sampled play, {worded(claim, sampled=True)}: {estimates}{settling}.")
+        sentences.append(f"In sampled play, {verdict_text(claim, sampled=True)}: {estimates}{settling}.")
     if claim.remark:
         sentences.append(claim.remark)
     return sentences
@@ -154,7 +154,7 @@ def differences_from_control(study: Study, claim: Claim) -> str:
         f"{key} ({_setting(of_method)} against {_setting(of_control)})"
         for key, of_method, of_control in claim.control.differences
     ]
-    return f"{method} differs from {control} in {listed(differences)}."
+    return f"{method} differs from {control} in {join_with_and(differences)}."
 
 
 def _setting(value: Any) -> str:
@@ -197,14 +197,14 @@ def _seeds_to_settle(claim: Claim, sampled: bool = False) -> str:
 def claims_for_paper(claims: Sequence[Claim]) -> Table:
     """Return the table of claims.tex: a row for each comparison, except those of REINFORCE with itself."""
     table = [["Claim", "Verdict", "Measured", "Estimate"]]
-    for claim in measured(claims):
+    for claim in measured_claims(claims):
         if claim.kind == Kind.RERUN:
             continue
         for number, comparison in enumerate(claim.comparisons):
-            statement_and_verdict = [claim.statement, worded(claim)] if number == 0 else ["", ""]
+            statement_and_verdict = [claim.statement, verdict_text(claim)] if number == 0 else ["", ""]
             description = comparison.description
             if claim.control and claim.control.differences:
-                description += f". The two differ in {listed(claim.control.unequal_keys)}"
+                description += f". The two differ in {join_with_and(claim.control.unequal_keys)}"
             table.append([*statement_and_verdict, description, _estimate(comparison)])
     return table
 
@@ -224,7 +224,7 @@ def _csv_row(claim: Claim, number: int) -> dict[str, str]:
     greedy = claim.comparisons[number]
     row = {
         "Claim": f"Our control: {claim.statement}" if claim.kind == Kind.CONTROL else claim.statement,
-        "Verdict": worded(claim),
+        "Verdict": verdict_text(claim),
         "Evidence": greedy.description,
         "Estimate": cell(greedy.interval.estimate),
         "Interval": _interval(greedy),
@@ -239,7 +239,7 @@ def _csv_row(claim: Claim, number: int) -> dict[str, str]:
     if claim.sampled:
         sampled = claim.sampled[number]
         row |= {
-            "Sampled verdict": worded(claim, sampled=True),
+            "Sampled verdict": verdict_text(claim, sampled=True),
             "Sampled estimate": cell(sampled.interval.estimate),
             "Sampled interval": _interval(sampled),
             "Sampled deviation": _standard_deviation(sampled),

@@ -12,16 +12,16 @@ OLD_ACQUIRED = Path("data/raw")  # now data/acquired
 OLD_SEED_FOLDERS = Path("data/replicates")  # now data/models, with a subfolder for each seed in both
 
 
-def acquired(project: Path) -> Path:
+def acquired_folder(project: Path) -> Path:
     """Return the folder with source.json, the record of where the raw games and pictures are."""
     if not (project / paths.ACQUIRED).exists() and (project / OLD_ACQUIRED / "source.json").exists():
         return project / OLD_ACQUIRED
     return project / paths.ACQUIRED
 
 
-def pretrained(project: Path, seed: int) -> Path:
+def pretrained_folder(project: Path, seed: int) -> Path:
     """Return the folder of the pretrained models that this seed's RL runs started from."""
-    present_folder = project / paths.models(seed)
+    present_folder = project / paths.models_folder(seed)
     old_folder = project / OLD_SEED_FOLDERS / str(seed)
     old_shared_folder = project / paths.MODELS  # in early releases all the seeds shared one set of models
     for folder in (present_folder, old_folder, old_shared_folder):

@@ -47,7 +47,7 @@ TUNING = "tuning"
 _CLEANING = "cleaning"
 
 
-class Cleaned(NamedTuple):
+class CleaningResult(NamedTuple):
     """What `Store.clean` has done."""
 
     deleted_results: int
@@ -187,7 +187,7 @@ class Store:
         """Make the named claim protect exactly these keys."""
         write_text(self.folder / "claims" / name, "".join(f"{key}\n" for key in keys))
 
-    def clean(self, keep: Collection[str]) -> Cleaned:
+    def clean(self, keep: Collection[str]) -> CleaningResult:
         """Delete each result that is not in `keep`, is not claimed, and is no input of unfinished work."""
         with self.lock(_CLEANING):
             self._drop_abandoned_claims()
@@ -201,7 +201,7 @@ class Store:
             for folder in unused + abandoned:
                 freed_bytes += _unshared_bytes(folder)
                 self.discard(folder)
-        return Cleaned(len(unused), freed_bytes)
+        return CleaningResult(len(unused), freed_bytes)
 
     def _drop_abandoned_claims(self) -> None:
         """Delete the claims of commands that were killed, which no longer hold their locks."""

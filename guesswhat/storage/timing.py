@@ -1,7 +1,7 @@
 """Record how long a job took, on what device, and with which versions of the packages, for the report.
 
 A *job* is one piece of work, such as one RL run. Its timing differs from one execution to the next, so it is
-stored apart from the job's result, which then has the same bytes every time it is made.
+stored apart from the job's result. That way, the result has the same bytes every time it is made.
 """
 
 import os
@@ -28,7 +28,7 @@ class Timing:
     alone: bool = True  # false if the job took turns with others on one GPU; `seconds` then includes theirs
 
     def save(self, path: Path) -> None:
-        write_json(path, "timing", asdict(self))
+        write_json(path, "timing", asdict(self))  # "timing" is the name of the file's format
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -37,19 +37,19 @@ class Timing:
 
 @contextmanager
 def timed(
-    path: Path, gpu: str | None = None, alone: bool = True, resumed: Callable[[], float] | None = None
+    path: Path, gpu: str | None = None, alone: bool = True, earlier_seconds: Callable[[], float] | None = None
 ) -> Iterator[None]:
     """Time the block, and save a `Timing` at `path` if the block succeeds.
 
-    `gpu` is the GPU's name, or None for work on the CPU. `resumed` returns the seconds that were spent on the
-    work before an interruption. It is a function because that number is known only after the block has loaded
-    its checkpoints.
+    `gpu` is the GPU's name, or None for work on the CPU. `earlier_seconds` returns the time that was spent on
+    the work before an interruption. It is a function because that time is known only after the block has
+    loaded its checkpoints.
     """
     start_time = time.perf_counter()
     yield
     seconds = time.perf_counter() - start_time
-    if resumed:
-        seconds += resumed()
+    if earlier_seconds is not None:
+        seconds += earlier_seconds()
     device = gpu or f"{processor()} ({os.cpu_count()} cores)"
     Timing(round(seconds, 6), device, _package_versions(), alone).save(path)
 

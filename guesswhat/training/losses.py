@@ -21,7 +21,7 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.plugins import accepted, bound
+from guesswhat.config.plugins import accepted_arguments, bound
 from guesswhat.config.settings import MethodSettings
 from guesswhat.data.tensors import append_answers
 from guesswhat.data.vocabulary import PAD
@@ -138,7 +138,7 @@ class QGenLoss:
             return policy_loss(words.log_probs, words.advantages)
 
         # The plug-in is given `progress` only if it has a parameter of that name.
-        optional_arguments = accepted(self.plugin, {"progress": self.schedule.progress})
+        optional_arguments = accepted_arguments(self.plugin, {"progress": self.schedule.progress})
         loss = self.plugin(words.without_padding(), **optional_arguments)
         if not isinstance(loss, Tensor) or loss.dim() != 0 or not loss.requires_grad:
             raise GuessWhatError(f"{self.method.loss} must return a tensor of shape [] that has a gradient")

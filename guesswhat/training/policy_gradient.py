@@ -37,7 +37,7 @@ from guesswhat.game.batch import Batch
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.players import Players
 from guesswhat.game.rewards import Reward
-from guesswhat.game.rollout import Rollout, Sampler, Tempered
+from guesswhat.game.rollout import Rollout, Sampler, TemperedSampler
 from guesswhat.models.guesser import BeliefGuesser
 from guesswhat.tempering import Dynamic, Parallel, Schedule, Single, policy_loss
 from guesswhat.training.advantages import Baseline
@@ -91,7 +91,7 @@ class Learner:
             words_per_turn = players.qgen.directions * rules.max_words
             self.taus = torch.ones(dialogues, rules.max_questions, words_per_turn, device=device)
         self.generator = torch.Generator(device).manual_seed(seed)
-        self.sampler: Sampler = Tempered(
+        self.sampler: Sampler = TemperedSampler(
             self.schedule,
             self.generator,
             guess_tau=1.0 if settings.guess == "sample" else 0.0,  # 0 takes the likeliest object

@@ -29,32 +29,41 @@ def train_guesser(
 ) -> tuple[Guesser, Curve]:
     """Return a new Guesser at the epoch of its best validation accuracy, and its learning curve."""
     seed_globals(settings.seed)
+    # A *crop* is the part of the picture in an object's box. If the project gives the Guesser the crops'
+    # image features, `crop_size` is their number, and `standardise` fits their scaling to the training games.
     sizes = Sizes.of(vocabulary, crop=train.crop_size)
-    # A *crop* is the part of the picture in an object's box. If the project uses the crops' image features,
-    # `standardise` fits their scaling to the training games.
-    guesser = new_guesser(settings, sizes).standardise(train).to(device)
-    training = guesser_examples(guesser, train, device)
-    validation = guesser_examples(guesser, valid, device)
-    curve = fit(guesser, training, validation, by="accuracy", checkpoints=checkpoints)
+    guesser = new_guesser(settings, sizes)
+    guesser.standardise(train)
+    guesser.to(device)
+    train_examples = guesser_examples(guesser, train, device)
+    valid_examples = guesser_examples(guesser, valid, device)
+    curve = fit(guesser, train_examples, valid_examples, best_epoch_by="accuracy", checkpoints=checkpoints)
     return guesser, curve
 
 
 def guesser_examples(guesser: Guesser, games: Games, device: torch.device) -> Examples:
-    """Return an example for each game that was won: its dialogue and objects, and its target."""
+    """Return the indices (`rows`) of the games that were won, and a function that predicts their targets."""
 
     def predict(rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the logits [predictions, objects] and the targets [predictions] of the games in `rows`."""
-        objects = Objects._make(send(field, device) for field in games.objects_with_crops(rows))
+        """Return the logits [predictions, objects] and the true targets [predictions] of these games.
+
+        There is one prediction for each game, except while a belief Guesser trains.
+        """
+        # `send` copies a tensor to the device without waiting for the GPU.
+        boxes, categories, present = games.objects_with_crops(rows)
+        objects = Objects(send(boxes, device), send(categories, device), send(present, device))
         questions, answers = games.dialogues(rows)
-        facts = append_answers(questions, answers)  # [games, turns, words]: each question, then its answer
+        # The paper calls a question with its answer a *fact*.
+        facts = append_answers(questions, answers)  # [games, turns, words]
         targets = send(games.targets[rows], device)
         if isinstance(guesser, BeliefGuesser) and guesser.training:
             # This Guesser updates a belief over the objects after every turn. In training, each of those
             # beliefs is a prediction. Validation scores only the final guess, as for any other Guesser.
             is_asked = facts[:, :, 0] != PAD  # [games, turns]
-            game, turn = send(is_asked.nonzero(), device).unbind(1)  # the two indices of each asked turn
+            game_indices, turn_indices = send(is_asked.nonzero(), device).unbind(1)  # of the asked turns
             beliefs = guesser.beliefs(send(facts, device), objects)  # [games, turns + 1, objects]
-            return beliefs[game, turn + 1], targets[game]  # + 1, since belief 0 precedes the first turn
+            # Belief 0 comes before the first turn, so the belief after a turn has the next index.
+            return beliefs[game_indices, turn_indices + 1], targets[game_indices]
         return guesser(send(facts, device), objects), targets
 
     return Examples(rows=games.successful(), predict=predict)

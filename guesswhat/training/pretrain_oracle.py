@@ -33,9 +33,9 @@ def train_oracle(
     # A *crop* is the part of the picture in an object's box. If the project uses the crops' image features,
     # `standardise` fits their scaling to the training games.
     oracle = new_oracle(settings, sizes).standardise(train).to(device)
-    training = oracle_examples(oracle, train, device)
-    validation = oracle_examples(oracle, valid, device)
-    curve = fit(oracle, training, validation, by="accuracy", checkpoints=checkpoints)
+    train_examples = oracle_examples(oracle, train, device)
+    valid_examples = oracle_examples(oracle, valid, device)
+    curve = fit(oracle, train_examples, valid_examples, best_epoch_by="accuracy", checkpoints=checkpoints)
     return oracle, curve
 
 

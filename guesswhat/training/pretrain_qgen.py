@@ -48,16 +48,16 @@ def train_qgen(
     """Return a new QGen at its best epoch on validation, and its learning curve."""
     seed_globals(settings.seed)
     qgen = new_qgen(settings, Sizes.of(vocabulary, features.size)).to(device)
-    training = qgen_examples(qgen, train, features, device)
+    train_examples = qgen_examples(qgen, train, features, device)
     # A QGen with one direction has no leak, and its `without_leak` simply calls the model.
-    validation = qgen_examples(qgen.without_leak, valid, features, device)
+    valid_examples = qgen_examples(qgen.without_leak, valid, features, device)
     if qgen.directions == 1:
-        return qgen, fit(qgen, training, validation, by="loss", checkpoints=checkpoints)
+        return qgen, fit(qgen, train_examples, valid_examples, best_epoch_by="loss", checkpoints=checkpoints)
 
     # Thanks to the leak, each decoder learns to trust the other's words. In validation those words are mere
     # predictions, so its errors grow more confident, and the loss can rise while more words are right.
     # The best epoch is therefore chosen by accuracy, which ignores confidence.
-    curve = fit(qgen, training, validation, by="accuracy", checkpoints=checkpoints)
+    curve = fit(qgen, train_examples, valid_examples, best_epoch_by="accuracy", checkpoints=checkpoints)
     curve.leaky_epochs = len(curve.epochs)
 
     # The optional second pass starts from the first pass's best weights, and trains without the leak.
@@ -66,8 +66,8 @@ def train_qgen(
         second_curve = fit(
             qgen,
             qgen_examples(qgen.without_leak, train, features, device),
-            validation,
-            by="accuracy",
+            valid_examples,
+            best_epoch_by="accuracy",
             checkpoints=checkpoints,
             epochs=second_pass_epochs,
             phase="second-pass",

@@ -63,15 +63,15 @@ def fit(
     model: Model,
     train: Examples,
     valid: Examples,
-    by: Literal["loss", "accuracy"],
+    best_epoch_by: Literal["loss", "accuracy"],
     checkpoints: Checkpoints | None = None,
     epochs: int | None = None,
     phase: str = "training",
 ) -> Curve:
     """Train until validation stops improving, leave the model at its best epoch, and return the curve.
 
-    `by` is the validation measure that decides. `epochs` overrides the limit in the model's settings.
-    `phase` names the checkpoint, for a model that is fitted more than once.
+    `best_epoch_by` is the validation measure that decides. `epochs` overrides the limit in the model's
+    settings. `phase` names the checkpoint, for a model that is fitted more than once.
     """
     _check_not_empty(model, "training", train)
     _check_not_empty(model, "validation", valid)
@@ -119,7 +119,7 @@ def fit(
         curve.epochs.append(
             {"epoch": epoch, "train_loss": train_loss, "valid_loss": loss, "valid_accuracy": accuracy}
         )
-        best.keep_if_best(-loss if by == "loss" else accuracy, epoch)
+        best.keep_if_best(-loss if best_epoch_by == "loss" else accuracy, epoch)
 
         state = {
             "curve": asdict(curve),

@@ -17,7 +17,7 @@ from guesswhat.config.presets import apply_preset
 from guesswhat.config.settings import OptimizerSettings
 from guesswhat.evaluation import tuning
 from guesswhat.evaluation.tuning import Trial
-from guesswhat.jobs.attempt import present_keys
+from guesswhat.jobs.attempt import present_key_calculator
 from guesswhat.report import marks
 from guesswhat.report.study import Study
 from guesswhat.storage.curve import Curve
@@ -164,7 +164,7 @@ def test_the_report_says_how_a_row_was_tuned_until_its_settings_change(params, t
     assert (numbers_in(inside), "edge" in inside) == ([0.001, 1.5], False)
     at_edge = marks.tuned_to(study(), "parallel")
     assert (numbers_in(at_edge), "edge" in at_edge) == ([0.0001, 1.25], True)
-    assert marks.marked(study(), "parallel") == "Parallel-TPG"
+    assert marks.marked_title(study(), "parallel") == "Parallel-TPG"
     assert numbers_in(marks.tuning_note(study())) == [12, 2]  # trials and seeds
     assert "this study uses" not in marks.tuning_note(study())
     all_controls = {"reinforce-twice", "guesser-only", "reinforce-matched"}
@@ -172,7 +172,7 @@ def test_the_report_says_how_a_row_was_tuned_until_its_settings_change(params, t
     set_params(paths.PARAMS, {"data.label": "Shapes", "seeds": [0, 1001], "methods.parallel.taus": [1, 3]})
     assert "this study uses" in marks.tuning_note(study())
     assert "not tuned" in marks.tuned_to(study(), "parallel")
-    assert marks.marked(study(), "parallel") == "Parallel-TPG (own settings)"
+    assert marks.marked_title(study(), "parallel") == "Parallel-TPG (own settings)"
     assert controls_tuned_like_their_methods() == all_controls - {"reinforce-twice"}
     set_params(paths.PARAMS, {"qgen.hidden_size": 8})
     assert study().tuned == []
@@ -295,7 +295,7 @@ def test_tuning_trains_on_validation_alone_resumes_and_reaches_the_report(warm, 
 def test_tuning_no_longer_holds_once_the_data_or_the_code_has_changed(params, tmp_path):
     def holding():
         params = load_params()
-        inputs = {name: present_keys().inputs_hash(params, name) for name in params.methods}
+        inputs = {name: present_key_calculator().inputs_hash(params, name) for name in params.methods}
         return {record.holds for record in tuning.tuning_of(params, inputs).values()}
 
     games = tmp_path / "mine/guesswhat.train.jsonl"

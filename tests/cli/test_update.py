@@ -10,7 +10,7 @@ from guesswhat.config.yamlfile import parse_yaml, read_yaml
 from tests.support.imports import ROOT
 from tests.support.project import Project
 
-SHIPPED = (ROOT / "dvc.yaml").read_text()
+PROJECT_TEMPLATE = (ROOT / "dvc.yaml").read_text()
 STAGE = """
   # Counts the rows.
   count:
@@ -20,7 +20,9 @@ STAGE = """
 """
 WITH_ADDITIONS = (
     "params: &counted [count.txt]\n\n"
-    + SHIPPED.replace("\n\nplots:\n", f"\n{STAGE}\nplots:\n").replace("to these\n", "to these\n  - mine: 1\n")
+    + PROJECT_TEMPLATE.replace("\n\nplots:\n", f"\n{STAGE}\nplots:\n").replace(
+        "to these\n", "to these\n  - mine: 1\n"
+    )
     + "  - Mine: {x: epoch, y: {mine.csv: loss}}\n"
     + "\n# For the registry.\nartifacts:\n  agent: {path: data/agent}\n"
 )
@@ -37,20 +39,23 @@ def test_the_users_stages_plots_variables_and_sections_are_carried_over_with_the
     )
     assert renewed(tmp_path, outdated) == (WITH_ADDITIONS, ["count"], ["prepare"])
     assert renewed(tmp_path, WITH_ADDITIONS) == (WITH_ADDITIONS, ["count"], [])
-    assert renewed(tmp_path, SHIPPED) == (SHIPPED, [], [])
+    assert renewed(tmp_path, PROJECT_TEMPLATE) == (PROJECT_TEMPLATE, [], [])
 
 
 def test_a_users_stage_with_the_name_of_a_retired_one_is_kept(tmp_path):
-    text = SHIPPED.replace("  check:\n", "  replicate: {cmd: make copies}\n  check:\n")
+    text = PROJECT_TEMPLATE.replace("  check:\n", "  replicate: {cmd: make copies}\n  check:\n")
     assert parse_yaml(renewed(tmp_path, text).text) == parse_yaml(text)
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (SHIPPED.replace("python -m stages.pages", "make pages"), "the package has a stage pages too"),
         (
-            SHIPPED.replace("deps: [plugins,", "deps: &ours [plugins,").replace(
+            PROJECT_TEMPLATE.replace("python -m stages.pages", "make pages"),
+            "the package has a stage pages too",
+        ),
+        (
+            PROJECT_TEMPLATE.replace("deps: [plugins,", "deps: &ours [plugins,").replace(
                 "  inputs:\n", "  mine: {cmd: ls, deps: *ours}\n  inputs:\n"
             ),
             "cannot be carried over",

@@ -9,7 +9,7 @@ import torch
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import DataSettings
 from guesswhat.data.sources.acquire import acquire
-from guesswhat.data.sources.layouts import layout_a, read_games
+from guesswhat.data.sources.layouts import as_layout_a, read_games
 from guesswhat.data.sources.prepare import prepare
 from guesswhat.data.table import read_table, to_games
 from guesswhat.data.tensors import Games, box_vector
@@ -62,7 +62,7 @@ def test_typed_text_cannot_become_a_special_token():
 
 
 def test_both_layouts_load_as_the_same_game(tmp_path):
-    path = write_lines(tmp_path / "games.jsonl.gz", [layout_a(make_game()), LAYOUT_B])
+    path = write_lines(tmp_path / "games.jsonl.gz", [as_layout_a(make_game()), LAYOUT_B])
     assert list(read_games(path)) == [(1, make_game()), (2, make_game())]
 
 

@@ -21,8 +21,10 @@ def runs(rng, seeds, collapses, shared=False):
     and collapses with its method's chance.
     """
     shape, chances = (STUDIES, len(collapses), seeds), np.array(collapses)[:, None]
-    pretrainings = 1 if shared else seeds
-    for_all, for_each = (rng.normal(0, 1.5, (STUDIES, count, pretrainings)) for count in (1, len(collapses)))
+    pretraining_jobs = 1 if shared else seeds
+    for_all, for_each = (
+        rng.normal(0, 1.5, (STUDIES, count, pretraining_jobs)) for count in (1, len(collapses))
+    )
     collapsed = (rng.random(shape) < chances) * rng.uniform(10, 30, shape) - chances * COLLAPSE
     return 88 + for_all + for_each - rng.gamma(2, 1.3, shape) - collapsed
 

@@ -7,14 +7,14 @@ from guesswhat.config.settings import GameSettings
 from guesswhat.data.tensors import append_answers
 from guesswhat.data.vocabulary import MARK, PAD, START, STOP, YES
 from guesswhat.game.replay import Replay
-from guesswhat.game.rollout import Tempered
+from guesswhat.game.rollout import TemperedSampler
 from guesswhat.game.search import Greedy
 from guesswhat.tempering import Single
 from tests.support.tiny import RULES, SIZES, gradients, make_batch, make_players, spoken
 
 
 def sampler(tau=1.0, device="cpu"):
-    return Tempered(Single(tau), torch.Generator(device).manual_seed(0))
+    return TemperedSampler(Single(tau), torch.Generator(device).manual_seed(0))
 
 
 def one_game_at_a_time(players, batch, played):
@@ -88,7 +88,7 @@ def test_the_rules_of_the_game(engine_class):
 def test_finished_games_are_dropped(engine_class):
     rows = []
 
-    class Counting(Tempered):
+    class Counting(TemperedSampler):
         def word(self, logits, games, turn, position):
             rows.append(len(logits))
             return super().word(logits, games, turn, position)

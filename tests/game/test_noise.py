@@ -7,9 +7,9 @@ import torch
 
 from guesswhat.config.settings import RLSettings, SingleSettings
 from guesswhat.data.vocabulary import NA, NO, PAD, YES
-from guesswhat.game.noise import draw_flips, flipped, mix
+from guesswhat.game.noise import draw_flips, flip_answers, mix
 from guesswhat.game.replay import rescore
-from guesswhat.game.rollout import Tempered
+from guesswhat.game.rollout import TemperedSampler
 from guesswhat.tempering import Single
 from guesswhat.training import trainer
 from guesswhat.training.policy_gradient import Learner
@@ -29,7 +29,7 @@ def saying_yes(seed=0):
 
 def test_only_yes_and_no_are_flipped():
     answers = torch.tensor([YES, NO, NA, PAD, YES])
-    assert flipped(answers, torch.arange(5) < 4).tolist() == [NO, YES, NA, PAD, YES]
+    assert flip_answers(answers, torch.arange(5) < 4).tolist() == [NO, YES, NA, PAD, YES]
 
 
 def test_flips_have_their_share_are_nested_and_do_not_go_together(device):
@@ -55,7 +55,7 @@ def test_any_agent_meets_the_same_flips_in_any_batch(engine_class, device, seed,
 
 def test_qgen_and_the_guesser_hear_the_flipped_answers(engine_class):
     players, batch = make_players(), make_batch(30)
-    sampler = Tempered(Single(1.0), torch.Generator().manual_seed(0))
+    sampler = TemperedSampler(Single(1.0), torch.Generator().manual_seed(0))
     played, log_probs = engine_class(players, noisy(0.5), 30).rollout(batch, sampler)
     torch.testing.assert_close(rescore(players, batch, played)[:2], log_probs[:2], atol=1e-4, rtol=1e-4)
 

@@ -7,7 +7,7 @@ from torch.nn.functional import pad
 from guesswhat.data.vocabulary import MARK, NO, PAD, STOP, YES
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.replay import rescore
-from guesswhat.game.rollout import Rollout, Tempered
+from guesswhat.game.rollout import Rollout, TemperedSampler
 from guesswhat.tempering import Single
 from tests.support.tiny import RULES, make_batch, make_players, with_decoding
 
@@ -33,7 +33,7 @@ def recorded_rollout(qgen, batch, questions, answers):
 
 
 def sampler():
-    return Tempered(Single(1.3), torch.Generator().manual_seed(0))
+    return TemperedSampler(Single(1.3), torch.Generator().manual_seed(0))
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)

@@ -56,20 +56,20 @@ def asked(project, monkeypatch):
 
     def attempt(job, changes):
         project.set(changes)
-        return Survey(load_params(), [job]).look()[job].attempt
+        return Survey(load_params(), [job]).find_states()[job].attempt
 
     yield attempt
     torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize("is_full", [False, True])
-@pytest.mark.parametrize("is_large", [False, True])
-def test_a_job_that_cannot_get_its_card_fails_and_does_not_take_the_cpu(asked, is_large, is_full):
+@pytest.mark.parametrize("has_large_models", [False, True])
+def test_a_job_that_cannot_get_its_card_fails_and_does_not_take_the_cpu(asked, has_large_models, is_full):
     """A large model never takes the CPU, and nor does a small one that the launcher has given a GPU."""
-    attempt = asked(Job("qgen", seed=0), {"qgen.hidden_size": 512 if is_large else 8})
+    attempt = asked(Job("qgen", seed=0), {"qgen.hidden_size": 512 if has_large_models else 8})
     with simulated_gpu(0 if is_full else 10**9) as gpu:
         gpu.is_busy = not is_full
-        work_on([attempt], needs_gpu=not is_large)
+        work_on([attempt], needs_gpu=not has_large_models)
     assert "See with nvidia-smi what else is using it" in attempt.failure
     assert not attempt.is_finished
 

@@ -23,7 +23,7 @@ from guesswhat.jobs.survey import Survey
 from guesswhat.storage.keys.job import Job
 
 jobs = [Job("rl", name, 0) for name in ("single", "parallel", "dynamic")]
-progress = Survey(load_params(), jobs).look()
+progress = Survey(load_params(), jobs).find_states()
 attempts = [progress[job].attempt for job in jobs]
 for attempt in attempts:
     attempt.store.discard(attempt.store.result(attempt.origin.key))

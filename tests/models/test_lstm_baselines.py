@@ -7,7 +7,7 @@ from guesswhat.data.tensors import append_answers
 from guesswhat.data.vocabulary import MARK, PAD, START, STOP
 from guesswhat.game.engine import Engine
 from guesswhat.game.players import Players
-from guesswhat.game.rollout import Tempered
+from guesswhat.game.rollout import TemperedSampler
 from guesswhat.models.saving import save_model
 from guesswhat.models.tape_reader import taped
 from guesswhat.tempering import Single
@@ -15,7 +15,9 @@ from tests.support.tiny import RULES, VOCABULARY, make_batch, make_players, spok
 
 
 def sampled(players, batch):
-    return Engine(players, RULES, 12).rollout(batch, Tempered(Single(1.0), torch.Generator().manual_seed(0)))
+    return Engine(players, RULES, 12).rollout(
+        batch, TemperedSampler(Single(1.0), torch.Generator().manual_seed(0))
+    )
 
 
 def history(played, game, turns):

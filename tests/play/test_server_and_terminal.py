@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from guesswhat.cli import main
-from guesswhat.data.sources.layouts import layout_a, read_games, read_split
+from guesswhat.data.sources.layouts import as_layout_a, read_games, read_split
 from guesswhat.play import server
 from guesswhat.play.modes import BeTheOracle, BeTheQuestioner, Watch
 from guesswhat.play.project import TrainedProject
@@ -131,7 +131,7 @@ def test_servers_that_share_a_file_lose_no_game_and_save_none_twice(tmp_path):
         "import sys, json, pathlib; from guesswhat.play.saved import add_games; input(); "
         "[add_games(pathlib.Path(sys.argv[1]), [game]) for game in json.loads(sys.argv[2])]"
     )
-    games = [layout_a(make_game(picture=number)) for number in range(60)]
+    games = [as_layout_a(make_game(picture=number)) for number in range(60)]
     commands = [
         [sys.executable, "-c", code, tmp_path / "a.jsonl", json.dumps(own)]
         for own in (games[:40], games[:19:-1])
@@ -195,7 +195,7 @@ def test_with_no_agent_it_says_which_command_makes_one(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["games.jsonl", "games.jsonl.gz"])
 def test_saving_into_a_gzipped_file_keeps_its_games_its_form_and_its_mode(tmp_path, name):
-    first, second = (layout_a(make_game(picture=number)) for number in (1, 2))
+    first, second = (as_layout_a(make_game(picture=number)) for number in (1, 2))
     (path := tmp_path / name).write_bytes(gzip.compress(json.dumps(first).encode()))
     path.chmod(0o640)
     add_games(path, [second])

@@ -26,7 +26,7 @@ from guesswhat.config.presets import NAMES, apply_preset
 from guesswhat.config.settings import rl_settings_of
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.evaluation.tuning import tuning_of
-from guesswhat.jobs.attempt import present_keys
+from guesswhat.jobs.attempt import present_key_calculator
 from guesswhat.play.project import TrainedProject
 from guesswhat.play.server import create_app
 from guesswhat.storage import layout
@@ -66,9 +66,9 @@ def outcome(game):
 
 def assert_play_as_then(runs):
     for run, then in runs:
-        folder = paths.run(run.method, run.seed)
+        folder = paths.run_folder(run.method, run.seed)
         if run.method == "supervised":
-            folder = layout.pretrained(Path(), run.seed)
+            folder = layout.pretrained_folder(Path(), run.seed)
         score = guesswhat.score(".", guesswhat.load_agent(folder))
         now = zip(score.games["dialogue"], score.games["guess"], strict=True)
         assert sum(outcome(a) == b for a, b in zip(then, now, strict=True)) >= SAME * len(then)
@@ -194,7 +194,7 @@ def test_a_finished_project_of_release_0_1_opens_with_a_warning_and_update_keeps
     guesswhat.load_agent("data/runs/mine/1")
     assert caplog.text == ""
     params = load_params()
-    inputs = {name: present_keys().inputs_hash(params, name) for name in params.methods}
+    inputs = {name: present_key_calculator().inputs_hash(params, name) for name in params.methods}
     assert [(each.holds, each.record.inputs) for each in tuning_of(params, inputs).values()] == [
         (True, inputs[name]) for name in params.methods
     ]

@@ -62,7 +62,7 @@ def test_the_primary_intervals_are_those_of_paired_t_tests_on_the_runs(study):
 )
 def test_a_controls_interval_is_that_of_a_paired_t_test_tuned_or_not(name, method, control, unequal_keys):
     study = load_study(STUDIES / name)
-    claims = {claim.key: claim for claim in verdicts.judged(study, verdicts.gather(study))}
+    claims = {claim.key: claim for claim in verdicts.judge_claims(study, verdicts.gather(study))}
     claim = claims[f"control-{control}"]
     runs = pd.read_csv(STUDIES / name / "reports/runs.csv")
     success = runs.pivot(index="seed", columns="method", values="success")

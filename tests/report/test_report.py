@@ -17,7 +17,7 @@ from guesswhat.report import verdicts
 from guesswhat.report.build import gather_evidence
 from guesswhat.report.checks import beyond_table, oracles_table
 from guesswhat.report.language import measure_language
-from guesswhat.report.marks import changes, marked
+from guesswhat.report.marks import changes, marked_title
 from guesswhat.report.markup import csv_text, latex_text
 from guesswhat.report.plots import Plots
 from guesswhat.report.samples import choose_samples
@@ -40,7 +40,7 @@ def evidence(stored):
 
 
 def judged(stored):
-    return verdicts.judged(stored, evidence(stored))
+    return verdicts.judge_claims(stored, evidence(stored))
 
 
 def test_table_1_gives_mean_spread_and_interval_and_nothing_published_on_other_data(report):
@@ -217,7 +217,7 @@ def test_a_method_beyond_the_paper_is_marked_in_table_1_and_in_no_claim_of_the_p
 )
 def test_a_row_says_how_it_differs_from_the_paper(tmp_path, name, method, mark, listed):
     stored = replace(simulate(tmp_path), methods={name: method, "dynamic": DynamicSettings()})
-    assert marked(stored, name) == {"single": "Single-TPG"}.get(name, name) + mark
+    assert marked_title(stored, name) == {"single": "Single-TPG"}.get(name, name) + mark
     assert changes(stored, name) == listed
 
 
@@ -244,7 +244,7 @@ def test_runs_that_took_turns_tell_nothing_of_cost(tmp_path):
 
 def test_language_is_measured_on_as_many_questions_as_the_smallest_corpus_has(tmp_path):
     language = measure_language(simulate(tmp_path))
-    assert language.drawn == 20  # the recorded games have one each, and the agents' six
+    assert language.sample_size == 20  # the recorded games have one each, and the agents' six
     assert language.measures["dynamic"][0]["question_diversity"] > 100 * 25 / 120
 
 

@@ -69,7 +69,7 @@ def test_a_job_goes_on_after_a_comment_is_edited_but_not_after_an_edit_that_is_u
             attempt.timing.write_text("")
 
         monkeypatch.setattr("stages.rl.work", work)
-        attempt = Survey(load_params(), [job]).look()[job].attempt
+        attempt = Survey(load_params(), [job]).find_states()[job].attempt
         work_on([attempt])
         return attempt.failure
 

@@ -12,11 +12,11 @@ import pytest
 
 from guesswhat.config.params import load_params
 from guesswhat.config.settings import SingleSettings
-from guesswhat.jobs.attempt import present_keys
+from guesswhat.jobs.attempt import present_key_calculator
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.keys import code
 from guesswhat.storage.keys.job import all_jobs
-from guesswhat.storage.keys.origin import recorded
+from guesswhat.storage.keys.origin import hashable_settings
 from guesswhat.storage.keys.recipes import plan
 from guesswhat.storage.keys.syntax import read_module
 from tests.support.imports import ROOT, direct_imports
@@ -28,11 +28,11 @@ SCORES = {"supervised", *(f"score@{method}" for method in METHODS)}
 PRINT_KEYS = """
 from guesswhat.config.params import load_params
 from guesswhat.storage.keys.job import all_jobs
-from guesswhat.jobs.attempt import present_keys
+from guesswhat.jobs.attempt import present_key_calculator
 from guesswhat.storage.keys.recipes import plan
 
 params = load_params()
-keys = present_keys()
+keys = present_key_calculator()
 for job, recipe in plan(params, all_jobs(params)).items():
     print(job._replace(seed=None).name, keys.origin(job, recipe).key)
 """
@@ -49,7 +49,7 @@ def checkout(tmp_path, monkeypatch):
 def keys():
     """Return each job's key, apart from its inputs, so that only the jobs that an edit reaches differ."""
     params = load_params()
-    snapshot = present_keys()
+    snapshot = present_key_calculator()
     recipes = plan(params, all_jobs(params))
     return {job._replace(seed=None).name: snapshot.origin(job, recipe).key for job, recipe in recipes.items()}
 
@@ -162,7 +162,7 @@ def test_settings_that_mean_different_things_are_recorded_differently():
     entries = [SingleSettings(oracle_noise=noise) for noise in (None, 0.0)]
     values = None, False, 0, {"a": 1, "b": 2}, {"b": 2, "a": 1}
     entries += [SingleSettings(arguments={"mine": value}) for value in values]
-    assert len({json.dumps(recorded(entry), sort_keys=True) for entry in entries}) == len(entries)
+    assert len({json.dumps(hashable_settings(entry), sort_keys=True) for entry in entries}) == len(entries)
 
 
 @pytest.mark.parametrize(

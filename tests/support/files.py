@@ -9,7 +9,7 @@ import zipfile
 from PIL import Image
 
 from guesswhat.data.records import SPLITS
-from guesswhat.data.sources.layouts import layout_a
+from guesswhat.data.sources.layouts import as_layout_a
 
 
 def write_lines(path, records):
@@ -22,7 +22,7 @@ def write_lines(path, records):
 def write_dataset(folder, splits):
     """Write the training, validation and test games in the dataset's own layout, and return the folder."""
     for split, games in zip(SPLITS, splits, strict=True):
-        write_lines(folder / f"guesswhat.{split}.jsonl.gz", [layout_a(game) for game in games])
+        write_lines(folder / f"guesswhat.{split}.jsonl.gz", [as_layout_a(game) for game in games])
     return folder
 
 

@@ -6,10 +6,10 @@ import json
 from itertools import cycle
 
 from guesswhat.config.settings import DynamicSettings, ReportSettings, SingleSettings
-from guesswhat.data.sources.layouts import layout_a
+from guesswhat.data.sources.layouts import as_layout_a
 from guesswhat.data.table import split_path, write_table
 from guesswhat.report.build import write_report
-from guesswhat.report.stored import Stored
+from guesswhat.report.stored import StoredResults
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import write_json
 from guesswhat.storage.results import Results, Run, played_path
@@ -63,7 +63,7 @@ def simulate(
         for n in range(20):
             won = wins(run.method, n)
             dialogue = [(f"{run.method} {run.seed} {n}?", "No"), *((text, "Yes") for text in MARKUP)]
-            played = layout_a(game(n, dialogue, "success" if won else "failure"))
+            played = as_layout_a(game(n, dialogue, "success" if won else "failure"))
             lines.append(json.dumps(played | {"guess_object_id": 10 if won else 11}))
         path = played_path(folder, run.method, run.seed)
         path.parent.mkdir(exist_ok=True, parents=True)
@@ -91,7 +91,7 @@ def simulate(
     )
     keys = [(run.method, run.seed) for run in runs if run.method != "supervised"]
     seconds = dict(zip(keys, cycle((10, 11, 12, 20, 22.2, 23.8))))
-    return Stored.load(
+    return StoredResults.load(
         folder,
         folder,
         label,

@@ -18,7 +18,7 @@ from typing import Any
 from guesswhat.config import settings
 from guesswhat.config.params import parse_params, refuse_old_keys
 from guesswhat.config.params_writer import write_params
-from guesswhat.config.plugins import accepted, import_plugin, is_plugin
+from guesswhat.config.plugins import accepted_arguments, import_plugin, is_plugin
 from guesswhat.config.schema import ARGUMENTS
 from guesswhat.config.yamlfile import read_yaml, value_of
 
@@ -204,7 +204,7 @@ def _drop_unknown_keys(section: dict[str, Any], section_class: type, project: Pa
     unknown = {key: value for key, value in section.items() if key not in known}
     plugins = [value for key, value in section.items() if key in known and is_plugin(value)]
     for key in unknown:
-        if not any(key in accepted(import_plugin(plugin, project), unknown) for plugin in plugins):
+        if not any(key in accepted_arguments(import_plugin(plugin, project), unknown) for plugin in plugins):
             del section[key]
 
 

@@ -67,14 +67,14 @@ class BadPicture(Exception):
     """A picture cannot be read. The message gives the reason, and the caller adds the picture's name."""
 
 
-class Decoded(NamedTuple):
+class DecodedPicture(NamedTuple):
     image: Image.Image  # smaller than `size` if the picture was reduced
     size: Size  # the size of the upright picture before any reduction
 
 
 def decode(
     stream: IO[bytes], recorded: Size | None = None, reduce: bool = True, most_pixels: int = MAX_PIXELS
-) -> Decoded:
+) -> DecodedPicture:
     """Read a picture, or raise BadPicture.
 
     `recorded` is the size that the picture's annotation gives, if any. It decides whether a picture that is
@@ -91,13 +91,13 @@ def decode(
         if factor > 1:  # `draft` makes Pillow decode a JPEG at 1/2, 1/4 or 1/8 size; other formats ignore it
             image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
         pixels = _decode_deep_colours(image, stream) if has_deep_colours else image
-        return Decoded(_upright_rgb(pixels, orientation, reduce), size)
+        return DecodedPicture(_upright_rgb(pixels, orientation, reduce), size)
 
 
-def from_image(image: Image.Image) -> Decoded:
+def from_image(image: Image.Image) -> DecodedPicture:
     """Do for a Pillow image what `decode` does for a file. The image itself is not changed."""
     orientation = _orientation_to_apply(image, recorded=None)
-    return Decoded(_upright_rgb(image, orientation, reduce=True), _oriented_size(image, orientation))
+    return DecodedPicture(_upright_rgb(image, orientation, reduce=True), _oriented_size(image, orientation))
 
 
 def measure(stream: IO[bytes], recorded: Size | None = None) -> Size:

@@ -20,7 +20,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.records import Box, Scene
 from guesswhat.data.sources.census import EDGE_TOLERANCE_PIXELS, NO_AREA
 from guesswhat.data.sources.limits import (
-    ACCEPTED_FORMATS,
+    ADVICE_ON_FORMATS,
     MAX_ANNOTATION_BYTES,
     MAX_COORDINATE,
     check_json_depth,
@@ -179,12 +179,12 @@ def _read_json(path: Path) -> Any:
         return json.loads(text, object_hook=_keep_outline_kind)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise GuessWhatError(f"{path}, line {line}: this is not UTF-8 JSON. {ACCEPTED_FORMATS}") from error
+        raise GuessWhatError(f"{path}, line {line}: this is not UTF-8 JSON. {ADVICE_ON_FORMATS}") from error
     except json.JSONDecodeError as error:
         is_cut_short = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
         cause = "it ends too early" if is_cut_short else f"it goes wrong at column {error.colno}"
         raise GuessWhatError(
-            f"{path}, line {error.lineno}: this is not UTF-8 JSON: {cause}. {ACCEPTED_FORMATS}"
+            f"{path}, line {error.lineno}: this is not UTF-8 JSON: {cause}. {ADVICE_ON_FORMATS}"
         ) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise GuessWhatError(f"{path}: the file is cut short or damaged ({error})") from error

@@ -12,7 +12,7 @@ from typing import Any
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.records import Game
-from guesswhat.data.sources.layouts import layout_a, read_whole_games
+from guesswhat.data.sources.layouts import as_layout_a, read_games_with_json
 from guesswhat.storage.formats import replacing
 
 
@@ -32,19 +32,19 @@ def convert_to_layout_b(source: Path, target: Path) -> int:
             else nullcontext(raw)
         )
         with output as file:
-            for game, original in read_whole_games(source):
-                file.write(json.dumps(layout_b(game, original)).encode() + b"\n")
+            for game, original in read_games_with_json(source):
+                file.write(json.dumps(as_layout_b(game, original)).encode() + b"\n")
                 count += 1
     return count
 
 
-def layout_b(game: Game, original: dict[str, Any]) -> dict[str, Any]:
+def as_layout_b(game: Game, original: dict[str, Any]) -> dict[str, Any]:
     """Return a game in layout B. `original` is the JSON of its line, in either layout.
 
     The original's other keys, such as the objects' outlines, are kept. A key that the authors' loader needs
-    and that the original lacks is filled in from `layout_a(game)`, which has all of them.
+    and that the original lacks is filled in from `as_layout_a(game)`, which has all of them.
     """
-    defaults = layout_a(game)
+    defaults = as_layout_a(game)
     # Here and below, the right-hand side of `|` wins where both dicts have a key.
     picture = defaults["image"] | (original.get("image") or original["picture"])
     return _without(original, "id", "image") | {

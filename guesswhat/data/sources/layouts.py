@@ -1,20 +1,21 @@
-"""Read and write the files of the GuessWhat?! dataset, which hold one game on each line, as JSON.
+"""Read the GuessWhat?! dataset's files, which hold one game on each line, and turn games into such JSON.
 
 The dataset has been published in two *layouts*. Both are read, even mixed in one file. Games are written in
 layout A, and conversion.py turns those into layout B.
 
                     layout A (the paper's)      layout B (since 2022)
     the game's id   id                          dialogue_id
-    its picture     image, with its id          picture, and picture_id
+    its picture     image, which holds its id   picture, with picture_id beside it
     its objects     a list, each with an id     a mapping, each with an object_id
-    each turn       question, answer            q, a
+    a turn of qas   question, answer            q, a
 
-Every error names the file and the line.
+`qas` is the list of questions and answers. An error names the file, and the line if a line is at fault.
 """
 
 import gzip
 import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -25,7 +26,7 @@ import msgspec
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.records import STATUSES, Dialogue, Game, Object, Picture
 from guesswhat.data.sources.limits import (
-    ACCEPTED_FORMATS,
+    ADVICE_ON_FORMATS,
     MAX_COORDINATE,
     MAX_LINE_BYTES,
     MAX_OBJECTS_IN_A_GAME,
@@ -39,7 +40,7 @@ Result = TypeVar("Result")
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # Some converters write `qas` or `objects` as columns, with one list for each field. The parser's error about
-# such a line is recognised by this pattern, so that advice can be added.
+# such a line, as in "Expected `array`, got `object` - at `$.qas`", is recognised so that advice can be added.
 _COLUMNS_ERROR = re.compile(r"got `(object|array)` - at `\$\.(qas|objects)")
 _COLUMNS_ADVICE = (
     "A game needs a record for each turn and each object, not columns: "
@@ -67,7 +68,7 @@ class _RawObject(msgspec.Struct):
     category_id: _Id
     bbox: tuple[_Coordinate, _Coordinate, _Coordinate, _Coordinate]
     id: _Id | None = None
-    object_id: _Id | None = None
+    object_id: _Id | None = None  # in layout B, the object's own id
 
 
 class _RawTurn(msgspec.Struct):
@@ -112,13 +113,13 @@ def read_split(path: Path) -> Iterator[tuple[int, Game]]:
         raise GuessWhatError(f"{path}, line 1: holds no game")
 
 
-def read_whole_games(path: Path) -> Iterator[tuple[Game, dict[str, Any]]]:
+def read_games_with_json(path: Path) -> Iterator[tuple[Game, dict[str, Any]]]:
     """Yield each game together with its line's whole JSON, which has keys that a `Game` lacks."""
 
-    def with_game(content: dict[str, Any]) -> tuple[Game, dict[str, Any]]:
+    def pair_with_game(content: dict[str, Any]) -> tuple[Game, dict[str, Any]]:
         return _to_game(msgspec.convert(content, _RawGame, strict=False)), content
 
-    return (pair for _, pair in _read_lines(path, dict[str, Any], with_game))
+    return (pair for _, pair in _read_lines(path, dict[str, Any], pair_with_game))
 
 
 def read_dialogues(path: Path) -> Iterator[tuple[list[str], list[str]]]:
@@ -126,7 +127,7 @@ def read_dialogues(path: Path) -> Iterator[tuple[list[str], list[str]]]:
     return (turns for _, turns in _read_lines(path, _RawDialogue, _questions_and_answers))
 
 
-def layout_a(game: Game) -> dict[str, Any]:
+def as_layout_a(game: Game) -> dict[str, Any]:
     """Return a game as the paper's dataset writes it, but with an empty outline for each object."""
     objects = []
     for obj in game.objects:
@@ -146,7 +147,7 @@ def layout_a(game: Game) -> dict[str, Any]:
     }
 
 
-def played_game(game: Game, dialogue: Dialogue, guess: int) -> dict[str, Any]:
+def played_game_as_json(game: Game, dialogue: Dialogue, guess: int) -> dict[str, Any]:
     """Return `game` in layout A, with a new dialogue and its outcome instead of the recorded ones.
 
     `guess` is the index of the object that was picked after the new dialogue.
@@ -156,7 +157,7 @@ def played_game(game: Game, dialogue: Dialogue, guess: int) -> dict[str, Any]:
         questions=[question for question, _ in dialogue],
         answers=[answer for _, answer in dialogue],
     )
-    return layout_a(replayed) | {"guess_object_id": game.objects[guess].id}
+    return as_layout_a(replayed) | {"guess_object_id": game.objects[guess].id}
 
 
 def _read_lines(
@@ -179,7 +180,7 @@ def _read_lines(
                     check_json_depth(line)
                     yield number, convert(decoder.decode(line))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        # Decompression failed while the next line was being read, before `number` was raised.
+        # Decompression failed while the next line was being read, before `number` was incremented.
         raise GuessWhatError(
             f"{path}, line {number + 1}: the file is cut short or damaged ({error}); fetch it again"
         ) from error
@@ -196,7 +197,7 @@ def _explain(error: Exception) -> str:
     # Not `isinstance`: DecodeError's subclass ValidationError means valid JSON with a wrong field, and its
     # own message says which.
     if type(error) in (msgspec.DecodeError, UnicodeDecodeError):
-        return f"this line is not UTF-8 JSON, or not the whole of it. {ACCEPTED_FORMATS}"
+        return f"this line is not UTF-8 JSON, or not the whole of it. {ADVICE_ON_FORMATS}"
     return str(error)
 
 
@@ -212,7 +213,8 @@ def _to_game(raw: _RawGame) -> Game:
     objects = _sorted_objects(raw)
     object_ids = [obj.id for obj in objects]
     if len(set(object_ids)) < len(object_ids):
-        raise ValueError(f"object {max(object_ids, key=object_ids.count)} occurs twice")
+        repeated_id, _ = Counter(object_ids).most_common(1)[0]
+        raise ValueError(f"object {repeated_id} occurs twice")
     if raw.object_id not in object_ids:
         raise ValueError(f"target {raw.object_id} is not among the game's objects")
 
@@ -239,7 +241,7 @@ def _sorted_objects(raw: _RawGame) -> list[Object]:
         object_id = _either(obj.id, obj.object_id, "an object's `id` or `object_id`")
         # Unicode normalisation (NFC) makes names that look the same compare equal.
         objects.append(Object(object_id, normalize("NFC", obj.category), obj.category_id, obj.bbox))
-    return sorted(objects)
+    return sorted(objects, key=lambda obj: obj.id)
 
 
 def _questions_and_answers(raw: _RawDialogue | _RawGame) -> tuple[list[str], list[str]]:

@@ -20,17 +20,18 @@ MAX_OBJECTS_IN_A_GAME = 200
 MAX_COORDINATE = 10**6  # in pixels
 
 # The end of the message about a file that cannot be parsed.
-ACCEPTED_FORMATS = (
+ADVICE_ON_FORMATS = (
     "Only COCO annotations as JSON and games as JSON lines are read, in UTF-8, plain or gzipped"
 )
 
 _GZIP_MAGIC = b"\x1f\x8b"  # the first two bytes of every gzip file
-# A quoted string with its escapes. The quantifiers are possessive (`++`, `*+`) and the closing quote is
-# optional, so that an unterminated string is matched in one pass, without backtracking.
+# A quoted string: a quote, then any run of ordinary characters or backslash escapes, and then a quote. `++`
+# and `*+` repeat without ever backtracking, so even an unterminated string is matched in one pass.
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
-_BRACKETS_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as int8: +1 to open, -1 to close
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
-# The steps are summed in chunks of this many, because their running sum is int64: eight times as large.
+# Each bracket changes the depth by one *step*. Read as int8, the byte 0x01 is +1, and 0xff is -1.
+_BRACKETS_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+# The running sum of the steps takes eight bytes for each bracket, so it is computed in chunks of this many.
 _STEPS_AT_ONCE = 1 << 20
 
 
@@ -50,8 +51,9 @@ def check_json_depth(content: bytes) -> None:
     if content.count(b"[") + content.count(b"{") <= MAX_DEPTH:
         return
     # Outside strings, each bracket is a step up or down, and the depth is the running sum of the steps.
-    brackets = _JSON_STRING.sub(b"", content).translate(_BRACKETS_AS_STEPS, delete=_ALL_BUT_BRACKETS)
-    steps = np.frombuffer(brackets, np.int8)
+    without_strings = _JSON_STRING.sub(b"", content)
+    brackets = without_strings.translate(None, delete=_ALL_BUT_BRACKETS)
+    steps = np.frombuffer(brackets.translate(_BRACKETS_AS_STEPS), np.int8)
     depth = 0
     for start in range(0, len(steps), _STEPS_AT_ONCE):
         depths = depth + steps[start : start + _STEPS_AT_ONCE].cumsum()

@@ -1,7 +1,7 @@
 """Work out the key that a job has now, from its recipe and from the project's present files.
 
 A *job* is one piece of work, such as one RL run. Its *recipe* (recipes.py) holds its settings and names the
-jobs whose results it reads. `Keys.origin` adds the hashes of the code, of the user's files and of those
+jobs whose results it reads. `KeyCalculator` adds the hashes of the code, of the user's files and of those
 results. That gives the job's *origin* (origin.py), whose hash is its *key*. The code that runs jobs skips a
 job whose key has a stored result. The code that loads a result refuses one that was saved with another key.
 """
@@ -15,13 +15,13 @@ from guesswhat.config.params import Params
 from guesswhat.storage.hashing import value_hash
 from guesswhat.storage.keys.code import Sources
 from guesswhat.storage.keys.job import Job
-from guesswhat.storage.keys.origin import Origin, recorded
+from guesswhat.storage.keys.origin import Origin, hashable_settings
 from guesswhat.storage.keys.recipes import Recipe, UsersFiles, plan
 
 _SHORT_HASH_LENGTH = 12  # of the hashes that `guesswhat tune` writes into params.yaml
 
 
-class Keys:
+class KeyCalculator:
     """Computes the origins of one project's jobs. It reads each source file once, so it sees no later edit.
 
     `fingerprint` is a function that hashes the user's games, pictures or weights. If it is None, those files
@@ -45,7 +45,7 @@ class Keys:
             inputs = {input_name(input_job): digests[input_job] for input_job in recipe.inputs}
         return Origin(
             script=job.script,
-            settings=recorded(recipe.settings),
+            settings=hashable_settings(recipe.settings),
             code=self.sources.our_code(job.script, recipe.pluggable),
             plugins=self.sources.users_code(recipe.pluggable),
             data=data,
@@ -83,7 +83,7 @@ def settings_hash(params: Params, job: Job) -> str:
     """Hash the settings of a job and of all the jobs that it needs. This reads no file."""
     settings = {}
     for planned_job, recipe in plan(params, [job]).items():
-        settings[input_name(planned_job)] = recorded(recipe.settings)
+        settings[input_name(planned_job)] = hashable_settings(recipe.settings)
     return _short_hash(settings, letter="s")
 
 

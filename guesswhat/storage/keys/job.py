@@ -93,10 +93,10 @@ class Job(NamedTuple):
         if self.seed is None:
             return _OUTPUTS[self.kind]
         if self.is_pretraining:
-            return paths.models(self.seed) / self.kind
+            return paths.models_folder(self.seed) / self.kind
         if self.is_scoring:
-            return paths.score(self.method or SUPERVISED, self.seed)
-        return paths.run(self.method, self.seed)
+            return paths.score_folder(self.method or SUPERVISED, self.seed)
+        return paths.run_folder(self.method, self.seed)
 
     @property
     def tracked_output(self) -> Path:
@@ -158,13 +158,13 @@ AGENT = Job("agent")
 ON_PICTURES = (FEATURES, OBJECTS, DETECT)  # the jobs that run a network on the pictures
 
 
-def training(params: Params, name: str, seed: int) -> Job:
+def training_job(params: Params, name: str, seed: int) -> Job:
     """Return the job that trains this entry of `methods` or `questioners`."""
     kind = "learn" if name in params.questioners else "rl"
     return Job(kind, name, seed)
 
 
-def scoring(params: Params, name: str, seed: int) -> Job:
+def scoring_job(params: Params, name: str, seed: int) -> Job:
     """Return the job that scores the supervised agent, or this entry of `methods` or `questioners`."""
     if name == SUPERVISED:
         return Job(SUPERVISED, seed=seed)
@@ -172,22 +172,22 @@ def scoring(params: Params, name: str, seed: int) -> Job:
     return Job(kind, name, seed)
 
 
-def pretrainings(params: Params) -> list[Job]:
+def pretraining_jobs(params: Params) -> list[Job]:
     """Return all the jobs that pretrain a model: those of each seed, and then the second Oracle's."""
     jobs = [Job(model, seed=seed) for seed in params.seeds for model in MODELS]
     return [*jobs, OTHER_ORACLE]
 
 
-def scorings(params: Params) -> list[Job]:
+def scoring_jobs(params: Params) -> list[Job]:
     """Return all the scoring jobs, in the order of the report's rows."""
     rows = [SUPERVISED, *params.methods, *params.questioners]
-    return [scoring(params, name, seed) for name in rows for seed in params.seeds]
+    return [scoring_job(params, name, seed) for name in rows for seed in params.seeds]
 
 
 def all_jobs(params: Params) -> list[Job]:
     """Return all of the project's jobs, in the order in which to start them."""
     data_jobs = [DOWNLOAD, PREPARE, BACKBONE, DETECTOR, FEATURES, OBJECTS]
-    return [*data_jobs, *pretrainings(params), DETECT, *_trainings(params), *scorings(params), AGENT]
+    return [*data_jobs, *pretraining_jobs(params), DETECT, *_trainings(params), *scoring_jobs(params), AGENT]
 
 
 def jobs_in_workspace() -> Iterator[Job]:
@@ -214,7 +214,7 @@ def _trainings(params: Params) -> list[Job]:
     """
     longest_first = sorted(params.methods, key=lambda name: _relative_length(params, name), reverse=True)
     names = [*params.questioners, *longest_first]
-    return [training(params, name, seed) for seed in params.seeds for name in names]
+    return [training_job(params, name, seed) for seed in params.seeds for name in names]
 
 
 def _relative_length(params: Params, name: str) -> float:

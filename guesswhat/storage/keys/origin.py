@@ -23,7 +23,7 @@ class Origin:
     """All that one result was made from. A *digest* is the hash of a result's files."""
 
     script: str  # the module of `stages/` that did the work
-    settings: dict[str, Any]  # the values that the job read, as `recorded` returns them
+    settings: dict[str, Any]  # the values that the job read, as `hashable_settings` returns them
     code: dict[str, Any]  # the script's number in versions.py, and a hash for each edited file of the library
     plugins: dict[str, str]  # the hash of each module and data file of the user's own code (plug-ins)
     data: dict[str, str]  # the hashes of the user's games, pictures and weights
@@ -39,11 +39,11 @@ class Origin:
         if self.key == other.key:
             return []
         names = [
-            *differing(self.settings, other.settings),
-            *differing(self.code, other.code),
-            *differing(self.plugins, other.plugins),
-            *differing(self.data, other.data),
-            *differing(self.inputs, other.inputs),
+            *differing_names(self.settings, other.settings),
+            *differing_names(self.code, other.code),
+            *differing_names(self.plugins, other.plugins),
+            *differing_names(self.data, other.data),
+            *differing_names(self.inputs, other.inputs),
         ]
         return names or ["the kind of job"]  # only `script` is left to differ
 
@@ -63,7 +63,7 @@ class Origin:
         return cls(**content) if "script" in content else None
 
 
-def recorded(value: Any) -> Any:
+def hashable_settings(value: Any) -> Any:
     """Turn settings, which are nested dataclasses and dicts, into the plain JSON values that a key hashes.
 
     A setting that is switched off (see `_is_switched_off`) is left out. So a new release can add a setting
@@ -71,20 +71,20 @@ def recorded(value: Any) -> Any:
     so that an edit to a default changes the key.
     """
     if isinstance(value, dict):
-        return {name: recorded(item) for name, item in value.items() if item is not None}
+        return {name: hashable_settings(item) for name, item in value.items() if item is not None}
     if is_dataclass(value):
         return _recorded_section(value)
     return value
 
 
-def differing(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+def differing_names(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
     """Yield the dotted name, such as `rl.lr`, of each value in which two nested mappings differ."""
     for name in {**then, **now}:  # the names of both, in order
         # A missing value counts as an empty mapping, so that a missing section is reported value by value.
         before = then.get(name, {})
         after = now.get(name, {})
         if isinstance(before, Mapping) and isinstance(after, Mapping):
-            for inner_name in differing(before, after):
+            for inner_name in differing_names(before, after):
                 yield f"{name}.{inner_name}"
         elif before != after:
             yield name
@@ -101,7 +101,7 @@ def _recorded_section(section: Any) -> dict[str, Any]:
             for name, argument in value.items():
                 settings[name] = json.dumps(argument, default=str)
         elif not _is_switched_off(setting, value):
-            plain_value = recorded(value)
+            plain_value = hashable_settings(value)
             if plain_value != {}:  # a subsection in which everything is off is left out too
                 settings[setting.name] = plain_value
     return settings

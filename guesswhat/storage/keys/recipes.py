@@ -34,8 +34,8 @@ from guesswhat.storage.keys.job import (
     OTHER_ORACLE,
     PREPARE,
     Job,
-    scoring,
-    training,
+    scoring_job,
+    training_job,
 )
 
 
@@ -356,7 +356,7 @@ def _agent(params: Params) -> Recipe:
     if is_given_detections or params.features.backbone == DETECTIONS:
         inputs.append(DETECTOR)
     for seed in params.seeds:
-        inputs += [training(params, name, seed), scoring(params, name, seed)]
+        inputs += [training_job(params, name, seed), scoring_job(params, name, seed)]
     pluggable: list[Pluggable] = [params.oracle]
     if method:
         pluggable += [params.qgen, params.guesser.of_kind(method.guesser)]

@@ -16,9 +16,9 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_stored_params
 from guesswhat.storage.hashing import digest
 from guesswhat.storage.keys.code import RESULTS_VERSION
-from guesswhat.storage.keys.current import Keys
-from guesswhat.storage.keys.job import Job, scorings
-from guesswhat.storage.keys.origin import Origin, differing, recorded
+from guesswhat.storage.keys.current import KeyCalculator
+from guesswhat.storage.keys.job import Job, scoring_jobs
+from guesswhat.storage.keys.origin import Origin, differing_names, hashable_settings
 from guesswhat.storage.keys.recipes import plan
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ _PLAYED_GAMES = paths.EVALUATION / "played"
 _MAX_DIFFERENCES_NAMED = 6
 
 
-def report_origin(params: Params, keys: Keys) -> Origin:
+def report_origin(params: Params, keys: KeyCalculator) -> Origin:
     """Return what a report of these settings is made from.
 
     Two fields have another meaning than in a job's origin:
@@ -46,7 +46,7 @@ def report_origin(params: Params, keys: Keys) -> Origin:
 
 def other_settings(origin: Origin, params: Params) -> list[str]:
     """Name the settings in which `params` differs from a report's origin, of those that affect a score."""
-    return list(differing(origin.settings, _settings_behind_scores(params)))
+    return list(differing_names(origin.settings, _settings_behind_scores(params)))
 
 
 def check_report(folder: Path, is_project: bool) -> Mapping[str, str] | None:
@@ -85,9 +85,9 @@ def _changed_files(project: Path, origin: Origin, params: Params) -> list[str]:
     A *results version* (versions.py) is the number that stands for our unedited code. It differs after some
     upgrades, which only draws a warning, because a report must open in every later release.
     """
-    present = Keys(project, fingerprint=None).combined_origin(params, _scorings_of_one_seed(params))
-    changed = list(differing(origin.plugins, present.plugins))
-    changed_code = list(differing(origin.code, present.code))
+    present = KeyCalculator(project, fingerprint=None).combined_origin(params, _scorings_of_one_seed(params))
+    changed = list(differing_names(origin.plugins, present.plugins))
+    changed_code = list(differing_names(origin.code, present.code))
     changed += [name for name in changed_code if not name.endswith(RESULTS_VERSION)]
     if changed_code and not changed:  # only results versions differ
         log.warning("%s: comes from another release of guesswhat", project / paths.REPORTS)
@@ -101,10 +101,10 @@ def _settings_behind_scores(params: Params) -> dict[str, Any]:
     """Return the list of seeds, and the settings of each job that one seed's scores depend on."""
     settings: dict[str, Any] = {"seeds": sorted(params.seeds)}
     for job, recipe in plan(params, _scorings_of_one_seed(params)).items():
-        settings[job.name] = recorded(recipe.settings)
+        settings[job.name] = hashable_settings(recipe.settings)
     return settings
 
 
 def _scorings_of_one_seed(params: Params) -> list[Job]:
     """Return the lowest seed's scoring jobs. The other seeds' jobs differ only in their seed."""
-    return [job for job in scorings(params) if job.seed == min(params.seeds)]
+    return [job for job in scoring_jobs(params) if job.seed == min(params.seeds)]

@@ -18,7 +18,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.storage.hashing import ORIGIN, digest
 from guesswhat.storage.keys.code import RESULTS_VERSION
-from guesswhat.storage.keys.current import Keys, input_name
+from guesswhat.storage.keys.current import KeyCalculator, input_name
 from guesswhat.storage.keys.job import Job, all_jobs, jobs_in_workspace
 from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.keys.recipes import Recipe, plan
@@ -97,7 +97,7 @@ class KeyChecker:
     def __init__(self, folder: Path, params: Params) -> None:
         self.folder = folder
         self.params = params
-        self._keys = Keys(folder, fingerprint=None)
+        self._keys = KeyCalculator(folder, fingerprint=None)
         # The digest of each result that has passed the check. It is None for a result without an origin.
         self._digests: dict[Job, str | None] = {}
         self._warnings_given: set[str] = set()

@@ -6,7 +6,7 @@ import json
 from click.testing import CliRunner
 
 from guesswhat.cli import main
-from guesswhat.data.sources.layouts import layout_a, played_game, read_games
+from guesswhat.data.sources.layouts import as_layout_a, played_game_as_json, read_games
 from tests.support.tiny import make_game
 
 OBJECT = {"category", "category_id", "bbox", "area", "segment"}
@@ -17,7 +17,7 @@ def convert(source, target):
 
 
 def test_layout_a_has_every_key_that_the_loader_reads():
-    line = layout_a(game := make_game())
+    line = as_layout_a(game := make_game())
     assert (
         line["image"]["coco_url"] == "http://images.cocodataset.org/train2014/COCO_train2014_000000000001.jpg"
     )
@@ -28,14 +28,14 @@ def test_layout_a_has_every_key_that_the_loader_reads():
         {"id", "question", "answer"},
     )
     assert (
-        layout_a(game._replace(picture=game.picture._replace(file_name="mine.png")))["image"]["coco_url"]
+        as_layout_a(game._replace(picture=game.picture._replace(file_name="mine.png")))["image"]["coco_url"]
         == ""
     )
 
 
 def test_played_games_become_the_same_games_in_layout_b(tmp_path):
     source, target = tmp_path / "played.jsonl", tmp_path / "guesswhat.test.jsonl.gz"
-    old = played_game(make_game(7, picture=3), [("Is it a dog?", "No")], guess=1)
+    old = played_game_as_json(make_game(7, picture=3), [("Is it a dog?", "No")], guess=1)
     del old["image"]["coco_url"]  # as earlier releases wrote it
     source.write_text(json.dumps(old))
     assert "holds 1 games" in convert(source, target).output
@@ -55,7 +55,7 @@ def test_played_games_become_the_same_games_in_layout_b(tmp_path):
 
 
 def test_a_bad_line_is_named_and_nothing_is_written(tmp_path):
-    (tmp_path / "a.jsonl").write_text(json.dumps(layout_a(make_game())) + "\n{}\n")
+    (tmp_path / "a.jsonl").write_text(json.dumps(as_layout_a(make_game())) + "\n{}\n")
     assert "a.jsonl, line 2: " in convert(tmp_path / "a.jsonl", tmp_path / "b.jsonl").output
     assert [path.name for path in tmp_path.iterdir()] == ["a.jsonl"]
 

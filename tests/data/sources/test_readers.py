@@ -17,7 +17,7 @@ from guesswhat.data.records import ANSWERS, STATUSES, Game, Object, Picture
 from guesswhat.data.sources import coco_annotations as coco
 from guesswhat.data.sources import limits
 from guesswhat.data.sources.acquire import acquire
-from guesswhat.data.sources.layouts import layout_a, read_games
+from guesswhat.data.sources.layouts import as_layout_a, read_games
 from guesswhat.data.sources.prepare import prepare
 from guesswhat.data.table import read_table, to_table
 from tests.data.test_games import prepared
@@ -62,7 +62,7 @@ def disguise(value, rng, key=""):
 
 
 def in_either_layout(game, rng):
-    a = layout_a(game)
+    a = as_layout_a(game)
     if rng.random() < 0.5:
         return disguise(a, rng)
     objects = {str(o["id"]): disguise(o | {"object_id": o.pop("id")}, rng) for o in reversed(a["objects"])}
@@ -156,7 +156,7 @@ def test_any_damage_gives_a_summary_or_a_message_that_names_the_file(tmp_path):
 def test_inspect_sums_up_games_without_importing_torch(tmp_path):
     dialogue = [("a?", "yes"), ("b?", "NO"), ("c?", "No")]
     path = write_lines(
-        tmp_path / "x", map(layout_a, [make_game(1, dialogue=dialogue), make_game(2, dialogue=[])])
+        tmp_path / "x", map(as_layout_a, [make_game(1, dialogue=dialogue), make_game(2, dialogue=[])])
     )
     code = "import sys; sys.modules['torch'] = None; from guesswhat.cli import main; main()"
     summary = json.loads(subprocess.check_output([sys.executable, "-c", code, "inspect", path]))
@@ -177,7 +177,7 @@ def test_inspect_sums_up_instances(tmp_path):
     assert summary["odd"] == {"boxes that overhang the picture": 2}
 
 
-GAME = json.dumps(layout_a(make_game()))
+GAME = json.dumps(as_layout_a(make_game()))
 
 
 @pytest.mark.parametrize(
@@ -218,7 +218,7 @@ def test_a_fault_is_named_with_its_place(tmp_path, name, content, message):
         (lambda: b'{"images": [], "x": ' + b'{"a":' * 10**5, "nested more than 200 deep"),
         (lambda: gzip.compress(b'{"images": [' + b" " * (8 << 20)) * 100, "larger than 100,000,000 bytes"),
         (
-            lambda: json.dumps(layout_a(make_game()._replace(objects=make_game().objects * 67))).encode(),
+            lambda: json.dumps(as_layout_a(make_game()._replace(objects=make_game().objects * 67))).encode(),
             "has 201 objects, and the limit is 200",
         ),
     ],
@@ -236,7 +236,7 @@ def test_past_a_limit_comes_a_refusal_in_bounded_memory(tmp_path, monkeypatch, c
 
 
 def test_brackets_in_text_are_not_nesting(tmp_path):
-    path = write_lines(tmp_path / "x", [layout_a(make_game(dialogue=[('\\"' + "[" * 999, "No")]))])
+    path = write_lines(tmp_path / "x", [as_layout_a(make_game(dialogue=[('\\"' + "[" * 999, "No")]))])
     assert inspect(path)["games"] == 1
 
 
@@ -258,9 +258,9 @@ def test_odd_games_are_kept_by_their_rules_and_counted(tmp_path):
 
 def test_val_stands_for_valid(tmp_path):
     (tmp_path / "in").mkdir()
-    write_lines(tmp_path / "in/guesswhat.val.jsonl", [layout_a(make_game(9, 9, [("zebra?", "No")]))])
-    write_lines(tmp_path / "in/guesswhat.train.jsonl", [layout_a(make_game(1, 1))])
-    write_lines(tmp_path / "in/guesswhat.test.jsonl.gz", [layout_a(make_game(2, 2))])
+    write_lines(tmp_path / "in/guesswhat.val.jsonl", [as_layout_a(make_game(9, 9, [("zebra?", "No")]))])
+    write_lines(tmp_path / "in/guesswhat.train.jsonl", [as_layout_a(make_game(1, 1))])
+    write_lines(tmp_path / "in/guesswhat.test.jsonl.gz", [as_layout_a(make_game(2, 2))])
     settings = DataSettings(path=str(tmp_path / "in"))
     prepare(acquire(settings, None, tmp_path / "raw", False), settings, tmp_path / "games")
     assert read_table(tmp_path / "games/valid.parquet")["id"].to_pylist() == [9]

@@ -9,7 +9,7 @@ from guesswhat.game.engine import Engine
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.fast.engine import FastEngine
 from guesswhat.game.replay import Replay
-from guesswhat.game.rollout import Tempered
+from guesswhat.game.rollout import TemperedSampler
 from guesswhat.models.beam_search import Search
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.seq2seq import Seq2SeqQGen
@@ -48,7 +48,9 @@ def test_values_and_gradients_equal_the_plain_engines_with_an_entropy_bonus_too(
         make_players(**kind).to(device),
         make_batch(12, device),
     )
-    played, expected = Engine(plain, RULES).rollout(batch, Tempered(Single(1.2), torch.Generator(device)))
+    played, expected = Engine(plain, RULES).rollout(
+        batch, TemperedSampler(Single(1.2), torch.Generator(device))
+    )
     again, actual = FastEngine(fast, RULES, 12, fixed_shapes=fixed_shapes).rollout(
         batch, Replay(played.words, played.guesses)
     )
