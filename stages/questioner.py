@@ -13,7 +13,7 @@ from dataclasses import asdict
 import click
 
 from guesswhat.config import paths
-from guesswhat.config.plugins import bound
+from guesswhat.config.plugins import bind_arguments
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, run_job_by_hand, run_stage
 from guesswhat.storage.formats import write_json
@@ -54,7 +54,7 @@ def work(attempt: Attempt) -> None:
         ask = planner = Planner.load(project.vocabulary, run_folder)
         guess = guess_function(planner.guesser, project.vocabulary)
     else:
-        ask = bound(questioner.ask, questioner.arguments)  # the user's function, with its arguments filled in
+        ask = bind_arguments(questioner.ask, questioner.arguments)
         guess = None  # `function_guesser` then uses the seed's pretrained Guesser
     pictures = ProjectPictures(project.folder, project_root=paths.path_in_users_project())
     # The objects that a detector found in each picture. Empty unless this questioner is given detections.

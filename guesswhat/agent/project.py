@@ -74,7 +74,7 @@ class Project:
             raise GuessWhatError(f"{self.folder / paths.PARAMS}: does not exist, and its settings are needed")
         return self._params
 
-    def checked(self, job: Job) -> Path:
+    def checked_path(self, job: Job) -> Path:
         """Return the path of a job's result, or raise an error if that result is out of date."""
         if self._checker:
             self._checker.check(job)
@@ -83,7 +83,7 @@ class Project:
     @cached_property
     def games(self) -> Path:
         """The folder of the prepared games."""
-        return self.checked(jobs.PREPARE)
+        return self.checked_path(jobs.PREPARE)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -96,17 +96,17 @@ class Project:
 
     @cached_property
     def features(self) -> Features:
-        return Features.load(self.checked(jobs.FEATURES))
+        return Features.load(self.checked_path(jobs.FEATURES))
 
     @cached_property
     def crops(self) -> Crops | None:
         """The image features of each object's crop, or None if the setting `features.objects` is false."""
-        self.checked(jobs.OBJECTS)
+        self.checked_path(jobs.OBJECTS)
         return Crops.load(self.folder)
 
     @cached_property
     def detections(self) -> Detections:
-        self.checked(jobs.DETECT)
+        self.checked_path(jobs.DETECT)
         return Detections.load(self.folder)
 
     @property
@@ -124,7 +124,7 @@ class Project:
         return (listed or pretrained or self.params.seeds)[0]
 
     def _pretrained(self, model: str, seed: int) -> Path:
-        self.checked(Job(model, seed=seed))
+        self.checked_path(Job(model, seed=seed))
         return layout.pretrained_folder(self.folder, seed) / model
 
     def model_folders(self, method: str, seed: int, guesser: str = "guesser") -> tuple[Path, Path, Path]:
@@ -139,7 +139,7 @@ class Project:
         # Only params.yaml tells whether the method trains by RL or is a planner (models/planner.py). Without
         # that file, assuming RL does no harm: both kinds of job write to the same folder.
         job = jobs.training_job(self._params, method, seed) if self._params else Job("rl", method, seed)
-        run = self.checked(job)
+        run = self.checked_path(job)
         # If the method could not be trained, its folder holds only the reason, which is raised as an error.
         refuse_left_out(run, f"{run}: {method}")
         return layout.oracle_of(self.folder, run), run, run
@@ -157,7 +157,9 @@ class Project:
 
     def other_oracle(self) -> Oracle:
         """Load a second Oracle that no agent trained with. It shows if an agent relies on its own Oracle."""
-        return load_model(Oracle, self.vocabulary, self.checked(jobs.OTHER_ORACLE), new_oracle, self.plugins)
+        return load_model(
+            Oracle, self.vocabulary, self.checked_path(jobs.OTHER_ORACLE), new_oracle, self.plugins
+        )
 
     def guesser(self, seed: int, kind: str = "guesser") -> Guesser:
         """Load a pretrained Guesser of models/guesser.py.

@@ -57,7 +57,7 @@ def agent_of(project: Project, method: str, seed: int) -> Agent:
     params = project.params
     folders = project.model_folders(method, seed)
     players, decoding = load_players(project.vocabulary, folders, project.plugins)
-    recipe = read_header(project.checked(FEATURES), "features")  # how the image features were made
+    recipe = read_header(project.checked_path(FEATURES), "features")  # how the image features were made
     card: dict[str, Any] = {
         "method": method,
         "seed": seed,
@@ -101,7 +101,7 @@ def _sight(project: Project, card: dict[str, Any]) -> Sight:
     recipe = card["features"]
     saved_detector = None
     if card["is_given_detections"] or recipe["backbone"] == DETECTIONS:
-        folder = project.checked(DETECTOR)
+        folder = project.checked_path(DETECTOR)
         saved_detector = folder if folder.exists() else None
     load_backbone = partial(_load_backbone, project, recipe.get("weights_sha256"))
     return Sight(recipe, card["detector"], load_backbone, saved_detector)
@@ -114,7 +114,7 @@ def _load_backbone(
     from guesswhat.data.images.backbones import load_backbone, load_saved_backbone  # slow to import
 
     if (project.folder / paths.BACKBONE).exists():
-        return load_saved_backbone(project.checked(BACKBONE) / paths.BACKBONE.name, settings, crop_mode)
+        return load_saved_backbone(project.checked_path(BACKBONE) / paths.BACKBONE.name, settings, crop_mode)
     # A project from an early release has no copy of the network. If no hash was recorded, its features came
     # from the published weights. Otherwise they came from the user's file, which must still have that hash.
     if not weights_sha256:

@@ -76,7 +76,7 @@ def build(name: str, arguments: Mapping[str, Any], *positional: Any) -> Any:
         raise GuessWhatError(f"{name} cannot be built: {_explain(error)}") from error
 
 
-def bound(name: str, arguments: Mapping[str, Any]) -> Callable[..., Any]:
+def bind_arguments(name: str, arguments: Mapping[str, Any]) -> Callable[..., Any]:
     """Return the function `name`, with the arguments that it accepts already filled in."""
     plugin = import_plugin(name)
     return partial(plugin, **accepted_arguments(plugin, arguments))

@@ -11,7 +11,8 @@ show. The report's LaTeX export uses the same tables of characters to turn them 
 import re
 from collections.abc import Mapping
 
-# The name under which the dataset's own dialogues are listed among the methods. No method's name has a `<`.
+# Some tables have a row for the dataset's own dialogues, beside those of the methods. This is that row's
+# name. The `<` keeps it from clashing with a method's name. TPG stands for Tempered Policy Gradient.
 RECORDED = "<recorded>"
 _TITLES = {
     RECORDED: "Recorded",
@@ -59,7 +60,7 @@ def _on_one_line(text: str) -> str:
 
 # Each character, with the TeX command for it. All these commands are in LaTeX itself, and need no package.
 # fmt: off
-COMMANDS = {
+COMMAND_OF_CHARACTER = {
     # Letters
     "α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ϵ": "epsilon", "ε": "varepsilon", "ζ": "zeta",
     "η": "eta", "θ": "theta", "ϑ": "vartheta", "ι": "iota", "κ": "kappa", "λ": "lambda", "μ": "mu",
@@ -79,15 +80,15 @@ SUPERSCRIPTS = dict(zip("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", str
 SUBSCRIPTS = dict(zip("0123456789+-", "₀₁₂₃₄₅₆₇₈₉₊₋", strict=True))
 
 # The text that takes the place of each known command.
-_TEXT_OF_COMMAND = {command: character for character, command in COMMANDS.items()}
+_TEXT_OF_COMMAND = {command: character for character, command in COMMAND_OF_CHARACTER.items()}
 _TEXT_OF_COMMAND |= {"le": "≤", "ge": "≥", "ne": "≠", "to": "→", "%": "%"}
 _TEXT_OF_COMMAND |= {",": " ", ";": " ", " ": " ", "!": ""}  # spacing
 _TEXT_OF_COMMAND |= {function: function for function in ("max", "min", "log", "exp")}
 _FONTS = ("mathrm", "mathit", "mathbf", "mathcal", "text", "textrm", "operatorname")
 _TEXT_OF_COMMAND |= dict.fromkeys(_FONTS, "")  # a font command is dropped, and its argument stays
 
-# In double quotes, YAML reads the `\t` of "$\tau$" as a tab. This table turns each such control character
-# back into the backslash and the letter that the user typed.
+# In double quotes, YAML reads the `\t` of "$\tau$" as a tab. This table turns such characters back into what
+# the user typed, for the letters that start a known command: `\L` for \Lambda, for example.
 _YAML_ESCAPES = str.maketrans(
     {
         "\a": r"\a",
@@ -101,8 +102,9 @@ _YAML_ESCAPES = str.maketrans(
         "\u2029": r"\P",
     }
 )
-# $...$ or \(...\). As in Markdown, the dollar signs must touch the formula, so "$5 or $10" holds none.
-_FORMULA = re.compile(r"\$(?! )(?P<in_dollars>[^$]+?)(?<! )\$(?!\d)|\\\((?P<in_brackets>.+?)\\\)")
+# $...$ or \(...\). As in Markdown, the dollar signs must touch the formula, and no digit may follow the
+# closing one. So "$5 or $10" holds no formula.
+_FORMULA = re.compile(r"\$(?! )(?P<in_dollars>[^$]+?)(?<! )\$(?!\d)|\\\((?P<in_parentheses>.+?)\\\)")
 _COMMAND = re.compile(r"\\(?P<name>[A-Za-z]+|.)")  # \tau or \,
 # A superscript or a subscript of digits and signs.
 _SCRIPT = re.compile(r"(?P<mark>[_^])(?:\{(?P<several>[-+\d]+)\}|(?P<one>[-+\d]))", re.ASCII)  # ^{-3} or _1
@@ -110,7 +112,7 @@ _SCRIPT = re.compile(r"(?P<mark>[_^])(?:\{(?P<several>[-+\d]+)\}|(?P<one>[-+\d])
 
 def _formula_as_unicode(match: re.Match[str]) -> str:
     """Return one formula as plain characters, or as it was written if that is not possible."""
-    formula = (match["in_dollars"] or match["in_brackets"]).translate(_YAML_ESCAPES)
+    formula = (match["in_dollars"] or match["in_parentheses"]).translate(_YAML_ESCAPES)
     is_unfinished = formula.endswith(("^", "_"))
     has_unknown_command = any(name not in _TEXT_OF_COMMAND for name in _COMMAND.findall(formula))
     if is_unfinished or has_unknown_command:

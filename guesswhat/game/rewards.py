@@ -17,7 +17,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.plugins import bound
+from guesswhat.config.plugins import bind_arguments
 from guesswhat.config.settings import MethodSettings
 from guesswhat.data.records import Dialogue
 from guesswhat.data.tensors import Objects, append_answers, as_text
@@ -90,7 +90,7 @@ class Reward:
         self.vocabulary = vocabulary
         if method.reward:
             # The user's function, with the method's extra arguments filled in.
-            self._plugin = bound(method.reward, method.arguments)
+            self._plugin = bind_arguments(method.reward, method.arguments)
             self._vocabulary_for_plugin = copy.deepcopy(vocabulary)  # so that it cannot alter the real one
 
     @torch.no_grad()

@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.jobs.processes import hide_gpus
-from guesswhat.storage.formats import write_text, writing
+from guesswhat.storage.formats import reporting_full_disk, write_text
 from guesswhat.storage.hashing import digest, file_hash, file_state
 from guesswhat.storage.keys.current import KeyCalculator
 from guesswhat.storage.keys.job import Job
@@ -126,8 +126,8 @@ class Attempt:
         key = self.origin.key
         if self.store.is_locked(key):
             log.info("%s: another process is at work on it; waiting for that one", self.job.name)
-        # `writing` turns a full disk into a plain error message.
-        with self.store.lock(key), writing(self.folder):
+        # `reporting_full_disk` turns a full disk into a plain error message.
+        with self.store.lock(key), reporting_full_disk(self.folder):
             if self.is_finished:  # the process that held the lock has stored the result
                 return
             self._prepare_folder()

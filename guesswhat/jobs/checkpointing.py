@@ -21,7 +21,7 @@ from guesswhat.device import gpu_name
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.pace import record_pace
 from guesswhat.storage.checkpoints import Checkpoints
-from guesswhat.storage.formats import writing
+from guesswhat.storage.formats import reporting_full_disk
 from guesswhat.storage.store import CHECKPOINTS
 from guesswhat.storage.timing import timed
 
@@ -74,12 +74,12 @@ class LiveCheckpoints(Checkpoints):
 
     def close(self) -> None:
         if self.writer:
-            with writing(self.tensorboard_folder):
+            with reporting_full_disk(self.tensorboard_folder):
                 self.writer.close()
 
     def _write_to_tensorboard(self, name: str, epochs: list[dict[str, float]]) -> None:
         """Write the epochs of this curve that have not been written yet."""
-        with writing(self.tensorboard_folder):  # turns a full disk into a plain error message
+        with reporting_full_disk(self.tensorboard_folder):  # turns a full disk into a plain error message
             if not self.writer:
                 # Delete the curves that an earlier job of this name has left, since it may have had other
                 # settings. A resumed job loses nothing, because it writes all its epochs again below.

@@ -272,7 +272,7 @@ class _Scheduler:
             return
 
         reason = attempt.failure or default_reason
-        if DiskFull.WORDS in reason:  # the disk is full: stop at once, since every other job would fail too
+        if DiskFull.MESSAGE in reason:  # the disk is full: stop at once, since every other job would fail too
             raise GuessWhatError(reason)
 
         if self._should_retry(attempt):

@@ -25,7 +25,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params, load_params
 from guesswhat.jobs.attempt import log_to_terminal, present_key_calculator
 from guesswhat.jobs.make import make
-from guesswhat.storage.formats import read_json, write_json, write_text, writing
+from guesswhat.storage.formats import read_json, reporting_full_disk, write_json, write_text
 from guesswhat.storage.hashing import digest, value_hash
 from guesswhat.storage.keys.current import KeyCalculator
 from guesswhat.storage.keys.job import Job, all_jobs
@@ -46,7 +46,7 @@ class Stage(click.Command):
         log_to_terminal()
         atexit.register(gc.freeze)  # skips the garbage collection at exit, which takes a second with torch
         try:
-            with writing(Path("data")):  # turns a full disk into a plain error message
+            with reporting_full_disk(Path("data")):  # turns a full disk into a plain error message
                 return super().invoke(ctx)
         except (GuessWhatError, OSError) as error:
             raise click.ClickException(_shortened(str(error))) from error

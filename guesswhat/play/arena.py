@@ -83,7 +83,7 @@ class Arena:
         return self.run(method, seed).converse(self.see(scene), temperature, sampling_seed)
 
     def _detect_objects(self, file: Path) -> Photo:
-        return Photo.detected(file.name, read_photo(file), self.agent)
+        return Photo.with_detections(file.name, read_photo(file), self.agent)
 
     def _see_photo(self, photo: Photo) -> SeenPicture:
         if photo.problem:  # such as having fewer than two objects

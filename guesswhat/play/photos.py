@@ -44,11 +44,11 @@ class Photo:
 
     content: bytes  # the photo's file, or a scaled-down JPEG if the photo was very large
     picture: Picture  # its id, name and size
-    detections: list[Detection]  # the detector's whole output, which is an input of some questioners
+    detections: list[Detection]  # the detector's whole output, which the planner uses to choose questions
     objects: list[Object]  # the possible targets: the confident detections, or the user's corrections
 
     @classmethod
-    def detected(cls, name: str, content: bytes, agent: Agent) -> Self:
+    def with_detections(cls, name: str, content: bytes, agent: Agent) -> Self:
         """Return the photo in a file's bytes, with the objects that the agent's detector finds in it."""
         if len(content) > MAX_PHOTO_BYTES:
             raise GuessWhatError(f"{name}: {TOO_LARGE}")
@@ -56,7 +56,7 @@ class Photo:
 
     @classmethod
     def _decode_and_detect(cls, name: str, content: bytes, agent: Agent) -> Self:
-        """Do the work of `detected`. A very large photo is replaced by a scaled-down copy."""
+        """Do the work of `with_detections`. A very large photo is replaced by a scaled-down copy."""
         try:
             image, original_size = decode(io.BytesIO(content), most_pixels=_MAX_PIXELS)
         except BadPicture as error:
@@ -99,7 +99,7 @@ class Photo:
         )
 
     def save_beside(self, games_file: Path) -> Game:
-        """Write the photo next to the file of saved games, upright and without EXIF data.
+        """Write the photo next to the file of saved games, as a new, upright JPEG without EXIF data.
 
         If that file is played.jsonl, the photo goes into the folder played.photos. Return a record of a game
         on the written photo, whose id, target and dialogue are placeholders for the caller to fill in.

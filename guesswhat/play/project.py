@@ -1,7 +1,10 @@
 """Supply `guesswhat play` with a trained project's test pictures, and with all its runs.
 
-A *run* is one method trained with one seed. The base class in arena.py has only the *exported* agent, which
-is the one run that the pipeline has copied to `data/agent`. A *scene* is a picture with its objects.
+The page and the terminal get their pictures and agents from an `Arena` (arena.py). That base class has only
+the *exported* agent, which the pipeline has copied to `data/agent`; `self.method` and `self.seed` are that
+agent's. The subclass here adds every *run*, that is, each method with each seed. It also adds a *scene* to
+play on for each test picture. A scene is stored as one of the picture's recorded games, which lists its
+objects.
 """
 
 import logging
@@ -26,7 +29,7 @@ from guesswhat.data.table import one_row_per_picture, read_table, split_path, to
 from guesswhat.game.text import as_objects, candidates
 from guesswhat.play.arena import Arena, Playable
 from guesswhat.play.photos import Photo, as_preview
-from guesswhat.storage.keys.job import AGENT
+from guesswhat.storage.keys.job import AGENT as EXPORT_JOB
 from guesswhat.storage.results import Results
 
 log = logging.getLogger(__name__)
@@ -35,14 +38,18 @@ _RUNS_IN_MEMORY = 8
 
 
 class TrainedProject(Arena):
-    """The arena of a project. If there are `photos`, they take the place of the test pictures."""
+    """All that can be played in the project in `folder`. Finished games are added to the file `saved`.
+
+    If there are `photos`, they take the place of the test pictures.
+    """
 
     def __init__(self, folder: Path, saved: Path, photos: Sequence[Path] = ()) -> None:
-        super().__init__(Agent.load(folder / paths.AGENT, named_plugins(folder)), saved, photos)
+        exported_agent = Agent.load(folder / paths.AGENT, named_plugins(folder))
+        super().__init__(exported_agent, saved, photos)
         project = Project.open(folder)
         # The exported agent will be given the project's image features, so it must not be out of date.
         try:
-            project.checked(AGENT)
+            project.checked_path(EXPORT_JOB)  # this raises an error if it is
         except GuessWhatError as error:
             raise GuessWhatError(
                 f"{error}. `guesswhat play --agent {paths.AGENT}` needs no project"
@@ -55,15 +62,15 @@ class TrainedProject(Arena):
         self._project = project
         self._features = project.features
         self._crops = project.crops
-        self._detections = project.detections.found
+        self._detections = project.detections.found  # what the object detector found, by picture id
         self._cached_run = lru_cache(_RUNS_IN_MEMORY)(self._load_run)
-        self._add_methods_that_load()
+        self._offer_trained_runs()
 
-    def _add_methods_that_load(self) -> None:
+    def _offer_trained_runs(self) -> None:
         """Add each trained method to `self.seeds`, unless its first run is out of date or damaged."""
         for method, seeds in _stored_runs(self._project).items():
             try:
-                self.run(method, seeds[0])
+                self.run(method, seeds[0])  # this loads the run, and raises an error if it cannot
             except GuessWhatError as error:
                 log.warning("%s is left out: %s", method, error)
                 continue
@@ -84,13 +91,15 @@ class TrainedProject(Arena):
         project = self._project
         folders = project.model_folders(method, seed)
         players, run_decoding = load_players(self.vocabulary, folders, project.plugins)
+        # The planner may be shown the detections. An agent's `card`, its dict of facts, says whether it is.
         if project.has_params:
             is_given_detections = project.params.is_given_detections(method)
         else:
             # Without params.yaml, assume that detections were stored because the questioner needs them.
             is_given_detections = bool(self._detections)
         card = self.agent.card | {"is_given_detections": is_given_detections}
-        # The run plays by the whole project's decoding rules, such as no-repeat decoding, and by its own.
+        # The run plays by its own rules of decoding, such as a ban on repeated questions, and by those under
+        # `game` in params.yaml. The card has the latter, without the exported agent's own.
         project_decoding = DecodingSettings(**self.agent.card["game"].get("decoding", {}))
         return replace(
             self.agent, card=card, players=players, decoding=project_decoding.combined_with(run_decoding)
@@ -112,11 +121,12 @@ class TrainedProject(Arena):
         if isinstance(scene, Photo):
             return super().see(scene)
         picture = scene.picture
-        objects = candidates(scene.objects)
+        categories_and_boxes = candidates(scene.objects)
         crops = self._crops.of(scene) if self._crops else None
         return SeenPicture(
-            candidates=objects,
-            objects=as_objects(objects, picture.size, self.vocabulary, crops),
+            candidates=categories_and_boxes,
+            objects=as_objects(categories_and_boxes, picture.size, self.vocabulary, crops),
+            # These are functions, so that only what the run needs is looked up.
             image=partial(self.pictures.open, picture),
             image_features=partial(self._features.of, torch.tensor([picture.id])),
             detections=lambda: self._detections.get(picture.id, ()),
@@ -124,7 +134,7 @@ class TrainedProject(Arena):
 
 
 def named_plugins(folder: Path) -> list[str]:
-    """Return the plug-ins that params.yaml names for the models: the user's modules that they may import.
+    """Return the user's model classes that params.yaml names. A saved model may import no other code.
 
     If the folder has no usable params.yaml, return none, since an exported agent can play without a project.
     """
@@ -135,9 +145,11 @@ def named_plugins(folder: Path) -> list[str]:
 
 
 def _stored_runs(project: Project) -> dict[str, list[int]]:
-    """Return the seeds of each method that has been trained, in the report's order if they were scored."""
+    """Return the seeds of each method that has been trained. The order is the report's, if there is one."""
     # The method `supervised` is the pretrained models, which lie in data/models and not in data/runs.
-    runs = [(SUPERVISED, seed) for seed in project.pretrained_seeds or [0]]
+    # Early releases had one set of them, which served every seed, and had no folder for a seed.
+    pretrained_seeds = project.pretrained_seeds or [0]
+    runs = [(SUPERVISED, seed) for seed in pretrained_seeds]
     trained = []
     for file in (project.folder / paths.RUNS).glob("*/*/guesser.safetensors"):
         method, seed_name = file.parts[-3:-1]

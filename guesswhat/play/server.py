@@ -103,7 +103,7 @@ class _Api:
         stream = request.stream  # `request` itself cannot be used in another thread
 
         def read_and_detect() -> Photo:
-            return Photo.detected(name, stream.read(), self._arena.agent)
+            return Photo.with_detections(name, stream.read(), self._arena.agent)
 
         photo = self._upload_threads.submit(read_and_detect).result()
         with self._lock:

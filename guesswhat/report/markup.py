@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from guesswhat.config.titles import COMMANDS, SUBSCRIPTS, SUPERSCRIPTS, markdown_text
+from guesswhat.config.titles import COMMAND_OF_CHARACTER, SUBSCRIPTS, SUPERSCRIPTS, markdown_text
 from guesswhat.report.cells import Link, Table
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ _LATEX_ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {
     "\N{MICRO SIGN}": r"$\mu$",
 }
 # Greek letters, mathematical symbols, superscripts and subscripts are written in math mode.
-_LATEX_ESCAPES |= {character: f"$\\{command}$" for character, command in COMMANDS.items()}  # τ: $\tau$
+_LATEX_ESCAPES |= {
+    character: f"$\\{command}$" for character, command in COMMAND_OF_CHARACTER.items()
+}  # τ: $\tau$
 _LATEX_ESCAPES |= {character: f"$^{{{plain}}}$" for plain, character in SUPERSCRIPTS.items()}  # ²: $^{2}$
 _LATEX_ESCAPES |= {character: f"$_{{{plain}}}$" for plain, character in SUBSCRIPTS.items()}  # ₂: $_{2}$
 

@@ -27,7 +27,7 @@ def result_tables(study: Study, evidence: Evidence, claims: list[Claim]) -> dict
     }
     if len(study.noise_levels) > 1:
         by_name["noise"] = tables.noise(study)
-    by_name["play"] = tables.settings_of_play(study)
+    by_name["play"] = tables.success_by_kind_of_play(study)
     return by_name
 
 

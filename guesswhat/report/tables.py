@@ -1,4 +1,4 @@
-"""Table 1, which is the main table of results, and three more tables of scores.
+"""The report's Table 1, which mirrors the paper's main table, and three more tables of scores.
 
 The others show success in other kinds of play, success with a noisy Oracle, and the pretrained models.
 
@@ -20,8 +20,9 @@ from guesswhat.report.marks import marked_title, tuned_to, with_warnings
 from guesswhat.report.study import Study
 from guesswhat.report.verdicts import against_reinforce, verdict_text, with_interval
 
-# The heading of the interval of one method's mean. Pages leave this column out: the methods are paired by
-# seed, so two such intervals can overlap although the difference between the methods is significant.
+# The heading of the interval of one method's mean. Only the CSV file shows this column: the methods are
+# paired by seed, so two such intervals can overlap although the difference between the methods is
+# significant.
 INTERVAL = "95% interval"
 _QUESTIONS_INTERVAL = "Questions, 95% interval"
 # The columns of Table 1 that the report's first page leaves out.
@@ -31,11 +32,12 @@ DETAILS = "Seeds", "Validation %", _QUESTIONS_INTERVAL, "Entropy"
 def table1(study: Study, claims: Sequence[Claim]) -> Table:
     """Return Table 1, with a row for each method.
 
-    Its differences and its verdicts are taken from the claims that a method beats REINFORCE (verdicts.py), so
-    the table cannot disagree with the report's page of claims.
+    A *claim* is a statement that the report tests, such as "Dynamic-TPG beats REINFORCE", and its *verdict*
+    says whether the runs support it (verdicts.py). The table takes its differences and verdicts from the
+    claims, so it cannot disagree with the report's page about them.
     """
-    lead_heading = f"Minus {study.title('reinforce')}"
-    heading = ["Method", "Seeds", "Test %", INTERVAL, lead_heading, verdict_heading(study)]
+    difference_heading = f"Minus {study.title('reinforce')}"
+    heading = ["Method", "Seeds", "Test %", INTERVAL, difference_heading, verdict_heading(study)]
     heading += ["Sampled %", "Validation %", "Questions"]
     if study.seeds > 1:
         heading.append(_QUESTIONS_INTERVAL)
@@ -47,12 +49,12 @@ def table1(study: Study, claims: Sequence[Claim]) -> Table:
 
     rows = _reference_rows(study)
     compared = against_reinforce(claims)
-    for method in study.shown_runs:
+    for method in study.shown_runs:  # all the methods, unless `report.methods` chooses some
         row = _scores_of(method, study)
         if method in compared:
-            row[lead_heading] = with_interval(compared[method].comparisons[0])
+            row[difference_heading] = with_interval(compared[method].comparisons[0])
             row[verdict_heading(study)] = verdict_text(compared[method])
-        elif method in study.untempered_reruns:  # tempering is off, so this method is REINFORCE again
+        elif method in study.untempered_reruns:  # `rl.tempering: false` makes it REINFORCE again
             row[verdict_heading(study)] = "no verdict: a rerun"
         rows.append(row)
 
@@ -92,6 +94,7 @@ def _scores_of(method: str, study: Study) -> dict[str, str]:
         "Validation %": cell(fmean(run.valid_success for run in runs)),
         "Questions": cell(fmean(questions)),
         _QUESTIONS_INTERVAL: interval(questions, highest=study.max_questions),
+        # Unlike `fmean`, `mean` skips None. A questioner has no entropy.
         "Entropy": cell(mean([study.entropy(run) for run in runs])),
         "Tuned to": tuned_to(study, method),
     }
@@ -101,11 +104,11 @@ def _scores_of(method: str, study: Study) -> dict[str, str]:
     return row
 
 
-def settings_of_play(study: Study) -> Table:
+def success_by_kind_of_play(study: Study) -> Table:
     """Return the success on new pictures and on new objects, each in greedy and in sampled play.
 
     New pictures are the test games. New objects are games on training pictures, about a target that no
-    game of the dataset has. Greedy play takes the likeliest words, and sampled play draws them.
+    training game has. Greedy play takes the likeliest words, and sampled play draws them.
     """
     search = "greedy" if study.results.beam == 1 else f"beam {study.results.beam}"
     heading = ["Method", f"New pictures, {search}", "New pictures, sampled"]
@@ -165,6 +168,7 @@ def _spread_and_interval(values: Sequence[float | None]) -> Numbers:
     """Return a cell such as "40.00 ± 1.00 (95% CI 37.52 to 42.48)", with all four numbers for a CSV file."""
     mean_and_deviation = spread(values)
     limits = interval(values)
+    # A `Numbers` is a cell's text that also keeps its numbers in a dict, by name, for the CSV file.
     joined = Numbers(f"{mean_and_deviation} (95% CI {limits})" if limits else mean_and_deviation)
     joined.numbers = mean_and_deviation.numbers | limits.numbers
     return joined

@@ -1,7 +1,8 @@
-"""The two rules that every stored file follows, and the functions that write and read by them.
+"""The two rules for the files in which the pipeline stores its results, and the functions that keep them.
 
 1. A file has a header that names its kind and the version of its format, such as
-   `{"format": "guesswhat.curve", "version": 2}`. A release reads all older versions, and refuses newer ones.
+   `{"format": "guesswhat.curve", "version": 2}`. A release refuses newer versions. Each kind's own loader
+   reads all older ones, mostly by giving defaults to the fields that they lack.
 2. Writing is atomic: a file appears whole or not at all, even if the process is killed or the disk fills up.
 """
 
@@ -19,27 +20,27 @@ from guesswhat.config.errors import GuessWhatError
 
 # The format version that this release writes, for each kind of file.
 VERSIONS = {
-    "agent": 5,
-    "backbone": 1,
+    "agent": 5,  # the card of an exported agent
+    "backbone": 1,  # the image network's weights
     "checkpoint": 1,
-    "crops": 1,
-    "curve": 2,
+    "crops": 1,  # the image features of the objects
+    "curve": 2,  # a learning curve
     "detections": 1,
-    "features": 1,
-    "fingerprint": 2,
+    "features": 1,  # the image features of the pictures
+    "fingerprint": 2,  # the hashes that tell DVC whether a stage must run
     "games": 1,
-    "hashes": 1,
-    "left_out": 1,
-    "manifest": 1,
+    "hashes": 1,  # the cached hashes of the user's files
+    "left_out": 1,  # why a row is missing from the report
+    "manifest": 1,  # the hashes of the code as it was released
     "model": 5,
-    "origin": 2,
-    "pace": 1,
+    "origin": 2,  # the settings, code and inputs that a result was made from
+    "pace": 1,  # how far a running job has come
     "planner": 1,
-    "score": 6,
-    "scores": 7,
-    "source": 3,
-    "submission": 1,
-    "summary": 2,
+    "score": 6,  # the scores of one run
+    "scores": 7,  # those of all runs together
+    "source": 3,  # where the raw data lies
+    "submission": 1,  # a job that was handed to Slurm
+    "summary": 2,  # counts of the prepared games
     "timing": 1,
     "vocabulary": 2,
 }
@@ -51,11 +52,11 @@ class DiskFull(GuessWhatError):
     """Raised as `DiskFull(path, cause)` when there is no room to write a file."""
 
     # A job's error reaches the main process only as text, in which jobs/make.py looks for these words.
-    WORDS = "the disk is full"
+    MESSAGE = "the disk is full"
 
     def __str__(self) -> str:
         path, cause = self.args
-        return f"{path}: {self.WORDS} ({cause}). Make room and run again; what was saved before is unharmed"
+        return f"{path}: {self.MESSAGE} ({cause}). Make room and run again; what was saved before is unharmed"
 
 
 def version_fields(kind: str) -> dict[str, Any]:
@@ -76,7 +77,7 @@ def strip_version_fields(header: Any, kind: str, path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def reporting_full_disk(path: Path) -> Iterator[None]:
     """Raise `DiskFull`, which names this path, if the disk fills up within the block."""
     try:
         yield
@@ -94,7 +95,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """
     scratch = path.with_name(path.name + ".tmp")
     try:
-        with writing(path):
+        with reporting_full_disk(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             yield scratch
             with scratch.open("r+b") as file:

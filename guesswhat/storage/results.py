@@ -1,9 +1,11 @@
 """The scores and the played games, which the scoring jobs write and the report reads.
 
-A `Run` holds the scores of one agent with one seed, and `Results` gathers all the runs of a project.
+Each row of the report is one way of asking questions: the pretrained (*supervised*) agent, a method of RL, or
+a questioner that needs no RL. Here all of them count as *methods*. A `Run` holds the scores of one method
+with one seed, and `Results` gathers all the runs of a project.
 
-If there are too few games to train a player, which can happen to the planner (stages/learn.py), that player
-is *left out* of the report. Its folder then holds a file with the reason, instead of a model or a score.
+If the data is too small to train a method, its row is *left out*. Its folder then holds a file with the
+reason.
 """
 
 import gzip
@@ -17,7 +19,8 @@ from typing import Any, Self
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.storage.formats import read_json, replacing, write_json
 
-PLAYED = "played.jsonl.gz"  # the test games as they were played, in the folder of a score
+# A scoring job writes its test games into this file in its output folder. It is also linked to `played_path`.
+PLAYED = "played.jsonl.gz"
 _LEFT_OUT = "left_out.json"
 # The columns of reports/runs.csv that must be read as text, even if a cell looks like a number or is `null`.
 TEXT_COLUMNS = ("method", "commonest_unknown_words")
@@ -38,7 +41,7 @@ class Run:
     valid_success: float  # on the validation games
     questions: float  # the mean number of questions in a test game
     sampled_success: float | None = None
-    # The next two are measured on training pictures, with objects that were no target in the training games.
+    # The next two are measured on training pictures, with targets that no training game has.
     # They are None if there are no such objects.
     new_objects_success: float | None = None
     new_objects_sampled_success: float | None = None
@@ -47,8 +50,8 @@ class Run:
     after_questions: list[float] = field(default_factory=list)  # the success after 1, 2, ... questions
     at_noise: list[list[float]] = field(default_factory=list)  # [Oracle noise, success] for each noise level
     idle_questions: float | None = None  # the percentage of test questions that rule out no object
-    # The last three are only for a player that asks in free text, such as a user's function.
-    cut_turns: float | None = None  # the percentage of turns with several questions, cut to the first one
+    # The last three are only for a function, whose text may go beyond QGen's and the Oracle's vocabulary.
+    cut_turns: float | None = None  # the percentage of turns that held more than one question
     unknown_word_questions: float | None = None  # the percentage of questions with an out-of-vocabulary word
     commonest_unknown_words: str = ""  # the most frequent of those words, separated by spaces
 
@@ -75,9 +78,9 @@ class Results:
     new_objects: dict[str, float] = field(default_factory=dict)
     beam: int = 1  # the width of the beam search; 1 is greedy search
     # Empty unless the image features come from an object detector. Then it is {"detector": its name,
-    # "knows_coco": whether it was trained on COCO}.
+    # "knows_coco": whether it was trained on COCO, and so may have seen the test pictures}.
     detector: dict[str, Any] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)  # the reason for each player that is left out
+    left_out: dict[str, str] = field(default_factory=dict)  # the reason for each method that is left out
 
     def save(self, folder: Path) -> None:
         write_json(folder / "scores.json", "scores", asdict(self))
@@ -90,7 +93,7 @@ class Results:
 
 
 def save_left_out(folder: Path, reason: str) -> None:
-    """Record why the data is too small for a player, in the folder that would hold its model or score."""
+    """Record why the data is too small for a method, in the folder that would hold its model or score."""
     write_json(folder / _LEFT_OUT, "left_out", {"reason": reason})
 
 
@@ -106,7 +109,7 @@ def left_out_sentence(name: str, reason: str) -> str:
 
 
 def refuse_left_out(folder: Path, name: str) -> None:
-    """Raise an error with the reason, if this folder belongs to a player that was left out."""
+    """Raise an error with the reason, if this folder belongs to a method that was left out."""
     reason = why_left_out(folder)
     if reason:
         raise GuessWhatError(f"{name} is left out, because {reason}. Choose another method")

@@ -26,7 +26,7 @@ from typing import NamedTuple
 from filelock import BaseFileLock
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.storage.formats import read_json, write_text, writing
+from guesswhat.storage.formats import read_json, reporting_full_disk, write_text
 from guesswhat.storage.hashing import ORIGIN, digest, file_hash, files_of
 from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.locks import file_lock, is_locked
@@ -174,7 +174,7 @@ class Store:
             file = claims / (name or temporary_name)
 
             def claim(key: str) -> None:
-                with cleaning_lock, writing(file), file.open("a") as claimed_keys:
+                with cleaning_lock, reporting_full_disk(file), file.open("a") as claimed_keys:
                     claimed_keys.write(f"{key}\n")
 
             try:
@@ -248,7 +248,7 @@ def _link_or_copy(original: Path, target: Path) -> None:
     """Replace the target by a hard link to the original, or by a copy if the file system allows no link."""
     scratch = target.with_name(f".{uuid.uuid4().hex}")
     try:
-        with writing(target):
+        with reporting_full_disk(target):
             target.parent.mkdir(parents=True, exist_ok=True)
             try:
                 os.link(original.resolve(), scratch)

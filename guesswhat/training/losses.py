@@ -4,8 +4,9 @@ QGen is the model that asks the questions, and the Guesser the model that then p
 means that QGen's words are drawn at a temperature (tau), while the gradient is that of their untempered
 log-probabilities.
 
-For the paper's methods, `QGenLoss` is just `policy_loss` of tempering.py. All else here is optional, and is
-not from the paper. A method (an entry under `methods` in params.yaml) switches it on with these keys:
+For REINFORCE and the three tempered methods of the paper (Zhao & Tresp 2018), `QGenLoss` is just
+`policy_loss` of tempering.py. All else here is optional, and is not from the paper. A method (an entry under
+`methods` in params.yaml) switches it on with these keys:
 
     importance_weight, tempered_gradient   correct the bias that tempering gives the gradient
     entropy_bonus, kl                      add a term to QGen's loss
@@ -21,7 +22,7 @@ import torch
 from torch import Tensor
 
 from guesswhat.config.errors import GuessWhatError
-from guesswhat.config.plugins import accepted_arguments, bound
+from guesswhat.config.plugins import accepted_arguments, bind_arguments
 from guesswhat.config.settings import MethodSettings
 from guesswhat.data.tensors import append_answers
 from guesswhat.data.vocabulary import PAD
@@ -44,7 +45,8 @@ class Words(NamedTuple):
     log_probs: Tensor  # its log-probability; corrected under `importance_weight` or `tempered_gradient`
     entropies: Tensor  # of the untempered distribution
     taus: Tensor  # the temperature that the word was drawn at
-    plays: Tensor  # which of the step's dialogues the word belongs to; a game's dialogues are adjacent
+    # The index of the word's dialogue. A step may play a game several times, in neighbouring dialogues.
+    plays: Tensor
     turns: Tensor  # which question of that dialogue, from 0
     rewards: Tensor  # the word's return: the reward from its turn on. The paper's is 1 for a win
     advantages: Tensor  # the return less the method's `baseline`
@@ -55,12 +57,13 @@ class Words(NamedTuple):
     ) -> Self:
         """Pick out, for each row of QGen's logits, that word's values from the step's padded tensors.
 
-        On a GPU, where shapes are kept fixed, some rows are padding. Their action and log-probability are 0,
-        and their temperature is 1.
+        On a GPU, shapes are kept fixed so that the step can be replayed as a CUDA graph. Some rows are then
+        padding, with an action and a log-probability of 0, and a temperature of 1.
         """
-        assert log_probs.logits
+        assert log_probs.logits is not None
         _, turns, words_per_turn = rollout.words.shape
-        # Each row's index in `rollout.words.flatten()`, from which its dialogue and its turn follow.
+        # A row's *place* is its word's index in `rollout.words.flatten()`. It tells the dialogue and the
+        # turn.
         places = log_probs.logits.places
         dialogue = places // (turns * words_per_turn)
         turn = (places // words_per_turn) % turns
@@ -73,7 +76,7 @@ class Words(NamedTuple):
             taus=taus.flatten()[places].where(actions != PAD, 1),
             plays=dialogue,
             turns=turn,
-            # `expand` repeats a single column for every turn, as the paper's reward needs.
+            # The paper's reward is the same for all turns, and has a single column, which `expand` repeats.
             rewards=returns.expand(-1, turns)[dialogue, turn],
             advantages=advantages.expand(-1, turns)[dialogue, turn],
         )
@@ -98,7 +101,7 @@ class QGenLoss:
         if method.kl:
             self.pretrained = players._replace(qgen=copy.deepcopy(players.qgen))
         if method.loss:
-            self.plugin = bound(method.loss, method.arguments)  # the user's function, with its arguments set
+            self.plugin = bind_arguments(method.loss, method.arguments)
 
     def __call__(
         self,
@@ -115,20 +118,22 @@ class QGenLoss:
         `returns` and `advantages` are [dialogues, turns or 1]. `taus` holds the temperature of each word of
         the rollout, and is None unless the loss `needs_logits`.
         """
-        if taus is None:
+        if taus is None:  # nothing needs the logits, so this is the paper's loss
             loss = policy_loss(log_probs.words, advantages)
         else:
             loss = self._loss_of_words(Words.of(rollout, log_probs, taus, returns, advantages))
         if self.method.entropy_bonus:
             loss = loss + entropy_bonus(log_probs.entropies, self.method.entropy_bonus)
         if self.method.kl:
-            assert log_probs.logits
+            assert log_probs.logits is not None
             loss = loss + self._kl_term(batch, rollout, log_probs.logits)
         return loss
 
     def _loss_of_words(self, words: Words) -> Tensor:
         """Correct for tempering's bias if the method asks, and return the paper's loss or the plug-in's."""
+        # params.yaml allows only one of the two corrections.
         if self.method.importance_weight:
+            # The weights, p / q, carry no gradient. On padding they multiply a log-probability of 0.
             weights = importance_weight(words.logits, words.actions, words.taus)
             words = words._replace(log_probs=weights * words.log_probs)
         if self.method.tempered_gradient:
@@ -137,7 +142,7 @@ class QGenLoss:
         if not self.method.loss:
             return policy_loss(words.log_probs, words.advantages)
 
-        # The plug-in is given `progress` only if it has a parameter of that name.
+        # `progress` runs from 0 to 1 during training. The plug-in is given it only if its signature takes it.
         optional_arguments = accepted_arguments(self.plugin, {"progress": self.schedule.progress})
         loss = self.plugin(words.without_padding(), **optional_arguments)
         if not isinstance(loss, Tensor) or loss.dim() != 0 or not loss.requires_grad:
@@ -150,10 +155,11 @@ class QGenLoss:
             pretrained = rescore(self.pretrained, batch, rollout, keep_logits=True).logits
         assert pretrained
 
-        # The two sets of logits list the words in different orders. A row's *place* is its word's index in
-        # `rollout.words.flatten()`, so a table from place to pretrained row brings them into the same order.
+        # The two sets of logits can come from different engines, which list the words in different orders.
+        # Both give each row's place in `rollout.words.flatten()`, so the rows are matched by their places.
         rows = torch.arange(len(pretrained.places), device=pretrained.places.device)
-        row_at_place = rows.new_zeros(rollout.words.numel()).index_copy(0, pretrained.places, rows)
+        row_at_place = rows.new_zeros(rollout.words.numel())
+        row_at_place.index_copy_(0, pretrained.places, rows)
         pretrained_logits = pretrained.values[row_at_place[logits.places]]
 
         is_word = rollout.words.flatten()[logits.places] != PAD
@@ -179,15 +185,17 @@ def belief_loss(guesser: BeliefGuesser, batch: Batch, rollout: Rollout) -> Tenso
     """Return the loss of a Guesser that updates a belief over the objects by Bayes' rule.
 
     The loss is supervised, and has two terms. After each turn the belief should favour the true target, and
-    the Guesser's model of the Oracle should find the answers likely for that target.
+    the Guesser's model of the answers should find them likely for that target. The sum is divided by the
+    number of turns that a dialogue may have, so it is a loss per turn.
     """
     asked = rollout.answers != PAD  # [dialogues, turns]
-    # For each object, the log-likelihood of the answers so far: [dialogues, turns + 1, objects].
-    beliefs = guesser.beliefs(append_answers(rollout.questions, rollout.answers), batch.objects)
-    dialogues = torch.arange(len(beliefs), device=beliefs.device)
-    # The log-posterior of the target after each turn. `1:` skips the belief before the first question.
-    target_log_probs = beliefs.log_softmax(2)[dialogues, 1:, batch.targets]  # [dialogues, turns]
-    # The log-likelihood of all the dialogue's answers, given the target.
-    answer_log_probs = beliefs[dialogues, -1, batch.targets]  # [dialogues]
+    facts = append_answers(rollout.questions, rollout.answers)
+    # For each object, the log-likelihood of the answers so far. Turn 0 comes before the first question.
+    log_likelihoods = guesser.beliefs(facts, batch.objects)  # [dialogues, turns + 1, objects]
+    log_posteriors = log_likelihoods.log_softmax(2)
+    # Indexing with `rows` and `batch.targets` together picks each dialogue's own target.
+    rows = torch.arange(len(log_likelihoods), device=log_likelihoods.device)
+    target_log_probs = log_posteriors[rows, 1:, batch.targets]  # [dialogues, turns]
+    answer_log_probs = log_likelihoods[rows, -1, batch.targets]  # [dialogues]: of all the answers
     max_turns = asked.shape[1]
     return -((target_log_probs * asked).sum() + answer_log_probs.sum()) / max_turns

@@ -1,7 +1,8 @@
 """Notice an RL run whose entropy runs away: QGen's words become ever more random, until they are noise.
 
 QGen is the policy, the model that asks the questions. The trainer warns of such a run in its log, and the
-report marks the run's method in its table. Both give the likely cause.
+report marks the run's method in its table. Both give the likely cause. "The paper" is Zhao & Tresp (2018),
+and docs/method.md explains why its gradient can have this effect.
 """
 
 from collections.abc import Mapping, Sequence
@@ -37,7 +38,7 @@ PLUGIN = (
 
 class Runaway(NamedTuple):
     epoch: int  # the first epoch whose entropy was over the limit
-    start: float  # the entropy at the start of the run, in nats a word
+    start: float  # the entropy at the start of the run, in nats per word
     peak: float  # the highest entropy of any epoch
 
 

@@ -78,4 +78,4 @@ def test_a_full_disk_is_one_message(project):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))\n"
     project.append("guesswhat/jobs/checkpointing.py", limit)  # in the jobs alone
     printed = project.run("sh", "-c", "guesswhat run 2>&1 | cat; exit 1", fails=True)
-    assert (printed.count(DiskFull.WORDS), "Traceback" in printed) == (1, False)
+    assert (printed.count(DiskFull.MESSAGE), "Traceback" in printed) == (1, False)

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import guesswhat
-from guesswhat.config.plugins import bound
+from guesswhat.config.plugins import bind_arguments
 from guesswhat.storage.curve import Curve
 from tests.support.plugins import DOCUMENTED
 from tests.support.project import METHODS, drop_entry, runs_of
@@ -79,4 +79,6 @@ def test_a_run_has_one_figure_at_a_level_of_noise_wherever_it_is_measured(projec
         return [repeat.script.pop(0)]
 
     pd.testing.assert_frame_equal(guesswhat.score(project.folder, repeat, agent, batch_size=1).games, games)
-    assert guesswhat.score(project.folder, bound(MINE["ask"], MINE)).games.equals(results.games("mine", 0))
+    assert guesswhat.score(project.folder, bind_arguments(MINE["ask"], MINE)).games.equals(
+        results.games("mine", 0)
+    )

@@ -27,7 +27,7 @@ import urllib3
 
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.progress import progress_bar
-from guesswhat.storage.formats import replacing, writing
+from guesswhat.storage.formats import replacing, reporting_full_disk
 
 log = logging.getLogger(__name__)
 
@@ -228,7 +228,7 @@ def _append(part: Path, chunks: Iterable[bytes], start: int, total: int | None, 
         leave=True,
     )
     offset = start
-    with bar, writing(part), part.open("ab", buffering=0) as file:
+    with bar, reporting_full_disk(part), part.open("ab", buffering=0) as file:
         for chunk in chunks:
             # A server that ignores Range sends again what is on disk. Those bytes are skipped.
             bytes_to_skip = max(0, on_disk - offset)

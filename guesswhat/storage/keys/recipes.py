@@ -8,6 +8,12 @@ what is read.
 Each function below therefore gives a job all that can change its result, and no more: an unneeded setting
 would make the job run again for nothing. The names in a `settings` dict are hashed too, so renaming one
 makes the job run again.
+
+DVC starts the stages of dvc.yaml, but within a stage these keys decide which jobs really run.
+
+Each row of the report is the pretrained agent, a *method*, or a *questioner*. A method (under `methods` in
+params.yaml) trains the question generator, QGen, by RL. A questioner (under `questioners`) asks in QGen's
+place with no RL: it is a user's function, or the built-in *planner*, which asks by expected information gain.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -52,14 +58,12 @@ class Recipe:
     """What one job reads, and what it needs of the machine."""
 
     # These four decide the key. A *plug-in* is a user's class or function that params.yaml names.
-    settings: dict[str, Any]  # empty if the job is switched off, because params.yaml has no use for it
+    settings: dict[str, Any]  # empty if params.yaml has no use for the job; see `_switched_off`
     inputs: Sequence[Job] = ()  # the jobs whose results it reads
     pluggable: Sequence[Pluggable] = ()  # the sections of params.yaml whose plug-ins it runs
     users_files: Sequence[UsersFiles] = ()
-    # These decide only where and when the job runs.
-    in_main_process: bool = (
-        False  # the job is short or needs the network, so it runs in the command's own process
-    )
+    # The rest is outside the key. It tells the scheduler how to run the job, and how far the job has come.
+    in_main_process: bool = False  # true for a job that is short or needs the network
     threads: int | None = None  # None stands for all the cores
     epochs: int = 0  # the most epochs that it trains for; used to estimate its progress
     is_captured: bool = False  # whether a GPU replays its steps as a CUDA graph
@@ -87,22 +91,24 @@ def plan(params: Params, jobs: Iterable[Job]) -> Plan:
 
 def recipe_of(job: Job, params: Params) -> Recipe:
     """Return the recipe of one job. Raise an error if params.yaml has no such job."""
+    # `job.method` is the name of a method or of a questioner, if the job belongs to one.
     if job.method:
         section = "methods" if job.kind in ("rl", "score") else "questioners"
         params.check_entry(section, job.method)
     if job.is_pretraining:
         return _pretraining(job, params)
-    if job.seed is None:
+    if job.seed is None:  # a job on the data, or the saving of the final agent
         if job.kind not in _RECIPES_WITHOUT_SEED:
             raise GuessWhatError(f"{job.name}: there is no such job")
         return _RECIPES_WITHOUT_SEED[job.kind](params)
     if job.kind == "rl":
-        return _rl(job.method, job.seed, params)
+        return _rl_training(job.method, job.seed, params)
     if job.kind == "learn":
-        return _learn(job.method, job.seed, params)
-    if job.script == "score":
-        return _score(job.method or SUPERVISED, job.seed, params)
-    return _questioner(job.method, job.seed, params)
+        return _planner_training(job.method, job.seed, params)
+    if job.kind in ("score", SUPERVISED):
+        return _qgen_scoring(job.method or SUPERVISED, job.seed, params)
+    assert job.kind == "questioner"
+    return _questioner_scoring(job.method, job.seed, params)
 
 
 def _switched_off() -> Recipe:
@@ -136,9 +142,12 @@ def _users_files(params: Params, what: str) -> list[UsersFiles]:
 def _encoding(params: Params) -> FeatureSettings:
     """Return the settings that say how a picture is turned into image features.
 
-    Four settings are left out. The weights arrive as the result of the job `backbone`, and the batch size
-    only fits the work to the machine. `objects` switches another job on, and `detector` is put back by
-    `_features` if it is used.
+    These settings do not change the features of a picture, and are left out:
+
+        weights      they arrive as the result of the job `backbone`, which is an input
+        batch_size   it only fits the work to the machine
+        objects      it switches on a separate job, for the features of each object's crop
+        detector     it matters only if the features are made from detections, and is then put back
     """
     return _without(params.features, "weights", "batch_size", "objects", "detector")
 
@@ -147,7 +156,7 @@ def _download(params: Params) -> Recipe:
     """Return the recipe for getting the raw files. It omits the settings that only `prepare` applies."""
     settings = {
         "data": _without(params.data, "label", "games_per_picture", "min_word_count", "colours", "ordinals"),
-        "download": params.download if params.downloads else None,
+        "download": params.download if params.downloads else None,  # the addresses, if they are used
         "reads pictures": params.reads_pictures,
     }
     users_files = _users_files(params, "games") + _users_files(params, "pictures")
@@ -172,8 +181,12 @@ def _backbone(params: Params) -> Recipe:
     return Recipe({"features": network}, users_files=weights, in_main_process=True)
 
 
-def _detector(params: Params) -> Recipe:
-    """Return the recipe for fetching the detector, which can serve both QGen and the questioners."""
+def _detector_download(params: Params) -> Recipe:
+    """Return the recipe for fetching the object detector's weights.
+
+    They are needed if QGen's image features are made from detections, or if a questioner is given detections,
+    which is what `detector_in_use` tells.
+    """
     if params.features.backbone == DETECTIONS or params.detector_in_use:
         return Recipe({"features.detector": params.features.detector}, in_main_process=True)
     return _switched_off()
@@ -190,7 +203,7 @@ def _features(params: Params) -> Recipe:
         {"features": encoding},
         inputs=[DOWNLOAD, PREPARE, BACKBONE],
         users_files=pictures,
-        threads=None if params.reads_pictures else 1,  # without a backbone there is no network to run
+        threads=None if params.reads_pictures else 1,  # blind agents need no network to be run
     )
 
 
@@ -209,7 +222,7 @@ def _objects(params: Params) -> Recipe:
     )
 
 
-def _detect(params: Params) -> Recipe:
+def _detections(params: Params) -> Recipe:
     """Return the recipe for finding the objects that a questioner is told about."""
     if not params.detector_in_use:
         return _switched_off()
@@ -226,13 +239,15 @@ def _detect(params: Params) -> Recipe:
 def _pretraining(job: Job, params: Params) -> Recipe:
     """Return the recipe for pretraining a model.
 
-    QGen reads the image features of the whole picture. The Oracle and the Guessers read those of the objects.
+    QGen reads the image features of the whole picture. The Oracle and both kinds of Guesser read those of
+    the objects.
     """
-    # The recipe needs no entry "seed", because the job's seed is already mixed into `model_settings.seed`.
+    # The recipe needs no entry "seed", because `model_settings.seed` is computed from the job's seed.
     model_settings = params.pretraining(job.kind, job.seed)
     assert isinstance(model_settings, Pluggable)
+    section = job.script  # `oracle`, `guesser` or `qgen`: the model's section of params.yaml
     return Recipe(
-        {job.script: model_settings},
+        {section: model_settings},
         inputs=[PREPARE, FEATURES if job.kind == "qgen" else OBJECTS],
         pluggable=[model_settings],
         threads=model_settings.threads,
@@ -240,8 +255,8 @@ def _pretraining(job: Job, params: Params) -> Recipe:
     )
 
 
-def _rl(name: str, seed: int, params: Params) -> Recipe:
-    """Return the recipe for one RL run. The method's name is not in it, so renaming retrains nothing."""
+def _rl_training(name: str, seed: int, params: Params) -> Recipe:
+    """Return the recipe for one RL run. The method's name is not hashed, so renaming retrains nothing."""
     method = params.methods[name]
     rl = rl_settings_of(method, params.rl)
     settings = {
@@ -255,6 +270,7 @@ def _rl(name: str, seed: int, params: Params) -> Recipe:
     guesser_kind = method.guesser or "guesser"  # a method may ask for the kind "belief"
     models = [Job(model, seed=seed) for model in ("oracle", "qgen", guesser_kind)]
     # To *capture* a training step is to record it as a CUDA graph, which the GPU then replays.
+    # That needs the fast engine, which `rl.backend: plain` switches off.
     wants_capture = bool(rl.cuda_graph) and rl.backend == "auto"
     can_be_captured = not params.oracle.plugins and params.qgen.can_be_captured and method.can_be_captured
     return Recipe(
@@ -267,11 +283,11 @@ def _rl(name: str, seed: int, params: Params) -> Recipe:
     )
 
 
-def _learn(name: str, seed: int, params: Params) -> Recipe:
+def _planner_training(name: str, seed: int, params: Params) -> Recipe:
     """Return the recipe for training an entry of `questioners`.
 
-    Such an entry asks in QGen's place. It is either the built-in planner, which is trained on the dataset's
-    games, or a user's function, which has nothing to learn.
+    The planner is trained on the dataset's games, starting from `belief`, the pretrained Guesser that keeps a
+    belief over the objects. A user's function has nothing to learn.
     """
     if not params.questioners[name].is_planner:
         return _switched_off()
@@ -283,7 +299,11 @@ def _learn(name: str, seed: int, params: Params) -> Recipe:
 
 
 def _scoring_settings(name: str, seed: int, params: Params) -> dict[str, Any]:
-    """Return the settings that every scoring job reads. The name is one, as score.json records it."""
+    """Return the settings that every scoring job reads.
+
+    The method's name is among them, because the job writes it into score.json. So is the number of threads,
+    which can change the rounding, and with it a close guess.
+    """
     return {
         "name": name,
         "seed": seed,
@@ -293,8 +313,12 @@ def _scoring_settings(name: str, seed: int, params: Params) -> dict[str, Any]:
     }
 
 
-def _score(name: str, seed: int, params: Params) -> Recipe:
-    """Return the recipe for scoring an RL run, or the pretrained agent if `name` is "supervised"."""
+def _qgen_scoring(name: str, seed: int, params: Params) -> Recipe:
+    """Return the recipe for scoring an RL run, or the pretrained agent if `name` is "supervised".
+
+    The method's other settings count through the run, which is an input. OTHER_ORACLE is a second Oracle,
+    with which the test games are played again.
+    """
     settings = _scoring_settings(name, seed, params)
     method = params.methods.get(name)
     if method:
@@ -313,7 +337,7 @@ def _score(name: str, seed: int, params: Params) -> Recipe:
     )
 
 
-def _questioner(name: str, seed: int, params: Params) -> Recipe:
+def _questioner_scoring(name: str, seed: int, params: Params) -> Recipe:
     """Return the recipe for scoring an entry of `questioners`."""
     questioner = params.questioners[name]
     settings = _scoring_settings(name, seed, params)
@@ -367,9 +391,9 @@ _RECIPES_WITHOUT_SEED: dict[str, Callable[[Params], Recipe]] = {
     "download": _download,
     "prepare": _prepare,
     "backbone": _backbone,
-    "detector": _detector,
+    "detector": _detector_download,
     "features": _features,
     "objects": _objects,
-    "detect": _detect,
+    "detect": _detections,
     "agent": _agent,
 }
