@@ -35,10 +35,8 @@ _LATEX_ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {
     "\N{MINUS SIGN}": "$-$",
     "\N{MICRO SIGN}": r"$\mu$",
 }
-# Greek letters, mathematical symbols, superscripts and subscripts are written in math mode.
-_LATEX_ESCAPES |= {
-    character: f"$\\{command}$" for character, command in COMMAND_OF_CHARACTER.items()
-}  # τ: $\tau$
+# Greek letters, mathematical symbols, superscripts and subscripts are written in math mode, as in $\tau$.
+_LATEX_ESCAPES |= {character: f"$\\{command}$" for character, command in COMMAND_OF_CHARACTER.items()}
 _LATEX_ESCAPES |= {character: f"$^{{{plain}}}$" for plain, character in SUPERSCRIPTS.items()}  # ²: $^{2}$
 _LATEX_ESCAPES |= {character: f"$_{{{plain}}}$" for plain, character in SUBSCRIPTS.items()}  # ₂: $_{2}$
 
