@@ -16,7 +16,7 @@ import copy
 import hashlib
 import json
 from dataclasses import fields, is_dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from guesswhat.config.settings import (
     DETECTOR,
@@ -72,7 +72,7 @@ def add_new_keys(content: _Section) -> None:
         content[section].setdefault(key, default)
 
 
-def _has_key(section: Any, key: str) -> bool:
+def _has_key(section: Any, key: str) -> TypeGuard[_Section]:
     return isinstance(section, dict) and key in section
 
 
@@ -84,12 +84,12 @@ def _move_to_game_decoding(content: _Section, section: str, key: str, value_when
     if not _has_key(content.get(section), key):
         return
     old_value = content[section].pop(key)
-    # Every valid section `game` has `max_questions`. A broken section is left for the parser to report.
-    if not _has_key(content.get("game"), "max_questions"):
+    game = content.get("game")
+    if not isinstance(game, dict):  # the parser will report that
         return
-    decoding = content["game"].get("decoding") or {}
-    present_value = decoding.get(key, value_when_off)
-    _set_inside(content["game"], "decoding", key, old_value or present_value)
+    decoding = game.get("decoding")
+    present_value = decoding[key] if _has_key(decoding, key) else value_when_off
+    _set_inside(game, "decoding", key, old_value or present_value)
 
 
 def _split_beyond(method: _Section) -> None:
@@ -115,8 +115,13 @@ def _split_beyond(method: _Section) -> None:
 
 
 def _set_inside(parent: _Section, section: str, key: str, value: Any) -> None:
-    """Set `parent[section][key]`, even if that section is missing or null."""
-    parent[section] = (parent.get(section) or {}) | {key: value}
+    """Set `parent[section][key]`, even if that section is missing or null.
+
+    A section that is not a mapping is left as it is, for the parser to report.
+    """
+    present = parent.get(section) or {}
+    if isinstance(present, dict):
+        parent[section] = present | {key: value}
 
 
 # Controls
@@ -124,7 +129,13 @@ def _set_inside(parent: _Section, section: str, key: str, value: Any) -> None:
 # A control is a method that is trained only to be compared with another. For example, Parallel-TPG plays each
 # game twice, so its control is REINFORCE that also plays each game twice. Today a control says so itself,
 # with `control_for: parallel`. Up to release 0.3 there was no such key, and the report recognised a control
-# by its settings. The functions below apply those old rules, so that the report keeps its comparisons.
+# by its settings. The functions below apply those old rules, so that the report keeps its comparisons:
+#
+#     the method                         its control
+#     reinforce                          REINFORCE with QGen frozen
+#     parallel, or one beyond the paper  REINFORCE with as many dialogues for each game
+#
+# In both cases, the control must also have the method's optimiser settings, apart from tuned learning rates.
 
 
 def add_control_for(content: _Section, params: "Params") -> None:
@@ -149,7 +160,7 @@ def _recognise_controls(params: "Params") -> dict[str, str]:
         if has_control_already:
             continue
         control = _first_with_same_optimizer(candidates, method_name, params)
-        # `reinforce` itself is never marked, because the report compares every method with it anyway.
+        # `reinforce` is never marked as a control, because the report compares every method with it anyway.
         if control and control != "reinforce":
             # `control_for` holds one name, so a control that suits several methods goes to the first.
             control_for.setdefault(control, method_name)
@@ -159,7 +170,7 @@ def _recognise_controls(params: "Params") -> dict[str, str]:
 def _candidates_by_method(methods: dict[str, MethodSettings]) -> list[tuple[str, list[str]]]:
     """Return the name of each method that can have a control, paired with the names of its candidates."""
     pairs = []
-    # REINFORCE's control trains the Guesser alone. It shows how much of the gain is due to training QGen.
+    # REINFORCE can have a control, which trains the Guesser alone. It shows what training QGen adds.
     if "reinforce" in methods:
         candidates = [name for name in methods if _is_reinforce_with_frozen_qgen(methods[name])]
         pairs.append(("reinforce", candidates))
@@ -175,8 +186,8 @@ def _candidates_by_method(methods: dict[str, MethodSettings]) -> list[tuple[str,
 def _methods_to_compare_at_equal_dialogues(methods: dict[str, MethodSettings]) -> list[str]:
     """Return the names of Parallel-TPG and of the methods that add something to the paper.
 
-    `parallel` and `plus`, the addition that we ship, come first. `guesswhat preset` adds controls for these
-    two, and a method of the user's must not take those controls away from them.
+    The order matters, because a control that suits several methods goes to the first of them. The built-in
+    methods `parallel` and `plus` come before the user's own, since `guesswhat preset` made controls for them.
     """
     names = []
     parallel = methods.get("parallel")
@@ -197,6 +208,7 @@ def _dialogues_per_game(method: MethodSettings) -> int:
 
 def _is_reinforce_with_frozen_qgen(method: MethodSettings) -> bool:
     """Return whether the method is plain REINFORCE with QGen frozen, ignoring `rl` and `control_for`."""
+    # REINFORCE is the schedule `single` at temperature 1.
     return replace(method, rl=None, control_for=None) == SingleSettings(tau=1.0, freeze="qgen")
 
 
@@ -205,6 +217,7 @@ def _is_reinforce_matched_to(candidate: MethodSettings, method: MethodSettings) 
     if not isinstance(candidate, SingleSettings | ParallelSettings):
         return False
     # A method with `reseed` is a repeat of a run with other random numbers, and is not meant as a control.
+    # One with several `guesser_steps` updates the Guesser more often than plain REINFORCE does.
     if candidate.is_beyond_paper or candidate.reseed or candidate.guesser_steps > 1:
         return False
     is_untempered = all(temperature == 1 for temperature in temperatures(candidate))

@@ -5,7 +5,7 @@ params.py calls `parse` with the dataclasses of settings.py. Their annotations s
     bool, Literal["sgd", "adam"]       one of these values
     Annotated[int, Rule(...)]          a value of that type for which the rule holds
     list[X]                            a list that is not empty
-    dict[str, X], or a dataclass       a mapping that is not empty
+    dict[str, X], or a dataclass       a mapping that is not empty, unless its field is an `optional_mapping`
     X | None, X | Plugin, X | list[X]  either of the two
     a union of dataclasses             one of them, selected by a key such as `schedule: dynamic`
 
@@ -36,10 +36,11 @@ class Rule:
 
 
 Plugin = Annotated[str, Rule(f"a plug-in, named as {FORM}", is_plugin)]
-# A dataclass's field with this name is not read from a key of that name. If the section names a plug-in, the
-# field collects all the keys that the dataclass does not know, which are taken as the plug-in's arguments.
-ARGUMENTS = "arguments"
 _OR_PLUGIN = f", or a plug-in, named as {FORM}"
+
+# A section that names a plug-in may have keys that its dataclass does not know. They are the plug-in's
+# arguments, and are collected in the dataclass's field of this name.
+ARGUMENTS = "arguments"
 
 
 def optional(default: T) -> T:
@@ -94,11 +95,12 @@ class _Parser:
         origin = get_origin(kind)
         type_args = get_args(kind)
         is_union = origin in (Union, UnionType)
-        if is_union and not all(is_dataclass(option) for option in type_args):
+        is_union_of_dataclasses = is_union and all(is_dataclass(option) for option in type_args)
+        if is_union and not is_union_of_dataclasses:
             return self._parse_either(type_args, value, key)
 
         # Each branch returns the value if it is valid. Otherwise it words what is allowed, for the error.
-        if is_union or origin is dict or is_dataclass(kind):
+        if is_union_of_dataclasses or origin is dict or is_dataclass(kind):
             if isinstance(value, dict) and value:
                 return self._parse_mapping(kind, value, key)
             allows = "a mapping of keys to values"
@@ -152,20 +154,21 @@ class _Parser:
         """
         built_in = options[:-1]
         selector = built_in[0].__match_args__[0]  # `__match_args__` lists the positional fields
-        by_default = {getattr(option, selector): option for option in built_in}  # {"dynamic": its class, ...}
+        # A field's default is an attribute of the class, so this gives {"dynamic": DynamicSettings, ...}.
+        classes = {getattr(option, selector): option for option in built_in}
         given = mapping.get(selector)
         if is_plugin(given):
             return options[-1]
-        if isinstance(given, str) and given in by_default:
-            return by_default[given]
-        choices = one_of(given, by_default) + _OR_PLUGIN
+        if isinstance(given, str) and given in classes:
+            return classes[given]
+        choices = one_of(given, classes) + _OR_PLUGIN
         self.errors.append(f"{subkey(key, selector)}: {given!r} is not allowed; use {choices}")
         return None
 
     def _parse_dataclass(self, kind: Any, mapping: dict[Any, Any], key: str) -> Any:
         """Build the dataclass from the mapping. After any error in the file, return None instead."""
         annotations = _annotations(kind)
-        arguments = self._plugin_arguments(annotations, mapping, key)
+        arguments = self._check_unknown_keys(annotations, mapping, key)
         for setting in fields(kind):
             if setting.name not in mapping and not setting.metadata.get("optional"):
                 self.errors.append(f"{subkey(key, setting.name)}: this key is missing")
@@ -182,12 +185,12 @@ class _Parser:
             values[ARGUMENTS] = arguments
         return None if self.errors else kind(**values)
 
-    def _plugin_arguments(
+    def _check_unknown_keys(
         self, annotations: dict[str, Any], mapping: dict[Any, Any], key: str
     ) -> dict[Any, Any]:
-        """Return a plug-in's arguments, which are the items of the mapping that the dataclass does not know.
+        """Report each key that the dataclass does not know, unless the mapping names a plug-in.
 
-        If the mapping names no plug-in, each unknown key is an error instead.
+        In that case, the unknown keys and their values are returned, as the plug-in's arguments.
         """
         known = [name for name in annotations if name != ARGUMENTS]
         unknown = {name: item for name, item in mapping.items() if name not in known}
@@ -216,7 +219,7 @@ def _annotations(kind: Any) -> dict[str, Any]:
     before the many optional keys that it inherits.
     """
     hints = get_type_hints(kind, include_extras=True)
-    ordered = sorted(fields(kind), key=lambda setting: setting.kw_only is True)
+    ordered = sorted(fields(kind), key=lambda setting: bool(setting.kw_only))
     return {setting.name: hints[setting.name] for setting in ordered}
 
 

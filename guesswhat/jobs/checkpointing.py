@@ -33,7 +33,12 @@ def resuming(attempt: Attempt, device: torch.device) -> Iterator["LiveCheckpoint
     If the job resumes, the recorded time includes what earlier attempts took to reach the loaded checkpoint.
     """
     checkpoints = LiveCheckpoints(attempt, device)
-    timer = timed(attempt.timing, gpu_name(device), attempt.is_alone, lambda: checkpoints.resumed_seconds)
+    timer = timed(
+        attempt.timing,
+        gpu=gpu_name(device),
+        alone=attempt.is_alone,  # false if other jobs share this process, and so take some of the time
+        earlier_seconds=lambda: checkpoints.resumed_seconds,  # known only once a checkpoint has been loaded
+    )
     with closing(checkpoints), timer:
         yield checkpoints
 
@@ -61,7 +66,7 @@ class LiveCheckpoints(Checkpoints):
         If the job trains a model, `state["curve"]` has a row of measures for each epoch so far. If it goes
         through pictures, `state["share"]` is the fraction of them that is done.
         """
-        # Fail if the job's files were edited. A later attempt would otherwise resume from this checkpoint
+        # Fail if the job's code or data was edited. Otherwise, a later attempt would resume from here
         # as if the unedited files had produced it.
         self.attempt.check_files()
         super().save(name, state)

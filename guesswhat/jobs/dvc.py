@@ -2,7 +2,11 @@
 
 `guesswhat run` (commands.py) does the training jobs itself rather than through DVC, and keeps their results
 in a cache of its own under data/, the *store*. Before the jobs, it uses this module to ask DVC which stages
-are stale. After them, it uses this module to have DVC record the results in dvc.lock.
+are stale. After them, it uses this module to have DVC record the results in dvc.lock. A *stage* is a step of
+dvc.yaml. Most stages consist of *jobs*, such as one for each seed.
+
+Despite its name, dvc.lock is only DVC's record of results. The locks that keep two DVC commands from running
+at once are other files, in .dvc/tmp.
 """
 
 import json
@@ -43,7 +47,7 @@ def call(*arguments: str) -> str:
     if "Unable to acquire lock" in process.stderr:
         log.warning(
             "Waiting for another DVC command in this project. If there is none, one that was killed has left "
-            "its core.hardlink_lock behind: delete %s",
+            "its lock behind, as can happen with the setting core.hardlink_lock: delete %s",
             " and ".join(str(file) for file in _LOCK_FILES),
         )
         process = subprocess.run([*_DVC, "--wait-for-lock", *arguments], capture_output=True, text=True)
@@ -57,7 +61,7 @@ def call(*arguments: str) -> str:
 
 
 def repro(arguments: Sequence[str]) -> None:
-    """Run `dvc repro`, which records the finished jobs, and runs the stages that have no jobs.
+    """Run `dvc repro`, which records the finished jobs, and runs the other stages, such as the report.
 
     DVC's run cache is turned off, so that it cannot replace the results that the store has just provided.
     """
@@ -87,13 +91,14 @@ def stale(stages: Sequence[str] = ()) -> dict[str, list[Any]]:
     try:
         return _status(stages)
     except GuessWhatError as error:
-        is_about_lock_file = paths.LOCK.name in str(error) and paths.LOCK.exists()
-        if not is_about_lock_file:
+        is_about_dvc_lock = paths.LOCK.name in str(error) and paths.LOCK.exists()
+        if not is_about_dvc_lock:
             raise
     # DVC rewrites dvc.lock in place, so killing it can truncate the file. Starting without the file is safe:
     # the store still has every result, and the next `dvc repro` records them again.
-    log.warning("dvc.lock is damaged, and is set aside in %s. No finished work is lost", paths.LAUNCH)
-    paths.LOCK.replace(paths.LAUNCH / "damaged.lock")
+    log_folder = paths.LAUNCH
+    log.warning("dvc.lock is damaged, and is set aside in %s. No finished work is lost", log_folder)
+    paths.LOCK.replace(log_folder / "damaged.lock")
     return _status(stages)
 
 

@@ -1,7 +1,7 @@
 """Find out which jobs are done, running, failed or waiting. The scheduler, in make.py, starts from this.
 
 A *job* is one piece of work, such as one model for one seed. Its *origin* records what its result is made
-from: settings, code, and the hashes of the results that the job reads. The hash of the origin is the job's
+from: settings, code, and the hashes of the results that the job reads. The hash of these three is the job's
 *key*. So a key is known only once the job's inputs are finished, and a survey can follow the graph of jobs
 only as far as the finished results reach.
 
@@ -77,9 +77,9 @@ class Survey:
         input_paths = {}
         for needed in progress.recipe.inputs:
             origin = self.finished[needed]
-            # Once a job has finished, the hash of its files is noted in its origin, outside the key.
+            # A finished job's origin also notes the hash of the files that it wrote, as `output`.
             input_digests[needed] = origin.output
-            input_paths[needed] = self.store.result(origin.key) / OUTPUT
+            input_paths[needed] = self.store.result(origin.key) / OUTPUT  # those files, in the store
 
         hardware = Hardware(
             device=self.params.device,
@@ -102,7 +102,7 @@ class Survey:
         self.progress[job].state = "done"
 
     def _result_in_workspace(self, job: Job, key: str) -> Origin | None:
-        """Return the origin of the job's result in the workspace, if `make` would reuse it for this key.
+        """Return the origin of the job's result in the workspace, if it can be reused for this key.
 
         The store may lack a result that the workspace has, since `dvc pull` fills only the workspace.
         """

@@ -30,7 +30,7 @@ class EditedScene(Struct, forbid_unknown_fields=True):
     objects: Annotated[list[EditedObject], Meta(max_length=50)]
 
 
-class _Move(Struct, tag_field="move", kw_only=True):
+class _Move(Struct, tag_field="move", kw_only=True, forbid_unknown_fields=True):
     """A move in a game. Its field "move" tells which kind, as in {"move": "answer", "answer": "Yes"}."""
 
     # The game's count of moves, as the page last saw it. If the count has changed since, the move is refused,

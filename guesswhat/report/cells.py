@@ -1,8 +1,8 @@
 """The report's tables, and how numbers are written in their cells.
 
 A table is rows of plain text, with the headings first; markup.py turns it into Markdown, LaTeX or CSV.
-Two subclasses of `str` let a cell carry more than its text. `Numbers` (in the sense of numbers, not plots)
-keeps its numbers apart for the CSV files, and `Link` has an anchor for the pages.
+Two subclasses of `str` let a cell carry more than its text. `Numbers` keeps its numbers apart for the CSV
+files, and `Link` has an anchor for the pages.
 """
 
 import math
@@ -90,9 +90,9 @@ def with_numbers(table: Table) -> Table:
     new_columns: dict[str, list[str]] = {}  # by heading, a cell for each row
     for column, heading in enumerate(headings):
         for row_index, row in enumerate(rows):
-            figures = row[column]
-            if isinstance(figures, Numbers):
-                for name, number in figures.numbers.items():
+            text = row[column]
+            if isinstance(text, Numbers):
+                for name, number in text.numbers.items():
                     cells = new_columns.setdefault(f"{heading}: {name}", [""] * len(rows))
                     cells[row_index] = number
 

@@ -44,10 +44,11 @@ def write_trials(params: Params, scores: Scores, chosen: dict[str, Trial], data:
 
 def _table(params: Params, scores: Scores, chosen: dict[str, Trial], data: str) -> Table:
     """Return a row for each trial and seed."""
+    # The column "own setting" holds the name of the method's second setting.
     rows = [["method", "rate", "own setting", "its value", "seed", "validation", "chosen", "data"]]
     for trial, seed_scores in scores.items():
         setting_name = second_setting(params, trial.entry) or ""
-        setting_value = f"{trial.second_value:g}" if trial.second_value else ""
+        setting_value = "" if trial.second_value is None else f"{trial.second_value:g}"
         trial_cells = [trial.entry, f"{trial.learning_rate:g}", setting_name, setting_value]
         is_chosen = "true" if trial == chosen[trial.entry] else "false"
         for seed, score in zip(params.tune.seeds, seed_scores, strict=True):
@@ -62,7 +63,8 @@ def _heading(params: Params, scores: Scores, method: str) -> str:
         if trial.entry == method:
             diverged += sum(math.isinf(score) for score in seed_scores)
     name = title(method, params.report.labels)
-    return f"{name} ({diverged} runs diverged)" if diverged else name
+    runs = "run" if diverged == 1 else "runs"
+    return f"{name} ({diverged} {runs} diverged)" if diverged else name
 
 
 def _draw_method(params: Params, scores: Scores, best: Trial, axes: Axes) -> None:

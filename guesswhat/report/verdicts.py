@@ -2,8 +2,12 @@
 
 The statistics are in the package `evaluation`. There, a *claim* is a statement such as "Dynamic-TPG beats
 REINFORCE", and its *comparisons* are paired confidence intervals over the seeds. A claim about success is
-judged in greedy play, which takes the likeliest words and decides the verdict, and again in sampled play. A
-comparison may have a *gain*: the size that the effect is said to have, which an interval below it rules out.
+judged in greedy play, which takes the likeliest words and decides the verdict, and again in sampled play.
+
+A comparison may name a *gain*, which is a claimed improvement, such as the one that the paper published. If
+the whole interval lies below it, that gain is ruled out. The verdicts run from "does not hold" through
+"cannot tell" to "holds", and a claim gets the worst verdict of its comparisons. The report calls each seed a
+*replicate*, since it repeats the whole training.
 
 build.py calls `gather` and `judge_claims` with a `Study` (study.py), which holds the scores of each method
 and seed. The templates call the functions that return words.
@@ -54,7 +58,8 @@ def gather(study: Study, more: Measures | None = None) -> Evidence:
             scores = [getattr(run, measure) for run in runs]
             if None not in scores:
                 measures[measure][method] = scores
-    # Intervals are clipped to the possible values. All other scores are percentages, with a limit of 100.
+    # An interval is clipped at the highest value that its measure can have, which is 100 for a percentage.
+    # "words" is the length of a question, and is among the `more` measures.
     highest = {"words": study.max_words, "questions": study.max_questions}
     return Evidence({**measures, **(more or {})}, highest, study.settings.labels)
 
@@ -73,7 +78,9 @@ def judge_claims(study: Study, evidence: Evidence) -> list[Claim]:
         questioners=study.questioners,
         controls=study.controls,
     )
-    hidden = {*study.runs, *study.results.left_out} - study.shown_runs.keys()
+    # A method is *left out* if there were too few games to train it, so that it has no runs.
+    all_methods = study.runs.keys() | study.results.left_out.keys()
+    hidden = all_methods - study.shown_runs.keys()
     return [claim for claim in judge(evidence, design) if claim.method not in hidden]
 
 
@@ -142,7 +149,8 @@ def evidence_sentences(claim: Claim) -> list[str]:
 def differences_from_control(study: Study, claim: Claim) -> str:
     """Return a sentence with every setting in which the claim's method differs from its control.
 
-    It is empty for a claim that is not about a control.
+    A *control* is a method that is trained only to be compared with another. The sentence is empty for a
+    claim that is not about a control.
     """
     if not claim.control:
         return ""
@@ -188,7 +196,8 @@ def _seeds_to_settle(claim: Claim, sampled: bool = False) -> str:
     seeds = max(comparison.seeds_to_settle or 0 for comparison in comparisons)
     if not seeds:  # no comparison has an interval to plan with
         return ""
-    return Numbers(f"about {seeds}" if seeds <= MOST_SEEDS else f"over {MOST_SEEDS:,}", seeds=seeds)
+    text = f"about {seeds}" if seeds <= MOST_SEEDS else f"over {MOST_SEEDS:,}"
+    return Numbers(text, seeds=seeds)  # a string that also carries the bare number, for claims.csv
 
 
 # Tables

@@ -191,3 +191,18 @@ def test_old_keys_are_refused_until_they_are_migrated_to_what_they_meant(params,
     set_params(params, old)
     assert "`guesswhat update` migrates them" in refusal()
     assert load_stored_params(Path()) == load_params(expected)
+
+
+@pytest.mark.parametrize(
+    ("old", "broken_key"),
+    [
+        ({"qgen.no_repeats": True}, "game"),
+        ({"qgen.no_repeats": True}, "game.decoding"),
+        ({"methods.plus.beyond": {"lr": 0.1}}, "methods.plus.rl"),
+        ({"methods.plus.beyond": {"stop_at": 0.5}}, "methods.plus.decoding"),
+    ],
+)
+def test_an_old_key_whose_new_section_is_no_mapping_gives_an_error_that_names_it(params, old, broken_key):
+    set_params(params, old | {broken_key: 5})
+    with pytest.raises(GuessWhatError, match=f"params.yaml: {broken_key}: 5 is not allowed"):
+        load_stored_params(Path())

@@ -71,6 +71,7 @@ def test_watching_at_temperature_zero_shows_the_reported_game(project, trained):
         ("/ID", {"json": {"move": "answer", "answer": "Yes"}}, 409, "waits for ask or choose"),
         ("/ID", {"json": {"move": "undo"}}, 409, "no answer to take back"),
         ("/ID", {"json": {"move": "choose", "object": 0, "turn": 1}}, 409, "already gone on"),
+        ("/ID", {"json": {"move": "choose", "object": 0, "trun": 1}}, 400, "trun"),
         ("/ID", {"json": {"move": "save"}}, 409, "not over"),
     ],
 )

@@ -1,19 +1,25 @@
 """What each job is made from. The dependencies between the jobs follow from this file alone.
 
 A *job* is one piece of work; job.py lists the kinds. Its *recipe* holds the settings that it may read, and
-the jobs whose results it reads. The hash of all that is the job's *key*, and a job runs again only when its
-key changes. A job is handed its recipe's settings and never sees params.yaml, so what is hashed is exactly
-what is read.
+the jobs whose results it reads. The job's *key* is a hash of those settings, those results and its code, and
+a job runs again only when its key changes. A job is handed its recipe's settings and never sees params.yaml,
+so what is hashed is exactly what is read.
 
 Each function below therefore gives a job all that can change its result, and no more: an unneeded setting
 would make the job run again for nothing. The names in a `settings` dict are hashed too, so renaming one
 makes the job run again.
 
-DVC starts the stages of dvc.yaml, but within a stage these keys decide which jobs really run.
+These keys decide which jobs run, whether the user starts them with `guesswhat run` or with `dvc repro`.
 
-Each row of the report is the pretrained agent, a *method*, or a *questioner*. A method (under `methods` in
+The pipeline scores the pretrained agent, each *method*, and each *questioner*. A method (under `methods` in
 params.yaml) trains the question generator, QGen, by RL. A questioner (under `questioners`) asks in QGen's
 place with no RL: it is a user's function, or the built-in *planner*, which asks by expected information gain.
+These are the kinds of job that they need:
+
+                            is trained by                   is scored by
+    the pretrained agent    oracle, qgen and guesser        supervised
+    a method                rl                              score
+    a questioner            learn                           questioner
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -142,9 +148,9 @@ def _users_files(params: Params, what: str) -> list[UsersFiles]:
 def _encoding(params: Params) -> FeatureSettings:
     """Return the settings that say how a picture is turned into image features.
 
-    These settings do not change the features of a picture, and are left out:
+    Four settings are left out:
 
-        weights      they arrive as the result of the job `backbone`, which is an input
+        weights      they already count through the result of the job `backbone`, which is an input
         batch_size   it only fits the work to the machine
         objects      it switches on a separate job, for the features of each object's crop
         detector     it matters only if the features are made from detections, and is then put back
@@ -184,10 +190,11 @@ def _backbone(params: Params) -> Recipe:
 def _detector_download(params: Params) -> Recipe:
     """Return the recipe for fetching the object detector's weights.
 
-    They are needed if QGen's image features are made from detections, or if a questioner is given detections,
-    which is what `detector_in_use` tells.
+    They are needed if QGen's image features are made from detections, or if a questioner is given detections.
     """
-    if params.features.backbone == DETECTIONS or params.detector_in_use:
+    is_used_for_features = params.features.backbone == DETECTIONS
+    is_used_by_questioner = params.detector_in_use is not None
+    if is_used_for_features or is_used_by_questioner:
         return Recipe({"features.detector": params.features.detector}, in_main_process=True)
     return _switched_off()
 
@@ -203,7 +210,7 @@ def _features(params: Params) -> Recipe:
         {"features": encoding},
         inputs=[DOWNLOAD, PREPARE, BACKBONE],
         users_files=pictures,
-        threads=None if params.reads_pictures else 1,  # blind agents need no network to be run
+        threads=None if params.reads_pictures else 1,  # one core is enough if no picture is read
     )
 
 
@@ -239,13 +246,14 @@ def _detections(params: Params) -> Recipe:
 def _pretraining(job: Job, params: Params) -> Recipe:
     """Return the recipe for pretraining a model.
 
-    QGen reads the image features of the whole picture. The Oracle and both kinds of Guesser read those of
-    the objects.
+    QGen reads the image features of the whole picture, and the other models read those of the objects. One of
+    them is `belief`, a second kind of Guesser that updates a probability for each object after every answer.
     """
     # The recipe needs no entry "seed", because `model_settings.seed` is computed from the job's seed.
     model_settings = params.pretraining(job.kind, job.seed)
     assert isinstance(model_settings, Pluggable)
-    section = job.script  # `oracle`, `guesser` or `qgen`: the model's section of params.yaml
+    # The model's section of params.yaml has the name of its script in stages/: `oracle`, `guesser` or `qgen`.
+    section = job.script
     return Recipe(
         {section: model_settings},
         inputs=[PREPARE, FEATURES if job.kind == "qgen" else OBJECTS],
@@ -286,8 +294,8 @@ def _rl_training(name: str, seed: int, params: Params) -> Recipe:
 def _planner_training(name: str, seed: int, params: Params) -> Recipe:
     """Return the recipe for training an entry of `questioners`.
 
-    The planner is trained on the dataset's games, starting from `belief`, the pretrained Guesser that keeps a
-    belief over the objects. A user's function has nothing to learn.
+    The planner is trained on the dataset's games, starting from the pretrained Guesser `belief`.
+    A user's function has nothing to learn.
     """
     if not params.questioners[name].is_planner:
         return _switched_off()
@@ -328,7 +336,7 @@ def _qgen_scoring(name: str, seed: int, params: Params) -> Recipe:
     else:
         settings["decoding"] = None
         players = [Job(model, seed=seed) for model in ("oracle", "qgen", "guesser")]
-        guesser = params.guesser.of_kind(None)
+        guesser = params.guesser
     return Recipe(
         settings,
         inputs=[PREPARE, FEATURES, OBJECTS, OTHER_ORACLE, *players],
