@@ -97,11 +97,11 @@ stages:
     outs: [data/evaluation/agents/supervised, data/timings/supervised]
 
   rl:
-    desc: Train QGen and the Guesser by self-play with each seed, and score those runs.
+    desc: Fine-tune QGen if the method has start_from, train it and the Guesser by self-play, and score those runs.
     matrix:
       method: ${methods}
     cmd: python -m stages.rl ${item.method}
-    deps: [data/games, data/features.safetensors, data/objects, data/models,
+    deps: [data/acquired, data/games, data/detector, data/features.safetensors, data/objects, data/models,
            "data/inputs/rl@${item.method}.json", stages, guesswhat]
     params: [seeds, "methods.${item.method}", game, rl, evaluate]
     outs: ["data/runs/${item.method}", "data/timings/rl/${item.method}",

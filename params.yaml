@@ -56,9 +56,14 @@ methods:  # one row of Table 1 each. A new entry is a new row
   # reinforce-matched: REINFORCE with the `taus` and the `rl` of `plus`, and with `control_for: plus`
   # Any entry can have `freeze`, which is qgen or guesser.
   # docs/extending.md has the other keys that an entry can have, such as `question_cost`, and plug-ins.
+  # ppo: {schedule: single, tau: 1.0, learner: ppo}
+  # distilled: {schedule: single, tau: 1.0, start_from: planner, description: Imitates the planner first.}
 
 questioners:  # players that need no RL get a row too
-  planner: {ask: planner}  # asks by expected information gain. Not from the paper
+  planner:  # not from the paper
+    ask: planner  # asks by expected information gain
+    decoding:  # the rules of game.decoding do not apply to a questioner, but it can have a stop_at of its own
+      stop_at: 0.99  # see game.decoding
   # mine: {ask: plugins.mine:ask}
 
 data:
@@ -72,6 +77,7 @@ data:
   min_word_count: 3  # a word is in the vocabulary if the training games hold it this often
   colours: false  # demo and coco: the scripts also ask about colour, computed from the pixels
   ordinals: false  # demo and coco: they also ask "the second from the left?", and the players know each object's place
+  absent_questions: true  # demo and coco: the Oracle also learns from questions about things that are not in the picture
 
 download:  # for the source guesswhat, when data.path is null. Any address can be a list of mirrors
   folder: data/downloads  # kept outside DVC's cache, so that a broken download resumes
@@ -180,12 +186,14 @@ evaluate:  # how QGen writes in the reported games and in the exported agent. A 
   length_penalty: 1.0  # finished questions are ranked by log p / length ** length_penalty
   max_questions: null  # in the place of game.max_questions, which training keeps
   oracle_noise: null  # further levels of noise to score every agent at, such as [0.1, 0.2]
+  games: null  # score every row on the same random sample of this many games of each split; null for all
 
 tune:  # the grid of `guesswhat tune`; see docs/extending.md. A change retrains nothing
   seeds: [1001, 1002]  # each trial runs with these, which must not be among `seeds`
   lr: [0.0001, 0.0003, 0.001, 0.003]  # QGen's learning rate in RL
   tau: [1.25, 1.5, 2.0]  # the highest temperature, of an entry that has one above 1
   entropy_bonus: [0.003, 0.01, 0.03]  # of an entry that has one; as many values as `tau`
+  search: null  # another key for an entry in the place of those two, such as {ppo: {clip: [0.1, 0.2, 0.3]}}
 
 report:
   samples: 9  # test games to show: wins, losses and disagreements in turn

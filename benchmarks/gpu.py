@@ -34,7 +34,7 @@ from guesswhat.game.replay import TimingSampler
 from guesswhat.game.search import Greedy
 from guesswhat.jobs.interleave import interleave
 from guesswhat.training.cuda_graph import WARM_UP_STEPS, choose_step
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.learners import new_learner
 
 Numbers = dict[str, Any]
 
@@ -76,7 +76,7 @@ def train_briefly(work: Workload) -> Numbers:
 def measure_memory(work: Workload) -> Numbers:
     """Return the most that one run takes of the card, without its games."""
     players = work.players()
-    learner = Learner(players, PAPER_METHODS["reinforce"], RULES, work.settings, seed=0)
+    learner = new_learner(players, PAPER_METHODS["reinforce"], RULES, work.settings, seed=0)
     learner.step(work.batch(work.settings.batch_size))
     validation_engine = new_engine(players, RULES)
     validation_engine.play(work.batch(validation_engine.batch_size // work.shrink))
@@ -179,7 +179,7 @@ def projected_minutes(figures: Numbers) -> dict[str, float]:
 def _captured_step(work: Workload, method: str) -> Step:
     """Return a function that replays a step. Its work is the same whatever is said, so it needs no script."""
     settings = replace(work.settings, cuda_graph=True)
-    learner = Learner(work.players(), PAPER_METHODS[method], RULES, settings, seed=0)
+    learner = new_learner(work.players(), PAPER_METHODS[method], RULES, settings, seed=0)
     batch = work.batch(settings.batch_size)
     step = choose_step(learner, batch, method)
     for _ in range(WARM_UP_STEPS + 1):  # the last of these is the capture

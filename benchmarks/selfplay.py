@@ -22,7 +22,7 @@ from guesswhat.device import pick_device
 from guesswhat.game.batch import Batch
 from guesswhat.game.replay import Replay, TimingSampler
 from guesswhat.models.kernels import Affine, has_faster_onednn
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.learners import new_learner
 
 Step = Callable[[], object]
 
@@ -68,7 +68,7 @@ def measure(work: Workload) -> dict[str, Any]:
 
 def engine_step(work: Workload, method: str, steps: int) -> Step:
     """Return a function that takes the project's own RL step. It can be called `steps` times."""
-    learner = Learner(work.players(), PAPER_METHODS[method], RULES, work.settings, seed=0)
+    learner = new_learner(work.players(), PAPER_METHODS[method], RULES, work.settings, seed=0)
     sampler = learner.sampler
     games = iter(_scripted_games(work, steps, learner.plays))
 

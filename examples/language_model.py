@@ -151,7 +151,7 @@ def validate(name: str, player: Player, project: Path, games: int | None) -> Non
 @click.option("--model", default="EleutherAI/pythia-14m", help="A causal language model.")
 @click.option("--tuning", type=click.IntRange(1), default=800, help="Updates on the recorded games.")
 @click.option("--steps", type=click.IntRange(1), default=80, help="Updates of each RL method.")
-@click.option("--games", type=click.IntRange(1), help="Validate on the first games only.")
+@click.option("--games", type=click.IntRange(1), help="Validate on a sample of so many games.")
 @click.option("--out", default="language_model.csv", help="For the curves of RL.")
 def main(project: Path, model: str, tuning: int, steps: int, games: int | None, out: str) -> None:
     torch.manual_seed(0)

@@ -51,7 +51,7 @@ class Questioner:
 )
 @click.option("--games", default=48, show_default=True, help="How many of the validation games to play.")
 def main(project: str, model: str, games: int) -> None:
-    """Play the first validation games of PROJECT. The supervised Guesser guesses for both questioners."""
+    """Play some validation games of PROJECT. The supervised Guesser guesses for both questioners."""
     torch.manual_seed(0)
     for name, ask in (("supervised QGen", None), (model, Questioner(model))):
         score = guesswhat.score(project, ask=ask, split="valid", batch_size=16, games=games)

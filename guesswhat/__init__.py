@@ -95,12 +95,15 @@ def score(
     games: int | None = None,
     detections: bool = False,
 ) -> Score:
-    """Play a split's games with the project's Oracle, and return the success. `games` limits their number.
+    """Play a split's games with the project's Oracle, and return the success.
 
     `ask` and `guess` are each an agent, or a function that is given up to `batch_size` games at a time.
     If you give only an agent, it both asks and guesses. If you give only a function, the supervised agent
     (the pretrained models, before any RL) takes the other role. With `detections`, an `ask` function is also
     given the objects that a detector has found in the picture.
+
+    `games` plays only a random sample of so many games, spread over the pictures. It is the same sample that
+    `evaluate.games` in params.yaml gives, and that key is the default.
     """
     from guesswhat.agent import scoring
 

@@ -19,6 +19,7 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.schema import one_of
 from guesswhat.game.views import GuesserView, QuestionerView
+from guesswhat.storage.formats import replacing
 from guesswhat.storage.keys.reports import check_report
 from guesswhat.storage.results import TEXT_COLUMNS, played_path
 
@@ -36,6 +37,21 @@ class Score:
     unknown_words: dict[str, int] = field(default_factory=dict, repr=False)
     # How many turns held several questions, of which only the first was answered.
     cut_turns: int = field(default=0, repr=False)
+    # The same games in the format of the GuessWhat?! dataset.
+    records: list[dict[str, Any]] = field(default_factory=list, repr=False)
+
+    def save(self, path: str | Path) -> None:
+        """Write the games as they were played, one on each line, in the format of the GuessWhat?! dataset.
+
+        A name that ends in `.gz` is compressed. A method's `start_from` can name the file, if the games were
+        played with `split="train"`.
+        """
+        path = Path(path).expanduser()
+        content = "".join(json.dumps(game) + "\n" for game in self.records).encode()
+        if path.suffix == ".gz":
+            content = gzip.compress(content, mtime=0)  # with no date, equal games give equal files
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
 
 
 class ProjectResults:

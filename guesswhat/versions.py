@@ -21,5 +21,7 @@ VERSIONS = {
     "guesser": 1,
     "qgen": 1,
     "rl": 1,
-    "learn": 1,
+    "learn": 2,
+    "dialogues": 1,
+    "start": 1,
 }

@@ -52,7 +52,7 @@ def work(attempt: Attempt) -> None:
     else:
         validation = scores
         trained_with = {"questioner": asdict(settings["questioner"])}
-        decoding = None
+        decoding = settings["questioner"].decoding
     best_seed = max(validation, key=lambda seed: merit(validation[seed]))
 
     players, _ = load_players(project.vocabulary, project.model_folders(name, best_seed), project.plugins)
@@ -62,11 +62,12 @@ def work(attempt: Attempt) -> None:
     summary = read_json(project.folder / paths.SUMMARY, "summary")  # of the prepared games
     train = summary["splits"]["train"]
     test = summary["splits"]["test"]
+    score = scores[best_seed]
     card = {
         "method": name,
         "seed": best_seed,
         "valid_success": validation[best_seed]["valid_success"],
-        "scores": {"games": test["games"], "success": scores[best_seed]["success"], "chance": test["chance"]},
+        "scores": {"games": score["games"], "success": score["success"], "chance": test["chance"]},
         "source": summary["source"],
         "data": describe_data(summary, settings["data.label"], settings["game"].oracle_noise),
         "training": {"games": train["games"], "pictures": train["pictures"], "sha256": summary["sha256"]},

@@ -1,7 +1,8 @@
 """The stage `detect`: run an object detector on the validation and test pictures.
 
 A *questioner* is a player that asks in QGen's place; params.yaml lists them under `questioners`. It can be
-given the list of detected objects instead of the picture.
+given the list of detected objects instead of the picture. If a method starts from such a questioner's
+dialogues, this script also runs on the training pictures, as that method's job `start_detect`.
 
 `main` only names the *jobs* (pieces of work) that it wants. For each job without a stored result, the
 pipeline imports this script by its name, and calls `work` with an `Attempt`: the job's settings, inputs and
@@ -33,9 +34,14 @@ def work(attempt: Attempt) -> None:
     # from the user's real project folder.
     source = Source.load(project / paths.ACQUIRED, home=paths.path_in_users_project())
     detector_name = attempt.settings["features.detector"]
+    splits = ["valid", "test"]
+    output = attempt.output
+    if attempt.settings.get("split") == "train":  # the job `start_detect`, whose output is a folder
+        splits = ["train"]
+        output = attempt.output / paths.DETECTIONS.name
     device = attempt.device()
     with resuming(attempt, device) as checkpoints:  # an interrupted job resumes from its last checkpoint
-        pictures = read_pictures(project / paths.GAMES, ("valid", "test"))
+        pictures = read_pictures(project / paths.GAMES, splits)
         detections = detect(
             pictures,
             Path(source.folder),
@@ -44,7 +50,7 @@ def work(attempt: Attempt) -> None:
             checkpoints=checkpoints,
             saved=project / paths.DETECTOR,
         )
-        detections.save(attempt.output)
+        detections.save(output)
 
 
 @click.command(cls=Stage)

@@ -3,6 +3,7 @@
 The *planner* asks questions in QGen's place, and needs no RL. From the questions in the training games, it
 picks the one whose answer it expects to reveal most about the target. There is one job for each entry under
 `questioners` in params.yaml and each seed. The training itself is in guesswhat/training/planner.py.
+A method that starts from the planner's dialogues has the same job, under the name `start_planner`.
 
 For each job without a stored result, the pipeline imports this script by its name, and calls `work` with an
 `Attempt`: the job's settings, a folder with its inputs, and its output path. See stages/__init__.py.
@@ -14,6 +15,7 @@ import click
 
 from guesswhat.config import paths
 from guesswhat.config.errors import TooLittleData
+from guesswhat.config.settings import GameSettings
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, run_job_by_hand
 from guesswhat.storage.keys.job import Job
@@ -37,6 +39,9 @@ def work(attempt: Attempt) -> None:
     from guesswhat.training.planner import learn_planner
 
     seed = attempt.settings["seed"]
+    rules = GameSettings(
+        max_words=attempt.settings["game.max_words"], oracle_noise=attempt.settings["game.oracle_noise"]
+    )
     project = Project(attempt.project)
     # The belief Guesser updates a probability for each object after every answer. The planner's model of the
     # answers starts from it.
@@ -45,9 +50,20 @@ def work(attempt: Attempt) -> None:
     with resuming(attempt, torch.device("cpu")) as checkpoints, threads(1):
         train = Games.load(project.games, "train", project.vocabulary)
         valid = Games.load(project.games, "valid", project.vocabulary)
+        for_teachers = (
+            Games.load_for_oracle(project.games, "train", project.vocabulary),
+            Games.load_for_oracle(project.games, "valid", project.vocabulary),
+        )
         try:
             planner = learn_planner(
-                train, valid, project.vocabulary, belief, seed=seed, checkpoints=checkpoints
+                train,
+                valid,
+                project.vocabulary,
+                belief,
+                seed=seed,
+                checkpoints=checkpoints,
+                rules=rules,
+                for_teachers=for_teachers,
             )
         except TooLittleData as reason:  # not a failure: the other methods can still be trained and reported
             click.echo(f"{attempt.job.name}: its row is left out of the report, because {reason}", err=True)

@@ -30,8 +30,9 @@ def pretrain(attempt: Attempt, train_model: Callable[..., tuple[Model, Curve]]) 
     # With these checkpoints, an interrupted job resumes from its last epoch.
     with resuming(attempt, device) as checkpoints, threads(settings.threads):
         crops = Crops.load(attempt.project)  # the image features of each object, if they were computed
-        train = Games.load(attempt.project / paths.GAMES, "train", vocabulary, crops)
-        valid = Games.load(attempt.project / paths.GAMES, "valid", vocabulary, crops)
+        load = Games.load_for_oracle if attempt.job.script == "oracle" else Games.load
+        train = load(attempt.project / paths.GAMES, "train", vocabulary, crops)
+        valid = load(attempt.project / paths.GAMES, "valid", vocabulary, crops)
         model, curve = train_model(
             train, valid, vocabulary, settings=settings, device=device, checkpoints=checkpoints
         )

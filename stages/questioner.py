@@ -13,7 +13,6 @@ from dataclasses import asdict
 import click
 
 from guesswhat.config import paths
-from guesswhat.config.plugins import bind_arguments
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, run_job_by_hand, run_stage
 from guesswhat.storage.formats import write_json
@@ -24,14 +23,13 @@ from guesswhat.storage.timing import timed
 
 def work(attempt: Attempt) -> None:
     """Score one seed's questioner, and write score.json and the test games as they were played."""
-    from guesswhat.agent.pictures import ProjectPictures
+    import torch
+
     from guesswhat.agent.project import Project
-    from guesswhat.agent.text_team import function_guesser, text_team
+    from guesswhat.agent.text_team import questioner_team
     from guesswhat.device import threads
     from guesswhat.evaluation.scoring import Scorer
-    from guesswhat.game.functions import guess_function
-    from guesswhat.game.views import Ask
-    from guesswhat.models.planner import Planner
+    from guesswhat.jobs.checkpointing import resuming
 
     settings = attempt.settings
     name = settings["name"]
@@ -49,32 +47,24 @@ def work(attempt: Attempt) -> None:
             save_left_out(attempt.output, reason)
         return
 
-    ask: Ask
-    if questioner.is_planner:
-        ask = planner = Planner.load(project.vocabulary, run_folder)
-        guess = guess_function(planner.guesser, project.vocabulary)
-    else:
-        ask = bind_arguments(questioner.ask, questioner.arguments)
-        guess = None  # `function_guesser` then uses the seed's pretrained Guesser
-    pictures = ProjectPictures(project.folder, project_root=paths.path_in_users_project())
-    # The objects that a detector found in each picture. Empty unless this questioner is given detections.
-    detections = project.detections.found
-    team = text_team(
-        project,
-        seed,
-        rules,
-        ask=ask,
-        guesser=function_guesser(project, seed, guess, pictures, detections),
-        batch_size=questioner.batch_size,
-        detections=detections,
-    )
-
-    # The games are also played with an Oracle that no agent has trained with, and with other levels of noise
-    # in the answers, to see how well the success holds up.
-    other_oracle = project.other_oracle()
-    scorer = Scorer(project.games, project.vocabulary, seed, project.crops)
-    with threads(settings["rl.threads"]), timed(attempt.timing):
-        run = scorer.score(team, name, attempt.output / PLAYED, other_oracle, evaluate.further_noise(rules))
+    # The test games may also be played with an Oracle that no agent has trained with, and with other levels
+    # of noise in the answers, to see how well the success holds up.
+    other_oracle = project.other_oracle() if questioner.meets_other_oracle else None
+    noise_levels = evaluate.further_noise(rules)
+    scorer = Scorer(project.games, project.vocabulary, seed, project.crops, evaluate.games)
+    # With these checkpoints, an interrupted scoring resumes after its last finished batch.
+    with resuming(attempt, torch.device("cpu")) as checkpoints, threads(settings["rl.threads"]):
+        team = questioner_team(
+            project,
+            seed,
+            rules,
+            questioner,
+            planner_folder=run_folder,
+            detections=project.detections.found,  # empty unless this questioner is given detections
+            checkpoints=checkpoints,
+            stop_at=questioner.decoding.stop_at if questioner.decoding else None,
+        )
+        run = scorer.score(team, name, attempt.output / PLAYED, other_oracle, noise_levels)
     write_json(attempt.output / "score.json", "score", {"run": asdict(run)})
 
 

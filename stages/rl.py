@@ -18,6 +18,7 @@ from guesswhat.config import paths
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.jobs.attempt import Attempt
 from guesswhat.jobs.stage import Stage, run_job_by_hand, run_stage
+from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json
 from guesswhat.storage.keys.job import Job
 
@@ -46,7 +47,13 @@ def work(attempt: Attempt) -> Iterator[None]:
     project = Project(attempt.project, attempt.plugins)
     vocabulary = project.vocabulary
     guesser_name = settings.method.guesser or "guesser"
-    players = project.players(SUPERVISED, settings.seed, guesser_name).to(device)
+    players = project.players(SUPERVISED, settings.seed, guesser_name)
+    earlier_games = 0
+    if settings.method.start_from:  # the job `start` has fine-tuned QGen on further dialogues
+        start = attempt.job._replace(kind="start")
+        players = players._replace(qgen=project.qgen(start))
+        earlier_games = int(Curve.load(project.checked_path(start)).best["games"])
+    players.to(device)
 
     # Load the games. Training draws its own targets, and validation keeps the dataset's targets.
     def load_games(split: str) -> Games:
@@ -70,6 +77,7 @@ def work(attempt: Attempt) -> Iterator[None]:
             vocabulary=vocabulary,
             name=attempt.job.name,
             published=published,
+            earlier_games=earlier_games,
         )
         yield from trainer.steps()
 

@@ -54,7 +54,7 @@ def work(attempt: Attempt) -> None:
     # The games are also played with an Oracle that no agent has trained with, and with other levels of noise
     # in the answers, to see how well the success holds up.
     other_oracle = project.other_oracle().to(device)
-    scorer = Scorer(project.games, project.vocabulary, seed, project.crops)
+    scorer = Scorer(project.games, project.vocabulary, seed, project.crops, evaluate.games)
     with threads(settings["rl.threads"]), timed(attempt.timing, gpu_name(device)):
         run = scorer.score(team, name, attempt.output / PLAYED, other_oracle, evaluate.further_noise(rules))
         score = {"run": asdict(run)}

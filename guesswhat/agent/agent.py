@@ -258,7 +258,8 @@ class Agent:
         questioner = FunctionQuestioner(
             players.ask, self.vocabulary, self.rules, [initial_view], game_ids=[0]
         )
-        return Dialogues(questioner, questioner.rules)
+        is_sure = stopping_rule(players.guesser, seen.objects, self.decoding.stop_at)
+        return Dialogues(questioner, questioner.rules, is_sure)
 
     def _qgen_loop(
         self, players: Players, seen: SeenPicture, temperature: float, seed: int | None

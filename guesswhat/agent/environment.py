@@ -111,6 +111,7 @@ def _load_parts(project: Project, split: str, seed: int, guess: Guess | Agent | 
         seed=seed,
         oracle=TextOracle(project.oracle(seed), project.has_met_unknown_words),
         guesser=function_guesser(project, seed, as_guess_function(guess), pictures, project.detections.found),
+        oracle_questions=project.oracle_questions,
     )
 
 
@@ -144,6 +145,7 @@ class VectorGame(VectorEnv[Values, Any, Any]):
         self.single_action_space = AnyText()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
+        self.oracle_questions = parts.oracle_questions  # those that it was trained on, the commonest first
 
         self._parts = parts
         self._autoreset = autoreset
@@ -325,6 +327,7 @@ class SingleGame(gymnasium.Env[Values, str]):
         self._vector = VectorGame(parts, 1, AutoresetMode.DISABLED, picture_size)
         self.observation_space = self._vector.single_observation_space
         self.action_space = self._vector.single_action_space
+        self.oracle_questions = parts.oracle_questions
         self._is_over = True
 
     def reset(self, *, seed: int | None = None, options: Values | None = None) -> tuple[Values, Values]:

@@ -35,6 +35,7 @@ class EnvironmentParts:
     seed: int  # the seed with which the Oracle was pretrained
     oracle: TextOracle
     guesser: FunctionGuesser
+    oracle_questions: tuple[str, ...] = ()  # those that the Oracle was trained on, the commonest first
 
 
 class ParallelGames:

@@ -13,7 +13,7 @@ from guesswhat.game.players import Players
 from guesswhat.models.guesser import Guesser
 from guesswhat.models.oracle import Oracle, new_oracle
 from guesswhat.models.planner import PLANNER_FILE, Planner
-from guesswhat.models.saving import load_decoding, load_model, save_model
+from guesswhat.models.saving import load_decoding, load_model, load_stop_at, save_model
 
 
 class TextPlayers(NamedTuple):
@@ -36,8 +36,8 @@ def load_players(
     if (questioner_folder / PLANNER_FILE).exists():
         planner = Planner.load(vocabulary, questioner_folder)
         oracle = load_model(Oracle, vocabulary, oracle_folder, new_oracle, plugins)
-        # The planner brings its own Guesser, and decoding rules apply only to QGen.
-        return TextPlayers(oracle, planner, planner.guesser), DecodingSettings()
+        decoding = DecodingSettings(stop_at=load_stop_at(questioner_folder))
+        return TextPlayers(oracle, planner, planner.guesser), decoding  # the planner brings its own Guesser
     players = Players.load(vocabulary, oracle_folder, questioner_folder, guesser_folder, plugins)
     return players, load_decoding(questioner_folder, guesser_folder)
 
@@ -48,6 +48,6 @@ def save_players(
     """Save all three players in one folder, from which `load_players` reads them."""
     for player in players:
         if isinstance(player, Planner):
-            player.save(folder)
+            player.save(folder, decoding)
         else:
             save_model(player, vocabulary, folder, decoding)

@@ -18,11 +18,13 @@ from guesswhat.config.plugins import import_plugin
 from guesswhat.config.settings import SUPERVISED
 from guesswhat.data.detections import Detections
 from guesswhat.data.features import Crops, Features
-from guesswhat.data.table import VOCABULARY, has_unknown_words
+from guesswhat.data.table import VOCABULARY, has_unknown_words, oracle_questions
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.game.players import Players
 from guesswhat.models.guesser import Guesser, new_guesser
 from guesswhat.models.oracle import Oracle, new_oracle
+from guesswhat.models.qgen import QGen
+from guesswhat.models.qgen_kinds import new_qgen
 from guesswhat.models.saving import load_model
 from guesswhat.storage import layout
 from guesswhat.storage.keys import job as jobs
@@ -95,6 +97,11 @@ class Project:
         return has_unknown_words(self.games, self.vocabulary.words)
 
     @cached_property
+    def oracle_questions(self) -> tuple[str, ...]:
+        """Each distinct question that the Oracle was trained on, the commonest first."""
+        return oracle_questions(self.games)
+
+    @cached_property
     def features(self) -> Features:
         return Features.load(self.checked_path(jobs.FEATURES))
 
@@ -148,6 +155,10 @@ class Project:
         """Load the supervised agent or a run of RL, with the Oracle that it learned with."""
         oracle_folder, qgen_folder, guesser_folder = self.model_folders(method, seed, guesser)
         return Players.load(self.vocabulary, oracle_folder, qgen_folder, guesser_folder, self.plugins)
+
+    def qgen(self, job: Job) -> QGen:
+        """Load the QGen that this job has pretrained or fine-tuned."""
+        return load_model(QGen, self.vocabulary, self.checked_path(job), new_qgen, self.plugins)
 
     def has_oracle(self, seed: int) -> bool:
         return (layout.pretrained_folder(self.folder, seed) / "oracle").is_dir()

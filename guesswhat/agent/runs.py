@@ -72,9 +72,12 @@ def agent_of(project: Project, method: str, seed: int) -> Agent:
     run_folder = project.folder / paths.run_folder(method, seed)
     if (run_folder / "curve.json").exists():
         card["valid_success"] = Curve.load(run_folder).best["valid_success"]
-    # The project's rules of decoding apply, and so do the run's own.
-    combined_decoding = params.game.decoding.combined_with(decoding)
-    return Agent(card, project.vocabulary, _sight(project, card), players, combined_decoding)
+    if isinstance(players, TextPlayers):  # the planner follows only the rules of its own entry
+        entry = params.questioners.get(method)
+        decoding = decoding.combined_with(entry.decoding if entry else None)
+    else:  # the project's rules of decoding apply, and so do the run's own
+        decoding = params.game.decoding.combined_with(decoding)
+    return Agent(card, project.vocabulary, _sight(project, card), players, decoding)
 
 
 def _find_project(folder: Path) -> tuple[Path, Path]:

@@ -28,7 +28,7 @@ from guesswhat.data.records import SPLITS
 from guesswhat.device import pick_device, threads
 from guesswhat.evaluation.intervals import success_interval
 from guesswhat.evaluation.scoring import Misunderstandings, Scorer, as_records
-from guesswhat.evaluation.teams import Chunk, PlayedChunk, QGenTeam, Team
+from guesswhat.evaluation.teams import Chunk, EarlyStop, PlayedChunk, QGenTeam, Team
 from guesswhat.game.functions import FunctionGuesser, guess_function
 from guesswhat.game.players import Players
 from guesswhat.game.views import Ask, Guess
@@ -64,7 +64,9 @@ def score(
         guess = ask
 
     seed = seed_of_oracle(project, [ask, guess])
-    scorer = Scorer(project.games, project.vocabulary, seed, project.crops)
+    scorer = Scorer(
+        project.games, project.vocabulary, seed, project.crops, games or project.params.evaluate.games
+    )
     pictures = ProjectPictures(folder)
     guesser = function_guesser(project, seed, as_guess_function(guess), pictures, project.detections.found)
 
@@ -73,7 +75,10 @@ def score(
         team = _qgen_team(ask, ask.players, project, seed, rules)
     else:
         function, sight = _function_and_sight(ask, detections, project)
-        shown_detections = _detect(sight, project, pictures, scorer.chunks(split, games)) if sight else {}
+        shown_detections = _detect(sight, project, pictures, scorer.chunks(split)) if sight else {}
+        early_stop = None
+        if isinstance(ask, Agent) and ask.decoding.stop_at:
+            early_stop = EarlyStop(ask.players.guesser, ask.decoding.stop_at)
         team = text_team(
             project,
             seed,
@@ -82,11 +87,12 @@ def score(
             guesser=guesser,
             batch_size=batch_size,
             detections=shown_detections,
+            early_stop=early_stop,
         )
 
     # The scorer reseeds the global random generators, so `seeded` restores the caller's states afterwards.
     with seeded(seed), threads(project.params.rl.threads):
-        played = list(scorer.play(team, split, games))
+        played = list(scorer.play(team, split))
         # A `QGenTeam` always guesses with the asking agent's own Guesser, so another guesser must guess anew.
         if isinstance(team, QGenTeam) and guess is not ask:
             played = [_guess_again(chunk, guesser, batch_size) for chunk in played]
@@ -184,7 +190,8 @@ def _summarize(played: list[PlayedChunk]) -> Score:
     for chunk in played:
         misunderstandings.add(chunk)
     _warn_of(misunderstandings)
-    frame = games_frame(game for chunk in played for game in as_records(chunk))
+    records = [game for chunk in played for game in as_records(chunk)]
+    frame = games_frame(records)
     won = frame["won"].tolist()
     return Score(
         success=100 * sum(won) / len(won),
@@ -192,6 +199,7 @@ def _summarize(played: list[PlayedChunk]) -> Score:
         games=frame,
         unknown_words=dict(misunderstandings.unknown_words.most_common()),
         cut_turns=misunderstandings.cut_turns,
+        records=records,
     )
 
 

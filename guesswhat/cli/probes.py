@@ -38,8 +38,8 @@ from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import new_oracle
 from guesswhat.models.qgen_kinds import new_qgen
 from guesswhat.training.cuda_graph import WARM_UP_STEPS, CapturedStep, choose_step
+from guesswhat.training.learners import new_learner
 from guesswhat.training.planner import TEACHER, TEACHERS
-from guesswhat.training.policy_gradient import Learner
 from guesswhat.training.pretrain_guesser import guesser_examples
 from guesswhat.training.pretrain_oracle import oracle_examples
 from guesswhat.training.pretrain_qgen import qgen_examples
@@ -192,7 +192,7 @@ def probe_rl(inputs: ProbeInputs, method_name: str) -> Cost:
     train = one_game_per_picture(games, inputs.features(games), device)
     pictures = len(train.targets)
 
-    learner = Learner(players, method, params.game, settings, seed=0, vocabulary=inputs.vocabulary)
+    learner = new_learner(players, method, params.game, settings, seed=0, vocabulary=inputs.vocabulary)
     step = choose_step(learner, train, method_name)
     sampler = learner.sampler
 

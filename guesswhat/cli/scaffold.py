@@ -17,7 +17,14 @@ from guesswhat.config.presets import apply_preset
 from guesswhat.storage.formats import replacing
 
 # A new project starts with copies of these files, beside the scripts.
-_STARTING_FILES = ("params.yaml", "dvc.yaml", ".dvc/config", "data/README.md", "plugins/anneal.py")
+_STARTING_FILES = (
+    "params.yaml",
+    "dvc.yaml",
+    ".dvc/config",
+    "data/README.md",
+    "plugins/anneal.py",
+    "plugins/self_critical.py",
+)
 # Releases before 0.2 had these in `stages/`.
 _RETIRED_SCRIPTS = (
     "common",

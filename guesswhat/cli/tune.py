@@ -1,8 +1,8 @@
 """`guesswhat tune`: try a grid of settings for each method, and write the best into params.yaml.
 
 An *entry* is one method under `methods` in params.yaml. A *trial* is an entry with one point of the grid
-under `tune`: a learning rate, and for some entries also a temperature or an entropy weight. Each trial is
-trained once with each seed in `tune.seeds`, and the trial with the best mean validation score is chosen.
+under `tune`: a learning rate, and for some entries also a second setting, such as a temperature. Each trial
+is trained once with each seed in `tune.seeds`, and the trial with the best mean validation score is chosen.
 
 Trials need no machinery of their own. They are written as the entries of a second params.yaml, which exists
 only in memory, and its RL runs are made like those of any project. So an interrupted tuning resumes, and the
@@ -118,17 +118,22 @@ def plan_tuning() -> TuningPlan:
             f"{paths.PARAMS}: every entry of `methods` freezes both players; none can be tuned"
         )
 
+    for entry in (params.tune.search or {}).keys() & untuned:
+        raise GuessWhatError(f"{paths.PARAMS}: tune.search.{entry}: this entry gets no trials of its own")
+
     methods = {}
     for entry, trials_of_entry in trials.items():
         for trial in trials_of_entry:
             methods[trial.name] = copy.deepcopy(content["methods"][entry])
             _apply_trial(methods[trial.name], params, trial)
+            if tuning.searched_key(params, entry):
+                _check_searched_value(content, entry, methods[trial.name])
     content["methods"] = methods
     content["seeds"] = params.tune.seeds
-    # No RL run reads the next three sections. But they may name the original entries, which the trials have
+    # No RL run reads the next three settings. But they may name the original entries, which the trials have
     # replaced, and `parse_params` would refuse such names. So give them harmless values.
     content["method"] = next(iter(methods))
-    content["questioners"] = {}
+    content.get("tune", {}).pop("search", None)
     content["report"] = {"samples": 1, "seed": 0}
     return TuningPlan(trials, content)
 
@@ -147,8 +152,7 @@ def write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> l
         for follower in tuning.followers(params):
             tuned_by[follower] = "reinforce"
     for entry, tried_entry in tuned_by.items():
-        trial = chosen[tried_entry]._replace(entry=entry)
-        _apply_trial(content["methods"][entry], params, trial)
+        _apply_trial(content["methods"][entry], params, chosen[tried_entry])
 
     tuned_params = parse_params(content)
     keys = present_key_calculator()
@@ -172,10 +176,23 @@ def _frozen_entries(params: Params) -> list[str]:
 
 def _apply_trial(entry_yaml: dict[str, Any], params: Params, trial: Trial) -> None:
     """Give an entry of params.yaml the trial's values, in place."""
-    entry_yaml.update(tuning.second_setting_values(params, trial))  # the temperatures or the entropy weight
-    rl_overrides = entry_yaml.get("rl") or {}
     learning_rate_key = tuning.rate_key(params, trial.entry)  # `lr`, or `guesser_lr` if QGen is frozen
-    entry_yaml["rl"] = rl_overrides | {learning_rate_key: trial.learning_rate}
+    values = tuning.second_setting_values(params, trial) | {f"rl.{learning_rate_key}": trial.learning_rate}
+    for dotted_key, value in values.items():
+        section, _, key = dotted_key.rpartition(".")
+        if section:  # a new mapping, because YAML's aliases may share the present one with other entries
+            present = entry_yaml.get(section)
+            entry_yaml[section] = (present if isinstance(present, dict) else {}) | {key: value}
+        else:
+            entry_yaml[key] = value
+
+
+def _check_searched_value(content: dict[str, Any], entry: str, trial_yaml: dict[str, Any]) -> None:
+    """Raise an error if the entry lacks the key that `tune.search` names, or cannot take its value."""
+    try:
+        check_files(parse_params(content | {"methods": content["methods"] | {entry: trial_yaml}}))
+    except GuessWhatError as error:
+        raise GuessWhatError(f"{error}\nThis comes from a value under tune.search.{entry}") from error
 
 
 def _print_plan(params: Params, plan: TuningPlan, list_trials: bool) -> None:
@@ -240,6 +257,7 @@ def _validation_score(run: JobProgress) -> float:
 def _warn_of_edges(params: Params, best: Trial, trials: list[Trial]) -> None:
     """Print a warning for each value of the best trial that is the lowest or the highest in the grid."""
     for field, end in tuning.edges(best, trials).items():  # `end` is "lowest" or "highest"
-        key = "lr" if field == "learning_rate" else tuning.second_setting(params, best.entry)
-        warning = f"{best.entry} is best at the {end} value of tune.{key}; a better one may lie beyond it"
+        second = tuning.second_setting(params, best.entry)
+        key = second.listed_at if second and field == "second_value" else "tune.lr"
+        warning = f"{best.entry} is best at the {end} value of {key}; a better one may lie beyond it"
         click.echo(f"Warning: {warning}", err=True)

@@ -29,12 +29,14 @@ def check_files(params: Params) -> None:
         "download.folder": params.download.folder,
         "features.weights": params.features.weights,
     }
+    users_paths |= {f"methods.{name}.start_from": file for name, file in params.start_files.items()}
     project = paths.path_in_users_project()
     for key, path in users_paths.items():
         if path:
             refuse_output(f"{paths.PARAMS}: {key}", paths.path_in_users_project(path), project)
     _check_data_path(params.data)
     _check_features(params.features)
+    _check_start_files(params)
 
 
 def check_keys() -> None:
@@ -80,6 +82,16 @@ def _check_data_path(data: DataSettings) -> None:
     if not (path.is_dir() or (may_be_file and path.is_file())):
         kind = "a folder or a file" if may_be_file else "a folder"
         raise GuessWhatError(f"{paths.PARAMS}: data.path: {data.path} is not {kind}")
+
+
+def _check_start_files(params: Params) -> None:
+    """Raise an error if a method's `start_from` is neither a questioner nor a file."""
+    for name, file in params.start_files.items():
+        if not paths.path_in_users_project(file).is_file():
+            raise GuessWhatError(
+                f"{paths.PARAMS}: methods.{name}.start_from: {file} is neither an entry of `questioners` "
+                f"nor a file{nearest(file, params.questioners)}"
+            )
 
 
 def _check_features(features: FeatureSettings) -> None:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # params.py imports this module
 # send the job to another cluster, or change how it is submitted, so `launch.options` must not have them.
 _OTHER_CLUSTER_OPTIONS = ("clusters", "cluster", "M")
 _UNFOLLOWABLE_OPTIONS = ("array", "chdir", "parsable", "quiet", "test-only", "wait", "wrap")
+_AS_MANY_AS_TAU = "list as many values as tune.tau, so that each entry gets as many trials"
 
 
 def find_conflicts(params: "Params") -> Iterator[str]:
@@ -30,8 +31,10 @@ def find_conflicts(params: "Params") -> Iterator[str]:
     yield from _name_errors(params)
     yield from _questioner_errors(params)
     yield from _method_errors(params)
+    yield from _learner_errors(params)
+    yield from _start_errors(params)
     yield from _report_errors(params)
-    yield from _tune_errors(params.tune)
+    yield from _tune_errors(params)
     yield from _launch_errors(params.launch)
     yield from _qgen_errors(params)
     yield from _feature_errors(params.features)
@@ -81,6 +84,8 @@ def _questioner_errors(params: "Params") -> Iterator[str]:
     for name, questioner in params.questioners.items():
         if questioner.detections and not params.reads_pictures:
             yield f"questioners.{name}.detections: with features.backbone none, no picture is read; use false"
+        if questioner.decoding and questioner.decoding.no_repeats:
+            yield f"questioners.{name}.decoding.no_repeats: applies to QGen alone; use false"
         if name in params.methods or name in settings.PAPER_METHODS:
             yield f"questioners.{name}: that is the name of a method; use another"
 
@@ -100,6 +105,33 @@ def _method_errors(params: "Params") -> Iterator[str]:
         if temperatures:
             for error in settings.baseline_errors(method, schedule_plays=len(temperatures)):
                 yield f"methods.{name}.{error}"
+
+
+def _learner_errors(params: "Params") -> Iterator[str]:
+    """Refuse the keys that a method's learner would ignore."""
+    for name, method in params.methods.items():
+        if method.baseline == "critic" and method.learner != "ppo":
+            yield f"methods.{name}.baseline: critic needs `learner: ppo`"
+        if method.learner != "ppo":
+            continue
+        if method.loss:
+            yield f"methods.{name}.loss: PPO has a loss of its own; write a `learner` plug-in to change it"
+        if method.importance_weight:
+            yield f"methods.{name}.importance_weight: does not go with PPO; use tempered_gradient"
+        if method.freeze == "qgen":
+            yield f"methods.{name}.freeze: PPO trains only QGen, so leave `learner` out"
+
+
+def _start_errors(params: "Params") -> Iterator[str]:
+    """Check `start_from`. Whether a file of that name exists is checked later, in checks.py."""
+    for name, method in params.methods.items():
+        if method.fine_tune and not method.start_from:
+            yield f"methods.{name}.fine_tune: needs `start_from`, which names the dialogues to learn from"
+        if method.start_from in params.methods:
+            yield (
+                f"methods.{name}.start_from: {method.start_from} is a method, and not a questioner. "
+                "Save its games with guesswhat.score(ask=agent, split='train').save(FILE), and name that file"
+            )
 
 
 def _report_errors(params: "Params") -> Iterator[str]:
@@ -142,19 +174,35 @@ def _comparison_errors(comparisons: list[settings.ComparisonSettings], rows: lis
         seen.add((method, against, comparison.measure))
 
 
-def _tune_errors(grid: settings.TuneSettings) -> Iterator[str]:
+def _tune_errors(params: "Params") -> Iterator[str]:
     """Check that the grid of `guesswhat tune` has no repeats, and treats the methods alike.
 
     Each learning rate is tried with each `tau` for a tempered method, and with each `entropy_bonus` for a
     method that has such a bonus. The two lists must be equally long, or one method would get more trials.
     """
-    for key, values in vars(grid).items():
+    grid = params.tune
+    lists: dict[str, Sequence[object]] = {
+        key: values for key, values in vars(grid).items() if key != "search"
+    }
+    for entry, keys in (grid.search or {}).items():
+        if entry not in params.methods:
+            yield f"tune.search: {entry!r} is not allowed; use {one_of(entry, map(str, params.methods))}"
+            continue
+        if len(keys) > 1:
+            yield f"tune.search.{entry}: name one key, which is searched together with the learning rate"
+        for key, searched in keys.items():
+            lists[f"search.{entry}.{key}"] = searched
+            if key == f"rl.{settings.learning_rate_to_tune(params.methods[entry], params.rl)}":
+                yield f"tune.search.{entry}.{key}: tune.lr lists the values of this key; name another"
+            if len(searched) != len(grid.tau):
+                yield f"tune.search.{entry}.{key}: {_AS_MANY_AS_TAU}"
+    for key, values in lists.items():
         if _has_repeats(values):
             yield f"tune.{key}: {values} repeats a value; list each once"
     if len(grid.lr) < 2:
         yield "tune.lr: list two rates or more"
     if len(grid.entropy_bonus) != len(grid.tau):
-        yield "tune.entropy_bonus: list as many values as tune.tau, so that each entry gets as many trials"
+        yield f"tune.entropy_bonus: {_AS_MANY_AS_TAU}"
 
 
 def _launch_errors(launch: settings.LaunchSettings) -> Iterator[str]:

@@ -278,7 +278,7 @@ def tuning_hash_of_release_0_1(params: "Params", entry: str) -> str:
     When that release tuned a method, it stored this hash in `report.tuned`. A caller compares the two: if
     they are equal, no setting has changed since the tuning, and the tuned values are still valid.
     """
-    method = replace(params.methods[entry], control_for=None)  # that release had no such key
+    method = replace(params.methods[entry], control_for=None, description=None)  # it had no such keys
     hashed = [method.schedule, _without_defaults(method)]
     for section in ("data", "features", "oracle", "guesser", "qgen", "game", "rl"):
         hashed.append(_without_defaults(getattr(params, section)))

@@ -99,6 +99,20 @@ class Params:
                 keys.append(f"rl.{setting.name}")
         return keys
 
+    def teacher_of(self, method: str) -> str | None:
+        """Return the entry of `questioners` that this method's `start_from` names, if it names one."""
+        source = self.methods[method].start_from
+        return source if source in self.questioners else None
+
+    @property
+    def start_files(self) -> dict[str, str]:
+        """By method, the file of games that its `start_from` names, if it names one."""
+        return {
+            name: method.start_from
+            for name, method in self.methods.items()
+            if method.start_from and not self.teacher_of(name)
+        }
+
     def is_given_detections(self, questioner: str) -> bool:
         """Return whether this entry of `questioners` is told which objects the detector finds in a picture.
 

@@ -41,6 +41,7 @@ PRETRAINED = Path("data/pretrained")  # the pretrained models as their stages wr
 MODELS = Path("data/models")  # the same models as users load them, in SEED/MODEL
 OTHER_ORACLE = MODELS / "other_oracle"  # a second model that answers questions, used only for scoring
 RUNS = Path("data/runs")  # the results of RL
+DIALOGUES_FILE = "dialogues.parquet"  # in the output of the job `dialogues`, which lies in RUNS
 EVALUATION = Path("data/evaluation")
 AGENT = Path("data/agent")  # the trained agent that params.yaml's `method` selects, ready to be shared
 TIMINGS = Path("data/timings")  # how long each job took

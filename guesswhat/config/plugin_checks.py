@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import Params
 from guesswhat.config.plugins import accepted_arguments, build, import_plugin
-from guesswhat.config.schema import nearest
+from guesswhat.config.schema import errors_of_key, nearest
 from guesswhat.config.settings import SWITCH_WORDS, BaseMethodSettings, Pluggable, baseline_errors
 
 
@@ -40,6 +40,7 @@ _INTERFACES = {
     "loss": _Interface(None, 1, {"progress": 0.0}),
     "reward": _Interface(None, 1, {}),
     "ask": _Interface(None, 1, {}),
+    "learner": _Interface("guesswhat.extending.Learner", 1, {}),  # it is given a `LearnerContext`
     # A model's two positional arguments are its settings and its sizes.
     "oracle": _Interface("guesswhat.extending.Oracle", 2, {}),
     "qgen": _Interface("guesswhat.extending.QGen", 2, {}),
@@ -84,8 +85,11 @@ def _section_errors(section_key: str, section: Pluggable) -> list[str]:
     If a plug-in cannot be imported or called at all, only that error is returned.
     """
     errors = []
-    used_arguments: set[str] = set()
-    known_names = [setting.name for setting in fields(section)]  # to suggest one for a misspelt key
+    built_in = section.built_in_arguments(vars(section))
+    used_arguments = {setting.name for setting in fields(built_in)} if built_in else set()
+    section_fields = [setting.name for setting in fields(section)]
+    known_names = [*section_fields, *used_arguments]  # to suggest one for a misspelt key
+    declared: set[str] = set()  # the plug-ins' named parameters
     for key, name in section.plugins.items():
         kind = section_key if key == "model" else key  # `qgen.model` names a plug-in of the kind `qgen`
         try:
@@ -101,13 +105,17 @@ def _section_errors(section_key: str, section: Pluggable) -> list[str]:
             return [f"{section_key}.{key}: {error}"]
         used_arguments.update(accepted_arguments(plugin, section.arguments))
         known_names += list(parameters)
+        declared.update(parameters)
 
     plugin_names = " or ".join(section.plugins.values())
-    unused = [
-        f"{section_key}.{key}: no such key, and no argument of {plugin_names}{nearest(key, known_names)}"
-        for key in section.arguments
-        if key not in used_arguments
-    ]
+    unused = []
+    for key, value in section.arguments.items():
+        if key in section_fields and key not in declared:
+            # The section's own key could not take this value, and no plug-in asks for it either.
+            unused += errors_of_key(type(section), key, value, section_key)
+        elif key not in used_arguments:
+            suggestion = nearest(key, known_names)
+            unused.append(f"{section_key}.{key}: no such key, and no argument of {plugin_names}{suggestion}")
     return unused + errors
 
 
@@ -164,7 +172,7 @@ def _try_out(section: Pluggable, kind: str, name: str) -> list[str]:
     which raises a TypeError if one is missing.
     """
     interface = _INTERFACES[kind]
-    arguments = section.arguments | interface.on_request
+    arguments = section.arguments_for(name) | interface.on_request
     if kind == "schedule":
         assert isinstance(section, BaseMethodSettings)
         schedule = build(name, arguments)
@@ -180,16 +188,16 @@ def _argument_errors(
 ) -> Iterator[str]:
     """Yield an error for each parameter with a reserved name, and for each value of the wrong type.
 
-    The section's own keys, such as `kl`, are reserved: their values go to the library, never to a plug-in.
+    Most of the section's own keys, such as `kl`, are reserved: their values go to the library alone.
     """
-    section_fields = {setting.name for setting in fields(section)}
+    reserved = {setting.name for setting in fields(section) if not setting.metadata.get("shared")}
     for parameter in parameters:
-        if parameter in section_fields:
+        if parameter in reserved:
             yield (
                 f"{section_key}.{parameter}: {section_key} has this key itself, so it cannot reach {name}; "
                 "rename that argument"
             )
-    for argument, value in accepted_arguments(import_plugin(name), section.arguments).items():
+    for argument, value in accepted_arguments(import_plugin(name), section.arguments_for(name)).items():
         error = _type_error(value, parameters.get(argument), name)
         if error:
             yield f"{section_key}.{argument}: {error}"

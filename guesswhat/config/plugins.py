@@ -67,6 +67,11 @@ def accepted_arguments(plugin: Callable[..., Any], arguments: Mapping[str, Any])
     return {key: copy.deepcopy(value) for key, value in arguments.items() if key in parameters or takes_any}
 
 
+def declared_arguments(name: str) -> set[str]:
+    """Return the names of the plug-in's parameters."""
+    return set(inspect.signature(import_plugin(name)).parameters)
+
+
 def build(name: str, arguments: Mapping[str, Any], *positional: Any) -> Any:
     """Return an instance of the class `name`. It is given `positional`, and the arguments that it accepts."""
     plugin = import_plugin(name)

@@ -48,6 +48,15 @@ def optional(default: T) -> T:
     return field(default=default, metadata={"optional": True})
 
 
+def shared_with_plugins(is_hashed: bool = True) -> Any:
+    """Mark an optional key whose name a plug-in may also use for an argument of its own.
+
+    A plug-in that declares such an argument receives the key's value. If the key cannot take the value, as in
+    `start_from: 2.0`, it goes to the plug-in alone. A key that changes no result is not `is_hashed`.
+    """
+    return field(default=None, metadata={"optional": True, "shared": True, "is_hashed": is_hashed})
+
+
 def optional_mapping() -> Any:
     """Mark a mapping that a file may leave out, or leave empty."""
     return field(default_factory=dict, metadata={"optional": True, "may_be_empty": True})
@@ -60,6 +69,13 @@ def parse(kind: type[T], value: Any) -> T:
     if parser.errors:
         raise GuessWhatError("\n".join(parser.errors))
     return parsed
+
+
+def errors_of_key(kind: Any, name: str, value: Any, section_key: str) -> list[str]:
+    """Return what is wrong with this value for the field `name` of the dataclass `kind`."""
+    parser = _Parser()
+    parser.parse(_annotations(kind)[name], value, subkey(section_key, name))
+    return parser.errors
 
 
 def nearest(given: object, choices: Iterable[str]) -> str:
@@ -127,10 +143,12 @@ class _Parser:
         return None
 
     def _parse_either(self, options: tuple[Any, ...], value: Any, key: str) -> Any:
-        """Parse a value whose annotation is `X | None`, `X | Plugin` or `X | list[X]`."""
-        first, second = options
+        """Parse a value whose annotation is `X | Plugin` or `X | list[X]`, or that may also be None."""
+        if options[-1] is NoneType and value is None:
+            return None
+        first, second = options[:2]
         if second is NoneType:
-            return None if value is None else self.parse(first, value, key, or_else=", or null")
+            return self.parse(first, value, key, or_else=", or null")
         if second == Plugin:
             return value if is_plugin(value) else self.parse(first, value, key, or_else=_OR_PLUGIN)
         return self.parse(second if isinstance(value, list) else first, value, key)
@@ -168,7 +186,9 @@ class _Parser:
     def _parse_dataclass(self, kind: Any, mapping: dict[Any, Any], key: str) -> Any:
         """Build the dataclass from the mapping. After any error in the file, return None instead."""
         annotations = _annotations(kind)
-        arguments = self._check_unknown_keys(annotations, mapping, key)
+        if hasattr(kind, "implied_by"):  # the values of some keys change the defaults of others
+            mapping = kind.implied_by(mapping) | mapping
+        arguments = self._arguments(kind, mapping, key)
         for setting in fields(kind):
             if setting.name not in mapping and not setting.metadata.get("optional"):
                 self.errors.append(f"{subkey(key, setting.name)}: this key is missing")
@@ -176,7 +196,7 @@ class _Parser:
         may_be_empty = {setting.name for setting in fields(kind) if setting.metadata.get("may_be_empty")}
         values = {}
         for name, annotation in annotations.items():
-            if name == ARGUMENTS or name not in mapping:
+            if name == ARGUMENTS or name not in mapping or name in arguments:
                 continue
             if name in may_be_empty and mapping[name] == {}:
                 continue
@@ -185,24 +205,40 @@ class _Parser:
             values[ARGUMENTS] = arguments
         return None if self.errors else kind(**values)
 
-    def _check_unknown_keys(
-        self, annotations: dict[str, Any], mapping: dict[Any, Any], key: str
-    ) -> dict[Any, Any]:
-        """Report each key that the dataclass does not know, unless the mapping names a plug-in.
+    def _arguments(self, kind: Any, mapping: dict[Any, Any], key: str) -> dict[Any, Any]:
+        """Return the keys and values that are meant for a plug-in, or for a built-in part such as PPO.
 
-        In that case, the unknown keys and their values are returned, as the plug-in's arguments.
+        Those are the keys that the dataclass does not know. If the mapping names no such part, each of them
+        is reported as an error.
         """
+        annotations = _annotations(kind)
         known = [name for name in annotations if name != ARGUMENTS]
-        unknown = {name: item for name, item in mapping.items() if name not in known}
+        arguments = {name: item for name, item in mapping.items() if name not in known}
+
+        built_in = kind.built_in_arguments(mapping) if ARGUMENTS in annotations else None
+        built_in_names = list(_annotations(built_in)) if built_in else []
+        for name in built_in_names:
+            if name in arguments:
+                self.errors += errors_of_key(built_in, name, arguments[name], key)
+
         names_a_plugin = ARGUMENTS in annotations and any(is_plugin(mapping.get(name)) for name in known)
-        for name, item in unknown.items():
-            if not names_a_plugin:
-                self.errors.append(f"{subkey(key, name)}: no such key; use {one_of(name, known)}")
-            elif not _survives_json({name: item}):
+        if not names_a_plugin:
+            for name in arguments:
+                if name not in built_in_names:
+                    choices = one_of(name, built_in_names + known)
+                    self.errors.append(f"{subkey(key, name)}: no such key; use {choices}")
+            return arguments
+
+        for setting in fields(kind):
+            is_shared = setting.metadata.get("shared") and setting.name in mapping
+            if is_shared and errors_of_key(kind, setting.name, mapping[setting.name], key):
+                arguments[setting.name] = mapping[setting.name]
+        for name, item in arguments.items():
+            if not _survives_json({name: item}):
                 self._refuse(
                     subkey(key, name), item, "a number, text, true, false, null, a list or a mapping"
                 )
-        return unknown if names_a_plugin else {}
+        return arguments
 
     def _refuse(self, key: str, value: Any, allows: str) -> None:
         if isinstance(value, datetime.date):

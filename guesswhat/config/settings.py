@@ -17,8 +17,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Annotated, Any, Literal
 
-from guesswhat.config.plugins import FORM, is_plugin
-from guesswhat.config.schema import Plugin, Rule, optional
+from guesswhat.config.plugins import FORM, declared_arguments, is_plugin
+from guesswhat.config.schema import Plugin, Rule, optional, shared_with_plugins
 
 SUPERVISED = "supervised"  # the name of the pretrained agent, wherever it is listed among the methods
 DETECTIONS = "detections"  # the backbone that gives QGen the detector's findings as its image features
@@ -37,6 +37,7 @@ Chance = Annotated[float, Rule("a number above 0 and below 1", lambda x: 0 < x <
 Share = Annotated[float, Rule("a number from 0 to 1", lambda x: 0 <= x <= 1)]
 PercentagePoints = Annotated[float, Rule("a number above 0, up to 100", lambda x: 0 < x <= 100)]
 HighTemperature = Annotated[float, Rule("a temperature above 1", lambda x: x > 1)]
+Number = Annotated[object, Rule("a number", lambda value: type(value) in (int, float))]
 Text = Annotated[str, Rule("some text", lambda text: bool(text.strip()))]
 Sha256 = Annotated[str, Rule("64 hexadecimal digits", lambda text: len(text) == 64)]
 Address = Annotated[str, Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))]
@@ -76,6 +77,22 @@ class Pluggable:
         """The plug-ins that this section names, such as {"reward": "plugins.mine:reward"}."""
         return {key: value for key, value in vars(self).items() if is_plugin(value)}
 
+    def arguments_for(self, plugin: str) -> dict[str, Any]:
+        """Return `arguments`, and the value of each key that this plug-in shares with the library."""
+        arguments = dict(self.arguments)
+        declared = declared_arguments(plugin)
+        values = asdict(self)
+        for setting in fields(self):
+            is_shared = setting.metadata.get("shared") and setting.name in declared
+            if is_shared and values[setting.name] is not None:
+                arguments[setting.name] = values[setting.name]
+        return arguments
+
+    @classmethod
+    def built_in_arguments(cls, mapping: dict[str, Any]) -> type | None:
+        """Return the dataclass of the further keys that a built-in part takes, if the mapping names one."""
+        return None
+
 
 # The data
 
@@ -98,6 +115,8 @@ class DataSettings:
     label: Text | None = optional(None)  # what the report calls the data
     colours: bool = optional(False)  # whether the scripted players ask about colours
     ordinals: bool = optional(False)  # whether they ask "the second from the left?"
+    # Whether the Oracle also learns from scripted questions about things that are not in the picture.
+    absent_questions: bool = optional(False)
 
 
 @dataclass(frozen=True)
@@ -279,6 +298,25 @@ class OptimizerSettings:
 # The methods
 
 
+@dataclass(frozen=True)
+class PPOSettings:
+    """The keys that an entry with `learner: ppo` can have beside the others."""
+
+    passes: Count = 4  # updates of QGen on each batch
+    clip: Chance = 0.2  # how far from 1 a word's probability ratio may go before its gradient is cut off
+    critic_lr: Positive = 1e-3  # the learning rate of the critic, which has an Adam of its own
+
+
+@dataclass(frozen=True)
+class FineTuneSettings:
+    """An entry's `fine_tune`: how QGen learns from the dialogues that `start_from` names, before RL."""
+
+    epochs: Count = optional(4)  # passes over the dialogues
+    lr: Positive | None = optional(None)  # None for `qgen.lr`
+    games: Count | None = optional(None)  # at most this many dialogues; None for one for each training game
+    recorded: Amount = optional(0.1)  # how many recorded games are mixed in for each dialogue
+
+
 @dataclass(frozen=True, kw_only=True)
 class BaseMethodSettings(Pluggable):
     """The keys that every method can have. Each subclass adds a schedule of temperatures."""
@@ -288,9 +326,14 @@ class BaseMethodSettings(Pluggable):
     decoding: DecodingSettings | None = optional(None)  # added to `game.decoding`
     rl: OptimizerSettings | None = optional(None)
     plays: Count = optional(1)  # how often each game is played at each temperature
-    # What is subtracted from the reward. `running` is a running mean, and the other two compare the plays of
-    # the same game with each other.
-    baseline: Literal["running", "leave-one-out", "group"] = optional("running")
+    # The algorithm that updates the weights. None is the paper's policy gradient.
+    learner: Literal["ppo"] | Plugin | None = shared_with_plugins()
+    # The dialogues that QGen is fine-tuned on before RL: an entry of `questioners`, or a file of games.
+    start_from: Text | None = shared_with_plugins()
+    fine_tune: FineTuneSettings | None = shared_with_plugins()
+    # What is subtracted from the reward. `running` is a running mean, the next two compare the plays of the
+    # same game with each other, and `critic` is PPO's learned prediction.
+    baseline: Literal["running", "leave-one-out", "group", "critic"] = optional("running")
     entropy_bonus: Amount = optional(0.0)
     kl: Amount = optional(0.0)  # the weight of the KL divergence from the pretrained QGen
     # Two ways to correct the bias that comes from drawing words from a tempered q, and not from the policy p.
@@ -306,6 +349,50 @@ class BaseMethodSettings(Pluggable):
     # A control is a method that exists to be compared with another method, whose name it gives here. Only
     # the report reads this key, so training does not depend on it.
     control_for: MethodName | None = optional(None)
+    description: Text | None = shared_with_plugins(is_hashed=False)  # printed by the report
+
+    @classmethod
+    def built_in_arguments(cls, mapping: dict[str, Any]) -> type | None:
+        return PPOSettings if mapping.get("learner") == "ppo" else None
+
+    @classmethod
+    def implied_by(cls, mapping: dict[str, Any]) -> dict[str, Any]:
+        """Return the defaults that follow from an entry's other keys."""
+        return {"baseline": "critic"} if mapping.get("learner") == "ppo" else {}
+
+    @property
+    def ppo(self) -> PPOSettings:
+        """The keys of `learner: ppo`. They stand among `arguments`, so that a plug-in can take them too."""
+        names = [setting.name for setting in fields(PPOSettings)]
+        return PPOSettings(**{name: self.arguments[name] for name in names if name in self.arguments})
+
+    @property
+    def fine_tuning(self) -> FineTuneSettings:
+        return self.fine_tune or FineTuneSettings()
+
+    @property
+    def by_key(self) -> dict[str, Any]:
+        """The settings that decide how this method trains, by their keys in params.yaml, such as `rl.lr`.
+
+        The defaults of PPO and of fine-tuning are filled in. A nested key that is not set is left out.
+        """
+        values = asdict(self)
+        for key in ("arguments", "control_for", "description"):
+            del values[key]
+        if self.start_from:
+            values["fine_tune"] = asdict(self.fine_tuning)
+        settings = {"schedule": values["schedule"]} | self.arguments
+        for key, value in values.items():
+            if not isinstance(value, dict):
+                settings.setdefault(key, value)
+                if key == "learner" and value == "ppo":
+                    settings |= asdict(self.ppo)
+                continue
+            for inner_key, inner_value in value.items():
+                # None and False mean "not set". A test of truth would also drop a learning rate of 0.
+                if inner_value is not None and inner_value is not False:
+                    settings[f"{key}.{inner_key}"] = inner_value
+        return settings
 
     @property
     def has_reward(self) -> bool:
@@ -319,7 +406,7 @@ class BaseMethodSettings(Pluggable):
         Any key of this class counts if it differs from its default, except for the keys that only repeat or
         adjust the paper's update, such as another learning rate or a frozen player.
         """
-        exempt = ("freeze", "rl", "reseed", "guesser_steps", "control_for", "arguments")
+        exempt = ("freeze", "rl", "reseed", "guesser_steps", "control_for", "description", "arguments")
         additions = [setting for setting in fields(BaseMethodSettings) if setting.name not in exempt]
         return any(getattr(self, setting.name) != setting.default for setting in additions)
 
@@ -330,7 +417,7 @@ class BaseMethodSettings(Pluggable):
     @property
     def can_be_captured(self) -> bool:
         """Whether an RL step can be replayed as a CUDA graph, which runs no Python and has fixed shapes."""
-        return not (self.plugins or self.kl)
+        return not (self.plugins or self.kl or self.learner)
 
 
 @dataclass(frozen=True)
@@ -401,7 +488,7 @@ def baseline_errors(method: BaseMethodSettings, schedule_plays: int) -> Iterator
 
     `schedule_plays` is the number of the schedule's temperatures. Each is played `method.plays` times.
     """
-    if method.baseline != "running" and method.plays * schedule_plays < 2:
+    if method.baseline in ("leave-one-out", "group") and method.plays * schedule_plays < 2:
         yield f"baseline: {method.baseline} compares the plays of one game; set plays to 2 or more"
 
 
@@ -450,6 +537,15 @@ class QuestionerSettings(Pluggable):
     batch_size: Count = optional(64)  # games that it is given at a time
     # Whether it is told which objects the detector finds. For None, see `Params.is_given_detections`.
     detections: bool | None = optional(None)
+    decoding: DecodingSettings | None = shared_with_plugins()  # only its `stop_at` applies to a questioner
+    # Whether it plays the test games again with the second Oracle. For None, see `meets_other_oracle`.
+    other_oracle: bool | None = shared_with_plugins()
+    description: Text | None = shared_with_plugins(is_hashed=False)  # printed by the report
+
+    @property
+    def meets_other_oracle(self) -> bool:
+        """Whether it is scored with the second Oracle too. A user's function may cost money to call."""
+        return self.is_planner if self.other_oracle is None else self.other_oracle
 
     @property
     def is_planner(self) -> bool:
@@ -468,6 +564,7 @@ class EvaluateSettings:
     length_penalty: Amount = 1.0  # the search ranks questions by log p / length ** length_penalty
     max_questions: Count | None = optional(None)  # overrides `game.max_questions`
     oracle_noise: list[Share] | None = optional(None)  # further levels of noise to score at
+    games: Count | None = optional(None)  # how many games of each split are played; None for all
 
     def further_noise(self, game: GameSettings) -> list[float]:
         """Return the levels of Oracle noise to score at, apart from the level of the game itself."""
@@ -499,6 +596,8 @@ class TuneSettings:
     lr: list[Positive]
     tau: list[HighTemperature]
     entropy_bonus: list[Positive]
+    # By entry: another key to search together with the learning rate, as in {ppo: {clip: [0.1, 0.2, 0.3]}}.
+    search: dict[str, dict[str, list[Number]]] | None = optional(None)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,11 @@ class Detections:
     @classmethod
     def load(cls, project: Path = Path()) -> Self:
         """Load a project's detections. A project from an older release has no such file, and gets none."""
-        path = project / paths.DETECTIONS
+        return cls.read(project / paths.DETECTIONS)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Return the detections in this file, or none if there is no such file."""
         if not path.exists():
             return cls()
         content = read_json(path, "detections")

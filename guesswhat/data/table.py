@@ -51,6 +51,11 @@ def split_path(folder: Path, split: str) -> Path:
     return folder / f"{split}.parquet"
 
 
+def absent_path(folder: Path, split: str) -> Path:
+    """Return the file of a split's questions about absent things, which `data.absent_questions` adds."""
+    return folder / f"{split}-absent.parquet"
+
+
 def to_table(games: list[Game]) -> pa.Table:
     columns = {field: [getattr(game, field) for game in games] for field in Game._fields}
     columns["words"] = [[tokenize(question) for question in game.questions] for game in games]
@@ -81,6 +86,21 @@ def write_table(path: Path, games: Iterable[Game]) -> None:
 
 def read_table(path: Path) -> pa.Table:
     return _open(path).read()
+
+
+def read_oracle_table(folder: Path, split: str) -> pa.Table:
+    """Return what the Oracle learns from: a split's games, and its questions about absent things, if any."""
+    files = [split_path(folder, split)]
+    if absent_path(folder, split).exists():
+        files.append(absent_path(folder, split))
+    return pa.concat_tables([read_table(file) for file in files])
+
+
+def oracle_questions(folder: Path) -> tuple[str, ...]:
+    """Return each distinct question that the Oracle was trained on, the commonest first."""
+    counts = pc.value_counts(pc.list_flatten(read_oracle_table(folder, "train")["questions"]))
+    order = np.argsort(-counts.field("counts").to_numpy(), kind="stable")
+    return tuple(counts.field("values").take(order).to_pylist())
 
 
 def read_chunks(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:

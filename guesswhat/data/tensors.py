@@ -24,7 +24,7 @@ from torch.nn.functional import pad
 from guesswhat.data.features import Crops
 from guesswhat.data.ordinals import ENCODED_RANKS, rank_objects
 from guesswhat.data.records import ANSWERS, Dialogue
-from guesswhat.data.table import one_row_per_picture, read_table, split_path
+from guesswhat.data.table import one_row_per_picture, read_oracle_table, read_table, split_path
 from guesswhat.data.vocabulary import PAD, START, UNKNOWN, UNKNOWN_CATEGORY, YES, Vocabulary
 
 
@@ -118,6 +118,13 @@ class Games:
     def load(cls, folder: Path, split: str, vocabulary: Vocabulary, crops: Crops | None = None) -> Self:
         """Read one split from the folder of prepared games."""
         return cls.from_table(read_table(split_path(folder, split)), vocabulary, crops)
+
+    @classmethod
+    def load_for_oracle(
+        cls, folder: Path, split: str, vocabulary: Vocabulary, crops: Crops | None = None
+    ) -> Self:
+        """Read one split, followed by its questions about absent things if the project has any."""
+        return cls.from_table(read_oracle_table(folder, split), vocabulary, crops)
 
     @classmethod
     def from_table(cls, table: pa.Table, vocabulary: Vocabulary, crops: Crops | None = None) -> Self:

@@ -87,10 +87,11 @@ def _plays_of_each_game(method: MethodSettings, rl: RLSettings) -> int | None:
     """Return how often a whole run plays each training picture.
 
     In each epoch, a picture is played `method.plays` times at each temperature. The result is None if the
-    temperatures are unknown, because they come from a plug-in, which is the user's own code.
+    settings do not tell: if a plug-in chooses the temperatures or plays the games, or if `start_from` adds
+    further games.
     """
     taus = temperatures(method)
-    if not taus:
+    if not taus or "learner" in method.plugins or method.start_from:
         return None
     return rl_settings_of(method, rl).epochs * len(taus) * method.plays
 
@@ -108,10 +109,10 @@ def _resolved_settings(method: MethodSettings, rl: RLSettings, game: GameSetting
 
     The shared values are filled in, so an entry that only repeats a shared value does not seem to differ.
     """
-    settings = {"schedule": method.schedule} | method.arguments | asdict(method)
-    # `control_for` has no effect on training. The other three are nested, and are listed key by key instead.
-    for key in ("arguments", "control_for", "decoding", "rl"):
-        del settings[key]
+    # The keys under `decoding` and `rl` are added below, with the shared values filled in.
+    settings = {
+        key: value for key, value in method.by_key.items() if key.partition(".")[0] not in ("decoding", "rl")
+    }
     if method.oracle_noise is None:
         settings["oracle_noise"] = game.oracle_noise
     for key, value in asdict(rules_of(method, game).decoding).items():
@@ -167,8 +168,8 @@ def find_untempered_reruns(methods: Methods) -> list[str]:
 
 
 def _how_it_trains(method: MethodSettings) -> MethodSettings:
-    """Return the settings with `reseed` and `control_for` cleared, as neither changes the algorithm."""
-    return replace(method, reseed=0, control_for=None)
+    """Return the settings without the keys that do not change the algorithm."""
+    return replace(method, reseed=0, control_for=None, description=None)
 
 
 def _without_tempering(method: MethodSettings) -> MethodSettings:

@@ -11,17 +11,18 @@ from statistics import fmean
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from guesswhat.data.sampling import sample_of
 from guesswhat.data.table import read_chunks, split_path
 
 MOST_GAMES = 10_000
 
 
-def new_object_games(folder: Path) -> list[pa.Table]:
+def new_object_games(folder: Path, limit: int | None = None) -> list[pa.Table]:
     """Return a game for each training picture that has a new object, up to `MOST_GAMES` games in all.
 
     `folder` holds the prepared games. Each returned game is a copy of the picture's first game in the
     dataset, with a random new object as its target. The games come as several tables, one for each chunk in
-    which the training split is read.
+    which the training split is read. With a `limit`, they come as one table of at most so many games.
     """
     path = split_path(folder, "train")
     recorded_targets = _recorded_targets(path)
@@ -45,13 +46,15 @@ def new_object_games(folder: Path) -> list[pa.Table]:
         games_left -= len(new_targets)
         if games_left == 0:
             break
+    if chunks and limit:
+        return [sample_of(pa.concat_tables(chunks), limit)]
     return chunks
 
 
-def describe_new_objects(folder: Path) -> dict[str, float]:
+def describe_new_objects(folder: Path, limit: int | None = None) -> dict[str, float]:
     """Return how many games about new objects there are, and the percentage that a random guess wins."""
     object_counts: list[int] = []
-    for chunk in new_object_games(folder):
+    for chunk in new_object_games(folder, limit):
         object_counts += pc.list_value_length(chunk["objects"]).to_pylist()
     if not object_counts:
         return {}

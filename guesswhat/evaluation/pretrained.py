@@ -3,6 +3,7 @@
 No game is played here. Each model is only asked to predict its part of the dataset's dialogues.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,12 +24,13 @@ from guesswhat.training.supervised import measure
 def describe_pretraining(scorer: Scorer, team: QGenTeam) -> dict[str, Any]:
     """Return the fields of `Results` (storage/results.py) about the pretrained models and the data."""
     recipe = team.features.recipe  # how the image features were made
+    on_all_games = replace(scorer, limit=None)  # `evaluate.games` limits only the games that are played
     return {
-        "models": score_models(scorer, team),
+        "models": score_models(on_all_games, team),
         "backbone": recipe["backbone"],
         "detector": {key: value for key, value in recipe.items() if key in ("detector", "knows_coco")},
-        "confusion": oracle_confusion(scorer, team),
-        "new_objects": describe_new_objects(scorer.games),
+        "confusion": oracle_confusion(on_all_games, team),
+        "new_objects": describe_new_objects(scorer.games, scorer.limit),
     }
 
 

@@ -18,8 +18,9 @@ import pyarrow as pa
 import torch
 
 from guesswhat.data.features import Crops
+from guesswhat.data.sampling import read_sample_chunks
 from guesswhat.data.sources.layouts import played_game_as_json
-from guesswhat.data.table import read_chunks, split_path
+from guesswhat.data.table import split_path
 from guesswhat.data.tensors import Games
 from guesswhat.data.vocabulary import PAD, Vocabulary
 from guesswhat.evaluation.idle import count_idle
@@ -69,24 +70,24 @@ class Scorer:
     vocabulary: Vocabulary
     seed: int  # for the Oracle's noise, and for any random choices of the players
     crops: Crops | None = None  # the image features of the objects, if the players see them
+    limit: int | None = None  # how many games of a split are played, chosen by sampling.py; None for all
 
-    def chunks(self, split: str, limit: int | None = None) -> Iterator[Chunk]:
-        """Yield the games of a split, a few thousand at a time. `limit` stops after so many games in all."""
-        for table in read_chunks(split_path(self.games, split)):
-            if limit is not None and limit <= len(table):
-                yield self._chunk(table.take(np.arange(limit)))
-                return
-            yield self._chunk(table)
-            if limit is not None:
-                limit -= len(table)
+    def chunks(self, split: str, round_name: str = "") -> Iterator[Chunk]:
+        """Yield the games of a split, a few thousand at a time. `round_name` goes into the chunks' names."""
+        for number, table in enumerate(read_sample_chunks(split_path(self.games, split), self.limit)):
+            yield self._chunk(table, name=f"{split}{round_name}-{number}")
 
-    def _chunk(self, table: pa.Table) -> Chunk:
-        return Chunk(table, Games.from_table(table, self.vocabulary, self.crops), self.vocabulary, self.seed)
+    def _chunk(self, table: pa.Table, name: str = "") -> Chunk:
+        tensors = Games.from_table(table, self.vocabulary, self.crops)
+        return Chunk(table, tensors, self.vocabulary, self.seed, name)
 
-    def play(self, team: Team, split: str, limit: int | None = None) -> Iterator[PlayedChunk]:
-        """Have the team play a split. A player that draws random numbers draws the same ones each time."""
+    def play(self, team: Team, split: str, round_name: str = "") -> Iterator[PlayedChunk]:
+        """Have the team play a split. A player that draws random numbers draws the same ones each time.
+
+        If a scoring plays a split several times, each further round needs a `round_name` of its own.
+        """
         seed_globals(self.seed)
-        for chunk in self.chunks(split, limit):
+        for chunk in self.chunks(split, round_name):
             yield team.play(chunk)
 
     def score(
@@ -113,10 +114,13 @@ class Scorer:
             run = self._add_scores_of_qgen(run, team)
         if other_oracle:
             with_other_oracle = replace(team, oracle=other_oracle)
-            run = replace(run, other_oracle_success=_success(self.play(with_other_oracle, "test")))
+            success = _success(self.play(with_other_oracle, "test", round_name="-other-oracle"))
+            run = replace(run, other_oracle_success=success)
         for level in noise_levels:
             with_noise = replace(team, rules=replace(team.rules, oracle_noise=level))
-            run.at_noise.append([level, _success(self.play(with_noise, "test"))])
+            run.at_noise.append(
+                [level, _success(self.play(with_noise, "test", round_name=f"-noise-{level}"))]
+            )
         log.info("Scored %s-%d: %.2f%% on validation", name, self.seed, run.valid_success)
         return run
 
@@ -129,7 +133,7 @@ class Scorer:
         run = replace(run, sampled_success=sampled_success)
 
         # These games are on training pictures, about objects that no training game has as its target.
-        new_objects = [self._chunk(table) for table in new_object_games(self.games)]
+        new_objects = [self._chunk(table) for table in new_object_games(self.games, self.limit)]
         if new_objects:
             run = replace(
                 run,

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import torch
@@ -27,14 +28,16 @@ from guesswhat.game.fast.choice import new_engine
 from guesswhat.game.functions import FunctionGuesser, FunctionQuestioner
 from guesswhat.game.noise import mix
 from guesswhat.game.players import LearnedOracle, Players
-from guesswhat.game.rollout import Dialogues, Sampler
+from guesswhat.game.rollout import Dialogues, Sampler, stopping_rule
 from guesswhat.game.text import TextOracle
 from guesswhat.game.views import Ask, QuestionerView
 from guesswhat.models.beam_search import Search
 from guesswhat.models.guesser import Guesser
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.qgen import QGen
+from guesswhat.models.seeding import seed_globals
 from guesswhat.models.tape_reader import taped
+from guesswhat.storage.checkpoints import Checkpoints
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Chunk:
     tensors: Games  # the same games as tensors
     vocabulary: Vocabulary
     seed: int  # with a game's id, this decides which answers a noisy Oracle flips
+    name: str = ""  # tells the chunks of one scoring apart, also where the same games are played again
 
     @cached_property
     def games(self) -> list[Game]:
@@ -134,6 +138,13 @@ class QGenTeam(Team):
         return Batch.of(chunk.tensors, self.features, self.device, chunk.seed)
 
 
+class EarlyStop(NamedTuple):
+    """Ends a dialogue once `guesser` gives one object the probability `stop_at`."""
+
+    guesser: Guesser
+    stop_at: float
+
+
 @dataclass(frozen=True)
 class TextTeam(Team):
     """An `ask` and a `guess` function (see game/views.py). They play on the CPU, in batches of games."""
@@ -144,49 +155,71 @@ class TextTeam(Team):
     batch_size: int
     open_picture: Callable[[Picture], Image.Image]
     detections: Mapping[int, Sequence[Detection]]  # those that `ask` is shown, by the picture's id
+    oracle_questions: Sequence[str] = ()  # those that the Oracle was trained on, which `ask` is shown
+    early_stop: EarlyStop | None = None
+    # Where each finished batch is saved, so that `ask` need not be asked for it again after an interruption.
+    checkpoints: Checkpoints | None = None
 
     def play(self, chunk: Chunk) -> PlayedChunk:
         """Play the batches one after the other, and join what happened in them."""
-        questions = []
-        answers = []
-        guesses: list[int] = []
-        written: list[Dialogue] = []
-        cut_turns = 0
+        checkpoints = self.checkpoints or Checkpoints()
+        batches = []
         for start in range(0, len(chunk.games), self.batch_size):
-            rows = slice(start, start + self.batch_size)
-            questioner, loop = self._play_dialogues(chunk, rows)
-            questions.append(loop.questions)
-            answers.append(loop.answers)
-            guesses += self.guesser(chunk.games[rows], questioner.dialogues)
-            written += questioner.dialogues
-            cut_turns += questioner.cut_turns
+            name = f"{chunk.name}-{start}"
+            batch = checkpoints.load(name)
+            if batch is None:
+                batch = self._play_batch(chunk, slice(start, start + self.batch_size))
+                checkpoints.save(name, batch)
+            batches.append(batch)
+
+        written: list[Dialogue] = []
+        for batch in batches:  # a checkpoint gives each turn back as a list, and not as a tuple
+            written += [[(question, answer) for question, answer in turns] for turns in batch["dialogues"]]
         return PlayedChunk(
             chunk,
-            questions=torch.cat(questions),
-            answers=torch.cat(answers),
-            guesses=torch.tensor(guesses),
+            questions=torch.cat([batch["questions"] for batch in batches]),
+            answers=torch.cat([batch["answers"] for batch in batches]),
+            guesses=torch.cat([batch["guesses"] for batch in batches]),
             written=written,
-            cut_turns=cut_turns,
+            cut_turns=sum(batch["cut_turns"] for batch in batches),
         )
 
-    def _play_dialogues(self, chunk: Chunk, rows: slice) -> tuple[FunctionQuestioner, Dialogues]:
-        """Run the game loop on these rows of the chunk, until all their dialogues have ended."""
+    def _play_batch(self, chunk: Chunk, rows: slice) -> dict[str, Any]:
+        """Play these rows of the chunk to their end, and return what happened."""
         games = chunk.games[rows]
+        noise_seeds = mix(chunk.tensors.ids[rows], chunk.seed)
+        # Each batch has its own seed, so that a function which samples does the same in a resumed scoring.
+        seed_globals(int(noise_seeds[0]))
+
         initial_views = [self._initial_view(game.picture) for game in games]
         game_ids = [game.id for game in games]
         questioner = FunctionQuestioner(self.ask, chunk.vocabulary, self.rules, initial_views, game_ids)
+        objects = chunk.tensors.objects_with_crops(rows)
         oracle = self.answerer()
-        oracle.begin(chunk.tensors.objects_with_crops(rows), chunk.tensors.targets[rows])
-        loop = Dialogues(questioner, questioner.rules, noise_seeds=mix(chunk.tensors.ids[rows], chunk.seed))
+        oracle.begin(objects, chunk.tensors.targets[rows])
+        is_sure = None
+        if self.early_stop:
+            is_sure = stopping_rule(self.early_stop.guesser, objects, self.early_stop.stop_at)
+        loop = Dialogues(questioner, questioner.rules, is_sure, noise_seeds)
         loop.finish(oracle)
         # The loop hands the questioner each answer before the next question, so the last answer is still due.
-        questioner.record(loop.answers[:, -1])
-        return questioner, loop
+        questioner.record(loop.answers[:, loop.turn - 1])
+        return {
+            "questions": loop.questions,
+            "answers": loop.answers,
+            "guesses": torch.tensor(self.guesser(games, questioner.dialogues)),
+            "dialogues": questioner.dialogues,
+            "cut_turns": questioner.cut_turns,
+        }
 
     def _initial_view(self, picture: Picture) -> QuestionerView:
         """Return what `ask` is shown of a game before its first question."""
-        detections = self.detections.get(picture.id, ())
-        return QuestionerView([], partial(self.open_picture, picture), detections=detections)
+        return QuestionerView(
+            dialogue=[],
+            picture=partial(self.open_picture, picture),
+            detections=self.detections.get(picture.id, ()),
+            oracle_questions=self.oracle_questions,
+        )
 
     def wins_after_each_turn(self, played: PlayedChunk) -> list[int]:
         games = played.chunk.games

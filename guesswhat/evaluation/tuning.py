@@ -4,7 +4,8 @@ An *entry* is one item of `methods` in params.yaml. A *trial* is an entry with o
 hyperparameters in the section `tune`. Every entry gets the same number of trials, so no method is favoured.
 
 A trial always sets a learning rate. Some entries have a second setting to tune: the highest temperature at
-which a tempered method samples its words, or the weight of an entropy bonus.
+which a tempered method samples its words, the weight of an entropy bonus, or any key that `tune.search`
+names for the entry.
 """
 
 from collections.abc import Mapping
@@ -27,8 +28,8 @@ from guesswhat.evaluation.controls import find_reruns, find_untempered_reruns
 from guesswhat.storage.keys.current import settings_hash
 from guesswhat.storage.keys.job import Job
 
-# The display name of each second setting, by its key in the section `tune`.
-SECOND_SETTINGS = {"tau": "highest temperature", "entropy_bonus": "entropy weight"}
+# The display names of the two second settings that the section `tune` has a list for.
+_SECOND_SETTINGS = {"tau": "highest temperature", "entropy_bonus": "entropy weight"}
 
 
 class Trial(NamedTuple):
@@ -43,7 +44,7 @@ class Trial(NamedTuple):
         """The trial's name as a method: `single--0_001--1_5` for learning rate 0.001 and temperature 1.5."""
         parts = [self.entry]
         for value in (self.learning_rate, self.second_value):
-            if value:
+            if value is not None:
                 parts.append(repr(value).replace(".", "_").replace("+", ""))
         return "--".join(parts)
 
@@ -53,6 +54,7 @@ class Tuning(NamedTuple):
 
     record: Tuned  # what `guesswhat tune` wrote into params.yaml
     rate_key: str  # the learning rate that was tuned: `lr` or `guesser_lr`
+    searched_key: str | None  # the key that `tune.search` names for the entry, if any
     choice: str  # the entry's present values, in words
     holds: bool  # whether the settings, the code and the data are still those that it was tuned with
     # Whether a seed of the trials is now among the study's `seeds`. The entry was chosen for doing well with
@@ -60,14 +62,34 @@ class Tuning(NamedTuple):
     shares_seeds: bool
 
 
-def second_setting(params: Params, entry: str) -> str | None:
-    """Return the key in `tune` of the entry's second setting, or None if only its learning rate is tuned."""
+class SecondSetting(NamedTuple):
+    """What is tuned for an entry beside its learning rate."""
+
+    key: str  # `tau`, `entropy_bonus`, or a dotted key of the entry, such as `rl.guesser_lr`
+    title: str  # what people are shown
+    values: list[Any]
+    listed_at: str  # the dotted key of `values` in params.yaml
+
+
+def searched_key(params: Params, entry: str) -> str | None:
+    """Return the key that `tune.search` names for the entry, if it names one."""
+    return next(iter((params.tune.search or {}).get(entry, ())), None)
+
+
+def second_setting(params: Params, entry: str) -> SecondSetting | None:
+    """Return the entry's second setting, or None if only its learning rate is tuned."""
+    key = searched_key(params, entry)
+    if key:
+        assert params.tune.search
+        return SecondSetting(key, key, params.tune.search[entry][key], f"tune.search.{entry}.{key}")
     method = params.methods[entry]
     if method.entropy_bonus:
-        return "entropy_bonus"
-    if params.rl.tempering and max(temperatures(method), default=1) > 1:
-        return "tau"
-    return None
+        key = "entropy_bonus"
+    elif params.rl.tempering and max(temperatures(method), default=1) > 1:
+        key = "tau"
+    else:
+        return None
+    return SecondSetting(key, _SECOND_SETTINGS[key], getattr(params.tune, key), f"tune.{key}")
 
 
 def rate_key(params: Params, entry: str) -> str:
@@ -95,11 +117,11 @@ def trials_of(params: Params, entry: str) -> list[Trial]:
     An entry with no second setting spends the same number of trials on finer steps of the learning rate.
     """
     grid = params.tune
-    second_key = second_setting(params, entry)
-    if second_key:
-        points = product(sorted(grid.lr), sorted(getattr(grid, second_key)))
+    second = second_setting(params, entry)
+    if second:
+        points = product(sorted(grid.lr), sorted(second.values))
         return [Trial(entry, learning_rate, value) for learning_rate, value in points]
-    # An entry with a second setting has len(lr) * len(tau) trials, since both second settings must list
+    # An entry with a second setting has len(lr) * len(tau) trials, since all second settings must list
     # equally many values. Spread as many learning rates over the grid's range, evenly on a log scale.
     learning_rates = grid.lr
     if len(grid.tau) > 1:
@@ -125,11 +147,14 @@ def edges(best: Trial, trials: list[Trial]) -> dict[str, str]:
 
 
 def second_setting_values(params: Params, trial: Trial) -> dict[str, Any]:
-    """Return the keys and values of params.yaml that give an entry the trial's second setting."""
+    """Return the dotted keys and the values that give an entry the trial's second setting."""
     method = params.methods[trial.entry]
     value = trial.second_value
     if value is None:
         return {}
+    key = searched_key(params, trial.entry)
+    if key:
+        return {key: value}
     if method.entropy_bonus:
         return {"entropy_bonus": value}
 
@@ -151,9 +176,9 @@ def describe_trial(params: Params, trial: Trial) -> str:
     """Return the trial's values in words, such as "rate 0.001, highest temperature 1.5"."""
     rate_name = "rate" if rate_key(params, trial.entry) == "lr" else "the Guesser's rate"
     description = f"{rate_name} {trial.learning_rate:g}"
-    second_key = second_setting(params, trial.entry)
-    if second_key:
-        description += f", {SECOND_SETTINGS[second_key]} {trial.second_value:g}"
+    second = second_setting(params, trial.entry)
+    if second and trial.second_value is not None:
+        description += f", {second.title} {trial.second_value:g}"
     return description
 
 
@@ -170,6 +195,7 @@ def tuning_of(params: Params, inputs: Mapping[str, str] | None = None) -> dict[s
             tunings[entry] = Tuning(
                 record=records[entry],
                 rate_key=rate_key(params, entry),
+                searched_key=searched_key(params, entry),
                 choice=describe_trial(params, _present_values(params, entry)),
                 holds=_still_holds(params, entry, records[entry], inputs),
                 shares_seeds=bool(set(records[entry].seeds) & set(params.seeds)),
@@ -181,6 +207,10 @@ def _present_values(params: Params, entry: str) -> Trial:
     """Return the values that the entry has now, in the form of a trial."""
     method = params.methods[entry]
     learning_rate = getattr(rl_settings_of(method, params.rl), rate_key(params, entry))
+    key = searched_key(params, entry)
+    if key:
+        value = method.by_key.get(key)
+        return Trial(entry, learning_rate, value if isinstance(value, int | float) else None)
     if not second_setting(params, entry):
         return Trial(entry, learning_rate)
     return Trial(entry, learning_rate, method.entropy_bonus or max(temperatures(method)))

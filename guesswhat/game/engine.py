@@ -17,12 +17,13 @@ from typing import Protocol
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from guesswhat.config.settings import GameSettings
 from guesswhat.data.vocabulary import MARK, PAD
 from guesswhat.game.batch import Batch
 from guesswhat.game.players import Answerer, LearnedOracle, Players, QGenQuestioner, Questioner
-from guesswhat.game.rollout import Logits, LogProbs, Rollout, Sampler, rollout
+from guesswhat.game.rollout import Logits, LogProbs, Rollout, Sampler, WordScores, rollout
 from guesswhat.game.search import BeamDecoder, Greedy
 from guesswhat.models.beam_search import Search
 from guesswhat.models.qgen import NEVER, QGen
@@ -33,8 +34,21 @@ EVALUATION_BATCH = 512  # the number of games that are played at once outside tr
 class TrainableQuestioner(Questioner, Protocol):
     """A `Questioner` (see players.py) that can give differentiable log-probabilities of its own words."""
 
-    def score(self) -> tuple[Tensor, Tensor, Logits | None]:
+    def score(self) -> WordScores:
         """Return the log-probabilities and entropies, shaped like `self.words`, and the logits if kept."""
+
+    def states(self) -> Tensor:
+        """Return the encoder's h before each call of `ask`, as [all games, calls, hidden]."""
+
+
+def log_probs_of(decoder: TrainableQuestioner, guess_log_probs: Tensor) -> LogProbs:
+    """Gather what training needs to know about the games that this decoder has just played."""
+    scores = decoder.score()
+    states = decoder.states()
+    is_played = decoder.words[:, :, :1] != PAD  # [games, turns, 1]
+    missing_turns = is_played.shape[1] - states.shape[1]  # if every dialogue ended early
+    states = pad(states, (0, 0, 0, missing_turns)) * is_played
+    return LogProbs(scores.log_probs, guess_log_probs, scores.entropies, scores.logits, states)
 
 
 class Engine:
@@ -72,8 +86,7 @@ class Engine:
             played, guess_log_probs = rollout(
                 decoder, self.oracle, self.players.guesser, batch, rules=self.rules, sampler=sampler
             )
-        word_log_probs, entropies, logits = decoder.score()
-        return played, LogProbs(word_log_probs, guess_log_probs, entropies, logits)
+        return played, log_probs_of(decoder, guess_log_probs)
 
     @torch.no_grad()
     def play(self, batch: Batch, sampler: Sampler | None = None) -> Rollout:
@@ -143,9 +156,12 @@ class Decoder(QGenQuestioner):
         self.log_probs = features.new_zeros(self.words.shape)
         self.entropies = features.new_zeros(self.words.shape)
         self.kept_logits: list[Logits] = []
+        self.states_by_turn: list[Tensor] = []
 
     def ask(self, games: Tensor, going: Tensor, turn: int) -> Tensor:
         """Return a question [rows, max_words] for each of `games`, in reading order. `going` is unused."""
+        encoder_h, _ = self.memory
+        self.states_by_turn.append(encoder_h.detach())
         direction = turn % self.qgen.directions
         writing = games  # the games whose question is unfinished
         # The draft is QGen's state within a question: a tuple of tensors, with a row for each writing game.
@@ -165,7 +181,7 @@ class Decoder(QGenQuestioner):
             draft = self.qgen.add_word(draft, word, self.features[writing], direction, draw_for_helper)
         return self.qgen.reorder(self.words[games, turn, : self.max_words], direction)
 
-    def score(self) -> tuple[Tensor, Tensor, Logits | None]:
+    def score(self) -> WordScores:
         """Return the log-probabilities and entropies, shaped like `self.words`, and the logits if kept."""
         logits = None
         if self.kept_logits:
@@ -173,7 +189,10 @@ class Decoder(QGenQuestioner):
                 values=torch.cat([step.values for step in self.kept_logits]),
                 places=torch.cat([step.places for step in self.kept_logits]),
             )
-        return self.log_probs, self.entropies, logits
+        return WordScores(self.log_probs, self.entropies, logits)
+
+    def states(self) -> Tensor:
+        return torch.stack(self.states_by_turn, 1)
 
     def _draw(self, games: Tensor, turn: int, position: int, logits: Tensor) -> Tensor:
         """Return a word for each of `games`, and record the word, its log-probability and the entropy."""

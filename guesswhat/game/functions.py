@@ -7,7 +7,7 @@ so a function that changes them cannot alter the game.
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -60,8 +60,8 @@ class FunctionQuestioner(TextQuestioner):
         if dialogue:
             last_question, _ = dialogue[-1]
             unknown_words = self.vocabulary.unknown_words(last_question)
-        return QuestionerView(
-            list(dialogue), opening.picture, unknown_words=unknown_words, detections=copy(opening.detections)
+        return replace(
+            opening, dialogue=list(dialogue), unknown_words=unknown_words, detections=copy(opening.detections)
         )
 
 

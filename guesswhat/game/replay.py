@@ -1,8 +1,12 @@
 """Play games whose words are given in advance, to find the probabilities that some models give to them.
 
-`rescore` runs the ordinary game loop of rollout.py, with a sampler that repeats the stored words and an
-Oracle that repeats the stored answers. Training's KL penalty uses it to compare QGen (the question generator)
-with the pretrained QGen, and fast/choice.py uses it to check the fast engine against the plain one.
+Both functions here run the ordinary game loop of rollout.py, with a sampler that repeats the stored words and
+an Oracle that repeats the stored answers.
+
+- `rescore` calls the models' own methods. Training's KL penalty uses it to compare QGen (the question
+  generator) with the pretrained QGen, and fast/choice.py uses it to check the fast engine.
+- `rescore_words` uses an engine, which may be the fast one, and leaves the Guesser out. A learner such as PPO
+  uses it for each further pass over a batch.
 """
 
 from dataclasses import dataclass
@@ -14,9 +18,9 @@ from guesswhat.config.settings import GameSettings
 from guesswhat.data.tensors import Objects
 from guesswhat.data.vocabulary import NA, YES
 from guesswhat.game.batch import Batch
-from guesswhat.game.engine import Decoder
+from guesswhat.game.engine import Decoder, Engine, log_probs_of
 from guesswhat.game.players import Players
-from guesswhat.game.rollout import LogProbs, Rollout, Sampler, rollout
+from guesswhat.game.rollout import Dialogues, LogProbs, Rollout, Sampler, WordScores, rollout
 
 
 def rescore(players: Players, batch: Batch, stored: Rollout, keep_logits: bool = False) -> LogProbs:
@@ -27,8 +31,16 @@ def rescore(players: Players, batch: Batch, stored: Rollout, keep_logits: bool =
     decoder = Decoder(players.qgen, batch.features, rules, sampler, keep_logits)
     oracle = _StoredAnswers(stored.answers)
     _, guess_log_probs = rollout(decoder, oracle, players.guesser, batch, rules=rules, sampler=sampler)
-    word_log_probs, entropies, logits = decoder.score()
-    return LogProbs(word_log_probs, guess_log_probs, entropies, logits)
+    return log_probs_of(decoder, guess_log_probs)
+
+
+def rescore_words(engine: Engine, batch: Batch, stored: Rollout, keep_logits: bool = False) -> WordScores:
+    """Return the log-probabilities that the engine's QGen now gives to the words of a stored rollout."""
+    sampler = Replay(stored.words, stored.guesses)
+    with engine.running():
+        decoder = engine.decoder(batch.features, sampler, learn=True, keep_logits=keep_logits)
+        Dialogues(decoder, engine.rules).finish(_StoredAnswers(stored.answers))
+    return decoder.score()
 
 
 @dataclass

@@ -90,7 +90,7 @@ class Reward:
         self.vocabulary = vocabulary
         if method.reward:
             # The user's function, with the method's extra arguments filled in.
-            self._plugin = bind_arguments(method.reward, method.arguments)
+            self._plugin = bind_arguments(method.reward, method.arguments_for(method.reward))
             self._vocabulary_for_plugin = copy.deepcopy(vocabulary)  # so that it cannot alter the real one
 
     @torch.no_grad()

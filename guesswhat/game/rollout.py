@@ -53,13 +53,24 @@ class Logits(NamedTuple):
     places: Tensor  # [rows]: the index of each row's word in Rollout.words.flatten()
 
 
+class WordScores(NamedTuple):
+    """What QGen's present weights make of the words of some dialogues. All fields are differentiable."""
+
+    log_probs: Tensor  # shaped like Rollout.words; 0 on padding
+    entropies: Tensor  # of the same shape: the entropy of QGen's distribution at each word, in nats
+    logits: Logits | None  # None unless they were asked for, since they take much memory
+
+
 class LogProbs(NamedTuple):
-    """The log-probabilities of a rollout's actions, before any temperature. All are differentiable."""
+    """The differentiable log-probabilities of a rollout's actions, before any temperature."""
 
     words: Tensor  # shaped like Rollout.words; 0 on padding
     guesses: Tensor  # [games]
     entropies: Tensor  # shaped like `words`: the entropy of QGen's distribution at each word, in nats
     logits: Logits | None = None  # None unless the engine was asked to `keep_logits`
+    # [games, turns, hidden]: the h of QGen's encoder before each turn, and zeros after a dialogue's end.
+    # This field alone has no gradient.
+    states: Tensor | None = None
 
 
 class Sampler(Protocol):

@@ -53,7 +53,7 @@ class TextOracle(LearnedOracle):
 class TextQuestioner:
     """The game loop's `Questioner` for questions that are written as text. A subclass defines `write`.
 
-    No-repeat decoding and early stopping (`rules.decoding`) are for QGen, the question generator, and so is
+    The game's `rules.decoding` are for QGen, the question generator, and so is its limit of
     `rules.max_words`. `self.rules` therefore drops them, and allows the longest question that can be encoded.
     """
 

@@ -23,6 +23,8 @@ class QuestionerView:
     unknown_words: list[str] = field(default_factory=list, kw_only=True)
     # What an object detector found in the picture. It is empty unless the player is given detections.
     detections: Sequence[Detection] = field(default=(), kw_only=True, repr=False)
+    # Each distinct question that the Oracle was trained on, the commonest first. A prompt can show some.
+    oracle_questions: Sequence[str] = field(default=(), kw_only=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

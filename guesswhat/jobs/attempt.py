@@ -266,7 +266,7 @@ def _state_of(file: str) -> _FileState:
 
 
 def _hash_users_files(files: UsersFiles) -> str:
-    """Return the hash of the user's own weights, pictures or games, to which a setting points."""
+    """Return the hash of the user's own weights, pictures, games or dialogues, to which a setting points."""
     from guesswhat.data.sources.coco_export import Export  # these two imports are slow
     from guesswhat.data.sources.fingerprints import Fingerprints
 
@@ -274,7 +274,7 @@ def _hash_users_files(files: UsersFiles) -> str:
     path = paths.path_in_users_project(files.path)
     # `Fingerprints` caches the hashes on disk, so that unchanged files are not read again.
     with Fingerprints(paths.path_in_users_project(paths.HASHES)) as fingerprints:
-        if files.what == "weights":
+        if files.what in ("weights", "dialogues"):
             return fingerprints.of_file(path)
         # An *export* is a folder of pictures with their annotations in COCO's format.
         if files.what == "pictures":

@@ -24,6 +24,7 @@ from guesswhat.config.schema import nearest
 from guesswhat.config.yamlfile import read_yaml
 from guesswhat.jobs import dvc, sbatch, status
 from guesswhat.jobs.make import make
+from guesswhat.jobs.requests import forecast_requests
 from guesswhat.jobs.stage import write_fingerprints
 from guesswhat.jobs.survey import Survey
 from guesswhat.storage.keys import workspace
@@ -93,7 +94,7 @@ def run(params: Params, targets: Sequence[str], at_once: int | None, force: bool
 
     # 2. Find out which jobs are not done, and tell the user.
     survey = _survey(params, selection.jobs)
-    for line in status.forecast(survey):
+    for line in [*status.forecast(survey), *forecast_requests(survey)]:
         click.echo(line)
     has_stale_stages = bool(stale_stages.keys() - _ALWAYS_STALE)
     has_work = force or bool(_outdated_in_workspace(survey)) or has_stale_stages

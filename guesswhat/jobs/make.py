@@ -24,7 +24,7 @@ from guesswhat.jobs.attempt import Attempt, work_on
 from guesswhat.jobs.survey import JobProgress, Survey
 from guesswhat.storage.formats import DiskFull
 from guesswhat.storage.keys import workspace
-from guesswhat.storage.keys.job import ON_PICTURES, PREPARE, Job, all_jobs
+from guesswhat.storage.keys.job import PREPARE, Job, all_jobs
 from guesswhat.storage.store import TUNING
 
 if TYPE_CHECKING:
@@ -226,7 +226,7 @@ class _Scheduler:
         attempt.failure_file.unlink(missing_ok=True)
 
         # A job that the settings switch off only writes a placeholder. It has no inputs, and reads no files.
-        reads_raw_files = attempt.inputs and attempt.job in (PREPARE, *ON_PICTURES)
+        reads_raw_files = attempt.inputs and (attempt.job == PREPARE or attempt.job.is_on_pictures)
         if self.survey.params.downloads and reads_raw_files:
             from guesswhat.data.sources.refetch import restore_downloads  # slow to import
 

@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 from guesswhat.config.params import Params
 from guesswhat.config.settings import PretrainSettings, rl_settings_of, temperatures
 from guesswhat.storage.formats import read_json
-from guesswhat.storage.keys.job import ON_PICTURES, Job
+from guesswhat.storage.keys.job import Job
 
 CUDA_CONTEXT_BYTES = 800_000_000  # what each process takes for its CUDA context and CUDA's libraries
 MAX_JOBS_PER_GPU = 4  # however small the jobs are, unless the user sets a limit with `--jobs`
@@ -60,9 +60,9 @@ class Counts(NamedTuple):
 
 def gpu_bytes(job: Job, params: Params, counts: Counts) -> int:
     """Return the bytes of the job's tensors at their peak. Its process takes `CUDA_CONTEXT_BYTES` more."""
-    if job.kind == "learn":  # it trains the planner (models/planner.py), which is small and stays on the CPU
+    if job.script in ("learn", "dialogues"):  # the planner and other questioners stay on the CPU
         return 0
-    if job in ON_PICTURES:  # these jobs run the image network or the object detector
+    if job.is_on_pictures:  # these jobs run the image network or the object detector
         return _IMAGE_NETWORK_WEIGHT_BYTES + params.features.batch_size * _ACTIVATION_BYTES_PER_PICTURE
 
     estimate = _FloatEstimate(params, counts)
@@ -70,6 +70,8 @@ def gpu_bytes(job: Job, params: Params, counts: Counts) -> int:
         floats = estimate.rl_run(job.method)
     elif job.is_scoring:
         floats = estimate.scoring()
+    elif job.kind == "start":
+        floats = estimate.pretraining(params.qgen)
     else:
         floats = estimate.pretraining(params.pretraining(job.kind, job.seed))
     return round(_BYTES_PER_FLOAT * _ALLOCATOR_FACTOR * floats)

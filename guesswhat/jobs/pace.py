@@ -32,6 +32,9 @@ _RELATIVE_COST = {
     "features": 45,
     "learn": 55,
     "questioner": 20,
+    "start_planner": 55,
+    "dialogues": 30,
+    "start": 3,
     "score": 8,
     "supervised": 5,
 }

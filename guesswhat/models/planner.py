@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor
 
+from guesswhat.config.settings import DecodingSettings
 from guesswhat.data.detections import Detection
 from guesswhat.data.records import ANSWERS, Dialogue
 from guesswhat.data.tensors import Objects, box_vector, with_ordinals
@@ -190,8 +191,8 @@ class Planner:
         logits = self.guesser.answer_logits(self._encoded_questions, boxes[present], categories[present])
         return Candidates(logits.softmax(1), present)
 
-    def save(self, folder: Path) -> None:
-        save_model(self.guesser, self.vocabulary, folder)
+    def save(self, folder: Path, decoding: DecodingSettings | None = None) -> None:
+        save_model(self.guesser, self.vocabulary, folder, decoding)
         tensors = {"questions": self.questions} | self.scenes._asdict()
         write_tensors(folder / PLANNER_FILE, "planner", tensors, {})
 

@@ -101,7 +101,9 @@ def read_settings(path: Path) -> dict[str, Any]:
 def load_decoding(qgen: Path, guesser: Path) -> DecodingSettings:
     """Return the decoding rules that were saved with the QGen and the Guesser in these two folders."""
     qgen_settings = read_header(qgen / "qgen.safetensors", "model")["settings"]
-    guesser_settings = read_header(guesser / "guesser.safetensors", "model")["settings"]
-    return DecodingSettings(
-        no_repeats=qgen_settings.get("no_repeats", False), stop_at=guesser_settings.get("stop_at")
-    )
+    return DecodingSettings(no_repeats=qgen_settings.get("no_repeats", False), stop_at=load_stop_at(guesser))
+
+
+def load_stop_at(guesser: Path) -> float | None:
+    """Return the `stop_at` that was saved with the Guesser in this folder."""
+    return read_header(guesser / "guesser.safetensors", "model")["settings"].get("stop_at")

@@ -97,7 +97,7 @@ def oracles_table(study: Study, evidence: Evidence) -> Table:
             cell(fmean(run.success for run in runs)),
             cell(mean([run.other_oracle_success for run in runs])),
         ]
-        if method == SUPERVISED:
+        if method == SUPERVISED or runs[0].other_oracle_success is None:
             table.append([*row, "", "", "", ""])
             continue
         baseline = SUPERVISED

@@ -70,6 +70,9 @@ _FILES_IN_FOLDERS = {
     "private/tables/samples.csv",
     "samples/README.md",
 }
+# A value that a method's learner has logged gets a plot, whose name is this prefix and the value's name.
+LOGGED_PREFIX = "logged-"
+_LOGGED_PLOT = re.compile(rf"plots/{LOGGED_PREFIX}\w+\.(png|pdf)")
 _SAMPLE = re.compile(r"(private/)?samples/(?P<game>-?\d+)\.(jpg|tex)")  # a sample game's picture or dialogues
 # A file is written with this suffix after its name, and then renamed. A killed run can leave one behind.
 _SCRATCH = ".tmp"
@@ -108,7 +111,7 @@ def _is_report_file(file: Path, reports: Path) -> bool:
     name = file.relative_to(reports).as_posix().removesuffix(_SCRATCH)
     sample = _SAMPLE.fullmatch(name)
     if not sample:
-        return name in _FILES_IN_FOLDERS
+        return name in _FILES_IN_FOLDERS or bool(_LOGGED_PLOT.fullmatch(name))
     # A sample's files are named by its game's id, but a user's photo may be named by a number too. So the
     # name is not enough: the file must be half written, or the .tex file of that name must have the LaTeX
     # label that the report gives it, or samples.md must show the picture. The .tex file is written before the

@@ -12,11 +12,10 @@ with a row), `papers` (the paper's four) and `questioners` (players that need no
 
 import json
 from collections import Counter, defaultdict
-from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
-from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, MethodSettings, PluginSettings
+from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, PluginSettings
 from guesswhat.report.cells import Table
 from guesswhat.report.study import Study
 from guesswhat.storage.results import left_out_sentence
@@ -78,40 +77,29 @@ def _changed_settings(study: Study, name: str) -> dict[str, Any]:
         settings = {"ask": questioner.ask} | questioner.arguments
         if name in study.given_detections:
             settings["detections"] = True
+        if questioner.decoding and questioner.decoding.stop_at:
+            settings["decoding.stop_at"] = questioner.decoding.stop_at
         return settings
     if name not in study.methods:
         return {}
     # A method that the paper lacks is compared with the defaults that all methods share. `PluginSettings`
     # serves for those, because it adds no temperature settings of its own.
     defaults = PluginSettings(schedule="")
-    usual = _flattened(PAPER_METHODS.get(name, defaults))
-    return {key: value for key, value in _flattened(study.methods[name]).items() if value != usual.get(key)}
-
-
-def _flattened(method: MethodSettings) -> dict[str, Any]:
-    """Return the settings that decide how a method trains, by dotted keys such as `rl.lr`."""
-    # The schedule of temperatures comes first. `arguments` are the settings of the user's plug-ins, if any.
-    settings = {"schedule": method.schedule} | method.arguments
-    for key, value in asdict(method).items():
-        if key in ("arguments", "control_for"):
-            continue
-        if not isinstance(value, dict):
-            settings[key] = value
-            continue
-        for inner_key, inner_value in value.items():
-            # None and False mean "not set". A test of truth would also drop a learning rate of 0.
-            if inner_value is not None and inner_value is not False:
-                settings[f"{key}.{inner_key}"] = inner_value
-    return settings
+    usual = PAPER_METHODS.get(name, defaults).by_key
+    return {key: value for key, value in study.methods[name].by_key.items() if value != usual.get(key)}
 
 
 def _is_tuned(study: Study, name: str, key: str, value: Any) -> bool:
     """Tell whether `guesswhat tune` can have chosen this value of a setting, for one of the paper's methods.
 
-    Tuning sets one learning rate, and the highest temperature of a tempered method.
+    Tuning sets one learning rate. It also sets the key that `tune.search` names, or else the highest
+    temperature of a tempered method.
     """
-    if key == f"rl.{study.tuning[name].rate_key}":
+    tuning = study.tuning[name]
+    if key in (f"rl.{tuning.rate_key}", tuning.searched_key):
         return True
+    if tuning.searched_key:
+        return False
     if not study.tempering or name == "reinforce":
         return False
     if key == "taus":  # Parallel-TPG plays at 1 and at one higher temperature, and tuning changes the latter
@@ -143,6 +131,33 @@ def changes_note(study: Study, of_papers: bool) -> str:
         changed = changes(study, name, but_tuned=of_papers)
         if changed and (name in study.paper_methods) == of_papers:
             sentences.append(f"{study.title(name)} has {changed}.")
+    return " ".join(sentences)
+
+
+def descriptions_note(study: Study) -> str:
+    """Return the `description` of each shown row that has one, after the row's title."""
+    sentences = []
+    entries = study.methods | study.questioners
+    for name in study.shown_runs:
+        description = entries[name].description if name in entries else None
+        if description:
+            text = " ".join(description.split())
+            sentences.append(f"{study.title(name)}: {text}{'' if text.endswith(('.', '!', '?')) else '.'}")
+    return " ".join(sentences)
+
+
+def starts_note(study: Study) -> str:
+    """Say which methods were fine-tuned before RL, and on how many more games."""
+    sentences = []
+    for name, runs in study.shown_runs.items():
+        source = study.methods[name].start_from if name in study.methods else None
+        if source:
+            games = int(study.rl[name, runs[0].seed].epochs[0]["games"])
+            whose = f"that {study.title(source)} played" if source in study.questioners else f"from {source}"
+            sentences.append(
+                f"Before RL, the QGen of {study.title(name)} was fine-tuned on {games:,} further games "
+                f"{whose}, all on training pictures. They count among its training games."
+            )
     return " ".join(sentences)
 
 
@@ -199,6 +214,16 @@ def untempered_note(study: Study) -> str:
         reruns = join_with_and([study.title(name) for name in study.untempered_reruns])
         note += f" The rows of {reruns} are reruns of one method, {study.title('reinforce')}."
     return note
+
+
+def sample_note(study: Study) -> str:
+    """Say that the rows were scored on a sample of the games, if `evaluate.games` has left some out."""
+    if study.results.runs[0].games != study.games_limit:
+        return ""
+    return (
+        f"Every row is scored on the same random sample of {study.games_limit:,} games of each split, "
+        "spread over the pictures (evaluate.games)."
+    )
 
 
 def left_out_note(study: Study) -> str:

@@ -23,7 +23,9 @@ from guesswhat.config.titles import title
 from guesswhat.data.published import published_curve
 from guesswhat.data.records import ANSWERS
 from guesswhat.report.figures import Panel, add_grid, method_styles, save
+from guesswhat.report.files import LOGGED_PREFIX
 from guesswhat.report.stored import StoredResults
+from guesswhat.storage.curve import RL_COLUMNS
 
 # The band around a curve spans all the seeds. With this many seeds or more, it spans their quartiles instead.
 _MANY_SEEDS = 8
@@ -124,6 +126,13 @@ class Plots:
                 "The words that the dynamic schedule gave the highest temperatures, after the last epoch.",
                 self._hottest_words,
             )
+        for column in self.curves.columns:
+            if column not in RL_COLUMNS and self._was_measured(column):
+                panels[LOGGED_PREFIX + column] = Panel(
+                    f"Logged by the learner: {column}",
+                    f"Each epoch's mean of what a method's learner has logged as {column}. {band_note}",
+                    partial(self._logged, column),
+                )
         panels["questions"] = Panel(
             "Test success by number of questions",
             f"Greedy test success if the Guesser must guess after so many questions. {band_note}",
@@ -236,6 +245,10 @@ class Plots:
     def _entropy(self, axes: Axes) -> None:
         self._draw_methods(axes, self.curves, x="epoch", y="entropy")
         axes.set(xlabel="RL epoch", ylabel="nats a word, untempered")
+
+    def _logged(self, column: str, axes: Axes) -> None:
+        self._draw_methods(axes, self.curves, x="epoch", y=column)
+        axes.set(xlabel="RL epoch", ylabel=column)
 
     def _reward(self, axes: Axes) -> None:
         self._draw_methods(axes, self.curves, x="epoch", y="valid_reward")

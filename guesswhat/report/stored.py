@@ -8,6 +8,7 @@ import gzip
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Self
 
 import msgspec
@@ -18,6 +19,7 @@ from guesswhat.data.detections import are_from_coco
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.published import describe_data, is_real_set
 from guesswhat.data.records import Game
+from guesswhat.data.sampling import sample_of
 from guesswhat.data.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.report.study import Study
@@ -76,13 +78,20 @@ class StoredResults(Study):
         params.yaml gives one.
         """
         summary = read_json(games / SUMMARY, "summary")
-        test = to_games(read_table(split_path(games, "test")))
+        # With `evaluate.games`, the runs have played only a sample of the test games.
+        limit = fields.get("games_limit")
+        test = to_games(sample_of(read_table(split_path(games, "test")), limit))
+        chance = {name: split["chance"] for name, split in summary["splits"].items()}
+        if limit:
+            valid = to_games(sample_of(read_table(split_path(games, "valid")), limit))
+            chance["valid"] = fmean(100 / len(game.objects) for game in valid)
+            chance["test"] = fmean(100 / len(game.objects) for game in test)
         return cls(
             results=results,
             data=describe_data(summary, label, fields.get("oracle_noise", 0)),
             source=summary["source"],
             is_real_set=is_real_set(summary),
-            chance={name: split["chance"] for name, split in summary["splits"].items()},
+            chance=chance,
             copies=Counter(summary.get("copies", {})),
             has_coco_pictures=are_from_coco(game.picture for game in test),
             evaluation=evaluation,

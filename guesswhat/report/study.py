@@ -57,6 +57,7 @@ class Study:
     tempering: bool = True  # if it is false, every word is drawn at temperature 1, as in the authors' code
     max_words: int = 12  # in one question
     max_questions: int = 8  # in the test games
+    games_limit: int | None = None  # `evaluate.games`: how many games of each split the runs have played
     oracle_noise: float = 0.0  # the share of the Oracle's answers that is flipped
     given_detections: list[str] = field(default_factory=list)  # questioners given a detector's output
 
@@ -77,6 +78,7 @@ class Study:
             "tempering": params.rl.tempering,
             "max_words": params.game.max_words,
             "max_questions": params.evaluate.applied_to(params.game).max_questions,
+            "games_limit": params.evaluate.games,
             "oracle_noise": params.game.oracle_noise,
             "given_detections": [name for name in params.questioners if params.is_given_detections(name)],
         }

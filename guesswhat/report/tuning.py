@@ -1,7 +1,7 @@
 """The trials of `guesswhat tune`, as a plot and as CSV.
 
 A trial trains one method with one learning rate, once for each tuning seed. Some methods also have a *second
-setting* that is tuned, a temperature or an entropy weight. A `Trial` (evaluation/tuning.py) holds the
+setting* that is tuned, such as a temperature. A `Trial` (evaluation/tuning.py) holds the
 method's name as `entry`, its `learning_rate`, and the second setting's value, if any, as `second_value`.
 """
 
@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 
 from guesswhat.config.params import Params
 from guesswhat.config.titles import title
-from guesswhat.evaluation.tuning import SECOND_SETTINGS, Trial, second_setting
+from guesswhat.evaluation.tuning import Trial, second_setting
 from guesswhat.report import figures
 from guesswhat.report.cells import Table, cell
 from guesswhat.report.markup import csv_table
@@ -47,7 +47,8 @@ def _table(params: Params, scores: Scores, chosen: dict[str, Trial], data: str) 
     # The column "own setting" holds the name of the method's second setting.
     rows = [["method", "rate", "own setting", "its value", "seed", "validation", "chosen", "data"]]
     for trial, seed_scores in scores.items():
-        setting_name = second_setting(params, trial.entry) or ""
+        second = second_setting(params, trial.entry)
+        setting_name = second.key if second else ""
         setting_value = "" if trial.second_value is None else f"{trial.second_value:g}"
         trial_cells = [trial.entry, f"{trial.learning_rate:g}", setting_name, setting_value]
         is_chosen = "true" if trial == chosen[trial.entry] else "false"
@@ -83,11 +84,9 @@ def _draw_method(params: Params, scores: Scores, best: Trial, axes: Axes) -> Non
     # The ring around the chosen trial.
     axes.plot(best.learning_rate, fmean(scores[best]), "o", color="black", markersize=12, fillstyle="none")
 
-    setting_name = second_setting(params, method)
-    if setting_name:
-        axes.legend(
-            title=SECOND_SETTINGS[setting_name], frameon=False, fontsize="small", title_fontsize="small"
-        )
+    second = second_setting(params, method)
+    if second:
+        axes.legend(title=second.title, frameon=False, fontsize="small", title_fontsize="small")
     if params.methods[method].has_reward:
         axes.set_ylabel("validation reward")
     else:

@@ -6,6 +6,23 @@ from typing import Self
 
 from guesswhat.storage.formats import read_json, write_json
 
+# The columns of reports/curves/rl.csv that the library writes. Any other was logged by a method's learner.
+RL_COLUMNS = (
+    "method",
+    "seed",
+    "epoch",
+    "games",
+    "valid_success",
+    "valid_reward",
+    "train_success",
+    "train_questions",
+    "train_reward",
+    "entropy",
+    "loss",
+    "mean_tau",
+    "highest_tau",
+)
+
 
 @dataclass
 class Curve:

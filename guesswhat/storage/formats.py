@@ -20,7 +20,7 @@ from guesswhat.config.errors import GuessWhatError
 
 # The format version that this release writes, for each kind of file.
 VERSIONS = {
-    "agent": 5,  # the card of an exported agent
+    "agent": 6,  # the card of an exported agent
     "backbone": 1,  # the image network's weights
     "checkpoint": 1,
     "crops": 1,  # the image features of the objects

@@ -28,6 +28,6 @@ Where a new baseline goes depends on which kind you mean:
   report's main table. Many methods need only existing settings, as in
   `{schedule: single, tau: 1.0, entropy_bonus: 0.01}`. An entry can also name your own temperature schedule,
   loss or reward in plugins/, with no change to the library. See docs/extending.md.
-- **Another update rule**, such as PPO, takes the place of `Learner` in `Trainer.__init__`. The loop over
-  epochs does not depend on how `Learner.step` updates the weights.
+- **Another update rule** is a subclass of `Learner` in plugins/, which an entry names as its `learner`.
+  ppo.py is an example.
 """

@@ -1,4 +1,4 @@
-"""Turn returns into advantages, by subtracting a baseline. `Learner.step` calls this once for each update.
+"""Turn returns into advantages, by subtracting a baseline. A `Learner` calls this once for each batch.
 
 A *game* is a picture with a target. A *play* is one dialogue on that game, and one update may play each game
 several times. A *turn* is one question and its answer, and its *return* is the sum of the rewards from that
@@ -12,13 +12,15 @@ The key `baseline` of a method in params.yaml chooses among these:
     group           the mean return of the same game's plays, as in GRPO; the advantages are then divided by
                     the standard deviation of those returns
 
+PPO's baseline, `critic`, is a network, and is in ppo.py.
+
 To add an estimator:
 
 1. Write a function from returns to advantages, and give it a branch in `Baseline.advantages`. Pass it
    `by_game` if it compares the plays of one game, as `leave_one_out` does, and otherwise `returns`.
    On a GPU the update is replayed as a CUDA graph, so it must not call `.item()` or branch on a tensor.
-2. In config/settings.py, add its name to the allowed values of `baseline`. `baseline_errors` demands two or
-   more plays of each game for every baseline but `running`; exempt yours if one play is enough.
+2. In config/settings.py, add its name to the allowed values of `baseline`. If it needs two or more plays of
+   each game, name it in `baseline_errors` too.
 3. Add it to the table in docs/extending.md. An entry of `methods` can then have `baseline: YOUR_NAME`.
 """
 

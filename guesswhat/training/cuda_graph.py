@@ -27,7 +27,7 @@ from guesswhat.device import pick_device
 from guesswhat.game.batch import Batch
 from guesswhat.game.fast.engine import FastEngine
 from guesswhat.game.players import Players
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.policy_gradient import Learner, LearnerContext
 
 log = logging.getLogger(__name__)
 
@@ -149,7 +149,7 @@ def run_trial(trial: GraphTrial, new_graph: Callable[[torch.Generator], CudaGrap
 
     def new_learner() -> Learner:
         players = copy.deepcopy(trial.players).to(device)
-        return Learner(players, trial.method, trial.rules, settings, seed=0, vocabulary=trial.vocabulary)
+        return Learner(LearnerContext(players, trial.method, trial.rules, settings, 0, trial.vocabulary))
 
     replayed = new_learner()
     ordinary = new_learner()
@@ -185,7 +185,7 @@ def _why_not_capture(learner: Learner, games: Batch) -> str | None:
     if not isinstance(learner.engine, FastEngine):
         return "only the fast engine can be captured"
     if not learner.method.can_be_captured or learner.players.oracle.settings.plugins:
-        return "a step with a plug-in or with `kl` cannot be captured"
+        return "a step with a plug-in, a `learner` or `kl` cannot be captured"
     if learner.settings.cuda_graph is True:  # `true` skips the trial that `auto` asks for
         return None
     batch_size = learner.settings.batch_size

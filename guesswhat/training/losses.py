@@ -1,4 +1,4 @@
-"""The losses of an RL step, which `Learner.step` (policy_gradient.py) computes from a batch of dialogues.
+"""The losses of an RL step, which a `Learner` (policy_gradient.py) computes from a batch of dialogues.
 
 QGen is the model that asks the questions, and the Guesser the model that then picks an object. *Tempering*
 means that QGen's words are drawn at a temperature (tau), while the gradient is that of their untempered
@@ -29,9 +29,35 @@ from guesswhat.data.vocabulary import PAD
 from guesswhat.game.batch import Batch
 from guesswhat.game.players import Players
 from guesswhat.game.replay import rescore
-from guesswhat.game.rollout import Logits, LogProbs, Rollout
+from guesswhat.game.rollout import Logits, Rollout, WordScores
 from guesswhat.models.guesser import BeliefGuesser
 from guesswhat.tempering import Schedule, importance_weight, policy_loss, tempered_log_probs
+
+
+class Played(NamedTuple):
+    """A batch of dialogues, as `Learner.play` returns it. Nothing here has a gradient.
+
+    A game that is played several times has neighbouring rows, in `batch` too.
+    """
+
+    batch: Batch  # the image `features`, the `objects` and the `targets`
+    rollout: Rollout  # the `words`, `questions`, `answers` and `guesses`, and whether each game was `won`
+    log_probs: Tensor  # [dialogues, turns, words]: of each word, when it was drawn; 0 on padding
+    states: Tensor  # [dialogues, turns, hidden]: the h of QGen's encoder before each turn
+    # [dialogues, turns]: the reward from each turn on. With the paper's reward, all turns have the same
+    # return, and there is only one column.
+    returns: Tensor
+    taus: Tensor | None  # shaped like `log_probs`: each word's temperature; None unless logits are kept
+
+    @property
+    def is_word(self) -> Tensor:
+        """Where QGen drew a word, as [dialogues, turns, words]. The rest is padding."""
+        return self.rollout.words != PAD
+
+    @property
+    def is_turn(self) -> Tensor:
+        """Where QGen took a turn, to ask or to stop, as [dialogues, turns]."""
+        return self.is_word[:, :, 0]
 
 
 class Words(NamedTuple):
@@ -52,32 +78,32 @@ class Words(NamedTuple):
     advantages: Tensor  # the return less the method's `baseline`
 
     @classmethod
-    def of(
-        cls, rollout: Rollout, log_probs: LogProbs, taus: Tensor, returns: Tensor, advantages: Tensor
-    ) -> Self:
+    def of(cls, played: Played, scores: WordScores, advantages: Tensor) -> Self:
         """Pick out, for each row of QGen's logits, that word's values from the step's padded tensors.
 
         On a GPU, shapes are kept fixed so that the step can be replayed as a CUDA graph. Some rows are then
         padding, with an action and a log-probability of 0, and a temperature of 1.
         """
-        assert log_probs.logits is not None
+        assert scores.logits is not None
+        assert played.taus is not None
+        rollout = played.rollout
         _, turns, words_per_turn = rollout.words.shape
         # A row's *place* is its word's index in `rollout.words.flatten()`. It tells the dialogue and the
         # turn.
-        places = log_probs.logits.places
+        places = scores.logits.places
         dialogue = places // (turns * words_per_turn)
         turn = (places // words_per_turn) % turns
         actions = rollout.words.flatten()[places]
         return cls(
-            logits=log_probs.logits.values,
+            logits=scores.logits.values,
             actions=actions,
-            log_probs=log_probs.words.flatten()[places],
-            entropies=log_probs.entropies.flatten()[places],
-            taus=taus.flatten()[places].where(actions != PAD, 1),
+            log_probs=scores.log_probs.flatten()[places],
+            entropies=scores.entropies.flatten()[places],
+            taus=played.taus.flatten()[places].where(actions != PAD, 1),
             plays=dialogue,
             turns=turn,
             # The paper's reward is the same for all turns, and has a single column, which `expand` repeats.
-            rewards=returns.expand(-1, turns)[dialogue, turn],
+            rewards=played.returns.expand(-1, turns)[dialogue, turn],
             advantages=advantages.expand(-1, turns)[dialogue, turn],
         )
 
@@ -100,45 +126,35 @@ class QGenLoss:
         self.needs_logits = any((method.importance_weight, method.tempered_gradient, method.kl, method.loss))
         if method.kl:
             self.pretrained = players._replace(qgen=copy.deepcopy(players.qgen))
+            # The pretrained QGen's logits for the latest dialogues, which a learner may pass over again.
+            self._reference: tuple[Played, Logits] | None = None
         if method.loss:
-            self.plugin = bind_arguments(method.loss, method.arguments)
+            self.plugin = bind_arguments(method.loss, method.arguments_for(method.loss))
 
-    def __call__(
-        self,
-        batch: Batch,
-        rollout: Rollout,
-        log_probs: LogProbs,
-        *,
-        returns: Tensor,
-        advantages: Tensor,
-        taus: Tensor | None,
-    ) -> Tensor:
-        """Return the loss of one batch of dialogues.
-
-        `returns` and `advantages` are [dialogues, turns or 1]. `taus` holds the temperature of each word of
-        the rollout, and is None unless the loss `needs_logits`.
-        """
-        if taus is None:  # nothing needs the logits, so this is the paper's loss
-            loss = policy_loss(log_probs.words, advantages)
+    def __call__(self, played: Played, scores: WordScores, advantages: Tensor) -> Tensor:
+        """Return the loss of one batch of dialogues. `advantages` are [dialogues, turns or 1]."""
+        if self.needs_logits:
+            loss = self._loss_of_words(Words.of(played, scores, advantages))
         else:
-            loss = self._loss_of_words(Words.of(rollout, log_probs, taus, returns, advantages))
+            loss = policy_loss(scores.log_probs, advantages)  # the paper's loss
+        return self.with_penalties(loss, played, scores)
+
+    def with_penalties(self, loss: Tensor, played: Played, scores: WordScores) -> Tensor:
+        """Return `loss` with the method's terms for `entropy_bonus` and `kl` added, if it has any."""
         if self.method.entropy_bonus:
-            loss = loss + entropy_bonus(log_probs.entropies, self.method.entropy_bonus)
+            loss = loss + entropy_bonus(scores.entropies, self.method.entropy_bonus)
         if self.method.kl:
-            assert log_probs.logits is not None
-            loss = loss + self._kl_term(batch, rollout, log_probs.logits)
+            assert scores.logits is not None
+            loss = loss + self._kl_term(played, scores.logits)
         return loss
 
     def _loss_of_words(self, words: Words) -> Tensor:
         """Correct for tempering's bias if the method asks, and return the paper's loss or the plug-in's."""
-        # params.yaml allows only one of the two corrections.
+        # The other correction, `tempered_gradient`, is in the log-probabilities already; see `tempered`.
         if self.method.importance_weight:
             # The weights, p / q, carry no gradient. On padding they multiply a log-probability of 0.
             weights = importance_weight(words.logits, words.actions, words.taus)
             words = words._replace(log_probs=weights * words.log_probs)
-        if self.method.tempered_gradient:
-            tempered = tempered_log_probs(words.logits, words.actions, words.taus)
-            words = words._replace(log_probs=tempered * (words.actions != PAD))
         if not self.method.loss:
             return policy_loss(words.log_probs, words.advantages)
 
@@ -149,11 +165,15 @@ class QGenLoss:
             raise GuessWhatError(f"{self.method.loss} must return a tensor of shape [] that has a gradient")
         return loss
 
-    def _kl_term(self, batch: Batch, rollout: Rollout, logits: Logits) -> Tensor:
-        """Return the KL penalty between QGen and its pretrained copy, on the dialogues of this rollout."""
-        with torch.no_grad():
-            pretrained = rescore(self.pretrained, batch, rollout, keep_logits=True).logits
-        assert pretrained
+    def _kl_term(self, played: Played, logits: Logits) -> Tensor:
+        """Return the KL penalty between QGen and its pretrained copy, on these dialogues."""
+        rollout = played.rollout
+        if self._reference is None or self._reference[0] is not played:
+            with torch.no_grad():
+                reference = rescore(self.pretrained, played.batch, rollout, keep_logits=True)
+            assert reference.logits
+            self._reference = (played, reference.logits)
+        _, pretrained = self._reference
 
         # The two sets of logits can come from different engines, which list the words in different orders.
         # Both give each row's place in `rollout.words.flatten()`, so the rows are matched by their places.
@@ -164,6 +184,21 @@ class QGenLoss:
 
         is_word = rollout.words.flatten()[logits.places] != PAD
         return kl_penalty(logits.values, pretrained_logits, is_word, self.method.kl)
+
+
+def tempered(scores: WordScores, words: Tensor, taus: Tensor) -> WordScores:
+    """Return the scores with each word's log-probability at its temperature, for `tempered_gradient`.
+
+    `words` and `taus` are [dialogues, turns, words].
+    """
+    assert scores.logits is not None
+    places = scores.logits.places
+    actions = words.flatten()[places]
+    is_word = actions != PAD
+    row_taus = taus.flatten()[places].where(is_word, 1)
+    log_probs = tempered_log_probs(scores.logits.values, actions, row_taus) * is_word
+    flat = log_probs.new_zeros(words.numel()).index_copy(0, places, log_probs)
+    return scores._replace(log_probs=flat.view(words.shape))
 
 
 def entropy_bonus(entropies: Tensor, weight: float) -> Tensor:

@@ -12,7 +12,8 @@ The answer model starts as the pretrained belief Guesser (models/guesser.py), wh
 rule from such probabilities. Its pretraining only had to rank the objects of a picture, so the probabilities
 are not calibrated. They are therefore distilled from an ensemble of small Oracles (models that answer
 questions), the *teachers*. Where training data is scarce the teachers disagree, so their mean answer is
-uncertain, and the planner expects little from that question.
+uncertain, and the planner expects little from that question. If the game flips some answers, the distilled
+probabilities allow for that too, so the planner trusts each answer less, and asks more to make sure.
 """
 
 from collections import Counter
@@ -24,7 +25,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from guesswhat.config.errors import TooLittleData
-from guesswhat.config.settings import OracleSettings, shifted_seed
+from guesswhat.config.settings import GameSettings, OracleSettings, shifted_seed
 from guesswhat.data.tensors import Games
 from guesswhat.data.vocabulary import PAD, UNKNOWN, Vocabulary
 from guesswhat.models.guesser import BeliefGuesser
@@ -71,14 +72,22 @@ def learn_planner(
     belief: BeliefGuesser,
     seed: int,
     checkpoints: Checkpoints | None = None,
+    *,
+    rules: GameSettings | None = None,
+    for_teachers: tuple[Games, Games] | None = None,
 ) -> Planner:
     """Return the planner of one seed. `belief` is that seed's pretrained belief Guesser, and is not changed.
 
     Load the games without *crops*, the image features of each object's box. The planner only imagines its
     objects, so it has no pixels for them, and its teachers must learn to answer without any.
+
+    `rules` give the most words in a question and the Oracle's noise. `for_teachers` are the training and the
+    validation games of the teachers, if they have more questions than `train` and `valid`.
     """
-    questions = question_bank(train)
-    teachers = _train_teachers(train, valid, vocabulary, seed, checkpoints or Checkpoints())
+    rules = rules or GameSettings()
+    questions = question_bank(train, rules.max_words)
+    teachers_train, teachers_valid = for_teachers or (train, valid)
+    teachers = _train_teachers(teachers_train, teachers_valid, vocabulary, seed, checkpoints or Checkpoints())
     with seeded(shifted_seed(TEACHER_SEEDS, seed)):
         # One scene for each training picture, shuffled, so that the first ones are a random sample.
         rows = train.one_row_per_picture().sort().values
@@ -87,12 +96,15 @@ def learn_planner(
         # The objects of all the scenes in one flat list, without padding.
         boxes = scenes.boxes[scenes.present][:_MAX_OBJECTS]
         categories = scenes.categories[scenes.present][:_MAX_OBJECTS]
-        _teach(guesser, teachers, questions, boxes, categories)
+        _teach(guesser, teachers, questions, boxes, categories, rules.oracle_noise)
     return Planner(vocabulary, guesser, questions, scenes.take(slice(SCENES)))
 
 
-def question_bank(games: Games) -> Tensor:
-    """Return the commonest recorded questions [questions, words] that have no unknown word."""
+def question_bank(games: Games, max_words: int) -> Tensor:
+    """Return the commonest recorded questions [questions, words] that are short and have no unknown word.
+
+    The closing question mark counts toward `max_words`.
+    """
     counts: Counter[tuple[int, ...]] = Counter()
     for padded in games.questions.tolist():
         words = tuple(word for word in padded if word != PAD)
@@ -103,6 +115,9 @@ def question_bank(games: Games) -> Tensor:
             "it can ask only recorded questions, and every question in the training games has a word that is "
             "too rare for the vocabulary (see data.min_word_count)"
         )
+    counts = Counter({words: count for words, count in counts.items() if len(words) <= max_words})
+    if not counts:
+        raise TooLittleData("it can ask only recorded questions, and each is longer than game.max_words")
     min_count = min(MIN_TIMES_ASKED, max(counts.values()))  # so that the bank is never empty
     bank = [torch.tensor(words) for words, count in counts.most_common(BANK_SIZE) if count >= min_count]
     return pad_sequence(bank, batch_first=True)
@@ -137,11 +152,18 @@ def _copy_without_crops(belief: BeliefGuesser) -> BeliefGuesser:
 
 
 def _teach(
-    guesser: BeliefGuesser, teachers: list[Oracle], questions: Tensor, boxes: Tensor, categories: Tensor
+    guesser: BeliefGuesser,
+    teachers: list[Oracle],
+    questions: Tensor,
+    boxes: Tensor,
+    categories: Tensor,
+    noise: float,
 ) -> None:
     """Fit the Guesser's answer probabilities to the teachers' mean, for every question and every object."""
     batches = torch.randperm(len(boxes)).split(_OBJECTS_PER_BATCH)
     mean_answers = _mean_answers(teachers, questions, boxes, categories, batches)
+    if noise:
+        mean_answers = [with_noise(answers, noise) for answers in mean_answers]
 
     passes = max(_MIN_PASSES, MIN_TEACHING_STEPS // len(batches))
     optimizer = torch.optim.Adam(guesser.parameters(), _LEARNING_RATE, fused=True)
@@ -155,6 +177,12 @@ def _teach(
             cross_entropy(logits, answers).backward()  # soft targets: both are [objects, 3, questions]
             optimizer.step()
             decay.step()
+
+
+def with_noise(probabilities: Tensor, noise: float) -> Tensor:
+    """Return the answers' probabilities [objects, 3, questions] if this share of Yes and No is flipped."""
+    yes, no, not_applicable = probabilities.unbind(1)
+    return torch.stack([yes.lerp(no, noise), no.lerp(yes, noise), not_applicable], 1)
 
 
 @torch.no_grad()

@@ -7,7 +7,7 @@ The *players* are three pretrained models: QGen asks, the Oracle answers, and th
 trains QGen and the Guesser. An *epoch* plays each training picture once, with a target drawn at random.
 
 This file has the loop over epochs, validation and checkpoints. How a batch of games changes the weights is up
-to `Learner`, in policy_gradient.py. stages/rl.py runs a `Trainer` for each method and seed.
+to the `Learner` of policy_gradient.py. stages/rl.py runs a `Trainer` for each method and seed.
 """
 
 import copy
@@ -47,7 +47,8 @@ from guesswhat.storage.curve import Curve, merit
 from guesswhat.tempering import Dynamic
 from guesswhat.training.best import BestWeights
 from guesswhat.training.cuda_graph import choose_step
-from guesswhat.training.policy_gradient import MEASURES, Learner
+from guesswhat.training.learners import new_learner
+from guesswhat.training.policy_gradient import MEASURES
 from guesswhat.training.runaway import find_runaway, likely_cause
 
 log = logging.getLogger(__name__)
@@ -85,6 +86,7 @@ class Trainer:
         vocabulary: Vocabulary | None = None,
         name: str = "rl",
         published: Mapping[int, float] | None = None,
+        earlier_games: int = 0,
     ) -> None:
         """Set the run up. Then resume from the newest checkpoint, or else validate the players as they are.
 
@@ -93,6 +95,7 @@ class Trainer:
         `vocabulary` is needed only by a method with a reward of its own.
         `name` is what the log and the errors call this run.
         `published` is the paper's validation success by epoch, which the log shows for comparison.
+        `earlier_games` is the number of dialogues that QGen was fine-tuned on. The curve counts on from it.
         """
         self.method = settings.method
         self.rl = rl_settings_of(settings.method, settings.rl)  # with the method's overrides
@@ -110,7 +113,7 @@ class Trainer:
         seed_globals(self._sampling_seed)  # a user's schedule, loss or reward may use the global generators
 
         rules = rules_of(settings.method, settings.rules)  # with the method's own rules of decoding
-        self.learner = Learner(
+        self.learner = new_learner(
             players, self.method, rules, self.rl, seed=self._sampling_seed, vocabulary=vocabulary
         )
         self._validation_engine = new_engine(players, rules)  # an engine plays batches of games
@@ -124,7 +127,7 @@ class Trainer:
             log.info("%s: going on after epoch %d", name, self.epochs_done)
         else:
             scores = validate(self._validation_engine, self.learner.reward, valid)
-            self.curve.epochs.append({"epoch": 0, "games": 0} | scores)
+            self.curve.epochs.append({"epoch": 0, "games": earlier_games} | scores)
         self._step = choose_step(self.learner, train, name)  # `learner.step`, or a faster replay of it
 
     @property
@@ -212,6 +215,7 @@ class Trainer:
     def _add_to_curve(self, epoch: int, scores: dict[str, float], step_sums: list[Tensor]) -> None:
         """Add the epoch's row: its validation `scores`, and the means of its training measures."""
         games_played = epoch * len(self.train.targets) * self.learner.plays
+        games_played += self.learner.further_dialogues + int(self.curve.epochs[0]["games"])
         row = {"epoch": epoch, "games": games_played} | scores | self._mean_measures(step_sums)
         schedule = self.learner.schedule
         if isinstance(schedule, Dynamic):
@@ -220,6 +224,8 @@ class Trainer:
             row["mean_tau"] = float((schedule.taus * schedule.counts).sum() / schedule.counts.sum())
             row["highest_tau"] = float(schedule.taus.max())
             self.curve.temperatures = schedule.taus.tolist()
+        logged = self.learner.logged.take_means()
+        row |= {name: value for name, value in logged.items() if math.isfinite(value)}  # JSON has no NaN
         self.curve.epochs.append(row)
 
         # Row 0 has no entropy yet, since only training measures it. Fill it in from the first steps.

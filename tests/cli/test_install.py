@@ -17,7 +17,7 @@ from guesswhat.data.table import read_table
 from guesswhat.storage.formats import write_json
 from guesswhat.storage.keys.code import manifest_of
 from tests.support.imports import ROOT
-from tests.support.plugins import DOCUMENTED
+from tests.support.plugins import DOCUMENTED, KEEPER
 from tests.support.project import EDIT, METHODS, Project, runs_of
 
 
@@ -118,6 +118,31 @@ def test_plug_ins_and_a_questioner_run_as_the_docs_say_and_an_edit_retrains_only
     assert project.jobs_run_by("repro") == runs_of("anneal")
     assert {method for method, now in weights().items() if now != before[method]} == {"anneal"}
     assert project.stages_run_by("repro") == set()
+
+
+@pytest.mark.full
+def test_a_learner_plug_in_is_killed_and_resumed_and_has_its_own_curve_in_the_report(repository, tmp_path):
+    repository.run("python", "-m", "pip", "wheel", "--no-deps", "--wheel-dir", str(tmp_path), ".")
+    project, _ = installed(str(next(tmp_path.glob("*.whl"))), tmp_path)
+    (project.folder / "plugins/keeper.py").write_text(KEEPER)
+    entry = {"schedule": "single", "tau": 1.0, "learner": "plugins.keeper:Keeper", "clip": 2.0}
+    project.set({"methods": {"mine": entry}, "method": "mine", "questioners": {}, "rl.epochs": 12})
+    project.kill_at("rl@mine-0, epoch 2 of", "dvc", "repro")
+    project.run("dvc", "repro")
+    assert "rl@mine-0: going on after epoch" in project.log
+
+    # The plug-in logs `clip`, which it multiplies by 0.9 at each step. An epoch has five steps.
+    logged = [float(row["weight"]) for row in project.csv("reports/curves/rl.csv")[1:]]
+    steps = [2.0 * 0.9**step for step in range(1, 61)]
+    assert logged == pytest.approx([sum(steps[first : first + 5]) / 5 for first in range(0, 60, 5)], abs=1e-4)
+    assert "plots/logged-weight.png" in (project.folder / "reports/table1.md").read_text()
+    assert (project.folder / "reports/plots/logged-weight.png").stat().st_size > 0
+    [events] = project.folder.glob("data/live/mine-0/events.*")
+    assert b"training/weight" in events.read_bytes()
+
+    resumed = project.weights("runs/mine/0")
+    assert "rl@mine-0" in project.finished_by("--force", "rl@mine-0")
+    assert project.weights("runs/mine/0") == resumed
 
 
 def export_as_an_annotation_tool_would(folder):

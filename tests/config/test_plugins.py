@@ -26,7 +26,7 @@ from guesswhat.models.guesser import new_guesser
 from guesswhat.models.oracle import Oracle, new_oracle
 from guesswhat.models.qgen_kinds import new_qgen
 from guesswhat.models.saving import save_model
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.learners import new_learner
 from guesswhat.training.trainer import Trainer, TrainerSettings
 from stages.check import main as check
 from tests.support.imports import ROOT
@@ -148,7 +148,7 @@ def test_a_plug_in_oracle_answers_in_every_engine_and_loads_only_when_named(chec
     name, batch = "plugins.product:Product", make_batch()
     players = make_players()._replace(oracle=new_oracle(OracleSettings(6, 8, model=name), SIZES))
     players.oracle.output.weight.data *= 100
-    played = Learner(players, SingleSettings(), RULES, RLSettings(batch_size=12, **form), 0).engine.play(
+    played = new_learner(players, SingleSettings(), RULES, RLSettings(batch_size=12, **form), 0).engine.play(
         batch
     )
     asked, target = played.answers[:, 0] != 0, (torch.arange(12), batch.targets)
@@ -202,7 +202,7 @@ def test_the_example_anneals_from_the_first_step_to_the_last(plugins, monkeypatc
 def test_a_loss_takes_the_place_of_the_papers(checked, form):
     def step(**keys):
         players = make_players()
-        Learner(players, SingleSettings(**keys), RULES, RLSettings(batch_size=12, **form), 0).step(
+        new_learner(players, SingleSettings(**keys), RULES, RLSettings(batch_size=12, **form), 0).step(
             make_batch()
         )
         return gradients(players)
@@ -221,7 +221,7 @@ def test_a_stored_model_imports_only_what_the_user_names(checked):
         qgen=new_qgen(QGenSettings(**sizes, model=QGEN, arguments={"layers": 3}), SIZES),
         guesser=new_guesser(GuesserSettings(**sizes, model=GUESSER), SIZES),
     )
-    Learner(players, SingleSettings(), RULES, RLSettings(batch_size=12), 0).step(make_batch())
+    new_learner(players, SingleSettings(), RULES, RLSettings(batch_size=12), 0).step(make_batch())
     for player in players:
         save_model(player, VOCABULARY, Path())
     del sys.modules["plugins.deep"], sys.modules["plugins.bag"]

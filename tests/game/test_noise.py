@@ -64,9 +64,9 @@ def test_qgen_and_the_guesser_hear_the_flipped_answers(engine_class):
 def test_an_entrys_own_noise_holds_in_training_alone(monkeypatch, game, entry, in_training):
     heard, learn, validate = {}, Learner.guesser_loss, trainer.validate
 
-    def learning(self, batch, rollout, *more):
-        heard["training"] = set(rollout.answers.flatten().tolist()) - {PAD}
-        return learn(self, batch, rollout, *more)
+    def learning(self, played):
+        heard["training"] = set(played.rollout.answers.flatten().tolist()) - {PAD}
+        return learn(self, played)
 
     def validating(engine, reward, valid):
         heard["validation"] = set(engine.play(valid).answers.flatten().tolist()) - {PAD}

@@ -21,7 +21,7 @@ from guesswhat.game.replay import Replay
 from guesswhat.models.base import Sizes
 from guesswhat.models.qgen import flip
 from guesswhat.tempering import policy_loss
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.learners import new_learner
 from guesswhat.training.pretrain_qgen import qgen_examples, train_qgen
 from guesswhat.training.supervised import measure
 from tests.support.tiny import RULES, VOCABULARY, as_tensors, make_batch, make_game, make_players
@@ -199,13 +199,13 @@ def test_the_expected_gradient_at_tau_one_is_the_true_gradient(decoder):
 @pytest.mark.parametrize("decoder", DECODERS[1:])
 def test_every_method_trains_every_weight(decoder, method, device):
     players, before = (make_players(decoder=decoder).to(device) for _ in range(2))
-    Learner(players, method, RULES, RLSettings(batch_size=12), seed=0).step(make_batch(device=device))
+    new_learner(players, method, RULES, RLSettings(batch_size=12), seed=0).step(make_batch(device=device))
     assert not any(map(torch.equal, players.qgen.parameters(), before.qgen.parameters()))
 
 
 def test_both_directions_draw_at_the_methods_temperature():
     def log_probs(seed, tau):
-        learner = Learner(
+        learner = new_learner(
             make_players(decoder="bidirectional"), SingleSettings(tau=tau), RULES, RLSettings(), seed
         )
         return learner.engine.rollout(make_batch(), learner.sampler)[1].words

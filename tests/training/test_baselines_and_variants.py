@@ -16,8 +16,8 @@ from guesswhat.config.settings import (
 from guesswhat.game.replay import Replay
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.training.advantages import group_relative, leave_one_out
+from guesswhat.training.learners import new_learner
 from guesswhat.training.losses import entropy_bonus, kl_penalty
-from guesswhat.training.policy_gradient import Learner
 from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.tiny import RULES, Recorder, gradients, make_batch, make_players
 
@@ -86,7 +86,7 @@ def set_odds(qgen, odds):
 def test_the_gradient_of_a_step_worked_out_by_hand(keys, slope, form):
     players, batch, method = make_players(), make_batch(1), SingleSettings(tau=2.0, plays=2, **keys)
     set_odds(players.qgen, [0.5, 0.5])
-    learner = Learner(players, method, GameSettings(1, 1), replace(STILL, batch_size=1, **FORMS[form]), 0)
+    learner = new_learner(players, method, GameSettings(1, 1), replace(STILL, batch_size=1, **FORMS[form]), 0)
     set_odds(players.qgen, [0.2, 0.8])
     dictate(learner, torch.tensor([8, 9]).view(2, 1, 1), (batch.targets + torch.arange(2)) % 3)
     learner.step(batch)
@@ -101,7 +101,7 @@ def test_together_and_with_any_schedule_the_engines_agree(schedule, correction, 
     results, played = [], None
     for form in FORMS.values():
         players = make_players().to(device)
-        learner = Learner(players, method, RULES, replace(STILL, **form), 0)
+        learner = new_learner(players, method, RULES, replace(STILL, **form), 0)
         with torch.no_grad():
             players.qgen.output.weight *= 0.8  # so that it has left the pretrained QGen
         recorder = Recorder(learner.engine)
@@ -120,7 +120,7 @@ def test_together_and_with_any_schedule_the_engines_agree(schedule, correction, 
 def test_at_temperature_one_and_at_the_start_they_change_nothing_for_any_qgen(qgen, keys):
     results = []
     for method in (SingleSettings(tau=1.0), SingleSettings(tau=1.0, **keys)):
-        Learner(players := make_players(**qgen), method, RULES, replace(STILL, batch_size=12), 0).step(
+        new_learner(players := make_players(**qgen), method, RULES, replace(STILL, batch_size=12), 0).step(
             make_batch()
         )
         results.append(gradients(players))
@@ -130,7 +130,7 @@ def test_at_temperature_one_and_at_the_start_they_change_nothing_for_any_qgen(qg
 
 def test_plays_repeats_each_temperature_and_a_game_is_one_group():
     method = ParallelSettings(taus=[0.0, 9.0], plays=2, baseline="leave-one-out", importance_weight=True)
-    learner = Learner(make_players(), method, RULES, STILL, 0)
+    learner = new_learner(make_players(), method, RULES, STILL, 0)
     recorder = Recorder(learner.engine)
     assert learner.step(make_batch(4)).isfinite().all()
     words = recorder.last[0].words

@@ -18,7 +18,7 @@ from guesswhat.training.cuda_graph import (
     run_trial,
     run_trial_in_child,
 )
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.learners import new_learner
 from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.simulated_gpu import CUDA, simulated_gpu, tensors
 from tests.support.tiny import RULES, VOCABULARY, make_batch, make_players
@@ -72,7 +72,7 @@ class TracedGraph:
 
 def make_learner(method, device="cpu", cuda_graph=True, optimizer="sgd"):
     settings = RLSettings(batch_size=8, optimizer=optimizer, guesser_lr=1e-3, cuda_graph=cuda_graph)
-    return Learner(make_players().to(device), PAPER_METHODS[method], RULES, settings, seed=0)
+    return new_learner(make_players().to(device), PAPER_METHODS[method], RULES, settings, seed=0)
 
 
 @pytest.mark.parametrize("method", PAPER_METHODS)

@@ -22,7 +22,7 @@ from guesswhat.models.base import Sizes
 from guesswhat.models.guesser import MemoryGuesser
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.seq2seq import Seq2SeqQGen
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.learners import new_learner
 from tests.support.imports import ROOT
 from tests.support.tiny import RULES, Recorder, gradients, make_batch, make_players
 
@@ -35,7 +35,7 @@ def weights(model):
 
 def one_step(method, settings=SETTINGS):
     """Return the learner after one update, and the games that it played."""
-    learner = Learner(make_players(), method, RULES, settings, seed=0)
+    learner = new_learner(make_players(), method, RULES, settings, seed=0)
     recorder = Recorder(learner.engine)
     learner.step(make_batch())
     return learner, recorder.last[0]
@@ -162,7 +162,7 @@ def test_the_example_of_the_slips_credits_neither_the_last_question_nor_the_end(
 
 
 def test_the_authors_qgen_learns_from_games_of_one_question_in_which_its_encoder_reads_nothing():
-    learner = Learner(make_players(released=True), SingleSettings(), GameSettings(1, 5), SETTINGS, seed=0)
+    learner = new_learner(make_players(released=True), SingleSettings(), GameSettings(1, 5), SETTINGS, seed=0)
     learner.step(make_batch())
     before, after = make_players(released=True).qgen, learner.engine.players.qgen
     assert torch.equal(weights(after.encoder), weights(before.encoder))
@@ -185,7 +185,7 @@ def test_an_entry_can_freeze_either_player(frozen):
 
 def test_the_guess_in_training_is_drawn_or_the_best():
     for guess, is_best in (("argmax", True), ("sample", False)):
-        learner = Learner(make_players(), SingleSettings(), RULES, replace(SETTINGS, guess=guess), 0)
+        learner = new_learner(make_players(), SingleSettings(), RULES, replace(SETTINGS, guess=guess), 0)
         guesses = learner.sampler.guess(torch.tensor([0.4, 0.6]).log().expand(100, 2))
         assert bool((guesses == 1).all()) is is_best
 
@@ -200,7 +200,7 @@ def test_one_step_at_the_papers_sizes(device):
     ).to(device)
     before = [weights(player) for player in players]
     batch = make_batch(64, device)._replace(features=torch.randn(64, 1000, device=device))
-    Learner(players, ParallelSettings(), GameSettings(), RLSettings(), seed=0).step(batch)
+    new_learner(players, ParallelSettings(), GameSettings(), RLSettings(), seed=0).step(batch)
     moved = [float((weights(player) - old).abs().max()) for player, old in zip(players, before, strict=True)]
     assert moved[0] == 0
     assert 0 < moved[1] <= 5 * 1e-3 + 1e-6  # the clamp times the rate

@@ -13,7 +13,7 @@ from guesswhat.game.engine import Engine
 from guesswhat.game.replay import Replay
 from guesswhat.game.rewards import Reward
 from guesswhat.storage.checkpoints import Checkpoints
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.learners import new_learner
 from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.plugins import DOCUMENTED
 from tests.support.tiny import RULES, VOCABULARY, gradients, make_batch, make_players
@@ -106,7 +106,7 @@ def test_every_baseline_compares_turn_by_turn(form, baseline, first, second):
 
     def step(**keys):
         method, players = SingleSettings(plays=2, baseline=baseline, **paid, **keys), make_players()
-        learner = Learner(
+        learner = new_learner(
             players, method, GameSettings(3, 2), replace(STILL, batch_size=1, **FORMS[form]), 0, VOCABULARY
         )
         learner.sampler = script(make_batch(1))
@@ -124,7 +124,9 @@ def test_every_baseline_compares_turn_by_turn(form, baseline, first, second):
 
 def step(device="cpu", form="compact", **keys):
     players = make_players().to(device)
-    learner = Learner(players, SingleSettings(**keys), RULES, replace(STILL, **FORMS[form]), 0, VOCABULARY)
+    learner = new_learner(
+        players, SingleSettings(**keys), RULES, replace(STILL, **FORMS[form]), 0, VOCABULARY
+    )
     for _ in range(2):
         learner.step(make_batch(12, device))
     return [[w.grad for w in player.parameters()] for player in players[1:]]

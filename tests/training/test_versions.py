@@ -19,7 +19,7 @@ from PIL import Image
 
 from guesswhat.config.params import load_params
 from guesswhat.config.presets import apply_preset
-from guesswhat.config.settings import DETECTOR, FeatureSettings
+from guesswhat.config.settings import DETECTOR, FeatureSettings, FineTuneSettings
 from guesswhat.data.features import Features
 from guesswhat.data.images.backbones import save_backbone
 from guesswhat.data.images.detector import Detector, load_detector
@@ -29,8 +29,12 @@ from guesswhat.data.sources.prepare import prepare
 from guesswhat.data.table import read_boxes, read_pictures, read_table
 from guesswhat.data.tensors import Games
 from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.evaluation.scoring import Scorer
+from guesswhat.evaluation.teams import TextTeam
+from guesswhat.game.functions import FunctionGuesser, guess_function
 from guesswhat.storage.tensorfile import read_tensors
 from guesswhat.training import planner as planner_training
+from guesswhat.training.fine_tuning import fine_tune
 from guesswhat.training.pretrain_guesser import train_guesser
 from guesswhat.training.pretrain_oracle import train_oracle
 from guesswhat.training.pretrain_qgen import train_qgen
@@ -55,6 +59,9 @@ RESULTS = {
     ("detect", 1): [0.0, 0.0, 0.9997, 0.9955, 0.4691],
     ("detect", 2): [0.0, 0.0, 0.9997, 0.9955, 0.4691],
     ("learn", 1): [20, 1540.74],
+    ("learn", 2): [20, 1540.74],
+    ("dialogues", 1): [0],
+    ("start", 1): [0],
     ("oracle", 1): [1465.09, 0.881317],
     ("guesser", 1): [1469.71, 1.93204, 1407.22, 1.92918, 1477.6, 2.06306],
     ("qgen", 1): [1832.27, 3.94095, 1396.46, 3.97023, 2662.51, 3.82937],
@@ -126,6 +133,19 @@ def results(tmp_path_factory):
         briefly.setattr(planner_training, "MIN_TEACHING_STEPS", 0)
         planner = planner_training.learn_planner(*games, belief, 0)
     found["learn"] = [len(planner.texts), size_of(planner.guesser)]
+
+    # The job `dialogues` is a sample of the training games, as a questioner plays them.
+    guesser = FunctionGuesser(guess_function(planner.guesser, vocabulary), None, {}, None)
+    oracle = train_oracle(*games, replace(params.oracle, epochs=2), CPU)[0]
+    team = TextTeam(oracle, RULES, False, planner, guesser, 64, print, {})
+    [played] = Scorer(folder, vocabulary, 0, limit=10).play(team, "train")
+    found["dialogues"] = [sum(game.id for game in played.chunk.games), sum(map(len, played.dialogues))]
+
+    qgen = train_qgen(*games, features, replace(params.qgen, epochs=1, lr=0.003), CPU)[0]
+    recorded = read_table(folder / "train.parquet")
+    inputs = {"dialogues": recorded, "recorded": recorded, "vocabulary": vocabulary, "features": features}
+    curve = fine_tune(qgen, FineTuneSettings(), **inputs)
+    found["start"] = [size_of(qgen), curve.epochs[-1]["train_loss"]]
 
     rl = replace(params.rl, epochs=2, batch_size=6, optimizer="sgd", lr=0.05, guesser_lr=0.05)
     for name in ("single", "parallel", "dynamic", "plus"):

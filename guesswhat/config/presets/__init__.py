@@ -53,6 +53,7 @@ _KEYS_NOT_COMPARED = {("data", "path"), ("data", "label"), ("features", "batch_s
 
 _PLUS = ("methods", "plus")
 _PLUS_CONTROL = ("methods", "reinforce-matched")
+_PLANNER = ("questioners", "planner")
 
 
 def apply_preset(name: str | None, path: Path, seed_count: int | None = None) -> list[str]:
@@ -95,9 +96,11 @@ def differences_from_paper(params: dict[str, Any]) -> list[tuple[str, Any, Any]]
     method_defaults = asdict(settings.PluginSettings(schedule=""))  # the keys that every method has
     differences = []
     for key, value in _flatten(params).items():
+        if key[:2] == _PLANNER:
+            continue  # the paper has no planner, and the report lists its settings under Table 1
         if key in paper:
             expected = paper[key]
-        elif key[0] == "methods" and key[2:] == ("control_for",):
+        elif key[0] == "methods" and key[2:] in (("control_for",), ("description",)):
             continue  # it changes no result
         elif key[0] == "methods" and len(key) == 3:  # ("methods", name, setting)
             expected = method_defaults.get(key[2])
@@ -127,7 +130,10 @@ def _values_to_write(name: str, present: _Flat) -> _Flat:
     values = {}
     for key, value in preset_values(name).items():
         # `plus` and its control are no part of the paper, so a preset updates them, but never adds them.
-        if key in present or key[:2] not in (_PLUS, _PLUS_CONTROL):
+        if key[:2] == _PLANNER:  # the same goes for the planner
+            if present.get((*_PLANNER, "ask")) == "planner":
+                values[key] = value
+        elif key in present or key[:2] not in (_PLUS, _PLUS_CONTROL):
             values[key] = value
 
     # Clear the user's data folder, its label and the backbone's weights where they no longer apply. The

@@ -1,6 +1,8 @@
 # The settings as the paper's text has them.
-# The paper's other values are the defaults in config/settings.py. `plus` is not from the paper.
+# The paper's other values are the defaults in config/settings.py. `plus` and the planner are not from the paper.
 seeds: [0]
+questioners:
+  planner: {decoding: {stop_at: 0.99}}
 qgen: {batch_unit: questions}
 methods:
   single: {reseed: 0}

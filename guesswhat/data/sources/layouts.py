@@ -147,17 +147,21 @@ def as_layout_a(game: Game) -> dict[str, Any]:
     }
 
 
-def played_game_as_json(game: Game, dialogue: Dialogue, guess: int) -> dict[str, Any]:
-    """Return `game` in layout A, with a new dialogue and its outcome instead of the recorded ones.
+def as_played(game: Game, dialogue: Dialogue, guess: int) -> Game:
+    """Return `game` with a new dialogue and its outcome instead of the recorded ones.
 
     `guess` is the index of the object that was picked after the new dialogue.
     """
-    replayed = game._replace(
+    return game._replace(
         status="success" if guess == game.target else "failure",
         questions=[question for question, _ in dialogue],
         answers=[answer for _, answer in dialogue],
     )
-    return as_layout_a(replayed) | {"guess_object_id": game.objects[guess].id}
+
+
+def played_game_as_json(game: Game, dialogue: Dialogue, guess: int) -> dict[str, Any]:
+    """Return what `as_played` does, in layout A and with the id of the object that was picked."""
+    return as_layout_a(as_played(game, dialogue, guess)) | {"guess_object_id": game.objects[guess].id}
 
 
 def _read_lines(

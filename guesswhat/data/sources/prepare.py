@@ -8,7 +8,7 @@ at a time while they are stored, and are never all in memory.
 
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,9 +28,10 @@ from guesswhat.data.sources.coco_scenes import read_scenes
 from guesswhat.data.sources.coco_splits import count_copies, split_scenes
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.data.sources.source import Source
+from guesswhat.data.synthetic.absent import TIMES_ASKED, absent_games
 from guesswhat.data.synthetic.colours import name_colour
 from guesswhat.data.synthetic.scripted import Names, play_scripted
-from guesswhat.data.table import SUMMARY, VOCABULARY, read_chunks, split_path, write_table
+from guesswhat.data.table import SUMMARY, VOCABULARY, absent_path, read_chunks, split_path, write_table
 from guesswhat.data.vocabulary import Vocabulary
 from guesswhat.data.wording import tokenize
 from guesswhat.storage.formats import write_json
@@ -42,6 +43,8 @@ class _SourceGames(NamedTuple):
     splits: dict[str, Iterable[Game]]
     notes: dict[str, Any]  # further entries of the summary, such as what was left out
     category_wordings: dict[str, str]  # how scripted questions say each category; empty for recorded games
+    # Given a split and the vocabulary, this writes questions about absent things. Only scripts can do that.
+    absent: Callable[[str, Vocabulary], Iterable[Game]] | None = None
 
 
 def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, Any]:
@@ -58,6 +61,9 @@ def prepare(source: Source, settings: DataSettings, folder: Path) -> dict[str, A
 
     vocabulary = _build_vocabulary(split_path(folder, "train"), settings, games.category_wordings)
     vocabulary.save(folder / VOCABULARY)
+    if settings.absent_questions and games.absent:
+        for split in TIMES_ASKED:
+            write_table(absent_path(folder, split), games.absent(split, vocabulary))
 
     summary = {
         "source": source.kind,
@@ -118,6 +124,11 @@ def _scripted_games(source: Source, settings: DataSettings) -> _SourceGames:
             for game_id in range(first_id, first_id + settings.games_per_picture):
                 yield play_scripted(scene, names, game_id, rng, colours=colours, ordinals=settings.ordinals)
 
+    def absent(split: str, vocabulary: Vocabulary) -> Iterator[Game]:
+        scenes = [exported.scenes[index] for index in splits[split]]
+        rng = random.Random(f"{settings.seed} absent {split}")
+        return absent_games(scenes, names, vocabulary, TIMES_ASKED[split], rng)
+
     return _SourceGames(
         splits={split: play(scene_indices) for split, scene_indices in splits.items()},
         notes={
@@ -129,6 +140,7 @@ def _scripted_games(source: Source, settings: DataSettings) -> _SourceGames:
             "copies": count_copies(photo_of, videos, splits),
         },
         category_wordings=names.categories,
+        absent=absent,
     )
 
 

@@ -31,8 +31,8 @@ UNSURE_AT_BORDER = 0.5
 BORDER = 0.015  # an object this close to a question's threshold is borderline, as a share of the picture
 
 # The forms of the questions of steps 1 and 2. A form that is listed twice is used twice as often.
-_SUPER_CATEGORY_FORMS = ("is it {a_name}?", "is it a kind of {name}?", "some sort of {name}?")
-_CATEGORY_FORMS = (
+SUPER_CATEGORY_FORMS = ("is it {a_name}?", "is it a kind of {name}?", "some sort of {name}?")
+CATEGORY_FORMS = (
     "is it {a_name}?",
     "is it {a_name}?",
     "is it the {name}?",
@@ -161,6 +161,12 @@ def play_scripted(
     )
 
 
+def name_question(name: str, forms: Sequence[str], rng: random.Random) -> str:
+    """Return a question about a category's or a super-category's name, in one of these forms."""
+    article = "an" if name.lower().startswith(tuple("aeiou")) else "a"
+    return rng.choice(forms).format(name=name, a_name=f"{article} {name}")
+
+
 def _answer(question: _AskedQuestion, target: int, rng: random.Random) -> str:
     """Return the scripted answerer's reply, which is mostly the truth."""
     chance_of_na = UNSURE_AT_BORDER if target in question.borderline else UNSURE
@@ -189,8 +195,8 @@ class _ScriptedQuestioner:
         all_have_super_categories = all(category in names.super_categories for category in categories)
         if all_have_super_categories and rng.random() > SKIP_SUPER_CATEGORY:
             super_categories = [names.super_categories[category] for category in categories]
-            self._naming_steps.append((super_categories, _SUPER_CATEGORY_FORMS))
-        self._naming_steps.append(([names.categories[category] for category in categories], _CATEGORY_FORMS))
+            self._naming_steps.append((super_categories, SUPER_CATEGORY_FORMS))
+        self._naming_steps.append(([names.categories[category] for category in categories], CATEGORY_FORMS))
 
         # For step 3.
         self._unasked_ranges = list(_POSITION_AND_SIZE_QUESTIONS)
@@ -226,8 +232,7 @@ class _ScriptedQuestioner:
                 continue
             name = self._rng.choice(unasked)
             self._asked_names.add(name)
-            article = "an" if name.lower().startswith(tuple("aeiou")) else "a"
-            text = self._rng.choice(forms).format(name=name, a_name=f"{article} {name}")
+            text = name_question(name, forms, self._rng)
             true_of = {index for index, other in enumerate(object_names) if other == name}
             return _AskedQuestion(text, true_of, borderline=set())
         return None

@@ -24,7 +24,7 @@ from torch.nn.functional import linear, pad
 
 from guesswhat.config.settings import GameSettings
 from guesswhat.data.vocabulary import MARK, PAD
-from guesswhat.game.rollout import Logits, Sampler
+from guesswhat.game.rollout import Logits, Sampler, WordScores
 from guesswhat.models.kernels import Affine, matmul, weight_gradient
 from guesswhat.models.qgen import NEVER, masked_bias
 from guesswhat.models.seq2seq import Seq2SeqQGen
@@ -156,7 +156,7 @@ class TapedDecoder:
         reached = extend(self.encoder, self.memory_nodes, facts, self.fixed_shapes)  # a node for each token
         self.memory_nodes = reached[:, -1]
 
-    def score(self) -> tuple[Tensor, Tensor, Logits | None]:
+    def score(self) -> WordScores:
         """Return the log-probabilities and entropies, shaped like `self.words`, and the logits if kept.
 
         All three are differentiable, for one backward pass.
@@ -183,7 +183,11 @@ class TapedDecoder:
             return flat.view(self.words.shape)
 
         kept_logits = Logits(logits, places) if self.keep_logits else None
-        return shaped_like_words(log_probs), shaped_like_words(entropies), kept_logits
+        return WordScores(shaped_like_words(log_probs), shaped_like_words(entropies), kept_logits)
+
+    def states(self) -> Tensor:
+        """Return a copy of the encoder's h before each call of `ask`, as [all games, calls, hidden]."""
+        return self.encoder.h[torch.stack(self.memory_nodes_by_turn, 1)]
 
     # The bridge is tanh(W [h; features] + b) = tanh(W_h h + (W_features features + b)). The two methods below
     # split it in this way, so that the large product with the image features is not repeated at every turn.

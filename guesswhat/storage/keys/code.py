@@ -103,6 +103,11 @@ class Sources:
             hashes[file] = self._code(file).hash if file.endswith(".py") else file_hash(self._path(file))
         return hashes
 
+    def plugins_mention(self, section: Pluggable, name: str) -> bool:
+        """Return whether the user's code behind this section's plug-ins has a variable of this name."""
+        modules = [file for file in self._plugin_files([section]) if file.endswith(".py")]
+        return any(name in self._code(file).names for file in modules if not _is_ours(file))
+
     # Which files a plug-in depends on
 
     def _plugin_files(self, sections: Iterable[Pluggable]) -> list[str]:

@@ -43,9 +43,15 @@ class KeyCalculator:
         inputs = {}
         if digests:
             inputs = {input_name(input_job): digests[input_job] for input_job in recipe.inputs}
+        settings = hashable_settings(recipe.settings)
+        # An entry's `description` is for the report, unless a plug-in takes it as an argument.
+        for section in recipe.pluggable:
+            description = getattr(section, "description", None)
+            if description and self.sources.plugins_mention(section, "description"):
+                settings["description"] = description
         return Origin(
             script=job.script,
-            settings=hashable_settings(recipe.settings),
+            settings=settings,
             code=self.sources.our_code(job.script, recipe.pluggable),
             plugins=self.sources.users_code(recipe.pluggable),
             data=data,

@@ -13,6 +13,9 @@ such as one method's runs with all the seeds. The kinds of job are:
     supervised               score one seed's pretrained QGen and Guesser, before any RL
     rl, score                train an entry of `methods` in params.yaml with one seed, and score that run
     learn, questioner        the same for an entry of `questioners`, a player that asks without QGen
+    dialogues, start         for a method with `start_from`: gather the dialogues, and fine-tune QGen on them
+    start_planner            train the planner that is to play those dialogues
+    start_detect             find the objects in the training pictures, for a questioner that is given them
     agent                    export the best run of the chosen method
 
 recipes.py says what each job is made from.
@@ -31,7 +34,16 @@ from guesswhat.storage.results import played_path
 # The models that each seed pretrains. QGen is started first, since it takes longest.
 MODELS = ("qgen", "guesser", "belief", "oracle")
 # A job of the kind K is normally done by stages/K.py. These kinds use another script.
-_SCRIPTS = {"belief": "guesser", "other_oracle": "oracle", SUPERVISED: "score"}
+_SCRIPTS = {
+    "belief": "guesser",
+    "other_oracle": "oracle",
+    SUPERVISED: "score",
+    "start_planner": "learn",
+    "start_detect": "detect",
+}
+# The kinds of job that prepare a method's `start_from`. Each method has its own, so that its DVC stage needs
+# no other row's stage. Jobs with equal settings still have one key, and so are done only once.
+STARTING_KINDS = ("start_planner", "start_detect", "dialogues", "start")
 # A job of the kind K normally belongs to the DVC stage K. These kinds belong to another stage.
 _STAGES = {
     "detector": "backbone",
@@ -40,7 +52,7 @@ _STAGES = {
     "other_oracle": "oracle",
     "score": "rl",
     "learn": "questioner",
-}
+} | dict.fromkeys(STARTING_KINDS, "rl")
 # The output of each kind of job that a project has only once, whatever its seeds.
 _OUTPUTS = {
     "download": paths.ACQUIRED,
@@ -88,6 +100,11 @@ class Job(NamedTuple):
         return self.script in ("score", "questioner")
 
     @property
+    def is_on_pictures(self) -> bool:
+        """Whether the job runs a network on the pictures."""
+        return self.script in ("features", "objects", "detect")
+
+    @property
     def output(self) -> Path:
         """The file or folder from which users and other jobs read the result."""
         if self.seed is None:
@@ -96,6 +113,8 @@ class Job(NamedTuple):
             return paths.models_folder(self.seed) / self.kind
         if self.is_scoring:
             return paths.score_folder(self.method or SUPERVISED, self.seed)
+        if self.kind in STARTING_KINDS:
+            return paths.RUNS / self.method / self.kind / str(self.seed)
         return paths.run_folder(self.method, self.seed)
 
     @property
@@ -119,6 +138,8 @@ class Job(NamedTuple):
     @property
     def timing(self) -> Path:
         """The file that says how long the job took, such as data/timings/rl/dynamic/0.json."""
+        if self.kind in STARTING_KINDS:  # within a folder that the method's DVC stage tracks
+            return paths.TIMINGS / "rl" / self.method / self.kind / f"{self.seed}.json"
         return paths.TIMINGS / f"{'/'.join(self._parts)}.json"
 
     @property
@@ -155,13 +176,25 @@ OBJECTS = Job("objects")
 DETECT = Job("detect")
 OTHER_ORACLE = Job("other_oracle")
 AGENT = Job("agent")
-ON_PICTURES = (FEATURES, OBJECTS, DETECT)  # the jobs that run a network on the pictures
 
 
 def training_job(params: Params, name: str, seed: int) -> Job:
     """Return the job that trains this entry of `methods` or `questioners`."""
     kind = "learn" if name in params.questioners else "rl"
     return Job(kind, name, seed)
+
+
+def starting_jobs(params: Params, method: str, seed: int) -> list[Job]:
+    """Return the jobs that prepare this method's `start_from`. Each comes after those that it needs."""
+    if not params.methods[method].start_from:
+        return []
+    kinds = []
+    teacher = params.teacher_of(method)
+    if teacher and params.questioners[teacher].is_planner:
+        kinds.append("start_planner")
+    if teacher and params.is_given_detections(teacher):
+        kinds.append("start_detect")
+    return [Job(kind, method, seed) for kind in (*kinds, "dialogues", "start")]
 
 
 def scoring_job(params: Params, name: str, seed: int) -> Job:
@@ -196,12 +229,15 @@ def jobs_in_workspace() -> Iterator[Job]:
     Each finished job leaves a file at `Job.timing`, so this reads the jobs back from those paths.
     """
     for file in paths.TIMINGS.rglob("*.json"):
-        # The path is KIND.json, KIND/SEED.json or KIND/METHOD/SEED.json. Any other file is ignored.
+        # The path is KIND.json, KIND/SEED.json, KIND/METHOD/SEED.json or rl/METHOD/KIND/SEED.json. Any other
+        # file is ignored.
         kind, *method_and_seed = file.relative_to(paths.TIMINGS).with_suffix("").parts
         if not method_and_seed:
             if kind in _OUTPUTS:
                 yield Job(kind)
         elif method_and_seed[-1].isdigit():
+            if len(method_and_seed) == 3:
+                kind = method_and_seed.pop(1)
             method = "".join(method_and_seed[:-1])  # empty for a job such as oracle@0
             yield Job(kind, method, int(method_and_seed[-1]))
 
@@ -213,8 +249,13 @@ def _trainings(params: Params) -> list[Job]:
     Within a seed the slowest method starts first, so that parallel jobs end at about the same time.
     """
     longest_first = sorted(params.methods, key=lambda name: _relative_length(params, name), reverse=True)
-    names = [*params.questioners, *longest_first]
-    return [training_job(params, name, seed) for seed in params.seeds for name in names]
+    jobs = []
+    for seed in params.seeds:
+        jobs += [training_job(params, name, seed) for name in params.questioners]
+        for name in longest_first:
+            jobs += starting_jobs(params, name, seed)
+        jobs += [training_job(params, name, seed) for name in longest_first]
+    return jobs
 
 
 def _relative_length(params: Params, name: str) -> float:

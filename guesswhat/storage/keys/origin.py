@@ -91,7 +91,7 @@ def differing_names(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator
 
 
 def _recorded_section(section: Any) -> dict[str, Any]:
-    """Return the fields of one dataclass of settings, without those that are switched off."""
+    """Return the fields of one dataclass of settings, without those that are off or change no result."""
     settings: dict[str, Any] = {}
     for setting in fields(section):
         value = getattr(section, setting.name)
@@ -100,7 +100,7 @@ def _recorded_section(section: Any) -> dict[str, Any]:
             # missing, or on the order of a dict. As JSON text, both survive into the hash.
             for name, argument in value.items():
                 settings[name] = json.dumps(argument, default=str)
-        elif not _is_switched_off(setting, value):
+        elif setting.metadata.get("is_hashed", True) and not _is_switched_off(setting, value):
             plain_value = hashable_settings(value)
             if plain_value != {}:  # a subsection in which everything is off is left out too
                 settings[setting.name] = plain_value

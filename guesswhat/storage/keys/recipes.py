@@ -20,6 +20,8 @@ These are the kinds of job that they need:
     the pretrained agent    oracle, qgen and guesser        supervised
     a method                rl                              score
     a questioner            learn                           questioner
+
+A method with `start_from` first needs the job `dialogues`, and then `start`, which fine-tunes QGen on them.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -31,8 +33,10 @@ from guesswhat.config.params import Params
 from guesswhat.config.settings import (
     DETECTIONS,
     SUPERVISED,
+    DecodingSettings,
     FeatureSettings,
     Pluggable,
+    QuestionerSettings,
     rl_settings_of,
     rules_of,
 )
@@ -45,8 +49,10 @@ from guesswhat.storage.keys.job import (
     OBJECTS,
     OTHER_ORACLE,
     PREPARE,
+    STARTING_KINDS,
     Job,
     scoring_job,
+    starting_jobs,
     training_job,
 )
 
@@ -54,7 +60,7 @@ from guesswhat.storage.keys.job import (
 class UsersFiles(NamedTuple):
     """Files of the user's that a setting points to. A job reads them where they are."""
 
-    what: str  # "games", "pictures" or "weights"
+    what: str  # "games", "pictures", "weights" or "dialogues"
     path: str
     is_export: bool = False  # whether the path holds pictures with annotations in the COCO format
 
@@ -99,7 +105,7 @@ def recipe_of(job: Job, params: Params) -> Recipe:
     """Return the recipe of one job. Raise an error if params.yaml has no such job."""
     # `job.method` is the name of a method or of a questioner, if the job belongs to one.
     if job.method:
-        section = "methods" if job.kind in ("rl", "score") else "questioners"
+        section = "questioners" if job.kind in ("learn", "questioner") else "methods"
         params.check_entry(section, job.method)
     if job.is_pretraining:
         return _pretraining(job, params)
@@ -110,7 +116,10 @@ def recipe_of(job: Job, params: Params) -> Recipe:
     if job.kind == "rl":
         return _rl_training(job.method, job.seed, params)
     if job.kind == "learn":
-        return _planner_training(job.method, job.seed, params)
+        is_planner = params.questioners[job.method].is_planner  # a user's function has nothing to learn
+        return _planner_training(job.seed, params) if is_planner else _switched_off()
+    if job.kind in STARTING_KINDS:
+        return _starting(job, job.seed, params)
     if job.kind in ("score", SUPERVISED):
         return _qgen_scoring(job.method or SUPERVISED, job.seed, params)
     assert job.kind == "questioner"
@@ -160,8 +169,9 @@ def _encoding(params: Params) -> FeatureSettings:
 
 def _download(params: Params) -> Recipe:
     """Return the recipe for getting the raw files. It omits the settings that only `prepare` applies."""
+    for_prepare = ("games_per_picture", "min_word_count", "colours", "ordinals", "absent_questions")
     settings = {
-        "data": _without(params.data, "label", "games_per_picture", "min_word_count", "colours", "ordinals"),
+        "data": _without(params.data, "label", *for_prepare),
         "download": params.download if params.downloads else None,  # the addresses, if they are used
         "reads pictures": params.reads_pictures,
     }
@@ -277,6 +287,10 @@ def _rl_training(name: str, seed: int, params: Params) -> Recipe:
     }
     guesser_kind = method.guesser or "guesser"  # a method may ask for the kind "belief"
     models = [Job(model, seed=seed) for model in ("oracle", "qgen", guesser_kind)]
+    if method.start_from:
+        models.append(Job("start", name, seed))
+    if method.learner == "ppo":
+        settings["ppo"] = method.ppo  # with the defaults, so that an edit to those changes the key
     # To *capture* a training step is to record it as a CUDA graph, which the GPU then replays.
     # That needs the fast engine, which `rl.backend: plain` switches off.
     wants_capture = bool(rl.cuda_graph) and rl.backend == "auto"
@@ -291,16 +305,61 @@ def _rl_training(name: str, seed: int, params: Params) -> Recipe:
     )
 
 
-def _planner_training(name: str, seed: int, params: Params) -> Recipe:
-    """Return the recipe for training an entry of `questioners`.
-
-    The planner is trained on the dataset's games, starting from the pretrained Guesser `belief`.
-    A user's function has nothing to learn.
-    """
-    if not params.questioners[name].is_planner:
-        return _switched_off()
+def _planner_training(seed: int, params: Params) -> Recipe:
+    """Return the recipe for training the planner, which starts from the pretrained Guesser `belief`."""
+    settings = {
+        "seed": seed,
+        "game.max_words": params.game.max_words,
+        "game.oracle_noise": params.game.oracle_noise,
+    }
     inputs = [PREPARE, Job("oracle", seed=seed), Job("belief", seed=seed)]
-    return Recipe({"seed": seed}, inputs=inputs, threads=1)
+    return Recipe(settings, inputs=inputs, threads=1)
+
+
+# The jobs that prepare a method's `start_from`
+
+
+def _starting(job: Job, seed: int, params: Params) -> Recipe:
+    """Return the recipe of a job of one of the STARTING_KINDS."""
+    if job not in starting_jobs(params, job.method, seed):
+        raise GuessWhatError(f"{job.name}: methods.{job.method}.start_from needs no such job")
+    if job.kind == "start_planner":
+        return _planner_training(seed, params)
+    if job.kind == "start_detect":
+        detection = _detections(params)
+        return replace(detection, settings=detection.settings | {"split": "train"})
+    if job.kind == "dialogues":
+        return _dialogues(job.method, seed, params)
+    fine_tuning = _without(params.methods[job.method].fine_tuning, "games")
+    return Recipe(
+        {"fine_tune": fine_tuning, "seed": seed},
+        inputs=[PREPARE, FEATURES, Job("qgen", seed=seed), Job("dialogues", job.method, seed)],
+        pluggable=[params.qgen],
+        threads=params.qgen.threads,
+        epochs=fine_tuning.epochs,
+    )
+
+
+def _dialogues(name: str, seed: int, params: Params) -> Recipe:
+    """Return the recipe for the dialogues of `start_from`: those in a file, or those that a questioner plays.
+
+    The questioner plays as in training, with no `decoding`, because QGen could not imitate a stop that the
+    Guesser decides.
+    """
+    settings: dict[str, Any] = {"fine_tune.games": params.methods[name].fine_tuning.games}
+    teacher = params.teacher_of(name)
+    if teacher is None:
+        file = UsersFiles("dialogues", params.start_files[name])
+        return Recipe(settings | {"is file": True}, [PREPARE], users_files=[file], in_main_process=True)
+
+    questioner = params.questioners[teacher]
+    settings["questioner"] = _without(questioner, "detections")
+    settings["game"] = replace(params.game, decoding=DecodingSettings())
+    settings["seed"] = seed
+    if questioner.is_planner:
+        settings["questioner"] = _without(questioner, "detections", "decoding", "other_oracle")
+    helpers = [job for job in starting_jobs(params, name, seed) if job.kind not in ("dialogues", "start")]
+    return _questioner_playing(questioner, settings, seed, params, further_inputs=helpers, threads=1)
 
 
 # The jobs that score and export
@@ -351,32 +410,46 @@ def _questioner_scoring(name: str, seed: int, params: Params) -> Recipe:
     settings = _scoring_settings(name, seed, params)
     # `detections` is omitted because its only effect is whether DETECT is among the inputs below.
     settings["questioner"] = _without(questioner, "detections")
-    inputs = [DOWNLOAD, PREPARE, OBJECTS, OTHER_ORACLE, Job("oracle", seed=seed), Job("learn", name, seed)]
+    inputs = [Job("learn", name, seed)]
+    if questioner.meets_other_oracle:
+        inputs.append(OTHER_ORACLE)
+    if params.is_given_detections(name):
+        inputs.append(DETECT)
+    return _questioner_playing(
+        questioner, settings, seed, params, further_inputs=inputs, threads=params.rl.threads
+    )
+
+
+def _questioner_playing(
+    questioner: QuestionerSettings,
+    settings: dict[str, Any],
+    seed: int,
+    params: Params,
+    *,
+    further_inputs: list[Job],
+    threads: int | None,
+) -> Recipe:
+    """Return the recipe of a job in which an entry of `questioners` plays games."""
+    inputs = [DOWNLOAD, PREPARE, OBJECTS, Job("oracle", seed=seed), *further_inputs]
     pluggable: list[Pluggable] = [questioner, params.oracle]
     if not questioner.is_planner:  # a planner guesses for itself, but a user's function needs the Guesser
         inputs.append(Job("guesser", seed=seed))
         pluggable.append(params.guesser)
-    if params.is_given_detections(name):
-        inputs.append(DETECT)
-    return Recipe(
-        settings,
-        inputs=inputs,
-        pluggable=pluggable,
-        users_files=_users_files(params, "pictures"),
-        threads=params.rl.threads,
-    )
+    pictures = _users_files(params, "pictures")
+    return Recipe(settings, inputs=inputs, pluggable=pluggable, users_files=pictures, threads=threads)
 
 
 def _agent(params: Params) -> Recipe:
     """Return the recipe for exporting the best run of `params.method`, which may also name a questioner."""
     name = params.method
     method = params.methods.get(name)  # None for a questioner
+    questioner = params.questioners.get(name)
     is_given_detections = not method and params.is_given_detections(name)
     settings = {
         "name": name,
         "seeds": params.seeds,
-        "method": method,
-        "questioner": params.questioners.get(name),
+        "method": method and _without(method, "description"),
+        "questioner": questioner and _without(questioner, "description"),
         "rl": params.rl if method else None,
         "game": params.game,
         "evaluate": params.evaluate,

@@ -14,7 +14,7 @@ from guesswhat.models.beam_search import Search
 from guesswhat.models.oracle import Oracle
 from guesswhat.models.seq2seq import Seq2SeqQGen
 from guesswhat.tempering import Single
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.learners import new_learner
 from tests.support.tiny import RULES, gradients, make_batch, make_players, with_decoding
 
 
@@ -82,7 +82,7 @@ def test_both_engines_play_the_same_games_in_evaluation(beam, rules):
 def test_an_edit_to_a_model_changes_training(monkeypatch, caplog, model, method, edit):
     def gradient(backend):
         settings = RLSettings(batch_size=12, backend=backend)
-        Learner(players := make_players(), SingleSettings(), RULES, settings, seed=0).step(make_batch())
+        new_learner(players := make_players(), SingleSettings(), RULES, settings, seed=0).step(make_batch())
         return torch.cat(
             [w.grad.flatten() for w in players.qgen.decoder.parameters()]
             + [players.qgen.embedding.weight.grad.flatten()]

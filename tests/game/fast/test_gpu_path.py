@@ -19,7 +19,7 @@ from guesswhat.data.tensors import Games
 from guesswhat.game.fast.choice import new_engine
 from guesswhat.models.beam_search import Search
 from guesswhat.storage.checkpoints import Checkpoints
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.learners import new_learner
 from guesswhat.training.pretrain_guesser import guesser_examples
 from guesswhat.training.pretrain_oracle import oracle_examples
 from guesswhat.training.pretrain_qgen import qgen_examples
@@ -153,7 +153,7 @@ def test_plug_ins_with_recurrent_layers_of_their_own_learn_in_rl(plugins, real):
 def test_a_step_of_the_authors_parallel_never_waits(gpu):
     settings = RLSettings(batch_size=4, guess="argmax", lagged_baseline=True, clamp_guesser=False)
     players, method = make_players(released=True).to(CUDA), ParallelSettings(taus=[1.0], guesser_steps=2)
-    learner, batch = Learner(players, method, RULES, settings, 0), make_batch(4, CUDA)
+    learner, batch = new_learner(players, method, RULES, settings, 0), make_batch(4, CUDA)
     gpu.waits.clear()
     assert learner.step(batch).is_cuda
     assert (gpu.waits, learner.engine.fixed_shapes) == ([], True)
@@ -180,7 +180,7 @@ def test_an_rl_step_never_waits(gpu, method, cuda_graph):
         batch_size=4, optimizer="adam" if method == "plus" else "sgd", cuda_graph=cuda_graph
     )
     learner, batch = (
-        Learner(players_for(method), EVERY[method], RULES, settings, 0),
+        new_learner(players_for(method), EVERY[method], RULES, settings, 0),
         make_batch(4, CUDA),
     )
     gpu.waits.clear()
@@ -192,7 +192,10 @@ def test_an_rl_step_never_waits(gpu, method, cuda_graph):
 @pytest.mark.slow
 def test_a_step_with_the_rivals_that_can_be_captured_never_waits(gpu, correction):
     method = ParallelSettings(baseline="group", plays=2, entropy_bonus=0.1, **{correction: True})
-    learner, batch = Learner(players_for(""), method, RULES, RLSettings(batch_size=2), 0), make_batch(2, CUDA)
+    learner, batch = (
+        new_learner(players_for(""), method, RULES, RLSettings(batch_size=2), 0),
+        make_batch(2, CUDA),
+    )
     gpu.waits.clear()
     assert learner.step(batch).is_cuda
     assert (gpu.waits, method.can_be_captured) == ([], True)
@@ -244,7 +247,7 @@ def test_a_real_gpu_pretrains_as_the_cpu_does(name):
 @pytest.mark.parametrize("kind", [{"decoder": "bidirectional"}, {"model": "lstm"}, {}])
 def test_the_other_decoders_keep_to_the_device(gpu, kind):
     players, batch = make_players(**kind).to(CUDA), make_batch(4, CUDA)
-    learner = Learner(players, PAPER_METHODS["dynamic"], RULES, RLSettings(batch_size=4), 0)
+    learner = new_learner(players, PAPER_METHODS["dynamic"], RULES, RLSettings(batch_size=4), 0)
     assert learner.step(batch).isfinite().all()
     assert (
         new_engine(players, with_decoding(no_repeats=not kind), search=Search(2, RULES.max_words))

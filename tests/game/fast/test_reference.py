@@ -14,7 +14,7 @@ from guesswhat.game.fast import engine as cache
 from guesswhat.game.fast.engine import CachedOracle, FastEngine
 from guesswhat.game.replay import Replay, TimingSampler
 from guesswhat.models.tape_reader import taped
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.learners import new_learner
 from tests.support.tiny import RULES, SIZES, Recorder, gradients, make_batch, make_players
 
 SETTINGS = RLSettings(batch_size=12, lr=0.003, guesser_lr=0.003, clamp=2.0)
@@ -43,7 +43,7 @@ def test_given_the_same_words_the_engine_agrees_with_the_reference(method, form,
     ours, theirs = (make_players(SIZES._replace(words=words)).to(device) for _ in range(2))
     for player in theirs:
         player.train()  # for cuDNN's backward pass; the reference applies no dropout
-    learner = Learner(ours, PAPER_METHODS[method], RULES, replace(SETTINGS, **form), seed=0)
+    learner = new_learner(ours, PAPER_METHODS[method], RULES, replace(SETTINGS, **form), seed=0)
     assert isinstance(learner.engine, FastEngine) == ("backend" not in form)
     plain = ReferenceLearner(theirs, PAPER_METHODS[method], RULES, SETTINGS, packed)
     learner.sampler = Thermometer(learner.sampler, (12 * learner.schedule.plays, 4, 5), device)
@@ -70,7 +70,7 @@ def test_they_agree_at_the_papers_sizes():
     work = Workload()
     batch, ours, theirs = work.batch(16), work.players(), work.players()
     script = work.script(batch.targets)
-    learner = Learner(ours, PAPER_METHODS["single"], GameSettings(), work.settings, seed=0)
+    learner = new_learner(ours, PAPER_METHODS["single"], GameSettings(), work.settings, seed=0)
     learner.sampler = TimingSampler(learner.sampler, script)
     learner.step(batch)
     ReferenceLearner(theirs, PAPER_METHODS["single"], GameSettings(), work.settings, packed=False).step(
@@ -80,7 +80,7 @@ def test_they_agree_at_the_papers_sizes():
 
 
 def some_dialogues():
-    learner = Learner(make_players(), PAPER_METHODS["single"], RULES, SETTINGS, seed=0)
+    learner = new_learner(make_players(), PAPER_METHODS["single"], RULES, SETTINGS, seed=0)
     return learner.engine.play(make_batch(), learner.sampler)
 
 
