@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from guesswhat.config.errors import TooLittleData
-from guesswhat.config.settings import GuesserSettings, shifted_seed
+from guesswhat.config.settings import GameSettings, GuesserSettings, shifted_seed
 from guesswhat.data.detections import Detection
 from guesswhat.data.tensors import Objects, box_vector
 from guesswhat.data.vocabulary import MARK, PAD
@@ -106,6 +106,35 @@ def test_no_teacher_has_the_seed_of_an_oracle_that_plays():
 
 def test_the_bank_leaves_out_rare_questions_and_must_not_be_empty():
     games = [make_game(dialogue=[("a cat?", "Yes")] * 5 + [("a dog?", "No")])]
-    assert learning.question_bank(as_tensors(games)).tolist() == [[*VOCABULARY.encode("a cat")[:2], MARK]]
+    assert learning.question_bank(as_tensors(games), 12).tolist() == [[*VOCABULARY.encode("a cat")[:2], MARK]]
     with pytest.raises(TooLittleData, match="too rare for the vocabulary"):
-        learning.question_bank(as_tensors([make_game(dialogue=[("a zebra?", "No")])]))
+        learning.question_bank(as_tensors([make_game(dialogue=[("a zebra?", "No")])]), 12)
+
+
+def test_the_bank_has_no_question_that_is_longer_than_the_rules_allow():
+    games = as_tensors([make_game(dialogue=[("is it a cat?", "Yes")] * 9 + [("a dog?", "No")])])
+    assert [VOCABULARY.decode(words) for words in learning.question_bank(games, 5).tolist()] == [
+        "is it a cat?"
+    ]
+    assert [VOCABULARY.decode(words) for words in learning.question_bank(games, 4).tolist()] == ["a dog?"]
+    with pytest.raises(TooLittleData, match=r"game\.max_words"):
+        learning.question_bank(games, 2)
+
+
+@pytest.mark.slow
+def test_it_trusts_an_answer_only_as_far_as_the_oracles_noise_allows(monkeypatch):
+    monkeypatch.setattr(learning, "TEACHERS", 1)
+    train, valid = (as_tensors(list(recorded(count, count))) for count in (30, 10))
+    settings = GuesserSettings(word_size=8, hidden_size=32, object_size=8, model="belief")
+    belief = BeliefGuesser(settings, Sizes.of(VOCABULARY))
+    boxes, categories, _ = train.objects.take(0)
+
+    def confidence(noise):
+        rules = GameSettings(oracle_noise=noise)
+        planner = learning.learn_planner(train, valid, VOCABULARY, belief, 0, rules=rules)
+        asked = planner.guesser.encode_questions(planner.questions)
+        return planner.guesser.answer_logits(asked, boxes, categories).softmax(1).detach()
+
+    yes, no, _ = confidence(0.0).unbind(1)
+    assert max(yes.max(), no.max()) > 0.9
+    torch.testing.assert_close(confidence(0.2)[:, 0], 0.8 * yes + 0.2 * no, atol=0.05, rtol=0)

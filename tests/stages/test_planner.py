@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import timm
 import torch
 
 import guesswhat
+from guesswhat.config.settings import DecodingSettings
 from guesswhat.data.table import read_table, to_games
 from guesswhat.game.text import candidates
 from guesswhat.play.modes import Watch
@@ -16,7 +18,7 @@ from tests.support.project import ONE_METHOD, Project
 
 pytestmark = pytest.mark.slow
 
-PLANNER = {"questioners": {"planner": {"ask": "planner"}}, "method": "planner"}
+PLANNER = {"questioners": {"planner": {"ask": "planner", "decoding": {"stop_at": 0.8}}}, "method": "planner"}
 
 
 def assert_one_game_everywhere(project, method, tmp_path):
@@ -47,7 +49,9 @@ def test_the_planner_gets_a_row_and_is_exported_and_plays_one_game_everywhere(pr
     assert list(runs.columns[-4:]) == newest_columns
     assert runs["idle_questions"].between(1, 99).all()
     assert project.json("reports/metrics.json")["success"] == runs["success"]["planner"]
-    assert_one_game_everywhere(project, "planner", tmp_path)
+    agent, _, _ = assert_one_game_everywhere(project, "planner", tmp_path)
+    never_sure = guesswhat.score(project.folder, replace(agent, decoding=DecodingSettings()))
+    assert runs["questions"]["planner"] < never_sure.games["questions"].mean() - 0.5
     assert "guesswhat play --agent" in (project.folder / "data/agent/README.md").read_text()
 
 

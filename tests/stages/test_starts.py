@@ -30,7 +30,7 @@ def test_ppo_starts_from_the_planners_dialogues_and_the_report_says_so(project):
     project.set({"methods.mine": entry, "questioners": {"planner": planner}})
     finished = project.finished_by()
     assert finished >= runs_of("mine") | {"dialogues@mine-0", "start@mine-0", "questioner@planner-0"}
-    assert len(finished & {"learn@planner-0", "start_planner@mine-0"}) == 1  # they are the same work
+    assert project.log.count("teacher-0: training on") == 1  # the row and the teacher are one planner
 
     dialogues = to_games(read_table(project.folder / "data/runs/mine/dialogues/0/dialogues.parquet"))
     training_pictures = set(read_pictures(project.folder / "data/games", ["train"]))

@@ -135,7 +135,7 @@ def results(tmp_path_factory):
     found["learn"] = [len(planner.texts), size_of(planner.guesser)]
 
     # The job `dialogues` is a sample of the training games, as a questioner plays them.
-    guesser = FunctionGuesser(guess_function(planner.guesser, vocabulary), None, {}, None)
+    guesser = FunctionGuesser(guess_function(planner.guesser, vocabulary), print, {}, None)
     oracle = train_oracle(*games, replace(params.oracle, epochs=2), CPU)[0]
     team = TextTeam(oracle, RULES, False, planner, guesser, 64, print, {})
     [played] = Scorer(folder, vocabulary, 0, limit=10).play(team, "train")
