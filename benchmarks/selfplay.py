@@ -17,7 +17,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.reference import ReferenceLearner
 from benchmarks.timing import median_ratio, time_in_turns
 from benchmarks.workload import RULES, Workload
-from guesswhat.config.settings import PAPER_METHODS
+from guesswhat.config.settings import PAPER_METHODS, MethodSettings
 from guesswhat.device import pick_device
 from guesswhat.game.batch import Batch
 from guesswhat.game.replay import Replay, TimingSampler
@@ -42,7 +42,7 @@ def measure(work: Workload) -> dict[str, Any]:
     engines_product = Affine(square)  # the fast engine's own way to multiply
     contenders = {
         "padded": reference_step(work, steps, packed=False),
-        "engine": engine_step(work, "reinforce", steps),
+        "engine": engine_step(work, PAPER_METHODS["reinforce"], steps),
         "packed": reference_step(work, steps, packed=True),
         "product": lambda: [square @ square for _ in range(_PRODUCTS)],
         "engine's product": lambda: [engines_product(square[0], square) for _ in range(_PRODUCTS)],
@@ -66,9 +66,9 @@ def measure(work: Workload) -> dict[str, Any]:
     }
 
 
-def engine_step(work: Workload, method: str, steps: int) -> Step:
+def engine_step(work: Workload, method: MethodSettings, steps: int) -> Step:
     """Return a function that takes the project's own RL step. It can be called `steps` times."""
-    learner = new_learner(work.players(), PAPER_METHODS[method], RULES, work.settings, seed=0)
+    learner = new_learner(work.players(), method, RULES, work.settings, seed=0)
     sampler = learner.sampler
     games = iter(_scripted_games(work, steps, learner.plays))
 
