@@ -51,7 +51,9 @@ PART_SECONDS = 100  # the limit of each part; the tests get what is left
 def time_uncaptured(work: Workload) -> Numbers:
     """Time ordinary steps of REINFORCE and Parallel-TPG, and one validation."""
     steps = _steps_per_round(work) * (ROUNDS + 1)
-    groups = {method: [engine_step(work, PAPER_METHODS[method], steps)] for method in ("reinforce", "parallel")}
+    groups = {
+        method: [engine_step(work, PAPER_METHODS[method], steps)] for method in ("reinforce", "parallel")
+    }
     return {
         "device": gpu_name(work.device) or "cpu",
         "uncaptured_step_ms": _step_milliseconds(work, groups),

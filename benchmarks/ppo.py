@@ -34,7 +34,9 @@ def main() -> None:
     pick_device("cpu")  # this also sets the CPU up as training does
     for sizes, shrink in (("the paper's sizes", 1), ("an eighth of them", 8)):
         result = measure(Workload(shrink=shrink))
-        click.echo(f"{sizes}: {result['ratio']:.2f}x ({result['ppo']:.3f} s against {result['reinforce']:.3f} s)")
+        click.echo(
+            f"{sizes}: {result['ratio']:.2f}x ({result['ppo']:.3f} s against {result['reinforce']:.3f} s)"
+        )
 
 
 if __name__ == "__main__":

@@ -60,8 +60,8 @@ RESULTS = {
     ("detect", 2): [0.0, 0.0, 0.9997, 0.9955, 0.4691],
     ("learn", 1): [20, 1540.74],
     ("learn", 2): [20, 1540.74],
-    ("dialogues", 1): [0],
-    ("start", 1): [0],
+    ("dialogues", 1): [704, 923],
+    ("start", 1): [1842.03, 3.82485],
     ("oracle", 1): [1465.09, 0.881317],
     ("guesser", 1): [1469.71, 1.93204, 1407.22, 1.92918, 1477.6, 2.06306],
     ("qgen", 1): [1832.27, 3.94095, 1396.46, 3.97023, 2662.51, 3.82937],
@@ -137,9 +137,16 @@ def results(tmp_path_factory):
     # The job `dialogues` is a sample of the training games, as a questioner plays them.
     guesser = FunctionGuesser(guess_function(planner.guesser, vocabulary), print, {}, None)
     oracle = train_oracle(*games, replace(params.oracle, epochs=2), CPU)[0]
-    team = TextTeam(oracle, RULES, False, planner, guesser, 64, print, {})
+
+    def ask(games):
+        return [planner.texts[len(game.dialogue)] for game in games]
+
+    team = TextTeam(oracle, RULES, False, ask, guesser, 64, print, {})
     [played] = Scorer(folder, vocabulary, 0, limit=10).play(team, "train")
-    found["dialogues"] = [sum(game.id for game in played.chunk.games), sum(map(len, played.dialogues))]
+    found["dialogues"] = [
+        sum(game.id for game in played.chunk.games),
+        zlib.crc32(repr([list(map(tuple, dialogue)) for dialogue in played.dialogues]).encode()) % 1000,
+    ]
 
     qgen = train_qgen(*games, features, replace(params.qgen, epochs=1, lr=0.003), CPU)[0]
     recorded = read_table(folder / "train.parquet")
