@@ -9,7 +9,7 @@ import sys
 import pytest
 import torch
 
-from benchmarks import gpu
+from benchmarks import gpu, ppo
 from benchmarks.selfplay import count_flops
 from benchmarks.workload import Workload
 from guesswhat.data.vocabulary import MARK, PAD
@@ -36,6 +36,12 @@ def test_the_scripted_questions_are_as_long_as_peoples():
 def test_the_arithmetic_counts_the_engines_products():
     x, weight, out = torch.ones(2, 512), torch.ones(1025, 512), torch.ones(2, 1025)
     assert count_flops(lambda: Affine(weight)(out, x, out)) == 2 * 2 * 512 * 1025
+
+
+def test_ppo_is_timed_against_reinforce():
+    result = ppo.measure(Workload(shrink=32))
+    assert result.keys() == {"reinforce", "ppo", "ratio"}
+    assert min(result.values()) > 0
 
 
 @pytest.mark.slow

@@ -252,7 +252,16 @@ def _estimate_costs(inputs: ProbeInputs, image_network_bytes: int, findings: Fin
     for name, questioner in params.questioners.items():
         if questioner.is_planner:  # of these questioners, only the planner (models/planner.py) is trained
             estimate([f"learn@{name}-{seed}" for seed in params.seeds], partial(probes.probe_planner, inputs))
-    for name in params.methods:
+    # Of the jobs of `start_from`, `start_planner` costs nothing, because it takes the result of `learn`. And
+    # the training pictures are given to the detector only once, however many methods need their detections.
+    detections = [job.name for job in all_jobs(params) if job.kind == "start_detect"]
+    if detections:
+        estimate(detections[:1], partial(probes.probe_detect, inputs, ("train",)))
+    qgen_cost = findings.costs.get(f"qgen@{params.seeds[0]}")
+    for name, method in params.methods.items():
+        if method.start_from and qgen_cost:
+            for seed in params.seeds:
+                findings.costs[f"start@{name}-{seed}"] = probes.fine_tuning_cost(inputs, name, qgen_cost)
         estimate([f"rl@{name}-{seed}" for seed in params.seeds], partial(probes.probe_rl, inputs, name))
     estimate([SCORING], partial(probes.probe_scoring, inputs, image_network_bytes))
 
@@ -328,6 +337,7 @@ def _notes(findings: Findings) -> list[str]:
         "These estimates are rough: each is scaled up from a few steps of an untrained model.",
         "Times are for all the epochs, so early stopping can shorten pretraining.",
         f"`{SCORING}` stands for the scoring of all agents. Jobs that take seconds are left out.",
+        "The games that an entry of `questioners` plays are not timed.",
         "The whole run's disk includes DVC's cache, the store, checkpoints and downloads.",
     ]
     if findings.download_bytes:

@@ -123,9 +123,9 @@ def probe_objects(inputs: ProbeInputs, features: Cost) -> Cost:
     return Cost(objects_per_picture * features.seconds, disk=disk, checkpoints=disk)
 
 
-def probe_detect(inputs: ProbeInputs) -> Cost:
-    """Estimate the job that finds the objects in the validation and test pictures."""
-    pictures = inputs.splits["valid"].pictures + inputs.splits["test"].pictures
+def probe_detect(inputs: ProbeInputs, splits: tuple[str, ...] = ("valid", "test")) -> Cost:
+    """Estimate the job that finds the objects in the pictures of these splits."""
+    pictures = sum(inputs.splits[split].pictures for split in splits)
     seconds = pictures * _detector_seconds(pick_device(inputs.params.device))
     return Cost(seconds, disk=pictures * _DETECTIONS_BYTES)
 
@@ -178,6 +178,19 @@ def probe_planner(inputs: ProbeInputs) -> Cost:
     params = replace(inputs.params, oracle=TEACHER, device="cpu")
     teacher = probe_pretraining(replace(inputs, params=params), "oracle")
     return replace(teacher, seconds=TEACHERS * teacher.seconds)
+
+
+def fine_tuning_cost(inputs: ProbeInputs, method_name: str, pretraining: Cost) -> Cost:
+    """Estimate the fine-tuning of a method's `start_from`, from the cost of QGen's `pretraining`.
+
+    Unless `fine_tune.games` says otherwise, there are taken to be as many dialogues as training games.
+    """
+    assert pretraining.epoch_seconds is not None
+    settings = inputs.params.methods[method_name].fine_tuning
+    training_games = inputs.splits["train"].games
+    games = min(settings.games or training_games, training_games) * (1 + settings.recorded)
+    epoch_seconds = pretraining.epoch_seconds * games / training_games
+    return replace(pretraining, seconds=settings.epochs * epoch_seconds, epoch_seconds=epoch_seconds)
 
 
 def probe_rl(inputs: ProbeInputs, method_name: str) -> Cost:

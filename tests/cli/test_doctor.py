@@ -99,6 +99,21 @@ def test_random_games_have_the_configured_sizes(inputs_of):
     assert (len(recorded.games("valid")), recorded.model_sizes.words) == (150, 4900)
 
 
+def test_fine_tuning_is_estimated_from_pretraining_and_the_number_of_dialogues(inputs_of):
+    entry = {"schedule": "single", "tau": 1.0, "start_from": "planner"}
+    changes = {
+        "data.scenes": 100,
+        "data.games_per_picture": 3,
+        "questioners": {"planner": {"ask": "planner"}},
+        "methods.all": entry,
+        "methods.half": entry | {"fine_tune": {"games": 105, "epochs": 2, "recorded": 0.0}},
+    }
+    inputs = inputs_of("smoke", changes)
+    pretraining = Cost(1000, epoch_seconds=10)
+    assert probes.fine_tuning_cost(inputs, "all", pretraining).seconds == pytest.approx(4 * 11)
+    assert probes.fine_tuning_cost(inputs, "half", pretraining).seconds == pytest.approx(2 * 5)
+
+
 def test_what_is_already_downloaded_does_not_count(inputs_of):
     inputs = inputs_of("released", {})
     download = inputs.params.download

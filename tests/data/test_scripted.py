@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -10,9 +11,11 @@ from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.records import SPLITS, Object, Picture, Scene
 from guesswhat.data.sources.acquire import acquire
 from guesswhat.data.sources.prepare import prepare
+from guesswhat.data.synthetic.absent import absent_games
 from guesswhat.data.synthetic.scenes import generate_scenes
 from guesswhat.data.synthetic.scripted import Names, play_scripted
-from guesswhat.data.table import read_table, split_path, to_games
+from guesswhat.data.table import absent_path, read_oracle_table, read_table, split_path, to_games
+from guesswhat.data.vocabulary import Vocabulary
 from tests.support.exports import scenes_of
 
 SCENE = Scene(
@@ -93,3 +96,43 @@ def test_splits_are_by_picture(tmp_path):
     assert [len(own) for own in pictures] == [28, 6, 6]
     assert len(set.union(*pictures)) == 40
     assert len({game.id for games in splits for game in games}) == 120
+
+
+@pytest.fixture(scope="module")
+def with_and_without_absent(tmp_path_factory):
+    """The folders of the same scenes, prepared with `data.absent_questions` and without it."""
+    folder = tmp_path_factory.mktemp("absent")
+    settings = DataSettings("demo", scenes=100, games_per_picture=3)
+    source = acquire(settings, None, folder / "raw", True)
+    prepare(source, replace(settings, absent_questions=True), folder / "with")
+    prepare(source, settings, folder / "without")
+    return folder / "with", folder / "without"
+
+
+def test_absent_questions_change_no_game_and_no_word_and_stay_within_their_split(with_and_without_absent):
+    with_absent, without = with_and_without_absent
+    for name in ("train.parquet", "valid.parquet", "test.parquet", "vocabulary.json"):
+        assert (with_absent / name).read_bytes() == (without / name).read_bytes()
+    assert not absent_path(with_absent, "test").exists()
+    for split in ("train", "valid"):
+        recorded = to_games(read_table(split_path(without, split)))
+        absent = to_games(read_table(absent_path(with_absent, split)))
+        assert {game.picture for game in absent} <= {game.picture for game in recorded}
+        assert len(read_oracle_table(with_absent, split)) == len(recorded) + len(absent) > len(recorded)
+        assert len(read_oracle_table(without, split)) == len(recorded)
+
+
+def test_each_category_is_asked_about_every_name_and_answers_truthfully():
+    names = Names.of(GROUPS, GROUPS)
+    words = "is it a an the object kind of some sort cat owl fire engine animal vehicle ?"
+    vocabulary = Vocabulary.build(Counter(words.split()), GROUPS, 1)
+    answers = {}
+    for game in absent_games([SCENE], names, vocabulary, 20, random.Random(0)):
+        for question, answer in zip(game.questions, game.answers, strict=True):
+            [name] = [name for name in {*GROUPS, *GROUPS.values()} if name in question]
+            answers.setdefault((game.objects[game.target].category, name), set()).add(answer)
+    assert answers == {
+        (category, name): {"Yes" if name in (category, group) else "No"}
+        for category, group in GROUPS.items()
+        for name in {*GROUPS, *GROUPS.values()}
+    }
