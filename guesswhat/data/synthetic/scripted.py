@@ -163,8 +163,13 @@ def play_scripted(
 
 def name_question(name: str, forms: Sequence[str], rng: random.Random) -> str:
     """Return a question about a category's or a super-category's name, in one of these forms."""
+    return fill_form(rng.choice(forms), name)
+
+
+def fill_form(form: str, name: str) -> str:
+    """Put a name into the form of a question, with its article if the form asks for one."""
     article = "an" if name.lower().startswith(tuple("aeiou")) else "a"
-    return rng.choice(forms).format(name=name, a_name=f"{article} {name}")
+    return form.format(name=name, a_name=f"{article} {name}")
 
 
 def _answer(question: _AskedQuestion, target: int, rng: random.Random) -> str:
