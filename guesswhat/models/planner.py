@@ -36,6 +36,7 @@ TRAINING_SCENES_PRIOR = 0.15
 SURE = 0.99  # the planner stops asking when a guess would be right with this probability
 LEAST_GAIN = 0.01  # it also stops when no question's information gain reaches this many nats
 MOST_DETECTIONS = 40  # any further detections in a picture are ignored
+NEGLIGIBLE = 1e-5  # a candidate is ruled out once its belief is below this share of the likeliest one's
 
 # A dialogue as numbers: for each turn, the question's row in the bank and the answer's index in ANSWERS.
 _Turns = tuple[tuple[int, int], ...]
@@ -53,6 +54,12 @@ class Posterior(NamedTuple):
 def information_gain(answer_probabilities: Tensor, answer_entropies: Tensor) -> Tensor:
     """Return the mutual information of each question's answer A and the target: H(A) - H(A | target)."""
     return torch.special.entr(answer_probabilities).sum(0) - answer_entropies
+
+
+def with_noise(probabilities: Tensor, noise: float) -> Tensor:
+    """Return the answers' probabilities [objects, 3, questions] if this share of Yes and No is flipped."""
+    yes, no, not_applicable = probabilities.unbind(1)
+    return torch.stack([yes.lerp(no, noise), no.lerp(yes, noise), not_applicable], 1)
 
 
 class Candidates:
@@ -78,14 +85,15 @@ class Candidates:
         likelihoods = self.answer_probabilities[:, answers, questions]  # [candidates, turns]
         log_joint = self.log_prior + likelihoods.clamp_min(1e-6).log().sum(1)
         belief = log_joint.softmax(0)  # [candidates]
-        belief[belief <= 1e-12] = 0  # avoids denormal numbers, which CPUs multiply slowly
+        # Each answer rules out about half of the candidates, so it saves much time to sum over the rest.
+        rest = (belief > NEGLIGIBLE * belief.max()).nonzero()[:, 0]
         # The Guesser is shown the true scene, and picks the likeliest object in it. So the chance to win is
         # the sum, over the scenes, of each scene's highest belief.
         belief_by_scene = belief.new_zeros(self.present.shape).masked_scatter(self.present, belief)
         return Posterior(
             log_evidence=log_joint.logsumexp(0),
-            answer_probabilities=torch.tensordot(belief, self.answer_probabilities, 1),
-            answer_entropies=belief @ self.answer_entropies,
+            answer_probabilities=torch.tensordot(belief[rest], self.answer_probabilities[rest], 1),
+            answer_entropies=belief[rest] @ self.answer_entropies[rest],
             chance_to_win=belief_by_scene.amax(1).sum(),
         )
 
@@ -94,12 +102,22 @@ class Planner:
     """Chooses questions. An instance can be called as an `ask` function (see game/views.py)."""
 
     def __init__(
-        self, vocabulary: Vocabulary, guesser: BeliefGuesser, questions: Tensor, scenes: Objects
+        self,
+        vocabulary: Vocabulary,
+        guesser: BeliefGuesser,
+        questions: Tensor,
+        scenes: Objects,
+        temperature: float = 1.0,
+        noise: float = 0.0,
     ) -> None:
         self.vocabulary = vocabulary
         self.guesser = guesser  # the model of the answers, which also makes the final guess
         self.questions = questions  # the bank, [questions, words]
         self.scenes = scenes  # the training scenes
+        # To choose a question, the planner sharpens the answers' probabilities by this temperature, and then
+        # allows for the share of answers that the game flips. training/planner.py says why.
+        self.temperature = temperature
+        self.noise = noise
         self.texts = [vocabulary.decode(words) for words in questions.tolist()]
         # The game stores each question as `read_turn` normalises it, so the keys are normalised likewise.
         self._row_of_question = {read_turn(text).question: row for row, text in enumerate(self.texts)}
@@ -189,15 +207,24 @@ class Planner:
         """Predict the answer to every question of the bank, for every object of these scenes."""
         boxes, categories, present = scenes
         logits = self.guesser.answer_logits(self._encoded_questions, boxes[present], categories[present])
-        return Candidates(logits.softmax(1), present)
+        return Candidates(with_noise((logits / self.temperature).softmax(1), self.noise), present)
 
     def save(self, folder: Path, decoding: DecodingSettings | None = None) -> None:
         save_model(self.guesser, self.vocabulary, folder, decoding)
         tensors = {"questions": self.questions} | self.scenes._asdict()
-        write_tensors(folder / PLANNER_FILE, "planner", tensors, {})
+        header = {"temperature": self.temperature, "noise": self.noise}
+        write_tensors(folder / PLANNER_FILE, "planner", tensors, header)
 
     @classmethod
     def load(cls, vocabulary: Vocabulary, folder: Path) -> Self:
-        tensors, _ = read_tensors(folder / PLANNER_FILE, "planner")
+        tensors, header = read_tensors(folder / PLANNER_FILE, "planner")
         scenes = Objects(tensors["boxes"], tensors["categories"], tensors["present"])
-        return cls(vocabulary, load_model(BeliefGuesser, vocabulary, folder), tensors["questions"], scenes)
+        return cls(
+            vocabulary,
+            load_model(BeliefGuesser, vocabulary, folder),
+            tensors["questions"],
+            scenes,
+            # Version 1 of the format has neither value. Such a planner took its probabilities as they were.
+            temperature=header.get("temperature", 1.0),
+            noise=header.get("noise", 0.0),
+        )

@@ -35,7 +35,7 @@ VERSIONS = {
     "model": 5,
     "origin": 2,  # the settings, code and inputs that a result was made from
     "pace": 1,  # how far a running job has come
-    "planner": 1,
+    "planner": 2,
     "score": 6,  # the scores of one run
     "scores": 7,  # those of all runs together
     "source": 3,  # where the raw data lies

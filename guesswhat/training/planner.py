@@ -11,9 +11,10 @@ the highest expected information gain about the target. It takes three things fr
 The answer model starts as the pretrained belief Guesser (models/guesser.py), which picks an object by Bayes'
 rule from such probabilities. Its pretraining only had to rank the objects of a picture, so the probabilities
 are not calibrated. They are therefore distilled from an ensemble of small Oracles (models that answer
-questions), the *teachers*. Where training data is scarce the teachers disagree, so their mean answer is
-uncertain, and the planner expects little from that question. If the game flips some answers, the distilled
-probabilities allow for that too, so the planner trusts each answer less, and asks more to make sure.
+questions), the *teachers*. The game's Oracle always gives its likeliest answer, so each teacher *votes* for
+its own likeliest one. Where training data is scarce the teachers disagree, and the planner expects little
+from that question. If the game flips some answers, the distilled probabilities allow for that too, so the
+planner trusts each answer less, and asks more to make sure.
 """
 
 from collections import Counter
@@ -21,23 +22,28 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, one_hot
 from torch.nn.utils.rnn import pad_sequence
 
 from guesswhat.config.errors import TooLittleData
 from guesswhat.config.settings import GameSettings, OracleSettings, shifted_seed
+from guesswhat.data.records import ANSWERS
 from guesswhat.data.tensors import Games
 from guesswhat.data.vocabulary import PAD, UNKNOWN, Vocabulary
 from guesswhat.models.guesser import BeliefGuesser
 from guesswhat.models.oracle import Oracle
-from guesswhat.models.planner import Planner
+from guesswhat.models.planner import Planner, with_noise
 from guesswhat.models.seeding import seeded
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.training.pretrain_oracle import train_oracle
 
 BANK_SIZE = 500  # questions, at most
 MIN_TIMES_ASKED = 5  # for a question to enter the bank
-SCENES = 200  # how many training scenes the planner keeps
+SCENES = 1000  # how many training scenes the planner keeps
+# The distilled probabilities are blurred near a question's border, such as the centre line for "on the
+# left?". Taken as they are, they make it seem worthwhile to ask the same thing again in other words. So the
+# planner sharpens them by this temperature when it chooses a question.
+TEMPERATURE = 0.3
 
 TEACHERS = 3
 TEACHER = OracleSettings(
@@ -97,7 +103,9 @@ def learn_planner(
         boxes = scenes.boxes[scenes.present][:_MAX_OBJECTS]
         categories = scenes.categories[scenes.present][:_MAX_OBJECTS]
         _teach(guesser, teachers, questions, boxes, categories, rules.oracle_noise)
-    return Planner(vocabulary, guesser, questions, scenes.take(slice(SCENES)))
+    return Planner(
+        vocabulary, guesser, questions, scenes.take(slice(SCENES)), TEMPERATURE, rules.oracle_noise
+    )
 
 
 def question_bank(games: Games, max_words: int) -> Tensor:
@@ -159,11 +167,10 @@ def _teach(
     categories: Tensor,
     noise: float,
 ) -> None:
-    """Fit the Guesser's answer probabilities to the teachers' mean, for every question and every object."""
+    """Fit the Guesser's answer probabilities to the teachers' votes, for every question and object."""
     batches = torch.randperm(len(boxes)).split(_OBJECTS_PER_BATCH)
-    mean_answers = _mean_answers(teachers, questions, boxes, categories, batches)
-    if noise:
-        mean_answers = [with_noise(answers, noise) for answers in mean_answers]
+    votes = _shares_of_votes(teachers, questions, boxes, categories, batches)
+    targets = [with_noise(shares, noise) for shares in votes]
 
     passes = max(_MIN_PASSES, MIN_TEACHING_STEPS // len(batches))
     optimizer = torch.optim.Adam(guesser.parameters(), _LEARNING_RATE, fused=True)
@@ -171,7 +178,7 @@ def _teach(
         optimizer, start_factor=1, end_factor=0, total_iters=passes * len(batches)
     )
     for _ in range(passes):
-        for rows, answers in zip(batches, mean_answers, strict=True):
+        for rows, answers in zip(batches, targets, strict=True):
             logits = guesser.answer_logits(guesser.encode_questions(questions), boxes[rows], categories[rows])
             optimizer.zero_grad()
             cross_entropy(logits, answers).backward()  # soft targets: both are [objects, 3, questions]
@@ -179,24 +186,18 @@ def _teach(
             decay.step()
 
 
-def with_noise(probabilities: Tensor, noise: float) -> Tensor:
-    """Return the answers' probabilities [objects, 3, questions] if this share of Yes and No is flipped."""
-    yes, no, not_applicable = probabilities.unbind(1)
-    return torch.stack([yes.lerp(no, noise), no.lerp(yes, noise), not_applicable], 1)
-
-
 @torch.no_grad()
-def _mean_answers(
+def _shares_of_votes(
     teachers: list[Oracle], questions: Tensor, boxes: Tensor, categories: Tensor, batches: tuple[Tensor, ...]
 ) -> list[Tensor]:
-    """Return, for each batch of objects, the teachers' mean probabilities [objects, 3 answers, questions]."""
+    """Return, for each batch of objects, each answer's share of the votes [objects, 3, questions]."""
     encoded_questions = [teacher.encode_question(questions) for teacher in teachers]
     encoded_objects = [teacher.encode_target(boxes, categories) for teacher in teachers]
-    means = []
+    shares = []
     for rows in batches:
-        probabilities = []
+        votes = []
         for teacher, asked, objects in zip(teachers, encoded_questions, encoded_objects, strict=True):
             logits = teacher.answer(asked, objects[rows, None])  # [objects, questions, 3 answers]
-            probabilities.append(logits.mT.softmax(1))
-        means.append(torch.stack(probabilities).mean(0))
-    return means
+            votes.append(one_hot(logits.argmax(2), len(ANSWERS)).mT)
+        shares.append(torch.stack(votes).float().mean(0))
+    return shares

@@ -14,7 +14,9 @@ from guesswhat.data.tensors import Objects, box_vector
 from guesswhat.data.vocabulary import MARK, PAD
 from guesswhat.models.base import Sizes
 from guesswhat.models.guesser import BeliefGuesser
-from guesswhat.models.planner import Candidates, Planner, information_gain
+from guesswhat.models.planner import PLANNER_FILE, Candidates, Planner, information_gain
+from guesswhat.storage import formats
+from guesswhat.storage.tensorfile import read_tensors, write_tensors
 from guesswhat.training import planner as learning
 from tests.support.tiny import VOCABULARY, as_tensors, make_game
 
@@ -64,6 +66,40 @@ def test_a_doubtful_detection_counts_for_little(planner):
 def test_without_a_detection_that_it_knows_it_asks_about_the_training_objects(planner):
     unknown = [Detection("zebra", ON_LEFT, 1), Detection("zebra", ON_RIGHT, 1)]
     assert planner.ask([], []) == planner.ask([], unknown) == CAT
+
+
+def test_it_sharpens_a_blurred_answer_but_not_the_games_noise(planner):
+    def blurred(_questions, boxes, _categories):
+        """All three questions ask whether the object is on the left, and the model is only 80% sure."""
+        yes = torch.where(boxes[:, 4] < 0, 0.8, 0.2)[:, None].expand(-1, 3)
+        return torch.stack([yes, 1 - yes, 0 * yes], 1).log()
+
+    guesser = SimpleNamespace(encode_questions=lambda words: words, answer_logits=blurred)
+
+    def asks_again(**settings):
+        other = Planner(VOCABULARY, guesser, planner.questions, planner.scenes, **settings)
+        return other.ask([(LEFT, "Yes")], []) is not None
+
+    assert asks_again(temperature=1.0)
+    assert not asks_again(temperature=learning.TEMPERATURE)
+    assert asks_again(temperature=learning.TEMPERATURE, noise=0.1)
+
+
+def test_a_planner_keeps_its_temperature_and_noise_and_one_of_format_1_has_none(
+    planner, tmp_path, monkeypatch
+):
+    settings = GuesserSettings(word_size=8, hidden_size=8, object_size=8, model="belief")
+    guesser = BeliefGuesser(settings, Sizes.of(VOCABULARY))
+    Planner(VOCABULARY, guesser, planner.questions, planner.scenes, 0.3, 0.1).save(tmp_path)
+    loaded = Planner.load(VOCABULARY, tmp_path)
+    assert (loaded.temperature, loaded.noise) == (0.3, 0.1)
+
+    tensors, _ = read_tensors(tmp_path / PLANNER_FILE, "planner")
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setitem(formats.VERSIONS, "planner", 1)
+        write_tensors(tmp_path / PLANNER_FILE, "planner", tensors, {})
+    loaded = Planner.load(VOCABULARY, tmp_path)
+    assert (loaded.temperature, loaded.noise) == (1.0, 0.0)
 
 
 def recorded(count, seed):
