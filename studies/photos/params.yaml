@@ -1,18 +1,34 @@
-# The study on photos in docs/findings.md: the demo's models on real photos, with four replicates.
-# The planner's constants were chosen on the validation pictures, with seed 0.
+# The study on photos in docs/findings.md: the demo's models on real photos, with six replicates.
+#
+# The primary question is whether `distilled` beats `plus` by 5 points. The settings of `distilled` and the
+# planner's constants were chosen on the validation pictures, with the seeds 1001 and 1002. No other entry was
+# tuned for this study. `distilled-short` and `undistilled` each take one part away from `distilled`.
 
-method: planner
+method: distilled
 seeds:
 - 1
 - 2
 - 3
 - 4
+- 5
+- 6
 device: auto
 workers: 2
 methods:
   reinforce:
     schedule: single
     tau: 1.0
+  ppo:
+    schedule: single
+    tau: 1.0
+    learner: ppo
+  dynamic-ppo:
+    schedule: dynamic
+    tau_min: 0.5
+    tau_max: 1.5
+    tfidf_min: 0.0
+    tfidf_max: 8.0
+    learner: ppo
   plus:
     schedule: parallel
     taus:
@@ -27,9 +43,59 @@ methods:
       lr: 0.0003
       guesser_lr: 0.003
       batch_size: 16
+  distilled:
+    schedule: single
+    tau: 1.0
+    start_from: blind-planner
+    guesser: belief
+    decoding:
+      no_repeats: true
+      stop_at: 0.99
+    rl:
+      optimizer: adam
+      lr: 0.0001
+      guesser_lr: 0.003
+      batch_size: 128
+      epochs: 64
+  distilled-short:
+    schedule: single
+    tau: 1.0
+    start_from: blind-planner
+    guesser: belief
+    decoding:
+      no_repeats: true
+      stop_at: 0.99
+    rl:
+      optimizer: adam
+      lr: 0.0001
+      guesser_lr: 0.003
+      batch_size: 128
+      epochs: 16
+    control_for: distilled
+  undistilled:
+    schedule: single
+    tau: 1.0
+    guesser: belief
+    decoding:
+      no_repeats: true
+      stop_at: 0.99
+    rl:
+      optimizer: adam
+      lr: 0.0001
+      guesser_lr: 0.003
+      batch_size: 128
+      epochs: 64
+    control_for: distilled
 questioners:
   planner:
     ask: planner
+    decoding:
+      stop_at: 0.99
+  blind-planner:
+    ask: planner
+    detections: false
+    decoding:
+      stop_at: 0.99
 data:
   source: coco
   label: 3,546 GuessWhat?! photos at 320 pixels
@@ -41,6 +107,7 @@ data:
   min_word_count: 3
   colours: false
   ordinals: false
+  absent_questions: true
 download:
   folder: data/downloads
   games_url: https://florian-strub.com
@@ -147,7 +214,15 @@ report:
   recorded: true
   publish: false
   comparisons:
-  - method: planner
+  - method: distilled
     against: plus
     gain: 5
     primary: true
+  - method: distilled
+    against: planner
+  - method: distilled
+    against: blind-planner
+  - method: planner
+    against: blind-planner
+  - method: dynamic-ppo
+    against: ppo
