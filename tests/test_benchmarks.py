@@ -9,9 +9,10 @@ import sys
 import pytest
 import torch
 
-from benchmarks import gpu, ppo
+from benchmarks import gpu, oracle_names, ppo
 from benchmarks.selfplay import count_flops
 from benchmarks.workload import Workload
+from guesswhat.config.presets import preset_values
 from guesswhat.data.vocabulary import MARK, PAD
 from guesswhat.models.kernels import Affine
 from tests.support.imports import ROOT
@@ -117,3 +118,15 @@ def test_the_whole_table_is_printed():
 def test_the_environments_benchmark_runs(warm):
     result = json.loads(run("benchmarks.environment", str(warm.folder), "--games=20"))
     assert min(result.values()) > 0
+
+
+@pytest.mark.slow
+@pytest.mark.full
+def test_questions_about_absent_things_bring_the_oracles_errors_on_names_under_one_percent(project):
+    oracle = {".".join(key): value for key, value in preset_values("demo").items() if key[0] == "oracle"}
+    errors = {}
+    for absent in (False, True):
+        project.set(oracle | {"data.scenes": 1000, "data.absent_questions": absent})
+        project.finished_by("oracle@0")
+        errors[absent] = oracle_names.measure(project.folder).loc[0]
+    assert errors[True].max() < 1 < errors[False].max()

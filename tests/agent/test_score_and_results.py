@@ -13,6 +13,7 @@ from PIL import Image
 import guesswhat
 from guesswhat import GuessWhatError
 from guesswhat.data.records import Game, Object
+from guesswhat.data.sampling import spread_sample
 from guesswhat.data.table import read_table, to_games
 from tests.support.imports import ROOT
 from tests.support.project import METHODS
@@ -59,7 +60,8 @@ def test_a_run_scores_its_figure_in_runs_csv(folder, method):
 
 @pytest.mark.parametrize("method", ["dynamic", "plus"])
 def test_a_run_plays_the_same_games_through_functions_and_text(folder, method):
-    agent, expected = run(folder, method), guesswhat.load_results(folder).games(method, 0)[:40]
+    agent, played = run(folder, method), guesswhat.load_results(folder).games(method, 0)
+    expected = played.iloc[spread_sample(played["picture"], 40)].reset_index(drop=True)
     waiting, sizes = iter(expected["dialogue"]), []
 
     def ask(games):

@@ -43,7 +43,7 @@ def checked(plugins):
 
 
 def with_arguments(checked, text):
-    params = checked("planner: {ask: planner}", f"mine: {{ask: plugins.mine:ask, {text}}}")
+    params = checked("# mine: {ask: plugins.mine:ask}", f"mine: {{ask: plugins.mine:ask, {text}}}")
     return params.questioners["mine"].arguments
 
 

@@ -180,10 +180,11 @@ def test_the_study_of_released_has_the_networks_and_updates_of_its_side(side, ba
     assert [study[section][name] for section, name in keys] == [values[key] for key in keys]
 
 
-def test_the_demo_study_is_the_demo_preset_with_more_seeds_and_another_backbone():
+def test_the_demo_study_is_the_demo_preset_with_more_seeds_another_backbone_and_no_absent_questions():
     study, demo = load_params(ROOT / "studies/demo/params.yaml"), load_params(ROOT / "params.yaml")
     assert len(study.seeds) == 32
     demo = replace(demo, features=replace(demo.features, backbone="resnet18.a1_in1k"))
+    demo = replace(demo, data=replace(demo.data, absent_questions=False))
     assert study.rl == demo.rl
     assert all(study.methods[name] == demo.methods[name] for name in settings.PAPER_METHODS)
     assert (

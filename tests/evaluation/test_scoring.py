@@ -6,6 +6,7 @@ import torch
 from guesswhat.data import table
 from guesswhat.data.detections import Detection
 from guesswhat.data.features import Features
+from guesswhat.data.sampling import spread_sample
 from guesswhat.data.table import split_path, to_games, write_table
 from guesswhat.evaluation import new_objects
 from guesswhat.evaluation.new_objects import describe_new_objects, new_object_games
@@ -32,6 +33,10 @@ def test_a_new_object_is_the_target_of_no_recorded_game(tmp_path, monkeypatch):
 
 GAMES = [make_game(n, n, [("a cat?", ("Yes", "No", "No")[n % 3])], target=n % 3) for n in range(60)]
 FEATURES = Features(torch.arange(60), 3 * torch.randn(60, 5, generator=torch.Generator().manual_seed(0)), {})
+
+
+def sample_of_games(count):
+    return [GAMES[row] for row in spread_sample([game.picture.id for game in GAMES], count)]
 
 
 @pytest.fixture
@@ -76,8 +81,9 @@ def test_sampled_play_follows_the_seed_and_greedy_play_does_not(scorer, tmp_path
 
 
 @pytest.mark.parametrize("limit", [1, 32, 33, 60, 61])
-def test_a_limit_takes_the_first_games(scorer, limit):
-    assert [game for chunk in scorer.chunks("test", limit) for game in chunk.games] == GAMES[:limit]
+def test_a_limit_takes_a_sample_of_the_games(scorer, limit):
+    chunks = replace(scorer, limit=limit).chunks("test")
+    assert [game for chunk in chunks for game in chunk.games] == sample_of_games(limit)
 
 
 def test_the_scores_of_a_text_team_are_those_worked_out_by_hand(scorer, tmp_path):
@@ -122,8 +128,8 @@ def test_a_player_that_empties_its_views_alters_no_game(scorer):
             view.objects.clear()
         return [0] * len(views)
 
-    [played] = scorer.play(text_team(ask, guess, detections), "valid", limit=8)
-    assert played.chunk.games == GAMES[:8]
+    [played] = replace(scorer, limit=8).play(text_team(ask, guess, detections), "valid")
+    assert played.chunk.games == sample_of_games(8)
     asked = [[question for question, _ in dialogue] for dialogue in played.dialogues]
     assert asked == [["Is it a cat?"] * RULES.max_questions] * 8
     assert all(found == [cat] for found in detections.values())

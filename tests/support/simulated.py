@@ -84,8 +84,8 @@ def simulate(
         "summary",
         summary | {"splits": splits, "left_out": {"crowd boxes": 3} if source == "coco" else {}},
     )
-    measures = ("epoch", "games", "train_loss", "valid_loss", "valid_success", "entropy")
-    curve = Curve([dict.fromkeys(measures, 1)], 1)
+    pretraining_curve = Curve([dict.fromkeys(("epoch", "train_loss", "valid_loss"), 1)], 1)
+    curve = Curve([dict.fromkeys(("epoch", "games", "valid_success", "entropy"), 1)], 1)
     hot = Curve(
         [curve.epochs[0] | {"mean_tau": 1, "highest_tau": 1}], 1, temperatures=[1.0] * len(VOCABULARY.words)
     )
@@ -100,7 +100,7 @@ def simulate(
         odd_pictures={"huge pictures": 2},
         methods={"reinforce": SingleSettings(tau=1), "dynamic": DynamicSettings()},
         differences=[("rl.epochs", 3, 80), ("features.weights", "/home/me/w.pth", None)],
-        pretraining=dict.fromkeys(("oracle", "guesser", "qgen"), curve),
+        pretraining=dict.fromkeys(("oracle", "guesser", "qgen"), pretraining_curve),
         rl={key: hot if key[0] == "dynamic" else curve for key in keys},
         timings={"oracle": Timing(1.5, "an abacus", {"torch": "9.9"})},
         rl_timings={key: Timing(seconds[key], "an abacus", {"torch": "9.9"}, alone) for key in keys},

@@ -23,7 +23,7 @@ from guesswhat.game.replay import Replay
 from guesswhat.models.saving import load_decoding, save_model
 from guesswhat.models.tape_reader import taped
 from guesswhat.training.losses import belief_loss
-from guesswhat.training.policy_gradient import Learner
+from guesswhat.training.policy_gradient import Learner, LearnerContext
 from guesswhat.training.pretrain_guesser import guesser_examples
 from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.tiny import (
@@ -75,7 +75,11 @@ def test_the_belief_is_taught_at_every_turn_and_judged_at_the_last():
 def test_the_belief_is_taught_from_lost_games_too_and_qgen_learns_as_in_the_paper():
     batch, method = make_batch(6), ParallelSettings(taus=[1], guesser="belief")
     words = new_engine(make_players(seed=3), RULES).play(batch).words
-    ours, papers = (kind(make_players(guesser="belief"), method, RULES, RL, 0) for kind in (Learner, Learner))
+    # The same Guesser learns as in the paper, from its wins alone, if the method does not name it.
+    ours, papers = (
+        Learner(LearnerContext(make_players(guesser="belief"), each, RULES, RL, 0))
+        for each in (method, replace(method, guesser=None))
+    )
     for learner in (ours, papers):
         learner.baseline.totals += 5  # a baseline, so that a lost game teaches QGen
         learner.sampler, recorder = Replay(words, (batch.targets + 1) % 3), Recorder(learner.engine)
