@@ -16,6 +16,7 @@ from guesswhat.config.presets import preset_values
 from guesswhat.data.vocabulary import MARK, PAD
 from guesswhat.models.kernels import Affine
 from tests.support.imports import ROOT
+from tests.support.project import Project
 
 # As on a machine that has torch and little else.
 MISSING = ["dvc", "pydantic", "msgspec", "gymnasium", "ruamel", "tabulate"]
@@ -122,11 +123,13 @@ def test_the_environments_benchmark_runs(warm):
 
 @pytest.mark.slow
 @pytest.mark.full
-def test_questions_about_absent_things_bring_the_oracles_errors_on_names_under_one_percent(project):
+def test_absent_questions_bring_the_oracles_errors_on_names_under_one_percent(real_data, tmp_path):
     oracle = {".".join(key): value for key, value in preset_values("demo").items() if key[0] == "oracle"}
+    photos = {"data.source": "coco", "data.path": str(real_data / "coco")}  # with COCO's 80 categories
+    project = Project.create(tmp_path / "project", oracle | photos)
     errors = {}
     for absent in (False, True):
-        project.set(oracle | {"data.scenes": 1000, "data.absent_questions": absent})
+        project.set({"data.absent_questions": absent})
         project.finished_by("oracle@0")
         errors[absent] = oracle_names.measure(project.folder).loc[0]
     assert errors[True].max() < 1 < errors[False].max()
