@@ -5,7 +5,7 @@ Copy this file into your project's plugins/, and name it in params.yaml:
     questioners:
       chat: {ask: plugins.chat_endpoint:ask, url: "http://localhost:8000/v1", model: my-model, batch_size: 16}
 
-Set `evaluate.games` too, and see with `guesswhat run --dry-run` how many requests that makes at most. If the
+Set `evaluate.games` too, and see with `guesswhat run --dry-run` how many replies that takes at most. If the
 endpoint needs a key, put it into the environment variable OPENAI_API_KEY, and never into params.yaml.
 The model is sent only the dialogue, so it plays blind.
 """
@@ -28,7 +28,7 @@ TIMEOUT_SECONDS = 120
 
 
 def ask(games: list[QuestionerView], url: str, model: str, backoff: float = 1.0) -> list[str | None]:
-    """Return each game's next question. The wait between tries doubles each time, from `backoff` seconds."""
+    """Return each game's next question. Retries wait 0, 2, 4, 8, ... times `backoff` seconds."""
     # A lost connection, a rate limit or a server's fault may pass. Any other error would only be repeated.
     retries = urllib3.Retry(
         total=6, backoff_factor=backoff, status_forcelist=(429, 500, 502, 503, 504), allowed_methods=["POST"]

@@ -1,13 +1,15 @@
 """Proximal Policy Optimization (PPO; Schulman et al. 2017), which an entry selects with `learner: ppo`.
 
 REINFORCE takes one step on each batch of dialogues. PPO takes several, and keeps them small by clipping each
-word's *ratio*: its probability now, over its probability when it was drawn. A *critic* learns to predict the
-return from QGen's state before each turn, and that prediction is the baseline.
+word's *ratio*: its probability now, over its probability under the weights that played. A *critic* learns to
+predict the return from QGen's state before each turn, and that prediction is the baseline.
 
 The words are drawn at the temperatures of the entry's schedule. As in the paper's methods, the probabilities
 are untempered unless the entry has `tempered_gradient`.
 
-This file uses only names that `guesswhat.extending` offers, so a copy in plugins/ can start your own learner.
+All that this file imports from the library is also offered by `guesswhat.extending`, so a copy in plugins/
+can start your own learner. Such a copy gets none of PPO's defaults: give its arguments in the entry, and have
+it create the critic unconditionally, because `baseline: critic` is accepted only with `learner: ppo`.
 """
 
 import torch
@@ -75,7 +77,8 @@ class PPO(Learner):
         """Log how far QGen had moved from the policy that played, when the last pass began."""
         ratios = log_ratios.exp()
         is_clipped = (ratios - 1).abs() > self.clip
-        # For words drawn from the old policy, the mean of r - 1 - log r estimates KL(old || new).
+        # The mean of r - 1 - log r estimates KL(old || new). That is exact only for words drawn from the old
+        # policy itself, which tempered words are not.
         divergences = ratios - 1 - log_ratios
         self.log(clip_fraction=masked_mean(is_clipped, is_word), kl=masked_mean(divergences, is_word))
 
