@@ -3,6 +3,8 @@
 # The primary question is whether `distilled` beats `plus` by 5 points. The settings of `distilled` and the
 # planner's constants were chosen on the validation pictures, with the seeds 1001 and 1002. No other entry was
 # tuned for this study. `distilled-short` and `undistilled` each take one part away from `distilled`.
+# `distilled-cautious` was added after the other rows had been tested, because `distilled` lost points with the second
+# Oracle. Its `stop_at` was chosen on validation with the seeds 1001 and 1002, each with the other seed's Oracle.
 
 method: distilled
 seeds:
@@ -51,6 +53,20 @@ methods:
     decoding:
       no_repeats: true
       stop_at: 0.99
+    rl:
+      optimizer: adam
+      lr: 0.0001
+      guesser_lr: 0.003
+      batch_size: 128
+      epochs: 64
+  distilled-cautious:
+    schedule: single
+    tau: 1.0
+    start_from: blind-planner
+    guesser: belief
+    decoding:
+      no_repeats: true
+      stop_at: 0.999
     rl:
       optimizer: adam
       lr: 0.0001
@@ -218,6 +234,9 @@ report:
     against: plus
     gain: 5
     primary: true
+  - method: distilled-cautious
+    against: plus
+    gain: 5
   - method: distilled
     against: planner
   - method: distilled
