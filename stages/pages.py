@@ -25,6 +25,7 @@ from guesswhat.storage.keys.job import Job, scoring_jobs
 from guesswhat.storage.keys.origin import Origin
 from guesswhat.storage.keys.recipes import plan
 from guesswhat.storage.keys.reports import report_origin
+from guesswhat.storage.keys.workspace import origin_in_workspace
 from guesswhat.storage.results import Results
 from guesswhat.storage.timing import Timing
 from stages.evaluate import gather_scores
@@ -53,10 +54,6 @@ def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Sto
     source = Source.load(paths.ACQUIRED, home=paths.path_in_users_project())  # where the picture files are
     first_models = paths.models_folder(params.seeds[0])  # only the first seed's pretraining is plotted
     rl_jobs = [Job("rl", name, seed) for name in params.methods for seed in params.seeds]
-    other_timings = {}  # of every job that the scores depend on, except the RL runs
-    for job, recipe in plan(params, scoring_jobs(params)).items():
-        if job.kind != "rl" and recipe.settings:  # a job without settings is switched off
-            other_timings[job.name] = Timing.load(job.timing)
     return StoredResults.load(
         paths.GAMES,
         paths.EVALUATION,
@@ -67,11 +64,25 @@ def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Sto
         differences=differences_from_paper(asdict(params)),
         pretraining={model: Curve.load(first_models / model) for model in ("oracle", "guesser", "qgen")},
         rl={(job.method, job.seed): Curve.load(job.output) for job in rl_jobs},
-        timings=other_timings,
+        timings=_timings_outside_rl(params),
         rl_timings={(job.method, job.seed): Timing.load(job.timing) for job in rl_jobs},
         detected=Detections.load() if params.detector_in_use else Detections(),
         **StoredResults.settings_in(params, origin.inputs),
     )
+
+
+def _timings_outside_rl(params: Params) -> dict[str, Timing]:
+    """Return the timing of each job that the scores depend on, except the RL runs, by the job's name.
+
+    Several jobs can share one result, as when two methods start from the same planner. That result was made
+    only once, so only the first of those jobs is counted.
+    """
+    job_by_key: dict[str, Job] = {}
+    for job, recipe in plan(params, scoring_jobs(params)).items():
+        if job.kind != "rl" and recipe.settings:  # a job without settings is switched off
+            origin = origin_in_workspace(job)
+            job_by_key.setdefault(origin.key if origin else job.name, job)
+    return {job.name: Timing.load(job.timing) for job in job_by_key.values()}
 
 
 def _delete_metrics_of_other_runs(origin: Origin) -> None:

@@ -158,7 +158,16 @@ def _learning_line(study: Study, name: str) -> str:
     method = study.methods[name]
     if not temperatures(method):  # the temperatures are chosen by a plug-in, which is the user's own code
         return f"a plug-in, with {changes(study, name)}"
-    return "; ".join([f"policy gradient, with {_tempering(method, study.tempering)}", *_additions(method)])
+    algorithm = "policy gradient"
+    if method.learner:
+        algorithm = "PPO" if method.learner == "ppo" else f"the learner {method.learner}"
+    phrases = [f"{algorithm}, with {_tempering(method, study.tempering)}", *_additions(method)]
+    if method.start_from:
+        source = (
+            study.title(method.start_from) if method.start_from in study.questioners else method.start_from
+        )
+        phrases.append(f"a QGen that was first fine-tuned on the dialogues of {source}")
+    return "; ".join(phrases)
 
 
 def _tempering(method: MethodSettings, is_tempering_on: bool) -> str:
@@ -192,7 +201,7 @@ def _additions(method: MethodSettings) -> list[str]:
     if method.decoding and method.decoding.no_repeats:
         phrases.append("a rule against repeats")
     if method.decoding and method.decoding.stop_at:
-        phrases.append("an end to the dialogue once the Guesser is sure")
+        phrases.append(f"an end to the dialogue once the Guesser is {100 * method.decoding.stop_at:g}% sure")
     if method.freeze:
         phrases.append(f"a frozen {title(method.freeze)}")
     if method.guesser_steps > 1:

@@ -1,6 +1,7 @@
 """Methods that start from other dialogues, PPO, and a paid questioner, through the real pipeline."""
 
 import json
+import re
 import shutil
 import threading
 from contextlib import contextmanager
@@ -44,6 +45,11 @@ def test_ppo_starts_from_the_planners_dialogues_and_the_report_says_so(project):
     page = (project.folder / "reports/index.html").read_text()
     assert "Imitates &lt;the&gt; planner." in page
     assert f"{len(dialogues):,} further games" in page
+    assert re.search("<strong>mine</strong>: PPO, .* fine-tuned on the dialogues of planner", page)
+    timed_stages = re.findall(
+        r"^\| (learn|start\\_planner) \|", (project.folder / "reports/about.md").read_text(), re.M
+    )
+    assert len(timed_stages) == 1  # the one planner's time is counted once
     assert (project.folder / "reports/plots/logged-clip_fraction.png").exists()
     assert project.stale() <= {"check", "inputs"}
 
