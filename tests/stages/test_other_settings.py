@@ -31,7 +31,7 @@ def test_plus_is_exported_and_is_marked_in_table_1(project):
 @pytest.mark.full
 def test_the_controls_run_as_the_docs_say(project):
     params = project.folder / "params.yaml"
-    params.write_text(re.sub(r"# (\S+: \{schedule)", r"\1", params.read_text()))
+    params.write_text(re.sub(r"# (\S+: \{schedule.*control_for)", r"\1", params.read_text()))
     assert project.jobs_run_by("repro") == runs_of("reinforce-twice", "guesser-only")
     controls = [claim for claim in project.csv("reports/tables/claims.csv") if claim["Kind"] == "control"]
     assert [claim["Seeds"] for claim in controls] == ["1", "1"]

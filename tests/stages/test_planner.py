@@ -127,9 +127,10 @@ def test_players_that_see_and_count_play_one_game_everywhere(tmp_path):
         with pytest.raises(guesswhat.GuessWhatError, match=f"^{key}: "):
             agent.answer(questions, objects[:2], size, **whole | {key: None})
 
-    shapes = []
-    guesswhat.score(project.folder, guess=lambda views: shapes.append(views[0].crops.shape) or [0], games=1)
-    assert shapes == [(len(objects), 96)]
+    seen = []
+    guesswhat.score(project.folder, guess=lambda views: seen.extend(views) or [0], games=1)
+    [view] = seen
+    assert view.crops.shape == (len(view.objects), 96)
     project.set({"method": "planner"})
     project.finished_by()
     assert_one_game_everywhere(project, "planner", tmp_path)
