@@ -163,9 +163,7 @@ def _learning_line(study: Study, name: str) -> str:
         algorithm = "PPO" if method.learner == "ppo" else f"the learner {method.learner}"
     phrases = [f"{algorithm}, with {_tempering(method, study.tempering)}", *_additions(method)]
     if method.start_from:
-        source = (
-            study.title(method.start_from) if method.start_from in study.questioners else method.start_from
-        )
+        source = study.title(method.start_from)
         phrases.append(f"a QGen that was first fine-tuned on the dialogues of {source}")
     return "; ".join(phrases)
 

@@ -110,7 +110,8 @@ def test_players_that_see_and_count_play_one_game_everywhere(tmp_path):
         tmp_path / "project", ONE_METHOD | seeing | asking | PLANNER | {"method": "dynamic"}
     )
     project.finished_by()
-    agent, shown, [game, *_] = assert_one_game_everywhere(project, "dynamic", tmp_path)
+    agent, shown, test_games = assert_one_game_everywhere(project, "dynamic", tmp_path)
+    game = test_games[0]
     assert agent.players.oracle.sizes.box == agent.players.guesser.sizes.box == 8 + 25 + 96
     questions, objects, size = (
         ["is it red?", "is it the first from the left?"],
@@ -128,9 +129,9 @@ def test_players_that_see_and_count_play_one_game_everywhere(tmp_path):
             agent.answer(questions, objects[:2], size, **whole | {key: None})
 
     seen = []
-    guesswhat.score(project.folder, guess=lambda views: seen.extend(views) or [0], games=1)
-    [view] = seen
-    assert view.crops.shape == (len(view.objects), 96)
+    score = guesswhat.score(project.folder, guess=lambda views: seen.extend(views) or [0], games=1)
+    [sampled] = [each for each in test_games if each.id == score.games["game"][0]]
+    assert [view.crops.shape for view in seen] == [(len(sampled.objects), 96)]
     project.set({"method": "planner"})
     project.finished_by()
     assert_one_game_everywhere(project, "planner", tmp_path)
