@@ -165,6 +165,7 @@ game:  # the rules of self-play, in RL and in evaluation
 
 rl:
   epochs: 8  # each shows every training picture once, with a random target
+  validate_every: null  # validate and save a checkpoint only once in so many epochs, and after the last; null for every epoch
   batch_size: 64  # games per update
   optimizer: adam  # sgd or adam
   lr: 0.0003  # QGen's learning rate; 0 freezes it
@@ -194,6 +195,7 @@ tune:  # the grid of `guesswhat tune`; see docs/extending.md. A change retrains 
   tau: [1.25, 1.5, 2.0]  # the highest temperature, of an entry that has one above 1
   entropy_bonus: [0.003, 0.01, 0.03]  # of an entry that has one; as many values as `tau`
   search: null  # another key for an entry in the place of those two, such as {ppo: {clip: [0.1, 0.2, 0.3]}}
+  epochs: null  # a trial trains for at most so many epochs; null for as many as its entry
 
 report:
   samples: 9  # test games to show: wins, losses and disagreements in turn

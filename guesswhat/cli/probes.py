@@ -227,7 +227,8 @@ def probe_rl(inputs: ProbeInputs, method_name: str) -> Cost:
     rules = rules_of(method, params.game)
     game_seconds = _game_seconds(inputs, players, rules, Search(max_words=rules.max_words))
     validation_seconds = inputs.splits["valid"].games * game_seconds
-    epoch_seconds = training_seconds + validation_seconds
+    validations = math.ceil(settings.epochs / (settings.validate_every or 1))
+    epoch_seconds = training_seconds + validation_seconds * validations / settings.epochs
 
     # A checkpoint has the present weights and the best weights, and with Adam also the two moments.
     copies_per_checkpoint = 4 if settings.optimizer == "adam" else 2

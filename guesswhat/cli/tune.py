@@ -126,6 +126,9 @@ def plan_tuning() -> TuningPlan:
         for trial in trials_of_entry:
             methods[trial.name] = copy.deepcopy(content["methods"][entry])
             _apply_trial(methods[trial.name], params, trial)
+            epochs = tuning.shortened_epochs(params, entry)
+            if epochs:
+                methods[trial.name]["rl"]["epochs"] = epochs
             if tuning.searched_key(params, entry):
                 _check_searched_value(content, entry, methods[trial.name])
     content["methods"] = methods
@@ -165,6 +168,9 @@ def write_choices(chosen: dict[str, Trial], trials: dict[str, list[Trial]]) -> l
             "settings": settings_hash(tuned_params, Job("rl", entry, params.tune.seeds[0])),
             "inputs": keys.inputs_hash(tuned_params, entry),
         }
+        epochs = tuning.shortened_epochs(params, tried_entry)
+        if epochs:
+            records[entry]["epochs"] = epochs
     content["report"]["tuned"] = records
     return write_params(paths.PARAMS, content)
 

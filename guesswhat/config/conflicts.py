@@ -182,7 +182,7 @@ def _tune_errors(params: "Params") -> Iterator[str]:
     """
     grid = params.tune
     lists: dict[str, Sequence[object]] = {
-        key: values for key, values in vars(grid).items() if key != "search"
+        key: values for key, values in vars(grid).items() if isinstance(values, list)
     }
     for entry, keys in (grid.search or {}).items():
         if entry not in params.methods:

@@ -282,6 +282,8 @@ class RLSettings:
     backend: Literal["auto", "plain"] = optional("auto")  # `plain` turns off the fast engine of game/fast/
     lagged_baseline: bool = optional(False)  # whether the running mean leaves the present batch out
     clamp_guesser: bool = optional(True)  # whether `clamp` applies to the Guesser's gradient too
+    # The epochs from one validation and checkpoint to the next. None means 1. The last epoch always has both.
+    validate_every: Count | None = optional(None)
 
 
 @dataclass(frozen=True)
@@ -483,6 +485,13 @@ def temperatures(method: MethodSettings) -> list[float]:
     return []
 
 
+def lowest_temperature(method: MethodSettings) -> float:
+    """Return the lowest temperature at which the method draws a word. For a plug-in, assume that it is 1."""
+    if isinstance(method, DynamicSettings):
+        return method.tau_min
+    return min(temperatures(method), default=1)
+
+
 def baseline_errors(method: BaseMethodSettings, schedule_plays: int) -> Iterator[str]:
     """Yield an error if the baseline needs several plays of a game, and the method plays it only once.
 
@@ -598,6 +607,7 @@ class TuneSettings:
     entropy_bonus: list[Positive]
     # By entry: another key to search together with the learning rate, as in {ppo: {clip: [0.1, 0.2, 0.3]}}.
     search: dict[str, dict[str, list[Number]]] | None = optional(None)
+    epochs: Count | None = optional(None)  # a limit on a trial's epochs; None trains it as long as its entry
 
 
 @dataclass(frozen=True)
@@ -610,6 +620,7 @@ class Tuned:
     # The report uses these two hashes to tell whether the tuning is outdated.
     settings: Text  # a hash of the tuned values, and of all the other settings of the method's training
     inputs: Text | None = optional(None)  # a hash of the code, the plug-ins and the user's data
+    epochs: Count | None = optional(None)  # of each trial, if the trials were shorter than the method's runs
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,14 @@ def rate_key(params: Params, entry: str) -> str:
     return learning_rate_to_tune(params.methods[entry], params.rl) or "lr"
 
 
+def shortened_epochs(params: Params, entry: str) -> int | None:
+    """Return the epochs of the entry's trials, or None unless `tune.epochs` makes them fewer than its own."""
+    limit = params.tune.epochs
+    if limit and limit < rl_settings_of(params.methods[entry], params.rl).epochs:
+        return limit
+    return None
+
+
 def followers(params: Params) -> list[str]:
     """Return the entries that get no trials, and take the learning rate that is chosen for REINFORCE.
 

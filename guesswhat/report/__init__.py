@@ -9,9 +9,11 @@ The main results, which need only a `Study`:
     summary.py       collects the tables of results, and all else that the first page shows
     tables.py        Table 1, which has each method's test success, and other tables of scores
     checks.py        tables that ask whether a gain could have another cause
+    length.py        success after several lengths of training
     verdicts.py      the evidence and the verdict for each claim, such as "A beats B"
     headline.py      the opening sentence
-    marks.py         notes and warnings on methods
+    marks.py         marks and notes on the methods' settings
+    run_warnings.py  warnings on runs that went wrong, such as those that collapsed
     differences.py   the figure of each method's difference from REINFORCE
 The details, which need a `StoredResults`:
     breakdown.py     success by the kind of target

@@ -116,6 +116,7 @@ def _write_runs(stored: StoredResults, folder: Path) -> None:
             frame[f"success_at_noise_{level:g}"] = [stored.by_noise(run)[level] for run in runs]
     for column in _LAST_COLUMNS_OF_RUNS:
         frame[column] = frame.pop(column)  # moves the column to the end
+    frame["last_valid_success"] = [stored.last_valid_success(run) for run in runs]
     write_text(folder / "runs.csv", csv_frame(frame))
 
 

@@ -19,7 +19,8 @@ from guesswhat.evaluation.comparisons import Evidence
 from guesswhat.evaluation.controls import Control
 from guesswhat.evaluation.intervals import Interval, mean
 from guesswhat.report.cells import Numbers, Table, cell, spread
-from guesswhat.report.marks import marked_title, with_warnings
+from guesswhat.report.marks import marked_title
+from guesswhat.report.run_warnings import with_warnings
 from guesswhat.report.study import Study
 from guesswhat.report.tables import INTERVAL, interval
 from guesswhat.report.verdicts import with_interval

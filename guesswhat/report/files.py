@@ -35,6 +35,7 @@ PAGES = (
 # The files in the subfolders of reports/ that the report writes. A user may keep no other files in those.
 _CURVES = ("oracle", "guesser", "qgen", "rl")
 _PLOTS = (
+    "best-by-updates",
     "confusion",
     "differences",
     "entropy",
@@ -42,6 +43,7 @@ _PLOTS = (
     "games",
     "guesser",
     "hot-words",
+    "last-by-updates",
     "noise",
     "objects",
     "oracle",
@@ -51,7 +53,7 @@ _PLOTS = (
     "seeds",
     "temperatures",
 )
-_TABLES_AS_CSV_AND_LATEX = ("beyond", "noise", "oracles", "play", "repeats")
+_TABLES_AS_CSV_AND_LATEX = ("beyond", "length", "noise", "oracles", "play", "repeats")
 _TABLES_AS_CSV = ("breakdown", "claims", "language", "samples", "table1")
 _TABLES_AS_LATEX = ("narrowing", "types", "variety")
 _TABLES_OF_EARLIER_RELEASES = ("luck",)  # no longer written, but an upgraded project still has their files

@@ -1,27 +1,21 @@
-"""What a reader must know before trusting a row of the report's tables.
+"""What a reader must know before trusting a row of the report's tables. See also run_warnings.py.
 
 - A *mark* follows a method's title, such as "(not from the paper)".
 - A *note* is a sentence under a table: on changed settings, tuning, or the object detector.
-- A *warning* is a cell about a method's runs. The commonest is an *entropy runaway*, in which QGen's entropy
-  keeps rising in training until its words are nearly random (see training/runaway.py).
 
-The modules that build tables add the marks and the warnings, and templates/notes.txt calls the functions that
+The modules that build tables add the marks, and templates/notes.txt calls the functions that
 return notes. Most functions take a `Study`; study.py explains its lists of methods, such as `shown` (those
 with a row), `papers` (the paper's four) and `questioners` (players that need no RL).
 """
 
 import json
-from collections import Counter, defaultdict
-from statistics import fmean
+from collections import defaultdict
 from typing import Any
 
 from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, PluginSettings
 from guesswhat.report.cells import Table
 from guesswhat.report.study import Study
 from guesswhat.storage.results import left_out_sentence
-from guesswhat.training.runaway import Runaway, find_runaway, likely_cause
-
-_UNKNOWN_WORDS_SHOWN = 3
 
 
 def join_with_and(items: list[str]) -> str:
@@ -109,12 +103,12 @@ def _is_tuned(study: Study, name: str, key: str, value: Any) -> bool:
 
 def with_changes_column(table: Table, study: Study) -> Table:
     """Add a column with each method's changed settings. The table's last rows are the shown methods."""
-    return _with_last_column(
+    return with_last_column(
         table, "differs from the paper", [changes(study, name) for name in study.shown_runs]
     )
 
 
-def _with_last_column(table: Table, heading: str, last_cells: list[str]) -> Table:
+def with_last_column(table: Table, heading: str, last_cells: list[str]) -> Table:
     """Add a column whose cells go into the table's last rows. Earlier rows, such as Chance, get no text."""
     empty_cells = ["" for _ in range(len(table) - 1 - len(last_cells))]
     column = [heading, *empty_cells, *last_cells]
@@ -182,12 +176,13 @@ def tuning_note(study: Study) -> str:
     for name in study.tuned:
         if name in study.shown_runs:
             tuning = study.tuning[name]
-            budget = (tuning.record.trials, len(tuning.record.seeds), tuning.shares_seeds)
+            record = tuning.record
+            budget = (record.trials, record.epochs, len(record.seeds), tuning.shares_seeds)
             groups[budget].append(study.title(name))
 
     shown_methods = [name for name in study.methods if name in study.shown_runs]
     sentences = []
-    for (trials, seed_count, shares_seeds), titles in groups.items():
+    for (trials, epochs, seed_count, shares_seeds), titles in groups.items():
         who = "Each method" if len(titles) == len(shown_methods) else join_with_and(titles)
         if shares_seeds:
             seeds = f"{seed_count} seeds, which this study uses too"
@@ -196,6 +191,8 @@ def tuning_note(study: Study) -> str:
         else:
             seeds = "1 other seed"
         sentences.append(f"{who} got {trials} trials of tuning, on validation and with {seeds}.")
+        if epochs:
+            sentences.append(f"Those trials were shorter than the runs shown here, with {epochs} epochs.")
     return " ".join(sentences)
 
 
@@ -252,66 +249,3 @@ def detector_note(study: Study) -> str:
     return (
         f"{note} That detector was trained on COCO. If the test pictures come from there, it has seen them."
     )
-
-
-# Warnings
-
-
-def with_warnings(table: Table, methods: list[str], study: Study) -> Table:
-    """Add a column of warnings, if there is any warning. The table's last rows are those of `methods`."""
-    runaways = _runaways(study)
-    warnings = [_warning(study, method, runaways.get(method, [])) for method in methods]
-    if not any(warnings):
-        return table
-    return _with_last_column(table, "Warning", warnings)
-
-
-def runaway_note(study: Study) -> str:
-    """Say how far the entropy rose in each method whose entropy ran away, and give the likely cause."""
-    methods_by_cause = defaultdict(list)
-    for method, runaways in _runaways(study).items():
-        worst = max(runaways, key=lambda runaway: runaway.peak)
-        rise = f"from {worst.start:.1f} to {worst.peak:.1f} nats a word"
-        if len(runaways) > 1:
-            rise = f"at worst {rise}"
-        cause = likely_cause(study.methods[method], study.tempering)
-        methods_by_cause[cause].append(f"{study.title(method)} ({rise})")
-    return " ".join(
-        f"QGen's entropy ran away in {' and '.join(methods)}. {cause}"
-        for cause, methods in methods_by_cause.items()
-    )
-
-
-def _runaways(study: Study) -> dict[str, list[Runaway]]:
-    """Return the entropy runaways of each shown method that has any: one for each run that ran away."""
-    shown = study.shown_runs
-    runaways = defaultdict(list)
-    for (method, _), curve in study.rl.items():
-        runaway = find_runaway(curve.epochs)
-        if runaway and method in shown:
-            runaways[method].append(runaway)
-    return dict(runaways)
-
-
-def _warning(study: Study, method: str, runaways: list[Runaway]) -> str:
-    """Return the warnings about one method's runs, as the text of one cell."""
-    runs = study.runs[method]
-    warnings = []
-    if runaways:
-        warnings.append(f"entropy ran away in {len(runaways)} of {len(runs)} runs")
-    # The other two warnings are only for questioners that write free text. Other runs have None here.
-    unknown_percent = fmean(run.unknown_word_questions or 0 for run in runs)
-    if unknown_percent:
-        words = Counter(word for run in runs for word in run.commonest_unknown_words.split())
-        commonest = ", ".join(word for word, _ in words.most_common(_UNKNOWN_WORDS_SHOWN))
-        warnings.append(
-            f"{_percent(unknown_percent)} of its questions have a word unknown to the Oracle: {commonest}"
-        )
-    cut_percent = fmean(run.cut_turns or 0 for run in runs)
-    if cut_percent:
-        warnings.append(f"{_percent(cut_percent)} of its turns were cut to their first question")
-    return "; ".join(warnings)
-
-
-def _percent(value: float) -> str:
-    return "under 1%" if value < 1 else f"{value:.0f}%"

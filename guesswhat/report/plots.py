@@ -22,7 +22,8 @@ from guesswhat.config.settings import SUPERVISED
 from guesswhat.config.titles import title
 from guesswhat.data.published import published_curve
 from guesswhat.data.records import ANSWERS
-from guesswhat.report.figures import Panel, add_grid, method_styles, save
+from guesswhat.report import length
+from guesswhat.report.figures import Panel, add_grid, method_styles, save, use_log_x
 from guesswhat.report.files import LOGGED_PREFIX
 from guesswhat.report.stored import StoredResults
 from guesswhat.storage.curve import RL_COLUMNS
@@ -84,7 +85,7 @@ class Plots:
         panels = {}
         panels["epochs"] = Panel(
             "Validation success by epoch",
-            f"Greedy success on the validation games after each epoch of RL. {band_note}",
+            f"Greedy success on the validation games in the course of RL. {band_note}",
             partial(self._validation, "epoch", "RL epoch"),
         )
         panels["games"] = Panel(
@@ -92,6 +93,18 @@ class Plots:
             f"Greedy success on the validation games against the training games played. {band_note}",
             partial(self._validation, "games", "training games"),
         )
+        if length.is_long(self.stored):
+            panels["best-by-updates"] = Panel(
+                "Success at the best epoch so far",
+                "Greedy validation success of the agent that a run would keep if it ended after so many "
+                f"updates. {band_note}",
+                self._best_by_updates,
+            )
+            panels["last-by-updates"] = Panel(
+                "Success at the last epoch",
+                f"Greedy validation success of the agent as it was after so many updates. {band_note}",
+                partial(self._by_updates, self.curves, "valid_success"),
+            )
         panels["seeds"] = Panel(
             "Test success of each run",
             "Greedy test success, with a mark for each seed.",
@@ -211,6 +224,17 @@ class Plots:
             extent = "middle half" if self.has_many_seeds else "range"
             x_label += f" (mean and {extent} of the seeds)"
         axes.set(xlabel=x_label, ylabel="success, %")
+
+    def _best_by_updates(self, axes: Axes) -> None:
+        # `self.curves` has the rows of all the runs, one run after another, in this same order.
+        best = [success for curve in self.stored.rl.values() for success in length.best_so_far(curve)]
+        self._by_updates(self.curves.assign(best=best), "best", axes)
+
+    def _by_updates(self, frame: pd.DataFrame, column: str, axes: Axes) -> None:
+        """Draw success against the updates. A logarithmic axis leaves room for the early differences."""
+        self._draw_methods(axes, frame[frame["updates"] > 0], "updates", column)
+        use_log_x(axes)
+        axes.set(xlabel="updates", ylabel="validation success, %")
 
     def _published_curves(self, axes: Axes) -> None:
         """Draw the validation curves of the paper's authors behind ours, up to our last epoch."""

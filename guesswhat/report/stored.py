@@ -5,8 +5,9 @@ method trained with one seed. Every run has played the same test games, and its 
 """
 
 import gzip
+import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
@@ -15,6 +16,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from guesswhat.config.settings import rl_settings_of
 from guesswhat.data.detections import are_from_coco
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.published import describe_data, is_real_set
@@ -86,7 +88,7 @@ class StoredResults(Study):
             valid = to_games(sample_of(read_table(split_path(games, "valid")), limit))
             chance["valid"] = fmean(100 / len(game.objects) for game in valid)
             chance["test"] = fmean(100 / len(game.objects) for game in test)
-        return cls(
+        stored = cls(
             results=results,
             data=describe_data(summary, label, fields.get("oracle_noise", 0)),
             source=summary["source"],
@@ -100,6 +102,15 @@ class StoredResults(Study):
             test=test,
             **fields,
         )
+        stored.rl = {run: stored._with_updates(run[0], curve) for run, curve in stored.rl.items()}
+        return stored
+
+    def _with_updates(self, method: str, curve: Curve) -> Curve:
+        """Return the curve with one more measure in each row: the number of batches learned from so far."""
+        pictures = self.summary["splits"]["train"]["pictures"]  # an epoch has one game for each
+        batch_size = rl_settings_of(self.methods[method], self.rl_settings).batch_size
+        per_epoch = math.ceil(pictures / batch_size)
+        return replace(curve, epochs=[row | {"updates": row["epoch"] * per_epoch} for row in curve.epochs])
 
     def played_games(self, run: Run) -> list[PlayedGame]:
         """Read the run's games from its file, in the order of `test`.

@@ -167,6 +167,11 @@ class Study:
         reinforce = self.rl.get(("reinforce", run.seed))
         return reinforce.epochs[0].get("entropy") if reinforce else None
 
+    def last_valid_success(self, run: Run) -> float | None:
+        """Return the validation success of the run's last epoch, or None if the run is not one of RL."""
+        curve = self.rl.get((run.method, run.seed))
+        return curve.epochs[-1]["valid_success"] if curve else None
+
     def by_noise(self, run: Run) -> dict[float, float]:
         """Return the run's test success at each level of the Oracle's noise, from the lowest level."""
         success = {self.oracle_noise: run.success}

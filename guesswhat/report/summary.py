@@ -12,7 +12,7 @@ from typing import Any
 
 from guesswhat.evaluation.claims import COST_MARGIN, DEFAULT_GAIN, EQUIVALENCE_MARGIN, Claim, Kind
 from guesswhat.evaluation.comparisons import Evidence
-from guesswhat.report import checks, headline, marks, tables, verdicts
+from guesswhat.report import checks, headline, length, marks, run_warnings, tables, verdicts
 from guesswhat.report.cells import Table, without, without_empty_columns
 from guesswhat.report.study import Study
 
@@ -21,6 +21,7 @@ def result_tables(study: Study, evidence: Evidence, claims: list[Claim]) -> dict
     """Return Table 1 and the tables that check it, with all their columns, by the names of their files."""
     by_name = {
         "table1": tables.table1(study, claims),
+        "length": length.length_table(study, evidence),
         "beyond": checks.beyond_table(study, evidence),
         "repeats": checks.repeats_table(study, evidence),
         "oracles": checks.oracles_table(study, evidence),
@@ -50,7 +51,7 @@ def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> di
     return {
         "study": study,
         "data": study.data,
-        "sentence": headline.sentence(study, claims),
+        "sentence": f"{headline.sentence(study, claims)} {run_warnings.collapse_sentence(study)}".strip(),
         "in_sampled_play": headline.in_sampled_play(study, claims),
         "method_lines": headline.method_lines(study),
         "table1": without(table1, tables.DETAILS),
@@ -63,8 +64,9 @@ def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> di
         "default_gain": DEFAULT_GAIN,
         "equivalence_margin": EQUIVALENCE_MARGIN,
         "cost_margin": COST_MARGIN,
-        # The templates call the functions of these two modules.
+        # The templates call the functions of these modules.
         "marks": marks,
+        "run_warnings": run_warnings,
         "verdicts": verdicts,
     }
 

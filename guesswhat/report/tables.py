@@ -16,7 +16,8 @@ from guesswhat.data import published
 from guesswhat.evaluation.claims import Claim
 from guesswhat.evaluation.intervals import mean, mean_interval
 from guesswhat.report.cells import Numbers, Table, bounds, cell, spread, without
-from guesswhat.report.marks import marked_title, tuned_to, with_warnings
+from guesswhat.report.marks import marked_title, tuned_to
+from guesswhat.report.run_warnings import with_warnings
 from guesswhat.report.study import Study
 from guesswhat.report.verdicts import against_reinforce, verdict_text, with_interval
 

@@ -1,5 +1,6 @@
 """The learning curve that pretraining and RL save beside a model, as curve.json. The report plots it."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
@@ -21,6 +22,7 @@ RL_COLUMNS = (
     "loss",
     "mean_tau",
     "highest_tau",
+    "updates",
 )
 
 
@@ -28,7 +30,7 @@ RL_COLUMNS = (
 class Curve:
     """The measures of each epoch of one training, and the epoch whose weights were kept."""
 
-    # One row for each epoch, such as {"epoch": 3, "train_loss": 0.9, "valid_loss": 1.1}.
+    # One row for each epoch that was validated, such as {"epoch": 3, "train_loss": 0.9, "valid_loss": 1.1}.
     epochs: list[dict[str, float]] = field(default_factory=list)
     best_epoch: int = 0
     # For a bidirectional QGen only: how many epochs, from the first, were trained with a *leak*. Under
@@ -51,7 +53,7 @@ class Curve:
         return cls(**read_json(folder / "curve.json", "curve"))
 
 
-def merit(epoch: dict[str, float]) -> float:
+def merit(epoch: Mapping[str, float]) -> float:
     """Return the number by which the best epoch of RL, or the best run, is chosen.
 
     `epoch` is a row of `Curve.epochs`. The number is the success on the validation games. If the method has a

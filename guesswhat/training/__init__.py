@@ -11,6 +11,7 @@ RL, in the order in which to read it:
     advantages.py       the baselines that are subtracted from the returns
     losses.py           QGen's loss, with its optional terms
     runaway.py          the warning for a run whose entropy keeps rising
+    collapse.py         the warning for a run whose entropy and success both fall
     cuda_graph.py       replays the update on a GPU; it changes only the speed
 
 Pretraining:

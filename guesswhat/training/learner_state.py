@@ -1,7 +1,7 @@
 """What a subclass of `Learner` (policy_gradient.py) keeps: its attributes, and the values that it logs.
 
-A run is saved after each epoch, and must go on from there exactly as if it had never stopped. So a learner's
-own attributes are saved without its having to list them:
+A run is saved after each validation, and must go on from there exactly as if it had never stopped. So a
+learner's own attributes are saved without its having to list them:
 
     anything with `state_dict` and `load_state_dict`   a network, an optimiser, a scheduler of learning rates
     a parameter                                        its values are copied back in place
@@ -129,8 +129,6 @@ class LoggedValues:
                 raise GuessWhatError(f"{name}: a learner can log one number, not {list(number.shape)}")
             self._values[name].append(number.reshape(()).to(torch.double, copy=True))
 
-    def take_means(self) -> dict[str, float]:
-        """Return the mean of each name's values, and forget them."""
-        means = {name: float(sum(values)) / len(values) for name, values in self._values.items()}
-        self._values.clear()
-        return means
+    def means(self) -> dict[str, float]:
+        """Return the mean of each name's values."""
+        return {name: float(sum(values)) / len(values) for name, values in self._values.items()}

@@ -274,6 +274,7 @@ class Learner:
         # Cached results affect rounding. A resumed run starts its epoch with empty caches, so every epoch
         # does, and resuming changes no bit of the result.
         self.engine.clear_caches()
+        self.logged = LoggedValues()
         if self.settings.reset_baseline:
             self.baseline.reset()
 

@@ -1,4 +1,4 @@
-"""One run of reinforcement learning (RL): epochs of self-play, each followed by validation.
+"""One run of reinforcement learning (RL): epochs of self-play, with validation between them.
 
     trainer = Trainer(players, TrainerSettings(method, rules, rl, seed), train=train, valid=valid)
     curve = trainer.run()
@@ -14,7 +14,7 @@ import copy
 import logging
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -45,11 +45,11 @@ from guesswhat.progress import Countdown
 from guesswhat.storage.checkpoints import Checkpoints
 from guesswhat.storage.curve import Curve, merit
 from guesswhat.tempering import Dynamic
+from guesswhat.training import collapse, runaway
 from guesswhat.training.best import BestWeights
 from guesswhat.training.cuda_graph import choose_step
 from guesswhat.training.learners import new_learner
 from guesswhat.training.policy_gradient import MEASURES
-from guesswhat.training.runaway import find_runaway, likely_cause
 
 log = logging.getLogger(__name__)
 
@@ -71,8 +71,9 @@ class Trainer:
     """Trains QGen and the Guesser in place, and leaves them with the weights of their best epoch.
 
     The best epoch has the highest validation reward, which for the paper's methods is the success rate.
-    `curve` has a row of measures for each epoch. Its row 0 describes the players before RL. That row cannot
-    be the best epoch, so if RL does harm, the result shows it.
+    `curve` has a row of measures for each epoch that was validated, which by default is every epoch. Its
+    row 0 describes the players before RL. That row cannot be the best epoch, so if RL does harm, the result
+    shows it.
     """
 
     def __init__(
@@ -91,7 +92,7 @@ class Trainer:
         """Set the run up. Then resume from the newest checkpoint, or else validate the players as they are.
 
         `train` has one game for each training picture; see `one_game_per_picture`.
-        `checkpoints` is where the state is saved after each epoch. By default it is not saved.
+        `checkpoints` is where the state is saved after each validation. By default it is not saved.
         `vocabulary` is needed only by a method with a reward of its own.
         `name` is what the log and the errors call this run.
         `published` is the paper's validation success by epoch, which the log shows for comparison.
@@ -132,7 +133,8 @@ class Trainer:
 
     @property
     def epochs_done(self) -> int:
-        return len(self.curve.epochs) - 1  # row 0 is from before training
+        """The number of the last epoch that was validated."""
+        return int(self.curve.epochs[-1]["epoch"])
 
     def run(self) -> Curve:
         """Train to the end, and return the curve."""
@@ -144,19 +146,33 @@ class Trainer:
         """Train to the end, and yield after each update, so that several runs can take turns on one GPU."""
         countdown = Countdown(self.rl.epochs, self.epochs_done)
         while self.epochs_done < self.rl.epochs:
-            yield from self.epoch_steps()
+            yield from self.steps_until_validation()
             self.checkpoints.save("training", self.state_dict())
             self._log_epoch(time_left=countdown.left(self.epochs_done))
             self._warn_of_runaway_entropy()
+            self._warn_of_collapse()
+        self._warn_of_final_fall()
         self._best.restore()
         self.curve.best_epoch = self._best.epoch
 
-    def epoch_steps(self) -> Iterator[None]:
-        """Train for one epoch, and yield after each update. Then validate, and add a row to the curve."""
-        epoch = self.epochs_done + 1
-        self.learner.begin_epoch()
+    def steps_until_validation(self) -> Iterator[None]:
+        """Train for `rl.validate_every` epochs, and yield after each update. Then validate.
+
+        The curve gets one new row. Its training measures are those of the last of these epochs.
+        """
+        last_epoch = min(self.epochs_done + (self.rl.validate_every or 1), self.rl.epochs)
+        for epoch in range(self.epochs_done + 1, last_epoch + 1):
+            step_sums = yield from self._train_epoch(epoch)
+
         # Cached results affect rounding, and a resumed run has none. Clearing them makes both runs identical.
         self._validation_engine.clear_caches()
+        scores = validate(self._validation_engine, self.learner.reward, self.valid)
+        self._add_to_curve(last_epoch, scores, step_sums)
+        self._best.keep_if_best(merit(scores), last_epoch)  # by the method's own reward, or else by success
+
+    def _train_epoch(self, epoch: int) -> Generator[None, None, list[Tensor]]:
+        """Train for one epoch, and yield after each update. Return each step's sums of the MEASURES."""
+        self.learner.begin_epoch()
         epoch_seed = self._sampling_seed + epoch
         seed_globals(epoch_seed)
         # With `game.oracle_noise`, a game's noise seed decides which answers are flipped. Mixing in the
@@ -175,12 +191,14 @@ class Trainer:
             yield
         self._check_finite(step_sums, epoch)
 
-        scores = validate(self._validation_engine, self.learner.reward, self.valid)
-        self._add_to_curve(epoch, scores, step_sums)
-        self._best.keep_if_best(merit(scores), epoch)  # by the method's own reward, or else by success
+        # Row 0 has no entropy yet, since only training measures it. Fill it in from the first steps.
+        if epoch == 1:
+            first_steps = step_sums[: math.ceil(FIRST_GAMES / self.rl.batch_size)]
+            self.curve.epochs[0]["entropy"] = self._mean_measures(first_steps)["entropy"]
+        return step_sums
 
     def state_dict(self) -> dict[str, Any]:
-        """Return all that the next epoch depends on, weights included. Call it between two epochs."""
+        """Return all that the next epoch depends on, weights included. Call it right after a validation."""
         return {
             "curve": asdict(self.curve),
             "weights": self._best.state_dict(),
@@ -224,14 +242,9 @@ class Trainer:
             row["mean_tau"] = float((schedule.taus * schedule.counts).sum() / schedule.counts.sum())
             row["highest_tau"] = float(schedule.taus.max())
             self.curve.temperatures = schedule.taus.tolist()
-        logged = self.learner.logged.take_means()
+        logged = self.learner.logged.means()
         row |= {name: value for name, value in logged.items() if math.isfinite(value)}  # JSON has no NaN
         self.curve.epochs.append(row)
-
-        # Row 0 has no entropy yet, since only training measures it. Fill it in from the first steps.
-        if epoch == 1:
-            first_steps = step_sums[: math.ceil(FIRST_GAMES / self.rl.batch_size)]
-            self.curve.epochs[0]["entropy"] = self._mean_measures(first_steps)["entropy"]
 
     def _mean_measures(self, step_sums: list[Tensor]) -> dict[str, float]:
         """Return the mean of each of the MEASURES over the games of these steps, which begin an epoch."""
@@ -261,12 +274,32 @@ class Trainer:
 
     def _warn_of_runaway_entropy(self) -> None:
         """Warn once, in the epoch in which QGen's words have become far more random than at the start."""
-        runaway = find_runaway(self.curve.epochs)
-        if runaway and runaway.epoch == self.epochs_done:
-            cause = likely_cause(self.method, self.rl.tempering)
+        rise = runaway.find_runaway(self.curve.epochs)
+        if rise and rise.epoch == self.epochs_done:
+            cause = runaway.likely_cause(self.method, self.rl.tempering)
             log.warning(
-                f"{self.name}: QGen's entropy is running away: from {runaway.start:.2f} nats a word "
-                f"at the start to {runaway.peak:.2f} in epoch {runaway.epoch}. {cause}"
+                f"{self.name}: QGen's entropy is running away: from {rise.start:.2f} nats a word "
+                f"at the start to {rise.peak:.2f} in epoch {rise.epoch}. {cause}"
+            )
+
+    def _warn_of_collapse(self) -> None:
+        """Warn once, in the epoch in which QGen has become almost deterministic and wins far fewer games."""
+        fall = collapse.find_collapse(self.curve.epochs)
+        if fall and fall.epoch == self.epochs_done:
+            cause = collapse.likely_cause(self.method, self.rl.tempering)
+            log.warning(
+                f"{self.name}: the run has collapsed. In epoch {fall.epoch}, QGen's entropy is down to "
+                f"{self.curve.epochs[-1]['entropy']:.2f}, and validation success has fallen from "
+                f"{fall.best_success:.1f}% to {fall.success:.1f}%. {cause}"
+            )
+
+    def _warn_of_final_fall(self) -> None:
+        """Warn if the run ends far below its best epoch, which the test of that epoch will not show."""
+        fall = collapse.find_final_fall(self.curve.epochs)
+        if fall:
+            log.warning(
+                f"{self.name}: validation success ended at {fall.success:.1f}%, far below the "
+                f"{fall.best_success:.1f}% of epoch {self._best.epoch}. That epoch's weights are kept."
             )
 
 

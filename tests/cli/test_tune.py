@@ -14,7 +14,7 @@ from guesswhat.cli import main, tune
 from guesswhat.config import paths
 from guesswhat.config.params import load_params, parse_params
 from guesswhat.config.presets import apply_preset
-from guesswhat.config.settings import OptimizerSettings
+from guesswhat.config.settings import OptimizerSettings, rl_settings_of
 from guesswhat.evaluation import tuning
 from guesswhat.evaluation.tuning import Trial
 from guesswhat.jobs.attempt import present_key_calculator
@@ -176,6 +176,21 @@ def test_the_report_says_how_a_row_was_tuned_until_its_settings_change(params, t
     assert controls_tuned_like_their_methods() == all_controls - {"reinforce-twice"}
     set_params(paths.PARAMS, {"qgen.hidden_size": 8})
     assert study().tuned == []
+
+
+def test_trials_can_be_shorter_than_the_runs_and_the_report_says_so(params, tmp_path):
+    set_params(paths.PARAMS, {"rl.epochs": 8, "tune.epochs": 3, "methods.single.rl": {"epochs": 2}})
+    trials = parse_params(tune.plan_tuning().params_yaml).methods
+    epochs = {
+        name.split("--")[0]: rl_settings_of(trial, load_params().rl).epochs for name, trial in trials.items()
+    }
+    assert (epochs["dynamic"], epochs["single"]) == (3, 2)
+
+    tuned = choose(lambda entry: 0)
+    assert rl_settings_of(tuned.methods["dynamic"], tuned.rl).epochs == 8
+    assert (tuned.report.tuned["dynamic"].epochs, tuned.report.tuned["single"].epochs) == (3, None)
+    study = replace(simulate(tmp_path / "stored"), **Study.settings_in(tuned))
+    assert numbers_in(marks.tuning_note(study)) == [12, 2, 3]  # trials, seeds and epochs
 
 
 def test_a_preset_takes_the_tuned_rates_out_of_every_entry(params):

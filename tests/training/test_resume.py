@@ -65,12 +65,27 @@ def test_rl_goes_on_to_the_same_result(tmp_path, method, kind):
 @pytest.mark.slow
 def test_a_trainer_goes_on_from_the_state_dict_of_another():
     first = new_trainer(DynamicSettings())
-    assert len(list(first.epoch_steps())) == 3
+    assert len(list(first.steps_until_validation())) == 3
     second = new_trainer(DynamicSettings())
     second.load_state_dict(copy.deepcopy(first.state_dict()))
     assert second.epochs_done == 1
     assert second.run() == first.run()
     torch.testing.assert_close(second.learner.parameters, first.learner.parameters, **EXACTLY)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "method", [DynamicSettings(), SingleSettings(learner="ppo", baseline="critic")], ids=["dynamic", "ppo"]
+)
+def test_fewer_validations_leave_out_rows_of_the_curve_and_change_no_update(tmp_path, method):
+    every_epoch = replace(RL, epochs=5)
+    every_second = replace(every_epoch, validate_every=2)
+    _, whole_curve, _ = rl(method, None, settings=every_epoch)
+    rl(method, Checkpoints(tmp_path), steps=10, settings=every_second)  # stops within epoch 4
+    steps_left, curve, _ = rl(method, Checkpoints(tmp_path), settings=every_second)
+    assert steps_left == 9  # it goes on after epoch 2
+    assert curve.epochs == [whole_curve.epochs[epoch] for epoch in (0, 2, 4, 5)]
+    assert curve.best == max(curve.epochs[1:], key=lambda row: row["valid_success"])
 
 
 def test_the_checkpoint_keeps_the_keys_that_earlier_releases_wrote():

@@ -13,7 +13,7 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
-from guesswhat.report import marks
+from guesswhat.report import run_warnings
 from guesswhat.report.tables import table1
 from guesswhat.training import trainer
 from guesswhat.training.runaway import BIASED_GRADIENT, HIGH_LEARNING_RATE, find_runaway, likely_cause
@@ -97,7 +97,7 @@ def test_the_report_marks_the_row_and_gives_the_cause(tmp_path, report):
         first, epochs=[*first.epochs, first.epochs[0] | {"epoch": 2, "entropy": 5}]
     )
     assert [row[-1] for row in table1(stored, [])][-3:] == ["", "", "entropy ran away in 1 of 3 runs"]
-    assert HIGH_LEARNING_RATE in marks.runaway_note(replace(stored, tempering=False))
+    assert HIGH_LEARNING_RATE in run_warnings.runaway_note(replace(stored, tempering=False))
     write(stored, ReportSettings(1), tmp_path)
     for page in ("summary.md", "table1.tex"):
         assert "entropy ran away in 1 of 3 runs" in (tmp_path / page).read_text()
@@ -109,4 +109,4 @@ def test_the_report_marks_the_row_and_gives_the_cause(tmp_path, report):
     stored.rl["dynamic", 2] = replace(
         first, epochs=[*first.epochs, first.epochs[0] | {"epoch": 2, "entropy": 6}]
     )
-    assert "Dynamic-TPG (at worst from 1.0 to 6.0 nats a word)" in marks.runaway_note(stored)
+    assert "Dynamic-TPG (at worst from 1.0 to 6.0 nats a word)" in run_warnings.runaway_note(stored)
