@@ -19,9 +19,9 @@ VERSIONS = {
     "detect": 2,
     "oracle": 1,
     "guesser": 1,
-    "qgen": 1,
+    "qgen": 2,
     "rl": 1,
     "learn": 2,
     "dialogues": 1,
-    "start": 1,
+    "start": 2,
 }

@@ -120,9 +120,9 @@ class BidirectionalQGen(Seq2SeqQGen):
         The two halves are equally long, so a mean over the rows is the mean of the two directions' losses.
         These logits have the leak that the module's docstring describes.
         """
-        examples = self.examples(questions, answers, features)
-        h, c = examples.memory
-        return self.score(self.start(h, c, examples.features), self._in_both_orders(examples.words))
+        examples = self.examples(questions, answers)
+        start = self.start(*examples.memory, features, examples.games)
+        return self.score(start, self._in_both_orders(examples.words))
 
     def without_leak(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """Return what `forward` does, but have each direction attend to the other's own greedy prediction.
@@ -130,16 +130,15 @@ class BidirectionalQGen(Seq2SeqQGen):
         Neither direction then sees the true words through the other. Validation uses this, and so does Su's
         second pass of training (`qgen.second_pass`).
         """
-        examples = self.examples(questions, answers, features)
+        examples = self.examples(questions, answers)
         # Predict with dropout off.
         was_training = self.training
         self.eval()
         greedy = Search(max_words=_MAX_PREDICTED_WORDS)
-        predicted, _ = search(self, examples.memory, examples.features, greedy)  # [rows, directions, words]
+        predicted, _ = search(self, examples.memory, features[examples.games], greedy)  # [rows, 2, words]
         self.train(was_training)
 
-        h, c = examples.memory
-        start = self.start(h, c, examples.features)
+        start = self.start(*examples.memory, features, examples.games)
         return self.score(start, self._in_both_orders(examples.words), partners=list(predicted.unbind(1)))
 
     def score(

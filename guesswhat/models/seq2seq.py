@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import linear, pad
 
 from guesswhat.config.settings import QGenSettings
 from guesswhat.data.tensors import append_answers, as_history
@@ -28,7 +28,7 @@ class QuestionExamples(NamedTuple):
     """The decoder's training examples: a row for each true question, and for each dialogue's `<stop>`."""
 
     memory: State  # the encoder's h and c before the question, each [rows, hidden]
-    features: Tensor  # [rows, size]: the image features of the question's game
+    games: Tensor  # [rows]: the index of the question's game in the batch
     words: Tensor  # [rows, length]: the tokens to predict, from left to right
 
 
@@ -54,10 +54,22 @@ class Seq2SeqQGen(QGen):
         """Return the decoder's first input."""
         return MARK if self.right_to_left[direction] else START
 
-    def start(self, h: Tensor, c: Tensor, features: Tensor) -> State:
-        """Return the decoder's starting state, from the encoder's state and the image features."""
-        start_h = self.bridge(torch.cat([h, self.dropout(features)], -1)).tanh()
-        return start_h, c
+    def start(self, h: Tensor, c: Tensor, features: Tensor, games: Tensor | None = None) -> State:
+        """Return the decoder's starting state, from the encoder's state and the image features.
+
+        `features` has a row for each row of `h`, unless `games` says which of its rows each one takes.
+        """
+        features = self.dropout(features)
+        if games is None:
+            return self.bridge(torch.cat([h, features], -1)).tanh(), c
+        if type(self.bridge) is not nn.Linear:  # a subclass has put another network in its place
+            return self.bridge(torch.cat([h, features[games]], -1)).tanh(), c
+
+        # The bridge is W [h; features] + b, which equals W_h h + (W_features features + b). The second term
+        # is the costly one. It is the same for all questions of a game, so it is computed once for each game.
+        weight_h, weight_features = self.bridge.weight.split([h.shape[1], features.shape[1]], dim=1)
+        image_terms = linear(features, weight_features, self.bridge.bias)  # [games, hidden]
+        return torch.addmm(image_terms.index_select(0, games), h, weight_h.T).tanh(), c
 
     # One token at a time, for self-play and beam search.
 
@@ -76,17 +88,16 @@ class Seq2SeqQGen(QGen):
 
     def forward(self, questions: Tensor, answers: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits [words, vocabulary] under teacher forcing, and the words [words] to predict."""
-        examples = self.examples(questions, answers, features)
+        examples = self.examples(questions, answers)
         targets = self.reorder(examples.words)  # reversed if the decoder writes from right to left
-        memory_h, memory_c = examples.memory
-        start = self.start(memory_h, memory_c, examples.features)
+        start = self.start(*examples.memory, features, examples.games)
         h, state_index = self.teacher_force(start, targets)
 
         is_target = targets != PAD
         predicting_h = h.index_select(0, send(state_index[is_target], h.device))
         return self.logits(predicting_h), send(targets[is_target], h.device)
 
-    def examples(self, questions: Tensor, answers: Tensor, features: Tensor) -> QuestionExamples:
+    def examples(self, questions: Tensor, answers: Tensor) -> QuestionExamples:
         """Return an example for each of `questions` [games, turns, words], given `answers` [games, turns].
 
         The encoder reads each dialogue once, and the memory before each question is picked from its states.
@@ -110,9 +121,8 @@ class Seq2SeqQGen(QGen):
         game, turn = targets[:, :, 0].nonzero(as_tuple=True)
         last_position = tokens_before_turn[game, turn]  # [rows]
         memory_index = send(state_index[game, last_position], h.device)  # [rows]: rows of h and c
-        example_features = features[send(game, h.device)]
         memory = (h.index_select(0, memory_index), c.index_select(0, memory_index))
-        return QuestionExamples(memory, example_features, targets[game, turn])
+        return QuestionExamples(memory, send(game, h.device), targets[game, turn])
 
     def teacher_force(self, start: State, words: Tensor, direction: int = 0) -> tuple[Tensor, Tensor]:
         """Run the decoder from `start` over the true `words` [rows, length].

@@ -39,7 +39,7 @@ def test_right_to_left_is_given_the_mark_and_learns_the_words_backward():
     qgen, features = make_players(decoder="right-to-left").qgen, torch.randn(1, 5)
     logits, targets = qgen(QUESTIONS, ANSWERS, features)
     assert targets.tolist() == [11, 10, 9, 8, MARK, 13, 12, MARK, STOP]
-    (h, c), *_ = qgen.examples(QUESTIONS, ANSWERS, features)
+    (h, c), *_ = qgen.examples(QUESTIONS, ANSWERS)
     states, _ = qgen.decoder(
         qgen.embedding(torch.tensor([MARK, 13, 12])), qgen.start(h[1:2], c[1:2], features)
     )
@@ -121,7 +121,7 @@ def test_a_helper_that_has_ended_is_read_up_to_its_end():
     players, batch = make_players(decoder="bidirectional"), make_batch(1)
     sampler = Dictation([8, 13, 9, MARK, 10, 11, MARK, STOP])
     new_engine(players, RULES).play(batch, sampler)
-    (h, c), *_ = players.qgen.examples(QUESTIONS, ANSWERS, batch.features)
+    (h, c), *_ = players.qgen.examples(QUESTIONS, ANSWERS)
     words = [QUESTIONS[:, 0], torch.tensor([[13, MARK, PAD, PAD, PAD]])]
     whole, _ = players.qgen.score(players.qgen.start(h[:1], c[:1], batch.features), words)
     torch.testing.assert_close(torch.stack(sampler.logits)[[2, 4, 5, 6]], whole[1:5].detach())
