@@ -11,6 +11,7 @@ from pathlib import Path
 
 from guesswhat.agent.agent import Agent, SeenPicture
 from guesswhat.agent.conversation import Conversation
+from guesswhat.agent.players import TextPlayers
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.published import SOURCES
 from guesswhat.data.records import Game
@@ -31,6 +32,8 @@ class Arena:
         self.max_questions = agent.rules.max_questions
         self.vocabulary = agent.vocabulary
         self.seeds: dict[str, list[int]] = {self.method: [self.seed]}  # the runs that can play, by method
+        # The methods whose questioner is the planner. It samples no words, so it has no temperature.
+        self.planners = {self.method} if isinstance(agent.players, TextPlayers) else set()
         self.scenes: list[Game | Path] = list(photos)
         self.saved = saved  # the file to which finished games can be added
         # The detector and the image network take about a second for each photo, so their results are cached.

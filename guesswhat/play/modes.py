@@ -196,7 +196,8 @@ class Watch(InteractiveGame):
     """Agents look for a target that the person has picked, and the learned Oracle answers them.
 
     `runs` has each agent's method and seed, where None means the method's first seed. The whole game is
-    played at once, so there are no moves.
+    played at once, so there are no moves. A planner samples no words, so whatever `temperature` is, it plays
+    and is saved at temperature 0.
     """
 
     def __init__(
@@ -212,13 +213,14 @@ class Watch(InteractiveGame):
         self._target = target
         for method, requested_seed in runs:
             seed = arena.seed_of(method, requested_seed)
-            sampling_seed = random.getrandbits(31) if temperature else None
-            conversation = arena.start(scene, method, seed, temperature, sampling_seed)
+            run_temperature = 0.0 if method in arena.planners else float(temperature)
+            sampling_seed = random.getrandbits(31) if run_temperature > 0 else None
+            conversation = arena.start(scene, method, seed, run_temperature, sampling_seed)
             question = conversation.ask()
             while question:
                 conversation.listen(conversation.oracle(question, target))
                 question = conversation.ask()
-            board = Board(method, seed, temperature=float(temperature), sampling_seed=sampling_seed)
+            board = Board(method, seed, temperature=run_temperature, sampling_seed=sampling_seed)
             board.update_from(conversation)
             self.boards.append(board)
 

@@ -19,7 +19,7 @@ from PIL import Image
 
 from guesswhat.agent.agent import Agent, SeenPicture
 from guesswhat.agent.pictures import ProjectPictures
-from guesswhat.agent.players import load_players
+from guesswhat.agent.players import TextPlayers, load_players
 from guesswhat.agent.project import Project
 from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
@@ -70,10 +70,12 @@ class TrainedProject(Arena):
         """Add each trained method to `self.seeds`, unless its first run is out of date or damaged."""
         for method, seeds in _stored_runs(self._project).items():
             try:
-                self.run(method, seeds[0])  # this loads the run, and raises an error if it cannot
+                first_run = self.run(method, seeds[0])  # this raises an error if the run cannot be loaded
             except GuessWhatError as error:
                 log.warning("%s is left out: %s", method, error)
                 continue
+            if isinstance(first_run.players, TextPlayers):
+                self.planners.add(method)
             # The exported agent's seed stays on offer, even if it is not among the stored runs.
             exported = [seed for seed in self.seeds.get(method, []) if seed not in seeds]
             self.seeds[method] = seeds + exported

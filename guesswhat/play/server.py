@@ -84,6 +84,7 @@ class _Api:
             methods=list(arena.seeds),
             titles={method: title(method) for method in arena.seeds},
             seeds=arena.seeds,
+            planners=sorted(arena.planners),
             max_questions=arena.max_questions,
             scenes=len(arena.scenes),
             file=arena.saved.name,

@@ -149,7 +149,7 @@ def _watch(arena: Arena, scene: Playable) -> InteractiveGame:
     target = _prompt_object(scene, "The target's number")
     methods = list(arena.seeds)
     runs = [_prompt_run(arena, default_method=methods[0]), _prompt_run(arena, default_method=methods[-1])]
-    temperature = click.prompt("Temperature", default=0.0, type=click.FloatRange(0, HIGHEST_TEMPERATURE))
+    temperature = _prompt_temperature(arena, [method for method, _ in runs])
     game = Watch(arena, scene, target, runs, temperature)
     for board in game.boards:
         click.echo(_player_name(board))
@@ -196,6 +196,17 @@ def _prompt_run(arena: Arena, default_method: str) -> tuple[str, int]:
         return method, seeds[0]
     choices = [str(seed) for seed in seeds]
     return method, int(click.prompt("Seed", default=choices[0], type=click.Choice(choices)))
+
+
+def _prompt_temperature(arena: Arena, methods: list[str]) -> float:
+    """Ask for the sampling temperature, unless none of these methods has one."""
+    is_planner = [method in arena.planners for method in methods]
+    if all(is_planner):
+        return 0.0
+    if any(is_planner):
+        click.echo("The planner does not sample its questions, so the temperature does not apply to it.")
+    allowed = click.FloatRange(0, HIGHEST_TEMPERATURE)
+    return float(click.prompt("Sampling temperature (0 for no sampling)", default=0.0, type=allowed))
 
 
 def _tell_belief(scene: Playable, belief: list[float]) -> None:

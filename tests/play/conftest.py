@@ -1,9 +1,13 @@
 import shutil
 
 import pytest
+import torch
 
+from guesswhat.agent.players import TextPlayers, save_players
+from guesswhat.agent.project import Project
 from guesswhat.agent.sight import Sight
 from guesswhat.data.detections import Detection
+from guesswhat.models.planner import Planner
 from guesswhat.play.project import TrainedProject
 from guesswhat.storage.formats import read_json, write_json
 from tests.support.playing import MARKUP
@@ -19,6 +23,28 @@ def folder(warm, tmp_path_factory):
     scores["runs"].append(scores["runs"][-1] | {"method": "reinforce", "seed": 7})
     write_json(path, "scores", scores)
     return folder
+
+
+@pytest.fixture(scope="session")
+def folder_with_planner(folder, tmp_path_factory):
+    """A copy of `folder` with a run of a small planner, which chooses between two questions."""
+    copy = tmp_path_factory.mktemp("planner")
+    shutil.copytree(folder / "data", copy / "data")
+    project = Project(copy)
+    arena = TrainedProject(copy, copy / "played.jsonl")
+    questions = [project.vocabulary.encode(text) for text in ("is it on the left?", "is it at the top?")]
+    guesser = project.guesser(seed=0, kind="belief")
+    planner = Planner(
+        project.vocabulary, guesser, torch.tensor(questions), arena.see(arena.scenes[0]).objects
+    )
+    players = TextPlayers(project.oracle(seed=0), planner, guesser)
+    save_players(players, project.vocabulary, copy / "data/runs/planner/0", decoding=None)
+
+    scores_file = copy / "data/evaluation/scores.json"
+    scores = read_json(scores_file, "scores")
+    scores["runs"].append(scores["runs"][-1] | {"method": "planner", "seed": 0})
+    write_json(scores_file, "scores", scores)
+    return copy
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.layouts import read_split
 from guesswhat.play import server
 from guesswhat.play.photos import as_preview
+from guesswhat.play.project import TrainedProject
 from tests.support.exports import scenes_of
 from tests.support.playing import MARKUP, PHONE, Tab, photo
 
@@ -55,6 +56,10 @@ def saved(trained):
     return [game for _, game in read_split(trained.saved)]
 
 
+def saved_lines(trained):
+    return [json.loads(line) for line in trained.saved.read_text().splitlines()]
+
+
 def answers(tab):
     shown = tab.texts("li b")
     assert shown == [answer for _, answer in tab.held()["boards"][0]["dialogue"]]
@@ -97,10 +102,27 @@ def test_watching_two_runs(open_tab, trained):
     assert tab.locator("main .box.guess").count() == tab.locator("main .box.target").count() == 2
     assert tab.eval_on_selector("img", "image => image.naturalWidth") == 256
     tab.press("Save to")
-    lines = list(map(json.loads, trained.saved.read_text().splitlines()))
+    lines = saved_lines(trained)
     assert [(line["seed"], line["temperature"]) for line in lines] == [(7, 0), (0, 0), (7, 3), (0, 3)]
     tab.set("First method", "single")
     assert (tab.get_by_label("First seed").input_value(), tab.inner_text("#error")) == ("0", "")
+
+
+def test_the_planner_is_saved_without_the_temperature_of_the_other_run(
+    open_tab, running, trained, folder_with_planner
+):
+    running.app = server.create_app(TrainedProject(folder_with_planner, trained.saved))
+    tab = open_tab("Watch")
+    assert not tab.locator("#planner-note").is_visible()
+    tab.set("Second method", "planner")
+    tab.set("Temperature", "2")
+    tab.press("cat 1", "Save to")
+    sampled, planned = saved_lines(trained)
+    assert (sampled["questioner"], sampled["temperature"]) == ("reinforce", 2)
+    assert (planned["questioner"], planned["temperature"], planned["sampling_seed"]) == ("planner", 0, None)
+    assert tab.locator("#planner-note").is_visible()
+    tab.set("First method", "planner")
+    assert tab.get_by_label("Temperature").is_disabled()
 
 
 def test_asking_tells_its_limit_and_keeps_typed_markup_as_text(open_tab, trained):

@@ -174,6 +174,19 @@ def test_the_terminal_plays_each_mode(project, tmp_path, monkeypatch):
     assert games[-1]["qas"][0]["question"] == "a zebra?"
 
 
+def test_the_terminal_gives_the_planner_no_temperature(folder_with_planner, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder_with_planner)
+    beside_another_run = ["watch", "1", "planner", "dynamic", "2", "y"]
+    planner_alone = ["watch", "1", "planner", "planner", "n"]
+    keys = [*beside_another_run, *planner_alone, "quit"]
+    command = ["play", "--terminal", "--save", str(tmp_path / "mine.jsonl")]
+    result = CliRunner().invoke(main, command, input="\n".join(keys) + "\n")
+    assert result.exit_code == 0, result.output
+    assert result.output.count("Sampling temperature") == 1
+    planned, sampled = [json.loads(line) for line in (tmp_path / "mine.jsonl").read_text().splitlines()]
+    assert (planned["temperature"], planned["sampling_seed"], sampled["temperature"]) == (0, None, 2)
+
+
 def test_the_command_serves_on_the_loopback_address(project):
     command = ["python", "-c", "from guesswhat.cli import main; main()", "play", "--port", "0"]
     with subprocess.Popen(

@@ -42,6 +42,10 @@ export function drawWatchSettings(arena, place) {
     fillSelect(methodSelect, arena.methods, method, (name) => arena.titles[name]);
     fillSelect(seedSelect, arena.seeds[method], place.seeds[side], (seed) => `seed ${seed}`);
   });
+  const isPlanner = place.methods.map((method) => arena.planners.includes(method));
+  $("#planner-note").hidden = !isPlanner.some(Boolean);
+  $("#temperature").disabled = isPlanner.every(Boolean);
+
   const isBeingDragged = $("#temperature").classList.contains("held");
   if (!isBeingDragged) {
     $("#temperature").value = place.temperature;
