@@ -121,7 +121,7 @@ class Agent:
                     f"{name}: a game needs at least two objects, and the detector finds {len(candidates)}. "
                     "List them as `objects`, or take another photo"
                 )
-        warning = unfamiliar_warning([category for category, _ in candidates], self.vocabulary)
+        warning = self.category_warning([category for category, _ in candidates])
         if warning:
             log.warning(warning)
         if seed is not None:
@@ -170,6 +170,11 @@ class Agent:
     def unknown_words(self, question: str) -> list[str]:
         """Return the question's words that are not in the vocabulary."""
         return self.vocabulary.unknown_words(question)
+
+    def category_warning(self, categories: Sequence[str]) -> str:
+        """Return a warning if the agent knows few of these objects' categories, or else ""."""
+        is_trained_on_photos = self.card["source"] != "demo"
+        return unfamiliar_warning(categories, self.vocabulary, is_trained_on_photos)
 
     def belief(
         self,

@@ -114,12 +114,21 @@ def _centre_x(detection: Detection) -> float:
     return x + width / 2
 
 
-def unfamiliar_warning(categories: Sequence[str], vocabulary: Vocabulary) -> str:
-    """Return a warning if at least half of a photo's categories never came up in training. Else return ''."""
-    unknown = sorted(name for name in set(categories) if not vocabulary.category(name))
-    if not unknown or 2 * len(unknown) < len(set(categories)):
+def unfamiliar_warning(categories: Sequence[str], vocabulary: Vocabulary, is_trained_on_photos: bool) -> str:
+    """Return a warning if at least half of the objects have a category that training never saw, or else "".
+
+    `categories` has an item for each object. Only the user of a demo agent is advised to train another.
+    """
+    unknown = [name for name in categories if not vocabulary.category(name)]
+    if not unknown or 2 * len(unknown) < len(categories):
         return ""
+    warning = (
+        f"This agent never saw {', '.join(sorted(set(unknown)))} in training, so it does not know the "
+        f"category of {len(unknown)} of the {len(categories)} objects."
+    )
+    if is_trained_on_photos:
+        return f"{warning} It can still ask where an object is, and how large."
     return (
-        f"This agent knows few of this photo's categories: it never saw {', '.join(unknown)}. So it will "
-        "play poorly. `guesswhat preset mini && guesswhat run` trains one for real photos."
+        f"{warning} It was trained on drawn scenes, and will play poorly on photos. "
+        "`guesswhat preset mini && guesswhat run` trains an agent for real photos."
     )

@@ -17,7 +17,6 @@ from flask import Flask, Response, abort, current_app, jsonify, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from guesswhat.agent.sight import unfamiliar_warning
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.titles import title
 from guesswhat.play import messages
@@ -119,7 +118,7 @@ class _Api:
             categories = [item.category for item in scene.objects]
             reply["photo"] = scene.picture.file_name
             reply["fault"] = scene.problem
-            reply["warning"] = unfamiliar_warning(categories, self._arena.vocabulary)
+            reply["warning"] = self._arena.agent.category_warning(categories)
         return jsonify(reply)
 
     def edit_scene(self, number: int) -> Response:

@@ -9,7 +9,6 @@ import random
 
 import click
 
-from guesswhat.agent.sight import unfamiliar_warning
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.titles import title
 from guesswhat.game.text import candidates
@@ -101,7 +100,7 @@ def _edit_objects(photo: Photo, arena: Arena) -> Photo:
     if photo.problem:
         raise GuessWhatError(photo.problem)
     categories = [photo_object.category for photo_object in photo.objects]
-    click.echo(_printable(unfamiliar_warning(categories, arena.vocabulary)))
+    click.echo(_printable(arena.agent.category_warning(categories)))
     return photo
 
 

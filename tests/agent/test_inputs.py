@@ -189,5 +189,5 @@ def test_with_no_list_the_detector_gives_the_objects(agent, monkeypatch, caplog)
 
 
 def test_only_an_agent_that_knows_few_categories_says_so():
-    assert "guesswhat preset mini" in unfamiliar_warning(["cat", "bed", "sofa"], VOCABULARY)
-    assert unfamiliar_warning(["cat", "dog", "sofa"], VOCABULARY) == ""
+    assert "guesswhat preset mini" in unfamiliar_warning(["cat", "bed", "sofa"], VOCABULARY, False)
+    assert unfamiliar_warning(["cat", "dog", "sofa"], VOCABULARY, False) == ""

@@ -462,3 +462,19 @@ def test_with_no_picture_the_page_asks_for_one_and_refuses_what_cannot_be_played
     drag(tab, "bus")
     tab.press("Start the game")
     assert (tab.inner_text("#error"), tab.locator("#answers").is_visible()) == ("", True)
+
+
+def test_one_box_of_an_unknown_category_does_not_discredit_an_agent_for_photos(open_tab, trained, detector):
+    trained.agent.card["source"] = "coco"
+    detector[:] = [detection._replace(category="cat") for detection in detector[:2]]
+    tab = open_tab()
+    upload(tab, photo())
+    drag(tab, "kite")
+    assert tab.texts(".objects button") == ["Drop cat 1", "Drop cat 2", "Drop kite 3"]
+    assert tab.inner_text("#warning") == ""
+    tab.press("Drop cat 1")
+    warning = tab.inner_text("#warning")
+    assert "never saw kite" in warning
+    assert "1 of the 2 objects" in warning
+    assert "poorly" not in warning
+    assert "preset mini" not in warning
