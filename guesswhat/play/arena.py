@@ -16,7 +16,7 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.published import SOURCES
 from guesswhat.data.records import Game
 from guesswhat.game.text import candidates
-from guesswhat.play.photos import Photo, read_photo
+from guesswhat.play.photos import NO_CATEGORY_ID, Photo, read_photo
 
 Playable = Game | Photo  # a game of the dataset, or a user's photo. Each has a `picture` and `objects`
 
@@ -70,6 +70,10 @@ class Arena:
         """Return the scene as the models' inputs: its objects, image features and detections."""
         assert isinstance(scene, Photo)
         return self._seen_photo(scene)
+
+    def category_id(self, category: str) -> int:
+        """Return the category's id in the dataset, for a saved game. An exported agent does not know it."""
+        return NO_CATEGORY_ID
 
     def start(
         self,

@@ -113,7 +113,9 @@ class InteractiveGame:
             return
         # A user's photo is written to the disk now, since the saved game refers to its file.
         game = self.scene.save_beside(self.arena.saved) if isinstance(self.scene, Photo) else self.scene
-        game = game._replace(target=self._target)
+        # A category gets the same id in every saved game, whether it is in a test picture or in a photo.
+        objects = [item._replace(category_id=self.arena.category_id(item.category)) for item in game.objects]
+        game = game._replace(objects=objects, target=self._target)
         lines = []
         for board in self.boards:
             assert board.guess is not None

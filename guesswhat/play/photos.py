@@ -31,6 +31,8 @@ TOO_LARGE = f"a photo may have {MAX_PHOTO_BYTES // 10**6} MB; save a smaller cop
 # format must first be decoded in full, which takes up to 16 bytes of memory for each pixel.
 _MAX_PIXELS = 70_000_000
 _PREVIEW_SIZE = (1600, 1600)
+# The `category_id` of an object whose category has no known id in the dataset. Some datasets use the id 0.
+NO_CATEGORY_ID = -1
 
 # All decoding and detection runs in this one thread, so that simultaneous uploads need no more memory than a
 # single upload. Taking turns under a lock would not achieve that: malloc keeps freed memory in a pool for
@@ -67,7 +69,7 @@ class Photo:
             content = _as_jpeg(image, quality=95)
         detections = agent.sight.detect(image)
         objects = choose_objects(detections, image.size, agent.vocabulary)
-        return cls(content, picture, detections, _numbered(objects, agent.vocabulary))
+        return cls(content, picture, detections, _numbered(objects))
 
     def with_objects(self, objects: Sequence[Candidate], vocabulary: Vocabulary) -> Self:
         """Return a copy with other objects. Each is a category, and x, y, width and height in pixels."""
@@ -77,7 +79,7 @@ class Photo:
             if not category.strip():
                 raise GuessWhatError(f"object {number} has no category; say what it is")
         checked = read_objects(objects, self.picture.size, vocabulary, "xywh")
-        return replace(self, objects=_numbered(checked, vocabulary))
+        return replace(self, objects=_numbered(checked))
 
     def open(self) -> Image.Image:
         """Return the photo's pixels."""
@@ -159,9 +161,9 @@ def _decode(content: bytes) -> Image.Image:
     return decode(io.BytesIO(content)).image
 
 
-def _numbered(objects: Sequence[Candidate], vocabulary: Vocabulary) -> list[Object]:
-    """Return the objects as the records of a game, with ids from 1."""
+def _numbered(objects: Sequence[Candidate]) -> list[Object]:
+    """Return the objects as the records of a game, with ids from 1. Saving a game fills in `category_id`."""
     return [
-        Object(number, category, vocabulary.category(category), (x, y, width, height))
+        Object(number, category, NO_CATEGORY_ID, (x, y, width, height))
         for number, (category, (x, y, width, height)) in enumerate(objects, start=1)
     ]

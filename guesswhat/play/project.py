@@ -11,9 +11,11 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from PIL import Image
 
@@ -25,10 +27,10 @@ from guesswhat.config import paths
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.params import load_stored_params
 from guesswhat.config.settings import SUPERVISED, DecodingSettings
-from guesswhat.data.table import one_row_per_picture, read_table, split_path, to_games
+from guesswhat.data.table import one_row_per_picture, read_chunks, read_table, split_path, to_games
 from guesswhat.game.text import as_objects, candidates
 from guesswhat.play.arena import Arena, Playable
-from guesswhat.play.photos import Photo, as_preview
+from guesswhat.play.photos import NO_CATEGORY_ID, Photo, as_preview
 from guesswhat.storage.keys.job import AGENT as EXPORT_JOB
 from guesswhat.storage.results import Results
 
@@ -133,6 +135,21 @@ class TrainedProject(Arena):
             image_features=partial(self._features.of, torch.tensor([picture.id])),
             detections=lambda: self._detections.get(picture.id, ()),
         )
+
+    def category_id(self, category: str) -> int:
+        return self._category_ids.get(category, NO_CATEGORY_ID)
+
+    @cached_property
+    def _category_ids(self) -> dict[str, int]:
+        """The dataset's id of each category. If the splits disagree, the test split's id is taken."""
+        ids: dict[str, int] = {}
+        for split in ("test", "valid", "train"):
+            for chunk in read_chunks(split_path(self._project.games, split), ["objects"]):
+                objects = pa.Table.from_struct_array(pc.list_flatten(chunk["objects"]))
+                categories = objects.group_by("category").aggregate([("category_id", "min")])
+                for row in categories.to_pylist():
+                    ids.setdefault(row["category"], row["category_id_min"])
+        return ids
 
 
 def named_plugins(folder: Path) -> list[str]:

@@ -478,3 +478,20 @@ def test_one_box_of_an_unknown_category_does_not_discredit_an_agent_for_photos(o
     assert "1 of the 2 objects" in warning
     assert "poorly" not in warning
     assert "preset mini" not in warning
+
+
+def test_a_photo_and_a_test_picture_are_saved_with_the_datasets_category_ids(
+    open_tab, trained, folder, detector
+):
+    categories = json.loads((folder / "data/acquired/instances.json").read_text())["categories"]
+    dataset_ids = {category["name"]: category["id"] for category in categories}
+    assert dataset_ids["cat"] != trained.vocabulary.category("cat")
+    tab = open_tab("Watch")
+    tab.press("cat", "Save to")
+    upload(tab, photo())
+    tab.press("Watch", "cat", "Save to")
+    games = saved(trained)
+    on_test_picture = {item.category: item.category_id for item in games[0].objects}
+    on_photo = {item.category: item.category_id for item in games[-1].objects}
+    assert on_test_picture["cat"] == dataset_ids["cat"]
+    assert on_photo == {"cat": dataset_ids["cat"], "car": dataset_ids["car"], "sofa": -1}

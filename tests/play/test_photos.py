@@ -40,6 +40,7 @@ def test_an_upload_is_written_only_with_a_saved_game_and_without_its_exif(client
     client.post(f"/api/games/{game['id']}", json={"move": "save"})
     [(_, saved)] = read_split(tmp_path / "here/played.jsonl")
     assert [each.category for each in saved.objects] == ["cat", "car", "sofa"]
+    assert [each.category_id for each in saved.objects] == [-1, -1, -1]  # there is no dataset to ask
     assert PictureFolder(tmp_path / "here").open(saved.picture).size == saved.picture.size == (300, 400)
     assert not Image.open(tmp_path / "here" / saved.picture.file_name).getexif()
 
