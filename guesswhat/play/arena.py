@@ -15,6 +15,7 @@ from guesswhat.agent.players import TextPlayers
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.published import SOURCES
 from guesswhat.data.records import Game
+from guesswhat.data.vocabulary import SPECIAL
 from guesswhat.game.text import candidates
 from guesswhat.play.photos import NO_CATEGORY_ID, Photo, read_photo
 
@@ -31,6 +32,9 @@ class Arena:
         self.data = agent.card.get("data", SOURCES[agent.card["source"]])  # describes the training data
         self.max_questions = agent.rules.max_questions
         self.vocabulary = agent.vocabulary
+        self.known_words = sorted(set(self.vocabulary.words) - set(SPECIAL))  # those that a person can type
+        # Unless the Oracle was trained on the objects' crops, it is given only the target's category and box.
+        self.oracle_sees_pixels = agent.players.oracle.sizes.crop > 0
         self.seeds: dict[str, list[int]] = {self.method: [self.seed]}  # the runs that can play, by method
         # The methods whose questioner is the planner. It samples no words, so it has no temperature.
         self.planners = {self.method} if isinstance(agent.players, TextPlayers) else set()
@@ -70,6 +74,10 @@ class Arena:
         """Return the scene as the models' inputs: its objects, image features and detections."""
         assert isinstance(scene, Photo)
         return self._seen_photo(scene)
+
+    def oracle_questions(self) -> Sequence[str]:
+        """Return the Oracle's training questions, the commonest first. An exported agent holds none."""
+        return ()
 
     def category_id(self, category: str) -> int:
         """Return the category's id in the dataset, for a saved game. An exported agent does not know it."""

@@ -16,6 +16,7 @@ from guesswhat.config.titles import title
 from guesswhat.data.sources.layouts import played_game_as_json
 from guesswhat.data.typed_text import read_turn
 from guesswhat.play.arena import Arena, Playable
+from guesswhat.play.examples import example_questions
 from guesswhat.play.photos import Photo
 from guesswhat.play.saved import add_games
 
@@ -39,8 +40,8 @@ class Board:
     question: str | None = None  # the question that waits for an answer
     belief: list[float] | None = None  # the agent's probability for each object
     guess: int | None = None
-    # The words of the person's last question that are not in the Oracle's vocabulary.
-    unknown_words: list[str] = field(default_factory=list)
+    # If the person last typed several questions at once, these are the ones that the Oracle did not answer.
+    ignored_questions: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -239,17 +240,30 @@ class BeTheQuestioner(InteractiveGame):
         self._board = Board(YOU)
         self.boards = [self._board]
         self.moves = ["ask", "choose"]
+        self.examples = example_questions(arena, scene)
+
+    def view(self) -> dict[str, Any]:
+        return super().view() | {"examples": self.examples}
 
     def ask(self, question: str) -> None:
-        """Add the question and the Oracle's answer to the dialogue. The agents' question limit applies."""
+        """Add the question and the Oracle's answer to the dialogue. The agents' question limit applies.
+
+        A question that the Oracle cannot read is refused, and so does not count toward that limit.
+        """
         self._expect("ask")
         vocabulary = self.arena.vocabulary
         if vocabulary.words_of(question) == ["?"]:
-            raise GuessWhatError("the question has no words")
+            raise GuessWhatError("That question has no words, so it was not counted.")
+        turn = read_turn(question)  # the first question in the text, and any further ones
+        unknown_words = vocabulary.unknown_words(question)
+        if unknown_words:
+            listed = ", ".join(f'"{word}"' for word in dict.fromkeys(unknown_words))
+            raise GuessWhatError(
+                f'The Oracle does not know {listed}, so "{turn.question}" was not counted. Try other words.'
+            )
         answer = self._conversation.oracle(question, self._target)
-        # If the person typed several questions, the Oracle has answered only the first.
-        self._board.dialogue.append((read_turn(question).question, answer))
-        self._board.unknown_words = vocabulary.unknown_words(question)
+        self._board.dialogue.append((turn.question, answer))
+        self._board.ignored_questions = turn.ignored
         if len(self._board.dialogue) == self.arena.max_questions:
             self.moves = ["choose"]
 

@@ -136,6 +136,9 @@ class TrainedProject(Arena):
             detections=lambda: self._detections.get(picture.id, ()),
         )
 
+    def oracle_questions(self) -> Sequence[str]:
+        return self._project.oracle_questions
+
     def category_id(self, category: str) -> int:
         return self._category_ids.get(category, NO_CATEGORY_ID)
 

@@ -88,6 +88,8 @@ class _Api:
             scenes=len(arena.scenes),
             file=arena.saved.name,
             categories=arena.vocabulary.categories[1:],  # without the placeholder for an unknown category
+            words=arena.known_words,
+            oracle_sees_pixels=arena.oracle_sees_pixels,
             largest_photo=MAX_PHOTO_BYTES,
         )
 

@@ -161,19 +161,25 @@ def _be_the_questioner(arena: Arena, scene: Playable) -> InteractiveGame:
     """The person asks until an empty line or the last allowed question, and then guesses."""
     game = BeTheQuestioner(arena, scene)
     [board] = game.boards
+    _tell_what_can_be_asked(arena, game.examples)
     while "ask" in game.moves:
-        question = click.prompt("Question (none to guess)", default="", show_default=False)
+        prompt = f"Question {len(board.dialogue) + 1} of {arena.max_questions}"
+        question = click.prompt(prompt, default="", show_default=False).strip()
         if not question:
             break
+        if question == "?":
+            click.echo(_printable(f"  The Oracle knows these words: {', '.join(arena.known_words)}."))
+            continue
         try:
             game.ask(question)
         except GuessWhatError as error:
-            click.echo(f"  {error}")
+            click.echo(_printable(f"  {error}"))
             continue
-        _, reply = board.dialogue[-1]
-        if board.unknown_words:
-            reply += f" (it does not know {', '.join(board.unknown_words)})"
-        click.echo(f"  {reply}")
+        _, answer = board.dialogue[-1]
+        click.echo(f"  {answer}")
+        if board.ignored_questions:
+            ignored = _printable(" ".join(board.ignored_questions))
+            click.echo(f'  The Oracle answers one question at a time, so it ignored "{ignored}"')
     game.choose(_prompt_object(scene, "Your guess's number"))
     return game
 
@@ -206,6 +212,19 @@ def _prompt_temperature(arena: Arena, methods: list[str]) -> float:
         click.echo("The planner does not sample its questions, so the temperature does not apply to it.")
     allowed = click.FloatRange(0, HIGHEST_TEMPERATURE)
     return float(click.prompt("Sampling temperature (0 for no sampling)", default=0.0, type=allowed))
+
+
+def _tell_what_can_be_asked(arena: Arena, examples: list[str]) -> None:
+    """Explain the learned Oracle to a person who is about to question it."""
+    click.echo("One of these objects is the secret target. Ask yes-or-no questions to find it.")
+    click.echo("The Oracle is a learned model, and can be wrong. Ask about one fact at a time.")
+    if not arena.oracle_sees_pixels:
+        click.echo("It is given only the target's category and box, so it cannot see colours.")
+    if examples:
+        click.echo("It understands questions like these:")
+    for example in examples:
+        click.echo(_printable(f"  {example}"))
+    click.echo("Type ? to list the words that it knows. When you are ready to guess, press Enter alone.")
 
 
 def _tell_belief(scene: Playable, belief: list[float]) -> None:

@@ -7,6 +7,7 @@ import pytest
 
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.sources.layouts import read_split
+from guesswhat.data.table import read_oracle_table
 from guesswhat.play import server
 from guesswhat.play.photos import as_preview
 from guesswhat.play.project import TrainedProject
@@ -126,18 +127,46 @@ def test_the_planner_is_saved_without_the_temperature_of_the_other_run(
 
 
 def test_asking_tells_its_limit_and_keeps_typed_markup_as_text(open_tab, trained):
-    tab, questions = open_tab("Ask"), [MARKUP, *["is it on the left?"] * 7]
+    markup_of_known_words = "<a is=it>is it on the left?"
+    questions = [markup_of_known_words, *["is it on the left?"] * 7]
+    tab = open_tab("Ask")
     assert "Like the agent, you have 8 questions" in tab.inner_text("#prompt")
+    tab.ask(MARKUP)
+    assert MARKUP in tab.inner_text("#error")
+    assert tab.locator("img").count() == 1
     for question in questions:
         tab.ask(question)
     assert not tab.locator("#asking").is_visible()
     assert "the last of your 8 questions" in tab.inner_text("#prompt")
-    assert tab.texts("li")[0].startswith(MARKUP)
-    assert (tab.locator("img").count(), tab.locator("main .box.target").count()) == (1, 0)
+    assert tab.texts("li")[0].startswith(markup_of_known_words)
+    assert (tab.locator("a").count(), tab.locator("main .box.target").count()) == (0, 0)
     tab.press(MARKUP, "Save to")
     [game] = saved(trained)
     assert (game.questions, game.status == "success") == (questions, game.target == 0)
     assert tab.inner_text(".result").endswith("right." if game.target == 0 else "wrong.")
+
+
+def test_asking_shows_what_can_be_asked_and_an_unknown_word_costs_no_question(open_tab, folder):
+    tab = open_tab("Ask")
+    assert "learned model" in tab.inner_text("#prompt")
+    assert "one fact at a time" in tab.inner_text("#prompt")
+    games = read_oracle_table(folder / "data/games", "train")["questions"].to_pylist()
+    examples = tab.texts("#examples button")
+    assert len(set(examples)) >= 4
+    assert set(examples) <= {question for questions in games for question in questions}
+    assert any("apple" in example for example in examples)  # the picture has one
+    tab.get_by_text("words that the Oracle knows").click()
+    words = tab.inner_text("#words").split(", ")
+    assert ("left" in words, "furry" in words, "<unk>" in words) == (True, False, False)
+
+    tab.ask("is it furry?")
+    assert 'does not know "furry"' in tab.inner_text("#error")
+    assert answers(tab) == []
+    tab.press(examples[0], "Send")
+    assert tab.held()["boards"][0]["dialogue"][0][0] == examples[0]
+    assert "7 of 8 questions left" in tab.inner_text("#prompt")
+    tab.ask("Is it big? Is it a cat?")
+    assert 'ignored "Is it a cat?"' in tab.inner_text("#prompt")
 
 
 @pytest.mark.parametrize("window", [None, PHONE], ids=["desk", "phone"])
@@ -287,6 +316,7 @@ def test_on_a_phone_long_words_wrap_and_the_result_is_in_view(open_tab, trained)
     trained.scenes[0] = scene._replace(objects=[o._replace(category="w" * 60) for o in scene.objects])
     tab = open_tab("Ask", PHONE)
     tab.ask("m" * 300)
+    assert "m" * 300 in tab.inner_text("#error")
     assert not tab.overflows()
     tab.press("Watch", "w" * 60)
     tab.locator(".objects button").last.click()

@@ -45,6 +45,17 @@ def test_an_upload_is_written_only_with_a_saved_game_and_without_its_exif(client
     assert not Image.open(tmp_path / "here" / saved.picture.file_name).getexif()
 
 
+def test_with_no_project_the_examples_are_the_agents_own_questions(client):
+    number = upload(client, photo()).json["number"]
+    examples = client.post("/api/games", json={"mode": "ask", "scene": number}).json["examples"]
+    asked = []
+    for target in range(3):
+        game = client.post("/api/games", json={"mode": "watch", "scene": number, "target": target}).json
+        asked += [question for question, _ in game["boards"][0]["dialogue"]]
+    assert examples[0] in asked
+    assert set(examples) <= set(asked)
+
+
 @pytest.mark.parametrize(
     ("content", "kind", "status", "message"),
     [

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from guesswhat.cli import main
 from guesswhat.data.sources.layouts import as_layout_a, read_games, read_split
 from guesswhat.play import server
+from guesswhat.play.examples import example_questions
 from guesswhat.play.modes import BeTheOracle, BeTheQuestioner, Watch
 from guesswhat.play.project import TrainedProject
 from guesswhat.play.saved import add_games
@@ -96,6 +97,12 @@ def test_a_person_gets_the_answers_that_an_agent_gets_and_as_many_questions(trai
     assert game.boards[0].dialogue == [(text, conversation.oracle(text, target)) for text in questions[:8]]
 
 
+def test_no_two_examples_get_the_same_answers_and_none_has_an_unknown_word(trained, monkeypatch):
+    questions = ["Is it furry?", "?", "Is it on the left?", "is it on the left", "Is it at the top?"]
+    monkeypatch.setattr(trained, "oracle_questions", lambda: questions)
+    assert example_questions(trained, trained.scenes[0]) == ["Is it on the left?", "Is it at the top?"]
+
+
 def test_a_run_is_chosen_by_its_seed(client):
     def watch(**wish):
         return client.post("/api/games", json={"mode": "watch", "scene": 1} | wish).json
@@ -160,6 +167,8 @@ def test_the_terminal_plays_each_mode(project, tmp_path, monkeypatch):
         "y",
         "ask",
         "a zebra?",
+        "?",
+        "a cat? a bus?",
         "",
         "3",
         "y",
@@ -168,10 +177,14 @@ def test_the_terminal_plays_each_mode(project, tmp_path, monkeypatch):
     command = ["play", "--terminal", "--save", str(tmp_path / "mine.jsonl")]
     result = CliRunner().invoke(main, command, input="\n".join(keys) + "\n")
     assert result.exit_code == 0, result.output
-    assert "it does not know zebra" in result.output
+    assert 'does not know "zebra"' in result.output
+    assert 'ignored "a bus?"' in result.output
+    assert "one fact at a time" in result.output
+    assert re.search(r"questions like these:\n  \w.*\?\n", result.output)
+    assert re.search(r"knows these words: .*\bleft\b", result.output)
     games = [json.loads(line) for line in (tmp_path / "mine.jsonl").read_text().splitlines()]
     assert [game["answerer"] for game in games] == ["you", "oracle", "oracle", "oracle"]
-    assert games[-1]["qas"][0]["question"] == "a zebra?"
+    assert [turn["question"] for turn in games[-1]["qas"]] == ["a cat?"]
 
 
 def test_the_terminal_gives_the_planner_no_temperature(folder_with_planner, tmp_path, monkeypatch):

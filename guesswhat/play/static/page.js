@@ -5,6 +5,8 @@ import { makeEditable } from "./boxes.js";
 import { $, $$, addElement } from "./dom.js";
 import { placeLabels } from "./labels.js";
 
+const help = $("#help"); // it moves from board to board, so it is not always in the document
+
 // `choose` is called with the index of a clicked object, and `changeObjects` with a photo's corrected objects.
 export function draw(arena, shown, choose, changeObjects) {
   const { place, scene, game } = shown;
@@ -23,6 +25,7 @@ export function draw(arena, shown, choose, changeObjects) {
   const nodes = boards.map((board) => drawBoard(scene, game, board, canChoose ? choose : null));
   $("main").replaceChildren(...nodes);
   if (scene && place.mode === "boxes") makeEditable($("main"), scene, changeObjects);
+  if (game?.moves.includes("ask")) drawHelp(arena, game);
   $$(".scene").forEach(placeLabels);
 
   // The objects' buttons have been replaced, and other controls hidden, but a keyboard must keep its place.
@@ -88,6 +91,23 @@ function drawControls(arena, { place, scene, game }) {
   $("#shade").hidden = place.mode === "ask"; // only an agent has a belief to shade the boxes by
 }
 
+// Show, below the dialogue, what the Oracle can be asked.
+function drawHelp(arena, game) {
+  $(".talk").append(help);
+  help.hidden = false;
+  $("#examples").replaceChildren();
+  for (const example of game.examples) {
+    const button = addElement($("#examples"), "button", example);
+    button.onclick = () => {
+      $("#asking input").value = example;
+      $("#asking input").focus();
+    };
+  }
+  $("#no-pixels").hidden = arena.oracle_sees_pixels;
+  $("summary", help).textContent = `The ${arena.words.length} words that the Oracle knows`;
+  $("#words").textContent = arena.words.join(", ");
+}
+
 function drawNotes(arena, scene) {
   $("#warning").textContent = scene?.warning ?? "";
   let whichPicture = "";
@@ -127,11 +147,17 @@ function oraclePrompt(scene, board) {
 function questionerPrompt(board, maxQuestions) {
   const asked = board.dialogue.length;
   if (asked === 0) {
-    return `Ask about the secret object, and pick it when you know. Like the agent, you have ${maxQuestions} questions.`;
+    return [
+      "Ask about the secret target, and then pick it.",
+      "The Oracle is a learned model and can be wrong. Ask about one fact at a time.",
+      `Like the agent, you have ${maxQuestions} questions.`,
+    ].join(" ");
   }
   const [, answer] = board.dialogue.at(-1);
   const sentences = [`The answer is ${answer}.`];
-  if (board.unknown_words.length) sentences.push(`The Oracle does not know: ${board.unknown_words.join(", ")}.`);
+  if (board.ignored_questions.length) {
+    sentences.push(`The Oracle answers one question at a time, so it ignored "${board.ignored_questions.join(" ")}"`);
+  }
   if (asked < maxQuestions) sentences.push(`You have ${maxQuestions - asked} of ${maxQuestions} questions left.`);
   else sentences.push(`That was the last of your ${maxQuestions} questions. Now pick an object.`);
   return sentences.join(" ");
