@@ -248,6 +248,24 @@ def test_a_typed_question_outlives_a_failure_but_not_its_game(open_tab):
     assert (typed.input_value(), answers(tab)) == ("", [])
 
 
+def test_questions_that_are_typed_while_a_reply_is_pending_stay_apart(open_tab):
+    tab = open_tab("Ask")
+    typed = tab.get_by_label("Your question")
+    typed.focus()
+    release = tab.hold(MOVE)
+    tab.keyboard.type("is it big?\nis it furry?\nis it a cat?\nis it")
+    release()
+    assert [question for question, _ in tab.held()["boards"][0]["dialogue"]] == ["is it big?", "is it a cat?"]
+    assert typed.input_value() == "is it"
+    assert 'does not know "furry"' in tab.inner_text("#error")
+
+    # A refused question comes back into an empty box, and the next question replaces it.
+    tab.ask("is it furry?")
+    assert typed.input_value() == "is it furry?"
+    tab.keyboard.type("is it small?")
+    assert typed.input_value() == "is it small?"
+
+
 def test_a_reload_the_same_mode_and_back_keep_the_game(open_tab):
     tab = open_tab()
     tab.press("Yes", "No")

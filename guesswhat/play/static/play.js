@@ -2,7 +2,7 @@
 // which talks to the server (server.js) and has the page drawn again (page.js).
 import { $, $$ } from "./dom.js";
 import { placeLabels } from "./labels.js";
-import { arena, followAddress, go, move, nextPicture, onHistoryStep, shown, switchMode, undo, upload } from "./state.js";
+import { arena, ask, followAddress, go, move, nextPicture, onHistoryStep, shown, switchMode, undo, upload } from "./state.js";
 
 // The mode and the picture.
 
@@ -25,7 +25,9 @@ for (const button of $$("[data-answer]")) {
 }
 $("#asking").onsubmit = (event) => {
   event.preventDefault();
-  move({ move: "ask", question: $("#asking input").value });
+  const question = $("#asking input").value;
+  $("#asking").reset(); // at once, so that whatever is typed before the reply comes is a new question
+  ask(shown.game.id, question);
 };
 $("#undo").onclick = () => undo(shown.game.id);
 $("#save").onclick = () => {

@@ -17,8 +17,9 @@ import { call, loadScene, unlessGone } from "./server.js";
 export let arena;
 export let shown;
 
-let pending = null; // the update that is waited for: { place, isNewEntry }, where `place` is null if it is not yet known
-let queued = []; // functions for what the person asked for meanwhile, which run after it
+// The update that waits for the server, as { place, isNewEntry, earlierErrors }. Its `place` is null if not yet known.
+let pending = null;
+let queued = []; // a function for each thing that the person did meanwhile, to be called when that update has ended
 let depth = history.state?.depth ?? 0; // the position in the tab's history of the entry that holds what is shown
 let onReturn = null; // while the page itself steps through the history: the function to call when it has arrived
 
@@ -51,8 +52,8 @@ export function nextPicture() {
   if (shown) go({ number: randomOtherScene(), isNewPicture: true, target: null }, true);
 }
 
-// Send a move, such as { move: "answer", answer: "Yes" }.
-export function move(body) {
+// Send a move, such as { move: "answer", answer: "Yes" }. `onFailure` is called if the move was not made.
+export function move(body, onFailure = () => {}) {
   if (pending) return;
   const { game, place } = shown;
   update(async () => {
@@ -62,15 +63,32 @@ export function move(body) {
       return { ...shown, game: after };
     } catch (error) {
       // A move whose reply was lost may have been made, so the game is fetched again.
-      const now = await load(place).catch(() => { throw error; });
-      const wasMade = !error.status && now.game.turn > game.turn;
+      const now = await load(place).catch(() => null);
+      const wasMade = !error.status && now !== null && now.game.turn > game.turn;
+      if (!wasMade) onFailure();
+      if (!now) throw error;
       const message = wasMade ? "" : error.message;
       return { ...now, message: now.message || message };
     }
   });
 }
 
-// Unlike other moves, an undo waits for the update before it, so that quick clicks each take an answer back.
+// Send a typed question. If a reply is still pending, the question is sent after that reply.
+export function ask(gameId, question) {
+  if (pending) queued.push(() => ask(gameId, question));
+  else if (shown.game?.id === gameId) move({ move: "ask", question }, () => giveBack(question));
+}
+
+// Put a question that was not asked back into the text box, unless the person has begun another one there.
+// The text is selected, so that typing replaces it and is not joined to it.
+function giveBack(question) {
+  const input = $("#asking input");
+  if (input.value) return;
+  input.value = question;
+  input.select();
+}
+
+// An undo also waits for the update before it, so that quick clicks each take an answer back.
 export function undo(gameId) {
   if (pending) queued.push(() => undo(gameId));
   else if (shown.game?.id === gameId && shown.game.can_undo) move({ move: "undo" });
@@ -206,7 +224,7 @@ async function startGame(mode, { number, target, methods, seeds, temperature }) 
 // Wait for `work`, which returns what `load` does, and show its result. If it fails, show only its error.
 // A later update takes the place of an earlier one, whose result is then dropped.
 async function update(work, { place = null, isNewEntry = false } = {}) {
-  const thisUpdate = { place, isNewEntry };
+  const thisUpdate = { place, isNewEntry, earlierErrors: [] };
   pending = thisUpdate;
   document.body.ariaBusy = "true";
   const { message = "", ...next } = await work().catch((error) => ({ message: error.message }));
@@ -224,14 +242,16 @@ async function update(work, { place = null, isNewEntry = false } = {}) {
   }
 
   if (hasSucceeded) {
-    if (isTypedQuestionSpent(next)) $("#asking").reset();
+    const isAnotherGame = next.place.id !== shown?.place.id;
+    if (isAnotherGame) $("#asking").reset();
     shown = next;
   }
   if (shown) {
     writeHistory(hasSucceeded && isNewEntry);
     draw(arena, shown, choose, changeObjects);
   }
-  $("#error").textContent = message || (shown?.scene?.fault ?? "");
+  const errors = [...new Set([...thisUpdate.earlierErrors, message])].filter(Boolean);
+  $("#error").textContent = errors.join(" ") || (shown?.scene?.fault ?? "");
   $("#retry").hidden = Boolean(shown);
 
   pending = null;
@@ -239,15 +259,8 @@ async function update(work, { place = null, isNewEntry = false } = {}) {
   const actions = queued;
   queued = [];
   for (const action of actions) action();
-}
-
-// Tell whether the text in the box for questions has just been asked, or belongs to a game that is being left.
-function isTypedQuestionSpent(next) {
-  if (next.place.id !== shown?.place.id) return true;
-  const hasGoneOn = next.game?.turn > shown?.game?.turn;
-  if (!hasGoneOn) return false;
-  const lastQuestion = next.game.boards[0].dialogue.at(-1)?.[0];
-  return lastQuestion === $("#asking input").value;
+  // If a queued action has begun the next update, that update must not erase these errors before they are read.
+  if (pending) pending.earlierErrors = errors;
 }
 
 // Keep the place that is shown in the tab's history, and its scene's number in the address.
