@@ -543,3 +543,21 @@ def test_a_photo_and_a_test_picture_are_saved_with_the_datasets_category_ids(
     on_photo = {item.category: item.category_id for item in games[-1].objects}
     assert on_test_picture["cat"] == dataset_ids["cat"]
     assert on_photo == {"cat": dataset_ids["cat"], "car": dataset_ids["car"], "sofa": -1}
+
+
+def test_an_uploads_address_opens_in_a_second_tab_while_the_server_has_it(
+    open_tab, running, trained, detector
+):
+    first = open_tab()
+    upload(first, photo())
+    first.press("Drop cat 1")
+    second = Tab(first.context.new_page(), first.home)
+    second.goto(first.url)
+    second.settle()
+    assert (second.shown(), second.inner_text("#error")) == (first.shown(), "")
+
+    running.app = server.create_app(trained)
+    second.reload()
+    second.settle()
+    assert "no longer has it" in second.inner_text("#error")
+    assert second.inner_text("footer").startswith("Test picture")

@@ -145,9 +145,8 @@ export function followAddress() {
   queued = [];
   update(async () => {
     arena ??= await call("arena");
-    if (!canRestore(entry, address)) return loadAddress(address, "");
-    const restored = await unlessGone(load(entry));
-    return restored ?? loadAddress(address, "The server no longer has that photo.");
+    const restored = canRestore(entry, address) ? await unlessGone(load(entry)) : null;
+    return restored ?? loadAddress(address);
   });
 }
 
@@ -157,18 +156,24 @@ function canRestore(entry, address) {
   return entry.methods.every((method, side) => arena.seeds[method]?.includes(entry.seeds[side]));
 }
 
-// Load a new game on the picture in the address, or on a random one. `message` is any error to show with it.
-async function loadAddress(address, message) {
-  const isKnown = /^\d+$/.test(address) && Number(address) < arena.scenes;
-  if (address && !isKnown && !message) {
-    const advice = arena.scenes ? `Use #0 to #${arena.scenes - 1}.` : "Upload a photo.";
-    message = `There is no picture ${address}. ${advice}`;
-    if (shown) throw new Error(message); // the present game stays
-  }
-  const number = isKnown ? Number(address) : randomOtherScene();
+// Load a new game on the picture that the address names. If it names none, take a random picture.
+async function loadAddress(address) {
+  if (!address) return loadPicture(randomOtherScene());
+  // Only the server knows the numbers of the uploads, so it is asked about every number.
+  const named = /^\d+$/.test(address) ? await unlessGone(loadPicture(Number(address))) : null;
+  if (named) return named;
+
+  const advice = arena.scenes ? `Use #0 to #${arena.scenes - 1}, or upload a photo.` : "Upload a photo.";
+  const message = `There is no picture ${address}. If it was an upload, the server no longer has it. ${advice}`;
+  if (shown) throw new Error(message); // the game that is shown stays
+  return { ...(await loadPicture(randomOtherScene())), message };
+}
+
+// Load a new game on the scene with this number, in the present mode.
+async function loadPicture(number) {
   const place = { ...(shown?.place ?? defaultPlace()), number, isNewPicture: true, target: null, id: undefined };
   try {
-    return { ...(await load(place)), message };
+    return await load(place);
   } catch (error) {
     if (shown || error.status !== 400) throw error;
     // One bad file in a folder of photos must not shut the page, so it opens with no picture.
