@@ -6,6 +6,7 @@ the disk only when a game on it is saved.
 
 import hashlib
 import io
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -20,9 +21,9 @@ from guesswhat.agent.sight import choose_objects
 from guesswhat.config.errors import GuessWhatError
 from guesswhat.data.detections import Detection
 from guesswhat.data.images.decoding import SUFFIXES, BadPicture, decode
-from guesswhat.data.records import Game, Object, Picture
+from guesswhat.data.records import Box, Game, Object, Picture
 from guesswhat.data.vocabulary import Vocabulary
-from guesswhat.game.text import Candidate
+from guesswhat.game.text import Candidate, candidates
 from guesswhat.storage.formats import replacing
 
 MAX_PHOTO_BYTES = 30_000_000
@@ -31,6 +32,7 @@ TOO_LARGE = f"a photo may have {MAX_PHOTO_BYTES // 10**6} MB; save a smaller cop
 # format must first be decoded in full, which takes up to 16 bytes of memory for each pixel.
 _MAX_PIXELS = 70_000_000
 _PREVIEW_SIZE = (1600, 1600)
+_DROPPED_KEPT = 50  # how many of a photo's dropped objects can be restored
 # The `category_id` of an object whose category has no known id in the dataset. Some datasets use the id 0.
 NO_CATEGORY_ID = -1
 
@@ -48,6 +50,8 @@ class Photo:
     picture: Picture  # its id, name and size
     detections: list[Detection]  # the detector's whole output, which the planner uses to choose questions
     objects: list[Object]  # the possible targets: the confident detections, or the user's corrections
+    # The category and box of each object that the user has dropped and may restore, the latest one last.
+    dropped: tuple[tuple[str, Box], ...] = ()
 
     @classmethod
     def with_detections(cls, name: str, content: bytes, agent: Agent) -> Self:
@@ -72,14 +76,18 @@ class Photo:
         return cls(content, picture, detections, _numbered(objects))
 
     def with_objects(self, objects: Sequence[Candidate], vocabulary: Vocabulary) -> Self:
-        """Return a copy with other objects. Each is a category, and x, y, width and height in pixels."""
-        if not objects:
-            return replace(self, objects=[])
-        for number, (category, _) in enumerate(objects, start=1):
-            if not category.strip():
-                raise GuessWhatError(f"object {number} has no category; say what it is")
-        checked = read_objects(objects, self.picture.size, vocabulary, "xywh")
-        return replace(self, objects=_numbered(checked))
+        """Return a copy with other objects. Each is a category, and x, y, width and height in pixels.
+
+        An object that is left out moves to `dropped`. To restore it, list it among the `objects` again.
+        """
+        if not all(category.strip() for category, _ in objects):
+            raise GuessWhatError(
+                "The new box has no category. Type what the object is, and add the box again."
+            )
+        checked = read_objects(objects, self.picture.size, vocabulary, "xywh") if objects else []
+        left_out = Counter([*self.dropped, *candidates(self.objects)]) - Counter(checked)
+        dropped = tuple(left_out.elements())[-_DROPPED_KEPT:]
+        return replace(self, objects=_numbered(checked), dropped=dropped)
 
     def open(self) -> Image.Image:
         """Return the photo's pixels."""

@@ -119,6 +119,7 @@ class _Api:
         if isinstance(scene, Photo):
             categories = [item.category for item in scene.objects]
             reply["photo"] = scene.picture.file_name
+            reply["dropped"] = [{"category": category, "box": box} for category, box in scene.dropped]
             reply["fault"] = scene.problem
             reply["warning"] = self._arena.agent.category_warning(categories)
         return jsonify(reply)

@@ -26,6 +26,11 @@ from guesswhat.report.terminal import plain_table
 
 _ANSWER_KEYS = {"y": "Yes", "n": "No", "a": "N/A"}
 _LIKELIEST_SHOWN = 3  # how many of the agent's likeliest objects are printed after each answer
+_EDITING_HELP = """\
+  To drop an object, type its number.
+  To bring back the object that you dropped last, type: restore
+  To add an object, type its category and the table's four percentages, as in: cup 50 40 10 20
+  To start the game, press Enter alone."""
 
 
 def play_in_terminal(arena: Arena) -> None:
@@ -83,18 +88,18 @@ def _list_objects(scene: Playable) -> None:
 def _edit_objects(photo: Photo, arena: Arena) -> Photo:
     """Let the person drop and add objects until an empty line, and return the edited photo."""
     name = _printable(photo.picture.file_name)
-    click.echo(f"This is {name}. A number drops that object, and Enter starts.")
-    click.echo("To add one, give its category and the four percentages, as in: cup 50 40 10 20")
+    click.echo(f"These objects were found in {name}. You can correct them before the game.")
+    click.echo(_EDITING_HELP)
     while True:
-        words = click.prompt("Change", default="", show_default=False).replace("%", "").split()
+        words = click.prompt("Correction", default="", show_default=False).replace("%", "").split()
         if not words:
             break
         try:
             photo = _apply_change(photo, words, arena)
         except GuessWhatError as error:
-            click.echo(f"  {error}")
+            click.echo(_printable(f"  {error}"))
         except ValueError:
-            click.echo("  give a number from the list, or a box")
+            click.echo(f"That correction was not understood.\n{_EDITING_HELP}")
         else:
             _list_objects(photo)
     if photo.problem:
@@ -107,14 +112,19 @@ def _edit_objects(photo: Photo, arena: Arena) -> Photo:
 def _apply_change(photo: Photo, words: list[str], arena: Arena) -> Photo:
     """Return the photo after one typed change, which is given split into `words`.
 
-    "2" drops the second object. "cup 50 40 10 20" adds a cup whose box has this centre, width and height, in
-    percent of the picture. A change of any other form raises ValueError.
+    "2" drops the second object, and "restore" brings back the one that was dropped last. "cup 50 40 10 20"
+    adds a cup whose box has this centre, width and height, in percent of the picture. A change of any other
+    form raises ValueError.
     """
     objects = candidates(photo.objects)  # each is a category and a box
-    if len(words) == 1:
+    if words == ["restore"]:
+        if not photo.dropped:
+            raise GuessWhatError("There is no dropped object to restore.")
+        objects.append(photo.dropped[-1])
+    elif len(words) == 1:
         number = int(words[0])
         if not 1 <= number <= len(objects):
-            raise ValueError(f"there is no object {number}")
+            raise GuessWhatError(f"There is no object {number}. Type a number from the list.")
         del objects[number - 1]
     else:
         category = " ".join(words[:-4])

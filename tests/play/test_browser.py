@@ -561,3 +561,17 @@ def test_an_uploads_address_opens_in_a_second_tab_while_the_server_has_it(
     second.settle()
     assert "no longer has it" in second.inner_text("#error")
     assert second.inner_text("footer").startswith("Test picture")
+
+
+def test_a_dropped_box_can_be_restored_even_after_a_reload(open_tab, detector):
+    tab = open_tab()
+    upload(tab, photo())
+    car_box = tab.locator("main .box").nth(1).get_attribute("style")
+    tab.press("Drop car 2", "Drop cat 1", "Drop sofa 1")
+    tab.reload()
+    tab.settle()
+    assert tab.texts(".dropped button") == ["Restore sofa", "Restore cat", "Restore car"]
+    tab.press("Restore car", "Restore sofa")
+    assert tab.texts(".objects button") == ["Drop car 1", "Drop sofa 2"]
+    assert tab.texts(".dropped button") == ["Restore cat"]
+    assert tab.locator("main .box").first.get_attribute("style") == car_box

@@ -1,4 +1,4 @@
-// Let the person correct a photo's objects before a game: drop a box with its button, or drag a new one.
+// Let the person correct a photo's objects before a game: drop a box, restore a dropped box, or draw a new one.
 import { objectName } from "./board.js";
 import { $, $$, addElement } from "./dom.js";
 
@@ -11,6 +11,11 @@ export function makeEditable(node, scene, changeObjects) {
     button.ariaDisabled = false;
     button.onclick = () => changeObjects(scene.objects.filter((_, other) => other !== index));
   });
+
+  for (const object of scene.dropped.toReversed()) { // the one that was dropped last comes first
+    const button = addElement($(".dropped", node), "button", `Restore ${object.category}`);
+    button.onclick = () => changeObjects([...scene.objects, object]);
+  }
 
   const picture = $(".scene", node);
   picture.classList.add("drawing");

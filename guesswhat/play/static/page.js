@@ -32,7 +32,7 @@ export function draw(arena, shown, choose, changeObjects) {
   if (focusedObject >= 0) {
     const successor = $$(".objects button")[focusedObject] ?? $("#prompt");
     successor.focus({ preventScroll: true });
-  } else if (focused.closest("[hidden]")) {
+  } else if (!focused.isConnected || focused.closest("[hidden]")) {
     $("#prompt").focus({ preventScroll: true });
   }
 }
