@@ -28,9 +28,17 @@ def running(trained):
 
 
 @pytest.fixture
-def open_tab(browser, running):
+def device_options():
+    """The options of Playwright's browser context. A test overrides this fixture to get a touch screen."""
+    return {}
+
+
+@pytest.fixture
+def open_tab(browser, running, device_options):
     """No tab may throw, open a dialog or ask for anything elsewhere. Only a failed request may be logged."""
-    context, faults, home = browser.new_context(), [], f"http://127.0.0.1:{running.port}/"
+    context = browser.new_context(**device_options)
+    faults = []
+    home = f"http://127.0.0.1:{running.port}/"
     context.set_default_timeout(10_000)
     for event in ("weberror", "dialog"):
         context.on(event, lambda what: faults.append(what))
@@ -575,3 +583,34 @@ def test_a_dropped_box_can_be_restored_even_after_a_reload(open_tab, detector):
     assert tab.texts(".objects button") == ["Drop car 1", "Drop sofa 2"]
     assert tab.texts(".dropped button") == ["Restore cat"]
     assert tab.locator("main .box").first.get_attribute("style") == car_box
+
+
+def swipe(tab, start, end):
+    """Move a finger between two points of the photo, each given as shares of the photo's width and height."""
+    frame = tab.locator(".scene").bounding_box()
+    screen = tab.context.new_cdp_session(tab.page)  # Chromium takes these events as it would a touch screen's
+    steps = 5
+    for step in range(steps + 1):
+        x_share, y_share = (low + (high - low) * step / steps for low, high in zip(start, end, strict=True))
+        point = {"x": frame["x"] + x_share * frame["width"], "y": frame["y"] + y_share * frame["height"]}
+        kind = "touchMove" if step else "touchStart"
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    tab.settle()
+
+
+@pytest.mark.parametrize("device_options", [{"viewport": PHONE, "has_touch": True, "is_mobile": True}])
+def test_a_finger_scrolls_over_the_photo_and_draws_only_when_asked_to(open_tab, detector):
+    tab = open_tab()
+    upload(tab, photo())
+    tab.get_by_label("Category of a new box").fill("bus")
+    tab.button("Draw a box").tap()
+    swipe(tab, start=(0.5, 0.75), end=(0.25, 0.25))
+    assert tab.evaluate("scrollY") == 0
+    objects = tab.request.get(f"{tab.home}api/scenes/{tab.url.partition('#')[2]}").json()["objects"]
+    assert [item["category"] for item in objects] == ["cat", "car", "sofa", "bus"]
+    assert objects[-1]["box"] == pytest.approx([100, 75, 100, 150], abs=2)
+
+    swipe(tab, start=(0.5, 0.75), end=(0.4, 0.25))
+    assert tab.locator("main .box").count() == 4
+    assert tab.evaluate("scrollY") > 0

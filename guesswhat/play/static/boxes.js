@@ -4,6 +4,15 @@ import { $, $$, addElement } from "./dom.js";
 
 const SHORTEST_DRAG_PX = 6; // a shorter drag is a click
 
+// A mouse can always draw. A finger or a pen also scrolls, so it draws only while the button "Draw a box" is pressed.
+export function canFingerDraw() {
+  return $("#draw").ariaPressed === "true";
+}
+
+export function letFingerDraw(isAllowed) {
+  $("#draw").ariaPressed = isAllowed;
+}
+
 // Make a board that board.js has drawn editable. `changeObjects` is called with the whole new list of objects.
 export function makeEditable(node, scene, changeObjects) {
   $$(".objects button", node).forEach((button, index) => {
@@ -20,9 +29,11 @@ export function makeEditable(node, scene, changeObjects) {
   const picture = $(".scene", node);
   picture.classList.add("drawing");
   picture.onpointerdown = (start) => {
-    if (start.button !== 0) return; // only the main button draws
+    if (start.button !== 0 || !start.isPrimary) return; // only the main button, or the first finger, draws
+    if (start.pointerType !== "mouse" && !canFingerDraw()) return; // the browser scrolls the page instead
     start.preventDefault();
     followDrag(picture, scene, start, (box) => {
+      letFingerDraw(false);
       const category = $("#category").value.trim();
       changeObjects([...scene.objects, { category, box }]);
     });
@@ -46,6 +57,7 @@ function followDrag(picture, scene, start, addBox) {
   }
 
   function finish(event) {
+    if (event.pointerId !== start.pointerId) return; // a second finger does not end the drag
     const { x, y, width, height } = stretchTo(event);
     outline.remove();
     picture.onpointermove = null;
@@ -58,7 +70,9 @@ function followDrag(picture, scene, start, addBox) {
   }
 
   stretchTo(start);
-  picture.onpointermove = stretchTo;
+  picture.onpointermove = (event) => {
+    if (event.pointerId === start.pointerId) stretchTo(event);
+  };
   picture.onpointerup = finish;
   picture.onpointercancel = finish;
 }

@@ -1,7 +1,7 @@
 // Draw the whole page from the state that state.js holds and describes: the `arena`, and what is `shown`.
 // The page itself holds nothing but what is being typed or dragged.
 import { drawBoard, guessAndVerdict, objectName, playerName } from "./board.js";
-import { makeEditable } from "./boxes.js";
+import { letFingerDraw, makeEditable } from "./boxes.js";
 import { $, $$, addElement } from "./dom.js";
 import { placeLabels } from "./labels.js";
 
@@ -82,6 +82,7 @@ function drawControls(arena, { place, scene, game }) {
 
   $("#watching").hidden = place.mode !== "watch" || !scene;
   $("#editing").hidden = place.mode !== "boxes" || !scene;
+  if ($("#editing").hidden) letFingerDraw(false);
   $("#start").ariaDisabled = Boolean(scene?.fault);
   if (!$("datalist option")) {
     for (const category of arena.categories) addElement($("datalist"), "option", category);
@@ -119,7 +120,9 @@ function drawNotes(arena, scene) {
 // Return the line that tells the person what has happened, and what to do next.
 function promptText(arena, { place, scene, game }) {
   if (!scene) return "Upload a photo to play on. It stays on the machine that runs `guesswhat play`.";
-  if (place.mode === "boxes") return "Drop a wrong box. To add one, type its category and drag over the object.";
+  if (place.mode === "boxes") {
+    return 'Drop any wrong box. To add a box, type its category, press "Draw a box", and drag over the object.';
+  }
   if (!game) {
     return "Pick a target, and watch two runs look for it. At temperature 0, each method's first seed plays as in the report.";
   }

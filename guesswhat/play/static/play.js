@@ -1,5 +1,6 @@
 // The script that index.html loads. It connects the controls, the keys and the browser's events to state.js,
 // which talks to the server (server.js) and has the page drawn again (page.js).
+import { canFingerDraw, letFingerDraw } from "./boxes.js";
 import { $, $$ } from "./dom.js";
 import { placeLabels } from "./labels.js";
 import { arena, ask, followAddress, go, move, nextPicture, onHistoryStep, shown, switchMode, undo, upload } from "./state.js";
@@ -10,6 +11,7 @@ for (const button of $$("[data-mode]")) button.onclick = () => switchMode(button
 $("#next").onclick = nextPicture;
 $("#again").onclick = () => go({ target: null }, true);
 $("#start").onclick = () => go({ mode: "oracle", target: null }, true);
+$("#draw").onclick = () => letFingerDraw(!canFingerDraw());
 $("#retry").onclick = followAddress;
 $("#upload").onclick = () => $("#photo").click(); // opens the browser's dialog for a file
 $("#photo").onchange = () => {
