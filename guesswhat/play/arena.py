@@ -57,13 +57,17 @@ class Arena:
     def seed_of(self, method: str, seed: int | None = None) -> int:
         """Check that the run exists, and return its seed. Without a `seed`, take the method's first."""
         if method not in self.seeds:
-            raise GuessWhatError(f"method: {method!r} is not allowed; use one of {', '.join(self.seeds)}")
+            raise GuessWhatError(
+                f"There is no trained method {method!r}; use one of {', '.join(self.seeds)}."
+            )
         seeds = self.seeds[method]
         if seed is None:
             return seeds[0]
         if seed not in seeds:
             allowed = ", ".join(str(number) for number in seeds)
-            raise GuessWhatError(f"seed: {method} has no run with the seed {seed}; use one of {allowed}")
+            raise GuessWhatError(
+                f"The method {method} has no run with the seed {seed}; use one of {allowed}."
+            )
         return seed
 
     def run(self, method: str, seed: int) -> Agent:

@@ -14,6 +14,7 @@ _MOST_EXAMPLES = 8
 _CATEGORY_EXAMPLES = 2  # how many of the picture's categories get an example that names them
 _QUESTIONS_SEARCHED = 1000  # only this many of the commonest questions are considered
 _QUESTIONS_TRIED = 50  # at most this many of those are put to the Oracle, about every object
+_ALIKE_SHARE = 0.8  # two questions ask the same thing if their answers agree on this share of the objects
 _AGENT_GAMES = 4  # without a project, the agent plays this many games to supply the questions
 
 
@@ -27,13 +28,20 @@ def example_questions(arena: Arena, scene: Playable) -> list[str]:
     oracle = arena.agent.text_oracle()
     objects = arena.see(scene).objects
     targets = list(range(len(scene.objects)))
-    first_with_answers: dict[tuple[str, ...], str] = {}
+    examples: dict[str, list[str]] = {}  # each chosen question, with its answer for every object
     for question in tried:
         answers = answer_questions(oracle, arena.vocabulary, [question] * len(targets), objects, targets)
-        first_with_answers.setdefault(tuple(answers), question)
-        if len(first_with_answers) == _MOST_EXAMPLES:
+        if not any(_are_alike(answers, earlier) for earlier in examples.values()):
+            examples[question] = answers
+        if len(examples) == _MOST_EXAMPLES:
             break
-    return list(first_with_answers.values())
+    return list(examples)
+
+
+def _are_alike(answers: list[str], other_answers: list[str]) -> bool:
+    """Tell whether two questions get the same answer for nearly every object."""
+    agreements = sum(answer == other for answer, other in zip(answers, other_answers, strict=True))
+    return agreements >= _ALIKE_SHARE * len(answers)
 
 
 def _questions_of_the_agent(arena: Arena, scene: Playable) -> list[str]:
@@ -53,7 +61,7 @@ def _has_only_known_words(arena: Arena, question: str) -> bool:
 
 
 def _questions_about_categories(questions: Sequence[str], scene: Playable) -> list[str]:
-    """Return, for the first few of the scene's categories that any question names, the first such question."""
+    """Return a question for each of a few of the scene's categories: the first question that names it."""
     examples = []
     for category in dict.fromkeys(item.category for item in scene.objects):
         name = set(tokenize(category))

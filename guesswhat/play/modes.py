@@ -93,7 +93,7 @@ class InteractiveGame:
 
     def undo(self) -> None:
         """Take back the last move."""
-        raise OutOfTurn("undo is out of turn: there is no answer to take back")
+        raise OutOfTurn("There is no answer to take back.")
 
     def view(self) -> dict[str, Any]:
         """Return all that the person may know, ready for JSON. The target is hidden until the end."""
@@ -109,7 +109,7 @@ class InteractiveGame:
     def save(self) -> None:
         """Add the finished game to the file of saved games, with a line for each questioner."""
         if self.moves or self._target is None:
-            raise OutOfTurn("save is out of turn: the game is not over")
+            raise OutOfTurn("The game is not over, so it cannot be saved yet.")
         if self.saved:
             return
         # A user's photo is written to the disk now, since the saved game refers to its file.
@@ -135,11 +135,12 @@ class InteractiveGame:
         """Raise an error unless the game waits for this move."""
         if move not in self.moves:
             state = f"waits for {' or '.join(self.moves)}" if self.moves else "is over"
-            raise OutOfTurn(f"{move} is out of turn: the game {state}")
+            raise OutOfTurn(f'The move "{move}" cannot be made now, because the game {state}.')
 
     def _check_object(self, index: int) -> None:
         if not 0 <= index < len(self.scene.objects):
-            raise GuessWhatError(f"object {index} is not allowed; use 0 to {len(self.scene.objects) - 1}")
+            last = len(self.scene.objects) - 1
+            raise GuessWhatError(f"This picture has no object {index}. Use an index from 0 to {last}.")
 
 
 class BeTheOracle(InteractiveGame):
@@ -250,6 +251,8 @@ class BeTheQuestioner(InteractiveGame):
 
         A question that the Oracle cannot read is refused, and so does not count toward that limit.
         """
+        if self.moves == ["choose"]:
+            raise OutOfTurn(f'You have no questions left, so "{question}" was not asked.')
         self._expect("ask")
         vocabulary = self.arena.vocabulary
         if vocabulary.words_of(question) == ["?"]:

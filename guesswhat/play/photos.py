@@ -27,7 +27,9 @@ from guesswhat.game.text import Candidate, candidates
 from guesswhat.storage.formats import replacing
 
 MAX_PHOTO_BYTES = 30_000_000
-TOO_LARGE = f"a photo may have {MAX_PHOTO_BYTES // 10**6} MB; save a smaller copy"
+TOO_LARGE = (
+    f"The file is too large: a photo may have {MAX_PHOTO_BYTES // 10**6} MB at most. Use a smaller copy."
+)
 # The limit for formats other than JPEG. A JPEG can be decoded directly at a reduced size, but any other
 # format must first be decoded in full, which takes up to 16 bytes of memory for each pixel.
 _MAX_PIXELS = 70_000_000
@@ -105,7 +107,7 @@ class Photo:
             return ""
         return (
             f"A game needs at least two objects, and {self.picture.file_name} has {len(self.objects)}. "
-            "Add a box, or take another photo."
+            "Add a box, or use another photo."
         )
 
     def save_beside(self, games_file: Path) -> Game:
@@ -134,13 +136,13 @@ class Photo:
 
 
 def find_photos(path: Path) -> list[Path]:
-    """Return the photos directly in a folder, or the path itself if it is no folder."""
+    """Return the photos directly in a folder, or the path itself if it is not a folder."""
     if not path.is_dir():
         return [path]
     files = [file for file in sorted(path.iterdir()) if file.is_file() and not file.name.startswith(".")]
     photos = [file for file in files if file.suffix.lower() in SUFFIXES]
     if not photos:
-        raise GuessWhatError(f"{path}: holds no photo; those in its subfolders do not count")
+        raise GuessWhatError(f"{path}: this folder holds no photo. Its subfolders are not searched.")
     return photos
 
 

@@ -54,7 +54,7 @@ class TrainedProject(Arena):
             project.checked_path(EXPORT_JOB)  # this raises an error if it is
         except GuessWhatError as error:
             raise GuessWhatError(
-                f"{error}. `guesswhat play --agent {paths.AGENT}` needs no project"
+                f"{error}. To use the exported agent anyway, run `guesswhat play --agent {paths.AGENT}`"
             ) from None
         if not photos:
             games = to_games(read_table(split_path(project.games, "test")))

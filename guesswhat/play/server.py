@@ -76,7 +76,7 @@ class _Api:
         self._upload_threads = ThreadPoolExecutor(_UPLOADS_AT_ONCE, thread_name_prefix="uploads")
 
     def describe_arena(self) -> Response:
-        """Reply with the methods and seeds that can play, the number of scenes, and the limits."""
+        """Reply with the methods and seeds that can play, the Oracle's words, and the limits."""
         arena = self._arena
         return jsonify(
             data=arena.data,
@@ -99,7 +99,7 @@ class _Api:
         # post a form here, but not this type. It also keeps the photo off the disk, where Flask would put
         # a large file that came in a form.
         if request.mimetype != "application/octet-stream":
-            abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send the file itself, as application/octet-stream")
+            abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Send the file itself, as application/octet-stream.")
         request.max_content_length = MAX_PHOTO_BYTES
         name = request.args.get("name", "the photo")[:_MAX_NAME_LENGTH]
         stream = request.stream  # `request` itself cannot be used in another thread
@@ -112,7 +112,7 @@ class _Api:
             return jsonify(number=self._memory.add_photo(photo))
 
     def describe_scene(self, number: int) -> Response:
-        """Reply with the scene's size and objects; for a user's photo, also with its name and any problem."""
+        """Reply with the scene's size and objects; for a user's photo, also with what its editor shows."""
         scene = self._scene(number)
         objects = [{"category": item.category, "box": item.bbox} for item in scene.objects]
         reply: dict[str, Any] = {"size": scene.picture.size, "objects": objects}
@@ -130,7 +130,9 @@ class _Api:
         edit = _read_body(messages.EditedScene)
         scene = self._scene(number)
         if not isinstance(scene, Photo):
-            raise GuessWhatError("a test picture keeps its objects; only a photo of yours can have others")
+            raise GuessWhatError(
+                "The objects of a test picture cannot be changed. Upload a photo to edit boxes."
+            )
         objects = [(item.category, item.box) for item in edit.objects]
         with self._lock:
             edited = scene.with_objects(objects, self._arena.vocabulary)
@@ -157,7 +159,7 @@ class _Api:
             game = self._game(game_id)
             # A move from a page that shows an earlier state, as after a double click, must not be made.
             if move.turn is not None and move.turn != game.turn:
-                raise OutOfTurn("that move was not made, because the game had already gone on")
+                raise OutOfTurn("That move was not made, because the game had already gone on.")
             match move:
                 case messages.AnswerMove():
                     game.answer(move.answer)
@@ -190,14 +192,14 @@ class _Api:
             return photo
         count = len(self._arena.scenes)
         if not 0 <= number < count:
-            advice = f"use 0 to {count - 1}, or upload a photo" if count else "upload a photo"
-            abort(HTTPStatus.NOT_FOUND, f"there is no scene {number}; {advice}")
+            advice = f"Use a number from 0 to {count - 1}, or upload a photo." if count else "Upload a photo."
+            abort(HTTPStatus.NOT_FOUND, f"There is no scene {number}. {advice}")
         return self._arena.scene(number)
 
     def _game(self, game_id: str) -> InteractiveGame:
         game = self._memory.find_game(game_id)
         if game is None:
-            abort(HTTPStatus.NOT_FOUND, "there is no such game; start a new one")
+            abort(HTTPStatus.NOT_FOUND, "The server has no such game. Start a new one.")
         return game
 
 
@@ -209,7 +211,7 @@ def _read_body(message_type: Any) -> Any:
     """Return the request's JSON as a type of messages.py, or refuse the request."""
     # This prevents cross-site request forgery: a browser lets another site's page post a form, but not JSON.
     if not request.is_json:
-        abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send application/json")
+        abort(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Send the request as application/json.")
     try:
         return msgspec.json.decode(request.get_data(), type=message_type)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -227,7 +229,7 @@ def _http_error_as_json(error: HTTPException) -> tuple[Response, int]:
     elif request.endpoint == "upload_photo":
         message = TOO_LARGE
     else:
-        message = f"a request may have {request.max_content_length} bytes"
+        message = f"The request is too large. It may have {request.max_content_length} bytes at most."
     return jsonify(error=message), error.code or HTTPStatus.BAD_REQUEST
 
 

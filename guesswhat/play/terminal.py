@@ -26,6 +26,12 @@ from guesswhat.report.terminal import plain_table
 
 _ANSWER_KEYS = {"y": "Yes", "n": "No", "a": "N/A"}
 _LIKELIEST_SHOWN = 3  # how many of the agent's likeliest objects are printed after each answer
+_OVERHANG = 0.1  # a typed box is an estimate, so it may pass the picture's edge by this share of the side
+_MODES_HELP = """\
+There are three modes:
+  oracle  You pick an object in secret, and answer the agent's questions.
+  watch   You pick the target, and watch two agents look for it.
+  ask     You question the learned Oracle, and then guess the target."""
 _EDITING_HELP = """\
   To drop an object, type its number.
   To bring back the object that you dropped last, type: restore
@@ -37,7 +43,10 @@ def play_in_terminal(arena: Arena) -> None:
     """Play games on random scenes until the person quits."""
     click.echo(f"The agent is {title(arena.method)}, seed {arena.seed}, trained on {arena.data}.")
     if not arena.scenes:
-        raise GuessWhatError("name a photo, or a folder of them: the terminal has no upload")
+        raise GuessWhatError(
+            "There is no picture. Name a photo or a folder: `guesswhat play --terminal PHOTO_OR_FOLDER`"
+        )
+    click.echo(_MODES_HELP)
     modes = {"oracle": _be_the_oracle, "watch": _watch, "ask": _be_the_questioner}
     while True:
         mode = click.prompt("Mode", default="oracle", type=click.Choice([*modes, "quit"]))
@@ -53,7 +62,7 @@ def play_in_terminal(arena: Arena) -> None:
         play = modes[mode]
         game = play(arena, scene)
         _tell_result(game)
-        if click.confirm(f"Save to {arena.saved}?"):
+        if click.confirm(f"Save this game to {arena.saved}?"):
             game.save()
 
 
@@ -72,7 +81,7 @@ def _draw_scene(arena: Arena) -> Playable:
 def _list_objects(scene: Playable) -> None:
     """Print the centre and the size of each object's box, as percentages of the picture."""
     picture_width, picture_height = scene.picture.size
-    rows = [["In percent of the picture", "from left", "from top", "width", "height"]]
+    rows = [["In percent of the picture", "centre from left", "centre from top", "width", "height"]]
     for index, scene_object in enumerate(scene.objects):
         x, y, width, height = scene_object.bbox
         shares = [
@@ -105,7 +114,9 @@ def _edit_objects(photo: Photo, arena: Arena) -> Photo:
     if photo.problem:
         raise GuessWhatError(photo.problem)
     categories = [photo_object.category for photo_object in photo.objects]
-    click.echo(_printable(arena.agent.category_warning(categories)))
+    warning = arena.agent.category_warning(categories)
+    if warning:
+        click.echo(_printable(warning))
     return photo
 
 
@@ -129,6 +140,10 @@ def _apply_change(photo: Photo, words: list[str], arena: Arena) -> Photo:
     else:
         category = " ".join(words[:-4])
         centre_x, centre_y, width, height = (float(word) / 100 for word in words[-4:])
+        if not (_fits(centre_x, width) and _fits(centre_y, height)):
+            raise GuessWhatError(
+                "That box does not fit into the picture. Give its centre first, and then its size."
+            )
         picture_width, picture_height = photo.picture.size
         left = (centre_x - width / 2) * picture_width
         top = (centre_y - height / 2) * picture_height
@@ -136,12 +151,21 @@ def _apply_change(photo: Photo, words: list[str], arena: Arena) -> Photo:
     return photo.with_objects(objects, arena.vocabulary)
 
 
+def _fits(centre: float, extent: float) -> bool:
+    """Tell whether a box lies in the picture along one axis. Both are shares of the picture's side."""
+    start = centre - extent / 2
+    end = centre + extent / 2
+    return -_OVERHANG <= start < end <= 1 + _OVERHANG
+
+
 # The modes. Each plays one game to its end, and returns it.
 
 
 def _be_the_oracle(arena: Arena, scene: Playable) -> InteractiveGame:
     """The person answers the agent's questions, and sees its belief change."""
-    click.echo("Pick one in secret. Answer y for Yes, n for No, or a for N/A.")
+    click.echo(
+        "Pick one of these objects in secret. Answer y for Yes, n for No, or a for N/A (not applicable)."
+    )
     game = BeTheOracle(arena, scene)
     [board] = game.boards  # a board holds one questioner's dialogue, belief and guess
     while board.question:
@@ -149,15 +173,19 @@ def _be_the_oracle(arena: Arena, scene: Playable) -> InteractiveGame:
         game.answer(_ANSWER_KEYS[key])
         _tell_belief(scene, board.belief or [])
     assert board.guess is not None
-    game.choose(_prompt_object(scene, f"It guesses {_object_name(scene, board.guess)}. Which number was it?"))
+    click.echo(f"The agent guesses {_object_name(scene, board.guess)}.")
+    game.choose(_prompt_object(scene, "The number of the object that you picked"))
     return game
 
 
 def _watch(arena: Arena, scene: Playable) -> InteractiveGame:
     """The person picks a target and two agents, and reads their dialogues."""
-    target = _prompt_object(scene, "The target's number")
+    target = _prompt_object(scene, "The number of the object that the agents must find")
     methods = list(arena.seeds)
-    runs = [_prompt_run(arena, default_method=methods[0]), _prompt_run(arena, default_method=methods[-1])]
+    runs = [
+        _prompt_run(arena, "First method", default_method=methods[0]),
+        _prompt_run(arena, "Second method", default_method=methods[-1]),
+    ]
     temperature = _prompt_temperature(arena, [method for method, _ in runs])
     game = Watch(arena, scene, target, runs, temperature)
     for board in game.boards:
@@ -190,7 +218,7 @@ def _be_the_questioner(arena: Arena, scene: Playable) -> InteractiveGame:
         if board.ignored_questions:
             ignored = _printable(" ".join(board.ignored_questions))
             click.echo(f'  The Oracle answers one question at a time, so it ignored "{ignored}"')
-    game.choose(_prompt_object(scene, "Your guess's number"))
+    game.choose(_prompt_object(scene, "The number of the object that you guess"))
     return game
 
 
@@ -203,14 +231,14 @@ def _prompt_object(scene: Playable, prompt: str) -> int:
     return int(number) - 1
 
 
-def _prompt_run(arena: Arena, default_method: str) -> tuple[str, int]:
+def _prompt_run(arena: Arena, prompt: str, default_method: str) -> tuple[str, int]:
     """Ask for a method, and for its seed if it has several. Return both."""
-    method = click.prompt("Method", default=default_method, type=click.Choice(list(arena.seeds)))
+    method = click.prompt(prompt, default=default_method, type=click.Choice(list(arena.seeds)))
     seeds = arena.seeds[method]
     if len(seeds) == 1:
         return method, seeds[0]
     choices = [str(seed) for seed in seeds]
-    return method, int(click.prompt("Seed", default=choices[0], type=click.Choice(choices)))
+    return method, int(click.prompt("Training seed", default=choices[0], type=click.Choice(choices)))
 
 
 def _prompt_temperature(arena: Arena, methods: list[str]) -> float:
@@ -241,7 +269,7 @@ def _tell_belief(scene: Playable, belief: list[float]) -> None:
     """Print the objects that the agent finds likeliest."""
     likeliest = sorted(range(len(belief)), key=lambda index: -belief[index])[:_LIKELIEST_SHOWN]
     shares = [f"{_object_name(scene, index)} {belief[index]:.0%}" for index in likeliest]
-    click.echo("  belief: " + ", ".join(shares))
+    click.echo("  The agent's likeliest objects: " + ", ".join(shares))
 
 
 def _tell_result(game: InteractiveGame) -> None:
@@ -249,13 +277,15 @@ def _tell_result(game: InteractiveGame) -> None:
     target = game.view()["target"]
     for board in game.boards:
         assert board.guess is not None
-        verdict = "right" if board.guess == target else f"wrong, it was {_object_name(game.scene, target)}"
+        verdict = (
+            "right" if board.guess == target else f"wrong, the target was {_object_name(game.scene, target)}"
+        )
         click.echo(f"{_player_name(board)} guessed {_object_name(game.scene, board.guess)}: {verdict}.")
 
 
 def _player_name(board: Board) -> str:
     is_the_person = board.seed is None
-    return board.player if is_the_person else f"{board.title} (seed {board.seed})"
+    return board.title if is_the_person else f"{board.title} (seed {board.seed})"
 
 
 def _object_name(scene: Playable, index: int) -> str:

@@ -97,10 +97,25 @@ def test_the_oldest_upload_is_forgotten_with_its_games(client, monkeypatch):
 def test_the_terminal_plays_on_a_photo_with_other_boxes(folder, tmp_path, monkeypatch, detector):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.JPG").write_bytes(photo())
-    keys = ["ask", "restore", "9", "1", "2", "restore", "Fish 50 50 10 20", "", "", "3", "y", "quit"]
+    keys = [
+        "ask",
+        "restore",
+        "9",
+        "1",
+        "2",
+        "restore",
+        "bus 90 50 80 20",
+        "Fish 50 50 10 20",
+        "",
+        "",
+        "3",
+        "y",
+        "quit",
+    ]
     command = ["play", "--terminal", "--agent", str(folder / "data/agent"), "."]
     result = CliRunner().invoke(main, command, input="\n".join(keys) + "\n")
     assert result.exit_code == 0, result.output
+    assert "does not fit into the picture" in result.output
     assert "no dropped object to restore" in result.output
     objects = json.loads((tmp_path / "played.jsonl").read_text())["objects"]
     assert [each["category"] for each in objects] == ["car", "sofa", "fish"]

@@ -98,9 +98,9 @@ def test_a_person_gets_the_answers_that_an_agent_gets_and_as_many_questions(trai
 
 
 def test_no_two_examples_get_the_same_answers_and_none_has_an_unknown_word(trained, monkeypatch):
-    questions = ["Is it furry?", "?", "Is it on the left?", "is it on the left", "Is it at the top?"]
+    questions = ["Is it furry?", "?", "Is it on the left?", "is it on the left", "Is it on the right?"]
     monkeypatch.setattr(trained, "oracle_questions", lambda: questions)
-    assert example_questions(trained, trained.scenes[0]) == ["Is it on the left?", "Is it at the top?"]
+    assert example_questions(trained, trained.scenes[0]) == ["Is it on the left?", "Is it on the right?"]
 
 
 def test_a_run_is_chosen_by_its_seed(client):

@@ -6,7 +6,7 @@ export function objectName(scene, index) {
   return `${scene.objects[index].category} ${index + 1}`;
 }
 
-// A board without a seed is the person's own.
+// Return the name of a board's questioner. A board without a seed is the person's own.
 export function playerName(board) {
   return board.seed === null ? board.title : `${board.title}, seed ${board.seed}`;
 }

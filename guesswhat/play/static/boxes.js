@@ -2,7 +2,7 @@
 import { objectName } from "./board.js";
 import { $, $$, addElement } from "./dom.js";
 
-const SHORTEST_DRAG_PX = 6; // a shorter drag is a click
+const SHORTEST_DRAG_PX = 6; // a shorter drag is taken for a click, and adds no box
 
 // A mouse can always draw. A finger or a pen also scrolls, so it draws only while the button "Draw a box" is pressed.
 export function canFingerDraw() {

@@ -3,7 +3,7 @@
 import { $$ } from "./dom.js";
 
 const SMALL_SIDE_PX = 48; // a label would hide much of a box with a shorter side
-const LEAST_GAIN = 0.001; // a later place is taken only if it hides this much less than an earlier one
+const LEAST_GAIN = 0.001; // a less preferred place is taken only if it hides at least this much less
 
 // Move each number to the place at its box's edge where it covers least of the small objects and the other numbers.
 export function placeLabels(picture) {

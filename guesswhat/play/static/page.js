@@ -1,5 +1,5 @@
 // Draw the whole page from the state that state.js holds and describes: the `arena`, and what is `shown`.
-// The page itself holds nothing but what is being typed or dragged.
+// The elements hold no state of their own, except for what the person is typing or drawing.
 import { drawBoard, guessAndVerdict, objectName, playerName } from "./board.js";
 import { letFingerDraw, makeEditable } from "./boxes.js";
 import { $, $$, addElement } from "./dom.js";
@@ -28,7 +28,7 @@ export function draw(arena, shown, choose, changeObjects) {
   if (game?.moves.includes("ask")) drawHelp(arena, game);
   $$(".scene").forEach(placeLabels);
 
-  // The objects' buttons have been replaced, and other controls hidden, but a keyboard must keep its place.
+  // The element that had the keyboard's focus may have been replaced or hidden. If so, give the focus to another.
   if (focusedObject >= 0) {
     const successor = $$(".objects button")[focusedObject] ?? $("#prompt");
     successor.focus({ preventScroll: true });
@@ -96,6 +96,7 @@ function drawControls(arena, { place, scene, game }) {
 function drawHelp(arena, game) {
   $(".talk").append(help);
   help.hidden = false;
+  $("#asking input").placeholder = game.examples.length ? `For example: ${game.examples[0]}` : "";
   $("#examples").replaceChildren();
   for (const example of game.examples) {
     const button = addElement($("#examples"), "button", example);
@@ -124,7 +125,7 @@ function promptText(arena, { place, scene, game }) {
     return 'Drop any wrong box. To add a box, type its category, press "Draw a box", and drag over the object.';
   }
   if (!game) {
-    return "Pick a target, and watch two runs look for it. At temperature 0, each method's first seed plays as in the report.";
+    return "Pick a target, and watch two agents look for it. The report shows each method's first seed at temperature 0.";
   }
   if (game.moves.length === 0) return resultText(scene, game);
   const [board] = game.boards;
@@ -141,7 +142,7 @@ function resultText(scene, game) {
 }
 
 function oraclePrompt(scene, board) {
-  if (!board.question) return `It guesses ${objectName(scene, board.guess)}. Which object was yours?`;
+  if (!board.question) return `The agent guesses ${objectName(scene, board.guess)}. Which object was yours?`;
   const asked = board.dialogue.length;
   const question = `Question ${asked + 1}: ${board.question}`;
   return asked === 0 ? `Pick an object in secret. ${question}` : question;
@@ -157,7 +158,7 @@ function questionerPrompt(board, maxQuestions) {
     ].join(" ");
   }
   const [, answer] = board.dialogue.at(-1);
-  const sentences = [`The answer is ${answer}.`];
+  const sentences = [answer === "N/A" ? "The answer is N/A, which means neither Yes nor No." : `The answer is ${answer}.`];
   if (board.ignored_questions.length) {
     sentences.push(`The Oracle answers one question at a time, so it ignored "${board.ignored_questions.join(" ")}"`);
   }

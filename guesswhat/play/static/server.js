@@ -1,9 +1,10 @@
-// The page's requests to server.py. Each gives a whole reply, or throws an error whose message is meant for the player.
+// The page's requests to server.py. Each returns the reply, or throws an error whose message is meant for the player.
 // Such an error has a `status` if the server replied, and none if it could not be reached.
 
-const TIMEOUT_MS = 300_000; // the first photo waits for the detector's download
+const TIMEOUT_MS = 300_000; // this is long because the first upload may have to wait for the detector to be downloaded
 
-// Request /api/PATH, and return the reply's JSON. A `body`, which is a file or else goes as JSON, makes it a POST.
+// Request /api/PATH, and return the reply's JSON.
+// With a `body`, the request is a POST. A file is sent as it is, and any other body is sent as JSON.
 export async function call(path, body) {
   const options = { cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) };
   if (body) {

@@ -6,9 +6,9 @@
 //   `place` is all that is needed to load those two again. It is kept in the tab's history, so that a reload, and Back,
 //   find the game again. It has:
 //     mode          "oracle", "watch" or "ask"; or "boxes", in which a photo's objects are corrected before a game
-//     number        of the scene; null until there is a picture
-//     id            of the game; undefined if a new one is to be started
-//     isNewPicture  true on the way to a picture, so that a photo opens in the mode "boxes"
+//     number        the scene's number, or null until there is a picture
+//     id            the game's id, or undefined if a new game is to be started
+//     isNewPicture  true while another picture is being loaded, so that a photo opens in the mode "boxes"
 //     target, methods, seeds, temperature    the settings of the mode "watch"
 import { $ } from "./dom.js";
 import { draw, drawWatchSettings } from "./page.js";
@@ -40,6 +40,7 @@ export function go(changes, isNewEntry = Boolean(pending?.isNewEntry || shown?.g
   update(() => load(place), { place, isNewEntry });
 }
 
+// Start a game in another mode, on the same picture.
 export function switchMode(mode) {
   if (mode !== shown?.place.mode) {
     go({ mode, target: null }, true);
@@ -88,21 +89,23 @@ function giveBack(question) {
   input.select();
 }
 
-// An undo also waits for the update before it, so that quick clicks each take an answer back.
+// Take back the last answer. Like a question, an undo waits for any pending reply, so that every quick click counts.
 export function undo(gameId) {
   if (pending) queued.push(() => undo(gameId));
   else if (shown.game?.id === gameId && shown.game.can_undo) move({ move: "undo" });
 }
 
+// Send a photo to the server, and show the objects that are detected in it.
 export function upload(file) {
   openNewScene(true, () => {
     if (file.size > arena.largest_photo) {
-      throw new Error(`${file.name} is too large: a photo may have ${arena.largest_photo / 1e6} MB.`);
+      throw new Error(`${file.name} is too large: a photo may have ${arena.largest_photo / 1e6} MB at most.`);
     }
     return call(`photos?name=${encodeURIComponent(file.name)}`, file);
   });
 }
 
+// Replace the objects of the photo that is shown.
 function changeObjects(objects) {
   if (!pending) openNewScene(false, () => call(`scenes/${shown.place.number}`, { objects }));
 }
@@ -132,6 +135,7 @@ function choose(index) {
 
 // The tab's history.
 
+// Respond to Back, Forward or an edited address, unless `update` itself has stepped through the history.
 export function onHistoryStep() {
   if (onReturn) onReturn();
   else followAddress();
@@ -150,7 +154,7 @@ export function followAddress() {
   });
 }
 
-// The person may have edited the address, and a restarted server may have other runs.
+// Tell whether a history entry still applies. The address may have been edited, or the server may have other runs now.
 function canRestore(entry, address) {
   if (!entry || `${entry.number ?? ""}` !== address) return false;
   return entry.methods.every((method, side) => arena.seeds[method]?.includes(entry.seeds[side]));
@@ -176,11 +180,12 @@ async function loadPicture(number) {
     return await load(place);
   } catch (error) {
     if (shown || error.status !== 400) throw error;
-    // One bad file in a folder of photos must not shut the page, so it opens with no picture.
+    // One bad file in a folder of photos must not make the page unusable, so the page opens without a picture.
     return { ...(await load({ ...place, number: null })), message: error.message };
   }
 }
 
+// Return the settings with which the page first opens.
 function defaultPlace() {
   const methods = [arena.methods[0], arena.methods[1] ?? arena.methods[0]];
   const seeds = methods.map((method) => arena.seeds[method][0]);
