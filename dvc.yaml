@@ -144,6 +144,9 @@ stages:
       - reports/breakdown.md: {cache: false, persist: true}
       - reports/figures.tex: {cache: false, persist: true}
       - reports/language.md: {cache: false, persist: true}
+      - reports/methods.md: {cache: false, persist: true}
+      - reports/methods.tex: {cache: false, persist: true}
+      - reports/methods.bib: {cache: false, persist: true}
       - reports/samples.md: {cache: false, persist: true}
       - reports/samples.tex: {cache: false, persist: true}
       - reports/tables: {cache: false, persist: true}

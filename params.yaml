@@ -200,6 +200,7 @@ tune:  # the grid of `guesswhat tune`; see docs/extending.md. A change retrains 
 report:
   samples: 9  # test games to show: wins, losses and disagreements in turn
   seed: 0  # for drawing them, and the questions of the language measures
+  games: null  # the ids of the test games to show instead, such as [12, 407]
   recorded: true  # show each sample's recorded dialogue
   publish: false  # put your data's pictures and recorded dialogues into the pages that git tracks, not in reports/private
   methods: null  # the rows and curves to show, in this order, such as [supervised, reinforce, dynamic]; null for all

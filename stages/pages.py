@@ -18,7 +18,9 @@ from guesswhat.data.sources.source import Source
 from guesswhat.jobs.attempt import present_key_calculator
 from guesswhat.jobs.stage import Stage, steady_params
 from guesswhat.report.build import write_report
+from guesswhat.report.commit import present_commit
 from guesswhat.report.files import delete_report, refuse_users_files
+from guesswhat.report.samples import pinned_games
 from guesswhat.report.stored import StoredResults
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.keys.job import Job, scoring_jobs
@@ -40,6 +42,7 @@ def main() -> None:
         results = gather_scores(params)
         origin = report_origin(params, present_key_calculator())
         stored = _load_report_inputs(params, results, origin)
+        pinned_games(stored)  # refuses a wrong id in `report.games` while the old report is still whole
 
         _delete_metrics_of_other_runs(origin)
         # The origin is deleted first and saved last, so that a half-written report never has one.
@@ -62,6 +65,9 @@ def _load_report_inputs(params: Params, results: Results, origin: Origin) -> Sto
         pictures=pictures_on_demand(params, source) if params.reads_pictures else None,
         odd_pictures=source.pictures,  # counts of the pictures that were unusual but usable, by reason
         differences=differences_from_paper(asdict(params)),
+        features=params.features,
+        model_settings={"oracle": params.oracle, "guesser": params.guesser, "qgen": params.qgen},
+        commit=present_commit(),
         pretraining={model: Curve.load(first_models / model) for model in ("oracle", "guesser", "qgen")},
         rl={(job.method, job.seed): Curve.load(job.output) for job in rl_jobs},
         timings=_timings_outside_rl(params),

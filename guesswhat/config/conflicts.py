@@ -145,6 +145,8 @@ def _report_errors(params: "Params") -> Iterator[str]:
                 yield f"report.{key}: {name!r} is not allowed; use {one_of(name, rows)}"
     if _has_repeats(shown):
         yield f"report.methods: {shown} repeats an entry; list each once"
+    if _has_repeats(params.report.games or []):
+        yield f"report.games: {params.report.games} repeats a game; list each once"
     titles = [title(name, labels) for name in rows]
     for name, label in labels.items():
         if titles.count(title(name, labels)) > 1:

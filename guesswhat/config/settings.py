@@ -634,6 +634,7 @@ class ReportSettings:
     comparisons: list[ComparisonSettings] | None = optional(None)
     methods: list[Text] | None = optional(None)  # the rows to show, in order; None for all
     labels: dict[str, Text] | None = optional(None)  # the name to show for a method
+    games: list[int] | None = optional(None)  # the ids of the test games to show, instead of a random choice
     tuned: dict[str, Tuned] | None = optional(None)
 
     def is_private(self, source: str) -> bool:

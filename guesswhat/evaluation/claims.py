@@ -212,7 +212,7 @@ def _asks_fewer_questions(evidence: Evidence, design: Design, pair: ComparisonSe
     """
     method = evidence.title(pair.method)
     against = evidence.title(pair.against)
-    description = f"Questions a game, {against} minus {method}"
+    description = f"Questions per game of {against} minus those of {method}"
     comparisons = [evidence.contrast(description, "questions", {pair.against: 1, pair.method: -1})]
     statement = f"{method} asks fewer questions than {against}"
     if pair.within:
@@ -251,7 +251,7 @@ def _rl_beats_supervised(evidence: Evidence) -> Claim:
     if not methods:
         methods = ["reinforce"]  # the claim then says that REINFORCE was not run
     weights = dict.fromkeys(methods, 1 / len(methods)) | {SUPERVISED: -1}
-    description = f"Mean success of the paper's methods minus {evidence.title(SUPERVISED)}, points"
+    description = f"Mean success of the paper's methods minus that of {evidence.title(SUPERVISED)}, in points"
 
     def compare(measure: str) -> list[Comparison]:
         return [evidence.contrast(description, measure, weights)]
@@ -298,21 +298,21 @@ def _claims_about_language(evidence: Evidence) -> Iterator[Claim]:
     weights = dict.fromkeys(TPGS, 1 / len(TPGS)) | {"reinforce": -1}
 
     def is_higher_with_tpg(measure: str, heading: str) -> Comparison:
-        description = f"{heading}: the mean of the three TPGs minus {reinforce}"
+        description = f"{heading}, as the mean of the three TPGs minus {reinforce}"
         return evidence.contrast(description, measure, weights)
 
-    length = is_higher_with_tpg("words", "Words a question")
+    length = is_higher_with_tpg("words", "Words per question")
     yield Claim("longer", Kind.LANGUAGE, "TPG asks longer questions", [length])
 
     variety = [
-        is_higher_with_tpg("question_diversity", "Distinct questions, %"),
-        is_higher_with_tpg("lexical_diversity", "Distinct words, %"),
+        is_higher_with_tpg("question_diversity", "Percentage of distinct questions"),
+        is_higher_with_tpg("lexical_diversity", "Percentage of distinct words"),
     ]
     yield Claim("varied", Kind.LANGUAGE, "TPG asks more varied questions", variety)
 
     for aspect in ("category", "position"):
-        narrowing = is_higher_with_tpg(f"narrows_{aspect}", f"Games that narrow the {aspect}, %")
-        statement = f"TPG goes from coarse to fine in {aspect}, more than {reinforce}"
+        narrowing = is_higher_with_tpg(f"narrows_{aspect}", f"Percentage of games that narrow the {aspect}")
+        statement = f"TPG narrows down the target's {aspect} more often than {reinforce}"
         yield Claim(aspect, Kind.LANGUAGE, statement, [narrowing])
 
 
@@ -361,7 +361,7 @@ def _guesser_alone_gains_less(evidence: Evidence, control: Control) -> Claim:
     out gives the weights below.
     """
     method = evidence.title(control.method)
-    description = f"Half of {method}'s gain minus the gain with QGen frozen, points"
+    description = f"Half of {method}'s gain minus the gain with QGen frozen, in points"
     weights = {control.method: 0.5, control.name: -1, SUPERVISED: 0.5}
 
     def compare(measure: str) -> list[Comparison]:

@@ -144,7 +144,7 @@ class Evidence:
 
     def difference(self, measure: str, method: str, against: str) -> Comparison:
         """Test whether `method` wins more than `against`, by the measure `success` or `sampled_success`."""
-        description = f"Success of {self.title(method)} minus {self.title(against)}, points"
+        description = f"Success of {self.title(method)} minus that of {self.title(against)}, in points"
         return self.contrast(description, measure, {method: 1, against: -1})
 
     def steadier(self, measure: str, method: str, against: str) -> Comparison:
@@ -153,8 +153,8 @@ class Evidence:
         As in the Brown-Forsythe test, this compares each run's absolute deviation from its method's median.
         One collapsed run sways those deviations less than it sways a variance.
         """
-        sides = f"{self.title(against)} minus {self.title(method)}"
-        description = f"A run's distance from its method's median: {sides}, points"
+        sides = f"for {self.title(against)} minus that for {self.title(method)}"
+        description = f"The distance of a run from its method's median, {sides}, in points"
         reason = self._why_missing(measure, (method, against))
         if reason:
             return Comparison(description, why_no_values=reason)
@@ -173,7 +173,7 @@ class Evidence:
             seconds = self.measures["seconds"]
             for time, other_time in zip(seconds[method], seconds[against], strict=True):
                 log_ratios.append(math.log(time / other_time))
-        description = f"Training time, {self.title(method)} over {self.title(against)}"
+        description = f"Training time of {self.title(method)} divided by that of {self.title(against)}"
         return Comparison(
             description, log_ratios, above=-math.inf, below=below, is_ratio=True, why_no_values=reason
         )

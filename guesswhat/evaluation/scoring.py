@@ -23,8 +23,8 @@ from guesswhat.data.sources.layouts import played_game_as_json
 from guesswhat.data.table import split_path
 from guesswhat.data.tensors import Games
 from guesswhat.data.vocabulary import PAD, Vocabulary
-from guesswhat.evaluation.idle import count_idle
 from guesswhat.evaluation.new_objects import new_object_games
+from guesswhat.evaluation.possible_objects import count_guesser_errors, count_idle
 from guesswhat.evaluation.teams import Chunk, PlayedChunk, QGenTeam, Team
 from guesswhat.game.rollout import TemperedSampler
 from guesswhat.models.oracle import Oracle
@@ -166,6 +166,7 @@ class _TestTotals:
         self.wins_after_each_turn = np.zeros(team.rules.max_questions, int)
         self.questions = 0
         self.idle_questions = 0  # those that ruled out no object
+        self.guesser_errors = 0  # games that were lost although their answers singled out the target
         self.misunderstandings = Misunderstandings()
 
     def add(self, played: PlayedChunk) -> None:
@@ -174,8 +175,11 @@ class _TestTotals:
         self.games += len(games)
         self.wins += played.wins
         self.questions += int((played.answers != PAD).sum())
-        self.idle_questions += count_idle(
-            self.team.answerer(), played.questions, games.objects_with_crops(), games.targets
+        oracle = self.team.answerer()
+        objects = games.objects_with_crops()
+        self.idle_questions += count_idle(oracle, played.questions, objects, games.targets)
+        self.guesser_errors += count_guesser_errors(
+            oracle, played.questions, played.answers, played.guesses, objects, games.targets
         )
         self.wins_after_each_turn += self.team.wins_after_each_turn(played)
         self.misunderstandings.add(played)
@@ -192,6 +196,8 @@ class _TestTotals:
             questions=self.questions / self.games,
             after_questions=[100 * wins / self.games for wins in self.wins_after_each_turn.tolist()],
             idle_questions=_percent(self.idle_questions, self.questions),
+            lost_to_ambiguity=100 * (self.games - self.wins - self.guesser_errors) / self.games,
+            lost_by_guesser=100 * self.guesser_errors / self.games,
             cut_turns=_percent(counts.cut_turns, counts.turns),
             unknown_word_questions=_percent(counts.turns_with_unknown_words, counts.turns),
             commonest_unknown_words=" ".join(counts.commonest_unknown_words),

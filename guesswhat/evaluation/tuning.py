@@ -181,8 +181,8 @@ def second_setting_values(params: Params, trial: Trial) -> dict[str, Any]:
 
 
 def describe_trial(params: Params, trial: Trial) -> str:
-    """Return the trial's values in words, such as "rate 0.001, highest temperature 1.5"."""
-    rate_name = "rate" if rate_key(params, trial.entry) == "lr" else "the Guesser's rate"
+    """Return the trial's values in words, such as "learning rate 0.001, highest temperature 1.5"."""
+    rate_name = "learning rate" if rate_key(params, trial.entry) == "lr" else "Guesser's learning rate"
     description = f"{rate_name} {trial.learning_rate:g}"
     second = second_setting(params, trial.entry)
     if second and trial.second_value is not None:

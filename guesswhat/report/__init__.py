@@ -11,18 +11,22 @@ The main results, which need only a `Study`:
     checks.py        tables that ask whether a gain could have another cause
     length.py        success after several lengths of training
     verdicts.py      the evidence and the verdict for each claim, such as "A beats B"
-    headline.py      the opening sentence
+    headline.py      the result with which the report opens
+    agents.py        a sentence or two on what each agent is
     marks.py         marks and notes on the methods' settings
     run_warnings.py  warnings on runs that went wrong, such as those that collapsed
     differences.py   the figure of each method's difference from REINFORCE
 The details, which need a `StoredResults`:
     breakdown.py     success by the kind of target
+    disagreements.py the games that only one of two agents wins
     language.py      measures of the questions' language, such as their diversity
     samples.py       sample dialogues, whose pictures boxes.py draws
     plots.py         learning curves, and the other plots
     about.py         the data, the machine and the times
+    methods_paragraph.py  a paragraph on the methods, for a paper. commit.py finds the git commit for it
 Output:
     cells.py         a table as rows of text, and how numbers are written in it
+    sentences.py     small pieces of grammar
     markup.py        tables as Markdown, LaTeX and CSV; fills in the Jinja pages of templates/
     figures.py       the style of every figure, and how it is saved
     files.py         the name of every file that the report writes

@@ -34,7 +34,7 @@ def facts(stored: StoredResults) -> Table:
         rows.append([f"SHA-256 of {file_name}", digest])
     rows += [
         ["Vocabulary", f"{stored.summary['words']:,} words"],
-        ["Backbone", stored.results.backbone],
+        ["Image network", stored.results.backbone],
         ["Seeds", ", ".join(_without_repeats(seeds))],
         ["Total compute", f"{duration(total_seconds)}, added over all jobs"],
         ["Device", "; ".join(_without_repeats(devices))],
@@ -71,14 +71,14 @@ def times(stored: StoredResults) -> Table:
 
     rows = [["Stage", "Seconds"]]
     for step, seconds in seconds_by_step.items():
-        label = f"{step}, {len(seconds)} seeds" if len(seconds) > 1 else step
+        label = f"{step} ({len(seconds)} jobs)" if len(seconds) > 1 else step
         rows.append([label, cell(sum(seconds), digits=1)])
     return rows
 
 
 def differences(stored: StoredResults) -> Table:
     """Return each setting of params.yaml that differs from the paper's, as config/presets/ gives those."""
-    rows = [["Setting", "This run", "paper preset"]]
+    rows = [["Setting", "This run", "The paper"]]
     for key, value, paper_value in stored.differences:
         rows.append([key, _setting_as_text(key, value), _setting_as_text(key, paper_value)])
     return rows

@@ -15,9 +15,22 @@ from typing import Any
 import pandas as pd
 
 from guesswhat.evaluation.comparisons import Evidence
-from guesswhat.report import about, breakdown, language, marks, samples, tables, verdicts
-from guesswhat.report.cells import Table, with_numbers
+from guesswhat.report import (
+    about,
+    breakdown,
+    disagreements,
+    headline,
+    language,
+    length,
+    marks,
+    methods_paragraph,
+    samples,
+    tables,
+    verdicts,
+)
+from guesswhat.report.cells import Table, with_numbers, without_empty_columns
 from guesswhat.report.differences import differences_panel
+from guesswhat.report.files import WRITTEN_BY_REPORT
 from guesswhat.report.markup import csv_frame, csv_table, render
 from guesswhat.report.plots import Plots, rl_curves
 from guesswhat.report.stored import StoredResults
@@ -34,11 +47,22 @@ _PAGES_WITHOUT_DIALOGUES = (
     "table1.tex",
     "claims.tex",
     "figures.tex",
+    "methods.md",
+    "methods.tex",
+    "methods.bib",
 )
 _PAGES_WITH_DIALOGUES = ("index.html", "samples.md", "samples.tex")
-# Other programs read runs.csv, so its older columns keep their positions. These newer fields of `Run`
-# therefore come last, after the columns that `_write_runs` computes.
-_LAST_COLUMNS_OF_RUNS = ("idle_questions", "cut_turns", "unknown_word_questions", "commonest_unknown_words")
+# Other programs read runs.csv, so its older columns keep their positions. These newer ones
+# therefore come last, in this order.
+_LAST_COLUMNS_OF_RUNS = (
+    "idle_questions",
+    "cut_turns",
+    "unknown_word_questions",
+    "commonest_unknown_words",
+    "last_valid_success",
+    "lost_to_ambiguity",
+    "lost_by_guesser",
+)
 _ABOUT_PRIVATE = """\
 Unless the scenes are generated or `report.publish` is true, the pictures and the recorded dialogues are
 kept in reports/private/, which git ignores and `dvc push` does not upload. Its index.html is then the whole
@@ -57,9 +81,12 @@ def write_report(stored: StoredResults, folder: Path) -> None:
     evidence = gather_evidence(stored, language_measures)
     claims = verdicts.judge_claims(stored, evidence)
     breakdowns = breakdown.tables(stored)
+    pairs = disagreements.compared_pairs(stored, claims)
 
     # 3. The tables as CSV.
-    csv_tables = result_tables(stored, evidence, claims) | {
+    csv_tables = result_tables(stored, evidence) | {
+        "table1": tables.table1_for_programs(stored, claims),
+        "disagreements": disagreements.table(stored, pairs),
         "claims": verdicts.claims_for_programs(claims),
         "breakdown": breakdown.as_one_table(breakdowns),
         "language": language_measures.table(language.ALL_COLUMNS),
@@ -78,9 +105,14 @@ def write_report(stored: StoredResults, folder: Path) -> None:
         "is_whole": True,
         "about": about,  # the module, whose functions the templates call
         "pretraining": tables.pretraining(stored),
-        "claims_table": verdicts.claims_for_paper(claims),
+        "claims_table": without_empty_columns(verdicts.claims_for_paper(stored, claims)),
         "language": {name: language_measures.table(columns) for name, columns in language.TABLES.items()},
         "breakdown": short_breakdowns,
+        "disagreements": csv_tables["disagreements"],
+        "is_long": length.is_long(stored),
+        "methods_paragraph": methods_paragraph.paragraph(stored, claims),
+        "citations": methods_paragraph.CITATIONS,
+        "written_by_report": WRITTEN_BY_REPORT,
         "plots": plots,
         "questions_drawn": language_measures.sample_size,
         "outcomes": samples.OUTCOMES,
@@ -95,6 +127,11 @@ def write_report(stored: StoredResults, folder: Path) -> None:
     # 6. The pages that show dialogues. If the data is private, they are written twice: in full into private/,
     # which git ignores, and into `folder` without the pictures and the dataset's own (recorded) dialogues.
     chosen = samples.choose_samples(stored)
+    context["examples"] = []
+    if pairs:
+        main_pair = headline.main_pair(stored, claims)
+        pair = main_pair if main_pair and main_pair in pairs else pairs[0]
+        context["examples"] = samples.examples_of_difference(stored, pair, [sample.game for sample in chosen])
     write_text(folder / "private/README.md", _ABOUT_PRIVATE)
     if stored.settings.is_private(stored.source):
         public = [sample.without_recorded() for sample in chosen]
@@ -114,9 +151,9 @@ def _write_runs(stored: StoredResults, folder: Path) -> None:
     if len(stored.noise_levels) > 1:
         for level in stored.noise_levels:
             frame[f"success_at_noise_{level:g}"] = [stored.by_noise(run)[level] for run in runs]
+    frame["last_valid_success"] = [stored.last_valid_success(run) for run in runs]
     for column in _LAST_COLUMNS_OF_RUNS:
         frame[column] = frame.pop(column)  # moves the column to the end
-    frame["last_valid_success"] = [stored.last_valid_success(run) for run in runs]
     write_text(folder / "runs.csv", csv_frame(frame))
 
 
@@ -189,7 +226,7 @@ def _write_samples(
 
     context = context | {"samples": chosen, "embed": embed, "is_withheld": not with_pictures}
     # A LaTeX table and a picture for each sample. `label` names the table for LaTeX's \ref.
-    for sample in chosen:
+    for sample in (*chosen, *context["examples"]):
         latex = render("samples.tex", context | {"sample": sample, "label": f"game-{sample.game}"})
         write_text(into / f"samples/{sample.game}.tex", latex)
         if with_pictures:

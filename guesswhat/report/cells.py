@@ -1,8 +1,8 @@
 """The report's tables, and how numbers are written in their cells.
 
 A table is rows of plain text, with the headings first; markup.py turns it into Markdown, LaTeX or CSV.
-Two subclasses of `str` let a cell carry more than its text. `Numbers` keeps its numbers apart for the CSV
-files, and `Link` has an anchor for the pages.
+Three subclasses of `str` let a cell carry more than its text. `Numbers` keeps its numbers apart for the CSV
+files, `Link` has an anchor for the pages, and `Abbreviated` has a shorter text for the pages.
 """
 
 import math
@@ -32,6 +32,17 @@ class Link(str):
     def __new__(cls, text: str, anchor: str) -> Self:
         self = super().__new__(cls, text)
         self.anchor = anchor
+        return self
+
+
+class Abbreviated(str):
+    """A cell that a page shows in a shorter form than a CSV file does, such as a title with a mark."""
+
+    short: str
+
+    def __new__(cls, text: str, short: str) -> Self:
+        self = super().__new__(cls, text)
+        self.short = short
         return self
 
 
@@ -65,6 +76,18 @@ def with_bounds(estimate: float, low: float, high: float, level: str = "95") -> 
     if interval:
         text += f" ({level}% CI {interval})"
     return Numbers(text, estimate=estimate, low=low, high=high)
+
+
+def abbreviated(table: Table) -> Table:
+    """Return the table with each `Abbreviated` cell in its short form."""
+    return [[text.short if isinstance(text, Abbreviated) else text for text in row] for row in table]
+
+
+def with_last_column(table: Table, heading: str, last_cells: list[str]) -> Table:
+    """Add a column whose cells go into the table's last rows. Earlier rows, such as Chance, get no text."""
+    empty_cells = ["" for _ in range(len(table) - 1 - len(last_cells))]
+    column = [heading, *empty_cells, *last_cells]
+    return [[*row, text] for row, text in zip(table, column, strict=True)]
 
 
 def without(table: Table, headings: Collection[str]) -> Table:

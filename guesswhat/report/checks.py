@@ -20,7 +20,6 @@ from guesswhat.evaluation.controls import Control
 from guesswhat.evaluation.intervals import Interval, mean
 from guesswhat.report.cells import Numbers, Table, cell, spread
 from guesswhat.report.marks import marked_title
-from guesswhat.report.run_warnings import with_warnings
 from guesswhat.report.study import Study
 from guesswhat.report.tables import INTERVAL, interval
 from guesswhat.report.verdicts import with_interval
@@ -34,7 +33,7 @@ def beyond_table(study: Study, evidence: Evidence) -> Table:
     A method with several controls has a row for each. If no method goes beyond the paper, there are no rows.
     """
     heading = ["Method", "Test %", INTERVAL, "Validation %", "Questions", _REPEATS, "Training games"]
-    heading += ["Guesser is taught the target", "Control", "Minus that", "Differs from it in"]
+    heading += ["Guesser is taught the target", "Control", "Minus the control", "Differs from it in"]
     table = [heading]
     beyond = [method for method in study.methods_beyond_paper if method in study.shown_runs]
     if not beyond:
@@ -42,19 +41,18 @@ def beyond_table(study: Study, evidence: Evidence) -> Table:
 
     controls = [control for control in study.controls if control.method in beyond]
     candidates = [_best_of_the_paper(study), *(control.name for control in controls), *beyond]
-    method_of_each_row = []
+    control_names = [control.name for control in study.controls]
     for method in dict.fromkeys(candidates):  # each method once, in this order
         if method is None or method not in study.shown_runs:
             continue
         comparisons = [_against(control, study, evidence) for control in controls if control.method == method]
         if not comparisons:
-            # The method still gets one row. Only a method beyond the paper is expected to have a control.
-            control_cell = "none" if method in beyond else ""
+            # The method still gets one row. Neither the paper's methods nor controls need a control.
+            control_cell = "none" if method in beyond and method not in control_names else ""
             comparisons = [[control_cell, "", ""]]
         for comparison in comparisons:
             table.append(_scores_and_training(method, study, evidence) + comparison)
-            method_of_each_row.append(method)
-    return with_warnings(table, method_of_each_row, study)
+    return table
 
 
 def _scores_and_training(method: str, study: Study, evidence: Evidence) -> list[str]:
@@ -86,12 +84,11 @@ def _against(control: Control, study: Study, evidence: Evidence) -> list[str]:
 def oracles_table(study: Study, evidence: Evidence) -> Table:
     """Return each method's gain with the Oracle that it trained with, beside its gain with a second Oracle.
 
-    A gain is measured from the supervised agent, which RL starts from. But for a method beyond the paper, or
-    a questioner (a player that needs no RL), it is measured from the best of the paper's methods.
+    As in Table 1, a gain is measured from REINFORCE. That of REINFORCE itself is measured from the supervised
+    agent, which RL starts from, and so is every gain in a study without REINFORCE.
     """
-    table = [
-        ["Method", "Own Oracle %", "Other Oracle %", "Gain over", "Own", "Other (95% interval)", "Reading"]
-    ]
+    heading = ["Method", "Test %", "With the second Oracle %", "Compared with", "Gain"]
+    table = [[*heading, "Gain with the second Oracle", "Finding"]]
     for method, runs in study.shown_runs.items():
         row = [
             marked_title(study, method),
@@ -101,9 +98,7 @@ def oracles_table(study: Study, evidence: Evidence) -> Table:
         if method == SUPERVISED or runs[0].other_oracle_success is None:
             table.append([*row, "", "", "", ""])
             continue
-        baseline = SUPERVISED
-        if method in study.methods_beyond_paper or method in study.questioners:
-            baseline = _best_of_the_paper(study) or SUPERVISED
+        baseline = "reinforce" if "reinforce" in study.methods and method != "reinforce" else SUPERVISED
         gain = evidence.difference("success", method, baseline)
         other_gain = evidence.difference("other_oracle_success", method, baseline)
         row += [study.title(baseline), cell(gain.interval.estimate), with_interval(other_gain)]
@@ -130,8 +125,8 @@ def repeats_table(study: Study, evidence: Evidence) -> Table:
 
     A lead that no-repeat decoding takes away came from fewer repeats, and not from better questions.
     """
-    heading = ["Method", _REPEATS, "Questions that rule out nothing %", "Test %", "With the rule %"]
-    heading.append(f"Minus {study.title('reinforce')}, with the rule")
+    heading = ["Method", _REPEATS, "Uninformative questions %", "Test %", "With no repeats %"]
+    heading.append(f"Minus {study.title('reinforce')}, with no repeats")
     table = [heading]
     for method, runs in study.shown_runs.items():
         lead = evidence.difference("no_repeats_success", method, "reinforce")

@@ -2,8 +2,8 @@
 
 It is a forest plot. Each method has a row with two confidence intervals: for greedy play, which takes the
 likeliest words, and for sampled play. Both come from the `Claim` (evaluation/claims.py) that the method beats
-REINFORCE. A *primary* claim is one that was named before any run. Its row is bold, and has a cross at the
-gain that is claimed, usually the paper's, so a reader sees whether the interval rules that gain out.
+REINFORCE. A *primary* claim is one that was named before any run. Its row is bold. A cross marks a gain
+that the paper has published, so that a reader sees whether the interval rules that gain out.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,9 +16,8 @@ from matplotlib.lines import Line2D
 from guesswhat.evaluation.claims import Claim, Kind
 from guesswhat.evaluation.intervals import Interval
 from guesswhat.report.figures import Panel
-from guesswhat.report.marks import join_with_and
 from guesswhat.report.study import Study
-from guesswhat.report.verdicts import against_reinforce, gain_of, level
+from guesswhat.report.verdicts import against_reinforce, level
 
 
 class _IntervalStyle(NamedTuple):
@@ -51,42 +50,43 @@ def differences_panel(study: Study, claims: Sequence[Claim]) -> Panel | None:
 
 
 def _caption(study: Study, rows: Mapping[str, Claim]) -> str:
-    """Say what the figure shows, at which confidence levels, and what its crosses mark."""
-    subject = f"Each method's test success minus {study.title('reinforce')}'s"
+    """Say what the figure shows, and at which confidence levels."""
+    caption = (
+        f"Each method's test success minus that of {study.title('reinforce')}. In greedy play, which Table 1 "
+        "reports, QGen takes its likeliest words. In sampled play it draws them at random."
+    )
     if study.seeds == 1:
-        return f"{subject}, in one run."
-    primary = {title: claim.comparisons[0] for title, claim in rows.items() if claim.kind == Kind.PRIMARY}
+        return caption
+    primary = [claim.comparisons[0] for claim in rows.values() if claim.kind == Kind.PRIMARY]
     if not primary:
-        return f"{subject}, as a mean over the seeds, with its 95% confidence interval."
-    primary_level = level(next(iter(primary.values())))  # all primary comparisons share one confidence level
-    others = ", and the others 95%" if len(rows) > len(primary) else ""
-    gains = join_with_and([f"a {gain_of(comparison)} for {title}" for title, comparison in primary.items()])
+        return f"{caption} The lines are 95% confidence intervals."
+    # All primary comparisons share one confidence level.
+    others = ", and 95% for the others" if len(rows) > len(primary) else ""
     return (
-        f"{subject}, as a mean over the seeds. The primary comparisons, in bold, have "
-        f"{primary_level}% confidence intervals{others}. The crosses mark {gains}."
+        f"{caption} The lines are confidence intervals: {level(primary[0])}% for the names in bold{others}."
     )
 
 
 def _draw(rows: Mapping[str, Claim], reinforce_title: str, axes: Axes) -> None:
-    """Draw the rows from the top down. A cross is filled if the paper reports that gain, and else hollow."""
+    """Draw the rows from the top down."""
     legend = {}  # one marker of each kind, by its label
     for row, claim in enumerate(rows.values()):
         [greedy] = claim.comparisons
         [sampled] = claim.sampled
         legend["greedy play"] = _draw_interval(axes, greedy.interval, row, _GREEDY)
         legend["sampled play"] = _draw_interval(axes, sampled.interval, row, _SAMPLED)
-        if claim.kind == Kind.PRIMARY and greedy.interval.bounded:
-            fill = "full" if greedy.is_published else "none"
-            [cross] = axes.plot(greedy.gain or 0, row, "X", color=_GAIN_COLOUR, fillstyle=fill, markersize=7)
-            legend["published gain" if greedy.is_published else "gain to rule out"] = cross
+        if greedy.is_published and greedy.interval.bounded:
+            [cross] = axes.plot(greedy.gain or 0, row, "X", color=_GAIN_COLOUR, markersize=7)
+            legend["the paper's published gain"] = cross
     for label, marker in legend.items():
         marker.set_label(label)
 
     axes.axvline(0, color="#000000", linewidth=0.8)
     axes.set_yticks(range(len(rows)), list(rows))
     for tick_label, claim in zip(axes.get_yticklabels(), rows.values(), strict=True):
-        tick_label.set_fontweight("bold" if claim.kind == Kind.PRIMARY else "normal")
-    axes.set(xlabel=f"test success minus {reinforce_title}'s, points", ylim=(len(rows) - 0.5, -0.5))
+        is_bold = claim.kind == Kind.PRIMARY and claim.comparisons[0].interval.bounded
+        tick_label.set_fontweight("bold" if is_bold else "normal")
+    axes.set(xlabel=f"test success minus {reinforce_title}'s, in points", ylim=(len(rows) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.25)
 
 

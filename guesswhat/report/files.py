@@ -30,7 +30,13 @@ PAGES = (
     "figures.tex",
     "samples.tex",
     "table1.tex",
+    "methods.md",
+    "methods.tex",
+    "methods.bib",
 )
+# A user may well have files of these names already. The report's own have this sentence in a comment.
+_PAGES_WITH_COMMON_NAMES = ("methods.md", "methods.tex", "methods.bib")
+WRITTEN_BY_REPORT = "The guesswhat pipeline writes this file, so edit only a copy of it."
 
 # The files in the subfolders of reports/ that the report writes. A user may keep no other files in those.
 _CURVES = ("oracle", "guesser", "qgen", "rl")
@@ -53,8 +59,8 @@ _PLOTS = (
     "seeds",
     "temperatures",
 )
-_TABLES_AS_CSV_AND_LATEX = ("beyond", "length", "noise", "oracles", "play", "repeats")
-_TABLES_AS_CSV = ("breakdown", "claims", "language", "samples", "table1")
+_TABLES_AS_CSV_AND_LATEX = ("beyond", "length", "losses", "noise", "oracles", "play", "repeats", "scores")
+_TABLES_AS_CSV = ("breakdown", "claims", "disagreements", "language", "samples", "table1")
 _TABLES_AS_LATEX = ("narrowing", "types", "variety")
 _TABLES_OF_EARLIER_RELEASES = ("luck",)  # no longer written, but an upgraded project still has their files
 _FILES_IN_FOLDERS = {
@@ -81,12 +87,15 @@ _SCRATCH = ".tmp"
 
 
 def refuse_users_files(reports: Path) -> None:
-    """Raise an error that names each file in the report's folders which the report did not write."""
+    """Raise an error that names each file of the user's that a new report would replace."""
     users_files = [file for file in _files_in_folders(reports) if not _is_report_file(file, reports)]
+    for file in (reports / name for name in _PAGES_WITH_COMMON_NAMES):
+        if file.exists() and not _contains(file, WRITTEN_BY_REPORT):
+            users_files.append(file)
     if users_files:
         lines = [f"{file}: is not a file of the report" for file in users_files]
         advice = (
-            "The pipeline writes these folders anew, so they cannot hold your own files. "
+            "The pipeline writes the report anew, and would overwrite or delete these files. "
             f"Nothing was deleted. Move yours elsewhere, such as to {reports / 'mine'}, and run it again"
         )
         raise GuessWhatError("\n".join([*lines, advice]))

@@ -1,221 +1,259 @@
-"""What the report opens with: the result in one sentence, and a line that says what each agent is.
+"""The result with which the report opens: which method is best, by how much, and how sure that is.
 
-A *claim* is a statement such as "Dynamic-TPG beats REINFORCE", with the confidence intervals that decide its
-verdict (evaluation/claims.py). The sentence rests on the *primary* claims alone, which were named before any
-run. An *agent* is a row of Table 1, the main table of results. QGen is the model that asks the questions, and
-the Guesser picks an object. summary.py hands these texts to the templates.
+A *claim* is a statement such as "Dynamic-TPG beats REINFORCE", with the confidence interval that decides its
+verdict (evaluation/claims.py). Table 1 takes its differences from the same claims, so an interval has the
+same value in both places. summary.py hands these sentences to the templates.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
-from guesswhat.config.settings import SUPERVISED, DynamicSettings, MethodSettings, temperatures
-from guesswhat.config.titles import title
+from guesswhat.config.settings import SUPERVISED
 from guesswhat.evaluation.claims import Claim, Kind
-from guesswhat.evaluation.comparisons import Verdict
-from guesswhat.evaluation.controls import Control
-from guesswhat.evaluation.intervals import Interval
-from guesswhat.report.marks import changes, join_with_and
+from guesswhat.evaluation.comparisons import Comparison, Evidence, Verdict
+from guesswhat.report import run_warnings, verdicts
+from guesswhat.report.cells import bounds, cell
+from guesswhat.report.sentences import join_with_and, with_verb
 from guesswhat.report.study import Study
 
-# The clause for each verdict on the claim that the methods `names` beat the method `against`.
-# `s` is "s" if there is only one name, so that the verb agrees with it.
-_SUCCESS_CLAUSES = {
-    Verdict.HOLDS: "{names} beat{s} {against} by {least:.1f} to {most:.1f} points",
-    Verdict.RULED_OUT: "{names} gain{s} at most {most:.1f} points over {against}, if anything",
-    Verdict.DOES_NOT_HOLD: "{names} lose{s} to {against}",
-    Verdict.CANNOT_TELL: "we cannot tell whether {names} beat{s} {against}",
+# Two other ways of testing the same agents, by the measure that holds the result. A lead may vanish in them.
+_OTHER_TESTS = {
+    "no_repeats_success": "when no agent may repeat a question (no-repeat decoding)",
+    "other_oracle_success": "with a second Oracle, which no agent has trained with",
 }
-# The clause for each verdict on a claim about the number of questions.
-_QUESTIONS_CLAUSES = {
-    Verdict.HOLDS: "{statement}",
-    Verdict.DOES_NOT_HOLD: "it is false that {statement}",
-    Verdict.CANNOT_TELL: "we cannot tell whether {statement}",
+# How a sentence words each plain verdict: its verb for one method, its verb for several, and what follows.
+_VERDICT_PHRASES = {
+    verdicts.BETTER: ("is", "are", "clearly better than"),
+    verdicts.WORSE: ("is", "are", "clearly worse than"),
+    verdicts.NO_CLEAR_DIFFERENCE: ("shows", "show", "no clear difference from"),
 }
-# What the report says of a planner, the questioner of models/planner.py.
-_PLANNER = (
-    "no RL, and each question chosen by its expected information gain; a belief Guesser that is taught the "
-    "planner's own model of the answers"
-)
+# The sentence for each verdict on a claim about the number of questions.
+_QUESTIONS_SENTENCES = {
+    Verdict.HOLDS: "{statement}.",
+    Verdict.DOES_NOT_HOLD: "It is not true that {statement}.",
+    Verdict.CANNOT_TELL: "We cannot tell whether {statement}.",
+}
 
 
-def sentence(study: Study, claims: Sequence[Claim]) -> str:
-    """Return the verdicts on the primary claims in a sentence.
+class Result(NamedTuple):
+    """The sentences with which the report opens."""
 
-    If no primary claim has a confidence interval, as with one seed, the sentence only states the success.
-    """
-    primary = [claim for claim in claims if claim.kind == Kind.PRIMARY]
-    with_interval = [claim for claim in primary if claim.comparisons[0].interval.bounded]
-    clauses = _success_clauses(study, with_interval, sampled=False)
-    for claim in with_interval:
-        # `beats` names the method to beat in success. The other primary claims compare numbers of questions.
-        if not claim.beats:
-            clauses.append(_QUESTIONS_CLAUSES[claim.verdict].format(statement=claim.statement))
-    if not clauses:
-        return _success_before_and_after_rl(study)
-    tuned = " with every method tuned" if study.is_all_tuned else ""
-    return f"Over {study.seeds} replicates{tuned}, {'; '.join(clauses)}."
+    main: str  # the one sentence that the pages print in bold
+    details: str  # the rest of its paragraph
+    further_points: list[str]  # what else a reader must know before trusting it
+
+
+def result(study: Study, evidence: Evidence, claims: Sequence[Claim]) -> Result:
+    """Return the result for the paper's methods, and then for any other method that matters."""
+    tempered = _tempered_claims(study, claims)
+    if study.seeds == 1:
+        main, *details = _result_of_one_seed(study)
+    elif tempered:
+        main, *details = _result_of_tempering(study, tempered)
+    else:
+        main, details = _success_before_and_after_rl(study), []
+
+    points = [run_warnings.collapse_sentence(study)]
+    if tempered:
+        points += _where_a_lead_vanishes(study, evidence, tempered[0])
+
+    better_row = _better_row_beyond_paper(study)
+    better_claim = verdicts.against_reinforce(claims).get(better_row or "")
+    if better_row:
+        points.append(_better_row_sentence(study, better_row, better_claim))
+    if better_claim:
+        points += _where_a_lead_vanishes(study, evidence, better_claim)
+
+    # The user may have declared further primary comparisons, which are the point of such a study.
+    for claim in claims:
+        is_told = claim in tempered or claim is better_claim
+        if claim.kind == Kind.PRIMARY and claim.comparisons[0].interval.bounded and not is_told:
+            points += _declared_claim_sentences(study, evidence, claim)
+    return Result(main, " ".join(details), [point for point in points if point])
+
+
+def main_pair(study: Study, claims: Sequence[Claim]) -> tuple[str, str] | None:
+    """Return the two methods whose comparison the result opens with, or None if it compares no methods."""
+    others = [claim for claim in claims if claim.beats and claim.comparisons[0].values]
+    for claim in (*_tempered_claims(study, claims), *others):
+        if claim.method and claim.beats:
+            return claim.method, claim.beats
+    return None
 
 
 def in_sampled_play(study: Study, claims: Sequence[Claim]) -> str:
-    """Return the same sentence for play that samples its words. It is empty if no claim has an interval."""
+    """Return the primary comparisons' verdicts in sampled play. The text is empty if none has an interval."""
     primary = [claim for claim in claims if claim.kind == Kind.PRIMARY and claim.beats]
     with_interval = [claim for claim in primary if claim.sampled[0].interval.bounded]
-    clauses = _success_clauses(study, with_interval, sampled=True)
+    clauses = _verdict_clauses(study, with_interval, sampled=True)
     return f"In sampled play, {'; '.join(clauses)}." if clauses else ""
 
 
-def _success_clauses(study: Study, claims: Sequence[Claim], sampled: bool) -> list[str]:
-    """Return a clause for each group of methods that has the same verdict against the same method."""
-    # For each verdict and method to beat: the interval of each method's lead, by the method's title.
-    groups: dict[tuple[Verdict, str], dict[str, Interval]] = defaultdict(dict)
-    for claim in claims:
-        if claim.method and claim.beats:
-            [comparison] = claim.sampled if sampled else claim.comparisons
-            verdict = comparison.verdict
-            # SMALLER is a significant lead that is smaller than claimed. It needs no clause of its own,
-            # because the clause for HOLDS states the size of the lead.
-            if verdict == Verdict.SMALLER:
-                verdict = Verdict.HOLDS
-            groups[verdict, study.title(claim.beats)][study.title(claim.method)] = comparison.interval
+def _tempered_claims(study: Study, claims: Sequence[Claim]) -> list[Claim]:
+    """Return the claims that the paper's tempered methods beat REINFORCE, the most successful first."""
+    if not study.tempering or "reinforce" not in study.paper_methods:
+        return []
+    compared = verdicts.against_reinforce(claims)
+    methods = [method for method in study.paper_methods if method in compared]
+    methods.sort(key=lambda method: _success(study, method), reverse=True)
+    return [compared[method] for method in methods]
 
-    clauses = []
-    for (verdict, against), intervals in groups.items():
-        lowest = min(interval.low for interval in intervals.values())
-        highest = max(interval.high for interval in intervals.values())
-        clause = _SUCCESS_CLAUSES[verdict].format(
-            names=join_with_and(list(intervals)),
-            s="s" if len(intervals) == 1 else "",
-            against=against,
-            least=math.floor(10 * lowest) / 10,  # rounded outward, so that the range holds every interval
-            most=math.ceil(10 * highest) / 10,
-        )
-        clauses.append(clause)
-    return clauses
+
+def _result_of_tempering(study: Study, tempered: Sequence[Claim]) -> list[str]:
+    """Name the most successful of the paper's methods, and compare each tempered method with REINFORCE."""
+    best_claim, *other_claims = tempered
+    method = best_claim.method or ""
+    title = study.title(method)
+    reinforce = study.title("reinforce")
+    highest = f"has the highest success of {_papers_methods(study)}"
+    on_average = f"On average over {study.seeds} seeds"
+    lead = _lead(study, best_claim)
+    is_clear = verdicts.plain_verdict(best_claim.comparisons[0]) != verdicts.NO_CLEAR_DIFFERENCE
+
+    if _success(study, method) > _success(study, "reinforce"):
+        certainty = "and is clearly better" if is_clear else "but is not clearly better"
+        sentences = [
+            f"{title} {highest}, {certainty} than {reinforce}.",
+            f"{on_average}, it wins {_percent(study, method)} of the test games, which is {lead}.",
+        ]
+    else:
+        certainty = "clearly worse" if is_clear else "not clearly worse"
+        sentences = [
+            f"{reinforce} {highest}.",
+            f"{on_average}, it wins {_percent(study, 'reinforce')} of the test games.",
+            f"The best tempered method, {title}, is {certainty}: it wins {lead}.",
+        ]
+    return sentences + [f"{clause}." for clause in _verdict_clauses(study, other_claims)]
+
+
+def _result_of_one_seed(study: Study) -> list[str]:
+    """Say how far RL has raised the success, and which method's only run is the best."""
+    sentences = [_success_before_and_after_rl(study)]
+    methods = _methods_to_describe(study)
+    if len(methods) > 1:
+        best = max(methods, key=lambda method: _success(study, method))
+        sentences.append(f"{study.title(best)} has the highest success of these.")
+    sentences.append("Each method was trained only once, so a difference between two methods may be chance.")
+    return sentences
 
 
 def _success_before_and_after_rl(study: Study) -> str:
-    """Return a sentence that ranks no method, for a study with one seed or with no primary claim."""
-
-    def success(method: str) -> float:
-        return fmean(run.success for run in study.runs[method])
-
-    methods = [method for method in study.paper_methods if method in study.shown_runs]
-    if not methods:  # none of the paper's methods is shown, so describe the study's first method
-        methods = [next(iter(study.methods))]
-    lowest = f"{min(success(method) for method in methods):.1f}%"
-    highest = f"{max(success(method) for method in methods):.1f}%"
+    """Return a sentence that gives the range of the methods' success, and ranks none of them."""
+    methods = sorted(_methods_to_describe(study), key=lambda method: _success(study, method))
+    lowest = _percent(study, methods[0])
+    highest = _percent(study, methods[-1])
     after = lowest if lowest == highest else f"{lowest} to {highest}"
-    who_wins = "the paper's methods win" if len(methods) > 1 else f"{study.title(methods[0])} wins"
-    caveat = "; single runs do not rank methods" if study.seeds == 1 else ""
-    return (
-        f"After RL {who_wins} {after} of the test games, "
-        f"against {success(SUPERVISED):.1f}% before it{caveat}."
-    )
+    who_wins = f"{_papers_methods(study)} win" if len(methods) > 1 else f"{study.title(methods[0])} wins"
+    return f"After RL, {who_wins} {after} of the test games, against {_percent(study, SUPERVISED)} before RL."
 
 
-def method_lines(study: Study) -> dict[str, str]:
-    """Return a line that says what each agent of Table 1 is, by the agent's title."""
-    return {study.title(name): _agent_line(study, name) for name in study.shown_runs}
+def _methods_to_describe(study: Study) -> list[str]:
+    """Return those of the paper's methods that are shown, or the study's first method if there is none."""
+    methods = [method for method in study.paper_methods if method in study.shown_runs]
+    return methods or [next(iter(study.methods))]
 
 
-def _agent_line(study: Study, name: str) -> str:
-    """Describe an agent by its role in the study, or else by how it learns."""
-    if name == SUPERVISED:
-        return "learned from the recorded games alone; RL starts from it"
-    if name in study.questioners:
-        return _questioner_line(study, name)
-    if name in study.reruns:
-        return f"{study.title('reinforce')} again from the same pretraining, with other random numbers"
-    for control in study.controls:
-        if control.name == name and name not in study.paper_methods:
-            return _control_line(study, control)
-    return _learning_line(study, name)
+def _papers_methods(study: Study) -> str:
+    is_any_hidden = any(method not in study.shown_runs for method in study.paper_methods)
+    return "the paper's methods that are shown" if is_any_hidden else "the paper's methods"
 
 
-def _questioner_line(study: Study, name: str) -> str:
-    """Describe an entry of `questioners` in params.yaml: a planner, or the user's own way of asking."""
-    if not study.questioners[name].is_planner:
-        return f"a questioner that needs no RL, with {changes(study, name)}; the supervised Guesser guesses"
-    if name in study.given_detections:
-        return f"{_PLANNER}; detections as candidates"
-    return _PLANNER
+def _better_row_beyond_paper(study: Study) -> str | None:
+    """Return the most successful row that is not from the paper, if it beats all the paper's methods."""
+    described = _methods_to_describe(study)
+    rows = [name for name in study.shown_runs if study.is_beyond_paper(name) and name not in described]
+    best = max(rows, key=lambda name: _success(study, name), default=None)
+    if best and all(_success(study, best) > _success(study, method) for method in described):
+        return best
+    return None
 
 
-def _control_line(study: Study, control: Control) -> str:
-    """Describe a control: a method that is run to rule out another cause of some other method's gain."""
-    if control.is_guesser_alone:
-        return "a control: QGen is frozen, and only the Guesser learns"
-    if control.is_reinforce_with_as_many_games:
-        return f"a control: {study.title('reinforce')} with as many games as {study.title(control.method)}"
-    return f"a control for {study.title(control.method)}: {_learning_line(study, control.name)}"
+def _better_row_sentence(study: Study, name: str, claim: Claim | None) -> str:
+    """Give the success of a row that is not from the paper, with its `claim` against REINFORCE, if any."""
+    sentence = f"The best row of all is {study.title(name)}, which is not from the paper."
+    sentence += f" It wins {_percent(study, name)} of the test games"
+    if not claim:
+        return f"{sentence}."
+    sentence += f", which is {_lead(study, claim)}."
+    [comparison] = claim.comparisons
+    if comparison.interval.bounded and verdicts.plain_verdict(comparison) == verdicts.NO_CLEAR_DIFFERENCE:
+        sentence += " That is no clear difference."
+    return sentence
 
 
-def _learning_line(study: Study, name: str) -> str:
-    """Say how a method draws its words in training, and what it adds to the paper's update."""
-    method = study.methods[name]
-    if not temperatures(method):  # the temperatures are chosen by a plug-in, which is the user's own code
-        return f"a plug-in, with {changes(study, name)}"
-    algorithm = "policy gradient"
-    if method.learner:
-        algorithm = "PPO" if method.learner == "ppo" else f"the learner {method.learner}"
-    phrases = [f"{algorithm}, with {_tempering(method, study.tempering)}", *_additions(method)]
-    if method.start_from:
-        source = study.title(method.start_from)
-        phrases.append(f"a QGen that was first fine-tuned on the dialogues of {source}")
-    return "; ".join(phrases)
+def _declared_claim_sentences(study: Study, evidence: Evidence, claim: Claim) -> list[str]:
+    """Give the result of a primary comparison from `report.comparisons`."""
+    if not claim.beats:  # the claim is about the number of questions
+        return [_QUESTIONS_SENTENCES[claim.verdict].format(statement=claim.statement)]
+    [clause] = _verdict_clauses(study, [claim])
+    return [f"{clause}: it wins {_lead(study, claim)}.", *_where_a_lead_vanishes(study, evidence, claim)]
 
 
-def _tempering(method: MethodSettings, is_tempering_on: bool) -> str:
-    """Say at which temperatures the method draws its words."""
-    # There is one temperature for each play of a game. Dynamic-TPG, which varies it, lists its highest.
-    taus = [f"{tau:g}" if is_tempering_on else "1" for tau in temperatures(method)]
-    is_untempered = set(taus) == {"1"}
-    if isinstance(method, DynamicSettings) and is_tempering_on:
-        return f"a temperature for each word, from {method.tau_min:g} for rare to {taus[0]} for common words"
-    if len(taus) > 1:
-        how = "and no tempering" if is_untempered else f"at the temperatures {join_with_and(taus)}"
-        return f"each game played {len(taus)} times, {how}"
-    if is_untempered:
-        return "words drawn from the policy itself"
-    return f"words drawn at the temperature {taus[0]}"
+def _verdict_clauses(study: Study, claims: Sequence[Claim], sampled: bool = False) -> list[str]:
+    """Return a clause for each group of methods that has the same verdict against the same method."""
+    groups = defaultdict(list)  # the methods' titles, by their verdict and the method that they are to beat
+    for claim in claims:
+        if claim.method and claim.beats:
+            [comparison] = claim.sampled if sampled else claim.comparisons
+            groups[verdicts.plain_verdict(comparison), claim.beats].append(study.title(claim.method))
+
+    clauses = []
+    for (verdict, against), titles in groups.items():
+        singular, plural, relation = _VERDICT_PHRASES[verdict]
+        clauses.append(f"{with_verb(titles, singular, plural)} {relation} {study.title(against)}")
+    return clauses
 
 
-def _additions(method: MethodSettings) -> list[str]:
-    """Return a phrase for each setting by which the method departs from the paper's update."""
-    phrases = []
-    if method.guesser:
-        phrases.append("a Guesser that keeps a belief and is taught the target")
-    if method.entropy_bonus:
-        phrases.append("a bonus for entropy")
-    if method.kl:
-        phrases.append("a penalty for leaving the pretrained QGen")
-    if method.importance_weight:
-        phrases.append("importance weights, which correct the gradient for the temperature")
-    if method.tempered_gradient:
-        phrases.append("the gradient of the tempered policy")
-    if method.decoding and method.decoding.no_repeats:
-        phrases.append("a rule against repeats")
-    if method.decoding and method.decoding.stop_at:
-        phrases.append(f"an end to the dialogue once the Guesser is {100 * method.decoding.stop_at:g}% sure")
-    if method.freeze:
-        phrases.append(f"a frozen {title(method.freeze)}")
-    if method.guesser_steps > 1:
-        phrases.append(f"{method.guesser_steps} updates of the Guesser a batch")
-    if method.reseed:
-        phrases.append("other random numbers")
-    if method.loss:
-        phrases.append(f"the loss {method.loss}")
-    if method.reward:
-        phrases.append(f"the reward {method.reward}")
-    if method.question_cost:
-        phrases.append(f"a cost of {method.question_cost:g} for each question")
-    if method.information_gain:
-        phrases.append(f"a weight of {method.information_gain:g} on information gain")
-    if method.oracle_noise is not None:
-        phrases.append(f"a noise of {method.oracle_noise:g} in training")
-    if method.baseline != "running":
-        phrases.append(f"the {method.baseline} baseline")
-    return phrases
+def _where_a_lead_vanishes(study: Study, evidence: Evidence, claim: Claim) -> list[str]:
+    """Return a sentence for each other test in which a clear difference is no longer clear, or is halved."""
+    [comparison] = claim.comparisons
+    verdict = verdicts.plain_verdict(comparison)
+    if not claim.method or not claim.beats or verdict == verdicts.NO_CLEAR_DIFFERENCE:
+        return []
+
+    pair = join_with_and([study.title(claim.method), study.title(claim.beats)])
+    sentences = []
+    for measure, condition in _OTHER_TESTS.items():
+        other = evidence.difference(measure, claim.method, claim.beats)
+        if not other.interval.bounded:
+            continue
+        other_verdict = verdicts.plain_verdict(other)
+        if other_verdict == verdicts.NO_CLEAR_DIFFERENCE:
+            change = "is no longer clear"
+        elif other_verdict != verdict:
+            change = "is reversed"
+        elif abs(other.interval.estimate) < abs(comparison.interval.estimate) / 2:
+            change = "is less than half as large"
+        else:
+            continue
+        figure = f"{cell(other.interval.estimate)} points{_interval(other)}"
+        sentences.append(f"The difference between {pair} {change} {condition}. It is then {figure}.")
+    return sentences
+
+
+def _lead(study: Study, claim: Claim) -> str:
+    """Return a phrase such as "1.97 points more than REINFORCE (98.3% confidence interval: 0.03 to 3.92)"."""
+    [comparison] = claim.comparisons
+    estimate = comparison.interval.estimate
+    against = study.title(claim.beats or "")
+    if estimate >= 0:
+        return f"{cell(estimate)} points more than {against}{_interval(comparison)}"
+    return f"{cell(-estimate)} points less than {against}{_interval(comparison, ' of the difference')}"
+
+
+def _interval(comparison: Comparison, of_what: str = "") -> str:
+    """Return the confidence interval in parentheses, after a space. The text is empty if there is none."""
+    _, low, high = comparison.interval
+    if not comparison.interval.bounded:
+        return ""
+    return f" ({verdicts.level(comparison)}% confidence interval{of_what}: {bounds(low, high)})"
+
+
+def _success(study: Study, method: str) -> float:
+    return fmean(run.success for run in study.runs[method])
+
+
+def _percent(study: Study, method: str) -> str:
+    return f"{cell(_success(study, method))}%"

@@ -24,7 +24,7 @@ from guesswhat.report.stored import StoredResults
 
 # The columns of each table: a measure's name, and its heading.
 _VARIETY = {
-    "words": "Words a question",
+    "words": "Words per question",
     "lexical_diversity": "Distinct words %",
     "question_diversity": "Distinct questions %",
     "repeats": "Games with a repeat %",

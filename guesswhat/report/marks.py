@@ -1,11 +1,10 @@
 """What a reader must know before trusting a row of the report's tables. See also run_warnings.py.
 
-- A *mark* follows a method's title, such as "(not from the paper)".
+- A *mark* follows a method's title. For example, a dagger says that the method is not from the paper.
 - A *note* is a sentence under a table: on changed settings, tuning, or the object detector.
 
-The modules that build tables add the marks, and templates/notes.txt calls the functions that
-return notes. Most functions take a `Study`; study.py explains its lists of methods, such as `shown` (those
-with a row), `papers` (the paper's four) and `questioners` (players that need no RL).
+The modules that build tables add the marks, and templates/notes.txt calls the functions that return notes.
+Most functions take a `Study`, and study.py explains its lists of methods.
 """
 
 import json
@@ -13,16 +12,14 @@ from collections import defaultdict
 from typing import Any
 
 from guesswhat.config.settings import PAPER_METHODS, SUPERVISED, PluginSettings
-from guesswhat.report.cells import Table
+from guesswhat.report.cells import Abbreviated, Table, with_last_column
+from guesswhat.report.run_warnings import warnings_of
+from guesswhat.report.sentences import counted, join_with_and, with_verb
 from guesswhat.report.study import Study
 from guesswhat.storage.results import left_out_sentence
 
-
-def join_with_and(items: list[str]) -> str:
-    """Join the items as in a sentence: "a, b and c"."""
-    if len(items) == 1:
-        return items[0]
-    return f"{', '.join(items[:-1])} and {items[-1]}"
+NOT_FROM_PAPER = "\N{DAGGER}"
+HAS_WARNING = "\N{DOUBLE DAGGER}"
 
 
 def value_as_written(value: Any) -> str:
@@ -33,30 +30,50 @@ def value_as_written(value: Any) -> str:
 # Settings that are not the paper's
 
 
-def marked_title(study: Study, name: str) -> str:
-    """Return the method's title, with a mark if the method is not as the paper has it.
+def marked_title(study: Study, name: str) -> Abbreviated:
+    """Return the method's title, and say if the method is not as the paper has it.
 
-    A title that the user chose in `report.labels` is shown as it is, with no mark.
+    A CSV file says so in words. A page uses a dagger for a method that is not from the paper, and a double
+    dagger for one with a warning. A title that the user chose in `report.labels` gets no words added.
     """
     title = study.title(name)
-    if name == SUPERVISED or name in (study.settings.labels or {}):
-        return title
-    if name in study.untempered_reruns or name in study.reruns:
-        return f"{title} (rerun of {study.title('reinforce')})"
-    if name not in study.paper_methods:
-        return f"{title} (not from the paper)"
+    remark = "" if name in (study.settings.labels or {}) else _remark(study, name)
+    in_words = f"{title} ({remark})" if remark else title
+    on_a_page = f"{title} {NOT_FROM_PAPER}" if study.is_beyond_paper(name) else in_words
+    if warnings_of(study, name):
+        on_a_page += f" {HAS_WARNING}"
+    return Abbreviated(in_words, short=on_a_page)
+
+
+def _remark(study: Study, name: str) -> str:
+    """Say in a few words how the row differs from the paper's row of the same name, if it does."""
+    if name == SUPERVISED:
+        return ""
+    if study.is_beyond_paper(name):
+        return "not from the paper"
+    if name not in study.paper_methods or name in study.untempered_reruns:
+        return f"rerun of {study.title('reinforce')}"
     if not study.tempering and name != "reinforce":
-        return f"{title} (not tempered)"
-    if changes(study, name, but_tuned=True):
-        return f"{title} (own settings)"
-    return title
+        return "not tempered"
+    return "own settings" if changes(study, name, but_tuned=True) else ""
+
+
+def legend(table: Table) -> str:
+    """Explain the marks in the first column of a table that is ready for a page."""
+    titles = " ".join(row[0] for row in table)
+    sentences = []
+    if NOT_FROM_PAPER in titles:
+        sentences.append(f"{NOT_FROM_PAPER} This method is not from the paper.")
+    if HAS_WARNING in titles:
+        sentences.append(f"{HAS_WARNING} This method has a warning, which stands under Table 1.")
+    return " ".join(sentences)
 
 
 def changes(study: Study, name: str, but_tuned: bool = False) -> str:
     """List the settings that differ from those of the paper's method of this name, as in "tau 2.0".
 
     If the paper has no such method, every setting that is not at its default is listed. `but_tuned` leaves
-    out the values that `guesswhat tune` chose, because the report shows those in a column of their own.
+    out the values that `guesswhat tune` chose, because `tuned_values_note` lists those.
     """
     changed = _changed_settings(study, name)
     if but_tuned and name in study.tuned:
@@ -108,13 +125,6 @@ def with_changes_column(table: Table, study: Study) -> Table:
     )
 
 
-def with_last_column(table: Table, heading: str, last_cells: list[str]) -> Table:
-    """Add a column whose cells go into the table's last rows. Earlier rows, such as Chance, get no text."""
-    empty_cells = ["" for _ in range(len(table) - 1 - len(last_cells))]
-    column = [heading, *empty_cells, *last_cells]
-    return [[*row, cell] for row, cell in zip(table, column, strict=True)]
-
-
 def changes_note(study: Study, of_papers: bool) -> str:
     """Return a sentence for each row with changed settings.
 
@@ -124,34 +134,26 @@ def changes_note(study: Study, of_papers: bool) -> str:
     for name in study.shown_runs:
         changed = changes(study, name, but_tuned=of_papers)
         if changed and (name in study.paper_methods) == of_papers:
-            sentences.append(f"{study.title(name)} has {changed}.")
-    return " ".join(sentences)
-
-
-def descriptions_note(study: Study) -> str:
-    """Return the `description` of each shown row that has one, after the row's title."""
-    sentences = []
-    entries = study.methods | study.questioners
-    for name in study.shown_runs:
-        description = entries[name].description if name in entries else None
-        if description:
-            text = " ".join(description.split())
-            sentences.append(f"{study.title(name)}: {text}{'' if text.endswith(('.', '!', '?')) else '.'}")
+            sentences.append(f"{study.title(name)} has the settings {changed}.")
     return " ".join(sentences)
 
 
 def starts_note(study: Study) -> str:
-    """Say which methods were fine-tuned before RL, and on how many more games."""
-    sentences = []
+    """Say which methods were fine-tuned before RL, in one sentence for each set of further games."""
+    groups = defaultdict(list)  # the methods' titles, by the source and the number of their further games
     for name, runs in study.shown_runs.items():
         source = study.methods[name].start_from if name in study.methods else None
         if source:
             games = int(study.rl[name, runs[0].seed].epochs[0]["games"])
-            whose = f"that {study.title(source)} played" if source in study.questioners else f"from {source}"
-            sentences.append(
-                f"Before RL, the QGen of {study.title(name)} was fine-tuned on {games:,} further games "
-                f"{whose}, all on training pictures. They count among its training games."
-            )
+            groups[source, games].append(study.title(name))
+
+    sentences = []
+    for (source, games), titles in groups.items():
+        whose = f"that {study.title(source)} played" if source in study.questioners else f"from {source}"
+        sentences.append(
+            f"Before RL, {with_verb(titles, 'was', 'were')} fine-tuned on {games:,} further games {whose}, "
+            "all on training pictures. Those count among the training games."
+        )
     return " ".join(sentences)
 
 
@@ -166,8 +168,14 @@ def tuned_to(study: Study, name: str) -> str:
     if not tuning.holds:  # the settings, the code or the data have changed since tuning
         return "not tuned with these settings"
     if tuning.record.at_edge:
-        return f"{tuning.choice} (at the grid's edge)"
+        return f"{tuning.choice} (at the edge of the values tried)"
     return tuning.choice
+
+
+def tuned_values_note(study: Study) -> str:
+    """List the values that tuning chose for each shown method. The text is empty if nothing was tuned."""
+    values = {study.title(name): tuned_to(study, name) for name in study.shown_runs}
+    return " ".join(f"{title}: {chosen}." for title, chosen in values.items() if chosen)
 
 
 def tuning_note(study: Study) -> str:
@@ -185,12 +193,10 @@ def tuning_note(study: Study) -> str:
     for (trials, epochs, seed_count, shares_seeds), titles in groups.items():
         who = "Each method" if len(titles) == len(shown_methods) else join_with_and(titles)
         if shares_seeds:
-            seeds = f"{seed_count} seeds, which this study uses too"
-        elif seed_count > 1:
-            seeds = f"{seed_count} other seeds"
+            seeds = f"{counted(seed_count, 'seed')}, which this study uses too"
         else:
-            seeds = "1 other seed"
-        sentences.append(f"{who} got {trials} trials of tuning, on validation and with {seeds}.")
+            seeds = counted(seed_count, "other seed")
+        sentences.append(f"{who} got {counted(trials, 'trial')} of tuning, on validation and with {seeds}.")
         if epochs:
             sentences.append(f"Those trials were shorter than the runs shown here, with {epochs} epochs.")
     return " ".join(sentences)

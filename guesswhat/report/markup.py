@@ -8,7 +8,6 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -77,7 +76,7 @@ def latex_table(table: Table, columns: str = "", ragged: bool = False) -> str:
     for row in table:
         cells = [cell_start + latex_text(cell) for cell in row]
         rows.append(" & ".join(cells) + row_end)
-    columns = columns or _default_latex_columns(table[0])
+    columns = columns or "l" + "r" * (len(table[0]) - 1)
     begin = r"\begin{tabular}{" + columns + "}"
     return "\n".join([begin, r"\toprule", rows[0], r"\midrule", *rows[1:], r"\bottomrule", r"\end{tabular}"])
 
@@ -141,11 +140,6 @@ def _environment(is_latex: bool) -> Environment:
     else:
         environment.filters |= {"text": markdown_text, "table": markdown_table, "link": markdown_link}
     return environment
-
-
-def _default_latex_columns(headings: Sequence[str]) -> str:
-    """Align the first column left and the others right. A column of warnings wraps, to stay narrow."""
-    return "l" + "".join("p{14em}" if heading == "Warning" else "r" for heading in headings[1:])
 
 
 def _pdflatex_can_typeset(character: str) -> bool:

@@ -6,7 +6,7 @@ with their captions, and names the function that draws each. A new plot also nee
 The players are QGen, which asks; the Oracle, which answers; and the Guesser, which picks an object. The
 supervised agent is the one before any RL. In greedy play, no word is sampled. Recorded games are the
 dataset's own. Everything is drawn from a `StoredResults` (stored.py), which holds a study's saved results.
-Its `rl` has the learning curves, and its `distinct` has the runs to plot, by method: all but REINFORCE's
+Its `rl` has the learning curves, and its `plotted_runs` has the runs to plot, by method: all but REINFORCE's
 reruns.
 """
 
@@ -107,18 +107,18 @@ class Plots:
             )
         panels["seeds"] = Panel(
             "Test success of each run",
-            "Greedy test success, with a mark for each seed.",
+            "Greedy test success, with a mark for each run.",
             self._success_of_each_run,
         )
         panels["entropy"] = Panel(
             "Policy entropy in training",
-            f"The entropy of QGen's untempered distribution, along the training games. {band_note}",
+            f"How random QGen's choice of words is in training, before any temperature. {band_note}",
             self._entropy,
         )
         if self._was_measured("valid_reward"):
             panels["reward"] = Panel(
                 "Validation reward by epoch",
-                f"Each entry's own reward on the validation games, by which its epoch is chosen. {band_note}",
+                f"Each method's own reward on the validation games, which picks its best epoch. {band_note}",
                 self._reward,
             )
         if len(self.stored.noise_levels) > 1:
@@ -263,12 +263,12 @@ class Plots:
         row_count = len(runs_by_method)
         axes.set_yticks(range(row_count), [self.stored.title(method) for method in runs_by_method])
         axes.set_ylim(row_count - 0.5, -0.5)  # the first row is at the top
-        axes.set_xlabel("success, % (a mark for each seed)")
+        axes.set_xlabel("success, % (a mark for each run)")
         add_grid(axes)
 
     def _entropy(self, axes: Axes) -> None:
         self._draw_methods(axes, self.curves, x="epoch", y="entropy")
-        axes.set(xlabel="RL epoch", ylabel="nats a word, untempered")
+        axes.set(xlabel="RL epoch", ylabel="entropy, in nats per word")
 
     def _logged(self, column: str, axes: Axes) -> None:
         self._draw_methods(axes, self.curves, x="epoch", y=column)
@@ -276,7 +276,7 @@ class Plots:
 
     def _reward(self, axes: Axes) -> None:
         self._draw_methods(axes, self.curves, x="epoch", y="valid_reward")
-        axes.set(xlabel="RL epoch", ylabel="reward a game; each entry has its own")
+        axes.set(xlabel="RL epoch", ylabel="reward per game")
 
     def _success_by_noise(self, axes: Axes) -> None:
         """Draw test success against the percentage of the Oracle's answers that are flipped."""
@@ -309,7 +309,8 @@ class Plots:
         hottest = hottest[::-1]  # the bars are drawn from the bottom up
         axes.barh(range(len(hottest)), temperatures[hottest], color=self.styles[method].colour)
         axes.set_yticks(range(len(hottest)), [self.stored.vocabulary.words[token] for token in hottest])
-        axes.set(xlabel=f"{self.stored.title(method)}, after the last epoch (mean over seeds)")
+        label = f"temperature in {self.stored.title(method)}, after the last epoch"
+        axes.set_xlabel(f"{label} (mean over seeds)" if self.stored.seeds > 1 else label)
 
     def _success_by_questions(self, axes: Axes) -> None:
         """Draw test success against the number of questions after which the Guesser must guess."""

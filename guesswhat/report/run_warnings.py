@@ -1,12 +1,14 @@
 """Warn the reader of runs in which something went wrong that their test success does not show.
 
-A *warning* is a cell in a method's row of a table. For the first two kinds below, a note under Table 1 gives
-the details and the likely cause. QGen is the model that asks the questions.
+A method with a *warning* gets a mark in the tables, and the warning stands under Table 1. For the first two
+kinds below, a further note explains the term and gives the likely cause. QGen asks the questions.
 
 - A *runaway*: QGen's entropy kept rising until its words were nearly random (training/runaway.py).
 - A *collapse*: QGen became almost deterministic, and its success fell far (training/collapse.py).
-- A run's last epoch was far below its best epoch, which is the one that is tested.
 - A questioner that writes free text used words unknown to the Oracle, or asked several things at once.
+
+A further note names the runs whose last epoch was far below the best, which is the epoch that is tested. That
+gives no mark, because greedy success can swing so far in a sound run too.
 """
 
 from collections import Counter, defaultdict
@@ -14,8 +16,8 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import TypeVar
 
-from guesswhat.report.cells import Table
-from guesswhat.report.marks import join_with_and, with_last_column
+from guesswhat.report.cells import Table, with_last_column
+from guesswhat.report.sentences import counted, join_with_and
 from guesswhat.report.study import Study
 from guesswhat.training import collapse, runaway
 
@@ -24,12 +26,21 @@ Finding = TypeVar("Finding")
 _UNKNOWN_WORDS_SHOWN = 3
 
 
-def with_warnings(table: Table, methods: list[str], study: Study) -> Table:
-    """Add a column of warnings, if there is any warning. The table's last rows are those of `methods`."""
-    warnings = [_training_warnings(study, method) + _text_warnings(study, method) for method in methods]
-    if not any(warnings):
-        return table
-    return with_last_column(table, "Warning", ["; ".join(of_one_row) for of_one_row in warnings])
+def warnings_of(study: Study, method: str) -> list[str]:
+    """Return the method's warnings, each as a clause such as "it collapsed in 2 of 3 runs"."""
+    return _training_warnings(study, method) + _text_warnings(study, method)
+
+
+def warning_sentences(study: Study) -> list[str]:
+    """Return a sentence for each shown method that has warnings."""
+    warnings = {method: warnings_of(study, method) for method in study.shown_runs}
+    return [f"{study.title(method)}: {'; '.join(found)}." for method, found in warnings.items() if found]
+
+
+def with_warnings(table: Table, study: Study) -> Table:
+    """Add a column of warnings to Table 1's CSV file, if there is any warning."""
+    warnings = ["; ".join(warnings_of(study, method)) for method in study.shown_runs]
+    return with_last_column(table, "Warning", warnings) if any(warnings) else table
 
 
 def runaway_note(study: Study) -> str:
@@ -40,15 +51,17 @@ def runaway_note(study: Study) -> str:
         if not runaways:
             continue
         worst = max(runaways, key=lambda found: found.peak)
-        rise = f"from {worst.start:.1f} to {worst.peak:.1f} nats a word"
+        rise = f"from {worst.start:.1f} to {worst.peak:.1f} nats per word"
         if len(runaways) > 1:
             rise = f"at worst {rise}"
         cause = runaway.likely_cause(study.methods[method], study.tempering)
         methods_by_cause[cause].append(f"{study.title(method)} ({rise})")
-    return " ".join(
-        f"QGen's entropy ran away in {' and '.join(methods)}. {cause}"
-        for cause, methods in methods_by_cause.items()
-    )
+    if not methods_by_cause:
+        return ""
+    sentences = ["When the entropy runs away, QGen's choice of words becomes more and more random."]
+    for cause, methods in methods_by_cause.items():
+        sentences.append(f"QGen's entropy ran away in {join_with_and(methods)}. {cause}")
+    return " ".join(sentences)
 
 
 def collapse_note(study: Study) -> str:
@@ -65,11 +78,26 @@ def collapse_note(study: Study) -> str:
         return ""
     sentences = [
         "In a collapse, QGen becomes almost deterministic, and its validation success falls at least "
-        f"{collapse.FAR_BELOW:g} points below its best. Test % does not show that, since it is measured at "
-        "the best epoch."
+        f"{collapse.FAR_BELOW:g} points below its best. The test success does not show that, since it is "
+        "measured at the best epoch."
     ]
     sentences += [f"{join_with_and(methods)}. {cause}" for cause, methods in methods_by_cause.items()]
     return " ".join(sentences)
+
+
+def final_fall_note(study: Study) -> str:
+    """Give the last epoch's validation success for the runs in which it is far below the best epoch's."""
+    sentences = []
+    for method, runs in study.shown_runs.items():
+        falls = _find_in_runs(study, method, collapse.find_final_fall)
+        if falls:
+            last = fmean(fall.success for fall in falls)
+            best = fmean(fall.best_success for fall in falls)
+            which = f"{len(falls)} of {len(runs)} runs" if len(runs) > 1 else "The run"
+            sentences.append(f"{which} of {study.title(method)} ended at {last:.0f}%, down from {best:.0f}%.")
+    if not sentences:
+        return ""
+    return " ".join(["Some runs ended far below their best success on the validation games.", *sentences])
 
 
 def collapse_sentence(study: Study) -> str:
@@ -80,7 +108,12 @@ def collapse_sentence(study: Study) -> str:
         if collapses:
             how_many = f" in {len(collapses)} of {len(runs)} runs" if len(runs) > 1 else ""
             clauses.append(f"{study.title(method)} collapsed{how_many}")
-    return f"During training, {join_with_and(clauses)}." if clauses else ""
+    if not clauses:
+        return ""
+    return (
+        f"During training, {join_with_and(clauses)}: success fell far below that of the best epoch. "
+        "Table 1 hides this, because it tests each run at its best epoch."
+    )
 
 
 def _find_in_runs(
@@ -93,21 +126,14 @@ def _find_in_runs(
 
 def _training_warnings(study: Study, method: str) -> list[str]:
     """Return the warnings that come from the method's learning curves."""
-    of_all_runs = f"of {len(study.runs[method])} runs"
+    of_all_runs = f"of {counted(len(study.runs[method]), 'run')}"
     warnings = []
     runaways = _find_in_runs(study, method, runaway.find_runaway)
     if runaways:
-        warnings.append(f"entropy ran away in {len(runaways)} {of_all_runs}")
+        warnings.append(f"its entropy ran away in {len(runaways)} {of_all_runs}")
     collapses = _find_in_runs(study, method, collapse.find_collapse)
     if collapses:
-        warnings.append(f"collapsed in {len(collapses)} {of_all_runs}")
-    falls = _find_in_runs(study, method, collapse.find_final_fall)
-    if falls:
-        last = fmean(fall.success for fall in falls)
-        best = fmean(fall.best_success for fall in falls)
-        warnings.append(
-            f"{len(falls)} {of_all_runs} ended at {last:.0f}% on validation, down from {best:.0f}%"
-        )
+        warnings.append(f"it collapsed in {len(collapses)} {of_all_runs}")
     return warnings
 
 

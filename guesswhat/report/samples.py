@@ -2,20 +2,24 @@
 
 Each method is represented by its run with the first seed, which is called an *agent* here. The *recorded*
 dialogue is the one that the dataset holds for the game. The games come from a `StoredResults` (stored.py),
-whose `distinct` has the runs to show, by method. build.py hands the samples to the templates.
+whose `plotted_runs` has the runs to show, by method. build.py hands the samples to the templates.
 """
 
 import random
+from collections.abc import Collection, Sequence
 from itertools import zip_longest
 from string import ascii_uppercase
 from typing import NamedTuple
 
 from PIL import Image
 
+from guesswhat.config import paths
+from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.titles import RECORDED, title
 from guesswhat.data.records import Game
 from guesswhat.report.boxes import draw_boxes
 from guesswhat.report.cells import Table
+from guesswhat.report.disagreements import Pair, won_only_by
 from guesswhat.report.stored import PlayedGame, StoredResults
 
 OUTCOMES = {"win": "every agent wins", "loss": "every agent loses", "disagreement": "the agents disagree"}
@@ -64,6 +68,7 @@ class Sample(NamedTuple):
     place: str  # where the target is in the picture
     columns: list[Column]
     picture: Image.Image
+    sole_winner: str = ""  # in an example of where two agents differ, the title of the one that wins
 
     def without_recorded(self) -> "Sample":
         """Return the sample with the agents' dialogues alone, for data that may not be published."""
@@ -72,7 +77,8 @@ class Sample(NamedTuple):
 
     @property
     def heading(self) -> str:
-        return f"Game {self.game}: the target is {self.target}, {self.place}, and {OUTCOMES[self.outcome]}"
+        outcome = f"only {self.sole_winner} wins" if self.sole_winner else OUTCOMES[self.outcome]
+        return f"Game {self.game}: the target is {self.target}, {self.place}, and {outcome}"
 
     @property
     def table(self) -> Table:
@@ -102,29 +108,61 @@ def games_by_outcome(stored: StoredResults) -> dict[str, list[int]]:
     wins_by_method = [stored.won(runs[0]) for runs in stored.plotted_runs.values()]  # each is [test games]
     indices: dict[str, list[int]] = {outcome: [] for outcome in OUTCOMES}
     for index in range(len(stored.test)):
-        won = [wins[index] for wins in wins_by_method]
-        if all(won):
-            indices["win"].append(index)
-        elif any(won):
-            indices["disagreement"].append(index)
-        else:
-            indices["loss"].append(index)
+        indices[_outcome([wins[index] for wins in wins_by_method])].append(index)
+    return indices
+
+
+def pinned_games(stored: StoredResults) -> list[int]:
+    """Return the indices of the test games that `report.games` lists. Refuse an id of any other game."""
+    index_by_id = {game.id: index for index, game in enumerate(stored.test)}
+    indices = []
+    for game_id in stored.settings.games or ():
+        if game_id not in index_by_id:
+            raise GuessWhatError(
+                f"{paths.PARAMS}: report.games: {game_id} is not the id of a test game that the agents have "
+                f"played. Use ids from the report, such as {stored.test[0].id}, or set it to null"
+            )
+        indices.append(index_by_id[game_id])
     return indices
 
 
 def choose_samples(stored: StoredResults) -> list[Sample]:
-    """Return as many samples as the setting `report.samples` asks for."""
-    outcome_by_index = _pick_games(stored)
+    """Return the games that `report.games` lists, or else as many random ones as `report.samples` says."""
+    indices = pinned_games(stored) or _pick_games(stored)
+    return _make_samples(stored, indices, methods=list(stored.plotted_runs))
+
+
+def examples_of_difference(stored: StoredResults, pair: Pair, shown: Collection[int]) -> list[Sample]:
+    """Return a game that only the first of the two agents wins, and a game that only the second wins.
+
+    The games whose ids are in `shown` are passed over, since they already have a picture with other marks.
+    """
+    examples = []
+    for winner, loser in (pair, pair[::-1]):
+        indices = [
+            index for index in won_only_by(stored, winner, loser) if stored.test[index].id not in shown
+        ]
+        for sample in _make_samples(stored, indices[:1], methods=pair):
+            examples.append(sample.without_recorded()._replace(sole_winner=stored.title(winner)))
+    return examples
+
+
+def _make_samples(stored: StoredResults, indices: Sequence[int], methods: Sequence[str]) -> list[Sample]:
+    """Return the test games with these indices, as the first seed's runs of these methods played them."""
     # Only one run's games are in memory at a time, and only the picked ones are kept.
-    played: dict[int, dict[str, PlayedGame]] = {index: {} for index in outcome_by_index}
-    for method, runs in stored.plotted_runs.items():
-        games = stored.played_games(runs[0])
-        for index in outcome_by_index:
+    played: dict[int, dict[str, PlayedGame]] = {index: {} for index in indices}
+    for method in methods:
+        games = stored.played_games(stored.runs[method][0])
+        for index in indices:
             played[index][method] = games[index]
-    return [
-        _make_sample(stored, stored.test[index], outcome, played[index])
-        for index, outcome in outcome_by_index.items()
-    ]
+    return [_make_sample(stored, stored.test[index], played[index]) for index in indices]
+
+
+def _outcome(won: Sequence[bool]) -> str:
+    """Return the key of OUTCOMES for a game, given whether each agent won it."""
+    if all(won):
+        return "win"
+    return "disagreement" if any(won) else "loss"
 
 
 def front_page_sample(samples: list[Sample]) -> Sample:
@@ -148,11 +186,8 @@ def samples_table(samples: list[Sample]) -> Table:
     return rows
 
 
-def _pick_games(stored: StoredResults) -> dict[int, str]:
-    """Pick the games at random, taking a win, a loss and a disagreement in turn.
-
-    Return the outcome of each picked game, by its index among the test games.
-    """
+def _pick_games(stored: StoredResults) -> list[int]:
+    """Return the indices of random test games, taking a win, a loss and a disagreement in turn."""
     generator = random.Random(stored.settings.seed)
     indices = games_by_outcome(stored)
     # Sampling a whole list shuffles it.
@@ -162,15 +197,11 @@ def _pick_games(stored: StoredResults) -> dict[int, str]:
 
     picked = []
     for one_of_each in zip_longest(wins, losses, disagreements):
-        for outcome, index in zip(OUTCOMES, one_of_each, strict=True):
-            if index is not None:  # None means that this outcome has no games left
-                picked.append((index, outcome))
-    return dict(picked[: stored.settings.samples])
+        picked += [index for index in one_of_each if index is not None]  # None if that outcome has run out
+    return picked[: stored.settings.samples]
 
 
-def _make_sample(
-    stored: StoredResults, game: Game, outcome: str, played_by_method: dict[str, PlayedGame]
-) -> Sample:
+def _make_sample(stored: StoredResults, game: Game, played_by_method: dict[str, PlayedGame]) -> Sample:
     """Put the recorded dialogue and the methods' dialogues side by side, and draw the picture."""
     columns = []
     if stored.settings.recorded:
@@ -197,7 +228,7 @@ def _make_sample(
     photo = stored.pictures.open(game.picture) if stored.pictures else None
     return Sample(
         game=game.id,
-        outcome=outcome,
+        outcome=_outcome([played.won for played in played_by_method.values()]),
         target=_object_name(game, game.target),
         place=_object_place(game, game.target),
         columns=columns,

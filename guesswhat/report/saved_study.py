@@ -73,7 +73,7 @@ def write_together(folders: Sequence[Path], png: Path) -> None:
         level = verdicts.level(first_claim.comparisons[0])
         data = textwrap.fill(study.data[0].upper() + study.data[1:], _HEADING_WIDTH)
         tuned = "tuned" if study.is_all_tuned else "not tuned"
-        heading = f"{data}\n{study.seeds} replicates, {tuned}; {level}% confidence intervals"
+        heading = f"{data}\n{study.seeds} seeds, {tuned}; {level}% confidence intervals"
         panels.append(panel._replace(heading=heading))
     save_stacked(panels, png)
 

@@ -16,7 +16,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from guesswhat.config.settings import rl_settings_of
+from guesswhat.config.settings import (
+    FeatureSettings,
+    GuesserSettings,
+    OracleSettings,
+    QGenSettings,
+    rl_settings_of,
+)
 from guesswhat.data.detections import are_from_coco
 from guesswhat.data.images.pictures import PictureFolder
 from guesswhat.data.published import describe_data, is_real_set
@@ -24,6 +30,7 @@ from guesswhat.data.records import Game
 from guesswhat.data.sampling import sample_of
 from guesswhat.data.table import SUMMARY, VOCABULARY, read_table, split_path, to_games
 from guesswhat.data.vocabulary import Vocabulary
+from guesswhat.report.commit import Commit
 from guesswhat.report.study import Study
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import read_json
@@ -66,6 +73,9 @@ class StoredResults(Study):
     odd_pictures: dict[str, int]  # how many unusual pictures were kept, by reason
     # The settings that differ from the paper's, each as (key, this study's value, the paper's value).
     differences: list[tuple[str, Any, Any]]
+    features: FeatureSettings  # the section `features` of params.yaml
+    model_settings: dict[str, OracleSettings | GuesserSettings | QGenSettings]  # by the name of their section
+    commit: Commit | None  # the project's git commit, if it has one
     pretraining: dict[str, Curve]  # the first seed's learning curves of "oracle", "guesser" and "qgen"
     timings: dict[str, Timing]  # the timings of the jobs other than RL, by job name, such as `oracle@1`
     rl_timings: dict[tuple[str, int], Timing]  # by method and seed

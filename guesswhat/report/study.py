@@ -155,8 +155,12 @@ class Study:
                 names.append(name)
         return names
 
+    def is_beyond_paper(self, name: str) -> bool:
+        """Tell whether this row is of a method or a questioner that the paper does not have."""
+        return name not in (SUPERVISED, *self.paper_methods, *self.reruns, *self.untempered_reruns)
+
     def entropy(self, run: Run) -> float | None:
-        """Return QGen's entropy in the run's last epoch, in nats a word.
+        """Return QGen's entropy in the run's last epoch, in nats per word.
 
         For a supervised agent, this is the entropy at which REINFORCE starts. A questioner has none.
         """

@@ -12,15 +12,16 @@ from typing import Any
 
 from guesswhat.evaluation.claims import COST_MARGIN, DEFAULT_GAIN, EQUIVALENCE_MARGIN, Claim, Kind
 from guesswhat.evaluation.comparisons import Evidence
-from guesswhat.report import checks, headline, length, marks, run_warnings, tables, verdicts
-from guesswhat.report.cells import Table, without, without_empty_columns
+from guesswhat.report import agents, checks, headline, length, marks, run_warnings, tables, verdicts
+from guesswhat.report.cells import Table, abbreviated, without, without_empty_columns
 from guesswhat.report.study import Study
 
 
-def result_tables(study: Study, evidence: Evidence, claims: list[Claim]) -> dict[str, Table]:
-    """Return Table 1 and the tables that check it, with all their columns, by the names of their files."""
+def result_tables(study: Study, evidence: Evidence) -> dict[str, Table]:
+    """Return the tables that go with Table 1, with all their columns, by the names of their files."""
     by_name = {
-        "table1": tables.table1(study, claims),
+        "losses": tables.losses(study),
+        "scores": tables.more_scores(study),
         "length": length.length_table(study, evidence),
         "beyond": checks.beyond_table(study, evidence),
         "repeats": checks.repeats_table(study, evidence),
@@ -35,11 +36,12 @@ def result_tables(study: Study, evidence: Evidence, claims: list[Claim]) -> dict
 def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> dict[str, Any]:
     """Return the variables of the templates. Columns, tables and claims with no values are left out."""
     page_tables = {}
-    for name, table in result_tables(study, evidence, claims).items():
-        page_tables[name] = _for_a_page(table, study)
-    table1 = page_tables.pop("table1")
+    for name, table in result_tables(study, evidence).items():
+        if len(table) > 1:  # a table of one row has only its headings
+            page_tables[name] = _for_a_page(table)
 
-    measured = verdicts.measured_claims(claims)
+    # One seed gives no interval, so there is no verdict to show.
+    measured = verdicts.measured_claims(claims) if study.seeds > 1 else []
     claims_by_kind: dict[str, list[Claim]] = {}
     for claim in measured:
         claims_by_kind.setdefault(claim.kind.value, []).append(claim)
@@ -51,13 +53,12 @@ def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> di
     return {
         "study": study,
         "data": study.data,
-        "sentence": f"{headline.sentence(study, claims)} {run_warnings.collapse_sentence(study)}".strip(),
+        "result": headline.result(study, evidence, claims),
         "in_sampled_play": headline.in_sampled_play(study, claims),
-        "method_lines": headline.method_lines(study),
-        "table1": without(table1, tables.DETAILS),
-        "whole_table1": table1,
-        # A table of one row has only its headings.
-        "checks": {name: table for name, table in page_tables.items() if len(table) > 1},
+        "agents": agents.descriptions(study),
+        "table1": without_empty_columns(tables.table1(study, claims)),
+        "published_gains": verdicts.published_gains_note(study, claims),
+        "checks": page_tables,
         "claims": claims_by_kind,
         "primary_outside_table1": other_primary,
         # The thresholds of the claims, which the notes quote.
@@ -71,9 +72,7 @@ def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> di
     }
 
 
-def _for_a_page(table: Table, study: Study) -> Table:
-    """Return the table without its empty columns, and without those that only its CSV file keeps."""
-    hidden = [tables.INTERVAL]  # the interval of one method's mean; tables.py says why it would mislead
-    if study.seeds == 1:  # every verdict would be "cannot tell"
-        hidden.append(tables.verdict_heading(study))
-    return without_empty_columns(without(table, hidden))
+def _for_a_page(table: Table) -> Table:
+    """Return the table without its empty columns, and without the one that only its CSV file keeps."""
+    # tables.py says why the interval of one method's mean would mislead.
+    return abbreviated(without_empty_columns(without(table, [tables.INTERVAL])))

@@ -1,6 +1,6 @@
-"""The report's Table 1, which mirrors the paper's main table, and three more tables of scores.
+"""The report's Table 1, which mirrors the paper's main table, and the other tables of scores.
 
-The others show success in other kinds of play, success with a noisy Oracle, and the pretrained models.
+Those show why games are lost, success in other kinds of play and with a noisy Oracle, and the pretraining.
 
 A table is a list of rows of text, with the heading first (see cells.py). *Success* is the percentage of games
 in which the Guesser picks the target. A cell such as "89.26 ± 2.46" has the mean and the standard deviation
@@ -15,58 +15,90 @@ from guesswhat.config.settings import SUPERVISED
 from guesswhat.data import published
 from guesswhat.evaluation.claims import Claim
 from guesswhat.evaluation.intervals import mean, mean_interval
-from guesswhat.report.cells import Numbers, Table, bounds, cell, spread, without
+from guesswhat.report.cells import Numbers, Table, abbreviated, bounds, cell, spread, without
 from guesswhat.report.marks import marked_title, tuned_to
 from guesswhat.report.run_warnings import with_warnings
 from guesswhat.report.study import Study
-from guesswhat.report.verdicts import against_reinforce, verdict_text, with_interval
+from guesswhat.report.verdicts import against_reinforce, level, verdict_text, with_interval
 
 # The heading of the interval of one method's mean. Only the CSV file shows this column: the methods are
 # paired by seed, so two such intervals can overlap although the difference between the methods is
 # significant.
 INTERVAL = "95% interval"
 _QUESTIONS_INTERVAL = "Questions, 95% interval"
-# The columns of Table 1 that the report's first page leaves out.
-DETAILS = "Seeds", "Validation %", _QUESTIONS_INTERVAL, "Entropy"
+_LAST_EPOCH = "Validation % at the last epoch"
+_NO_VERDICT = "no verdict: a rerun"
 
 
 def table1(study: Study, claims: Sequence[Claim]) -> Table:
-    """Return Table 1, with a row for each method.
+    """Return Table 1 as the pages and the LaTeX show it, with a row for each method.
 
     A *claim* is a statement that the report tests, such as "Dynamic-TPG beats REINFORCE", and its *verdict*
     says whether the runs support it (verdicts.py). The table takes its differences and verdicts from the
     claims, so it cannot disagree with the report's page about them.
     """
-    difference_heading = f"Minus {study.title('reinforce')}"
-    heading = ["Method", "Seeds", "Test %", INTERVAL, difference_heading, verdict_heading(study)]
-    heading += ["Sampled %", "Validation %", "Questions"]
-    if study.seeds > 1:
-        heading.append(_QUESTIONS_INTERVAL)
-    heading.append("Entropy")
-    if study.tuning:
-        heading.append("Tuned to")
-    if study.is_real_set:  # published results are comparable only on the full GuessWhat?! dataset
-        heading += ["Published %", "Difference"]
-
-    rows = _reference_rows(study)
+    difference_heading = f"Difference from {study.title('reinforce')}"
     compared = against_reinforce(claims)
+    rows = _reference_rows(study)
     for method in study.shown_runs:  # all the methods, unless `report.methods` chooses some
-        row = _scores_of(method, study)
+        row = _scores_of(method, study) | {"Verdict": _verdict(method, study, compared)}
         if method in compared:
-            row[difference_heading] = with_interval(compared[method].comparisons[0])
-            row[verdict_heading(study)] = verdict_text(compared[method])
-        elif method in study.untempered_reruns:  # `rl.tempering: false` makes it REINFORCE again
-            row[verdict_heading(study)] = "no verdict: a rerun"
+            [difference] = compared[method].comparisons
+            estimate, low, high = difference.interval
+            row[difference_heading] = f"{estimate:+z.2f}"
+            if difference.interval.bounded:
+                row["Confidence interval"] = f"{bounds(low, high)} ({level(difference)}%)"
         rows.append(row)
 
-    table = [heading]
-    for row in rows:
-        table.append([row.get(column, "") for column in heading])
-    return with_warnings(table, list(study.shown_runs), study)
+    columns = ["Method", "Test %", difference_heading, "Confidence interval", "Verdict", "Questions"]
+    if study.is_real_set:  # published results are comparable only on the full GuessWhat?! dataset
+        columns.append("Published %")
+    table = abbreviated(_as_table(columns, rows))
+    table[0][1] = "Test success %"
+    return table
 
 
-def verdict_heading(study: Study) -> str:
-    return f"Beats {study.title('reinforce')}"
+def table1_for_programs(study: Study, claims: Sequence[Claim]) -> Table:
+    """Return the rows of Table 1 with all their scores, tuned values and warnings, for table1.csv."""
+    difference_heading = f"Minus {study.title('reinforce')}"
+    compared = against_reinforce(claims)
+    rows = _reference_rows(study)
+    for method in study.shown_runs:
+        row = _scores_of(method, study) | {"Verdict": _verdict(method, study, compared)}
+        if method in compared:
+            row[difference_heading] = with_interval(compared[method].comparisons[0])
+        rows.append(row)
+
+    columns = ["Method", "Seeds", "Test %", INTERVAL, difference_heading, "Verdict"]
+    columns += ["Sampled %", "Validation %", "Questions"]
+    if study.seeds > 1:
+        columns.append(_QUESTIONS_INTERVAL)
+    columns.append("Entropy")
+    if study.tuning:
+        columns.append("Tuned to")
+    if study.is_real_set:
+        columns += ["Published %", "Difference"]
+    return with_warnings(_as_table(columns, rows), study)
+
+
+def more_scores(study: Study) -> Table:
+    """Return the scores of each row of Table 1 for which that table has no room."""
+    columns = ["Method", "Test %", "Sampled %", "Validation %", _LAST_EPOCH, "Entropy"]
+    return _as_table(columns, [_scores_of(method, study) for method in study.shown_runs])
+
+
+def _as_table(columns: list[str], rows: Sequence[dict[str, str]]) -> Table:
+    return [columns, *([row.get(column, "") for column in columns] for row in rows)]
+
+
+def _verdict(method: str, study: Study, compared: dict[str, Claim]) -> str:
+    """Return the verdict on the method against REINFORCE. One seed gives none."""
+    if study.seeds == 1:
+        return ""
+    if method in compared:
+        return verdict_text(compared[method])
+    # `rl.tempering: false` makes a tempered method REINFORCE again.
+    return _NO_VERDICT if method in study.untempered_reruns else ""
 
 
 def _reference_rows(study: Study) -> list[dict[str, str]]:
@@ -93,6 +125,7 @@ def _scores_of(method: str, study: Study) -> dict[str, str]:
         INTERVAL: interval(success),
         "Sampled %": spread([run.sampled_success for run in runs]),
         "Validation %": cell(fmean(run.valid_success for run in runs)),
+        _LAST_EPOCH: cell(mean([study.last_valid_success(run) for run in runs])),
         "Questions": cell(fmean(questions)),
         _QUESTIONS_INTERVAL: interval(questions, highest=study.max_questions),
         # Unlike `fmean`, `mean` skips None. A questioner has no entropy.
@@ -103,6 +136,18 @@ def _scores_of(method: str, study: Study) -> dict[str, str]:
         row["Published %"] = cell(published.SUCCESS[method])
         row["Difference"] = cell(fmean(success) - published.SUCCESS[method])
     return row
+
+
+def losses(study: Study) -> Table:
+    """Split each agent's lost games by their cause. A saved study from an older release gets no rows."""
+    table = [["Method", "Lost %", "The answers fit another object too %", "The Guesser missed the target %"]]
+    for method, runs in study.shown_runs.items():
+        to_ambiguity = mean([run.lost_to_ambiguity for run in runs])
+        by_guesser = mean([run.lost_by_guesser for run in runs])
+        if by_guesser is not None:
+            lost = 100 - fmean(run.success for run in runs)
+            table.append([marked_title(study, method), cell(lost), cell(to_ambiguity), cell(by_guesser)])
+    return table
 
 
 def success_by_kind_of_play(study: Study) -> Table:
@@ -133,11 +178,11 @@ def success_by_kind_of_play(study: Study) -> Table:
 
 def noise(study: Study) -> Table:
     """Return the test success at each level of noise: the share of the Oracle's answers that is flipped."""
-    table = [["Method", *(f"Noise {level:g}" for level in study.noise_levels)]]
+    table = [["Method", *(f"Noise {share:g}" for share in study.noise_levels)]]
     for method, runs in study.shown_runs.items():
         row = [marked_title(study, method)]
-        for level in study.noise_levels:
-            row.append(_spread_and_interval([study.by_noise(run)[level] for run in runs]))
+        for share in study.noise_levels:
+            row.append(_spread_and_interval([study.by_noise(run)[share] for run in runs]))
         table.append(row)
     return table
 

@@ -49,7 +49,7 @@ def _table1() -> str:
     if has_one_seed:  # one seed gives no verdict, so two other columns take the verdicts' room
         heading_starts += ["Sampled %", "Questions"]
     else:
-        heading_starts += ["Beats "]
+        heading_starts += ["Verdict"]
     headings = [_heading_that_starts_with(start, list(rows[0])) for start in heading_starts]
     table = [headings]
     for row in rows:
@@ -61,7 +61,7 @@ def _table1() -> str:
         if row.get("Warning"):
             lines.append(f"Warning for {row['Method']}: {row['Warning']}.")
     if has_one_seed:
-        lines.append("There is one run of each method, and single runs do not rank methods.")
+        lines.append("Each method was trained only once, so a difference between two methods may be chance.")
     for method, reason in Results.load(paths.EVALUATION).left_out.items():
         lines.append(left_out_sentence(method, reason))
     return "\n".join(lines)

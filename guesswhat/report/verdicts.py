@@ -5,9 +5,9 @@ REINFORCE", and its *comparisons* are paired confidence intervals over the seeds
 judged in greedy play, which takes the likeliest words and decides the verdict, and again in sampled play.
 
 A comparison may name a *gain*, which is a claimed improvement, such as the one that the paper published. If
-the whole interval lies below it, that gain is ruled out. The verdicts run from "does not hold" through
-"cannot tell" to "holds", and a claim gets the worst verdict of its comparisons. The report calls each seed a
-*replicate*, since it repeats the whole training.
+the whole interval lies below it, that gain is ruled out. claims.csv joins that finding to the verdict, as in
+"holds, but gain of 4.20 ruled out". The pages give the verdict in plain words, and the gain in a sentence of
+its own.
 
 build.py calls `gather` and `judge_claims` with a `Study` (study.py), which holds the scores of each method
 and seed. The templates call the functions that return words.
@@ -23,8 +23,16 @@ from guesswhat.evaluation.claims import Claim, Design, Kind, judge, worst_verdic
 from guesswhat.evaluation.comparisons import Comparison, Evidence, Measures, Verdict
 from guesswhat.evaluation.intervals import MOST_SEEDS
 from guesswhat.report.cells import Link, Numbers, Table, bounds, cell, with_bounds
-from guesswhat.report.marks import join_with_and, value_as_written
+from guesswhat.report.marks import value_as_written
+from guesswhat.report.sentences import join_with_and
 from guesswhat.report.study import Study
+
+# The verdicts on the difference between two methods, as the pages word them.
+BETTER = "better"
+WORSE = "worse"
+NO_CLEAR_DIFFERENCE = "no clear difference"
+# A page leaves the gain out of these two verdicts.
+_WITHOUT_GAIN = {Verdict.SMALLER: Verdict.HOLDS, Verdict.RULED_OUT: Verdict.CANNOT_TELL}
 
 # The fields of `Run` (storage/results.py) by which methods are compared.
 _SCORES = "success", "sampled_success", "other_oracle_success", "no_repeats_success", "questions"
@@ -97,14 +105,52 @@ def against_reinforce(claims: Sequence[Claim]) -> dict[str, Claim]:
 # Words
 
 
+def plain_verdict(difference: Comparison) -> str:
+    """Say whether the confidence interval of a difference lies above zero, below zero, or around it."""
+    verdict = _WITHOUT_GAIN.get(difference.verdict, difference.verdict)
+    return {Verdict.HOLDS: BETTER, Verdict.DOES_NOT_HOLD: WORSE}.get(verdict, NO_CLEAR_DIFFERENCE)
+
+
 def verdict_text(claim: Claim, sampled: bool = False) -> Link:
-    """Return the verdict as a link to its evidence, such as "published gain of 4.65 ruled out"."""
+    """Return the verdict as a page words it, as a link to its evidence."""
     comparisons = claim.sampled if sampled else claim.comparisons
+    if claim.beats:
+        return Link(plain_verdict(comparisons[0]), claim.anchor)
+    verdict = worst_verdict(comparisons)
+    return Link(_WITHOUT_GAIN.get(verdict, verdict).value, claim.anchor)
+
+
+def subject(study: Study, claim: Claim) -> str:
+    """Return what `verdict_text` is the verdict on: a comparison of two methods, or else the claim itself."""
+    if claim.method and claim.beats:
+        return f"{study.title(claim.method)} compared with {study.title(claim.beats)}"
+    return claim.statement
+
+
+def _verdict_with_gain(comparisons: Sequence[Comparison]) -> str:
+    """Return the verdict as claims.csv words it, such as "published gain of 4.65 ruled out"."""
     verdict = worst_verdict(comparisons)
     deciding = next(comparison for comparison in comparisons if comparison.verdict == verdict)
     # A `Verdict` is a string, such as "gain ruled out". Its word "gain" is replaced to give the gain's size.
-    text = verdict.replace("gain", gain_of(deciding)) if deciding.gain else verdict.value
-    return Link(text, claim.anchor)
+    return verdict.replace("gain", gain_of(deciding)) if deciding.gain else verdict.value
+
+
+def published_gains_note(study: Study, claims: Sequence[Claim]) -> str:
+    """Say whether each gain over REINFORCE that the paper reports is ruled out."""
+    sentences = []
+    for method, claim in against_reinforce(claims).items():
+        [comparison] = claim.comparisons
+        if not (comparison.is_published and comparison.gain and comparison.interval.bounded):
+            continue
+        if comparison.interval.high < comparison.gain:
+            finding = "Our interval lies below that, so a gain of that size is ruled out here."
+        elif comparison.interval.low > comparison.gain:
+            finding = "Our interval lies above that, so the gain is larger here."
+        else:
+            finding = "Our interval includes that figure, so a gain of that size is not ruled out here."
+        gain = f"{comparison.gain:.2f} points more than {study.title('reinforce')}"
+        sentences.append(f"The paper reports that {study.title(method)} wins {gain}. {finding}")
+    return " ".join(sentences)
 
 
 def gain_of(comparison: Comparison) -> str:
@@ -125,25 +171,26 @@ def with_interval(comparison: Comparison) -> Numbers:
     return with_bounds(estimate, low, high, level(comparison))
 
 
-def evidence_sentences(claim: Claim) -> list[str]:
+def evidence_sentences(study: Study, claim: Claim) -> list[str]:
     """Return the sentences that stand under a verdict."""
     sentences = []
     for comparison in claim.comparisons:
-        gain = f", and is held against a {gain_of(comparison)}" if comparison.gain else ""
-        sentences.append(
-            f"{comparison.description}: {_estimate(comparison)}. It needs to be {_needs(comparison)}{gain}."
-        )
+        sentence = f"{comparison.description}: {_estimate(comparison)}."
+        if not claim.beats:
+            sentence += f" The claim needs this to be {_needs(comparison)}."
+        if comparison.gain and comparison.interval.high < comparison.gain:
+            article = "The" if comparison.is_published else "A"
+            sentence += f" {article} {gain_of(comparison)} points is ruled out."
+        sentences.append(sentence)
     seeds = _seeds_to_settle(claim)
     if seeds:
-        sentences.append(f"It would take {seeds} replicates to settle it.")
+        sentences.append(f"A new study would need {seeds} seeds to settle this.")
     if any(comparison.values for comparison in claim.sampled):
-        estimates = ", ".join(_estimate(comparison) for comparison in claim.sampled)
-        seeds = _seeds_to_settle(claim, sampled=True)
-        settling = f"; {seeds} replicates would settle it" if seeds else ""
-        sentences.append(f"In sampled play, {verdict_text(claim, sampled=True)}: {estimates}{settling}.")
-    if claim.remark:
-        sentences.append(claim.remark)
-    return sentences
+        estimates = join_with_and([_estimate(comparison) for comparison in claim.sampled])
+        verdict = verdict_text(claim, sampled=True)
+        sentences.append(f"Sampled play gives {estimates}, with the verdict “{verdict}”.")
+    sentences += [claim.remark, differences_from_control(study, claim)]
+    return [sentence for sentence in sentences if sentence]
 
 
 def differences_from_control(study: Study, claim: Claim) -> str:
@@ -203,18 +250,21 @@ def _seeds_to_settle(claim: Claim, sampled: bool = False) -> str:
 # Tables
 
 
-def claims_for_paper(claims: Sequence[Claim]) -> Table:
+def claims_for_paper(study: Study, claims: Sequence[Claim]) -> Table:
     """Return the table of claims.tex: a row for each comparison, except those of REINFORCE with itself."""
     table = [["Claim", "Verdict", "Measured", "Estimate"]]
     for claim in measured_claims(claims):
         if claim.kind == Kind.RERUN:
             continue
         for number, comparison in enumerate(claim.comparisons):
-            statement_and_verdict = [claim.statement, verdict_text(claim)] if number == 0 else ["", ""]
+            subject_and_verdict = [subject(study, claim), verdict_text(claim)] if number == 0 else ["", ""]
             description = comparison.description
             if claim.control and claim.control.differences:
                 description += f". The two differ in {join_with_and(claim.control.unequal_keys)}"
-            table.append([*statement_and_verdict, description, _estimate(comparison)])
+            table.append([*subject_and_verdict, description, _estimate(comparison)])
+    if study.seeds == 1:
+        for row in table[1:]:
+            row[1] = ""  # one seed gives no verdict
     return table
 
 
@@ -233,7 +283,7 @@ def _csv_row(claim: Claim, number: int) -> dict[str, str]:
     greedy = claim.comparisons[number]
     row = {
         "Claim": f"Our control: {claim.statement}" if claim.kind == Kind.CONTROL else claim.statement,
-        "Verdict": verdict_text(claim),
+        "Verdict": _verdict_with_gain(claim.comparisons),
         "Evidence": greedy.description,
         "Estimate": cell(greedy.interval.estimate),
         "Interval": _interval(greedy),
@@ -248,7 +298,7 @@ def _csv_row(claim: Claim, number: int) -> dict[str, str]:
     if claim.sampled:
         sampled = claim.sampled[number]
         row |= {
-            "Sampled verdict": verdict_text(claim, sampled=True),
+            "Sampled verdict": _verdict_with_gain(claim.sampled),
             "Sampled estimate": cell(sampled.interval.estimate),
             "Sampled interval": _interval(sampled),
             "Sampled deviation": _standard_deviation(sampled),

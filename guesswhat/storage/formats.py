@@ -36,8 +36,8 @@ VERSIONS = {
     "origin": 2,  # the settings, code and inputs that a result was made from
     "pace": 1,  # how far a running job has come
     "planner": 2,
-    "score": 6,  # the scores of one run
-    "scores": 7,  # those of all runs together
+    "score": 7,  # the scores of one run
+    "scores": 8,  # those of all runs together
     "source": 3,  # where the raw data lies
     "submission": 1,  # a job that was handed to Slurm
     "summary": 2,  # counts of the prepared games

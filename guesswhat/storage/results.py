@@ -50,10 +50,14 @@ class Run:
     after_questions: list[float] = field(default_factory=list)  # the success after 1, 2, ... questions
     at_noise: list[list[float]] = field(default_factory=list)  # [Oracle noise, success] for each noise level
     idle_questions: float | None = None  # the percentage of test questions that rule out no object
-    # The last three are only for a function, whose text may go beyond QGen's and the Oracle's vocabulary.
+    # The next three are only for a function, whose text may go beyond QGen's and the Oracle's vocabulary.
     cut_turns: float | None = None  # the percentage of turns that held more than one question
     unknown_word_questions: float | None = None  # the percentage of questions with an out-of-vocabulary word
     commonest_unknown_words: str = ""  # the most frequent of those words, separated by spaces
+    # The lost games, in two parts, each as a percentage of all test games. In the first, another object fits
+    # the answers at least as well as the target. In the second, the answers single out the target.
+    lost_to_ambiguity: float | None = None
+    lost_by_guesser: float | None = None
 
 
 def by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:

@@ -104,7 +104,7 @@ def test_plug_ins_and_a_questioner_run_as_the_docs_say_and_an_edit_retrains_only
     project.run("dvc", "repro")
     table1 = (project.folder / "reports/table1.md").read_text().split("\n## ")[0]
     for name in ("anneal", "entropy", "varied", "mine", "planner"):
-        assert f"| {name} (not from the paper) |" in table1
+        assert f"| {name} \N{DAGGER} " in table1
 
     def weights():
         return {

@@ -126,7 +126,7 @@ def test_tuning_searches_any_numeric_key_with_as_many_trials(checked):
     params = load_params()
     assert params.methods["mine"].ppo.passes == 2
     assert (params.methods["plus"].rl.guesser_lr, params.methods["plus"].rl.batch_size) == (0.001, 16)
-    assert tuning_of(params)["mine"].choice == "rate 0.0001, passes 2"
+    assert tuning_of(params)["mine"].choice == "learning rate 0.0001, passes 2"
     assert tuning_of(params)["mine"].holds
 
 

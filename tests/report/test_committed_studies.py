@@ -45,10 +45,10 @@ def test_the_primary_intervals_are_those_of_paired_t_tests_on_the_runs(study):
     success = pd.read_csv(reports / "runs.csv").pivot(index="seed", columns="method", values="success")
     summary, level = (reports / "summary.md").read_text(), 1 - 0.05 / len(PRIMARY[study])
     for method in PRIMARY[study]:
-        reported = re.search(rf"^\| {title(method)} .*?\(([\d.]+)% CI (\S+) to (\S+)\)", summary, re.M)
+        reported = re.search(rf"^\| {title(method)} .*?\| (\S+) to (\S+) \(([\d.]+)%\)", summary, re.M)
         expected = stats.ttest_rel(success[method], success["reinforce"]).confidence_interval(level)
         assert [*map(float, reported.groups())] == pytest.approx(
-            [round(100 * level, 1), *expected], abs=0.006
+            [*expected, round(100 * level, 1)], abs=0.006
         )
 
 

@@ -59,6 +59,13 @@ def test_a_users_file_is_named_and_never_deleted(reports, name):
     assert (reports / name).read_text() == "mine"
 
 
+@pytest.mark.parametrize("name", ["methods.md", "methods.tex", "methods.bib"])
+def test_a_users_own_text_on_the_methods_is_not_overwritten(reports, name):
+    (reports / name).write_text("mine")
+    with pytest.raises(GuessWhatError, match=f"{name}: is not a file of the report"):
+        refuse_users_files(reports)
+
+
 def test_what_a_kill_an_older_report_or_a_file_manager_leaves_is_not_refused(reports):
     tables = sorted(reports.glob("samples/*.tex"))
     tables[0].unlink()  # an earlier release wrote only the picture

@@ -35,7 +35,7 @@ def unfolded(page):
 
 def test_every_picture_loads(page):
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
-    assert len(widths) == 13 + 14 + 1  # one game is also in front
+    assert len(widths) == 13 + 14 + 1 + 1  # one game is also in front, and one shows where two agents differ
     assert min(widths) > 400
 
 
@@ -67,24 +67,36 @@ def test_no_table_scrolls_sideways_on_a_phone_and_each_figure_keeps_its_heading(
         page.eval_on_selector_all(".scroll", "all => all.map(e => e.scrollWidth - e.clientWidth)")
     ) == {0}
     cell = page.locator("#table1 td", has_text="52.00 ± 2.00")
-    assert cell.evaluate("e => getComputedStyle(e, '::before').content") == '"Test %"'
+    assert cell.evaluate("e => getComputedStyle(e, '::before').content") == '"Test success %"'
 
 
-def test_the_page_opens_with_a_bold_sentence_then_table_1_then_the_figure_and_folds_the_rest(page, report):
+def test_the_page_opens_with_the_game_and_the_result_then_table_1_then_the_figure_and_folds_the_rest(
+    page, report
+):
     page.set_viewport_size({"width": 1280, "height": 720})
-    sentence = page.locator("strong").first
+    sentence = page.locator("#result p")
     with (report / "tables/table1.csv").open() as file:
         [row] = [row for row in csv.DictReader(file) if row["Method"] == "Dynamic-TPG"]
     interval = [float(row[f"Minus REINFORCE: {end}"]) for end in ("low", "high")]
     assert interval == pytest.approx([18.758, 21.242], abs=0.001)  # 20 ± 4.303 * 0.5 / sqrt(3)
     numbers = [float(number) for number in re.findall(r"\d+\.\d+", sentence.inner_text())]
     assert "Dynamic-TPG" in sentence.inner_text()
-    assert numbers[-2:] == [18.7, 21.3]  # the same interval, rounded outwards
-    tops = [part.first.bounding_box()["y"] for part in (sentence, page.locator("table"), page.locator("img"))]
+    assert numbers == [72, 20, 18.76, 21.24]
+    assert "18.76 to 21.24" in page.locator("#table1 table").inner_text()
+    parts = (page.locator("#introduction"), sentence, page.locator("table"), page.locator("img"))
+    tops = [part.first.bounding_box()["y"] for part in parts]
     assert tops == sorted(tops)
-    assert tops[-1] < 720
-    assert len(page.inner_text("body").split()) < 1200 < len(page.text_content("body").split())
+    assert tops[2] < 720  # Table 1 starts on the first screen
+    assert len(page.inner_text("body").split()) < len(page.text_content("body").split()) / 2
     assert page.locator("details").last.get_by_text("SHA-256").count() == 1
+
+
+def test_table_1_fits_768_pixels_even_with_long_titles(page):
+    page.set_viewport_size({"width": 768, "height": 900})
+    title = page.locator("#table1 tbody td").first
+    title.evaluate("e => e.textContent = 'Dynamic-TPG with the exact gradient, under PPO, played twice'")
+    assert page.locator("#table1 th").count() == 6
+    assert page.locator("#table1 .scroll").evaluate("e => e.scrollWidth - e.clientWidth") == 0
 
 
 def test_each_verdict_leads_to_its_evidence(page):
@@ -106,15 +118,22 @@ def test_a_failure_looks_unlike_a_success(page):
     assert [right == wrong for right, wrong in zip(look("right"), look("wrong"), strict=True)] == [False] * 3
 
 
-@pytest.mark.parametrize("width", [360, 1280, 2560])
-def test_a_click_enlarges_a_plot_where_it_is_seen_and_another_puts_it_back(page, unfolded, width):
-    page.set_viewport_size({"width": width, "height": 900})
-    for plot in page.locator("#plots img").all()[1:6:2]:
-        plot.scroll_into_view_if_needed()
+@pytest.mark.parametrize(("width", "height"), [(360, 700), (700, 360), (1280, 900), (2560, 1300)])
+def test_an_enlarged_plot_fits_the_screen_and_closes_with_its_button_and_with_escape(page, width, height):
+    page.set_viewport_size({"width": width, "height": height})
+    page.locator("#plots summary").click()
+    figure = page.locator("#plots figure").nth(3)
+    enlarge = figure.get_by_role("button", name="Enlarge")
+    close = figure.get_by_role("button", name="Close")
+    plot = figure.locator("img")
+    for way_to_close in (close.click, lambda: page.keyboard.press("Escape")):
+        enlarge.scroll_into_view_if_needed()
         before = plot.bounding_box()
-        plot.click()
-        large = plot.bounding_box()
-        assert large["width"] > 1.9 * before["width"]
-        assert 0 <= large["y"] <= 900 - large["height"]
-        page.mouse.click(width / 2, 450)
+        expect(close).to_be_hidden()
+        enlarge.click()
+        expect(plot).to_be_in_viewport(ratio=1)
+        expect(close).to_be_in_viewport(ratio=1)
+        assert plot.bounding_box()["width"] == width
+        assert plot.bounding_box()["height"] > 0.8 * height
+        way_to_close()
         assert plot.bounding_box() == pytest.approx(before, abs=1)

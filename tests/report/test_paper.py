@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from guesswhat.config.settings import ParallelSettings, ReportSettings, SingleSettings
-from guesswhat.report.markup import latex_table, latex_text
+from guesswhat.report.markup import latex_text
 from guesswhat.report.plots import Plots
 from tests.support.simulated import read_rows, simulate, write
 
@@ -45,17 +45,19 @@ def paper(tmp_path_factory):
     return folder
 
 
-def test_a_label_is_the_entrys_name_everywhere_and_gets_no_mark(paper):
+def test_a_label_is_the_entrys_name_everywhere_and_keeps_only_a_small_mark(paper):
     files = [*paper.glob("*.md"), *paper.glob("*.tex"), *paper.glob("tables/*"), *paper.glob("samples/*.tex")]
     texts = {file.name: file.read_text() for file in files}
     texts["index.html"] = re.sub(
         r'"data:[^"]*"|<style>.*</style>', "", (paper / "index.html").read_text(), flags=re.S
     )
-    old = "REINFORCE|Dynamic-TPG|not from the paper"
+    old = r"REINFORCE|Dynamic-TPG|\(not from the paper\)"
     assert {
         name: found for name, text in texts.items() if (found := re.findall(f".{{0,30}}(?:{old})", text))
     } == {}
     assert "Plain &lt;PG&gt;" in texts["index.html"]
+    assert re.findall(r"^\| (\w+).*\N{DAGGER} \|", texts["summary.md"], re.M) == ["Ours"]
+    assert r"$\dagger$ Not from the paper" in texts["table1.tex"]
     assert [name for name, text in texts.items() if "<PG>" in text and not name.endswith(".csv")] == []
 
 
@@ -112,26 +114,15 @@ def test_no_character_stops_pdflatex(tmp_path):
         assert done.returncode == 0, done.stdout[-600:]
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
-def test_a_long_warning_wraps_and_leaves_its_table_narrower_than_the_page(tmp_path):
-    rows = [["Method", "Test %", "Warning"], ["chat", "47.56", "it has many unknown words; " * 8]]
-    (tmp_path / "table.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{latex_table(rows)}\end{{document}}"
-    )
-    done = subprocess.run(["pdflatex", "-halt-on-error", "table.tex"], cwd=tmp_path, capture_output=True)
-    assert done.returncode == 0, done.stdout
-    assert b"Overfull" not in done.stdout
-
-
 def test_each_file_holds_one_table_with_a_label_of_its_own_and_a_short_caption(paper):
-    files = [file for file in paper.rglob("*.tex") if file.name != "figures.tex"]
+    files = [file for file in paper.rglob("*.tex") if file.name not in ("figures.tex", "methods.tex")]
     labels = set()
     for file in files:
         text = file.read_text()
         [label], [caption] = re.findall(r"\\label\{(.*)\}", text), re.findall(r"\\caption\{(.*)\}", text)
         assert (text.count(r"\begin{tabular}"), len(caption.split()) < 70) == (1, True), file
         labels.add(label)
-    assert len(labels) == len(files) == 12
+    assert len(labels) == len(files) == 15
 
 
 @pytest.mark.full
@@ -143,11 +134,13 @@ def test_the_latex_compiles_and_fits_its_page(paper, report, tmp_path, columns):
         body = "".join(
             rf"\input{{{file.relative_to(copy)}}}\clearpage" for file in sorted(copy.rglob("*.tex"))
         )
+        references = r"\bibliographystyle{plain}\bibliography{methods}"
         head = rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs,graphicx}}"
         (copy / "paper.tex").write_text(
-            rf"{head}\begin{{document}}Table~\ref{{tab:table1}}.{body}\end{{document}}"
+            rf"{head}\begin{{document}}Table~\ref{{tab:table1}}.{body}{references}\end{{document}}"
         )
-        for _ in range(2):
-            done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=copy, capture_output=True)
+        latex = ["pdflatex", "-halt-on-error", "paper.tex"]
+        for command in (latex, ["bibtex", "paper"], latex, latex):
+            done = subprocess.run(command, cwd=copy, capture_output=True)
             assert done.returncode == 0, done.stdout
         assert not re.findall(rb".*(?:too large|multiply|undefined|Overfull).*", done.stdout)

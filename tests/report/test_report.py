@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from matplotlib.figure import Figure
 
+from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.settings import (
     DynamicSettings,
     OptimizerSettings,
@@ -21,7 +22,7 @@ from guesswhat.report.marks import changes, marked_title
 from guesswhat.report.markup import csv_text, latex_text
 from guesswhat.report.plots import Plots
 from guesswhat.report.samples import choose_samples
-from guesswhat.report.tables import table1
+from guesswhat.report.tables import table1, table1_for_programs
 from tests.support.simulated import (
     MARKUP,
     numbers,
@@ -52,14 +53,14 @@ def test_table_1_gives_mean_spread_and_interval_and_nothing_published_on_other_d
         assert numbers(row, "Sampled %", "mean", "sd") == (mean - 1, deviation)
         others = [float(row[column]) for column in ("Seeds", "Validation %", "Questions", "Entropy")]
         assert others == [3, mean + 1, 7, 1]
-        assert (row["Minus REINFORCE"], row["Beats REINFORCE"]) == ("", "")
+        assert (row["Minus REINFORCE"], row["Verdict"]) == ("", "")
     # 4.303 * 2 / sqrt(3) = 4.97
     assert numbers(table["REINFORCE"], "95% interval", "low", "high") == pytest.approx(
         (47.03, 56.97), abs=0.005
     )
     lead = numbers(table["Dynamic-TPG"], "Minus REINFORCE", "estimate", "low", "high")
     assert lead == pytest.approx((20, 18.76, 21.24), abs=0.005)
-    assert table["Dynamic-TPG"]["Beats REINFORCE"] == "holds"
+    assert table["Dynamic-TPG"]["Verdict"] == "better"
 
     supervised = rows_by("Method", report / "tables/play.csv")["Supervised"]
     plays = "New pictures, greedy", "New pictures, sampled", "New objects, greedy", "New objects, sampled"
@@ -87,8 +88,9 @@ def test_table_1_gives_mean_spread_and_interval_and_nothing_published_on_other_d
 )
 def test_published_figures_are_compared_on_the_real_set_alone(tmp_path, source, pictures, games, last):
     stored, is_real = simulate(tmp_path, source, pictures, games=games), last == "-17.66"
-    [row] = [row for row in table1(stored, []) if row[0] == "REINFORCE"]
+    [row] = [row for row in table1_for_programs(stored, []) if row[0] == "REINFORCE"]
     assert row[-1] == last
+    assert ("Published %" in table1(stored, [])[0]) == is_real
     assert ("human" in stored.data) == is_real
     Plots(stored).panels()["epochs"].draw(axes := Figure().subplots())
     drawn = {
@@ -104,7 +106,7 @@ def test_a_label_describes_the_data_everywhere_and_stays_text(tmp_path):
     pages = {
         file.name: file.read_text() for kind in ("md", "tex", "html") for file in tmp_path.glob(f"*.{kind}")
     }
-    assert len(pages) == 12
+    assert len(pages) == 14
     assert [name for name, text in pages.items() if "<i>" in text or "_games" not in text] == []
     assert "people's" not in pages["language.md"]
 
@@ -145,7 +147,7 @@ def test_the_report_says_what_it_is(report):
 
 def test_every_page_and_table_says_that_the_games_are_scripted(report):
     files = [*report.glob("*.md"), *report.glob("*.tex"), *report.glob("*.html"), *report.glob("tables/*")]
-    assert len(files) == 21 + 6  # three checks and three tables of language, in LaTeX
+    assert len(files) == 35
     assert [file.name for file in files if "scripted games" not in file.read_text()] == ["beyond.csv"]
     assert read_rows(report / "tables/beyond.csv") == []  # no method adds an idea
 
@@ -180,7 +182,7 @@ def test_a_gain_is_read_against_the_other_oracle(tmp_path, lost, reading):
 def test_a_method_beyond_the_paper_is_marked_in_table_1_and_in_no_claim_of_the_paper(tmp_path):
     stored = simulate(tmp_path, "guesswhat", REAL_PICTURES, games=23_785)
     stored.methods["dynamic"] = DynamicSettings(guesser="belief")
-    assert [(row[0], row[-2]) for row in table1(stored, [])[-2:]] == [
+    assert [(row[0], row[-2]) for row in table1_for_programs(stored, [])[-2:]] == [
         ("REINFORCE", "69.66"),
         ("Dynamic-TPG (not from the paper)", ""),
     ]
@@ -216,7 +218,8 @@ def test_a_method_beyond_the_paper_is_marked_in_table_1_and_in_no_claim_of_the_p
     ],
 )
 def test_a_row_says_how_it_differs_from_the_paper(tmp_path, name, method, mark, listed):
-    stored = replace(simulate(tmp_path), methods={name: method, "dynamic": DynamicSettings()})
+    stored = simulate(tmp_path, scores=dict.fromkeys(("supervised", name, "dynamic"), (50.0,)))
+    stored.methods = {name: method, "dynamic": DynamicSettings()}
     assert marked_title(stored, name) == {"single": "Single-TPG"}.get(name, name) + mark
     assert changes(stored, name) == listed
 
@@ -232,7 +235,7 @@ def test_a_tuned_method_keeps_its_row_and_its_verdicts(tmp_path):
         "74.31",
         "rl.lr 0.5",
     )
-    assert row["Beats REINFORCE"] == "holds"
+    assert row["Verdict"] == "better"
     for page in ("table1.md", "table1.tex", "claims.md", "index.html"):
         assert "rl.lr 0.5" in (tmp_path / page).read_text()
 
@@ -265,6 +268,41 @@ def test_samples_take_each_outcome_in_turn_and_show_the_same_game_for_all(tmp_pa
         for seed in (0, 0, 1)
     ]
     assert games[0] == games[1] != games[2]
+
+
+def test_pinned_games_are_shown_in_their_order_and_an_unknown_id_is_refused(tmp_path):
+    stored = simulate(tmp_path)
+    samples = choose_samples(replace(stored, settings=ReportSettings(samples=1, games=[12, 3, 7])))
+    assert [(sample.game, sample.outcome) for sample in samples] == [
+        (12, "disagreement"),
+        (3, "win"),
+        (7, "loss"),
+    ]
+    with pytest.raises(GuessWhatError, match=r"params.yaml: report.games: 20 is not the id of a test game"):
+        choose_samples(replace(stored, settings=ReportSettings(games=[3, 20])))
+
+
+def test_the_games_that_only_one_of_two_agents_wins_are_counted_and_shown(report):
+    [_, row] = read_rows(report / "tables/disagreements.csv")
+    assert (row["Agent A"], row["Agent B"]) == ("Dynamic-TPG", "REINFORCE")
+    counts = [row[column] for column in ("Both win", "Only A wins", "Only B wins", "Neither wins")]
+    assert counts == ["5", "10", "0", "5"]
+    assert [int(game) >= 10 for game in row["Games that only A wins"].split(",")] == [True] * 3
+    assert row["Games that only B wins"] == ""
+
+    page = (report / "samples.md").read_text()
+    [example] = re.findall(r"^### Game (\d+):.* only Dynamic-TPG wins", page, re.M)
+    assert int(example) >= 10
+    assert page.count(f"Game {example}:") == 1  # it is not one of the other samples, whose pictures differ
+
+
+def test_each_agents_lost_games_are_split_by_their_cause(report):
+    row = rows_by("Method", report / "tables/losses.csv")["REINFORCE"]
+    assert list(row.values())[1:4] == ["48.00", "36.00", "12.00"]
+    assert list(read_rows(report / "runs.csv")[3].items())[-2:] == [
+        ("lost_to_ambiguity", "37.5000"),
+        ("lost_by_guesser", "12.5000"),
+    ]
 
 
 def test_text_from_the_data_stays_text(report):

@@ -1,6 +1,7 @@
 """The report's answer: its first sentences, the scope of its verdicts, and its files for a paper."""
 
 import re
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -46,7 +47,10 @@ def study(tmp_path_factory):
     )
     stored.results.runs[7] = replace(stored.results.runs[7], sampled_success=75.0)  # Dynamic's second
     stored.rl.update(
-        {("plus", seed): Curve([{"epoch": 1, "games": 500, "valid_success": 99}]) for seed in range(3)}
+        {
+            ("plus", seed): Curve([{"epoch": 1, "updates": 1, "games": 500, "valid_success": 99}])
+            for seed in range(3)
+        }
     )
     settings = ReportSettings(
         1, recorded=False, publish=True, comparisons=[ComparisonSettings("plus", "dynamic", gain=40)]
@@ -63,8 +67,9 @@ def test_the_summary_gives_the_verdict_and_says_where_sampled_play_differs(study
     assert (primary["Sampled verdict"], primary["Sampled estimate"]) == ("cannot tell", "5.40")
     assert float(primary["Sampled to settle: seeds"]) > 3
     summary = (study / "summary.md").read_text()
-    assert re.findall(r"\d[\d.]*", summary.splitlines()[2]) == ["3", "0.5"]  # the seeds, and 0.43 rounded up
-    assert re.search(r"sampled play[^.]*cannot tell", summary)
+    assert "(95% confidence interval: -0.43 to 0.43)" in summary
+    assert "| -0.43 to 0.43 (95%) |" in summary
+    assert "In sampled play, Dynamic-TPG shows no clear difference" in summary
 
 
 @pytest.mark.slow
@@ -77,8 +82,10 @@ def test_table_1_and_the_claims_give_the_same_intervals_and_verdicts(study):
         claim = claims[f"{name.partition(' (')[0]} beats REINFORCE"]
         for end in ("low", "high"):
             assert row[f"Minus REINFORCE: {end}"] == claim[f"Interval: {end}"]
-        assert row["Beats REINFORCE"] == claim["Verdict"]
-    assert table["Dynamic-TPG"]["Beats REINFORCE"] == "published gain of 4.65 ruled out"
+        low, high = (float(claim[f"Interval: {end}"] or "nan") for end in ("low", "high"))
+        assert row["Verdict"] == ("better" if low > 0 else "worse" if high < 0 else "no clear difference")
+    assert {row["Verdict"] for row in table.values()} == {"", "better", "worse", "no clear difference"}
+    assert claims["Dynamic-TPG beats REINFORCE"]["Verdict"] == "published gain of 4.65 ruled out"
     assert claims["plus beats Dynamic-TPG"]["Verdict"] == "holds, but gain of 40.00 ruled out"
 
 
@@ -87,7 +94,8 @@ def test_a_method_beyond_the_paper_has_a_row_for_each_control_with_what_differs(
     table = read_rows(study / "tables/beyond.csv")
     assert [row["Method"].split()[0] for row in table] == ["REINFORCE", "tuned", "longer", "plus", "plus"]
     assert [
-        (row["Control"], float(row["Minus that: estimate"]), row["Differs from it in"]) for row in table[3:]
+        (row["Control"], float(row["Minus the control: estimate"]), row["Differs from it in"])
+        for row in table[3:]
     ] == [
         ("tuned", 25, "guesser, rl.lr"),
         ("longer", 20, "guesser, rl.epochs"),
@@ -105,7 +113,7 @@ def test_each_control_has_a_verdict_and_claims_as_many_games_only_if_it_has_them
     ]
     assert ["as many games" in row["Claim"] for row in claims] == [True, False, False]
     summary = (study / "summary.md").read_text()
-    agents = dict(re.findall(r"^- \*\*(.*?)\*\*: (.*)", summary, re.M))
+    agents = dict(re.findall(r"^- \*\*(.*?)\*\* (.*)", summary, re.M))
     assert ["as many games" in agents[name] for name in ("tuned", "longer")] == [True, False]
     assert re.search(r"gains 2\.00 .* gains 20\.00", (study / "claims.md").read_text())
 
@@ -122,7 +130,7 @@ def test_every_page_with_a_controls_verdict_says_what_else_differs(study):
 @pytest.mark.slow
 def test_no_repeat_decoding_has_its_table(study):
     plus = rows_by("Method", study / "tables/repeats.csv")["plus (not from the paper)"]
-    assert float(plus["Minus REINFORCE, with the rule: estimate"]) == 15
+    assert float(plus["Minus REINFORCE, with no repeats: estimate"]) == 15
 
 
 @pytest.mark.slow
@@ -183,8 +191,17 @@ def test_by_default_other_pictures_and_recorded_dialogues_are_only_in_the_privat
         if file.suffix == ".jpg" or re.search(rb"recorded \d+\?|image/jpeg", file.read_bytes())
     }
     assert folder / "private/index.html" in with_data
-    assert len(with_data) == 8  # two pictures and their dialogues, three pages and a table
+    assert len(with_data) == 9  # two pictures with dialogues, an example's picture, three pages and a table
     assert {file.relative_to(folder).parts[0] for file in with_data} == {"private"}
+
+    # The public pages, which git keeps, say what they lack, and point to nothing in the private folder.
+    shutil.rmtree(folder / "private")
+    for page in ("index.html", "samples.md"):
+        assert "neither the games" in (folder / page).read_text()
+        assert "private/" not in (folder / page).read_text()
+    targets = re.findall(r"\]\(([^)#]+)", "".join(page.read_text() for page in folder.glob("*.md")))
+    assert len(targets) > 20
+    assert [target for target in targets if not (folder / target).exists()] == []
 
 
 @pytest.mark.slow
@@ -205,18 +222,17 @@ def test_without_tempering_the_rows_are_called_reruns_and_get_no_verdict(tmp_pat
     for page in ("summary.md", "table1.md", "claims.md", "table1.tex", "index.html"):
         assert "reruns of one method" in (tmp_path / page).read_text()
     verdicts = {
-        name: row["Beats REINFORCE"]
-        for name, row in rows_by("Method", tmp_path / "tables/table1.csv").items()
+        name: row["Verdict"] for name, row in rows_by("Method", tmp_path / "tables/table1.csv").items()
     }
     assert {name: verdict for name, verdict in verdicts.items() if verdict} == {
         **{
             f"{name}-TPG (rerun of REINFORCE)": "no verdict: a rerun"
             for name in ("Single", "Parallel", "Dynamic")
         },
-        "plus (not from the paper)": "holds",
+        "plus (not from the paper)": "better",
     }
     assert [claim for claim in rows_by("Claim", tmp_path / "tables/claims.csv") if "TPG" in claim] == []
-    assert "2 updates of the Guesser a batch" in (tmp_path / "summary.md").read_text()
+    assert "2 updates of the Guesser for each batch" in (tmp_path / "summary.md").read_text()
     assert "5.81" not in (tmp_path / "table1.md").read_text()
 
 
@@ -228,9 +244,9 @@ def test_without_tempering_a_row_that_differs_in_more_than_temperature_is_no_rer
     stored.methods.update(single=SingleSettings(rl=OptimizerSettings(lr=0.1)), parallel=ParallelSettings())
     write(stored, ReportSettings(1), tmp_path)
     table = rows_by("Method", tmp_path / "tables/table1.csv")
-    assert {name: row["Beats REINFORCE"] for name, row in table.items() if "TPG" in name} == {
-        "Single-TPG (not tempered)": "holds",
-        "Parallel-TPG (not tempered)": "holds",
+    assert {name: row["Verdict"] for name, row in table.items() if "TPG" in name} == {
+        "Single-TPG (not tempered)": "better",
+        "Parallel-TPG (not tempered)": "better",
         "Dynamic-TPG (rerun of REINFORCE)": "no verdict: a rerun",
     }
     [note] = re.findall(r"rl\.tempering is false.*", (tmp_path / "summary.md").read_text())
@@ -264,7 +280,7 @@ def test_questions_noise_and_a_questioner_are_judged_and_shown(tmp_path):
     )
     as_good = "is as good as REINFORCE, to within 1 points, with fewer questions"
     assert claims[f"Dynamic-TPG {as_good}"]["Verdict"] == "holds"
-    assert f"Dynamic-TPG {as_good}" in (tmp_path / "summary.md").read_text().splitlines()[2]
+    assert f"Dynamic-TPG {as_good}" in (tmp_path / "summary.md").read_text().partition("## Table 1")[0]
     assert claims[f"mine {as_good}"]["Verdict"] == "does not hold"
     assert claims["mine asks fewer questions than Supervised"]["Interval"] == "the seeds do not differ"
     # The differences are -4, -3.8 and -4.2: 4.303 * 0.2 / sqrt(3) = 0.50.
@@ -273,8 +289,8 @@ def test_questions_noise_and_a_questioner_are_judged_and_shown(tmp_path):
     assert claims["Dynamic-TPG beats REINFORCE"]["Level %"] == "97.5"
     assert table1["REINFORCE"]["Questions, 95% interval"] == "6.26 to 8.00"
     mine = table1["mine (not from the paper)"]
-    assert (mine["Beats REINFORCE"], mine["differs from the paper"]) == (
-        "does not hold",
+    assert (mine["Verdict"], mine["differs from the paper"]) == (
+        "worse",
         "ask plugins.mine:ask, k 2",
     )
     noise = rows_by("Method", tmp_path / "tables/noise.csv")["REINFORCE"]
@@ -309,20 +325,25 @@ def test_a_gain_is_called_published_only_where_it_is(tmp_path):
         "twice beats REINFORCE": "gain of 4.20 ruled out",
         "Our control: Parallel-TPG beats REINFORCE given as many games": "gain of 4.20 ruled out",
     }
-    crosses = re.findall(r"(published )?gain of ([\d.]+) for", (tmp_path / "summary.md").read_text())
-    assert crosses == [("", "4.20"), ("published ", "4.20"), ("published ", "4.65")]
+    reported = re.findall(
+        r"reports that (\S+) wins (\S+) .*? is (not )?ruled out", (tmp_path / "summary.md").read_text()
+    )
+    assert reported == [("Parallel-TPG", "4.20", ""), ("Dynamic-TPG", "4.65", "")]
 
 
 @pytest.mark.slow
-def test_one_seed_ranks_nothing_and_gives_the_command_for_replicates(tmp_path):
-    stored = simulate(
-        tmp_path / "stored", scores={"supervised": [30.0], "reinforce": [60.0], "dynamic": [55.0]}
-    )
-    stored.methods["dynamic"] = DynamicSettings()
+def test_with_one_seed_no_page_speaks_of_intervals_means_or_gains_to_rule_out(tmp_path):
+    scores = {"supervised": [30.0], "reinforce": [60.0], "dynamic": [55.0], "plus": [70.0], "twice": [61.0]}
+    stored = simulate(tmp_path / "stored", scores=scores)
+    stored.methods.update(plus=SingleSettings(guesser="belief"), twice=ParallelSettings(control_for="plus"))
     write(stored, ReportSettings(1), tmp_path)
-    summary = (tmp_path / "summary.md").read_text()
-    headline = summary.splitlines()[2]
-    assert re.findall(r"[\d.]+%", headline) == ["55.0%", "60.0%", "30.0%"]
-    assert "do not rank" in headline
-    assert "`guesswhat preset --seeds 8 && guesswhat run`" in summary
-    assert not re.search("cannot tell|Beats| CI", summary + (tmp_path / "table1.md").read_text())
+    assert "`guesswhat preset --seeds 8 && guesswhat run`" in (tmp_path / "summary.md").read_text()
+
+    pages = [*tmp_path.rglob("*.md"), *tmp_path.rglob("*.tex"), *tmp_path.rglob("*.html")]
+    statistics = r"cannot tell|clear difference|interval|\bCI\b|means? over"
+        r"|ruled out|gain to rule out|\d seeds|first seed"
+    found = {}
+    for page in pages:
+        text = re.sub(r'"data:[^"]*"|<style>.*</style>', "", page.read_text(), flags=re.S)
+        found[page.name] = re.findall(f".{{0,30}}(?:{statistics})", text)
+    assert {name: phrases for name, phrases in found.items() if phrases} == {}

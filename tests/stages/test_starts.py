@@ -45,7 +45,7 @@ def test_ppo_starts_from_the_planners_dialogues_and_the_report_says_so(project):
     page = (project.folder / "reports/index.html").read_text()
     assert "Imitates &lt;the&gt; planner." in page
     assert f"{len(dialogues):,} further games" in page
-    assert re.search("<strong>mine</strong>: PPO, .* fine-tuned on the dialogues of planner", page)
+    assert re.search("<strong>mine</strong> .* by PPO, .* fine-tuned on the dialogues of planner", page)
     timed_stages = re.findall(
         r"^\| (learn|start\\_planner) \|", (project.folder / "reports/about.md").read_text(), re.M
     )

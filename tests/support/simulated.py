@@ -5,10 +5,19 @@ import gzip
 import json
 from itertools import cycle
 
-from guesswhat.config.settings import DynamicSettings, ReportSettings, SingleSettings
+from guesswhat.config.settings import (
+    DynamicSettings,
+    FeatureSettings,
+    GuesserSettings,
+    OracleSettings,
+    QGenSettings,
+    ReportSettings,
+    SingleSettings,
+)
 from guesswhat.data.sources.layouts import as_layout_a
 from guesswhat.data.table import split_path, write_table
 from guesswhat.report.build import write_report
+from guesswhat.report.commit import Commit
 from guesswhat.report.stored import StoredResults
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import write_json
@@ -54,6 +63,8 @@ def simulate(
             other_oracle_success=success - lost if method == "dynamic" else success,
             no_repeats_success=success / 2 + 40,
             after_questions=[10.0, success],
+            lost_to_ambiguity=0.75 * (100 - success),
+            lost_by_guesser=0.25 * (100 - success),
         )
         for method, values in scores.items()
         for seed, success in enumerate(values)
@@ -91,20 +102,26 @@ def simulate(
     )
     keys = [(run.method, run.seed) for run in runs if run.method != "supervised"]
     seconds = dict(zip(keys, cycle((10, 11, 12, 20, 22.2, 23.8))))
-    return StoredResults.load(
+    methods = {"reinforce": SingleSettings(tau=1), "dynamic": DynamicSettings()}
+    stored = StoredResults.load(
         folder,
         folder,
         label,
         Results.load(folder),
         pictures=None,
         odd_pictures={"huge pictures": 2},
-        methods={"reinforce": SingleSettings(tau=1), "dynamic": DynamicSettings()},
+        methods=dict.fromkeys(scores, SingleSettings()) | methods,
         differences=[("rl.epochs", 3, 80), ("features.weights", "/home/me/w.pth", None)],
+        features=FeatureSettings(backbone="none"),
+        model_settings={"oracle": OracleSettings(), "guesser": GuesserSettings(), "qgen": QGenSettings()},
+        commit=Commit("0123456789ab", has_changes=False),
         pretraining=dict.fromkeys(("oracle", "guesser", "qgen"), pretraining_curve),
         rl={key: hot if key[0] == "dynamic" else curve for key in keys},
         timings={"oracle": Timing(1.5, "an abacus", {"torch": "9.9"})},
         rl_timings={key: Timing(seconds[key], "an abacus", {"torch": "9.9"}, alone) for key in keys},
     )
+    stored.methods = methods  # a test with further rows says itself what they are
+    return stored
 
 
 def write(stored, settings, folder):

@@ -136,9 +136,11 @@ def test_the_report_marks_a_collapse_and_shows_the_last_epoch(tmp_path, report):
     stored = simulate(tmp_path / "stored")
     for seed, last_success in ((1, 20), (2, 30)):
         epochs = rows((50, 0.9), (70, 0.4), (last_success, 0.0))
-        stored.rl["dynamic", seed] = replace(stored.rl["dynamic", seed], epochs=epochs)
+        stored.rl["dynamic", seed] = replace(
+            stored.rl["dynamic", seed], epochs=[row | {"updates": row["epoch"]} for row in epochs]
+        )
     write(stored, ReportSettings(1), tmp_path)
-    warning = "collapsed in 2 of 3 runs; 2 of 3 runs ended at 25% on validation, down from 70%"
+    warning = "it collapsed in 2 of 3 runs"
     assert [row["Warning"] for row in read_rows(tmp_path / "tables/table1.csv")][-2:] == ["", warning]
     last_epochs = [row["last_valid_success"] for row in read_rows(tmp_path / "runs.csv")]
     assert [float(success) for success in last_epochs[-2:]] == [20, 30]
@@ -146,5 +148,7 @@ def test_the_report_marks_a_collapse_and_shows_the_last_epoch(tmp_path, report):
         text = (tmp_path / page).read_text()
         assert "Dynamic-TPG collapsed by epoch 2" in text
         assert "That gradient is biased" in text
+        assert "2 of 3 runs of Dynamic-TPG ended at 25%, down from 70%" in text
+        assert "Dynamic-TPG \N{DOUBLE DAGGER}" in text
         assert "collapse" not in (report / page).read_text().replace("border-collapse: collapse", "")
-    assert "During training, Dynamic-TPG collapsed in 2 of 3 runs.**" in (tmp_path / "summary.md").read_text()
+    assert "During training, Dynamic-TPG collapsed in 2 of 3 runs" in (tmp_path / "summary.md").read_text()

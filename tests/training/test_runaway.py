@@ -14,7 +14,7 @@ from guesswhat.config.settings import (
     SingleSettings,
 )
 from guesswhat.report import run_warnings
-from guesswhat.report.tables import table1
+from guesswhat.report.tables import table1_for_programs
 from guesswhat.training import trainer
 from guesswhat.training.runaway import BIASED_GRADIENT, HIGH_LEARNING_RATE, find_runaway, likely_cause
 from guesswhat.training.trainer import Trainer, TrainerSettings
@@ -96,17 +96,21 @@ def test_the_report_marks_the_row_and_gives_the_cause(tmp_path, report):
     stored.rl["dynamic", 1] = replace(
         first, epochs=[*first.epochs, first.epochs[0] | {"epoch": 2, "entropy": 5}]
     )
-    assert [row[-1] for row in table1(stored, [])][-3:] == ["", "", "entropy ran away in 1 of 3 runs"]
+    assert [row[-1] for row in table1_for_programs(stored, [])][-3:] == [
+        "",
+        "",
+        "its entropy ran away in 1 of 3 runs",
+    ]
     assert HIGH_LEARNING_RATE in run_warnings.runaway_note(replace(stored, tempering=False))
     write(stored, ReportSettings(1), tmp_path)
     for page in ("summary.md", "table1.tex"):
         assert "entropy ran away in 1 of 3 runs" in (tmp_path / page).read_text()
     for page in ("table1.md", "index.html", "summary.md"):
         text = (tmp_path / page).read_text()
-        assert "ran away in Dynamic-TPG (from 1.0 to 5.0 nats a word)" in text
+        assert "ran away in Dynamic-TPG (from 1.0 to 5.0 nats per word)" in text
         assert "That gradient is biased" in text
         assert "ran away" not in (report / page).read_text()
     stored.rl["dynamic", 2] = replace(
         first, epochs=[*first.epochs, first.epochs[0] | {"epoch": 2, "entropy": 6}]
     )
-    assert "Dynamic-TPG (at worst from 1.0 to 6.0 nats a word)" in run_warnings.runaway_note(stored)
+    assert "Dynamic-TPG (at worst from 1.0 to 6.0 nats per word)" in run_warnings.runaway_note(stored)

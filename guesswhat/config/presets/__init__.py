@@ -144,6 +144,8 @@ def _values_to_write(name: str, present: _Flat) -> _Flat:
         values["data", "path"] = None
     if new_source != old_source and ("data", "label") in present:
         values["data", "label"] = None
+    if new_source != old_source and ("report", "games") in present:
+        values["report", "games"] = None  # those ids are of the old source's games
     if values["features", "backbone"] != present.get(("features", "backbone")):
         values["features", "weights"] = None
     return values
