@@ -97,7 +97,7 @@ download:  # for the source guesswhat, when data.path is null. Any address can b
     sha256: fe9be816052049c34717e077d9e34aa60814a55679f804cd043e3cbee3b9fde0  # checked
 
 features:
-  backbone: mobilenetv3_small_100.lamb_in1k  # vgg16, a timm model's name, detections, or none (QGen plays blind)
+  backbone: resnet18.a1_in1k  # vgg16, a timm model's name, detections, or none (QGen plays blind)
   weights: null  # a state dict for the backbone, in place of the download
   layer: fc8  # vgg16: fc8 or fc7. A timm model gives its pooled features
   fit: squash  # crop (as the backbone's makers did, which is usually the centre) or squash (the whole picture)

@@ -341,7 +341,7 @@ def test_with_one_seed_no_page_speaks_of_intervals_means_or_gains_to_rule_out(tm
 
     pages = [*tmp_path.rglob("*.md"), *tmp_path.rglob("*.tex"), *tmp_path.rglob("*.html")]
     statistics = r"cannot tell|clear difference|interval|\bCI\b|means? over"
-        r"|ruled out|gain to rule out|\d seeds|first seed"
+    statistics += r"|ruled out|gain to rule out|\d seeds|first seed"
     found = {}
     for page in pages:
         text = re.sub(r'"data:[^"]*"|<style>.*</style>', "", page.read_text(), flags=re.S)
