@@ -202,11 +202,11 @@ def free_decoding(qgen: Seq2SeqQGen, games: Games, features: Features, search: S
     for questions, answers, image_features in _batches(games, features, qgen):
         # These tensors have a row for each recorded question, and one for the `<stop>` that ends each game.
         # `hidden` and `cell` are the LSTM's state after the dialogue before that question.
-        (hidden, cell), row_features, targets = qgen.examples(questions, answers, image_features)
+        (hidden, cell), game_of_row, targets = qgen.examples(questions, answers)
         is_question = targets[:, 0] != STOP
         began = _clock(hidden.device)
         memory = (hidden[is_question], cell[is_question])
-        written += _words(best_question(qgen, memory, row_features[is_question], search))
+        written += _words(best_question(qgen, memory, image_features[game_of_row[is_question]], search))
         seconds += _clock(hidden.device) - began
         recorded += _words(targets[is_question])
     return agreement(written, recorded) | {"ms": 1000 * seconds / len(written)}
@@ -252,7 +252,7 @@ def accuracy_by_position(
     total: dict[tuple[bool, bool], Tensor] = defaultdict(lambda: torch.zeros(POSITION_BINS))
 
     for questions, answers, image_features in _batches(games, features, qgen):
-        _, _, targets = qgen.examples(questions, answers, image_features)
+        targets = qgen.examples(questions, answers).words
         bins, is_word = _position_bins(targets.cpu())
         for free_partner, forward in forward_passes.items():
             logits, tokens = forward(questions, answers, image_features)
