@@ -7,9 +7,10 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 PRINT_VERSION := -c 'import sys; print(*sys.version_info[:2], sep=".")'
 ON_ALL_CORES := --numprocesses logical --maxprocesses 8 --dist loadgroup
 
-.PHONY: check-python install reproduce study manifest lint test test-quick test-full benchmark benchmark-gpu
+.PHONY: check-python install install-dev reproduce study manifest lint test test-quick test-full benchmark benchmark-gpu
 
 install: .venv/installed
+install-dev: .venv/installed-dev  # also the tools that the tests need
 
 # Refuses a Python that is too old, and a .venv that another version of Python made, since it would not work.
 check-python:
@@ -23,6 +24,10 @@ check-python:
 
 .venv/installed: requirements.txt pyproject.toml | check-python
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --constraint requirements.txt --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
 	.venv/bin/python -m pip install --constraint requirements.txt --editable '.[dev]'
 	touch $@
 
@@ -36,11 +41,11 @@ study: install
 	cd '$(STUDY)' && '$(CURDIR)/.venv/bin/guesswhat' run
 
 # Declares the present code to be shipped code, which counts in a job's key as its results version.
-manifest: install
+manifest: install-dev
 	.venv/bin/pytest tests/training/test_versions.py
 	.venv/bin/python -m guesswhat.storage.keys.code
 
-lint: install
+lint: install-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
@@ -48,7 +53,7 @@ lint: install
 test: lint
 	.venv/bin/pytest $(ON_ALL_CORES) -m 'not full'
 
-test-quick: install
+test-quick: install-dev
 	.venv/bin/pytest -m 'not slow and not full'
 
 # The tests start a Slurm of their own, on loopback ports, and compile the report's LaTeX.

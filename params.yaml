@@ -144,7 +144,7 @@ qgen:
   word_size: 32  # of the word embedding, which encoder and decoder share
   hidden_size: 64  # of both LSTMs
   dropout: 0.1  # in pretraining only
-  lr: 0.003  # Adam's learning rate
+  lr: 0.008  # Adam's learning rate
   lr_decay: 1.0  # multiplies the learning rate after each epoch
   lr_min: 0.0  # the decay stops here
   batch_size: 128  # games or questions per update
@@ -152,7 +152,7 @@ qgen:
   reduction: mean  # mean or sum of the loss over a batch's words
   clamp: null  # each element of the gradient stays within plus and minus this; null for no limit
   epochs: 100  # at most
-  patience: 5  # stop after this many epochs with no lower validation loss (bidirectional: no better accuracy)
+  patience: 3  # stop after this many epochs with no lower validation loss (bidirectional: no better accuracy)
   seed: 0  # for the first weights, the order and dropout; each of `seeds` shifts it
 
 game:  # the rules of self-play, in RL and in evaluation

@@ -31,6 +31,14 @@ def test_its_own_venv_is_used(checkout):
     assert install(checkout)[0] == 0
 
 
+@pytest.mark.parametrize(("target", "has_tools"), [("reproduce", False), ("test", True)])
+def test_only_the_checks_install_the_development_tools(checkout, target, has_tools):
+    (checkout / ".venv/installed").unlink()
+    commands = subprocess.check_output(["make", "--dry-run", target], cwd=checkout, text=True)
+    assert "pip install" in commands
+    assert ("[dev]" in commands) == has_tools
+
+
 def test_a_venv_of_another_version_is_refused_and_kept(checkout):
     [packages] = checkout.glob(".venv/lib/python*")
     packages.rename(packages.with_name("python3.9"))

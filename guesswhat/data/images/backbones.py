@@ -5,6 +5,8 @@ comes with the preprocessing that it was trained on. Its weights come from one o
 the user's file `features.weights`, or the copy that `save_backbone` has stored in a project.
 """
 
+import shlex
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -64,7 +66,8 @@ def load_backbone(
             ) from error
         raise GuessWhatError(
             f"features.backbone: cannot get the pretrained weights of {settings.backbone} ({reason}). "
-            "If you are offline, point features.weights at a copy of them"
+            "If you have a copy of them, set features.weights to its path. Otherwise this command runs the "
+            f"pipeline without them, so that QGen plays without seeing the picture:\n{_command_to_play_blind()}"
         ) from error
 
     squash = _squashing(preprocessing)
@@ -83,6 +86,13 @@ def load_backbone(
         weights_sha256=sha256(Path(settings.weights)) if settings.weights else None,
         crop_mode=crop_mode,
     )
+
+
+def _command_to_play_blind() -> str:
+    """Return a shell command that needs no backbone. A user of `make reproduce` has not activated .venv."""
+    command = "dvc exp run -S features.backbone=none"
+    activate = Path(sys.prefix) / "bin/activate"
+    return f". {shlex.quote(str(activate))} && {command}" if activate.exists() else command
 
 
 def save_backbone(settings: FeatureSettings, path: Path) -> None:
