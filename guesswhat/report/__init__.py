@@ -28,7 +28,7 @@ Output:
     cells.py         a table as rows of text, and how numbers are written in it
     sentences.py     small pieces of grammar
     markup.py        tables as Markdown, LaTeX and CSV; fills in the Jinja pages of templates/
-    figures.py       the style of every figure, and how it is saved
+    figures.py       the style of every figure, and how it is saved. side_by_side.py draws several at once
     files.py         the name of every file that the report writes
     terminal.py      what a terminal shows when the pipeline ends
 Outputs of other commands:

@@ -25,6 +25,7 @@ from guesswhat.data.records import ANSWERS
 from guesswhat.report import length
 from guesswhat.report.figures import Panel, add_grid, method_styles, save, use_log_x
 from guesswhat.report.files import LOGGED_PREFIX
+from guesswhat.report.side_by_side import draw_all
 from guesswhat.report.stored import StoredResults
 from guesswhat.storage.curve import RL_COLUMNS
 
@@ -67,10 +68,14 @@ class Plots:
         if differences:
             panels = {"differences": differences} | panels
         data = self.stored.data
+        pretraining = [panels[model] for model in self.stored.pretraining]
+        drawings = [
+            partial(save, [panels["epochs"], panels["seeds"]], data, folder / "success.png"),
+            partial(save, pretraining, data, folder / "pretraining.png"),
+        ]
         for name, panel in panels.items():
-            save([panel], data, folder / "plots" / f"{name}.png", with_pdf=True)
-        save([panels["epochs"], panels["seeds"]], data, folder / "success.png")
-        save([panels[model] for model in self.stored.pretraining], data, folder / "pretraining.png")
+            drawings.append(partial(save, [panel], data, folder / "plots" / f"{name}.png", with_pdf=True))
+        draw_all(drawings)
         return panels
 
     def panels(self) -> dict[str, Panel]:

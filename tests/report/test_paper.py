@@ -8,6 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from guesswhat.config.settings import ParallelSettings, ReportSettings, SingleSettings
+from guesswhat.report.figures import save
 from guesswhat.report.markup import latex_text
 from guesswhat.report.plots import Plots
 from tests.support.simulated import read_rows, simulate, write
@@ -91,9 +92,12 @@ def test_greek_letters_reach_the_page_the_plots_and_the_latex(tmp_path, monkeypa
         Figure, "legend", lambda *given, **named: legends.append(given[2]) or legend(*given, **named)
     )
     labels = {"single": "TPG (τ = 1.5)", "dynamic": r"Dynamic $\tau$", "reinforce": "_base"}
-    write(crowded(tmp_path / "stored"), ReportSettings(2, labels=labels), tmp_path)
+    stored = crowded(tmp_path / "stored")
+    write(stored, ReportSettings(2, labels=labels), tmp_path)
     shown = {"TPG (τ = 1.5)", "Dynamic τ", "_base"}
-    assert any(shown <= set(names) for names in legends)
+    # The report's own plots are drawn in other processes, so draw one here to see its legend.
+    save([Plots(stored).panels()["epochs"]], stored.data, tmp_path / "epochs.png")
+    assert shown <= set(legends[-1])
     assert all(name in (tmp_path / "index.html").read_text() for name in shown)
     latex = (tmp_path / "table1.tex").read_text()
     assert all(name in latex for name in (r"TPG ($\tau$ = 1.5)", r"Dynamic $\tau$", r"\_base"))

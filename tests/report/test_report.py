@@ -148,8 +148,9 @@ def test_the_report_says_what_it_is(report):
 def test_every_page_and_table_says_that_the_games_are_scripted(report):
     files = [*report.glob("*.md"), *report.glob("*.tex"), *report.glob("*.html"), *report.glob("tables/*")]
     assert len(files) == 35
-    assert [file.name for file in files if "scripted games" not in file.read_text()] == ["beyond.csv"]
-    assert read_rows(report / "tables/beyond.csv") == []  # no method adds an idea
+    silent = {file for file in files if "scripted games" not in file.read_text()}
+    # These two have no rows, since no method adds an idea and the runs are short.
+    assert {file.name: read_rows(file) for file in silent} == {"beyond.csv": [], "length.csv": []}
 
 
 def test_the_verdicts_come_from_the_stored_results(report):

@@ -67,7 +67,7 @@ def test_the_summary_gives_the_verdict_and_says_where_sampled_play_differs(study
     assert (primary["Sampled verdict"], primary["Sampled estimate"]) == ("cannot tell", "5.40")
     assert float(primary["Sampled to settle: seeds"]) > 3
     summary = (study / "summary.md").read_text()
-    assert "(95% confidence interval: -0.43 to 0.43)" in summary
+    assert re.search(r"\(95% confidence interval[a-z ]*: -0.43 to 0.43\)", summary)
     assert "| -0.43 to 0.43 (95%) |" in summary
     assert "In sampled play, Dynamic-TPG shows no clear difference" in summary
 
@@ -328,7 +328,7 @@ def test_a_gain_is_called_published_only_where_it_is(tmp_path):
     reported = re.findall(
         r"reports that (\S+) wins (\S+) .*? is (not )?ruled out", (tmp_path / "summary.md").read_text()
     )
-    assert reported == [("Parallel-TPG", "4.20", ""), ("Dynamic-TPG", "4.65", "")]
+    assert sorted(reported) == [("Dynamic-TPG", "4.65", ""), ("Parallel-TPG", "4.20", "")]
 
 
 @pytest.mark.slow

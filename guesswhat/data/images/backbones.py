@@ -67,7 +67,8 @@ def load_backbone(
         raise GuessWhatError(
             f"features.backbone: cannot get the pretrained weights of {settings.backbone} ({reason}). "
             "If you have a copy of them, set features.weights to its path. Otherwise this command runs the "
-            f"pipeline without them, so that QGen plays without seeing the picture:\n{_command_to_play_blind()}"
+            "pipeline without them, so that QGen plays without seeing the picture:\n"
+            + _command_to_play_blind()
         ) from error
 
     squash = _squashing(preprocessing)
