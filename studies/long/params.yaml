@@ -15,7 +15,6 @@ methods:
   single: {schedule: single, tau: 1.5}
   parallel: {schedule: parallel, taus: [1.0, 1.5]}
   dynamic: {schedule: dynamic, tau_min: 0.5, tau_max: 1.5, tfidf_min: 0.0, tfidf_max: 8.0}
-  single-exact: {schedule: single, tau: 1.5, tempered_gradient: true}
   dynamic-exact: {schedule: dynamic, tau_min: 0.5, tau_max: 1.5, tfidf_min: 0.0, tfidf_max: 8.0, tempered_gradient: true}
 
 data:
@@ -151,7 +150,6 @@ report:
   samples: 9
   seed: 0
   recorded: true
-  labels: {single-exact: 'Single-TPG, exact gradient', dynamic-exact: 'Dynamic-TPG, exact gradient'}
+  labels: {dynamic-exact: 'Dynamic-TPG, exact gradient'}
   comparisons:
-  - {method: single-exact, against: single}
   - {method: dynamic-exact, against: dynamic}
