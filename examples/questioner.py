@@ -1,9 +1,10 @@
 """Score a small instruction-tuned language model as the questioner, against a project's Oracle.
 
-It needs the `examples` extra, and downloads the model (270 MB). The model reads only text, so it is blind.
+It downloads the model (270 MB). The model reads only text, so it plays without seeing the picture.
 """
 
 import os
+import re
 from typing import Any
 
 import click
@@ -24,6 +25,8 @@ OPENING = "Is it"  # a model this small keeps to the rules only if its reply is 
 
 
 class Questioner:
+    """An `ask` function for `guesswhat.score`, which has the model continue a chat about each game."""
+
     def __init__(self, name: str) -> None:
         self.tokenizer: Any = AutoTokenizer.from_pretrained(name, padding_side="left")
         self.model: Any = AutoModelForCausalLM.from_pretrained(name).float()
@@ -32,16 +35,16 @@ class Questioner:
         chat = [{"role": "user", "content": RULES}]
         for question, answer in game.dialogue:
             chat += [{"role": "assistant", "content": question}, {"role": "user", "content": answer}]
-        return (
-            str(self.tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True))
-            + OPENING
-        )
+        text = self.tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
+        return f"{text}{OPENING}"
 
     def __call__(self, games: list[QuestionerView]) -> list[str]:
         inputs = self.tokenizer([self.prompt(game) for game in games], padding=True, return_tensors="pt")
         written = self.model.generate(**inputs, max_new_tokens=5, do_sample=True, temperature=0.7)
         texts = self.tokenizer.batch_decode(written[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
-        return [OPENING + text.split("?")[0].split("\n")[0] + "?" for text in texts]
+        # Keep each reply only up to its first question mark or line break.
+        endings = [re.split(r"[?\n]", text)[0] for text in texts]
+        return [f"{OPENING}{ending}?" for ending in endings]
 
 
 @click.command()

@@ -9,8 +9,10 @@ log p. In this project an action is a word, and a *game* is one episode.
     Schedule         a rule that gives each action its temperature. `Single`, `Parallel` and `Dynamic` are
                      the paper's three
 
-The paper's gradient is biased, and above a temperature of 1 it can diverge: the policy's entropy climbs until
-it draws noise. `importance_weight` and `tempered_log_probs` are two corrections. They are not from the paper.
+The paper's gradient is biased, and over a long training it can diverge. Under `Single` and `Parallel`, the
+policy's entropy can climb until it draws noise. Under `Dynamic`, the policy can collapse onto one poor
+action. Passing `tempered_gradient=True` to a schedule's `sample` removes the bias. `importance_weight` is
+another correction. Neither is from the paper.
 
 This module depends on torch alone, so that it can be used outside this project.
 """

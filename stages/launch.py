@@ -18,7 +18,9 @@ from guesswhat.report.terminal import closing_lines
 
 @click.command(cls=Stage)
 @click.argument("targets", nargs=-1)
-@click.option("--jobs", type=click.IntRange(1), help="Jobs at once, in the place of launch.jobs.")
+@click.option(
+    "--jobs", type=click.IntRange(1), help="How many jobs may run at once. It overrides launch.jobs."
+)
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and why, and stop there.")
 @click.option("--force", is_flag=True, help="Run the jobs of TARGETS again, although they are up to date.")
 @click.option(

@@ -43,17 +43,18 @@ def main() -> None:
     "--seeds",
     type=click.IntRange(1, 1000),
     metavar="N",
-    help="N seeds, each an independent replicate, and the controls. With no preset, nothing else changes.",
+    help="Repeat the whole study with N seeds, and add the controls. With no preset, nothing else changes.",
 )
 def preset(name: str | None, seeds: int | None) -> None:
     """Write a preset's values into params.yaml, keeping its comments.
 
     \b
-    demo      generated scenes: a laptop, no dataset
-    smoke     tiny and blind: the whole graph in minutes, no network
-    mini      30,000 real games and small models; only their photos are fetched
-    released  all of GuessWhat?!, as the authors' code does it: compare this with Table 1. Needs a GPU
-    paper     the same, as the paper's text has it. Its tempered methods can diverge
+    demo      Small models on generated scenes. It runs on a laptop, and needs no dataset.
+    smoke     Tiny models, to try the pipeline in a minute or two. It downloads nothing.
+    mini      Small models on 30,000 human games. Only their photos are downloaded.
+    released  The whole dataset, as the authors' code trains on it. It needs a GPU.
+    paper     The same, but as the paper's text describes. Its tempered methods can diverge,
+              unless you add `tempered_gradient: true` to their entries.
     """
     if not (name or seeds):
         raise click.UsageError(f"Name one of {', '.join(NAMES)}, or give --seeds")
@@ -88,7 +89,7 @@ def doctor(wants_json: bool) -> None:
 @main.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
 @click.argument("arguments", nargs=-1)
 def run(arguments: tuple[str, ...]) -> None:
-    """Do the stale work side by side: here, or on Slurm."""
+    """Bring the results and the report up to date, with the jobs side by side on this machine or Slurm."""
     _require_current_project()
     # All the arguments, even `--help`, are passed on to the project's script stages/launch.py. That script
     # replaces this process instead of running as its child, so that Ctrl-C and `kill` reach it directly.
@@ -146,7 +147,7 @@ def experiments() -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     default="sweep.png",
     show_default=True,
-    help="A .png, .pdf or .svg file. The figures go beside it, as .csv.",
+    help="A .png, .pdf or .svg file. The numbers go into a .csv file beside it.",
 )
 def plot_sweep(key: str, out: Path) -> None:
     """Plot success against the setting KEY, over the finished experiments of this commit."""
@@ -172,12 +173,13 @@ def plot_sweep(key: str, out: Path) -> None:
     "--together",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE.png",
-    help="Only draw one figure of all the studies.",
+    help="Write no summaries, and draw one figure of all the studies instead.",
 )
 def summarize(folders: tuple[Path, ...], together: Path | None) -> None:
     """Write the summary and the figure of each study in FOLDERS, with no model and no training.
 
-    A folder holds params.yaml, and runs.csv, curves/rl.csv and origin.json in reports, as a project does.
+    A folder must hold params.yaml, reports/runs.csv and reports/curves/rl.csv, as a project does. If it also
+    has reports/origin.json, the settings are checked against that.
     """
     from guesswhat.report.saved_study import write_summary, write_together
 
@@ -193,10 +195,12 @@ def summarize(folders: tuple[Path, ...], together: Path | None) -> None:
 
 
 @main.command()
-@click.option("--jobs", type=click.IntRange(1), help="Jobs at once, in the place of launch.jobs.")
+@click.option(
+    "--jobs", type=click.IntRange(1), help="How many jobs may run at once. It overrides launch.jobs."
+)
 @click.option("--dry-run", is_flag=True, help="List the trials, and stop there.")
 def tune(jobs: int | None, dry_run: bool) -> None:
-    """Tune every entry of `methods` on validation, and write the choices into params.yaml.
+    """Tune every method on validation, and write the chosen values into params.yaml.
 
     Each entry gets the same number of trials, over the grid under `tune`. The trials run side by side, as
     the jobs of `guesswhat run` do. Run this again to go on after an interruption.
@@ -236,14 +240,24 @@ def update() -> None:
     "photos", metavar="[PHOTO_OR_FOLDER]", required=False, type=click.Path(exists=True, path_type=Path)
 )
 @click.option(
-    "--agent", type=click.Path(path_type=Path), metavar="FOLDER", help="An exported agent, with no project."
+    "--agent",
+    type=click.Path(path_type=Path),
+    metavar="FOLDER",
+    help="Play with this exported agent, with no project.",
 )
-@click.option("--terminal", is_flag=True, help="Play here, with no browser.")
+@click.option("--terminal", is_flag=True, help="Play in this terminal, with no browser.")
 @click.option(
-    "--host", default="127.0.0.1", show_default=True, help="Whoever can reach it can play and save."
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. Whoever can reach it can play and save.",
 )
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=8642, show_default=True, help="0 takes a free one."
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8642,
+    show_default=True,
+    help="The port to listen on; 0 takes a free one.",
 )
 @click.option(
     "--save",

@@ -123,8 +123,13 @@ class Design:
         For a primary pair, the Bonferroni correction divides that probability by the number of primary pairs.
         The claims get their tails from here, so a pair that serves several claims has one interval in all.
         """
-        primary = [(pair.method, pair.against, pair.measure) for pair in self.pairs if pair.primary]
-        return TAIL / len(primary) if (method, against, measure) in primary else TAIL
+        primary = [pair for pair in self.pairs if pair.primary]
+        for pair in primary:
+            # A pair that is compared by its questions, `within` a margin of success, tests both measures.
+            tests_measure = pair.measure == measure or (measure == "success" and pair.within)
+            if (pair.method, pair.against) == (method, against) and tests_measure:
+                return TAIL / len(primary)
+        return TAIL
 
 
 def judge(evidence: Evidence, design: Design) -> list[Claim]:
@@ -213,20 +218,20 @@ def _asks_fewer_questions(evidence: Evidence, design: Design, pair: ComparisonSe
     method = evidence.title(pair.method)
     against = evidence.title(pair.against)
     description = f"Questions per game of {against} minus those of {method}"
-    comparisons = [evidence.contrast(description, "questions", {pair.against: 1, pair.method: -1})]
+    fewer = evidence.contrast(description, "questions", {pair.against: 1, pair.method: -1})
+    comparisons = [replace(fewer, tail=design.tail(pair.method, pair.against, "questions"))]
     statement = f"{method} asks fewer questions than {against}"
     if pair.within:
-        success = evidence.difference("success", pair.method, pair.against)
+        success = _difference(evidence, design, "success", pair.method, pair.against)
         comparisons.append(replace(success, above=-pair.within))
         statement = (
             f"{method} is as good as {against}, to within {pair.within:g} points, with fewer questions"
         )
-    tail = design.tail(pair.method, pair.against, "questions")
     return Claim(
         key=f"questions-{pair.method}--{pair.against}",
         kind=Kind.PRIMARY if pair.primary else Kind.FURTHER,
         statement=statement,
-        comparisons=[replace(comparison, tail=tail) for comparison in comparisons],
+        comparisons=comparisons,
         method=pair.method,
     )
 

@@ -12,6 +12,7 @@ A *control* is a method whose `control_for` in params.yaml names the method that
 difference of two methods with its 95% interval, paired over the seeds. summary.py collects the tables.
 """
 
+from dataclasses import replace
 from statistics import fmean
 
 from guesswhat.config.settings import SUPERVISED
@@ -22,7 +23,7 @@ from guesswhat.report.cells import Numbers, Table, cell, spread
 from guesswhat.report.marks import marked_title
 from guesswhat.report.study import Study
 from guesswhat.report.tables import INTERVAL, interval
-from guesswhat.report.verdicts import with_interval
+from guesswhat.report.verdicts import design_of, with_interval
 
 _REPEATS = "Games with a repeat %"
 
@@ -78,6 +79,7 @@ def _scores_and_training(method: str, study: Study, evidence: Evidence) -> list[
 def _against(control: Control, study: Study, evidence: Evidence) -> list[str]:
     """Return the cells of `beyond_table` that compare a method with this control."""
     lead = evidence.difference("success", control.method, control.name)
+    lead = replace(lead, tail=design_of(study).tail(control.method, control.name))  # as in its claim
     return [study.title(control.name), with_interval(lead), ", ".join(control.unequal_keys) or "nothing"]
 
 

@@ -72,13 +72,9 @@ def gather(study: Study, more: Measures | None = None) -> Evidence:
     return Evidence({**measures, **(more or {})}, highest, study.settings.labels)
 
 
-def judge_claims(study: Study, evidence: Evidence) -> list[Claim]:
-    """Return the study's claims, without those about a method that `report.methods` hides.
-
-    Hidden claims are dropped only after judging. The intervals of the primary claims, which were named before
-    any run, get a Bonferroni correction for their number, and hiding a method must not weaken it.
-    """
-    design = Design(
+def design_of(study: Study) -> Design:
+    """Return what the study's params.yaml asks to be judged, and at which confidence levels."""
+    return Design(
         methods=study.methods,
         paper_methods=study.paper_methods,
         declared=study.settings.comparisons or (),
@@ -86,10 +82,18 @@ def judge_claims(study: Study, evidence: Evidence) -> list[Claim]:
         questioners=study.questioners,
         controls=study.controls,
     )
+
+
+def judge_claims(study: Study, evidence: Evidence) -> list[Claim]:
+    """Return the study's claims, without those about a method that `report.methods` hides.
+
+    Hidden claims are dropped only after judging. The intervals of the primary claims, which were named before
+    any run, get a Bonferroni correction for their number, and hiding a method must not weaken it.
+    """
     # A method is *left out* if there were too few games to train it, so that it has no runs.
     all_methods = study.runs.keys() | study.results.left_out.keys()
     hidden = all_methods - study.shown_runs.keys()
-    return [claim for claim in judge(evidence, design) if claim.method not in hidden]
+    return [claim for claim in judge(evidence, design_of(study)) if claim.method not in hidden]
 
 
 def measured_claims(claims: Sequence[Claim]) -> list[Claim]:

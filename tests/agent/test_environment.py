@@ -195,7 +195,7 @@ def test_the_examples_model_draws_at_the_temperature_and_reports_the_untempered_
     example = runpy.run_path(str(ROOT / "examples/language_model.py"))
     player = example["Player"]("EleutherAI/pythia-14m", [[(question, "No") for question in QUESTIONS]])
     text, count = player.encode([(QUESTIONS[0], "No")]), 400
-    every = [[*text, token] for token in player.tokens.tolist()]
+    every = [[*text, token] for token in player.allowed_tokens.tolist()]
     log_p = player.log_probs(every)[:, -1]
     for tau in (1.0, 3.0):
         torch.manual_seed(0)
@@ -203,5 +203,5 @@ def test_the_examples_model_draws_at_the_temperature_and_reports_the_untempered_
         questions, entropies = player.ask([*[text] * count, longer], tau)
         assert entropies[0] == pytest.approx(-(log_p.exp() * log_p).sum().item(), abs=0.01)
         drawn = Counter(question[0] for question in questions[:count])
-        shares = [drawn[token] / count for token in player.tokens.tolist()]
+        shares = [drawn[token] / count for token in player.allowed_tokens.tolist()]
         assert shares == pytest.approx((log_p / tau).softmax(0).tolist(), abs=0.07)

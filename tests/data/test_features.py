@@ -226,7 +226,8 @@ def test_a_failed_download_is_an_error_and_no_fallback(folder, monkeypatch):
     monkeypatch.setattr(torchvision.models.VGG16_Weights, "get_state_dict", offline)
     with pytest.raises(
         GuessWhatError,
-        match=r"vgg16 .*huggingface\.co: no route to host; torchvision: no route.*features\.weights.*\n.*backbone=none$",
+        match=r"vgg16 .*huggingface\.co: no route to host; torchvision: no route"
+        r".*features\.weights.*\n.*backbone=none$",
     ):
         extract_features(PICTURES, folder, FeatureSettings(), CPU, 0)
 

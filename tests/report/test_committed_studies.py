@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import defaultdict
 
 import pandas as pd
 import pytest
@@ -69,6 +70,16 @@ def test_a_controls_interval_is_that_of_a_paired_t_test_tuned_or_not(name, metho
     expected = stats.ttest_rel(success[method], success[control]).confidence_interval(0.95)
     assert claim.comparisons[0].interval[1:] == pytest.approx(tuple(expected))
     assert claim.control.unequal_keys == unequal_keys
+
+
+@pytest.mark.parametrize("name", SUMMARIZED)
+def test_a_difference_has_the_same_interval_in_every_claim(name):
+    study = load_study(STUDIES / name)
+    intervals = defaultdict(set)
+    for claim in verdicts.measured_claims(verdicts.judge_claims(study, verdicts.gather(study))):
+        for comparison in claim.comparisons:
+            intervals[comparison.description].add(comparison.interval)
+    assert {len(found) for found in intervals.values()} == {1}
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 # The settings as the paper's text has them.
 # The paper's other values are the defaults in config/settings.py. `plus` and the planner are not from the paper.
+# Expect the tempered methods to diverge in long runs. `tempered_gradient: true` in an entry prevents that.
 seeds: [0]
 questioners:
   planner: {decoding: {stop_at: 0.99}}
