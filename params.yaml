@@ -146,7 +146,7 @@ qgen:  # the model that asks the questions, and its pretraining
   word_size: 32  # the size of the word embedding, which encoder and decoder share
   hidden_size: 64  # the size of both LSTMs
   dropout: 0.1  # the dropout probability, which applies only in pretraining
-  lr: 0.008  # Adam's learning rate
+  lr: 0.003  # Adam's learning rate
   lr_decay: 1.0  # multiplies the learning rate after each epoch
   lr_min: 0.0  # the learning rate never decays below this
   batch_size: 128  # games or questions per update
@@ -154,7 +154,7 @@ qgen:  # the model that asks the questions, and its pretraining
   reduction: mean  # how the losses of a batch's words are combined: mean or sum
   clamp: null  # each element of the gradient is clamped to plus or minus this; null for no limit
   epochs: 100  # the most epochs to train for
-  patience: 3  # stop after this many epochs with no lower validation loss (for bidirectional, with no better accuracy)
+  patience: 5  # stop after this many epochs with no lower validation loss (for bidirectional, with no better accuracy)
   seed: 0  # seeds the initial weights, the order of the examples and dropout. Each of `seeds` shifts it
 
 game:  # the rules of the game, in RL and in evaluation

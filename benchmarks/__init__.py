@@ -7,6 +7,7 @@
     scaling.py       `prepare`, on as many games as the real set has
     environment.py   the Gymnasium environment
     launching.py     the pipeline's bookkeeping
+    manual.py        each command and Python call of the manual, on a small and a large project
     gpu.py           `make benchmark-gpu`, which also compares the learning curves of curves.py
 
 workload.py makes the models and games that are timed, and timing.py times them.

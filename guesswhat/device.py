@@ -123,7 +123,7 @@ def _automatic_device(has_large_models: bool) -> torch.device:
         raise GuessWhatError(
             f"device: auto would train on the CPU for days, because {problem}\nOr set `device: cpu` to go on"
         )
-    log.warning("device: auto takes the CPU, because %s", problem)
+    log.warning("device is auto, and the CPU is used, because %s", problem)
     return torch.device("cpu")
 
 

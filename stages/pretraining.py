@@ -41,4 +41,6 @@ def pretrain(attempt: Attempt, train_model: Callable[..., tuple[Model, Curve]]) 
     epochs_since_best = len(curve.epochs) - curve.best_epoch
     # If early stopping did not end the training, the model may still have been improving.
     if epochs_since_best < settings.patience:
-        log.warning("%s: stopped by the limit on its epochs, not by validation", attempt.job.name)
+        log.warning(
+            "%s: stopped by the limit on its epochs, and more epochs might improve it", attempt.job.name
+        )

@@ -113,7 +113,10 @@ def read_objects(
         known_category = vocabulary.known_as(category)
         if not vocabulary.category(known_category):  # an unknown category has the number 0
             log.warning(
-                "%s[%d]: training never saw the category %r, so only its box tells", name, index, category
+                "%s[%d]: the agent never saw the category %r in training, so it uses only the object's box",
+                name,
+                index,
+                category,
             )
         categories.append(known_category)
         given_boxes.append(box)

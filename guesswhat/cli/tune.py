@@ -208,7 +208,7 @@ def _print_plan(params: Params, plan: TuningPlan, list_trials: bool) -> None:
     seeds = params.tune.seeds
     runs = entries * trials_per_entry * len(seeds)
     click.echo(
-        f"{trials_per_entry} trials for each of {entries} entries, with the seeds {seeds}: {runs} runs"
+        f"{trials_per_entry} trials for each of {entries} methods, with the seeds {seeds}, make {runs} runs"
     )
     for entry in _frozen_entries(params):
         click.echo(f"{entry} is not tuned, because both of its players are frozen")

@@ -104,7 +104,7 @@ class SlurmExecutor:
         if earlier:
             entry = earlier.queue_entry
             if not entry.can_never_start:
-                log.info("Found %s as job %s", attempt.job.name, entry.id)
+                log.info("%s is already in Slurm, as its job %s", attempt.job.name, entry.id)
                 progress.slurm_id = entry.id
                 self.in_queue.append(progress)
                 return True
@@ -204,7 +204,7 @@ class SlurmExecutor:
             progress.waiting_reason = ""
             self.in_queue.append(progress)
         array_id = slurm_ids[0].split("_")[0]  # the jobs of array 812 are 812_0, 812_1 and so on
-        log.info("Submitted %d as job %s", len(attempts), array_id)
+        log.info("Submitted %d to Slurm, as its job %s", len(attempts), array_id)
         return True
 
     def _submit_array(self, attempts: list[Attempt], cpus: int, options: dict[str, object]) -> list[str]:

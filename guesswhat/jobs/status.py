@@ -68,9 +68,9 @@ def forecast(survey: Survey) -> list[str]:
         else:
             redone_by_reason[_reason_to_redo(survey, progress, earlier)].append(job)
 
-    lines = [f"Redo {list_jobs(jobs)}, {reason}" for reason, jobs in redone_by_reason.items()]
+    lines = [f"To run again: {list_jobs(jobs)}, {reason}" for reason, jobs in redone_by_reason.items()]
     if new_jobs:
-        lines.append(f"Do {list_jobs(new_jobs)}")
+        lines.append(f"To run for the first time: {list_jobs(new_jobs)}")
     return lines
 
 

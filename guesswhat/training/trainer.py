@@ -278,7 +278,7 @@ class Trainer:
         if rise and rise.epoch == self.epochs_done:
             cause = runaway.likely_cause(self.method, self.rl.tempering)
             log.warning(
-                f"{self.name}: QGen's entropy is running away: from {rise.start:.2f} nats a word "
+                f"{self.name}: QGen's entropy is running away: from {rise.start:.2f} nats per word "
                 f"at the start to {rise.peak:.2f} in epoch {rise.epoch}. {cause}"
             )
 

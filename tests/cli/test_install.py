@@ -72,7 +72,7 @@ def test_the_wheel_runs_the_smoke_preset_and_an_upgrade_retrains_only_what_has_a
         source.write(EDIT)
     with (package / "project/stages/rl.py").open("a") as source:
         source.write(EDIT)
-    assert "Redo rl@plus-0" in project.run("guesswhat", "run", "--dry-run")
+    assert "To run again: rl@plus-0" in project.run("guesswhat", "run", "--dry-run")
     project.run("guesswhat", "update")
     write_json(package / "manifest.json", "manifest", {"hashes": manifest_of(project.folder)})
     assert project.jobs_run_by("repro") == set()

@@ -87,9 +87,9 @@ def test_a_dry_run_says_what_will_be_redone_and_why(project):
     edited = "guesswhat/models/lstm_qgen.py"
     lines = project.run("guesswhat", "run", "--dry-run", "rl@single-0", "rl@new-0").splitlines()
     assert lines[:-1] == [
-        f"Redo qgen@0, because of {edited}",
-        f"Redo rl@single-0, because of method.tau, {edited}",
-        "Do rl@new-0",
+        f"To run again: qgen@0, because of {edited}",
+        f"To run again: rl@single-0, because of method.tau, {edited}",
+        "To run for the first time: rl@new-0",
     ]
     assert project.results() == before
 

@@ -40,13 +40,13 @@ def test_a_killed_job_a_requeued_one_and_a_closed_launcher_end_in_the_bytes_of_a
         late()
         os.killpg(first.pid, signal.SIGINT)
         assert first.wait() == 130
-    assert re.search(r"Submitted [4-8] as job", first.printed())  # the jobs that are ready go as one array
+    assert re.search(r"Submitted [4-8] to Slurm", first.printed())  # the jobs that are ready go as one array
     assert re.search(
         r"rl@late-0 \(job \d+_\d+\), after epoch 2 of 3", project.run("guesswhat", "run", "--status")
     )
 
     with project.start("guesswhat", "run") as second:
-        until(lambda: "Found rl@killed-0" in second.printed())
+        until(lambda: "rl@killed-0 is already in Slurm" in second.printed())
         os.kill(victim, signal.SIGKILL)
         assert second.wait() == 0, second.printed()
     assert re.findall(r"(\S+): job \S+ was killed", second.printed()) == ["rl@killed-0"]
@@ -80,7 +80,7 @@ def test_a_refusal_is_told_and_jobs_can_be_cancelled(slurm, project):
     printed = project.kill_at("rl@single-0 is waiting: BeginTime", "guesswhat", "run")
     assert printed.count("Submitted") == 1
     assert "rl@single-0 (BeginTime)" in project.run("guesswhat", "run", "--status")
-    job = project.run("scontrol", "show", "job", re.findall(r"as job (\d+)", printed)[0])
+    job = project.run("scontrol", "show", "job", re.findall(r"as its job (\d+)", printed)[0])
     assert all(each in job for each in ("MinMemoryCPU=1G", "OverSubscribe=NO", "Nice=5"))
     project.set({"methods.single.tau": 8.0})
     assert "with other settings or code" in project.kill_at("Submitted 1", "guesswhat", "run")
@@ -99,10 +99,10 @@ def test_dvc_repro_submits_a_stages_seeds_and_finds_them_again_after_a_kill(slur
     held = pause(project, "held")
     with project.start("dvc", "repro") as first:
         victim = held()
-    assert "Submitted 2 as job" in first.printed()
+    assert "Submitted 2 to Slurm" in first.printed()
     assert "(job " in project.run("guesswhat", "run", "--status")
     with project.start("dvc", "repro") as second:
-        until(lambda: "Found rl@held-" in second.printed())
+        until(lambda: "is already in Slurm" in second.printed())
         os.kill(victim, signal.SIGKILL)
         assert second.wait() == 0, second.printed()
     assert len(re.findall(r"job \S+ was killed", second.printed())) == 1
@@ -130,7 +130,7 @@ def test_a_job_whose_code_was_edited_while_it_waited_stores_nothing(slurm, proje
     project.environment |= slurm
     project.set(SLURM | {"methods.single.tau": 7.0, "launch.options": {"hold": True}})
     with project.start("dvc", "repro", "rl@single") as repro:
-        [number] = until(lambda: re.findall(r"as job (\d+)", repro.printed()))
+        [number] = until(lambda: re.findall(r"as its job (\d+)", repro.printed()))
         project.append("guesswhat/tempering.py")
         project.run("scontrol", "release", number)
         assert repro.wait()

@@ -189,7 +189,7 @@ def test_a_finished_project_of_release_0_1_opens_with_a_warning_and_update_keeps
     assert "rl@mine-1" not in read_yaml(paths.LOCK)["stages"]
     assert project.finished_by("features") == {"download", "prepare", "features"}
     due = project.run("guesswhat", "run", "--dry-run").splitlines()[0]
-    assert due == "Do supervised x2, score@reinforce x2, score@mine x2, agent"
+    assert due == "To run for the first time: supervised x2, score@reinforce x2, score@mine x2, agent"
     caplog.clear()
     guesswhat.load_agent("data/runs/mine/1")
     assert caplog.text == ""

@@ -5,7 +5,5 @@ data: {source: demo, absent_questions: true}
 features: {backbone: resnet18.a1_in1k, fit: squash, normalize: true}
 oracle: {word_size: 32, hidden_size: 64, object_size: 32, mlp_size: 128, dropout: 0.1, lr: 0.003, batch_size: 512, epochs: 100}
 guesser: {word_size: 32, hidden_size: 64, object_size: 32, dropout: 0.1, lr: 0.003, batch_size: 128, epochs: 100}
-# QGen's pretraining decides how long the demo takes. This learning rate and patience halve it, at about the same
-# validation loss.
-qgen: {word_size: 32, hidden_size: 64, dropout: 0.1, lr: 0.008, batch_size: 128, batch_unit: games, epochs: 100, patience: 3}
+qgen: {word_size: 32, hidden_size: 64, dropout: 0.1, lr: 0.003, batch_size: 128, batch_unit: games, epochs: 100}
 rl: {epochs: 8, optimizer: adam, lr: 0.0003, guesser_lr: 0.0003, threads: 1}
