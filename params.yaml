@@ -15,7 +15,7 @@ launch:  # where the jobs run; see docs/cluster.md. A change retrains nothing
   time: 240  # for Slurm: a job's time limit, in minutes. At this limit the job is requeued, and goes on from its checkpoint
   memory: 16G  # for Slurm: a job's memory
   cpus: null  # for Slurm: a job's CPUs; null for as many as it has threads, or 4
-  gpus: null  # for Slurm: a job's GPUs, 0 or 1. null means 1 if `device` is cuda or the models are as wide as the paper's
+  gpus: null  # for Slurm: a job's GPUs, 0 or 1. null means 1 if `device` is cuda or qgen.hidden_size is 512 or more
   options: null  # for Slurm: other options of sbatch, such as {qos: long, exclusive: true, mem-per-cpu: 4G}
 
 methods:  # the methods of RL. Each entry is trained for each seed, and gets a row in Table 1
@@ -35,7 +35,7 @@ methods:  # the methods of RL. Each entry is trained for each seed, and gets a r
     schedule: dynamic  # each word has its own temperature, which rises with the tf-idf of QGen's likeliest word
     tau_min: 0.5  # the temperature at tfidf_min and below
     tau_max: 1.5  # the temperature at tfidf_max and above
-    tfidf_min: 0.0  # a word's tf-idf is how often QGen has said it, per dialogue
+    tfidf_min: 0.0  # by tf-idf, the paper means how often QGen has said a word in training so far, per dialogue
     tfidf_max: 8.0  # in the same unit
     reseed: 0  # as in `single`
   plus:  # our own method, which is not from the paper
@@ -127,7 +127,7 @@ oracle:  # the model that knows the target and answers, and its pretraining
 guesser:  # the model that reads the dialogue and picks an object, and its pretraining
   model: memory  # memory (the paper's), released (the authors' code's), lstm (Strub et al. 2017), belief or a plug-in
   word_size: 32  # the size of the word embedding
-  hidden_size: 64  # the size of the LSTM, the memory and the keys
+  hidden_size: 64  # the size of the LSTM and of the attention over the dialogue
   object_size: 32  # the size of the embeddings of an object's box and of its category
   hops: 2  # how many rounds of attention there are over the dialogue
   dropout: 0.1  # the dropout probability, which applies only in pretraining
@@ -142,7 +142,7 @@ guesser:  # the model that reads the dialogue and picks an object, and its pretr
 qgen:  # the model that asks the questions, and its pretraining
   model: seq2seq  # seq2seq (the paper's), released (the authors' code's), lstm (Strub et al. 2017) or a plug-in
   decoder: left-to-right  # left-to-right (the paper's), right-to-left or bidirectional (Su 2019)
-  second_pass: 0  # for bidirectional: up to this many further epochs, in which each direction attends to the other's own predictions
+  second_pass: 0  # for bidirectional: the most epochs of a second phase of pretraining; see docs/method.md
   word_size: 32  # the size of the word embedding, which encoder and decoder share
   hidden_size: 64  # the size of both LSTMs
   dropout: 0.1  # the dropout probability, which applies only in pretraining
@@ -178,7 +178,7 @@ rl:  # the settings of reinforcement learning that all methods share
   tempering: true  # if false, every word is drawn at temperature 1, as the authors' released code does
   guess: sample  # how the Guesser picks an object in training: sample or argmax
   reset_baseline: false  # the baseline is a running mean of the reward. If true, it starts afresh in each epoch
-  lagged_baseline: false  # if true, that mean leaves out the present batch, and so starts at 0
+  lagged_baseline: false  # if true, that mean covers only earlier batches, and is 0 for the first one
   cuda_graph: auto  # on a GPU, replay each step as a CUDA graph: true, false, or auto (only if a test shows that it works)
   backend: auto  # auto uses our fast engine wherever it can; plain always uses ordinary PyTorch with autograd
   threads: 1  # CPU threads for training and scoring each run; null for all. Small models gain more from runs side by side
@@ -201,7 +201,7 @@ tune:  # the values that `guesswhat tune` tries; see docs/extending.md. A change
 
 report:  # what the report shows; see docs/report.md. A change retrains nothing
   samples: 9  # how many test games to show. They are drawn in turn from wins, losses and disagreements
-  seed: 0  # seeds the choice of those games, and of the questions whose language is measured
+  seed: 0  # the random seed for choosing those games, and any other sample that the report takes
   games: null  # the ids of the test games to show instead, such as [12, 407]
   recorded: true  # whether to show the dataset's own dialogue beside those of the agents
   publish: false  # if true, your pictures and recorded dialogues go into the pages that git tracks, and not only into reports/private

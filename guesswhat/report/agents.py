@@ -12,7 +12,7 @@ from guesswhat.report.marks import changes
 from guesswhat.report.sentences import counted, join_with_and
 from guesswhat.report.study import Study
 
-_BELIEF_GUESSER = "a belief Guesser, which is told the true target in training"
+_BELIEF_GUESSER = "another kind of Guesser, which is told the true target in training"
 
 
 def descriptions(study: Study) -> dict[str, str]:
@@ -128,7 +128,7 @@ def _additions(method: MethodSettings) -> list[str]:
     if method.importance_weight:
         phrases.append("importance weights that correct the gradient for the temperature")
     if method.tempered_gradient:
-        phrases.append("the exact gradient of the tempered policy in the place of the paper's biased one")
+        phrases.append("the exact gradient, where the paper's gradient ignores the temperature")
     if method.freeze:
         phrases.append(f"a frozen {title(method.freeze)}")
     if method.guesser_steps > 1:

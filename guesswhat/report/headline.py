@@ -18,15 +18,16 @@ from guesswhat.report.cells import bounds, cell
 from guesswhat.report.sentences import join_with_and, with_verb
 from guesswhat.report.study import Study
 
-# Two other ways of testing the same agents, by the measure that holds the result. A lead may vanish in them.
+# Other ways of testing the same agents, by the measure that holds the result. A lead may vanish in them.
 _OTHER_TESTS = {
+    "sampled_success": "when QGen draws its words at random (sampled play)",
     "no_repeats_success": "when no agent may repeat a question (no-repeat decoding)",
     "other_oracle_success": "with a second Oracle, which no agent has trained with",
 }
 # How a sentence words each plain verdict: its verb for one method, its verb for several, and what follows.
 _VERDICT_PHRASES = {
-    verdicts.BETTER: ("is", "are", "clearly better than"),
-    verdicts.WORSE: ("is", "are", "clearly worse than"),
+    verdicts.BETTER: ("is", "are", "better than"),
+    verdicts.WORSE: ("is", "are", "worse than"),
     verdicts.NO_CLEAR_DIFFERENCE: ("shows", "show", "no clear difference from"),
 }
 # The sentence for each verdict on a claim about the number of questions.
@@ -113,13 +114,13 @@ def _result_of_tempering(study: Study, tempered: Sequence[Claim]) -> list[str]:
     is_clear = verdicts.plain_verdict(best_claim.comparisons[0]) != verdicts.NO_CLEAR_DIFFERENCE
 
     if _success(study, method) > _success(study, "reinforce"):
-        certainty = "and is clearly better" if is_clear else "but is not clearly better"
+        certainty = "and is better" if is_clear else "but is not clearly better"
         sentences = [
             f"{title} {highest}, {certainty} than {reinforce}.",
             f"{on_average}, it wins {_percent(study, method)} of the test games, which is {lead}.",
         ]
     else:
-        certainty = "clearly worse" if is_clear else "not clearly worse"
+        certainty = "worse" if is_clear else "not clearly worse"
         sentences = [
             f"{reinforce} {highest}.",
             f"{on_average}, it wins {_percent(study, 'reinforce')} of the test games.",
@@ -207,30 +208,41 @@ def _verdict_clauses(study: Study, claims: Sequence[Claim], sampled: bool = Fals
 
 
 def _where_a_lead_vanishes(study: Study, evidence: Evidence, claim: Claim) -> list[str]:
-    """Return a sentence for each other test in which a clear difference is no longer clear, or is halved."""
+    """Return one point, or none, on the other tests in which a clear difference vanishes or is halved."""
     [comparison] = claim.comparisons
     verdict = verdicts.plain_verdict(comparison)
     if not claim.method or not claim.beats or verdict == verdicts.NO_CLEAR_DIFFERENCE:
         return []
 
-    pair = join_with_and([study.title(claim.method), study.title(claim.beats)])
-    sentences = []
+    findings = []
     for measure, condition in _OTHER_TESTS.items():
-        other = evidence.difference(measure, claim.method, claim.beats)
-        if not other.interval.bounded:
-            continue
-        other_verdict = verdicts.plain_verdict(other)
-        if other_verdict == verdicts.NO_CLEAR_DIFFERENCE:
-            change = "is no longer clear"
-        elif other_verdict != verdict:
-            change = "is reversed"
-        elif abs(other.interval.estimate) < abs(comparison.interval.estimate) / 2:
-            change = "is less than half as large"
+        if measure == "sampled_success":
+            [other] = claim.sampled  # this has the claim's own confidence level
         else:
-            continue
-        figure = f"{cell(other.interval.estimate)} points{_interval(other)}"
-        sentences.append(f"The difference between {pair} {change} {condition}. It is then {figure}.")
-    return sentences
+            other = evidence.difference(measure, claim.method, claim.beats)
+        change = _change(comparison, other)
+        if change:
+            findings.append(
+                f"{change} {condition}: it is then {cell(other.interval.estimate)} points{_interval(other)}."
+            )
+    if not findings:
+        return []
+    pair = join_with_and([study.title(claim.method), study.title(claim.beats)])
+    return [f"The difference between {pair} " + " It ".join(findings)]
+
+
+def _change(difference: Comparison, in_other_test: Comparison) -> str:
+    """Say what has become of a clear difference in another test. The text is empty if most of it is left."""
+    if not in_other_test.interval.bounded:
+        return ""
+    verdict = verdicts.plain_verdict(in_other_test)
+    if verdict == verdicts.NO_CLEAR_DIFFERENCE:
+        return "is no longer clear"
+    if verdict != verdicts.plain_verdict(difference):
+        return "is reversed"
+    if abs(in_other_test.interval.estimate) < abs(difference.interval.estimate) / 2:
+        return "is less than half as large"
+    return ""
 
 
 def _lead(study: Study, claim: Claim) -> str:

@@ -70,7 +70,7 @@ def legend(table: Table) -> str:
 
 
 def changes(study: Study, name: str, but_tuned: bool = False) -> str:
-    """List the settings that differ from those of the paper's method of this name, as in "tau 2.0".
+    """List the settings that differ from those of the paper's method of this name, as in "tau = 2.0".
 
     If the paper has no such method, every setting that is not at its default is listed. `but_tuned` leaves
     out the values that `guesswhat tune` chose, because `tuned_values_note` lists those.
@@ -78,7 +78,7 @@ def changes(study: Study, name: str, but_tuned: bool = False) -> str:
     changed = _changed_settings(study, name)
     if but_tuned and name in study.tuned:
         changed = {key: value for key, value in changed.items() if not _is_tuned(study, name, key, value)}
-    return ", ".join(f"{key} {value_as_written(value)}" for key, value in changed.items())
+    return ", ".join(f"{key} = {value_as_written(value)}" for key, value in changed.items())
 
 
 def _changed_settings(study: Study, name: str) -> dict[str, Any]:
@@ -134,7 +134,7 @@ def changes_note(study: Study, of_papers: bool) -> str:
     for name in study.shown_runs:
         changed = changes(study, name, but_tuned=of_papers)
         if changed and (name in study.paper_methods) == of_papers:
-            sentences.append(f"{study.title(name)} has the settings {changed}.")
+            sentences.append(f"{study.title(name)} has these settings in params.yaml: {changed}.")
     return " ".join(sentences)
 
 

@@ -229,7 +229,7 @@ def _software(stored: StoredResults) -> Sentence:
             versions.append(f"{package} {' and '.join(sorted(used))}")
     text = f"The runs used {join_with_and(versions or ['guesswhat'])}"
     if stored.commit:
-        text += f", and the project was at the git commit {stored.commit.hash}"
+        text += f", and the results are those of the project's git commit {stored.commit.hash}"
         if stored.commit.has_changes:
             text += ", with changes to its settings or code that were not committed"
     return Sentence(text)

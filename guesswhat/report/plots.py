@@ -90,7 +90,7 @@ class Plots:
         panels = {}
         panels["epochs"] = Panel(
             "Validation success by epoch",
-            f"Greedy success on the validation games in the course of RL. {band_note}",
+            f"Success on the validation games during RL, when QGen takes its likeliest words. {band_note}",
             partial(self._validation, "epoch", "RL epoch"),
         )
         panels["games"] = Panel(
@@ -136,12 +136,12 @@ class Plots:
         if self._was_measured("mean_tau"):
             panels["temperatures"] = Panel(
                 "Dynamic temperatures",
-                f"The temperatures that the dynamic schedule chose. {band_note}",
+                f"The temperatures that were chosen word by word, as Dynamic-TPG does. {band_note}",
                 self._temperatures,
             )
             panels["hot-words"] = Panel(
                 "The words with the highest temperatures",
-                "The words that the dynamic schedule gave the highest temperatures, after the last epoch.",
+                "The words that give the highest temperature when they are QGen's likeliest word.",
                 self._hottest_words,
             )
         for column in self.curves.columns:

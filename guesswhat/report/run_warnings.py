@@ -94,7 +94,9 @@ def final_fall_note(study: Study) -> str:
             last = fmean(fall.success for fall in falls)
             best = fmean(fall.best_success for fall in falls)
             which = f"{len(falls)} of {len(runs)} runs" if len(runs) > 1 else "The run"
-            sentences.append(f"{which} of {study.title(method)} ended at {last:.0f}%, down from {best:.0f}%.")
+            average = " on average" if len(falls) > 1 else ""
+            fall = f"ended at {last:.0f}%{average}, down from {best:.0f}%"
+            sentences.append(f"{which} of {study.title(method)} {fall}.")
     if not sentences:
         return ""
     return " ".join(["Some runs ended far below their best success on the validation games.", *sentences])

@@ -180,7 +180,7 @@ def noise(study: Study) -> Table:
     """Return the test success at each level of noise: the share of the Oracle's answers that is flipped."""
     table = [["Method", *(f"Noise {share:g}" for share in study.noise_levels)]]
     for method, runs in study.shown_runs.items():
-        row = [marked_title(study, method)]
+        row: list[str] = [marked_title(study, method)]
         for share in study.noise_levels:
             row.append(_spread_and_interval([study.by_noise(run)[share] for run in runs]))
         table.append(row)

@@ -192,7 +192,8 @@ def evidence_sentences(study: Study, claim: Claim) -> list[str]:
     if any(comparison.values for comparison in claim.sampled):
         estimates = join_with_and([_estimate(comparison) for comparison in claim.sampled])
         verdict = verdict_text(claim, sampled=True)
-        sentences.append(f"Sampled play gives {estimates}, with the verdict “{verdict}”.")
+        figures = "these figures are" if len(claim.sampled) > 1 else "this figure is"
+        sentences.append(f"In sampled play, {figures} {estimates}, and the verdict is “{verdict}”.")
     sentences += [claim.remark, differences_from_control(study, claim)]
     return [sentence for sentence in sentences if sentence]
 

@@ -136,7 +136,7 @@ def test_a_player_that_is_frozen_by_a_learning_rate_of_zero_stays_frozen(params,
     assert "no-qgen" not in study.reruns
     choice = marks.tuned_to(study, "no-qgen")
     assert (numbers_in(choice), "Guesser" in choice, "edge" in choice) == ([0.003], True, True)
-    assert marks.changes(study, "dynamic", but_tuned=True) == "rl.lr 0.0"
+    assert marks.changes(study, "dynamic", but_tuned=True) == "rl.lr = 0.0"
 
     apply_preset("demo", paths.PARAMS)
     assert load_params().methods["no-qgen"].rl == OptimizerSettings(lr=0)

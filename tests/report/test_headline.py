@@ -26,7 +26,7 @@ def with_other_tests(study, **changes_for_dynamic):
     """Give every run its own success in the other tests, and add these changes to Dynamic-TPG's, by seed."""
     runs = study.results.runs
     for index, run in enumerate(runs):
-        scores = dict.fromkeys(("no_repeats_success", "other_oracle_success"), run.success)
+        scores = dict.fromkeys(("sampled_success", "no_repeats_success", "other_oracle_success"), run.success)
         if run.method == "dynamic":
             for measure, changes in changes_for_dynamic.items():
                 scores[measure] += changes[run.seed]
@@ -40,7 +40,7 @@ def with_other_tests(study, **changes_for_dynamic):
     [
         (
             [54.0, 65.0, 76.0],
-            f"Dynamic-TPG {HIGHEST}, and is clearly better than REINFORCE.",
+            f"Dynamic-TPG {HIGHEST}, and is better than REINFORCE.",
             "65.00% of the test games, which is 5.00 points more than REINFORCE "
             "(95% confidence interval: 2.52 to 7.48)",
         ),
@@ -57,7 +57,7 @@ def with_other_tests(study, **changes_for_dynamic):
         (
             [44.0, 55.0, 66.0],
             "REINFORCE has the highest success of the paper's methods.",
-            "is clearly worse: it wins 5.00 points less than REINFORCE "
+            "is worse: it wins 5.00 points less than REINFORCE "
             "(95% confidence interval of the difference: -7.48 to -2.52)",
         ),
     ],
@@ -70,7 +70,12 @@ def test_the_best_method_comes_with_its_estimate_and_its_named_interval(tmp_path
 
 
 @pytest.mark.parametrize(
-    ("measure", "condition"), [("no_repeats_success", "no-repeat"), ("other_oracle_success", "second Oracle")]
+    ("measure", "condition"),
+    [
+        ("sampled_success", "sampled play"),
+        ("no_repeats_success", "no-repeat"),
+        ("other_oracle_success", "second Oracle"),
+    ],
 )
 @pytest.mark.parametrize(
     ("changes", "finding", "figure"),

@@ -201,21 +201,26 @@ def test_a_method_beyond_the_paper_is_marked_in_table_1_and_in_no_claim_of_the_p
     [
         ("single", SingleSettings(), "", ""),
         ("single", SingleSettings(control_for="dynamic"), "", ""),
-        ("single", SingleSettings(tau=2.0), " (own settings)", "tau 2.0"),
+        ("single", SingleSettings(tau=2.0), " (own settings)", "tau = 2.0"),
         (
             "single",
             SingleSettings(rl=OptimizerSettings(lr=0.0, epochs=2)),
             " (own settings)",
-            "rl.lr 0.0, rl.epochs 2",
+            "rl.lr = 0.0, rl.epochs = 2",
         ),
-        ("single", SingleSettings(importance_weight=True), " (not from the paper)", "importance_weight true"),
+        (
+            "single",
+            SingleSettings(importance_weight=True),
+            " (not from the paper)",
+            "importance_weight = true",
+        ),
         (
             "single",
             PluginSettings("plugins.a:B", arguments={"end": 1}),
             " (not from the paper)",
-            "schedule plugins.a:B, end 1",
+            "schedule = plugins.a:B, end = 1",
         ),
-        ("hot", SingleSettings(tau=2.0), " (not from the paper)", "schedule single, tau 2.0"),
+        ("hot", SingleSettings(tau=2.0), " (not from the paper)", "schedule = single, tau = 2.0"),
     ],
 )
 def test_a_row_says_how_it_differs_from_the_paper(tmp_path, name, method, mark, listed):
@@ -234,11 +239,11 @@ def test_a_tuned_method_keeps_its_row_and_its_verdicts(tmp_path):
     assert (row["Method"], row["Published %"], row["differs from the paper"]) == (
         "Dynamic-TPG (own settings)",
         "74.31",
-        "rl.lr 0.5",
+        "rl.lr = 0.5",
     )
     assert row["Verdict"] == "better"
     for page in ("table1.md", "table1.tex", "claims.md", "index.html"):
-        assert "rl.lr 0.5" in (tmp_path / page).read_text()
+        assert "rl.lr = 0.5" in (tmp_path / page).read_text()
 
 
 def test_runs_that_took_turns_tell_nothing_of_cost(tmp_path):

@@ -291,7 +291,7 @@ def test_questions_noise_and_a_questioner_are_judged_and_shown(tmp_path):
     mine = table1["mine (not from the paper)"]
     assert (mine["Verdict"], mine["differs from the paper"]) == (
         "worse",
-        "ask plugins.mine:ask, k 2",
+        "ask = plugins.mine:ask, k = 2",
     )
     noise = rows_by("Method", tmp_path / "tables/noise.csv")["REINFORCE"]
     assert (noise["Noise 0: mean"], noise["Noise 0.2: mean"]) == ("60.0000", "50.0000")

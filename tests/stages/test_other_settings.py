@@ -20,7 +20,7 @@ def test_plus_is_exported_and_is_marked_in_table_1(project):
     assert project.exported_success() == pytest.approx(float(project.runs()[-1]["success"]), abs=1e-4)
     row = project.csv("reports/tables/table1.csv")[-1]
     assert row["Method"].startswith("plus")
-    assert "guesser belief" in row["differs from the paper"]
+    assert "guesser = belief" in row["differs from the paper"]
     games = guesswhat.load_results(project.folder).games("plus", 0)
     for dialogue in games["dialogue"]:
         questions = [question for question, _ in dialogue]

@@ -148,7 +148,7 @@ def test_the_report_marks_a_collapse_and_shows_the_last_epoch(tmp_path, report):
         text = (tmp_path / page).read_text()
         assert "Dynamic-TPG collapsed by epoch 2" in text
         assert "That gradient is biased" in text
-        assert "2 of 3 runs of Dynamic-TPG ended at 25%, down from 70%" in text
+        assert "2 of 3 runs of Dynamic-TPG ended at 25% on average, down from 70%" in text
         assert "Dynamic-TPG \N{DOUBLE DAGGER}" in text
         assert "collapse" not in (report / page).read_text().replace("border-collapse: collapse", "")
     assert "During training, Dynamic-TPG collapsed in 2 of 3 runs" in (tmp_path / "summary.md").read_text()
