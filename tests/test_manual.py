@@ -91,7 +91,7 @@ def failed_runs_in(folder):
                 yield f"{sum(find(curve) is not None for curve in curves)} of {len(curves)} runs"
 
 
-@pytest.mark.parametrize("section", sections_with_figures())
+@pytest.mark.parametrize("section", list(sections_with_figures()))
 def test_the_figures_of_a_section_are_those_of_the_studies_that_it_links_to(section):
     folders = linked_folders(section)
     series = [named for folder in folders for named in measures_in(folder)]

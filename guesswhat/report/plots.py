@@ -136,7 +136,7 @@ class Plots:
         if self._was_measured("mean_tau"):
             panels["temperatures"] = Panel(
                 "Dynamic temperatures",
-                f"The temperatures that were chosen word by word, as Dynamic-TPG does. {band_note}",
+                f"The temperatures of the methods that choose one for each word. {band_note}",
                 self._temperatures,
             )
             panels["hot-words"] = Panel(

@@ -79,7 +79,7 @@ def test_the_model_card_gives_data_scores_limits_and_settings(tmp_path):
 def test_bad_input_is_named(tmp_path, caplog):
     agent = export(tmp_path)
     game = agent.start(PICTURE, [*OBJECTS, ("yeti", (1, 1, 1, 1))], temperature=1, seed=1)
-    assert "objects[3]: training never saw the category 'yeti'" in caplog.text
+    assert "objects[3]: the agent never saw the category 'yeti'" in caplog.text
     for message, misuse in {
         "call ask": lambda: game.listen("Yes"),
         "answer 'perhaps' is not one of": lambda: (game.ask(), game.listen("perhaps")),

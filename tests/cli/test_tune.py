@@ -158,7 +158,7 @@ def test_the_report_says_how_a_row_was_tuned_until_its_settings_change(params, t
             control.name for control in study().controls if "trials of tuning" not in control.unequal_keys
         }
 
-    stored = simulate(tmp_path / "stored")
+    stored = simulate(tmp_path / "stored", scores=dict.fromkeys(("supervised", *params.methods), (50.0,)))
     choose(lambda entry: {"dynamic": 7, "parallel": 0}.get(entry, 4))
     inside = marks.tuned_to(study(), "dynamic")
     assert (numbers_in(inside), "edge" in inside) == ([0.001, 1.5], False)

@@ -106,12 +106,12 @@ def test_the_options_of_sbatch_are_read_as_they_are_meant(checked, options, flag
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("{qos:long}", r"line 17: launch.options.qos:long has no value"),
+        ("{qos:long}", r"line 19: launch.options.qos:long has no value"),
         ("{--qos=long}", "launch.options.--qos=long has no value"),
         ("{exclusive}", "launch.options.exclusive has no value.* `key: true` for a flag"),
-        ("\n    qos:long:", "line 18: launch.options.qos:long has no value"),
+        ("\n    qos:long:", "line 20: launch.options.qos:long has no value"),
         ("{nodelist: one,two}", "launch.options.two has no value"),
-        ("{begin: 2027-01-05}", "line 17: launch.options.begin: DVC cannot read a date; put it in quotes"),
+        ("{begin: 2027-01-05}", "line 19: launch.options.begin: DVC cannot read a date; put it in quotes"),
         ("{begin: 2027-01-05T08:00:00}", "launch.options.begin: DVC cannot read a date"),
         ("{begin: 2027-13-05}", "params.yaml: not valid YAML: month"),
     ],

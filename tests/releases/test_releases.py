@@ -166,7 +166,7 @@ def test_update_migrates_params_with_their_comments_and_older_results_still_open
 
 # Their results versions have been raised since. What was made from them is kept, if they come out the same.
 MADE_AGAIN = dict.fromkeys(
-    ["download", "prepare", "features"], "the present code is not the code that made it"
+    ["download", "prepare", "features", "qgen x2"], "the present code is not the code that made it"
 )
 
 
@@ -177,7 +177,7 @@ def not_kept(printed):
 
 
 @pytest.mark.slow
-def test_a_finished_project_of_release_0_1_opens_with_a_warning_and_update_keeps_all_its_training(
+def test_a_finished_project_of_release_0_1_opens_with_a_warning_and_update_keeps_what_still_holds(
     unpack, caplog
 ):
     unpack("9965f44")
@@ -188,11 +188,15 @@ def test_a_finished_project_of_release_0_1_opens_with_a_warning_and_update_keeps
     assert not_kept(project.run("guesswhat", "update")) == MADE_AGAIN
     assert "rl@mine-1" not in read_yaml(paths.LOCK)["stages"]
     assert project.finished_by("features") == {"download", "prepare", "features"}
-    due = project.run("guesswhat", "run", "--dry-run").splitlines()[0]
-    assert due == "To run for the first time: supervised x2, score@reinforce x2, score@mine x2, agent"
+    due = project.run("guesswhat", "run", "--dry-run").splitlines()[:3]
+    assert due == [
+        "To run again: qgen x2, because of the results version",
+        "To run again: rl@reinforce x2, rl@mine x2, if the result of qgen changes",
+        "To run for the first time: supervised x2, score@reinforce x2, score@mine x2, agent",
+    ]
     caplog.clear()
-    guesswhat.load_agent("data/runs/mine/1")
-    assert caplog.text == ""
+    assert guesswhat.load_agent("data/runs/mine/1").card["seed"] == 1  # until then, the old run still opens
+    assert "another release" in caplog.text
     params = load_params()
     inputs = {name: present_key_calculator().inputs_hash(params, name) for name in params.methods}
     assert [(each.holds, each.record.inputs) for each in tuning_of(params, inputs).values()] == [
@@ -201,7 +205,7 @@ def test_a_finished_project_of_release_0_1_opens_with_a_warning_and_update_keeps
 
 
 @pytest.mark.full
-def test_the_upgraded_project_reaches_the_report_with_the_same_weights(unpack):
+def test_the_upgraded_project_reaches_the_report_and_trains_only_what_depends_on_qgen(unpack):
     unpack("9965f44")
     project = checked_in()
     weights = {file: file.read_bytes() for file in Path("data").glob("[mr]*/*/*/*.safetensors")}
@@ -212,12 +216,15 @@ def test_the_upgraded_project_reaches_the_report_with_the_same_weights(unpack):
         "download",
         "prepare",
         "features",
+        "qgen",
+        "rl",
         "supervised",
         "score",
         "agent",
     }
     assert len(weights) == 20
-    assert {file: file.read_bytes() for file in weights} == weights
+    kept = {file for file in weights if file.read_bytes() == weights[file]}
+    assert kept == {file for file in weights if "models" in file.parts and "qgen" not in file.parts}
 
 
 @pytest.mark.slow

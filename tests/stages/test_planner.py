@@ -46,7 +46,11 @@ def test_the_planner_gets_a_row_and_is_exported_and_plays_one_game_everywhere(pr
     runs = guesswhat.load_results(project.folder).runs.set_index("method")
     assert runs["success"]["planner"] > runs["success"]["supervised"] + 10
     newest_columns = ["idle_questions", "cut_turns", "unknown_word_questions", "commonest_unknown_words"]
-    assert list(runs.columns[-4:]) == newest_columns
+    newest_columns += ["last_valid_success", "lost_to_ambiguity", "lost_by_guesser"]
+    assert list(runs.columns[-7:]) == newest_columns
+    lost = runs["lost_to_ambiguity"] + runs["lost_by_guesser"]
+    assert lost.tolist() == pytest.approx((100 - runs["success"]).tolist(), abs=0.001)
+    assert runs["lost_by_guesser"].max() > 0
     assert runs["idle_questions"].between(1, 99).all()
     assert project.json("reports/metrics.json")["success"] == runs["success"]["planner"]
     agent, _, _ = assert_one_game_everywhere(project, "planner", tmp_path)

@@ -1,6 +1,7 @@
 """Which stages and jobs run again after each kind of change, through real DVC on the smoke preset."""
 
 import re
+import re
 from pathlib import Path
 
 import pytest
@@ -49,7 +50,11 @@ def test_comments_plumbing_the_reports_code_and_the_machines_settings_retrain_no
         project.append(f"{name}.py", "# A comment.\n")
     assert project.jobs_run_by("repro") == set()
     assert {"rl@single", "pages"} < stages_in(project.log)
-    assert project.run("git", "status", "--porcelain", "reports") == ""  # and it wrote the same bytes
+    # It wrote the same bytes, except in the paragraph on the methods, which now names the uncommitted edits.
+    changed = project.run("git", "diff", "--name-only", "reports").split()
+    assert changed == ["reports/index.html", "reports/methods.md", "reports/methods.tex"]
+    new_lines = re.findall(r"^\+(?!\+).*", project.run("git", "diff", "reports"), re.M)
+    assert ["that were not committed" in line for line in new_lines] == [True] * 3
 
 
 def test_reordering_the_methods_reorders_the_report_and_trains_nothing(project):

@@ -154,4 +154,4 @@ def test_a_paid_questioner_plays_only_the_sample_and_goes_on_after_an_outage(pro
     assert list(played["game"]) == list(results.games("dynamic", 0)["game"])
     assert guesswhat.score(project.folder, games=20).games.equals(results.games("supervised", 0))
     assert "same random sample of 20 games" in (project.folder / "reports/table1.md").read_text()
-    assert "its entry lacks other_oracle: true" in (project.folder / "reports/index.html").read_text()
+    assert "its settings lack other_oracle: true" in (project.folder / "reports/index.html").read_text()
