@@ -1,7 +1,6 @@
 """Which stages and jobs run again after each kind of change, through real DVC on the smoke preset."""
 
 import re
-import re
 from pathlib import Path
 
 import pytest
