@@ -11,11 +11,11 @@ device: auto
 workers: 2
 
 methods:
-  reinforce: {schedule: single, tau: 1.0}
-  single: {schedule: single, tau: 1.5}
-  parallel: {schedule: parallel, taus: [1.0, 1.5]}
-  dynamic: {schedule: dynamic, tau_min: 0.5, tau_max: 1.5, tfidf_min: 0.0, tfidf_max: 8.0}
-  dynamic-exact: {schedule: dynamic, tau_min: 0.5, tau_max: 1.5, tfidf_min: 0.0, tfidf_max: 8.0, tempered_gradient: true}
+  reinforce: {schedule: single, tau: 1.0, rl: {lr: 0.0005}}
+  single: {schedule: single, tau: 1.5, rl: {lr: 5e-05}}
+  parallel: {schedule: parallel, taus: [1.0, 1.5], rl: {lr: 0.0015}}
+  dynamic: {schedule: dynamic, tau_min: 0.5, tau_max: 1.5, tfidf_min: 0.0, tfidf_max: 8.0, rl: {lr: 0.00015}}
+  dynamic-exact: {schedule: dynamic, tau_min: 0.5, tau_max: 1.5, tfidf_min: 0.0, tfidf_max: 8.0, tempered_gradient: true, rl: {lr: 0.0005}}
 
 data:
   source: coco
@@ -153,3 +153,9 @@ report:
   labels: {dynamic-exact: 'Dynamic-TPG, exact gradient'}
   comparisons:
   - {method: dynamic-exact, against: dynamic}
+  tuned:
+    reinforce: {trials: 4, seeds: [1001, 1002], at_edge: false, settings: se12d6084c1f9, inputs: if680ff114ac6, epochs: 200}
+    single: {trials: 4, seeds: [1001, 1002], at_edge: true, settings: sdc9faaf5851b, inputs: i9213cf3f97c1, epochs: 200}
+    parallel: {trials: 4, seeds: [1001, 1002], at_edge: true, settings: s693a56850dd2, inputs: i2b5e731364d8, epochs: 200}
+    dynamic: {trials: 4, seeds: [1001, 1002], at_edge: false, settings: sac3eaa96a6ba, inputs: ib6c74da148c5, epochs: 200}
+    dynamic-exact: {trials: 4, seeds: [1001, 1002], at_edge: false, settings: sfb3791207ccd, inputs: i67f7714de746, epochs: 200}
