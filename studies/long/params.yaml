@@ -1,12 +1,12 @@
 # The long study of docs/findings.md: the demo's models on real photos, trained for 15,600 updates.
 #
 # The primary comparisons are the three TPGs against REINFORCE, in greedy play on the test games, with each run at
-# its best epoch on validation. All eight seeds are reported, whatever they show.
+# its best epoch on validation. All six seeds are reported, whatever they show.
 # The temperatures are the paper's. `guesswhat tune` runs once, and chooses only each method's learning rate, on
 # two other seeds. Its trials have 7,800 updates, and its grid is not widened afterwards.
 
 method: reinforce
-seeds: [201, 202, 203, 204, 205, 206, 207, 208]
+seeds: [201, 202, 203, 204, 205, 206]
 device: auto
 workers: 2
 
