@@ -12,8 +12,6 @@ from guesswhat.report.marks import changes
 from guesswhat.report.sentences import counted, join_with_and
 from guesswhat.report.study import Study
 
-_BELIEF_GUESSER = "another kind of Guesser, which is told the true target in training"
-
 
 def descriptions(study: Study) -> dict[str, str]:
     """Return the description of each agent that the report shows, by the agent's title."""
@@ -87,7 +85,7 @@ def _training(study: Study, name: str) -> str:
     if additions:
         sentences.append(f"It also uses {join_with_and(additions)}.")
     if method.guesser:
-        sentences.append(f"It has {_BELIEF_GUESSER}.")
+        sentences.append("It has another kind of Guesser, which is told the true target in training.")
     if method.decoding and method.decoding.no_repeats:
         sentences.append("When it is tested, it may not repeat a question.")
     if method.decoding and method.decoding.stop_at:

@@ -21,7 +21,6 @@ from guesswhat.report import (
     disagreements,
     headline,
     language,
-    length,
     marks,
     methods_paragraph,
     samples,
@@ -84,7 +83,8 @@ def write_report(stored: StoredResults, folder: Path) -> None:
     pairs = disagreements.compared_pairs(stored, claims)
 
     # 3. The tables as CSV.
-    csv_tables = result_tables(stored, evidence) | {
+    results = result_tables(stored, evidence)
+    csv_tables = results | {
         "table1": tables.table1_for_programs(stored, claims),
         "disagreements": disagreements.table(stored, pairs),
         "claims": verdicts.claims_for_programs(claims),
@@ -100,7 +100,7 @@ def write_report(stored: StoredResults, folder: Path) -> None:
     # 5. The pages, and the tables as LaTeX.
     # A page shows each breakdown's heading row and its first groups. The CSV file has all the groups.
     short_breakdowns = {name: table[: 1 + breakdown.MOST_GROUPS_SHOWN] for name, table in breakdowns.items()}
-    context: dict[str, Any] = summary_context(stored, evidence, claims) | {
+    context: dict[str, Any] = summary_context(stored, evidence, claims, results) | {
         # The other pages exist, so summary.md may link to them. `guesswhat summarize` sets this to False.
         "is_whole": True,
         "about": about,  # the module, whose functions the templates call
@@ -109,7 +109,6 @@ def write_report(stored: StoredResults, folder: Path) -> None:
         "language": {name: language_measures.table(columns) for name, columns in language.TABLES.items()},
         "breakdown": short_breakdowns,
         "disagreements": csv_tables["disagreements"],
-        "is_long": length.is_long(stored),
         "methods_paragraph": methods_paragraph.paragraph(stored, claims),
         "citations": methods_paragraph.CITATIONS,
         "written_by_report": WRITTEN_BY_REPORT,

@@ -36,7 +36,8 @@ def beyond_table(study: Study, evidence: Evidence) -> Table:
     heading = ["Method", "Test %", INTERVAL, "Validation %", "Questions", _REPEATS, "Training games"]
     heading += ["Guesser is taught the target", "Control", "Minus the control", "Differs from it in"]
     table = [heading]
-    beyond = [method for method in study.methods_beyond_paper if method in study.shown_runs]
+    beyond = [name for name, method in study.methods.items() if method.is_beyond_paper]
+    beyond = [name for name in beyond if name in study.shown_runs]
     if not beyond:
         return table
 

@@ -13,6 +13,10 @@ from guesswhat.config.errors import GuessWhatError
 from guesswhat.config.paths import REPORT_FOLDERS
 from guesswhat.storage.hashing import files_of
 
+# A user may well have files of these names already. The report's own have this sentence in a comment.
+_PAGES_WITH_COMMON_NAMES = ("methods.md", "methods.tex", "methods.bib")
+WRITTEN_BY_REPORT = "The guesswhat pipeline writes this file, so edit only a copy of it."
+
 # The files that lie directly in reports/. A user may keep others beside them.
 PAGES = (
     "index.html",
@@ -30,13 +34,8 @@ PAGES = (
     "figures.tex",
     "samples.tex",
     "table1.tex",
-    "methods.md",
-    "methods.tex",
-    "methods.bib",
+    *_PAGES_WITH_COMMON_NAMES,
 )
-# A user may well have files of these names already. The report's own have this sentence in a comment.
-_PAGES_WITH_COMMON_NAMES = ("methods.md", "methods.tex", "methods.bib")
-WRITTEN_BY_REPORT = "The guesswhat pipeline writes this file, so edit only a copy of it."
 
 # The files in the subfolders of reports/ that the report writes. A user may keep no other files in those.
 _CURVES = ("oracle", "guesser", "qgen", "rl")

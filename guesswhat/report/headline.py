@@ -164,7 +164,7 @@ def _papers_methods(study: Study) -> str:
 def _better_row_beyond_paper(study: Study) -> str | None:
     """Return the most successful row that is not from the paper, if it beats all the paper's methods."""
     described = _methods_to_describe(study)
-    rows = [name for name in study.shown_runs if study.is_beyond_paper(name) and name not in described]
+    rows = [name for name in study.shown_runs if not study.is_row_of_paper(name) and name not in described]
     best = max(rows, key=lambda name: _success(study, name), default=None)
     if best and all(_success(study, best) > _success(study, method) for method in described):
         return best

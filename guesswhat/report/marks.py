@@ -39,7 +39,7 @@ def marked_title(study: Study, name: str) -> Abbreviated:
     title = study.title(name)
     remark = "" if name in (study.settings.labels or {}) else _remark(study, name)
     in_words = f"{title} ({remark})" if remark else title
-    on_a_page = f"{title} {NOT_FROM_PAPER}" if study.is_beyond_paper(name) else in_words
+    on_a_page = in_words if study.is_row_of_paper(name) else f"{title} {NOT_FROM_PAPER}"
     if warnings_of(study, name):
         on_a_page += f" {HAS_WARNING}"
     return Abbreviated(in_words, short=on_a_page)
@@ -49,7 +49,7 @@ def _remark(study: Study, name: str) -> str:
     """Say in a few words how the row differs from the paper's row of the same name, if it does."""
     if name == SUPERVISED:
         return ""
-    if study.is_beyond_paper(name):
+    if not study.is_row_of_paper(name):
         return "not from the paper"
     if name not in study.paper_methods or name in study.untempered_reruns:
         return f"rerun of {study.title('reinforce')}"

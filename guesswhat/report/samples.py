@@ -137,14 +137,17 @@ def examples_of_difference(stored: StoredResults, pair: Pair, shown: Collection[
 
     The games whose ids are in `shown` are passed over, since they already have a picture with other marks.
     """
-    examples = []
+    winners = {}  # the agent that alone wins each example, by the example's index among the test games
     for winner, loser in (pair, pair[::-1]):
-        indices = [
-            index for index in won_only_by(stored, winner, loser) if stored.test[index].id not in shown
-        ]
-        for sample in _make_samples(stored, indices[:1], methods=pair):
-            examples.append(sample.without_recorded()._replace(sole_winner=stored.title(winner)))
-    return examples
+        for index in won_only_by(stored, winner, loser):
+            if stored.test[index].id not in shown:
+                winners[index] = winner
+                break
+    examples = _make_samples(stored, list(winners), methods=pair)
+    return [
+        example.without_recorded()._replace(sole_winner=stored.title(winner))
+        for example, winner in zip(examples, winners.values(), strict=True)
+    ]
 
 
 def _make_samples(stored: StoredResults, indices: Sequence[int], methods: Sequence[str]) -> list[Sample]:

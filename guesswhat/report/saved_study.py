@@ -27,7 +27,7 @@ from guesswhat.report.differences import differences_panel
 from guesswhat.report.figures import save, save_stacked
 from guesswhat.report.markup import render
 from guesswhat.report.study import Study
-from guesswhat.report.summary import summary_context
+from guesswhat.report.summary import result_tables, summary_context
 from guesswhat.storage.curve import Curve
 from guesswhat.storage.formats import write_text
 from guesswhat.storage.keys.reports import check_report
@@ -52,8 +52,9 @@ def write_summary(folder: Path) -> Path:
     if panel:
         save([panel], study.data, reports / "plots/differences.png", with_pdf=True)
         plots["differences"] = panel
+    context = summary_context(study, evidence, claims, result_tables(study, evidence))
     # `is_whole` tells the template whether the report's other pages exist to be linked to.
-    context = summary_context(study, evidence, claims) | {"is_whole": False, "plots": plots}
+    context |= {"is_whole": False, "plots": plots}
     write_text(reports / "summary.md", render("summary.md", context))
     return reports / "summary.md"
 

@@ -140,11 +140,6 @@ class Study:
         return [] if self.tempering else find_untempered_reruns(self.methods)
 
     @property
-    def methods_beyond_paper(self) -> list[str]:
-        """The methods that use an idea which the paper lacks."""
-        return [name for name, method in self.methods.items() if method.is_beyond_paper]
-
-    @property
     def paper_methods(self) -> list[str]:
         """Those of the paper's four methods that the study has. Their values may differ from the paper's."""
         names = []
@@ -155,9 +150,9 @@ class Study:
                 names.append(name)
         return names
 
-    def is_beyond_paper(self, name: str) -> bool:
-        """Tell whether this row is of a method or a questioner that the paper does not have."""
-        return name not in (SUPERVISED, *self.paper_methods, *self.reruns, *self.untempered_reruns)
+    def is_row_of_paper(self, name: str) -> bool:
+        """Tell whether the paper's Table 1 has this row. A rerun of REINFORCE counts as that row."""
+        return name in (SUPERVISED, *self.paper_methods, *self.reruns, *self.untempered_reruns)
 
     def entropy(self, run: Run) -> float | None:
         """Return QGen's entropy in the run's last epoch, in nats per word.

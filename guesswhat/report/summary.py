@@ -33,10 +33,15 @@ def result_tables(study: Study, evidence: Evidence) -> dict[str, Table]:
     return by_name
 
 
-def summary_context(study: Study, evidence: Evidence, claims: list[Claim]) -> dict[str, Any]:
-    """Return the variables of the templates. Columns, tables and claims with no values are left out."""
+def summary_context(
+    study: Study, evidence: Evidence, claims: list[Claim], results: dict[str, Table]
+) -> dict[str, Any]:
+    """Return the variables of the templates, given the `results` that `result_tables` has returned.
+
+    Columns, tables and claims with no values are left out.
+    """
     page_tables = {}
-    for name, table in result_tables(study, evidence).items():
+    for name, table in results.items():
         if len(table) > 1:  # a table of one row has only its headings
             page_tables[name] = _for_a_page(table)
 

@@ -37,39 +37,18 @@ def table1(study: Study, claims: Sequence[Claim]) -> Table:
     says whether the runs support it (verdicts.py). The table takes its differences and verdicts from the
     claims, so it cannot disagree with the report's page about them.
     """
-    difference_heading = f"Difference from {study.title('reinforce')}"
-    compared = against_reinforce(claims)
-    rows = _reference_rows(study)
-    for method in study.shown_runs:  # all the methods, unless `report.methods` chooses some
-        row = _scores_of(method, study) | {"Verdict": _verdict(method, study, compared)}
-        if method in compared:
-            [difference] = compared[method].comparisons
-            estimate, low, high = difference.interval
-            row[difference_heading] = f"{estimate:+z.2f}"
-            if difference.interval.bounded:
-                row["Confidence interval"] = f"{bounds(low, high)} ({level(difference)}%)"
-        rows.append(row)
-
-    columns = ["Method", "Test %", difference_heading, "Confidence interval", "Verdict", "Questions"]
+    difference = f"Difference from {study.title('reinforce')}"
+    columns = ["Method", "Test %", difference, "Confidence interval", "Verdict", "Questions"]
     if study.is_real_set:  # published results are comparable only on the full GuessWhat?! dataset
         columns.append("Published %")
-    table = abbreviated(_as_table(columns, rows))
+    table = abbreviated(_as_table(columns, _rows_of_table1(study, claims)))
     table[0][1] = "Test success %"
     return table
 
 
 def table1_for_programs(study: Study, claims: Sequence[Claim]) -> Table:
     """Return the rows of Table 1 with all their scores, tuned values and warnings, for table1.csv."""
-    difference_heading = f"Minus {study.title('reinforce')}"
-    compared = against_reinforce(claims)
-    rows = _reference_rows(study)
-    for method in study.shown_runs:
-        row = _scores_of(method, study) | {"Verdict": _verdict(method, study, compared)}
-        if method in compared:
-            row[difference_heading] = with_interval(compared[method].comparisons[0])
-        rows.append(row)
-
-    columns = ["Method", "Seeds", "Test %", INTERVAL, difference_heading, "Verdict"]
+    columns = ["Method", "Seeds", "Test %", INTERVAL, f"Minus {study.title('reinforce')}", "Verdict"]
     columns += ["Sampled %", "Validation %", "Questions"]
     if study.seeds > 1:
         columns.append(_QUESTIONS_INTERVAL)
@@ -78,7 +57,25 @@ def table1_for_programs(study: Study, claims: Sequence[Claim]) -> Table:
         columns.append("Tuned to")
     if study.is_real_set:
         columns += ["Published %", "Difference"]
-    return with_warnings(_as_table(columns, rows), study)
+    return with_warnings(_as_table(columns, _rows_of_table1(study, claims)), study)
+
+
+def _rows_of_table1(study: Study, claims: Sequence[Claim]) -> list[dict[str, str]]:
+    """Return each row's cells by column. The pages show some of these columns, and the CSV file others."""
+    reinforce = study.title("reinforce")
+    compared = against_reinforce(claims)
+    rows = _reference_rows(study)
+    for method in study.shown_runs:  # all the methods, unless `report.methods` chooses some
+        row = _scores_of(method, study) | {"Verdict": _verdict(method, study, compared)}
+        if method in compared:
+            [difference] = compared[method].comparisons
+            estimate, low, high = difference.interval
+            row[f"Minus {reinforce}"] = with_interval(difference)
+            row[f"Difference from {reinforce}"] = f"{estimate:+z.2f}"
+            if difference.interval.bounded:
+                row["Confidence interval"] = f"{bounds(low, high)} ({level(difference)}%)"
+        rows.append(row)
+    return rows
 
 
 def more_scores(study: Study) -> Table:
