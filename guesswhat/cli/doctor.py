@@ -21,6 +21,10 @@ from typing import Any, TypeVar
 import psutil
 import torch
 
+# The first optimiser of a process imports this module, which takes a second. The probes' processes start with
+# the imports of this file done, so importing it here saves that second for each probe.
+import torch._dynamo
+
 from guesswhat.cli import probes
 from guesswhat.cli.probe_inputs import ProbeInputs
 from guesswhat.cli.probes import Cost

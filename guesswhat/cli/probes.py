@@ -46,7 +46,9 @@ from guesswhat.training.pretrain_qgen import qgen_examples
 from guesswhat.training.supervised import Examples, measure, new_optimizer, train_epoch
 from guesswhat.training.trainer import one_game_per_picture
 
-SECONDS = 1.5  # how long each timing repeats its work
+# Each timing repeats its work for this long, or this many times if that is done sooner.
+SECONDS = 1.5
+MOST_CALLS = 20
 
 _PRETRAINING_BATCHES = 4  # the batches in one timed call of a pretraining
 _CPU_PICTURES = 4  # the pictures in one timed call of the image network on a CPU
@@ -71,13 +73,13 @@ class Cost:
 
 
 def seconds_per_call(work: Callable[[], object], warm_up: int = 1) -> float:
-    """Return the mean time of a call, over as many as fit in SECONDS. The `warm_up` calls do not count."""
+    """Return the mean time of a call, over several calls. The first `warm_up` calls do not count."""
     for _ in range(warm_up):
         work()
     _wait_for_gpu()
     began = time.perf_counter()
     calls = 0
-    while calls == 0 or time.perf_counter() < began + SECONDS:
+    while calls == 0 or (calls < MOST_CALLS and time.perf_counter() < began + SECONDS):
         work()
         calls += 1
     _wait_for_gpu()

@@ -76,6 +76,13 @@ def test_the_time_of_a_call_leaves_the_warm_up_out(monkeypatch):
     assert probes.seconds_per_call(lambda: now.insert(0, now[0] + next(costs))) == 1
 
 
+def test_quick_work_is_not_repeated_until_the_time_is_up(monkeypatch):
+    monkeypatch.setattr(probes, "SECONDS", 60)
+    calls = []
+    probes.seconds_per_call(lambda: calls.append(None), warm_up=2)
+    assert len(calls) == 2 + probes.MOST_CALLS
+
+
 @pytest.fixture
 def inputs_of(tmp_path, monkeypatch):
     """Return a function that gives the probes' inputs for a preset, in a project where nothing has run."""
