@@ -10,9 +10,9 @@ log p. In this project an action is a word, and a *game* is one episode.
                      the paper's three
 
 The paper's gradient is biased, and over a long training it can diverge. Under `Single` and `Parallel`, the
-policy's entropy can climb until it draws noise. Under `Dynamic`, the policy can collapse onto one poor
-action. Passing `tempered_gradient=True` to a schedule's `sample` removes the bias. `importance_weight` is
-another correction. Neither is from the paper.
+policy's entropy can climb until it draws noise. Under `Dynamic`, the policy's reward can suddenly fall, and
+it then collapses onto poor actions. Passing `tempered_gradient=True` to a schedule's `sample` removes the
+bias. `importance_weight` is another correction. Neither is from the paper.
 
 This module depends on torch alone, so that it can be used outside this project.
 """

@@ -485,13 +485,6 @@ def temperatures(method: MethodSettings) -> list[float]:
     return []
 
 
-def lowest_temperature(method: MethodSettings) -> float:
-    """Return the lowest temperature at which the method draws a word. For a plug-in, assume that it is 1."""
-    if isinstance(method, DynamicSettings):
-        return method.tau_min
-    return min(temperatures(method), default=1)
-
-
 def baseline_errors(method: BaseMethodSettings, schedule_plays: int) -> Iterator[str]:
     """Yield an error if the baseline needs several plays of a game, and the method plays it only once.
 

@@ -20,6 +20,7 @@ from guesswhat.report.cells import Table, with_last_column
 from guesswhat.report.sentences import counted, join_with_and
 from guesswhat.report.study import Study
 from guesswhat.training import collapse, runaway
+from guesswhat.training.likely_cause import likely_cause
 
 Finding = TypeVar("Finding")
 
@@ -54,7 +55,7 @@ def runaway_note(study: Study) -> str:
         rise = f"from {worst.start:.1f} to {worst.peak:.1f} nats per word"
         if len(runaways) > 1:
             rise = f"at worst {rise}"
-        cause = runaway.likely_cause(study.methods[method], study.tempering)
+        cause = likely_cause(study.methods[method], study.tempering, is_runaway=True)
         methods_by_cause[cause].append(f"{study.title(method)} ({rise})")
     if not methods_by_cause:
         return ""
@@ -72,7 +73,7 @@ def collapse_note(study: Study) -> str:
         if not epochs:
             continue
         when = f"by epoch {epochs[0]}" if len(epochs) == 1 else f"between epochs {epochs[0]} and {epochs[-1]}"
-        cause = collapse.likely_cause(study.methods[method], study.tempering)
+        cause = likely_cause(study.methods[method], study.tempering, is_runaway=False)
         methods_by_cause[cause].append(f"{study.title(method)} collapsed {when}")
     if not methods_by_cause:
         return ""

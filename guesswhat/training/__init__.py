@@ -12,6 +12,7 @@ RL, in the order in which to read it:
     losses.py           QGen's loss, with its optional terms
     runaway.py          the warning for a run whose entropy keeps rising
     collapse.py         the warning for a run whose entropy and success both fall
+    likely_cause.py     what those two warnings give as the cause
     cuda_graph.py       replays the update on a GPU; it changes only the speed
 
 Pretraining:

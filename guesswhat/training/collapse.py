@@ -9,7 +9,6 @@ whatever the cause. A collapse is the opposite of a runaway (runaway.py), and do
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from guesswhat.config.settings import MethodSettings, lowest_temperature
 from guesswhat.storage.curve import merit
 
 # Success is *far below* the best if it is lower by at least this many points.
@@ -17,21 +16,6 @@ FAR_BELOW = 10.0
 # A run has collapsed once its success is far below its best so far, and its entropy is under this share of
 # its starting value. Low entropy alone is no collapse, because a successful policy becomes sure of its words.
 ENTROPY_SHARE = 1 / 3
-
-# The likely causes, as the log and the report word them. "The entry" is the method's entry in params.yaml.
-BIASED_GRADIENT = (
-    "Words are drawn at a temperature below 1, but the paper's gradient is that of their untempered "
-    "probability. That gradient is biased: it can make QGen ever surer of its likeliest word, even if that "
-    "word is worse than another. This is the method as the paper writes it. "
-    "Setting tempered_gradient in the entry removes the bias."
-)
-HIGH_LEARNING_RATE = (
-    "The gradient has no bias from a temperature below 1, so the likely cause is too high a learning rate."
-)
-PLUGIN = (
-    "Its plug-in may be the cause. If words are drawn at a temperature below 1, the paper's gradient is "
-    "biased; setting tempered_gradient in the entry removes the bias."
-)
 
 Row = Mapping[str, float]  # a row of a run's learning curve: the measures of one validated epoch
 
@@ -75,17 +59,3 @@ def _fall(row: Row, best: Row) -> Fall | None:
     if best["valid_success"] - row["valid_success"] < FAR_BELOW:
         return None
     return Fall(int(row["epoch"]), row["valid_success"], best["valid_success"])
-
-
-def likely_cause(method: MethodSettings, tempering: bool) -> str:
-    """Return a few sentences on why this method collapsed.
-
-    `tempering` is the setting `rl.tempering`. If it is false, every word is drawn at temperature 1.
-    """
-    if method.importance_weight or method.tempered_gradient:
-        return HIGH_LEARNING_RATE
-    if method.plugins:
-        return PLUGIN
-    if tempering and lowest_temperature(method) < 1:
-        return BIASED_GRADIENT
-    return HIGH_LEARNING_RATE

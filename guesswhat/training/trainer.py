@@ -49,6 +49,7 @@ from guesswhat.training import collapse, runaway
 from guesswhat.training.best import BestWeights
 from guesswhat.training.cuda_graph import choose_step
 from guesswhat.training.learners import new_learner
+from guesswhat.training.likely_cause import likely_cause
 from guesswhat.training.policy_gradient import MEASURES
 
 log = logging.getLogger(__name__)
@@ -276,7 +277,7 @@ class Trainer:
         """Warn once, in the epoch in which QGen's words have become far more random than at the start."""
         rise = runaway.find_runaway(self.curve.epochs)
         if rise and rise.epoch == self.epochs_done:
-            cause = runaway.likely_cause(self.method, self.rl.tempering)
+            cause = likely_cause(self.method, self.rl.tempering, is_runaway=True)
             log.warning(
                 f"{self.name}: QGen's entropy is running away: from {rise.start:.2f} nats per word "
                 f"at the start to {rise.peak:.2f} in epoch {rise.epoch}. {cause}"
@@ -286,7 +287,7 @@ class Trainer:
         """Warn once, in the epoch in which QGen has become almost deterministic and wins far fewer games."""
         fall = collapse.find_collapse(self.curve.epochs)
         if fall and fall.epoch == self.epochs_done:
-            cause = collapse.likely_cause(self.method, self.rl.tempering)
+            cause = likely_cause(self.method, self.rl.tempering, is_runaway=False)
             log.warning(
                 f"{self.name}: the run has collapsed. In epoch {fall.epoch}, QGen's entropy is down to "
                 f"{self.curve.epochs[-1]['entropy']:.2f}, and validation success has fallen from "

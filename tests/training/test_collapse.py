@@ -14,13 +14,8 @@ from guesswhat.config.settings import (
 )
 from guesswhat.tempering import Dynamic, Single, policy_loss
 from guesswhat.training import trainer
-from guesswhat.training.collapse import (
-    BIASED_GRADIENT,
-    HIGH_LEARNING_RATE,
-    find_collapse,
-    find_final_fall,
-    likely_cause,
-)
+from guesswhat.training.collapse import find_collapse, find_final_fall
+from guesswhat.training.likely_cause import BIASED_GRADIENT, HIGH_LEARNING_RATE, likely_cause
 from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.simulated import read_rows, simulate, write
 from tests.support.tiny import RULES, make_batch, make_players
@@ -33,12 +28,12 @@ BASELINE = 0.5
 DRAWS = 400_000
 
 
-def mean_update(schedule, logits, draws, **correction):
+def mean_update(schedule, logits, draws, wins=WINS, baseline=BASELINE, **correction):
     """Return the mean gradient ascent step for the logits, as the library computes it from sampled words."""
     logits = logits.clone().requires_grad_()
     generator = torch.Generator().manual_seed(0)
     words, log_probs = schedule.sample(logits.expand(draws, -1), generator=generator, **correction)
-    policy_loss(log_probs, WINS[words], BASELINE).backward()
+    policy_loss(log_probs, wins[words], baseline).backward()
     return -logits.grad / draws
 
 
@@ -69,6 +64,27 @@ def test_repeating_that_update_makes_the_policy_sure_of_the_worse_word(tau, corr
     for _ in range(200):
         logits += 5 * mean_update(Single(tau), logits, 2000, **correction)
     assert logits.softmax(0)[final_word] > 0.9
+
+
+# If both words win 70% of the games, there is nothing to learn, and the update is the bias (r - b)(q - p)
+# alone. The first word's q is 16/17 at a temperature of 0.5, and 2/3 at a temperature of 2.
+@pytest.mark.parametrize(
+    ("tau", "baseline", "expected"),
+    [
+        (2.0, 0.5, 0.2 * (2 / 3 - 0.8)),  # flatter
+        (2.0, 0.9, -0.2 * (2 / 3 - 0.8)),  # sharper
+        (0.5, 0.5, 0.2 * (16 / 17 - 0.8)),  # sharper
+        (0.5, 0.9, -0.2 * (16 / 17 - 0.8)),  # flatter
+        (1.0, 0.9, 0),
+    ],
+)
+def test_the_bias_changes_its_sign_with_the_temperature_and_with_the_advantage(tau, baseline, expected):
+    logits = torch.tensor(PROBABILITIES).log()
+    equal_words = {"wins": torch.tensor([0.7, 0.7]), "baseline": baseline}
+    update = mean_update(Single(tau), logits, DRAWS, **equal_words)
+    assert update[0].item() == pytest.approx(expected, abs=0.001)
+    exact_update = mean_update(Single(tau), logits, DRAWS, **equal_words, tempered_gradient=True)
+    assert exact_update[0].item() == pytest.approx(0, abs=0.001)
 
 
 def rows(*epochs):
@@ -107,12 +123,13 @@ def test_success_that_is_given_up_for_the_methods_own_reward_is_no_fall():
         (SingleSettings(tau=0.5), True, BIASED_GRADIENT),
         (DynamicSettings(), False, HIGH_LEARNING_RATE),
         (DynamicSettings(tempered_gradient=True), True, HIGH_LEARNING_RATE),
-        (DynamicSettings(tau_min=1.0), True, HIGH_LEARNING_RATE),
-        (ParallelSettings(), True, HIGH_LEARNING_RATE),
+        (ParallelSettings(), True, BIASED_GRADIENT),
+        (ParallelSettings(taus=[1.0, 1.0]), True, HIGH_LEARNING_RATE),
+        (SingleSettings(tau=1.0, entropy_bonus=0.1), True, HIGH_LEARNING_RATE),
     ],
 )
-def test_the_gradients_bias_is_blamed_only_below_a_temperature_of_one(method, tempering, cause):
-    assert likely_cause(method, tempering) == cause
+def test_the_gradients_bias_is_blamed_only_where_there_is_one(method, tempering, cause):
+    assert likely_cause(method, tempering, is_runaway=False) == cause
 
 
 @pytest.mark.parametrize("collapses", [False, True])

@@ -16,7 +16,8 @@ from guesswhat.config.settings import (
 from guesswhat.report import run_warnings
 from guesswhat.report.tables import table1_for_programs
 from guesswhat.training import trainer
-from guesswhat.training.runaway import BIASED_GRADIENT, HIGH_LEARNING_RATE, find_runaway, likely_cause
+from guesswhat.training.likely_cause import BIASED_GRADIENT, HIGH_LEARNING_RATE, LARGE_BONUS, likely_cause
+from guesswhat.training.runaway import find_runaway
 from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.imports import ROOT
 from tests.support.simulated import simulate, write
@@ -58,12 +59,16 @@ def test_no_run_of_the_demo_is_warned_of():
         (SingleSettings(), True, BIASED_GRADIENT),
         (ParallelSettings(), True, BIASED_GRADIENT),
         (DynamicSettings(), True, BIASED_GRADIENT),
+        (DynamicSettings(tau_max=1.0), True, BIASED_GRADIENT),
+        (SingleSettings(tau=0.5), True, BIASED_GRADIENT),
+        (SingleSettings(importance_weight=True), True, HIGH_LEARNING_RATE),
+        (SingleSettings(entropy_bonus=0.1), True, LARGE_BONUS),
         (SingleSettings(), False, HIGH_LEARNING_RATE),
         (SingleSettings(tau=1), True, HIGH_LEARNING_RATE),
     ],
 )
 def test_the_gradients_bias_is_blamed_only_where_there_is_one(method, tempering, cause):
-    assert likely_cause(method, tempering) == cause
+    assert likely_cause(method, tempering, is_runaway=True) == cause
 
 
 @pytest.mark.parametrize("flattens", [False, True])
