@@ -55,6 +55,7 @@ class Tuning(NamedTuple):
     record: Tuned  # what `guesswhat tune` wrote into params.yaml
     rate_key: str  # the learning rate that was tuned: `lr` or `guesser_lr`
     searched_key: str | None  # the key that `tune.search` names for the entry, if any
+    is_rate_alone: bool  # true if the entry has no second setting, or the grid has only one value for it
     choice: str  # the entry's present values, in words
     holds: bool  # whether the settings, the code and the data are still those that it was tuned with
     # Whether a seed of the trials is now among the study's `seeds`. The entry was chosen for doing well with
@@ -204,6 +205,7 @@ def tuning_of(params: Params, inputs: Mapping[str, str] | None = None) -> dict[s
                 record=records[entry],
                 rate_key=rate_key(params, entry),
                 searched_key=searched_key(params, entry),
+                is_rate_alone=_is_rate_alone(params, entry),
                 choice=describe_trial(params, _present_values(params, entry)),
                 holds=_still_holds(params, entry, records[entry], inputs),
                 shares_seeds=bool(set(records[entry].seeds) & set(params.seeds)),
@@ -211,16 +213,22 @@ def tuning_of(params: Params, inputs: Mapping[str, str] | None = None) -> dict[s
     return tunings
 
 
+def _is_rate_alone(params: Params, entry: str) -> bool:
+    """Tell whether the entry's trials differ in nothing but their learning rate."""
+    second = second_setting(params, entry)
+    return second is None or len(second.values) == 1
+
+
 def _present_values(params: Params, entry: str) -> Trial:
-    """Return the values that the entry has now, in the form of a trial."""
+    """Return the present values of the settings that the entry's trials vary, in the form of a trial."""
     method = params.methods[entry]
     learning_rate = getattr(rl_settings_of(method, params.rl), rate_key(params, entry))
+    if _is_rate_alone(params, entry):
+        return Trial(entry, learning_rate)
     key = searched_key(params, entry)
     if key:
         value = method.by_key.get(key)
         return Trial(entry, learning_rate, value if isinstance(value, int | float) else None)
-    if not second_setting(params, entry):
-        return Trial(entry, learning_rate)
     return Trial(entry, learning_rate, method.entropy_bonus or max(temperatures(method)))
 
 

@@ -103,15 +103,17 @@ def _changed_settings(study: Study, name: str) -> dict[str, Any]:
 def _is_tuned(study: Study, name: str, key: str, value: Any) -> bool:
     """Tell whether `guesswhat tune` can have chosen this value of a setting, for one of the paper's methods.
 
-    Tuning sets one learning rate. It also sets the key that `tune.search` names, or else the highest
-    temperature of a tempered method.
+    Tuning chooses one learning rate. If the grid has several values for it, tuning also chooses the key that
+    `tune.search` names, or else the highest temperature of a tempered method.
     """
     tuning = study.tuning[name]
-    if key in (f"rl.{tuning.rate_key}", tuning.searched_key):
+    if key == f"rl.{tuning.rate_key}":
         return True
-    if tuning.searched_key:
+    if tuning.is_rate_alone:
         return False
-    if not study.tempering or name == "reinforce":
+    if tuning.searched_key:
+        return key == tuning.searched_key
+    if name == "reinforce":
         return False
     if key == "taus":  # Parallel-TPG plays at 1 and at one higher temperature, and tuning changes the latter
         return value[:-1] == [1] and value[-1] > 1

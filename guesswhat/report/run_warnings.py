@@ -1,7 +1,7 @@
 """Warn the reader of runs in which something went wrong that their test success does not show.
 
 A method with a *warning* gets a mark in the tables, and the warning stands under Table 1. For the first two
-kinds below, a further note explains the term and gives the likely cause. QGen asks the questions.
+kinds below, further notes explain the term and give the likely cause. QGen asks the questions.
 
 - A *runaway*: QGen's entropy kept rising until its words were nearly random (training/runaway.py).
 - A *collapse*: QGen became almost deterministic, and its success fell far (training/collapse.py).
@@ -45,8 +45,8 @@ def with_warnings(table: Table, study: Study) -> Table:
 
 
 def runaway_note(study: Study) -> str:
-    """Say how far the entropy rose in each method whose entropy ran away, and give the likely cause."""
-    methods_by_cause = defaultdict(list)
+    """Say what a runaway is, and how far the entropy rose in each method whose entropy ran away."""
+    methods = []
     for method in study.shown_runs:
         runaways = _find_in_runs(study, method, runaway.find_runaway)
         if not runaways:
@@ -55,35 +55,42 @@ def runaway_note(study: Study) -> str:
         rise = f"from {worst.start:.1f} to {worst.peak:.1f} nats per word"
         if len(runaways) > 1:
             rise = f"at worst {rise}"
-        cause = likely_cause(study.methods[method], study.tempering, is_runaway=True)
-        methods_by_cause[cause].append(f"{study.title(method)} ({rise})")
-    if not methods_by_cause:
+        methods.append(f"{study.title(method)} ({rise})")
+    if not methods:
         return ""
-    sentences = ["When the entropy runs away, QGen's choice of words becomes more and more random."]
-    for cause, methods in methods_by_cause.items():
-        sentences.append(f"QGen's entropy ran away in {join_with_and(methods)}. {cause}")
-    return " ".join(sentences)
+    return (
+        "When the entropy runs away, QGen's choice of words becomes more and more random. "
+        f"QGen's entropy ran away in {join_with_and(methods)}."
+    )
 
 
 def collapse_note(study: Study) -> str:
-    """Say what a collapse is, when each method that collapsed did so, and give the likely cause."""
-    methods_by_cause = defaultdict(list)
+    """Say what a collapse is, and when each method that collapsed did so."""
+    clauses = []
     for method in study.shown_runs:
         epochs = sorted({fall.epoch for fall in _find_in_runs(study, method, collapse.find_collapse)})
         if not epochs:
             continue
         when = f"by epoch {epochs[0]}" if len(epochs) == 1 else f"between epochs {epochs[0]} and {epochs[-1]}"
-        cause = likely_cause(study.methods[method], study.tempering, is_runaway=False)
-        methods_by_cause[cause].append(f"{study.title(method)} collapsed {when}")
-    if not methods_by_cause:
+        clauses.append(f"{study.title(method)} collapsed {when}")
+    if not clauses:
         return ""
-    sentences = [
+    return (
         "In a collapse, QGen becomes almost deterministic, and its validation success falls at least "
         f"{collapse.FAR_BELOW:g} points below its best. The test success does not show that, since it is "
-        "measured at the best epoch."
-    ]
-    sentences += [f"{join_with_and(methods)}. {cause}" for cause, methods in methods_by_cause.items()]
-    return " ".join(sentences)
+        f"measured at the best epoch. {join_with_and(clauses)}."
+    )
+
+
+def cause_note(study: Study) -> str:
+    """Give the likely cause of the runaways and collapses, once for all the methods that share a cause."""
+    titles_by_cause = defaultdict(list)
+    for method in study.shown_runs:
+        is_runaway = bool(_find_in_runs(study, method, runaway.find_runaway))
+        if is_runaway or _find_in_runs(study, method, collapse.find_collapse):
+            cause = likely_cause(study.methods[method], study.tempering, is_runaway=is_runaway)
+            titles_by_cause[cause].append(study.title(method))
+    return " ".join(f"{join_with_and(titles)}: {cause}" for cause, titles in titles_by_cause.items())
 
 
 def final_fall_note(study: Study) -> str:

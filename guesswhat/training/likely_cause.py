@@ -18,7 +18,7 @@ BIASED_GRADIENT = (
 HIGH_LEARNING_RATE = (
     "The gradient has no bias from tempering, so the likely cause is too high a learning rate."
 )
-LARGE_BONUS = "The entropy bonus rewards just that, so it may be too large."
+LARGE_BONUS = "The entropy bonus rewards random words, so it may be too large."
 PLUGIN = (
     "Its plug-in may be the cause. If words are drawn at a temperature other than 1, the paper's gradient is "
     "biased, and setting tempered_gradient in the entry removes the bias."

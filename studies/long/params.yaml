@@ -150,7 +150,7 @@ report:
   samples: 9
   seed: 0
   recorded: true
-  labels: {dynamic-exact: 'Dynamic-TPG, exact gradient'}
+  labels: {dynamic-exact: Exact Dynamic-TPG}
   comparisons:
   - {method: dynamic-exact, against: dynamic}
   tuned:

@@ -178,6 +178,15 @@ def test_the_report_says_how_a_row_was_tuned_until_its_settings_change(params, t
     assert study().tuned == []
 
 
+def test_a_temperature_that_all_trials_shared_does_not_count_as_tuned(params, tmp_path):
+    set_params(paths.PARAMS, {"tune.tau": [2.0], "tune.entropy_bonus": [0.01]})
+    stored = simulate(tmp_path / "stored", scores=dict.fromkeys(("supervised", *params.methods), (50.0,)))
+    choose(lambda entry: 0)
+    study = replace(stored, **Study.settings_in(load_params()))
+    assert numbers_in(marks.tuned_to(study, "single")) == [0.0001]
+    assert marks.changes(study, "single", but_tuned=True) == "tau = 2.0"
+
+
 def test_trials_can_be_shorter_than_the_runs_and_the_report_says_so(params, tmp_path):
     set_params(paths.PARAMS, {"rl.epochs": 8, "tune.epochs": 3, "methods.single.rl": {"epochs": 2}})
     trials = parse_params(tune.plan_tuning().params_yaml).methods

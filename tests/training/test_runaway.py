@@ -106,13 +106,14 @@ def test_the_report_marks_the_row_and_gives_the_cause(tmp_path, report):
         "",
         "its entropy ran away in 1 of 3 runs",
     ]
-    assert HIGH_LEARNING_RATE in run_warnings.runaway_note(replace(stored, tempering=False))
+    assert HIGH_LEARNING_RATE in run_warnings.cause_note(replace(stored, tempering=False))
     write(stored, ReportSettings(1), tmp_path)
     for page in ("summary.md", "table1.tex"):
         assert "entropy ran away in 1 of 3 runs" in (tmp_path / page).read_text()
     for page in ("table1.md", "index.html", "summary.md"):
         text = (tmp_path / page).read_text()
         assert "ran away in Dynamic-TPG (from 1.0 to 5.0 nats per word)" in text
+        assert "Dynamic-TPG: Words are drawn" in text
         assert "That gradient is biased" in text
         assert "ran away" not in (report / page).read_text()
     stored.rl["dynamic", 2] = replace(
