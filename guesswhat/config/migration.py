@@ -27,6 +27,7 @@ from guesswhat.config.settings import (
     ParallelSettings,
     RLSettings,
     SingleSettings,
+    is_untempered,
     learning_rate_to_tune,
     temperatures,
 )
@@ -220,9 +221,8 @@ def _is_reinforce_matched_to(candidate: MethodSettings, method: MethodSettings) 
     # One with several `guesser_steps` updates the Guesser more often than plain REINFORCE does.
     if candidate.is_beyond_paper or candidate.reseed or candidate.guesser_steps > 1:
         return False
-    is_untempered = all(temperature == 1 for temperature in temperatures(candidate))
     has_as_many_dialogues = _dialogues_per_game(candidate) == _dialogues_per_game(method)
-    return is_untempered and has_as_many_dialogues and candidate.freeze == method.freeze
+    return is_untempered(candidate) and has_as_many_dialogues and candidate.freeze == method.freeze
 
 
 def _first_with_same_optimizer(candidates: list[str], method_name: str, params: "Params") -> str | None:

@@ -485,6 +485,13 @@ def temperatures(method: MethodSettings) -> list[float]:
     return []
 
 
+def is_untempered(method: MethodSettings) -> bool:
+    """Return whether the method draws every word at temperature 1. A plug-in is not assumed to."""
+    if isinstance(method, DynamicSettings):
+        return method.tau_min == method.tau_max == 1
+    return set(temperatures(method)) == {1}
+
+
 def baseline_errors(method: BaseMethodSettings, schedule_plays: int) -> Iterator[str]:
     """Yield an error if the baseline needs several plays of a game, and the method plays it only once.
 

@@ -19,6 +19,7 @@ from guesswhat.config.settings import (
     OptimizerSettings,
     RLSettings,
     SingleSettings,
+    is_untempered,
     learning_rate_to_tune,
     rl_settings_of,
     rules_of,
@@ -100,8 +101,8 @@ def _is_plain_reinforce(method: MethodSettings, rl: RLSettings) -> bool:
     """Tell whether both players learn by the paper's update at temperature 1, with nothing added."""
     resolved = rl_settings_of(method, rl)
     both_players_learn = not method.freeze and resolved.lr > 0 and resolved.guesser_lr > 0
-    is_untempered = method.schedule in ("single", "parallel") and set(temperatures(method)) == {1}
-    return both_players_learn and is_untempered and not method.is_beyond_paper and method.guesser_steps == 1
+    has_nothing_added = not method.is_beyond_paper and method.guesser_steps == 1
+    return both_players_learn and is_untempered(method) and has_nothing_added
 
 
 def _resolved_settings(method: MethodSettings, rl: RLSettings, game: GameSettings) -> dict[str, Any]:
@@ -161,7 +162,7 @@ def find_untempered_reruns(methods: Methods) -> list[str]:
     reruns = []
     for name, method in methods.items():
         # The name counts too, because the authors' Parallel-TPG may be written with the temperature 1.
-        is_meant_to_temper = name in PAPER_METHODS or temperatures(method) != [1]
+        is_meant_to_temper = name in PAPER_METHODS or not is_untempered(method)
         if name != "reinforce" and is_meant_to_temper and untempered(method) == reinforce:
             reruns.append(name)
     return reruns

@@ -86,9 +86,12 @@ def cause_note(study: Study) -> str:
     """Give the likely cause of the runaways and collapses, once for all the methods that share a cause."""
     titles_by_cause = defaultdict(list)
     for method in study.shown_runs:
-        is_runaway = bool(_find_in_runs(study, method, runaway.find_runaway))
-        if is_runaway or _find_in_runs(study, method, collapse.find_collapse):
-            cause = likely_cause(study.methods[method], study.tempering, is_runaway=is_runaway)
+        causes = set()
+        if _find_in_runs(study, method, runaway.find_runaway):
+            causes.add(likely_cause(study.methods[method], study.tempering, is_runaway=True))
+        if _find_in_runs(study, method, collapse.find_collapse):
+            causes.add(likely_cause(study.methods[method], study.tempering, is_runaway=False))
+        for cause in sorted(causes):
             titles_by_cause[cause].append(study.title(method))
     return " ".join(f"{join_with_and(titles)}: {cause}" for cause, titles in titles_by_cause.items())
 

@@ -139,10 +139,12 @@ def examples_of_difference(stored: StoredResults, pair: Pair, shown: Collection[
     """
     winners = {}  # the agent that alone wins each example, by the example's index among the test games
     for winner, loser in (pair, pair[::-1]):
-        for index in won_only_by(stored, winner, loser):
-            if stored.test[index].id not in shown:
-                winners[index] = winner
-                break
+        won = won_only_by(stored, winner, loser)
+        candidates = [index for index in won if stored.test[index].id not in shown]
+        if candidates:
+            winners[candidates[0]] = winner
+    if not winners:
+        return []
     examples = _make_samples(stored, list(winners), methods=pair)
     return [
         example.without_recorded()._replace(sole_winner=stored.title(winner))

@@ -5,7 +5,7 @@ sharper, depending on whether the temperature is above or below 1, and on whethe
 So every such temperature can cause either failure. docs/method.md explains this.
 """
 
-from guesswhat.config.settings import DynamicSettings, MethodSettings, temperatures
+from guesswhat.config.settings import MethodSettings, is_untempered
 
 # The causes, as the log and the report word them. "The entry" is the method's entry in params.yaml, and a
 # plug-in is a user's code.
@@ -36,7 +36,6 @@ def likely_cause(method: MethodSettings, tempering: bool, *, is_runaway: bool) -
         return HIGH_LEARNING_RATE
     if method.plugins:
         return PLUGIN
-    taus = [method.tau_min, method.tau_max] if isinstance(method, DynamicSettings) else temperatures(method)
-    if tempering and any(tau != 1 for tau in taus):
+    if tempering and not is_untempered(method):
         return BIASED_GRADIENT
     return HIGH_LEARNING_RATE

@@ -12,10 +12,11 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
+from guesswhat.report.run_warnings import cause_note
 from guesswhat.tempering import Dynamic, Single, policy_loss
 from guesswhat.training import trainer
 from guesswhat.training.collapse import find_collapse, find_final_fall
-from guesswhat.training.likely_cause import BIASED_GRADIENT, HIGH_LEARNING_RATE, likely_cause
+from guesswhat.training.likely_cause import BIASED_GRADIENT, HIGH_LEARNING_RATE, LARGE_BONUS, likely_cause
 from guesswhat.training.trainer import Trainer, TrainerSettings
 from tests.support.simulated import read_rows, simulate, write
 from tests.support.tiny import RULES, make_batch, make_players
@@ -120,6 +121,8 @@ def test_success_that_is_given_up_for_the_methods_own_reward_is_no_fall():
     ("method", "tempering", "cause"),
     [
         (DynamicSettings(), True, BIASED_GRADIENT),
+        (DynamicSettings(tau_min=1.0), True, BIASED_GRADIENT),
+        (DynamicSettings(tau_min=1.0, tau_max=1.0), True, HIGH_LEARNING_RATE),
         (SingleSettings(tau=0.5), True, BIASED_GRADIENT),
         (DynamicSettings(), False, HIGH_LEARNING_RATE),
         (DynamicSettings(tempered_gradient=True), True, HIGH_LEARNING_RATE),
@@ -169,3 +172,14 @@ def test_the_report_marks_a_collapse_and_shows_the_last_epoch(tmp_path, report):
         assert "Dynamic-TPG \N{DOUBLE DAGGER}" in text
         assert "collapse" not in (report / page).read_text().replace("border-collapse: collapse", "")
     assert "During training, Dynamic-TPG collapsed in 2 of 3 runs" in (tmp_path / "summary.md").read_text()
+
+
+@pytest.mark.slow
+def test_a_method_that_fails_in_both_ways_is_given_both_causes(tmp_path):
+    stored = simulate(tmp_path)
+    stored.methods["dynamic"] = DynamicSettings(entropy_bonus=0.1)
+    for seed, last_epoch in ((1, (20, 0.0)), (2, (60, 5.0))):
+        stored.rl["dynamic", seed] = replace(stored.rl["dynamic", seed], epochs=rows((70, 0.9), last_epoch))
+    note = cause_note(stored)
+    assert LARGE_BONUS in note
+    assert BIASED_GRADIENT in note
