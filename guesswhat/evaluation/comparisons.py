@@ -153,8 +153,8 @@ class Evidence:
         As in the Brown-Forsythe test, this compares each run's absolute deviation from its method's median.
         One collapsed run sways those deviations less than it sways a variance.
         """
-        sides = f"for {self.title(against)} minus that for {self.title(method)}"
-        description = f"The distance of a run from its method's median, {sides}, in points"
+        sides = f"of {self.title(against)} minus that of {self.title(method)}"
+        description = f"The spread between seeds (a run's distance from the median) {sides}, in points"
         reason = self._why_missing(measure, (method, against))
         if reason:
             return Comparison(description, why_no_values=reason)

@@ -10,9 +10,10 @@ from collections import defaultdict
 from pathlib import PurePath
 from typing import Any
 
-from guesswhat.config.settings import SUPERVISED
+from guesswhat.config.settings import PAPER_METHODS, SUPERVISED
 from guesswhat.progress import duration
 from guesswhat.report.cells import Table, cell
+from guesswhat.report.sentences import join_with_and
 from guesswhat.report.stored import StoredResults
 
 
@@ -24,9 +25,7 @@ def facts(stored: StoredResults) -> Table:
     # The seeds of the runs, each of which is one method with one seed. The supervised "runs" only score the
     # pretrained models that the other runs start from, so they have no seed to add.
     seeds = [str(run.seed) for run in stored.results.runs if run.method != SUPERVISED]
-    versions = []
-    for timing in timings:
-        versions += [f"{package} {version}" for package, version in timing.versions.items()]
+    versions = [f"{package} {used}" for package, used in versions_used(stored).items()]
 
     data_description = stored.data  # such as "the full GuessWhat?! data, human games"
     rows = [["What", "This run"], ["Data", data_description]]
@@ -38,9 +37,18 @@ def facts(stored: StoredResults) -> Table:
         ["Seeds", ", ".join(_without_repeats(seeds))],
         ["Total compute", f"{duration(total_seconds)}, added over all jobs"],
         ["Device", "; ".join(_without_repeats(devices))],
-        ["Versions", ", ".join(_without_repeats(versions))],
+        ["Versions", ", ".join(versions)],
     ]
     return rows
+
+
+def versions_used(stored: StoredResults) -> dict[str, str]:
+    """Return each package's version. Jobs may have run before an upgrade, as in "0.5.0 and 0.6.0"."""
+    versions = defaultdict(set)
+    for timing in [*stored.timings.values(), *stored.rl_timings.values()]:
+        for package, version in timing.versions.items():
+            versions[package].add(version)
+    return {package: join_with_and(sorted(used)) for package, used in versions.items()}
 
 
 def splits(stored: StoredResults) -> Table:
@@ -80,8 +88,23 @@ def differences(stored: StoredResults) -> Table:
     """Return each setting of params.yaml that differs from the paper's, as config/presets/ gives those."""
     rows = [["Setting", "This run", "The paper"]]
     for key, value, paper_value in stored.differences:
-        rows.append([key, _setting_as_text(key, value), _setting_as_text(key, paper_value)])
+        rows.append([key, _setting_as_text(key, value), _papers_value(key, paper_value)])
     return rows
+
+
+def _papers_value(key: str, preset_value: Any) -> str:
+    """Say what the paper has for a setting, given its value in the preset `paper`.
+
+    That preset is a whole params.yaml, so it also has values on which the paper says nothing.
+    """
+    section, *names = key.split(".")
+    if section == "methods" and names[0] not in PAPER_METHODS:
+        return "no such method"
+    if section == "seeds":
+        return "one run of each method"
+    if preset_value is None:
+        return "not set"
+    return _setting_as_text(key, preset_value)
 
 
 def _setting_as_text(key: str, value: Any) -> str:

@@ -26,6 +26,7 @@ from guesswhat.report.tables import INTERVAL, interval
 from guesswhat.report.verdicts import design_of, with_interval
 
 _REPEATS = "Games with a repeat %"
+_TAUGHT = "Guesser is taught the target"
 
 
 def beyond_table(study: Study, evidence: Evidence) -> Table:
@@ -34,7 +35,7 @@ def beyond_table(study: Study, evidence: Evidence) -> Table:
     A method with several controls has a row for each. If no method goes beyond the paper, there are no rows.
     """
     heading = ["Method", "Test %", INTERVAL, "Validation %", "Questions", _REPEATS, "Training games"]
-    heading += ["Guesser is taught the target", "Control", "Minus the control", "Differs from it in"]
+    heading += [_TAUGHT, "Control", "Minus the control", "Differs from it in"]
     table = [heading]
     beyond = [name for name, method in study.methods.items() if method.is_beyond_paper]
     beyond = [name for name in beyond if name in study.shown_runs]
@@ -55,6 +56,16 @@ def beyond_table(study: Study, evidence: Evidence) -> Table:
         for comparison in comparisons:
             table.append(_scores_and_training(method, study, evidence) + comparison)
     return table
+
+
+def idle_columns(study: Study) -> list[str]:
+    """Return the columns of `beyond_table` that would only say "no" or "none", so that a page omits them."""
+    columns = []
+    if not any(method.guesser for method in study.methods.values()):
+        columns.append(_TAUGHT)
+    if not study.controls:
+        columns.append("Control")
+    return columns
 
 
 def _scores_and_training(method: str, study: Study, evidence: Evidence) -> list[str]:

@@ -5,7 +5,6 @@ verdict (evaluation/claims.py). Table 1 takes its differences from the same clai
 same value in both places. summary.py hands these sentences to the templates.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from guesswhat.evaluation.claims import Claim, Kind
 from guesswhat.evaluation.comparisons import Comparison, Evidence, Verdict
 from guesswhat.report import run_warnings, verdicts
 from guesswhat.report.cells import bounds, cell
-from guesswhat.report.sentences import join_with_and, with_verb
+from guesswhat.report.sentences import join_with_and
 from guesswhat.report.study import Study
 
 # Other ways of testing the same agents, by the measure that holds the result. A lead may vanish in them.
@@ -23,12 +22,6 @@ _OTHER_TESTS = {
     "sampled_success": "when QGen draws its words at random (sampled play)",
     "no_repeats_success": "when no agent may repeat a question (no-repeat decoding)",
     "other_oracle_success": "with a second Oracle, which no agent has trained with",
-}
-# How a sentence words each plain verdict: its verb for one method, its verb for several, and what follows.
-_VERDICT_PHRASES = {
-    verdicts.BETTER: ("is", "are", "better than"),
-    verdicts.WORSE: ("is", "are", "worse than"),
-    verdicts.NO_CLEAR_DIFFERENCE: ("shows", "show", "no clear difference from"),
 }
 # The sentence for each verdict on a claim about the number of questions.
 _QUESTIONS_SENTENCES = {
@@ -56,7 +49,7 @@ def result(study: Study, evidence: Evidence, claims: Sequence[Claim]) -> Result:
     else:
         main, details = _success_before_and_after_rl(study), []
 
-    points = [run_warnings.collapse_sentence(study)]
+    points = [run_warnings.hidden_falls(study)]
     if tempered:
         points += _where_a_lead_vanishes(study, evidence, tempered[0])
 
@@ -88,7 +81,9 @@ def in_sampled_play(study: Study, claims: Sequence[Claim]) -> str:
     """Return the primary comparisons' verdicts in sampled play. The text is empty if none has an interval."""
     primary = [claim for claim in claims if claim.kind == Kind.PRIMARY and claim.beats]
     with_interval = [claim for claim in primary if claim.sampled[0].interval.bounded]
-    clauses = _verdict_clauses(study, with_interval, sampled=True)
+    clauses = verdicts.verdict_clauses(
+        study, [(claim.method or "", claim.beats or "", claim.sampled[0]) for claim in with_interval]
+    )
     return f"In sampled play, {'; '.join(clauses)}." if clauses else ""
 
 
@@ -124,9 +119,9 @@ def _result_of_tempering(study: Study, tempered: Sequence[Claim]) -> list[str]:
         sentences = [
             f"{reinforce} {highest}.",
             f"{on_average}, it wins {_percent(study, 'reinforce')} of the test games.",
-            f"The best tempered method, {title}, is {certainty}: it wins {lead}.",
+            f"The best of the paper's tempered methods, {title}, is {certainty}: it wins {lead}.",
         ]
-    return sentences + [f"{clause}." for clause in _verdict_clauses(study, other_claims)]
+    return sentences + [_verdict_with_lead(study, claim) for claim in other_claims]
 
 
 def _result_of_one_seed(study: Study) -> list[str]:
@@ -173,7 +168,9 @@ def _better_row_beyond_paper(study: Study) -> str | None:
 
 def _better_row_sentence(study: Study, name: str, claim: Claim | None) -> str:
     """Give the success of a row that is not from the paper, with its `claim` against REINFORCE, if any."""
-    sentence = f"The best row of all is {study.title(name)}, which is not from the paper."
+    sentence = (
+        f"An agent that is not from the paper, named {study.title(name)}, has the highest success of all."
+    )
     sentence += f" It wins {_percent(study, name)} of the test games"
     if not claim:
         return f"{sentence}."
@@ -188,23 +185,16 @@ def _declared_claim_sentences(study: Study, evidence: Evidence, claim: Claim) ->
     """Give the result of a primary comparison from `report.comparisons`."""
     if not claim.beats:  # the claim is about the number of questions
         return [_QUESTIONS_SENTENCES[claim.verdict].format(statement=claim.statement)]
-    [clause] = _verdict_clauses(study, [claim])
-    return [f"{clause}: it wins {_lead(study, claim)}.", *_where_a_lead_vanishes(study, evidence, claim)]
+    return [_verdict_with_lead(study, claim), *_where_a_lead_vanishes(study, evidence, claim)]
 
 
-def _verdict_clauses(study: Study, claims: Sequence[Claim], sampled: bool = False) -> list[str]:
-    """Return a clause for each group of methods that has the same verdict against the same method."""
-    groups = defaultdict(list)  # the methods' titles, by their verdict and the method that they are to beat
-    for claim in claims:
-        if claim.method and claim.beats:
-            [comparison] = claim.sampled if sampled else claim.comparisons
-            groups[verdicts.plain_verdict(comparison), claim.beats].append(study.title(claim.method))
-
-    clauses = []
-    for (verdict, against), titles in groups.items():
-        singular, plural, relation = _VERDICT_PHRASES[verdict]
-        clauses.append(f"{with_verb(titles, singular, plural)} {relation} {study.title(against)}")
-    return clauses
+def _verdict_with_lead(study: Study, claim: Claim) -> str:
+    """Give a verdict with its figures. Without them, "no clear difference" would read as "about equal"."""
+    [comparison] = claim.comparisons
+    verdict = verdicts.plain_verdict(comparison)
+    if verdict == verdicts.NO_CLEAR_DIFFERENCE:
+        verdict = "not clearly better" if comparison.interval.estimate >= 0 else "not clearly worse"
+    return f"{study.title(claim.method or '')} is {verdict}: it wins {_lead(study, claim)}."
 
 
 def _where_a_lead_vanishes(study: Study, evidence: Evidence, claim: Claim) -> list[str]:

@@ -15,7 +15,7 @@ from guesswhat.evaluation.comparisons import Evidence
 from guesswhat.report.cells import Numbers, Table, cell
 from guesswhat.report.marks import marked_title
 from guesswhat.report.study import Study
-from guesswhat.report.verdicts import with_interval
+from guesswhat.report.verdicts import NO_CLEAR_DIFFERENCE, plain_verdict, verdict_clauses, with_interval
 from guesswhat.storage.curve import Curve, merit
 
 # Shorter runs get neither the table nor the plots, since the plot of success by epoch says enough about them.
@@ -55,18 +55,39 @@ def length_table(study: Study, evidence: Evidence) -> Table:
         return table
 
     for length in _lengths(study):
-        updates, best, last = _success_after(study, length)
-        # The same paired comparisons as in Table 1, but of these two measures.
-        at_length = replace(evidence, measures={**evidence.measures, "best": best, "last": last})
+        updates, at_length = _evidence_after(study, evidence, length)
         for method in study.shown_runs:
             if method not in updates:
                 continue
             row = [marked_title(study, method), Numbers(f"{updates[method]:,}", all=updates[method])]
-            for measure, successes in (("best", best), ("last", last)):
+            for measure in ("best", "last"):
+                success = fmean(at_length.measures[measure][method])
                 lead = at_length.difference(measure, method, "reinforce")
-                row += [cell(fmean(successes[method])), "" if method == "reinforce" else with_interval(lead)]
+                row += [cell(success), "" if method == "reinforce" else with_interval(lead)]
             table.append(row)
     return table
+
+
+def verdicts_by_length(study: Study, evidence: Evidence) -> list[str]:
+    """Return a sentence for each length in the table, on the methods that then differ from REINFORCE.
+
+    The comparisons are those of the best epoch so far. One seed gives no verdict, and so no sentence.
+    """
+    if not is_long(study) or study.seeds == 1:
+        return []
+    sentences = []
+    for length in _lengths(study):
+        updates, at_length = _evidence_after(study, evidence, length)
+        clear = []
+        for method in study.shown_runs:
+            if method in updates and method != "reinforce":
+                difference = at_length.difference("best", method, "reinforce")
+                if plain_verdict(difference) != NO_CLEAR_DIFFERENCE:
+                    clear.append((method, "reinforce", difference))
+        finding = "; ".join(verdict_clauses(study, clear))
+        nothing = f"no method clearly differs from {study.title('reinforce')}"
+        sentences.append(f"After {length:,} updates, {finding or nothing}.")
+    return sentences
 
 
 def _curves(study: Study, method: str) -> list[Curve]:
@@ -91,13 +112,11 @@ def _nearest(values: Sequence[int], wanted: float) -> int:
     return min(values, key=lambda value: abs(value - wanted))
 
 
-def _success_after(
-    study: Study, length: int
-) -> tuple[dict[str, int], dict[str, list[float]], dict[str, list[float]]]:
+def _evidence_after(study: Study, evidence: Evidence, length: int) -> tuple[dict[str, int], Evidence]:
     """Describe each method as it was at its last validation within `length` updates.
 
-    Return three mappings by method: the updates until that validation, each seed's success at its best epoch
-    so far, and each seed's success in that validation.
+    Return each method's updates until that validation, and the evidence with two more measures: "best" is the
+    success of the best epoch so far, and "last" is the success in that validation.
     """
     updates = {}
     best = {}
@@ -111,4 +130,4 @@ def _success_after(
         updates[method] = int(rows[index]["updates"])
         best[method] = [best_so_far(curve)[index] for curve in curves]
         last[method] = [curve.epochs[index]["valid_success"] for curve in curves]
-    return updates, best, last
+    return updates, replace(evidence, measures={**evidence.measures, "best": best, "last": last})

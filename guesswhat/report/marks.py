@@ -200,7 +200,7 @@ def tuning_note(study: Study) -> str:
             seeds = counted(seed_count, "other seed")
         sentences.append(f"{who} got {counted(trials, 'trial')} of tuning, on validation and with {seeds}.")
         if epochs:
-            sentences.append(f"Those trials were shorter than the runs shown here, with {epochs} epochs.")
+            sentences.append(f"Each trial had {epochs} epochs, which is fewer than the runs shown here.")
     return " ".join(sentences)
 
 

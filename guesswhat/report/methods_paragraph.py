@@ -18,7 +18,7 @@ from guesswhat.config.settings import (
 )
 from guesswhat.config.titles import title
 from guesswhat.evaluation.claims import Claim, Kind
-from guesswhat.report import agents, marks, verdicts
+from guesswhat.report import about, agents, marks, verdicts
 from guesswhat.report.sentences import counted, join_with_and
 from guesswhat.report.stored import StoredResults
 
@@ -219,14 +219,9 @@ def _decoding_rules(decoding: DecodingSettings) -> str:
 
 
 def _software(stored: StoredResults) -> Sentence:
-    """Name the versions that trained the runs, and the commit from which the report was written."""
-    versions = []
-    for package in ("guesswhat", "torch"):
-        used = {
-            timing.versions[package] for timing in stored.rl_timings.values() if package in timing.versions
-        }
-        if used:
-            versions.append(f"{package} {' and '.join(sorted(used))}")
+    """Name the versions that made the results, and the commit from which the report was written."""
+    used = about.versions_used(stored)
+    versions = [f"{package} {used[package]}" for package in ("guesswhat", "torch") if package in used]
     text = f"The runs used {join_with_and(versions or ['guesswhat'])}"
     if stored.commit:
         text += f", and the results are those of the project's git commit {stored.commit.hash}"

@@ -87,10 +87,12 @@ class Plots:
             band_note = f"Lines are means over seeds, and bands hold {extent} the seeds."
             seed_note = ", for the first seed"
 
+        no_curve = "An agent that does not learn by RL has no curve. " if self.stored.questioners else ""
         panels = {}
         panels["epochs"] = Panel(
             "Validation success by epoch",
-            f"Success on the validation games during RL, when QGen takes its likeliest words. {band_note}",
+            "Success on the validation games during RL, when QGen takes its likeliest words. "
+            f"{no_curve}{band_note}",
             partial(self._validation, "epoch", "RL epoch"),
         )
         panels["games"] = Panel(
@@ -100,13 +102,13 @@ class Plots:
         )
         if length.is_long(self.stored):
             panels["best-by-updates"] = Panel(
-                "Success at the best epoch so far",
+                "Success of the best epoch so far",
                 "Greedy validation success of the agent that a run would keep if it ended after so many "
                 f"updates. {band_note}",
                 self._best_by_updates,
             )
             panels["last-by-updates"] = Panel(
-                "Success at the last epoch",
+                "Success of the latest epoch",
                 f"Greedy validation success of the agent as it was after so many updates. {band_note}",
                 partial(self._by_updates, self.curves, "valid_success"),
             )

@@ -113,20 +113,26 @@ def final_fall_note(study: Study) -> str:
     return " ".join(["Some runs ended far below their best success on the validation games.", *sentences])
 
 
-def collapse_sentence(study: Study) -> str:
-    """Return a sentence for the report's opening on the methods that collapsed. It is empty if none did."""
-    clauses = []
+def hidden_falls(study: Study) -> str:
+    """Return the opening's sentences on the methods that collapsed, or that ran away and ended far lower."""
+    sentences = []
     for method, runs in study.shown_runs.items():
         collapses = _find_in_runs(study, method, collapse.find_collapse)
+        falls = _find_in_runs(study, method, collapse.find_final_fall)
+        runaways = _find_in_runs(study, method, runaway.find_runaway)
         if collapses:
-            how_many = f" in {len(collapses)} of {len(runs)} runs" if len(runs) > 1 else ""
-            clauses.append(f"{study.title(method)} collapsed{how_many}")
-    if not clauses:
+            count, what = len(collapses), "collapsed"
+            how = ": QGen became almost deterministic, and success fell far below that of the best epoch"
+        elif falls and runaways:
+            count, what, how = len(falls), "ended far below its best success", ""
+        else:
+            continue
+        in_how_many = f" in {count} of {len(runs)} runs" if len(runs) > 1 else ""
+        sentences.append(f"{study.title(method)} {what}{in_how_many}{how}.")
+    if not sentences:
         return ""
-    return (
-        f"During training, {join_with_and(clauses)}: success fell far below that of the best epoch. "
-        "Table 1 hides this, because it tests each run at its best epoch."
-    )
+    hidden = "Table 1 does not show this, because it tests each run at its best epoch."
+    return f"During training, {' '.join(sentences)} {hidden}"
 
 
 def _find_in_runs(

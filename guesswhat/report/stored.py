@@ -148,5 +148,5 @@ class StoredResults(Study):
             counts.update(split["odd"])
             counts["games without a question"] += split["games_without_questions"]
             counts["incomplete games"] += split["status"].get("incomplete", 0)
-            counts["failed games"] += split["status"].get("failure", 0)
+            counts["games that their players lost"] += split["status"].get("failure", 0)
         return {reason: count for reason, count in counts.items() if count > 0}

@@ -44,6 +44,8 @@ def summary_context(
     for name, table in results.items():
         if len(table) > 1:  # a table of one row has only its headings
             page_tables[name] = _for_a_page(table)
+    if "beyond" in page_tables:
+        page_tables["beyond"] = without(page_tables["beyond"], checks.idle_columns(study))
 
     # One seed gives no interval, so there is no verdict to show.
     measured = verdicts.measured_claims(claims) if study.seeds > 1 else []
@@ -60,6 +62,7 @@ def summary_context(
         "data": study.data,
         "result": headline.result(study, evidence, claims),
         "in_sampled_play": headline.in_sampled_play(study, claims),
+        "verdicts_by_length": length.verdicts_by_length(study, evidence),
         "agents": agents.descriptions(study),
         "table1": without_empty_columns(tables.table1(study, claims)),
         "published_gains": verdicts.published_gains_note(study, claims),

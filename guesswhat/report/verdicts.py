@@ -24,7 +24,7 @@ from guesswhat.evaluation.comparisons import Comparison, Evidence, Measures, Ver
 from guesswhat.evaluation.intervals import MOST_SEEDS
 from guesswhat.report.cells import Link, Numbers, Table, bounds, cell, with_bounds
 from guesswhat.report.marks import value_as_written
-from guesswhat.report.sentences import join_with_and
+from guesswhat.report.sentences import join_with_and, with_verb
 from guesswhat.report.study import Study
 
 # The verdicts on the difference between two methods, as the pages word them.
@@ -198,6 +198,27 @@ def evidence_sentences(study: Study, claim: Claim) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
+def verdict_clauses(study: Study, comparisons: Sequence[tuple[str, str, Comparison]]) -> list[str]:
+    """Return clauses such as "A and B are worse than REINFORCE", which group the methods by their verdict.
+
+    Each of `comparisons` is a method, the method that it is compared with, and their difference.
+    """
+    phrases = {  # the verb for one method, the verb for several, and what follows
+        BETTER: ("is", "are", "better than"),
+        WORSE: ("is", "are", "worse than"),
+        NO_CLEAR_DIFFERENCE: ("shows", "show", "no clear difference from"),
+    }
+    groups = defaultdict(list)
+    for method, against, difference in comparisons:
+        groups[plain_verdict(difference), against].append(study.title(method))
+
+    clauses = []
+    for (verdict, against), titles in groups.items():
+        singular, plural, relation = phrases[verdict]
+        clauses.append(f"{with_verb(titles, singular, plural)} {relation} {study.title(against)}")
+    return clauses
+
+
 def differences_from_control(study: Study, claim: Claim) -> str:
     """Return a sentence with every setting in which the claim's method differs from its control.
 
@@ -237,7 +258,7 @@ def _needs(comparison: Comparison) -> str:
 
 
 def _seeds_to_settle(claim: Claim, sampled: bool = False) -> str:
-    """Return how many seeds a new study needs for 80% power in all comparisons of an undecided claim.
+    """Return how many seeds a new study needs for 80% power to settle an undecided claim.
 
     The text is empty unless the verdict is "cannot tell". It is also empty for a rerun, which compares
     REINFORCE with itself, so that the true difference is known to be zero.
@@ -245,7 +266,13 @@ def _seeds_to_settle(claim: Claim, sampled: bool = False) -> str:
     comparisons = claim.sampled if sampled else claim.comparisons
     if worst_verdict(comparisons) != Verdict.CANNOT_TELL or claim.kind == Kind.RERUN:
         return ""
-    seeds = max(comparison.seeds_to_settle or 0 for comparison in comparisons)
+    # A claim holds only if all its comparisons do, but a single comparison that fails settles it too.
+    undecided = [comparison for comparison in comparisons if comparison.seeds_to_settle]
+    failing = [each for each in undecided if not each.above < each.interval.estimate < each.below]
+    if failing:
+        seeds = min(comparison.seeds_to_settle or 0 for comparison in failing)
+    else:
+        seeds = max((comparison.seeds_to_settle or 0 for comparison in undecided), default=0)
     if not seeds:  # no comparison has an interval to plan with
         return ""
     text = f"about {seeds}" if seeds <= MOST_SEEDS else f"over {MOST_SEEDS:,}"

@@ -7,13 +7,14 @@ So every such temperature can cause either failure. docs/method.md explains this
 
 from guesswhat.config.settings import MethodSettings, is_untempered
 
-# The causes, as the log and the report word them. "The entry" is the method's entry in params.yaml, and a
-# plug-in is a user's code.
+# The causes, as the log and the report word them. A plug-in is a user's code.
+_REMEDY = (
+    "To use the exact gradient, which has no bias, give the method tempered_gradient: true in params.yaml."
+)
 BIASED_GRADIENT = (
     "Words are drawn at a temperature other than 1, but the paper's gradient is that of their untempered "
-    "probability. That gradient is biased: it makes QGen more or less sure of its words, whichever of them "
-    "is better. This is the method as the paper writes it. "
-    "Setting tempered_gradient in the entry removes the bias."
+    "probability. That gradient is biased: it changes how sure QGen is of its words, without regard to which "
+    f"words win games. This is the method as the paper writes it. {_REMEDY}"
 )
 HIGH_LEARNING_RATE = (
     "The gradient has no bias from tempering, so the likely cause is too high a learning rate."
@@ -21,7 +22,7 @@ HIGH_LEARNING_RATE = (
 LARGE_BONUS = "The entropy bonus rewards random words, so it may be too large."
 PLUGIN = (
     "Its plug-in may be the cause. If words are drawn at a temperature other than 1, the paper's gradient is "
-    "biased, and setting tempered_gradient in the entry removes the bias."
+    f"biased. {_REMEDY}"
 )
 
 

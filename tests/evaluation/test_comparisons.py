@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from guesswhat.evaluation.claims import Claim, Kind
 from guesswhat.evaluation.comparisons import Comparison, Evidence
 from guesswhat.evaluation.intervals import mean_interval
+from guesswhat.report.verdicts import claims_for_programs
 
 PRIMARY = 0.025 / 3
 STUDIES = 2000
@@ -101,6 +103,18 @@ def test_the_replicates_that_are_called_for_settle_four_studies_in_five(gain):
     studies = np.random.default_rng(0).normal(1.5, 5, (STUDIES, pilot.seeds_to_settle)).tolist()
     settled = np.mean([replace(pilot, values=values).verdict != "cannot tell" for values in studies])
     assert 0.77 < settled < (0.97 if gain else 0.83)  # with a gain, there are two ways to a verdict
+
+
+def test_a_claim_of_several_comparisons_needs_all_to_hold_but_only_one_to_fail():
+    def seeds_for(*comparisons):
+        [heading, row, *_] = claims_for_programs([Claim("best", Kind.PAPER, "", list(comparisons))])
+        return row[heading.index("To settle")]
+
+    far_ahead, just_ahead = Comparison("", [1, 3, 5]), Comparison("", [-1, 1, 3])
+    far_behind = Comparison("", [-5, -3, -1])
+    assert far_behind.seeds_to_settle == far_ahead.seeds_to_settle < just_ahead.seeds_to_settle
+    assert seeds_for(far_ahead, just_ahead) == f"about {just_ahead.seeds_to_settle}"
+    assert seeds_for(far_behind, just_ahead) == f"about {far_behind.seeds_to_settle}"
 
 
 def test_a_settled_comparison_calls_for_no_seeds_and_an_exact_tie_for_no_end_of_them():

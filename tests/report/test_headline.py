@@ -105,9 +105,16 @@ def test_a_row_that_is_not_from_the_paper_is_mentioned_if_it_is_the_best(tmp_pat
     result = result_of(study)
     assert result.main.startswith("Dynamic-TPG has the highest success of the paper's methods")
     mention = (
-        "Ours, which is not from the paper. It wins 70.00% of the test games, which is 10.00 points more"
+        "not from the paper, named Ours, has the highest success of all. "
+        "It wins 70.00% of the test games, which is 10.00 points more"
     )
     assert [mention in point for point in result.further_points] == ([True] if is_mentioned else [])
+
+
+def test_a_large_but_uncertain_loss_is_given_with_its_size(tmp_path):
+    study = study_of(tmp_path, dynamic=[54.0, 65.0, 76.0], single=[20.0, 62.0, 62.0])
+    study.methods["single"] = SingleSettings()
+    assert "Single-TPG is not clearly worse: it wins 12.00 points less" in result_of(study).details
 
 
 def test_a_method_is_not_called_the_papers_best_when_a_better_one_is_hidden(tmp_path):

@@ -50,6 +50,15 @@ def test_the_table_shows_where_the_order_of_the_methods_changes(long_study, tmp_
     assert {"best-by-updates", "last-by-updates"} <= {file.stem for file in (tmp_path / "plots").iterdir()}
 
 
+def test_the_sentences_name_the_lengths_at_which_a_method_is_better_or_worse(long_study):
+    assert length.verdicts_by_length(long_study, verdicts.gather(long_study)) == [
+        "After 100 updates, Dynamic-TPG is better than REINFORCE.",
+        "After 400 updates, Dynamic-TPG is better than REINFORCE.",
+        "After 1,600 updates, no method clearly differs from REINFORCE.",
+        "After 6,400 updates, Dynamic-TPG is worse than REINFORCE.",
+    ]
+
+
 def test_a_method_has_no_row_for_a_length_that_it_did_not_reach(long_study):
     for seed in range(3):
         del long_study.rl["dynamic", seed].epochs[4:]

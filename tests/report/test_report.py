@@ -14,7 +14,7 @@ from guesswhat.config.settings import (
     ReportSettings,
     SingleSettings,
 )
-from guesswhat.report import verdicts
+from guesswhat.report import about, verdicts
 from guesswhat.report.build import gather_evidence
 from guesswhat.report.checks import beyond_table, oracles_table
 from guesswhat.report.language import measure_language
@@ -138,11 +138,29 @@ def test_the_report_says_what_it_is(report):
         "| oracle | 1.5 |",
     ):
         assert fact in page
-    left_out, kept = page.split("Kept")
+    left_out, kept = page.split("The data also includes")
     assert "3 crowd boxes" in left_out
     assert "2 huge pictures" in kept
     assert "3 wide boxes" in kept
     assert "| features.weights | w.pth |" in page
+
+
+def test_the_paper_is_given_no_setting_that_only_its_preset_has(tmp_path):
+    stored = simulate(tmp_path)
+    stored.differences = [
+        ("seeds", [1, 2], [0]),
+        ("methods.plus.rl.lr", 0.0003, 0.0001),
+        ("methods.single.rl.lr", 0.0003, None),
+        ("methods.single.tau", 2, 1.5),
+    ]
+    papers = [row[-1] for row in about.differences(stored)[1:]]
+    assert papers == ["one run of each method", "no such method", "not set", "1.5"]
+
+
+def test_the_versions_include_that_of_a_pretraining_from_before_an_upgrade(tmp_path):
+    stored = simulate(tmp_path)
+    stored.timings["oracle"] = replace(stored.timings["oracle"], versions={"torch": "1.0"})
+    assert about.versions_used(stored)["torch"] == "1.0 and 9.9"
 
 
 def test_every_page_and_table_says_that_the_games_are_scripted(report):

@@ -12,7 +12,7 @@ from guesswhat.config.settings import (
     RLSettings,
     SingleSettings,
 )
-from guesswhat.report.run_warnings import cause_note
+from guesswhat.report.run_warnings import cause_note, hidden_falls
 from guesswhat.tempering import Dynamic, Single, policy_loss
 from guesswhat.training import trainer
 from guesswhat.training.collapse import find_collapse, find_final_fall
@@ -172,6 +172,14 @@ def test_the_report_marks_a_collapse_and_shows_the_last_epoch(tmp_path, report):
         assert "Dynamic-TPG \N{DOUBLE DAGGER}" in text
         assert "collapse" not in (report / page).read_text().replace("border-collapse: collapse", "")
     assert "During training, Dynamic-TPG collapsed in 2 of 3 runs" in (tmp_path / "summary.md").read_text()
+
+
+@pytest.mark.parametrize(("last_entropy", "is_told"), [(5.0, True), (0.9, False)])
+def test_the_opening_tells_of_a_fall_that_came_with_a_runaway(tmp_path, last_entropy, is_told):
+    stored = simulate(tmp_path)
+    epochs = rows((50, 0.9), (70, 0.9), (30, last_entropy))
+    stored.rl["dynamic", 1] = replace(stored.rl["dynamic", 1], epochs=epochs)
+    assert ("Dynamic-TPG ended far below its best success in 1 of 3 runs" in hidden_falls(stored)) == is_told
 
 
 @pytest.mark.slow
