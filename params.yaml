@@ -52,7 +52,8 @@ methods:  # the methods of RL. Each entry is trained for each seed, and gets a r
       guesser_lr: 0.003  # the Guesser's learning rate
       batch_size: 16  # games per update
   # A control is an entry that exists to be compared with another. `control_for` names that other entry, and the
-  # report then judges the pair. A change to it retrains nothing. `guesswhat preset --seeds N` adds these controls:
+  # report then judges the pair. A change to `control_for` retrains nothing.
+  # `guesswhat preset --seeds N` adds these controls:
   # reinforce-twice: {schedule: parallel, taus: [1.0, 1.0], control_for: parallel}
   # guesser-only: {schedule: single, tau: 1.0, freeze: qgen, control_for: reinforce}
   # reinforce-matched: REINFORCE with the `taus` and the `rl` of `plus`, and with `control_for: plus`
@@ -107,7 +108,7 @@ features:  # how a picture becomes the image features that QGen sees
   half: true  # on a GPU, compute in half precision
   batch_size: 32  # on a GPU, how many pictures are encoded at a time
   objects: false  # whether the Oracle and the Guesser also get the image features of each object's box
-  detector: facebook/detr-resnet-50  # the object detector, from huggingface.co. It serves the planner, the backbone `detections`, and play on your own photos
+  detector: facebook/detr-resnet-50  # the object detector, from huggingface.co. It serves the backbone `detections`, play on your own photos, and the planner, except on generated scenes
 
 oracle:  # the model that knows the target and answers, and its pretraining
   model: mlp  # mlp (the paper's), released (the authors' code's) or a plug-in
@@ -161,7 +162,7 @@ game:  # the rules of the game, in RL and in evaluation
   max_questions: 8  # the most questions in one game
   max_words: 12  # the most words in one question, including its closing ?
   oracle_noise: 0.0  # the share of Yes and No answers that are flipped, in training, validation and test
-  decoding:  # rules that every agent follows in validation and test. They are not from the paper. A change repeats no pretraining
+  decoding:  # rules that every agent of `methods` follows in validation and test. They are not from the paper. A change repeats no pretraining
     no_repeats: false  # if true, QGen asks its best new question wherever it would have repeated one
     stop_at: null  # if set, the dialogue ends once the Guesser gives one object this probability
 
@@ -196,7 +197,7 @@ tune:  # the values that `guesswhat tune` tries; see docs/extending.md. A change
   lr: [0.0001, 0.0003, 0.001, 0.003]  # QGen's learning rate in RL
   tau: [1.25, 1.5, 2.0]  # the highest temperature, for a method that has one above 1
   entropy_bonus: [0.003, 0.01, 0.03]  # the weight of the entropy bonus, for a method that has one. List as many values as for `tau`
-  search: null  # another key to tune for a method instead of those two, such as {ppo: {clip: [0.1, 0.2, 0.3]}}
+  search: null  # another key to tune for a method instead of `tau` or `entropy_bonus`, such as {ppo: {clip: [0.1, 0.2, 0.3]}}
   epochs: null  # a trial trains for at most so many epochs; null for as many as its method
 
 report:  # what the report shows; see docs/report.md. A change retrains nothing
