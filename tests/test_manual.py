@@ -52,6 +52,15 @@ def linked_folders(section):
     return {ROOT / path for path in paths}
 
 
+def best_at_each_length(file, curves):
+    """Yield each run's best validation success so far, at the lengths that the study's report tabulates."""
+    length_table = file.parents[1] / "tables/length.csv"
+    if file.name == "rl.csv" and length_table.exists():
+        for length in pd.read_csv(length_table).Updates.unique():
+            so_far = curves[curves.updates.between(1, length)]
+            yield so_far.groupby(["method", "seed"], as_index=False).valid_success.max().assign(when=length)
+
+
 @cache
 def measures_in(folder):
     """Return every series of one value for each seed in a study's CSV files, with the name of its measure."""
@@ -62,7 +71,8 @@ def measures_in(folder):
             continue
         if "epoch" in table:  # learning curves, of which each run's first and last values count
             by_run = table.sort_values("epoch").groupby(["method", "seed"], as_index=False)
-            table = pd.concat([by_run.first().assign(when="first"), by_run.last().assign(when="last")])
+            ends = [by_run.first().assign(when="first"), by_run.last().assign(when="last")]
+            table = pd.concat([*ends, *best_at_each_length(file, table)])
         groups = [column for column in ("method", "when", "against", "oracle") if column in table]
         for _, rows in table.groupby(groups) if groups else [(None, table)]:
             numbers = rows.set_index("seed").select_dtypes("number").dropna(axis=1)

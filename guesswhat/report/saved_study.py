@@ -74,9 +74,15 @@ def write_together(folders: Sequence[Path], png: Path) -> None:
         level = verdicts.level(first_claim.comparisons[0])
         data = textwrap.fill(study.data[0].upper() + study.data[1:], _HEADING_WIDTH)
         tuned = "tuned" if study.is_all_tuned else "not tuned"
-        heading = f"{data}\n{study.seeds} seeds, {tuned}; {level}% confidence intervals"
-        panels.append(panel._replace(heading=heading))
+        design = f"{study.seeds} seeds, {tuned}, {_training_games(study):,} training games in a run"
+        panels.append(panel._replace(heading=f"{data}\n{design}; {level}% confidence intervals"))
     save_stacked(panels, png)
+
+
+def _training_games(study: Study) -> int:
+    """Return how many games a run of REINFORCE plays in training, as a measure of the study's length."""
+    first_run = study.runs["reinforce"][0]
+    return int(study.rl["reinforce", first_run.seed].epochs[-1]["games"])
 
 
 def load_study(folder: Path) -> Study:
