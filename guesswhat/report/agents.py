@@ -104,8 +104,8 @@ def _tempering(method: MethodSettings, is_tempering_on: bool) -> str:
     if isinstance(method, DynamicSettings) and is_tempering_on:
         return (
             f"trains with a temperature that changes from word to word. It is {method.tau_min:g} where "
-            f"QGen's likeliest word has been rare in its training so far, and rises to {taus[0]} "
-            "where it has been common."
+            f"the likeliest next word is one that QGen has rarely said so far, and rises to {taus[0]} "
+            "where QGen has often said that word."
         )
     if len(taus) > 1:
         how = "with no tempering" if is_untempered else f"at the temperatures {join_with_and(taus)}"

@@ -29,6 +29,15 @@ def is_long(study: Study) -> bool:
     return _reference_length(study) >= LONG_RUN
 
 
+def full_length_sentence(study: Study) -> str:
+    """Give the length of a long study's runs in both units. The text is empty for a short study."""
+    if not is_long(study):
+        return ""
+    epochs = int(_curves(study, "reinforce")[0].epochs[-1]["epoch"])
+    updates = _reference_length(study)
+    return f"A whole run of {study.title('reinforce')} has {epochs:,} epochs, which is {updates:,} updates."
+
+
 def best_so_far(curve: Curve) -> list[float]:
     """Return, for each row of the curve, the success of the epoch that a run ending there would keep.
 

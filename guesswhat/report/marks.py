@@ -170,7 +170,7 @@ def tuned_to(study: Study, name: str) -> str:
     if not tuning.holds:  # the settings, the code or the data have changed since tuning
         return "not tuned with these settings"
     if tuning.record.at_edge:
-        return f"{tuning.choice} (at the edge of the values tried)"
+        return f"{tuning.choice} (at the edge of the values tried, so a better one may exist)"
     return tuning.choice
 
 
@@ -200,7 +200,7 @@ def tuning_note(study: Study) -> str:
             seeds = counted(seed_count, "other seed")
         sentences.append(f"{who} got {counted(trials, 'trial')} of tuning, on validation and with {seeds}.")
         if epochs:
-            sentences.append(f"Each trial had {epochs} epochs, which is fewer than the runs shown here.")
+            sentences.append(f"Each trial had {epochs} epochs, so it was shorter than the runs shown here.")
     return " ".join(sentences)
 
 

@@ -116,23 +116,30 @@ def final_fall_note(study: Study) -> str:
 def hidden_falls(study: Study) -> str:
     """Return the opening's sentences on the methods that collapsed, or that ran away and ended far lower."""
     sentences = []
+    has_any_collapsed = False
     for method, runs in study.shown_runs.items():
         collapses = _find_in_runs(study, method, collapse.find_collapse)
         falls = _find_in_runs(study, method, collapse.find_final_fall)
         runaways = _find_in_runs(study, method, runaway.find_runaway)
+        failures = []
         if collapses:
-            count, what = len(collapses), "collapsed"
-            how = ": QGen became almost deterministic, and success fell far below that of the best epoch"
-        elif falls and runaways:
-            count, what, how = len(falls), "ended far below its best success", ""
-        else:
-            continue
-        in_how_many = f" in {count} of {len(runs)} runs" if len(runs) > 1 else ""
-        sentences.append(f"{study.title(method)} {what}{in_how_many}{how}.")
+            has_any_collapsed = True
+            failures.append(f"collapsed{_in_how_many(len(collapses), len(runs))}")
+        if falls and (collapses or runaways):
+            failures.append(f"ended far below its best success{_in_how_many(len(falls), len(runs))}")
+        if failures:
+            sentences.append(f"{study.title(method)} {', and '.join(failures)}.")
     if not sentences:
         return ""
-    hidden = "Table 1 does not show this, because it tests each run at its best epoch."
-    return f"During training, {' '.join(sentences)} {hidden}"
+    if has_any_collapsed:
+        sentences.append("In a collapse, QGen becomes almost deterministic, and its success falls steeply.")
+    sentences.append("Table 1 does not show these falls, because it tests each run at its best epoch.")
+    return f"During training, {' '.join(sentences)}"
+
+
+def _in_how_many(count: int, run_count: int) -> str:
+    """Return a phrase such as " in 2 of 3 runs". It is empty if the method has only one run."""
+    return f" in {count} of {run_count} runs" if run_count > 1 else ""
 
 
 def _find_in_runs(

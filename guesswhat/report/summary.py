@@ -62,6 +62,7 @@ def summary_context(
         "data": study.data,
         "result": headline.result(study, evidence, claims),
         "in_sampled_play": headline.in_sampled_play(study, claims),
+        "full_length": length.full_length_sentence(study),
         "verdicts_by_length": length.verdicts_by_length(study, evidence),
         "agents": agents.descriptions(study),
         "table1": without_empty_columns(tables.table1(study, claims)),

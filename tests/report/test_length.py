@@ -59,6 +59,10 @@ def test_the_sentences_name_the_lengths_at_which_a_method_is_better_or_worse(lon
     ]
 
 
+def test_the_length_of_a_run_is_given_in_epochs_and_in_updates(long_study):
+    assert "has 64 epochs, which is 6,400 updates" in length.full_length_sentence(long_study)
+
+
 def test_a_method_has_no_row_for_a_length_that_it_did_not_reach(long_study):
     for seed in range(3):
         del long_study.rl["dynamic", seed].epochs[4:]

@@ -182,6 +182,15 @@ def test_the_opening_tells_of_a_fall_that_came_with_a_runaway(tmp_path, last_ent
     assert ("Dynamic-TPG ended far below its best success in 1 of 3 runs" in hidden_falls(stored)) == is_told
 
 
+def test_the_opening_counts_the_falls_too_if_only_some_of_them_are_collapses(tmp_path):
+    stored = simulate(tmp_path)
+    for seed, last_entropy in ((1, 0.1), (2, 5.0)):
+        epochs = rows((50, 0.9), (70, 0.9), (30, last_entropy))
+        stored.rl["dynamic", seed] = replace(stored.rl["dynamic", seed], epochs=epochs)
+    expected = "Dynamic-TPG collapsed in 1 of 3 runs, and ended far below its best success in 2 of 3 runs."
+    assert expected in hidden_falls(stored)
+
+
 @pytest.mark.slow
 def test_a_method_that_fails_in_both_ways_is_given_both_causes(tmp_path):
     stored = simulate(tmp_path)
